@@ -1,0 +1,39 @@
+version: "2"
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - depguard
+    - errorlint
+    - gocritic
+    - misspell
+    - nilerr
+    - unconvert
+    - unparam
+  settings:
+    depguard:
+      rules:
+        gopjrt-in-one-place:
+          files: ["$all", "!**/internal/xla/**"]
+          deny:
+            - pkg: github.com/gomlx/gopjrt
+              desc: only internal/xla talks to PJRT
+        light-stages-stay-light:
+          files:
+            - "**/format/**"
+            - "**/pipelines/**"
+            - "**/cmd/{prompts,verify,advantage,eval,rlpipe}/**"
+            - "**/internal/{chat,cli,dataset,estimator,hub,loss,plugin,run,safetensors,stats,task,tokenizer,verifier}/**"
+          deny:
+            - pkg: github.com/rlpipe/rlpipe/internal/xla
+              desc: these packages build without cgo
+            - pkg: github.com/rlpipe/rlpipe/internal/model
+              desc: these packages build without cgo
+            - pkg: github.com/rlpipe/rlpipe/internal/generate
+              desc: these packages build without cgo
+            - pkg: github.com/rlpipe/rlpipe/internal/train
+              desc: these packages build without cgo
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
