@@ -1,0 +1,153 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"time"
+)
+
+var (
+	// ErrPruned says that a version existed once and is gone.
+	ErrPruned = errors.New("was pruned")
+	// ErrTrainerDied says that the update that was to write a version is gone.
+	ErrTrainerDied = errors.New("update died")
+)
+
+// A Policy is one version of a run's weights.
+type Policy struct {
+	Version int64
+	// Folder holds a PEFT adapter or a whole model. It is empty for version 0,
+	// which is [Info]'s model and starting adapter.
+	Folder string
+}
+
+func (d Dir) policy(version int64) Policy {
+	if version == 0 {
+		return Policy{}
+	}
+	return Policy{version, d.path(policyDir, number(version))}
+}
+
+// Resolve finds the version that "base", "latest", "best" or a number names
+// now, without waiting. The latest version of an untrained or absent run is 0.
+func (d Dir) Resolve(name string) (Policy, error) {
+	newest, err := d.newest(policyDir)
+	if err != nil {
+		return Policy{}, err
+	}
+	var version int64
+	switch name {
+	case "base":
+	case "latest":
+		version = newest
+	case "best":
+		var ok bool
+		if version, ok = d.linked(bestLink); !ok {
+			return Policy{}, fmt.Errorf("run %s has no best policy; use --policy latest or a version number", d)
+		}
+	default:
+		if version, err = strconv.ParseInt(name, 10, 64); err != nil || version < 0 {
+			return Policy{}, fmt.Errorf("unknown policy %q; use base, latest, best or a version number", name)
+		}
+	}
+	if version > newest {
+		return Policy{}, fmt.Errorf("run %s has no policy %d; its latest is %d", d, version, newest)
+	}
+	return d.written(version)
+}
+
+// written returns a version that is known to have been written.
+func (d Dir) written(version int64) (Policy, error) {
+	p := d.policy(version)
+	if version == 0 {
+		return p, nil
+	}
+	_, err := os.Stat(p.Folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("policy %d of run %s %w; update's --keep-last and --keep-every keep more versions", version, d, ErrPruned)
+	}
+	if err != nil {
+		return Policy{}, err
+	}
+	return p, nil
+}
+
+// Variables, so that tests need not wait.
+var (
+	// deathGrace lets an update that has just been started take over a stale lock.
+	deathGrace = 3 * time.Second
+	// firstNotice doubles after each notice.
+	firstNotice = 30 * time.Second
+)
+
+// Wait returns exactly this version, as soon as it is whole. It fails with
+// [ErrPruned] at once, with [ErrTrainerDied] within seconds, or with the
+// context's cause. A long wait is explained to notify, ever less often.
+//
+// It polls, because a shared file system has no inotify.
+func (d Dir) Wait(ctx context.Context, version int64, notify func(message string)) (Policy, error) {
+	if version < 0 {
+		return Policy{}, fmt.Errorf("policy %d is not a version; they count from 0", version)
+	}
+	start, notice := time.Now(), firstNotice
+	lastHope := start
+	for {
+		// The lock is read first, so a trainer's last version is seen even if it ends just now.
+		state, h, err := d.probe()
+		if err != nil {
+			return Policy{}, err
+		}
+		ready, err := d.published(version, state == held && h.Doing == training)
+		if err != nil {
+			return Policy{}, err
+		}
+		if ready {
+			return d.written(version)
+		}
+		if state != stale {
+			lastHope = time.Now()
+		} else if time.Since(lastHope) >= deathGrace {
+			return Policy{}, fmt.Errorf("run %s: %w (%s) before it saved policy %d; run the same command again to resume", d, ErrTrainerDied, h, version)
+		}
+		waited := time.Since(start)
+		if waited >= notice {
+			notice *= 2
+			who := fmt.Sprintf("update (%s) is working on it", h)
+			if state != held {
+				who = "no update is running there; does update have the same --run?"
+			}
+			notify(fmt.Sprintf("waiting for policy %d of run %s for %s: %s", version, d, waited.Round(time.Second), who))
+		}
+		// Looking late adds at most 2% to a wait.
+		if err := sleep(ctx, min(max(waited/50, 5*time.Millisecond), 250*time.Millisecond)); err != nil {
+			return Policy{}, err
+		}
+	}
+}
+
+// published reports whether a version has been written for good. One that is
+// later than every checkpoint counts only while its trainer lives: the next
+// trainer will clear it and write it again.
+func (d Dir) published(version int64, trainerLives bool) (bool, error) {
+	committed, err := d.newest(checkpointDir)
+	if err != nil || version <= committed {
+		return err == nil, err
+	}
+	if trainerLives {
+		if exists(d.policy(version).Folder) {
+			return true, nil
+		}
+		latest, _ := d.linked(latestLink)
+		return version <= latest, nil
+	}
+	// The checkpoints of a run that is done with are often deleted to save space.
+	r, err := d.readRecord()
+	if errors.Is(err, ErrNoRun) {
+		return false, nil
+	}
+	return committed == 0 && r.Checkpointed && exists(d.policy(version).Folder), err
+}

@@ -1,0 +1,158 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// Status says where a run stands.
+type Status struct {
+	// Next is the first step that is not committed, which is also the version
+	// of the newest sound checkpoint. A run of n steps is finished when Next >= n.
+	Next int64
+	// Steps is how many steps run.json plans, or 0.
+	Steps int64
+	// Training is true when an update is alive.
+	Training bool
+	// Notes tells the user of damaged checkpoints that were passed over.
+	Notes []string
+}
+
+// Finished reports whether the run has every step that it planned.
+func (s Status) Finished() bool { return s.Steps > 0 && s.Next >= s.Steps }
+
+// Status looks at the run and changes nothing. An absent or empty folder is a
+// run at step 0; a folder of other files is an error.
+func (d Dir) Status() (Status, error) {
+	if err := d.checkOurs(); err != nil {
+		return Status{}, err
+	}
+	state, h, err := d.probe()
+	if err != nil {
+		return Status{}, err
+	}
+	if state == held && h.Doing == training {
+		// The trainer has vouched for its checkpoints, and may prune one while we read it.
+		info, err := d.Info()
+		if err != nil {
+			return Status{}, err
+		}
+		next, err := d.newest(checkpointDir)
+		return Status{Next: next, Steps: info.Steps, Training: true}, err
+	}
+	s, err := d.findSound()
+	s.Training = state == held && h.Doing == starting
+	return s, err
+}
+
+// Recover finds the newest sound checkpoint and, unless an update is alive,
+// clears whatever is later, a stale lock included. It never creates the run.
+func (d Dir) Recover(ctx context.Context) (Status, error) {
+	if err := d.checkOurs(); err != nil || !exists(string(d)) {
+		return Status{}, err
+	}
+	l, err := d.acquire(ctx, clearing, time.Second/4)
+	if errors.Is(err, ErrBusy) {
+		return d.Status()
+	}
+	if err != nil {
+		// A finished run is often read-only, and needs nothing cleared.
+		if s, statusErr := d.Status(); statusErr == nil && s.Finished() {
+			return s, nil
+		}
+		return Status{}, fmt.Errorf("run %s: %w", d, err)
+	}
+	s, err := d.findSound()
+	if err == nil {
+		err = errors.Join(d.clearFrom(s.Next), d.clearState(s.Next))
+	}
+	return s, errors.Join(err, l.remove())
+}
+
+// findSound refuses to fall back to step 0 when that would throw training away.
+func (d Dir) findSound() (Status, error) {
+	r, err := d.readRecord()
+	if errors.Is(err, ErrNoRun) {
+		return Status{}, nil
+	}
+	if err != nil {
+		return Status{}, err
+	}
+	versions, err := numbered(d.path(checkpointDir), "")
+	if err != nil {
+		return Status{}, err
+	}
+	s := Status{Steps: r.Steps}
+	why := "its checkpoints are gone"
+	for _, version := range slices.Backward(versions) {
+		err := d.verify(version)
+		if !errors.Is(err, errDamaged) {
+			s.Next = version
+			return s, err
+		}
+		why = fmt.Sprintf("checkpoint %d is %v", version, err)
+		s.Notes = append(s.Notes, why+"; going back to the one before")
+	}
+	if r.Checkpointed || len(versions) > 0 {
+		return Status{}, fmt.Errorf("run %s cannot be resumed: %s; restore it, or start a new --run with one of its policies as --model", d, why)
+	}
+	return s, nil
+}
+
+// clearFrom removes what update wrote for step next and later. The caller holds the lock.
+func (d Dir) clearFrom(next int64) error {
+	// Space first, for the disk may be full.
+	for _, folder := range []string{".", policyDir, checkpointDir, rolloutsDir} {
+		if err := removeTemps(d.path(folder)); err != nil {
+			return err
+		}
+	}
+	if err := d.linkLatest(next); err != nil {
+		return err
+	}
+	if best, ok := d.linked(bestLink); ok && best > next {
+		if err := remove(d.path(bestLink)); err != nil {
+			return err
+		}
+	}
+	for _, folder := range []string{checkpointDir, policyDir} {
+		if err := removeNumbered(d.path(folder), "", next+1, removeFolder); err != nil {
+			return err
+		}
+	}
+	if err := removeNumbered(d.path(rolloutsDir), rolloutsSuffix, next, remove); err != nil {
+		return err
+	}
+	return d.trimMetrics(next)
+}
+
+// clearState is for prompts alone: by the time update starts, the stages ahead
+// of it have written their state for the step that is on its way.
+func (d Dir) clearState(next int64) error {
+	methods, err := readDir(d.path(stateDir))
+	for _, method := range methods {
+		if dir := d.path(stateDir, method.Name()); method.IsDir() {
+			err = errors.Join(err, removeTemps(dir), removeNumbered(dir, "", next, remove))
+		}
+	}
+	return err
+}
+
+func removeNumbered(dir, suffix string, from int64, remove func(path string) error) error {
+	all, err := numbered(dir, suffix)
+	if err != nil {
+		return err
+	}
+	for _, n := range slices.Backward(all) {
+		if n >= from {
+			if err := remove(filepath.Join(dir, number(n)+suffix)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

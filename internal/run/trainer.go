@@ -1,0 +1,215 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+// lockPatience is how long a new update waits for an old one to let go.
+var lockPatience = 2 * time.Second
+
+// A Trainer is update's hold on a run. It is not safe for concurrent use.
+type Trainer struct {
+	dir    Dir
+	lock   *lock // nil once closed
+	record record
+	saving Saving
+	notes  []string
+
+	next        int64
+	saved       int64               // the version of the newest checkpoint
+	policyFiles map[string]checksum // of version next
+	lag         int64               // the largest seen
+	failed      error               // a half-written step, which only a new Begin clears
+}
+
+// Begin takes the run's lock, creates the run or checks it against want, and
+// clears what an earlier update left uncommitted. Use [Trainer.Info] from then
+// on: it has the values that the run chose first. Settings may change freely
+// until the first checkpoint; the base model never may.
+func (d Dir) Begin(ctx context.Context, want Info, saving Saving) (*Trainer, error) {
+	if want.Model == "" {
+		return nil, fmt.Errorf("run %s needs a base model; give --model", d)
+	}
+	if err := d.checkOurs(); err != nil {
+		return nil, err
+	}
+	if err := makeDir(string(d)); err != nil {
+		return nil, fmt.Errorf("cannot create run %s: %w", d, err)
+	}
+	l, err := d.acquire(ctx, starting, lockPatience)
+	if errors.Is(err, ErrBusy) {
+		return nil, fmt.Errorf("run %s: %w; wait for it, or use another --run", d, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("run %s: %w", d, err)
+	}
+	t := &Trainer{dir: d, lock: l, saving: saving}
+	if err := t.start(want); err != nil {
+		t.Close()
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *Trainer) start(want Info) error {
+	have, err := t.dir.Info()
+	if err != nil && !errors.Is(err, ErrNoRun) {
+		return err
+	}
+	s, err := t.dir.findSound()
+	if err != nil {
+		return err
+	}
+	t.next, t.saved, t.notes = s.Next, s.Next, s.Notes
+	info, err := merge(have, want, s.Next > 0)
+	if err != nil {
+		return fmt.Errorf("cannot resume run %s: %w; repeat the first command, or use another --run", t.dir, err)
+	}
+	t.record = record{Info: info, Checkpointed: s.Next > 0}
+	if err := t.dir.clearFrom(s.Next); err != nil {
+		return err
+	}
+	if err := t.dir.writeRecord(t.record); err != nil {
+		return err
+	}
+	return t.lock.announce(training)
+}
+
+// Info returns run.json as it now stands.
+func (t *Trainer) Info() Info { return t.record.Info }
+
+// Notes tells the user of damaged checkpoints that Begin passed over.
+func (t *Trainer) Notes() []string { return t.notes }
+
+// Next returns the step to train next. Earlier steps are to be skipped; a later one is a gap.
+func (t *Trainer) Next() int64 { return t.next }
+
+// Checkpoint returns the folders of the newest checkpoint and of its policy,
+// which after Begin are what to resume from. Both are empty before the first.
+func (t *Trainer) Checkpoint() (checkpoint, policy string) {
+	if t.saved == 0 {
+		return "", ""
+	}
+	return t.dir.path(checkpointDir, number(t.saved)), t.dir.policy(t.saved).Folder
+}
+
+// A Step is what training on one step produced. The callbacks write plain
+// files; Commit sees to syncing, checksums and renaming.
+type Step struct {
+	Number int64 // must be Next
+	// Lag is Number minus the oldest policy among the step's rows. It decides
+	// which versions pruning must spare.
+	Lag int64
+	// Last asks for a checkpoint whatever SaveEvery says, because no step
+	// follows in this input. The last planned step always gets one.
+	Last bool
+
+	Policy     func(dir string) error  // fills the folder of version Number+1
+	Checkpoint func(dir string) error  // called only when a checkpoint is due
+	Rollouts   func(w io.Writer) error // writes Parquet; nil writes no file
+	Metrics    []Metric                // without "step", which comes first
+}
+
+// Commit writes a step: its rollouts, its policy, its metrics, its checkpoint
+// when one is due, and the link latest. Then it prunes. Whenever it fails or
+// is killed, the run resumes from the newest checkpoint as if nothing had followed.
+func (t *Trainer) Commit(s Step) error {
+	if s.Number != t.next {
+		return fmt.Errorf("run %s is at step %d and cannot take step %d", t.dir, t.next, s.Number)
+	}
+	line, err := metricsLine(s.Number, s.Metrics)
+	if err != nil {
+		return err
+	}
+	return t.save(s.Number, func() error { return t.commit(s, line) })
+}
+
+func (t *Trainer) commit(s Step, metrics []byte) (err error) {
+	version := s.Number + 1
+	if s.Rollouts != nil {
+		if err := writeFile(t.dir.path(rolloutsDir, number(s.Number)+rolloutsSuffix), s.Rollouts); err != nil {
+			return err
+		}
+	}
+	// sample goes on from here, while the checkpoint is being written.
+	if t.policyFiles, err = writeFolder(t.dir.policy(version).Folder, s.Policy, nil); err != nil {
+		return err
+	}
+	if len(t.policyFiles) == 0 {
+		return errors.New("the policy has no files")
+	}
+	if err := t.dir.appendMetrics(metrics); err != nil {
+		return err
+	}
+	t.next, t.lag = version, max(t.lag, s.Lag)
+	if s.Last || version == t.record.Steps || version%max(t.saving.SaveEvery, 1) == 0 {
+		if err := t.checkpoint(s.Checkpoint); err != nil {
+			return err
+		}
+	}
+	if err := t.dir.linkLatest(version); err != nil {
+		return err
+	}
+	return t.prune()
+}
+
+// SaveCheckpoint gives the last committed step a checkpoint if SaveEvery left
+// it without one. It is for an update that is interrupted or whose input ends early.
+func (t *Trainer) SaveCheckpoint(write func(dir string) error) error {
+	return t.save(t.next-1, func() error {
+		if t.saved == t.next {
+			return nil
+		}
+		if err := t.checkpoint(write); err != nil {
+			return err
+		}
+		return t.prune()
+	})
+}
+
+func (t *Trainer) save(step int64, write func() error) error {
+	if t.lock == nil {
+		return fmt.Errorf("run %s is closed", t.dir)
+	}
+	if t.failed == nil {
+		if err := write(); err != nil {
+			t.failed = fmt.Errorf("saving step %d in run %s: %w; the same command resumes from step %d", step, t.dir, err, t.saved)
+		}
+	}
+	return t.failed
+}
+
+func (t *Trainer) checkpoint(write func(dir string) error) error {
+	if _, err := writeFolder(t.dir.path(checkpointDir, number(t.next)), write, t.policyFiles); err != nil {
+		return err
+	}
+	t.saved = t.next
+	if t.record.Checkpointed {
+		return nil
+	}
+	t.record.Checkpointed = true
+	return t.dir.writeRecord(t.record)
+}
+
+// Done gives the run back after an update that went well.
+func (t *Trainer) Done() error {
+	l := t.lock
+	if l == nil {
+		return nil
+	}
+	t.lock = nil
+	return l.remove()
+}
+
+// Close gives the run back as a failed update does: stages that wait for a
+// later version give up. After Done it does nothing, so it can be deferred.
+func (t *Trainer) Close() {
+	if t.lock != nil {
+		t.lock.release()
+		t.lock = nil
+	}
+}
