@@ -1,0 +1,93 @@
+package tokenizer
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// addedToken is matched in the text as a whole, before the model sees it.
+type addedToken struct {
+	ID         int32  `json:"id"`
+	Content    string `json:"content"`
+	SingleWord bool   `json:"single_word"`
+	LStrip     bool   `json:"lstrip"`
+	RStrip     bool   `json:"rstrip"`
+	Normalized bool   `json:"normalized"`
+	Special    bool   `json:"special"`
+}
+
+// addedTokens finds the leftmost and longest of a set of tokens.
+type addedTokens struct {
+	byContent map[string]addedToken
+	lengths   [256][]int // by first byte, longest first
+}
+
+func (a *addedTokens) add(token addedToken) {
+	if token.Content == "" {
+		return
+	}
+	if a.byContent == nil {
+		a.byContent = map[string]addedToken{}
+	}
+	a.byContent[token.Content] = token
+	lengths := &a.lengths[token.Content[0]]
+	longestFirst := func(x, y int) int { return cmp.Compare(y, x) }
+	if i, found := slices.BinarySearchFunc(*lengths, len(token.Content), longestFirst); !found {
+		*lengths = slices.Insert(*lengths, i, len(token.Content))
+	}
+}
+
+// split hands over, in order, the tokens in s and the text between them.
+func (a *addedTokens) split(s span, onToken func(int32), onText func(span)) {
+	done := 0
+	textUpTo := func(end int) {
+		if done < end {
+			onText(span{s.text[done:end], s.first && done == 0})
+		}
+	}
+	for at := 0; at < len(s.text); {
+		token, ok := a.prefixOf(s.text[at:])
+		if !ok {
+			at++
+			continue
+		}
+		start, end := at, at+len(token.Content)
+		at = end
+		if token.SingleWord && touchesWord(s.text[:start], s.text[end:]) {
+			continue
+		}
+		if token.LStrip && done < start {
+			start = done + len(strings.TrimRightFunc(s.text[done:start], unicode.IsSpace))
+		}
+		if token.RStrip {
+			end = len(s.text) - len(strings.TrimLeftFunc(s.text[max(end, done):], unicode.IsSpace))
+		}
+		textUpTo(start)
+		onToken(token.ID)
+		done = end
+	}
+	textUpTo(len(s.text))
+}
+
+func (a *addedTokens) prefixOf(text string) (addedToken, bool) {
+	for _, n := range a.lengths[text[0]] {
+		if n <= len(text) {
+			if token, ok := a.byContent[text[:n]]; ok {
+				return token, true
+			}
+		}
+	}
+	return addedToken{}, false
+}
+
+// wordCharacters is \w as Unicode defines it.
+var wordCharacters = []*unicode.RangeTable{unicode.L, unicode.M, unicode.Nd, unicode.Nl, unicode.Pc, unicode.Other_Alphabetic, unicode.Join_Control}
+
+func touchesWord(before, after string) bool {
+	last, _ := utf8.DecodeLastRuneInString(before)
+	next, _ := utf8.DecodeRuneInString(after)
+	return unicode.In(last, wordCharacters...) || unicode.In(next, wordCharacters...)
+}

@@ -1,0 +1,57 @@
+package tokenizer
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Config is what a model folder says about its tokenizer outside tokenizer.json.
+type Config struct {
+	NamedTokens  map[string]string // bos_token, eos_token and the like, as text
+	ChatTemplate json.RawMessage   // a string, a list of named templates, or nothing
+	added        []addedToken
+}
+
+// ReadConfig reads tokenizer_config.json, and special_tokens_map.json where
+// transformers would. Either may be absent.
+func ReadConfig(dir string) (Config, error) {
+	fields := map[string]json.RawMessage{}
+	// Each file's fields go on top of those that are there.
+	read := func(name string) error {
+		if err := readJSON(filepath.Join(dir, name), &fields); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
+	if err := read("tokenizer_config.json"); err != nil {
+		return Config{}, err
+	}
+	config := Config{NamedTokens: map[string]string{}, ChatTemplate: fields["chat_template"]}
+	if raw, ok := fields["added_tokens_decoder"]; ok {
+		var byID map[int32]addedToken
+		if err := json.Unmarshal(raw, &byID); err != nil {
+			return Config{}, fmt.Errorf("%s: added_tokens_decoder: %w", filepath.Join(dir, "tokenizer_config.json"), err)
+		}
+		for _, id := range slices.Sorted(maps.Keys(byID)) {
+			token := byID[id]
+			token.ID = id
+			config.added = append(config.added, token)
+		}
+	} else if err := read("special_tokens_map.json"); err != nil {
+		return Config{}, err
+	}
+	for name, raw := range fields {
+		// A token is its text, or an object that holds it. add_bos_token and such are neither.
+		var token addedToken
+		if strings.HasSuffix(name, "_token") && (json.Unmarshal(raw, &token.Content) == nil || json.Unmarshal(raw, &token) == nil) && token.Content != "" {
+			config.NamedTokens[name] = token.Content
+		}
+	}
+	return config, nil
+}

@@ -1,0 +1,116 @@
+// Package tokenizer turns text into token ids and back, as Hugging Face's
+// tokenizers do, for the BPE models of a tokenizer.json: byte-level and
+// SentencePiece-style. Whatever else such a file can describe is refused by name.
+package tokenizer
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// Tokenizer is safe for concurrent use.
+type Tokenizer struct {
+	rawAdded        addedTokens // matched before normalization
+	normalizers     []normalizer
+	normalizedAdded addedTokens
+	preTokenizers   []preTokenizer
+	model           *bpe
+	prefix, suffix  []int32 // the post-processor's special tokens
+
+	pieces  []string // by id; "" where the tokenizer has no token
+	special map[int32]bool
+	decoder decoder
+
+	bos, eos int32 // -1 when there is none
+}
+
+// span is a piece of the input on its way to the model.
+type span struct {
+	text  string
+	first bool // it starts the input
+}
+
+// Encode returns the ids of text. With addSpecial it adds the tokens that the
+// tokenizer puts around every input, such as BOS. Special tokens written out
+// in text are always recognised. Invalid UTF-8 is read as U+FFFD.
+func (t *Tokenizer) Encode(text string, addSpecial bool) []int32 {
+	ids := make([]int32, 0, len(text)/3+len(t.prefix)+len(t.suffix))
+	if addSpecial {
+		ids = append(ids, t.prefix...)
+	}
+	addToken := func(id int32) { ids = append(ids, id) }
+	var scratch merger
+	t.rawAdded.split(span{replaceInvalid(text), true}, addToken, func(s span) {
+		s.text = t.normalize(s.text)
+		t.normalizedAdded.split(s, addToken, func(s span) {
+			preTokenize(t.preTokenizers, s, func(word span) {
+				ids = t.model.appendIDs(ids, word.text, &scratch)
+			})
+		})
+	})
+	if addSpecial {
+		ids = append(ids, t.suffix...)
+	}
+	return ids
+}
+
+func (t *Tokenizer) normalize(text string) string {
+	for _, normalize := range t.normalizers {
+		text = normalize(text)
+	}
+	return text
+}
+
+// Decode returns the text of ids, always as valid UTF-8. Ids that the tokenizer
+// lacks are skipped: many models have more output rows than there are tokens.
+func (t *Tokenizer) Decode(ids []int32, skipSpecial bool) string {
+	pieces := make([]string, 0, len(ids))
+	for _, id := range ids {
+		if piece := t.piece(id); piece != "" && (!skipSpecial || !t.special[id]) {
+			pieces = append(pieces, piece)
+		}
+	}
+	return t.decoder.text(pieces)
+}
+
+// TokenBytes returns what a token adds in the middle of a text, which may be
+// part of a character. It is empty for an id that the tokenizer lacks.
+func (t *Tokenizer) TokenBytes(id int32) []byte {
+	return t.decoder.appendBytes(nil, t.piece(id))
+}
+
+func (t *Tokenizer) piece(id int32) string {
+	if id < 0 || int(id) >= len(t.pieces) {
+		return ""
+	}
+	return t.pieces[id]
+}
+
+// Size is one more than the largest id.
+func (t *Tokenizer) Size() int { return len(t.pieces) }
+
+// BOS returns the id of the configured bos_token, if there is one.
+func (t *Tokenizer) BOS() (int32, bool) { return t.bos, t.bos >= 0 }
+
+// EOS returns the id of the configured eos_token, if there is one.
+func (t *Tokenizer) EOS() (int32, bool) { return t.eos, t.eos >= 0 }
+
+// replaceInvalid puts one U+FFFD for each maximal invalid subpart, as Rust and
+// Python do. Go's own functions put one for each byte, or one for a whole run.
+func replaceInvalid(text string) string {
+	if utf8.ValidString(text) {
+		return text
+	}
+	var out strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if r == utf8.RuneError && size == 1 {
+			for size < len(text) && !utf8.FullRuneInString(text[:size+1]) {
+				size++
+			}
+		}
+		out.WriteRune(r)
+		text = text[size:]
+	}
+	return out.String()
+}
