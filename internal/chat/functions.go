@@ -1,0 +1,74 @@
+package chat
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ardanlabs/jinja"
+)
+
+// maxDepth limits the nesting of JSON and of macro calls. Real tool schemas nest about ten deep.
+const maxDepth = 200
+
+type function = func(args []jinja.Value, kwargs map[string]jinja.Value) (jinja.Value, error)
+
+// functions returns, for one rendering, what transformers adds to Jinja and what rewrite calls.
+func functions(now time.Time) map[string]jinja.Value {
+	if now.IsZero() {
+		now = time.Now()
+	}
+	depth := int64(0)
+	vars := map[string]jinja.Value{}
+	for name, fn := range map[string]function{
+		"python_tojson": toJSON,
+		"python_string": func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
+			return jinja.NewString(pythonString(args[0])), nil
+		},
+		"python_trim": func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
+			if len(args) > 1 {
+				return jinja.NewString(strings.Trim(pythonString(args[0]), pythonString(args[1]))), nil
+			}
+			return jinja.NewString(strings.TrimFunc(pythonString(args[0]), isPythonSpace)), nil
+		},
+		"strftime_now": func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
+			if len(args) != 1 {
+				return jinja.None(), errors.New("strftime_now takes one format")
+			}
+			return strftime(now, pythonString(args[0]))
+		},
+		"macro_depth": func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
+			if depth += args[0].AsInt(); depth > maxDepth {
+				return jinja.None(), fmt.Errorf("macros nest more than %d deep", maxDepth)
+			}
+			return jinja.NewString(""), nil
+		},
+	} {
+		vars[name] = jinja.NewCallable(name, fn)
+	}
+	return vars
+}
+
+var (
+	dateDirective = regexp.MustCompile(`%-?.`)
+	dateLayouts   = map[string]string{
+		"%Y": "2006", "%y": "06", "%m": "01", "%-m": "1", "%B": "January", "%b": "Jan",
+		"%d": "02", "%-d": "2", "%e": "_2", "%j": "002", "%A": "Monday", "%a": "Mon", "%F": "2006-01-02",
+		"%H": "15", "%I": "03", "%-I": "3", "%M": "04", "%S": "05", "%p": "PM", "%T": "15:04:05", "%%": "%",
+		"%Z": "", "%z": "", // transformers' clock has no zone
+	}
+)
+
+func strftime(now time.Time, format string) (text jinja.Value, err error) {
+	text = jinja.NewString(dateDirective.ReplaceAllStringFunc(format, func(directive string) string {
+		layout, ok := dateLayouts[directive]
+		if !ok {
+			err = fmt.Errorf("strftime_now does not know %s", strconv.Quote(directive))
+		}
+		return now.Format(layout)
+	}))
+	return text, err
+}
