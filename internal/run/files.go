@@ -16,8 +16,11 @@ import (
 // globs and from readers of Parquet folders.
 const tempPrefix = ".rlpipe-tmp-"
 
-// afterChange runs after each change to the disk. Tests stop the world there.
-var afterChange = func() {}
+// Tests replace these to see the disk as a kill or a power cut would leave it.
+var (
+	afterChange = func() {} // runs after each change to the disk
+	fsync       = (*os.File).Sync
+)
 
 // tempBeside stays in path's folder, which may be a link to another file system.
 func tempBeside(path string) string {
@@ -39,7 +42,7 @@ func writeFile(path string, write func(io.Writer) error) error {
 		if err := buf.Flush(); err != nil {
 			return err
 		}
-		return f.Sync()
+		return fsync(f)
 	})
 }
 
@@ -91,7 +94,7 @@ func syncDir(dir string) error {
 	}
 	defer f.Close()
 	// Some network file systems cannot sync a folder, and need not.
-	if err := f.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+	if err := fsync(f); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
 	return nil

@@ -119,7 +119,7 @@ func (l *lock) announce(doing string) error {
 		return err
 	}
 	afterChange()
-	return l.file.Sync()
+	return fsync(l.file)
 }
 
 // release leaves the file, which tells waiting stages that the holder failed.

@@ -75,7 +75,7 @@ func syncAndSum(dir string, sums map[string]checksum) error {
 		if sums[name], err = sumFile(f); err != nil {
 			return err
 		}
-		return f.Sync()
+		return fsync(f)
 	})
 }
 

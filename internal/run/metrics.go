@@ -48,7 +48,7 @@ func (d Dir) appendMetrics(line []byte) error {
 		return err
 	}
 	afterChange()
-	if err := f.Sync(); err != nil {
+	if err := fsync(f); err != nil {
 		return err
 	}
 	return syncDir(string(d))
