@@ -1,0 +1,177 @@
+package hub
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// repo is one repository's part of the cache:
+//
+//	blobs/CHECKSUM            a file's content
+//	snapshots/COMMIT/NAME     a link to its blob
+//	refs/BRANCH               a commit
+//	trees/COMMIT.json         the commit's listing
+//	.no_exist/COMMIT/NAME     huggingface_hub's note that there is no such file
+type repo struct{ name, cache, folder string }
+
+func openRepo(name string) (repo, error) {
+	cache, err := CacheDir()
+	return repo{name, cache, "models--" + strings.ReplaceAll(name, "/", "--")}, err
+}
+
+func (r repo) path(parts ...string) string {
+	return filepath.Join(r.cache, r.folder, filepath.Join(parts...))
+}
+
+func (r repo) snapshotDir(commit string) string { return r.path("snapshots", commit) }
+
+// cachedCommit returns "" for a revision that the cache does not know.
+func (r repo) cachedCommit(revision string) string {
+	ref, _ := os.ReadFile(r.path("refs", revision))
+	for _, commit := range []string{revision, strings.TrimSpace(string(ref))} {
+		if commitHash.MatchString(commit) {
+			return commit
+		}
+	}
+	return ""
+}
+
+type state int
+
+const (
+	missing  state = iota
+	usable         // enough to run, though the hub may have a template or stop tokens too
+	complete       // the hub has nothing more for us
+)
+
+type treeFile struct {
+	FormatVersion int     `json:"format_version"`
+	Files         listing `json:"files"`
+}
+
+func (r repo) stateOf(commit string) state {
+	if commit == "" {
+		return missing
+	}
+	var tree treeFile
+	if readJSON(r.path("trees", commit+".json"), &tree) != nil || tree.FormatVersion != 1 {
+		return r.guessState(commit)
+	}
+	dir := r.snapshotDir(commit)
+	weights, err := weightFiles(dir, tree.Files.has)
+	absent := func(name string) bool { return !hasSize(filepath.Join(dir, name), tree.Files[name].Size) }
+	switch {
+	case err != nil || slices.ContainsFunc(weights, absent):
+		return missing
+	case slices.ContainsFunc(tree.Files.smallFiles(), absent):
+		return min(r.guessState(commit), usable)
+	}
+	return complete
+}
+
+// guessState judges a snapshot that came without a listing, as transformers leaves it.
+func (r repo) guessState(commit string) state {
+	dir := r.snapshotDir(commit)
+	has := func(name string) bool { return exists(filepath.Join(dir, name)) }
+	weights, err := weightFiles(dir, has)
+	switch {
+	case err != nil:
+		return missing
+	case slices.Equal(weights, []string{adapterFile}):
+		return complete
+	case !has("tokenizer.json"):
+		return missing
+	}
+	settled := func(name string) bool { return has(name) || exists(r.path(".no_exist", commit, name)) }
+	var config struct {
+		ChatTemplate any `json:"chat_template"`
+	}
+	if readJSON(filepath.Join(dir, "tokenizer_config.json"), &config) == nil &&
+		settled("generation_config.json") && (config.ChatTemplate != nil || settled("chat_template.jinja")) {
+		return complete
+	}
+	return usable
+}
+
+// record notes a finished download. The ref goes last, so that it never names a partial snapshot.
+func (r repo) record(revision, commit string, files listing) error {
+	tree, err := json.MarshalIndent(treeFile{1, files}, "", " ")
+	if err != nil {
+		return err
+	}
+	write := func(path string, data []byte) error {
+		return replace(path, func(temp string) error { return os.WriteFile(temp, data, 0o666) })
+	}
+	if err := write(r.path("trees", commit+".json"), tree); err != nil || revision == commit {
+		return err
+	}
+	return write(r.path("refs", revision), []byte(commit))
+}
+
+// link puts a blob into a snapshot, or moves it there on a file system without links.
+func (r repo) link(blob, path string) error {
+	target, err := filepath.Rel(filepath.Dir(path), blob)
+	if err != nil {
+		return err
+	}
+	return replace(path, func(temp string) error {
+		if os.Symlink(target, temp) == nil {
+			return nil
+		}
+		return os.Rename(blob, temp)
+	})
+}
+
+// replace makes path appear whole, as what create puts at a temporary name.
+func replace(path string, create func(temp string) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	temp := path + "." + rand.Text() + ".tmp"
+	defer os.Remove(temp)
+	if err := create(temp); err != nil {
+		return err
+	}
+	return os.Rename(temp, path)
+}
+
+// lock waits for a blob's lock, which closing the file gives up. held is false
+// on a file system that has no locks.
+func (r repo) lock(ctx context.Context, blob string, waiting func()) (f *os.File, held bool, err error) {
+	dir := filepath.Join(r.cache, ".locks", r.folder)
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, false, err
+	}
+	if f, err = os.OpenFile(filepath.Join(dir, blob+".lock"), os.O_RDWR|os.O_CREATE, 0o666); err != nil {
+		return nil, false, err
+	}
+	for {
+		err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+		if !errors.Is(err, syscall.EWOULDBLOCK) && !errors.Is(err, syscall.EINTR) {
+			return f, err == nil, nil
+		}
+		waiting()
+		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+			f.Close()
+			return nil, false, err
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func hasSize(path string, size int64) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Size() == size
+}

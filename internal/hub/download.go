@@ -1,0 +1,182 @@
+package hub
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+)
+
+const progressEvery = 3 * time.Second
+
+var checksumText = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+
+type downloader struct {
+	repo       repo
+	client     *client
+	commit     string
+	files      listing
+	progress   func(string)
+	lastReport time.Time
+}
+
+func (d *downloader) report(format string, args ...any) {
+	if d.progress != nil && time.Since(d.lastReport) >= progressEvery {
+		d.lastReport = time.Now()
+		d.progress(fmt.Sprintf(format, args...))
+	}
+}
+
+func (d *downloader) fetchModel(ctx context.Context) error {
+	if err := d.fetchAll(ctx, d.files.smallFiles(), "the configuration and tokenizer"); err != nil {
+		return err
+	}
+	weights, err := weightFiles(d.repo.snapshotDir(d.commit), d.files.has)
+	if err != nil {
+		return err
+	}
+	d.lastReport = time.Time{}
+	return d.fetchAll(ctx, weights, "the weights")
+}
+
+func (d *downloader) fetchAll(ctx context.Context, names []string, what string) error {
+	var done, total int64
+	for _, name := range names {
+		total += d.files[name].Size
+	}
+	for _, name := range names {
+		err := d.fetch(ctx, name, func(bytes int64) {
+			d.report("downloading %s of %s: %.0f of %.0f MB", what, d.repo.name, float64(done+bytes)/1e6, float64(total)/1e6)
+		})
+		if _, ok := errors.AsType[*fs.PathError](err); ok {
+			return fmt.Errorf("%w: HF_HOME moves the cache", err)
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		done += d.files[name].Size
+	}
+	return nil
+}
+
+// fetch puts one file into the snapshot, unless it is there.
+func (d *downloader) fetch(ctx context.Context, name string, onBytes func(int64)) error {
+	f := d.files[name]
+	path := filepath.Join(d.repo.snapshotDir(d.commit), name)
+	if hasSize(path, f.Size) {
+		return nil
+	}
+	checksum := cmp.Or(f.LFSSHA256, f.BlobID)
+	if !checksumText.MatchString(checksum) { // the hub masks those of a gated model
+		return errors.New("the hub gives no checksum for it: if the model is gated, accept its terms and set HF_TOKEN")
+	}
+	lock, held, err := d.repo.lock(ctx, checksum, func() { d.report("waiting for another process to download %s", d.repo.name) })
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if hasSize(path, f.Size) {
+		return nil
+	}
+	blob := d.repo.path("blobs", checksum)
+	if !hasSize(blob, f.Size) {
+		partial := blob + ".incomplete"
+		if !held { // others may be at work too, so the partial file cannot be shared
+			partial = blob + "." + rand.Text() + ".incomplete"
+			defer os.Remove(partial)
+		}
+		if err := d.download(ctx, name, checksum, partial, onBytes); err != nil {
+			return err
+		}
+		if err := os.Rename(partial, blob); err != nil {
+			return err
+		}
+	}
+	return d.repo.link(blob, path)
+}
+
+// download completes the file at partial. What an earlier try left there is
+// kept, unless the result has the wrong checksum.
+func (d *downloader) download(ctx context.Context, name, checksum, partial string, onBytes func(int64)) error {
+	if err := os.MkdirAll(filepath.Dir(partial), 0o777); err != nil {
+		return err
+	}
+	out, err := os.OpenFile(partial, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return err
+	}
+	defer out.Close()
+	size := d.files[name].Size
+	for range 2 {
+		furthest := int64(0)
+		err := retry(ctx, func() (bool, error) {
+			have, err := d.resume(ctx, name, out, onBytes)
+			advanced := have > furthest
+			furthest = max(furthest, have)
+			return advanced, err
+		})
+		if err != nil {
+			return err
+		}
+		if ok, err := matches(out, size, checksum); err != nil || ok {
+			return cmp.Or(err, out.Sync())
+		}
+		if err := out.Truncate(0); err != nil {
+			return err
+		}
+	}
+	return errors.New("the download has the wrong checksum, twice: check HF_ENDPOINT and any proxy")
+}
+
+// resume appends the rest of a file to out, and returns how much of it is there now.
+func (d *downloader) resume(ctx context.Context, name string, out *os.File, onBytes func(int64)) (int64, error) {
+	size := d.files[name].Size
+	have, err := out.Seek(0, io.SeekEnd)
+	if err != nil || have >= size {
+		return have, err
+	}
+	err = d.client.get(ctx, d.client.fileURL(d.commit, name), have, func(resp *http.Response, body io.Reader) error {
+		if resp.StatusCode != http.StatusPartialContent { // the server starts over
+			have = 0
+			if err := out.Truncate(0); err != nil {
+				return err
+			}
+		}
+		for have < size {
+			onBytes(have)
+			n, err := io.CopyN(struct{ io.Writer }{out}, body, min(size-have, 256<<10))
+			have += n
+			if errors.Is(err, io.EOF) {
+				return transient{error: fmt.Errorf("the download ended after %d of %d bytes: run the command again to continue", have, size)}
+			} else if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return have, err
+}
+
+// matches checks a large file against its SHA-256, and a small one against its Git object id.
+func matches(f *os.File, size int64, checksum string) (bool, error) {
+	hash := sha256.New()
+	if len(checksum) == 2*sha1.Size {
+		hash = sha1.New()
+		fmt.Fprintf(hash, "blob %d\x00", size)
+	}
+	if _, err := f.Seek(0, io.SeekStart); err != nil {
+		return false, err
+	}
+	_, err := io.Copy(hash, f)
+	return hex.EncodeToString(hash.Sum(nil)) == checksum, err
+}

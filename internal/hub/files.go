@@ -1,0 +1,100 @@
+package hub
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	weightsFile = "model.safetensors"
+	indexFile   = "model.safetensors.index.json"
+	adapterFile = "adapter_model.safetensors"
+)
+
+// listing is every file of a commit, by path, as huggingface_hub keeps it under trees/.
+type listing map[string]file
+
+type file struct {
+	Size      int64  `json:"size"`
+	BlobID    string `json:"blob_id"`
+	LFSSHA256 string `json:"lfs_sha256,omitempty"`
+	LFSSize   int64  `json:"lfs_size,omitempty"`
+	XetHash   string `json:"xet_hash,omitempty"`
+}
+
+func (l listing) has(name string) bool {
+	_, ok := l[name]
+	return ok
+}
+
+// smallFiles returns all that we read of a repository apart from its weights.
+func (l listing) smallFiles() []string {
+	names := slices.DeleteFunc([]string{
+		"config.json", "adapter_config.json", "generation_config.json",
+		"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
+	}, func(name string) bool { return !l.has(name) })
+	if l.has(indexFile) && !l.has(weightsFile) {
+		names = append(names, indexFile)
+	}
+	for _, name := range slices.Sorted(maps.Keys(l)) {
+		if filepath.Dir(name) == "additional_chat_templates" && strings.HasSuffix(name, ".jinja") {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// weightFiles returns the weights of a repository whose small files are in dir.
+// Other copies of them, such as Mistral's consolidated.safetensors, are left out.
+func weightFiles(dir string, has func(name string) bool) ([]string, error) {
+	var names []string
+	if has("adapter_config.json") && has(adapterFile) {
+		names = append(names, adapterFile)
+	}
+	switch {
+	case has("config.json") && has(weightsFile):
+		return append(names, weightsFile), nil
+	case has("config.json") && has(indexFile):
+		shards, err := readShardNames(filepath.Join(dir, indexFile))
+		if i := slices.IndexFunc(shards, func(name string) bool { return !has(name) }); i >= 0 {
+			err = fmt.Errorf("%s names %q, which the repository lacks", indexFile, shards[i])
+		}
+		return append(names, shards...), err
+	case names == nil:
+		return nil, errors.New("the repository has no config.json with safetensors weights, and no PEFT adapter in safetensors; GGUF and pickle files are not read")
+	}
+	return names, nil
+}
+
+func readShardNames(path string) ([]string, error) {
+	var index struct {
+		WeightMap map[string]string `json:"weight_map"`
+	}
+	if err := readJSON(path, &index); err != nil {
+		return nil, fmt.Errorf("%s: %w", indexFile, err)
+	}
+	shards := slices.Compact(slices.Sorted(maps.Values(index.WeightMap)))
+	if len(shards) == 0 {
+		return nil, fmt.Errorf("%s names no weights", indexFile)
+	}
+	for _, name := range shards {
+		if !isPlainPath(name) {
+			return nil, fmt.Errorf("%s names the unsafe file %q", indexFile, name)
+		}
+	}
+	return shards, nil
+}
+
+func readJSON(path string, into any) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}

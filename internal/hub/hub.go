@@ -1,0 +1,136 @@
+// Package hub turns a model's name into a folder. It downloads from the
+// Hugging Face hub into the cache that huggingface_hub uses, in the same layout
+// and under the same locks, so that each finds what the other has fetched.
+package hub
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Snapshot is a model, or an adapter, on disk.
+type Snapshot struct {
+	Dir      string // absolute
+	Name     string // the hub name without "@revision", or Dir for a folder
+	Revision string // the commit; empty for a folder
+}
+
+var (
+	repoName   = regexp.MustCompile(`^(\w[\w.-]*/)?\w[\w.-]*$`)
+	commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
+)
+
+// Resolve returns a folder as it is. Anything else is a hub name, with an
+// optional "@revision" that a non-empty revision argument overrides.
+//
+// A complete snapshot in the cache is used with no network call, even if its
+// branch has moved on since. progress, which may be nil, gets a line for the
+// user every few seconds while files download. Several processes may resolve
+// one model at once.
+func Resolve(ctx context.Context, nameOrDir, revision string, progress func(line string)) (Snapshot, error) {
+	info, statErr := os.Stat(nameOrDir)
+	if statErr == nil {
+		if !info.IsDir() {
+			return Snapshot{}, fmt.Errorf("the model %s is a file: name the folder that holds config.json", nameOrDir)
+		}
+		dir, err := filepath.Abs(nameOrDir)
+		return Snapshot{Dir: dir, Name: dir}, err
+	}
+	name, inName, _ := strings.Cut(nameOrDir, "@")
+	if !repoName.MatchString(name) || strings.Contains(name, "--") || strings.Contains(name, "..") {
+		return Snapshot{}, fmt.Errorf("cannot open the model folder %q (%w), and it is not a hub name such as owner/model", nameOrDir, errors.Unwrap(statErr))
+	}
+	revision = cmp.Or(revision, inName, "main")
+	if !isPlainPath(revision) {
+		return Snapshot{}, fmt.Errorf("%s: %q is not a branch, a tag or a commit", name, revision)
+	}
+	r, err := openRepo(name)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	commit, err := r.resolve(ctx, revision, progress)
+	if err != nil {
+		return Snapshot{}, fmt.Errorf("model %s: %w", name, err)
+	}
+	return Snapshot{Dir: r.snapshotDir(commit), Name: name, Revision: commit}, nil
+}
+
+func (r repo) resolve(ctx context.Context, revision string, progress func(string)) (string, error) {
+	cached := r.cachedCommit(revision)
+	state := r.stateOf(cached)
+	if state == complete || state == usable && Offline() {
+		return cached, nil
+	}
+	if Offline() {
+		return "", fmt.Errorf("%s is not in the cache %s, or not all of it, and HF_HUB_OFFLINE is set: run `rlpipe setup --model %s` where there is a network",
+			revision, r.cache, r.name)
+	}
+	c, err := newClient(r.name)
+	if err != nil {
+		return "", err
+	}
+	commit, files, err := c.list(ctx, revision)
+	if err != nil {
+		if state == usable && ctx.Err() == nil {
+			return cached, nil
+		}
+		return "", err
+	}
+	d := downloader{repo: r, client: c, commit: commit, files: files, progress: progress}
+	if err := d.fetchModel(ctx); err != nil {
+		return "", err
+	}
+	return commit, r.record(revision, commit, files)
+}
+
+// isPlainPath reports whether a name from outside is safe to join to a folder.
+func isPlainPath(name string) bool {
+	return filepath.IsLocal(name) && name != "." && filepath.Clean(name) == name &&
+		!strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r == '\\' })
+}
+
+// Offline reports whether the user has forbidden calls to the hub.
+func Offline() bool {
+	value := cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE"))
+	return slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(value))
+}
+
+// CacheDir returns the folder that holds the downloaded models.
+func CacheDir() (string, error) {
+	if dir := cmp.Or(os.Getenv("HF_HUB_CACHE"), os.Getenv("HUGGINGFACE_HUB_CACHE")); dir != "" {
+		return expand(dir)
+	}
+	return expand(filepath.Join(homeDir(), "hub"))
+}
+
+func homeDir() string {
+	return cmp.Or(os.Getenv("HF_HOME"), filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), "~/.cache"), "huggingface"))
+}
+
+// expand makes a path absolute, reading "~" as huggingface_hub does.
+func expand(path string) (string, error) {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("no folder for models (%w): set HF_HOME", err)
+		}
+		path = home + path[1:]
+	}
+	return filepath.Abs(path)
+}
+
+func accessToken() string {
+	token := cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN"))
+	if path, err := expand(cmp.Or(os.Getenv("HF_TOKEN_PATH"), filepath.Join(homeDir(), "token"))); token == "" && err == nil {
+		saved, _ := os.ReadFile(path) // most users have none
+		token = string(saved)
+	}
+	return strings.TrimSpace(token)
+}
