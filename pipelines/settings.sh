@@ -75,11 +75,15 @@ read_settings() {
   done
   command -v rlpipe >/dev/null || refuse "rlpipe is not on PATH; add the folder that holds it and the stages"
   export RLPIPE_MODEL=$MODEL RLPIPE_RUN=$RUN RLPIPE_SEED=$SEED
+  # With a trap, bash outlives the signal and waits while update saves.
+  interrupted=''
+  trap 'interrupted=yes' INT TERM USR1
 }
 
 # evaluate samples the held-out prompts greedily from the run's latest policy.
 evaluate() {
   [[ $EVAL_DATA != none ]] || return 0
+  [[ -z $interrupted ]] || exit 75
   local held_out=(--task arithmetic --split test) layout=()
   if [[ $EVAL_DATA ]]; then held_out=("$EVAL_DATA"); fi
   # The prompts are written as in training, but all of them, once.
@@ -97,6 +101,3 @@ evaluate() {
     verify "${verify_args[@]}" |
     rlpipe eval
 }
-
-# Bash runs a trap only after the pipeline has ended, so update has the time to save.
-trap 'exit $(($? ? $? : 75))' INT TERM USR1
