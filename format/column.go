@@ -1,0 +1,246 @@
+package format
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/apache/arrow/go/v17/arrow"
+)
+
+// The columns that the stages know. docs/format.md gives their meaning.
+var (
+	Step              = define[int64]("step", "prompts --steps adds it")
+	Steps             = define[int64]("steps", "prompts --steps adds it")
+	StepRows          = define[int32]("step_rows", "prompts --steps adds it")
+	Row               = define[int32]("row", "prompts --steps adds it")
+	LastStep          = define[bool]("last_step", "prompts --step adds it")
+	Policy            = define[int64]("policy", "prompts --steps adds it")
+	Seed              = define[int64]("seed", "prompts adds it")
+	PromptID          = defineText("prompt_id", "prompts adds it", toLabel)
+	Group             = defineText("group", "prompts adds it", toLabel)
+	Messages          = define[[]Message]("messages", "prompts adds it")
+	Tools             = defineText("tools", "it comes from the data", toJSONText)
+	Prompt            = define[string]("prompt", "prompts --raw adds it")
+	Answer            = defineText("answer", "prompts takes it from the data", toLabel)
+	Verifier          = define[string]("verifier", "prompts --verifier adds it")
+	Samples           = define[int32]("samples", "a request for completions has it")
+	Index             = define[int32]("index", "sample adds it")
+	PromptTokens      = define[[]int32]("prompt_tokens", "sample adds it")
+	Tokens            = define[[]int32]("tokens", "sample adds it")
+	PrefixTokens      = define[[]int32]("prefix_tokens", "a request for completions has it")
+	TrainPromptTokens = define[[]int32]("train_prompt_tokens", "a request for completions has it")
+	Completion        = define[string]("completion", "sample adds it")
+	Logprobs          = define[[]float32]("logprobs", "sample adds it")
+	Entropy           = define[[]float32]("entropy", "sample adds it")
+	Temperature       = define[float32]("temperature", "sample adds it")
+	MaxTokens         = define[int32]("max_tokens", "sample adds it")
+	Finish            = define[string]("finish", "sample adds it")
+	Mask              = define[[]bool]("mask", "a stage that masks tokens adds it")
+	Reward            = define[float64]("reward", "verify adds it")
+	Correct           = define[bool]("correct", "verify adds it")
+	Extracted         = define[string]("extracted", "verify adds it")
+	Reason            = define[string]("reason", "verify adds it")
+	Keep              = define[bool]("keep", "a filter adds it")
+	Advantage         = define[float64]("advantage", "advantage adds it")
+	TokenAdvantages   = define[[]float32]("token_advantages", "advantage adds it")
+)
+
+// Type is the set of Go types that a [Column] can have. Reading accepts any
+// width of integer, float, string or list whose values fit.
+type Type interface {
+	bool | int32 | int64 | float32 | float64 | string |
+		[]bool | []int32 | []float32 | []Message
+}
+
+// A Column reads and sets one column of a batch as values of type T.
+type Column[T Type] struct {
+	name string
+	hint string // where the column comes from
+	kind kind[T]
+}
+
+// NewColumn returns a descriptor for a column that this package does not
+// define, such as NewColumn[[]float32]("ref_logprobs").
+func NewColumn[T Type](name string) Column[T] {
+	return Column[T]{name, "an earlier stage must add it", kindOf[T]()}
+}
+
+// A fixedType is how a known column is stored.
+type fixedType struct {
+	arrow   arrow.DataType
+	convert func(any) (any, bool)
+}
+
+var fixedTypes = map[string]fixedType{}
+
+func define[T Type](name, hint string) Column[T] { return register(Column[T]{name, hint, kindOf[T]()}) }
+
+func defineText(name, hint string, convert func(any) (string, bool)) Column[string] {
+	c := Column[string]{name, hint, kindOf[string]()}
+	c.kind.convert = convert
+	return register(c)
+}
+
+func register[T Type](c Column[T]) Column[T] {
+	fixedTypes[c.name] = fixedType{c.kind.arrow, func(v any) (any, bool) { return c.kind.convert(v) }}
+	return c
+}
+
+func fixedTypeOf(name string) (fixedType, bool) {
+	if strings.HasSuffix(name, "_logprobs") {
+		name = Logprobs.name
+	}
+	t, ok := fixedTypes[name]
+	return t, ok
+}
+
+// Known reports whether the stream gives the column name a meaning.
+func Known(name string) bool {
+	_, ok := fixedTypeOf(name)
+	return ok || name == extraName
+}
+
+// Name returns the column's name.
+func (c Column[T]) Name() string { return c.name }
+
+// Get returns the column's value for every row. A missing column, a null or a
+// value of another type is an error that names the row and the way out.
+func (c Column[T]) Get(b *Batch) ([]T, error) {
+	values, nulls, err := c.Nullable(b)
+	if err != nil {
+		return nil, err
+	}
+	for i, null := range nulls {
+		if null {
+			return nil, fmt.Errorf("%s: %q has no value (%s)", b.Where(i), c.name, c.hint)
+		}
+	}
+	return values, nil
+}
+
+// Nullable is like Get, but allows nulls: nulls[i] is then true, and values[i]
+// is the zero value. The column must exist.
+func (c Column[T]) Nullable(b *Batch) (values []T, nulls []bool, err error) {
+	if !b.Has(c.name) && b.Len() > 0 {
+		return nil, nil, fmt.Errorf("%s: no column %q (%s, or name yours with --column %s=THEIRS); the columns are %s",
+			b.Where(0), c.name, c.hint, c.name, clip(strings.Join(b.Names(), ", "), 300))
+	}
+	return c.Optional(b)
+}
+
+// Optional is like Nullable, but takes a missing column as all null.
+func (c Column[T]) Optional(b *Batch) (values []T, nulls []bool, err error) {
+	values, nulls = make([]T, b.Len()), make([]bool, b.Len())
+	stored := b.column(c.name)
+	for i := range values {
+		var v any
+		if stored != nil {
+			v = stored.cells[i].value()
+		}
+		if v == nil {
+			nulls[i] = true
+			continue
+		}
+		var ok bool
+		if values[i], ok = c.kind.convert(v); !ok {
+			return nil, nil, fmt.Errorf("%s: %q must be %s, not %s",
+				b.Where(i), c.name, c.kind.want, clip(string(AppendJSON(nil, v)), 80))
+		}
+	}
+	return values, nulls, nil
+}
+
+// Set returns b with this column added or overwritten. Nulls may be nil;
+// otherwise it marks the rows that have no value. Set panics unless there is a
+// value for every row.
+func (c Column[T]) Set(b *Batch, values []T, nulls []bool) *Batch {
+	if len(values) != b.Len() || nulls != nil && len(nulls) != b.Len() {
+		panic(fmt.Sprintf("format: %d values and %d nulls for the %d rows of %q", len(values), len(nulls), b.Len(), c.name))
+	}
+	cells := make([]cell, len(values))
+	for i, v := range values {
+		if nulls != nil && nulls[i] {
+			cells[i] = valueCell(nil)
+		} else {
+			cells[i] = valueCell(v)
+		}
+	}
+	return b.with(column{c.name, &arrow.Field{Type: c.kind.arrow}, cells})
+}
+
+// Fill returns b with this column set to value in every row.
+func (c Column[T]) Fill(b *Batch, value T) *Batch {
+	values := make([]T, b.Len())
+	for i := range values {
+		values[i] = value
+	}
+	return c.Set(b, values, nil)
+}
+
+// PromptIDs returns each row's prompt_id or, where it has none, a hash of its
+// messages (with tools), else of its prompt, else of its prompt_tokens.
+func PromptIDs(b *Batch) ([]string, error) { return labels(b, "prompt_id", PromptID) }
+
+// Groups returns each row's group or, where it has none, what [PromptIDs] gives.
+func Groups(b *Batch) ([]string, error) { return labels(b, "group", Group, PromptID) }
+
+func labels(b *Batch, wanted string, columns ...Column[string]) ([]string, error) {
+	out, found := make([]string, b.Len()), make([]bool, b.Len())
+	for _, c := range columns {
+		values, nulls, err := c.Optional(b)
+		if err != nil {
+			return nil, err
+		}
+		for i := range out {
+			if !found[i] && !nulls[i] {
+				out[i], found[i] = values[i], true
+			}
+		}
+	}
+	for i := range out {
+		if found[i] {
+			continue
+		}
+		prompt := promptOf(b, i)
+		if prompt == nil {
+			return nil, fmt.Errorf("%s: no %q, and no prompt to derive it from (prompts adds it, or name yours with --column %s=THEIRS)",
+				b.Where(i), wanted, wanted)
+		}
+		sum := sha256.Sum256(prompt)
+		out[i] = hex.EncodeToString(sum[:8])
+	}
+	return out, nil
+}
+
+// promptOf returns the prompt of row i as JSON that is the same in every format.
+func promptOf(b *Batch, i int) []byte {
+	canonical := func(name string, types ...string) any {
+		c := b.column(name)
+		if c == nil {
+			return nil
+		}
+		v := c.cells[i].value()
+		for _, t := range types {
+			if converted, ok := fixedTypes[t].convert(v); ok && v != nil {
+				return converted
+			}
+		}
+		return v
+	}
+	var text []byte
+	if v := canonical(Messages.name, Messages.name); v != nil {
+		text = AppendJSON(nil, v)
+	} else if v := canonical(Prompt.name, Prompt.name, Messages.name); v != nil {
+		text = AppendJSON(nil, v)
+	} else if v := canonical(PromptTokens.name, PromptTokens.name); v != nil {
+		return AppendJSON(nil, v)
+	} else {
+		return nil
+	}
+	if tools := canonical(Tools.name, Tools.name); tools != nil {
+		text = AppendJSON(text, tools)
+	}
+	return text
+}

@@ -1,0 +1,133 @@
+package format
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/memory"
+	"github.com/apache/arrow/go/v17/parquet"
+	"github.com/apache/arrow/go/v17/parquet/compress"
+	"github.com/apache/arrow/go/v17/parquet/file"
+	"github.com/apache/arrow/go/v17/parquet/pqarrow"
+)
+
+const (
+	parquetMagic = "PAR1"
+	rowGroupRows = 16 << 10
+)
+
+func openParquet(f *io.SectionReader, name string) (Source, error) {
+	tail := make([]byte, len(parquetMagic))
+	if _, err := f.ReadAt(tail, f.Size()-int64(len(tail))); err != nil || string(tail) != parquetMagic || f.Size() < 12 {
+		return nil, ErrCut
+	}
+	allowance := &budget{}
+	allowance.reset(f.Size())
+	properties := parquet.NewReaderProperties(allowance)
+	properties.BufferedStreamEnabled = true // else a column of a whole row group is read at once
+	pages, err := file.NewParquetReader(f, file.WithReadProps(properties))
+	if err != nil {
+		return nil, damaged(err.Error())
+	}
+	columns, err := pqarrow.NewFileReader(pages, pqarrow.ArrowReadProperties{BatchSize: batchRows}, allowance)
+	if err != nil {
+		return nil, damaged(err.Error())
+	}
+	var keys, values []string
+	for _, pair := range pages.MetaData().KeyValueMetadata() {
+		keys, values = append(keys, pair.Key), append(values, pair.GetValue())
+	}
+	stages, err := decodeMetadata(arrow.NewMetadata(keys, values))
+	if err != nil {
+		return nil, err
+	}
+	records, err := columns.GetRecordReader(context.Background(), nil, nil)
+	if err != nil {
+		return nil, damaged(err.Error())
+	}
+	var rows int64
+	read := func() (arrow.Record, []Stage, error) {
+		allowance.reset(f.Size())
+		if pages.NumRowGroups() > 0 && records.Next() {
+			rows += records.Record().NumRows()
+			return records.Record(), stages, nil
+		}
+		if err := records.Err(); err != nil && !errors.Is(err, io.EOF) {
+			return nil, nil, damaged(err.Error())
+		}
+		if rows != pages.NumRows() { // the library can skip a damaged row group in silence
+			return nil, nil, damaged(fmt.Sprintf("%d rows could be read, and the file should have %d", rows, pages.NumRows()))
+		}
+		return nil, nil, io.EOF
+	}
+	return &recordSource{input: &input{name, "row"}, read: read}, nil
+}
+
+// parquetType returns the nearest type that the library writes correctly.
+func parquetType(t arrow.DataType) arrow.DataType {
+	switch t := t.(type) {
+	case *arrow.MapType:
+		if arrow.TypeEqual(t.KeyType(), parquetType(t.KeyType())) && arrow.TypeEqual(t.ItemType(), parquetType(t.ItemType())) {
+			return t
+		}
+	case arrow.ListLikeType:
+		return arrow.ListOf(parquetType(t.Elem()))
+	case *arrow.StructType:
+		if t.NumFields() > 0 {
+			return mapFields(t, parquetType)
+		}
+	case *arrow.DictionaryType:
+		return parquetType(t.ValueType)
+	case *arrow.RunEndEncodedType:
+		return parquetType(t.Encoded())
+	case *arrow.Float16Type:
+		return arrow.PrimitiveTypes.Float32
+	case *arrow.BooleanType, *arrow.Float32Type, *arrow.Float64Type, *arrow.BinaryType, *arrow.FixedSizeBinaryType,
+		*arrow.Decimal128Type, *arrow.Date32Type, *arrow.TimestampType, *arrow.Time32Type, *arrow.Time64Type:
+		return t
+	}
+	if arrow.IsInteger(t.ID()) {
+		return t
+	}
+	return arrow.BinaryTypes.String
+}
+
+type parquetEncoder struct {
+	layout *layout
+	schema *arrow.Schema
+	file   *pqarrow.FileWriter
+}
+
+func newParquetEncoder(w io.Writer, l *layout, stages []Stage) (encoder, error) {
+	schema, err := l.schema(stages)
+	if err != nil {
+		return nil, err
+	}
+	properties := parquet.NewWriterProperties(
+		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithMaxRowGroupLength(rowGroupRows))
+	f, err := pqarrow.NewFileWriter(schema, w, properties, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))
+	return &parquetEncoder{l, schema, f}, err
+}
+
+func (e *parquetEncoder) write(b *Batch) error {
+	return writeRecords(b, e.layout, e.schema, func(record arrow.Record) error {
+		// The library writes wrong values for some sliced arrays; a copy has no offset.
+		arrays := make([]arrow.Array, record.NumCols())
+		for i, a := range record.Columns() {
+			var err error
+			if arrays[i], err = array.Concatenate([]arrow.Array{a}, memory.DefaultAllocator); err != nil {
+				return err
+			}
+		}
+		return e.file.WriteBuffered(array.NewRecord(e.schema, arrays, record.NumRows()))
+	})
+}
+
+func (e *parquetEncoder) finish() error { return e.file.Close() }
+
+// cut has nothing to add: a Parquet file without its footer cannot be read.
+func (*parquetEncoder) cut() string { return "" }

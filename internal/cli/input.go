@@ -1,0 +1,213 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/term"
+
+	"github.com/rlpipe/rlpipe/format"
+)
+
+// input is the stage's files, one after the other, or else stdin.
+type input struct {
+	columns []string // NAME=THEIRS
+	opened  int
+	current *File
+	steps   *format.StepReader
+	err     error
+	// valid says that some input was a stream or a table, if one without rows.
+	valid atomic.Bool
+}
+
+func (in *input) columnFlag() *Flag {
+	f := Strings(&in.columns, "column", "read a column under another name, as `NAME=THEIRS`; may be repeated")
+	add := f.set
+	f.set = func(text string) error {
+		if name, theirs, _ := strings.Cut(text, "="); name == "" || theirs == "" {
+			return errors.New("NAME=THEIRS, as in answer=solution")
+		}
+		return add(text)
+	}
+	return f
+}
+
+// Live reports whether the input is stdin and that is a pipe or a socket.
+func (s *Stage) Live() bool { return slices.Equal(s.paths(), []string{"-"}) && isPipe(os.Stdin) }
+
+func isPipe(f *os.File) bool {
+	info, err := f.Stat()
+	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
+}
+
+func (s *Stage) paths() []string {
+	if len(s.args) == 0 {
+		return []string{"-"}
+	}
+	return s.args
+}
+
+// Next returns the rows that have arrived from the files in Args, or else from
+// stdin, and io.EOF after the last. Zero bytes from a pipe are a plain io.EOF,
+// unless there is an -o. Use either Next or NextStep, not both.
+func (s *Stage) Next() (*format.Batch, error) {
+	if s.input.err != nil {
+		return nil, s.input.err
+	}
+	type result struct {
+		batch *format.Batch
+		err   error
+	}
+	done := make(chan result, 1)
+	go func() { // so that a signal can end the wait
+		var r result
+		defer func() { done <- r }()
+		defer recoverAsError(&r.err)
+		r.batch, r.err = s.read()
+	}()
+	select {
+	case r := <-done:
+		s.input.err = r.err
+		return r.batch, r.err
+	case <-s.ctx.Done():
+		s.input.err = context.Cause(s.ctx)
+		return nil, s.input.err
+	}
+}
+
+// NextStep is like Next, but returns one whole step at a time.
+func (s *Stage) NextStep() (*format.Batch, error) {
+	if s.ctx.Err() != nil {
+		return nil, context.Cause(s.ctx)
+	}
+	if s.input.steps == nil {
+		s.input.steps = format.NewStepReader(s)
+	}
+	return s.input.steps.Next()
+}
+
+func (s *Stage) read() (*format.Batch, error) {
+	in, paths := &s.input, s.paths()
+	if in.opened == 0 { // a mistyped name should not wait for the files before it
+		for _, path := range paths {
+			if _, err := os.Stat(path); err != nil && path != "-" {
+				return nil, pathError(path, err)
+			}
+		}
+	}
+	for in.current != nil || in.opened < len(paths) {
+		if in.current == nil {
+			f, err := s.Open(paths[in.opened])
+			if err != nil {
+				return nil, err
+			}
+			in.current, in.opened = f, in.opened+1
+		}
+		b, err := in.current.Next()
+		switch {
+		case err == nil:
+			s.noteUpstream(b)
+			return b, nil
+		case errors.Is(err, io.EOF):
+			in.valid.Store(true)
+		case !errors.Is(err, format.ErrEmpty) || !s.Live() || s.output.path != "":
+			return nil, err
+		}
+		in.current.Close()
+		in.current = nil
+	}
+	return nil, io.EOF
+}
+
+func (s *Stage) noteUpstream(b *format.Batch) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.upstream == nil {
+		s.upstream = b.Stages()
+	}
+}
+
+// A File is one input, with --column applied. It is a format.Source.
+type File struct {
+	file    *os.File
+	reader  *format.Reader
+	columns []string
+	started bool
+}
+
+// Open opens one input for a command that reads its files itself. The path "-"
+// is stdin, which is refused if it is a terminal.
+func (s *Stage) Open(path string) (*File, error) {
+	if path == "-" {
+		if term.IsTerminal(int(os.Stdin.Fd())) {
+			return nil, Usagef("no input: name a file, or pipe rows in")
+		}
+		return &File{reader: format.NewReader(os.Stdin, "stdin"), columns: s.input.columns}, nil
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, pathError(path, err)
+	}
+	if info, err := f.Stat(); err == nil && info.IsDir() {
+		f.Close()
+		return nil, fmt.Errorf("%s is a folder; name the files in it", path)
+	}
+	return &File{file: f, reader: format.NewReader(f, path), columns: s.input.columns}, nil
+}
+
+// pathError words err with the user's path, and without the system call.
+func pathError(path string, err error) error {
+	if cause := errors.Unwrap(err); cause != nil {
+		err = cause
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+// Next is as in format.Reader. A column that --column replaces is kept as data_NAME.
+func (f *File) Next() (*format.Batch, error) {
+	b, err := f.reader.Next()
+	if err != nil {
+		return nil, err
+	}
+	// Every THEIRS is read before any NAME is set, so that two columns can swap.
+	const pending = "\x00"
+	original := b
+	var names []string
+	for _, mapping := range f.columns {
+		name, theirs, _ := strings.Cut(mapping, "=")
+		var found bool
+		if b, found = b.Copy(theirs, pending+name); !found && !f.started {
+			return nil, fmt.Errorf("%s: --column %s: there is no %q; the columns are %s",
+				b.Where(0), mapping, theirs, strings.Join(original.Names(), ", "))
+		}
+		if name == theirs {
+			b = b.Without(pending + name)
+		} else if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	for _, name := range names {
+		kept := "data_" + name
+		for b.Has(kept) {
+			kept = "data_" + kept
+		}
+		b = b.Rename(name, kept).Rename(pending+name, name)
+	}
+	f.started = true
+	return b, nil
+}
+
+// Close closes the file.
+func (f *File) Close() {
+	f.reader.Close()
+	if f.file != nil {
+		f.file.Close()
+	}
+}

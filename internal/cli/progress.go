@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"fmt"
+	"sync"
+	"time"
+)
+
+// Bytes is the unit that a Progress shows as MB or GB.
+const Bytes = "bytes"
+
+// How long a Progress waits before it first shows, and between updates.
+const (
+	terminalInterval = 200 * time.Millisecond
+	logInterval      = 15 * time.Second
+)
+
+// A Progress shows how far a piece of work is: in place on a terminal, as an
+// occasional plain line in a log, and not at all with --quiet or when the work
+// is quick. It is safe for concurrent use.
+type Progress struct {
+	log         *log
+	label, unit string
+	now         func() time.Time
+
+	mu           sync.Mutex
+	done, total  int64
+	start, shown time.Time
+}
+
+// Progress starts to show work, as in "label: 12 of 64 rows". Unit is a plural
+// noun or Bytes. Total is 0 if it is not known.
+func (s *Stage) Progress(label, unit string, total int64) *Progress {
+	now := time.Now()
+	return &Progress{log: &s.log, label: label, unit: unit, now: time.Now, total: total, start: now, shown: now}
+}
+
+// Add counts n more units as done.
+func (p *Progress) Add(n int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.done += n
+	p.update()
+}
+
+// Set replaces both counts.
+func (p *Progress) Set(done, total int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.done, p.total = done, total
+	p.update()
+}
+
+// Done takes the progress off the terminal.
+func (p *Progress) Done() { p.log.erase() }
+
+func (p *Progress) update() {
+	interval, show := logInterval, p.log.print
+	if p.log.terminal {
+		interval, show = terminalInterval, p.log.show
+	}
+	if now := p.now(); !p.log.quiet && now.Sub(p.shown) >= interval {
+		p.shown = now
+		show(p.text(now.Sub(p.start)))
+	}
+}
+
+func (p *Progress) text(elapsed time.Duration) string {
+	amount, unit := func(n int64) string { return fmt.Sprint(n) }, p.unit
+	if p.unit == Bytes {
+		scale, digits := 1e6, 0
+		if unit = "MB"; max(p.done, p.total) >= 1e9 {
+			scale, digits, unit = 1e9, 2, "GB"
+		}
+		amount = func(n int64) string { return fmt.Sprintf("%.*f", digits, float64(n)/scale) }
+	}
+	if p.total <= 0 {
+		return fmt.Sprintf("%s: %s %s in %s", p.label, amount(p.done), unit, elapsed.Round(time.Second))
+	}
+	text := fmt.Sprintf("%s: %s of %s %s (%d%%)", p.label, amount(p.done), amount(p.total), unit, 100*p.done/p.total)
+	if p.done > 0 && p.done < p.total {
+		left := time.Duration(float64(elapsed) * float64(p.total-p.done) / float64(p.done))
+		text += fmt.Sprintf(", %s left", left.Round(time.Second))
+	}
+	return text
+}
