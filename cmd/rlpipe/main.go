@@ -13,6 +13,8 @@ import (
 // commands is what rlpipe can do, in the order of its help.
 func commands() []*urfave.Command {
 	return append([]*urfave.Command{
+		setupCommand(),
+		doctorCommand(),
 		runCommand(),
 		versionCommand(),
 	}, stageCommands()...)

@@ -21,15 +21,15 @@ type Plugin struct {
 // Kind is a plugin that rlpipe can install.
 type Kind struct {
 	name    string
-	version string
-	library string // the shared library's path inside the wheel
-	setup   string // the command that installs it
+	wheels  []wheel // the plugin, then what it needs
+	library string  // the shared library's path inside the wheel
+	setup   string  // the command that installs it
 }
 
 // The pinned plugins.
 var (
-	CPU  = Kind{"cpu", "0.0.1", "xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so", "rlpipe setup"}
-	CUDA = Kind{"cuda13", "0.11.2", "jax_plugins/xla_cuda13/xla_cuda_plugin.so", "rlpipe setup --cuda"}
+	CPU  = Kind{"cpu", cpuWheels, "xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so", "rlpipe setup"}
+	CUDA = Kind{"cuda13", cudaWheels, "jax_plugins/xla_cuda13/xla_cuda_plugin.so", "rlpipe setup --cuda"}
 )
 
 // driverFiles exist when an NVIDIA driver is loaded; the last is its library under WSL.
@@ -139,7 +139,7 @@ func (k Kind) dir() (string, error) {
 		}
 		cache = filepath.Join(user, "rlpipe")
 	}
-	return filepath.Abs(filepath.Join(cache, "plugins", k.name+"-"+k.version+"-"+runtime.GOARCH))
+	return filepath.Abs(filepath.Join(cache, "plugins", k.name+"-"+k.wheels[0].version+"-"+runtime.GOARCH))
 }
 
 func isFile(path string) bool {
