@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/child"
 )
 
@@ -28,9 +29,8 @@ const (
 
 // A Request is one call of the function.
 type Request struct {
-	Columns map[string][]any `json:"columns"` // its keyword arguments; "completions" is required
-	Step    int64            `json:"step"`
-	Steps   int64            `json:"steps"`
+	Columns     format.Object // its keyword arguments, each a list by row; "completions" is required
+	Step, Steps int64         // for trainer_state
 }
 
 // A Score is what the function returned for one row.
@@ -81,10 +81,9 @@ func (w *Worker) Start() error {
 
 // Call returns a Score for each completion, or the reason why the whole call failed.
 func (w *Worker) Call(request Request) ([]Score, error) {
-	line, err := json.Marshal(request)
-	if err != nil {
-		return nil, err
-	}
+	line := format.AppendJSON(nil, format.Object{
+		{Name: "columns", Value: request.Columns}, {Name: "step", Value: request.Step}, {Name: "steps", Value: request.Steps},
+	})
 	if err := w.Start(); err != nil {
 		return nil, err
 	}
