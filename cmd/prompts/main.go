@@ -1,0 +1,57 @@
+// Prompts reads a data set, or generates a task, and writes prompt rows cut into steps.
+package main
+
+import (
+	"strings"
+
+	"github.com/rlpipe/rlpipe/internal/cli"
+	"github.com/rlpipe/rlpipe/internal/dataset"
+	"github.com/rlpipe/rlpipe/internal/task"
+)
+
+// Far above real use, and small enough that no position overflows.
+const (
+	maxSteps  = 1e9
+	maxEpochs = 1e6
+	maxBatch  = 1e6
+)
+
+type settings struct {
+	plan                       dataset.Plan
+	layout                     dataset.Options
+	step                       int64
+	limit                      int
+	template, task, split, run string
+	list                       bool
+}
+
+func main() {
+	var c settings
+	cli.Main(cli.Command{
+		Name:    "prompts",
+		Summary: "turn a data set into prompt rows, cut into steps",
+		Description: `With --steps, --epochs or --step it feeds a training run, and resumes where the run stands.
+Without them it writes every row once, in file order, and ignores the run.`,
+		Example: `prompts train.jsonl --batch 8 --steps 30 | sample -n 8 | verify | advantage | update
+prompts --task arithmetic --split test | sample | verify | rlpipe eval`,
+		Flags: []*cli.Flag{
+			cli.Int(&c.plan.Steps, "steps", 0, "plan `N` steps").Min(1).Max(maxSteps),
+			cli.Float(&c.plan.Epochs, "epochs", 0, "plan `E` passes over the data").Min(0).Max(maxEpochs),
+			cli.Int(&c.plan.Batch, "batch", 8, "`N` prompts a step").Min(1).Max(maxBatch),
+			cli.Int(&c.plan.Lag, "lag", 0, "sample each step from weights that are `N` steps old").Min(0),
+			cli.Int(&c.step, "step", 0, "write step `S` alone; steps count from 0").Min(0).Max(maxSteps),
+			cli.Bool(&c.plan.NoShuffle, "no-shuffle", "keep the file's order in every epoch"),
+			cli.Int(&c.limit, "limit", 0, "use only the first `N` rows of the data").Min(1),
+			cli.String(&c.template, "template", "", "build each question from `TEXT`, with {question} or any {column} in it"),
+			cli.String(&c.layout.System, "system", "", "start each chat with the system message `TEXT`"),
+			cli.Bool(&c.layout.Raw, "raw", "keep questions as text, with no chat template"),
+			cli.String(&c.layout.Verifier, "verifier", "", "have verify check every row with `NAME`"),
+			cli.String(&c.task, "task", "", "generate problems instead of reading them, as `NAME`[:key=value,...]: "+strings.Join(task.Tasks.Names(), ", ")),
+			cli.Choice(&c.split, "split", "train", "which `PART` of the task", "train", "test"),
+			cli.Bool(&c.list, "list", "list the tasks and their settings").Unrecorded(),
+			cli.SeedFlag(&c.plan.Seed),
+			cli.RunFlag(&c.run),
+		},
+		Run: c.write,
+	})
+}

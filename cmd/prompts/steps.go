@@ -1,0 +1,93 @@
+package main
+
+import (
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/cli"
+	"github.com/rlpipe/rlpipe/internal/dataset"
+	"github.com/rlpipe/rlpipe/internal/run"
+)
+
+// writeSteps reads all the data first, so that a bad row ends the command before the run is touched.
+func (c *settings) writeSteps(s *cli.Stage, adapter *dataset.Adapter) error {
+	var parts []*format.Batch
+	if err := c.read(s, func(b *format.Batch) error { parts = append(parts, b); return nil }); err != nil {
+		return err
+	}
+	prompts, err := adapter.Adapt(format.Concat(parts...))
+	if err != nil {
+		return err
+	}
+	adapter.Report()
+	schedule := dataset.NewSchedule(prompts, c.plan)
+	steps := schedule.Steps()
+	s.Record("rows", prompts.Len())
+	s.Record("fingerprint", schedule.Fingerprint())
+	if c.plan.Epochs == 0 && c.plan.Batch > int64(prompts.Len()) {
+		s.Notef("--batch %d is more than the data's %d prompts, so every step repeats some", c.plan.Batch, prompts.Len())
+	}
+	if s.Given("step") {
+		return c.writeOneStep(s, schedule)
+	}
+
+	var status run.Status
+	if c.run == "" {
+		s.Notef("no --run or RLPIPE_RUN, so the steps start at 0 and nothing resumes")
+	} else if status, err = run.Dir(c.run).Recover(s.Context()); err != nil {
+		return err
+	}
+	for _, note := range status.Notes {
+		s.Warnf("%s", note)
+	}
+	if status.Training {
+		s.Warnf("an update is already training run %s; a second one will be refused", c.run)
+	}
+	if status.Next >= steps {
+		s.Notef("run %s is finished: it has %d steps; ask for more, or use another --run", c.run, status.Next)
+		if s.Given("output") { // the file is promised on success
+			return s.Write(prompts.Slice(0, 0))
+		}
+		return nil
+	}
+	if status.Next > 0 {
+		s.Notef("resuming run %s at step %d of %d", c.run, status.Next, steps)
+	}
+	for step := status.Next; step < steps; step++ {
+		b, err := schedule.Step(step)
+		if err != nil {
+			return err
+		}
+		if err := s.Write(b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *settings) writeOneStep(s *cli.Stage, schedule *dataset.Schedule) error {
+	if steps := schedule.Steps(); steps > 0 && c.step >= steps {
+		return cli.Usagef("--step %d is not in the plan, whose steps are 0 to %d", c.step, steps-1)
+	}
+	if c.run != "" {
+		// Only the run's next step may clear it: while another is prepared, that one may be under way in files.
+		status, err := run.Dir(c.run).Status()
+		if err == nil && status.Next == c.step {
+			status, err = run.Dir(c.run).Recover(s.Context())
+		}
+		if err != nil {
+			return err
+		}
+		for _, note := range status.Notes {
+			s.Warnf("%s", note)
+		}
+		if status.Next > c.step {
+			s.Notef("run %s already has step %d, so update will skip it", c.run, c.step)
+		} else if status.Next < c.step {
+			s.Notef("run %s is at step %d, and must reach step %d before update can take these rows", c.run, status.Next, c.step)
+		}
+	}
+	b, err := schedule.Step(c.step)
+	if err != nil {
+		return err
+	}
+	return s.Write(format.LastStep.Fill(b, true))
+}

@@ -1,0 +1,185 @@
+// Package dataset turns the rows of a data set into prompt rows, and deals
+// those into steps.
+package dataset
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rlpipe/rlpipe/format"
+)
+
+// Options say how prompts are made.
+type Options struct {
+	Template *Template // nil leaves the question as it is
+	System   string    // a system message
+	Raw      bool      // text instead of chat turns
+	Verifier string    // for every row, in place of the data's own
+	// Named lists the columns that the user supplied with --column. They win over guesses.
+	Named []string
+	// Note tells the user of each choice, once.
+	Note func(format string, args ...any)
+}
+
+// An Adapter makes prompt rows. Each row uses the first of the usual columns
+// that it has a value in, so files of different layouts can follow each other.
+type Adapter struct {
+	options Options
+	noted   map[string]bool
+	// changed holds the columns whose data differs from what is written under their name.
+	changed map[string]bool
+	census  census
+}
+
+// NewAdapter returns an adapter for one data set.
+func NewAdapter(options Options) *Adapter {
+	return &Adapter{options: options, noted: map[string]bool{}, changed: map[string]bool{}}
+}
+
+// Adapt returns the rows with prompt_id, messages or prompt, and answer, and
+// with the data's own columns out of the stream's way.
+func (a *Adapter) Adapt(data *format.Batch) (*format.Batch, error) {
+	prompts, err := a.prompts(data)
+	if err != nil {
+		return nil, err
+	}
+	answers, unanswered := a.answers(data)
+
+	b := a.setAside(data)
+	b = prompts.set(b)
+	if answers != nil {
+		b = format.Answer.Set(b, answers, unanswered)
+	}
+	if a.options.Verifier != "" {
+		b = format.Verifier.Fill(b, a.options.Verifier)
+	}
+	// A bad value is found now, and not when a run reaches its row.
+	for _, c := range []format.Column[string]{format.Verifier, format.Tools} {
+		if _, _, err := c.Optional(b); err != nil {
+			return nil, err
+		}
+	}
+	ids, err := format.PromptIDs(b)
+	if err != nil {
+		return nil, err
+	}
+	a.census.add(b, ids, unanswered)
+	return format.PromptID.Set(b, ids, nil), nil
+}
+
+// setAside renames to data_NAME each column whose name the stream has taken.
+// One that is about to be written again with the same content is dropped.
+func (a *Adapter) setAside(b *format.Batch) *format.Batch {
+	for _, name := range b.Names() {
+		switch name {
+		case format.PromptID.Name(), format.Tools.Name():
+			continue
+		case format.Verifier.Name():
+			if a.options.Verifier == "" {
+				continue
+			}
+		case format.Messages.Name(), format.Prompt.Name(), format.Answer.Name():
+			// What --column put here is still there under the data's name for it.
+			if !a.changed[name] || slices.Contains(a.options.Named, name) {
+				b = b.Without(name)
+				continue
+			}
+		}
+		if format.Known(name) {
+			kept := "data_" + name
+			if b.Has(kept) { // the rows have been here before: the older value steps back
+				b = b.Rename(kept, freeName(b, kept))
+			}
+			b = b.Rename(name, kept)
+			a.note(fmt.Sprintf("the data's own %q is kept as %q", name, kept))
+		}
+	}
+	return b
+}
+
+func freeName(b *format.Batch, name string) string {
+	for b.Has(name) {
+		name = "data_" + name
+	}
+	return name
+}
+
+func (a *Adapter) note(message string) {
+	if !a.noted[message] {
+		a.noted[message] = true
+		a.options.Note("%s", message)
+	}
+}
+
+// Report tells the user of duplicates and missing answers among all the rows so far.
+func (a *Adapter) Report() { a.census.report(a.options.Note) }
+
+// A field reads one column of the data, or a dotted path into one.
+type field struct {
+	usual string        // the name that it was looked up by
+	name  string        // as the data spells it
+	data  *format.Batch // has it as fieldColumn
+}
+
+const fieldColumn = "\x00field"
+
+// find looks for a column in any letter case.
+func find(b *format.Batch, usual string) (field, bool) {
+	name := usual
+	if !b.Has(name) {
+		names := b.Names()
+		if i := slices.IndexFunc(names, func(n string) bool { return strings.EqualFold(n, usual) }); i >= 0 {
+			name = names[i]
+		}
+	}
+	data, found := b.Copy(name, fieldColumn)
+	return field{usual, name, data}, found
+}
+
+// findAll returns the usual columns that the data has, in order, or only the
+// one that the user named.
+func (a *Adapter) findAll(b *format.Batch, usual []string) []field {
+	var fields []field
+	for _, name := range usual {
+		if f, ok := find(b, name); ok {
+			if slices.Contains(a.options.Named, name) {
+				return []field{f}
+			}
+			fields = append(fields, f)
+		}
+	}
+	return fields
+}
+
+// value is nil where the row has nothing, or only white space.
+func (f field) value(i int) any {
+	v := f.data.Value(fieldColumn, i)
+	if text, ok := v.(string); ok && strings.TrimSpace(text) == "" {
+		return nil
+	}
+	return v
+}
+
+// asText writes a number without a needless fraction or exponent, and a list or an object as JSON.
+func asText(v any) string {
+	switch v := v.(type) {
+	case nil:
+		return ""
+	case string:
+		return v
+	case float64:
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	}
+	return string(format.AppendJSON(nil, v))
+}
+
+func columnsOf(b *format.Batch) string {
+	const most = 30
+	names := b.Names()
+	if len(names) > most {
+		names = append(names[:most], "...")
+	}
+	return strings.Join(names, ", ")
+}

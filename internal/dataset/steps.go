@@ -1,0 +1,87 @@
+package dataset
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"math"
+	"strconv"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/random"
+)
+
+// Draw marks prompt rows as drawn from position on: each gets a group and a seed of its own.
+func Draw(b *format.Batch, seed, position int64) (*format.Batch, error) {
+	ids, err := format.PromptID.Get(b)
+	if err != nil {
+		return nil, err
+	}
+	groups, seeds := make([]string, b.Len()), make([]int64, b.Len())
+	for i, id := range ids {
+		at := position + int64(i)
+		groups[i] = id + "#" + strconv.FormatInt(at, 10)
+		seeds[i] = random.New("rollouts", seed, at).Below(1 << 53) // exact in jq and JavaScript too
+	}
+	return format.Seed.Set(format.Group.Set(b, groups, nil), seeds, nil), nil
+}
+
+// A Plan says how prompts are dealt into steps.
+type Plan struct {
+	Steps     int64   // how many, or 0 if Epochs says or nobody knows
+	Epochs    float64 // passes over the data; the last step may then be short
+	Batch     int64
+	Lag       int64
+	Seed      int64
+	NoShuffle bool
+}
+
+// A Schedule makes any step of a plan on demand.
+type Schedule struct {
+	plan    Plan
+	prompts *format.Batch
+	order   order
+	draws   int64 // in all the steps
+}
+
+// NewSchedule takes all the rows, at least one, from an [Adapter].
+func NewSchedule(prompts *format.Batch, plan Plan) *Schedule {
+	draws := int64(math.MaxInt64)
+	if plan.Epochs > 0 {
+		draws = max(1, int64(math.Round(plan.Epochs*float64(prompts.Len()))))
+		plan.Steps = (draws + plan.Batch - 1) / plan.Batch
+	}
+	return &Schedule{plan, prompts, order{rows: prompts.Len(), seed: plan.Seed, shuffle: !plan.NoShuffle}, draws}
+}
+
+// Steps returns how many steps there are, or 0 if the plan does not say.
+func (s *Schedule) Steps() int64 { return s.plan.Steps }
+
+// Step returns the rows of one step.
+func (s *Schedule) Step(step int64) (*format.Batch, error) {
+	first := step * s.plan.Batch
+	size := min(s.plan.Batch, s.draws-first)
+	picks, places := make([]int, size), make([]int32, size)
+	for i := range size {
+		picks[i], places[i] = s.order.at(first+i), int32(i)
+	}
+	b := format.Step.Fill(s.prompts.Take(picks), step)
+	if s.plan.Steps > 0 {
+		b = format.Steps.Fill(b, s.plan.Steps)
+	}
+	b = format.Row.Set(format.StepRows.Fill(b, int32(size)), places, nil)
+	return Draw(format.Policy.Fill(b, max(0, step-s.plan.Lag)), s.plan.Seed, first)
+}
+
+// Fingerprint sums up the prompts and their answers, whatever format they were read from.
+func (s *Schedule) Fingerprint() string {
+	h := sha256.New()
+	var line []byte
+	for i := range s.prompts.Len() {
+		line = line[:0]
+		for _, name := range []string{format.Messages.Name(), format.Prompt.Name(), format.Answer.Name()} {
+			line = append(format.AppendJSON(line, s.prompts.Value(name, i)), '\n')
+		}
+		h.Write(line)
+	}
+	return hex.EncodeToString(h.Sum(nil)[:8])
+}

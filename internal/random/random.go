@@ -1,0 +1,40 @@
+// Package random draws numbers that are the same on every machine and in every
+// Go release, so that a resumed run sees the data that it would have seen.
+// ChaCha8's output is specified; what math/rand makes of it is not.
+package random
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math/bits"
+	"math/rand/v2"
+)
+
+// A Stream is a sequence of random numbers.
+type Stream struct{ source *rand.ChaCha8 }
+
+// New returns the stream for a purpose and its numbers, such as a seed and an epoch.
+func New(purpose string, numbers ...int64) *Stream {
+	key := []byte(purpose)
+	for _, n := range numbers {
+		key = fmt.Appendf(key, " %d", n)
+	}
+	return &Stream{rand.NewChaCha8(sha256.Sum256(key))}
+}
+
+// Below returns a number from 0 to n-1. Its bias is under n in 2^64.
+func (s *Stream) Below(n int64) int64 {
+	high, _ := bits.Mul64(s.source.Uint64(), uint64(n))
+	return int64(high)
+}
+
+// Between returns a number from low to high, both included.
+func (s *Stream) Between(low, high int64) int64 { return low + s.Below(high-low+1) }
+
+// Shuffle puts items in a random order, by Fisher and Yates.
+func Shuffle[T any](s *Stream, items []T) {
+	for i := len(items) - 1; i > 0; i-- {
+		j := s.Below(int64(i + 1))
+		items[i], items[j] = items[j], items[i]
+	}
+}
