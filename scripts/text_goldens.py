@@ -1,0 +1,264 @@
+"""Write the golden files of internal/tokenizer and internal/chat from what transformers gives.
+
+    python scripts/text_goldens.py
+
+With --model, it instead prints the cases of a real tokenizer for TestRealTokenizer: the same
+awkward text, and every string in the given JSON Lines files.
+
+    python scripts/text_goldens.py --model DIR > internal/tokenizer/testdata/smollm2-135m-instruct.jsonl
+"""
+
+import argparse
+import gzip
+import json
+import random
+import sys
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import jinja2
+import tokenizers
+import transformers
+from tokenizers import decoders, normalizers, pre_tokenizers, processors
+
+ROOT = Path(__file__).resolve().parent.parent
+TOKENIZERS = ROOT / "internal/tokenizer/testdata"
+CHAT = ROOT / "internal/chat/testdata"
+
+CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
+SPACES = r"|\s*[\r\n]+|\s+(?!\S)|\s+"
+LLAMA3 = CONTRACTIONS + r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*" + SPACES
+QWEN = CONTRACTIONS + r"\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*" + SPACES
+LEAD = r"[^\r\n\p{L}\p{N}]?"
+UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+TEKKEN = f"{LEAD}{UPPER}*{LOWER}+|{LEAD}{UPPER}+{LOWER}*" + r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*" + SPACES
+
+AWKWARD = [
+    "",
+    " ",
+    "sun",
+    "ok!<|im_end|>",
+    "if a:\n    b",
+    "The sun is up, and the answer is 42. What is 1234567 + 89?",
+    "  two before,  two within,  12 and after  ",
+    "x\n\n1. first\r\n\r\n\t2. second \n \n",
+    "I'm sure they'LL say it's 'S, we'Re 'ſ and don’t",
+    "HTTPServer camelCaseWord ǅungla a/b/\n/c",
+    "café cafe\u0301 \u212b \u1100\u1161\u11a8 q\u0307\u0323 ﬁ",
+    "Z" + "\u0301\u0323\u0316" * 15 + "a\u034f\u0301",
+    "数学の問題 42個 ١٢٣ ½ Ⅷ x² हिन्दी ไทย",
+    "👩‍👩‍👧 🙂🙂 \U00010041\u0301 \ufffd \ufeff \U0010ffff",
+    "\x00\x01\x1c\x1f\x7f\x85\xa0\xad\u180e\u200b\u2028\u3000 end",
+    "▁marked▁▁twice ▁ Ġ <0x41>",
+    "<s>hello</s> world <s> again</s></s>\n<unk>",
+    "a <left> b <right> c <right> <left>  <both>  d<both>e",
+    "cat cats concat cat_ cat. (cat) écat",
+    "re\u0301sume\u0301 résumé a résumé<think><think>\n<thinking>",
+    "\\frac{1}{2} = \\boxed{0.5} $$ ==== aaaaaaaaaaaaaaaaaaaaaaa",
+]
+
+
+def added_tokens() -> list[Any]:
+    """Return a token for each way of matching."""
+    return [
+        tokenizers.AddedToken("<|im_end|>", special=True, normalized=False),
+        tokenizers.AddedToken("<think>", normalized=False),
+        tokenizers.AddedToken("<think>\n", normalized=False),
+        tokenizers.AddedToken("<left>", lstrip=True, normalized=False),
+        tokenizers.AddedToken("<right>", rstrip=True, normalized=False),
+        tokenizers.AddedToken("<both>", lstrip=True, rstrip=True, special=True),
+        tokenizers.AddedToken("cat", single_word=True, normalized=False),
+        tokenizers.AddedToken("résumé", normalized=True),
+    ]
+
+
+def train(tokenizer: Any, alphabet: list[str], extra: list[str], template: str | None) -> dict[str, Any]:
+    trainer = tokenizers.trainers.BpeTrainer(
+        vocab_size=520,
+        special_tokens=["<unk>", "<s>", "</s>"],
+        initial_alphabet=alphabet,
+        limit_alphabet=max(len(alphabet), 70),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(AWKWARD + AWKWARD[2:8] * 2, trainer)
+    spec = json.loads(tokenizer.to_str())
+    for token in extra:
+        spec["model"]["vocab"].setdefault(token, len(spec["model"]["vocab"]))
+    tokenizer = tokenizers.Tokenizer.from_str(json.dumps(spec))
+    tokenizer.add_tokens(added_tokens())
+    if template:
+        around = processors.TemplateProcessing(single=template, special_tokens=[("<s>", 1), ("</s>", 2)])
+        tokenizer.post_processor = processors.Sequence([processors.ByteLevel(), around])
+    return dict(json.loads(tokenizer.to_str()))
+
+
+def byte_level(
+    steps: list[Any], template: str | None = None, normalizer: Any = None, ignore_merges: bool = False
+) -> dict[str, Any]:
+    tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(ignore_merges=ignore_merges))
+    tokenizer.normalizer = normalizer
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
+    tokenizer.decoder = decoders.ByteLevel()
+    # No merge leads to "Ġcats", so only ignore_merges can produce it.
+    return train(tokenizer, pre_tokenizers.ByteLevel.alphabet(), ["Ġcats"], template)
+
+
+def split(pattern: str, behavior: str = "isolated", invert: bool = False) -> list[Any]:
+    return [
+        pre_tokenizers.Split(tokenizers.Regex(pattern), behavior, invert),
+        pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
+    ]
+
+
+def sentencepiece(
+    normalizer: Any = None, pre_tokenizer: Any = None, byte_fallback: bool = True, fuse_unk: bool = True
+) -> dict[str, Any]:
+    model = tokenizers.models.BPE(unk_token="<unk>", fuse_unk=fuse_unk, byte_fallback=byte_fallback)
+    tokenizer = tokenizers.Tokenizer(model)
+    tokenizer.normalizer = normalizer
+    tokenizer.pre_tokenizer = pre_tokenizer
+    if not byte_fallback:
+        tokenizer.decoder = decoders.Metaspace()
+        return train(tokenizer, [], [], "<s> $A </s>")
+    tokenizer.decoder = decoders.Sequence(
+        [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
+    )
+    return train(tokenizer, [], [f"<0x{byte:02X}>" for byte in range(256)], "<s> $A")
+
+
+def styles() -> dict[str, dict[str, Any]]:
+    legacy = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+    specs = {
+        "smollm2": byte_level([pre_tokenizers.Digits(True), pre_tokenizers.ByteLevel(add_prefix_space=False)]),
+        "prefix-space": byte_level([pre_tokenizers.Digits(False), pre_tokenizers.ByteLevel(add_prefix_space=True)]),
+        "llama3": byte_level(split(LLAMA3), "<s> $A", ignore_merges=True),
+        "inverted-split": byte_level(split(LLAMA3, "removed", invert=True)),
+        "qwen": byte_level(split(QWEN), normalizer=normalizers.NFC()),
+        "tekken": byte_level(split(TEKKEN), "<s> $A", ignore_merges=True),
+        "llama2": sentencepiece(normalizer=legacy),
+        "mistral": sentencepiece(pre_tokenizer=pre_tokenizers.Metaspace(prepend_scheme="first", split=False)),
+        "fused-unknown": sentencepiece(pre_tokenizer=pre_tokenizers.Metaspace(), byte_fallback=False),
+        "unknown": sentencepiece(
+            pre_tokenizer=pre_tokenizers.Metaspace(prepend_scheme="never"), byte_fallback=False, fuse_unk=False
+        ),
+    }
+    for name in ("smollm2", "llama2"):  # these models have the older layout of merges
+        model = specs[name]["model"]
+        model["merges"] = [" ".join(pair) for pair in model["merges"]]
+    return specs
+
+
+def tokenizer_cases(folder: Path, texts: list[str]) -> Iterator[dict[str, Any]]:
+    """Yield a case for each text, then some for ids that no text gives."""
+    # AutoTokenizer may swap in a class that sets aside the steps of tokenizer.json.
+    tokenizer: Any = transformers.PreTrainedTokenizerFast.from_pretrained(folder)
+
+    def decoded(ids: list[int]) -> dict[str, Any]:
+        return {"ids": ids, "decoded": tokenizer.decode(ids), "plain": tokenizer.decode(ids, skip_special_tokens=True)}
+
+    for text in texts:
+        yield {"text": text, "bare": tokenizer.encode(text, add_special_tokens=False)} | decoded(tokenizer.encode(text))
+    rng = random.Random(0)
+    for _ in range(len(texts) // 2):
+        yield decoded([rng.randrange(len(tokenizer) + 20) for _ in range(12)])
+
+
+def shuffled_texts(count: int) -> list[str]:
+    """Return scraps of the awkward texts, joined at random."""
+    rng = random.Random(1)
+
+    def scrap() -> str:
+        text = rng.choice(AWKWARD[1:])
+        start = rng.randrange(len(text))
+        return text[start : start + rng.randint(1, 12)]
+
+    return ["".join(scrap() for _ in range(5)) for _ in range(count)]
+
+
+def json_lines(rows: Iterator[dict[str, Any]]) -> str:
+    return "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows)
+
+
+def write_tokenizers() -> None:
+    for name, spec in styles().items():
+        folder = TOKENIZERS / name
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "tokenizer.json").write_text(json.dumps(spec, ensure_ascii=False, separators=(",", ":")) + "\n")
+        (folder / "tokenizer_config.json").write_text(json.dumps({"bos_token": "<s>", "eos_token": "</s>"}) + "\n")
+        cases = json_lines(tokenizer_cases(folder, AWKWARD + shuffled_texts(40)))
+        (folder / "cases.jsonl.gz").write_bytes(gzip.compress(cases.encode(), mtime=0))
+
+
+def conversations() -> dict[str, dict[str, Any]]:
+    def turn(role: str, content: str) -> dict[str, Any]:
+        return {"role": role, "content": content}
+
+    numbers = {"z": {"type": "number", "description": "a<b é & \"it's\"\n🙂", "default": 1.0, "maximum": 2**64}}
+    numbers["c"] = {"type": "array", "description": "", "items": {"type": "number"}, "default": [], "minimum": 1e-7}
+    parameters = {"type": "object", "properties": numbers, "required": ["z"]}
+    tools = [{"type": "function", "function": {"name": "add", "description": "Adds.", "parameters": parameters}}]
+    call = {"id": "call00001", "type": "function", "function": {"name": "add", "arguments": {"z": 2.5, "c": [3, 4]}}}
+    question = turn("user", "What is 3 + 6?")
+    thought = turn("assistant", "<think>\n3 and 6\n</think>\n\n9")
+    odd = turn("user", "\x1c\xa0 {{ 7 }} {% if %} \"é\" 'x' \\n\r\n\t🙂\x7f\u200b \n")
+    answered = [question, turn("assistant", "") | {"tool_calls": [call]}, turn("tool", "9") | {"tool_call_id": "call00001"}]
+    return {
+        "one turn": {"messages": [question]},
+        "system and odd text": {"messages": [turn("system", " Be brief. "), odd]},
+        "history": {"messages": [question, thought, turn("user", "")]},
+        "finished": {"messages": [question, thought], "add_generation_prompt": False},
+        "tools": {"messages": [question], "tools": tools},
+        "tool result": {"messages": answered, "tools": tools},
+        "arguments": {"messages": [question], "args": {"enable_thinking": False, "date_string": "1 Jan 2000"}},
+        "two questions": {"messages": [question, question]},
+    }
+
+
+def chat_cases(templates: Path) -> Iterator[dict[str, Any]]:
+    """Yield each conversation under each template. The text is None where transformers refuses."""
+    tokenizer: Any = transformers.PreTrainedTokenizerFast.from_pretrained(TOKENIZERS / "llama3")
+    with mock.patch("transformers.utils.chat_template_utils.datetime") as clock:
+        clock.now.return_value = datetime.fromisoformat("2024-03-05T14:07:09")
+        for path in sorted(templates.glob("*.jinja")):
+            for name, case in conversations().items():
+                try:
+                    text = tokenizer.apply_chat_template(
+                        case["messages"],
+                        tools=case.get("tools"),
+                        chat_template=path.read_text(),
+                        add_generation_prompt=case.get("add_generation_prompt", True),
+                        tokenize=False,
+                        **case.get("args", {}),
+                    )
+                except (jinja2.TemplateError, TypeError):
+                    text = None
+                yield {"template": path.name, "name": name} | case | {"text": text}
+
+
+def strings_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(item)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", type=Path, help="a model folder")
+    parser.add_argument("data", type=Path, nargs="*", help="JSON Lines files, for --model")
+    args = parser.parse_args()
+    if args.model:
+        rows = [json.loads(line) for path in args.data for line in path.read_bytes().splitlines()]
+        sys.stdout.write(json_lines(tokenizer_cases(args.model, AWKWARD + list(strings_in(rows)))))
+        return
+    write_tokenizers()
+    (CHAT / "cases.jsonl").write_text(json_lines(chat_cases(CHAT / "templates")))
+
+
+if __name__ == "__main__":
+    main()
