@@ -91,20 +91,29 @@ func (c *settings) read(s *cli.Stage, use func(*format.Batch) error) error {
 		}
 		return use(c.limited(b, 0))
 	}
-	s.Record("files", s.Args())
+	paths := s.Args()
+	if len(paths) == 0 {
+		paths = []string{"-"}
+	}
+	s.Record("files", paths)
 	rows := 0
-	for c.limit == 0 || rows < c.limit {
-		b, err := s.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err == nil {
-			err = use(c.limited(b, rows))
-		}
+	// Not s.Next: after that a finished run would write an empty stream, where it must write nothing.
+	for _, path := range paths {
+		f, err := s.Open(path)
 		if err != nil {
 			return err
 		}
-		rows += b.Len()
+		for err == nil && (c.limit == 0 || rows < c.limit) {
+			var b *format.Batch
+			if b, err = f.Next(); err == nil {
+				err = use(c.limited(b, rows))
+				rows += b.Len()
+			}
+		}
+		f.Close()
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
 	}
 	if rows == 0 {
 		return fmt.Errorf("%s has no rows; name a data file, or use --task", cmp.Or(strings.Join(s.Args(), ", "), "stdin"))

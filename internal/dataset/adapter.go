@@ -125,17 +125,19 @@ type field struct {
 
 const fieldColumn = "\x00field"
 
-// find looks for a column in any letter case.
-func find(b *format.Batch, usual string) (field, bool) {
-	name := usual
-	if !b.Has(name) {
-		names := b.Names()
-		if i := slices.IndexFunc(names, func(n string) bool { return strings.EqualFold(n, usual) }); i >= 0 {
-			name = names[i]
+// find returns the columns of a name in any letter case, the exact one first.
+func find(b *format.Batch, usual string) []field {
+	var fields []field
+	if data, found := b.Copy(usual, fieldColumn); found {
+		fields = append(fields, field{usual, usual, data})
+	}
+	for _, name := range b.Names() {
+		if name != usual && strings.EqualFold(name, usual) {
+			data, _ := b.Copy(name, fieldColumn)
+			fields = append(fields, field{usual, name, data})
 		}
 	}
-	data, found := b.Copy(name, fieldColumn)
-	return field{usual, name, data}, found
+	return fields
 }
 
 // findAll returns the usual columns that the data has, in order, or only the
@@ -143,12 +145,11 @@ func find(b *format.Batch, usual string) (field, bool) {
 func (a *Adapter) findAll(b *format.Batch, usual []string) []field {
 	var fields []field
 	for _, name := range usual {
-		if f, ok := find(b, name); ok {
-			if slices.Contains(a.options.Named, name) {
-				return []field{f}
-			}
-			fields = append(fields, f)
+		found := find(b, name)
+		if found != nil && slices.Contains(a.options.Named, name) {
+			return found[:1]
 		}
+		fields = append(fields, found...)
 	}
 	return fields
 }

@@ -13,7 +13,7 @@ import (
 const (
 	verlAnswer = "reward_model.ground_truth"
 	solution   = "solution"
-	// longestBare is where a solution with no marked answer stops being an answer itself.
+	// longestBare is the length beyond which a text looks like working, and not like an answer.
 	longestBare = 200
 )
 
@@ -88,10 +88,13 @@ func gold(column, text string) (answer, how string) {
 	if m := lastBox(text); m != "" {
 		return m, `the last \boxed{} in `
 	}
-	if column == solution && (len(text) > longestBare || strings.Contains(text, "\n")) {
+	switch worked := len(text) > longestBare || strings.Contains(text, "\n"); {
+	case !worked:
+		return text, ""
+	case column == solution:
 		return "", ""
 	}
-	return text, ""
+	return text, `the whole of a long text, with no #### or \boxed{}, in `
 }
 
 // hashesAnswer reads GSM8K's final "#### 72". Earlier in a text that sign is a Markdown heading.

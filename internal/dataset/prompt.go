@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -9,6 +10,9 @@ import (
 )
 
 var questionColumns = []string{"messages", "prompt", "question", "problem", "query", "text"}
+
+// quotedTurns matches what pandas and str() make of a list of turns.
+var quotedTurns = regexp.MustCompile(`^\[\s*\{\s*['"](role|content)['"]\s*:`)
 
 // A prompt is chat turns, or else raw text.
 type prompt struct {
@@ -76,6 +80,8 @@ func (a *Adapter) read(f field, i int) (prompt, error) {
 	column := format.NewColumn[[]format.Message](f.name)
 	lists, err := column.Get(f.data.Slice(i, i+1))
 	switch {
+	case err != nil && quotedTurns.MatchString(text):
+		return prompt{}, fmt.Errorf("%s: %q holds chat turns as text that cannot be read as turns; save them as a list, in JSON Lines or Parquet", f.data.Where(i), f.name)
 	case err != nil && isText && f.usual != format.Messages.Name():
 		return prompt{text: text}, nil
 	case err != nil:

@@ -72,7 +72,7 @@ func (s *Schedule) Step(step int64) (*format.Batch, error) {
 	return Draw(format.Policy.Fill(b, max(0, step-s.plan.Lag)), s.plan.Seed, first)
 }
 
-// Fingerprint sums up the prompts and their answers, whatever format they were read from.
+// Fingerprint sums up the prompts and their answers, in order.
 func (s *Schedule) Fingerprint() string {
 	h := sha256.New()
 	var line []byte

@@ -61,11 +61,12 @@ func (t *Template) bind(b *format.Batch) (*boundTemplate, error) {
 		if strings.EqualFold(name, theQuestion) {
 			continue
 		}
-		var found bool
-		if bound.fields[i], found = find(b, name); !found {
+		found := find(b, name)
+		if found == nil {
 			return nil, fmt.Errorf("%s: --template has {%s}, which is no column (write {{%[2]s}} for the braces themselves); the columns are %s",
 				b.Where(0), name, columnsOf(b))
 		}
+		bound.fields[i] = found[0]
 	}
 	return bound, nil
 }
