@@ -197,7 +197,7 @@ def conversations() -> dict[str, dict[str, Any]]:
     def turn(role: str, content: str) -> dict[str, Any]:
         return {"role": role, "content": content}
 
-    numbers = {"z": {"type": "number", "description": "a<b é & \"it's\"\n🙂", "default": 1.0, "maximum": 2**64}}
+    numbers = {"z": {"type": "number", "description": 'a<b é & "it\'s"\n🙂', "default": 1.0, "maximum": 2**64}}
     numbers["c"] = {"type": "array", "description": "", "items": {"type": "number"}, "default": [], "minimum": 1e-7}
     parameters = {"type": "object", "properties": numbers, "required": ["z"]}
     tools = [{"type": "function", "function": {"name": "add", "description": "Adds.", "parameters": parameters}}]
@@ -205,7 +205,11 @@ def conversations() -> dict[str, dict[str, Any]]:
     question = turn("user", "What is 3 + 6?")
     thought = turn("assistant", "<think>\n3 and 6\n</think>\n\n9")
     odd = turn("user", "\x1c\xa0 {{ 7 }} {% if %} \"é\" 'x' \\n\r\n\t🙂\x7f\u200b \n")
-    answered = [question, turn("assistant", "") | {"tool_calls": [call]}, turn("tool", "9") | {"tool_call_id": "call00001"}]
+    answered = [
+        question,
+        turn("assistant", "") | {"tool_calls": [call]},
+        turn("tool", "9") | {"tool_call_id": "call00001"},
+    ]
     return {
         "one turn": {"messages": [question]},
         "system and odd text": {"messages": [turn("system", " Be brief. "), odd]},

@@ -101,7 +101,7 @@ func tryDevice(ctx context.Context, device string) (string, error) {
 		// sample's own line comes last, after XLA's log; after a crash the first line says most.
 		lines := strings.Split(strings.TrimSpace(string(exit.Stderr)), "\n")
 		own := max(slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "sample:") }), 0)
-		return "", fmt.Errorf("%s does not work (%v): %s", found.Path, cmp.Or(ctx.Err(), err), cmp.Or(lines[own], "no message"))
+		return "", fmt.Errorf("%s does not work (%w): %s", found.Path, cmp.Or(ctx.Err(), err), cmp.Or(lines[own], "no message"))
 	} else if err != nil {
 		return "", fmt.Errorf("%w: make builds it, with a C compiler", err)
 	}

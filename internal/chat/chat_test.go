@@ -78,6 +78,7 @@ func TestRender(t *testing.T) {
 		{`{{ x | tojson }}`, hello, `{"x": {"z":"a<b é","c":[3,4]}}`, `{"z": "a<b é", "c": [3, 4]}`},
 		{`{{ 'tool_calls' in messages[0] }} {{ messages | tojson }}`, `[{"role": "user", "tool_calls": null, "content": ""}]`, "",
 			`False [{"role": "user", "content": ""}]`},
+		{`{{ x.strip() }}|{{ x.lstrip() }}|{{ x.rstrip() }}`, hello, `{"x": "\u001c a\u00a0"}`, "a|a\u00a0|\x1c a"},
 		{"{% if true %}\r\na\r\n{% endif %}\r\nb\r\n", hello, "", "a\nb"},
 	} {
 		got, err := fromSource(t, c.source).Render([]byte(c.messages), nil, Options{Args: []byte(c.args)})

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 )
 
 // rewrite returns a template on which our Jinja engine gives what Jinja2 gives
@@ -58,7 +57,7 @@ const stringPattern = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`
 var (
 	tagStart      = regexp.MustCompile(`\{[{%#][-+]?`)
 	stringOrBrace = regexp.MustCompile(`(?s)` + stringPattern + `|%\}|[{}]`)
-	rewritten     = regexp.MustCompile(`(?s)` + stringPattern + `|\}|\|\s*(?:tojson|trim|string)\b|\bis\s+(?:not\s+)?sequence\b`)
+	rewritten     = regexp.MustCompile(`(?s)` + stringPattern + `|\}|\|\s*(?:tojson|trim|string)\b|\.[lr]?strip\(\)|\bis\s+(?:not\s+)?sequence\b`)
 	escape        = regexp.MustCompile(`(?s)\\(?:x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)`)
 	forStatement  = regexp.MustCompile(`(?s)^for\s(.*?)\sin\b`)
 	setStatement  = regexp.MustCompile(`^set\s+(\w+)\s*(?:=|$)`)
@@ -108,6 +107,8 @@ func rewriteCode(code string) string {
 			return "} " // or two in a row would close the tag
 		case '|':
 			return "| python_" + strings.TrimSpace(match[1:])
+		case '.':
+			return strings.TrimSuffix(match, ")") + literal(pythonSpaces) + ")"
 		case 'i':
 			return strings.Replace(match, "sequence", "iterable", 1) // strings and dicts count
 		}
@@ -132,7 +133,10 @@ var literalEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
 func literal(text string) string { return `"` + literalEscaper.Replace(text) + `"` }
 
-func isPythonSpace(r rune) bool { return unicode.IsSpace(r) || r >= 0x1c && r <= 0x1f }
+// pythonSpaces is what Python's strip removes.
+const pythonSpaces = " \n\t\r\v\f\x1c\x1d\x1e\x1f\u0085\u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u2028\u2029\u202f\u205f\u3000"
+
+func isPythonSpace(r rune) bool { return strings.ContainsRune(pythonSpaces, r) }
 
 type rewriter struct {
 	out   []string

@@ -92,7 +92,7 @@ func sleep(ctx context.Context, d time.Duration) error {
 }
 
 // get asks for address from offset on, and hands a good answer to read.
-func (c *client) get(ctx context.Context, address string, offset int64, read func(*http.Response, io.Reader) error) error {
+func (c *client) get(ctx context.Context, address string, offset int64, read func(status int, header http.Header, body io.Reader) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(c.patience, func() { cancel(fmt.Errorf("no answer for %v", c.patience)) })
@@ -112,9 +112,9 @@ func (c *client) get(ctx context.Context, address string, offset int64, read fun
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent {
-		return c.refusal(resp)
+		return c.refusal(resp.StatusCode, resp.Header)
 	}
-	return read(resp, readerFunc(func(p []byte) (int, error) {
+	return read(resp.StatusCode, resp.Header, readerFunc(func(p []byte) (int, error) {
 		watchdog.Reset(c.patience)
 		n, err := resp.Body.Read(p)
 		watchdog.Stop()
@@ -129,9 +129,9 @@ type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-func (c *client) refusal(resp *http.Response) error {
-	status, host := resp.StatusCode, c.endpoint.Host
-	switch code := resp.Header.Get("X-Error-Code"); {
+func (c *client) refusal(status int, header http.Header) error {
+	host := c.endpoint.Host
+	switch code := header.Get("X-Error-Code"); {
 	case code == "GatedRepo":
 		return fmt.Errorf("it is gated: accept its terms on %s, and set HF_TOKEN to a token of that account", host)
 	case code == "RevisionNotFound":
@@ -143,7 +143,7 @@ func (c *client) refusal(resp *http.Response) error {
 		}
 		return fmt.Errorf("no such folder, and %s does not serve it (HTTP %d): check the name; %s", host, status, hint)
 	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500:
-		seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
+		seconds, _ := strconv.ParseUint(header.Get("Retry-After"), 10, 16)
 		return transient{fmt.Errorf("%s answers HTTP %d: try again later", host, status), time.Duration(seconds) * time.Second}
 	}
 	return fmt.Errorf("%s answers HTTP %d", host, status)
@@ -154,7 +154,7 @@ var nextLink = regexp.MustCompile(`<([^>]*)>\s*;\s*rel="?next"?`)
 // getJSON also returns the address of the next page, if there is one.
 func (c *client) getJSON(ctx context.Context, address string, into any) (next string, err error) {
 	err = retry(ctx, func() (bool, error) {
-		return false, c.get(ctx, address, 0, func(resp *http.Response, body io.Reader) error {
+		return false, c.get(ctx, address, 0, func(_ int, header http.Header, body io.Reader) error {
 			data, err := io.ReadAll(io.LimitReader(body, maxJSONSize))
 			if err != nil {
 				return err
@@ -162,7 +162,7 @@ func (c *client) getJSON(ctx context.Context, address string, into any) (next st
 			if json.Unmarshal(data, into) != nil {
 				return fmt.Errorf("%s does not answer like a model hub: check HF_ENDPOINT and any proxy", c.endpoint.Host)
 			}
-			if m := nextLink.FindStringSubmatch(resp.Header.Get("Link")); m != nil {
+			if m := nextLink.FindStringSubmatch(header.Get("Link")); m != nil {
 				// A mirror may pass on the hub's own address, so only the query is taken.
 				base, _, _ := strings.Cut(address, "?")
 				_, query, _ := strings.Cut(m[1], "?")

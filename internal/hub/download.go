@@ -145,8 +145,8 @@ func (d *downloader) resume(ctx context.Context, name string, out *os.File, onBy
 	if err != nil || have >= size {
 		return have, err
 	}
-	err = d.client.get(ctx, d.client.fileURL(d.commit, name), have, func(resp *http.Response, body io.Reader) error {
-		if resp.StatusCode != http.StatusPartialContent { // the server starts over
+	err = d.client.get(ctx, d.client.fileURL(d.commit, name), have, func(status int, _ http.Header, body io.Reader) error {
+		if status != http.StatusPartialContent { // the server starts over
 			have = 0
 			if err := out.Truncate(0); err != nil {
 				return err

@@ -163,8 +163,8 @@ func readJSON(path string, into any) error {
 }
 
 // parseVocab and parseMerges pick the strings out of JSON that is known to be
-// valid. The two tables are nearly all of the file, and encoding/json takes
-// several times as long over them.
+// valid. The two tables are nearly all of the file, and this way their
+// tokens share one allocation and need no reflection.
 func parseVocab(raw json.RawMessage) (map[string]int32, error) {
 	text := string(raw)
 	if !strings.HasPrefix(text, "{") {

@@ -1,6 +1,9 @@
 // Package tokenizer turns text into token ids and back, as Hugging Face's
 // tokenizers do, for the BPE models of a tokenizer.json: byte-level and
 // SentencePiece-style. Whatever else such a file can describe is refused by name.
+//
+// Characters are classed by Go's Unicode tables, and Hugging Face's are of other
+// editions: its NFC leaves alone the combining marks that came after Unicode 9.
 package tokenizer
 
 import (
