@@ -12,6 +12,7 @@ import argparse
 import gzip
 import json
 import random
+import string
 import sys
 from collections.abc import Iterator
 from datetime import datetime
@@ -81,7 +82,7 @@ def train(tokenizer: Any, alphabet: list[str], extra: list[str], template: str |
         vocab_size=520,
         special_tokens=["<unk>", "<s>", "</s>"],
         initial_alphabet=alphabet,
-        limit_alphabet=max(len(alphabet), 70),
+        limit_alphabet=len(alphabet),
         show_progress=False,
     )
     tokenizer.train_from_iterator(AWKWARD + AWKWARD[2:8] * 2, trainer)
@@ -121,13 +122,14 @@ def sentencepiece(
     tokenizer = tokenizers.Tokenizer(model)
     tokenizer.normalizer = normalizer
     tokenizer.pre_tokenizer = pre_tokenizer
+    alphabet = list(string.ascii_letters + string.digits + ",.?!é数▁")
     if not byte_fallback:
         tokenizer.decoder = decoders.Metaspace()
-        return train(tokenizer, [], [], "<s> $A </s>")
+        return train(tokenizer, alphabet, [], "<s> $A </s>")
     tokenizer.decoder = decoders.Sequence(
         [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1, 0)]
     )
-    return train(tokenizer, [], [f"<0x{byte:02X}>" for byte in range(256)], "<s> $A")
+    return train(tokenizer, alphabet, [f"<0x{byte:02X}>" for byte in range(256)], "<s> $A")
 
 
 def styles() -> dict[str, dict[str, Any]]:

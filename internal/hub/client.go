@@ -114,9 +114,10 @@ func (c *client) get(ctx context.Context, address string, offset int64, read fun
 	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent {
 		return c.refusal(resp.StatusCode, resp.Header)
 	}
+	body := resp.Body
 	return read(resp.StatusCode, resp.Header, readerFunc(func(p []byte) (int, error) {
 		watchdog.Reset(c.patience)
-		n, err := resp.Body.Read(p)
+		n, err := body.Read(p)
 		watchdog.Stop()
 		if err != nil && err != io.EOF {
 			err = transient{error: fmt.Errorf("the connection broke (%w): run the command again to continue", err)}
