@@ -19,7 +19,8 @@ func checkMessage(metadata []byte) (bodySize int64, err error) {
 			err = damaged("an Arrow message points outside itself")
 		}
 	}()
-	const headerType, header, bodyLength, schemaHeader = 1, 2, 3, 1
+	const headerType, header, bodyLength = 1, 2, 3
+	const schemaHeader, dictionaryHeader, batchHeader = 1, 2, 3
 	f := &flatBuffer{data: metadata[:len(metadata):len(metadata)], left: 4 * len(metadata)}
 	message := f.follow(0)
 	if at := f.field(message, bodyLength); at != 0 {
@@ -28,11 +29,17 @@ func checkMessage(metadata []byte) (bodySize int64, err error) {
 	if bodySize < 0 || bodySize > maxMessageBytes {
 		return 0, damaged(fmt.Sprintf("an Arrow batch claims more than the limit of %d GiB", maxMessageBytes>>30))
 	}
-	if at := f.field(message, headerType); at != 0 && f.data[at] == schemaHeader {
+	require(f.field(message, headerType) != 0 && f.field(message, header) != 0)
+	switch table := f.follow(f.field(message, header)); f.data[f.field(message, headerType)] {
+	case schemaHeader:
 		const fields, customMetadata = 1, 2
-		schema := f.follow(f.field(message, header))
-		f.checkPairs(schema, customMetadata)
-		err = f.checkFields(schema, fields, 0)
+		f.checkPairs(table, customMetadata)
+		err = f.checkFields(table, fields, 0)
+	case dictionaryHeader:
+		const data = 1
+		f.checkBatch(f.follow(f.field(table, data)))
+	case batchHeader:
+		f.checkBatch(table)
 	}
 	return bodySize, err
 }
@@ -65,9 +72,8 @@ func (f *flatBuffer) vector(table, number, itemSize int) (start, n int) {
 	}
 	at = f.follow(at)
 	n = int(binary.LittleEndian.Uint32(f.data[at:]))
-	if f.left -= n * itemSize; f.left < 0 || at+4+n*itemSize > len(f.data) {
-		panic("vector out of range")
-	}
+	f.left -= n * itemSize
+	require(f.left >= 0 && at+4+n*itemSize <= len(f.data))
 	return at + 4, n
 }
 
@@ -77,6 +83,14 @@ func (f *flatBuffer) checkPairs(table, number int) {
 		pair := f.follow(start + 4*i)
 		f.vector(pair, 0, 1)
 		f.vector(pair, 1, 1)
+	}
+}
+
+func (f *flatBuffer) checkBatch(table int) {
+	const variadicBufferCounts = 4
+	start, n := f.vector(table, variadicBufferCounts, 8)
+	for i := range n {
+		require(binary.LittleEndian.Uint64(f.data[start+8*i:]) <= uint64(len(f.data)))
 	}
 }
 
@@ -156,7 +170,8 @@ func checkArray(a arrow.Array) {
 		case arrow.KindBitmap:
 			require(size*8 >= end || i == 0 && size == 0 && data.NullN() == 0)
 		case arrow.KindFixedWidth:
-			require(spec.ByteWidth >= 0 && size >= end*spec.ByteWidth || a.DataType().ID() == arrow.SPARSE_UNION || a.DataType().ID() == arrow.DENSE_UNION)
+			_, union := a.(array.Union) // its buffers are not numbered as its layout says
+			require(union || spec.ByteWidth >= 0 && size >= end*spec.ByteWidth)
 		}
 		vouched = vouched || size > 0
 	}

@@ -206,7 +206,7 @@ type budget struct{ left int64 }
 
 // reset allows what stored bytes could decompress to. Zstd's densest block
 // gives 128 KiB for 4 bytes.
-func (b *budget) reset(stored int64) { b.left = min(maxMessageBytes, readSize+stored<<15) }
+func (b *budget) reset(stored int64) { b.left = min(maxMessageBytes, 1<<24+stored<<15) }
 
 func (b *budget) Allocate(size int) []byte {
 	if b.left -= int64(size); size < 0 || b.left < 0 {

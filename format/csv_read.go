@@ -3,7 +3,6 @@ package format
 import (
 	"bufio"
 	"bytes"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -168,7 +167,7 @@ func splitCells(text string, separator byte) ([]string, error) {
 			}
 			cell, text = strings.ReplaceAll(text[1:end], `""`, `"`), text[end+1:]
 			if text != "" && text[0] != separator {
-				return nil, fmt.Errorf("%w; a quote within quotes is written twice", csv.ErrQuote)
+				return nil, errors.New("a cell goes on after its closing quote; a quote within quotes is written twice")
 			}
 		} else {
 			end := strings.IndexByte(text, separator)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 )
 
@@ -163,7 +164,7 @@ func gather(cells []cell, t arrow.DataType) (arrow.Array, error) {
 				n++
 			}
 			if n < a.Len() {
-				a = array.NewSlice(a, int64(cells[0].i), int64(cells[0].i+n))
+				a = slice(a, cells[0].i, n)
 			}
 			parts = append(parts, a)
 		} else {
@@ -177,11 +178,47 @@ func gather(cells []cell, t arrow.DataType) (arrow.Array, error) {
 	if len(parts) == 1 {
 		return parts[0], nil
 	}
+	if hasRunEnds(t) { // the library joins these into wrong values
+		return nil, errNoGather
+	}
 	joined, err := array.Concatenate(parts, memory.DefaultAllocator)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errNoGather, err)
 	}
 	return joined, nil
+}
+
+func hasRunEnds(t arrow.DataType) bool {
+	nested, ok := t.(arrow.NestedType)
+	return t.ID() == arrow.RUN_END_ENCODED ||
+		ok && slices.ContainsFunc(nested.Fields(), func(f arrow.Field) bool { return hasRunEnds(f.Type) })
+}
+
+// slice returns n elements of a. The library cannot write a list view or a dense
+// union that starts at an offset, so for those the buffers are sliced instead.
+func slice(a arrow.Array, from, n int) arrow.Array {
+	a = array.NewSlice(a, int64(from), int64(from+n))
+	var widths []int
+	switch a.(type) {
+	case *array.ListView:
+		widths = []int{4, 4}
+	case *array.LargeListView:
+		widths = []int{8, 8}
+	case *array.DenseUnion:
+		widths = []int{1, 4}
+	default:
+		return a
+	}
+	data := a.Data()
+	buffers := make([]*memory.Buffer, 1, 3)
+	if a.NullN() > 0 {
+		buffers[0] = memory.NewBufferBytes(make([]byte, (n+7)/8))
+		bitutil.CopyBitmap(a.NullBitmapBytes(), data.Offset(), n, buffers[0].Bytes(), 0)
+	}
+	for i, width := range widths {
+		buffers = append(buffers, memory.SliceBuffer(data.Buffers()[i+1], data.Offset()*width, n*width))
+	}
+	return array.MakeFromData(array.NewData(a.DataType(), n, buffers, data.Children(), a.NullN(), 0))
 }
 
 func isReference(c cell) bool {

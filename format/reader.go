@@ -25,7 +25,7 @@ const (
 
 const (
 	batchRows = 1024
-	readSize  = 1 << 20
+	readSize  = 64 << 10
 )
 
 var (

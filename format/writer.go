@@ -67,7 +67,7 @@ const heldRows = 4096
 
 // NewWriter returns a writer to w. It writes nothing yet.
 func NewWriter(w io.Writer, options Options) *Writer {
-	return &Writer{out: bufio.NewWriterSize(w, 64<<10), options: options}
+	return &Writer{out: bufio.NewWriterSize(w, readSize), options: options}
 }
 
 // Write writes the rows of b. After an error, every call returns that error.

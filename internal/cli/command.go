@@ -203,11 +203,9 @@ func (s *Stage) suggest(name string) string {
 	for _, f := range s.flags {
 		definitions = append(definitions, f.definition())
 	}
-	if len(name) > 2 {
-		nearest := strings.Trim(strings.TrimSuffix(strings.TrimPrefix(urfave.SuggestFlag(definitions, name, true), "Did you mean "), "?"), `"`)
-		if strings.HasPrefix(nearest, "--"+name[:2]) {
-			return "; did you mean " + nearest + "?"
-		}
+	// The library names the nearest flag however far off it is.
+	if nearest := urfave.SuggestFlag(definitions, name, true); len(name) > 2 && strings.HasPrefix(nearest, "--"+name[:1]) {
+		return "; did you mean " + nearest + "?"
 	}
 	return ""
 }

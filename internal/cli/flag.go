@@ -120,7 +120,7 @@ func (f *Flag) Max(limit float64) *Flag {
 func (f *Flag) bound(relation string, limit float64, within func(float64) bool) *Flag {
 	set := f.set
 	f.set = func(text string) error {
-		if v, err := strconv.ParseFloat(text, 64); err == nil && !within(v) {
+		if v, err := strconv.ParseFloat(text, 64); err == nil && !math.IsNaN(v) && !within(v) {
 			return errors.New(relation + " " + strconv.FormatFloat(limit, 'f', -1, 64))
 		}
 		return set(text)

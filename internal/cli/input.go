@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/term"
 
@@ -72,15 +73,26 @@ func (s *Stage) Next() (*format.Batch, error) {
 		defer recoverAsError(&r.err)
 		r.batch, r.err = s.read()
 	}()
+	var r result
 	select {
-	case r := <-done:
-		s.input.err = r.err
-		return r.batch, r.err
+	case r = <-done:
 	case <-s.ctx.Done():
-		s.input.err = context.Cause(s.ctx)
-		return nil, s.input.err
 	}
+	if s.command.Graceful && errors.Is(r.err, format.ErrCut) {
+		// A signal to the whole pipeline may have reached the stage before first.
+		select {
+		case <-s.ctx.Done():
+		case <-time.After(signalSkew):
+		}
+	}
+	if s.ctx.Err() != nil {
+		r = result{err: context.Cause(s.ctx)}
+	}
+	s.input.err = r.err
+	return r.batch, r.err
 }
+
+const signalSkew = 200 * time.Millisecond
 
 // NextStep is like Next, but returns one whole step at a time.
 func (s *Stage) NextStep() (*format.Batch, error) {

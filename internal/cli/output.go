@@ -56,8 +56,7 @@ func (o *output) prepare(s *Stage) error {
 			return pathError("cannot write "+o.path, err)
 		}
 	}
-	info, err := o.file.Stat()
-	o.options.File = err == nil && info.Mode().IsRegular() && o.target != ""
+	o.options.File = o.target != ""
 	if o.terminal = term.IsTerminal(int(o.file.Fd())); o.terminal {
 		o.options.Width, _, _ = term.GetSize(int(o.file.Fd()))
 		if o.options.Format == format.Arrow || o.options.Format == format.Parquet {
@@ -150,13 +149,10 @@ func (o *output) commit(s *Stage) error {
 	return nil
 }
 
-// abort marks the output as cut. It gives up if a Write is under way, which
-// may be stuck on a full pipe, and leaves the output cut by itself.
+// abort marks the output as cut. It may block on a full pipe.
 func (o *output) abort() {
-	if !o.mu.TryLock() {
-		return
-	}
-	// The lock is kept, so that nothing is written after the mark.
+	o.mu.Lock()
+	defer o.mu.Unlock()
 	if o.writer != nil && !o.terminal {
 		o.writer.Abort()
 	}

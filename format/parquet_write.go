@@ -1,9 +1,6 @@
 package format
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"io"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -11,61 +8,10 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 	"github.com/apache/arrow/go/v17/parquet"
 	"github.com/apache/arrow/go/v17/parquet/compress"
-	"github.com/apache/arrow/go/v17/parquet/file"
 	"github.com/apache/arrow/go/v17/parquet/pqarrow"
 )
 
-const (
-	parquetMagic = "PAR1"
-	rowGroupRows = 16 << 10
-)
-
-func openParquet(f *io.SectionReader, name string) (Source, error) {
-	tail := make([]byte, len(parquetMagic))
-	if _, err := f.ReadAt(tail, f.Size()-int64(len(tail))); err != nil || string(tail) != parquetMagic || f.Size() < 12 {
-		return nil, ErrCut
-	}
-	allowance := &budget{}
-	allowance.reset(f.Size())
-	properties := parquet.NewReaderProperties(allowance)
-	properties.BufferedStreamEnabled = true // else a column of a whole row group is read at once
-	pages, err := file.NewParquetReader(f, file.WithReadProps(properties))
-	if err != nil {
-		return nil, damaged(err.Error())
-	}
-	columns, err := pqarrow.NewFileReader(pages, pqarrow.ArrowReadProperties{BatchSize: batchRows}, allowance)
-	if err != nil {
-		return nil, damaged(err.Error())
-	}
-	var keys, values []string
-	for _, pair := range pages.MetaData().KeyValueMetadata() {
-		keys, values = append(keys, pair.Key), append(values, pair.GetValue())
-	}
-	stages, err := decodeMetadata(arrow.NewMetadata(keys, values))
-	if err != nil {
-		return nil, err
-	}
-	records, err := columns.GetRecordReader(context.Background(), nil, nil)
-	if err != nil {
-		return nil, damaged(err.Error())
-	}
-	var rows int64
-	read := func() (arrow.Record, []Stage, error) {
-		allowance.reset(f.Size())
-		if pages.NumRowGroups() > 0 && records.Next() {
-			rows += records.Record().NumRows()
-			return records.Record(), stages, nil
-		}
-		if err := records.Err(); err != nil && !errors.Is(err, io.EOF) {
-			return nil, nil, damaged(err.Error())
-		}
-		if rows != pages.NumRows() { // the library can skip a damaged row group in silence
-			return nil, nil, damaged(fmt.Sprintf("%d rows could be read, and the file should have %d", rows, pages.NumRows()))
-		}
-		return nil, nil, io.EOF
-	}
-	return &recordSource{input: &input{name, "row"}, read: read}, nil
-}
+const rowGroupRows = 16 << 10
 
 // parquetType returns the nearest type that the library writes correctly.
 func parquetType(t arrow.DataType) arrow.DataType {
@@ -87,7 +33,8 @@ func parquetType(t arrow.DataType) arrow.DataType {
 	case *arrow.Float16Type:
 		return arrow.PrimitiveTypes.Float32
 	case *arrow.BooleanType, *arrow.Float32Type, *arrow.Float64Type, *arrow.BinaryType, *arrow.FixedSizeBinaryType,
-		*arrow.Decimal128Type, *arrow.Date32Type, *arrow.TimestampType, *arrow.Time32Type, *arrow.Time64Type:
+		*arrow.LargeBinaryType, *arrow.Decimal128Type, *arrow.Decimal256Type,
+		*arrow.Date32Type, *arrow.TimestampType, *arrow.Time32Type, *arrow.Time64Type:
 		return t
 	}
 	if arrow.IsInteger(t.ID()) {

@@ -1,0 +1,108 @@
+package format_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/rlpipe/rlpipe/format"
+)
+
+// A failer is a *testing.T or a *rapid.T.
+type failer interface {
+	Helper()
+	Fatalf(string, ...any)
+}
+
+var readable = []format.Format{format.Arrow, format.JSONL, format.Parquet, format.CSV}
+
+func drain(source format.Source) ([]*format.Batch, error) {
+	var batches []*format.Batch
+	for {
+		b, err := source.Next()
+		if errors.Is(err, io.EOF) {
+			return batches, nil
+		} else if err != nil {
+			return batches, err
+		}
+		batches = append(batches, b)
+	}
+}
+
+func tryRead(data []byte) (*format.Batch, error) {
+	batches, err := drain(format.NewReader(bytes.NewReader(data), "in"))
+	return format.Concat(batches...), err
+}
+
+func read[T string | []byte](t failer, data T) *format.Batch {
+	t.Helper()
+	b, err := tryRead([]byte(data))
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return b
+}
+
+func write(t failer, options format.Options, batches ...*format.Batch) []byte {
+	t.Helper()
+	var out bytes.Buffer
+	w := format.NewWriter(&out, options)
+	for _, b := range batches {
+		if err := w.Write(b); err != nil {
+			t.Fatalf("%v", err)
+		}
+	}
+	if err := w.Close(); err != nil {
+		t.Fatalf("%v", err)
+	}
+	return out.Bytes()
+}
+
+// lines returns b as JSON Lines without the keys that are null, which formats
+// with fixed columns cannot tell from those that are absent.
+func lines(b *format.Batch) string {
+	var out []byte
+	for i := range b.Len() {
+		var row format.Object
+		for _, f := range b.Row(i) {
+			if f.Value != nil {
+				row = append(row, f)
+			}
+		}
+		out = append(format.AppendJSON(out, row), '\n')
+	}
+	return string(out)
+}
+
+func get[T format.Type](t failer, c format.Column[T], b *format.Batch) []T {
+	t.Helper()
+	values, err := c.Get(b)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return values
+}
+
+func equal[T any](t failer, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Fatalf("-want +got:\n%s", diff)
+	}
+}
+
+func wantError(t failer, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Fatalf("got error %v, want one with %q", err, part)
+		}
+	}
+}
+
+// rollouts has a column of every kind, with nulls, and two that are unknown.
+const rollouts = `{"step":3,"step_rows":2,"row":0,"messages":[{"role":"user","content":"6×7?"}],"answer":"042","tokens":[5,6],"logprobs":[-0.5,-0.25],"mask":[true,false],"completion":"42\n\"é\"","temperature":0.5,"reward":1.0,"correct":true,"level":4,"info":{"tags":["a"],"id":9007199254740993}}
+{"step":3,"step_rows":2,"row":1,"messages":[{"role":"user","content":"6×7?"}],"answer":"-1","tokens":[],"logprobs":[],"completion":"","temperature":0.5,"level":5,"info":{"tags":[],"id":2}}
+`
