@@ -53,14 +53,15 @@ func run(s *cli.Stage, kLists, by []string) error {
 			return err
 		}
 	}
-	report, warnings, err := evaluation.Report(ks)
+	report, err := evaluation.Report(ks)
 	if err != nil {
 		return err
 	}
-	for _, warning := range warnings {
+	s.Notef("%d samples of %d prompts; low and high bound a 95%% interval", report.Samples, report.Prompts)
+	for _, warning := range report.Warnings {
 		s.Warnf("%s", warning)
 	}
-	return s.Write(report)
+	return s.Write(report.Metrics)
 }
 
 func parseKs(lists []string) ([]int, error) {

@@ -124,7 +124,7 @@ func runScript(script string, settings []string) error {
 				return urfave.Exit("", exit.ExitCode()) // the stage that failed has said why
 			}
 			if err != nil {
-				return fmt.Errorf("the recipe's shell ended: %v", err.Error())
+				return fmt.Errorf("the recipe's shell ended: %s", bash.ProcessState)
 			}
 			return nil
 		}

@@ -14,16 +14,23 @@ import (
 // ReportColumns are the columns of a report, before those that it is split by.
 var ReportColumns = []string{"metric", "value", "low", "high"}
 
-// Report returns a row for each metric of each subset, and warnings about what they leave out.
-// With no ks it gives pass@1 and pass@n, for the n samples that every prompt has.
-func (e *Evaluation) Report(ks []int) (report *format.Batch, warnings []string, err error) {
+// A Report is the result of an Evaluation.
+type Report struct {
+	Metrics          *format.Batch // a row for each metric of each subset
+	Prompts, Samples int           // a prompt counts once in each subset that has it
+	Warnings         []string      // about what the metrics leave out
+}
+
+// Report computes the metrics. With no ks it gives pass@1 and pass@n, for the n samples that every
+// prompt has.
+func (e *Evaluation) Report(ks []int) (*Report, error) {
 	if len(e.subsets) == 0 {
-		return nil, nil, errors.New("the input has no rows")
+		return nil, errors.New("the input has no rows")
 	}
 	for _, name := range e.by {
 		if !e.seen[name] {
 			known := strings.Join(slices.Sorted(maps.Keys(e.seen)), ", ")
-			return nil, nil, fmt.Errorf("there is no column %q for --by; the columns are %s", name, known)
+			return nil, fmt.Errorf("there is no column %q for --by; the columns are %s", name, known)
 		}
 	}
 	subsets := e.sortedSubsets()
@@ -36,7 +43,7 @@ func (e *Evaluation) Report(ks []int) (report *format.Batch, warnings []string, 
 		ks = slices.Compact([]int{1, fewest.samples})
 	}
 	if k := slices.Max(ks); k > fewest.samples {
-		return nil, nil, fmt.Errorf("%s: pass@%d needs %d samples of each prompt, and this one has %d; lower --k or use sample -n %d",
+		return nil, fmt.Errorf("%s: pass@%d needs %d samples of each prompt, and this one has %d; lower --k or use sample -n %d",
 			fewest.where, k, k, fewest.samples, k)
 	}
 	if !slices.ContainsFunc(all, func(p *prompt) bool { return p.correct.count > 0 }) {
@@ -53,7 +60,12 @@ func (e *Evaluation) Report(ks []int) (report *format.Batch, warnings []string, 
 			rows = append(rows, append(row, s.values...))
 		}
 	}
-	return format.FromRows(rows), e.warnings(all, ks), nil
+	report := &Report{Metrics: format.FromRows(rows), Prompts: len(all)}
+	for _, p := range all {
+		report.Samples += p.samples
+	}
+	report.Warnings = e.warnings(all, report.Samples, ks)
+	return report, nil
 }
 
 type metric struct {
@@ -93,22 +105,13 @@ func metrics(prompts []*prompt, ks []int) []metric {
 	mean("length", meanLength, func(p *prompt) tally { return p.length })
 	mean("truncated", Share, func(p *prompt) tally { return p.truncated })
 	mean("unscorable", Share, func(p *prompt) tally { return tally{p.samples, float64(p.unscorable)} })
-
-	samples := 0
-	for _, p := range prompts {
-		samples += p.samples
-	}
-	return append(list, count("prompts", len(prompts)), count("samples", samples))
+	return list
 }
 
 func meanLength(lengths []float64) Estimate {
 	estimate := Mean(lengths)
 	estimate.Low = max(0, estimate.Low) // NaN stays NaN
 	return estimate
-}
-
-func count(name string, n int) metric {
-	return metric{name, Estimate{float64(n), math.NaN(), math.NaN()}}
 }
 
 func orNull(value float64) any {
@@ -118,16 +121,15 @@ func orNull(value float64) any {
 	return value
 }
 
-func (e *Evaluation) warnings(prompts []*prompt, ks []int) []string {
+func (e *Evaluation) warnings(prompts []*prompt, samples int, ks []int) []string {
 	var warnings []string
 	warn := func(count int, text string, args ...any) {
 		if count > 0 {
 			warnings = append(warnings, fmt.Sprintf(text, args...))
 		}
 	}
-	var samples, unscorable, unjudged int
+	var unscorable, unjudged int
 	for _, p := range prompts {
-		samples += p.samples
 		unscorable += p.unscorable
 		unjudged += p.samples - p.unscorable - p.correct.count
 	}

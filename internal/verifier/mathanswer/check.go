@@ -7,6 +7,7 @@ package mathanswer
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -17,6 +18,9 @@ const (
 	maxExponent    = 4096 // in scientific notation; larger is compared as text
 	maxMarkers     = 64   // markers without an answer that are passed over, from the end
 )
+
+// missing matches an empty gold, and what data frames and spreadsheets write for one.
+var missing = regexp.MustCompile(`^(?i:|nan|null|n/a|<na>|#n/a|#[a-z/0]+[!?])$`)
 
 // Result is the verdict on one completion.
 type Result struct {
@@ -35,11 +39,11 @@ func Check(completion, gold string) (Result, error) {
 		return Result{}, fmt.Errorf("the gold answer is longer than %d bytes", maxAnswerBytes)
 	}
 	want := read(gold)
-	if asText(want.text) == "" {
+	if missing.MatchString(asText(want.text)) {
 		return Result{}, errors.New("no gold answer")
 	}
 
-	got := extract(completion, want.quantity != nil)
+	got := extract(completion, want)
 	switch {
 	case strings.TrimSpace(completion) == "":
 		return Result{Reason: "the completion is empty"}, nil

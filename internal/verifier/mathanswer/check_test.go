@@ -62,7 +62,7 @@ func TestFindsTheAnswer(t *testing.T) {
 		{"3/4", []string{"We get 3/4.", `We get $\frac{3}{4}$.`, `We get \frac{ 3 }{ 4 }`, `We get \frac{3} {4}`, "We get ¾", "We get .75", "It is 75 percent"}},
 		{"23/4", []string{"The answer is 5 3/4", "We get 5 3/4 cups", `We get 5\frac{3}{4}`}},
 		{"1500", []string{`We get 1.5 \times 10^3.`, "We get 1,500.", "We get 1.5 thousand", "We get 1.5e3"}},
-		{"Paris", []string{"The answer is Paris.", "Answer: paris\nIt has 2 million people", `\boxed{\text{Paris}}`}},
+		{"Paris", []string{" Paris.\n", "The answer is Paris.", "Answer: paris\nIt has 2 million people", `\boxed{\text{Paris}}`}},
 	}.expect(t, true)
 }
 
@@ -117,6 +117,7 @@ func TestRefusesWrongAnswers(t *testing.T) {
 		{`\pm 17`, []string{`\boxed{17}`}},
 		{`x \le 4`, []string{`\boxed{(-\infty, 4)}`, `\boxed{4}`}},
 		{"(1,2)", []string{`\boxed{(2,1)}`, `\boxed{2}`, `\boxed{[1,2]}`}},
+		{"Paris", []string{"Paris or Rome", "not Paris"}},
 		{"2x", []string{`\boxed{2X}`, `\boxed{2}`}},
 	}.expect(t, false)
 }
@@ -136,7 +137,7 @@ func TestSaysWhatItFoundAndWhy(t *testing.T) {
 }
 
 func TestUnusableGoldIsAnError(t *testing.T) {
-	for _, gold := range []string{"", "  ", "$$", `\boxed{4`, strings.Repeat("1", maxAnswerBytes+1)} {
+	for _, gold := range []string{"", "  ", "$$", "NaN", "n/a", "#DIV/0!", `\boxed{4`, strings.Repeat("1", maxAnswerBytes+1)} {
 		if result, err := Check(`\boxed{2}`, gold); err == nil {
 			t.Errorf("gold %.20q gave %+v", gold, result)
 		}

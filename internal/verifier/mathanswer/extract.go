@@ -10,10 +10,15 @@ type found struct {
 	text, source string
 }
 
-// extract returns the last marked answer, or failing that the last number.
-func extract(completion string, wantNumber bool) found {
+// extract returns the last marked answer, or failing that the last number. A gold that is no number
+// may also be the whole completion.
+func extract(completion string, gold reading) found {
+	wantNumber := gold.quantity != nil
 	if marked, ok := findMarked(completion, wantNumber); ok {
 		return marked
+	}
+	if !wantNumber && len(completion) <= maxAnswerBytes && asText(normalise(completion)) == asText(gold.text) {
+		return found{strings.TrimSpace(completion), "whole completion"}
 	}
 	if number := lastNumber(completion); number != "" {
 		return found{number, "last number"}

@@ -7,7 +7,7 @@ reply says whether the function loaded.
 
 from __future__ import annotations
 
-import asyncio
+import functools
 import importlib
 import importlib.util
 import inspect
@@ -102,13 +102,21 @@ def ignore(*_args: Any, **_kwargs: Any) -> None:
     """Stands in for TRL's logging hooks."""
 
 
-def call(function: Callable[..., Any], request: dict[str, Any], loop: asyncio.AbstractEventLoop) -> list[Any]:
+@functools.cache
+def event_loop() -> Any:
+    """One loop serves every call, since a client that a function keeps is bound to it."""
+    import asyncio  # slow to import, and seldom needed
+
+    return asyncio.new_event_loop()
+
+
+def call(function: Callable[..., Any], request: dict[str, Any]) -> list[Any]:
     rows = len(request["columns"]["completions"])
     state = types.SimpleNamespace(global_step=request["step"], max_steps=request["steps"])
     arguments = {**request["columns"], "trainer_state": state, "log_extra": ignore, "log_metric": ignore}
     values = function(**accepted(function, arguments))
     if inspect.isawaitable(values):
-        values = loop.run_until_complete(values)
+        values = event_loop().run_until_complete(values)
     if isinstance(values, (str, Mapping)) or not hasattr(values, "__iter__"):
         raise MisuseError(f"it returned {values!r:.40}, not a list with a reward for each completion")
     scores = [score(value) for value in values]
@@ -139,8 +147,6 @@ def main() -> None:
         def send(reply: dict[str, Any]) -> None:
             print(json.dumps(reply), file=replies, flush=True)
 
-        loop = asyncio.new_event_loop()
-        asyncio.set_event_loop(loop)
         try:
             function = load_function(source, name)
         except (Exception, SystemExit) as error:  # noqa: BLE001
@@ -149,7 +155,7 @@ def main() -> None:
         send({})
         for line in requests:
             try:
-                send({"scores": call(function, json.loads(line), loop)})
+                send({"scores": call(function, json.loads(line))})
             except (Exception, SystemExit) as error:  # noqa: BLE001
                 send({"error": describe(error, source)})
 
