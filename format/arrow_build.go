@@ -22,7 +22,7 @@ func inferType(v any) arrow.DataType {
 	case string:
 		return arrow.BinaryTypes.String
 	case []any:
-		t := arrow.DataType(arrow.Null)
+		t := arrow.Null
 		for _, item := range v {
 			if t = mergeTypes(t, inferType(item)); t == nil {
 				return nil

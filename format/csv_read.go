@@ -200,11 +200,14 @@ func (s *csvSource) add(cells []string, line int) error {
 	row := make(Object, 0, len(cells))
 	for i, text := range cells {
 		name := s.names[i]
-		if name == "" {
-			if text == "" {
-				continue
-			}
-			name = fmt.Sprintf("column_%d", i+1)
+		switch {
+		case name != "":
+		case text == "":
+			continue
+		case i == 0: // the index of a pandas frame
+			name = "column_1"
+		default:
+			return fmt.Errorf("column %d has a value but no name; the header must be the first line, with no title above it", i+1)
 		}
 		var value any
 		if text != "" || name == Completion.name { // a model can answer with nothing

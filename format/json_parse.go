@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -164,6 +165,9 @@ func (p *jsonParser) text() (string, error) {
 	from := p.at - p.start // fill may move the row within buf
 	escaped, anyEscape := false, false
 	for {
+		if !escaped {
+			p.at += ordinaryPrefix(p.buf[p.at:])
+		}
 		c, ok := p.peek()
 		switch {
 		case !ok:
@@ -185,6 +189,16 @@ func (p *jsonParser) text() (string, error) {
 		anyEscape = anyEscape || escaped
 		p.at++
 	}
+}
+
+// ordinaryPrefix returns how many bytes of text need no attention in a string.
+func ordinaryPrefix(text []byte) int {
+	for i, c := range text {
+		if c == '"' || c == '\\' || c == '\n' {
+			return i
+		}
+	}
+	return len(text)
 }
 
 func unescape(raw []byte) (string, error) {
@@ -259,7 +273,7 @@ const maxFloatText = 26
 
 // number returns valid JSON digits as int64 or float64 where they fit.
 func number(text string) any {
-	if !bytes.ContainsAny([]byte(text), ".eE") {
+	if !strings.ContainsAny(text, ".eE") {
 		if text == "-0" { // jq's spelling of -0.0
 			return math.Copysign(0, -1)
 		}

@@ -63,7 +63,7 @@ func newSlot(c column) slot {
 	if c.field != nil && c.field.Type.ID() != arrow.NULL {
 		return slot{field: *c.field}
 	}
-	t := arrow.DataType(arrow.Null)
+	t := arrow.Null
 	for _, cell := range c.cells {
 		if merged := mergeTypes(t, inferType(plain(cell.value()))); merged != nil {
 			t = merged

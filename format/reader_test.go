@@ -148,6 +148,7 @@ func TestBadText(t *testing.T) {
 		`{"a":"` + strings.Repeat("x", 66<<20): "larger than the limit of 64 MiB",
 		"a,b\n1,2\n1,2,3\n":                    "line 3: the row has 3 cells",
 		"a,b\n1\n":                             "line 2: the row has 1 cells",
+		"Title,,\na,b,c\n":                     "line 2: column 2 has a value but no name",
 		"a,a\n1,2\n":                           `two columns named "a"`,
 		"a,b\n1,\"x\n2,y\n":                    "line 2: a quote is never closed",
 		"a,b\n\"x\"y,2\n":                      "written twice",

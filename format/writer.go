@@ -51,6 +51,7 @@ type Writer struct {
 	options Options
 	encoder encoder  // nil until the first rows are written
 	held    []*Batch // rows that wait for the encoder to be chosen
+	rows    int      // in held
 	err     error
 }
 
@@ -78,12 +79,8 @@ func (w *Writer) Write(b *Batch) error {
 	if w.encoder != nil {
 		return w.do(func() error { return w.encoder.write(b) })
 	}
-	w.held = append(w.held, b)
-	rows := 0
-	for _, held := range w.held {
-		rows += held.Len()
-	}
-	if rows == 0 || rows < heldRows && (w.options.File || w.options.Format == Parquet) {
+	w.held, w.rows = append(w.held, b), w.rows+b.Len()
+	if w.rows == 0 || w.rows < heldRows && (w.options.File || w.options.Format == Parquet) {
 		return nil
 	}
 	return w.do(func() error { return w.start(false) })

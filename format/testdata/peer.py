@@ -16,8 +16,13 @@ def every_type() -> Any:
     numbers = [1, None, 3, 4]
     texts = ["a", None, "longer than twelve bytes é", ""]
     lists = [[1, 2], None, [3, None], [5, 6]]
-    moment = datetime.datetime(2024, 2, 29, 1, 2, 3, tzinfo=datetime.timezone.utc)
-    exact = [decimal.Decimal("1.25"), None, decimal.Decimal("-0.01"), decimal.Decimal(7)]
+    moment = datetime.datetime.fromisoformat("2024-02-29T01:02:03+00:00")
+    exact = [
+        decimal.Decimal("1.25"),
+        None,
+        decimal.Decimal("-0.01"),
+        decimal.Decimal(7),
+    ]
     kinds = pa.array([0, 1, 1, 0], pa.int8())
     columns = {
         "null": pa.nulls(4),
@@ -35,20 +40,35 @@ def every_type() -> Any:
         "fixed_binary": pa.array([b"ab", None, b"\xff\xfe", b"cd"], pa.binary(2)),
         "date": pa.array([moment.date(), None, moment.date(), datetime.date(1, 1, 1)]),
         "time": pa.array([moment.time(), None, moment.time(), datetime.time()]),
-        "timestamp": pa.array([moment, None, moment, moment], pa.timestamp("ms", "UTC")),
+        "timestamp": pa.array(
+            [moment, None, moment, moment], pa.timestamp("ms", "UTC")
+        ),
         "duration": pa.array(numbers, pa.duration("s")),
         "list": pa.array(lists, pa.list_(pa.int16())),
         "large_list": pa.array(lists, pa.large_list(pa.int64())),
         "fixed_list": pa.array(lists, pa.list_(pa.float32(), 2)),
         "list_view": pa.array(lists, pa.list_view(pa.int32())),
-        "nested": pa.array([[{"a": ["x"], "b": True}], None, [None, {"a": [], "b": None}], []]),
-        "struct": pa.array([{"x": 1, "y": "a"}, None, {"x": None, "y": "c"}, {"x": 4, "y": None}]),
-        "map": pa.array([[("k", 1)], None, [], [("a", 2), ("b", None)]], pa.map_(pa.string(), pa.int32())),
+        "nested": pa.array(
+            [[{"a": ["x"], "b": True}], None, [None, {"a": [], "b": None}], []]
+        ),
+        "struct": pa.array(
+            [{"x": 1, "y": "a"}, None, {"x": None, "y": "c"}, {"x": 4, "y": None}]
+        ),
+        "map": pa.array(
+            [[("k", 1)], None, [], [("a", 2), ("b", None)]],
+            pa.map_(pa.string(), pa.int32()),
+        ),
         "dictionary": pa.array(["x", None, "y", "x"]).dictionary_encode(),
-        "run_ends": pa.RunEndEncodedArray.from_arrays(pa.array([2, 4], pa.int32()), ["p", "q"]),
-        "sparse": pa.UnionArray.from_sparse(kinds, [pa.array(numbers), pa.array(texts)]),
+        "run_ends": pa.RunEndEncodedArray.from_arrays(
+            pa.array([2, 4], pa.int32()), ["p", "q"]
+        ),
+        "sparse": pa.UnionArray.from_sparse(
+            kinds, [pa.array(numbers), pa.array(texts)]
+        ),
         "dense": pa.UnionArray.from_dense(
-            kinds, pa.array([0, 0, 1, 1], pa.int32()), [pa.array([7, 8]), pa.array(["u", "v"])]
+            kinds,
+            pa.array([0, 0, 1, 1], pa.int32()),
+            [pa.array([7, 8]), pa.array(["u", "v"])],
         ),
         "uuid": pa.array([b"0" * 16, None, b"1" * 16, b"2" * 16], pa.uuid()),
     }
@@ -65,14 +85,22 @@ def wide_rollouts() -> Any:
             "finish": pa.array(["stop", "stop"]).dictionary_encode(),
             "tokens": pa.array([[1, 2], []], pa.large_list(pa.int64())),
             "logprobs": [[-0.5, -1.0], []],
-            "messages": [[{"content": "hi", "role": "user"}], [{"content": "yo", "role": "user"}]],
+            "messages": [
+                [{"content": "hi", "role": "user"}],
+                [{"content": "yo", "role": "user"}],
+            ],
             "reward": pa.array([1, None], pa.int16()),
         }
     )
 
 
 def write(folder: str) -> None:
-    def save(name: str, table: Any, new: Any = pa.ipc.new_stream, compression: str | None = None) -> None:
+    def save(
+        name: str,
+        table: Any,
+        new: Any = pa.ipc.new_stream,
+        compression: str | None = None,
+    ) -> None:
         options = pa.ipc.IpcWriteOptions(compression=compression)
         with new(f"{folder}/{name}", table.schema, options=options) as writer:
             writer.write_table(table.slice(0, 0))
@@ -91,7 +119,11 @@ def write(folder: str) -> None:
 
 
 def read(path: str) -> Any:
-    return pq.read_table(path) if path.endswith(".parquet") else pa.ipc.open_stream(path).read_all()
+    return (
+        pq.read_table(path)
+        if path.endswith(".parquet")
+        else pa.ipc.open_stream(path).read_all()
+    )
 
 
 def compare(folder: str, order: str) -> None:
@@ -110,8 +142,13 @@ def compare(folder: str, order: str) -> None:
             if name in ("sparse", "dense") and path.endswith(".parquet"):
                 extra = table["extra"].to_pylist()
                 got = [json.loads(e)[name] if e else v for v, e in zip(got, extra)]
-            if name == "duration" and path.endswith(".parquet"):  # stored as text, such as 3s
-                got = [v and datetime.timedelta(seconds=int(v.removesuffix("s"))) for v in got]
+            if name == "duration" and path.endswith(
+                ".parquet"
+            ):  # stored as text, such as 3s
+                got = [
+                    v and datetime.timedelta(seconds=int(v.removesuffix("s")))
+                    for v in got
+                ]
             if got != want:
                 print(Path(path).name, got, want)
 
@@ -125,9 +162,14 @@ def show(*paths: str) -> None:
             print(json.dumps({"error": str(error)}))
             continue
         table.validate(full=True)
-        types = {field.name: str(field.type).replace("element:", "item:") for field in table.schema}
+        types = {
+            field.name: str(field.type).replace("element:", "item:")
+            for field in table.schema
+        }
         version = table.schema.metadata[b"rlpipe.format"].decode()
-        print(json.dumps({"types": types, "version": version, "rows": table.to_pylist()}))
+        print(
+            json.dumps({"types": types, "version": version, "rows": table.to_pylist()})
+        )
 
 
 if __name__ == "__main__":

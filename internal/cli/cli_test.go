@@ -44,7 +44,7 @@ func scale() {
 					if reward < 0 {
 						return nil, fmt.Errorf("%s: negative\nreward \x1b[2J", b.Where(i))
 					} else if reward == 13 {
-						rewards[len(rewards)]++
+						rewards[int(reward)]++
 					}
 					rewards[i] *= factor
 				}
