@@ -1,0 +1,161 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/cli"
+	"github.com/rlpipe/rlpipe/internal/model"
+	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/train"
+)
+
+// started is when the first step began, as near as update can tell.
+var started = time.Now()
+
+// updater is the stage's state from its first row on.
+type updater struct {
+	*options
+	stage  *cli.Stage
+	source policy.Source
+	config *model.Config
+	engine model.Engine
+	run    *run.Trainer
+
+	// These are loaded when they are first needed.
+	trainer   *train.Trainer
+	reference *model.Model
+	text      *policy.Text
+
+	unsaved bool // the weights have moved since the last commit
+	clock   clock
+}
+
+// begin takes hold of the run.
+func begin(s *cli.Stage, o *options, rows *format.Batch) (*updater, error) {
+	u := &updater{options: o, stage: s, clock: clock{last: started}}
+	at, err := readPlace(rows)
+	if err != nil {
+		return nil, err
+	}
+	finder := policy.Finder{Context: s.Context(), Progress: func(line string) { s.Notef("%s", line) }}
+	if u.source, err = finder.Find(policy.Choice{Model: o.model, Run: o.run, ModelFromFlag: true}); err != nil {
+		return nil, err
+	}
+	base := u.source.Base
+	if u.config, err = model.ReadConfig(base.Model.Dir); err != nil {
+		return nil, err
+	}
+	if err := u.settleDefaults(); err != nil {
+		return nil, err
+	}
+	if o.schedule != "constant" && cmp.Or(u.source.Info.Horizon, at.steps) == 0 {
+		return nil, fmt.Errorf("--schedule %s needs to know how many steps there are; give prompts --steps", o.schedule)
+	}
+	if u.engine, err = model.OpenEngine(o.device, u.source.DType(o.dtype)); err != nil {
+		return nil, err
+	}
+	info := run.Info{
+		Model: base.Model.Name, Revision: base.Model.Revision, Adapter: base.Adapter, Steps: at.steps,
+		Chosen: map[string]string{"dtype": string(u.engine.DType), "max-batch-tokens": strconv.Itoa(train.BatchTokens(u.engine, u.config))},
+		Fixed:  o.mathematics(), Stages: map[string]map[string]any{},
+	}
+	for _, stage := range s.Stages() {
+		info.Stages[stage.Name] = stage.Settings
+	}
+	o.saving.FullModel = o.rank == 0
+	if u.run, err = run.Dir(o.run).Begin(s.Context(), info, o.saving); err != nil {
+		return nil, err
+	}
+	for _, note := range u.run.Notes() {
+		s.Warnf("%s", note)
+	}
+	u.source.Info = u.run.Info()
+	chosen, _ := strconv.Atoi(u.source.Info.Chosen["max-batch-tokens"])
+	o.train.BatchTokens = cmp.Or(o.train.BatchTokens, max(chosen, 1))
+	return u, nil
+}
+
+// settleDefaults fills in the settings whose defaults depend on others, or on a starting adapter.
+func (u *updater) settleDefaults() error {
+	if adapter := u.source.Base.Adapter; adapter != "" && u.rank > 0 {
+		form, err := model.ReadLoRA(adapter)
+		if err != nil {
+			return err
+		}
+		if u.stage.Given("lora-rank") && u.rank != form.Rank || u.stage.Given("lora-alpha") && u.alpha != form.Alpha {
+			return fmt.Errorf("the adapter %s has rank %d and alpha %g, and goes on with them; leave out --lora-rank and --lora-alpha", adapter, form.Rank, form.Alpha)
+		}
+		u.rank, u.alpha = form.Rank, form.Alpha
+	}
+	lr := 1e-5
+	if u.alpha = cmp.Or(u.alpha, 2*float64(u.rank)); u.rank == 0 {
+		lr, u.alpha = 1e-6, 0
+	}
+	if !u.stage.Given("lr") {
+		u.lr = lr
+	}
+	return nil
+}
+
+// mathematics is the settings that a run must keep.
+func (o *options) mathematics() map[string]string {
+	fixed := map[string]string{}
+	for flag, value := range map[string]any{
+		"loss": o.loss, "aggregate": o.aggregate, "kl": o.kl, "lr": o.lr, "schedule": o.schedule, "warmup": o.warmup,
+		"lora-rank": o.rank, "lora-alpha": o.alpha, "optimizer": o.optimizer, "weight-decay": o.train.WeightDecay,
+		"max-grad-norm": o.train.MaxGradNorm, "minibatches": o.train.Minibatches,
+	} {
+		fixed["--"+flag] = fmt.Sprint(value)
+	}
+	return fixed
+}
+
+// loadTrainer loads the newest checkpoint, or the weights that the run starts from.
+func (u *updater) loadTrainer() error {
+	checkpoint, folder := u.run.Checkpoint()
+	weights, err := u.source.Version(run.Policy{Folder: folder})
+	if err != nil {
+		return err
+	}
+	var m *model.Model
+	if u.rank == 0 {
+		m, err = u.engine.LoadTrainable(weights.Model.Dir, weights.Adapter)
+	} else if m, err = weights.Load(u.engine, nil); err == nil && weights.Adapter == "" {
+		err = m.NewAdapter(u.rank, u.alpha, u.seed)
+	}
+	if err != nil {
+		return err
+	}
+	what := "every weight"
+	if u.rank == 0 {
+		m.Dir = u.source.Base.Model.Dir // Save copies the tokenizer from there, and a policy may be pruned
+	} else {
+		what = fmt.Sprintf("an adapter of rank %d", u.rank)
+	}
+	trainer := train.New(m, u.train)
+	if checkpoint != "" {
+		if err := trainer.LoadOptimizer(checkpoint); err != nil {
+			return err
+		}
+	}
+	u.trainer = trainer
+	u.stage.Notef("loaded policy %d of %s (%s) on %s, to train %s", u.run.Next(), u.options.run, weights, u.engine, what)
+	return nil
+}
+
+// loadReference gives the base policy, for the KL term.
+func (u *updater) loadReference() (_ *model.Model, err error) {
+	switch {
+	case u.reference != nil:
+	case u.rank > 0 && u.source.Base.Adapter == "":
+		u.reference = u.trainer.Model.WithoutAdapter()
+	default:
+		u.reference, err = u.source.Base.Load(u.engine, nil)
+	}
+	return u.reference, err
+}

@@ -1,0 +1,135 @@
+// Command update trains on rollouts with advantages, and writes the run directory.
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/cli"
+	"github.com/rlpipe/rlpipe/internal/loss"
+	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/train"
+)
+
+type options struct {
+	model, run, device, dtype            string
+	loss, aggregate, optimizer, schedule string
+	templateArgs                         string
+	lr, alpha, kl                        float64
+	rank                                 int
+	seed, warmup                         int64
+	list                                 bool
+	train                                train.Settings
+	saving                               run.Saving
+}
+
+func main() {
+	var o options
+	cli.Main(cli.Command{
+		Name:    "update",
+		Summary: "train on rollouts with advantages",
+		Description: "Takes one gradient step for each step of its input, and writes the new weights, the metrics and the rollouts " +
+			"to the run directory. Run the same command again to continue a run.",
+		Example:  "prompts train.jsonl --steps 30 | sample -n 8 | verify | advantage | update --lr 2e-4",
+		NoOutput: true, Graceful: true,
+		Flags: []*cli.Flag{
+			cli.ModelFlag(&o.model), cli.RunFlag(&o.run),
+			cli.String(&o.loss, "loss", "clip", "the policy loss, as `NAME[:key=value,...]`"),
+			cli.Choice(&o.aggregate, "aggregate", "", "how token losses add up (default: the loss's own)", slices.Sorted(maps.Keys(loss.Aggregations))...),
+			cli.Float(&o.kl, "kl", 0, "add `BETA` times the KL divergence from the base policy").Min(0),
+			cli.Float(&o.lr, "lr", 0, "the learning `RATE` (default: 1e-5 for LoRA, else 1e-6)").Min(0),
+			cli.Choice(&o.schedule, "schedule", "constant", "how the rate falls over the planned steps", slices.Sorted(maps.Keys(train.Schedules))...),
+			cli.Int(&o.warmup, "warmup", 0, "raise the rate from 0 over `N` steps").Min(0),
+			cli.Int(&o.rank, "lora-rank", 16, "the adapter's `RANK`; 0 trains every weight").Min(0).Max(4096),
+			cli.Float(&o.alpha, "lora-alpha", 0, "scale the adapter by `ALPHA` over the rank (default: twice the rank)").Min(1e-9),
+			cli.String(&o.optimizer, "optimizer", "adamw", "adamw or sgd, as `NAME[:key=value,...]`"),
+			cli.Float(&o.train.WeightDecay, "weight-decay", 0, "shrink matrices by `SHARE` times the rate at each update").Min(0),
+			cli.Float(&o.train.MaxGradNorm, "max-grad-norm", 1, "clip the gradient to this `NORM`; 0 is off").Min(0),
+			cli.Int(&o.train.Minibatches, "minibatches", 1, "cut each step into `N` updates").Min(1),
+			cli.Int(&o.train.BatchTokens, "max-batch-tokens", 0, "pass `N` tokens through the model at once; changes only memory and speed (default: by the memory at hand)").Min(1),
+			cli.Int(&o.saving.SaveEvery, "save-every", 1, "write a checkpoint every `N` steps").Min(1),
+			cli.Int(&o.saving.KeepLast, "keep-last", 0, "keep the `N` newest policies (default: every adapter, or 2 whole models)").Min(1),
+			cli.Int(&o.saving.KeepEvery, "keep-every", 0, "also keep every `N`th policy").Min(1),
+			cli.String(&o.templateArgs, "template-args", "", "a `JSON` object of variables for the chat template, for rows without prompt_tokens"),
+			cli.SeedFlag(&o.seed), cli.DeviceFlag(&o.device), cli.DTypeFlag(&o.dtype),
+			cli.Bool(&o.list, "list", "list the losses and optimizers with their settings, and exit").Unrecorded(),
+		},
+		Run: func(s *cli.Stage) error {
+			if o.list {
+				return errors.Join(loss.Losses.List(os.Stdout), train.Optimizers.List(os.Stdout))
+			}
+			if err := o.resolve(s); err != nil {
+				return err
+			}
+			return updateAll(s, &o)
+		},
+	})
+}
+
+// resolve looks up the named methods.
+func (o *options) resolve(s *cli.Stage) (err error) {
+	if o.train.Loss, err = loss.Losses.New(o.loss); err != nil {
+		return cli.Usagef("%v", err)
+	}
+	if o.train.Optimizer, err = train.Optimizers.New(o.optimizer); err != nil {
+		return cli.Usagef("%v", err)
+	}
+	if o.run == "" {
+		return cli.Usagef("no run directory: give --run or set RLPIPE_RUN")
+	}
+	o.loss, _ = loss.Losses.Canonical(o.loss) // New has checked both
+	o.optimizer, _ = train.Optimizers.Canonical(o.optimizer)
+	if idle := o.train.Loss.OffPolicyOnly; o.train.Minibatches == 1 && idle != "" {
+		s.Warnf("%s has no effect with --minibatches 1, where every ratio is 1", idle)
+	}
+	if o.rank == 0 && s.Given("lora-alpha") {
+		s.Warnf("--lora-alpha has no effect with --lora-rank 0")
+	}
+	o.aggregate = cmp.Or(o.aggregate, o.train.Loss.Aggregate)
+	o.train.Aggregation = loss.Aggregations[o.aggregate]
+	if o.kl > 0 {
+		o.train.Loss = o.train.Loss.WithKL(o.kl)
+	}
+	return nil
+}
+
+func updateAll(s *cli.Stage, o *options) error {
+	rows, err := s.NextStep()
+	if errors.Is(err, io.EOF) {
+		// prompts writes nothing for a finished run.
+		if status, err := run.Dir(o.run).Status(); err != nil || status.Finished() {
+			return err
+		}
+		return errors.New("no rows arrived, so nothing was trained; look for an error from a stage before this one")
+	} else if err != nil {
+		return err
+	}
+	u, err := begin(s, o, rows)
+	if err != nil {
+		return err
+	}
+	defer u.run.Close()
+	var last *format.Batch
+	for err == nil {
+		if err = u.step(rows); err == nil {
+			last = rows
+			rows, err = s.NextStep()
+		}
+	}
+	if saveErr := u.saveIfSound(); saveErr != nil {
+		return saveErr
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	if at, _ := readPlace(last); s.Live() && !at.last && u.run.Next() < at.steps {
+		return fmt.Errorf("the input ended after %d of %d steps; run the same command again to go on", u.run.Next(), at.steps)
+	}
+	return u.run.Done()
+}

@@ -1,0 +1,147 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/rlpipe/rlpipe/internal/generate"
+	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/train"
+)
+
+// series is the finite values of one quantity. Its statistics are NaN, and so null, if there are none.
+type series []float64
+
+func (s *series) add(x float64) {
+	if finite(x) {
+		*s = append(*s, x)
+	}
+}
+
+func (s *series) count(happened bool) {
+	if *s = append(*s, 0); happened {
+		(*s)[len(*s)-1] = 1
+	}
+}
+
+func (s series) mean() float64 { return stat.Mean(s, nil) }
+
+func (s series) extreme(pick func(series) float64) float64 {
+	if len(s) == 0 {
+		return math.NaN()
+	}
+	return pick(s)
+}
+
+// clock times the steps of this process, from one commit to the next.
+type clock struct {
+	last   time.Time
+	recent series
+}
+
+func (c *clock) lap() float64 {
+	seconds := time.Since(c.last).Seconds()
+	c.last, c.recent = time.Now(), append(c.recent[max(0, len(c.recent)-4):], seconds)
+	return seconds
+}
+
+// measure names its metrics as TRL does, where it has them.
+func (u *updater) measure(s *stepRows, result train.Result, lr float64) []run.Metric {
+	var rewards, correct, unscored, lengths, truncated, entropy, flat series
+	groups, tokens := map[int]series{}, 0
+	for i, group := range s.groups {
+		reward := s.rewardOf(i)
+		if unscored.count(!finite(reward)); finite(reward) {
+			rewards, groups[group] = append(rewards, reward), append(groups[group], reward)
+		}
+		if !s.correct.absent[i] {
+			correct.count(s.correct.values[i])
+		}
+		if !s.finish.absent[i] {
+			truncated.count(s.finish.values[i] == generate.Length)
+		}
+		lengths, tokens = append(lengths, float64(len(s.tokens.values[i]))), tokens+len(s.tokens.values[i])
+		for _, h := range s.entropy.values[i] {
+			entropy.add(float64(h))
+		}
+	}
+	for _, group := range groups {
+		flat.count(slices.Min(group) == slices.Max(group))
+	}
+
+	var gaps, kl, clippedLow, clippedHigh, trainerEntropy series
+	for _, e := range result.Trained {
+		for _, t := range e.Tokens {
+			gaps.add(math.Abs(t.Old - t.Sampled))
+			trainerEntropy.add(t.Entropy)
+			clippedLow.count(t.Clipped < 0)
+			clippedHigh.count(t.Clipped > 0)
+			if u.kl > 0 {
+				value, _ := t.KL()
+				kl.add(value)
+			}
+		}
+	}
+	if len(entropy) == 0 {
+		entropy = trainerEntropy
+	}
+	seconds := u.clock.lap()
+	metrics := []run.Metric{
+		{Name: "reward", Value: rewards.mean()},
+		{Name: "reward_std", Value: rewards.extreme(func(s series) float64 { return stat.StdDev(s, nil) })},
+		{Name: "frac_reward_zero_std", Value: flat.mean()},
+		{Name: "accuracy", Value: correct.mean()},
+		{Name: "frac_unscored", Value: unscored.mean()},
+		{Name: "entropy", Value: entropy.mean()},
+		{Name: "completions/mean_length", Value: lengths.mean()},
+		{Name: "completions/min_length", Value: lengths.extreme(slices.Min)},
+		{Name: "completions/max_length", Value: lengths.extreme(slices.Max)},
+		{Name: "completions/clipped_ratio", Value: truncated.mean()},
+		{Name: "loss", Value: result.Loss},
+		{Name: "grad_norm", Value: result.GradNorm},
+		{Name: "learning_rate", Value: lr},
+		{Name: "logprob_gap", Value: gaps.mean()},
+		{Name: "clip_ratio/low_mean", Value: clippedLow.mean()},
+		{Name: "clip_ratio/high_mean", Value: clippedHigh.mean()},
+		{Name: "clip_ratio/region_mean", Value: clippedLow.mean() + clippedHigh.mean()},
+		{Name: "rows", Value: len(s.groups)},
+		{Name: "trained_rows", Value: len(result.Trained)},
+		{Name: "completion_tokens", Value: tokens},
+		{Name: "step_time", Value: seconds},
+		{Name: "tokens_per_second", Value: float64(tokens) / seconds},
+	}
+	if u.kl > 0 {
+		metrics = append(metrics, run.Metric{Name: "kl", Value: kl.mean()})
+	}
+	return metrics
+}
+
+// summary is the step's line for the user. It counts steps from 1, as the versions that they make.
+func (u *updater) summary(at place, metrics []run.Metric) string {
+	parts := []string{fmt.Sprint("step ", at.step+1)}
+	if at.steps > 0 {
+		parts[0] += fmt.Sprint("/", at.steps)
+	}
+	for _, shown := range []struct {
+		name, format string
+		scale        float64
+	}{
+		{"reward", "reward %.3f", 1}, {"frac_reward_zero_std", "flat groups %3.0f%%", 100}, {"completions/mean_length", "length %5.1f", 1},
+		{"entropy", "entropy %.3f", 1}, {"kl", "kl %.4f", 1}, {"tokens_per_second", "%4.0f tokens/s", 1},
+	} {
+		for _, metric := range metrics {
+			if value, _ := metric.Value.(float64); metric.Name == shown.name && finite(value) {
+				parts = append(parts, fmt.Sprintf(shown.format, value*shown.scale))
+			}
+		}
+	}
+	if left := at.steps - at.step - 1; left > 0 && !at.last {
+		parts = append(parts, (time.Duration(float64(left)*u.clock.recent.mean())*time.Second).String()+" left")
+	}
+	return strings.Join(parts, "  ")
+}

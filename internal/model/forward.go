@@ -1,0 +1,129 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+
+	g "github.com/rlpipe/rlpipe/internal/graph"
+	"github.com/rlpipe/rlpipe/internal/nn"
+)
+
+// Weights have their names from Hugging Face.
+const (
+	embeddingName = "model.embed_tokens.weight"
+	finalNormName = "model.norm.weight"
+	headName      = "lm_head.weight"
+)
+
+var (
+	attentionLayers = []string{"self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj", "self_attn.o_proj"}
+	mlpLayers       = []string{"mlp.gate_proj", "mlp.up_proj", "mlp.down_proj"}
+	linearLayers    = slices.Concat(attentionLayers, mlpLayers)
+)
+
+// LayerPrefix starts the names of layer i's weights.
+func LayerPrefix(i int) string { return fmt.Sprintf("model.layers.%d.", i) }
+
+// Graph builds the model's forward pass, for sampling, scoring and training alike.
+type Graph struct {
+	*Model
+	// Params holds the weights that were used so far, by their names in the program.
+	Params g.Named
+	// Relative leaves the layer's prefix out of those names, so that one program serves every layer.
+	Relative bool
+}
+
+// NewGraph starts a graph.
+func (m *Model) NewGraph() *Graph { return &Graph{Model: m, Params: g.Named{}} }
+
+// weight is nil if the model has no such weight.
+func (b *Graph) weight(prefix, name string) *g.Node {
+	buffer := b.Weights[prefix+name]
+	if buffer == nil {
+		return nil
+	}
+	if !b.Relative {
+		name = prefix + name
+	}
+	if b.Params[name] == nil {
+		b.Params[name] = g.Param(name, buffer.Shape)
+	}
+	return b.Params[name]
+}
+
+// Embed takes tokens [T] to the first hidden states [T, Hidden].
+func (b *Graph) Embed(tokens *g.Node) *g.Node {
+	x := []*g.Node{b.Ops.Embed(b.weight("", embeddingName), tokens)}
+	// As in transformers, the padding token's embedding is not trained, even where that token is real.
+	return g.WithRule(x, x, func(grads []*g.Node, _ []bool) []*g.Node {
+		return []*g.Node{g.Where(g.Equal(g.Reshape(tokens, -1, 1), g.Int(b.PadID)), g.Float(0), grads[0])}
+	})[0]
+}
+
+// Angles is what Layer needs to know of positions [T].
+func (b *Graph) Angles(positions *g.Node) *g.Node { return b.Ops.Angles(positions, b.frequencies) }
+
+// Layer is layer i on x [T, Hidden]. Attend mixes tokens, with a cache or without.
+func (b *Graph) Layer(i int, x, angles *g.Node, attend func(q, k, v *g.Node) *g.Node) *g.Node {
+	ops, prefix, tokens := b.Ops, LayerPrefix(i), x.Dims[0]
+	norm := func(x *g.Node, name string) *g.Node { return ops.Norm(x, b.weight(prefix, name+".weight"), b.NormEps) }
+	heads := func(x *g.Node) *g.Node { return g.Reshape(x, tokens, -1, b.HeadSize) }
+	linear := func(name string, onto *g.Node) nn.Linear {
+		return nn.Linear{
+			Weight: b.weight(prefix, name+".weight"), Bias: b.weight(prefix, name+".bias"), Onto: onto,
+			A: b.weight(prefix, name+suffixA), B: b.weight(prefix, name+suffixB), Scale: b.LoRA.scale(),
+		}
+	}
+
+	qkv := ops.Project(norm(x, "input_layernorm"), linear("self_attn.q_proj", nil), linear("self_attn.k_proj", nil), linear("self_attn.v_proj", nil))
+	q, k, v := heads(qkv[0]), heads(qkv[1]), heads(qkv[2])
+	if b.headNorm {
+		q, k = norm(q, "self_attn.q_norm"), norm(k, "self_attn.k_norm")
+	}
+	mixed := attend(ops.Rotate(q, angles), ops.Rotate(k, angles), v)
+	x = ops.Project(g.Reshape(mixed, tokens, -1), linear("self_attn.o_proj", x))[0]
+
+	wide := ops.Project(norm(x, "post_attention_layernorm"), linear("mlp.gate_proj", nil), linear("mlp.up_proj", nil))
+	return ops.Project(ops.Gate(wide[0], wide[1]), linear("mlp.down_proj", x))[0]
+}
+
+// HeadWeights returns the weights of Logits, for a caller that applies it in a loop.
+func (b *Graph) HeadWeights() []*g.Node {
+	name := headName
+	if b.Tied {
+		name = embeddingName
+	}
+	return []*g.Node{b.weight("", finalNormName), b.weight("", name)}
+}
+
+// Logits takes the last hidden states [T, Hidden] to [T, Vocabulary].
+func (b *Graph) Logits(x *g.Node, weights []*g.Node) *g.Node {
+	return b.Ops.Project(b.Ops.Norm(x, weights[0], b.NormEps), nn.Linear{Weight: weights[1]})[0]
+}
+
+// shapes lists the weights that the forward pass reads, with their dimensions.
+func (c *Config) shapes() map[string][]int {
+	all := map[string][]int{embeddingName: {c.Vocabulary, c.Hidden}, finalNormName: {c.Hidden}}
+	if !c.Tied {
+		all[headName] = all[embeddingName]
+	}
+	queries, keys := c.Heads*c.HeadSize, c.KeyHeads*c.HeadSize
+	linear := [][]int{
+		{queries, c.Hidden}, {keys, c.Hidden}, {keys, c.Hidden}, {c.Hidden, queries},
+		{c.Inner, c.Hidden}, {c.Inner, c.Hidden}, {c.Hidden, c.Inner},
+	}
+	for i := range c.Layers {
+		prefix := LayerPrefix(i)
+		all[prefix+"input_layernorm.weight"], all[prefix+"post_attention_layernorm.weight"] = []int{c.Hidden}, []int{c.Hidden}
+		if c.headNorm {
+			all[prefix+"self_attn.q_norm.weight"], all[prefix+"self_attn.k_norm.weight"] = []int{c.HeadSize}, []int{c.HeadSize}
+		}
+		for j, name := range linearLayers {
+			all[prefix+name+".weight"] = linear[j]
+			if slices.Contains(c.biased, name) {
+				all[prefix+name+".bias"] = linear[j][:1]
+			}
+		}
+	}
+	return all
+}

@@ -1,0 +1,71 @@
+// Package nn has the operations that models are made of, and their plain StableHLO forms.
+//
+// Shapes are written with T for tokens, H for query heads, Hkv for key heads, D for a head's size
+// and V for the vocabulary. Activations are float32 whatever the type of the products.
+package nn
+
+import (
+	g "github.com/rlpipe/rlpipe/internal/graph"
+)
+
+// Ops builds a model's operations for one kind of device. Those that training uses have gradients.
+type Ops interface {
+	// Storage is the type in which to hold a frozen matrix that its file has in the given type.
+	Storage(file g.DType) g.DType
+	// Pad is the size, at least n, to compile for when there are n tokens or rows.
+	Pad(n int) int
+	// Locate lays out what each token attends to, among pages of keys. There may be fewer contexts
+	// than tokens. Running says that neighbouring tokens mostly continue each other.
+	Locate(contexts []Context, tokens, pages int, running bool) Layout
+
+	// Embed is table[tokens].
+	Embed(table, tokens *g.Node) *g.Node
+	// Norm is RMSNorm over the last axis.
+	Norm(x, scale *g.Node, eps float64) *g.Node
+	// Project applies each layer to x [T, in].
+	Project(x *g.Node, layers ...Linear) []*g.Node
+	// Gate is silu(gate) * up.
+	Gate(gate, up *g.Node) *g.Node
+	// Angles is [T, D]: the cosines of position times frequency, then the sines.
+	Angles(positions *g.Node, frequencies []float32) *g.Node
+	// Rotate turns the pairs (i, i + D/2) of x [T, heads, D] by angles.
+	Rotate(x, angles *g.Node) *g.Node
+	// Attend is attention of q [T, H, D] to k and v [T, Hkv, D], whose tokens in order fill the pages.
+	Attend(q, k, v *g.Node, view View) *g.Node
+	// CacheShape is the shape of one layer's cached keys, and of its values.
+	CacheShape(pages, heads, size int) g.Shape
+	// AttendCached writes k and v to their slots in the cache, then attends to the cache.
+	// A slot past the end is not written.
+	AttendCached(q, k, v, slots *g.Node, cache Cache, view View) (*g.Node, Cache)
+	// Score gives each target's log-probability, and the entropy, under softmax(logits * coldness).
+	// Logits are [T, V] and the rest [T]. Coldness is one over the temperature.
+	Score(logits, targets, coldness *g.Node) (logProbs, entropy *g.Node)
+	// Draw picks a token for each row of logits with that row's uniform number in [0, 1), and scores it.
+	Draw(logits, uniform *g.Node, how Sampling) (tokens, logProbs, entropy *g.Node)
+}
+
+// Linear is x·Weightᵀ + Bias + Scale·x·Aᵀ·Bᵀ + Onto. All but Weight may be nil.
+type Linear struct {
+	Weight, Bias *g.Node // [out, in], [out]
+	A, B         *g.Node // LoRA: [rank, in], [out, rank]
+	Scale        float64
+	Onto         *g.Node // the residual stream, [T, out]
+}
+
+// Cache is one layer's keys and values.
+type Cache struct{ Keys, Values *g.Node }
+
+// Sampling shapes the distribution that tokens are drawn from.
+type Sampling struct {
+	Temperature float32 // 0 is greedy
+	TopK        int     // 0 is off
+	TopP        float64 // 1 is off
+}
+
+// ScoredAt is the temperature at which log-probabilities are reported.
+func (s Sampling) ScoredAt() float32 {
+	if s.Temperature == 0 {
+		return 1
+	}
+	return s.Temperature
+}

@@ -1,0 +1,85 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/chat"
+	"github.com/rlpipe/rlpipe/internal/tokenizer"
+)
+
+// Text turns rows into the base model's tokens, and back.
+type Text struct {
+	*tokenizer.Tokenizer
+	template *chat.Template
+	options  chat.Options
+}
+
+// Text reads the tokenizer and the chat template. Args is --template-args.
+func (s Source) Text(args string) (*Text, error) {
+	tok, err := tokenizer.Load(s.Base.Model.Dir)
+	if err != nil {
+		return nil, err
+	}
+	template, err := chat.Load(s.Base.Model.Dir)
+	return &Text{tok, template, chat.Options{Args: []byte(args), Now: s.Today()}}, err
+}
+
+// Prompts gives each row's messages, else its prompt, as tokens. It is nil for a row with neither.
+// Rows for which skip, if given, is true are left nil too.
+func (t *Text) Prompts(b *format.Batch, skip func(row int) bool) ([][]int32, error) {
+	messages, noMessages, messagesErr := format.Messages.Optional(b)
+	tools, _, toolsErr := format.Tools.Optional(b)
+	if err := errors.Join(messagesErr, toolsErr); err != nil {
+		return nil, err
+	}
+	ids := make([][]int32, b.Len())
+	for i := range ids {
+		var prompt chat.Prompt
+		switch {
+		case skip != nil && skip(i):
+			continue
+		case !noMessages[i] && len(messages[i]) > 0:
+			turns := make([]any, len(messages[i]))
+			for j, turn := range messages[i] {
+				turns[j] = turn.Object()
+			}
+			prompt = chat.Prompt{Messages: format.AppendJSON(nil, turns), Tools: []byte(tools[i])}
+		case b.Value(format.Prompt.Name(), i) == nil:
+			continue
+		default:
+			text, err := format.Prompt.Get(b.Slice(i, i+1))
+			if err != nil {
+				return nil, fmt.Errorf("%w; pass the data through prompts first", err)
+			}
+			prompt.Text = text[0]
+		}
+		encoded, err := t.template.Encode(t.Tokenizer, prompt, t.options)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", b.Where(i), err)
+		}
+		ids[i] = append([]int32{}, encoded...)
+	}
+	return ids, nil
+}
+
+// CheckPrompt refuses a prompt that the model cannot read.
+func CheckPrompt(ids []int32, vocabulary int) error {
+	if ids == nil {
+		return errors.New("no prompt: the row needs messages, prompt or prompt_tokens; prompts adds them")
+	} else if len(ids) == 0 {
+		return errors.New("the prompt is empty")
+	}
+	return CheckTokens(ids, vocabulary)
+}
+
+// CheckTokens refuses ids that the model lacks.
+func CheckTokens(ids []int32, vocabulary int) error {
+	for _, id := range ids {
+		if id < 0 || int(id) >= vocabulary {
+			return fmt.Errorf("token %d is outside the model's vocabulary of %d; were these tokens made for another model?", id, vocabulary)
+		}
+	}
+	return nil
+}

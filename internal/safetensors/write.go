@@ -1,0 +1,58 @@
+package safetensors
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+)
+
+// alignment starts the data on a cache line, so that a reader can use a mapped file as it is.
+const alignment = 64
+
+// Write stores float32 tensors with these dimensions. It asks for their data one at a time, so that
+// a model larger than the host's memory can be saved. The same tensors give the same bytes.
+func Write(path string, dims map[string][]int, data func(name string) ([]byte, error)) (err error) {
+	names := slices.Sorted(maps.Keys(dims))
+	entries := map[string]any{"__metadata__": map[string]string{"format": "pt"}}
+	var end int64
+	for _, name := range names {
+		size := int64(4)
+		for _, d := range dims[name] {
+			size *= int64(d)
+		}
+		entries[name] = entry{"F32", append([]int{}, dims[name]...), [2]int64{end, end + size}}
+		end += size
+	}
+	header, err := json.Marshal(entries)
+	if err != nil {
+		return err
+	}
+	header = append(header, strings.Repeat(" ", -(8+len(header))&(alignment-1))...)
+
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if _, err := file.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header...)); err != nil {
+		return err
+	}
+	for _, name := range names {
+		bytes, err := data(name)
+		if err != nil {
+			return err
+		}
+		if !fills(dims[name], 4, int64(len(bytes))) {
+			return fmt.Errorf("%s has %d bytes for F32%v", name, len(bytes), dims[name])
+		}
+		if _, err := file.Write(bytes); err != nil {
+			return err
+		}
+	}
+	return nil
+}

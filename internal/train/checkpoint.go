@@ -1,0 +1,62 @@
+package train
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rlpipe/rlpipe/internal/safetensors"
+)
+
+// The files of a checkpoint. The weights themselves are in the policy of the same version.
+const (
+	momentsFile = "optimizer.safetensors"
+	updatesFile = "updates"
+)
+
+func (t *Trainer) momentShapes() map[string][]int {
+	dims := map[string][]int{}
+	for _, name := range t.names {
+		for _, suffix := range t.Optimizer.moments {
+			dims[name+suffix] = t.state[name+suffix].Dims
+		}
+	}
+	return dims
+}
+
+// SaveOptimizer writes the optimizer's state into dir.
+func (t *Trainer) SaveOptimizer(dir string) error {
+	if err := os.WriteFile(filepath.Join(dir, updatesFile), fmt.Appendln(nil, t.updates), 0o666); err != nil {
+		return err
+	}
+	return safetensors.Write(filepath.Join(dir, momentsFile), t.momentShapes(), func(name string) ([]byte, error) { return t.state[name].Data() })
+}
+
+// LoadOptimizer reads what SaveOptimizer wrote for the same weights and optimizer.
+func (t *Trainer) LoadOptimizer(dir string) error {
+	count, err := os.ReadFile(filepath.Join(dir, updatesFile))
+	if err != nil {
+		return err
+	}
+	if t.updates, err = strconv.Atoi(strings.TrimSpace(string(count))); err != nil {
+		return fmt.Errorf("%s: %w", filepath.Join(dir, updatesFile), err)
+	}
+	path := filepath.Join(dir, momentsFile)
+	file, err := safetensors.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for name, dims := range t.momentShapes() {
+		tensor := file.Tensors[name]
+		if tensor.DType != "F32" || !slices.Equal(tensor.Dims, dims) {
+			return fmt.Errorf("%s lacks %s of shape %v", path, name, dims)
+		}
+		t.state[name].Free()
+		t.state[name] = t.Model.Device.Upload(t.state[name].Shape, tensor.Data)
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package train
+
+import (
+	"github.com/rlpipe/rlpipe/internal/loss"
+	"github.com/rlpipe/rlpipe/internal/model"
+	"github.com/rlpipe/rlpipe/internal/nn"
+)
+
+// Example is one rollout to train on.
+type Example struct {
+	Prompt, Completion []int32 // neither is empty
+	Trained            []int   // the places in Completion of Row's tokens, rising; not empty
+	Temperature        float32
+	loss.Row
+}
+
+// length is how many tokens the example adds to its prompt's. The prompt's last token counts as
+// the example's own, so that each of them predicts one token of the completion.
+func (e *Example) length() int { return e.Trained[len(e.Trained)-1] + 1 }
+
+// pack cuts examples into micro-batches of at most limit tokens, save that a longer example has one
+// to itself. Examples with the same prompt end up side by side, and in one micro-batch if they fit.
+func pack(examples []*Example, limit int) [][]*Example {
+	var batches [][]*Example
+	var sizes []int
+	for _, group := range byPrompt(examples) {
+		shared := len(group[0].Prompt) - 1
+		for len(group) > 0 {
+			n, size := 1, shared+group[0].length()
+			for ; n < len(group) && size+group[n].length() <= limit; n++ {
+				size += group[n].length()
+			}
+			at := 0
+			for at < len(batches) && sizes[at]+size > limit {
+				at++
+			}
+			if at == len(batches) {
+				batches, sizes = append(batches, nil), append(sizes, 0)
+			}
+			batches[at], sizes[at], group = append(batches[at], group[:n]...), sizes[at]+size, group[n:]
+		}
+	}
+	return batches
+}
+
+func byPrompt(examples []*Example) [][]*Example {
+	return model.GroupBy(examples, func(e *Example) string { return model.Key(e.Prompt) })
+}
+
+// microBatch is examples laid end to end, each prompt once.
+type microBatch struct {
+	model.Input
+	rows   []*loss.Row
+	scored []*loss.Token // in the order of the head's outputs
+}
+
+func place(m *model.Model, examples []*Example) *microBatch {
+	var (
+		batch           microBatch
+		tokens          model.Tokens
+		all             nn.Sequence
+		places, targets []int32
+		coldness        []float32
+	)
+	from := func(start int) nn.Span { return nn.Span{Sequence: &all, From: start, To: len(tokens.IDs) + 1} }
+	for _, group := range byPrompt(examples) {
+		prompt, start := group[0].Prompt, len(tokens.IDs)
+		last := len(prompt) - 1
+		for at, id := range prompt[:last] {
+			tokens.Add(id, at, nn.Context{Own: from(start)})
+		}
+		shared := nn.Span{Sequence: &all, From: start, To: start + last}
+		for _, e := range group {
+			start, id := len(tokens.IDs), prompt[last]
+			for at := range e.length() {
+				tokens.Add(id, last+at, nn.Context{Shared: shared, Own: from(start)})
+				id = e.Completion[at]
+			}
+			for i, at := range e.Trained {
+				places, targets, coldness = append(places, int32(start+at)), append(targets, e.Completion[at]), append(coldness, 1/e.Temperature)
+				batch.scored = append(batch.scored, &e.Tokens[i])
+			}
+			batch.rows = append(batch.rows, &e.Row)
+		}
+	}
+	size := m.Ops.Pad(max(len(tokens.IDs), nn.PageSize))
+	for page := range size / nn.PageSize {
+		all.Pages = append(all.Pages, int32(page))
+	}
+	batch.Input = m.Place(&tokens, size, len(all.Pages), true)
+	batch.Values["places"] = m.Device.Ints(model.Padded(places, size, 0))
+	batch.Values["targets"] = m.Device.Ints(model.Padded(targets, size, 0))
+	batch.Values["coldness"] = m.Device.Floats(model.Padded(coldness, size, 1))
+	batch.Values["scored"] = m.Device.Ints([]int32{int32(len(places))})
+	return &batch
+}

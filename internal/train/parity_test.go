@@ -1,0 +1,169 @@
+package train
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/rlpipe/rlpipe/internal/loss"
+	"github.com/rlpipe/rlpipe/internal/model"
+	mt "github.com/rlpipe/rlpipe/internal/modeltest"
+)
+
+func goldenExamples(golden mt.Golden) []*Example {
+	var examples []*Example
+	for i, e := range golden.Examples {
+		example := &Example{Prompt: e.Prompt, Completion: e.Completion, Trained: e.Trained, Temperature: e.Temperature, Row: loss.Row{Group: i, MaxTokens: 80}}
+		for _, advantage := range e.Advantages {
+			example.Tokens = append(example.Tokens, loss.Token{Advantage: advantage})
+		}
+		examples = append(examples, example)
+	}
+	return examples
+}
+
+func defaults() Settings {
+	return Settings{Loss: loss.Clip(0.2, 0.2), Aggregation: loss.Aggregations["token-mean"], Optimizer: SGD(0), Minibatches: 1, BatchTokens: 256}
+}
+
+// adapted is a model with the adapter that the goldens were made with.
+func adapted(t *testing.T, name, dtype string) *model.Model {
+	m := mt.Must(mt.Engine(t, dtype).Load(mt.Dir(t, name)))(t)
+	t.Cleanup(m.Free)
+	if name == "llama" { // as PEFT saved it
+		if err := m.LoadAdapter(mt.Dir(t, "llama-adapter")); err != nil {
+			t.Fatal(err)
+		}
+		return m
+	}
+	if err := m.NewAdapter(4, 12, 0); err != nil {
+		t.Fatal(err)
+	}
+	size := mt.ReadGolden(t, name).AdapterSize
+	for _, weight := range m.AdapterWeights() {
+		values := make([]float32, m.Weights[weight].Len())
+		for i := range values {
+			values[i] = (float32(mt.Scramble(i)>>16)/32768 - 1) * size
+		}
+		m.Weights[weight] = m.Device.Floats(values, m.Weights[weight].Dims...)
+	}
+	return m
+}
+
+func trainable(t *testing.T, name, dtype string) *model.Model {
+	m := mt.Must(mt.Engine(t, dtype).LoadTrainable(mt.Dir(t, name), ""))(t)
+	t.Cleanup(m.Free)
+	return m
+}
+
+func withEntropyBonus(l loss.Loss, bonus float64) loss.Loss {
+	if bonus == 0 {
+		return l
+	}
+	policy := l.Apply
+	l.PushesEntropy, l.Apply = true, func(rows []*loss.Row) {
+		policy(rows)
+		for _, row := range rows {
+			for i := range row.Tokens {
+				row.Tokens[i].GEntropy = bonus
+			}
+		}
+	}
+	return l
+}
+
+func compareWithPyTorch(t *testing.T, m *model.Model, settings Settings, golden mt.Golden, want mt.Measured, gap, distance float64) {
+	t.Helper()
+	settings.Loss = withEntropyBonus(settings.Loss, want.EntropyBonus)
+	trainer, examples := New(m, settings), goldenExamples(golden)
+	defer trainer.state.Free()
+	settings.Aggregation.Weigh(rowsOf(examples))
+	if err := trainer.accumulate(t.Context(), examples, true); err != nil {
+		t.Fatal(err)
+	}
+	var logProbs, entropy []float64
+	for _, e := range examples {
+		for _, token := range e.Tokens {
+			logProbs, entropy = append(logProbs, token.LogProb), append(entropy, token.Entropy)
+		}
+	}
+	worstGap, worstDistance := max(mt.MaxGap(logProbs, want.LogProbs), mt.MaxGap(entropy, want.Entropy)), 0.0
+	if worstGap > gap {
+		t.Errorf("log-probabilities or entropies are off by %g", worstGap)
+	}
+	if len(trainer.names) != len(want.Grads) {
+		t.Errorf("%d weights are trained, want %d", len(trainer.names), len(want.Grads))
+	}
+	for _, name := range trainer.names {
+		off := mt.Distance(mt.Sketch(mt.Must(trainer.state[name+gradSuffix].Floats())(t)), want.Grads[name])
+		if worstDistance = max(worstDistance, off); off > distance {
+			t.Errorf("the gradient of %s is off by %g of its size", name, off)
+		}
+	}
+	t.Logf("worst log-probability or entropy %.1e, worst gradient %.1e", worstGap, worstDistance)
+}
+
+func TestLogProbsAndGradientsMatchPyTorch(t *testing.T) {
+	for _, name := range append(slices.Clone(mt.Families), mt.Real) {
+		golden := mt.ReadGolden(t, name)
+		t.Run(name+"/lora", func(t *testing.T) {
+			compareWithPyTorch(t, adapted(t, name, "f32"), defaults(), golden, golden.LoRA, 1e-3, 1e-3)
+		})
+		t.Run(name+"/full", func(t *testing.T) {
+			compareWithPyTorch(t, trainable(t, name, "f32"), defaults(), golden, golden.Full, 1e-3, 1e-3)
+		})
+	}
+}
+
+// With a limit of 40 tokens, a group is split and the long example is recomputed on the way back.
+func TestSmallMicroBatchesMatchPyTorch(t *testing.T) {
+	golden, settings := mt.ReadGolden(t, "llama"), defaults()
+	settings.BatchTokens = 40
+	compareWithPyTorch(t, adapted(t, "llama", "f32"), settings, golden, golden.LoRA, 1e-3, 1e-3)
+}
+
+// bfloat16 keeps 8 bits of each operand, so results are a few parts in a hundred from float32's.
+func TestBF16StaysNearPyTorch(t *testing.T) {
+	golden := mt.ReadGolden(t, "llama")
+	compareWithPyTorch(t, adapted(t, "llama", "bf16"), defaults(), golden, golden.LoRA, 0.25, 0.1)
+	compareWithPyTorch(t, trainable(t, "llama", "bf16"), defaults(), golden, golden.Full, 0.25, 0.1)
+}
+
+func weightsOf(t *testing.T, trainer *Trainer) map[string][]float32 {
+	weights := map[string][]float32{}
+	for _, name := range trainer.names {
+		weights[name] = mt.Must(trainer.Model.Weights[name].Floats())(t)
+	}
+	return weights
+}
+
+// movement is how far steps on the examples move each trained weight.
+func movement(t *testing.T, trainer *Trainer, examples []*Example, steps int, lr float64) map[string][]float32 {
+	before := weightsOf(t, trainer)
+	for range steps {
+		mt.Must(trainer.Step(t.Context(), examples, lr))(t)
+	}
+	after := weightsOf(t, trainer)
+	for name, values := range after {
+		for i := range values {
+			values[i] -= before[name][i]
+		}
+	}
+	return after
+}
+
+func TestOptimizersMatchPyTorch(t *testing.T) {
+	golden := mt.ReadGolden(t, "llama")
+	for name, c := range map[string]struct {
+		optimizer Optimizer
+		lr, decay float64
+		want      map[string][]float64
+	}{"adamw": {AdamW(0.9, 0.999, 1e-8), 1e-3, 0.5, golden.AdamW}, "sgd": {SGD(0.9), 0.1, 0, golden.SGD}} {
+		settings := defaults()
+		settings.Optimizer, settings.WeightDecay, settings.MaxGradNorm = c.optimizer, c.decay, 0.5
+		for weight, moved := range movement(t, New(trainable(t, "llama", "f32"), settings), goldenExamples(golden), 3, c.lr) {
+			if off := mt.Distance(mt.Sketch(moved), c.want[weight]); off > 1e-3 {
+				t.Errorf("%s: the steps of %s are off by %g of their size", name, weight, off)
+			}
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package xla
+
+import (
+	"fmt"
+	"unsafe"
+
+	"github.com/gomlx/gopjrt/dtypes"
+	"github.com/gomlx/gopjrt/pjrt"
+
+	"github.com/rlpipe/rlpipe/internal/graph"
+)
+
+// Buffer is a tensor on a device. One that could not be made carries its error to its first use.
+type Buffer struct {
+	graph.Shape
+	device *pjrt.Buffer
+	err    error
+}
+
+var elementTypes = map[graph.DType]dtypes.DType{
+	graph.F32: dtypes.Float32, graph.BF16: dtypes.BFloat16, graph.F16: dtypes.Float16, graph.I32: dtypes.Int32, graph.Bool: dtypes.Bool,
+}
+
+// Upload copies little-endian data to the device.
+func (d *Device) Upload(shape graph.Shape, data []byte) *Buffer {
+	if len(data) != shape.Bytes() {
+		return &Buffer{Shape: shape, err: fmt.Errorf("%d bytes do not make a %s", len(data), shape)}
+	}
+	buffer, err := d.client.BufferFromHost().FromRawData(data, elementTypes[shape.DType], shape.Dims).Done()
+	if err != nil {
+		err = fmt.Errorf("copying %d bytes to %s: %w", len(data), d, oneLine(err))
+	}
+	return &Buffer{shape, buffer, err}
+}
+
+// Floats copies values to the device, with the given dimensions or else as a vector.
+func (d *Device) Floats(values []float32, dims ...int) *Buffer {
+	return d.Upload(graph.F32.Of(orVector(dims, len(values))...), asBytes(values))
+}
+
+// Ints copies values to the device, with the given dimensions or else as a vector.
+func (d *Device) Ints(values []int32, dims ...int) *Buffer {
+	return d.Upload(graph.I32.Of(orVector(dims, len(values))...), asBytes(values))
+}
+
+// Zeros makes a buffer of zeros.
+func (d *Device) Zeros(shape graph.Shape) *Buffer {
+	if d.IsCPU() { // cheaper than compiling a program
+		return d.Upload(shape, make([]byte, shape.Bytes()))
+	}
+	type zeros string
+	out, err := d.Run(zeros(shape.String()), func() graph.Program {
+		return graph.Build(graph.Named{"zeros": graph.Zeros(shape)}, nil)
+	})
+	if err != nil {
+		return &Buffer{Shape: shape, err: err}
+	}
+	return out["zeros"]
+}
+
+func orVector(dims []int, n int) []int {
+	if dims == nil {
+		return []int{n}
+	}
+	return dims
+}
+
+func asBytes[T float32 | int32](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
+}
+
+// Err tells why the buffer could not be made.
+func (b *Buffer) Err() error { return b.err }
+
+// Data copies the buffer to the host.
+func (b *Buffer) Data() ([]byte, error) {
+	data := make([]byte, b.Bytes())
+	return data, b.read(b.DType, data)
+}
+
+// Floats copies a float32 buffer to the host.
+func (b *Buffer) Floats() ([]float32, error) {
+	values := make([]float32, b.Len())
+	return values, b.read(graph.F32, asBytes(values))
+}
+
+// Ints copies an int32 buffer to the host.
+func (b *Buffer) Ints() ([]int32, error) {
+	values := make([]int32, b.Len())
+	return values, b.read(graph.I32, asBytes(values))
+}
+
+func (b *Buffer) read(as graph.DType, into []byte) error {
+	if b.err != nil {
+		return b.err
+	}
+	if as != b.DType {
+		return fmt.Errorf("a %s was read as %s", b.Shape, as)
+	}
+	if err := b.device.ToHost(into); err != nil {
+		return fmt.Errorf("copying from the device: %w", oneLine(err))
+	}
+	return nil
+}
+
+// Free gives the memory back now. The garbage collector would too, but it does not know the size.
+func (b *Buffer) Free() {
+	if b != nil && b.device != nil {
+		_ = b.device.Destroy() // nothing can be done about a buffer that will not go
+	}
+}

@@ -1,0 +1,91 @@
+// Package xla compiles and runs graphs on a device, through a PJRT plugin.
+package xla
+
+/*
+#include <malloc.h>
+
+// XLA allocates and frees its buffers on every call. By default glibc hands large ones back to
+// the kernel, and faulting them in again can cost as much as the arithmetic.
+static void keep_freed_memory(void) {
+	mallopt(M_MMAP_MAX, 0);
+	mallopt(M_TRIM_THRESHOLD, -1);
+	mallopt(M_ARENA_MAX, 1);
+}
+*/
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/gomlx/gopjrt/pjrt"
+	"golang.org/x/sys/cpu"
+
+	"github.com/rlpipe/rlpipe/internal/plugin"
+)
+
+// Device is one processor or GPU. It is for one goroutine at a time.
+type Device struct {
+	client   *pjrt.Client
+	plugin   plugin.Plugin
+	programs map[any]*Program
+	memory   int
+}
+
+// Open starts the device that --device names.
+func Open(name string) (*Device, error) {
+	found, err := plugin.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	C.keep_freed_memory()
+	setDefault("TF_CPP_MIN_LOG_LEVEL", "3") // XLA's errors reach us as values
+	setDefault("GOPJRT_CUDA_CHECKS", "0")   // its guess at the CUDA folder misses pip's layout
+	options := pjrt.NamedValuesMap{"cpu_device_count": int64(1)}
+	if found.CUDA {
+		// Two stages share the card, so neither may take most of it in advance.
+		options = pjrt.NamedValuesMap{"preallocate": false, "visible_devices": []int64{int64(found.Index)}}
+		if flags := os.Getenv("XLA_FLAGS"); found.DataDir != "" && !strings.Contains(flags, "xla_gpu_cuda_data_dir") {
+			_ = os.Setenv("XLA_FLAGS", flags+" --xla_gpu_cuda_data_dir="+found.DataDir)
+		}
+	}
+	library, err := pjrt.GetPlugin(found.Path)
+	if err != nil || library == nil {
+		return nil, fmt.Errorf("%s does not load as a PJRT plugin (%w); run `rlpipe doctor`", found.Path, oneLine(err))
+	}
+	client, err := library.NewClient(options)
+	if err != nil {
+		return nil, fmt.Errorf("the plugin %s found no device (%w); run `rlpipe doctor`", found.Path, oneLine(err))
+	}
+	return &Device{client: client, plugin: found, programs: map[any]*Program{}}, nil
+}
+
+func setDefault(variable, value string) {
+	if _, set := os.LookupEnv(variable); !set {
+		_ = os.Setenv(variable, value) // fails only for a malformed name
+	}
+}
+
+// oneLine keeps the start of an error from XLA, which may go on with a whole program.
+func oneLine(err error) error {
+	if err == nil {
+		return errors.New("no reason given")
+	}
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return errors.New(line[:min(len(line), 500)])
+}
+
+// IsCPU reports whether the device is the host's processor.
+func (d *Device) IsCPU() bool { return strings.EqualFold(d.client.Platform(), "cpu") }
+
+// HasBF16 reports whether the device multiplies bfloat16 matrices in hardware.
+func (d *Device) HasBF16() bool { return !d.IsCPU() || cpu.X86.HasAVX512BF16 }
+
+func (d *Device) String() string {
+	if d.plugin.CUDA {
+		return fmt.Sprintf("cuda:%d", d.plugin.Index)
+	}
+	return strings.ToLower(d.client.Platform())
+}
