@@ -42,6 +42,7 @@ type Settings struct {
 	TokenBytes  func(id int32) []byte // needed with StopStrings
 
 	MaxRows     int // sampled side by side; 0 suits the device
+	Stride      int // tokens of each row in one call of the device; 0 suits the device
 	CacheTokens int // the most keys to hold, unless a single row needs more; 0 suits the memory
 }
 
@@ -61,8 +62,10 @@ func (s *Sampler) Sample(ctx context.Context, requests []Request, progress func(
 	rollouts := make([]Rollout, len(requests))
 	rows := newRows(requests, rollouts, func(prompt int) int { return min(s.MaxTokens, s.Model.Context-prompt) })
 	wanted, needed := pagesFor(rows, s.MaxRows)
-	plan := &scheduler{waiting: rows, maxRows: s.MaxRows, pages: max(needed, min(wanted, nn.Pages(s.CacheTokens)))}
-	s.reserve(plan.pages)
+	plan := &scheduler{waiting: rows, maxRows: s.MaxRows, stride: s.Stride, pages: max(needed, min(wanted, nn.Pages(s.CacheTokens)))}
+	if err := s.reserve(plan.pages); err != nil {
+		return nil, err
+	}
 	for len(plan.waiting)+len(plan.active) > 0 {
 		if err := context.Cause(ctx); err != nil {
 			return nil, err
@@ -70,14 +73,8 @@ func (s *Sampler) Sample(ctx context.Context, requests []Request, progress func(
 		if err := s.prefill(ctx, plan.admit()); err != nil {
 			return nil, err
 		}
-		drawn, err := s.decode(plan.active)
-		if err != nil {
+		if err := s.decode(plan.active); err != nil {
 			return nil, err
-		}
-		for i, r := range plan.active {
-			if err := s.record(r, drawn.tokens[i], drawn.logProbs[i], drawn.entropy[i]); err != nil {
-				return nil, err
-			}
 		}
 		plan.retire()
 		if progress != nil {
@@ -127,5 +124,5 @@ func Mix(seed, n uint64) uint64 {
 	return x ^ x>>31
 }
 
-// uniform is the row's random number in [0, 1) for its next token.
-func (r *row) uniform() float32 { return float32(Mix(r.Seed, uint64(len(r.Tokens)))>>40) / (1 << 24) }
+// uniform is the random number in [0, 1) for the i-th token of the row's completion.
+func (r *row) uniform(i int) float32 { return float32(Mix(r.Seed, uint64(i))>>40) / (1 << 24) }

@@ -25,13 +25,17 @@ type row struct {
 	tail   []byte      // the end of its text, for stop strings
 }
 
-// next is the token to feed the model, its place in own, and what it attends to.
-func (r *row) next() (token int32, at int, context nn.Context) {
-	token, at = r.Prompt[len(r.Prompt)-1], len(r.Tokens)
-	if at > 0 {
-		token = r.Tokens[at-1]
+// last is the token to feed the model next.
+func (r *row) last() int32 {
+	if len(r.Tokens) == 0 {
+		return r.Prompt[len(r.Prompt)-1]
 	}
-	return token, at, nn.Context{
+	return r.Tokens[len(r.Tokens)-1]
+}
+
+// context is what the token at this place of own attends to.
+func (r *row) context(at int) nn.Context {
+	return nn.Context{
 		Shared: nn.Span{Sequence: &r.prefix.Sequence, To: len(r.prefix.tokens)},
 		Own:    nn.Span{Sequence: &r.own, To: at + 1},
 	}
@@ -49,6 +53,7 @@ func (r *row) demand() int {
 type scheduler struct {
 	waiting, active []*row
 	maxRows, pages  int
+	stride          int     // tokens that a row may gain before the next admit
 	promised        int     // pages that the active rows may come to need, so that none is ever evicted
 	free            []int32 // used before: these go first, so that memory follows the tokens in use
 	fresh           int32   // the first page that was never used
@@ -107,7 +112,7 @@ func (s *scheduler) admit() []*prefix {
 		s.waiting, s.active = s.waiting[1:], append(s.active, r)
 	}
 	for _, r := range s.active {
-		s.grow(&r.own, len(r.Tokens)+1)
+		s.grow(&r.own, min(r.limit, len(r.Tokens)+s.stride))
 	}
 	return started
 }

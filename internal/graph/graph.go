@@ -73,11 +73,13 @@ func (s Shape) String() string {
 // Node is one result of an operation.
 type Node struct {
 	Shape
-	op    *op
-	index int    // among op's outputs
-	name  string // of a parameter
-	same  *Node  // the node that holds the value, when op only gives it a gradient rule
-	saved bool
+	op      *op
+	index   int    // among op's outputs
+	name    string // of a parameter
+	same    *Node  // the node that holds the value, when op only gives it a gradient rule
+	saved   bool
+	plus    func(onto *Node) *Node // see Absorbing
+	updated bool
 }
 
 // Rule turns the gradients of an operation's outputs into those of its inputs. Gradients are
@@ -136,6 +138,16 @@ func Param(name string, shape Shape) *Node {
 	n.name = name
 	return n
 }
+
+// Accumulator is a parameter whose memory the program may write to, as a result will replace it.
+func Accumulator(name string, shape Shape) *Node {
+	n := Param(name, shape)
+	n.updated = true
+	return n
+}
+
+// IsUpdated reports whether n is an Accumulator.
+func (n *Node) IsUpdated() bool { return n.updated }
 
 func check(ok bool, format string, args ...any) {
 	if !ok {

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -88,7 +89,11 @@ func Take(table, rows *Node) *Node {
 	attributes := fmt.Sprintf("{dimension_numbers = #stablehlo.gather<offset_dims = [%s], collapsed_slice_dims = [0], "+
 		"start_index_map = [0], index_vector_dim = %d>, slice_sizes = %s}", list(span(rank, len(dims))), rank, array(with(table.Dims, 0, 1)))
 	return newNode("gather", attributes, table.DType.Of(dims...), table, rows).
-		derive(func(g *Node) *Node { return scatter(combiner("add", F32), Zeros(F32.Of(table.Dims...)), rows, g) })
+		derive(func(g *Node) *Node {
+			return Absorbing(func(onto *Node) *Node {
+				return scatter(combiner("add", F32), cmp.Or(onto, Zeros(F32.Of(table.Dims...))), rows, g)
+			})
+		})
 }
 
 // Put is table with table[rows] replaced by values. Rows past the end are dropped. It has no gradient.
@@ -104,14 +109,20 @@ func scatter(region string, table, rows, values *Node) *Node {
 	return newNode("scatter", region+attributes, table.Shape, table, rows, values)
 }
 
-// window is x[start:start+n], for a start that is known only at run time.
-func window(x, start *Node, n int) *Node {
+// Rows is x[start:start+n], for a start that is known only at run time.
+func Rows(x, start *Node, n int) *Node {
+	if n == x.Dims[0] {
+		return x
+	}
 	dims := with(x.Dims, 0, n)
 	return newNode("dynamic_slice", "{slice_sizes = "+array(dims)+"}", x.DType.Of(dims...), append([]*Node{x}, corner(x, start)...)...)
 }
 
 // SetRows is x with the rows from start on replaced by rows. It has no gradient.
 func SetRows(x, start, rows *Node) *Node {
+	if x.Equal(rows.Shape) {
+		return rows
+	}
 	return newNode("dynamic_update_slice", "", x.Shape, append([]*Node{x, rows}, corner(x, start)...)...)
 }
 

@@ -22,7 +22,7 @@ func For(count *Node, state []*Node, body func(i *Node, state []*Node) []*Node) 
 	// What was made before the loop is computed before it, once.
 	inputs := slices.Clone(start)
 	walk(append([]*Node{l.condition}, l.results...), func(n *Node) []*Node {
-		if n.op.id < head.id {
+		if n.op.id < head.id || n.name != "" {
 			inputs = append(inputs, n)
 			return nil
 		}
@@ -107,7 +107,7 @@ func (c Chunks) run(rows []*Node, f func(chunk []*Node) (joined, summed []*Node)
 	at := func(start *Node) ([]*Node, []*Node) {
 		chunk := make([]*Node, len(rows))
 		for i, x := range rows {
-			chunk[i] = window(x, start, c.Size)
+			chunk[i] = Rows(x, start, c.Size)
 		}
 		return f(chunk)
 	}

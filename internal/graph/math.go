@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -15,15 +14,6 @@ func Float(v float64) *Node {
 
 // Int is an int32 scalar.
 func Int(v int) *Node { return constant(fmt.Sprint(v), I32.Of()) }
-
-// Floats is a float32 vector.
-func Floats(values []float32) *Node {
-	var raw []byte
-	for _, v := range values {
-		raw = binary.LittleEndian.AppendUint32(raw, math.Float32bits(v))
-	}
-	return constant(fmt.Sprintf(`"0x%X"`, raw), F32.Of(len(values)))
-}
 
 // Zeros is a tensor of zeros.
 func Zeros(shape Shape) *Node { return Broadcast(Convert(Int(0), shape.DType), shape.Dims...) }
@@ -72,12 +62,6 @@ func Sigmoid(x *Node) *Node {
 	return unary("logistic", x, func(g, y *Node) *Node { return Mul(g, Mul(y, Sub(Float(1), y))) })
 }
 
-// Sin has no gradient.
-func Sin(x *Node) *Node { return newNode("sine", "", x.Shape, x) }
-
-// Cos has no gradient.
-func Cos(x *Node) *Node { return newNode("cosine", "", x.Shape, x) }
-
 // align broadcasts nodes to common dimensions, as NumPy does.
 func align(nodes ...*Node) []*Node {
 	var dims []int
@@ -105,6 +89,9 @@ func elementwise(kind string, a, b *Node) (result, left, right *Node) {
 
 // Add is a+b.
 func Add(a, b *Node) *Node {
+	if b.plus != nil && a.Equal(b.Shape) {
+		return b.plus(a)
+	}
 	y, _, _ := elementwise("add", a, b)
 	return y.derive(identity, identity)
 }

@@ -60,10 +60,7 @@ func (b *Graph) Embed(tokens *g.Node) *g.Node {
 	})[0]
 }
 
-// Angles is what Layer needs to know of positions [T].
-func (b *Graph) Angles(positions *g.Node) *g.Node { return b.Ops.Angles(positions, b.frequencies) }
-
-// Layer is layer i on x [T, Hidden]. Attend mixes tokens, with a cache or without.
+// Layer is layer i on x [T, Hidden]. Angles come from the Input. Attend mixes tokens, with a cache or without.
 func (b *Graph) Layer(i int, x, angles *g.Node, attend func(q, k, v *g.Node) *g.Node) *g.Node {
 	ops, prefix, tokens := b.Ops, LayerPrefix(i), x.Dims[0]
 	norm := func(x *g.Node, name string) *g.Node { return ops.Norm(x, b.weight(prefix, name+".weight"), b.NormEps) }
@@ -87,18 +84,13 @@ func (b *Graph) Layer(i int, x, angles *g.Node, attend func(q, k, v *g.Node) *g.
 	return ops.Project(ops.Gate(wide[0], wide[1]), linear("mlp.down_proj", x))[0]
 }
 
-// HeadWeights returns the weights of Logits, for a caller that applies it in a loop.
-func (b *Graph) HeadWeights() []*g.Node {
+// Head gives the two factors of the logits, from the last hidden states [T, Hidden].
+func (b *Graph) Head(x *g.Node) (normed, weight *g.Node) {
 	name := headName
 	if b.Tied {
 		name = embeddingName
 	}
-	return []*g.Node{b.weight("", finalNormName), b.weight("", name)}
-}
-
-// Logits takes the last hidden states [T, Hidden] to [T, Vocabulary].
-func (b *Graph) Logits(x *g.Node, weights []*g.Node) *g.Node {
-	return b.Ops.Project(b.Ops.Norm(x, weights[0], b.NormEps), nn.Linear{Weight: weights[1]})[0]
+	return b.Ops.Norm(x, b.weight("", finalNormName), b.NormEps), b.weight("", name)
 }
 
 // shapes lists the weights that the forward pass reads, with their dimensions.

@@ -7,32 +7,9 @@ import (
 	"strings"
 
 	g "github.com/rlpipe/rlpipe/internal/graph"
-	"github.com/rlpipe/rlpipe/internal/nn"
 	"github.com/rlpipe/rlpipe/internal/safetensors"
 	"github.com/rlpipe/rlpipe/internal/xla"
 )
-
-// Engine is a device, and the way to compute on it.
-type Engine struct {
-	Device *xla.Device
-	Ops    nn.Ops
-	DType  g.DType // of matrix products
-}
-
-// OpenEngine takes the values of --device and --dtype.
-func OpenEngine(device, dtype string) (Engine, error) {
-	d, err := xla.Open(device)
-	if err != nil {
-		return Engine{}, err
-	}
-	products := g.F32
-	if dtype == "bf16" || dtype == "auto" && d.HasBF16() {
-		products = g.BF16
-	}
-	return Engine{d, nn.Plain{Products: products}, products}, nil
-}
-
-func (e Engine) String() string { return fmt.Sprintf("%s in %s", e.Device, e.DType) }
 
 // Model is a model's weights on a device.
 type Model struct {
@@ -42,7 +19,8 @@ type Model struct {
 	Weights xla.Values
 	LoRA    LoRA // of rank 0 without an adapter
 
-	form string // everything but the numbers in the weights
+	angles []float32 // of the positions so far, HeadSize for each
+	form   string    // everything but the numbers in the weights
 }
 
 // Load reads the model in dir, to be run but not changed.

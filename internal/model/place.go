@@ -3,6 +3,7 @@ package model
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 
 	"github.com/rlpipe/rlpipe/internal/nn"
 	"github.com/rlpipe/rlpipe/internal/xla"
@@ -28,7 +29,7 @@ type Input struct {
 
 // Place pads tokens to size and copies them to the device. Pages and running are as in [nn.Ops.Locate].
 func (m *Model) Place(t *Tokens, size, pages int, running bool) Input {
-	in := Input{xla.Values{"tokens": m.Device.Ints(Padded(t.IDs, size, 0)), "positions": m.Device.Ints(Padded(t.position, size, 0))}, size}
+	in := Input{xla.Values{"tokens": m.Device.Ints(Padded(t.IDs, size, 0)), "angles": m.Device.Floats(m.anglesAt(t.position, size), size, m.HeadSize)}, size}
 	contexts := make([]nn.Context, len(t.Contexts))
 	for _, window := range m.Windows {
 		pagesName, rangesName := viewNames(window)
@@ -43,6 +44,23 @@ func (m *Model) Place(t *Tokens, size, pages int, running bool) Input {
 		in.Values[rangesName] = m.Device.Ints(layout.Ranges, size, 4)
 	}
 	return in
+}
+
+// anglesAt has a row for each position: the cosines of position times frequency, then the sines.
+func (m *Model) anglesAt(positions []int32, size int) []float32 {
+	n := m.HeadSize
+	angles := make([]float32, size*n)
+	for i, position := range positions {
+		for at := len(m.angles) / n; at <= int(position); at++ {
+			m.angles = append(m.angles, make([]float32, n)...)
+			for j, frequency := range m.frequencies {
+				sin, cos := math.Sincos(float64(float32(at) * frequency)) // the product is float32 in transformers too
+				m.angles[at*n+j], m.angles[at*n+n/2+j] = float32(cos), float32(sin)
+			}
+		}
+		copy(angles[i*n:(i+1)*n], m.angles[int(position)*n:])
+	}
+	return angles
 }
 
 // View is what the tokens attend to in layers with this window.

@@ -25,9 +25,9 @@ func (Plain) Locate(contexts []Context, tokens, _ int, running bool) Layout {
 	return NewLayout(contexts, tokens, block, func(longest int) int { return max(8, ceilPowerOfTwo(longest)) })
 }
 
-// CacheShape implements Ops.
-func (p Plain) CacheShape(pages, heads, size int) g.Shape {
-	return p.Products.Of(pages*PageSize, heads, size)
+// NewCache implements Ops.
+func (p Plain) NewCache(pages, heads, size int) *g.Node {
+	return g.Zeros(p.Products.Of(pages*PageSize, heads, size))
 }
 
 // AttendCached implements Ops.

@@ -24,14 +24,39 @@ func (d distribution) score(tokens *g.Node) (logProbs, entropy *g.Node) {
 	return g.Reshape(g.Sub(chosen, logTotal), -1), g.Reshape(g.Sub(logTotal, mean), -1)
 }
 
+// logitBudget bounds the logits that exist at once, in elements.
+const logitBudget = 1 << 26
+
 // Score implements Ops.
-func (Plain) Score(logits, targets, coldness *g.Node) (logProbs, entropy *g.Node) {
-	return newDistribution(logits, g.Reshape(coldness, -1, 1)).score(g.Reshape(targets, -1, 1))
+func (p Plain) Score(x, head *g.Node, what Scoring) (logProbs, entropy *g.Node) {
+	n := what.Places.Len()
+	chunks := g.Chunks{Size: n, Used: g.Reshape(what.Count)}
+	for parts := 2; chunks.Size > 1 && chunks.Size*head.Dims[0] > logitBudget; parts++ {
+		if n%parts == 0 {
+			chunks.Size = n / parts
+		}
+	}
+	picked := g.Take(x, what.Places)
+	out := chunks.Map([]*g.Node{picked, what.Targets, what.Coldness}, []*g.Node{g.Convert(head, p.Products)}, func(rows, head []*g.Node) []*g.Node {
+		logProbs, entropy := newDistribution(p.product("ti,vi->tv", rows[0], head[0]), g.Reshape(rows[2], -1, 1)).score(g.Reshape(rows[1], -1, 1))
+		if !what.Sloped {
+			return []*g.Node{logProbs, entropy}
+		}
+		ones := g.Broadcast(g.Float(1), logProbs.Dims...)
+		return []*g.Node{logProbs, entropy, g.Grad([]*g.Node{logProbs}, []*g.Node{ones}, rows[:1])[0]}
+	})
+	if what.Sloped {
+		slope := g.Save(out[2])
+		out[0] = g.WithRule(out[:1], []*g.Node{picked}, func(push []*g.Node, _ []bool) []*g.Node {
+			return []*g.Node{g.Mul(g.Reshape(push[0], -1, 1), slope)}
+		})[0]
+	}
+	return out[0], out[1]
 }
 
 // Draw implements Ops.
-func (Plain) Draw(logits, uniform *g.Node, how Sampling) (tokens, logProbs, entropy *g.Node) {
-	d := newDistribution(logits, g.Float(float64(1/how.ScoredAt())))
+func (p Plain) Draw(x, head, uniform *g.Node, how Sampling) (tokens, logProbs, entropy *g.Node) {
+	d := newDistribution(p.product("ti,vi->tv", x, head), g.Float(float64(1/how.ScoredAt())))
 	if how.Temperature == 0 {
 		tokens = first(g.Equal(d.shifted, g.Float(0)))
 	} else {

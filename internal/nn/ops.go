@@ -26,22 +26,31 @@ type Ops interface {
 	Project(x *g.Node, layers ...Linear) []*g.Node
 	// Gate is silu(gate) * up.
 	Gate(gate, up *g.Node) *g.Node
-	// Angles is [T, D]: the cosines of position times frequency, then the sines.
-	Angles(positions *g.Node, frequencies []float32) *g.Node
-	// Rotate turns the pairs (i, i + D/2) of x [T, heads, D] by angles.
+	// Rotate turns the pairs (i, i + D/2) of x [T, heads, D] by angles [T, D]: cosines, then sines.
 	Rotate(x, angles *g.Node) *g.Node
 	// Attend is attention of q [T, H, D] to k and v [T, Hkv, D], whose tokens in order fill the pages.
 	Attend(q, k, v *g.Node, view View) *g.Node
-	// CacheShape is the shape of one layer's cached keys, and of its values.
-	CacheShape(pages, heads, size int) g.Shape
+	// NewCache is room for one layer's cached keys, or for its values.
+	NewCache(pages, heads, size int) *g.Node
 	// AttendCached writes k and v to their slots in the cache, then attends to the cache.
 	// A slot past the end is not written.
 	AttendCached(q, k, v, slots *g.Node, cache Cache, view View) (*g.Node, Cache)
-	// Score gives each target's log-probability, and the entropy, under softmax(logits * coldness).
-	// Logits are [T, V] and the rest [T]. Coldness is one over the temperature.
-	Score(logits, targets, coldness *g.Node) (logProbs, entropy *g.Node)
-	// Draw picks a token for each row of logits with that row's uniform number in [0, 1), and scores it.
-	Draw(logits, uniform *g.Node, how Sampling) (tokens, logProbs, entropy *g.Node)
+	// Score gives each target's log-probability, and the entropy, under softmax(x·headᵀ * coldness).
+	// Head is [V, in]. The logits of all tokens never exist at once.
+	Score(x, head *g.Node, what Scoring) (logProbs, entropy *g.Node)
+	// Draw picks a token for each row of x with that row's uniform number in [0, 1), and scores it.
+	Draw(x, head, uniform *g.Node, how Sampling) (tokens, logProbs, entropy *g.Node)
+}
+
+// Scoring says which tokens to score. Its vectors have one length, as have the results.
+type Scoring struct {
+	Places   *g.Node // the row of x that predicts each; all differ
+	Targets  *g.Node
+	Coldness *g.Node // one over the temperature
+	Count    *g.Node // [1]: how many of them are in use
+	// Sloped says that the head is frozen and only log-probabilities will be pushed. Each token's
+	// gradient is then its push times a slope that is taken at once, which saves computing the logits again.
+	Sloped bool
 }
 
 // Linear is x·Weightᵀ + Bias + Scale·x·Aᵀ·Bᵀ + Onto. All but Weight may be nil.

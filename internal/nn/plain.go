@@ -66,12 +66,6 @@ func (p Plain) Project(x *g.Node, layers ...Linear) []*g.Node {
 // Gate implements Ops.
 func (Plain) Gate(gate, up *g.Node) *g.Node { return g.Mul(g.Mul(gate, g.Sigmoid(gate)), up) }
 
-// Angles implements Ops.
-func (Plain) Angles(positions *g.Node, frequencies []float32) *g.Node {
-	angles := g.Mul(g.Reshape(g.Convert(positions, g.F32), -1, 1), g.Floats(frequencies))
-	return g.Concat(g.Cos(angles), g.Sin(angles))
-}
-
 // Rotate implements Ops.
 func (Plain) Rotate(x, angles *g.Node) *g.Node {
 	size := x.Dims[2]

@@ -7,13 +7,10 @@ import (
 
 	g "github.com/rlpipe/rlpipe/internal/graph"
 	"github.com/rlpipe/rlpipe/internal/model"
+	"github.com/rlpipe/rlpipe/internal/nn"
 )
 
-const (
-	gradSuffix = " grad"
-	// logitBudget bounds the logits that exist at once, in elements.
-	logitBudget = 1 << 24
-)
+const gradSuffix = " grad"
 
 // A stage is the embedding, a layer or the head. It reads "x" unless it is the first, and writes
 // "y" unless it is the last. Each has a forward and a backward program, which all layers share.
@@ -56,11 +53,15 @@ func (s stage) build(m *model.Model, in model.Input, how mode, backward bool) g.
 	case "embedding":
 		outputs["y"] = b.Embed(in.Param("tokens"))
 	case "layer":
-		outputs["y"] = b.Layer(s.layer, x, b.Angles(in.Param("positions")), func(q, k, v *g.Node) *g.Node {
+		outputs["y"] = b.Layer(s.layer, x, in.Param("angles"), func(q, k, v *g.Node) *g.Node {
 			return b.Ops.Attend(q, k, v, in.View(s.window))
 		})
 	case "head":
-		outputs["logprobs"], outputs["entropy"] = head(b, in, x, how)
+		normed, weight := b.Head(x)
+		outputs["logprobs"], outputs["entropy"] = b.Ops.Score(normed, weight, nn.Scoring{
+			Places: in.Param("places"), Targets: in.Param("targets"), Coldness: in.Param("coldness"), Count: in.Param("scored"),
+			Sloped: how.keep && !how.full && !how.entropy,
+		})
 	}
 	if !how.keep && !backward {
 		return g.Build(outputs, nil)
@@ -85,7 +86,7 @@ func (s stage) build(m *model.Model, in model.Input, how mode, backward bool) g.
 			continue
 		}
 		if i > 0 {
-			grad = g.Add(g.Param(names[i]+gradSuffix, grad.Shape), grad)
+			grad = g.Add(g.Accumulator(names[i]+gradSuffix, grad.Shape), grad)
 		}
 		grads[names[i]+gradSuffix], all = grad, append(all, grad)
 	}
@@ -100,33 +101,4 @@ func (s stage) build(m *model.Model, in model.Input, how mode, backward bool) g.
 	}
 	maps.Copy(outputs, kept)
 	return g.Build(outputs, nil)
-}
-
-// head scores the trained tokens, a chunk of logits at a time.
-func head(b *model.Graph, in model.Input, x *g.Node, how mode) (logProbs, entropy *g.Node) {
-	chunks := g.Chunks{Size: in.Size, Used: g.Reshape(in.Param("scored"))}
-	for parts := 2; chunks.Size > 1 && chunks.Size*b.Vocabulary > logitBudget; parts++ {
-		if in.Size%parts == 0 {
-			chunks.Size = in.Size / parts
-		}
-	}
-	// If the head is frozen and only log-probabilities are pushed, each token's gradient is its push
-	// times a slope that is known now. Taking the slope here saves computing the logits again.
-	sloped := how.keep && !how.full && !how.entropy
-	picked := g.Take(x, in.Param("places"))
-	out := chunks.Map([]*g.Node{picked, in.Param("targets"), in.Param("coldness")}, b.HeadWeights(), func(rows, weights []*g.Node) []*g.Node {
-		logProbs, entropy := b.Ops.Score(b.Logits(rows[0], weights), rows[1], rows[2])
-		if !sloped {
-			return []*g.Node{logProbs, entropy}
-		}
-		ones := g.Broadcast(g.Float(1), logProbs.Dims...)
-		return []*g.Node{logProbs, entropy, g.Grad([]*g.Node{logProbs}, []*g.Node{ones}, rows[:1])[0]}
-	})
-	if sloped {
-		slope := g.Save(out[2])
-		out[0] = g.WithRule(out[:1], []*g.Node{picked}, func(push []*g.Node, _ []bool) []*g.Node {
-			return []*g.Node{g.Mul(g.Reshape(push[0], -1, 1), slope)}
-		})[0]
-	}
-	return out[0], out[1]
 }

@@ -3,13 +3,20 @@ package xla
 
 /*
 #include <malloc.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 
 // XLA allocates and frees its buffers on every call. By default glibc hands large ones back to
 // the kernel, and faulting them in again can cost as much as the arithmetic.
-static void keep_freed_memory(void) {
+static void keep_freed_memory(size_t expected) {
 	mallopt(M_MMAP_MAX, 0);
 	mallopt(M_TRIM_THRESHOLD, -1);
 	mallopt(M_ARENA_MAX, 1);
+	// The heap grows once, to ask for huge pages. What is never touched takes no memory.
+	void *volatile heap = malloc(expected);
+	if (heap) madvise((void *)((uintptr_t)heap & ~(uintptr_t)0xFFFF) + 0x10000, expected - 0x10000, MADV_HUGEPAGE);
+	free(heap);
 }
 */
 import "C"
@@ -19,6 +26,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/gomlx/gopjrt/pjrt"
 	"golang.org/x/sys/cpu"
@@ -40,7 +48,9 @@ func Open(name string) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	C.keep_freed_memory()
+	if !found.CUDA {
+		tuneMalloc()
+	}
 	setDefault("TF_CPP_MIN_LOG_LEVEL", "3") // XLA's errors reach us as values
 	setDefault("GOPJRT_CUDA_CHECKS", "0")   // its guess at the CUDA folder misses pip's layout
 	options := pjrt.NamedValuesMap{"cpu_device_count": int64(1)}
@@ -61,6 +71,8 @@ func Open(name string) (*Device, error) {
 	}
 	return &Device{client: client, plugin: found, programs: map[any]*Program{}}, nil
 }
+
+var tuneMalloc = sync.OnceFunc(func() { C.keep_freed_memory(C.size_t(hostMemory(cgroupList, cgroupRoot) / 2)) })
 
 func setDefault(variable, value string) {
 	if _, set := os.LookupEnv(variable); !set {

@@ -13,12 +13,14 @@ import (
 // unknownMemory is assumed of a device that will not tell.
 const unknownMemory = 16 << 30
 
+const cgroupList, cgroupRoot = "/proc/self/cgroup", "/sys/fs/cgroup"
+
 // Memory is how many bytes the device has for this job. It does not depend on what is in use, so
 // sizes that follow from it are the same whenever a run resumes on the same machine.
 func (d *Device) Memory() int {
 	if d.memory == 0 {
 		if d.IsCPU() {
-			d.memory = hostMemory("/proc/self/cgroup", "/sys/fs/cgroup")
+			d.memory = hostMemory(cgroupList, cgroupRoot)
 		} else {
 			d.memory = cardMemory(d.plugin.Index)
 		}

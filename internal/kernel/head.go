@@ -1,0 +1,36 @@
+package kernel
+
+import (
+	"slices"
+
+	g "github.com/rlpipe/rlpipe/internal/graph"
+	"github.com/rlpipe/rlpipe/internal/nn"
+)
+
+// Score implements [nn.Ops].
+func (o Ops) Score(x, head *g.Node, what nn.Scoring) (logProbs, entropy *g.Node) {
+	const softmaxFloats = 3
+	inputs, each, slopes := nodes(x, head, what.Places, what.Targets, what.Coldness, what.Count), what.Coldness.Shape, absent
+	if what.Sloped {
+		slopes = g.F32.Of(each.Len(), x.Dims[1])
+	}
+	results := o.call("score", shapes(each, each, g.F32.Of(each.Len(), softmaxFloats), slopes), inputs)
+	scores := g.WithRule(results[:2], nodes(x, head), func(grads []*g.Node, need []bool) []*g.Node {
+		if what.Sloped {
+			return o.call("spread", shapes(x.Shape), nodes(g.Save(results[3]), what.Places, what.Count, grads[0]))
+		}
+		outputs := shapes(x.Shape, absent)
+		if need[1] {
+			outputs[1] = head.Shape
+		}
+		return o.call("score_back", outputs, slices.Concat(inputs, nodes(g.Save(results[2])), grads))
+	})
+	return scores[0], scores[1]
+}
+
+// Draw implements [nn.Ops].
+func (o Ops) Draw(x, head, uniform *g.Node, how nn.Sampling) (tokens, logProbs, entropy *g.Node) {
+	results := o.call("draw", shapes(g.I32.Of(uniform.Len()), uniform.Shape, uniform.Shape), nodes(x, head, uniform),
+		float64(how.Temperature), float64(how.TopK), how.TopP)
+	return results[0], results[1], results[2]
+}

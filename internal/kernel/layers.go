@@ -1,0 +1,89 @@
+package kernel
+
+import (
+	g "github.com/rlpipe/rlpipe/internal/graph"
+	"github.com/rlpipe/rlpipe/internal/nn"
+)
+
+// Embed implements [nn.Ops].
+func (o Ops) Embed(table, tokens *g.Node) *g.Node {
+	y := o.call("embed", shapes(g.F32.Of(tokens.Len(), table.Dims[1])), nodes(table, tokens))[0]
+	return withRule(y, nodes(table), func(grad *g.Node) []*g.Node { return g.Grad(nodes(g.Take(table, tokens)), nodes(grad), nodes(table)) })
+}
+
+// Norm implements [nn.Ops].
+func (o Ops) Norm(x, scale *g.Node, eps float64) *g.Node {
+	return withRule(o.call("norm", shapes(x.Shape), nodes(x, scale), eps)[0], nodes(x, scale), func(grad *g.Node) []*g.Node {
+		return nodes(o.accumulating("norm_back", x.Shape, nodes(x, scale, grad), eps), o.accumulating("norm_scale_back", scale.Shape, nodes(x, grad), eps))
+	})
+}
+
+// Gate implements [nn.Ops].
+func (o Ops) Gate(gate, up *g.Node) *g.Node {
+	return withRule(o.call("gate", shapes(gate.Shape), nodes(gate, up))[0], nodes(gate, up), func(grad *g.Node) []*g.Node {
+		return o.call("gate_back", shapes(gate.Shape, up.Shape), nodes(gate, up, grad))
+	})
+}
+
+// Rotate implements [nn.Ops].
+func (o Ops) Rotate(x, angles *g.Node) *g.Node {
+	turn := func(x *g.Node, direction float64) *g.Node {
+		flat := g.Reshape(x, x.Dims[0], -1)
+		return g.Reshape(o.call("rotate", shapes(flat.Shape), nodes(flat, angles), direction)[0], x.Dims...)
+	}
+	return withRule(turn(x, 1), nodes(x), func(grad *g.Node) []*g.Node { return nodes(turn(grad, -1)) })
+}
+
+// Project implements [nn.Ops], for up to three layers.
+func (o Ops) Project(x *g.Node, layers ...nn.Linear) []*g.Node {
+	if len(layers) > 3 {
+		panic("more layers than MAX_PRODUCTS")
+	}
+	inputs, outputs := nodes(x), shapes()
+	var scales []float64
+	for _, l := range layers {
+		inputs, scales = append(inputs, l.Weight, l.A, l.B, l.Bias, l.Onto), append(scales, l.Scale)
+		outputs = append(outputs, g.F32.Of(x.Dims[0], l.Weight.Dims[0]), narrowShape(x, l))
+	}
+	var wide, narrow []*g.Node
+	for i, results := 0, o.call("project", outputs, inputs, scales...); i < len(results); i += 2 {
+		wide, narrow = append(wide, g.Save(results[i])), append(narrow, g.Save(results[i+1]))
+	}
+	for i, in := range inputs {
+		if in == nil {
+			inputs[i] = nothing
+		}
+	}
+	return g.WithRule(wide, inputs, func(grads []*g.Node, _ []bool) []*g.Node { return o.projectBack(x, layers, narrow, grads, scales) })
+}
+
+func narrowShape(x *g.Node, l nn.Linear) g.Shape {
+	if l.A == nil {
+		return absent
+	}
+	return g.F32.Of(x.Dims[0], l.A.Dims[0])
+}
+
+// projectBack gives the gradients in the order of project's inputs. Those that nobody uses are never computed.
+func (o Ops) projectBack(x *g.Node, layers []nn.Linear, narrow, grads []*g.Node, scales []float64) []*g.Node {
+	inputs, outputs := nodes(), shapes(x.Shape)
+	for i, l := range layers {
+		if grads[i] == nil {
+			grads[i] = g.Zeros(g.F32.Of(x.Dims[0], l.Weight.Dims[0]))
+		}
+		inputs, outputs = append(inputs, grads[i], l.Weight, l.A, l.B), append(outputs, narrowShape(x, l))
+	}
+	back := o.call("project_back", outputs, inputs, scales...)
+	outer := func(a, b *g.Node) *g.Node {
+		return o.accumulating("outer", g.F32.Of(a.Dims[1], b.Dims[1]), nodes(a, b))
+	}
+	all := nodes(back[0])
+	for i, l := range layers {
+		var a, b *g.Node
+		if l.A != nil {
+			a, b = outer(back[1+i], x), outer(grads[i], narrow[i])
+		}
+		all = append(all, outer(grads[i], x), a, b, g.Reshape(g.Sum(g.Transpose(grads[i], 1, 0)), -1), grads[i])
+	}
+	return all
+}

@@ -1,0 +1,69 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+
+	g "github.com/rlpipe/rlpipe/internal/graph"
+	"github.com/rlpipe/rlpipe/internal/kernel"
+	"github.com/rlpipe/rlpipe/internal/nn"
+	"github.com/rlpipe/rlpipe/internal/xla"
+)
+
+// NoKernels names plain StableHLO among the choices of kernels.
+const NoKernels = "none"
+
+// Engine is a device, and the way to compute on it.
+type Engine struct {
+	Device  *xla.Device
+	Ops     nn.Ops
+	DType   g.DType // of matrix products
+	Kernels string  // their instruction set, or NoKernels
+}
+
+// OpenEngine takes the values of --device and --dtype, and reads RLPIPE_KERNELS.
+func OpenEngine(device, dtype string) (Engine, error) {
+	d, err := xla.Open(device)
+	if err != nil {
+		return Engine{}, err
+	}
+	return NewEngine(d, dtype, cmp.Or(os.Getenv("RLPIPE_KERNELS"), "auto"))
+}
+
+// NewEngine settles the choices that are "auto".
+func NewEngine(d *xla.Device, dtype, kernels string) (Engine, error) {
+	if !slices.Contains([]string{"auto", "avx512", "avx2", NoKernels}, kernels) {
+		return Engine{}, fmt.Errorf("RLPIPE_KERNELS is %q; it can be auto, avx512, avx2 or none", kernels)
+	}
+	products := g.F32
+	if dtype == "bf16" || dtype == "auto" && d.HasBF16() && (kernels != "avx2" || !d.IsCPU()) {
+		products = g.BF16
+	}
+	plain, set := Engine{d, nn.Plain{Products: products}, products, NoKernels}, kernels
+	if kernels == "auto" {
+		set = append(kernel.Sets(products), NoKernels)[0]
+	}
+	if set == NoKernels || !d.IsCPU() {
+		return plain, nil
+	}
+	ops, err := kernel.New(d, set, products)
+	switch {
+	case err == nil:
+		return Engine{d, ops, products, set}, nil
+	case kernels == "auto": // the user's own plugin may not take kernels, and String tells them
+		return plain, nil
+	}
+	return Engine{}, fmt.Errorf("RLPIPE_KERNELS: %w", err)
+}
+
+func (e Engine) String() string {
+	switch {
+	case e.Kernels != NoKernels:
+		return fmt.Sprintf("%s in %s with %s kernels", e.Device, e.DType, e.Kernels)
+	case e.Device.IsCPU():
+		return fmt.Sprintf("%s in %s without kernels", e.Device, e.DType)
+	}
+	return fmt.Sprintf("%s in %s", e.Device, e.DType)
+}
