@@ -125,8 +125,10 @@ func (u *updater) loadTrainer() error {
 	var m *model.Model
 	if u.rank == 0 {
 		m, err = u.engine.LoadTrainable(weights.Model.Dir, weights.Adapter)
-	} else if m, err = weights.Load(u.engine, nil); err == nil && weights.Adapter == "" {
+	} else if m, err = u.engine.Load(weights.Model.Dir); err == nil && weights.Adapter == "" {
 		err = m.NewAdapter(u.rank, u.alpha, u.seed)
+	} else if err == nil {
+		err = m.LoadAdapter(weights.Adapter, true)
 	}
 	if err != nil {
 		return err

@@ -41,8 +41,8 @@ func (s *Sampler) read(ctx context.Context, tokens *model.Tokens, slots []int32)
 	in.Values["slots"] = m.Device.Ints(model.Padded(slots, in.Size, noSlot))
 	type embedding struct{ size int }
 	type layerKey struct {
-		inputs        string
-		pages, window int
+		inputs      string
+		pages, form int
 	}
 	shapes := in.Shapes()
 	out, err := m.Run(embedding{in.Size}, func() g.Program {
@@ -50,7 +50,7 @@ func (s *Sampler) read(ctx context.Context, tokens *model.Tokens, slots []int32)
 	}, in.Values, m.Weights)
 	for layer := 0; layer < m.Layers && err == nil; layer++ {
 		prefix, x := model.LayerPrefix(layer), xla.Values{"x": out["y"]}
-		out, err = m.Run(layerKey{shapes, s.pages, m.Windows[layer]}, func() g.Program {
+		out, err = m.Run(layerKey{shapes, s.pages, m.LayerForms[layer]}, func() g.Program {
 			b, shape := m.NewGraph(), s.cache[prefix+keysName].Shape
 			b.Relative = true
 			cache := nn.Cache{Keys: g.Param(keysName, shape), Values: g.Param(valuesName, shape)}

@@ -35,9 +35,9 @@ func Grad(outputs, grads, wrt []*Node) []*Node {
 		if g == nil || !varies[n] {
 			return
 		}
-		check(g.Equal(F32.Of(n.Dims...)), "gradient %s for %s", g.Shape, n.Shape)
+		check(g.Equal(F32.Of(n.Dims...)) || g.Equal(n.Shape), "gradient %s for %s", g.Shape, n.Shape)
 		if before := total[n]; before != nil {
-			g = Add(before, g)
+			g = Add(Convert(before, F32), Convert(g, F32))
 		}
 		total[n] = g
 	}

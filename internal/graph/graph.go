@@ -6,6 +6,7 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -80,10 +81,13 @@ type Node struct {
 	saved   bool
 	plus    func(onto *Node) *Node // see Absorbing
 	updated bool
+	holder  *Node // see Inset
+	skip    int
 }
 
 // Rule turns the gradients of an operation's outputs into those of its inputs. Gradients are
-// float32 and nil stands for zero. Only inputs whose need is true have to be answered.
+// float32, unless both rules agree on the value's own type, and nil stands for zero.
+// Only inputs whose need is true have to be answered.
 type Rule func(grads []*Node, need []bool) []*Node
 
 type op struct {
@@ -145,6 +149,18 @@ func Accumulator(name string, shape Shape) *Node {
 	n.updated = true
 	return n
 }
+
+// Inset is the matrix that starts skip elements into holder, which has one more row. It lets a
+// program read memory that is not aligned as XLA wants. A custom call can take the holder instead, and copy nothing.
+func Inset(holder *Node, skip int) *Node {
+	rows, cols := holder.Dims[0]-1, holder.Dims[1]
+	n := Reshape(Slice(Reshape(holder, -1), skip, skip+rows*cols), rows, cols)
+	n.holder, n.skip = holder, skip
+	return n
+}
+
+// Holder gives the arguments of Inset for a node that it made, and else the node and 0.
+func (n *Node) Holder() (holder *Node, skip int) { return cmp.Or(n.holder, n), n.skip }
 
 // IsUpdated reports whether n is an Accumulator.
 func (n *Node) IsUpdated() bool { return n.updated }

@@ -91,8 +91,8 @@ INLINE matrix of_group(const attention *a, const matrix *m, int head, ptrdiff_t 
 	return some_rows(m, (token * a->key_heads + head) * a->group, a->group);
 }
 
-// compare gives each line's product with the keys of some strips. Meanwhile it fetches those strips of later.
-static void compare(const attention *a, word *pool, word *later, int head, span strips, const word *lines, int count, float *scores, ptrdiff_t width) {
+// compare gives each line's product with the keys of some strips.
+static void compare(const attention *a, word *pool, int head, span strips, const word *lines, int count, float *scores, ptrdiff_t width) {
 	term t = {lines, line_size(a->size), 1, .depth = words_for(a->size), .ahead = (const char *)lines};
 	for (int s = strips.from; s < strips.to; s += SWEEP_VECTORS, scores += SWEEP_VECTORS * LANES) {
 		int vectors = least(SWEEP_VECTORS, strips.to - s);
@@ -159,10 +159,10 @@ static void attend_task(const void *job, int index, int thread) {
 	float *sums = memset(carve(&room, lines * a->padded), 0, 4 * lines * a->padded), *shares = carve(&room, lines);
 
 	for (int t = 0; t < b->count; t++) rows_to_lines(of_group(a, j->q, head, b->first + t), group, queries + t * group * line);
-	compare(a, j->keys, NULL, head, b->shared, queries, lines, scores, width);
+	compare(a, j->keys, head, b->shared, queries, lines, scores, width);
 	for (const run *r = b->run; r < b->run + b->runs; r++) {
 		ptrdiff_t first = (r->first - b->first) * group;
-		compare(a, j->keys, j->values, head, r->strips, queries + first * line, r->count * group, scores + first * width + shared, width);
+		compare(a, j->keys, head, r->strips, queries + first * line, r->count * group, scores + first * width + shared, width);
 		for (ptrdiff_t l = first; l < first + r->count * group; l++) shares[l] = weigh(a, b, r, b->first + l / group, scores + l * width);
 	}
 	rows_to_lines(dense(scores, lines, width), lines, weights);
@@ -174,7 +174,7 @@ static void attend_task(const void *job, int index, int thread) {
 	for (int t = 0, l = 0; t < b->count; t++) {
 		matrix out = of_group(a, j->out, head, b->first + t);
 		for (int g = 0; g < group; g++, l++)
-			for (ptrdiff_t i = 0; i < a->size; i += LANES) store_some(row_of(&out, g) + i, load(sums + l * a->padded + i) * shares[l], a->size - i);
+			for (ptrdiff_t i = 0; i < a->size; i += LANES) put(&out, g, i, load(sums + l * a->padded + i) * shares[l]);
 	}
 }
 

@@ -44,8 +44,8 @@ static void gather(const attend_back_job *j, const band *b, int part, int head, 
 static void meet(const attention *a, const band *b, int head, const matrix *m, word *pool, matrix copy, matrix scores, word *lines) {
 	for (int t = 0; t < b->count; t++) memcpy(row_of(&copy, t * a->group), of_group(a, m, head, b->first + t).data, 4 * a->group * a->size);
 	rows_to_lines(copy, copy.rows, lines);
-	compare(a, pool, NULL, head, b->shared, lines, copy.rows, scores.data, scores.cols);
-	compare(a, pool, NULL, head, b->run->strips, lines, copy.rows, row_of(&scores, 0) + length(b->shared) * LANES, scores.cols);
+	compare(a, pool, head, b->shared, lines, copy.rows, scores.data, scores.cols);
+	compare(a, pool, head, b->run->strips, lines, copy.rows, row_of(&scores, 0) + length(b->shared) * LANES, scores.cols);
 }
 
 static void band_back(const attend_back_job *j, const band *b, int part, int head, float *room) {

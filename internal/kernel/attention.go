@@ -13,7 +13,7 @@ func (Ops) Locate(contexts []nn.Context, tokens, pages int, _ bool) nn.Layout {
 // Attend implements [nn.Ops].
 func (o Ops) Attend(q, k, v *g.Node, view nn.View) *g.Node {
 	inputs := nodes(q, k, v, view.Pages, view.Ranges)
-	return withRule(g.Save(o.call("attend", shapes(q.Shape), inputs)[0]), inputs[:3], func(grad *g.Node) []*g.Node {
+	return withRule(g.Save(o.call("attend", shapes(o.Products.Of(q.Dims...)), inputs)[0]), inputs[:3], func(grad *g.Node) []*g.Node {
 		return o.call("attend_back", shapes(q.Shape, k.Shape, v.Shape), append(inputs, grad))
 	})
 }
@@ -27,7 +27,7 @@ func (o Ops) NewCache(pages, heads, size int) *g.Node {
 
 // AttendCached implements [nn.Ops].
 func (o Ops) AttendCached(q, k, v, slots *g.Node, cache nn.Cache, view nn.View) (*g.Node, nn.Cache) {
-	call := o.prepare("attend_cached", shapes(q.Shape, cache.Keys.Shape, cache.Values.Shape), nodes(q, k, v, view.Pages, view.Ranges, slots, cache.Keys, cache.Values))
+	call := o.prepare("attend_cached", shapes(o.Products.Of(q.Dims...), cache.Keys.Shape, cache.Values.Shape), nodes(q, k, v, view.Pages, view.Ranges, slots, cache.Keys, cache.Values))
 	call.InPlace = []int{6, 7}
 	results := call.Results()
 	return results[0], nn.Cache{Keys: results[1], Values: results[2]}

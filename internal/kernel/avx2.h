@@ -71,5 +71,10 @@ INLINE vec join(vec first, vec second) {
 	return (vec)_mm256_permute4x64_epi64(_mm256_packus_epi32((__m256i)rounded(first), (__m256i)rounded(second)), 0xD8);
 }
 
+INLINE void store_rounded(uint16_t *p, vec v, ptrdiff_t n) {
+	vec halves = join(v, v);
+	n >= LANES ? memcpy(p, &halves, 2 * LANES) : memcpy(p, &halves, 2 * n);
+}
+
 INLINE vec weave(vec even, vec odd) { return (vec)(rounded(even) | rounded(odd) << 16); }
 #endif

@@ -46,6 +46,11 @@ INLINE void transpose(vec v[LANES]) {
 INLINE vec add_products(vec sum, vec a, vec b) { return _mm512_dpbf16_ps(sum, (__m512bh)a, (__m512bh)b); }
 INLINE vec join(vec first, vec second) { return (vec)_mm512_cvtne2ps_pbh(second, first); }
 
+INLINE void store_rounded(uint16_t *p, vec v, ptrdiff_t n) {
+	__m256i halves = (__m256i)_mm512_cvtneps_pbh(v);
+	n >= LANES ? _mm256_storeu_si256((__m256i *)p, halves) : _mm256_mask_storeu_epi16(p, first_lanes(n), halves);
+}
+
 INLINE vec weave(vec even, vec odd) {
 	const bits lane = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 	return (vec)_mm512_permutexvar_epi16((__m512i)(lane | (lane + LANES) << 16), (__m512i)join(even, odd));

@@ -115,8 +115,11 @@ void *handle_call(void *call_frame) {
 	matrix in[f->arguments.count + 1], out[f->results.count];
 	describe(&f->arguments, in);
 	describe(&f->results, out);
+	// The numbers are the kernel, how far each input is inset in its buffer, and the kernel's own.
 	const double *numbers = f->attributes.items[0]->values;
-	int which = numbers[0];
-	if (run_kernel(&tables[which / KERNELS_PER_TABLE].kernels[which % KERNELS_PER_TABLE], &(call){in, out, f->arguments.count, numbers + 1})) return NULL;
+	int which = *numbers++;
+	for (matrix *m = in; m < in + f->arguments.count; m++, numbers++)
+		if (*numbers) m->data = (char *)m->data + (int)*numbers * (m->bf16 ? 2 : 4), m->rows--;
+	if (run_kernel(&tables[which / KERNELS_PER_TABLE].kernels[which % KERNELS_PER_TABLE], &(call){in, out, f->arguments.count, numbers})) return NULL;
 	return f->api->create_error(&(error_request){sizeof(error_request), NULL, "out of memory", RESOURCE_EXHAUSTED});
 }

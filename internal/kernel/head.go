@@ -17,9 +17,9 @@ func (o Ops) Score(x, head *g.Node, what nn.Scoring) (logProbs, entropy *g.Node)
 	results := o.call("score", shapes(each, each, g.F32.Of(each.Len(), softmaxFloats), slopes), inputs)
 	scores := g.WithRule(results[:2], nodes(x, head), func(grads []*g.Node, need []bool) []*g.Node {
 		if what.Sloped {
-			return o.call("spread", shapes(x.Shape), nodes(g.Save(results[3]), what.Places, what.Count, grads[0]))
+			return o.call("spread", shapes(g.F32.Of(x.Dims...)), nodes(g.Save(results[3]), what.Places, what.Count, grads[0]))
 		}
-		outputs := shapes(x.Shape, absent)
+		outputs := shapes(g.F32.Of(x.Dims...), absent)
 		if need[1] {
 			outputs[1] = head.Shape
 		}

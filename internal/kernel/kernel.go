@@ -14,6 +14,7 @@ package kernel
 import "C"
 
 import (
+	"cmp"
 	"fmt"
 	"math/bits"
 	"runtime"
@@ -74,13 +75,13 @@ func (o Ops) prepare(name string, outputs []g.Shape, inputs []*g.Node, numbers .
 	if number < 0 {
 		panic("no kernel " + name)
 	}
-	inputs = slices.Clone(inputs)
-	for i, in := range inputs {
-		if in == nil {
-			inputs[i] = nothing
-		}
+	call := g.Call{Target: target, Numbers: []float64{float64(number)}, Outputs: outputs}
+	for _, in := range inputs {
+		holder, skip := cmp.Or(in, nothing).Holder()
+		call.Inputs, call.Numbers = append(call.Inputs, holder), append(call.Numbers, float64(skip))
 	}
-	return g.Call{Target: target, Numbers: append([]float64{float64(number)}, numbers...), Inputs: inputs, Outputs: outputs}
+	call.Numbers = append(call.Numbers, numbers...)
+	return call
 }
 
 var nothing = g.Float(0)

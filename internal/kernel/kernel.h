@@ -33,7 +33,7 @@ typedef struct {
 // Each table ends with a null name.
 extern const kernel avx2_f32[], avx2_bf16[], avx512_f32[], avx512_bf16[];
 
-// find_kernel gives the number that a custom call's first attribute must hold, or -1.
+// find_kernel gives the number that a custom call's first number must hold, or -1.
 int find_kernel(const char *table, const char *name);
 // handle_call is the XLA FFI handler.
 void *handle_call(void *frame);

@@ -13,14 +13,18 @@ func (o Ops) Embed(table, tokens *g.Node) *g.Node {
 
 // Norm implements [nn.Ops].
 func (o Ops) Norm(x, scale *g.Node, eps float64) *g.Node {
-	return withRule(o.call("norm", shapes(x.Shape), nodes(x, scale), eps)[0], nodes(x, scale), func(grad *g.Node) []*g.Node {
+	result := x.Shape
+	if len(x.Dims) == 2 {
+		result.DType = o.Products
+	}
+	return withRule(o.call("norm", shapes(result), nodes(x, scale), eps)[0], nodes(x, scale), func(grad *g.Node) []*g.Node {
 		return nodes(o.accumulating("norm_back", x.Shape, nodes(x, scale, grad), eps), o.accumulating("norm_scale_back", scale.Shape, nodes(x, grad), eps))
 	})
 }
 
 // Gate implements [nn.Ops].
 func (o Ops) Gate(gate, up *g.Node) *g.Node {
-	return withRule(o.call("gate", shapes(gate.Shape), nodes(gate, up))[0], nodes(gate, up), func(grad *g.Node) []*g.Node {
+	return withRule(o.call("gate", shapes(o.Products.Of(gate.Dims...)), nodes(gate, up))[0], nodes(gate, up), func(grad *g.Node) []*g.Node {
 		return o.call("gate_back", shapes(gate.Shape, up.Shape), nodes(gate, up, grad))
 	})
 }
@@ -43,7 +47,7 @@ func (o Ops) Project(x *g.Node, layers ...nn.Linear) []*g.Node {
 	var scales []float64
 	for _, l := range layers {
 		inputs, scales = append(inputs, l.Weight, l.A, l.B, l.Bias, l.Onto), append(scales, l.Scale)
-		outputs = append(outputs, g.F32.Of(x.Dims[0], l.Weight.Dims[0]), narrowShape(x, l))
+		outputs = append(outputs, l.Result(o.Products).Of(x.Dims[0], l.Weight.Dims[0]), narrowShape(x, l))
 	}
 	var wide, narrow []*g.Node
 	for i, results := 0, o.call("project", outputs, inputs, scales...); i < len(results); i += 2 {
@@ -66,7 +70,7 @@ func narrowShape(x *g.Node, l nn.Linear) g.Shape {
 
 // projectBack gives the gradients in the order of project's inputs. Those that nobody uses are never computed.
 func (o Ops) projectBack(x *g.Node, layers []nn.Linear, narrow, grads []*g.Node, scales []float64) []*g.Node {
-	inputs, outputs := nodes(), shapes(x.Shape)
+	inputs, outputs := nodes(), shapes(g.F32.Of(x.Dims...))
 	for i, l := range layers {
 		if grads[i] == nil {
 			grads[i] = g.Zeros(g.F32.Of(x.Dims[0], l.Weight.Dims[0]))
@@ -83,7 +87,7 @@ func (o Ops) projectBack(x *g.Node, layers []nn.Linear, narrow, grads []*g.Node,
 		if l.A != nil {
 			a, b = outer(back[1+i], x), outer(grads[i], narrow[i])
 		}
-		all = append(all, outer(grads[i], x), a, b, g.Reshape(g.Sum(g.Transpose(grads[i], 1, 0)), -1), grads[i])
+		all = append(all, outer(grads[i], x), a, b, g.Reshape(g.Sum(g.Transpose(g.Convert(grads[i], g.F32), 1, 0)), -1), grads[i])
 	}
 	return all
 }

@@ -36,8 +36,9 @@ INLINE float inverse_root_mean_square(const float *x, ptrdiff_t n, float eps) {
 // In: x, the scale. Numbers: epsilon.
 BY_ROWS(norm) {
 	const float *x = row_of(&in[0], row), *scale = in[1].data;
-	float *y = row_of(out, row), factor = inverse_root_mean_square(x, n, numbers[0]);
-	EACH_VECTOR(i, n) store_some(y + i, load_some(x + i, n - i) * factor * load_some(scale + i, n - i), n - i);
+	const matrix y = some_rows(out, row, 1);
+	float factor = inverse_root_mean_square(x, n, numbers[0]);
+	EACH_VECTOR(i, n) put(&y, 0, i, load_some(x + i, n - i) * factor * load_some(scale + i, n - i));
 }
 
 // In: x, the scale, the gradient of y, the matrix to add to. Out: the gradient of x.
@@ -82,22 +83,21 @@ INLINE vec sigmoid(vec x) { return 1 / (1 + exponential(smaller(splat(88), -x)))
 
 // In: gate, up.
 BY_ROWS(gate) {
-	const float *gates = row_of(&in[0], row), *up = row_of(&in[1], row);
-	float *y = row_of(out, row);
+	const matrix gates = some_rows(&in[0], row, 1), up = some_rows(&in[1], row, 1), y = some_rows(out, row, 1);
 	EACH_VECTOR(i, n) {
-		vec x = load_some(gates + i, n - i);
-		store_some(y + i, x * sigmoid(x) * load_some(up + i, n - i), n - i);
+		vec x = floats_at(&gates, 0, i);
+		put(&y, 0, i, x * sigmoid(x) * floats_at(&up, 0, i));
 	}
 }
 
 // In: gate, up, the gradient of y. Out: the gradients of gate and up.
 BY_ROWS(gate_back) {
-	const float *gates = row_of(&in[0], row), *up = row_of(&in[1], row), *grad = row_of(&in[2], row);
-	float *gate_grad = row_of(&out[0], row), *up_grad = row_of(&out[1], row);
+	const matrix gates = some_rows(&in[0], row, 1), up = some_rows(&in[1], row, 1), grad = some_rows(&in[2], row, 1);
+	const matrix gate_grad = some_rows(&out[0], row, 1), up_grad = some_rows(&out[1], row, 1);
 	EACH_VECTOR(i, n) {
-		vec x = load_some(gates + i, n - i), s = sigmoid(x), g = load_some(grad + i, n - i) * s;
-		store_some(gate_grad + i, g * load_some(up + i, n - i) * fused(x, 1 - s, splat(1)), n - i);
-		store_some(up_grad + i, g * x, n - i);
+		vec x = floats_at(&gates, 0, i), s = sigmoid(x), g = floats_at(&grad, 0, i) * s;
+		put(&gate_grad, 0, i, g * floats_at(&up, 0, i) * fused(x, 1 - s, splat(1)));
+		put(&up_grad, 0, i, g * x);
 	}
 }
 

@@ -90,18 +90,16 @@ static term lines_of(const operand *o, ptrdiff_t first, int tile_count, word **r
 }
 
 // finish turns LANES lines of sums into a square of out.
-INLINE void finish(const product *p, const float *sums, ptrdiff_t stride, ptrdiff_t row, ptrdiff_t col, ptrdiff_t rows, ptrdiff_t cols) {
+INLINE void finish(const product *p, const float *sums, ptrdiff_t stride, ptrdiff_t row, ptrdiff_t col, ptrdiff_t rows, ptrdiff_t cols, bool bf16) {
 	vec v[LANES], scale = splat(p->scale), bias = p->bias ? load_some(p->bias + col, cols) : splat(0);
 	UNROLLED for (int i = 0; i < LANES; i++) v[i] = load(sums + i * stride);
 	transpose(v);
-	const ptrdiff_t step = p->out.stride;
-	const float *onto = p->onto;
-	float *out = p->out.data;
-	ptrdiff_t at = row * step + col;
-	UNROLLED for (int i = 0; i < LANES; i++, at += step) {
+	const matrix out = {address(&p->out, row, col), bf16, rows, cols, p->out.stride};
+	const float *onto = p->onto ? p->onto + row * out.stride + col : NULL;
+	UNROLLED for (int i = 0; i < LANES; i++) {
 		if (i >= rows) break;
 		vec y = fused(v[i], scale, bias);
-		store_some(out + at, onto ? y + load_some(onto + at, cols) : y, cols);
+		put(&out, i, 0, onto ? y + load_some(onto + i * out.stride, cols) : y);
 	}
 }
 
@@ -127,7 +125,10 @@ static void product_task(const void *job, int index, int thread) {
 		int vectors = pieces(left, groups), lines = vectors == 1 ? LANES : LANES / 2;
 		for (int t = 0; t < p->terms; t++)
 			for (int v = 0; v < vectors; v++) terms[t].panels[v] = p->left[t].panels + (panel + v) * p->left[t].panel_size;
-		for (ptrdiff_t row = panel * LANES; p->onto && row < (panel + vectors) * LANES; row++) __builtin_prefetch(p->onto + row * p->out.stride + col, 0, 2);
+		for (ptrdiff_t row = panel * LANES; row < (panel + vectors) * LANES; row++) {
+			__builtin_prefetch(address(&p->out, row, col), 1);
+			if (p->onto) __builtin_prefetch(p->onto + row * p->out.stride + col, 0, 2);
+		}
 
 		enum { STRIDE = PRODUCT_VECTORS * LANES };
 		_Alignas(64) float sums[LANES * STRIDE];
@@ -137,8 +138,9 @@ static void product_task(const void *job, int index, int thread) {
 		}
 		for (int v = 0; v < vectors; v++, panel++, left--) {
 			ptrdiff_t row = panel * LANES, rows = p->out.rows - row;
-			if (rows >= LANES && cols >= LANES) finish(p, sums + v * LANES, STRIDE, row, col, LANES, LANES);
-			else finish(p, sums + v * LANES, STRIDE, row, col, rows, cols);
+			if (rows < LANES || cols < LANES) finish(p, sums + v * LANES, STRIDE, row, col, rows, cols, p->out.bf16);
+			else if (PER_WORD == 2 && p->out.bf16) finish(p, sums + v * LANES, STRIDE, row, col, LANES, LANES, true);
+			else finish(p, sums + v * LANES, STRIDE, row, col, LANES, LANES, false);
 		}
 	}
 }

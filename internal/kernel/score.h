@@ -26,9 +26,10 @@ typedef struct {
 static scoring begin_scoring(const call *c, softmax *softmaxes) {
 	const matrix *x = &c->in[HIDDEN];
 	scoring s = {c, c->in[PLACES].data, c->in[TARGETS].data, c->in[COLDNESS].data, *(int32_t *)c->in[COUNT].data, .softmaxes = softmaxes};
-	s.picked = dense(floats(s.count * x->cols), s.count, x->cols);
+	const ptrdiff_t row_bytes = address(x, 1, 0) - address(x, 0, 0);
+	s.picked = (matrix){scratch(s.count * row_bytes), x->bf16, s.count, x->cols, x->cols};
 	s.logits = (matrix){floats(s.count * (SLAB + 16)), false, s.count, SLAB, SLAB + 16};
-	for (ptrdiff_t t = 0; t < s.count; t++) memcpy(row_of(&s.picked, t), row_of(x, s.places[t]), 4 * x->cols);
+	for (ptrdiff_t t = 0; t < s.count; t++) memcpy(address(&s.picked, t, 0), address(x, s.places[t], 0), row_bytes);
 	return s;
 }
 

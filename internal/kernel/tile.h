@@ -34,7 +34,7 @@ INLINE void tile(const int lines, const int vectors, const term *terms, int coun
 		const loose_word *a = t->lines + at->first_line * t->line;
 		const char *ahead = t->ahead;
 		for (ptrdiff_t i = at->skip, end = i + t->depth * LANES; i < end; i += LANES, a += t->step, ahead += t->pace) {
-			__builtin_prefetch(ahead, 0, 2);
+			__builtin_prefetch(ahead);
 			vec b[MAX_VECTORS];
 			UNROLLED for (int v = 0; v < vectors; v++) b[v] = load(t->panels[v] + i);
 			UNROLLED for (int l = 0; l < lines; l++) {

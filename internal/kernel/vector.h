@@ -2,6 +2,7 @@
 //
 //	load_some, store_some  the first n lanes; a load gives zeros for the rest, and n may be any number
 //	load_widened           the same from bfloat16
+//	store_rounded          the same to bfloat16
 //	load_halves            n bfloat16 as they are, two to a lane
 //	larger, smaller        the second operand where either is NaN
 //	unless_below           v, or 0 where x < limit
@@ -69,4 +70,12 @@ INLINE matrix some_rows(const matrix *m, ptrdiff_t first, ptrdiff_t n) {
 INLINE vec floats_at(const matrix *m, ptrdiff_t row, ptrdiff_t col) {
 	ptrdiff_t n = row < m->rows ? m->cols - col : 0;
 	return m->bf16 ? load_widened((uint16_t *)address(m, row, col), n) : load_some((float *)address(m, row, col), n);
+}
+
+// put writes as much of a vector as the row has room for. Only kernels for bfloat16 write that type.
+INLINE void put(const matrix *m, ptrdiff_t row, ptrdiff_t col, vec v) {
+#if PER_WORD == 2
+	if (m->bf16) return store_rounded((uint16_t *)address(m, row, col), v, m->cols - col);
+#endif
+	store_some((float *)address(m, row, col), v, m->cols - col);
 }

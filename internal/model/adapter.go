@@ -150,7 +150,8 @@ func (a adapter) merge(name string, weight safetensors.Tensor) safetensors.Tenso
 }
 
 // LoadAdapter replaces the model's adapter with the one in dir, or with none if dir is empty.
-func (m *Model) LoadAdapter(dir string) error {
+// Unless it is to be trained, it is rounded now as every product would round it.
+func (m *Model) LoadAdapter(dir string, trainable bool) error {
 	var a adapter
 	if dir != "" {
 		var err error
@@ -158,7 +159,10 @@ func (m *Model) LoadAdapter(dir string) error {
 			return err
 		}
 	}
-	return m.attach(a)
+	if trainable {
+		return m.attach(a, g.F32)
+	}
+	return m.attach(a, m.DType)
 }
 
 // NewAdapter puts an adapter on every linear layer. It starts as PEFT's do: B at zero, so that the
@@ -177,21 +181,21 @@ func (m *Model) NewAdapter(rank int, alpha float64, seed int64) error {
 		}
 		a.tensors[name] = safetensors.FromFloats(values, dims...)
 	}
-	return m.attach(a)
+	return m.attach(a, g.F32)
 }
 
-func (m *Model) attach(a adapter) error {
+func (m *Model) attach(a adapter, as g.DType) error {
 	for _, name := range m.AdapterWeights() {
 		m.Weights[name].Free()
 		delete(m.Weights, name)
 	}
 	m.LoRA = a.LoRA
-	m.describe()
 	for name, tensor := range a.tensors {
-		if err := m.set(name, tensor, g.F32); err != nil {
+		if err := m.set(name, tensor, as); err != nil {
 			return err
 		}
 	}
+	m.describe()
 	return nil
 }
 

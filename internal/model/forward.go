@@ -13,6 +13,8 @@ const (
 	embeddingName = "model.embed_tokens.weight"
 	finalNormName = "model.norm.weight"
 	headName      = "lm_head.weight"
+
+	layerPrefixFormat = "model.layers.%d."
 )
 
 var (
@@ -22,7 +24,7 @@ var (
 )
 
 // LayerPrefix starts the names of layer i's weights.
-func LayerPrefix(i int) string { return fmt.Sprintf("model.layers.%d.", i) }
+func LayerPrefix(i int) string { return fmt.Sprintf(layerPrefixFormat, i) }
 
 // Graph builds the model's forward pass, for sampling, scoring and training alike.
 type Graph struct {
@@ -47,6 +49,9 @@ func (b *Graph) weight(prefix, name string) *g.Node {
 	}
 	if b.Params[name] == nil {
 		b.Params[name] = g.Param(name, buffer.Shape)
+	}
+	if buffer.Skip > 0 {
+		return g.Inset(b.Params[name], buffer.Skip)
 	}
 	return b.Params[name]
 }
@@ -80,7 +85,9 @@ func (b *Graph) Layer(i int, x, angles *g.Node, attend func(q, k, v *g.Node) *g.
 	mixed := attend(ops.Rotate(q, angles), ops.Rotate(k, angles), v)
 	x = ops.Project(g.Reshape(mixed, tokens, -1), linear("self_attn.o_proj", x))[0]
 
-	wide := ops.Project(norm(x, "post_attention_layernorm"), linear("mlp.gate_proj", nil), linear("mlp.up_proj", nil))
+	gate, up := linear("mlp.gate_proj", nil), linear("mlp.up_proj", nil)
+	gate.Rounded, up.Rounded = true, true
+	wide := ops.Project(norm(x, "post_attention_layernorm"), gate, up)
 	return ops.Project(ops.Gate(wide[0], wide[1]), linear("mlp.down_proj", x))[0]
 }
 

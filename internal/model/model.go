@@ -3,7 +3,10 @@
 package model
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	g "github.com/rlpipe/rlpipe/internal/graph"
@@ -18,12 +21,16 @@ type Model struct {
 	Dir     string // the folder that it was read from
 	Weights xla.Values
 	LoRA    LoRA // of rank 0 without an adapter
+	// LayerForms has a number for each layer. Layers with the same number can share a program.
+	LayerForms []int
 
-	angles []float32 // of the positions so far, HeadSize for each
-	form   string    // everything but the numbers in the weights
+	files  *weightFiles // while some weights are read from their mapping
+	angles []float32    // of the positions so far, HeadSize for each
+	form   string       // everything but the numbers in the weights
 }
 
-// Load reads the model in dir, to be run but not changed.
+// Load reads the model in dir, to be run but not changed. A CPU reads its matrices straight from
+// the file where it can, so processes share them.
 func (e Engine) Load(dir string) (*Model, error) { return e.load(dir, "", false) }
 
 // LoadTrainable reads the model in dir as float32, so that every weight can be trained.
@@ -39,40 +46,63 @@ func (e Engine) load(dir, adapterDir string, trainable bool) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer files.close()
-	var merged adapter
-	if adapterDir != "" {
-		if merged, err = readAdapter(adapterDir, config); err != nil {
-			return nil, err
-		}
-	}
-	matrices := g.F32
-	if !trainable {
-		matrices = e.Ops.Storage(files.matrixType())
-	}
 	m := &Model{Engine: e, Config: config, Dir: dir, Weights: xla.Values{}}
-	for name, tensor := range files.tensors {
-		as := g.F32
-		if len(tensor.Dims) == 2 {
-			as = matrices
-		}
-		if err := m.set(name, merged.merge(name, tensor), as); err != nil {
-			m.Free()
-			return nil, err
-		}
+	if err = m.fill(files, adapterDir, trainable); m.files == nil {
+		files.close()
+	}
+	if err != nil {
+		m.Free()
+		return nil, err
 	}
 	m.describe()
 	return m, nil
 }
 
+func (m *Model) fill(files *weightFiles, adapterDir string, trainable bool) (err error) {
+	var merged adapter
+	if adapterDir != "" {
+		if merged, err = readAdapter(adapterDir, m.Config); err != nil {
+			return err
+		}
+	}
+	matrices := g.F32
+	if !trainable {
+		matrices = m.Ops.Storage(files.matrixType())
+	}
+	for name, tensor := range files.tensors {
+		as := g.F32
+		if len(tensor.Dims) == 2 {
+			as = matrices
+			if !trainable && tensor.DType == fileType(as) {
+				if view := m.Device.View(as.Of(tensor.Dims...), tensor.Data, m.Kernels != NoKernels); view != nil {
+					m.Weights[name], m.files = view, files
+					continue
+				}
+			}
+		}
+		if err := m.set(name, merged.merge(name, tensor), as); err != nil {
+			return err
+		}
+		tensor.Release()
+	}
+	return nil
+}
+
+func fileType(t g.DType) string { return strings.ToUpper(string(t)) }
+
 func (m *Model) set(name string, tensor safetensors.Tensor, as g.DType) error {
 	m.Weights[name].Free()
-	m.Weights[name] = m.Device.Upload(as.Of(tensor.Dims...), tensor.As(strings.ToUpper(string(as))).Data)
+	m.Weights[name] = m.Device.Upload(as.Of(tensor.Dims...), tensor.As(fileType(as)).Data)
 	return m.Weights[name].Err()
 }
 
 // Free gives back the weights' memory.
-func (m *Model) Free() { m.Weights.Free() }
+func (m *Model) Free() {
+	if m.Weights.Free(); m.files != nil {
+		m.files.close()
+		m.files = nil
+	}
+}
 
 // Run is [xla.Device.Run] for a program that was built from the model's graph. The key need not
 // describe the model: models of one form share their programs.
@@ -86,5 +116,20 @@ func (m *Model) Run(key any, build func() g.Program, scopes ...xla.Scope) (xla.V
 
 // describe must be called whenever the set of weights changes.
 func (m *Model) describe() {
-	m.form = fmt.Sprintf("%+v %+v %v %s", *m.Config, m.Ops, m.LoRA, m.Weights[embeddingName].DType)
+	var all strings.Builder
+	layers := make([]string, m.Layers)
+	for _, name := range slices.Sorted(maps.Keys(m.Weights)) {
+		held := fmt.Sprint(m.Weights[name].DType, m.Weights[name].Skip)
+		all.WriteString(name + held)
+		var layer int
+		if _, err := fmt.Sscanf(name, layerPrefixFormat, &layer); err == nil {
+			layers[layer] += held
+		}
+	}
+	m.LayerForms = nil
+	for i, window := range m.Windows {
+		layers[i] += fmt.Sprint(" ", window)
+		m.LayerForms = append(m.LayerForms, slices.Index(layers, layers[i]))
+	}
+	m.form = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%+v %+v %v %s", *m.Config, m.Ops, m.LoRA, &all)))
 }

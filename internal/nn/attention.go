@@ -58,7 +58,7 @@ func (p Plain) Attend(q, k, v *g.Node, view View) *g.Node {
 		weights := softmax(g.Where(g.Or(inside(0), inside(2)), scores, g.Float(masked)))
 		return []*g.Node{p.product("bhqgk,bkhd->bqhgd", weights, gather(pools[1]))}
 	})
-	return g.Save(g.Reshape(mixed[0], q.Dims...))
+	return g.Save(g.Convert(g.Reshape(mixed[0], q.Dims...), p.Products))
 }
 
 func softmax(x *g.Node) *g.Node {

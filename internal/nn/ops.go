@@ -1,7 +1,8 @@
 // Package nn has the operations that models are made of, and their plain StableHLO forms.
 //
 // Shapes are written with T for tokens, H for query heads, Hkv for key heads, D for a head's size
-// and V for the vocabulary. Activations are float32 whatever the type of the products.
+// and V for the vocabulary. Activations are float32, but a result that only feeds matrix products
+// may already have their type: that of Gate, of attention, and of Norm on a matrix.
 package nn
 
 import (
@@ -59,6 +60,15 @@ type Linear struct {
 	A, B         *g.Node // LoRA: [rank, in], [out, rank]
 	Scale        float64
 	Onto         *g.Node // the residual stream, [T, out]
+	Rounded      bool    // to the type of the products, which halves the largest activations; only Gate takes such results
+}
+
+// Result is the type of the layer's result.
+func (l Linear) Result(products g.DType) g.DType {
+	if l.Rounded {
+		return products
+	}
+	return g.F32
 }
 
 // Cache is one layer's keys and values.

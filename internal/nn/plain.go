@@ -58,13 +58,16 @@ func (p Plain) Project(x *g.Node, layers ...Linear) []*g.Node {
 				y = g.Add(y, term)
 			}
 		}
-		outputs = append(outputs, g.Save(y))
+		outputs = append(outputs, g.Save(g.Convert(y, l.Result(p.Products))))
 	}
 	return outputs
 }
 
 // Gate implements Ops.
-func (Plain) Gate(gate, up *g.Node) *g.Node { return g.Mul(g.Mul(gate, g.Sigmoid(gate)), up) }
+func (Plain) Gate(gate, up *g.Node) *g.Node {
+	gate = g.Convert(gate, g.F32)
+	return g.Mul(g.Mul(gate, g.Sigmoid(gate)), g.Convert(up, g.F32))
+}
 
 // Rotate implements Ops.
 func (Plain) Rotate(x, angles *g.Node) *g.Node {

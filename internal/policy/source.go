@@ -193,5 +193,5 @@ func (w Weights) Load(engine model.Engine, previous *model.Model) (*model.Model,
 			return nil, err
 		}
 	}
-	return m, m.LoadAdapter(w.Adapter)
+	return m, m.LoadAdapter(w.Adapter, false)
 }

@@ -11,7 +11,7 @@ func (t Tensor) IsFloat() bool { return sizes[t.DType] != 0 }
 
 // FromFloats is a float32 tensor that shares its memory with values.
 func FromFloats(values []float32, dims ...int) Tensor {
-	return Tensor{"F32", dims, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))}
+	return Tensor{DType: "F32", Dims: dims, Data: unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))}
 }
 
 // Floats copies the tensor's numbers.
@@ -49,7 +49,7 @@ func (t Tensor) As(dtype string) Tensor {
 		}
 		binary.LittleEndian.PutUint16(data[2*i:], uint16((bits+0x7FFF+bits>>16&1)>>16))
 	}
-	return Tensor{"BF16", t.Dims, data}
+	return Tensor{DType: "BF16", Dims: t.Dims, Data: data}
 }
 
 func fromHalf(h uint16) float32 {

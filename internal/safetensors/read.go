@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,6 +20,8 @@ type Tensor struct {
 	DType string // "F32", "BF16", ...
 	Dims  []int
 	Data  []byte
+
+	mapped bool
 }
 
 type entry struct {
@@ -90,7 +93,7 @@ func parse(file []byte) (map[string]Tensor, error) {
 		if size, known := sizes[e.DType]; known && !fills(e.Shape, size, to-from) {
 			return nil, fmt.Errorf("damaged header: %q has %d bytes for %s%v", name, to-from, e.DType, e.Shape)
 		}
-		tensors[name] = Tensor{e.DType, e.Shape, data[from:to:to]}
+		tensors[name] = Tensor{e.DType, e.Shape, data[from:to:to], true}
 	}
 	return tensors, nil
 }
@@ -104,4 +107,13 @@ func fills(dims []int, size int, bytes int64) bool {
 		total *= float64(d)
 	}
 	return total == float64(bytes)
+}
+
+// Release says that a tensor of a File has been read, so its pages need no longer count towards
+// this process. It can still be read again.
+func (t Tensor) Release() {
+	page := os.Getpagesize()
+	if skip := -int(uintptr(unsafe.Pointer(unsafe.SliceData(t.Data)))) & (page - 1); t.mapped && len(t.Data)-skip >= page {
+		_ = unix.Madvise(t.Data[skip:][:(len(t.Data)-skip)&-page], unix.MADV_DONTNEED) // only advice
+	}
 }

@@ -30,7 +30,7 @@ func adapted(t *testing.T, name, dtype string) *model.Model {
 	m := mt.Must(mt.Engine(t, dtype).Load(mt.Dir(t, name)))(t)
 	t.Cleanup(m.Free)
 	if name == "llama" { // as PEFT saved it
-		if err := m.LoadAdapter(mt.Dir(t, "llama-adapter")); err != nil {
+		if err := m.LoadAdapter(mt.Dir(t, "llama-adapter"), true); err != nil {
 			t.Fatal(err)
 		}
 		return m

@@ -38,11 +38,11 @@ func (p *pass) run(ctx context.Context, s stage, backward bool, scopes ...xla.Sc
 	}
 	type key struct {
 		kind, shapes string
-		window       int
+		form         int
 		mode         mode
 		backward     bool
 	}
-	k := key{s.kind, p.shapes, s.window, p.mode, backward}
+	k := key{s.kind, p.shapes, s.form, p.mode, backward}
 	if s.kind != "layer" {
 		k.shapes = p.batch.Values["tokens"].String() // it does not attend
 	}

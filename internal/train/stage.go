@@ -15,15 +15,15 @@ const gradSuffix = " grad"
 // A stage is the embedding, a layer or the head. It reads "x" unless it is the first, and writes
 // "y" unless it is the last. Each has a forward and a backward program, which all layers share.
 type stage struct {
-	kind   string
-	window int
-	layer  int
+	kind  string
+	form  int // of a layer
+	layer int
 }
 
 func stagesOf(m *model.Model) []stage {
 	stages := []stage{{kind: "embedding"}}
-	for layer, window := range m.Windows {
-		stages = append(stages, stage{"layer", window, layer})
+	for layer, form := range m.LayerForms {
+		stages = append(stages, stage{"layer", form, layer})
 	}
 	return append(stages, stage{kind: "head"})
 }
@@ -54,7 +54,7 @@ func (s stage) build(m *model.Model, in model.Input, how mode, backward bool) g.
 		outputs["y"] = b.Embed(in.Param("tokens"))
 	case "layer":
 		outputs["y"] = b.Layer(s.layer, x, in.Param("angles"), func(q, k, v *g.Node) *g.Node {
-			return b.Ops.Attend(q, k, v, in.View(s.window))
+			return b.Ops.Attend(q, k, v, in.View(m.Windows[s.layer]))
 		})
 	case "head":
 		normed, weight := b.Head(x)

@@ -52,10 +52,10 @@ func New(m *model.Model, settings Settings) *Trainer {
 func BatchTokens(engine model.Engine, c *model.Config) int {
 	busy := 16384
 	if engine.Device.IsCPU() {
-		busy = 1536
+		busy = 1280
 	}
-	kept := 2*c.Hidden + 2*(c.Heads+c.KeyHeads)*c.HeadSize + 2*c.Inner // numbers for each token and layer
-	return min(busy, max(128, engine.Device.Memory()/4/(4*kept*c.Layers)/128*128))
+	kept := 4*(2*c.Hidden+(c.Heads+2*c.KeyHeads)*c.HeadSize) + engine.DType.Size()*(c.Heads*c.HeadSize+2*c.Inner) // bytes for each token and layer
+	return min(busy, max(128, engine.Device.Memory()/4/(kept*c.Layers)/128*128))
 }
 
 func (t *Trainer) full() bool { return t.Model.LoRA.Rank == 0 }

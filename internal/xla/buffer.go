@@ -13,6 +13,7 @@ import (
 // Buffer is a tensor on a device. One that could not be made carries its error to its first use.
 type Buffer struct {
 	graph.Shape
+	Skip   int // if not 0, the buffer holds a matrix as in [graph.Inset]
 	device *pjrt.Buffer
 	err    error
 }
@@ -30,7 +31,29 @@ func (d *Device) Upload(shape graph.Shape, data []byte) *Buffer {
 	if err != nil {
 		err = fmt.Errorf("copying %d bytes to %s: %w", len(data), d, oneLine(err))
 	}
-	return &Buffer{shape, buffer, err}
+	return &Buffer{Shape: shape, device: buffer, err: err}
+}
+
+// viewAlignment is what XLA asks of memory that it does not own.
+const viewAlignment = 16
+
+// View is a matrix in a mapped file, which programs on a CPU read where it lies. They must not write
+// to it, and the file must stay mapped. It is nil if the data must be copied after all: when it is
+// not aligned, unless the programs can take an inset matrix without copying it.
+func (d *Device) View(shape graph.Shape, data []byte, inset bool) *Buffer {
+	start, size := unsafe.Pointer(unsafe.SliceData(data)), shape.DType.Size()
+	before := int(uintptr(start) % viewAlignment)
+	if !d.IsCPU() || len(data) != shape.Bytes() || before > 0 && (!inset || before%size != 0 || before/size > shape.Dims[1]) {
+		return nil
+	}
+	if before > 0 {
+		shape = shape.DType.Of(shape.Dims[0]+1, shape.Dims[1])
+	}
+	buffer, err := d.client.CreateViewOfDeviceBuffer(unsafe.Add(start, -before), elementTypes[shape.DType], shape.Dims)
+	if err != nil {
+		return nil
+	}
+	return &Buffer{Shape: shape, Skip: before / size, device: buffer}
 }
 
 // Floats copies values to the device, with the given dimensions or else as a vector.
