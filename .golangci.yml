@@ -23,9 +23,11 @@ linters:
             - "**/format/**"
             - "**/pipelines/**"
             - "**/cmd/{prompts,verify,advantage,eval,rlpipe}/**"
-            - "**/internal/{chat,cli,dataset,estimator,hub,loss,plugin,run,safetensors,stats,task,tokenizer,verifier}/**"
+            - "**/internal/{chat,child,cli,dataset,estimator,hub,loss,method,plugin,random,run,safetensors,stats,task,tokenizer,verifier}/**"
           deny:
             - pkg: github.com/rlpipe/rlpipe/internal/xla
+              desc: these packages build without cgo
+            - pkg: github.com/rlpipe/rlpipe/internal/kernel
               desc: these packages build without cgo
             - pkg: github.com/rlpipe/rlpipe/internal/model
               desc: these packages build without cgo

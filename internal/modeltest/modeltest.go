@@ -2,15 +2,18 @@
 package modeltest
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 
+	"github.com/rlpipe/rlpipe/internal/graph"
+	"github.com/rlpipe/rlpipe/internal/kernel"
 	"github.com/rlpipe/rlpipe/internal/model"
+	"github.com/rlpipe/rlpipe/internal/xla"
 )
 
 // Families names the small random models. Real stands for SmolLM2-135M-Instruct.
@@ -19,9 +22,15 @@ var Families = []string{"llama", "qwen2", "qwen3", "mistral"}
 // Real is the name of the pretrained model's goldens.
 const Real = "smollm2"
 
+// testdata looks upwards from the working folder, so that prebuilt tests run on other machines.
 func testdata(parts ...string) string {
-	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(here), "..", "..", "testdata"}, parts...)...)
+	root, _ := os.Getwd()
+	for ; root != filepath.Dir(root); root = filepath.Dir(root) {
+		if _, err := os.Stat(filepath.Join(root, "testdata", "goldens")); err == nil {
+			break
+		}
+	}
+	return filepath.Join(append([]string{root, "testdata"}, parts...)...)
 }
 
 // Dir is a model's folder. It skips the test for Real unless RLPIPE_TEST_MODEL names that model's.
@@ -36,21 +45,57 @@ func Dir(t testing.TB, name string) string {
 	return dir
 }
 
-var engines sync.Map // so that tests share compiled programs
+// The tests share one device, and so its compiled programs. They cannot be parallel.
+var device = sync.OnceValues(func() (*xla.Device, error) { return xla.Open(cmp.Or(os.Getenv("RLPIPE_DEVICE"), "cpu")) })
 
-// Engine computes in dtype, on the device that RLPIPE_DEVICE names. Tests that use it cannot be parallel.
+// Device is the one that RLPIPE_DEVICE names.
+func Device(t testing.TB) *xla.Device {
+	t.Helper()
+	return Must(device())(t)
+}
+
+// Engine computes in dtype as the stages would.
 func Engine(t testing.TB, dtype string) model.Engine {
 	t.Helper()
-	if engine, found := engines.Load(dtype); found {
-		return engine.(model.Engine)
+	return Must(model.NewEngine(Device(t), dtype, cmp.Or(os.Getenv("RLPIPE_KERNELS"), "auto")))(t)
+}
+
+// Engines is every way in which the device can compute in dtype. The last is plain StableHLO.
+func Engines(t testing.TB, dtype string) []model.Engine {
+	t.Helper()
+	var sets []string
+	if Device(t).IsCPU() {
+		sets = kernel.Sets(graph.DType(dtype))
 	}
-	device := os.Getenv("RLPIPE_DEVICE")
-	if device == "" {
-		device = "cpu"
+	var engines []model.Engine
+	for _, set := range append(sets, model.NoKernels) {
+		engines = append(engines, Must(model.NewEngine(Device(t), dtype, set))(t))
 	}
-	engine := Must(model.OpenEngine(device, dtype))(t)
-	engines.Store(dtype, engine)
-	return engine
+	return engines
+}
+
+// Load loads a model until the test ends.
+func Load(t testing.TB, engine model.Engine, name string) *model.Model {
+	t.Helper()
+	m := Must(engine.Load(Dir(t, name)))(t)
+	t.Cleanup(m.Free)
+	return m
+}
+
+// Compute runs a graph on values, and reads its results as float32.
+func Compute(t testing.TB, outputs graph.Named, values xla.Values) map[string][]float32 {
+	t.Helper()
+	floats := graph.Named{}
+	for name, output := range outputs {
+		floats[name] = graph.Convert(output, graph.F32)
+	}
+	results := Must(Must(Device(t).Compile(graph.Build(floats, nil)))(t).Run(values))(t)
+	defer results.Free()
+	all := map[string][]float32{}
+	for name, buffer := range results {
+		all[name] = Must(buffer.Floats())(t)
+	}
+	return all
 }
 
 // Must fails the test on an error: Must(f())(t).

@@ -26,9 +26,8 @@ func defaults() Settings {
 }
 
 // adapted is a model with the adapter that the goldens were made with.
-func adapted(t *testing.T, name, dtype string) *model.Model {
-	m := mt.Must(mt.Engine(t, dtype).Load(mt.Dir(t, name)))(t)
-	t.Cleanup(m.Free)
+func adapted(t *testing.T, engine model.Engine, name string) *model.Model {
+	m := mt.Load(t, engine, name)
 	if name == "llama" { // as PEFT saved it
 		if err := m.LoadAdapter(mt.Dir(t, "llama-adapter"), true); err != nil {
 			t.Fatal(err)
@@ -49,8 +48,8 @@ func adapted(t *testing.T, name, dtype string) *model.Model {
 	return m
 }
 
-func trainable(t *testing.T, name, dtype string) *model.Model {
-	m := mt.Must(mt.Engine(t, dtype).LoadTrainable(mt.Dir(t, name), ""))(t)
+func trainable(t *testing.T, engine model.Engine, name string) *model.Model {
+	m := mt.Must(engine.LoadTrainable(mt.Dir(t, name), ""))(t)
 	t.Cleanup(m.Free)
 	return m
 }
@@ -103,14 +102,19 @@ func compareWithPyTorch(t *testing.T, m *model.Model, settings Settings, golden 
 }
 
 func TestLogProbsAndGradientsMatchPyTorch(t *testing.T) {
-	for _, name := range append(slices.Clone(mt.Families), mt.Real) {
-		golden := mt.ReadGolden(t, name)
-		t.Run(name+"/lora", func(t *testing.T) {
-			compareWithPyTorch(t, adapted(t, name, "f32"), defaults(), golden, golden.LoRA, 1e-3, 1e-3)
-		})
-		t.Run(name+"/full", func(t *testing.T) {
-			compareWithPyTorch(t, trainable(t, name, "f32"), defaults(), golden, golden.Full, 1e-3, 1e-3)
-		})
+	for i, engine := range mt.Engines(t, "f32") {
+		for _, name := range append(slices.Clone(mt.Families), mt.Real) {
+			golden := mt.ReadGolden(t, name)
+			t.Run(engine.Kernels+"/"+name+"/lora", func(t *testing.T) {
+				compareWithPyTorch(t, adapted(t, engine, name), defaults(), golden, golden.LoRA, 1e-3, 1e-3)
+			})
+			if name == mt.Real && i > 0 {
+				continue // a gigabyte of weights and gradients is checked once
+			}
+			t.Run(engine.Kernels+"/"+name+"/full", func(t *testing.T) {
+				compareWithPyTorch(t, trainable(t, engine, name), defaults(), golden, golden.Full, 1e-3, 1e-3)
+			})
+		}
 	}
 }
 
@@ -118,14 +122,18 @@ func TestLogProbsAndGradientsMatchPyTorch(t *testing.T) {
 func TestSmallMicroBatchesMatchPyTorch(t *testing.T) {
 	golden, settings := mt.ReadGolden(t, "llama"), defaults()
 	settings.BatchTokens = 40
-	compareWithPyTorch(t, adapted(t, "llama", "f32"), settings, golden, golden.LoRA, 1e-3, 1e-3)
+	for _, engine := range mt.Engines(t, "f32") {
+		compareWithPyTorch(t, adapted(t, engine, "llama"), settings, golden, golden.LoRA, 1e-3, 1e-3)
+	}
 }
 
 // bfloat16 keeps 8 bits of each operand, so results are a few parts in a hundred from float32's.
 func TestBF16StaysNearPyTorch(t *testing.T) {
 	golden := mt.ReadGolden(t, "llama")
-	compareWithPyTorch(t, adapted(t, "llama", "bf16"), defaults(), golden, golden.LoRA, 0.25, 0.1)
-	compareWithPyTorch(t, trainable(t, "llama", "bf16"), defaults(), golden, golden.Full, 0.25, 0.1)
+	for _, engine := range mt.Engines(t, "bf16") {
+		compareWithPyTorch(t, adapted(t, engine, "llama"), defaults(), golden, golden.LoRA, 0.25, 0.1)
+		compareWithPyTorch(t, trainable(t, engine, "llama"), defaults(), golden, golden.Full, 0.25, 0.1)
+	}
 }
 
 func weightsOf(t *testing.T, trainer *Trainer) map[string][]float32 {
@@ -160,7 +168,7 @@ func TestOptimizersMatchPyTorch(t *testing.T) {
 	}{"adamw": {AdamW(0.9, 0.999, 1e-8), 1e-3, 0.5, golden.AdamW}, "sgd": {SGD(0.9), 0.1, 0, golden.SGD}} {
 		settings := defaults()
 		settings.Optimizer, settings.WeightDecay, settings.MaxGradNorm = c.optimizer, c.decay, 0.5
-		for weight, moved := range movement(t, New(trainable(t, "llama", "f32"), settings), goldenExamples(golden), 3, c.lr) {
+		for weight, moved := range movement(t, New(trainable(t, mt.Engine(t, "f32"), "llama"), settings), goldenExamples(golden), 3, c.lr) {
 			if off := mt.Distance(mt.Sketch(moved), c.want[weight]); off > 1e-3 {
 				t.Errorf("%s: the steps of %s are off by %g of their size", name, weight, off)
 			}

@@ -1,0 +1,90 @@
+"""Take the benchmark's GRPO steps with TRL, and print each one's times as a line of JSON."""
+
+import argparse
+import json
+import random
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import datasets
+import peft
+import torch
+import transformers
+import trl
+
+
+class Stopwatch(transformers.TrainerCallback):  # type: ignore[misc]
+    def __init__(self) -> None:
+        self.began = self.sampling = 0.0
+        self.tokens = 0
+
+    def on_step_begin(self, *args: Any, **kwargs: Any) -> None:
+        self.began = time.perf_counter()
+
+    def on_step_end(self, *args: Any, **kwargs: Any) -> None:
+        step = time.perf_counter() - self.began
+        print(json.dumps({"step": step, "update": step - self.sampling, "tokens": self.tokens}), flush=True)
+
+    def time_sampling(self, trainer: Any) -> None:
+        sample = trainer._generate_and_score_completions
+
+        def timed(inputs: Any) -> Any:
+            began = time.perf_counter()
+            rollouts = sample(inputs)
+            self.sampling, self.tokens = time.perf_counter() - began, int(rollouts["completion_mask"].sum())
+            return rollouts
+
+        trainer._generate_and_score_completions = timed
+
+
+def random_reward(completions: list[Any], **columns: Any) -> list[float]:
+    return [random.random() for _ in completions]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("prompts", type=Path)
+    parser.add_argument("--steps", type=int, required=True)
+    parser.add_argument("--lora-rank", type=int, required=True)
+    args = parser.parse_args()
+
+    questions = [json.loads(line)["question"] for line in args.prompts.read_text().splitlines()]
+    bf16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()  # elsewhere float32 is faster
+    lora = peft.LoraConfig(r=args.lora_rank, lora_alpha=2 * args.lora_rank, target_modules="all-linear")
+    stopwatch = Stopwatch()
+    with tempfile.TemporaryDirectory() as folder:
+        config = trl.GRPOConfig(
+            output_dir=folder,
+            max_steps=args.steps,
+            num_generations=8,
+            max_completion_length=128,
+            per_device_train_batch_size=8,
+            gradient_accumulation_steps=len(questions),
+            learning_rate=1e-5 if args.lora_rank else 1e-6,
+            beta=0,
+            bf16=bf16,
+            gradient_checkpointing=False,
+            use_cpu=True,
+            save_strategy="no",
+            logging_strategy="no",
+            report_to="none",
+            disable_tqdm=True,
+            model_init_kwargs={"dtype": torch.bfloat16 if bf16 else torch.float32},
+        )
+        trainer = trl.GRPOTrainer(
+            model=args.model,
+            args=config,
+            reward_funcs=random_reward,
+            train_dataset=datasets.Dataset.from_list([{"prompt": [{"role": "user", "content": q}]} for q in questions]),
+            peft_config=lora if args.lora_rank else None,
+            callbacks=[stopwatch],
+        )
+        stopwatch.time_sampling(trainer)
+        trainer.train()
+
+
+if __name__ == "__main__":
+    main()
