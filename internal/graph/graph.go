@@ -74,6 +74,9 @@ func (s Shape) String() string {
 // Node is one result of an operation.
 type Node struct {
 	Shape
+	// Note is for whoever made the node. This package does not read it.
+	Note any
+
 	op      *op
 	index   int    // among op's outputs
 	name    string // of a parameter

@@ -42,7 +42,8 @@ static void gather(const attend_back_job *j, const band *b, int part, int head, 
 
 // meet copies the band's lines of m to copy, and compares them with its strips in a pool.
 static void meet(const attention *a, const band *b, int head, const matrix *m, word *pool, matrix copy, matrix scores, word *lines) {
-	for (int t = 0; t < b->count; t++) memcpy(row_of(&copy, t * a->group), of_group(a, m, head, b->first + t).data, 4 * a->group * a->size);
+	const ptrdiff_t group_bytes = address(m, a->group, 0) - address(m, 0, 0);
+	for (int t = 0; t < b->count; t++) memcpy(address(&copy, t * a->group, 0), of_group(a, m, head, b->first + t).data, group_bytes);
 	rows_to_lines(copy, copy.rows, lines);
 	compare(a, pool, head, b->shared, lines, copy.rows, scores.data, scores.cols);
 	compare(a, pool, head, b->run->strips, lines, copy.rows, row_of(&scores, 0) + length(b->shared) * LANES, scores.cols);
@@ -54,6 +55,8 @@ static void band_back(const attend_back_job *j, const band *b, int part, int hea
 	matrix queries = dense(carve(&room, lines * a->size), lines, a->size), grads = dense(carve(&room, lines * a->size), lines, a->size);
 	matrix weights = dense(carve(&room, lines * width), lines, width), slopes = dense(carve(&room, lines * width), lines, width);
 	float *sums = memset(carve(&room, lines * a->padded), 0, 4 * lines * a->padded);
+	grads.bf16 = j->grad->bf16;
+	fetch_group(a, j->q, head, b), fetch_group(a, j->grad, head, b), fetch_group(a, j->out, head, b);
 	meet(a, b, head, j->q, j->keys_to_score, queries, weights, room);
 	meet(a, b, head, j->grad, j->values_to_score, grads, slopes, room);
 	for (ptrdiff_t l = 0; l < lines; l++) {

@@ -6,7 +6,7 @@
 package kernel
 
 /*
-#cgo CFLAGS: -O2 -g0 -Wall
+#cgo CFLAGS: -O3 -g0 -Wall
 #cgo LDFLAGS: -lm
 #include <stdlib.h>
 #include "kernel.h"

@@ -17,6 +17,7 @@ typedef struct {
 	void *data;
 	bool bf16; // else its elements have 32 bits
 	ptrdiff_t rows, cols, stride;
+	bool whole; // no vector that is read or written crosses an edge
 } matrix;
 
 typedef struct {

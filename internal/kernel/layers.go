@@ -1,6 +1,9 @@
 package kernel
 
 import (
+	"cmp"
+	"slices"
+
 	g "github.com/rlpipe/rlpipe/internal/graph"
 	"github.com/rlpipe/rlpipe/internal/nn"
 )
@@ -11,22 +14,40 @@ func (o Ops) Embed(table, tokens *g.Node) *g.Node {
 	return withRule(y, nodes(table), func(grad *g.Node) []*g.Node { return g.Grad(nodes(g.Take(table, tokens)), nodes(grad), nodes(table)) })
 }
 
+// prelude says how a node was made. Project then makes it on the way, with no call of its own.
+type prelude struct {
+	kind, eps float64
+	a, b      *g.Node
+}
+
+// The kinds of prelude, as project.h numbers them.
+const (
+	asItIs = iota
+	normed
+	gated
+)
+
 // Norm implements [nn.Ops].
 func (o Ops) Norm(x, scale *g.Node, eps float64) *g.Node {
 	result := x.Shape
 	if len(x.Dims) == 2 {
 		result.DType = o.Products
 	}
-	return withRule(o.call("norm", shapes(result), nodes(x, scale), eps)[0], nodes(x, scale), func(grad *g.Node) []*g.Node {
+	y := withRule(o.call("norm", shapes(result), nodes(x, scale), eps)[0], nodes(x, scale), func(grad *g.Node) []*g.Node {
 		return nodes(o.accumulating("norm_back", x.Shape, nodes(x, scale, grad), eps), o.accumulating("norm_scale_back", scale.Shape, nodes(x, grad), eps))
 	})
+	y.Note = prelude{normed, eps, x, scale}
+	return y
 }
 
 // Gate implements [nn.Ops].
 func (o Ops) Gate(gate, up *g.Node) *g.Node {
-	return withRule(o.call("gate", shapes(o.Products.Of(gate.Dims...)), nodes(gate, up))[0], nodes(gate, up), func(grad *g.Node) []*g.Node {
+	gate, up = g.Convert(gate, o.Products), g.Convert(up, o.Products)
+	y := withRule(o.call("gate", shapes(o.Products.Of(gate.Dims...)), nodes(gate, up))[0], nodes(gate, up), func(grad *g.Node) []*g.Node {
 		return o.call("gate_back", shapes(gate.Shape, up.Shape), nodes(gate, up, grad))
 	})
+	y.Note = prelude{gated, 0, gate, up}
+	return y
 }
 
 // Rotate implements [nn.Ops].
@@ -43,22 +64,24 @@ func (o Ops) Project(x *g.Node, layers ...nn.Linear) []*g.Node {
 	if len(layers) > 3 {
 		panic("more layers than MAX_PRODUCTS")
 	}
-	inputs, outputs := nodes(x), shapes()
+	inputs, outputs := nodes(), shapes()
 	var scales []float64
 	for _, l := range layers {
-		inputs, scales = append(inputs, l.Weight, l.A, l.B, l.Bias, l.Onto), append(scales, l.Scale)
-		outputs = append(outputs, l.Result(o.Products).Of(x.Dims[0], l.Weight.Dims[0]), narrowShape(x, l))
-	}
-	var wide, narrow []*g.Node
-	for i, results := 0, o.call("project", outputs, inputs, scales...); i < len(results); i += 2 {
-		wide, narrow = append(wide, g.Save(results[i])), append(narrow, g.Save(results[i+1]))
-	}
-	for i, in := range inputs {
-		if in == nil {
-			inputs[i] = nothing
+		for _, in := range nodes(l.Weight, l.A, l.B, l.Bias, l.Onto) {
+			inputs = append(inputs, cmp.Or(in, nothing))
 		}
+		outputs, scales = append(outputs, l.Result(o.Products).Of(x.Dims[0], l.Weight.Dims[0]), narrowShape(x, l)), append(scales, l.Scale)
 	}
-	return g.WithRule(wide, inputs, func(grads []*g.Node, _ []bool) []*g.Node { return o.projectBack(x, layers, narrow, grads, scales) })
+	before, found := x.Note.(prelude)
+	if !found {
+		before = prelude{kind: asItIs, a: x}
+	}
+	results := o.call("project", outputs, append(nodes(before.a, before.b), inputs...), append([]float64{before.kind, before.eps}, scales...)...)
+	var wide, narrow []*g.Node
+	for pair := range slices.Chunk(results, 2) {
+		wide, narrow = append(wide, g.Save(pair[0])), append(narrow, g.Save(pair[1]))
+	}
+	return g.WithRule(wide, append(nodes(x), inputs...), func(grads []*g.Node, _ []bool) []*g.Node { return o.projectBack(x, layers, narrow, grads, scales) })
 }
 
 func narrowShape(x *g.Node, l nn.Linear) g.Shape {
@@ -70,7 +93,7 @@ func narrowShape(x *g.Node, l nn.Linear) g.Shape {
 
 // projectBack gives the gradients in the order of project's inputs. Those that nobody uses are never computed.
 func (o Ops) projectBack(x *g.Node, layers []nn.Linear, narrow, grads []*g.Node, scales []float64) []*g.Node {
-	inputs, outputs := nodes(), shapes(g.F32.Of(x.Dims...))
+	inputs, outputs := nodes(), shapes(x.Shape)
 	for i, l := range layers {
 		if grads[i] == nil {
 			grads[i] = g.Zeros(g.F32.Of(x.Dims[0], l.Weight.Dims[0]))

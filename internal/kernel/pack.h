@@ -11,7 +11,7 @@ INLINE ptrdiff_t words_for(ptrdiff_t numbers) { return pieces(numbers, PER_WORD)
 // words_across is a row's words from the given one on.
 INLINE vec words_across(const matrix *m, ptrdiff_t row, ptrdiff_t at) {
 #if PER_WORD == 2
-	if (m->bf16) return load_halves((uint16_t *)address(m, row, 2 * at), row < m->rows ? m->cols - 2 * at : 0);
+	if (m->bf16) return load_halves((uint16_t *)address(m, row, 2 * at), room_at(m, row, 2 * at));
 	return join(floats_at(m, row, 2 * at), floats_at(m, row, 2 * at + LANES));
 #else
 	return floats_at(m, row, at);
@@ -31,11 +31,9 @@ INLINE vec words_down(const matrix *m, ptrdiff_t at, ptrdiff_t col) {
 // line_size leaves room to write whole vectors.
 INLINE ptrdiff_t line_size(ptrdiff_t numbers) { return pieces(words_for(numbers), LANES) * LANES; }
 
-// The compiler drops the checks of type and edge from a copy of a loop in which they are known.
-INLINE matrix known(const matrix *m, bool bf16) { return (matrix){m->data, bf16, PTRDIFF_MAX, PTRDIFF_MAX, m->stride}; }
 #define SPECIALISED(loop, m, inside, ...) \
 	do { \
-		matrix as_f32 = known(m, false), as_bf16 = known(m, true), as_given = *(m); \
+		matrix as_f32 = known(m, false, true), as_bf16 = known(m, true, true), as_given = known(m, (m)->bf16, false); \
 		if (!(inside)) loop(&as_given, __VA_ARGS__); \
 		else if (as_given.bf16) loop(&as_bf16, __VA_ARGS__); \
 		else loop(&as_f32, __VA_ARGS__); \
@@ -54,7 +52,12 @@ static void rows_to_lines(matrix m, ptrdiff_t count, word *lines) {
 INLINE void turn_rows(const matrix *m, ptrdiff_t depth, word *panel) {
 	for (ptrdiff_t at = 0; at < depth; at += LANES) {
 		vec v[LANES];
-		UNROLLED for (int row = 0; row < LANES; row++) v[row] = words_across(m, row, at);
+		UNROLLED for (int row = 0; row < LANES; row++) {
+			v[row] = words_across(m, row, at);
+			__builtin_prefetch(address(m, row + LANES, at * PER_WORD), 0, 2);
+			if (PER_WORD == 2 && !m->bf16) __builtin_prefetch(address(m, row + LANES, at * PER_WORD + LANES), 0, 2);
+			__builtin_prefetch(panel + (at + row + 4 * LANES) * LANES, 1);
+		}
 		transpose(v);
 		UNROLLED for (int i = 0; i < LANES; i++) if (at + i < depth) store(panel + (at + i) * LANES, v[i]);
 	}
@@ -65,12 +68,19 @@ static void rows_to_panel(matrix m, word *panel) {
 	SPECIALISED(turn_rows, &m, m.rows >= LANES && m.cols % (LANES * PER_WORD) == 0, words_for(m.cols), panel);
 }
 
-INLINE void weave_rows(const matrix *m, ptrdiff_t cols, ptrdiff_t depth, word *panels, ptrdiff_t panel_size) {
-	for (ptrdiff_t col = 0; col < cols; col += LANES, panels += panel_size)
-		for (ptrdiff_t at = 0; at < depth; at++) store(panels + at * LANES, words_down(m, at, col));
+INLINE void weave_rows(const matrix *m, ptrdiff_t depth, word *panels, ptrdiff_t panel_size, bool far) {
+	for (ptrdiff_t col = 0; col < m->cols; col += LANES, panels += panel_size)
+		for (ptrdiff_t at = 0; at < depth; at++) {
+			if (far) {
+				UNROLLED for (int i = 0; i < PER_WORD; i++) __builtin_prefetch(address(m, (at + depth) * PER_WORD + i, col), 0, 2);
+				__builtin_prefetch(panels + 4 * panel_size + at * LANES, 1);
+			}
+			store(panels + at * LANES, words_down(m, at, col));
+		}
 }
 
 // columns_to_panels makes so many steps of a panel for each LANES columns.
+// If that is only a part of them, it also fetches the rows for the next.
 static void columns_to_panels(matrix m, ptrdiff_t depth, word *panels, ptrdiff_t panel_size) {
-	SPECIALISED(weave_rows, &m, m.rows >= depth * PER_WORD && m.cols % LANES == 0, m.cols, depth, panels, panel_size);
+	SPECIALISED(weave_rows, &m, m.rows >= depth * PER_WORD && m.cols % LANES == 0, depth, panels, panel_size, panel_size > depth * LANES);
 }

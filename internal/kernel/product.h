@@ -12,7 +12,7 @@ enum {
 	MAX_PRODUCTS = 3,
 	PRODUCT_VECTORS = 3,
 	// The panels that one task reads stay in the second-level cache for the next.
-	PANEL_BUDGET = 256 << 10,
+	PANEL_BUDGET = 400 << 10,
 	PACK_STEPS = 8,
 };
 
@@ -50,10 +50,17 @@ static void pack_task(const void *job, int index, int thread) {
 	}
 }
 
+// With many tokens, each operand or product is a job of its own. Every job then gives a thread the
+// same tokens, whose numbers are still in its cache. With few, it matters more to have few jobs.
+enum { FEW_TOKENS = 128 };
+
 static void pack(const operand *operands, int count) {
-	int tasks = 0;
-	for (int i = 0; i < count; i++) tasks += pack_tasks(&operands[i]);
-	in_parallel(pack_task, operands, tasks);
+	for (int first = 0, last = 0, tasks = 0; last < count; last++) {
+		tasks += pack_tasks(&operands[last]);
+		if (last + 1 < count && operands[last].source.rows <= FEW_TOKENS) continue;
+		in_parallel(pack_task, operands + first, tasks);
+		first = last + 1, tasks = 0;
+	}
 }
 
 // A product is out[i][j] = scale * (the sum over terms of left[i] · right[j]) + bias[j] + onto[i][j].
@@ -64,8 +71,10 @@ typedef struct {
 	int terms;
 	operand left[MAX_TERMS], right[MAX_TERMS]; // left is packed
 
-	ptrdiff_t panels_per_task, tasks;
+	ptrdiff_t blocks; // of rows
 } product;
+
+INLINE int product_tasks(const product *p) { return p->blocks * pieces(p->out.cols, LANES); }
 
 static void add_term(product *p, operand left, operand right) { p->left[p->terms] = left, p->right[p->terms++] = right; }
 
@@ -90,11 +99,12 @@ static term lines_of(const operand *o, ptrdiff_t first, int tile_count, word **r
 }
 
 // finish turns LANES lines of sums into a square of out.
-INLINE void finish(const product *p, const float *sums, ptrdiff_t stride, ptrdiff_t row, ptrdiff_t col, ptrdiff_t rows, ptrdiff_t cols, bool bf16) {
+INLINE void finish(const product *p, const float *sums, ptrdiff_t stride, ptrdiff_t row, ptrdiff_t col, bool bf16, bool whole) {
+	const ptrdiff_t rows = whole ? LANES : p->out.rows - row, cols = whole ? LANES : p->out.cols - col;
 	vec v[LANES], scale = splat(p->scale), bias = p->bias ? load_some(p->bias + col, cols) : splat(0);
 	UNROLLED for (int i = 0; i < LANES; i++) v[i] = load(sums + i * stride);
 	transpose(v);
-	const matrix out = {address(&p->out, row, col), bf16, rows, cols, p->out.stride};
+	const matrix out = {address(&p->out, row, col), bf16, rows, cols, p->out.stride, whole};
 	const float *onto = p->onto ? p->onto + row * out.stride + col : NULL;
 	UNROLLED for (int i = 0; i < LANES; i++) {
 		if (i >= rows) break;
@@ -113,10 +123,12 @@ typedef struct {
 static void product_task(const void *job, int index, int thread) {
 	const product_job *j = job;
 	const product *p = j->products;
-	for (; index >= p->tasks; p++) index -= p->tasks;
+	for (; index >= product_tasks(p); p++) index -= product_tasks(p);
 	ptrdiff_t strips = pieces(p->out.cols, LANES), col = index % strips * LANES, cols = p->out.cols - col;
-	ptrdiff_t panel = index / strips * p->panels_per_task, left = least(p->panels_per_task, pieces(p->out.rows, LANES) - panel);
-	int groups = pieces(left, PRODUCT_VECTORS);
+	// The panels are shared evenly among groups, as a lone one is slow, and the groups among blocks.
+	ptrdiff_t panels = pieces(p->out.rows, LANES), all = pieces(panels, PRODUCT_VECTORS), block = index / strips;
+	ptrdiff_t group = block * all / p->blocks, groups = (block + 1) * all / p->blocks - group;
+	ptrdiff_t panel = group * panels / all, left = (group + groups) * panels / all - panel;
 
 	term terms[MAX_TERMS];
 	word *room = j->room + thread * j->room_size;
@@ -138,9 +150,9 @@ static void product_task(const void *job, int index, int thread) {
 		}
 		for (int v = 0; v < vectors; v++, panel++, left--) {
 			ptrdiff_t row = panel * LANES, rows = p->out.rows - row;
-			if (rows < LANES || cols < LANES) finish(p, sums + v * LANES, STRIDE, row, col, rows, cols, p->out.bf16);
-			else if (PER_WORD == 2 && p->out.bf16) finish(p, sums + v * LANES, STRIDE, row, col, LANES, LANES, true);
-			else finish(p, sums + v * LANES, STRIDE, row, col, LANES, LANES, false);
+			if (rows < LANES || cols < LANES) finish(p, sums + v * LANES, STRIDE, row, col, p->out.bf16, false);
+			else if (PER_WORD == 2 && p->out.bf16) finish(p, sums + v * LANES, STRIDE, row, col, true, true);
+			else finish(p, sums + v * LANES, STRIDE, row, col, false, true);
 		}
 	}
 }
@@ -152,21 +164,24 @@ INLINE ptrdiff_t room_for(const product *p) {
 	return words;
 }
 
+// cut_rows chooses how many blocks the rows of out are cut into.
+static void cut_rows(product *p) {
+	ptrdiff_t depth = 0, groups = pieces(p->out.rows, PRODUCT_VECTORS * LANES), strips = pieces(p->out.cols, LANES);
+	for (int t = 0; t < p->terms; t++) depth += p->left[t].depth;
+	p->blocks = pieces(groups, most(1, PANEL_BUDGET / (4 * LANES * PRODUCT_VECTORS * depth)));
+	if (p->out.rows > FEW_TOKENS) p->blocks = least(groups, threads * pieces(most(p->blocks, pieces(4 * threads, strips)), threads));
+}
+
 static void multiply(product *products, int count) {
-	product_job job = {products};
-	int tasks = 0;
-	for (product *p = products; p < products + count; p++) {
-		ptrdiff_t depth = 0, panels = pieces(p->out.rows, LANES), strips = pieces(p->out.cols, LANES);
-		for (int t = 0; t < p->terms; t++) depth += p->left[t].depth;
-		ptrdiff_t groups = most(1, PANEL_BUDGET / (4 * LANES * PRODUCT_VECTORS * depth));
-		groups = least(groups, pieces(pieces(panels, PRODUCT_VECTORS) * strips, 4 * threads)); // enough tasks to share
-		// A lone panel is slow, so the last task may not be left with one.
-		p->panels_per_task = panels == groups * PRODUCT_VECTORS + 1 ? panels : groups * PRODUCT_VECTORS;
-		tasks += p->tasks = pieces(panels, p->panels_per_task) * strips;
-		job.room_size = most(job.room_size, room_for(p));
-	}
 	size_t mark = scratch_mark();
+	product_job job = {products};
+	for (product *p = products; p < products + count; p++) cut_rows(p), job.room_size = most(job.room_size, room_for(p));
 	job.room = floats(threads * job.room_size);
-	in_parallel(product_task, &job, tasks);
+	for (int last = 0, tasks = 0; last < count; last++) {
+		tasks += product_tasks(&products[last]);
+		if (last + 1 < count && products[last].out.rows <= FEW_TOKENS) continue;
+		in_parallel(product_task, &job, tasks);
+		job.products = products + last + 1, tasks = 0;
+	}
 	scratch_release(mark);
 }

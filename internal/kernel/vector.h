@@ -49,10 +49,13 @@ INLINE vec exponential(vec x) {
 	return unless_below(x, splat(-87), times_power_of_two(y, n));
 }
 
+// The processor's own prefetching is too timid for loops that do this little with each number.
+enum { FETCH_DISTANCE = 4096, CACHE_LINE = 64 };
+
 INLINE float largest_of(const float *values, ptrdiff_t n) {
 	vec top = splat(-INFINITY);
 	ptrdiff_t i = 0;
-	for (; i + LANES <= n; i += LANES) top = larger(top, load(values + i));
+	for (; i + LANES <= n; i += LANES) __builtin_prefetch(values + i + FETCH_DISTANCE / 4), top = larger(top, load(values + i));
 	return largest(larger(top, between(load_some(values + i, n - i), 0, n - i, top)));
 }
 
@@ -66,16 +69,37 @@ INLINE matrix some_rows(const matrix *m, ptrdiff_t first, ptrdiff_t n) {
 	return (matrix){address(m, first, 0), m->bf16, least(n, m->rows - first), m->cols, m->stride};
 }
 
+// room_at is how many numbers there are from a place to the end of its row, or else plenty.
+INLINE ptrdiff_t room_at(const matrix *m, ptrdiff_t row, ptrdiff_t col) { return m->whole ? 2 * LANES : row < m->rows ? m->cols - col : 0; }
+
+// The compiler drops the checks of type and edge from a copy of a loop in which they are constants.
+INLINE matrix known(const matrix *m, bool bf16, bool whole) { return (matrix){m->data, bf16, m->rows, m->cols, m->stride, whole}; }
+
 // floats_at reads a vector from a matrix of either type, with zeros beyond its edges.
 INLINE vec floats_at(const matrix *m, ptrdiff_t row, ptrdiff_t col) {
-	ptrdiff_t n = row < m->rows ? m->cols - col : 0;
+	ptrdiff_t n = room_at(m, row, col);
 	return m->bf16 ? load_widened((uint16_t *)address(m, row, col), n) : load_some((float *)address(m, row, col), n);
 }
 
 // put writes as much of a vector as the row has room for. Only kernels for bfloat16 write that type.
 INLINE void put(const matrix *m, ptrdiff_t row, ptrdiff_t col, vec v) {
 #if PER_WORD == 2
-	if (m->bf16) return store_rounded((uint16_t *)address(m, row, col), v, m->cols - col);
+	if (m->bf16) return store_rounded((uint16_t *)address(m, row, col), v, room_at(m, row, col));
 #endif
-	store_some((float *)address(m, row, col), v, m->cols - col);
+	store_some((float *)address(m, row, col), v, room_at(m, row, col));
+}
+
+// take and give are floats_at and put, for a loop that goes through the matrix in order.
+INLINE vec take(const matrix *m, ptrdiff_t row, ptrdiff_t col) {
+	__builtin_prefetch(address(m, row, col) + FETCH_DISTANCE);
+	return floats_at(m, row, col);
+}
+
+INLINE void give(const matrix *m, ptrdiff_t row, ptrdiff_t col, vec v) {
+	__builtin_prefetch(address(m, row, col) + FETCH_DISTANCE, 1);
+	put(m, row, col, v);
+}
+
+INLINE void fetch(const void *start, ptrdiff_t bytes) {
+	for (ptrdiff_t i = 0; i < bytes; i += CACHE_LINE) __builtin_prefetch((const char *)start + i, 0, 2);
 }

@@ -7,12 +7,15 @@ package xla
 #include <stdlib.h>
 #include <sys/mman.h>
 
+// A goroutine moves between threads, and each would otherwise keep a heap of its own.
+// This must run before Go starts any.
+__attribute__((constructor)) static void use_one_heap(void) { mallopt(M_ARENA_MAX, 1); }
+
 // XLA allocates and frees its buffers on every call. By default glibc hands large ones back to
 // the kernel, and faulting them in again can cost as much as the arithmetic.
 static void keep_freed_memory(size_t expected) {
 	mallopt(M_MMAP_MAX, 0);
 	mallopt(M_TRIM_THRESHOLD, -1);
-	mallopt(M_ARENA_MAX, 1);
 	// The heap grows once, to ask for huge pages. What is never touched takes no memory.
 	void *volatile heap = malloc(expected);
 	if (heap) madvise((void *)((uintptr_t)heap & ~(uintptr_t)0xFFFF) + 0x10000, expected - 0x10000, MADV_HUGEPAGE);
@@ -57,10 +60,8 @@ func Open(name string) (*Device, error) {
 	if found.CUDA {
 		// Two stages share the card, so neither may take most of it in advance.
 		options = pjrt.NamedValuesMap{"preallocate": false, "visible_devices": []int64{int64(found.Index)}}
-		if flags := os.Getenv("XLA_FLAGS"); found.DataDir != "" && !strings.Contains(flags, "xla_gpu_cuda_data_dir") {
-			_ = os.Setenv("XLA_FLAGS", flags+" --xla_gpu_cuda_data_dir="+found.DataDir)
-		}
 	}
+	setFlags(found)
 	library, err := pjrt.GetPlugin(found.Path)
 	if err != nil || library == nil {
 		return nil, fmt.Errorf("%s does not load as a PJRT plugin (%w); run `rlpipe doctor`", found.Path, oneLine(err))
@@ -73,6 +74,19 @@ func Open(name string) (*Device, error) {
 }
 
 var tuneMalloc = sync.OnceFunc(func() { C.keep_freed_memory(C.size_t(hostMemory(cgroupList, cgroupRoot) / 2)) })
+
+// setFlags puts ours before the user's own XLA_FLAGS, which then win.
+func setFlags(p plugin.Plugin) {
+	flags := ""
+	if p.DataDir != "" {
+		flags = fmt.Sprintf("--xla_gpu_cuda_data_dir=%q", p.DataDir)
+	} else if pinned, _ := plugin.CPU.Path(); p.Path == pinned { // another version may die of a flag that it lacks
+		flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1" // both halve the time to compile
+	}
+	if given := os.Getenv("XLA_FLAGS"); !strings.Contains(given, flags) && (given == "" || strings.HasPrefix(given, "-")) { // else it names a file
+		_ = os.Setenv("XLA_FLAGS", flags+" "+given)
+	}
+}
 
 func setDefault(variable, value string) {
 	if _, set := os.LookupEnv(variable); !set {
