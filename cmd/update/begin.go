@@ -139,7 +139,10 @@ func (u *updater) loadTrainer() error {
 	} else {
 		what = fmt.Sprintf("an adapter of rank %d", u.rank)
 	}
-	trainer := train.New(m, u.train)
+	trainer, err := train.New(m, u.train)
+	if err != nil {
+		return err
+	}
 	if checkpoint != "" {
 		if err := trainer.LoadOptimizer(checkpoint); err != nil {
 			return err

@@ -36,6 +36,7 @@ INLINE float total(vec v) {
 }
 
 INLINE vec fused(vec a, vec b, vec c) { return _mm256_fmadd_ps(a, b, c); }
+INLINE vec square_root(vec v) { return _mm256_sqrt_ps(v); }
 INLINE vec nearest(vec v) { return _mm256_round_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
 INLINE vec times_power_of_two(vec v, vec n) { return v * (vec)(((bits)_mm256_cvtps_epi32(n) + 127) << 23); }
 INLINE vec unless_below(vec x, vec limit, vec v) { return _mm256_and_ps(_mm256_cmp_ps(x, limit, _CMP_NLT_UQ), v); }

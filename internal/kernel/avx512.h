@@ -19,6 +19,7 @@ INLINE vec smaller(vec a, vec b) { return _mm512_min_ps(a, b); }
 INLINE float largest(vec v) { return _mm512_reduce_max_ps(v); }
 INLINE float total(vec v) { return _mm512_reduce_add_ps(v); }
 INLINE vec fused(vec a, vec b, vec c) { return _mm512_fmadd_ps(a, b, c); }
+INLINE vec square_root(vec v) { return _mm512_sqrt_ps(v); }
 INLINE vec nearest(vec v) { return _mm512_roundscale_ps(v, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC); }
 INLINE vec times_power_of_two(vec v, vec n) { return _mm512_scalef_ps(v, n); }
 INLINE vec unless_below(vec x, vec limit, vec v) { return _mm512_maskz_mov_ps(_mm512_cmp_ps_mask(x, limit, _CMP_NLT_UQ), v); }

@@ -22,6 +22,7 @@ PRAGMA(GCC target(TARGET))
 #include "attend_back.h"
 #include "cache.h"
 #include "draw.h"
+#include "optimizer.h"
 #include "pointwise.h"
 #include "project.h"
 #include "score.h"
@@ -31,7 +32,8 @@ const kernel TABLE[] = {
 	ENTRY(attend), ENTRY(attend_back), ENTRY(attend_cached), ENTRY(blank),
 	ENTRY(draw), ENTRY(score), ENTRY(score_back), ENTRY(spread),
 	ENTRY(embed), ENTRY(gate), ENTRY(gate_back), ENTRY(norm), ENTRY(norm_back), ENTRY(norm_scale_back), ENTRY(rotate),
-	ENTRY(project), ENTRY(project_back), ENTRY(outer), ENTRY(peak),
+	ENTRY(project), ENTRY(project_back), ENTRY(outer),
+	ENTRY(adamw), ENTRY(squares), ENTRY(peak),
 	{0},
 };
 

@@ -190,13 +190,9 @@ func (m *Model) attach(a adapter, as g.DType) error {
 		delete(m.Weights, name)
 	}
 	m.LoRA = a.LoRA
-	for name, tensor := range a.tensors {
-		if err := m.set(name, tensor, as); err != nil {
-			return err
-		}
-	}
+	err := m.upload(m.AdapterWeights(), func(name string) (safetensors.Tensor, g.DType) { return a.tensors[name], as })
 	m.describe()
-	return nil
+	return err
 }
 
 // AdapterWeights lists the names of the adapter's weights, in order.

@@ -69,31 +69,42 @@ func (m *Model) fill(files *weightFiles, adapterDir string, trainable bool) (err
 	if !trainable {
 		matrices = m.Ops.Storage(files.matrixType())
 	}
-	for name, tensor := range files.tensors {
-		as := g.F32
-		if len(tensor.Dims) == 2 {
-			as = matrices
-			if !trainable && tensor.DType == fileType(as) {
-				if view := m.Device.View(as.Of(tensor.Dims...), tensor.Data, m.Kernels != NoKernels); view != nil {
-					m.Weights[name], m.files = view, files
-					continue
-				}
+	typeOf := func(t safetensors.Tensor) g.DType {
+		if len(t.Dims) == 2 {
+			return matrices
+		}
+		return g.F32
+	}
+	var copied []string
+	for name, t := range files.tensors {
+		if !trainable && len(t.Dims) == 2 && t.DType == fileType(matrices) {
+			if view := m.Device.View(matrices.Of(t.Dims...), t.Data, m.Kernels != NoKernels); view != nil {
+				m.Weights[name], m.files = view, files
+				continue
 			}
 		}
-		if err := m.set(name, merged.merge(name, tensor), as); err != nil {
-			return err
-		}
-		tensor.Release()
+		copied = append(copied, name)
 	}
-	return nil
+	return m.upload(copied, func(name string) (safetensors.Tensor, g.DType) {
+		return merged.merge(name, files.tensors[name]), typeOf(files.tensors[name])
+	})
 }
 
 func fileType(t g.DType) string { return strings.ToUpper(string(t)) }
 
-func (m *Model) set(name string, tensor safetensors.Tensor, as g.DType) error {
-	m.Weights[name].Free()
-	m.Weights[name] = m.Device.Upload(as.Of(tensor.Dims...), tensor.As(fileType(as)).Data)
-	return m.Weights[name].Err()
+// upload adds weights, each converted to the type that comes with it.
+func (m *Model) upload(names []string, get func(name string) (safetensors.Tensor, g.DType)) error {
+	weights, err := m.Device.UploadEach(names, func(name string, room *[]byte) (g.Shape, []byte) {
+		tensor, as := get(name)
+		if tensor.DType == fileType(as) {
+			return as.Of(tensor.Dims...), tensor.Data
+		}
+		*room = tensor.AppendAs((*room)[:0], fileType(as))
+		tensor.Release()
+		return as.Of(tensor.Dims...), *room
+	})
+	maps.Copy(m.Weights, weights)
+	return err
 }
 
 // Free gives back the weights' memory.

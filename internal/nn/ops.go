@@ -41,6 +41,11 @@ type Ops interface {
 	Score(x, head *g.Node, what Scoring) (logProbs, entropy *g.Node)
 	// Draw picks a token for each row of x with that row's uniform number in [0, 1), and scores it.
 	Draw(x, head, uniform *g.Node, how Sampling) (tokens, logProbs, entropy *g.Node)
+
+	// Squares is numbers that add up to the sum of x's squares.
+	Squares(x *g.Node) *g.Node
+	// AdamW takes one step, as [Trained.Step] does.
+	AdamW(t Trained, rates *g.Node, how Adam) (next Trained, faults *g.Node)
 }
 
 // Scoring says which tokens to score. Its vectors have one length, as have the results.

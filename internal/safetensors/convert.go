@@ -3,10 +3,11 @@ package safetensors
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"unsafe"
 )
 
-// IsFloat reports whether the tensor is of a type that Floats and As can read.
+// IsFloat reports whether the tensor is of a type that Floats and AppendAs can read.
 func (t Tensor) IsFloat() bool { return sizes[t.DType] != 0 }
 
 // FromFloats is a float32 tensor that shares its memory with values.
@@ -17,39 +18,47 @@ func FromFloats(values []float32, dims ...int) Tensor {
 // Floats copies the tensor's numbers.
 func (t Tensor) Floats() []float32 {
 	values := make([]float32, len(t.Data)/sizes[t.DType])
-	switch t.DType {
-	case "F32":
-		copy(FromFloats(values).Data, t.Data)
-	case "BF16":
-		for i := range values {
-			values[i] = math.Float32frombits(uint32(binary.LittleEndian.Uint16(t.Data[2*i:])) << 16)
-		}
-	case "F16":
-		for i := range values {
-			values[i] = fromHalf(binary.LittleEndian.Uint16(t.Data[2*i:]))
-		}
-	}
+	t.read(values, 0)
 	return values
 }
 
-// As is the tensor in "F32", or rounded to the nearest "BF16".
-func (t Tensor) As(dtype string) Tensor {
-	if t.DType == dtype {
-		return t
-	}
-	values := t.Floats()
-	if dtype == "F32" {
-		return FromFloats(values, t.Dims...)
-	}
-	data := make([]byte, 2*len(values))
-	for i, v := range values {
-		bits := math.Float32bits(v)
-		if math.IsNaN(float64(v)) {
-			bits = 0x7FC0_0000
+// read fills values with the numbers from the given one on.
+func (t Tensor) read(values []float32, first int) {
+	data := t.Data[first*sizes[t.DType]:]
+	switch t.DType {
+	case "F32":
+		copy(FromFloats(values).Data, data)
+	case "BF16":
+		for i := range values {
+			values[i] = math.Float32frombits(uint32(binary.LittleEndian.Uint16(data[2*i:])) << 16)
 		}
-		binary.LittleEndian.PutUint16(data[2*i:], uint16((bits+0x7FFF+bits>>16&1)>>16))
+	case "F16":
+		for i := range values {
+			values[i] = fromHalf(binary.LittleEndian.Uint16(data[2*i:]))
+		}
 	}
-	return Tensor{DType: "BF16", Dims: t.Dims, Data: data}
+}
+
+// AppendAs appends the tensor's data in "F32", or rounded to the nearest "BF16".
+func (t Tensor) AppendAs(data []byte, dtype string) []byte {
+	count := len(t.Data) / sizes[t.DType]
+	data = slices.Grow(data, count*sizes[dtype])
+	var stretch [1024]float32
+	for first := 0; first < count; first += len(stretch) {
+		values := stretch[:min(len(stretch), count-first)]
+		if t.read(values, first); dtype == "F32" {
+			data = append(data, FromFloats(values).Data...)
+			continue
+		}
+		for _, v := range values {
+			bits := math.Float32bits(v)
+			if bits&0x7FFF_FFFF > 0x7F80_0000 { // NaN, which rounding could make infinite
+				bits = 0x7FC0_0000
+			}
+			data = binary.LittleEndian.AppendUint16(data, uint16((bits+0x7FFF+bits>>16&1)>>16))
+		}
+	}
+	return data
 }
 
 func fromHalf(h uint16) float32 {

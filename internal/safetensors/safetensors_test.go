@@ -61,7 +61,8 @@ func TestConversions(t *testing.T) {
 	if got := (Tensor{DType: "F16", Data: halves}).Floats(); !slices.Equal(got, []float32{1, -2, 65504, 0x1p-24, infinity}) {
 		t.Errorf("from float16: %v", got)
 	}
-	got := FromFloats([]float32{1 + 0x1p-8, 1 + 0x3p-8, 1 + 0x1.1p-8, math.MaxFloat32, math.Float32frombits(0x7F80_0001)}).As("BF16").Floats()
+	rounded := FromFloats([]float32{1 + 0x1p-8, 1 + 0x3p-8, 1 + 0x1.1p-8, math.MaxFloat32, math.Float32frombits(0x7F80_0001)}).AppendAs(nil, "BF16")
+	got := Tensor{DType: "BF16", Data: rounded}.Floats()
 	if !slices.Equal(got[:4], []float32{1, 1 + 0x1p-6, 1 + 0x1p-7, infinity}) || !math.IsNaN(float64(got[4])) {
 		t.Errorf("to the nearest bfloat16, ties to even: %v", got)
 	}

@@ -57,6 +57,7 @@ func (t *Trainer) LoadOptimizer(dir string) error {
 		}
 		t.state[name].Free()
 		t.state[name] = t.Model.Device.Upload(t.state[name].Shape, tensor.Data)
+		tensor.Release()
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	g "github.com/rlpipe/rlpipe/internal/graph"
 	"github.com/rlpipe/rlpipe/internal/method"
+	"github.com/rlpipe/rlpipe/internal/nn"
 	"github.com/rlpipe/rlpipe/internal/xla"
 )
 
@@ -14,26 +15,21 @@ import (
 type Optimizer struct {
 	name    string   // with its settings
 	moments []string // suffixes of what it keeps for each weight
-	// rates gives the numbers that change from update to update. The first update is 1.
+	// rates gives those after [nn.DecayFactor]. The first update is 1.
 	rates func(update int) []float64
-	// direction gives the step before the learning rate, and updates moments.
-	direction func(grad *g.Node, moments, rates []*g.Node) *g.Node
+	step  func(ops nn.Ops, t nn.Trained, rates *g.Node) (next nn.Trained, faults *g.Node)
 }
 
 // AdamW is as PyTorch's.
 func AdamW(beta1, beta2, eps float64) Optimizer {
-	blend := func(old, current *g.Node, beta float64) *g.Node {
-		return g.Add(g.Scale(old, beta), g.Scale(current, 1-beta))
-	}
 	return Optimizer{
 		name:    fmt.Sprint("adamw ", beta1, beta2, eps),
 		moments: []string{".exp_avg", ".exp_avg_sq"},
 		rates: func(update int) []float64 {
 			return []float64{1 / (1 - math.Pow(beta1, float64(update))), 1 / math.Sqrt(1-math.Pow(beta2, float64(update)))}
 		},
-		direction: func(grad *g.Node, moments, unbias []*g.Node) *g.Node {
-			moments[0], moments[1] = blend(moments[0], grad, beta1), blend(moments[1], g.Mul(grad, grad), beta2)
-			return g.Div(g.Mul(moments[0], unbias[0]), g.Add(g.Mul(g.Sqrt(moments[1]), unbias[1]), g.Float(eps)))
+		step: func(ops nn.Ops, t nn.Trained, rates *g.Node) (nn.Trained, *g.Node) {
+			return ops.AdamW(t, rates, nn.Adam{Beta1: beta1, Beta2: beta2, Eps: eps})
 		},
 	}
 }
@@ -43,12 +39,13 @@ func SGD(momentum float64) Optimizer {
 	o := Optimizer{
 		name:  fmt.Sprint("sgd ", momentum),
 		rates: func(int) []float64 { return nil },
-		direction: func(grad *g.Node, moments, _ []*g.Node) *g.Node {
-			if len(moments) == 0 {
-				return grad
+		step: func(_ nn.Ops, t nn.Trained, rates *g.Node) (nn.Trained, *g.Node) {
+			direction := g.Mul(t.Grad, nn.Rate(rates, nn.ClipFactor))
+			if momentum == 0 {
+				return t.Step(direction, rates)
 			}
-			moments[0] = g.Add(g.Scale(moments[0], momentum), grad)
-			return moments[0]
+			direction = g.Add(g.Scale(t.Moments[0], momentum), direction)
+			return t.Step(direction, rates, direction)
 		},
 	}
 	if momentum != 0 {
@@ -66,8 +63,7 @@ var ErrNotFinite = errors.New("is not finite, so the step was not saved")
 // update takes one optimizer step, clears the gradients, and returns their norm.
 func (t *Trainer) update(lr float64) (float64, error) {
 	squares, err := t.sumOverWeights("squares", nil, func(weight *g.Node) (g.Named, *g.Node) {
-		grad := g.Param(gradSuffix, weight.Shape)
-		return g.Named{}, g.Mul(grad, grad)
+		return g.Named{}, t.Model.Ops.Squares(g.Param(gradSuffix, weight.Shape))
 	})
 	norm := math.Sqrt(squares)
 	if err != nil {
@@ -87,7 +83,7 @@ func (t *Trainer) update(lr float64) (float64, error) {
 	inputs := xla.Values{"numbers": t.Model.Device.Floats(numbers)}
 	defer inputs.Free()
 	overflows, err := t.sumOverWeights(t.Optimizer.name, inputs, func(weight *g.Node) (g.Named, *g.Node) {
-		return t.Optimizer.program(weight, inputs.Param("numbers"))
+		return t.Optimizer.program(t.Model.Ops, weight, inputs.Param("numbers"))
 	})
 	if err == nil && overflows != 0 {
 		err = fmt.Errorf("a weight after the update %w; lower --lr", ErrNotFinite)
@@ -96,26 +92,17 @@ func (t *Trainer) update(lr float64) (float64, error) {
 }
 
 // program updates one weight. Its second result is zero wherever the new values are finite.
-func (o Optimizer) program(weight, numbers *g.Node) (g.Named, *g.Node) {
-	var scalars, moments []*g.Node
-	for i := range numbers.Len() {
-		scalars = append(scalars, g.Slice(numbers, i, i+1))
-	}
+func (o Optimizer) program(ops nn.Ops, weight, rates *g.Node) (g.Named, *g.Node) {
+	t := nn.Trained{Weight: weight, Grad: g.Param(gradSuffix, weight.Shape)}
 	for _, suffix := range o.moments {
-		moments = append(moments, g.Param(suffix, weight.Shape))
+		t.Moments = append(t.Moments, g.Param(suffix, weight.Shape))
 	}
-	lr, clip, decay, grad := scalars[0], scalars[1], scalars[2], g.Param(gradSuffix, weight.Shape)
-	direction := o.direction(g.Mul(grad, clip), moments, scalars[3:])
-	if len(weight.Dims) > 1 { // as in transformers, norms and biases do not decay
-		weight = g.Mul(weight, decay)
-	}
-	weight = g.Sub(weight, g.Mul(direction, lr))
-	outputs := g.Named{self: weight, gradSuffix: g.Zeros(grad.Shape)}
+	t, faults := o.step(ops, t, rates)
+	outputs := g.Named{self: t.Weight, gradSuffix: t.Grad}
 	for i, suffix := range o.moments {
-		outputs[suffix] = moments[i]
+		outputs[suffix] = t.Moments[i]
 	}
-	finite := g.And(g.Less(g.Float(math.Inf(-1)), weight), g.Less(weight, g.Float(math.Inf(1))))
-	return outputs, g.Where(finite, g.Float(0), g.Float(1))
+	return outputs, faults
 }
 
 // sumOverWeights runs a program on each trained weight, whose state it knows by suffixes alone,
@@ -126,9 +113,9 @@ func (t *Trainer) sumOverWeights(name string, inputs xla.Values, build func(weig
 	for _, weight := range t.names {
 		own := xla.Values{self: t.Model.Weights[weight]}
 		shape := own[self].Shape
-		out, err := t.Model.Device.Run(key{name, shape.String()}, func() g.Program {
+		out, err := t.Model.Run(key{name, shape.String()}, func() g.Program {
 			outputs, terms := build(g.Param(self, shape))
-			outputs["sums"] = g.Sum(terms)
+			outputs["sums"] = terms
 			return g.Build(outputs, nil)
 		}, inputs, own, t.state.Under(weight))
 		if err != nil {

@@ -73,7 +73,7 @@ func withEntropyBonus(l loss.Loss, bonus float64) loss.Loss {
 func compareWithPyTorch(t *testing.T, m *model.Model, settings Settings, golden mt.Golden, want mt.Measured, gap, distance float64) {
 	t.Helper()
 	settings.Loss = withEntropyBonus(settings.Loss, want.EntropyBonus)
-	trainer, examples := New(m, settings), goldenExamples(golden)
+	trainer, examples := mt.Must(New(m, settings))(t), goldenExamples(golden)
 	defer trainer.state.Free()
 	settings.Aggregation.Weigh(rowsOf(examples))
 	if err := trainer.accumulate(t.Context(), examples, true); err != nil {
@@ -168,9 +168,11 @@ func TestOptimizersMatchPyTorch(t *testing.T) {
 	}{"adamw": {AdamW(0.9, 0.999, 1e-8), 1e-3, 0.5, golden.AdamW}, "sgd": {SGD(0.9), 0.1, 0, golden.SGD}} {
 		settings := defaults()
 		settings.Optimizer, settings.WeightDecay, settings.MaxGradNorm = c.optimizer, c.decay, 0.5
-		for weight, moved := range movement(t, New(trainable(t, mt.Engine(t, "f32"), "llama"), settings), goldenExamples(golden), 3, c.lr) {
-			if off := mt.Distance(mt.Sketch(moved), c.want[weight]); off > 1e-3 {
-				t.Errorf("%s: the steps of %s are off by %g of their size", name, weight, off)
+		for _, engine := range mt.Engines(t, "f32") {
+			for weight, moved := range movement(t, mt.Must(New(trainable(t, engine, "llama"), settings))(t), goldenExamples(golden), 3, c.lr) {
+				if off := mt.Distance(mt.Sketch(moved), c.want[weight]); off > 1e-3 {
+					t.Errorf("%s on %s: the steps of %s are off by %g of their size", name, engine, weight, off)
+				}
 			}
 		}
 	}

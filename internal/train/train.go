@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rlpipe/rlpipe/internal/graph"
 	"github.com/rlpipe/rlpipe/internal/loss"
 	"github.com/rlpipe/rlpipe/internal/model"
 	"github.com/rlpipe/rlpipe/internal/xla"
@@ -34,17 +35,19 @@ type Trainer struct {
 }
 
 // New returns a trainer with a fresh optimizer.
-func New(m *model.Model, settings Settings) *Trainer {
-	t := &Trainer{Settings: settings, Model: m, names: m.AdapterWeights(), state: xla.Values{}}
+func New(m *model.Model, settings Settings) (t *Trainer, err error) {
+	t = &Trainer{Settings: settings, Model: m, names: m.AdapterWeights()}
 	if t.full() {
 		t.names = slices.Sorted(maps.Keys(m.Weights))
 	}
+	shapes := map[string]graph.Shape{}
 	for _, name := range t.names {
 		for _, suffix := range append([]string{gradSuffix}, t.Optimizer.moments...) {
-			t.state[name+suffix] = m.Device.Zeros(m.Weights[name].Shape)
+			shapes[name+suffix] = m.Weights[name].Shape
 		}
 	}
-	return t
+	t.state, err = m.Device.Zeros(shapes)
+	return t, err
 }
 
 // BatchTokens is a size of micro-batch that keeps the device busy, and whose activations fit in a

@@ -18,7 +18,7 @@ func small(t *testing.T, change func(*Settings)) (*Trainer, []*Example) {
 	if change != nil {
 		change(&settings)
 	}
-	return New(adapted(t, mt.Engine(t, "f32"), "llama"), settings), goldenExamples(mt.ReadGolden(t, "llama"))
+	return mt.Must(New(adapted(t, mt.Engine(t, "f32"), "llama"), settings))(t), goldenExamples(mt.ReadGolden(t, "llama"))
 }
 
 func flat(weights map[string][]float32, names []string) (all []float32) {
@@ -111,11 +111,13 @@ func TestAWideLossSeesEveryRowAtOnce(t *testing.T) {
 }
 
 func TestWhatIsNotFiniteIsRefused(t *testing.T) {
-	for _, c := range []struct{ advantage, lr float64 }{{1e300, 0.1}, {1e6, 1e38}} {
-		trainer, examples := small(t, nil)
-		examples[0].Tokens[0].Advantage = c.advantage
-		if _, err := trainer.Step(t.Context(), examples, c.lr); !errors.Is(err, ErrNotFinite) {
-			t.Errorf("%+v: got %v", c, err)
+	for _, c := range []struct{ advantage, lr float64 }{{1e300, 0.1}, {1e6, 1e39}} {
+		for _, optimizer := range []Optimizer{SGD(0), AdamW(0.9, 0.999, 1e-8)} {
+			trainer, examples := small(t, func(s *Settings) { s.Optimizer = optimizer })
+			examples[0].Tokens[0].Advantage = c.advantage
+			if _, err := trainer.Step(t.Context(), examples, c.lr); !errors.Is(err, ErrNotFinite) {
+				t.Errorf("%+v: got %v", c, err)
+			}
 		}
 	}
 }
@@ -127,7 +129,7 @@ func TestTheOptimizerResumesExactly(t *testing.T) {
 
 	first, _ := small(t, adamW)
 	movement(t, first, examples, 2, 0.01)
-	dir, second := t.TempDir(), New(first.Model, first.Settings)
+	dir, second := t.TempDir(), mt.Must(New(first.Model, first.Settings))(t)
 	if err := errors.Join(first.SaveOptimizer(dir), second.LoadOptimizer(dir)); err != nil {
 		t.Fatal(err)
 	}

@@ -1,7 +1,14 @@
 package xla
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/gomlx/gopjrt/dtypes"
@@ -66,19 +73,51 @@ func (d *Device) Ints(values []int32, dims ...int) *Buffer {
 	return d.Upload(graph.I32.Of(orVector(dims, len(values))...), asBytes(values))
 }
 
-// Zeros makes a buffer of zeros.
-func (d *Device) Zeros(shape graph.Shape) *Buffer {
-	if d.IsCPU() { // cheaper than compiling a program
-		return d.Upload(shape, make([]byte, shape.Bytes()))
+// UploadEach copies the tensor that get gives for each name. It works on every thread, as the first
+// touch of memory can take longer than a step. Get may keep the data in room, which is its own until it is next called with it.
+func (d *Device) UploadEach(names []string, get func(name string, room *[]byte) (graph.Shape, []byte)) (Values, error) {
+	buffers := make([]*Buffer, len(names))
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), maxUploaders) {
+		workers.Go(func() {
+			var room []byte
+			for i := next.Add(1) - 1; int(i) < len(names); i = next.Add(1) - 1 {
+				buffers[i] = d.Upload(get(names[i], &room))
+			}
+		})
+	}
+	workers.Wait()
+	values, err := Values{}, error(nil)
+	for i, name := range names {
+		values[name], err = buffers[i], cmp.Or(err, buffers[i].err)
+	}
+	return values, err
+}
+
+// maxUploaders bounds the tensors that are converted on the host at once.
+const maxUploaders = 4
+
+// Zeros makes a buffer of zeros for each shape.
+func (d *Device) Zeros(shapes map[string]graph.Shape) (Values, error) {
+	if d.IsCPU() { // cheaper than compiling programs
+		largest := 0
+		for _, shape := range shapes {
+			largest = max(largest, shape.Bytes())
+		}
+		zeros := make([]byte, largest)
+		return d.UploadEach(slices.Collect(maps.Keys(shapes)), func(name string, _ *[]byte) (graph.Shape, []byte) { return shapes[name], zeros[:shapes[name].Bytes()] })
 	}
 	type zeros string
-	out, err := d.Run(zeros(shape.String()), func() graph.Program {
-		return graph.Build(graph.Named{"zeros": graph.Zeros(shape)}, nil)
-	})
-	if err != nil {
-		return &Buffer{Shape: shape, err: err}
+	values := Values{}
+	for name, shape := range shapes {
+		out, err := d.Run(zeros(shape.String()), func() graph.Program { return graph.Build(graph.Named{"zeros": graph.Zeros(shape)}, nil) })
+		if err != nil {
+			return values, err
+		}
+		values[name] = out["zeros"]
 	}
-	return out["zeros"]
+	return values, nil
 }
 
 func orVector(dims []int, n int) []int {
@@ -95,8 +134,13 @@ func asBytes[T float32 | int32](values []T) []byte {
 // Err tells why the buffer could not be made.
 func (b *Buffer) Err() error { return b.err }
 
-// Data copies the buffer to the host.
+// Data is the buffer's bytes. On a CPU they are its own memory, which lasts only until it is freed or updated.
 func (b *Buffer) Data() ([]byte, error) {
+	if b.err == nil && strings.EqualFold(b.device.Client().Platform(), "cpu") {
+		if start, err := b.device.UnsafePointer(); err == nil {
+			return unsafe.Slice((*byte)(start), b.Bytes()), nil
+		}
+	}
 	data := make([]byte, b.Bytes())
 	return data, b.read(b.DType, data)
 }
