@@ -29,6 +29,12 @@ func (s *Sampler) fitDevice() {
 	s.CacheTokens = cmp.Or(s.CacheTokens, max(1, m.Device.Memory()/4/perPage)*nn.PageSize)
 }
 
+// Free gives back the cache's memory.
+func (s *Sampler) Free() {
+	s.cache.Free()
+	s.cache, s.pages = xla.Values{}, 0
+}
+
 // reserve makes the cache hold at least so many pages. Its size is compiled into the programs, so
 // it grows in large steps.
 func (s *Sampler) reserve(pages int) error {
@@ -36,8 +42,7 @@ func (s *Sampler) reserve(pages int) error {
 		return nil
 	}
 	pages = max(pages, min(1<<bits.Len(uint(pages-1)), nn.Pages(s.CacheTokens)))
-	s.cache.Free()
-	s.cache, s.pages = xla.Values{}, 0
+	s.Free()
 	type key struct{ pages int }
 	m := s.Model
 	for layer := range m.Layers {

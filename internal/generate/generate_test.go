@@ -24,7 +24,7 @@ var greedy, warm = nn.Sampling{TopP: 1}, nn.Sampling{Temperature: 1, TopP: 1}
 func sample(t *testing.T, m *model.Model, settings Settings, requests []Request) []Rollout {
 	t.Helper()
 	s := &Sampler{Settings: settings, Model: m}
-	defer func() { s.cache.Free() }()
+	defer s.Free()
 	return mt.Must(s.Sample(t.Context(), requests, nil))(t)
 }
 

@@ -49,7 +49,7 @@ func (l LoRA) scale() float64 {
 
 // shapes lists the adapter's weights, with their dimensions.
 func (l LoRA) shapes(c *Config) map[string][]int {
-	base, all := c.shapes(), map[string][]int{}
+	base, all := c.Shapes(), map[string][]int{}
 	for i := range c.Layers {
 		for _, target := range l.targets {
 			name := LayerPrefix(i) + target

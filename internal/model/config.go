@@ -120,7 +120,7 @@ func ReadConfig(dir string) (*Config, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	config, err := parseConfig(data)
+	config, err := ParseConfig(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -148,7 +148,8 @@ func readJSON(path string, into any) error {
 	return nil
 }
 
-func parseConfig(data []byte) (*Config, error) {
+// ParseConfig reads the text of config.json.
+func ParseConfig(data []byte) (*Config, error) {
 	var head struct {
 		Type string `json:"model_type"`
 	}

@@ -100,8 +100,8 @@ func (b *Graph) Head(x *g.Node) (normed, weight *g.Node) {
 	return b.Ops.Norm(x, b.weight("", finalNormName), b.NormEps), b.weight("", name)
 }
 
-// shapes lists the weights that the forward pass reads, with their dimensions.
-func (c *Config) shapes() map[string][]int {
+// Shapes lists the weights that the forward pass reads, with their dimensions.
+func (c *Config) Shapes() map[string][]int {
 	all := map[string][]int{embeddingName: {c.Vocabulary, c.Hidden}, finalNormName: {c.Hidden}}
 	if !c.Tied {
 		all[headName] = all[embeddingName]

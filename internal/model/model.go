@@ -37,6 +37,20 @@ func (e Engine) Load(dir string) (*Model, error) { return e.load(dir, "", false)
 // An adapter, if one is named, is merged in.
 func (e Engine) LoadTrainable(dir, adapter string) (*Model, error) { return e.load(dir, adapter, true) }
 
+// Zeros is a model of this architecture whose weights are all zero, as Load or LoadTrainable would hold it.
+func (e Engine) Zeros(config *Config, trainable bool) (_ *Model, err error) {
+	m, shapes := &Model{Engine: e, Config: config}, map[string]g.Shape{}
+	for name, dims := range config.Shapes() {
+		if shapes[name] = g.F32.Of(dims...); len(dims) == 2 && !trainable {
+			shapes[name] = e.Ops.Storage(g.BF16).Of(dims...)
+		}
+	}
+	if m.Weights, err = e.Device.Zeros(shapes); err == nil {
+		m.describe()
+	}
+	return m, err
+}
+
 func (e Engine) load(dir, adapterDir string, trainable bool) (*Model, error) {
 	config, err := ReadConfig(dir)
 	if err != nil {

@@ -81,7 +81,7 @@ func (w *weightFiles) match(config *Config) error {
 		}
 	}
 	maps.DeleteFunc(w.tensors, func(name string, _ safetensors.Tensor) bool { return strings.HasSuffix(name, "rotary_emb.inv_freq") })
-	shapes := config.shapes()
+	shapes := config.Shapes()
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {
 		if err := checkTensor(w.tensors, name, shapes[name]); err != nil {
 			return err
@@ -149,7 +149,7 @@ func (m *Model) Save(dir string) error {
 			return err
 		}
 	}
-	return safetensors.Write(filepath.Join(dir, weightsFile), m.shapes(), func(name string) ([]byte, error) { return m.Weights[name].Data() })
+	return safetensors.Write(filepath.Join(dir, weightsFile), m.Shapes(), func(name string) ([]byte, error) { return m.Weights[name].Data() })
 }
 
 func writeJSON(path string, value any) error {

@@ -74,7 +74,7 @@ func compareWithPyTorch(t *testing.T, m *model.Model, settings Settings, golden 
 	t.Helper()
 	settings.Loss = withEntropyBonus(settings.Loss, want.EntropyBonus)
 	trainer, examples := mt.Must(New(m, settings))(t), goldenExamples(golden)
-	defer trainer.state.Free()
+	defer trainer.Free()
 	settings.Aggregation.Weigh(rowsOf(examples))
 	if err := trainer.accumulate(t.Context(), examples, true); err != nil {
 		t.Fatal(err)

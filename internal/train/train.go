@@ -61,6 +61,9 @@ func BatchTokens(engine model.Engine, c *model.Config) int {
 	return min(busy, max(128, engine.Device.Memory()/4/(kept*c.Layers)/128*128))
 }
 
+// Free gives back the memory of the gradients and the moments.
+func (t *Trainer) Free() { t.state.Free() }
+
 func (t *Trainer) full() bool { return t.Model.LoRA.Rank == 0 }
 
 // Result tells what a step did. The examples' tokens hold the rest.

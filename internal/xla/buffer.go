@@ -20,9 +20,10 @@ import (
 // Buffer is a tensor on a device. One that could not be made carries its error to its first use.
 type Buffer struct {
 	graph.Shape
-	Skip   int // if not 0, the buffer holds a matrix as in [graph.Inset]
-	device *pjrt.Buffer
-	err    error
+	Skip    int // if not 0, the buffer holds a matrix as in [graph.Inset]
+	device  *pjrt.Buffer
+	err     error
+	offline *Offline // counts it, in place of device
 }
 
 var elementTypes = map[graph.DType]dtypes.DType{
@@ -33,6 +34,9 @@ var elementTypes = map[graph.DType]dtypes.DType{
 func (d *Device) Upload(shape graph.Shape, data []byte) *Buffer {
 	if len(data) != shape.Bytes() {
 		return &Buffer{Shape: shape, err: fmt.Errorf("%d bytes do not make a %s", len(data), shape)}
+	}
+	if d.offline != nil {
+		return d.offline.newBuffer(shape)
 	}
 	buffer, err := d.client.BufferFromHost().FromRawData(data, elementTypes[shape.DType], shape.Dims).Done()
 	if err != nil {
@@ -136,7 +140,7 @@ func (b *Buffer) Err() error { return b.err }
 
 // Data is the buffer's bytes. On a CPU they are its own memory, which lasts only until it is freed or updated.
 func (b *Buffer) Data() ([]byte, error) {
-	if b.err == nil && strings.EqualFold(b.device.Client().Platform(), "cpu") {
+	if b.device != nil && strings.EqualFold(b.device.Client().Platform(), "cpu") {
 		if start, err := b.device.UnsafePointer(); err == nil {
 			return unsafe.Slice((*byte)(start), b.Bytes()), nil
 		}
@@ -164,6 +168,9 @@ func (b *Buffer) read(as graph.DType, into []byte) error {
 	if as != b.DType {
 		return fmt.Errorf("a %s was read as %s", b.Shape, as)
 	}
+	if b.device == nil {
+		return nil
+	}
 	if err := b.device.ToHost(into); err != nil {
 		return fmt.Errorf("copying from the device: %w", oneLine(err))
 	}
@@ -174,5 +181,8 @@ func (b *Buffer) read(as graph.DType, into []byte) error {
 func (b *Buffer) Free() {
 	if b != nil && b.device != nil {
 		_ = b.device.Destroy() // nothing can be done about a buffer that will not go
+	} else if b != nil && b.offline != nil {
+		b.offline.count(-b.Bytes())
+		b.offline = nil
 	}
 }

@@ -43,6 +43,8 @@ type Device struct {
 	plugin   plugin.Plugin
 	programs map[any]*Program
 	memory   int
+	cpu      bool
+	offline  *Offline // in place of client
 }
 
 // Open starts the device that --device names.
@@ -54,14 +56,12 @@ func Open(name string) (*Device, error) {
 	if !found.CUDA {
 		tuneMalloc()
 	}
-	setDefault("TF_CPP_MIN_LOG_LEVEL", "3") // XLA's errors reach us as values
-	setDefault("GOPJRT_CUDA_CHECKS", "0")   // its guess at the CUDA folder misses pip's layout
+	setEnvironment(found)
 	options := pjrt.NamedValuesMap{"cpu_device_count": int64(1)}
 	if found.CUDA {
 		// Two stages share the card, so neither may take most of it in advance.
 		options = pjrt.NamedValuesMap{"preallocate": false, "visible_devices": []int64{int64(found.Index)}}
 	}
-	setFlags(found)
 	library, err := pjrt.GetPlugin(found.Path)
 	if err != nil || library == nil {
 		return nil, fmt.Errorf("%s does not load as a PJRT plugin (%w); run `rlpipe doctor`", found.Path, oneLine(err))
@@ -70,13 +70,15 @@ func Open(name string) (*Device, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the plugin %s found no device (%w); run `rlpipe doctor`", found.Path, oneLine(err))
 	}
-	return &Device{client: client, plugin: found, programs: map[any]*Program{}}, nil
+	return &Device{client: client, plugin: found, programs: map[any]*Program{}, cpu: strings.EqualFold(client.Platform(), "cpu")}, nil
 }
 
 var tuneMalloc = sync.OnceFunc(func() { C.keep_freed_memory(C.size_t(hostMemory(cgroupList, cgroupRoot) / 2)) })
 
-// setFlags puts ours before the user's own XLA_FLAGS, which then win.
-func setFlags(p plugin.Plugin) {
+// setEnvironment leaves the user's own settings in force: the last of XLA_FLAGS wins.
+func setEnvironment(p plugin.Plugin) {
+	setDefault("TF_CPP_MIN_LOG_LEVEL", "3") // XLA's errors reach us as values
+	setDefault("GOPJRT_CUDA_CHECKS", "0")   // its guess at the CUDA folder misses pip's layout
 	flags := ""
 	if p.DataDir != "" {
 		flags = fmt.Sprintf("--xla_gpu_cuda_data_dir=%q", p.DataDir)
@@ -104,7 +106,7 @@ func oneLine(err error) error {
 }
 
 // IsCPU reports whether the device is the host's processor.
-func (d *Device) IsCPU() bool { return strings.EqualFold(d.client.Platform(), "cpu") }
+func (d *Device) IsCPU() bool { return d.cpu }
 
 // HasBF16 reports whether the device multiplies bfloat16 matrices in hardware.
 func (d *Device) HasBF16() bool { return !d.IsCPU() || cpu.X86.HasAVX512BF16 }

@@ -58,15 +58,23 @@ type Program struct {
 	executable         *pjrt.LoadedExecutable
 	donated            []bool // for each argument
 	replaces           []int  // for each result, the argument whose place it takes, or -1
+
+	offline   *Offline // in place of executable
+	temporary int      // bytes
 }
 
 // Compile compiles a program for the device.
 func (d *Device) Compile(source graph.Program) (*Program, error) {
-	executable, err := d.client.Compile().WithStableHLO([]byte(source.Text)).Done()
+	p := &Program{arguments: source.Arguments, results: source.Results, donated: make([]bool, len(source.Arguments)), offline: d.offline}
+	var err error
+	if d.offline != nil {
+		p.temporary, err = d.offline.compile(source.Text)
+	} else {
+		p.executable, err = d.client.Compile().WithStableHLO([]byte(source.Text)).Done()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("XLA: %w", oneLine(err))
 	}
-	p := &Program{arguments: source.Arguments, results: source.Results, executable: executable, donated: make([]bool, len(source.Arguments))}
 	for _, result := range p.results {
 		at := slices.IndexFunc(p.arguments, func(a graph.Port) bool { return a.Name == result.Name })
 		if p.replaces = append(p.replaces, at); at >= 0 {
@@ -98,7 +106,7 @@ func (p *Program) Run(scopes ...Scope) (Values, error) {
 		name   string
 	}
 	places := make([]place, len(p.arguments))
-	inputs := make([]*pjrt.Buffer, len(p.arguments))
+	inputs := make([]*Buffer, len(p.arguments))
 	for i, argument := range p.arguments {
 		var found *Buffer
 		for _, scope := range scopes {
@@ -116,13 +124,9 @@ func (p *Program) Run(scopes ...Scope) (Values, error) {
 		case !found.Equal(argument.Shape):
 			return nil, fmt.Errorf("%s is a %s, and the program takes a %s", places[i].name, found.Shape, argument.Shape)
 		}
-		inputs[i] = found.device
+		inputs[i] = found
 	}
-	call := p.executable.Execute(inputs...)
-	if slices.Contains(p.donated, true) {
-		call.SetDonate(p.donated)
-	}
-	outputs, err := call.Done()
+	outputs, err := p.execute(inputs)
 	if err != nil {
 		return nil, fmt.Errorf("XLA: %w", oneLine(err))
 	}
@@ -132,7 +136,27 @@ func (p *Program) Run(scopes ...Scope) (Values, error) {
 		if at := p.replaces[i]; at >= 0 {
 			to = places[at]
 		}
-		to.values[to.name] = &Buffer{Shape: result.Shape, device: outputs[i]}
+		to.values[to.name] = outputs[i]
 	}
 	return results, nil
+}
+
+func (p *Program) execute(inputs []*Buffer) ([]*Buffer, error) {
+	if p.offline != nil {
+		return p.offline.execute(p, inputs), nil
+	}
+	handles := make([]*pjrt.Buffer, len(inputs))
+	for i, in := range inputs {
+		handles[i] = in.device
+	}
+	call := p.executable.Execute(handles...)
+	if slices.Contains(p.donated, true) {
+		call.SetDonate(p.donated)
+	}
+	handles, err := call.Done()
+	outputs := make([]*Buffer, len(handles))
+	for i, handle := range handles {
+		outputs[i] = &Buffer{Shape: p.results[i].Shape, device: handle}
+	}
+	return outputs, err
 }

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import random
 import tempfile
 import time
 from pathlib import Path
@@ -13,6 +12,7 @@ import peft
 import torch
 import transformers
 import trl
+from reward import random_reward
 
 
 class Stopwatch(transformers.TrainerCallback):  # type: ignore[misc]
@@ -37,10 +37,6 @@ class Stopwatch(transformers.TrainerCallback):  # type: ignore[misc]
             return rollouts
 
         trainer._generate_and_score_completions = timed
-
-
-def random_reward(completions: list[Any], **columns: Any) -> list[float]:
-    return [random.random() for _ in completions]
 
 
 def main() -> None:

@@ -1,0 +1,82 @@
+# Tools for development go into TOOLS. The stages themselves need none of them.
+TOOLS ?= .cache
+MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
+PYTHON ?= python3
+PREFIX ?= $(HOME)/.local
+GOLANGCI_LINT := v2.15.0
+
+tools := $(abspath $(TOOLS))
+export PATH := $(CURDIR)/bin:$(PATH)
+export RLPIPE_TEST_DATA := $(if $(RLPIPE_TEST_DATA),$(abspath $(RLPIPE_TEST_DATA)))
+
+.PHONY: build install setup demo test lint learn peers goldens bench gpu-compile gpu-bundle clean
+
+# The light stages need no C compiler. Where there is one, building all alike compiles their packages once.
+build:
+	go build -o bin/ ./cmd/...
+
+install: build
+	install -D -t "$(DESTDIR)$(PREFIX)/bin" bin/*
+
+setup: build
+	rlpipe setup --model $(MODEL)
+
+demo: setup
+	scripts/demo.sh
+
+test: build $(tools)/pyarrow/ready
+	model=$$(rlpipe setup --quiet --model HuggingFaceTB/SmolLM2-135M-Instruct) && \
+		RLPIPE_TEST_MODEL=$$model RLPIPE_TEST_PYTHON="$(tools)/pyarrow/bin/python" go test -count=1 ./...
+
+lint: $(tools)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint $(tools)/lint/ready
+	go vet ./...
+	"$<" run
+	shellcheck -x .ci/run $$(git ls-files '*.sh')
+	"$(tools)/lint/bin/ruff" check $$(git ls-files '*.py')
+	"$(tools)/lint/bin/ruff" format --check $$(git ls-files '*.py')
+	"$(tools)/lint/bin/mypy" $$(git ls-files '*.py')
+
+learn: setup
+	scripts/learn.sh 0 1
+
+peers: setup $(tools)/peers/ready
+	"$(tools)/peers/bin/python" scripts/check_outputs.py $(MODEL)
+
+goldens: $(tools)/peers/ready
+	"$(tools)/peers/bin/python" scripts/model_goldens.py
+	"$(tools)/peers/bin/python" scripts/text_goldens.py
+
+# For example: make bench BENCH='--parts step sample --rounds 1'
+bench: setup $(tools)/peers/ready $(tools)/llama/ready
+	go test -c -o "$(tools)/kernel.test" ./internal/kernel
+	"$(tools)/peers/bin/python" scripts/bench/bench.py --model $(MODEL) --llama "$(tools)/llama" --peak "$(tools)/kernel.test" $(BENCH)
+
+gpu-compile: build
+	rlpipe setup --cuda
+	go run ./scripts/gpucompile $(GPU_COMPILE)
+
+# All that scripts/gpu-check.sh needs, but for the CUDA plugin.
+gpu-bundle:
+	rm -rf dist/gpu-check
+	go build -ldflags=-s -o dist/gpu-check/bin/ ./cmd/... ./scripts/randommodel
+	go test -ldflags=-s -c -o dist/gpu-check/tests/ ./internal/graph ./internal/model ./internal/generate ./internal/train
+	cp -R testdata scripts/gpu-check.sh dist/gpu-check/
+
+clean:
+	rm -rf bin dist
+
+$(tools)/pyarrow/ready: PACKAGES := pyarrow==27.0.0
+$(tools)/lint/ready: PACKAGES := ruff==0.17.8 mypy==2.5.0
+$(tools)/peers/ready: PACKAGES := -r scripts/requirements-peers.txt
+$(tools)/peers/ready: scripts/requirements-peers.txt
+$(addprefix $(tools)/,pyarrow/ready lint/ready peers/ready):
+	$(PYTHON) -m venv "$(@D)"
+	"$(@D)/bin/python" -m pip install --quiet $(PACKAGES)
+	touch "$@"
+
+$(tools)/llama/ready: scripts/bench/build_llama.sh | $(tools)/peers/ready
+	scripts/bench/build_llama.sh "$(tools)/peers/bin/python" "$(@D)"
+	touch "$@"
+
+$(tools)/golangci-lint-%/golangci-lint:
+	GOBIN="$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*

@@ -1,0 +1,121 @@
+// Command gpucompile takes the sampler and the trainer through a step on an H100 that is not there.
+// Every program is compiled, none is run, and the peak memory is printed. Run it with make gpu-compile.
+package main
+
+import (
+	"context"
+	_ "embed"
+	"flag"
+	"fmt"
+	"log"
+	"slices"
+	"time"
+
+	"github.com/rlpipe/rlpipe/internal/generate"
+	"github.com/rlpipe/rlpipe/internal/loss"
+	"github.com/rlpipe/rlpipe/internal/model"
+	"github.com/rlpipe/rlpipe/internal/nn"
+	"github.com/rlpipe/rlpipe/internal/train"
+	"github.com/rlpipe/rlpipe/internal/xla"
+)
+
+//go:embed h100.txtpb
+var h100 string
+
+const (
+	memory = 84942979072
+	// A step has this many prompts, each with a group of completions.
+	prompts, group = 8, 8
+)
+
+var sizes = []struct{ name, config string }{
+	{"0.5B", `"hidden_size": 896, "intermediate_size": 4864, "num_hidden_layers": 24, "num_attention_heads": 14, "num_key_value_heads": 2, "vocab_size": 151936, "tie_word_embeddings": true`},
+	{"1.5B", `"hidden_size": 1536, "intermediate_size": 8960, "num_hidden_layers": 28, "num_attention_heads": 12, "num_key_value_heads": 2, "vocab_size": 151936, "tie_word_embeddings": true`},
+	{"7B", `"hidden_size": 3584, "intermediate_size": 18944, "num_hidden_layers": 28, "num_attention_heads": 28, "num_key_value_heads": 4, "vocab_size": 152064`},
+}
+
+func main() {
+	log.SetFlags(0)
+	tokens := flag.Int("tokens", 4096, "in each row, of which an eighth are its prompt")
+	flag.Parse()
+	device, card := must2(xla.OpenOffline(h100, memory))
+	engine := must(model.NewEngine(device, "bf16", model.NoKernels))
+	fmt.Printf("%d rows of %d tokens on an H100 with %.0f GB\n\n", prompts*group, *tokens, memory/1e9)
+	fmt.Println("| Qwen2.5 | Stage | Peak GB | Programs | Seconds |\n|---|---|---|---|---|")
+	for _, size := range sizes {
+		if flag.NArg() > 0 && !slices.Contains(flag.Args(), size.name) {
+			continue
+		}
+		config := must(model.ParseConfig([]byte(`{"model_type": "qwen2", ` + size.config + `}`)))
+		for _, stage := range []struct {
+			name string
+			rank int
+			work func(*model.Model, [][]int32, int)
+		}{{"sample", 16, sample}, {"update, LoRA", 16, update}, {"update, every weight", 0, update}} {
+			began, programs := time.Now(), card.Programs
+			m := must(engine.Zeros(config, stage.rank == 0))
+			if stage.rank > 0 {
+				check(m.NewAdapter(stage.rank, 32, 0))
+			}
+			stage.work(m, promptsOf(*tokens/8), *tokens-*tokens/8)
+			m.Free()
+			peak, live := card.Peak()
+			if live != 0 {
+				log.Fatalf("%s leaks %d bytes", stage.name, live)
+			}
+			fmt.Printf("| %s | %s | %.1f | %d | %.0f |\n", size.name, stage.name, float64(peak)/1e9, card.Programs-programs, time.Since(began).Seconds())
+		}
+	}
+}
+
+// promptsOf has a prompt for each row.
+func promptsOf(length int) (all [][]int32) {
+	for row := range int32(prompts * group) {
+		all = append(all, slices.Repeat([]int32{row / group}, length))
+	}
+	return all
+}
+
+func sample(m *model.Model, prompts [][]int32, tokens int) {
+	s := generate.Sampler{Model: m, Settings: generate.Settings{Sampling: nn.Sampling{Temperature: 1, TopK: 50, TopP: 0.95}, MaxTokens: tokens}}
+	defer s.Free()
+	var requests []generate.Request
+	for _, prompt := range prompts {
+		requests = append(requests, generate.Request{Prompt: prompt})
+	}
+	must(s.Sample(context.Background(), requests, nil))
+}
+
+// Two mini-batches bring in the programs that only score.
+func update(m *model.Model, prompts [][]int32, tokens int) {
+	t := must(train.New(m, train.Settings{
+		Loss: loss.Clip(0.2, 0.2), Aggregation: loss.Aggregations["token-mean"], Optimizer: train.AdamW(0.9, 0.999, 1e-8),
+		Minibatches: 2, BatchTokens: train.BatchTokens(m.Engine, m.Config),
+	}))
+	defer t.Free()
+	var examples []*train.Example
+	for row, prompt := range prompts {
+		e := &train.Example{Prompt: prompt, Completion: make([]int32, tokens), Temperature: 1, Row: loss.Row{Group: row / group}}
+		for at := range tokens {
+			e.Trained, e.Tokens = append(e.Trained, at), append(e.Tokens, loss.Token{Advantage: 1})
+		}
+		examples = append(examples, e)
+	}
+	must(t.Step(context.Background(), examples, 1e-6))
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
+
+func must2[A, B any](a A, b B, err error) (A, B) {
+	check(err)
+	return a, b
+}
