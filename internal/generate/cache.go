@@ -26,7 +26,7 @@ func (s *Sampler) fitDevice() {
 	}
 	perPage := 2 * m.Layers * m.Ops.NewCache(1, m.KeyHeads, m.HeadSize).Bytes()
 	s.MaxRows, s.Stride = cmp.Or(s.MaxRows, rows), cmp.Or(s.Stride, stride)
-	s.CacheTokens = cmp.Or(s.CacheTokens, max(1, m.Device.Memory()/4/perPage)*nn.PageSize)
+	s.CacheTokens = cmp.Or(s.CacheTokens, max(1, m.Spare(m.Config, false)/4/perPage)*nn.PageSize)
 }
 
 // Free gives back the cache's memory.

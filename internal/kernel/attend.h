@@ -91,15 +91,6 @@ INLINE matrix of_group(const attention *a, const matrix *m, int head, ptrdiff_t 
 	return some_rows(m, (token * a->key_heads + head) * a->group, a->group);
 }
 
-// These ask for what a task is about to read, which is too scattered for the processor to foresee.
-static void fetch_group(const attention *a, const matrix *m, int head, const band *b) {
-	for (int t = b->first; t < b->first + b->count; t++) fetch(of_group(a, m, head, t).data, address(m, a->group, 0) - address(m, 0, 0));
-}
-
-static void fetch_strips(const attention *a, word *pool, int head, span strips) {
-	for (int s = strips.from; s < strips.to; s++) fetch(strip_in(a, pool, place(a, s), head), 4 * a->strip_size);
-}
-
 // compare gives each line's product with the keys of some strips.
 static void compare(const attention *a, word *pool, int head, span strips, const word *lines, int count, float *scores, ptrdiff_t width) {
 	term t = {lines, line_size(a->size), 1, .depth = words_for(a->size), .ahead = (const char *)lines};
@@ -167,23 +158,17 @@ static void attend_task(const void *job, int index, int thread) {
 	float *queries = carve(&room, lines * line), *scores = carve(&room, lines * width), *weights = carve(&room, lines * weight_line);
 	float *sums = memset(carve(&room, lines * a->padded), 0, 4 * lines * a->padded), *shares = carve(&room, lines);
 
-	const bool decoding = b->runs > 1; // so the keys come from memory, not from a cache
-	fetch_group(a, j->q, head, b), fetch_group(a, j->out, head, b);
-	if (decoding) fetch_strips(a, j->keys, head, b->shared), fetch_strips(a, j->keys, head, b->run->strips);
 	for (int t = 0; t < b->count; t++) rows_to_lines(of_group(a, j->q, head, b->first + t), group, queries + t * group * line);
 	compare(a, j->keys, head, b->shared, queries, lines, scores, width);
 	for (const run *r = b->run; r < b->run + b->runs; r++) {
 		ptrdiff_t first = (r->first - b->first) * group;
-		if (decoding) fetch_strips(a, r + 1 < b->run + b->runs ? j->keys : j->values, head, r + 1 < b->run + b->runs ? r[1].strips : b->shared);
 		compare(a, j->keys, head, r->strips, queries + first * line, r->count * group, scores + first * width + shared, width);
 		for (ptrdiff_t l = first; l < first + r->count * group; l++) shares[l] = weigh(a, b, r, b->first + l / group, scores + l * width);
 	}
-	if (decoding) fetch_strips(a, j->values, head, b->run->strips);
 	rows_to_lines(dense(scores, lines, width), lines, weights);
 	mix(a, j->values, head, b->shared, weights, weight_line, lines, sums);
 	for (const run *r = b->run; r < b->run + b->runs; r++) {
 		ptrdiff_t first = (r->first - b->first) * group;
-		if (r + 1 < b->run + b->runs) fetch_strips(a, j->values, head, r[1].strips);
 		mix(a, j->values, head, r->strips, weights + first * weight_line + shared / PER_WORD, weight_line, r->count * group, sums + first * a->padded);
 	}
 	for (int t = 0, l = 0; t < b->count; t++) {

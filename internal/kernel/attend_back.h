@@ -56,7 +56,6 @@ static void band_back(const attend_back_job *j, const band *b, int part, int hea
 	matrix weights = dense(carve(&room, lines * width), lines, width), slopes = dense(carve(&room, lines * width), lines, width);
 	float *sums = memset(carve(&room, lines * a->padded), 0, 4 * lines * a->padded);
 	grads.bf16 = j->grad->bf16;
-	fetch_group(a, j->q, head, b), fetch_group(a, j->grad, head, b), fetch_group(a, j->out, head, b);
 	meet(a, b, head, j->q, j->keys_to_score, queries, weights, room);
 	meet(a, b, head, j->grad, j->values_to_score, grads, slopes, room);
 	for (ptrdiff_t l = 0; l < lines; l++) {

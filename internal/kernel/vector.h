@@ -50,7 +50,7 @@ INLINE vec exponential(vec x) {
 }
 
 // The processor's own prefetching is too timid for loops that do this little with each number.
-enum { FETCH_DISTANCE = 4096, CACHE_LINE = 64 };
+enum { FETCH_DISTANCE = 4096 };
 
 INLINE float largest_of(const float *values, ptrdiff_t n) {
 	vec top = splat(-INFINITY);
@@ -98,8 +98,4 @@ INLINE vec take(const matrix *m, ptrdiff_t row, ptrdiff_t col) {
 INLINE void give(const matrix *m, ptrdiff_t row, ptrdiff_t col, vec v) {
 	__builtin_prefetch(address(m, row, col) + FETCH_DISTANCE, 1);
 	put(m, row, col, v);
-}
-
-INLINE void fetch(const void *start, ptrdiff_t bytes) {
-	for (ptrdiff_t i = 0; i < bytes; i += CACHE_LINE) __builtin_prefetch((const char *)start + i, 0, 2);
 }

@@ -58,6 +58,19 @@ func NewEngine(d *xla.Device, dtype, kernels string) (Engine, error) {
 	return Engine{}, fmt.Errorf("RLPIPE_KERNELS: %w", err)
 }
 
+// Spare is the device's memory less what a pipeline holds of the model: a copy to sample from, and
+// one to train, which with every weight trained has a gradient and two moments in float32.
+func (e Engine) Spare(c *Config, full bool) int {
+	each, held := 2*e.DType.Size(), 0
+	if full {
+		each = e.DType.Size() + 4*4
+	}
+	for _, dims := range c.Shapes() {
+		held += each * g.F32.Of(dims...).Len()
+	}
+	return max(e.Device.Memory()/16, e.Device.Memory()-held)
+}
+
 func (e Engine) String() string {
 	switch {
 	case e.Kernels != NoKernels:

@@ -18,20 +18,47 @@ type Example struct {
 // the example's own, so that each of them predicts one token of the completion.
 func (e *Example) length() int { return e.Trained[len(e.Trained)-1] + 1 }
 
-// pack cuts examples into micro-batches of at most limit tokens, save that a longer example has one
-// to itself. Examples with the same prompt end up side by side, and in one micro-batch if they fit.
-func pack(examples []*Example, limit int) [][]*Example {
+// BatchTokens is a size of micro-batch that keeps the device busy, and that fits in its memory.
+func BatchTokens(engine model.Engine, c *model.Config) int {
+	if engine.Device.IsCPU() {
+		return min(1280, tokensThatFit(engine, c, false))
+	}
+	return min(16384, tokensThatFit(engine, c, false))
+}
+
+// tokensThatFit is how many tokens' activations take a quarter of the spare memory.
+func tokensThatFit(engine model.Engine, c *model.Config, full bool) int {
+	kept := 4*(2*c.Hidden+(c.Heads+2*c.KeyHeads)*c.HeadSize) + engine.DType.Size()*(c.Heads*c.HeadSize+2*c.Inner) // bytes for each token and layer
+	return max(128, engine.Spare(c, full)/4/(kept*c.Layers)/128*128)
+}
+
+// limits are the tokens in a micro-batch: as a rule, and at most.
+type limits struct{ usual, most int }
+
+// limitsFor lets micro-batches grow as far as the memory allows, unless tokens was set low to save it.
+func limitsFor(m *model.Model, tokens int) limits {
+	if tokens < BatchTokens(m.Engine, m.Config) {
+		return limits{tokens, tokens}
+	}
+	return limits{tokens, max(tokens, tokensThatFit(m.Engine, m.Config, m.LoRA.Rank == 0))}
+}
+
+// pack cuts examples into micro-batches within the limits, save that a longer example has one to
+// itself. Examples with the same prompt end up side by side, and in one micro-batch if they fit.
+// One is larger than usual only to keep a repeated prompt to an eighth of the work.
+func pack(examples []*Example, l limits) [][]*Example {
 	var batches [][]*Example
 	var sizes []int
 	for _, group := range byPrompt(examples) {
 		shared := len(group[0].Prompt) - 1
+		limit := max(l.usual, min(l.most, 8*shared))
 		for len(group) > 0 {
 			n, size := 1, shared+group[0].length()
 			for ; n < len(group) && size+group[n].length() <= limit; n++ {
 				size += group[n].length()
 			}
 			at := 0
-			for at < len(batches) && sizes[at]+size > limit {
+			for at < len(batches) && sizes[at]+size > l.usual {
 				at++
 			}
 			if at == len(batches) {

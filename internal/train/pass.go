@@ -114,7 +114,7 @@ func (p *pass) backward(ctx context.Context, grads xla.Values) error {
 // Score hands record each trained token of examples with its log-probability and entropy under m.
 // It takes up to batchTokens tokens at a time.
 func Score(ctx context.Context, m *model.Model, examples []*Example, batchTokens int, record func(t *loss.Token, logProb, entropy float64)) error {
-	for _, batch := range pack(examples, batchTokens) {
+	for _, batch := range pack(examples, limitsFor(m, batchTokens)) {
 		p := newPass(m, batch, mode{})
 		err := p.forward(ctx, false, record)
 		if p.free(); err != nil {

@@ -50,17 +50,6 @@ func New(m *model.Model, settings Settings) (t *Trainer, err error) {
 	return t, err
 }
 
-// BatchTokens is a size of micro-batch that keeps the device busy, and whose activations fit in a
-// quarter of its memory.
-func BatchTokens(engine model.Engine, c *model.Config) int {
-	busy := 16384
-	if engine.Device.IsCPU() {
-		busy = 1280
-	}
-	kept := 4*(2*c.Hidden+(c.Heads+2*c.KeyHeads)*c.HeadSize) + engine.DType.Size()*(c.Heads*c.HeadSize+2*c.Inner) // bytes for each token and layer
-	return min(busy, max(128, engine.Device.Memory()/4/(kept*c.Layers)/128*128))
-}
-
 // Free gives back the memory of the gradients and the moments.
 func (t *Trainer) Free() { t.state.Free() }
 
@@ -130,9 +119,10 @@ func (t *Trainer) accumulate(ctx context.Context, examples []*Example, first boo
 		}
 		t.Loss.Apply(rowsOf(examples))
 	}
-	for _, batch := range pack(examples, t.BatchTokens) {
+	limit := limitsFor(t.Model, t.BatchTokens)
+	for _, batch := range pack(examples, limit) {
 		// An example that is too long by itself is computed twice, so that only each layer's input is kept.
-		fits := len(batch[0].Prompt)-1+batch[0].length() <= t.BatchTokens
+		fits := len(batch[0].Prompt)-1+batch[0].length() <= limit.most
 		p := newPass(t.Model, batch, mode{keep: fits, full: t.full(), entropy: t.Loss.PushesEntropy})
 		err := p.forward(ctx, true, record)
 		if err == nil {

@@ -34,7 +34,7 @@ func TestMicroBatchesDoNotChangeTheUpdate(t *testing.T) {
 		var first []float32
 		for tokens, batches := range map[int]int{256: 1, 38: 2, 1: 4} {
 			trainer, examples := small(t, func(s *Settings) { s.Aggregation, s.BatchTokens = aggregation, tokens })
-			if got := len(pack(examples[:4], tokens)); got != batches {
+			if got := len(pack(examples[:4], limits{tokens, tokens})); got != batches {
 				t.Fatalf("%d tokens make %d micro-batches, want %d", tokens, got, batches)
 			}
 			moved := flat(movement(t, trainer, examples[:4], 1, 1), trainer.names)
@@ -146,7 +146,7 @@ func TestPackKeepsEveryExampleWithinTheLimit(t *testing.T) {
 			return &Example{Prompt: make([]int32, 7*rapid.IntRange(1, 4).Draw(t, "prompt")), Trained: []int{rapid.IntRange(0, 60).Draw(t, "last")}}
 		})).Draw(t, "examples")
 		seen, count := map[*Example]bool{}, 0
-		for _, batch := range pack(examples, limit) {
+		for _, batch := range pack(examples, limits{rapid.IntRange(1, limit).Draw(t, "usual"), limit}) {
 			tokens := 0
 			for _, group := range byPrompt(batch) {
 				tokens += len(group[0].Prompt) - 1
@@ -162,6 +162,15 @@ func TestPackKeepsEveryExampleWithinTheLimit(t *testing.T) {
 			t.Fatalf("%d examples of %d, %d times", len(seen), len(examples), count)
 		}
 	})
+}
+
+func TestALongPromptIsNotRepeatedForEachRow(t *testing.T) {
+	examples := slices.Repeat([]*Example{{Prompt: make([]int32, 1200), Trained: []int{199}}}, 8)
+	for most, want := range map[int]int{10000: 1, 2000: 2, 1280: 8} {
+		if got := len(pack(examples, limits{1280, most})); got != want {
+			t.Errorf("with room for %d tokens: %d micro-batches, want %d", most, got, want)
+		}
+	}
 }
 
 // The values are those of transformers' get_scheduler with 2 steps of warm-up in 6.

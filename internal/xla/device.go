@@ -60,7 +60,7 @@ func Open(name string) (*Device, error) {
 	options := pjrt.NamedValuesMap{"cpu_device_count": int64(1)}
 	if found.CUDA {
 		// Two stages share the card, so neither may take most of it in advance.
-		options = pjrt.NamedValuesMap{"preallocate": false, "visible_devices": []int64{int64(found.Index)}}
+		options = pjrt.NamedValuesMap{"preallocate": false, "memory_fraction": float32(0.95), "visible_devices": []int64{int64(found.Index)}}
 	}
 	library, err := pjrt.GetPlugin(found.Path)
 	if err != nil || library == nil {
