@@ -40,31 +40,21 @@ def every_type() -> Any:
         "fixed_binary": pa.array([b"ab", None, b"\xff\xfe", b"cd"], pa.binary(2)),
         "date": pa.array([moment.date(), None, moment.date(), datetime.date(1, 1, 1)]),
         "time": pa.array([moment.time(), None, moment.time(), datetime.time()]),
-        "timestamp": pa.array(
-            [moment, None, moment, moment], pa.timestamp("ms", "UTC")
-        ),
+        "timestamp": pa.array([moment, None, moment, moment], pa.timestamp("ms", "UTC")),
         "duration": pa.array(numbers, pa.duration("s")),
         "list": pa.array(lists, pa.list_(pa.int16())),
         "large_list": pa.array(lists, pa.large_list(pa.int64())),
         "fixed_list": pa.array(lists, pa.list_(pa.float32(), 2)),
         "list_view": pa.array(lists, pa.list_view(pa.int32())),
-        "nested": pa.array(
-            [[{"a": ["x"], "b": True}], None, [None, {"a": [], "b": None}], []]
-        ),
-        "struct": pa.array(
-            [{"x": 1, "y": "a"}, None, {"x": None, "y": "c"}, {"x": 4, "y": None}]
-        ),
+        "nested": pa.array([[{"a": ["x"], "b": True}], None, [None, {"a": [], "b": None}], []]),
+        "struct": pa.array([{"x": 1, "y": "a"}, None, {"x": None, "y": "c"}, {"x": 4, "y": None}]),
         "map": pa.array(
             [[("k", 1)], None, [], [("a", 2), ("b", None)]],
             pa.map_(pa.string(), pa.int32()),
         ),
         "dictionary": pa.array(["x", None, "y", "x"]).dictionary_encode(),
-        "run_ends": pa.RunEndEncodedArray.from_arrays(
-            pa.array([2, 4], pa.int32()), ["p", "q"]
-        ),
-        "sparse": pa.UnionArray.from_sparse(
-            kinds, [pa.array(numbers), pa.array(texts)]
-        ),
+        "run_ends": pa.RunEndEncodedArray.from_arrays(pa.array([2, 4], pa.int32()), ["p", "q"]),
+        "sparse": pa.UnionArray.from_sparse(kinds, [pa.array(numbers), pa.array(texts)]),
         "dense": pa.UnionArray.from_dense(
             kinds,
             pa.array([0, 0, 1, 1], pa.int32()),
@@ -119,11 +109,7 @@ def write(folder: str) -> None:
 
 
 def read(path: str) -> Any:
-    return (
-        pq.read_table(path)
-        if path.endswith(".parquet")
-        else pa.ipc.open_stream(path).read_all()
-    )
+    return pq.read_table(path) if path.endswith(".parquet") else pa.ipc.open_stream(path).read_all()
 
 
 def compare(folder: str, order: str) -> None:
@@ -141,14 +127,9 @@ def compare(folder: str, order: str) -> None:
             # Parquet has no unions, so what is not text moves to extra.
             if name in ("sparse", "dense") and path.endswith(".parquet"):
                 extra = table["extra"].to_pylist()
-                got = [json.loads(e)[name] if e else v for v, e in zip(got, extra)]
-            if name == "duration" and path.endswith(
-                ".parquet"
-            ):  # stored as text, such as 3s
-                got = [
-                    v and datetime.timedelta(seconds=int(v.removesuffix("s")))
-                    for v in got
-                ]
+                got = [json.loads(e)[name] if e else v for v, e in zip(got, extra, strict=True)]
+            if name == "duration" and path.endswith(".parquet"):  # stored as text, such as 3s
+                got = [v and datetime.timedelta(seconds=int(v.removesuffix("s"))) for v in got]
             if got != want:
                 print(Path(path).name, got, want)
 
@@ -162,14 +143,9 @@ def show(*paths: str) -> None:
             print(json.dumps({"error": str(error)}))
             continue
         table.validate(full=True)
-        types = {
-            field.name: str(field.type).replace("element:", "item:")
-            for field in table.schema
-        }
+        types = {field.name: str(field.type).replace("element:", "item:") for field in table.schema}
         version = table.schema.metadata[b"rlpipe.format"].decode()
-        print(
-            json.dumps({"types": types, "version": version, "rows": table.to_pylist()})
-        )
+        print(json.dumps({"types": types, "version": version, "rows": table.to_pylist()}))
 
 
 if __name__ == "__main__":

@@ -20,20 +20,21 @@ static char *call(table *api, int function, void *request) {
 	return strndup(message.text, message.length);
 }
 
-static char *describe_card(const char *plugin, const char *card, table **api, void **topology) {
+typedef struct { table *api; void *topology; char *error; } target;
+
+static target describe_card(const char *plugin, const char *card) {
 	void *library = dlopen(plugin, RTLD_LAZY);
 	table *(*get_api)(void) = library ? dlsym(library, "GetPjrtApi") : NULL;
-	if (!get_api) return strdup(dlerror());
-	*api = get_api();
+	if (!get_api) return (target){.error = strdup(dlerror())};
+	table *api = get_api();
 	struct { HEADER; } start = {sizeof start};
 	struct { HEADER; const char *name; size_t name_length; int type; const char *text; size_t length; } options[] = {
 		{sizeof *options, NULL, "target_config", 13, 0, card, strlen(card)}, {sizeof *options, NULL, "topology", 8, 0, "1x1x1", 5},
 	};
 	struct { HEADER; const char *name; size_t length; void *options; size_t count; void *topology; } request = {sizeof request, NULL, "", 0, options, 2};
-	char *error = call(*api, INITIALIZE, &start);
-	if (!error) error = call(*api, CREATE_TOPOLOGY, &request);
-	*topology = request.topology;
-	return error;
+	char *error = call(api, INITIALIZE, &start);
+	if (!error) error = call(api, CREATE_TOPOLOGY, &request);
+	return (target){api, request.topology, error};
 }
 
 static char *compile_for(table *api, void *topology, const char *text, int64_t *temporary) {
@@ -85,12 +86,11 @@ func OpenOffline(card string, memory int) (*Device, *Offline, error) {
 	path, text, o := C.CString(found.Path), C.CString(card), &Offline{}
 	defer C.free(unsafe.Pointer(path))
 	defer C.free(unsafe.Pointer(text))
-	var api *C.table
-	var topology unsafe.Pointer
-	if err := fromC(C.describe_card(path, text, &api, &topology)); err != nil {
+	target := C.describe_card(path, text)
+	if err := fromC(target.error); err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", found.Path, err)
 	}
-	o.api, o.topology = api, topology
+	o.api, o.topology = target.api, target.topology
 	return &Device{plugin: found, programs: map[any]*Program{}, memory: memory, offline: o}, o, nil
 }
 

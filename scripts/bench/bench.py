@@ -94,11 +94,11 @@ class Bench:
         )
 
     def trl(self, rank: int) -> tuple[dict[str, float], float]:
-        """TRL's start-up is left out, and only the better of two steps counts."""
+        """TRL's start-up is left out, and so is its first step."""
         command = [sys.executable, HERE / "trl_step.py", self.model, self.prompts(4), "--steps", 2, "--lora-rank", rank]
         result = run(command, env=TUNED_MALLOC)
         steps = [json.loads(line) for line in result.output.splitlines() if line.startswith('{"step"')]
-        return {name: min(step[name] for step in steps) for name in ("step", "update")}, result.gigabytes
+        return steps[-1], result.gigabytes
 
     def pipeline(self) -> Run:
         result = self.train(self.model, self.fresh("pipeline"), self.args.steps)
@@ -168,7 +168,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--model", required=True)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=6, help="that share rlpipe's start-up")
+    parser.add_argument("--steps", type=int, default=8, help="that share rlpipe's start-up")
     parser.add_argument("--llama", type=Path, required=True, help="the folder that build_llama.sh filled")
     parser.add_argument("--peak", type=Path, required=True, help="the test binary of internal/kernel")
     args = parser.parse_args()
