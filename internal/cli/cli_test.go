@@ -89,7 +89,7 @@ func settings() {
 			cli.Duration(&timeout, "timeout", time.Second, "limit"),
 		},
 		Run: func(s *cli.Stage) error {
-			s.Record("source", fmt.Sprint(s.Given("model"), s.FromEnvironment("model")))
+			s.Record("source", fmt.Sprint(s.Given("model")))
 			return s.Write(format.FromRows([]format.Object{{{Name: "settings", Value: string(format.AppendJSON(nil, s.Stages()[0].Settings))}}}))
 		},
 	})

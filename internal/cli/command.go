@@ -41,7 +41,8 @@ type Command struct {
 	NoInput bool
 	// NoOutput leaves out --format and -o: the command writes no rows.
 	NoOutput bool
-	// Table makes a table the default output even when stdout is not a terminal.
+	// Table says that the output is a report, written at the end. A table is then
+	// the default even when stdout is not a terminal.
 	Table bool
 	// Graceful lets Run handle the first SIGINT, SIGTERM or SIGUSR1: the signal
 	// only cancels Stage.Context, with the cause ErrInterrupted, and makes Next

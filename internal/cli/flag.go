@@ -25,7 +25,7 @@ type Flag struct {
 	unrecorded         bool
 	set                func(string) error // its error completes "--name must be ..."
 	get                func() any
-	given, fromEnv     bool
+	given              bool
 	err                error
 }
 
@@ -184,7 +184,6 @@ func (f *Flag) readEnvironment() error {
 	if err := f.set(text); err != nil {
 		return Usagef("%s must be %w, not %q", f.variable, err, text)
 	}
-	f.fromEnv = true
 	return nil
 }
 

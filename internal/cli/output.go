@@ -56,7 +56,8 @@ func (o *output) prepare(s *Stage) error {
 			return pathError("cannot write "+o.path, err)
 		}
 	}
-	o.options.File = o.target != ""
+	// A report is held until it is whole, so that it needs no column for later values that do not fit.
+	o.options.File = o.target != "" || s.command.Table
 	if o.terminal = term.IsTerminal(int(o.file.Fd())); o.terminal {
 		o.options.Width, _, _ = term.GetSize(int(o.file.Fd()))
 		if o.options.Format == format.Arrow || o.options.Format == format.Parquet {

@@ -6,9 +6,6 @@ import (
 	"time"
 )
 
-// Bytes is the unit that a Progress shows as MB or GB.
-const Bytes = "bytes"
-
 // How long a Progress waits before it first shows, and between updates.
 const (
 	terminalInterval = 200 * time.Millisecond
@@ -29,7 +26,7 @@ type Progress struct {
 }
 
 // Progress starts to show work, as in "label: 12 of 64 rows". Unit is a plural
-// noun or Bytes. Total is 0 if it is not known.
+// noun. Total is 0 if it is not known.
 func (s *Stage) Progress(label, unit string, total int64) *Progress {
 	now := time.Now()
 	return &Progress{log: &s.log, label: label, unit: unit, now: time.Now, total: total, start: now, shown: now}
@@ -66,18 +63,10 @@ func (p *Progress) update() {
 }
 
 func (p *Progress) text(elapsed time.Duration) string {
-	amount, unit := func(n int64) string { return fmt.Sprint(n) }, p.unit
-	if p.unit == Bytes {
-		scale, digits := 1e6, 0
-		if unit = "MB"; max(p.done, p.total) >= 1e9 {
-			scale, digits, unit = 1e9, 2, "GB"
-		}
-		amount = func(n int64) string { return fmt.Sprintf("%.*f", digits, float64(n)/scale) }
-	}
 	if p.total <= 0 {
-		return fmt.Sprintf("%s: %s %s in %s", p.label, amount(p.done), unit, elapsed.Round(time.Second))
+		return fmt.Sprintf("%s: %d %s in %s", p.label, p.done, p.unit, elapsed.Round(time.Second))
 	}
-	text := fmt.Sprintf("%s: %s of %s %s (%d%%)", p.label, amount(p.done), amount(p.total), unit, 100*p.done/p.total)
+	text := fmt.Sprintf("%s: %d of %d %s (%d%%)", p.label, p.done, p.total, p.unit, 100*p.done/p.total)
 	if p.done > 0 && p.done < p.total {
 		left := time.Duration(float64(elapsed) * float64(p.total-p.done) / float64(p.done))
 		text += fmt.Sprintf(", %s left", left.Round(time.Second))

@@ -15,9 +15,8 @@ func TestProgress(t *testing.T) {
 	}{
 		{unit: "rows", step: 1, total: 4, want: "s: work: 2 of 4 rows (50%), 20s left\ns: note\n"},
 		{unit: "rows", step: 1, want: "s: work: 2 rows in 20s\ns: note\n"},
-		{unit: Bytes, step: 5e8, total: 4e9, want: "s: work: 1.00 of 4.00 GB (25%), 1m0s left\ns: note\n"},
 		{unit: "rows", step: 1, quiet: true},
-		{unit: Bytes, step: 1e6, terminal: true, want: "^s: work: 1 MB in 10s^s: work: 2 MB in 20s^s: note\n^s: work: 3 MB in 30s^"},
+		{unit: "rows", step: 1, terminal: true, want: "^s: work: 1 rows in 10s^s: work: 2 rows in 20s^s: note\n^s: work: 3 rows in 30s^"},
 	} {
 		var out strings.Builder
 		s := newStage(Command{Name: "s"})

@@ -52,9 +52,6 @@ func (s *Stage) Args() []string { return s.args }
 // Given reports whether the named flag was on the command line.
 func (s *Stage) Given(name string) bool { return s.flag(name).given }
 
-// FromEnvironment reports whether the named flag has its RLPIPE_ variable's value.
-func (s *Stage) FromEnvironment(name string) bool { return s.flag(name).fromEnv }
-
 func (s *Stage) flag(name string) *Flag {
 	for _, f := range s.flags {
 		if f.name == name || f.short == name && name != "" {
