@@ -96,6 +96,11 @@ func sampleAll(s *cli.Stage, o *options) error {
 		input = format.NewStepReader(input)
 	}
 	sampler, err := newSampler(s, o)
+	// Else a mistyped run would pass the base model's results off as the trained one's.
+	if err == nil && o.run != "" && o.policy != "base" && o.policy != "0" && !rows.Has(format.Step.Name()) &&
+		!sampler.source.Foreign && !sampler.source.Run.IsRun() && (s.Given("run") || o.policy != "") {
+		s.Warnf("there is no run at %s yet, so the completions are the base model's", o.run)
+	}
 	for err == nil {
 		if rows, err = input.Next(); errors.Is(err, io.EOF) {
 			return nil

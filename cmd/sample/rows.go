@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/generate"
@@ -139,10 +141,19 @@ func (p *sampler) fits(rows *format.Batch, i, length int) (bool, error) {
 	return false, nil
 }
 
-// stale are the columns that describe a completion which sample is about to replace.
+// stale are the columns that describe a completion which sample is about to replace, besides NAME_logprobs.
 var stale = []string{
 	format.Mask.Name(), format.Reward.Name(), format.Correct.Name(), format.Extracted.Name(), format.Reason.Name(),
-	format.Keep.Name(), format.Advantage.Name(), format.TokenAdvantages.Name(), "ref_logprobs",
+	format.Keep.Name(), format.Advantage.Name(), format.TokenAdvantages.Name(),
+}
+
+func withoutStale(rows *format.Batch) *format.Batch {
+	if !rows.Has(format.Tokens.Name()) && !rows.Has(format.Completion.Name()) {
+		return rows
+	}
+	return rows.Without(slices.DeleteFunc(slices.Clone(rows.Names()), func(name string) bool {
+		return !slices.Contains(stale, name) && !strings.HasSuffix(name, "_logprobs")
+	})...)
 }
 
 func each[T any](requests []*request, value func(*request) T) []T {
@@ -154,9 +165,7 @@ func each[T any](requests []*request, value func(*request) T) []T {
 }
 
 func (p *sampler) rollouts(rows *format.Batch, requests []*request) (*format.Batch, error) {
-	if rows.Has(format.Tokens.Name()) {
-		rows = rows.Without(stale...)
-	}
+	rows = withoutStale(rows)
 	ids, idsErr := format.PromptIDs(rows)
 	groups, groupsErr := format.Groups(rows)
 	if err := cmp.Or(idsErr, groupsErr); err != nil {

@@ -26,6 +26,8 @@ type updater struct {
 	engine model.Engine
 	run    *run.Trainer
 
+	initial *model.Model // version 0, if it was loaded before the run was created
+
 	// These are loaded when they are first needed.
 	trainer   *train.Trainer
 	reference *model.Model
@@ -59,6 +61,11 @@ func begin(s *cli.Stage, o *options, rows *format.Batch) (*updater, error) {
 	if u.engine, err = model.OpenEngine(o.device, u.source.DType(o.dtype)); err != nil {
 		return nil, err
 	}
+	if !run.Dir(o.run).IsRun() {
+		if err := u.checkStart(rows, at); err != nil {
+			return nil, err
+		}
+	}
 	info := run.Info{
 		Model: base.Model.Name, Revision: base.Model.Revision, Adapter: base.Adapter, Steps: at.steps,
 		Chosen: map[string]string{"dtype": string(u.engine.DType), "max-batch-tokens": strconv.Itoa(train.BatchTokens(u.engine, u.config))},
@@ -77,7 +84,29 @@ func begin(s *cli.Stage, o *options, rows *format.Batch) (*updater, error) {
 	u.source.Info = u.run.Info()
 	chosen, _ := strconv.Atoi(u.source.Info.Chosen["max-batch-tokens"])
 	o.train.BatchTokens = cmp.Or(o.train.BatchTokens, max(chosen, 1))
+	u.warnOfMismatches(info)
 	return u, nil
+}
+
+// checkStart keeps rows or weights that cannot be trained on from creating a run, which would be bound to its model.
+func (u *updater) checkStart(rows *format.Batch, at place) (err error) {
+	if at.step > 0 {
+		return gapError(rows, at.step, 0)
+	}
+	if _, err = u.readExamples(rows); err == nil {
+		u.initial, err = u.loadModel(u.source.Base)
+	}
+	return err
+}
+
+// warnOfMismatches names what is allowed but seldom meant.
+func (u *updater) warnOfMismatches(want run.Info) {
+	if first, now := u.source.Info.Chosen["dtype"], want.Chosen["dtype"]; first != now {
+		u.stage.Warnf("the run began in %s and goes on in %s, so it will differ from an unbroken one", first, now)
+	}
+	if theirs, _ := want.Stages["sample"]["run"].(string); u.stage.Live() && theirs != "" && !policy.SameFile(theirs, u.options.run) {
+		u.stage.Warnf("sample takes its weights from the run %s, so it will not see those written to %s; give both the same --run", theirs, u.options.run)
+	}
 }
 
 // settleDefaults fills in the settings whose defaults depend on others, or on a starting adapter.
@@ -115,6 +144,19 @@ func (o *options) mathematics() map[string]string {
 	return fixed
 }
 
+func (u *updater) loadModel(weights policy.Weights) (*model.Model, error) {
+	if u.rank == 0 {
+		return u.engine.LoadTrainable(weights.Model.Dir, weights.Adapter)
+	}
+	m, err := u.engine.Load(weights.Model.Dir)
+	if err != nil {
+		return nil, err
+	} else if weights.Adapter == "" {
+		return m, m.NewAdapter(u.rank, u.alpha, u.seed)
+	}
+	return m, m.LoadAdapter(weights.Adapter, true)
+}
+
 // loadTrainer loads the newest checkpoint, or the weights that the run starts from.
 func (u *updater) loadTrainer() error {
 	checkpoint, folder := u.run.Checkpoint()
@@ -122,16 +164,11 @@ func (u *updater) loadTrainer() error {
 	if err != nil {
 		return err
 	}
-	var m *model.Model
-	if u.rank == 0 {
-		m, err = u.engine.LoadTrainable(weights.Model.Dir, weights.Adapter)
-	} else if m, err = u.engine.Load(weights.Model.Dir); err == nil && weights.Adapter == "" {
-		err = m.NewAdapter(u.rank, u.alpha, u.seed)
-	} else if err == nil {
-		err = m.LoadAdapter(weights.Adapter, true)
-	}
-	if err != nil {
-		return err
+	m := u.initial
+	if m == nil || checkpoint != "" {
+		if m, err = u.loadModel(weights); err != nil {
+			return err
+		}
 	}
 	what := "every weight"
 	if u.rank == 0 {

@@ -121,12 +121,9 @@ func (u *updater) measure(s *stepRows, result train.Result, lr float64) []run.Me
 	return metrics
 }
 
-// summary is the step's line for the user. It counts steps from 1, as the versions that they make.
+// summary is the step's line for the user.
 func (u *updater) summary(at place, metrics []run.Metric) string {
-	parts := []string{fmt.Sprint("step ", at.step+1)}
-	if at.steps > 0 {
-		parts[0] += fmt.Sprint("/", at.steps)
-	}
+	parts := []string{at.label()}
 	for _, shown := range []struct {
 		name, format string
 		scale        float64

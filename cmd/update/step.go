@@ -19,6 +19,18 @@ type place struct {
 	lag         int64
 }
 
+// label names the step in the log, which counts from 1, as do the versions that steps make.
+func (at place) label() string {
+	if at.steps > 0 {
+		return fmt.Sprintf("step %d/%d", at.step+1, at.steps)
+	}
+	return fmt.Sprint("step ", at.step+1)
+}
+
+func gapError(rows *format.Batch, step, next int64) error {
+	return fmt.Errorf("%s: step %d arrived, but the run's next step is %d; give prompts the same --run as update", rows.Where(0), step, next)
+}
+
 func readPlace(rows *format.Batch) (place, error) {
 	step, noStep, stepErr := format.Step.Optional(rows)
 	steps, _, stepsErr := format.Steps.Optional(rows)
@@ -51,7 +63,7 @@ func (u *updater) step(rows *format.Batch) error {
 		u.stage.Notef("step %d is in the run already, so it is skipped", at.step)
 		return nil
 	case at.step > next:
-		return fmt.Errorf("%s: step %d arrived, but the run's next step is %d; give prompts the same --run as update", rows.Where(0), at.step, next)
+		return gapError(rows, at.step, next)
 	}
 	read, err := u.readExamples(rows)
 	if err != nil {
@@ -68,10 +80,10 @@ func (u *updater) step(rows *format.Batch) error {
 	lr := u.lr * train.Rate(u.schedule, at.step, u.warmup, u.source.Info.Horizon)
 	result, err := u.trainer.Step(u.stage.Context(), read.examples, lr)
 	if u.unsaved = result.Updates > 0; err != nil {
-		return fmt.Errorf("step %d: %w", at.step, err)
+		return fmt.Errorf("%s: %w", at.label(), err)
 	}
 	if result.Updates == 0 {
-		u.stage.Notef("step %d leaves the weights as they are: %s", at.step, whyIdle(read.examples))
+		u.stage.Notef("%s leaves the weights as they are: %s", at.label(), whyIdle(read.examples))
 	}
 	measured := u.measure(read, result, lr)
 	err = u.run.Commit(run.Step{

@@ -54,7 +54,7 @@ type Finder struct {
 func (f Finder) Find(c Choice) (Source, error) {
 	modelIsRun := c.Model != "" && run.Dir(c.Model).IsRun()
 	switch {
-	case modelIsRun && (c.Run == "" || sameFile(c.Model, c.Run)):
+	case modelIsRun && (c.Run == "" || SameFile(c.Model, c.Run)):
 		return f.ofRun(run.Dir(c.Model))
 	case modelIsRun && c.PicksVersion:
 		source, err := f.ofRun(run.Dir(c.Model))
@@ -86,7 +86,7 @@ func (f Finder) Find(c Choice) (Source, error) {
 	switch {
 	case err != nil:
 		return Source{}, err
-	case sameFile(base.Model.Name, info.Model) && base.Model.Revision == info.Revision && sameFile(base.Adapter, info.Adapter):
+	case SameFile(base.Model.Name, info.Model) && base.Model.Revision == info.Revision && SameFile(base.Adapter, info.Adapter):
 		return f.ofRun(source.Run)
 	case c.ModelFromFlag:
 		return Source{Base: base, Foreign: true}, nil
@@ -95,7 +95,8 @@ func (f Finder) Find(c Choice) (Source, error) {
 		c.Model, c.Run, Weights{hub.Snapshot{Name: info.Model}, info.Adapter})
 }
 
-func sameFile(a, b string) bool {
+// SameFile reports whether two names are equal, or lead to one file or folder.
+func SameFile(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	return a == b || errA == nil && errB == nil && os.SameFile(infoA, infoB)
