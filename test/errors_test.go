@@ -1,0 +1,105 @@
+package test
+
+import (
+	"strings"
+	"testing"
+)
+
+const goodRow = `{"prompt": "a", "completion": "b", "advantage": 1}`
+
+// badInputs are files that update must refuse.
+var badInputs = []struct{ name, input, want string }{
+	{"no advantage", `{"prompt": "a", "completion": "b"}`, `line 1: no column "advantage" \(advantage adds it`},
+	{"no completion", `{"prompt": "a", "advantage": 1}`, "line 1: no completion.*sample adds"},
+	{"no prompt", `{"completion": "b", "advantage": 1}`, "line 1: no prompt"},
+	{"not JSON", goodRow + "\n" + `{"prompt": oops}`, "line 2"},
+	{"wrong type", goodRow + "\n" + `{"prompt": "a", "completion": "b", "advantage": "high"}`, "line 2.*advantage"},
+	{"null advantage", goodRow + "\n" + `{"prompt": "a", "completion": "b", "advantage": null}`, "line 2: advantage is null"},
+	{"infinite advantage", `{"prompt": "a", "completion": "b", "advantage": Infinity}`, `line 1: the advantage is \+Inf`},
+	{"foreign id", `{"prompt": "a", "tokens": [275], "advantage": 1}`, "line 1: token 275 is outside"},
+	{"short mask", `{"prompt": "a", "tokens": [5, 6], "mask": [true], "advantage": 1}`, "line 1: mask has 1 values for 2 tokens"},
+	{"overlong", `{"prompt": "` + strings.Repeat("x", 300) + `", "completion": "b", "advantage": 1}`, "line 1: .* 302 tokens.* holds 256"},
+	{"short step", `{"step_rows": 2, "prompt": "a", "completion": "b", "advantage": 1}`, "1 of .*2"},
+	{"gap", `{"step": 5, "prompt": "a", "completion": "b", "advantage": 1}`, "step 5 arrived, but the run's next step is"},
+}
+
+// contents lists a run's files with their checksums. The lock stays after a failure, and run.json records the last command.
+func (s shell) contents(run string) string {
+	s.Helper()
+	return s.run("find " + run + " -type f ! -name update.lock ! -name run.json -exec cksum {} + | sort").stdout
+}
+
+func TestBadInputLeavesTheRunAlone(t *testing.T) {
+	s := newShell(t)
+	s.write("good.jsonl", goodRow)
+	s.run("update good.jsonl --run run")
+	before := s.contents("run")
+	for _, c := range badInputs {
+		t.Run(c.name, func(t *testing.T) {
+			s := shell{t, s.dir}
+			s.write("bad.jsonl", c.input)
+			s.fails("update bad.jsonl --quiet --run run", `\Aupdate: bad.jsonl.*`+c.want)
+			s.fails("update bad.jsonl --quiet --run new", c.want)
+			if s.exists("new") {
+				t.Error("a run was created")
+			}
+		})
+	}
+	s.write("huge.jsonl", `{"prompt": "a", "completion": "b", "advantage": 1e300}`)
+	s.fails("update huge.jsonl --quiet --run run", "step 2: the gradient is not finite")
+	s.fails("update --quiet --run run </dev/null", "no rows|empty")
+	if after := s.contents("run"); after != before {
+		t.Errorf("the run was\n%s\nand is\n%s", before, after)
+	}
+	s.run("update good.jsonl --run run")
+	s.wantSteps("run", 2)
+}
+
+func TestCutStream(t *testing.T) {
+	s := newShell(t)
+	s.run("prompts data.jsonl >prompts.arrow; <prompts.arrow " + middle + " >rollouts.arrow")
+	for _, drop := range []string{"8", "100"} { // the end marker, and part of a batch
+		s.fails("head -c -"+drop+" prompts.arrow | "+draw+" --quiet -o out.arrow", `\Asample: stdin.*cut short`)
+		s.fails("head -c -"+drop+" rollouts.arrow | update --quiet --run run", `\Aupdate: stdin.*cut short`)
+	}
+	if s.exists("out.arrow") || s.exists("run") {
+		t.Error("a cut stream left output")
+	}
+}
+
+func TestMissingModelOrPlugin(t *testing.T) {
+	s := newShell(t)
+	s.write("rows.jsonl", goodRow)
+	s.run("mkdir empty; head -c 5000 llama/model.safetensors >qwen2/model.safetensors; rm qwen3/model.safetensors")
+	for _, stage := range []string{"sample --max-tokens 2", "update"} {
+		for setting, want := range map[string]string{
+			"RLPIPE_MODEL=":           "no model",
+			"RLPIPE_MODEL=./absent":   `cannot open the model folder "./absent"`,
+			"RLPIPE_MODEL=owner/name": "owner/name.*HF_HUB_OFFLINE",
+			"RLPIPE_MODEL=empty":      "empty.*config.json",
+			"RLPIPE_MODEL=qwen2":      "qwen2/model.safetensors",
+			"RLPIPE_MODEL=qwen3":      "qwen3.*safetensors",
+			"RLPIPE_PLUGIN=absent.so": "RLPIPE_PLUGIN names .*absent.so",
+		} {
+			s.fails(in("run", setting+" "+stage+" rows.jsonl --quiet"), want)
+			if s.exists("run") {
+				t.Fatalf("%s %s created a run", setting, stage)
+			}
+		}
+	}
+}
+
+func TestBadPrompts(t *testing.T) {
+	s := newShell(t)
+	for input, want := range map[string]string{
+		`{"question": "a"}`:                              "no prompt.*prompts adds them",
+		`{"prompt": ""}`:                                 "the prompt is empty",
+		`{"prompt_tokens": [4, -1]}`:                     "token -1 is outside",
+		`{"prompt": "a", "samples": -1}`:                 "cannot be negative",
+		`{"messages": "hello"}`:                          "messages",
+		`{"prompt": "` + strings.Repeat("x", 256) + `"}`: "has 256 tokens.*--overlong skip",
+	} {
+		s.write("bad.jsonl", `{"prompt": "fine"}`, input)
+		s.fails("sample bad.jsonl --max-tokens 2 --quiet", `\Asample: bad.jsonl, line 2.*`+want)
+	}
+}

@@ -1,0 +1,272 @@
+// Package test runs the built commands as a user does: as processes, joined by bash's pipes.
+package test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// deadline only turns a hang into a failure.
+const deadline = 3 * time.Minute
+
+var bin string
+
+func TestMain(m *testing.M) {
+	var err error
+	if bin, err = os.MkdirTemp("", "rlpipe-bin-"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(bin)
+	m.Run()
+}
+
+// build runs inside the first test, where go test notes the files that are looked at. So a change
+// to a command's source discards the cached result.
+var build = sync.OnceValue(func() error {
+	for _, dir := range []string{"cmd", "format", "internal", "pipelines"} {
+		err := filepath.WalkDir(filepath.Join("..", dir), func(path string, _ fs.DirEntry, err error) error {
+			if err == nil {
+				_, err = os.Lstat(path)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", bin, "../cmd/...").CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, out)
+	}
+	return nil
+})
+
+// The reward is the share of a completion's ids that are under 100: about a third at first.
+const reward = `def low(completion_ids, **_):
+    return [sum(t < 100 for t in ids) / len(ids) for ids in completion_ids]
+`
+
+// The stages of a loop on the small model, to be joined by pipe.
+const (
+	draw   = "sample -n 4 --max-tokens 6"
+	score  = "verify --python reward.py:low"
+	middle = draw + " | " + score + " | advantage"
+	learn  = "update --lr 1e-2"
+)
+
+func ask(steps int) string { return fmt.Sprint("prompts data.jsonl --batch 2 --steps ", steps) }
+
+func pipe(stages ...string) string { return strings.Join(stages, " | ") }
+
+// in has a script work on the named run.
+func in(run, script string) string { return "export RLPIPE_RUN=" + run + "; " + script }
+
+// A shell is a folder with copies of the small models, six prompts and a reward function.
+// RLPIPE_MODEL is the Llama.
+type shell struct {
+	*testing.T
+	dir string
+}
+
+func newShell(t *testing.T) shell {
+	t.Helper()
+	t.Parallel()
+	s := shell{t, t.TempDir()}
+	s.check(build())
+	s.check(os.CopyFS(s.dir, os.DirFS("../testdata/models")))
+	var data strings.Builder
+	for i := range 6 {
+		fmt.Fprintf(&data, `{"question": "say %d", "answer": "%d"}`+"\n", i, i)
+	}
+	s.write("data.jsonl", data.String())
+	s.write("reward.py", reward)
+	return s
+}
+
+func (s shell) check(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s shell) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s shell) write(name string, lines ...string) {
+	s.Helper()
+	s.writeExactly(name, strings.Join(lines, "\n")+"\n")
+}
+
+func (s shell) writeExactly(name, data string) {
+	s.Helper()
+	s.check(os.WriteFile(s.path(name), []byte(data), 0o666))
+}
+
+func (s shell) read(name string) string {
+	s.Helper()
+	data, err := os.ReadFile(s.path(name))
+	s.check(err)
+	return string(data)
+}
+
+func (s shell) exists(name string) bool {
+	_, err := os.Lstat(s.path(name))
+	return err == nil
+}
+
+func (s shell) variable(name string) string {
+	s.Helper()
+	if os.Getenv(name) == "" {
+		s.Skip(name + " is not set; make test sets it")
+	}
+	return os.Getenv(name)
+}
+
+type result struct {
+	stdout, stderr string
+	status         int
+}
+
+var stackTrace = regexp.MustCompile(`goroutine \d+|panic:|\.go:\d+`)
+
+// start runs a script in the background, and returns a function that waits for all its processes.
+func (s shell) start(script string) func() result {
+	s.Helper()
+	ctx, cancel := context.WithTimeout(s.Context(), deadline)
+	s.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, "bash", "-e", "-o", "pipefail", "-c", script)
+	var stdout, stderr bytes.Buffer
+	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, &stdout, &stderr
+	cmd.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "HF_HUB_OFFLINE=1",
+		"RLPIPE_MODEL=llama", "RLPIPE_RUN=", "RLPIPE_SEED=0", "RLPIPE_DEVICE=cpu", "RLPIPE_DTYPE=auto")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	s.check(cmd.Start())
+	return func() result {
+		s.Helper()
+		var exit *exec.ExitError
+		if err := cmd.Wait(); ctx.Err() != nil || err != nil && !errors.As(err, &exit) || stackTrace.Match(stderr.Bytes()) {
+			s.Fatalf("%s\nhung or crashed (%v):\n%s", script, err, &stderr)
+		}
+		return result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+	}
+}
+
+func (s shell) run(script string) result {
+	s.Helper()
+	r := s.start(script)()
+	if r.status != 0 {
+		s.Fatalf("%s\nexit status %d:\n%s", script, r.status, r.stderr)
+	}
+	return r
+}
+
+// fails wants status 1 and one line on stderr, so the script's stages should be --quiet.
+func (s shell) fails(script, pattern string) {
+	s.Helper()
+	r := s.start(script)()
+	if r.status != 1 || strings.Count(r.stderr, "\n") != 1 {
+		s.Errorf("%s\nwant status 1 and one line, got %d:\n%s", script, r.status, r.stderr)
+	}
+	s.match(r.stderr, pattern)
+}
+
+func (s shell) match(text, pattern string) {
+	s.Helper()
+	if !regexp.MustCompile(pattern).MatchString(text) {
+		s.Errorf("no match for %s in:\n%s", pattern, text)
+	}
+}
+
+func decode[T any](s shell, text string) (values []T) {
+	s.Helper()
+	for decoder := json.NewDecoder(strings.NewReader(text)); decoder.More(); {
+		var value T
+		s.check(decoder.Decode(&value))
+		values = append(values, value)
+	}
+	if len(values) == 0 {
+		s.Fatal("no rows")
+	}
+	return values
+}
+
+type row struct {
+	Step, Policy       int
+	PromptID           string `json:"prompt_id"`
+	Tokens             []int
+	Logprobs           []float64
+	Completion, Finish string
+	Keep               *bool
+}
+
+// rows is the output of a script whose last stage is told to write JSON Lines.
+func (s shell) rows(script string) []row {
+	s.Helper()
+	return decode[row](s, s.run(script+" --format jsonl").stdout)
+}
+
+func (s shell) rollouts(run string) []row {
+	s.Helper()
+	return s.rows("advantage " + run + "/rollouts/*.parquet")
+}
+
+// metric is one value for each step. A null fails the test.
+func (s shell) metric(run, name string) (values []float64) {
+	s.Helper()
+	for _, line := range decode[map[string]any](s, s.read(run+"/metrics.jsonl")) {
+		value, ok := line[name].(float64)
+		if !ok {
+			s.Fatalf("%s is not a number in %v", name, line)
+		}
+		values = append(values, value)
+	}
+	return values
+}
+
+func (s shell) wantSteps(run string, n int) {
+	s.Helper()
+	want := make([]float64, n)
+	for i := range want {
+		want[i] = float64(i)
+	}
+	if got := s.metric(run, "step"); !slices.Equal(got, want) {
+		s.Errorf("%s has metrics of steps %v, want %v", run, got, want)
+	}
+}
+
+// wantOnPolicy checks that sample drew from the weights that update had.
+func (s shell) wantOnPolicy(run string) {
+	s.Helper()
+	if gaps := s.metric(run, "logprob_gap"); slices.Max(gaps) > 0.03 {
+		s.Errorf("logprob_gap of %s is %v", run, gaps)
+	}
+}
+
+func (s shell) weights(policy string) string {
+	s.Helper()
+	if s.exists(policy + "/model.safetensors") {
+		return s.read(policy + "/model.safetensors")
+	}
+	return s.read(policy + "/adapter_model.safetensors")
+}
+
+func (s shell) wantSameWeights(same bool, a, b string) {
+	s.Helper()
+	if got := s.weights(a) == s.weights(b); got != same {
+		s.Errorf("the weights of %s and %s are equal: %v, want %v", a, b, got, same)
+	}
+}

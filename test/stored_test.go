@@ -1,0 +1,36 @@
+package test
+
+import (
+	"fmt"
+	"math"
+	"path/filepath"
+	"testing"
+)
+
+// The files in testdata/v1 are of format version 1, and must never be made again. They came from
+//
+//	prompts data.jsonl --batch 2 --steps 2 | MIDDLE | update --lr 1e-2 --lora-rank 1
+//	prompts data.jsonl --batch 2 --steps 3 --step 2 | MIDDLE -o rollouts.arrow
+//
+// in float32, with the small Llama under a hub name, so that they hold no path.
+const storedSetup = `
+export HF_HUB_CACHE=$PWD/hub RLPIPE_MODEL= RLPIPE_RUN=run
+repo=hub/models--rlpipe--small-llama commit=1111111111111111111111111111111111111111
+mkdir -p $repo/snapshots $repo/refs
+cp -R llama $repo/snapshots/$commit
+printf $commit >$repo/refs/main
+`
+
+func TestVersion1(t *testing.T) {
+	s := newShell(t)
+	stored, err := filepath.Abs("testdata/v1")
+	s.check(err)
+	const update = learn + " --lora-rank 1"
+	s.run(fmt.Sprintf("cp -RP %q/. .", stored) + storedSetup + update + " rollouts.arrow\n" + pipe(ask(4), middle, update))
+	s.wantSteps("run", 4)
+	s.wantOnPolicy("run") // so the stored adapter means what it meant when the stream was sampled
+	// The last step sees the weights that the stored optimizer state led to.
+	if got, want := s.metric("run", "entropy")[3], 4.65856; math.Abs(got-want) > 1e-3 {
+		t.Errorf("the entropy of the last step is %v, want %v", got, want)
+	}
+}
