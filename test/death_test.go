@@ -54,8 +54,3 @@ func TestInterruptedUpdateSaves(t *testing.T) {
 	}
 	s.match(s.run(in("run", ask(1000000)+" --format jsonl | head -n 1 || true")).stderr, `resuming run run at step [1-9]`)
 }
-
-func TestStagesOnDifferentRuns(t *testing.T) {
-	s := newShell(t)
-	s.match(s.run(in("one", pipe(ask(1), middle, learn+" --run other"))).stderr, "sample takes its weights from the run one, so it will not see those written to other")
-}

@@ -103,3 +103,17 @@ func TestBadPrompts(t *testing.T) {
 		s.fails("sample bad.jsonl --max-tokens 2 --quiet", `\Asample: bad.jsonl, line 2.*`+want)
 	}
 }
+
+func TestStagesOnDifferentRuns(t *testing.T) {
+	s := newShell(t)
+	s.match(s.run(in("one", pipe(ask(1), middle, learn+" --run other"))).stderr, "sample takes its weights from the run one, so it will not see those written to other")
+}
+
+func TestStagesOnDifferentModelsOfOneShape(t *testing.T) {
+	s := newShell(t)
+	r := s.start("cp -R llama twin; " + in("run", pipe(ask(2), draw+" --model twin", score, "advantage", learn)))()
+	s.match(r.stderr, "sample: update began the run run from .*/llama, not .*/twin")
+	if r.status != 1 {
+		t.Errorf("status %d", r.status)
+	}
+}

@@ -119,6 +119,11 @@ func (p *sampler) load(version int64) error {
 			return err
 		}
 	}
+	if version > 0 {
+		if err := p.source.Join(); err != nil {
+			return err
+		}
+	}
 	weights, err := p.source.Version(found)
 	if err != nil {
 		return err

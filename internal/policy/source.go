@@ -86,13 +86,35 @@ func (f Finder) Find(c Choice) (Source, error) {
 	switch {
 	case err != nil:
 		return Source{}, err
-	case SameFile(base.Model.Name, info.Model) && base.Model.Revision == info.Revision && SameFile(base.Adapter, info.Adapter):
+	case base.began(info):
 		return f.ofRun(source.Run)
 	case c.ModelFromFlag:
 		return Source{Base: base, Foreign: true}, nil
 	}
 	return Source{}, fmt.Errorf("RLPIPE_MODEL is %s, but the run %s began from %s; unset one of them, or give --model to use that model without the run",
-		c.Model, c.Run, Weights{hub.Snapshot{Name: info.Model}, info.Adapter})
+		c.Model, c.Run, baseOf(info))
+}
+
+func baseOf(info run.Info) Weights { return Weights{hub.Snapshot{Name: info.Model}, info.Adapter} }
+
+func (w Weights) began(info run.Info) bool {
+	return SameFile(w.Model.Name, info.Model) && w.Model.Revision == info.Revision && SameFile(w.Adapter, info.Adapter)
+}
+
+// Join reads a run that was created after Find. It must have begun from the same weights: its
+// adapters would also load on another model of the same shape.
+func (s *Source) Join() error {
+	if s.Info.Model != "" {
+		return nil
+	}
+	info, err := s.Run.Info()
+	if err != nil {
+		return err
+	} else if !s.Base.began(info) {
+		return fmt.Errorf("update began the run %s from %s, not %s; give both stages the same model, and a new --run", s.Run, baseOf(info), s.Base)
+	}
+	s.Info = info
+	return nil
 }
 
 // SameFile reports whether two names are equal, or lead to one file or folder.
