@@ -74,6 +74,7 @@ func (s *Sampler) Sample(ctx context.Context, requests []Request, progress func(
 			return nil, err
 		}
 		if err := s.decode(plan.active); err != nil {
+			s.Free() // it may hold NaN, which a weight of 0 would not cancel later
 			return nil, err
 		}
 		plan.retire()
