@@ -73,13 +73,14 @@ func TestMissingModelOrPlugin(t *testing.T) {
 	s.run("mkdir empty; head -c 5000 llama/model.safetensors >qwen2/model.safetensors; rm qwen3/model.safetensors")
 	for _, stage := range []string{"sample --max-tokens 2", "update"} {
 		for setting, want := range map[string]string{
-			"RLPIPE_MODEL=":           "no model",
-			"RLPIPE_MODEL=./absent":   `cannot open the model folder "./absent"`,
-			"RLPIPE_MODEL=owner/name": "owner/name.*HF_HUB_OFFLINE",
-			"RLPIPE_MODEL=empty":      "empty.*config.json",
-			"RLPIPE_MODEL=qwen2":      "qwen2/model.safetensors",
-			"RLPIPE_MODEL=qwen3":      "qwen3.*safetensors",
-			"RLPIPE_PLUGIN=absent.so": "RLPIPE_PLUGIN names .*absent.so",
+			"RLPIPE_MODEL=":                   "no model",
+			"RLPIPE_MODEL=./absent":           `cannot open the model folder "./absent"`,
+			"RLPIPE_MODEL=owner/name":         "owner/name.*HF_HUB_OFFLINE",
+			"RLPIPE_MODEL=empty":              "empty.*config.json",
+			"RLPIPE_MODEL=qwen2":              "qwen2/model.safetensors",
+			"RLPIPE_MODEL=qwen3":              "qwen3.*safetensors",
+			"RLPIPE_PLUGIN=llama/config.json": "config.json does not load as a PJRT plugin",
+			"RLPIPE_PLUGIN=absent.so":         "RLPIPE_PLUGIN names .*absent.so",
 		} {
 			s.fails(in("run", setting+" "+stage+" rows.jsonl --quiet"), want)
 			if s.exists("run") {

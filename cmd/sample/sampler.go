@@ -73,8 +73,8 @@ func (p *sampler) sample(rows *format.Batch) error {
 		return err
 	}
 	label := "sampling"
-	if step := rows.Value(format.Step.Name(), 0); step != nil {
-		label = fmt.Sprint("sampling step ", step)
+	if steps, absent, err := format.Step.Optional(rows); err == nil && !absent[0] {
+		label = fmt.Sprint("sampling step ", steps[0]+1) // as update counts them
 	}
 	progress, done := p.stage.Progress(label, "rows", int64(len(requests))), 0
 	defer progress.Done()

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -142,10 +144,25 @@ func readJSON(path string, into any) error {
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal(data, into); err != nil {
+	if err := unmarshal(data, into); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
+}
+
+// unmarshal names a value of the wrong type in the file's terms, not in Go's.
+func unmarshal(data []byte, into any) error {
+	err := json.Unmarshal(data, into)
+	wrong, isType := errors.AsType[*json.UnmarshalTypeError](err)
+	if !isType {
+		return err
+	} else if wrong.Field == "" {
+		return fmt.Errorf("it holds a JSON %s, not an object", wrong.Value)
+	}
+	want := cmp.Or(map[reflect.Kind]string{
+		reflect.Int: "a whole number with no point", reflect.Float64: "a number", reflect.Bool: "true or false", reflect.String: "text", reflect.Slice: "a list",
+	}[wrong.Type.Kind()], "an object")
+	return fmt.Errorf("%s is a JSON %s, and must be %s", wrong.Field[strings.LastIndex(wrong.Field, ".")+1:], wrong.Value, want)
 }
 
 // ParseConfig reads the text of config.json.
@@ -153,7 +170,7 @@ func ParseConfig(data []byte) (*Config, error) {
 	var head struct {
 		Type string `json:"model_type"`
 	}
-	if err := json.Unmarshal(data, &head); err != nil {
+	if err := unmarshal(data, &head); err != nil {
 		return nil, err
 	}
 	kind, known := families[head.Type]
@@ -161,7 +178,7 @@ func ParseConfig(data []byte) (*Config, error) {
 		return nil, fmt.Errorf("model_type %q is not supported; these are: %s", head.Type, strings.Join(slices.Sorted(maps.Keys(families)), ", "))
 	}
 	f := configFile{Config: Config{NormEps: 1e-6, PadID: -1}, Activation: "silu"}
-	if err := errors.Join(json.Unmarshal([]byte(kind.defaults), &f), json.Unmarshal(data, &f)); err != nil {
+	if err := errors.Join(json.Unmarshal([]byte(kind.defaults), &f), unmarshal(data, &f)); err != nil {
 		return nil, err
 	}
 	switch {
@@ -171,6 +188,8 @@ func ParseConfig(data []byte) (*Config, error) {
 		return nil, fmt.Errorf("hidden_act %q is not supported; only silu is", f.Activation)
 	case f.Quantization != nil:
 		return nil, errors.New("quantization_config is not supported; use the model's unquantized weights")
+	case f.NormEps < 0:
+		return nil, fmt.Errorf("rms_norm_eps is %g", f.NormEps)
 	case f.Window != nil && *f.Window < 0:
 		return nil, fmt.Errorf("sliding_window is %d", *f.Window)
 	}

@@ -9,21 +9,21 @@ import (
 
 // rope is config.json's settings for rotary position embeddings.
 type rope struct {
-	Theta      float64      `json:"rope_theta"`
+	Theta      *float64     `json:"rope_theta"`
 	Share      float64      `json:"partial_rotary_factor"`
 	Scaling    *ropeScaling `json:"rope_scaling"`    // transformers 4
 	Parameters *ropeScaling `json:"rope_parameters"` // transformers 5
 }
 
 type ropeScaling struct {
-	Type    string  `json:"rope_type"`
-	OldType string  `json:"type"`
-	Theta   float64 `json:"rope_theta"`
-	Share   float64 `json:"partial_rotary_factor"`
-	Factor  float64 `json:"factor"`
-	Low     float64 `json:"low_freq_factor"`
-	High    float64 `json:"high_freq_factor"`
-	Context float64 `json:"original_max_position_embeddings"`
+	Type    string   `json:"rope_type"`
+	OldType string   `json:"type"`
+	Theta   *float64 `json:"rope_theta"`
+	Share   float64  `json:"partial_rotary_factor"`
+	Factor  float64  `json:"factor"`
+	Low     float64  `json:"low_freq_factor"`
+	High    float64  `json:"high_freq_factor"`
+	Context float64  `json:"original_max_position_embeddings"`
 
 	Full    any `json:"full_attention"`
 	Sliding any `json:"sliding_attention"`
@@ -32,16 +32,13 @@ type ropeScaling struct {
 // waves gives the frequency of each pair of a head's dimensions.
 func (r rope) waves(headSize int) ([]float32, error) {
 	s := cmp.Or(r.Scaling, r.Parameters, &ropeScaling{})
-	theta := cmp.Or(s.Theta, r.Theta, 10000)
-	if s.Theta == 0 && r.Parameters != nil {
-		theta = cmp.Or(r.Parameters.Theta, theta)
-	}
+	theta := *cmp.Or(s.Theta, cmp.Or(r.Parameters, s).Theta, r.Theta, new(10000.0))
 	switch {
 	case cmp.Or(s.Share, r.Share, 1) != 1:
 		return nil, errors.New("partial_rotary_factor is not supported")
 	case s.Full != nil || s.Sliding != nil:
 		return nil, errors.New("rope_parameters for each layer type are not supported")
-	case theta < 0:
+	case theta <= 0:
 		return nil, fmt.Errorf("rope_theta is %g", theta)
 	}
 	scale, err := s.scaler()

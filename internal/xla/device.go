@@ -62,7 +62,10 @@ func Open(name string) (*Device, error) {
 		// Two stages share the card, so neither may take most of it in advance.
 		options = pjrt.NamedValuesMap{"preallocate": false, "memory_fraction": float32(0.95), "visible_devices": []int64{int64(found.Index)}}
 	}
-	library, err := pjrt.GetPlugin(found.Path)
+	var library *pjrt.Plugin
+	if err = checkLibrary(found.Path); err == nil {
+		library, err = pjrt.GetPlugin(found.Path)
+	}
 	if err != nil || library == nil {
 		return nil, fmt.Errorf("%s does not load as a PJRT plugin (%w); run `rlpipe doctor`", found.Path, oneLine(err))
 	}

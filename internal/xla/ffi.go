@@ -22,6 +22,11 @@ typedef struct {
 
 enum { FFI_EXTENSION = 5 };
 
+static const char *why_not_a_plugin(const char *path) {
+	void *library = dlopen(path, RTLD_LAZY);
+	return !library ? dlerror() : !dlsym(library, "GetPjrtApi") ? "it has no GetPjrtApi" : NULL;
+}
+
 static int register_handler(const char *plugin, const char *name, void *handler) {
 	void *library = dlopen(plugin, RTLD_LAZY | RTLD_NOLOAD);
 	api *(*get_api)(void) = library ? dlsym(library, "GetPjrtApi") : NULL;
@@ -44,9 +49,24 @@ static int register_handler(const char *plugin, const char *name, void *handler)
 import "C"
 
 import (
+	"errors"
 	"fmt"
+	"runtime"
+	"strings"
 	"unsafe"
 )
+
+// checkLibrary fails in one line where gopjrt would log several.
+func checkLibrary(path string) error {
+	name := C.CString(path)
+	defer C.free(unsafe.Pointer(name))
+	runtime.LockOSThread() // dlerror's text belongs to the thread
+	defer runtime.UnlockOSThread()
+	if why := C.why_not_a_plugin(name); why != nil {
+		return errors.New(strings.TrimPrefix(C.GoString(why), path+": "))
+	}
+	return nil
+}
 
 // Register makes a C function the FFI handler of custom calls to name, on the CPU.
 // Doing so again with the same function changes nothing.
