@@ -30,7 +30,7 @@ func Convert(x *Node, to DType) *Node {
 	if x.DType == to {
 		return x
 	}
-	return newNode("convert", "", to.Of(x.Dims...), x).derive(identity)
+	return newNode("convert", "", to.Of(x.Dims...), x).derive(func(g *Node) *Node { return Convert(g, F32) })
 }
 
 // Bits reads a float32 as an int32, which keeps the order of numbers that are not negative.
