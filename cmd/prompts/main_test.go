@@ -3,12 +3,12 @@ package main
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"strconv"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/rlpipe/rlpipe/internal/folder"
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
@@ -35,7 +35,7 @@ func train(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	trainer, err := run.Dir(ts.MkAbs(args[0])).Begin(context.Background(), run.Info{Model: "tiny", Steps: 7}, run.Saving{})
 	ts.Check(err)
-	write := func(dir string) error { return os.WriteFile(filepath.Join(dir, "numbers"), []byte("1 2 3"), 0o666) }
+	write := func(add folder.Writer) error { return add.Bytes("numbers", []byte("1 2 3")) }
 	for trainer.Next() < next {
 		ts.Check(trainer.Commit(run.Step{Number: trainer.Next(), Policy: write, Checkpoint: write}))
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/folder"
 	"github.com/rlpipe/rlpipe/internal/loss"
 	"github.com/rlpipe/rlpipe/internal/run"
 	"github.com/rlpipe/rlpipe/internal/train"
@@ -88,6 +89,7 @@ func (u *updater) step(rows *format.Batch) error {
 	measured := u.measure(read, result, lr)
 	err = u.run.Commit(run.Step{
 		Number: at.step, Lag: at.lag, Last: at.last, Metrics: measured,
+		Unread: !u.stage.Live() && !at.last,
 		Policy: u.savePolicy, Checkpoint: u.trainer.SaveOptimizer,
 		Rollouts: func(w io.Writer) error {
 			file := format.NewWriter(w, format.Options{Format: format.Parquet, File: true, Stages: u.stage.Stages()})
@@ -121,11 +123,11 @@ func (u *updater) scoreReference(examples []*train.Example) error {
 	return train.Score(u.stage.Context(), reference, examples, u.train.BatchTokens, func(t *loss.Token, logProb, _ float64) { t.Ref = logProb })
 }
 
-func (u *updater) savePolicy(dir string) error {
+func (u *updater) savePolicy(add folder.Writer) error {
 	if u.rank == 0 {
-		return u.trainer.Model.Save(dir)
+		return u.trainer.Model.Save(add)
 	}
-	return u.trainer.Model.SaveAdapter(dir, u.source.Info.Model, u.source.Info.Revision)
+	return u.trainer.Model.SaveAdapter(add, u.source.Info.Model, u.source.Info.Revision)
 }
 
 // saveIfSound gives the last committed step its checkpoint, if --save-every left it without one and

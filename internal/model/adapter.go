@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"io"
 	"io/fs"
 	"maps"
 	"math"
@@ -17,6 +18,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas32"
 
+	"github.com/rlpipe/rlpipe/internal/folder"
 	g "github.com/rlpipe/rlpipe/internal/graph"
 	"github.com/rlpipe/rlpipe/internal/safetensors"
 	"github.com/rlpipe/rlpipe/internal/xla"
@@ -198,8 +200,8 @@ func (m *Model) attach(a adapter, as g.DType) error {
 // AdapterWeights lists the names of the adapter's weights, in order.
 func (m *Model) AdapterWeights() []string { return slices.Sorted(maps.Keys(m.LoRA.shapes(m.Config))) }
 
-// SaveAdapter writes the adapter to dir for PEFT. Base and revision say which model it belongs to.
-func (m *Model) SaveAdapter(dir, base, revision string) error {
+// SaveAdapter writes the adapter to a folder for PEFT. Base and revision say which model it belongs to.
+func (m *Model) SaveAdapter(add folder.Writer, base, revision string) error {
 	config := map[string]any{
 		"peft_type": "LORA", "task_type": "CAUSAL_LM", "base_model_name_or_path": base,
 		"r": m.LoRA.Rank, "lora_alpha": m.LoRA.Alpha, "use_rslora": m.LoRA.Stabilized,
@@ -214,15 +216,16 @@ func (m *Model) SaveAdapter(dir, base, revision string) error {
 		modules = append(modules, module)
 	}
 	config["target_modules"] = modules
-	if err := writeJSON(filepath.Join(dir, adapterConfigFile), config); err != nil {
+	if err := add.JSON(adapterConfigFile, config); err != nil {
 		return err
 	}
 	dims := map[string][]int{}
 	for name, d := range m.LoRA.shapes(m.Config) {
 		dims[keyPrefix+name] = d
 	}
-	return safetensors.Write(filepath.Join(dir, adapterWeightsFile), dims,
-		func(key string) ([]byte, error) { return m.Weights[strings.TrimPrefix(key, keyPrefix)].Data() })
+	return add(adapterWeightsFile, func(w io.Writer) error {
+		return safetensors.Write(w, dims, func(key string) ([]byte, error) { return m.Weights[strings.TrimPrefix(key, keyPrefix)].Data() })
+	})
 }
 
 // IsAdapter reports whether dir holds an adapter.

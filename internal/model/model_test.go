@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rlpipe/rlpipe/internal/folder"
 	"github.com/rlpipe/rlpipe/internal/generate"
 	"github.com/rlpipe/rlpipe/internal/model"
 	mt "github.com/rlpipe/rlpipe/internal/modeltest"
@@ -113,13 +114,13 @@ func tensorsIn(t *testing.T, path string) map[string]safetensors.Tensor {
 func TestASavedAdapterOfRank4AndAlpha12MergesAs3BA(t *testing.T) {
 	engine, adapter, merged := mt.Engine(t, "f32"), t.TempDir(), t.TempDir()
 	m := mt.Load(t, engine, "llama")
-	if m.LoadAdapter(mt.Dir(t, "llama-adapter"), true) != nil || m.SaveAdapter(adapter, "base", "") != nil {
+	if m.LoadAdapter(mt.Dir(t, "llama-adapter"), true) != nil || m.SaveAdapter(folder.At(adapter), "base", "") != nil {
 		t.Fatal("cannot load and save the adapter")
 	}
 	if config := string(mt.Must(os.ReadFile(filepath.Join(adapter, "adapter_config.json")))(t)); !strings.Contains(config, `"lora_alpha": 12,`) || !strings.Contains(config, `"r": 4,`) {
 		t.Errorf("the config is %s", config)
 	}
-	if err := mt.Must(engine.LoadTrainable(m.Dir, adapter))(t).Save(merged); err != nil {
+	if err := mt.Must(engine.LoadTrainable(m.Dir, adapter))(t).Save(folder.At(merged)); err != nil {
 		t.Fatal(err)
 	}
 	const layer = "model.layers.1.mlp.down_proj"

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rlpipe/rlpipe/internal/folder"
 	g "github.com/rlpipe/rlpipe/internal/graph"
 	"github.com/rlpipe/rlpipe/internal/safetensors"
 )
@@ -128,8 +130,8 @@ var companions = []string{
 	"generation_config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja", "chat_template.json",
 }
 
-// Save writes a model from LoadTrainable to dir, as a Hugging Face model in float32.
-func (m *Model) Save(dir string) error {
+// Save writes a model from LoadTrainable to a folder, as a Hugging Face model in float32.
+func (m *Model) Save(add folder.Writer) error {
 	var config map[string]json.RawMessage
 	if err := readJSON(filepath.Join(m.Dir, "config.json"), &config); err != nil {
 		return err
@@ -137,25 +139,19 @@ func (m *Model) Save(dir string) error {
 	// Left as it was, the type would have transformers round the training away as it loads.
 	config["dtype"], config["torch_dtype"] = json.RawMessage(`"float32"`), json.RawMessage(`"float32"`)
 	config["tie_word_embeddings"] = json.RawMessage(fmt.Sprint(m.Tied))
-	if err := writeJSON(filepath.Join(dir, "config.json"), config); err != nil {
+	if err := add.JSON("config.json", config); err != nil {
 		return err
 	}
 	for _, name := range companions {
 		data, err := os.ReadFile(filepath.Join(m.Dir, name))
 		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, name), data, 0o666)
+			err = add.Bytes(name, data)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	return safetensors.Write(filepath.Join(dir, weightsFile), m.Shapes(), func(name string) ([]byte, error) { return m.Weights[name].Data() })
-}
-
-func writeJSON(path string, value any) error {
-	data, err := json.MarshalIndent(value, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(data, '\n'), 0o666)
+	return add(weightsFile, func(w io.Writer) error {
+		return safetensors.Write(w, m.Shapes(), func(name string) ([]byte, error) { return m.Weights[name].Data() })
+	})
 }

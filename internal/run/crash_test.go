@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/rlpipe/rlpipe/internal/folder"
 )
 
 // crashes returns the run as a kill would leave it after each change that act makes.
@@ -117,7 +119,7 @@ func TestCrashWhileRecovering(t *testing.T) {
 }
 
 func TestFullDiskLosesNothing(t *testing.T) {
-	full := func(string) error { return syscall.ENOSPC }
+	full := func(folder.Writer) error { return syscall.ENOSPC }
 	unbroken := newDir(t)
 	train(t, unbroken, 3, Saving{})
 	for _, spoil := range []func(*Step){

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"github.com/rlpipe/rlpipe/internal/folder"
 )
 
 const childRun = "RLPIPE_TEST_CHILD_RUN"
@@ -23,8 +25,8 @@ func childTrainer(d Dir) {
 	}
 	if err == nil {
 		s := step(1)
-		s.Checkpoint = func(dir string) error {
-			_ = put("optimizer", "half")(dir)
+		s.Checkpoint = func(add folder.Writer) error {
+			_ = put("optimizer", "half")(add)
 			fmt.Println("saving")
 			_, _ = io.Copy(io.Discard, os.Stdin)
 			return errors.New("not killed")

@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/rlpipe/rlpipe/internal/folder"
 )
 
 const manifestFile = "manifest.json"
@@ -32,51 +34,59 @@ type checksum struct {
 	CRC32C string `json:"crc32c"`
 }
 
-func sumFile(f *os.File) (checksum, error) {
-	h := crc32.New(crc32.MakeTable(crc32.Castagnoli))
-	size, err := io.Copy(h, f)
-	return checksum{size, fmt.Sprintf("%08x", h.Sum32())}, err
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// A summer gives the checksum of what is written to it.
+type summer struct {
+	size int64
+	crc  uint32
 }
 
-// writeFolder makes a folder appear whole or not at all, with its manifest.
-func writeFolder(path string, write func(dir string) error, policy map[string]checksum) (map[string]checksum, error) {
+func (s *summer) Write(data []byte) (int, error) {
+	s.size, s.crc = s.size+int64(len(data)), crc32.Update(s.crc, castagnoli, data)
+	return len(data), nil
+}
+
+func (s *summer) sum() checksum { return checksum{s.size, fmt.Sprintf("%08x", s.crc)} }
+
+// writeFolder makes a folder appear whole or not at all, with its manifest. Unless it will be read
+// soon, it is kept out of the page cache.
+func writeFolder(path string, write func(folder.Writer) error, readSoon bool, policy map[string]checksum) (map[string]checksum, error) {
 	m := manifest{Files: map[string]checksum{}, Policy: policy}
 	err := publish(path, func(temp string) error {
 		if err := os.Mkdir(temp, 0o777); err != nil {
 			return err
 		}
-		if err := write(temp); err != nil {
+		err := write(func(name string, fill func(io.Writer) error) (err error) {
+			if name == manifestFile {
+				return fmt.Errorf("the name %s is reserved", manifestFile)
+			}
+			m.Files[name], err = writeSummed(filepath.Join(temp, name), fill, readSoon)
 			return err
-		}
-		if err := syncAndSum(temp, m.Files); err != nil {
+		})
+		if err != nil {
 			return err
-		}
-		if _, ok := m.Files[manifestFile]; ok {
-			return fmt.Errorf("the name %s is reserved", manifestFile)
 		}
 		return writeFile(filepath.Join(temp, manifestFile), func(w io.Writer) error { return writeJSON(w, m) })
 	})
 	return m.Files, err
 }
 
-func syncAndSum(dir string, sums map[string]checksum) error {
-	return fs.WalkDir(os.DirFS(dir), ".", func(name string, e fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		if e.IsDir() {
-			return syncDir(filepath.Join(dir, name))
-		}
-		f, err := os.Open(filepath.Join(dir, name))
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		if sums[name], err = sumFile(f); err != nil {
-			return err
-		}
-		return fsync(f)
-	})
+func writeSummed(path string, fill func(io.Writer) error, readSoon bool) (checksum, error) {
+	f, err := os.Create(path)
+	if err != nil {
+		return checksum{}, err
+	}
+	defer f.Close()
+	var s summer
+	to := io.Writer(f)
+	if !readSoon {
+		to = uncached(f)
+	}
+	if err := fill(io.MultiWriter(&s, to)); err != nil {
+		return checksum{}, err
+	}
+	return s.sum(), fsync(f)
 }
 
 func readManifest(dir string) (manifest, error) {
@@ -121,9 +131,10 @@ func verifyFiles(dir string, want map[string]checksum) error {
 		if err != nil {
 			return err
 		}
-		got, err := sumFile(f)
+		var s summer
+		_, err = io.Copy(&s, f)
 		f.Close()
-		switch {
+		switch got := s.sum(); {
 		case err != nil:
 			return err
 		case got.Size != want[name].Size:

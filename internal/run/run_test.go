@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/rlpipe/rlpipe/internal/folder"
 )
 
 var rewriteFixture = flag.Bool("rewrite-fixture", false, "write testdata/vN for the current format version")
@@ -35,10 +37,10 @@ func plan(steps int64) Info {
 	}
 }
 
-func put(name, text string) func(dir string) error {
-	return func(dir string) error {
+func put(name, text string) func(folder.Writer) error {
+	return func(add folder.Writer) error {
 		defer afterChange()
-		return os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666)
+		return add.Bytes(name, []byte(text))
 	}
 }
 
@@ -331,4 +333,15 @@ func TestCopiedRunResumes(t *testing.T) {
 	train(t, d, 2, Saving{})
 	train(t, unbroken, 2, Saving{})
 	same(t, snapshot(t, unbroken), snapshot(t, d))
+}
+
+func TestALargeFileIsWrittenWholePastTheCache(t *testing.T) {
+	d, text := newDir(t), strings.Repeat("0123456789", 2_500_000)
+	s := step(0)
+	s.Checkpoint = put("optimizer", text)
+	check(t, begin(t, d, plan(1), Saving{}).Commit(s))
+	check(t, d.verify(1))
+	written, err := os.ReadFile(d.path("checkpoint/000001/optimizer"))
+	check(t, err)
+	same(t, true, string(written) == text)
 }

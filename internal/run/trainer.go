@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/rlpipe/rlpipe/internal/folder"
 )
 
 // lockPatience is how long a new update waits for an old one to let go.
@@ -107,11 +109,13 @@ type Step struct {
 	// Last asks for a checkpoint whatever SaveEvery says, because no step
 	// follows in this input. The last planned step always gets one.
 	Last bool
+	// Unread says that no stage waits for the new policy.
+	Unread bool
 
-	Policy     func(dir string) error  // fills the folder of version Number+1
-	Checkpoint func(dir string) error  // called only when a checkpoint is due
-	Rollouts   func(w io.Writer) error // writes Parquet; nil writes no file
-	Metrics    []Metric                // without "step", which comes first
+	Policy     func(folder.Writer) error // fills the folder of version Number+1
+	Checkpoint func(folder.Writer) error // called only when a checkpoint is due
+	Rollouts   func(w io.Writer) error   // writes Parquet; nil writes no file
+	Metrics    []Metric                  // without "step", which comes first
 }
 
 // Commit writes a step: its rollouts, its policy, its metrics, its checkpoint
@@ -136,7 +140,7 @@ func (t *Trainer) commit(s Step, metrics []byte) (err error) {
 		}
 	}
 	// sample goes on from here, while the checkpoint is being written.
-	if t.policyFiles, err = writeFolder(t.dir.policy(version).Folder, s.Policy, nil); err != nil {
+	if t.policyFiles, err = writeFolder(t.dir.policy(version).Folder, s.Policy, !s.Unread, nil); err != nil {
 		return err
 	}
 	if len(t.policyFiles) == 0 {
@@ -159,7 +163,7 @@ func (t *Trainer) commit(s Step, metrics []byte) (err error) {
 
 // SaveCheckpoint gives the last committed step a checkpoint if SaveEvery left
 // it without one. It is for an update that is interrupted or whose input ends early.
-func (t *Trainer) SaveCheckpoint(write func(dir string) error) error {
+func (t *Trainer) SaveCheckpoint(write func(folder.Writer) error) error {
 	return t.save(t.next-1, func() error {
 		if t.saved == t.next {
 			return nil
@@ -183,8 +187,8 @@ func (t *Trainer) save(step int64, write func() error) error {
 	return t.failed
 }
 
-func (t *Trainer) checkpoint(write func(dir string) error) error {
-	if _, err := writeFolder(t.dir.path(checkpointDir, number(t.next)), write, t.policyFiles); err != nil {
+func (t *Trainer) checkpoint(write func(folder.Writer) error) error {
+	if _, err := writeFolder(t.dir.path(checkpointDir, number(t.next)), write, false, t.policyFiles); err != nil {
 		return err
 	}
 	t.saved = t.next

@@ -1,6 +1,7 @@
 package safetensors
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"os"
@@ -13,7 +14,11 @@ import (
 func TestWhatIsWrittenIsReadAndAnyCutIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "w.safetensors")
 	tensors := map[string]Tensor{"a": FromFloats([]float32{1, -2, 3, 4, 5, 6}, 2, 3), "b": FromFloats([]float32{7}, 1)}
-	if err := Write(path, map[string][]int{"a": {2, 3}, "b": {1}}, func(name string) ([]byte, error) { return tensors[name].Data, nil }); err != nil {
+	var written bytes.Buffer
+	if err := Write(&written, map[string][]int{"a": {2, 3}, "b": {1}}, func(name string) ([]byte, error) { return tensors[name].Data, nil }); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, written.Bytes(), 0o666); err != nil {
 		t.Fatal(err)
 	}
 	file, err := Open(path)

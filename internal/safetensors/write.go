@@ -3,10 +3,9 @@ package safetensors
 import (
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 )
@@ -16,7 +15,7 @@ const alignment = 64
 
 // Write stores float32 tensors with these dimensions. It asks for their data one at a time, so that
 // a model larger than the host's memory can be saved. The same tensors give the same bytes.
-func Write(path string, dims map[string][]int, data func(name string) ([]byte, error)) (err error) {
+func Write(w io.Writer, dims map[string][]int, data func(name string) ([]byte, error)) error {
 	names := slices.Sorted(maps.Keys(dims))
 	entries := map[string]any{"__metadata__": map[string]string{"format": "pt"}}
 	var end int64
@@ -34,12 +33,7 @@ func Write(path string, dims map[string][]int, data func(name string) ([]byte, e
 	}
 	header = append(header, strings.Repeat(" ", -(8+len(header))&(alignment-1))...)
 
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-	if _, err := file.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header...)); err != nil {
+	if _, err := w.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header...)); err != nil {
 		return err
 	}
 	for _, name := range names {
@@ -50,7 +44,7 @@ func Write(path string, dims map[string][]int, data func(name string) ([]byte, e
 		if !fills(dims[name], 4, int64(len(bytes))) {
 			return fmt.Errorf("%s has %d bytes for F32%v", name, len(bytes), dims[name])
 		}
-		if _, err := file.Write(bytes); err != nil {
+		if _, err := w.Write(bytes); err != nil {
 			return err
 		}
 	}

@@ -2,12 +2,14 @@ package train
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/rlpipe/rlpipe/internal/folder"
 	"github.com/rlpipe/rlpipe/internal/safetensors"
 )
 
@@ -27,12 +29,14 @@ func (t *Trainer) momentShapes() map[string][]int {
 	return dims
 }
 
-// SaveOptimizer writes the optimizer's state into dir.
-func (t *Trainer) SaveOptimizer(dir string) error {
-	if err := os.WriteFile(filepath.Join(dir, updatesFile), fmt.Appendln(nil, t.updates), 0o666); err != nil {
+// SaveOptimizer writes the optimizer's state to a folder.
+func (t *Trainer) SaveOptimizer(add folder.Writer) error {
+	if err := add.Bytes(updatesFile, fmt.Appendln(nil, t.updates)); err != nil {
 		return err
 	}
-	return safetensors.Write(filepath.Join(dir, momentsFile), t.momentShapes(), func(name string) ([]byte, error) { return t.state[name].Data() })
+	return add(momentsFile, func(w io.Writer) error {
+		return safetensors.Write(w, t.momentShapes(), func(name string) ([]byte, error) { return t.state[name].Data() })
+	})
 }
 
 // LoadOptimizer reads what SaveOptimizer wrote for the same weights and optimizer.

@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/rlpipe/rlpipe/internal/folder"
 	"github.com/rlpipe/rlpipe/internal/loss"
 	mt "github.com/rlpipe/rlpipe/internal/modeltest"
 )
@@ -130,7 +131,7 @@ func TestTheOptimizerResumesExactly(t *testing.T) {
 	first, _ := small(t, adamW)
 	movement(t, first, examples, 2, 0.01)
 	dir, second := t.TempDir(), mt.Must(New(first.Model, first.Settings))(t)
-	if err := errors.Join(first.SaveOptimizer(dir), second.LoadOptimizer(dir)); err != nil {
+	if err := errors.Join(first.SaveOptimizer(folder.At(dir)), second.LoadOptimizer(dir)); err != nil {
 		t.Fatal(err)
 	}
 	movement(t, second, examples, 1, 0.01)

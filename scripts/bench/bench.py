@@ -168,7 +168,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--model", required=True)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=8, help="that share rlpipe's start-up")
+    parser.add_argument("--steps", type=int, default=12, help="that share rlpipe's start-up")
     parser.add_argument("--llama", type=Path, required=True, help="the folder that build_llama.sh filled")
     parser.add_argument("--peak", type=Path, required=True, help="the test binary of internal/kernel")
     args = parser.parse_args()

@@ -3,11 +3,13 @@
 package main
 
 import (
+	"io"
 	"log"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 
+	"github.com/rlpipe/rlpipe/internal/folder"
 	"github.com/rlpipe/rlpipe/internal/graph"
 	"github.com/rlpipe/rlpipe/internal/model"
 	"github.com/rlpipe/rlpipe/internal/safetensors"
@@ -26,7 +28,7 @@ func main() {
 	if _, err := os.Stat(path); err == nil {
 		log.Fatalf("%s exists already", path)
 	}
-	err = safetensors.Write(path, shapes, func(name string) ([]byte, error) {
+	draw := func(name string) ([]byte, error) {
 		values := make([]float32, graph.F32.Of(shapes[name]...).Len())
 		for i := range values {
 			if values[i] = 0.07 * (random.Float32() - 0.5); len(shapes[name]) == 1 {
@@ -34,8 +36,8 @@ func main() {
 			}
 		}
 		return safetensors.FromFloats(values).Data, nil
-	})
-	if err != nil {
+	}
+	if err := folder.At(os.Args[1])(filepath.Base(path), func(w io.Writer) error { return safetensors.Write(w, shapes, draw) }); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -1,0 +1,41 @@
+// Package folder lets those who fill a folder leave it to others how its files reach the disk.
+package folder
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// A Writer adds a file to a folder.
+type Writer func(name string, fill func(io.Writer) error) error
+
+// At writes plain files into dir, which must exist.
+func At(dir string) Writer {
+	return func(name string, fill func(io.Writer) error) error {
+		file, err := os.Create(filepath.Join(dir, name))
+		if err != nil {
+			return err
+		}
+		return errors.Join(fill(file), file.Close())
+	}
+}
+
+// Bytes adds a file that holds data.
+func (add Writer) Bytes(name string, data []byte) error {
+	return add(name, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// JSON adds a file that holds value, indented.
+func (add Writer) JSON(name string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return add.Bytes(name, append(data, '\n'))
+}
