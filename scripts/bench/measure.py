@@ -1,6 +1,8 @@
 """Time processes, and print what several rounds of them gave."""
 
+import contextlib
 import os
+import re
 import shlex
 import statistics
 import subprocess
@@ -9,14 +11,26 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass
 class Run:
     seconds: float
-    gigabytes: float  # each process's peak, added up, so pages that they share count twice
+    gigabytes: float  # each process's peak, added up as if they came at once; shared pages count once
     output: str
+
+
+def counted_twice(processes: list[subprocess.Popen[bytes]]) -> int:
+    """The kilobytes by which the processes' resident sizes overlap just now, as in weights that two of them map."""
+    total = 0
+    for process in processes:
+        with contextlib.suppress(OSError):  # it has ended
+            sizes = dict(re.findall(r"^(Rss|Pss): +(\d+)", Path(f"/proc/{process.pid}/smaps_rollup").read_text(), re.M))
+            total += int(sizes.get("Rss", 0)) - int(sizes.get("Pss", 0))
+    return total
 
 
 def run(*pipeline: Sequence[object], env: dict[str, str] | None = None) -> Run:
@@ -37,13 +51,17 @@ def run(*pipeline: Sequence[object], env: dict[str, str] | None = None) -> Run:
             )
             if source:
                 source.close()
-        ends = [os.wait4(process.pid, 0) for process in processes]
-        seconds = time.perf_counter() - began
+        shared = 0
+        with ThreadPoolExecutor() as pool:
+            waiting = pool.submit(lambda: ([os.wait4(process.pid, 0) for process in processes], time.perf_counter()))
+            while wait([waiting], timeout=2).not_done and len(processes) > 1:
+                shared = max(shared, counted_twice(processes))
+        ends, ended = waiting.result()
         output.seek(0)
         errors.seek(0)
         if any(status for _, status, _ in ends):
             sys.exit(f"{' | '.join(shlex.join(map(str, c)) for c in pipeline)} failed:\n{errors.read()[-4000:]}")
-        return Run(seconds, sum(usage.ru_maxrss for _, _, usage in ends) * 1024 / 1e9, output.read())
+        return Run(ended - began, (sum(usage.ru_maxrss for _, _, usage in ends) - shared) * 1024 / 1e9, output.read())
 
 
 def spread(values: list[float]) -> str:
