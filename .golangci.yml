@@ -23,7 +23,7 @@ linters:
             - "**/format/**"
             - "**/pipelines/**"
             - "**/cmd/{prompts,verify,advantage,eval,rlpipe}/**"
-            - "**/internal/{chat,child,cli,dataset,estimator,hub,loss,method,plugin,random,run,safetensors,stats,task,tokenizer,verifier}/**"
+            - "**/internal/{chat,child,cli,dataset,estimator,folder,hub,loss,method,plugin,random,run,safetensors,sandbox,stats,task,tokenizer,verifier}/**"
           deny:
             - pkg: github.com/rlpipe/rlpipe/internal/xla
               desc: these packages build without cgo

@@ -9,7 +9,7 @@ tools := $(abspath $(TOOLS))
 export PATH := $(CURDIR)/bin:$(PATH)
 export RLPIPE_TEST_DATA := $(if $(RLPIPE_TEST_DATA),$(abspath $(RLPIPE_TEST_DATA)))
 
-.PHONY: build install setup demo test lint learn peers goldens bench gpu-compile gpu-bundle clean
+.PHONY: build install setup demo test lint learn peers goldens bench bench-verify gpu-compile gpu-bundle clean
 
 # The light stages need no C compiler. Where there is one, building all alike compiles their packages once.
 build:
@@ -51,6 +51,10 @@ bench: setup $(tools)/peers/ready $(tools)/llama/ready
 	go test -c -o "$(tools)/kernel.test" ./internal/kernel
 	"$(tools)/peers/bin/python" scripts/bench/bench.py --model $(MODEL) --llama "$(tools)/llama" --peak "$(tools)/kernel.test" $(BENCH)
 
+# RLPIPE_TEST_DATA names the data. BENCH=--explain lists each disagreement.
+bench-verify: build $(tools)/math-verify/ready
+	"$(tools)/math-verify/bin/python" scripts/bench/verify.py $(BENCH)
+
 gpu-compile: build
 	rlpipe setup --cuda
 	go run ./scripts/gpucompile $(GPU_COMPILE)
@@ -67,9 +71,10 @@ clean:
 
 $(tools)/pyarrow/ready: PACKAGES := pyarrow==27.0.0
 $(tools)/lint/ready: PACKAGES := ruff==0.17.8 mypy==2.5.0
+$(tools)/math-verify/ready: PACKAGES := math-verify==0.9.0 pyarrow==27.0.0
 $(tools)/peers/ready: PACKAGES := -r scripts/requirements-peers.txt
 $(tools)/peers/ready: scripts/requirements-peers.txt
-$(addprefix $(tools)/,pyarrow/ready lint/ready peers/ready):
+$(addprefix $(tools)/,pyarrow/ready lint/ready math-verify/ready peers/ready):
 	$(PYTHON) -m venv "$(@D)"
 	"$(@D)/bin/python" -m pip install --quiet $(PACKAGES)
 	touch "$@"

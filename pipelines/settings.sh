@@ -2,21 +2,25 @@
 # The settings of every recipe. They come as NAME=VALUE arguments, never from the environment.
 
 MODEL=HuggingFaceTB/SmolLM2-135M-Instruct
-DATA=       # a file of prompts; empty is the built-in arithmetic task
-EVAL_DATA=  # held-out prompts, or "none"; empty is the built-in task's test split, if DATA is empty
+DATA=       # a file of prompts
+TASK=       # or a built-in task, such as sorting:level=2; with neither, the recipe's own task
+EVAL_DATA=  # held-out prompts, or "none"; empty is the task's test split, if DATA is empty
+EVAL_EVERY= # also evaluate the base model and every Nth policy
 RUN=        # each recipe has its own default
 STEPS=30
 BATCH=8     # prompts a step
 GROUP=8     # completions of each prompt
-MAX_TOKENS= # empty is 32 for the built-in task, else 512
+MAX_TOKENS= # empty is what suits the recipe's own task, else 512
 LR=2e-4
 SEED=0
 # shellcheck disable=SC2034 # read by name in split_words
-PROMPTS_ARGS='' SAMPLE_ARGS='' VERIFY_ARGS='' ADVANTAGE_ARGS='' UPDATE_ARGS=''
+PROMPTS_ARGS='' SAMPLE_ARGS='' VERIFY_ARGS='' ADVANTAGE_ARGS='' UPDATE_ARGS='' EVAL_ARGS=''
 
-settings=(MODEL DATA EVAL_DATA RUN STEPS BATCH GROUP MAX_TOKENS LR SEED
-  PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS ADVANTAGE_ARGS UPDATE_ARGS)
-prompts_args=() sample_args=() verify_args=() advantage_args=() update_args=()
+settings=(MODEL DATA TASK EVAL_DATA EVAL_EVERY RUN STEPS BATCH GROUP MAX_TOKENS LR SEED
+  PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_ARGS)
+prompts_args=() sample_args=() verify_args=() advantage_args=() update_args=() eval_args=()
+# A recipe may change these before it reads its settings.
+own_task=arithmetic own_task_tokens=32 trains=yes
 
 refuse() {
   printf '%s: %s\n' "${0##*/}" "$1" >&2
@@ -48,31 +52,53 @@ split_words() {
 
 # read_settings NAME=VALUE... takes the last value given for each name.
 read_settings() {
-  local argument name
+  local argument name given=' '
   for argument; do
     name=${argument%%=*}
     [[ $argument == *=* ]] || refuse "'$argument' is not NAME=VALUE; the settings are ${settings[*]}"
     [[ $name =~ ^[A-Z_]+$ && " ${settings[*]} " == *" $name "* ]] ||
       refuse "unknown setting '$name'; the settings are ${settings[*]}"
     printf -v "$name" %s "${argument#*=}"
+    given+="$name "
   done
 
   if [[ $DATA ]]; then
-    data=("$DATA") MAX_TOKENS=${MAX_TOKENS:-512} EVAL_DATA=${EVAL_DATA:-none}
+    [[ -z $TASK ]] || refuse "give DATA or TASK, not both"
+    data=("$DATA") EVAL_DATA=${EVAL_DATA:-none}
   else
-    data=(--task arithmetic) MAX_TOKENS=${MAX_TOKENS:-32}
+    if [[ -z $TASK && ($trains || ${EVAL_DATA:-none} == none) ]]; then MAX_TOKENS=${MAX_TOKENS:-$own_task_tokens}; fi
+    data=(--task "${TASK:-$own_task}")
   fi
-  for name in MODEL RUN LR SEED; do
+  MAX_TOKENS=${MAX_TOKENS:-512}
+  for name in MODEL ${trains:+RUN} LR SEED; do
     [[ ${!name} ]] || refuse "$name is empty"
   done
-  for name in STEPS BATCH GROUP MAX_TOKENS; do
+  for name in STEPS BATCH GROUP MAX_TOKENS ${EVAL_EVERY:+EVAL_EVERY}; do
     [[ ${!name} =~ ^[1-9][0-9]*$ ]] || refuse "$name must be a whole number above 0, not '${!name}'"
   done
   # Found now, not when the training is over.
   [[ -z $EVAL_DATA || $EVAL_DATA == none || -r $EVAL_DATA ]] || refuse "cannot read EVAL_DATA '$EVAL_DATA'"
-  for name in PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS ADVANTAGE_ARGS UPDATE_ARGS; do
+  if [[ ${EVAL_DATA:-none} != none ]]; then
+    held_out=("$EVAL_DATA")
+  elif [[ $DATA ]]; then
+    held_out=("$DATA") # only for a recipe that does not train
+  else
+    held_out=("${data[@]}" --split test)
+  fi
+  for name in PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_ARGS; do
     split_words "$name" "${name,,}"
   done
+
+  if [[ -z $trains ]]; then
+    ignored "in a recipe that does not train" STEPS BATCH LR ADVANTAGE_ARGS UPDATE_ARGS
+    [[ -z $RUN || -e $RUN/run.json ]] || refuse "there is no run at '$RUN'"
+    [[ $RUN || -z $EVAL_EVERY ]] || refuse "EVAL_EVERY needs a RUN"
+    if [[ $RUN && $given != *" MODEL "* ]]; then MODEL=; fi # the run knows its own
+  elif [[ $EVAL_DATA == none ]]; then
+    ignored "without EVAL_DATA" EVAL_EVERY EVAL_ARGS
+  elif [[ $EVAL_EVERY && " ${update_args[*]} " == *" --lora-rank"[\ =]"0 "* ]]; then
+    update_args=(--keep-every "$EVAL_EVERY" "${update_args[@]}") # unlike adapters, whole models are pruned
+  fi
   command -v rlpipe >/dev/null || refuse "rlpipe is not on PATH; add the folder that holds it and the stages"
   export RLPIPE_MODEL=$MODEL RLPIPE_RUN=$RUN RLPIPE_SEED=$SEED
   # With a trap, bash outlives the signal and waits while update saves.
@@ -80,13 +106,39 @@ read_settings() {
   trap 'interrupted=yes' INT TERM USR1
 }
 
-# evaluate samples the held-out prompts greedily from the run's latest policy.
+# ignored WHY SETTING... warns of those that read_settings was given.
+ignored() {
+  local name
+  for name in "${@:2}"; do
+    if [[ $given == *" $name "* ]]; then printf '%s: warning: %s has no effect %s\n' "${0##*/}" "$name" "$1" >&2; fi
+  done
+}
+
+# report COMMAND evaluates the verified rows that COMMAND writes. With EVAL_EVERY it calls COMMAND
+# with sample's --policy flag: for the base model, every Nth policy that the run has, and the latest.
+report() {
+  if [[ -z $EVAL_EVERY ]]; then
+    "$1" | rlpipe eval "${eval_args[@]}"
+    return
+  fi
+  local folder version versions=(base)
+  for folder in "$RUN"/policy/*; do
+    version=${folder##*/}
+    if [[ $version =~ ^[0-9]+$ ]] && { ((10#$version % EVAL_EVERY == 0)) || [[ $folder -ef $RUN/latest ]]; }; then
+      versions+=("$((10#$version))")
+    fi
+  done
+  for version in "${versions[@]}"; do
+    "$1" --policy "$version"
+  done | rlpipe eval --by policy "${eval_args[@]}"
+}
+
+# evaluate follows training. It samples each held-out prompt once, greedily.
 evaluate() {
   [[ $EVAL_DATA != none ]] || return 0
   [[ -z $interrupted ]] || exit 75
-  local held_out=(--task arithmetic --split test) layout=()
-  if [[ $EVAL_DATA ]]; then held_out=("$EVAL_DATA"); fi
   # The prompts are written as in training, but all of them, once.
+  local layout=()
   set -- "${prompts_args[@]}"
   while (($#)); do
     case $1 in
@@ -96,8 +148,11 @@ evaluate() {
     esac
     shift
   done
+  report greedy_rollouts
+}
+
+greedy_rollouts() {
   prompts "${held_out[@]}" "${layout[@]}" |
-    sample --max-tokens "$MAX_TOKENS" "${sample_args[@]}" -n 1 --temperature 0 |
-    verify "${verify_args[@]}" |
-    rlpipe eval
+    sample --max-tokens "$MAX_TOKENS" "${sample_args[@]}" -n 1 --temperature 0 "$@" |
+    verify "${verify_args[@]}"
 }

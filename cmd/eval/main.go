@@ -8,52 +8,56 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/stats"
 )
 
+type options struct {
+	ks, by   []string
+	baseline string
+}
+
 func main() {
-	var ks, by []string
+	var o options
 	cli.Main(cli.Command{
 		Name:    "eval",
 		Summary: "report metrics with confidence intervals",
-		Description: `Reads correct or reward, and prompt_id. Reports pass@k, the mean reward and length, and the shares
-of truncated and unscorable rows, each with a 95% interval over prompts (low, high).
+		Description: `Reads correct or reward, and prompt_id. Reports pass@k, the majority vote, the mean reward and length,
+and whatever else the columns allow, each with a 95% interval over prompts (low, high).
 Call it as "rlpipe eval": the shell has an eval of its own.`,
-		Example: "prompts test.jsonl | sample -n 8 | verify | rlpipe eval --k 1,4 --by level",
+		Example: "prompts test.jsonl | sample -n 8 | verify | rlpipe eval --k 1,4 --by level\nrlpipe eval after.parquet --baseline before.parquet",
 		Table:   true,
 		Flags: []*cli.Flag{
-			cli.Strings(&ks, "k", "the `K` of pass@k, such as 1,4 (default: 1, and the samples that each prompt has)"),
-			cli.Strings(&by, "by", "report on each value of `COLUMN`; may be repeated"),
+			cli.Strings(&o.ks, "k", "the `K` of pass@k, such as 1,4 (default: 1, and the samples that each prompt has)"),
+			cli.Strings(&o.by, "by", "report on each value of `COLUMN`; may be repeated"),
+			cli.String(&o.baseline, "baseline", "", "also report each metric's difference from the verified rows in `FILE`, paired by prompt"),
 		},
-		Run: func(s *cli.Stage) error { return run(s, ks, by) },
+		Run: o.run,
 	})
 }
 
-func run(s *cli.Stage, kLists, by []string) error {
-	ks, err := parseKs(kLists)
+func (o *options) run(s *cli.Stage) error {
+	ks, err := parseKs(o.ks)
 	if err != nil {
 		return err
 	}
-	for i, name := range by {
-		if slices.Contains(stats.ReportColumns, name) || slices.Contains(by[:i], name) {
+	for i, name := range o.by {
+		if slices.Contains(stats.ReportColumns, name) || slices.Contains(o.by[:i], name) {
 			return cli.Usagef("--by %s would give the report two columns of that name; use --column OTHER=%s --by OTHER", name, name)
 		}
 	}
-	evaluation := stats.NewEvaluation(by)
-	for {
-		rows, err := s.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err == nil {
-			err = evaluation.Add(rows)
-		}
-		if err != nil {
+	var baseline *stats.Baseline
+	if s.Given("baseline") { // first, so that a wrong name does not wait for the sampling
+		if baseline, err = o.readBaseline(s); err != nil {
 			return err
 		}
 	}
-	report, err := evaluation.Report(ks)
+	evaluation := stats.NewEvaluation(o.by)
+	if err := drain(s, evaluation.Add); err != nil {
+		return err
+	}
+	report, err := evaluation.Report(ks, baseline)
 	if err != nil {
 		return err
 	}
@@ -62,6 +66,34 @@ func run(s *cli.Stage, kLists, by []string) error {
 		s.Warnf("%s", warning)
 	}
 	return s.Write(report.Metrics)
+}
+
+func (o *options) readBaseline(s *cli.Stage) (*stats.Baseline, error) {
+	if o.baseline == "" || o.baseline == "-" {
+		return nil, cli.Usagef("--baseline takes the name of a file")
+	}
+	file, err := s.Open(o.baseline)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	baseline := stats.NewBaseline(o.by)
+	return baseline, drain(file, baseline.Add)
+}
+
+func drain(source format.Source, add func(*format.Batch) error) error {
+	for {
+		rows, err := source.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = add(rows)
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
 
 func parseKs(lists []string) ([]int, error) {

@@ -2,11 +2,8 @@
 package main
 
 import (
-	"strings"
-
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/dataset"
-	"github.com/rlpipe/rlpipe/internal/task"
 )
 
 // Far above real use, and small enough that no position overflows.
@@ -46,7 +43,7 @@ prompts --task arithmetic --split test | sample | verify | rlpipe eval`,
 			cli.String(&c.layout.System, "system", "", "start each chat with the system message `TEXT`"),
 			cli.Bool(&c.layout.Raw, "raw", "keep questions as text, with no chat template"),
 			cli.String(&c.layout.Verifier, "verifier", "", "have verify check every row with `NAME`"),
-			cli.String(&c.task, "task", "", "generate problems instead of reading them, as `NAME`[:key=value,...]: "+strings.Join(task.Tasks.Names(), ", ")),
+			cli.String(&c.task, "task", "", "generate problems instead of reading them, as `NAME`[:key=value,...]; --list names them"),
 			cli.Choice(&c.split, "split", "train", "which `PART` of the task", "train", "test"),
 			cli.Bool(&c.list, "list", "list the tasks and their settings").Unrecorded(),
 			cli.SeedFlag(&c.plan.Seed),

@@ -89,7 +89,7 @@ func (c *settings) read(s *cli.Stage, use func(*format.Batch) error) error {
 		if err != nil {
 			return err
 		}
-		return use(c.limited(b, 0))
+		return use(b)
 	}
 	paths := s.Args()
 	if len(paths) == 0 {
@@ -132,6 +132,9 @@ func (c *settings) generate(s *cli.Stage) (*format.Batch, error) {
 	t, err := task.Tasks.New(c.task)
 	if err != nil {
 		return nil, cli.Usagef("%w", err)
+	}
+	if c.limit > 0 {
+		t = t.First(c.limit)
 	}
 	var rows []format.Object
 	if c.split == "test" {

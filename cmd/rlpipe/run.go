@@ -21,11 +21,12 @@ import (
 func runCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:      "run",
-		Usage:     "train with a recipe",
+		Usage:     "train or evaluate with a recipe",
 		ArgsUsage: "RECIPE [NAME=VALUE...]",
 		Description: `Every setting has a default, so "rlpipe run grpo" trains a small model on a built-in task.
-The settings are MODEL, DATA, EVAL_DATA, RUN, STEPS, BATCH, GROUP, MAX_TOKENS, LR and SEED, and more flags for
-a stage in PROMPTS_ARGS, SAMPLE_ARGS, VERIFY_ARGS, ADVANTAGE_ARGS and UPDATE_ARGS. --print shows the defaults.
+The settings are MODEL, DATA or TASK, EVAL_DATA, EVAL_EVERY, RUN, STEPS, BATCH, GROUP, MAX_TOKENS, LR and SEED, and more
+flags for a stage in PROMPTS_ARGS, SAMPLE_ARGS, VERIFY_ARGS, ADVANTAGE_ARGS, UPDATE_ARGS and EVAL_ARGS.
+--print shows the defaults.
 
 Example:
   rlpipe run grpo DATA=train.jsonl EVAL_DATA=test.jsonl RUN=runs/first UPDATE_ARGS='--lora-rank 32'`,

@@ -1,18 +1,24 @@
 package main
 
 import (
-	"fmt"
+	"errors"
+	"io"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/verifier"
 )
 
-// A checker applies a verifier, and sees that no row goes unscored in silence.
+// maxRowsAhead bounds the rows that wait in memory behind a slow one.
+const maxRowsAhead = 4096
+
+// A checker applies a verifier to the stage's rows.
 type checker struct {
-	stage            *cli.Stage
-	verify           verifier.Verifier
-	rows, unscorable int
+	stage  *cli.Stage
+	verify verifier.Verifier
+	tally  tally
 }
 
 func (c *checker) check(rows *format.Batch) (*format.Batch, error) {
@@ -20,32 +26,65 @@ func (c *checker) check(rows *format.Batch) (*format.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	var failed, unscorable []int
-	for i, verdict := range verdicts {
-		if verdict.Failed {
-			failed = append(failed, i)
-		}
-		if verdict.Reward == nil {
-			unscorable = append(unscorable, i)
-		}
-	}
-	// A failing checker is reported every time. Rows without a gold answer are routine in some data.
-	switch {
-	case len(failed) == rows.Len():
-		return nil, fmt.Errorf("%s: the checker failed on every row of the step: %s", rows.Where(0), verdicts[0].Reason)
-	case len(failed) > 0:
-		c.stage.Warnf("%s: the checker failed on %d of the step's %d rows, which get a null reward: %s",
-			rows.Where(failed[0]), len(failed), rows.Len(), verdicts[failed[0]].Reason)
-	case len(unscorable) > 0 && c.unscorable == 0:
-		c.stage.Warnf("%s: %s; such rows get a null reward", rows.Where(unscorable[0]), verdicts[unscorable[0]].Reason)
-	}
-	c.rows += rows.Len()
-	c.unscorable += len(unscorable)
-	return verifier.Set(rows, verdicts), nil
+	return verifier.Set(rows, verdicts), c.tally.add(rows, verdicts)
 }
 
-func (c *checker) summarise() {
-	if c.unscorable > 0 {
-		c.stage.Warnf("%d of %d rows could not be scored; the reason column says why", c.unscorable, c.rows)
+func (c *checker) checkStep(step *format.Batch) (*format.Batch, error) {
+	checked, err := c.check(step)
+	if err != nil {
+		return nil, err
+	}
+	return checked, c.tally.endStep()
+}
+
+// A job is a batch that is being checked, or the error that ended the input.
+type job struct {
+	rows     *format.Batch
+	verdicts []verifier.Verdict
+	err      error
+	done     chan struct{}
+}
+
+// weight lets two batches of any size overlap.
+func (j *job) weight() int64 { return int64(min(j.rows.Len(), maxRowsAhead/2)) }
+
+// overlap starts on later batches while a slow row holds up an earlier one, and writes them in order.
+func (c *checker) overlap() error {
+	jobs, room := make(chan *job, maxRowsAhead), semaphore.NewWeighted(maxRowsAhead)
+	go c.startJobs(jobs, room)
+	for {
+		j := <-jobs
+		<-j.done
+		switch {
+		case j.rows == nil && errors.Is(j.err, io.EOF):
+			return nil
+		case j.err != nil:
+			return j.err
+		}
+		if err := c.tally.add(j.rows, j.verdicts); err != nil {
+			return err
+		}
+		if err := c.stage.Write(verifier.Set(j.rows, j.verdicts)); err != nil {
+			return err
+		}
+		room.Release(j.weight())
+	}
+}
+
+func (c *checker) startJobs(jobs chan<- *job, room *semaphore.Weighted) {
+	for {
+		j := &job{done: make(chan struct{})}
+		if j.rows, j.err = c.stage.Next(); j.err == nil {
+			j.err = room.Acquire(c.stage.Context(), j.weight())
+		}
+		jobs <- j
+		if j.err != nil {
+			close(j.done)
+			return
+		}
+		go func() {
+			defer close(j.done)
+			j.verdicts, j.err = c.verify(j.rows)
+		}()
 	}
 }

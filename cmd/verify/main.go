@@ -2,24 +2,23 @@
 package main
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
 	"time"
 
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/verifier"
+	"github.com/rlpipe/rlpipe/internal/verifier/compose"
 )
 
 type options struct {
-	verifier, python string
-	correctAt        float64
-	timeout          time.Duration
-	jobs             int
-	list             bool
+	verifier, python, exec string
+	correctAt, maxFailures float64
+	timeout                time.Duration
+	jobs                   int
+	list                   bool
 }
 
 func main() {
@@ -27,15 +26,19 @@ func main() {
 	cli.Main(cli.Command{
 		Name:    "verify",
 		Summary: "give each completion a reward",
-		Description: `Reads completion and answer, and adds reward, correct, extracted and reason.
-A row that cannot be scored gets a null reward, never 0.`,
-		Example: "verify rollouts.jsonl | rlpipe eval\nverify rollouts.jsonl --python rewards.py:accuracy --correct-at 1",
+		Description: `Reads completion, and answer or whatever else the verifier needs. Adds reward, correct,
+extracted and reason. A row that cannot be scored gets a null reward, never 0.`,
+		Example: `verify rollouts.jsonl | rlpipe eval
+verify rollouts.jsonl --verifier 'math + 0.1*format + overlong'
+verify rollouts.jsonl --python rewards.py:accuracy --correct-at 1`,
 		Flags: []*cli.Flag{
-			cli.String(&o.verifier, "verifier", "", "the `VERIFIER` for every row (default: the row's own, else math)"),
-			cli.String(&o.python, "python", "", "call the TRL-style reward function `FILE:FUNC`; RLPIPE_PYTHON names the interpreter"),
+			cli.String(&o.verifier, "verifier", "", "the `VERIFIER`, or a combination, for every row (default: the row's own, else math)"),
+			cli.String(&o.python, "python", "", "call the TRL or verl reward function `FILE:FUNC`; RLPIPE_PYTHON names the interpreter"),
+			cli.String(&o.exec, "exec", "", "ask the shell command `CMD`, which answers each row with a line of JSON"),
 			cli.Float(&o.correctAt, "correct-at", 0, "call a row correct if it has at least this `REWARD`"),
-			cli.Duration(&o.timeout, "timeout", 5*time.Minute, "the `TIME` that one call of the function may take"),
-			cli.Int(&o.jobs, "jobs", 0, "check `N` shares of the rows at once (default: one for each CPU, or 1 with --python)").Min(1).Max(1024).Unrecorded(),
+			cli.Duration(&o.timeout, "timeout", 5*time.Minute, "the `TIME` that a checker may take for one row, or for one call of a TRL function"),
+			cli.Float(&o.maxFailures, "max-failures", 0.5, "fail if the checker crashes or times out on more than this `SHARE` of a step").Min(0).Max(1),
+			cli.Int(&o.jobs, "jobs", 0, "check `N` rows at once (default: one for each CPU, and one process of your own checker)").Min(1).Max(1024).Unrecorded(),
 			cli.Bool(&o.list, "list", "list the verifiers").Unrecorded(),
 		},
 		Run: o.run,
@@ -44,62 +47,72 @@ A row that cannot be scored gets a null reward, never 0.`,
 
 func (o *options) run(s *cli.Stage) error {
 	if o.list {
-		return verifier.Table.List(os.Stdout)
+		return compose.List(os.Stdout, verifier.Table)
 	}
-	var verify verifier.Verifier
-	var err error
-	each := s.Map
-	if s.Given("python") {
-		var function *verifier.Function
-		if function, err = o.startFunction(s); err != nil {
-			return err
-		}
-		defer function.Close()
-		verify, each = function.Verify, s.MapSteps
-	} else if verify, err = o.builtIn(s); err != nil {
+	plan, err := o.plan(s)
+	if err != nil {
 		return err
 	}
+	recordSources(s, plan.Sources)
+	defer plan.Close()
+	if err := plan.Start(); err != nil {
+		return err
+	}
+
+	checker := checker{stage: s, verify: plan.Verify, tally: tally{warnf: s.Warnf, maxFailures: o.maxFailures}}
 	if s.Given("correct-at") {
-		verify = verifier.CorrectAt(verify, o.correctAt)
+		checker.verify = verifier.CorrectAt(plan.Verify, o.correctAt)
 	} else {
 		s.Record("correct-at", nil) // 0 would be a threshold
 	}
-
-	checker := checker{stage: s, verify: verify}
-	if err := each(checker.check); err != nil {
+	switch {
+	case plan.WholeSteps:
+		err = s.MapSteps(checker.checkStep)
+	case plan.Serial:
+		err = s.Map(checker.check)
+	default:
+		err = checker.overlap()
+	}
+	if err != nil {
 		return err
 	}
-	checker.summarise()
-	return nil
+	return checker.tally.finish()
 }
 
-func (o *options) builtIn(s *cli.Stage) (verify verifier.Verifier, err error) {
-	verify = verifier.RowsOwn
+func (o *options) plan(s *cli.Stage) (*compose.Plan, error) {
+	var expressions []string
 	if o.verifier != "" {
-		if verify, err = verifier.Table.New(o.verifier); err != nil {
-			return nil, cli.Usagef("%v", err)
-		}
+		expressions = append(expressions, o.verifier)
 	}
-	if s.Given("timeout") {
-		s.Warnf("--timeout has no effect without --python")
+	if s.Given("python") {
+		expressions = append(expressions, compose.Python(o.python))
 	}
-	return verifier.Parallel(verify, cmp.Or(o.jobs, runtime.GOMAXPROCS(0))), nil
-}
-
-func (o *options) startFunction(s *cli.Stage) (*verifier.Function, error) {
-	colon := strings.LastIndex(o.python, ":")
+	if s.Given("exec") {
+		expressions = append(expressions, compose.Exec(o.exec))
+	}
+	expression := strings.Join(expressions, " + ")
 	switch {
-	case o.verifier != "":
-		return nil, cli.Usagef("give --verifier or --python, not both")
-	case colon < 1 || colon == len(o.python)-1:
-		return nil, cli.Usagef("--python takes FILE:FUNC, such as rewards.py:accuracy, not %q", o.python)
+	case len(expressions) > 1:
+		return nil, cli.Usagef("give only one of --verifier, --python and --exec; to add them up, write --verifier '%s'", expression)
 	case o.timeout <= 0:
 		return nil, cli.Usagef("--timeout must be above 0")
 	}
-	source, name := o.python[:colon], o.python[colon+1:]
-	// A source that is no file may be a module, so it is for Python to refuse.
-	if code, err := os.ReadFile(source); err == nil {
-		s.Record("python-sha256", fmt.Sprintf("%x", sha256.Sum256(code)))
+	plan, err := compose.New(expression, verifier.Table, compose.Options{Jobs: o.jobs, Timeout: o.timeout, Warnf: s.Warnf})
+	if err != nil {
+		return nil, cli.Usagef("%v", err)
 	}
-	return verifier.StartFunction(source, name, max(o.jobs, 1), o.timeout)
+	return plan, nil
+}
+
+func recordSources(s *cli.Stage, sources []string) {
+	var sums []string
+	for _, source := range sources {
+		// A source that is no file may be a module, so it is for Python to refuse.
+		if code, err := os.ReadFile(source); err == nil {
+			sums = append(sums, fmt.Sprintf("%x", sha256.Sum256(code)))
+		}
+	}
+	if sums != nil {
+		s.Record("python-sha256", strings.Join(sums, ","))
+	}
 }

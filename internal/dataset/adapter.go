@@ -41,31 +41,37 @@ func NewAdapter(options Options) *Adapter {
 // Adapt returns the rows with prompt_id, messages or prompt, and answer, and
 // with the data's own columns out of the stream's way.
 func (a *Adapter) Adapt(data *format.Batch) (*format.Batch, error) {
-	prompts, err := a.prompts(data)
+	layouts := layoutsOf(data)
+	prompts, err := a.prompts(data, layouts)
 	if err != nil {
 		return nil, err
 	}
 	answers, unanswered := a.answers(data)
+	if answers == nil && slices.ContainsFunc(layouts, func(l layout) bool { return !l.tested }) {
+		a.note("found no answers, which only a reward of your own can do without; --column answer=NAME names their column")
+	}
 
 	b := a.setAside(data)
 	b = prompts.set(b)
 	if answers != nil {
 		b = format.Answer.Set(b, answers, unanswered)
 	}
-	if a.options.Verifier != "" {
-		b = format.Verifier.Fill(b, a.options.Verifier)
+	if b, err = a.setVerifiers(b, layouts); err != nil {
+		return nil, err
 	}
 	// A bad value is found now, and not when a run reaches its row.
-	for _, c := range []format.Column[string]{format.Verifier, format.Tools} {
-		if _, _, err := c.Optional(b); err != nil {
-			return nil, err
-		}
+	if _, _, err := format.Tools.Optional(b); err != nil {
+		return nil, err
 	}
 	ids, err := format.PromptIDs(b)
 	if err != nil {
 		return nil, err
 	}
-	a.census.add(b, ids, unanswered)
+	lacking := slices.Clone(unanswered)
+	for i := range lacking {
+		lacking[i] = lacking[i] && !layouts[i].tested
+	}
+	a.census.add(b, ids, lacking)
 	return format.PromptID.Set(b, ids, nil), nil
 }
 

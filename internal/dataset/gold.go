@@ -23,7 +23,6 @@ var answerColumns = []string{"answer", "final_answer", verlAnswer, "ground_truth
 func (a *Adapter) answers(b *format.Batch) (answers []string, missing []bool) {
 	fields := a.findAll(b, answerColumns)
 	if fields == nil {
-		a.note("found no answers, which only a reward of your own can do without; --column answer=NAME names their column")
 		return nil, nil
 	}
 	answers, missing = make([]string, b.Len()), make([]bool, b.Len())

@@ -22,7 +22,7 @@ type prompt struct {
 
 type promptList []prompt
 
-func (a *Adapter) prompts(b *format.Batch) (promptList, error) {
+func (a *Adapter) prompts(b *format.Batch, layouts []layout) (promptList, error) {
 	fields := a.findAll(b, questionColumns)
 	template, err := a.options.Template.bind(b)
 	if err != nil {
@@ -40,14 +40,18 @@ func (a *Adapter) prompts(b *format.Batch) (promptList, error) {
 		} else if template == nil || template.asksQuestion(fields) {
 			return nil, noQuestion(b, i, fields)
 		}
+		worded := layouts[i].word != nil && p.turns == nil && from.name != ""
+		if worded {
+			p.text = layouts[i].word(row{b, i}, p.text, a.options.Raw)
+		}
 		if template != nil {
 			p = p.withQuestion(template.fill(i, from, p.question()))
 		}
-		if prompts[i], err = a.shape(p, from); err != nil {
+		if prompts[i], err = a.shape(p, from, worded); err != nil {
 			return nil, fmt.Errorf("%s: %w", b.Where(i), err)
 		}
 		for _, name := range []string{format.Messages.Name(), format.Prompt.Name()} {
-			if !a.changed[name] && b.Value(name, i) != nil && (name != from.name || a.rewrites()) {
+			if !a.changed[name] && b.Value(name, i) != nil && (name != from.name || a.rewrites() || worded) {
 				a.changed[name] = true
 			}
 		}
@@ -129,7 +133,7 @@ func (p prompt) withQuestion(text string) prompt {
 }
 
 // shape makes a prompt chat or raw text, as the options and its column say.
-func (a *Adapter) shape(p prompt, from field) (prompt, error) {
+func (a *Adapter) shape(p prompt, from field, worded bool) (prompt, error) {
 	how := "as chat turns"
 	switch {
 	case a.options.Raw:
@@ -138,7 +142,7 @@ func (a *Adapter) shape(p prompt, from field) (prompt, error) {
 		}
 		p, how = prompt{text: p.question()}, "as raw text"
 	case p.turns != nil:
-	case from.usual == format.Prompt.Name() && !a.rewrites():
+	case from.usual == format.Prompt.Name() && !a.rewrites() && !worded:
 		how = "as raw text with no chat template, as in TRL (--template {question} makes each a user message)"
 	default:
 		p, how = prompt{turns: []format.Message{{Role: "user", Content: p.text}}}, "each as a user message"

@@ -10,6 +10,7 @@
 package method
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -57,6 +58,7 @@ func (r *Registry[T]) Names() []string {
 
 // New builds the method that spec names: NAME or NAME:key=value,key=value.
 // A comma separates settings only before key=, so a value may hold commas.
+// A value in quotes may hold anything.
 // The error for an unknown name or setting lists the known ones.
 func (r *Registry[T]) New(spec string) (T, error) {
 	var none T
@@ -98,6 +100,18 @@ func (r *Registry[T]) List(w io.Writer) error {
 	return table.Flush()
 }
 
+// Given returns the names of the settings that spec writes out, and builds nothing.
+func (r *Registry[T]) Given(spec string) ([]string, error) {
+	entry, values, err := r.parse(spec)
+	var names []string
+	for _, s := range entry.Settings {
+		if values.Given(s.name) {
+			names = append(names, s.name)
+		}
+	}
+	return names, err
+}
+
 func (r *Registry[T]) parse(spec string) (Entry[T], Values, error) {
 	name, rest, _ := strings.Cut(spec, ":")
 	at := slices.Index(r.Names(), strings.TrimSpace(name))
@@ -106,7 +120,11 @@ func (r *Registry[T]) parse(spec string) (Entry[T], Values, error) {
 			r.kind, name, strings.Join(r.Names(), ", "))
 	}
 	entry := r.entries[at]
-	values, err := parseValues(entry.Settings, splitPairs(rest))
+	var values Values
+	pairs, err := splitPairs(rest)
+	if err == nil {
+		values, err = parseValues(entry.Settings, pairs)
+	}
 	if err != nil {
 		err = fmt.Errorf("%s %s: %w", r.kind, entry.Name, err)
 	}
@@ -115,15 +133,26 @@ func (r *Registry[T]) parse(spec string) (Entry[T], Values, error) {
 
 var nextPair = regexp.MustCompile(`,\s*[A-Za-z][\w-]*=`)
 
-func splitPairs(text string) []string {
-	if text == "" {
-		return nil
-	}
+// splitPairs returns each key=value, with the value out of its quotes.
+func splitPairs(text string) ([]string, error) {
 	var pairs []string
-	start := 0
-	for _, match := range nextPair.FindAllStringIndex(text, -1) {
-		pairs = append(pairs, text[start:match[0]])
-		start = match[0] + 1
+	for text != "" {
+		end := len(text)
+		if match := nextPair.FindStringIndex(text); match != nil {
+			end = match[0]
+		}
+		pair, rest := text[:end], text[end:]
+		if key, value, _ := strings.Cut(pair, "="); IsQuoted(value) {
+			var err error
+			if value, rest, err = CutQuoted(text[len(key)+1:]); err != nil {
+				return nil, err
+			}
+			if rest != "" && rest[0] != ',' {
+				return nil, errors.New("text follows a closing quote; inside quotes, write a quote twice")
+			}
+			pair = key + "=" + value
+		}
+		pairs, text = append(pairs, pair), strings.TrimPrefix(rest, ",")
 	}
-	return append(pairs, text[start:])
+	return pairs, nil
 }

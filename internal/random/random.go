@@ -31,6 +31,18 @@ func (s *Stream) Below(n int64) int64 {
 // Between returns a number from low to high, both included.
 func (s *Stream) Between(low, high int64) int64 { return low + s.Below(high-low+1) }
 
+// IntBetween is Between for ints.
+func (s *Stream) IntBetween(low, high int) int { return int(s.Between(int64(low), int64(high))) }
+
+// Ints returns count numbers from low to high, both included.
+func (s *Stream) Ints(count, low, high int) []int {
+	numbers := make([]int, count)
+	for i := range numbers {
+		numbers[i] = s.IntBetween(low, high)
+	}
+	return numbers
+}
+
 // Shuffle puts items in a random order, by Fisher and Yates.
 func Shuffle[T any](s *Stream, items []T) {
 	for i := len(items) - 1; i > 0; i-- {

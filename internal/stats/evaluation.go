@@ -11,7 +11,13 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// An Evaluation gathers verified rows. It keeps a few sums for each prompt, and no rows.
+// The columns that the opt-bench verifier adds.
+var (
+	feasibleColumn = format.NewColumn[bool]("feasible")
+	qualityColumn  = format.NewColumn[float64]("quality")
+)
+
+// An Evaluation gathers verified rows. It keeps a summary of each prompt, and no rows.
 type Evaluation struct {
 	by        []string
 	seen      map[string]bool // the columns that any batch has had
@@ -21,78 +27,102 @@ type Evaluation struct {
 
 // A subset is the rows that share their values of the by columns.
 type subset struct {
+	key     string // the values as JSON
 	values  format.Object
 	prompts []*prompt // in order of first appearance, so that sums round the same way every time
 	byID    map[string]*prompt
 }
 
-type prompt struct {
-	where                              string // its first row
-	samples, unscorable                int
-	correct, reward, length, truncated tally
-	rewardIsNoShare                    bool // some reward lies outside [0, 1]
-}
-
-// A tally sums a value over the samples that have it.
-type tally struct {
-	count int
-	sum   float64
-}
-
-func (t *tally) add(value float64) { t.count, t.sum = t.count+1, t.sum+value }
-
-func (t *tally) addBool(value bool) {
-	if t.count++; value {
-		t.sum++
-	}
-}
-
 // NewEvaluation returns an Evaluation that reports on each combination of the by columns' values.
+// A column may be a dotted path.
 func NewEvaluation(by []string) *Evaluation {
 	return &Evaluation{by: by, seen: map[string]bool{}, subsets: map[string]*subset{}}
 }
 
 // Add takes in more rows.
 func (e *Evaluation) Add(rows *format.Batch) error {
-	if !rows.Has(format.Reward.Name()) && !rows.Has(format.Correct.Name()) {
-		_, err := format.Correct.Get(rows)
+	samples, err := readSamples(rows)
+	if err != nil {
 		return err
 	}
-	rewards, noReward, rewardErr := format.Reward.Optional(rows)
-	correct, noCorrect, correctErr := format.Correct.Optional(rows)
-	tokens, noTokens, tokensErr := format.Tokens.Optional(rows)
-	finish, noFinish, finishErr := format.Finish.Optional(rows)
-	ids, idErr := e.promptIDs(rows)
-	if err := cmp.Or(rewardErr, correctErr, tokensErr, finishErr, idErr); err != nil {
+	ids, err := e.promptIDs(rows)
+	if err != nil {
 		return err
 	}
 	for _, name := range rows.Names() {
 		e.seen[name] = true
 	}
-	for i, id := range ids {
-		if math.IsInf(rewards[i], 0) {
-			return fmt.Errorf("%s: the reward is infinite; give a finite one, or null for a row that cannot be scored", rows.Where(i))
-		}
-		p := e.promptOf(rows, i, id)
-		p.samples++
-		hasReward := !noReward[i] && !math.IsNaN(rewards[i])
-		if hasReward {
-			p.reward.add(rewards[i])
-			p.rewardIsNoShare = p.rewardIsNoShare || rewards[i] < 0 || rewards[i] > 1
-		}
-		if !noCorrect[i] {
-			p.correct.addBool(correct[i])
-		} else if !hasReward {
-			p.unscorable++
-		}
-		if !noTokens[i] {
-			p.length.add(float64(len(tokens[i])))
-		}
-		if !noFinish[i] {
-			p.truncated.addBool(finish[i] == "length")
+	for _, name := range e.by {
+		var found bool
+		if rows, found = rows.Copy(name, name); found {
+			e.seen[name] = true
 		}
 	}
+	for i, id := range ids {
+		e.promptOf(rows, i, id).add(samples[i])
+	}
 	return nil
+}
+
+func readSamples(rows *format.Batch) ([]sample, error) {
+	if !rows.Has(format.Reward.Name()) && !rows.Has(format.Correct.Name()) {
+		_, err := format.Correct.Get(rows)
+		return nil, err
+	}
+	if !rows.Has(feasibleColumn.Name()) { // then quality is a data set's own, and may hold anything
+		rows = rows.Without(qualityColumn.Name())
+	}
+	rewards, noReward, rewardErr := format.Reward.Optional(rows)
+	correct, noCorrect, correctErr := format.Correct.Optional(rows)
+	tokens, noTokens, tokensErr := format.Tokens.Optional(rows)
+	finish, noFinish, finishErr := format.Finish.Optional(rows)
+	quality, noQuality, qualityErr := qualityColumn.Optional(rows)
+	if err := cmp.Or(rewardErr, correctErr, tokensErr, finishErr, qualityErr); err != nil {
+		return nil, err
+	}
+	samples := make([]sample, rows.Len())
+	for i := range samples {
+		if math.IsInf(rewards[i], 0) || math.IsInf(quality[i], 0) {
+			return nil, fmt.Errorf("%s: the reward is infinite; give a finite one, or null for a row that cannot be scored", rows.Where(i))
+		}
+		samples[i] = sample{
+			reward:     unless(noReward[i], rewards[i]),
+			correct:    unless(noCorrect[i], indicator(correct[i])),
+			length:     unless(noTokens[i], float64(len(tokens[i]))),
+			truncated:  unless(noFinish[i], indicator(finish[i] == "length")),
+			quality:    unless(noQuality[i], quality[i]),
+			group:      text(rows, format.Step.Name(), i) + " " + text(rows, format.Group.Name(), i),
+			extracted:  text(rows, format.Extracted.Name(), i),
+			completion: text(rows, format.Completion.Name(), i),
+		}
+	}
+	return samples, nil
+}
+
+func unless(absent bool, value float64) float64 {
+	if absent {
+		return math.NaN()
+	}
+	return value
+}
+
+func indicator(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+// text reads a column that only tells rows apart, so any type will do. Null is empty.
+func text(rows *format.Batch, name string, i int) string {
+	switch value := rows.Value(name, i).(type) {
+	case nil:
+		return ""
+	case string:
+		return value
+	default:
+		return string(format.AppendJSON(nil, value))
+	}
 }
 
 // promptIDs prefers the prompt to the group, as a prompt that is drawn twice is still one problem.
@@ -120,12 +150,15 @@ func (e *Evaluation) promptOf(rows *format.Batch, i int, id string) *prompt {
 	key := string(format.AppendJSON(nil, values))
 	s := e.subsets[key]
 	if s == nil {
-		s = &subset{values: values, byID: map[string]*prompt{}}
+		s = &subset{key: key, values: values, byID: map[string]*prompt{}}
 		e.subsets[key] = s
 	}
 	p := s.byID[id]
 	if p == nil {
-		p = &prompt{where: rows.Where(i)}
+		p = &prompt{
+			id: id, where: rows.Where(i),
+			verifier: text(rows, format.Verifier.Name(), i), task: text(rows, "task", i), category: text(rows, "category", i),
+		}
 		s.byID[id], s.prompts = p, append(s.prompts, p)
 	}
 	return p

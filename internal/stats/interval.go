@@ -3,6 +3,7 @@ package stats
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 )
@@ -14,19 +15,39 @@ type Estimate struct {
 	Value, Low, High float64
 }
 
+var unknown = Estimate{math.NaN(), math.NaN(), math.NaN()}
+
+func (e Estimate) within(b bounds) Estimate {
+	if math.IsNaN(e.Low) {
+		return e
+	}
+	return Estimate{e.Value, max(e.Low, b.low), min(e.High, b.high)}
+}
+
+// moments returns a mean, the variance around it, and the number of values. With weights, which may
+// be nil, that number is Kish's effective one, so that the mean's own variance is still variance/n.
+func moments(values, weights []float64) (mean, variance, n float64) {
+	mean = stat.Mean(values, weights)
+	if weights == nil {
+		return mean, stat.MomentAbout(2, values, mean, nil), float64(len(values))
+	}
+	mean = min(max(mean, floats.Min(values)), floats.Max(values)) // whatever the rounding
+	squares, total := floats.MulTo(make([]float64, len(weights)), weights, weights), floats.Sum(weights)
+	return mean, stat.MomentAbout(2, values, mean, squares), total * total / floats.Sum(squares)
+}
+
 // Mean estimates the mean of independent values with Student's t interval. Samples of one prompt
 // are not independent, so pass one value for each prompt. Values that are all equal say nothing
 // about their spread, and give no interval.
-func Mean(values []float64) Estimate {
+func Mean(values, weights []float64) Estimate {
 	if len(values) == 0 {
-		return Estimate{math.NaN(), math.NaN(), math.NaN()}
+		return unknown
 	}
 	if allEqual(values) {
 		return Estimate{values[0], math.NaN(), math.NaN()}
 	}
-	n := float64(len(values))
-	mean, std := stat.MeanStdDev(values, nil)
-	margin := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(upperQuantile) * std / math.Sqrt(n)
+	mean, variance, n := moments(values, weights)
+	margin := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(upperQuantile) * math.Sqrt(variance/(n-1))
 	return Estimate{mean, mean - margin, mean + margin}
 }
 
@@ -35,19 +56,21 @@ func Mean(values []float64) Estimate {
 // It is Wilson's interval at an effective sample size: the number of coin flips whose mean would
 // vary as much as that of these values. For values of 0 and 1 this is the plain Wilson interval,
 // which keeps its width at 0% and 100%. For values in between it is narrower, as they carry more.
-func Share(values []float64) Estimate {
+func Share(values, weights []float64) Estimate {
 	if len(values) == 0 {
-		return Mean(nil)
+		return unknown
 	}
-	n := float64(len(values))
-	p := stat.Mean(values, nil)
+	p, variance, n := moments(values, weights)
 	z := distuv.UnitNormal.Quantile(upperQuantile)
 
 	// The variance as a part of the largest possible, p(1-p). A few prompts easily miss the rare
 	// ones that differ, so z² imagined prompts of the largest variance join the real ones.
 	dispersion := 1.0
 	if p > 0 && p < 1 {
-		observed := min(1, stat.MomentAbout(2, values, p, nil)/(p*(1-p)))
+		observed := variance / (p * (1 - p))
+		if weights == nil { // then only rounding can take it past 1
+			observed = min(1, observed)
+		}
 		dispersion = (n*observed + z*z) / (n + z*z)
 	}
 	flips := n / dispersion
@@ -64,6 +87,20 @@ func Share(values []float64) Estimate {
 		estimate.High = 1
 	}
 	return estimate
+}
+
+// ShareDifference estimates the mean of each prompt's difference between two shares.
+//
+// Two imagined prompts, one gained and one lost, join the real ones, so the interval keeps a width
+// when few prompts change or none does. For shares of 0 and 1 it is Bonett and Price's (2012).
+func ShareDifference(differences, weights []float64) Estimate {
+	if len(differences) == 0 {
+		return unknown
+	}
+	mean, variance, n := moments(differences, weights)
+	centre, meanSquare := n*mean/(n+2), (n*(variance+mean*mean)+2)/(n+2)
+	margin := distuv.UnitNormal.Quantile(upperQuantile) * math.Sqrt((meanSquare-centre*centre)/(n+2))
+	return Estimate{mean, centre - margin, centre + margin}.within(bounds{-1, 1})
 }
 
 func allEqual(values []float64) bool {

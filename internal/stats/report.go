@@ -21,9 +21,14 @@ type Report struct {
 	Warnings         []string      // about what the metrics leave out
 }
 
-// Report computes the metrics. With no ks it gives pass@1 and pass@n, for the n samples that every
-// prompt has.
-func (e *Evaluation) Report(ks []int) (*Report, error) {
+type result struct {
+	name string
+	Estimate
+}
+
+// Report computes the metrics, and compares them with a baseline unless that is nil. With no ks it
+// gives pass@1 and pass@n, for the n samples that every prompt has.
+func (e *Evaluation) Report(ks []int, baseline *Baseline) (*Report, error) {
 	if len(e.subsets) == 0 {
 		return nil, errors.New("the input has no rows")
 	}
@@ -46,72 +51,54 @@ func (e *Evaluation) Report(ks []int) (*Report, error) {
 		return nil, fmt.Errorf("%s: pass@%d needs %d samples of each prompt, and this one has %d; lower --k or use sample -n %d",
 			fewest.where, k, k, fewest.samples, k)
 	}
-	if !slices.ContainsFunc(all, func(p *prompt) bool { return p.correct.count > 0 }) {
-		ks = nil
-	}
+	judged := slices.ContainsFunc(all, func(p *prompt) bool { return p.correct.count > 0 })
 
+	report := &Report{Prompts: len(all)}
+	for _, p := range all {
+		report.Samples += p.samples
+	}
+	if report.Warnings = e.warnings(all, report.Samples); judged {
+		report.Warnings = append(report.Warnings, tooFewSamples(all, ks)...)
+	}
+	if baseline != nil {
+		warnings, err := baseline.check(e)
+		if err != nil {
+			return nil, err
+		}
+		report.Warnings = append(report.Warnings, warnings...)
+	}
 	var rows []format.Object
 	for _, s := range subsets {
-		for _, m := range metrics(s.prompts, ks) {
+		for _, r := range s.results(metrics(s.prompts, ks, judged), baseline) {
 			var row format.Object
-			for i, value := range []any{m.name, orNull(m.Value), orNull(m.Low), orNull(m.High)} {
+			for i, value := range []any{r.name, orNull(r.Value), orNull(r.Low), orNull(r.High)} {
 				row = append(row, format.Field{Name: ReportColumns[i], Value: value})
 			}
 			rows = append(rows, append(row, s.values...))
 		}
 	}
-	report := &Report{Metrics: format.FromRows(rows), Prompts: len(all)}
-	for _, p := range all {
-		report.Samples += p.samples
-	}
-	report.Warnings = e.warnings(all, report.Samples, ks)
+	report.Metrics = format.FromRows(rows)
 	return report, nil
 }
 
-type metric struct {
-	name string
-	Estimate
-}
-
-// metrics gives every prompt the same weight, however many samples it has.
-func metrics(prompts []*prompt, ks []int) []metric {
-	var list []metric
-	for _, k := range ks {
-		var values []float64
-		for _, p := range prompts {
-			if p.correct.count >= k {
-				values = append(values, PassAtK(p.correct.count, int(p.correct.sum), k))
+func (s *subset) results(metrics []metric, baseline *Baseline) []result {
+	var results []result
+	for _, m := range metrics {
+		estimate := m.estimate(s.prompts)
+		if math.IsNaN(estimate.Value) && !m.required {
+			continue
+		}
+		results = append(results, result{m.name, estimate})
+		if m.name == flatGroups {
+			if predicted := predictFlat(s.prompts); !math.IsNaN(predicted.Value) {
+				results = append(results, result{flatGroups + "_predicted", predicted})
 			}
 		}
-		list = append(list, metric{fmt.Sprintf("pass@%d", k), Share(values)})
-	}
-
-	mean := func(name string, estimate func([]float64) Estimate, of func(*prompt) tally) {
-		var values []float64
-		for _, p := range prompts {
-			if t := of(p); t.count > 0 {
-				values = append(values, t.sum/float64(t.count))
-			}
-		}
-		if len(values) > 0 {
-			list = append(list, metric{name, estimate(values)})
+		if baseline != nil {
+			results = append(results, m.compare(s.prompts, baseline.twins(s))...)
 		}
 	}
-	meanReward := Share
-	if slices.ContainsFunc(prompts, func(p *prompt) bool { return p.rewardIsNoShare }) {
-		meanReward = Mean
-	}
-	mean("reward", meanReward, func(p *prompt) tally { return p.reward })
-	mean("length", meanLength, func(p *prompt) tally { return p.length })
-	mean("truncated", Share, func(p *prompt) tally { return p.truncated })
-	mean("unscorable", Share, func(p *prompt) tally { return tally{p.samples, float64(p.unscorable)} })
-	return list
-}
-
-func meanLength(lengths []float64) Estimate {
-	estimate := Mean(lengths)
-	estimate.Low = max(0, estimate.Low) // NaN stays NaN
-	return estimate
+	return results
 }
 
 func orNull(value float64) any {
@@ -121,7 +108,7 @@ func orNull(value float64) any {
 	return value
 }
 
-func (e *Evaluation) warnings(prompts []*prompt, samples int, ks []int) []string {
+func (e *Evaluation) warnings(prompts []*prompt, samples int) []string {
 	var warnings []string
 	warn := func(count int, text string, args ...any) {
 		if count > 0 {
@@ -136,6 +123,11 @@ func (e *Evaluation) warnings(prompts []*prompt, samples int, ks []int) []string
 	warn(e.anonymous, "the rows name no prompt, so each counts as a prompt of its own; if a column does, use --column prompt_id=NAME")
 	warn(unscorable, "%d of %d rows could not be scored; they are left out of pass@k and reward, not counted as wrong", unscorable, samples)
 	warn(unjudged, "%d of %d rows have a reward but no correct, which pass@k needs; verify --correct-at REWARD sets it", unjudged, samples)
+	return warnings
+}
+
+func tooFewSamples(prompts []*prompt, ks []int) []string {
+	var warnings []string
 	for _, k := range ks {
 		short := 0
 		for _, p := range prompts {
@@ -143,7 +135,9 @@ func (e *Evaluation) warnings(prompts []*prompt, samples int, ks []int) []string
 				short++
 			}
 		}
-		warn(short, "pass@%d leaves out %d of %d prompts, which have too few scored samples", k, short, len(prompts))
+		if short > 0 {
+			warnings = append(warnings, fmt.Sprintf("pass@%d leaves out %d of %d prompts, which have too few scored samples", k, short, len(prompts)))
+		}
 	}
 	return warnings
 }

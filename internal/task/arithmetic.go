@@ -58,11 +58,9 @@ func newArithmetic(v method.Values) (generator, error) {
 			answer = a * b
 		}
 		return problem{
-			key: fmt.Sprintf("%d %c %d", max(a, b), op, min(a, b)),
-			row: format.Object{
-				{Name: "question", Value: fmt.Sprintf("What is %d %c %d?", a, op, b)},
-				{Name: "answer", Value: strconv.FormatInt(answer, 10)},
-			},
+			key:      fmt.Sprintf("%d %c %d", max(a, b), op, min(a, b)),
+			question: fmt.Sprintf("What is %d %c %d?", a, op, b),
+			columns:  func() format.Object { return format.Object{{Name: "answer", Value: strconv.FormatInt(answer, 10)}} },
 		}
 	}, nil
 }

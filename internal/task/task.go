@@ -7,6 +7,7 @@ package task
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/method"
@@ -14,15 +15,23 @@ import (
 )
 
 // Tasks is the table of built-in tasks.
-var Tasks = method.NewRegistry("task",
+var Tasks = method.NewRegistry("task", slices.Concat([]method.Entry[Task]{
 	define("arithmetic", "sums, differences and products of two whole numbers", arithmeticSettings, newArithmetic),
-)
+	levelled("largest", "the largest of some numbers", levels, drawLargest),
+	levelled("sorting", "numbers in rising order", levels, drawSorting),
+	levelled("counting", "how often a word occurs in a list", levels, drawCounting),
+	levelled("progression", "the next number of a sequence", levels, drawProgression),
+	levelled("equation", "a linear equation in x", levels, drawEquation),
+	levelled("countdown", "an expression that makes a target from given numbers", levels, drawCountdown),
+	levelled("functions", "a small Python function, checked by tests", levels, drawFunction),
+}, optBenchTasks())...)
 
-// A problem is a data set's row, and a key that is equal for problems which
-// give each other away, such as 2 + 3 and 3 + 2.
+// A problem is one row of a data set.
 type problem struct {
-	key string
-	row format.Object
+	key      string // equal for problems which give each other away, such as 2 + 3 and 3 + 2
+	question string
+	// columns gives the rest of the row. It may be slow, so it is called only for a problem that is kept.
+	columns func() format.Object
 }
 
 type generator func(*random.Stream) problem
@@ -66,6 +75,12 @@ func within(v method.Values, low, high int, names ...string) error {
 	return nil
 }
 
+// First returns the task with only the first n problems of each split.
+func (t Task) First(n int) Task {
+	t.train, t.test = min(t.train, n), min(t.test, n)
+	return t
+}
+
 // Train returns distinct problems for a seed: as many as the settings ask, or as many as there are.
 func (t Task) Train(seed int64) []format.Object {
 	return t.split(random.New(t.name+" train", seed), false, t.train)
@@ -81,12 +96,11 @@ func (t Task) split(r *random.Stream, test bool, size int) []format.Object {
 	seen := map[string]bool{}
 	for misses := 0; len(rows) < size && misses < patience; misses++ {
 		p := t.draw(r)
-		if heldOut := random.New("split "+p.key).Below(testOneIn) == 0; heldOut != test {
+		if heldOut := random.New("split "+p.key).Below(testOneIn) == 0; heldOut != test || seen[p.question] {
 			continue
 		}
-		if text := string(format.AppendJSON(nil, p.row)); !seen[text] {
-			rows, seen[text], misses = append(rows, p.row), true, 0
-		}
+		rows = append(rows, append(format.Object{{Name: "question", Value: p.question}}, p.columns()...))
+		seen[p.question], misses = true, 0
 	}
 	return rows
 }

@@ -95,6 +95,7 @@ func TestTimesTable(t *testing.T) {
 func TestBadSettings(t *testing.T) {
 	for spec, want := range map[string]string{
 		"arithmetic:ops=+/": "some of +-*", "arithmetic:max=1": "max must be from 2", "arithmetic:train=0": "train must be from 1", "algebra": "arithmetic",
+		"sorting:level=6": "from 1 to 5", "tsp:level=5": "from 1 to 4", "sorting:level=3-2": "a range", "sorting:level=1-": "a range",
 	} {
 		if _, err := Tasks.New(spec); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", spec, err, want)

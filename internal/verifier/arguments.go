@@ -8,14 +8,15 @@ import (
 	"github.com/rlpipe/rlpipe/internal/verifier/python"
 )
 
-// arguments holds a step as the keyword arguments that TRL gives a reward function.
+// arguments holds a step as the keyword arguments of a reward function.
 type arguments struct {
 	names       []string
 	columns     map[string][]any
 	step, steps int64
 }
 
-func newArguments(rows *format.Batch) (arguments, error) {
+// trlArguments returns every column, and what TRL adds to them.
+func trlArguments(rows *format.Batch) (arguments, error) {
 	a := arguments{columns: map[string][]any{}}
 	if !rows.Has(format.Completion.Name()) {
 		_, err := format.Completion.Get(rows)
@@ -36,7 +37,7 @@ func newArguments(rows *format.Batch) (arguments, error) {
 	a.step, a.steps = step[0], steps[0]
 
 	for _, name := range rows.Names() {
-		a.set(name, values(rows, name))
+		a.set(name, columnValues(rows, name))
 	}
 	// A data set's column whose name the stream took comes back under that name. verl's data_source
 	// is no such column.
@@ -46,7 +47,7 @@ func newArguments(rows *format.Batch) (arguments, error) {
 		}
 	}
 
-	prompts, completions := values(rows, format.Prompt.Name()), values(rows, format.Completion.Name())
+	prompts, completions := columnValues(rows, format.Prompt.Name()), columnValues(rows, format.Completion.Name())
 	for i := range prompts {
 		if !noMessages[i] {
 			turns := make([]any, len(messages[i]))
@@ -63,12 +64,12 @@ func newArguments(rows *format.Batch) (arguments, error) {
 	a.set("prompts", prompts)
 	a.set("completions", completions)
 	if rows.Has(format.Tokens.Name()) || !rows.Has("completion_ids") {
-		a.set("completion_ids", values(rows, format.Tokens.Name()))
+		a.set("completion_ids", columnValues(rows, format.Tokens.Name()))
 	}
 	return a, nil
 }
 
-func values(rows *format.Batch, name string) []any {
+func columnValues(rows *format.Batch, name string) []any {
 	column := make([]any, rows.Len())
 	for i := range column {
 		column[i] = rows.Value(name, i)
@@ -85,7 +86,7 @@ func (a *arguments) set(name string, column []any) {
 
 // request returns the call for some of the rows.
 func (a arguments) request(rows []int) python.Request {
-	request := python.Request{Step: a.step, Steps: a.steps}
+	request := python.Request{Rows: len(rows), Step: a.step, Steps: a.steps}
 	for _, name := range a.names {
 		column := make([]any, len(rows))
 		for j, row := range rows {
@@ -94,4 +95,38 @@ func (a arguments) request(rows []int) python.Request {
 		request.Columns = append(request.Columns, format.Field{Name: name, Value: column})
 	}
 	return request
+}
+
+// verlArguments returns the four arguments of verl's compute_score.
+func verlArguments(rows *format.Batch) (arguments, error) {
+	a := arguments{columns: map[string][]any{}}
+	if _, _, err := format.Completion.Nullable(rows); err != nil {
+		return a, err
+	}
+	a.set("data_source", columnValues(rows, "data_source"))
+	a.set("solution_str", columnValues(rows, format.Completion.Name()))
+
+	const gold = "ground_truth"
+	for _, source := range []string{"reward_model." + gold, gold, format.Answer.Name()} {
+		found, ok := rows.Copy(source, gold)
+		if !ok {
+			continue
+		}
+		golds := columnValues(found, gold)
+		for i, earlier := range a.columns[gold] {
+			if earlier != nil {
+				golds[i] = earlier
+			}
+		}
+		a.set(gold, golds)
+	}
+
+	infos := columnValues(rows, "extra_info")
+	for i, info := range infos {
+		if info == nil {
+			infos[i] = format.Object{}
+		}
+	}
+	a.set("extra_info", infos)
+	return a, nil
 }

@@ -15,9 +15,10 @@ import (
 // maxCallRows bounds one call of a function, so that one --timeout suits inputs of any size.
 const maxCallRows = 1024
 
-// A Function is a user's reward function, written in Python as for TRL.
+// A Function is a user's reward function, written in Python as for TRL or verl.
 type Function struct {
 	name    string
+	style   python.Style
 	workers []*python.Worker
 }
 
@@ -36,6 +37,7 @@ func StartFunction(source, function string, jobs int, timeout time.Duration) (*F
 		f.Close()
 		return nil, fmt.Errorf("%s: %w", f.name, err)
 	}
+	f.style = f.workers[0].Style
 	return f, nil
 }
 
@@ -48,19 +50,50 @@ func (f *Function) Close() {
 	closing.Wait()
 }
 
-// Verify is a Verifier for whole steps. A function may compare the completions of a group, so no
-// call splits one.
+// Verify is a Verifier for whole steps, one at a time.
 func (f *Function) Verify(step *format.Batch) ([]Verdict, error) {
-	arguments, err := newArguments(step)
+	prepare := verlArguments
+	if f.style == python.TRL {
+		prepare = trlArguments
+	}
+	arguments, err := prepare(step)
 	if err != nil {
 		return nil, err
+	}
+	if f.style == python.Verl {
+		return f.verifyRows(arguments, step.Len()), nil
 	}
 	groups, err := groupsOf(step)
 	if err != nil {
 		return nil, err
 	}
-	verdicts := make([]Verdict, step.Len())
-	calls := pack(groups, min(maxCallRows, (step.Len()+len(f.workers)-1)/len(f.workers)))
+	return f.verifyGroups(arguments, groups, step.Len()), nil
+}
+
+// verifyRows gives each row to the next process that is free.
+func (f *Function) verifyRows(arguments arguments, rows int) []Verdict {
+	verdicts := make([]Verdict, rows)
+	waiting := make(chan int, rows)
+	for row := range rows {
+		waiting <- row
+	}
+	close(waiting)
+	var running sync.WaitGroup
+	for _, worker := range f.workers {
+		running.Go(func() {
+			for row := range waiting {
+				f.call(worker, arguments, [][]int{{row}}, verdicts)
+			}
+		})
+	}
+	running.Wait()
+	return verdicts
+}
+
+// verifyGroups never splits a group, as a function may compare its completions.
+func (f *Function) verifyGroups(arguments arguments, groups [][]int, rows int) []Verdict {
+	verdicts := make([]Verdict, rows)
+	calls := pack(groups, min(maxCallRows, (rows+len(f.workers)-1)/len(f.workers)))
 	var running sync.WaitGroup
 	for w, worker := range f.workers {
 		// A fixed share, so that a function with state sees the same rows in every run.
@@ -71,7 +104,7 @@ func (f *Function) Verify(step *format.Batch) ([]Verdict, error) {
 		})
 	}
 	running.Wait()
-	return verdicts, nil
+	return verdicts
 }
 
 // call fills in the verdicts of some groups. If they fail together, each is tried alone, so that
@@ -100,7 +133,7 @@ func (f *Function) verdict(score python.Score) Verdict {
 	case score.Error != "":
 		return Verdict{Reason: f.name + ": " + score.Error, Failed: true}
 	case score.Reward == nil:
-		return Verdict{Extracted: score.Extracted, Reason: cmp.Or(score.Reason, f.name+": it returned None")}
+		return Verdict{Extracted: score.Extracted, Reason: cmp.Or(score.Reason, f.name+": it returned None"), Abstained: true}
 	}
 	return Verdict{Reward: score.Reward, Correct: score.Correct, Extracted: score.Extracted, Reason: score.Reason}
 }
@@ -110,13 +143,13 @@ func groupsOf(step *format.Batch) ([][]int, error) {
 	identities := []string{format.Group.Name(), format.PromptID.Name(), format.Messages.Name(), format.Prompt.Name(), format.PromptTokens.Name()}
 	if slices.ContainsFunc(identities, step.Has) {
 		names, err := format.Groups(step)
-		return partition(names), err
+		return Partition(names), err
 	}
 	names := make([]string, step.Len())
 	for i := range names {
 		names[i] = strconv.Itoa(i)
 	}
-	return partition(names), nil
+	return Partition(names), nil
 }
 
 // pack gathers whole groups into calls, and starts the next call once one has size rows.

@@ -2,11 +2,6 @@
 package verifier
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
-	"sync"
-
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/method"
 )
@@ -16,7 +11,9 @@ import (
 type Verifier func(rows *format.Batch) ([]Verdict, error)
 
 // Table holds the built-in verifiers. They judge each row alone, and are safe for concurrent use.
-var Table = method.NewRegistry("verifier", mathEntry)
+var Table = method.NewRegistry("verifier",
+	mathEntry, codeEntry, ifevalEntry, exactEntry, choiceEntry, regexEntry, jsonEntry,
+	formatEntry, overlongEntry, lengthEntry, countdownEntry, sequenceEntry, optBenchEntry)
 
 // A Verdict is the result for one row.
 type Verdict struct {
@@ -24,15 +21,51 @@ type Verdict struct {
 	Correct   *bool    // nil also if the verifier has a reward but no notion of correct
 	Extracted string
 	Reason    string
-	Failed    bool // the checker itself went wrong, as Reason says
+	Failed    bool          // the checker itself went wrong, as Reason says
+	Abstained bool          // a user's checker says that it does not apply to the row
+	More      format.Object // further columns, such as a pass rate; rows that lack one get null
 }
 
 // Set returns rows with the columns of their verdicts.
 func Set(rows *format.Batch, verdicts []Verdict) *format.Batch {
+	rows = setMore(rows, verdicts)
 	rows = setColumn(rows, format.Reward, verdicts, func(v Verdict) *float64 { return v.Reward })
 	rows = setColumn(rows, format.Correct, verdicts, func(v Verdict) *bool { return v.Correct })
 	rows = setColumn(rows, format.Extracted, verdicts, func(v Verdict) *string { return unlessEmpty(v.Extracted) })
 	return setColumn(rows, format.Reason, verdicts, func(v Verdict) *string { return unlessEmpty(v.Reason) })
+}
+
+// setMore takes values that are float64, bool or string. A nil *float64 gives the column even if
+// no row has a value.
+func setMore(rows *format.Batch, verdicts []Verdict) *format.Batch {
+	done := map[string]bool{}
+	for _, verdict := range verdicts {
+		for _, field := range verdict.More {
+			if done[field.Name] || field.Value == nil {
+				continue
+			}
+			switch done[field.Name] = true; field.Value.(type) {
+			case float64, *float64:
+				rows = setNamed[float64](rows, field.Name, verdicts)
+			case bool:
+				rows = setNamed[bool](rows, field.Name, verdicts)
+			default:
+				rows = setNamed[string](rows, field.Name, verdicts)
+			}
+		}
+	}
+	return rows
+}
+
+func setNamed[T format.Type](rows *format.Batch, name string, verdicts []Verdict) *format.Batch {
+	return setColumn(rows, format.NewColumn[T](name), verdicts, func(v Verdict) *T {
+		for _, field := range v.More {
+			if value, ok := field.Value.(T); ok && field.Name == name {
+				return &value
+			}
+		}
+		return nil
+	})
 }
 
 func setColumn[T format.Type](rows *format.Batch, column format.Column[T], verdicts []Verdict, field func(Verdict) *T) *format.Batch {
@@ -54,31 +87,8 @@ func unlessEmpty(text string) *string {
 	return &text
 }
 
-// RowsOwn checks each row with the verifier that its verifier column names, or else with math.
-func RowsOwn(rows *format.Batch) ([]Verdict, error) {
-	specs, _, err := format.Verifier.Optional(rows)
-	if err != nil {
-		return nil, err
-	}
-	verdicts := make([]Verdict, rows.Len())
-	for _, part := range partition(specs) {
-		verify, err := Table.New(cmp.Or(specs[part[0]], mathEntry.Name))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w; --verifier overrides the row's own", rows.Where(part[0]), err)
-		}
-		results, err := verify(rows.Take(part))
-		if err != nil {
-			return nil, err
-		}
-		for j, row := range part {
-			verdicts[row] = results[j]
-		}
-	}
-	return verdicts, nil
-}
-
-// partition returns the rows of each distinct key, in order of first appearance.
-func partition(keys []string) [][]int {
+// Partition returns the rows of each distinct key, in order of first appearance.
+func Partition(keys []string) [][]int {
 	var parts [][]int
 	place := map[string]int{}
 	for row, key := range keys {
@@ -89,22 +99,6 @@ func partition(keys []string) [][]int {
 		parts[place[key]] = append(parts[place[key]], row)
 	}
 	return parts
-}
-
-// Parallel shares the rows of each batch among jobs concurrent calls of a built-in verifier.
-func Parallel(verify Verifier, jobs int) Verifier {
-	return func(rows *format.Batch) ([]Verdict, error) {
-		shares := min(jobs, rows.Len())
-		verdicts, errs := make([][]Verdict, shares), make([]error, shares)
-		var running sync.WaitGroup
-		for i := range shares {
-			running.Go(func() {
-				verdicts[i], errs[i] = verify(rows.Slice(i*rows.Len()/shares, (i+1)*rows.Len()/shares))
-			})
-		}
-		running.Wait()
-		return slices.Concat(verdicts...), cmp.Or(errs...)
-	}
 }
 
 // CorrectAt calls a row correct when its reward is at least threshold.

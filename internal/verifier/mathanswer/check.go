@@ -1,7 +1,8 @@
 // Package mathanswer finds the final answer in a completion and compares it with a gold answer.
 //
-// Finding (extract.go, lastnumber.go) and comparing (compare.go, number.go, unit.go) are separate
-// steps. Where a text can be read two ways, both take the reading that cannot accept a wrong answer.
+// Finding (extract.go, lastformula.go, lastnumber.go) and comparing (compare.go) are separate steps.
+// Plain numbers, times, bases and choices are compared here, and all else by package formula. Where a
+// text can be read two ways, both steps take the reading that cannot accept a wrong answer.
 package mathanswer
 
 import (
@@ -14,8 +15,8 @@ import (
 // The limits keep the work on one completion linear in its length.
 const (
 	maxAnswerBytes = 4096 // a longer answer is wrong, a longer gold unusable
-	maxDepth       = 32   // of brackets and fractions; deeper is compared as text
-	maxExponent    = 4096 // in scientific notation; larger is compared as text
+	maxDepth       = 32   // of a plain number; formula reads deeper ones
+	maxExponent    = 4096 // likewise
 	maxMarkers     = 64   // markers without an answer that are passed over, from the end
 )
 
@@ -29,9 +30,30 @@ type Result struct {
 	Reason    string
 }
 
+// Options are what Check may know besides the two texts.
+type Options struct {
+	Strict   bool   // an answer must be marked
+	Question string // if it is known, so that a copy of it is not taken for an answer
+}
+
+// Final returns the last marked answer in a completion.
+func Final(completion string) (text string, found bool) {
+	answer, _ := findMarked(completion, false)
+	return answer.text, answer.text != ""
+}
+
+// Same reports whether two answers that were found are equal.
+func Same(a, b string) bool {
+	if a == b || max(len(a), len(b)) > maxAnswerBytes {
+		return a == b
+	}
+	same, _ := compare(read(a), read(b), "")
+	return same
+}
+
 // Check compares the final answer of completion with gold, which is a bare answer or a worked
 // solution that marks its own. It returns an error only when gold is unusable.
-func Check(completion, gold string) (Result, error) {
+func Check(completion, gold string, options Options) (Result, error) {
 	if marked, ok := findMarked(gold, false); ok {
 		gold = marked.text
 	}
@@ -43,17 +65,22 @@ func Check(completion, gold string) (Result, error) {
 		return Result{}, errors.New("no gold answer")
 	}
 
-	got := extract(completion, want)
+	got := extract(completion, want, options.Strict)
 	switch {
 	case strings.TrimSpace(completion) == "":
 		return Result{Reason: "the completion is empty"}, nil
 	case got.text == "" && got.source != "":
 		return Result{Reason: "the " + got.source + " is not closed"}, nil
+	case got.text == "" && options.Strict:
+		return Result{Reason: "no marked answer found"}, nil
 	case got.text == "":
 		return Result{Reason: "no answer found"}, nil
 	case len(got.text) > maxAnswerBytes:
 		return Result{Reason: fmt.Sprintf("the %s is longer than %d bytes", got.source, maxAnswerBytes)}, nil
 	}
-	correct, how := compare(read(got.text), want)
+	correct, how := compare(read(got.text), want, options.Question)
+	if correct && !got.isMarked() && want.quantity != nil && isUnfinished(got.text) {
+		correct, how = false, "is an unfinished calculation"
+	}
 	return Result{Correct: correct, Extracted: got.text, Reason: "the " + got.source + " " + how}, nil
 }

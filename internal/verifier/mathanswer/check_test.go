@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/rlpipe/rlpipe/internal/verifier/formula"
 )
 
 func correct(t interface {
@@ -14,7 +16,7 @@ func correct(t interface {
 	Fatalf(string, ...any)
 }, completion, gold string) Result {
 	t.Helper()
-	result, err := Check(completion, gold)
+	result, err := Check(completion, gold, Options{})
 	if err != nil {
 		t.Fatalf("Check(%q, %q): %v", completion, gold, err)
 	}
@@ -43,6 +45,7 @@ func TestFindsTheAnswer(t *testing.T) {
 		{"42", []string{
 			`So \boxed{42}.`, `\fbox{42}`, `$\boxed 42$`, `\boxed{\boxed{42}}`, `\boxed{\text{42}}`, `\boxed{ 42 } and 7 more`,
 			`\boxed{41} no, \boxed{42}`, `\boxed{42}, put in \boxed{} as asked`, `\boxed{42}. I hope the answer is clear.`,
+			`\boxed{42}. We check our answer: $42 - 30 = 12$.`,
 			"\\boxed{41}\nWait, the answer is 42.", "The answer is 41.\n\\boxed{42}", `The answer is $\boxed{42}$, from 6 and 7`,
 			"#### 42", "####42", "The sample ended in #### 12\nMine is\n#### 42", "#### 42\n" + strings.Repeat("All done here. ", 40),
 			"#### Step 1: add\n12 + 30 = 42", "#### 1. Add the tens\nThat makes 42", "#### Final Answer\n42", "#### 42\nI hope the answer is right",
@@ -126,7 +129,7 @@ func TestSaysWhatItFoundAndWhy(t *testing.T) {
 	for completion, want := range map[string]Result{
 		"12 + 30 = 42.":   {true, "42", "the last number equals the gold"},
 		"Answer: **41**":  {false, "41", "the answer phrase differs from the gold"},
-		`\boxed{41, 42}`:  {false, "41, 42", "the box is not a single number"},
+		`\boxed{41, 42}`:  {false, "41, 42", "the box differs from the gold"},
 		`\boxed{42`:       {false, "", "the box is not closed"},
 		"nothing to show": {false, "", "no answer found"},
 	} {
@@ -138,7 +141,7 @@ func TestSaysWhatItFoundAndWhy(t *testing.T) {
 
 func TestUnusableGoldIsAnError(t *testing.T) {
 	for _, gold := range []string{"", "  ", "$$", "NaN", "n/a", "#DIV/0!", `\boxed{4`, strings.Repeat("1", maxAnswerBytes+1)} {
-		if result, err := Check(`\boxed{2}`, gold); err == nil {
+		if result, err := Check(`\boxed{2}`, gold, Options{}); err == nil {
 			t.Errorf("gold %.20q gave %+v", gold, result)
 		}
 	}
@@ -149,12 +152,11 @@ func TestLimits(t *testing.T) {
 	zeros := func(n int) string { return strings.Repeat("0", n) + "1" }
 	examples{
 		{"1", []string{nested(maxDepth), zeros(maxAnswerBytes - 1)}},
-		{"1e4096", []string{"10e4095"}},
+		{"1e4096", []string{"10e4095"}}, {"10e4096", []string{"1e4097"}}, {"1", []string{nested(formula.MaxDepth - 1)}},
 	}.expect(t, true)
 	examples{
-		{"1", []string{nested(maxDepth + 1), nested(1e6), zeros(maxAnswerBytes), "#### " + zeros(1e6), "1e999999999999", "Answer: 1" + strings.Repeat(" ", 5000) + "or 2"}},
+		{"1", []string{nested(formula.MaxDepth), nested(1e6), zeros(maxAnswerBytes), "#### " + zeros(1e6), "1e999999999999", "Answer: 1" + strings.Repeat(" ", 5000) + "or 2"}},
 		{"1", []string{strings.Repeat(`\boxed{`, 1e5), strings.Repeat("answer: ", 1e5), strings.Repeat("#", 1e6), strings.Repeat(`\boxed{}`, 1e5)}},
-		{"10e4096", []string{"1e4097"}},
 	}.expect(t, false)
 }
 
@@ -183,4 +185,14 @@ func TestAnswersWithoutTheGoldsDigitsNeverMatch(t *testing.T) {
 			t.Fatalf("%q: %+v", completion, got)
 		}
 	})
+}
+
+func TestAnAnswerMayNameWhatTheQuestionAsksFor(t *testing.T) {
+	for question, want := range map[string]bool{
+		"Let $ab = 2$. Find $a + b$.": true, "What is a+b if ab = 2?": true, "Find $a + b + c$.": false, "Let $a + b = 3$. Find $c$.": false, "": false,
+	} {
+		if result, err := Check(`\boxed{a+b=3}`, "3", Options{Question: question}); err != nil || result.Correct != want {
+			t.Errorf("%q: %+v, %v", question, result, err)
+		}
+	}
 }

@@ -10,18 +10,38 @@ type found struct {
 	text, source string
 }
 
-// extract returns the last marked answer, or failing that the last number. A gold that is no number
-// may also be the whole completion.
-func extract(completion string, gold reading) found {
+// The sources of an answer that has no marker.
+const (
+	wholeCompletion = "whole completion"
+	formulaSource   = "last formula"
+	numberSource    = "last number"
+)
+
+func (f found) isMarked() bool {
+	return f.source != wholeCompletion && f.source != formulaSource && f.source != numberSource
+}
+
+// extract returns the last marked answer, or unless strict, the last formula or number. A gold that
+// is no number may also be the whole completion.
+func extract(completion string, gold reading, strict bool) found {
 	wantNumber := gold.quantity != nil
-	if marked, ok := findMarked(completion, wantNumber); ok {
+	marked, ok := findMarked(completion, wantNumber)
+	if marked.source == "box" && marked.text != "" && !wantNumber {
+		if boxes := boxesInARow(completion); boxes != "" && gold.isList() {
+			return found{boxes, "row of boxes"}
+		}
+	}
+	if ok || strict {
 		return marked
 	}
-	if !wantNumber && len(completion) <= maxAnswerBytes && asText(normalise(completion)) == asText(gold.text) {
-		return found{strings.TrimSpace(completion), "whole completion"}
+	if !wantNumber && len(completion) <= maxAnswerBytes && (asText(normalise(completion)) == asText(gold.text) || isNotation(normalise(completion))) {
+		return found{strings.TrimSpace(completion), wholeCompletion}
+	}
+	if formula := lastFormula(completion, wantNumber); formula != "" {
+		return found{formula, formulaSource}
 	}
 	if number := lastNumber(completion); number != "" {
-		return found{number, "last number"}
+		return found{number, numberSource}
 	}
 	return found{}
 }
@@ -142,6 +162,7 @@ type lineMarker struct {
 var (
 	phraseTail   = regexp.MustCompile(`^[*_}]{0,2}(?: ?[:=]|：| is\b[*_]{0,2} ?:?)`)
 	headingStart = regexp.MustCompile(`^ *[*_]{0,2}(?:\d{1,2}[.)] +[*_]{0,2})?\pL{2}`)
+	checking     = regexp.MustCompile(`\b(?:check|verify|confirm|test)(?:ing)? (?:our|the|this|my|that) $`) // "We check our answer: ..."
 	proseStart   = regexp.MustCompile(`^[\pL']+,? `)
 )
 
@@ -159,7 +180,7 @@ func lastLineMarker(text, lower string, from, before int) (lineMarker, bool) {
 		case strings.HasPrefix(text[i:], "A:") && startsLine(text, i):
 			return lineMarker{start: i, end: i + len("A:"), source: phrase, opensReply: true}, true
 		case strings.HasPrefix(rest, "answer"):
-			if tail := phraseTail.FindString(rest[len("answer"):]); tail != "" {
+			if tail := phraseTail.FindString(rest[len("answer"):]); tail != "" && !checking.MatchString(lower[max(0, i-24):i]) {
 				opens := !strings.Contains(tail, "is") && !strings.HasSuffix(lower[:i], "final ")
 				return lineMarker{start: i, end: i + len("answer") + len(tail), source: phrase, opensReply: opens}, true
 			}

@@ -1,8 +1,8 @@
-"""Calls one TRL-style reward function for rlpipe's verify stage.
+"""Calls one reward function, written for TRL or verl, for rlpipe's verify stage.
 
 Run with FILE and FUNC as arguments. Requests come on descriptor 3 and replies go to descriptor 4,
 one JSON object a line, so nothing that the user's code prints or reads can disturb them. The first
-reply says whether the function loaded.
+reply says whether the function loaded, and in which style it is written.
 """
 
 from __future__ import annotations
@@ -80,7 +80,9 @@ def score(value: Any) -> dict[str, Any]:
         if "reward" not in value and "score" not in value:
             return {"error": "it returned a dict with neither reward nor score"}
         reply = {key: str(value[key]) for key in ("extracted", "reason") if value.get(key) is not None}
-        correct = value.get("correct")
+        if value.get("pred") is not None:  # pred and acc are the names in verl
+            reply.setdefault("extracted", str(value["pred"]))
+        correct = value.get("correct", value["acc"] if value.get("acc") in (True, False) else None)
         if correct is not None:
             if correct not in (True, False):
                 return {"error": f"it returned {correct!r:.40} as correct, not True or False"}
@@ -110,13 +112,31 @@ def event_loop() -> Any:
     return asyncio.new_event_loop()
 
 
-def call(function: Callable[..., Any], request: dict[str, Any]) -> list[Any]:
-    rows = len(request["columns"]["completions"])
-    state = types.SimpleNamespace(global_step=request["step"], max_steps=request["steps"])
-    arguments = {**request["columns"], "trainer_state": state, "log_extra": ignore, "log_metric": ignore}
-    values = function(**accepted(function, arguments))
-    if inspect.isawaitable(values):
-        values = event_loop().run_until_complete(values)
+def style_of(function: Callable[..., Any], name: str) -> str:
+    """Both trainers call by keyword, so the names of the parameters tell them apart."""
+    parameters = inspect.signature(function).parameters
+    if "completions" in parameters:
+        return "trl"
+    if "solution_strs" in parameters:
+        return "verl-batch"
+    return "verl" if "solution_str" in parameters or name == "compute_score" else "trl"
+
+
+def invoke(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    result = function(**accepted(function, arguments))
+    return event_loop().run_until_complete(result) if inspect.isawaitable(result) else result
+
+
+def call(function: Callable[..., Any], style: str, request: dict[str, Any]) -> list[Any]:
+    rows, arguments = request["rows"], request["columns"]
+    if style == "verl":
+        return [score(invoke(function, {key: column[i] for key, column in arguments.items()})) for i in range(rows)]
+    if style == "verl-batch":
+        arguments = {key + "s": column for key, column in arguments.items()}
+    else:
+        state = types.SimpleNamespace(global_step=request["step"], max_steps=request["steps"])
+        arguments = {**arguments, "trainer_state": state, "log_extra": ignore, "log_metric": ignore}
+    values = invoke(function, arguments)
     if isinstance(values, (str, Mapping)) or not hasattr(values, "__iter__"):
         raise MisuseError(f"it returned {values!r:.40}, not a list with a reward for each completion")
     scores = [score(value) for value in values]
@@ -149,13 +169,14 @@ def main() -> None:
 
         try:
             function = load_function(source, name)
+            style = style_of(function, name)
         except (Exception, SystemExit) as error:  # noqa: BLE001
             send({"error": describe(error, source)})
             return
-        send({})
+        send({"style": style})
         for line in requests:
             try:
-                send({"scores": call(function, json.loads(line))})
+                send({"scores": call(function, style, json.loads(line))})
             except (Exception, SystemExit) as error:  # noqa: BLE001
                 send({"error": describe(error, source)})
 

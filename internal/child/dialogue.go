@@ -1,0 +1,108 @@
+package child
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+const (
+	// ExitTime is how long a program has to run its exit handlers.
+	ExitTime = time.Second
+
+	maxReplyBytes = 64 << 20
+)
+
+// ErrTimeout says that a reply did not come in time.
+var ErrTimeout = errors.New("it gave no result")
+
+// A Dialogue is a program, in a Group, that answers each line with a line.
+type Dialogue struct {
+	name              string
+	cmd               *exec.Cmd
+	group             *Group
+	requests, replies *os.File
+	reader            *bufio.Reader
+	exited            chan struct{}
+}
+
+// StartDialogue starts cmd, which messages call name. Connect gives cmd its ends of the two pipes.
+func StartDialogue(name string, cmd *exec.Cmd, connect func(requests, replies *os.File)) (*Dialogue, error) {
+	theirRequests, requests, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirRequests.Close()
+	replies, theirReplies, err := os.Pipe()
+	if err != nil {
+		requests.Close()
+		return nil, err
+	}
+	defer theirReplies.Close()
+
+	connect(theirRequests, theirReplies)
+	group, err := Start(cmd)
+	if err != nil {
+		requests.Close()
+		replies.Close()
+		return nil, err
+	}
+	d := &Dialogue{name, cmd, group, requests, replies, bufio.NewReader(replies), make(chan struct{})}
+	go func() {
+		_ = cmd.Wait() // Exchange reports cmd.ProcessState
+		// Processes that it forked would hold the pipes open.
+		group.Signal(syscall.SIGKILL)
+		close(d.exited)
+	}()
+	return d, nil
+}
+
+// Exchange sends the line request, if there is one, and reads a line. After an error the Dialogue
+// is of no use.
+func (d *Dialogue) Exchange(request []byte, timeout time.Duration) ([]byte, error) {
+	deadline := time.Now().Add(timeout)
+	err := errors.Join(d.requests.SetDeadline(deadline), d.replies.SetDeadline(deadline))
+	if err == nil && request != nil {
+		_, err = d.requests.Write(append(request, '\n'))
+	}
+	var line []byte
+	for more := err == nil; more; more = errors.Is(err, bufio.ErrBufferFull) {
+		var piece []byte
+		piece, err = d.reader.ReadSlice('\n')
+		if line = append(line, piece...); len(line) > maxReplyBytes {
+			return nil, fmt.Errorf("its reply is longer than %d MiB", maxReplyBytes>>20)
+		}
+	}
+	switch {
+	case err == nil:
+		return line, nil
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, fmt.Errorf("%w within %v (--timeout)", ErrTimeout, timeout)
+	}
+	select {
+	case <-d.exited:
+		return nil, fmt.Errorf("%s died (%v)", d.name, d.cmd.ProcessState)
+	case <-time.After(ExitTime):
+		return nil, fmt.Errorf("%s stopped answering: %w", d.name, err)
+	}
+}
+
+// SaidMore reports whether more than the last reply has been read from the program.
+func (d *Dialogue) SaidMore() bool { return d.reader.Buffered() > 0 }
+
+// Stop gives the program some time to end by itself, and kills it then.
+func (d *Dialogue) Stop(grace time.Duration) {
+	d.requests.Close()
+	select {
+	case <-d.exited:
+	case <-time.After(grace):
+		_ = d.cmd.Process.Kill() // it fails only if the process has just ended
+		<-d.exited
+	}
+	d.group.Close()
+	d.replies.Close()
+}

@@ -1,0 +1,239 @@
+package formula
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+	"golang.org/x/text/width"
+)
+
+type tokenKind int
+
+const (
+	endToken tokenKind = iota
+	numberToken
+	symbolToken
+	variableToken
+	constantToken
+	domainToken
+	functionToken
+	wordToken
+)
+
+type token struct {
+	kind   tokenKind
+	text   string
+	spaced bool // white space comes before it
+}
+
+type lexer struct {
+	rest      string
+	tokens    []token
+	spaced    bool
+	brackets  int // open ones, in which a comma separates
+	units     Units
+	thousands bool
+}
+
+func lex(text string, units Units, thousands bool) []token {
+	text = rewritten(strings.TrimSpace(width.Fold.String(text)))
+	text = raised.ReplaceAllStringFunc(text, func(s string) string { return "^{" + superscripts.Replace(s) + "}" })
+	text = lowered.ReplaceAllStringFunc(text, func(s string) string { return "_{" + subscripts.Replace(s) + "}" })
+	text = strings.TrimSuffix(strings.Trim(strings.TrimSuffix(text, "."), "* "), ".")
+	l := lexer{rest: text, units: units, thousands: thousands}
+	for l.rest != "" {
+		l.next(false)
+	}
+	return l.tokens
+}
+
+func (l *lexer) emit(kind tokenKind, text string) {
+	if kind == symbolToken {
+		switch text {
+		case "(", "[", `\{`, "⟨":
+			l.brackets++
+		case ")", "]", `\}`, "⟩":
+			l.brackets--
+		}
+	}
+	l.tokens, l.spaced = append(l.tokens, token{kind, text, l.spaced}), false
+}
+
+func (l *lexer) take(n int) string {
+	taken := l.rest[:n]
+	l.rest = l.rest[n:]
+	return taken
+}
+
+func isDigit(b byte) bool  { return '0' <= b && b <= '9' }
+func isLetter(r rune) bool { return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' }
+
+func leadingLetters(s string) int { return len(s) - len(strings.TrimLeftFunc(s, isLetter)) }
+
+// next reads one token or more. Inside a text command, letters make words.
+func (l *lexer) next(inText bool) {
+	r, size := utf8.DecodeRuneInString(l.rest)
+	switch {
+	case unicode.IsSpace(r) || strings.ContainsRune("~$`€£¥₹", r) || strings.HasPrefix(l.rest, `\ `):
+		l.take(size)
+		l.spaced = true
+	case isDigit(l.rest[0]) || r == '.' && len(l.rest) > 1 && isDigit(l.rest[1]):
+		l.number()
+	case isLetter(r):
+		l.letters(l.take(leadingLetters(l.rest)), inText)
+	case r == '\\' && leadingLetters(l.rest[1:]) > 0:
+		l.command(l.take(1 + leadingLetters(l.rest[1:])))
+	case '¼' <= r && r <= '¾' || '⅐' <= r && r <= '⅞':
+		top, bottom, _ := strings.Cut(norm.NFKD.String(l.take(size)), "⁄")
+		l.rest = `\frac{` + top + "}{" + bottom + "}" + l.rest
+	case r == '.' && inText: // after an abbreviation
+		l.take(size)
+	default:
+		l.mark(size)
+	}
+}
+
+func (l *lexer) mark(size int) {
+	for n := min(len(l.rest), max(size, 3)); n >= size; n-- {
+		if l.known(l.rest[:n]) {
+			l.take(n)
+			return
+		}
+	}
+	panic(unreadable("it has the sign " + l.rest[:size]))
+}
+
+// known emits the token for a spelling from the tables, if there is one.
+func (l *lexer) known(spelling string) bool {
+	name := strings.TrimPrefix(spelling, `\`)
+	switch {
+	case decorations[spelling] != "":
+		l.spaced = true
+	case symbols[spelling] != "" && (leadingLetters(spelling) == 0 || spelling == "or" || spelling == "and"):
+		l.emit(symbolToken, symbols[spelling])
+	case constants[spelling] != "":
+		l.emit(constantToken, constants[spelling])
+	case functions[name] != "":
+		l.emit(functionToken, functions[name])
+	case greek[name] != "" && (len(name) > 3 || leadingLetters(spelling) == 0):
+		l.emit(variableToken, greek[name])
+	case domains[spelling] != "" && leadingLetters(spelling) == 0:
+		l.emit(domainToken, domains[spelling])
+	default:
+		return false
+	}
+	return true
+}
+
+var (
+	markedThousands = regexp.MustCompile(`^\d{1,3}(?:(?:\{,\}|,\\! ?|\\,|\x{2009}|\x{202f})\d{3})+(?:\.\d+)?`)
+	bareThousands   = regexp.MustCompile(`^[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?`)
+	plainNumber     = regexp.MustCompile(`^(?:\d+(?:\.\d+)?|\.\d+)`)
+	beforeRepeating = regexp.MustCompile(`^\.\\(?:overline|bar|dot)\b`)
+	powerOfTen      = regexp.MustCompile(`^[eE]([-+]?)(\d+)`)
+	notDigits       = regexp.MustCompile(`[^\d.]`)
+	moreDigits      = regexp.MustCompile(`^,?\d`)
+)
+
+func (l *lexer) number() {
+	text := markedThousands.FindString(l.rest)
+	if text == "" && l.thousands && l.brackets == 0 {
+		text = bareThousands.FindString(l.rest)
+	}
+	if text == "" || moreDigits.MatchString(l.rest[len(text):]) {
+		text = plainNumber.FindString(l.rest)
+	}
+	text = notDigits.ReplaceAllString(l.take(len(text)), "")
+	if beforeRepeating.MatchString(l.rest) {
+		text += l.take(1)
+	}
+	// 2e+1 is far more often twice e, plus one.
+	if m := powerOfTen.FindStringSubmatch(l.rest); m != nil && (m[1] == "" || text == "1" || strings.Contains(text, ".") || m[2][0] == '0') {
+		l.rest = "(" + text + "*10^{" + m[1] + m[2] + "})" + l.rest[len(m[0]):]
+		return
+	}
+	l.emit(numberToken, text)
+}
+
+// letters decides whether a run of them is a name that we know, a word, or a product of variables.
+func (l *lexer) letters(run string, inText bool) {
+	lower := strings.ToLower(run)
+	_, unit, _ := l.units(" " + run)
+	afterWord := len(l.tokens) > 0 && l.tokens[len(l.tokens)-1].kind == wordToken
+	isUnit := unit != "" && len(l.tokens) > 0 && (inText || len(run) > 1 && l.spaced || afterWord)
+	if functions[run] != "" && isUnit { // "min" and "sec"
+		after := strings.TrimLeft(l.rest, " ")
+		isUnit = after == "" || after[0] == '/' || after[0] == ','
+	}
+	switch {
+	case isUnit:
+		l.emit(wordToken, run)
+	case lower == "or" || lower == "and" || lower == "infinity":
+		l.known(lower)
+	case l.known(run):
+	case run == "U" && l.spaced && len(l.tokens) > 0 && strings.Contains(")]", l.tokens[len(l.tokens)-1].text):
+		l.emit(symbolToken, "cup")
+	case len(run) == 1:
+		l.emit(variableToken, run)
+	case inText || afterWord:
+		l.emit(wordToken, run)
+	case run == strings.ToUpper(run): // a segment or an order, in which the letters may not be moved
+		l.emit(variableToken, run)
+	case len(run) <= 3 || !strings.ContainsAny(lower, "aeiou") || slices.IsSorted([]byte(run)):
+		for _, letter := range run {
+			l.emit(variableToken, string(letter))
+		}
+	default:
+		l.emit(wordToken, run)
+	}
+}
+
+// braced takes an argument that has no braces inside it.
+func (l *lexer) braced() (argument string, found bool) {
+	rest := strings.TrimLeft(l.rest, " ")
+	end := strings.IndexByte(rest, '}')
+	if !strings.HasPrefix(rest, "{") || end < 0 || strings.Contains(rest[1:end], "{") {
+		return "", false
+	}
+	l.rest = rest[end+1:]
+	return rest[1:end], true
+}
+
+func (l *lexer) command(name string) {
+	switch {
+	case textCommands[name] != "":
+		text, found := l.braced()
+		if !found { // the braces then only group
+			return
+		}
+		after := l.rest
+		for l.rest = text; l.rest != ""; {
+			l.next(true)
+		}
+		l.rest = after
+	case name == `\mathbb`:
+		letter, found := l.braced()
+		if !found {
+			l.rest = strings.TrimLeft(l.rest, " ")
+			letter = l.take(min(1, len(l.rest)))
+		}
+		l.emit(domainToken, letter)
+	case name == `\begin` || name == `\end`:
+		environment, _ := l.braced()
+		if matrices[environment] == "" {
+			panic(unreadable("it has the environment " + environment))
+		}
+		if name == `\begin` && environment == "array" {
+			l.braced()
+		}
+		l.emit(symbolToken, name[1:])
+	case name == `\left` || name == `\right`:
+		l.rest = strings.TrimPrefix(l.rest, ".")
+	case !l.known(name):
+		panic(unreadable("it has the command " + name))
+	}
+}

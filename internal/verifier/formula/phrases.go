@@ -1,0 +1,206 @@
+package formula
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A rewrite turns a way of writing into one that the parser knows.
+type rewrite struct {
+	clues   string // one of these words must occur, which spares most answers the pattern
+	pattern *regexp.Regexp
+	to      func(groups []string) string
+}
+
+func into(clues, pattern, template string) rewrite {
+	compiled := regexp.MustCompile(pattern)
+	return rewrite{clues, compiled, func(groups []string) string { return compiled.ReplaceAllString(groups[0], template) }}
+}
+
+func by(clues, pattern string, to func(groups []string) string) rewrite {
+	return rewrite{clues, regexp.MustCompile(pattern), to}
+}
+
+func applyAll(rewrites []rewrite, text string) string {
+	for _, r := range rewrites {
+		for clue := range strings.FieldsSeq(r.clues) {
+			if strings.Contains(text, clue) {
+				text = r.pattern.ReplaceAllStringFunc(text, func(match string) string { return r.to(r.pattern.FindStringSubmatch(match)) })
+				break
+			}
+		}
+	}
+	return text
+}
+
+const (
+	dots     = `(?:\\[lc]?dots[bc]?|\.\.\.|…|⋯)`
+	degrees  = `(?:°|\^\\circ|\^\{\\circ\})`
+	prime    = `(?:'|′|\^\{?\\prime\}?)`
+	isMember = ` *(?:\\in|∈) *`
+	anySet   = `(?:\\mathbb *\{?[A-Z]\}?|[ℝℤℕℚZR])(?:[\^_]\{?\+\}?)?`
+	such     = ` *(?:\\mid|\||:) *`
+	// counter is the whole number that a congruence leaves open.
+	counter = `\kappa`
+)
+
+var notations = []rewrite{
+	into(`\not`, `\\not *=`, `\ne `),
+	into(`\not`, `\\not *\\in`, `\notin`),
+	into(`\\[`, `\\\\\[[\d.]+ *[a-z]{2}\]`, `\\`),
+	into(`angle ∠`, `\bm *(\\angle|∠)`, `$1`),
+	into(`log`, `(^|[^\\])log(\d+)\(`, `$1\log_{$2}(`),
+	into(`C_`, `(?:\{\}|^)[\^_]\{?(\w+)\}? *C_(?:\{(\w+)\}|(\w))`, `\binom{$1}{$2$3}`),
+	into(`.\`, `(^|\D)(\.\\(?:overline|bar|dot))`, `${1}0$2`),
+	into(`' ′ prime`, `(\d+)`+degrees+` *(\d+)`+prime+` *(\d+)(?:`+prime+prime+`|"|″)`, `($1+$2/60+$3/3600)°`),
+	into(`' ′ prime`, `(\d+)`+degrees+` *(\d+)`+prime, `($1+$2/60)°`),
+	into(`mapsto ↦`, `^(?:f *: *)?([a-z]) *(?:\\mapsto|↦)`, `f($1)=`),
+	by(`]`+` [`, `^([\[\]])([^\[\](),;]+[,;][^\[\](),;]+)([\[\]])$`, func(m []string) string { // as in France
+		return strings.Replace(m[1], "]", "(", 1) + m[2] + strings.Replace(m[3], "[", ")", 1)
+	}),
+	by(`dots ... … ⋯`, `(\d*\.)(\d{3,60}) *`+dots, repeating),
+	by(`dots ... … ⋯`, `(^|[{,=] *)(-?\d{1,9}) *, *(-?\d{1,9}) *, *`+dots+` *,? *(-?\d{1,9})( *(?:$|,|\\\}))`, spellOut),
+}
+
+// phrases apply to an answer without its text commands.
+var phrases = []rewrite{
+	into(`o mpty`, `(?i)^(?:(?:there (?:are|is) )?no (?:real )?solutions?|none|(?:the )?empty set)$`, `∅`),
+	into(`nfinite`, `(?i)^infinite(?:ly many)?$`, `∞`),
+	into(`for ∀`, `(=.*|\\equiv.*?),? *(?:\bfor (?:all|every|any|each)\b|\\forall|∀) *(?:(?:real|positive|natural|rational|numbers?|integers?) )*[xyztn](?:`+isMember+anySet+`)?$`, `$1`),
+	into(`real`, `(?i)\b(?:all|any) real(?: numbers?|s)?\b`, `ℝ`),
+	into(`except`, `^ℝ(?: [a-z])? except(?: for)?(?: [a-z] *=)?(.+)$`, `ℝ∖\{$1\}`),
+	into(`constant`, `,? *(?:for (?:some|any|an?)(?: arbitrary| real)* constant [a-zA-Z]|where [a-zA-Z] is (?:some|any|an?)(?: arbitrary| real)* constant)$`, ``),
+	into(`integer`, `,? *(?:for (?:some|any|all|an) integers? ([a-z])|where ([a-z]) is an(?:y| arbitrary)? integer)$`, `, $1$2∈ℤ`),
+	into(`\in ∈`, `,? *(?:\( *([a-z]`+isMember+anySet+`) *\)|(?:for|where)(?: all| some| any)? ([a-z]`+isMember+anySet+`))$`, `, $1$2`),
+	into(`\in ∈`, `^\\\{ *[a-z]`+such+`([a-z] *=[^<>]+, *[a-z]`+isMember+anySet+`) *\\\}$`, `$1`),
+	into(`\in ∈`, `^\\\{([^=<>]{2,}?[^ ])`+such+`([a-z]`+isMember+anySet+`) *\\\}$`, `$1, $2`),
+	by(`odd even`, `^(?:[Aa]ll (odd|even)(?: integers| numbers)?(?: [a-z])?|[a-z] (?:is (?:an )?)?(odd|even)(?: integer| number)?)$`, func(m []string) string {
+		return fmt.Sprintf("%d+2%s, %[2]s∈ℤ", strings.Count(m[1]+m[2], "odd"), counter)
+	}),
+	by(`odd`, `^([a-zA-Z](?:\([a-z]\))? *=)?(?: *\\begin\{cases\})?(.+?)`+parity+` *(?:\\\\|[,;](?: and)?|and)(.+?)`+parity+`(?: *(?:\\\\)? *\\end\{cases\})?$`, byParity),
+	by(`cases`, `^\\begin\{cases\}([^&]+?)(?:\\\\ *)?\\end\{cases\}$`, func(m []string) string { return strings.ReplaceAll(m[1], `\\`, ",") }),
+	by(`mod`, `^.+(?:`+modulus+`)$`, congruences),
+	by(`permutation`, `^(?:(?:[Aa]ll )?permutations of (.+)|(.+?),? (?:and|or|with|up to)(?: all)?(?: of)?(?: its| their)? permutations?(?: thereof)?)$`, permuted),
+}
+
+var (
+	textCommand = regexp.MustCompile(`\\(?:text(?:bf|it|rm)?|mathrm|mbox|operatorname) *\{([^{}]*)\}`)
+	spacing     = strings.NewReplacer(`\\`, `\\`, "$", " ", `\ `, " ", `\;`, " ", `\qquad`, " ", `\quad`, " ", "~", " ", `\left\{`, `\{`, `\right\}`, `\}`)
+)
+
+// rewritten gives an answer in the parser's own terms.
+func rewritten(text string) string {
+	text = applyAll(notations, strings.Trim(text, "$ "))
+	plain := strings.TrimSuffix(strings.Join(strings.Fields(spacing.Replace(textCommand.ReplaceAllString(text, " $1 "))), " "), ".")
+	// Only a phrase is worth losing the commands for, which tell words from variables.
+	if changed := applyAll(phrases, plain); changed != plain {
+		return changed
+	}
+	return text
+}
+
+// repeating marks the period of 0.1666…, which must have been written twice, or three times if it is one digit.
+func repeating(m []string) string {
+	digits := m[2]
+	for size := 1; 2*size <= len(digits); size++ {
+		if period := digits[len(digits)-size:]; strings.HasSuffix(digits, strings.Repeat(period, max(2, 4-size))) {
+			return "0" + m[1] + digits + `\overline{` + period + "}"
+		}
+	}
+	return m[0]
+}
+
+// maxListed bounds the members that dots or permutations may stand for.
+const maxListed = 200
+
+func spellOut(m []string) string {
+	first, _ := strconv.Atoi(m[2])
+	second, _ := strconv.Atoi(m[3])
+	last, _ := strconv.Atoi(m[4])
+	step := second - first
+	if step == 0 || (last-first)%step != 0 || (last-first)/step < 2 || (last-first)/step >= maxListed {
+		return m[0]
+	}
+	var members []string
+	for n := first; n != last+step; n += step {
+		members = append(members, strconv.Itoa(n))
+	}
+	return m[1] + strings.Join(members, ", ") + m[5]
+}
+
+const parity = `,? *&? *(?:(?:if|for|when) )?(?:\b([a-z]) (?:is )?(odd|even)|(odd|even) ([a-z]))[,.]?`
+
+// byParity writes one case for even n and one for odd n as a single formula.
+func byParity(m []string) string {
+	first, second := m[2:7], m[7:12]
+	name := first[1] + first[4]
+	if name != second[1]+second[4] || first[2]+first[3] == second[2]+second[3] {
+		return m[0]
+	}
+	if first[2]+first[3] == "odd" {
+		first, second = second, first
+	}
+	return fmt.Sprintf(`%s\frac{1+(-1)^%s}{2}*(%s)+\frac{1-(-1)^%[2]s}{2}*(%[4]s)`, m[1], name, first[0], second[0])
+}
+
+const modulus = `\\pmod *(?:\{ *(\d+) *\}|(\d+))|\( *\\?b?mod(?:ulo)?(?:\\,| )*(\d+) *\)|\\?b?mod(?:ulo)? *\{?(\d+)\}?`
+
+var (
+	moduli     = regexp.MustCompile(modulus)
+	congruent  = regexp.MustCompile(`^ *([a-zA-Z]) *(?:\\equiv|≡|=)`)
+	separators = regexp.MustCompile(`,|\bor\b`)
+)
+
+// congruences writes "n ≡ 0, 1 (mod 4)" as the progressions that it stands for.
+func congruences(m []string) string {
+	var cases []string
+	name := ""
+	for i, residues := range moduli.Split(m[0], -1) {
+		for _, residue := range separators.Split(residues, -1) {
+			if named := congruent.FindStringSubmatch(residue); named != nil {
+				name, residue = named[1]+"=", residue[len(named[0]):]
+			}
+			if strings.TrimSpace(residue) != "" {
+				cases = append(cases, fmt.Sprintf("%s(%s)+%s%s", name, residue, strings.Join(moduli.FindAllStringSubmatch(m[0], i+1)[i][1:], ""), counter))
+			}
+		}
+	}
+	return strings.Join(cases, " or ") + ", " + counter + "∈ℤ"
+}
+
+var flatTuple = regexp.MustCompile(`\(([^(),]+(?:,[^(),]+){1,4})\)( *(?:=|\\in|∈))?`)
+
+// permuted lists every order of each tuple but the one of names.
+func permuted(m []string) string {
+	listed := 0
+	text := flatTuple.ReplaceAllStringFunc(m[1]+m[2], func(tuple string) string {
+		parts := flatTuple.FindStringSubmatch(tuple)
+		if parts[2] != "" || listed > maxListed {
+			return tuple
+		}
+		orders := permutations(strings.Split(strings.ReplaceAll(parts[1], " ", ""), ","))
+		listed += len(orders)
+		return "(" + strings.Join(orders, ") or (") + ")"
+	})
+	if listed == 0 || listed > maxListed {
+		return m[0]
+	}
+	return text
+}
+
+func permutations(items []string) (orders []string) {
+	if len(items) == 1 {
+		return items
+	}
+	for i, item := range items {
+		if slices.Index(items, item) == i {
+			for _, rest := range permutations(slices.Concat(items[:i], items[i+1:])) {
+				orders = append(orders, item+","+rest)
+			}
+		}
+	}
+	return orders
+}

@@ -1,0 +1,100 @@
+package verifier
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/method"
+	"github.com/rlpipe/rlpipe/internal/task/optbench"
+	"github.com/rlpipe/rlpipe/internal/verifier/puzzle"
+)
+
+var countdownEntry = method.Entry[Verifier]{
+	Name:    "countdown",
+	Summary: "1 if an expression makes the answer column from each of the nums column's numbers",
+	New: func(method.Values) (Verifier, error) {
+		return taskVerifier(verifyCountdown, "nums", format.Answer.Name()), nil
+	},
+}
+
+var sequenceEntry = method.Entry[Verifier]{
+	Name:    "sequence",
+	Summary: "1 if the final list has the answer column's whole numbers, in their order",
+	New: func(method.Values) (Verifier, error) {
+		return taskVerifier(func(completion string, cells []string) (Verdict, error) {
+			result, err := puzzle.Sequence(completion, cells[0])
+			return puzzleVerdict(result), err
+		}, format.Answer.Name()), nil
+	},
+}
+
+var optBenchEntry = method.Entry[Verifier]{
+	Name:     "opt-bench",
+	Summary:  "the quality of a solution to an NP-hard task, against its baseline",
+	Settings: []method.Setting{method.Choice("reward", []string{"quality", "feasible"}, "from -2.5 to 2 by format and quality, or 1 for any feasible answer")},
+	New: func(v method.Values) (Verifier, error) {
+		return taskVerifier(func(completion string, cells []string) (Verdict, error) {
+			return verifyOptBench(completion, cells, v.String("reward") == "feasible")
+		}, "task", "instance", "baseline_objective"), nil
+	},
+}
+
+// taskVerifier gives check each completion and the named columns as text, lists and objects being
+// JSON as they are in CSV. An error from check makes that row unscorable.
+func taskVerifier(check func(completion string, cells []string) (Verdict, error), columns ...string) Verifier {
+	return func(rows *format.Batch) ([]Verdict, error) {
+		for _, name := range columns {
+			if err := needColumn(rows, name); err != nil {
+				return nil, err
+			}
+		}
+		return eachCompletion(rows, func(row int, completion string) Verdict {
+			cells := make([]string, len(columns))
+			for i, name := range columns {
+				cells[i] = jsonText(rows.Value(name, row))
+			}
+			verdict, err := check(completion, cells)
+			if err != nil {
+				return Verdict{Reason: err.Error()}
+			}
+			return verdict
+		})
+	}
+}
+
+func puzzleVerdict(r puzzle.Result) Verdict { return passOrFail(r.Correct, r.Extracted, r.Reason) }
+
+func verifyCountdown(completion string, cells []string) (Verdict, error) {
+	var numbers []int64
+	target, err := strconv.ParseInt(cells[1], 10, 64)
+	if cmp.Or(err, json.Unmarshal([]byte(cells[0]), &numbers)) != nil || len(numbers) < 2 {
+		return Verdict{}, errors.New("nums must be a list of two or more whole numbers, and answer a whole number")
+	}
+	return puzzleVerdict(puzzle.Countdown(completion, numbers, target)), nil
+}
+
+func verifyOptBench(completion string, cells []string, feasibleIsEnough bool) (Verdict, error) {
+	problem, err := optbench.Read(cells[0], cells[1])
+	if err != nil {
+		return Verdict{}, err
+	}
+	baseline, err := strconv.ParseFloat(cells[2], 64) // a data frame may have made it 80.0
+	if err != nil || baseline < 0 || baseline != float64(int(baseline)) {
+		return Verdict{}, fmt.Errorf("baseline_objective must be a whole number, not %s", cells[2])
+	}
+	judgement := problem.Judge(completion, int(baseline))
+	reward := judgement.Reward()
+	if feasibleIsEnough {
+		if reward = 0; judgement.Feasible {
+			reward = 1
+		}
+	}
+	return Verdict{
+		Reward: &reward, Correct: new(judgement.Quality >= 1), Extracted: judgement.Answer, Reason: judgement.Reason,
+		More: format.Object{{Name: "feasible", Value: judgement.Feasible}, {Name: "quality", Value: judgement.Quality}},
+	}, nil
+}

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Evaluation alone: GROUP samples of each held-out prompt, from MODEL or from the latest policy of RUN.
+# The prompts are EVAL_DATA, else DATA, else the task's test split. Nothing is trained or written.
+set -euo pipefail
+# shellcheck source-path=SCRIPTDIR
+source "$(dirname "$0")/settings.sh"
+trains=''
+read_settings RUN= "$@"
+
+rollouts() {
+  prompts "${held_out[@]}" "${prompts_args[@]}" |
+    sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" "$@" |
+    verify "${verify_args[@]}"
+}
+
+report rollouts
