@@ -22,8 +22,8 @@ linters:
           files:
             - "**/format/**"
             - "**/pipelines/**"
-            - "**/cmd/{prompts,verify,advantage,eval,rlpipe}/**"
-            - "**/internal/{chat,child,cli,dataset,estimator,folder,hub,loss,method,plugin,random,run,safetensors,sandbox,stats,task,tokenizer,verifier}/**"
+            - "**/cmd/{prompts,verify,advantage,rounds,eval,rlpipe}/**"
+            - "**/internal/{chat,child,cli,columns,dataset,estimator,folder,hub,loss,method,plugin,random,rounds,run,safetensors,sandbox,stats,task,tokenizer,verifier}/**"
           deny:
             - pkg: github.com/rlpipe/rlpipe/internal/xla
               desc: these packages build without cgo

@@ -45,6 +45,8 @@ peers: setup $(tools)/peers/ready
 goldens: $(tools)/peers/ready
 	"$(tools)/peers/bin/python" scripts/model_goldens.py
 	"$(tools)/peers/bin/python" scripts/text_goldens.py
+	"$(tools)/peers/bin/python" scripts/trl_goldens.py
+	"$(tools)/peers/bin/python" scripts/feature_goldens.py
 
 # For example: make bench BENCH='--parts step sample --rounds 1'
 bench: setup $(tools)/peers/ready $(tools)/llama/ready

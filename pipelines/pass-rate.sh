@@ -4,7 +4,7 @@
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/settings.sh"
-own_task=functions own_task_tokens=96
+own_task=functions:level=1-3 own_task_tokens=96
 verify_args=(--verifier code:reward=pass-rate) # for the evaluation too
 read_settings RUN=runs/pass-rate "$@"
 

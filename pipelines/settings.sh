@@ -14,12 +14,12 @@ MAX_TOKENS= # empty is what suits the recipe's own task, else 512
 LR=2e-4
 SEED=0
 # shellcheck disable=SC2034 # read by name in split_words
-PROMPTS_ARGS='' SAMPLE_ARGS='' VERIFY_ARGS='' ADVANTAGE_ARGS='' UPDATE_ARGS='' EVAL_ARGS=''
+PROMPTS_ARGS='' SAMPLE_ARGS='' VERIFY_ARGS='' SCORE_ARGS='' ADVANTAGE_ARGS='' UPDATE_ARGS='' EVAL_ARGS=''
 
 settings=(MODEL DATA TASK EVAL_DATA EVAL_EVERY RUN STEPS BATCH GROUP MAX_TOKENS LR SEED
-  PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_ARGS)
-prompts_args=() sample_args=() verify_args=() advantage_args=() update_args=() eval_args=()
-# A recipe may change these before it reads its settings.
+  PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS SCORE_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_ARGS)
+prompts_args=() sample_args=() verify_args=() score_args=() advantage_args=() update_args=() eval_args=()
+# A recipe may change these before it reads its settings, and add names to those.
 own_task=arithmetic own_task_tokens=32 trains=yes
 
 refuse() {
@@ -85,12 +85,12 @@ read_settings() {
   else
     held_out=("${data[@]}" --split test)
   fi
-  for name in PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_ARGS; do
+  for name in PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS SCORE_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_ARGS; do
     split_words "$name" "${name,,}"
   done
 
   if [[ -z $trains ]]; then
-    ignored "in a recipe that does not train" STEPS BATCH LR ADVANTAGE_ARGS UPDATE_ARGS
+    ignored "in a recipe that does not train" STEPS BATCH LR SCORE_ARGS ADVANTAGE_ARGS UPDATE_ARGS
     [[ -z $RUN || -e $RUN/run.json ]] || refuse "there is no run at '$RUN'"
     [[ $RUN || -z $EVAL_EVERY ]] || refuse "EVAL_EVERY needs a RUN"
     if [[ $RUN && $given != *" MODEL "* ]]; then MODEL=; fi # the run knows its own
@@ -112,6 +112,27 @@ ignored() {
   for name in "${@:2}"; do
     if [[ $given == *" $name "* ]]; then printf '%s: warning: %s has no effect %s\n' "${0##*/}" "$name" "$1" >&2; fi
   done
+}
+
+# add_to_reward PART sets shaped to verify's arguments, with PART added to whatever reward they name.
+add_to_reward() {
+  local part=$1 reward=row flag value
+  shaped=()
+  set -- "${verify_args[@]}"
+  while (($#)); do
+    flag=${1%%=*}
+    case $1 in
+      --verifier=* | --python=* | --exec=*) value=${1#*=} ;;
+      --verifier | --python | --exec) value=${2-} && shift ;;
+      *) shaped+=("$1") flag='' ;;
+    esac
+    case $flag in
+      --verifier) reward="($value)" ;;
+      --python | --exec) reward="${flag#--}:\"${value//\"/\"\"}\"" ;;
+    esac
+    shift || true
+  done
+  shaped+=(--verifier "$reward + $part")
 }
 
 # report COMMAND evaluates the verified rows that COMMAND writes. With EVAL_EVERY it calls COMMAND
@@ -142,8 +163,8 @@ evaluate() {
   set -- "${prompts_args[@]}"
   while (($#)); do
     case $1 in
-      --steps | --step | --epochs | --batch | --lag | --limit | --split) shift ;;
-      --steps=* | --step=* | --epochs=* | --batch=* | --lag=* | --limit=* | --split=* | --no-shuffle) ;;
+      --steps | --step | --epochs | --batch | --lag | --limit | --split | --curriculum) shift ;;
+      --steps=* | --step=* | --epochs=* | --batch=* | --lag=* | --limit=* | --split=* | --curriculum=* | --no-shuffle) ;;
       *) layout+=("$1") ;;
     esac
     shift

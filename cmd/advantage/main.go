@@ -3,16 +3,20 @@ package main
 
 import (
 	"os"
-	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cli"
+	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/estimator"
 )
 
+type options struct {
+	estimator, run      string
+	skipTruncated, list bool
+}
+
 func main() {
-	var spec string
-	var list bool
+	var o options
 	cli.Main(cli.Command{
 		Name:    "advantage",
 		Summary: "compare the rewards within each group",
@@ -20,33 +24,57 @@ func main() {
 A row with a null reward enters no statistic and gets 0.`,
 		Example: "verify rollouts.jsonl | advantage --estimator grpo:eps=1e-4",
 		Flags: []*cli.Flag{
-			cli.String(&spec, "estimator", "grpo", "the `ESTIMATOR`, as NAME or NAME:key=value"),
-			cli.Bool(&list, "list", "list the estimators and their settings").Unrecorded(),
+			cli.String(&o.estimator, "estimator", "grpo", "the `ESTIMATOR`, as NAME or NAME:key=value"),
+			cli.Bool(&o.skipTruncated, "skip-truncated", "leave rows that met the token limit out of the loss, but not out of their group"),
+			cli.RunFlag(&o.run),
+			cli.Bool(&o.list, "list", "list the estimators and their settings").Unrecorded(),
 		},
-		Run: func(s *cli.Stage) error {
-			if list {
-				return estimator.Table.List(os.Stdout)
-			}
-			return run(s, spec)
-		},
+		Run: o.estimateAll,
 	})
 }
 
-func run(s *cli.Stage, spec string) error {
-	estimate, err := estimator.Table.New(spec)
+func (o *options) estimateAll(s *cli.Stage) error {
+	if o.list {
+		return estimator.Table.List(os.Stdout)
+	}
+	chosen, err := estimator.Table.New(o.estimator)
 	if err != nil {
 		return cli.Usagef("%v", err)
 	}
-	warned := false
+	if chosen.Needs&estimator.Memory != 0 {
+		chosen.Apply = remembering(s, o, chosen.Apply)
+	}
+	warned := chosen.Needs&estimator.Peers == 0
 	return s.MapSteps(func(rows *format.Batch) (*format.Batch, error) {
-		step, err := estimator.NewStep(rows)
+		step, err := estimator.NewStep(rows, chosen.Needs)
 		if err != nil {
 			return nil, err
 		}
-		if !warned && !slices.ContainsFunc(step.Groups, func(g estimator.Group) bool { return g.Size > 1 }) {
+		if !warned && step.Lonely() {
 			s.Warnf("every group has one row, so there is nothing to compare it with; use sample -n 8, or --column group=NAME")
 			warned = true
 		}
-		return estimate(step)
+		if err := chosen.Apply(step); err != nil {
+			return nil, err
+		}
+		if rows.Has("pass_rate") {
+			step.ReportWrongWinners()
+		}
+		if rows, err = step.Result(); err != nil || !o.skipTruncated {
+			return rows, err
+		}
+		return skipTruncated(rows)
 	})
+}
+
+func skipTruncated(rows *format.Batch) (*format.Batch, error) {
+	finishes, _, err := format.Finish.Nullable(rows)
+	if err != nil {
+		return nil, err
+	}
+	truncated := make([]bool, len(finishes))
+	for i, finish := range finishes {
+		truncated[i] = finish == "length"
+	}
+	return columns.LeaveOut(rows, truncated)
 }

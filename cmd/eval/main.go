@@ -14,8 +14,9 @@ import (
 )
 
 type options struct {
-	ks, by   []string
-	baseline string
+	ks, by     []string
+	baseline   string
+	targetRate float64
 }
 
 func main() {
@@ -32,6 +33,7 @@ Call it as "rlpipe eval": the shell has an eval of its own.`,
 			cli.Strings(&o.ks, "k", "the `K` of pass@k, such as 1,4 (default: 1, and the samples that each prompt has)"),
 			cli.Strings(&o.by, "by", "report on each value of `COLUMN`; may be repeated"),
 			cli.String(&o.baseline, "baseline", "", "also report each metric's difference from the verified rows in `FILE`, paired by prompt"),
+			cli.Float(&o.targetRate, "target-rate", 0, "also report the KL coefficient whose best policy has this pass `RATE`").Min(1e-6).Max(0.999999),
 		},
 		Run: o.run,
 	})
@@ -54,6 +56,7 @@ func (o *options) run(s *cli.Stage) error {
 		}
 	}
 	evaluation := stats.NewEvaluation(o.by)
+	evaluation.TargetRate = o.targetRate
 	if err := drain(s, evaluation.Add); err != nil {
 		return err
 	}

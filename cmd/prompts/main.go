@@ -19,6 +19,8 @@ type settings struct {
 	step                       int64
 	limit                      int
 	template, task, split, run string
+	curriculum                 string
+	learnt                     int64 // the steps whose rollouts the curriculum has seen
 	list                       bool
 }
 
@@ -38,14 +40,16 @@ prompts --task arithmetic --split test | sample | verify | rlpipe eval`,
 			cli.Int(&c.plan.Lag, "lag", 0, "sample each step from weights that are `N` steps old").Min(0),
 			cli.Int(&c.step, "step", 0, "write step `S` alone; steps count from 0").Min(0).Max(maxSteps),
 			cli.Bool(&c.plan.NoShuffle, "no-shuffle", "keep the file's order in every epoch"),
+			cli.String(&c.curriculum, "curriculum", "", "draw prompts by how the run does on them, as `NAME`[:key=value,...]"),
 			cli.Int(&c.limit, "limit", 0, "use only the first `N` rows of the data").Min(1),
 			cli.String(&c.template, "template", "", "build each question from `TEXT`, with {question} or any {column} in it"),
 			cli.String(&c.layout.System, "system", "", "start each chat with the system message `TEXT`"),
 			cli.Bool(&c.layout.Raw, "raw", "keep questions as text, with no chat template"),
+			cli.Bool(&c.layout.Demonstrations, "demonstrations", "give each row the data's own reply as its completion, for update --loss sft"),
 			cli.String(&c.layout.Verifier, "verifier", "", "have verify check every row with `NAME`"),
 			cli.String(&c.task, "task", "", "generate problems instead of reading them, as `NAME`[:key=value,...]; --list names them"),
 			cli.Choice(&c.split, "split", "train", "which `PART` of the task", "train", "test"),
-			cli.Bool(&c.list, "list", "list the tasks and their settings").Unrecorded(),
+			cli.Bool(&c.list, "list", "list the tasks and curricula, with their settings").Unrecorded(),
 			cli.SeedFlag(&c.plan.Seed),
 			cli.RunFlag(&c.run),
 		},

@@ -16,7 +16,7 @@ import (
 
 func (c *settings) write(s *cli.Stage) error {
 	if c.list {
-		return task.Tasks.List(os.Stdout)
+		return errors.Join(task.Tasks.List(os.Stdout), dataset.Curricula.ListUnder(os.Stdout, "--curriculum"))
 	}
 	if err := c.check(s); err != nil {
 		return err
@@ -65,6 +65,13 @@ func (c *settings) check(s *cli.Stage) (err error) {
 		return cli.Usagef("--split is for --task; with files, name the one that holds the split")
 	case c.layout.Raw && c.layout.System != "":
 		return cli.Usagef("--raw text has no system message; put the words in --template")
+	}
+	if s.Given("curriculum") {
+		if c.plan.Curriculum, err = dataset.Curricula.New(c.curriculum); err != nil {
+			return cli.Usagef("%w", err)
+		} else if !stepped(s) || c.run == "" || c.plan.NoShuffle {
+			return cli.Usagef("--curriculum orders a run's steps by its rollouts: give --steps and --run, and not --no-shuffle")
+		}
 	}
 	if s.Given("template") {
 		if c.layout.Template, err = dataset.ParseTemplate(c.template); err != nil {

@@ -52,7 +52,7 @@ func (c *settings) writeSteps(s *cli.Stage, adapter *dataset.Adapter) error {
 		s.Notef("resuming run %s at step %d of %d", c.run, status.Next, steps)
 	}
 	for step := status.Next; step < steps; step++ {
-		b, err := schedule.Step(step)
+		b, err := c.draw(s, schedule, step)
 		if err != nil {
 			return err
 		}
@@ -85,7 +85,7 @@ func (c *settings) writeOneStep(s *cli.Stage, schedule *dataset.Schedule) error 
 			s.Notef("run %s is at step %d, and must reach step %d before update can take these rows", c.run, status.Next, c.step)
 		}
 	}
-	b, err := schedule.Step(c.step)
+	b, err := c.draw(s, schedule, c.step)
 	if err != nil {
 		return err
 	}

@@ -13,8 +13,10 @@ var stages = []struct{ name, usage string }{
 	{"prompts", "turn a data set into prompt rows, cut into steps"},
 	{"sample", "draw completions from a model"},
 	{"verify", "give each completion a reward"},
+	{"score", "add token log-probabilities and features under any model"},
 	{"advantage", "compare the rewards within each group"},
 	{"update", "take a gradient step and write the run directory"},
+	{"rounds", "sample round after round, until a rule has its step"},
 	{"eval", "report metrics with confidence intervals"},
 }
 

@@ -3,8 +3,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
-	"io"
 	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -84,43 +82,19 @@ func (o *options) check(s *cli.Stage) error {
 }
 
 func sampleAll(s *cli.Stage, o *options) error {
-	rows, err := s.Next()
-	if errors.Is(err, io.EOF) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	// A step is sampled as a whole, so that its batches do not depend on how its rows arrived.
-	var input format.Source = &replay{rows, s}
-	if rows.Has(format.Step.Name()) || rows.Has(format.StepRows.Name()) {
-		input = format.NewStepReader(input)
-	}
-	sampler, err := newSampler(s, o)
-	// Else a mistyped run would pass the base model's results off as the trained one's.
-	if err == nil && o.run != "" && o.policy != "base" && o.policy != "0" && !rows.Has(format.Step.Name()) &&
-		!sampler.source.Foreign && !sampler.source.Run.IsRun() && (s.Given("run") || o.policy != "") {
-		s.Warnf("there is no run at %s yet, so the completions are the base model's", o.run)
-	}
-	for err == nil {
-		if rows, err = input.Next(); errors.Is(err, io.EOF) {
-			return nil
-		} else if err == nil {
-			err = sampler.sample(rows)
+	var sampler *sampler
+	return s.MapStepsIfAny(func(rows *format.Batch) (_ *format.Batch, err error) {
+		if sampler != nil {
+			return sampler.sample(rows)
 		}
-	}
-	return err
-}
-
-// replay gives back rows that were looked at, and then the rest.
-type replay struct {
-	first *format.Batch
-	rest  format.Source
-}
-
-func (r *replay) Next() (*format.Batch, error) {
-	if first := r.first; first != nil {
-		r.first = nil
-		return first, nil
-	}
-	return r.rest.Next()
+		if sampler, err = newSampler(s, o); err != nil {
+			return nil, err
+		}
+		// Else a mistyped run would pass the base model's results off as the trained one's.
+		if o.run != "" && o.policy != "base" && o.policy != "0" && !rows.Has(format.Step.Name()) &&
+			!sampler.source.Foreign && !sampler.source.Run.IsRun() && (s.Given("run") || o.policy != "") {
+			s.Warnf("there is no run at %s yet, so the completions are the base model's", o.run)
+		}
+		return sampler.sample(rows)
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/generate"
 	"github.com/rlpipe/rlpipe/internal/policy"
 )
@@ -53,12 +54,9 @@ func (p *sampler) requests(rows *format.Batch) ([]*request, error) {
 	}
 	var requests, overlong []*request
 	for i, prompt := range prompts {
-		r, count := request{row: i, prompt: prompt, index: firsts[i], seed: seeds[i], version: versions[i]}, counts[i]
+		r, count := request{row: i, prompt: prompt, index: firsts[i], seed: seeds[i], version: p.source.VersionFor(versions[i], noVersion[i])}, counts[i]
 		if noCount[i] {
 			count = int32(p.n)
-		}
-		if noVersion[i] || p.policy != "" || p.source.Foreign {
-			r.version = p.fallback.Version
 		}
 		if noSeed[i] {
 			hash := fnv.New64a()
@@ -96,7 +94,7 @@ func (p *sampler) requests(rows *format.Batch) ([]*request, error) {
 }
 
 func (p *sampler) prompts(rows *format.Batch) ([][]int32, error) {
-	prompts, promptsErr := p.text.Prompts(rows, nil)
+	prompts, promptsErr := p.text.Prompts(rows)
 	given, noneGiven, givenErr := format.PromptTokens.Optional(rows)
 	prefixes, _, prefixesErr := format.PrefixTokens.Optional(rows)
 	if err := cmp.Or(promptsErr, givenErr, prefixesErr); err != nil {
@@ -106,7 +104,7 @@ func (p *sampler) prompts(rows *format.Batch) ([][]int32, error) {
 		if prompts[i] == nil && !noneGiven[i] {
 			prompts[i] = append([]int32{}, given[i]...)
 		}
-		if err := policy.CheckPrompt(prompts[i], p.config.Vocabulary); err != nil {
+		if err := policy.CheckPrompt(prompts[i], p.source.Config.Vocabulary); err != nil {
 			return nil, fmt.Errorf("%s: %w", rows.Where(i), err)
 		}
 		if len(prefixes[i]) > 0 {
@@ -118,15 +116,15 @@ func (p *sampler) prompts(rows *format.Batch) ([][]int32, error) {
 
 // fits tells whether a prompt is short enough, and says so if it is not.
 func (p *sampler) fits(rows *format.Batch, i, length int) (bool, error) {
-	limit, reason := p.config.Context-1, fmt.Sprintf("the model's context holds %d with the completion", p.config.Context)
+	limit, reason := p.source.Config.Context-1, fmt.Sprintf("the model's context holds %d with the completion", p.source.Config.Context)
 	if p.maxPromptTokens > 0 && p.maxPromptTokens < limit {
 		limit, reason = p.maxPromptTokens, fmt.Sprintf("--max-prompt-tokens is %d", p.maxPromptTokens)
 	}
 	if length <= limit {
-		if length+p.maxTokens > p.config.Context && !p.warned {
+		if length+p.maxTokens > p.source.Config.Context && !p.warned {
 			p.warned = true
 			p.stage.Warnf("%s: the model's context of %d tokens leaves room for %d, not --max-tokens %d; a completion that fills it ends with finish=length",
-				rows.Where(i), p.config.Context, p.config.Context-length, p.maxTokens)
+				rows.Where(i), p.source.Config.Context, p.source.Config.Context-length, p.maxTokens)
 		}
 		return true, nil
 	}
@@ -145,6 +143,7 @@ func (p *sampler) fits(rows *format.Batch, i, length int) (bool, error) {
 var stale = []string{
 	format.Mask.Name(), format.Reward.Name(), format.Correct.Name(), format.Extracted.Name(), format.Reason.Name(),
 	format.Keep.Name(), format.Advantage.Name(), format.TokenAdvantages.Name(),
+	columns.Polarity.Name, columns.Hidden.Name, columns.PromptHidden.Name, columns.CompletionHidden.Name,
 }
 
 func withoutStale(rows *format.Batch) *format.Batch {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -31,7 +32,7 @@ type updater struct {
 	// These are loaded when they are first needed.
 	trainer   *train.Trainer
 	reference *model.Model
-	text      *policy.Text
+	text      func() (*policy.Text, error)
 
 	unsaved bool // the weights have moved since the last commit
 	clock   clock
@@ -48,6 +49,7 @@ func begin(s *cli.Stage, o *options, rows *format.Batch) (*updater, error) {
 	if u.source, err = finder.Find(policy.Choice{Model: o.model, Run: o.run, ModelFromFlag: true}); err != nil {
 		return nil, err
 	}
+	u.text = sync.OnceValues(func() (*policy.Text, error) { return u.source.Text(o.templateArgs) })
 	base := u.source.Base
 	if u.config, err = model.ReadConfig(base.Model.Dir); err != nil {
 		return nil, err
@@ -93,7 +95,7 @@ func (u *updater) checkStart(rows *format.Batch, at place) (err error) {
 	if at.step > 0 {
 		return gapError(rows, at.step, 0)
 	}
-	if _, err = u.readExamples(rows); err == nil {
+	if _, err = u.readExamples(rows, at); err == nil {
 		u.initial, err = u.loadModel(u.source.Base)
 	}
 	return err
@@ -121,6 +123,9 @@ func (u *updater) settleDefaults() error {
 		}
 		u.rank, u.alpha = form.Rank, form.Alpha
 	}
+	if u.train.Procedure.FullOnly && u.rank > 0 {
+		return cli.Usagef("--procedure %s changes whole matrices; give --lora-rank 0", u.procedure)
+	}
 	lr := 1e-5
 	if u.alpha = cmp.Or(u.alpha, 2*float64(u.rank)); u.rank == 0 {
 		lr, u.alpha = 1e-6, 0
@@ -131,19 +136,6 @@ func (u *updater) settleDefaults() error {
 	return nil
 }
 
-// mathematics is the settings that a run must keep.
-func (o *options) mathematics() map[string]string {
-	fixed := map[string]string{}
-	for flag, value := range map[string]any{
-		"loss": o.loss, "aggregate": o.aggregate, "kl": o.kl, "lr": o.lr, "schedule": o.schedule, "warmup": o.warmup,
-		"lora-rank": o.rank, "lora-alpha": o.alpha, "optimizer": o.optimizer, "weight-decay": o.train.WeightDecay,
-		"max-grad-norm": o.train.MaxGradNorm, "minibatches": o.train.Minibatches,
-	} {
-		fixed["--"+flag] = fmt.Sprint(value)
-	}
-	return fixed
-}
-
 func (u *updater) loadModel(weights policy.Weights) (*model.Model, error) {
 	if u.rank == 0 {
 		return u.engine.LoadTrainable(weights.Model.Dir, weights.Adapter)
@@ -152,7 +144,7 @@ func (u *updater) loadModel(weights policy.Weights) (*model.Model, error) {
 	if err != nil {
 		return nil, err
 	} else if weights.Adapter == "" {
-		return m, m.NewAdapter(u.rank, u.alpha, u.seed)
+		return m, m.NewAdapter(u.rank, u.alpha, u.train.Seed)
 	}
 	return m, m.LoadAdapter(weights.Adapter, true)
 }

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/generate"
+	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/loss"
 	"github.com/rlpipe/rlpipe/internal/policy"
 	"github.com/rlpipe/rlpipe/internal/train"
@@ -26,118 +27,111 @@ func read[T format.Type](c format.Column[T], rows *format.Batch, err *error) col
 	return column[T]{values, absent}
 }
 
-var refLogprobs = format.NewColumn[[]float32]("ref_logprobs")
-
 // stepRows is a step's columns, and the examples that they make.
 type stepRows struct {
-	prompt, trainPrompt, tokens             column[[]int32]
+	rollouts                                []policy.Rollout
 	tokenAdvantages, logprobs, entropy, ref column[[]float32]
 	advantage, reward                       column[float64]
-	completion, finish                      column[string]
-	temperature                             column[float32]
+	finish                                  column[string]
 	maxTokens                               column[int32]
 	mask                                    column[[]bool]
 	keep, correct                           column[bool]
 	groups                                  []int
 
+	step             loss.Step
 	examples         []*train.Example
 	withoutReference []*train.Example // those that the KL term needs scored
 }
 
-func (u *updater) readExamples(rows *format.Batch) (*stepRows, error) {
+func (u *updater) readExamples(rows *format.Batch, at place) (*stepRows, error) {
 	var err error
 	s := &stepRows{
-		prompt: read(format.PromptTokens, rows, &err), trainPrompt: read(format.TrainPromptTokens, rows, &err), tokens: read(format.Tokens, rows, &err),
 		tokenAdvantages: read(format.TokenAdvantages, rows, &err), logprobs: read(format.Logprobs, rows, &err),
-		entropy: read(format.Entropy, rows, &err), ref: read(refLogprobs, rows, &err),
+		entropy: read(format.Entropy, rows, &err), ref: read(columns.Ref.Column(), rows, &err),
 		advantage: read(format.Advantage, rows, &err), reward: read(format.Reward, rows, &err),
-		completion: read(format.Completion, rows, &err), finish: read(format.Finish, rows, &err),
-		temperature: read(format.Temperature, rows, &err), maxTokens: read(format.MaxTokens, rows, &err),
+		finish: read(format.Finish, rows, &err), maxTokens: read(format.MaxTokens, rows, &err),
 		mask: read(format.Mask, rows, &err), keep: read(format.Keep, rows, &err), correct: read(format.Correct, rows, &err),
-	}
-	if err == nil && !rows.Has(format.TokenAdvantages.Name()) {
-		_, _, err = format.Advantage.Nullable(rows)
+		step: loss.Step{Number: at.step, Planned: cmp.Or(u.source.Info.Horizon, at.steps)},
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := u.tokenize(rows, s); err != nil {
+	if err := u.checkNeeds(rows, s); err != nil {
 		return nil, err
 	}
-	groups, err := format.Groups(rows)
-	if err != nil { // only train_prompt_tokens tell these rows' prompts, so each stands alone
-		groups = make([]string, rows.Len())
+	if s.rollouts, err = policy.Rollouts(rows, u.text); err != nil {
+		return nil, err
 	}
-	numbers := map[string]int{}
-	for i, group := range groups {
-		if _, seen := numbers[group]; !seen || group == "" {
-			numbers[group] = i
-		}
-		s.groups = append(s.groups, numbers[group])
-		if !s.keep.absent[i] && !s.keep.values[i] {
+	accuracies := s.group(rows)
+	for i := range rows.Len() {
+		if !s.keep.absent[i] && !s.keep.values[i] || len(s.rollouts[i].Completion) == 0 {
 			continue
 		}
-		if err := u.addExample(s, i); err != nil {
+		if u.train.Loss.Has(loss.Sampled) && s.logprobs.absent[i] {
+			return nil, columns.Sampled.Missing(rows, i)
+		}
+		if err := u.addExample(s, i, accuracies[s.groups[i]].mean()); err != nil {
 			return nil, fmt.Errorf("%s: %w", rows.Where(i), err)
 		}
 	}
 	return s, nil
 }
 
-// tokenize fills in the ids of rows that have only text. Ids that a row has are never made again,
-// as text does not always give them back.
-func (u *updater) tokenize(rows *format.Batch, s *stepRows) (err error) {
-	hasPrompt := func(i int) bool { return !s.prompt.absent[i] || !s.trainPrompt.absent[i] }
-	needed := false
+// checkNeeds names what the loss needs and the rows lack.
+func (u *updater) checkNeeds(rows *format.Batch, s *stepRows) (err error) {
+	needs := u.train.Loss.Has
+	switch {
+	case rows.Has(format.Advantage.Name()) || rows.Has(format.TokenAdvantages.Name()) && needs(loss.Advantages):
+	case needs(loss.Advantages):
+		_, _, err = format.Advantage.Nullable(rows)
+	default:
+		s.advantage = column[float64]{slices.Repeat([]float64{1}, rows.Len()), make([]bool, rows.Len())}
+	}
+	if err == nil && needs(loss.Rewards|loss.Verdicts) {
+		_, _, err = format.Reward.Nullable(rows)
+	}
+	if err == nil && needs(loss.Planned) && s.step.Planned == 0 {
+		_, err = format.Steps.Get(rows)
+	}
 	for i := range rows.Len() {
-		needed = needed || !hasPrompt(i) || s.tokens.absent[i]
-	}
-	if !needed {
-		return nil
-	}
-	if u.text == nil {
-		if u.text, err = u.source.Text(u.templateArgs); err != nil {
-			return err
+		if err == nil && needs(loss.Verdicts) && finite(s.rewardOf(i)) && s.correct.absent[i] {
+			err = columns.NoVerdict(rows, i)
 		}
 	}
-	prompts, err := u.text.Prompts(rows, hasPrompt)
-	if err != nil {
-		return err
+	return err
+}
+
+// group numbers the rows' groups, and returns the verdicts in each.
+func (s *stepRows) group(rows *format.Batch) map[int]series {
+	names, err := format.Groups(rows)
+	if err != nil { // only train_prompt_tokens tell these rows' prompts, so each stands alone
+		names = make([]string, rows.Len())
 	}
-	completions := make([][]int32, rows.Len())
-	for i := range prompts {
-		if hasPrompt(i) {
-			prompts[i] = append([]int32{}, s.prompt.values[i]...)
+	var all series
+	numbers, verdicts := map[string]int{}, map[int]series{}
+	for i, name := range names {
+		if _, seen := numbers[name]; !seen || name == "" {
+			numbers[name] = i
 		}
-		if completions[i] = s.tokens.values[i]; !s.tokens.absent[i] {
-			continue
-		}
-		if s.completion.absent[i] {
-			return fmt.Errorf("%s: no completion: the row needs tokens or completion; sample adds them", rows.Where(i))
-		}
-		completions[i] = u.text.Encode(s.completion.values[i], false)
-		if eos, found := u.text.EOS(); found && cmp.Or(s.finish.values[i], generate.Stop) == generate.Stop {
-			completions[i] = append(completions[i], eos)
+		if s.groups = append(s.groups, numbers[name]); !s.correct.absent[i] {
+			all.count(s.correct.values[i])
+			verdicts[numbers[name]] = append(verdicts[numbers[name]], all[len(all)-1])
 		}
 	}
-	s.prompt.values, s.tokens.values = prompts, completions
-	return nil
+	if len(all) > 0 {
+		s.step.Accuracy = all.mean()
+	}
+	return verdicts
 }
 
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
-func (u *updater) addExample(s *stepRows, i int) error {
-	e := &train.Example{
-		Prompt: s.prompt.values[i], Completion: s.tokens.values[i], Temperature: cmp.Or(s.temperature.values[i], 1),
-		Row: loss.Row{Group: s.groups[i], Reward: s.rewardOf(i), MaxTokens: int(s.maxTokens.values[i])},
-	}
-	if !s.trainPrompt.absent[i] {
-		e.Prompt = s.trainPrompt.values[i]
-	}
-	if len(e.Completion) == 0 {
-		return nil
-	}
-	if err := u.check(s, i, e); err != nil {
+func (u *updater) addExample(s *stepRows, i int, groupAccuracy float64) error {
+	r, needs := s.rollouts[i], u.train.Loss.Has
+	e := &train.Example{Prompt: r.Prompt, Completion: r.Completion, Temperature: r.Temperature, Row: loss.Row{
+		Group: s.groups[i], GroupAccuracy: groupAccuracy, Reward: s.rewardOf(i), Correct: s.correct.values[i], MaxTokens: int(s.maxTokens.values[i]),
+	}}
+	if err := cmp.Or(r.Check(u.config), u.check(s, i, e)); err != nil {
 		return err
 	}
 	for at := range e.Completion {
@@ -148,22 +142,25 @@ func (u *updater) addExample(s *stepRows, i int) error {
 		if !s.tokenAdvantages.absent[i] {
 			t.Advantage = float64(s.tokenAdvantages.values[i][at])
 		}
-		if !s.logprobs.absent[i] && s.trainPrompt.absent[i] {
+		if !s.logprobs.absent[i] && (!r.Derived || needs(loss.Sampled)) {
 			t.Sampled = float64(s.logprobs.values[i][at])
 		}
-		if u.kl > 0 && !s.ref.absent[i] {
+		if needs(loss.Ref) && !s.ref.absent[i] {
 			t.Ref = float64(s.ref.values[i][at])
 		}
-		if !finite(t.Advantage) {
+		switch {
+		case !finite(t.Advantage):
 			return fmt.Errorf("the advantage is %g", t.Advantage)
-		} else if !finite(t.Ref) {
+		case !finite(t.Ref):
 			return fmt.Errorf("ref_logprobs holds %g; remove the column to have update compute it", t.Ref)
+		case needs(loss.Sampled) && !finite(t.Sampled):
+			return fmt.Errorf("logprobs holds %g, so --importance cannot weigh the token", t.Sampled)
 		}
 		e.Trained, e.Tokens = append(e.Trained, at), append(e.Tokens, t)
 	}
 	if len(e.Trained) > 0 {
 		s.examples = append(s.examples, e)
-		if u.kl > 0 && s.ref.absent[i] {
+		if needs(loss.Ref) && s.ref.absent[i] {
 			s.withoutReference = append(s.withoutReference, e)
 		}
 	}
@@ -171,9 +168,6 @@ func (u *updater) addExample(s *stepRows, i int) error {
 }
 
 func (u *updater) check(s *stepRows, i int, e *train.Example) error {
-	if err := cmp.Or(policy.CheckPrompt(e.Prompt, u.config.Vocabulary), policy.CheckTokens(e.Completion, u.config.Vocabulary)); err != nil {
-		return err
-	}
 	for _, list := range []struct {
 		name   string
 		absent bool
@@ -182,19 +176,17 @@ func (u *updater) check(s *stepRows, i int, e *train.Example) error {
 		{format.Mask.Name(), s.mask.absent[i], len(s.mask.values[i])},
 		{format.TokenAdvantages.Name(), s.tokenAdvantages.absent[i], len(s.tokenAdvantages.values[i])},
 		{format.Logprobs.Name(), s.logprobs.absent[i], len(s.logprobs.values[i])},
-		{refLogprobs.Name(), s.ref.absent[i] || u.kl == 0, len(s.ref.values[i])},
+		{columns.Ref.Name, s.ref.absent[i] || !u.train.Loss.Has(loss.Ref), len(s.ref.values[i])},
 	} {
 		if !list.absent && list.length != len(e.Completion) {
 			return fmt.Errorf("%s has %d values for %d tokens", list.name, list.length, len(e.Completion))
 		}
 	}
-	switch length := len(e.Prompt) + len(e.Completion); {
-	case length > u.config.Context:
-		return fmt.Errorf("the prompt and completion have %d tokens, and the model's context holds %d", length, u.config.Context)
+	switch {
 	case s.advantage.absent[i] && s.tokenAdvantages.absent[i]:
 		return errors.New("advantage is null; give the row an advantage, or keep = false")
-	case !(e.Temperature > 0) || !finite(float64(e.Temperature)):
-		return fmt.Errorf("temperature is %g", e.Temperature)
+	case u.train.Loss.Has(loss.Rewards) && math.Abs(e.Reward) > 1e30:
+		return fmt.Errorf("the reward is %g", e.Reward)
 	case u.aggregate == "constant" && e.MaxTokens < 1:
 		return errors.New("--aggregate constant needs max_tokens; sample adds it")
 	}

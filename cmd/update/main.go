@@ -2,12 +2,10 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -18,15 +16,16 @@ import (
 )
 
 type options struct {
-	model, run, device, dtype            string
-	loss, aggregate, optimizer, schedule string
-	templateArgs                         string
-	lr, alpha, kl                        float64
-	rank                                 int
-	seed, warmup                         int64
-	list                                 bool
-	train                                train.Settings
-	saving                               run.Saving
+	model, run, device, dtype               string
+	loss, aggregate, optimizer, schedule    string
+	klTerm, importance, batching, procedure string
+	templateArgs                            string
+	lr, alpha, kl, entropyBonus             float64
+	rank                                    int
+	warmup                                  int64
+	list                                    bool
+	train                                   train.Settings
+	saving                                  run.Saving
 }
 
 func main() {
@@ -43,6 +42,9 @@ func main() {
 			cli.String(&o.loss, "loss", "clip", "the policy loss, as `NAME[:key=value,...]`"),
 			cli.Choice(&o.aggregate, "aggregate", "", "how token losses add up (default: the loss's own)", slices.Sorted(maps.Keys(loss.Aggregations))...),
 			cli.Float(&o.kl, "kl", 0, "add `BETA` times the KL divergence from the base policy").Min(0),
+			cli.String(&o.klTerm, "kl-term", "k3", "how that divergence is estimated, by `NAME`"),
+			cli.Float(&o.entropyBonus, "entropy-bonus", 0, "take `SHARE` times the entropy off each token's loss").Min(-1e6).Max(1e6),
+			cli.String(&o.importance, "importance", "none", "correct for the sampler's log-probabilities, as `NAME[:key=value,...]`"),
 			cli.Float(&o.lr, "lr", 0, "the learning `RATE` (default: 1e-5 for LoRA, else 1e-6)").Min(0),
 			cli.Choice(&o.schedule, "schedule", "constant", "how the rate falls over the planned steps", slices.Sorted(maps.Keys(train.Schedules))...),
 			cli.Int(&o.warmup, "warmup", 0, "raise the rate from 0 over `N` steps").Min(0),
@@ -52,17 +54,20 @@ func main() {
 			cli.Float(&o.train.WeightDecay, "weight-decay", 0, "shrink matrices by `SHARE` times the rate at each update").Min(0),
 			cli.Float(&o.train.MaxGradNorm, "max-grad-norm", 1, "clip the gradient to this `NORM`; 0 is off").Min(0),
 			cli.Int(&o.train.Minibatches, "minibatches", 1, "cut each step into `N` updates").Min(1),
+			cli.Choice(&o.batching, "batching", "groups", "how rows are dealt to those updates", slices.Sorted(maps.Keys(train.Batchings))...),
+			cli.Int(&o.train.Passes, "passes", 1, "go through each step's mini-batches `N` times").Min(1).Max(1000),
+			cli.String(&o.procedure, "procedure", "plain", "what happens around each update, as `NAME[:key=value,...]`"),
 			cli.Int(&o.train.BatchTokens, "max-batch-tokens", 0, "pass `N` tokens through the model at once; changes only memory and speed (default: by the memory at hand)").Min(1),
 			cli.Int(&o.saving.SaveEvery, "save-every", 1, "write a checkpoint every `N` steps").Min(1),
 			cli.Int(&o.saving.KeepLast, "keep-last", 0, "keep the `N` newest policies (default: every adapter, or 2 whole models)").Min(1),
 			cli.Int(&o.saving.KeepEvery, "keep-every", 0, "also keep every `N`th policy").Min(1),
 			cli.String(&o.templateArgs, "template-args", "", "a `JSON` object of variables for the chat template, for rows without prompt_tokens"),
-			cli.SeedFlag(&o.seed), cli.DeviceFlag(&o.device), cli.DTypeFlag(&o.dtype),
-			cli.Bool(&o.list, "list", "list the losses and optimizers with their settings, and exit").Unrecorded(),
+			cli.SeedFlag(&o.train.Seed), cli.DeviceFlag(&o.device), cli.DTypeFlag(&o.dtype),
+			cli.Bool(&o.list, "list", "list the losses and the other methods with their settings, and exit").Unrecorded(),
 		},
 		Run: func(s *cli.Stage) error {
 			if o.list {
-				return errors.Join(loss.Losses.List(os.Stdout), train.Optimizers.List(os.Stdout))
+				return listMethods()
 			}
 			if err := o.resolve(s); err != nil {
 				return err
@@ -70,33 +75,6 @@ func main() {
 			return updateAll(s, &o)
 		},
 	})
-}
-
-// resolve looks up the named methods.
-func (o *options) resolve(s *cli.Stage) (err error) {
-	if o.train.Loss, err = loss.Losses.New(o.loss); err != nil {
-		return cli.Usagef("%v", err)
-	}
-	if o.train.Optimizer, err = train.Optimizers.New(o.optimizer); err != nil {
-		return cli.Usagef("%v", err)
-	}
-	if o.run == "" {
-		return cli.Usagef("no run directory: give --run or set RLPIPE_RUN")
-	}
-	o.loss, _ = loss.Losses.Canonical(o.loss) // New has checked both
-	o.optimizer, _ = train.Optimizers.Canonical(o.optimizer)
-	if idle := o.train.Loss.OffPolicyOnly; o.train.Minibatches == 1 && idle != "" {
-		s.Warnf("%s has no effect with --minibatches 1, where every ratio is 1", idle)
-	}
-	if o.rank == 0 && s.Given("lora-alpha") {
-		s.Warnf("--lora-alpha has no effect with --lora-rank 0")
-	}
-	o.aggregate = cmp.Or(o.aggregate, o.train.Loss.Aggregate)
-	o.train.Aggregation = loss.Aggregations[o.aggregate]
-	if o.kl > 0 {
-		o.train.Loss = o.train.Loss.WithKL(o.kl)
-	}
-	return nil
 }
 
 func updateAll(s *cli.Stage, o *options) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -9,6 +10,8 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/generate"
 	"github.com/rlpipe/rlpipe/internal/run"
 	"github.com/rlpipe/rlpipe/internal/train"
@@ -65,7 +68,7 @@ func (u *updater) measure(s *stepRows, result train.Result, lr float64) []run.Me
 		if !s.finish.absent[i] {
 			truncated.count(s.finish.values[i] == generate.Length)
 		}
-		lengths, tokens = append(lengths, float64(len(s.tokens.values[i]))), tokens+len(s.tokens.values[i])
+		lengths, tokens = append(lengths, float64(len(s.rollouts[i].Completion))), tokens+len(s.rollouts[i].Completion)
 		for _, h := range s.entropy.values[i] {
 			entropy.add(float64(h))
 		}
@@ -74,17 +77,13 @@ func (u *updater) measure(s *stepRows, result train.Result, lr float64) []run.Me
 		flat.count(slices.Min(group) == slices.Max(group))
 	}
 
-	var gaps, kl, clippedLow, clippedHigh, trainerEntropy series
+	var gaps, clippedLow, clippedHigh, trainerEntropy series
 	for _, e := range result.Trained {
 		for _, t := range e.Tokens {
 			gaps.add(math.Abs(t.Old - t.Sampled))
 			trainerEntropy.add(t.Entropy)
 			clippedLow.count(t.Clipped < 0)
 			clippedHigh.count(t.Clipped > 0)
-			if u.kl > 0 {
-				value, _ := t.KL()
-				kl.add(value)
-			}
 		}
 	}
 	if len(entropy) == 0 {
@@ -115,8 +114,40 @@ func (u *updater) measure(s *stepRows, result train.Result, lr float64) []run.Me
 		{Name: "step_time", Value: seconds},
 		{Name: "tokens_per_second", Value: float64(tokens) / seconds},
 	}
-	if u.kl > 0 {
-		metrics = append(metrics, run.Metric{Name: "kl", Value: kl.mean()})
+	return metrics
+}
+
+// withDiagnostics adds the means of what the loss reported, of the columns metric_NAME, and of each part of the reward.
+func withDiagnostics(metrics []run.Metric, rows *format.Batch, reports map[string][]float64) []run.Metric {
+	add := func(name string, values []float64) {
+		var all series
+		for _, value := range values {
+			all.add(value)
+		}
+		if !slices.ContainsFunc(metrics, func(m run.Metric) bool { return m.Name == name }) && name != "step" {
+			metrics = append(metrics, run.Metric{Name: name, Value: all.mean()})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(reports)) {
+		add(name, reports[name])
+	}
+	for _, column := range rows.Names() {
+		name, wanted := strings.CutPrefix(column, columns.MetricPrefix)
+		if part, isPart := strings.CutSuffix(column, "_reward"); isPart && column != "data_reward" {
+			name, wanted = "rewards/"+part+"/mean", true
+		}
+		if !wanted {
+			continue
+		}
+		// A data set's own column of such a name may hold anything.
+		if values, absent, err := format.NewColumn[float64](column).Optional(rows); err == nil {
+			for i := range values {
+				if absent[i] {
+					values[i] = math.NaN()
+				}
+			}
+			add(name, values)
+		}
 	}
 	return metrics
 }

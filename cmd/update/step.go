@@ -66,7 +66,7 @@ func (u *updater) step(rows *format.Batch) error {
 	case at.step > next:
 		return gapError(rows, at.step, next)
 	}
-	read, err := u.readExamples(rows)
+	read, err := u.readExamples(rows, at)
 	if err != nil {
 		return err
 	}
@@ -79,14 +79,14 @@ func (u *updater) step(rows *format.Batch) error {
 		return err
 	}
 	lr := u.lr * train.Rate(u.schedule, at.step, u.warmup, u.source.Info.Horizon)
-	result, err := u.trainer.Step(u.stage.Context(), read.examples, lr)
-	if u.unsaved = result.Updates > 0; err != nil {
+	result, err := u.trainer.Step(u.stage.Context(), &read.step, read.examples, lr)
+	if u.unsaved = result.Updates > 0 || err == nil; err != nil {
 		return fmt.Errorf("%s: %w", at.label(), err)
 	}
 	if result.Updates == 0 {
 		u.stage.Notef("%s leaves the weights as they are: %s", at.label(), whyIdle(read.examples))
 	}
-	measured := u.measure(read, result, lr)
+	measured := withDiagnostics(u.measure(read, result, lr), rows, read.step.Reports)
 	err = u.run.Commit(run.Step{
 		Number: at.step, Lag: at.lag, Last: at.last, Metrics: measured,
 		Unread: !u.stage.Live() && !at.last,

@@ -36,6 +36,8 @@ type Command struct {
 	// Args shows the arguments in --help. By default it is "[FILE...]", or
 	// nothing with NoInput, and then any argument is a usage error.
 	Args string
+	// Operands is how many of the first arguments are not files.
+	Operands int
 	// NoInput leaves out --column: the command reads no rows. A command that
 	// opens its files itself, with Stage.Open, does not set it.
 	NoInput bool

@@ -49,10 +49,10 @@ func isPipe(f *os.File) bool {
 }
 
 func (s *Stage) paths() []string {
-	if len(s.args) == 0 {
+	if len(s.Args()) == 0 {
 		return []string{"-"}
 	}
-	return s.args
+	return s.Args()
 }
 
 // Next returns the rows that have arrived from the files in Args, or else from

@@ -46,8 +46,11 @@ func newStage(c Command) *Stage {
 // signal if the command is Graceful.
 func (s *Stage) Context() context.Context { return s.ctx }
 
-// Args returns the arguments that are not flags.
-func (s *Stage) Args() []string { return s.args }
+// Operands returns the arguments that come before the files, up to the command's number of them.
+func (s *Stage) Operands() []string { return s.args[:min(len(s.args), s.command.Operands)] }
+
+// Args returns the other arguments that are not flags.
+func (s *Stage) Args() []string { return s.args[len(s.Operands()):] }
 
 // Given reports whether the named flag was on the command line.
 func (s *Stage) Given(name string) bool { return s.flag(name).given }
@@ -106,6 +109,37 @@ func (s *Stage) MapSteps(f func(*format.Batch) (*format.Batch, error)) error {
 	return s.transform(s.NextStep, f)
 }
 
+// MapStepsIfAny is MapSteps for rows that belong to steps, and else Map. So a step's result does
+// not depend on how its rows arrived, and other rows need not all be held at once.
+func (s *Stage) MapStepsIfAny(f func(*format.Batch) (*format.Batch, error)) error {
+	first, err := s.Next()
+	if errors.Is(err, io.EOF) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var input format.Source = &replay{first, s}
+	if first.Has(format.Step.Name()) || first.Has(format.StepRows.Name()) {
+		input = format.NewStepReader(input)
+	}
+	return s.transform(input.Next, f)
+}
+
+// replay gives back rows that were looked at, and then the rest.
+type replay struct {
+	first *format.Batch
+	rest  format.Source
+}
+
+func (r *replay) Next() (*format.Batch, error) {
+	if first := r.first; first != nil {
+		r.first = nil
+		return first, nil
+	}
+	return r.rest.Next()
+}
+
+// transform writes nothing where f returns nil.
 func (s *Stage) transform(next func() (*format.Batch, error), f func(*format.Batch) (*format.Batch, error)) error {
 	for {
 		b, err := next()
@@ -115,7 +149,7 @@ func (s *Stage) transform(next func() (*format.Batch, error), f func(*format.Bat
 		if err == nil {
 			b, err = f(b)
 		}
-		if err == nil {
+		if err == nil && b != nil {
 			err = s.Write(b)
 		}
 		if err != nil {

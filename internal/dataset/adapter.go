@@ -17,6 +17,8 @@ type Options struct {
 	System   string    // a system message
 	Raw      bool      // text instead of chat turns
 	Verifier string    // for every row, in place of the data's own
+	// Demonstrations gives each row a completion from the data.
+	Demonstrations bool
 	// Named lists the columns that the user supplied with --column. They win over guesses.
 	Named []string
 	// Note tells the user of each choice, once.
@@ -47,7 +49,7 @@ func (a *Adapter) Adapt(data *format.Batch) (*format.Batch, error) {
 		return nil, err
 	}
 	answers, unanswered := a.answers(data)
-	if answers == nil && slices.ContainsFunc(layouts, func(l layout) bool { return !l.tested }) {
+	if answers == nil && !a.options.Demonstrations && slices.ContainsFunc(layouts, func(l layout) bool { return !l.tested }) {
 		a.note("found no answers, which only a reward of your own can do without; --column answer=NAME names their column")
 	}
 
@@ -55,6 +57,13 @@ func (a *Adapter) Adapt(data *format.Batch) (*format.Batch, error) {
 	b = prompts.set(b)
 	if answers != nil {
 		b = format.Answer.Set(b, answers, unanswered)
+	}
+	if a.options.Demonstrations {
+		texts, err := a.demonstrations(data)
+		if err != nil {
+			return nil, err
+		}
+		b = format.Completion.Set(b, texts, nil)
 	}
 	if b, err = a.setVerifiers(b, layouts); err != nil {
 		return nil, err

@@ -33,6 +33,8 @@ type Plan struct {
 	Lag       int64
 	Seed      int64
 	NoShuffle bool
+	// Curriculum, if there is one, draws each step's prompts in place of the epochs' order.
+	Curriculum Curriculum
 }
 
 // A Schedule makes any step of a plan on demand.
@@ -63,6 +65,13 @@ func (s *Schedule) Step(step int64) (*format.Batch, error) {
 	picks, places := make([]int, size), make([]int32, size)
 	for i := range size {
 		picks[i], places[i] = s.order.at(first+i), int32(i)
+	}
+	if c := s.plan.Curriculum; c != nil {
+		ids, err := format.PromptID.Get(s.prompts)
+		if err != nil {
+			return nil, err
+		}
+		picks = drawByWeight(c, ids, int(size), random.New("curriculum", s.plan.Seed, step))
 	}
 	b := format.Step.Fill(s.prompts.Take(picks), step)
 	if s.plan.Steps > 0 {

@@ -19,23 +19,7 @@ func advantages[T any](t rapid.TB, spec, groups string, rewards ...T) []float64 
 	for i, reward := range rewards {
 		rows = append(rows, format.Object{{Name: "group", Value: groups[i : i+1]}, {Name: "reward", Value: reward}})
 	}
-	estimate, err := Table.New(spec)
-	if err != nil {
-		t.Fatal(err)
-	}
-	step, err := NewStep(format.FromRows(rows))
-	if err != nil {
-		t.Fatal(err)
-	}
-	out, err := estimate(step)
-	if err != nil {
-		t.Fatal(err)
-	}
-	values, err := format.Advantage.Get(out)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return values
+	return column(t, format.Advantage, estimate(t, spec, nil, rows...))
 }
 
 func TestWorkedExamples(t *testing.T) {

@@ -1,24 +1,28 @@
 package loss
 
-// Aggregation gives the weight of each token of a row, in an optimizer step of so many rows and tokens.
-type Aggregation func(row *Row, rows, tokens float64) float64
+// Totals count what one optimizer step trains on.
+type Totals struct{ Groups, Rows, Tokens float64 }
+
+// Aggregation gives the weight of each token of a row.
+type Aggregation func(row *Row, all Totals) float64
 
 // Aggregations are the choices of --aggregate.
 var Aggregations = map[string]Aggregation{
-	"token-mean": func(_ *Row, _, tokens float64) float64 { return 1 / tokens },
-	"seq-mean":   func(row *Row, rows, _ float64) float64 { return 1 / (rows * float64(len(row.Tokens))) },
-	"seq-sum":    func(_ *Row, rows, _ float64) float64 { return 1 / rows },
-	"constant":   func(row *Row, rows, _ float64) float64 { return 1 / (rows * float64(row.MaxTokens)) },
+	"token-mean": func(_ *Row, all Totals) float64 { return 1 / all.Tokens },
+	"seq-mean":   func(row *Row, all Totals) float64 { return 1 / (all.Rows * float64(len(row.Tokens))) },
+	"seq-sum":    func(_ *Row, all Totals) float64 { return 1 / all.Rows },
+	"constant":   func(row *Row, all Totals) float64 { return 1 / (all.Rows * float64(row.MaxTokens)) },
+	"group-sum":  func(row *Row, all Totals) float64 { return 1 / (all.Groups * float64(len(row.Tokens))) },
 }
 
 // Weigh sets the weights of one optimizer step's rows, each of which has tokens. They depend on the
 // whole step, so cutting it into micro-batches changes nothing.
 func (a Aggregation) Weigh(rows []*Row) {
-	tokens := 0
+	all := Totals{Groups: float64(len(groupsOf(rows))), Rows: float64(len(rows))}
 	for _, row := range rows {
-		tokens += len(row.Tokens)
+		all.Tokens += float64(len(row.Tokens))
 	}
 	for _, row := range rows {
-		row.Weight = a(row, float64(len(rows)), float64(tokens))
+		row.Weight = a(row, all)
 	}
 }

@@ -2,107 +2,156 @@
 // and entropy, and writes how hard to push them. One backward pass serves them all.
 package loss
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Token is one trained token of a rollout. A loss reads the first fields and writes the last.
 type Token struct {
 	Advantage float64
 	LogProb   float64 // under the weights being trained
 	Entropy   float64 // likewise
-	Old       float64 // LogProb before the step's first update
+	Old       float64 // LogProb before the step's first update; NaN after that update, unless the loss Needs it
 	Sampled   float64 // as the sampler reported it; NaN if it did not
-	Ref       float64 // under the reference model; set only with a KL term
+	Ref       float64 // under the reference model, if the loss Needs it
 
 	Loss     float64
 	G        float64 // -d Loss / d LogProb: positive makes the token more likely
-	GEntropy float64 // -d Loss / d Entropy; read only if the loss says PushesEntropy
+	GEntropy float64 // -d Loss / d Entropy; read only if the loss Needs EntropyPushed
 	Clipped  int     // -1 or +1 where the lower or upper bound of the ratio cut the gradient
 }
 
-// Ratio is how much more likely the token has become, bounded so that it stays finite.
-func (t *Token) Ratio() float64 { return math.Exp(min(20, max(-20, t.LogProb-t.Old))) }
+// boundedExp stays finite, as in verl.
+func boundedExp(x float64) float64 { return math.Exp(min(20, max(-20, x))) }
+
+// Ratio is how much more likely the token has become.
+func (t *Token) Ratio() float64 { return boundedExp(t.LogProb - t.Old) }
 
 // Row is one rollout, without its masked tokens.
 type Row struct {
-	Tokens    []Token
-	Group     int     // rows with the same number answer the same draw of a prompt
-	Reward    float64 // NaN if there is none
-	MaxTokens int     // the limit that it was sampled under
-	Weight    float64 // of each of its tokens in the step's loss; from the Aggregation
+	Tokens        []Token
+	Step          *Step
+	Group         int     // rows with the same number answer the same draw of a prompt
+	GroupAccuracy float64 // over its group's scored rows, whether they are kept or not
+	Reward        float64 // NaN if there is none
+	Correct       bool
+	MaxTokens     int // the limit that it was sampled under
+
+	Weight float64 // of each of its tokens in the loss; from the Aggregation
+	Idle   bool    // its gradient is known to be zero, so it need not go through the model
+	// Push and Cost are what Prepare or Compare worked out for Apply.
+	Push, Cost float64
+
+	// For a loss that Needs Hidden: the mean last hidden state under the weights being trained and
+	// (if its advantage is positive) under their moving average, and minus the gradient of the whole loss in the first.
+	Hidden, Averaged, GHidden []float64
 }
+
+func (r *Row) scored() bool { return !math.IsNaN(r.Reward) }
+
+func (r *Row) mean(of func(*Token) float64) float64 {
+	sum := 0.0
+	for i := range r.Tokens {
+		sum += of(&r.Tokens[i])
+	}
+	return sum / float64(len(r.Tokens))
+}
+
+func (r *Row) meanLogRatio() float64 {
+	return r.mean(func(t *Token) float64 { return t.LogProb - t.Old })
+}
+
+// Step is what the rows of one step share.
+type Step struct {
+	Number, Planned int64
+	Accuracy        float64 // over the scored rows, whether they are kept or not
+	// Reports holds diagnostics by name. Their means go to the run's metrics.
+	Reports map[string][]float64
+}
+
+// Report adds a value of a diagnostic.
+func (s *Step) Report(name string, value float64) {
+	if s.Reports == nil {
+		s.Reports = map[string][]float64{}
+	}
+	s.Reports[name] = append(s.Reports[name], value)
+}
+
+// A Need is something that a loss reads or does, and that costs work or must be in the input.
+type Need uint
+
+// The needs. They add up with |.
+const (
+	Advantages Need = 1 << iota
+	Rewards
+	Verdicts // Correct, GroupAccuracy and Accuracy
+	Planned
+	Old
+	Sampled
+	Ref
+	Hidden
+	EntropyPushed
+)
 
 // Loss is one policy loss with its settings.
 type Loss struct {
-	// Apply fills in the tokens of rows.
-	Apply func(rows []*Row)
-	// Aggregate names the loss's own Aggregation.
-	Aggregate string
-	// Wide says that Apply compares rows. It then gets a whole mini-batch at once, which costs a
-	// forward pass. Otherwise it gets whichever rows are at hand.
-	Wide bool
-	// Proportional says that a row whose advantages are all zero has no gradient, and can be skipped.
-	Proportional bool
-	// PushesEntropy says that Apply writes GEntropy.
-	PushesEntropy bool
+	Aggregate string // names its own Aggregation
+	Needs     Need
+	// Prepare sees a mini-batch before the model does. It marks the Idle rows, and may change weights.
+	// OnPolicy says that every ratio will be 1.
+	Prepare func(rows []*Row, onPolicy bool)
+	// Compare, if there is one, sees each whole group before Apply. That costs a forward pass only
+	// for a group that spans micro-batches, and with ByRatio not even then while the ratios are 1.
+	Compare func(group []*Row)
+	ByRatio bool
+	// Apply fills in a row's tokens.
+	Apply func(*Row)
+
+	// Momentum is that of the moving average behind Row.Averaged.
+	Momentum float64
+	// Start, if there is one, makes the weights that the loss itself trains, for a model of this width.
+	Start func(width int, seed int64) []*Weight
 	// OffPolicyOnly names what the user set that matters only once the ratio has left 1, if anything.
 	OffPolicyOnly string
 }
 
-// Idle reports whether the row's gradient is known to be zero without running the model.
-func (l Loss) Idle(row *Row) bool {
-	for _, t := range row.Tokens {
-		if t.Advantage != 0 || !l.Proportional {
-			return false
+// Has reports whether the loss has any of the needs.
+func (l Loss) Has(needs Need) bool { return l.Needs&needs != 0 }
+
+// A Weight is trained beside the model's. Apply adds to Grad, and the trainer updates Values.
+type Weight struct {
+	Name         string
+	Dims         []int
+	Values, Grad []float32
+}
+
+// proportional is a loss whose gradient is zero where the advantages are.
+func proportional(aggregate string, needs Need, apply func(*Row)) Loss {
+	return Loss{Aggregate: aggregate, Needs: needs, Apply: apply, Prepare: func(rows []*Row, _ bool) {
+		for _, row := range rows {
+			row.Idle = !slices.ContainsFunc(row.Tokens, func(t Token) bool { return t.Advantage != 0 })
 		}
-	}
-	return true
+	}}
 }
 
 // eachToken makes an Apply of a function that needs only one token.
-func eachToken(f func(*Token)) func([]*Row) {
-	return func(rows []*Row) {
-		for _, row := range rows {
-			for i := range row.Tokens {
-				f(&row.Tokens[i])
-			}
+func eachToken(f func(*Token)) func(*Row) {
+	return func(row *Row) {
+		for i := range row.Tokens {
+			f(&row.Tokens[i])
 		}
 	}
 }
 
-// Clip is PPO's clipped loss, with the ratio held between 1-low and 1+high.
-func Clip(low, high float64) Loss {
-	return Loss{Aggregate: "token-mean", Proportional: true, Apply: eachToken(func(t *Token) {
-		switch ratio := t.Ratio(); {
-		case t.Advantage > 0 && ratio > 1+high:
-			t.Loss, t.G, t.Clipped = -t.Advantage*(1+high), 0, +1
-		case t.Advantage < 0 && ratio < 1-low:
-			t.Loss, t.G, t.Clipped = -t.Advantage*(1-low), 0, -1
-		default:
-			t.Loss, t.G, t.Clipped = -t.Advantage*ratio, t.Advantage*ratio, 0
+// groupsOf keeps the order of first appearance.
+func groupsOf(rows []*Row) (groups [][]*Row) {
+	place := map[int]int{}
+	for _, row := range rows {
+		if _, seen := place[row.Group]; !seen {
+			place[row.Group], groups = len(groups), append(groups, nil)
 		}
-	})}
-}
-
-// KL is the k3 estimate of the divergence from the reference at one token, and its slope in LogProb.
-// As in verl, the exponent is bounded, and there is no slope beyond the bound.
-func (t *Token) KL() (value, slope float64) {
-	gap := t.Ref - t.LogProb
-	bounded := min(20, max(-20, gap))
-	if value = math.Expm1(bounded) - bounded; bounded == gap {
-		slope = -math.Expm1(gap)
+		groups[place[row.Group]] = append(groups[place[row.Group]], row)
 	}
-	return value, slope
-}
-
-// WithKL adds beta times the KL estimate to each token's loss.
-func (l Loss) WithKL(beta float64) Loss {
-	policy, penalty := l.Apply, eachToken(func(t *Token) {
-		value, slope := t.KL()
-		t.Loss, t.G = t.Loss+beta*value, t.G-beta*slope
-	})
-	l.Proportional, l.Apply = false, func(rows []*Row) {
-		policy(rows)
-		penalty(rows)
-	}
-	return l
+	return groups
 }

@@ -28,6 +28,16 @@ type Entry[T any] struct {
 	New func(Values) (T, error)
 }
 
+// Simple is the entry of a method that any settings within their bounds can build.
+func Simple[T any](name, summary string, settings []Setting, build func(Values) T) Entry[T] {
+	return Entry[T]{name, summary, settings, func(v Values) (T, error) { return build(v), nil }}
+}
+
+// Fixed is the entry of a method without settings or state.
+func Fixed[T any](name, summary string, method T) Entry[T] {
+	return Simple(name, summary, nil, func(Values) T { return method })
+}
+
 // A Registry is a table of methods that share the type T.
 type Registry[T any] struct {
 	kind    string
@@ -98,6 +108,12 @@ func (r *Registry[T]) List(w io.Writer) error {
 		}
 	}
 	return table.Flush()
+}
+
+// ListUnder is List after a heading, for a command that has more than one table.
+func (r *Registry[T]) ListUnder(w io.Writer, heading string) error {
+	_, err := fmt.Fprintf(w, "\n%s\n", heading)
+	return errors.Join(err, r.List(w))
 }
 
 // Given returns the names of the settings that spec writes out, and builds nothing.

@@ -106,3 +106,28 @@ func parseValues(settings []Setting, pairs []string) (Values, error) {
 	}
 	return v, nil
 }
+
+// Min bounds a Float or an Int from below. A bounded Float is also finite.
+func (s Setting) Min(low float64) Setting {
+	return s.bounded(fmt.Sprint(", at least ", low), func(x float64) bool { return x >= low })
+}
+
+// Above is Min without the bound itself.
+func (s Setting) Above(low float64) Setting {
+	return s.bounded(fmt.Sprint(", above ", low), func(x float64) bool { return x > low })
+}
+
+// Max bounds a Float or an Int from above.
+func (s Setting) Max(high float64) Setting {
+	return s.bounded(", at most "+strconv.FormatFloat(high, 'f', -1, 64), func(x float64) bool { return x <= high })
+}
+
+func (s Setting) bounded(want string, holds func(float64) bool) Setting {
+	parse := s.parse
+	s.want, s.parse = s.want+want, func(text string) (any, bool) {
+		value, ok := parse(text)
+		x, _ := strconv.ParseFloat(text, 64)
+		return value, ok && holds(x) && !math.IsInf(x, 0)
+	}
+	return s
+}

@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	g "github.com/rlpipe/rlpipe/internal/graph"
 	"github.com/rlpipe/rlpipe/internal/nn"
@@ -98,6 +99,16 @@ func (b *Graph) Head(x *g.Node) (normed, weight *g.Node) {
 		name = embeddingName
 	}
 	return b.Ops.Norm(x, b.weight("", finalNormName), b.NormEps), b.weight("", name)
+}
+
+// LastHidden is the first factor of the logits, in float32 whatever the products' type.
+func (b *Graph) LastHidden(x *g.Node) *g.Node {
+	return nn.Plain{Products: g.F32}.Norm(x, b.weight("", finalNormName), b.NormEps)
+}
+
+// IsLinearWeight reports whether name is the matrix of a linear layer inside a block.
+func IsLinearWeight(name string) bool {
+	return slices.ContainsFunc(linearLayers, func(layer string) bool { return strings.HasSuffix(name, "."+layer+".weight") })
 }
 
 // Shapes lists the weights that the forward pass reads, with their dimensions.

@@ -27,8 +27,7 @@ func (s Source) Text(args string) (*Text, error) {
 }
 
 // Prompts gives each row's messages, else its prompt, as tokens. It is nil for a row with neither.
-// Rows for which skip, if given, is true are left nil too.
-func (t *Text) Prompts(b *format.Batch, skip func(row int) bool) ([][]int32, error) {
+func (t *Text) Prompts(b *format.Batch) ([][]int32, error) {
 	messages, noMessages, messagesErr := format.Messages.Optional(b)
 	tools, _, toolsErr := format.Tools.Optional(b)
 	if err := errors.Join(messagesErr, toolsErr); err != nil {
@@ -38,8 +37,6 @@ func (t *Text) Prompts(b *format.Batch, skip func(row int) bool) ([][]int32, err
 	for i := range ids {
 		var prompt chat.Prompt
 		switch {
-		case skip != nil && skip(i):
-			continue
 		case !noMessages[i] && len(messages[i]) > 0:
 			turns := make([]any, len(messages[i]))
 			for j, turn := range messages[i] {

@@ -6,6 +6,7 @@ package random
 import (
 	"crypto/sha256"
 	"fmt"
+	"math"
 	"math/bits"
 	"math/rand/v2"
 )
@@ -27,6 +28,12 @@ func (s *Stream) Below(n int64) int64 {
 	high, _ := bits.Mul64(s.source.Uint64(), uint64(n))
 	return int64(high)
 }
+
+// Uniform returns a number between 0 and 1, and never either.
+func (s *Stream) Uniform() float64 { return (float64(s.source.Uint64()>>12) + 0.5) / (1 << 52) }
+
+// Normal returns a number from the standard normal distribution.
+func (s *Stream) Normal() float64 { return math.Sqrt2 * math.Erfinv(2*s.Uniform()-1) }
 
 // Between returns a number from low to high, both included.
 func (s *Stream) Between(low, high int64) int64 { return low + s.Below(high-low+1) }

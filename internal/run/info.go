@@ -130,7 +130,7 @@ func merge(have, want Info, trained bool) (Info, error) {
 	}
 	var changed []string
 	for _, key := range slices.Sorted(maps.Keys(want.Fixed)) {
-		if old, ok := have.Fixed[key]; ok && old != want.Fixed[key] {
+		if old, ok := have.Fixed[key]; ok && !sameSetting(old, want.Fixed[key]) {
 			changed = append(changed, fmt.Sprintf("%s %s (now %s)", key, old, want.Fixed[key]))
 		}
 	}
@@ -149,6 +149,9 @@ func merge(have, want Info, trained bool) (Info, error) {
 		Stages:   overlay(have.Stages, want.Stages),
 	}, nil
 }
+
+// sameSetting lets a method gain settings in a later release: they come after the ones that it had.
+func sameSetting(old, now string) bool { return old == now || strings.HasPrefix(now, old+",") }
 
 func overlay[V any](under, over map[string]V) map[string]V {
 	both := map[string]V{}

@@ -19,6 +19,9 @@ var (
 
 // An Evaluation gathers verified rows. It keeps a summary of each prompt, and no rows.
 type Evaluation struct {
+	// TargetRate, unless it is 0, asks for the KL coefficient at which training would reach this pass rate.
+	TargetRate float64
+
 	by        []string
 	seen      map[string]bool // the columns that any batch has had
 	subsets   map[string]*subset

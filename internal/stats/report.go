@@ -69,7 +69,15 @@ func (e *Evaluation) Report(ks []int, baseline *Baseline) (*Report, error) {
 	}
 	var rows []format.Object
 	for _, s := range subsets {
-		for _, r := range s.results(metrics(s.prompts, ks, judged), baseline) {
+		results := s.results(metrics(s.prompts, ks, judged), baseline)
+		if e.TargetRate > 0 {
+			more, err := targetResults(s.prompts, e.TargetRate)
+			if err != nil {
+				return nil, err
+			}
+			results = append(results, more...)
+		}
+		for _, r := range results {
 			var row format.Object
 			for i, value := range []any{r.name, orNull(r.Value), orNull(r.Low), orNull(r.High)} {
 				row = append(row, format.Field{Name: ReportColumns[i], Value: value})

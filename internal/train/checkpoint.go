@@ -19,23 +19,21 @@ const (
 	updatesFile = "updates"
 )
 
-func (t *Trainer) momentShapes() map[string][]int {
+func (t *Trainer) keptShapes() map[string][]int {
 	dims := map[string][]int{}
-	for _, name := range t.names {
-		for _, suffix := range t.Optimizer.moments {
-			dims[name+suffix] = t.state[name+suffix].Dims
-		}
+	for _, name := range t.kept {
+		dims[name] = t.state[name].Dims
 	}
 	return dims
 }
 
-// SaveOptimizer writes the optimizer's state to a folder.
+// SaveOptimizer writes the optimizer's state, and what the loss and the procedure keep, to a folder.
 func (t *Trainer) SaveOptimizer(add folder.Writer) error {
 	if err := add.Bytes(updatesFile, fmt.Appendln(nil, t.updates)); err != nil {
 		return err
 	}
 	return add(momentsFile, func(w io.Writer) error {
-		return safetensors.Write(w, t.momentShapes(), func(name string) ([]byte, error) { return t.state[name].Data() })
+		return safetensors.Write(w, t.keptShapes(), func(name string) ([]byte, error) { return t.state[name].Data() })
 	})
 }
 
@@ -54,7 +52,7 @@ func (t *Trainer) LoadOptimizer(dir string) error {
 		return err
 	}
 	defer file.Close()
-	for name, dims := range t.momentShapes() {
+	for name, dims := range t.keptShapes() {
 		tensor := file.Tensors[name]
 		if tensor.DType != "F32" || !slices.Equal(tensor.Dims, dims) {
 			return fmt.Errorf("%s lacks %s of shape %v", path, name, dims)
@@ -63,5 +61,5 @@ func (t *Trainer) LoadOptimizer(dir string) error {
 		t.state[name] = t.Model.Device.Upload(t.state[name].Shape, tensor.Data)
 		tensor.Release()
 	}
-	return nil
+	return t.fetchOwn()
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	g "github.com/rlpipe/rlpipe/internal/graph"
 	"github.com/rlpipe/rlpipe/internal/method"
 	"github.com/rlpipe/rlpipe/internal/nn"
@@ -54,18 +56,16 @@ func SGD(momentum float64) Optimizer {
 	return o
 }
 
-// self is the name of the weight in an optimizer's program.
-const self = "weight"
-
 // ErrNotFinite says that a step was refused because of NaN or infinity.
 var ErrNotFinite = errors.New("is not finite, so the step was not saved")
 
 // update takes one optimizer step, clears the gradients, and returns their norm.
 func (t *Trainer) update(lr float64) (float64, error) {
-	squares, err := t.sumOverWeights("squares", nil, func(weight *g.Node) (g.Named, *g.Node) {
-		return g.Named{}, t.Model.Ops.Squares(g.Param(gradSuffix, weight.Shape))
-	})
-	norm := math.Sqrt(squares)
+	t.sendOwn()
+	squares, err := t.runOn(t.names, weightProgram{name: "squares", build: func(_ *g.Node, state func(string) *g.Node) g.Named {
+		return g.Named{"report": t.Model.Ops.Squares(state(gradSuffix))}
+	}})
+	norm := math.Sqrt(floats.Sum(squares))
 	if err != nil {
 		return 0, err
 	} else if math.IsNaN(norm) || math.IsInf(norm, 0) {
@@ -82,55 +82,27 @@ func (t *Trainer) update(lr float64) (float64, error) {
 	}
 	inputs := xla.Values{"numbers": t.Model.Device.Floats(numbers)}
 	defer inputs.Free()
-	overflows, err := t.sumOverWeights(t.Optimizer.name, inputs, func(weight *g.Node) (g.Named, *g.Node) {
-		return t.Optimizer.program(t.Model.Ops, weight, inputs.Param("numbers"))
-	})
-	if err == nil && overflows != 0 {
+	overflows, err := t.runOn(t.names, weightProgram{t.Optimizer.name, inputs, func(weight *g.Node, state func(string) *g.Node) g.Named {
+		return t.Optimizer.program(t.Model.Ops, weight, inputs.Param("numbers"), state)
+	}})
+	if err == nil && floats.Sum(overflows) != 0 {
 		err = fmt.Errorf("a weight after the update %w; lower --lr", ErrNotFinite)
 	}
-	return norm, err
+	return norm, errors.Join(err, t.fetchOwn())
 }
 
-// program updates one weight. Its second result is zero wherever the new values are finite.
-func (o Optimizer) program(ops nn.Ops, weight, rates *g.Node) (g.Named, *g.Node) {
-	t := nn.Trained{Weight: weight, Grad: g.Param(gradSuffix, weight.Shape)}
+// program updates one weight. Its report is zero wherever the new values are finite.
+func (o Optimizer) program(ops nn.Ops, weight, rates *g.Node, state func(string) *g.Node) g.Named {
+	t := nn.Trained{Weight: weight, Grad: state(gradSuffix)}
 	for _, suffix := range o.moments {
-		t.Moments = append(t.Moments, g.Param(suffix, weight.Shape))
+		t.Moments = append(t.Moments, state(suffix))
 	}
 	t, faults := o.step(ops, t, rates)
-	outputs := g.Named{self: t.Weight, gradSuffix: t.Grad}
+	outputs := g.Named{self: t.Weight, gradSuffix: t.Grad, "report": faults}
 	for i, suffix := range o.moments {
 		outputs[suffix] = t.Moments[i]
 	}
-	return outputs, faults
-}
-
-// sumOverWeights runs a program on each trained weight, whose state it knows by suffixes alone,
-// and adds up the second results.
-func (t *Trainer) sumOverWeights(name string, inputs xla.Values, build func(weight *g.Node) (g.Named, *g.Node)) (float64, error) {
-	type key struct{ name, shape string }
-	total := 0.0
-	for _, weight := range t.names {
-		own := xla.Values{self: t.Model.Weights[weight]}
-		shape := own[self].Shape
-		out, err := t.Model.Run(key{name, shape.String()}, func() g.Program {
-			outputs, terms := build(g.Param(self, shape))
-			outputs["sums"] = terms
-			return g.Build(outputs, nil)
-		}, inputs, own, t.state.Under(weight))
-		if err != nil {
-			return 0, err
-		}
-		t.Model.Weights[weight] = own[self]
-		sums, err := out["sums"].Floats()
-		if out.Free(); err != nil {
-			return 0, err
-		}
-		for _, sum := range sums {
-			total += float64(sum)
-		}
-	}
-	return total, nil
+	return outputs
 }
 
 // Optimizers are the choices of --optimizer.

@@ -1,6 +1,8 @@
 package train
 
 import (
+	"slices"
+
 	"github.com/rlpipe/rlpipe/internal/loss"
 	"github.com/rlpipe/rlpipe/internal/model"
 	"github.com/rlpipe/rlpipe/internal/nn"
@@ -77,8 +79,23 @@ func byPrompt(examples []*Example) [][]*Example {
 // microBatch is examples laid end to end, each prompt once.
 type microBatch struct {
 	model.Input
-	rows   []*loss.Row
-	scored []*loss.Token // in the order of the head's outputs
+	examples []placed
+	scored   []*loss.Token // in the order of the head's outputs
+}
+
+// placed is an example, with where its prompt and its own tokens start in a micro-batch.
+type placed struct {
+	*Example
+	promptStart, start int
+}
+
+// states picks the example's among those of the whole micro-batch.
+func (e placed) states(all [][]float32) States {
+	s := States{Prompt: slices.Concat(all[e.promptStart:][:len(e.Prompt)-1], all[e.start:][:1])}
+	for _, at := range e.Trained {
+		s.Tokens = append(s.Tokens, all[e.start+at])
+	}
+	return s
 }
 
 func place(m *model.Model, examples []*Example) *microBatch {
@@ -107,7 +124,7 @@ func place(m *model.Model, examples []*Example) *microBatch {
 				places, targets, coldness = append(places, int32(start+at)), append(targets, e.Completion[at]), append(coldness, 1/e.Temperature)
 				batch.scored = append(batch.scored, &e.Tokens[i])
 			}
-			batch.rows = append(batch.rows, &e.Row)
+			batch.examples = append(batch.examples, placed{e, shared.From, start})
 		}
 	}
 	size := m.Ops.Pad(max(len(tokens.IDs), nn.PageSize))

@@ -22,7 +22,7 @@ func goldenExamples(golden mt.Golden) []*Example {
 }
 
 func defaults() Settings {
-	return Settings{Loss: loss.Clip(0.2, 0.2), Aggregation: loss.Aggregations["token-mean"], Optimizer: SGD(0), Minibatches: 1, BatchTokens: 256}
+	return Settings{Loss: loss.Clip(loss.Bounds{Low: 0.2, High: 0.2}), Aggregation: loss.Aggregations["token-mean"], Optimizer: SGD(0), Minibatches: 1, BatchTokens: 256}
 }
 
 // adapted is a model with the adapter that the goldens were made with.
@@ -54,25 +54,11 @@ func trainable(t *testing.T, engine model.Engine, name string) *model.Model {
 	return m
 }
 
-func withEntropyBonus(l loss.Loss, bonus float64) loss.Loss {
-	if bonus == 0 {
-		return l
-	}
-	policy := l.Apply
-	l.PushesEntropy, l.Apply = true, func(rows []*loss.Row) {
-		policy(rows)
-		for _, row := range rows {
-			for i := range row.Tokens {
-				row.Tokens[i].GEntropy = bonus
-			}
-		}
-	}
-	return l
-}
-
 func compareWithPyTorch(t *testing.T, m *model.Model, settings Settings, golden mt.Golden, want mt.Measured, gap, distance float64) {
 	t.Helper()
-	settings.Loss = withEntropyBonus(settings.Loss, want.EntropyBonus)
+	if want.EntropyBonus != 0 {
+		settings.Loss = settings.Loss.WithEntropyBonus(want.EntropyBonus)
+	}
 	trainer, examples := mt.Must(New(m, settings))(t), goldenExamples(golden)
 	defer trainer.Free()
 	settings.Aggregation.Weigh(rowsOf(examples))
@@ -139,7 +125,7 @@ func TestBF16StaysNearPyTorch(t *testing.T) {
 func weightsOf(t *testing.T, trainer *Trainer) map[string][]float32 {
 	weights := map[string][]float32{}
 	for _, name := range trainer.names {
-		weights[name] = mt.Must(trainer.Model.Weights[name].Floats())(t)
+		weights[name] = mt.Must(trainer.holder(name)[name].Floats())(t)
 	}
 	return weights
 }
@@ -147,8 +133,8 @@ func weightsOf(t *testing.T, trainer *Trainer) map[string][]float32 {
 // movement is how far steps on the examples move each trained weight.
 func movement(t *testing.T, trainer *Trainer, examples []*Example, steps int, lr float64) map[string][]float32 {
 	before := weightsOf(t, trainer)
-	for range steps {
-		mt.Must(trainer.Step(t.Context(), examples, lr))(t)
+	for step := range int64(steps) {
+		mt.Must(trainer.Step(t.Context(), &loss.Step{Number: step, Planned: 10}, examples, lr))(t)
 	}
 	after := weightsOf(t, trainer)
 	for name, values := range after {

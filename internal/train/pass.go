@@ -18,11 +18,17 @@ type pass struct {
 	mode   mode
 	shapes string
 	held   []xla.Values // for each stage so far, its input and what its forward program kept
+
+	layers []int               // whose hidden states are wanted
+	states map[int][][]float32 // of those layers, for each token of the batch
 }
+
+// A recorder takes a trained token's log-probability and entropy.
+type recorder = func(t *loss.Token, logProb, entropy float64)
 
 func newPass(m *model.Model, examples []*Example, how mode) *pass {
 	batch := place(m, examples)
-	return &pass{model: m, batch: batch, mode: how, shapes: batch.Shapes()}
+	return &pass{model: m, batch: batch, mode: how, shapes: batch.Shapes(), states: map[int][][]float32{}}
 }
 
 func (p *pass) free() {
@@ -50,11 +56,10 @@ func (p *pass) run(ctx context.Context, s stage, backward bool, scopes ...xla.Sc
 		append(scopes, p.batch.Values, p.model.Weights.Under(s.prefix()))...)
 }
 
-// forward hands each trained token to record, with its log-probability and entropy.
-// Unless it will go back, it frees each stage's input as soon as it can.
-func (p *pass) forward(ctx context.Context, willGoBack bool, record func(t *loss.Token, logProb, entropy float64)) error {
+// forward hands each trained token to record. Unless it will go back, it frees each stage's input as soon as it can.
+func (p *pass) forward(ctx context.Context, willGoBack bool, record recorder) error {
 	held := xla.Values{}
-	for _, s := range stagesOf(p.model) {
+	for i, s := range stagesOf(p.model) {
 		p.held = append(p.held, held)
 		out, err := p.run(ctx, s, false, held)
 		if err != nil {
@@ -69,32 +74,92 @@ func (p *pass) forward(ctx context.Context, willGoBack bool, record func(t *loss
 				held[name] = buffer
 			}
 		}
-		held = next
+		if held = next; i < p.model.Layers && slices.Contains(p.layers, i) {
+			if err := p.keepStates(i, held["x"]); err != nil {
+				held.Free()
+				return err
+			}
+		}
 	}
 	head := p.held[len(p.held)-1]
-	logProbs, err := head["logprobs"].Floats()
-	entropy, entropyErr := head["entropy"].Floats()
-	if err := errors.Join(err, entropyErr); err != nil {
+	logProbs, entropy, err := scoresIn(head)
+	if err != nil {
 		return err
 	}
 	for i, token := range p.batch.scored {
 		record(token, float64(logProbs[i]), float64(entropy[i]))
 	}
+	if !p.mode.hidden {
+		return nil
+	}
+	if err := p.keepStates(p.model.Layers, head["hidden"]); err != nil || !willGoBack {
+		return err
+	}
+	for _, e := range p.batch.examples {
+		e.Hidden = Mean(e.states(p.states[p.model.Layers]).Tokens)
+	}
 	return nil
+}
+
+func scoresIn(head xla.Values) (logProbs, entropy []float32, err error) {
+	logProbs, err = head["logprobs"].Floats()
+	entropy, entropyErr := head["entropy"].Floats()
+	return logProbs, entropy, errors.Join(err, entropyErr)
+}
+
+func (p *pass) keepStates(layer int, states *xla.Buffer) error {
+	values, err := states.Floats()
+	p.states[layer] = slices.Collect(slices.Chunk(values, p.model.Hidden))
+	return err
+}
+
+// scoreColder follows forward. It runs the head again, at half the temperature.
+func (p *pass) scoreColder(ctx context.Context) (logProbs, entropy []float32, err error) {
+	coldness, err := p.batch.Values["coldness"].Floats()
+	if err != nil {
+		return nil, nil, err
+	}
+	for i := range coldness {
+		coldness[i] *= 2
+	}
+	colder := xla.Values{"coldness": p.model.Device.Floats(coldness)}
+	defer colder.Free()
+	out, err := p.run(ctx, stage{kind: "head"}, false, colder, xla.Values{"x": p.held[len(p.held)-1]["x"]})
+	if err != nil {
+		return nil, nil, err
+	}
+	defer out.Free()
+	return scoresIn(out)
+}
+
+// pushes are the gradients of the loss in the head's results.
+func (p *pass) pushes() xla.Values {
+	size, width, device := p.batch.Size, p.model.Hidden, p.model.Device
+	logProbs, entropy := make([]float32, 0, size), make([]float32, 0, size)
+	for _, e := range p.batch.examples {
+		for _, t := range e.Tokens {
+			logProbs, entropy = append(logProbs, float32(-e.Weight*t.G)), append(entropy, float32(-e.Weight*t.GEntropy))
+		}
+	}
+	all := xla.Values{"logprobs" + gradSuffix: device.Floats(logProbs[:size]), "entropy" + gradSuffix: device.Floats(entropy[:size])}
+	if !p.mode.hidden {
+		return all
+	}
+	hidden := make([]float32, size*width)
+	for _, e := range p.batch.examples {
+		for _, at := range e.Trained {
+			for i, push := range e.GHidden {
+				hidden[(e.start+at)*width+i] = float32(-push / float64(len(e.Trained)))
+			}
+		}
+	}
+	all["hidden"+gradSuffix] = device.Floats(hidden, size, width)
+	return all
 }
 
 // backward adds the gradient of the batch's loss to grads.
 func (p *pass) backward(ctx context.Context, grads xla.Values) error {
-	logProbs, entropy := make([]float32, 0, p.batch.Size), make([]float32, 0, p.batch.Size)
-	for _, row := range p.batch.rows {
-		for _, t := range row.Tokens {
-			logProbs, entropy = append(logProbs, float32(-row.Weight*t.G)), append(entropy, float32(-row.Weight*t.GEntropy))
-		}
-	}
-	incoming := xla.Values{
-		"logprobs" + gradSuffix: p.model.Device.Floats(logProbs[:p.batch.Size]),
-		"entropy" + gradSuffix:  p.model.Device.Floats(entropy[:p.batch.Size]),
-	}
+	incoming := p.pushes()
 	defer incoming.Free()
 	for i, s := range slices.Backward(stagesOf(p.model)) {
 		if s.kind == "embedding" && !p.mode.full {
@@ -107,19 +172,6 @@ func (p *pass) backward(ctx context.Context, grads xla.Values) error {
 		incoming.Free()
 		p.held[i].Free()
 		incoming["y"+gradSuffix] = out["x"+gradSuffix]
-	}
-	return nil
-}
-
-// Score hands record each trained token of examples with its log-probability and entropy under m.
-// It takes up to batchTokens tokens at a time.
-func Score(ctx context.Context, m *model.Model, examples []*Example, batchTokens int, record func(t *loss.Token, logProb, entropy float64)) error {
-	for _, batch := range pack(examples, limitsFor(m, batchTokens)) {
-		p := newPass(m, batch, mode{})
-		err := p.forward(ctx, false, record)
-		if p.free(); err != nil {
-			return err
-		}
 	}
 	return nil
 }

@@ -40,6 +40,7 @@ type mode struct {
 	keep    bool // the forward program keeps its dear values for the backward one
 	full    bool // every weight is trained, not just the adapter
 	entropy bool // the loss has a gradient in the entropy
+	hidden  bool // the head also gives the last hidden states, and takes their gradient
 }
 
 // build makes one of the stage's programs. The backward one takes the gradient of each output,
@@ -62,6 +63,9 @@ func (s stage) build(m *model.Model, in model.Input, how mode, backward bool) g.
 			Places: in.Param("places"), Targets: in.Param("targets"), Coldness: in.Param("coldness"), Count: in.Param("scored"),
 			Sloped: how.keep && !how.full && !how.entropy,
 		})
+		if how.hidden {
+			outputs["hidden"] = b.LastHidden(x)
+		}
 	}
 	if !how.keep && !backward {
 		return g.Build(outputs, nil)

@@ -5,9 +5,9 @@ package train
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 
-	"github.com/rlpipe/rlpipe/internal/graph"
 	"github.com/rlpipe/rlpipe/internal/loss"
 	"github.com/rlpipe/rlpipe/internal/model"
 	"github.com/rlpipe/rlpipe/internal/xla"
@@ -18,10 +18,14 @@ type Settings struct {
 	Loss        loss.Loss
 	Aggregation loss.Aggregation
 	Optimizer   Optimizer
+	Procedure   Procedure // the zero value is one plain update for each mini-batch
+	Batching    Batching  // nil keeps groups whole and in order
 	WeightDecay float64
 	MaxGradNorm float64 // 0 is off
-	Minibatches int     // optimizer steps in each step
+	Minibatches int     // optimizer steps in each pass
+	Passes      int     // over a step's mini-batches; 0 means 1
 	BatchTokens int     // in a micro-batch; changes only memory and rounding
+	Seed        int64
 }
 
 // Trainer trains the model's adapter if it has one, and else every weight.
@@ -29,31 +33,12 @@ type Trainer struct {
 	Settings
 	Model *model.Model
 
-	names   []string   // of the trained weights
-	state   xla.Values // their gradients and the optimizer's moments, by name and suffix
-	updates int        // optimizer steps so far
+	names   []string       // of the trained weights
+	own     []*loss.Weight // those among them that belong to the loss
+	state   xla.Values     // the loss's weights; and gradients, moments and copies, by name and suffix
+	kept    []string       // the part of state that a checkpoint holds
+	updates int            // optimizer steps so far
 }
-
-// New returns a trainer with a fresh optimizer.
-func New(m *model.Model, settings Settings) (t *Trainer, err error) {
-	t = &Trainer{Settings: settings, Model: m, names: m.AdapterWeights()}
-	if t.full() {
-		t.names = slices.Sorted(maps.Keys(m.Weights))
-	}
-	shapes := map[string]graph.Shape{}
-	for _, name := range t.names {
-		for _, suffix := range append([]string{gradSuffix}, t.Optimizer.moments...) {
-			shapes[name+suffix] = m.Weights[name].Shape
-		}
-	}
-	t.state, err = m.Device.Zeros(shapes)
-	return t, err
-}
-
-// Free gives back the memory of the gradients and the moments.
-func (t *Trainer) Free() { t.state.Free() }
-
-func (t *Trainer) full() bool { return t.Model.LoRA.Rank == 0 }
 
 // Result tells what a step did. The examples' tokens hold the rest.
 type Result struct {
@@ -64,70 +49,113 @@ type Result struct {
 }
 
 // Step trains on examples at learning rate lr. If it fails, it must not be called again.
-func (t *Trainer) Step(ctx context.Context, examples []*Example, lr float64) (Result, error) {
-	var result Result
-	parts := minibatches(examples, t.Minibatches)
-	for i, part := range parts {
-		t.Aggregation.Weigh(rowsOf(part))
-		parts[i] = slices.DeleteFunc(slices.Clone(part), func(e *Example) bool { return t.Loss.Idle(&e.Row) })
-		if t.Loss.Wide && len(parts[i]) > 0 {
-			parts[i] = part
-		}
+func (t *Trainer) Step(ctx context.Context, step *loss.Step, examples []*Example, lr float64) (result Result, err error) {
+	for _, e := range examples {
+		e.Step = step
 	}
-	// For the first mini-batch, the training pass itself gives the old log-probabilities.
-	if len(parts) > 1 {
-		err := Score(ctx, t.Model, slices.Concat(parts[1:]...), t.BatchTokens, func(token *loss.Token, logProb, _ float64) { token.Old = logProb })
+	parts := slices.Repeat(t.minibatches(examples, step.Number), max(1, t.Passes))
+	if err := t.scoreOld(ctx, parts); err != nil {
+		return result, err
+	}
+	trained, onPolicy := map[*Example]bool{}, true
+	for _, part := range parts {
+		var cost, norm float64
+		err := t.Procedure.update(t, lr, func() (moved bool, err error) {
+			active := t.prepare(part, onPolicy)
+			if err := t.accumulate(ctx, active, onPolicy); err != nil {
+				return false, err
+			}
+			onPolicy, cost, norm = false, 0, 0
+			for _, e := range active {
+				trained[e], moved = true, moved || e.GHidden != nil
+				for _, token := range e.Tokens {
+					cost, moved = cost+e.Weight*token.Loss, moved || token.G != 0 || token.GEntropy != 0
+				}
+			}
+			if moved { // momentum and weight decay alone must not move the weights
+				result.Updates++
+				norm, err = t.update(lr)
+			}
+			return moved, err
+		})
 		if err != nil {
 			return result, err
 		}
+		result.Loss, result.GradNorm = result.Loss+cost/float64(len(parts)), result.GradNorm+norm/float64(len(parts))
 	}
-	for i, part := range parts {
-		if err := t.accumulate(ctx, part, i == 0); err != nil {
-			return result, err
-		}
-		pushed := false
-		for _, e := range part {
-			for _, token := range e.Tokens {
-				result.Loss += e.Weight * token.Loss / float64(len(parts))
-				pushed = pushed || token.G != 0 || token.GEntropy != 0
+	result.Trained = slices.DeleteFunc(slices.Clone(examples), func(e *Example) bool { return !trained[e] })
+	return result, t.finishStep(step)
+}
+
+// prepare weighs a mini-batch, and returns the examples that must go through the model.
+func (t *Trainer) prepare(part []*Example, onPolicy bool) []*Example {
+	rows := rowsOf(part)
+	t.Aggregation.Weigh(rows)
+	t.Loss.Prepare(rows, onPolicy)
+	return slices.DeleteFunc(slices.Clone(part), func(e *Example) bool { return e.Idle })
+}
+
+// scoreOld gives their old log-probabilities to the examples that are first trained on after an
+// update. The others get them from the training pass itself.
+func (t *Trainer) scoreOld(ctx context.Context, parts [][]*Example) error {
+	if len(parts) == 0 {
+		return nil
+	}
+	known := map[*Example]bool{}
+	for _, e := range t.prepare(parts[0], true) {
+		known[e] = true
+	}
+	if !t.Procedure.Repeats() {
+		parts = parts[1:]
+	}
+	var later []*Example
+	for _, part := range parts {
+		for _, e := range t.prepare(part, false) {
+			if !known[e] {
+				known[e], later = true, append(later, e)
 			}
 		}
-		result.Trained = append(result.Trained, part...)
-		if !pushed { // momentum and weight decay alone must not move the weights
-			continue
-		}
-		result.Updates++
-		norm, err := t.update(lr)
-		if err != nil {
-			return result, err
-		}
-		result.GradNorm += norm / float64(len(parts))
 	}
-	return result, nil
+	if t.Loss.Has(loss.Old) {
+		return Score(ctx, t.Model, later, t.BatchTokens, func(token *loss.Token, logProb, _ float64) { token.Old = logProb })
+	}
+	for _, e := range later {
+		for i := range e.Tokens {
+			e.Tokens[i].Old = math.NaN()
+		}
+	}
+	return nil
 }
 
 // accumulate adds the gradient of one mini-batch to the trainer's.
-func (t *Trainer) accumulate(ctx context.Context, examples []*Example, first bool) error {
+func (t *Trainer) accumulate(ctx context.Context, examples []*Example, onPolicy bool) error {
 	record := func(token *loss.Token, logProb, entropy float64) {
-		if token.LogProb, token.Entropy = logProb, entropy; first {
+		if token.LogProb, token.Entropy = logProb, entropy; onPolicy {
 			token.Old = logProb
 		}
 	}
-	if t.Loss.Wide {
-		if err := Score(ctx, t.Model, examples, t.BatchTokens, record); err != nil {
-			return err
-		}
-		t.Loss.Apply(rowsOf(examples))
-	}
 	limit := limitsFor(t.Model, t.BatchTokens)
-	for _, batch := range pack(examples, limit) {
+	batches := pack(examples, limit)
+	compared, err := t.compareSpread(ctx, batches, onPolicy, record)
+	if err != nil {
+		return err
+	}
+	if err := t.scoreAveraged(ctx, examples); err != nil {
+		return err
+	}
+	for _, batch := range batches {
 		// An example that is too long by itself is computed twice, so that only each layer's input is kept.
 		fits := len(batch[0].Prompt)-1+batch[0].length() <= limit.most
-		p := newPass(t.Model, batch, mode{keep: fits, full: t.full(), entropy: t.Loss.PushesEntropy})
+		p := newPass(t.Model, batch, mode{keep: fits, full: t.full(), entropy: t.Loss.Has(loss.EntropyPushed), hidden: t.Loss.Has(loss.Hidden)})
 		err := p.forward(ctx, true, record)
 		if err == nil {
-			if !t.Loss.Wide {
-				t.Loss.Apply(p.batch.rows)
+			for _, group := range byGroup(batch) {
+				if t.Loss.Compare != nil && !compared[group[0].Group] {
+					t.Loss.Compare(rowsOf(group))
+				}
+			}
+			for _, e := range batch {
+				t.Loss.Apply(&e.Row)
 			}
 			err = p.backward(ctx, t.state)
 		}
@@ -138,6 +166,50 @@ func (t *Trainer) accumulate(ctx context.Context, examples []*Example, first boo
 	return nil
 }
 
+// compareSpread compares the groups that no micro-batch holds whole, and says which those are.
+func (t *Trainer) compareSpread(ctx context.Context, batches [][]*Example, onPolicy bool, record recorder) (map[int]bool, error) {
+	if t.Loss.Compare == nil {
+		return nil, nil
+	}
+	seen, spread := map[int]bool{}, map[int]bool{}
+	for _, batch := range batches {
+		for _, group := range byGroup(batch) {
+			id := group[0].Group
+			spread[id], seen[id] = seen[id], true
+		}
+	}
+	examples := slices.DeleteFunc(slices.Concat(batches...), func(e *Example) bool { return !spread[e.Group] })
+	if onPolicy && t.Loss.ByRatio {
+		for _, e := range examples {
+			for i := range e.Tokens {
+				record(&e.Tokens[i], 0, 0) // any value gives a ratio of 1
+			}
+		}
+	} else if err := Score(ctx, t.Model, examples, t.BatchTokens, record); err != nil {
+		return nil, err
+	}
+	for _, group := range byGroup(examples) {
+		t.Loss.Compare(rowsOf(group))
+	}
+	return spread, nil
+}
+
+// scoreAveraged gives the examples with a positive advantage their hidden states under the weights' moving average.
+func (t *Trainer) scoreAveraged(ctx context.Context, examples []*Example) error {
+	if !t.Loss.Has(loss.Hidden) {
+		return nil
+	}
+	averaged := *t.Model
+	averaged.Weights = maps.Clone(t.Model.Weights)
+	for _, name := range t.modelNames() {
+		averaged.Weights[name] = t.state[name+averageSuffix]
+	}
+	examples = slices.DeleteFunc(slices.Clone(examples), func(e *Example) bool { return e.Tokens[0].Advantage <= 0 })
+	return Inspect(ctx, &averaged, examples, t.BatchTokens, Wanted{Layers: []int{t.Model.Layers}}, func(e *Example, found Features) {
+		e.Averaged = Mean(found.Hidden[0].Tokens)
+	})
+}
+
 func rowsOf(examples []*Example) []*loss.Row {
 	rows := make([]*loss.Row, len(examples))
 	for i, e := range examples {
@@ -146,15 +218,6 @@ func rowsOf(examples []*Example) []*loss.Row {
 	return rows
 }
 
-// minibatches cuts examples into up to n parts, of whole groups if there are enough of them.
-func minibatches(examples []*Example, n int) [][]*Example {
-	units := model.GroupBy(examples, func(e *Example) int { return e.Group })
-	if len(units) < n {
-		units = slices.Collect(slices.Chunk(examples, 1))
-	}
-	parts := make([][]*Example, min(n, len(units)))
-	for i := range parts {
-		parts[i] = slices.Concat(units[i*len(units)/len(parts) : (i+1)*len(units)/len(parts)]...)
-	}
-	return parts
+func byGroup(examples []*Example) [][]*Example {
+	return model.GroupBy(examples, func(e *Example) int { return e.Group })
 }

@@ -52,13 +52,17 @@ func TestMicroBatchesDoNotChangeTheUpdate(t *testing.T) {
 func TestRowsWithoutAdvantageAreSkippedButCounted(t *testing.T) {
 	var moved [2][]float32
 	for i := range moved {
-		trainer, examples := small(t, func(s *Settings) { s.Loss.Proportional = i == 0 })
+		trainer, examples := small(t, func(s *Settings) {
+			if i == 1 {
+				s.Loss.Prepare = func([]*loss.Row, bool) {}
+			}
+		})
 		for j := range examples[3].Tokens {
 			examples[3].Tokens[j].Advantage = 0
 		}
 		moved[i] = flat(movement(t, trainer, examples, 1, 1), trainer.names)
 		if skipped := examples[3].Tokens[0].LogProb == 0; skipped != (i == 0) {
-			t.Errorf("skipped is %v for a loss whose Proportional is %v", skipped, i == 0)
+			t.Errorf("skipped is %v in round %d", skipped, i)
 		}
 	}
 	if off := mt.Distance(moved[0], moved[1]); off > 1e-4 {
@@ -81,7 +85,7 @@ func TestAStepWithoutGradientMovesNothing(t *testing.T) {
 
 func TestLaterMinibatchesAreComparedWithTheWeightsBeforeTheStep(t *testing.T) {
 	trainer, examples := small(t, func(s *Settings) { s.Minibatches = 2 })
-	result := mt.Must(trainer.Step(t.Context(), examples, 0.1))(t)
+	result := mt.Must(trainer.Step(t.Context(), &loss.Step{}, examples, 0.1))(t)
 	var old []float64
 	for i, e := range examples {
 		for _, token := range e.Tokens {
@@ -95,28 +99,12 @@ func TestLaterMinibatchesAreComparedWithTheWeightsBeforeTheStep(t *testing.T) {
 	}
 }
 
-func TestAWideLossSeesEveryRowAtOnce(t *testing.T) {
-	var seen []int
-	trainer, examples := small(t, func(s *Settings) {
-		narrow := s.Loss.Apply
-		s.BatchTokens, s.Loss.Wide, s.Loss.Apply = 40, true, func(rows []*loss.Row) {
-			seen = append(seen, len(rows))
-			narrow(rows)
-		}
-	})
-	golden := mt.ReadGolden(t, "llama")
-	compareWithPyTorch(t, trainer.Model, trainer.Settings, golden, golden.LoRA, 1e-3, 1e-3)
-	if !slices.Equal(seen, []int{len(examples)}) {
-		t.Errorf("the loss was applied to %v rows", seen)
-	}
-}
-
 func TestWhatIsNotFiniteIsRefused(t *testing.T) {
 	for _, c := range []struct{ advantage, lr float64 }{{1e300, 0.1}, {1e6, 1e39}} {
 		for _, optimizer := range []Optimizer{SGD(0), AdamW(0.9, 0.999, 1e-8)} {
 			trainer, examples := small(t, func(s *Settings) { s.Optimizer = optimizer })
 			examples[0].Tokens[0].Advantage = c.advantage
-			if _, err := trainer.Step(t.Context(), examples, c.lr); !errors.Is(err, ErrNotFinite) {
+			if _, err := trainer.Step(t.Context(), &loss.Step{}, examples, c.lr); !errors.Is(err, ErrNotFinite) {
 				t.Errorf("%+v: got %v", c, err)
 			}
 		}

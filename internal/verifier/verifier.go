@@ -2,6 +2,8 @@
 package verifier
 
 import (
+	"cmp"
+
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/method"
 )
@@ -18,6 +20,7 @@ var Table = method.NewRegistry("verifier",
 // A Verdict is the result for one row.
 type Verdict struct {
 	Reward    *float64 // nil if the row could not be scored, which is not the same as wrong
+	Merit     *float64 // a combination's Reward without its length penalties
 	Correct   *bool    // nil also if the verifier has a reward but no notion of correct
 	Extracted string
 	Reason    string
@@ -101,13 +104,13 @@ func Partition(keys []string) [][]int {
 	return parts
 }
 
-// CorrectAt calls a row correct when its reward is at least threshold.
+// CorrectAt calls a row correct when its reward, before any length penalty, is at least threshold.
 func CorrectAt(verify Verifier, threshold float64) Verifier {
 	return func(rows *format.Batch) ([]Verdict, error) {
 		verdicts, err := verify(rows)
 		for i, verdict := range verdicts {
 			if verdict.Reward != nil {
-				verdicts[i].Correct = new(*verdict.Reward >= threshold)
+				verdicts[i].Correct = new(*cmp.Or(verdict.Merit, verdict.Reward) >= threshold)
 			}
 		}
 		return verdicts, err

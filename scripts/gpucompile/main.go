@@ -89,7 +89,7 @@ func sample(m *model.Model, prompts [][]int32, tokens int) {
 // Two mini-batches bring in the programs that only score.
 func update(m *model.Model, prompts [][]int32, tokens int) {
 	t := must(train.New(m, train.Settings{
-		Loss: loss.Clip(0.2, 0.2), Aggregation: loss.Aggregations["token-mean"], Optimizer: train.AdamW(0.9, 0.999, 1e-8),
+		Loss: loss.Clip(loss.Bounds{Low: 0.2, High: 0.2}), Aggregation: loss.Aggregations["token-mean"], Optimizer: train.AdamW(0.9, 0.999, 1e-8),
 		Minibatches: 2, BatchTokens: train.BatchTokens(m.Engine, m.Config),
 	}))
 	defer t.Free()
@@ -101,7 +101,7 @@ func update(m *model.Model, prompts [][]int32, tokens int) {
 		}
 		examples = append(examples, e)
 	}
-	must(t.Step(context.Background(), examples, 1e-6))
+	must(t.Step(context.Background(), &loss.Step{}, examples, 1e-6))
 }
 
 func check(err error) {

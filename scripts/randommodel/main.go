@@ -28,7 +28,7 @@ func main() {
 	if _, err := os.Stat(path); err == nil {
 		log.Fatalf("%s exists already", path)
 	}
-	draw := func(name string) ([]byte, error) {
+	draw := func(name string) ([]byte, error) { //nolint:unparam // the form that Write takes
 		values := make([]float32, graph.F32.Of(shapes[name]...).Len())
 		for i := range values {
 			if values[i] = 0.07 * (random.Float32() - 0.5); len(shapes[name]) == 1 {

@@ -41,7 +41,7 @@ func (g graph) wellFormed() bool { return g.hasEdgesOf(2) }
 
 func (g graph) hasEdgesOf(numbers int) bool {
 	return g.Vertices > 0 && g.Edges != nil && !slices.ContainsFunc(g.Edges, func(e []int) bool {
-		return len(e) != numbers || e[0] == e[1] || !allWithin(e[:2], 0, g.Vertices-1) || !allWithin(e[2:], 0, largestNumber)
+		return len(e) != numbers || e[0] == e[1] || !allUpTo(e[:2], g.Vertices-1) || !allUpTo(e[2:], largestNumber)
 	})
 }
 

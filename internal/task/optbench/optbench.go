@@ -187,8 +187,8 @@ func some(r *random.Stream, count, n int) []int {
 // largestNumber bounds what an instance may hold, so that no sum overflows.
 const largestNumber = 1 << 30
 
-func allWithin(numbers []int, low, high int) bool {
-	return !slices.ContainsFunc(numbers, func(n int) bool { return n < low || n > high })
+func allUpTo(numbers []int, high int) bool {
+	return !slices.ContainsFunc(numbers, func(n int) bool { return n < 0 || n > high })
 }
 
 func sumAt(numbers, places []int) int {

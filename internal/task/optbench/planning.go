@@ -38,7 +38,7 @@ func drawTour(r *random.Stream, n int) instance {
 
 func (t tour) wellFormed() bool {
 	return len(t.Distances) > 1 && !slices.ContainsFunc(t.Distances, func(row []int) bool {
-		return len(row) != len(t.Distances) || !allWithin(row, 0, largestNumber)
+		return len(row) != len(t.Distances) || !allUpTo(row, largestNumber)
 	})
 }
 

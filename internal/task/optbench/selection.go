@@ -30,7 +30,7 @@ func drawSetCover(r *random.Stream, n int) instance {
 }
 
 func (c setCover) wellFormed() bool {
-	return len(c.Subsets) > 0 && c.Elements > 0 && allWithin(slices.Concat(c.Subsets...), 0, c.Elements-1)
+	return len(c.Subsets) > 0 && c.Elements > 0 && allUpTo(slices.Concat(c.Subsets...), c.Elements-1)
 }
 
 func (c setCover) statement() string {
@@ -100,7 +100,7 @@ func drawSubsetSum(r *random.Stream, n int) instance {
 }
 
 func (s subsetSum) wellFormed() bool {
-	return len(s.Numbers) > 0 && s.Target > 0 && allWithin(s.Numbers, 0, largestNumber)
+	return len(s.Numbers) > 0 && s.Target > 0 && allUpTo(s.Numbers, largestNumber)
 }
 
 func (s subsetSum) statement() string {
@@ -140,7 +140,7 @@ func drawKnapsack(r *random.Stream, n int) instance {
 }
 
 func (k knapsack) wellFormed() bool {
-	return len(k.Weights) > 0 && len(k.Weights) == len(k.Values) && k.Capacity > 0 && allWithin(slices.Concat(k.Weights, k.Values), 0, largestNumber)
+	return len(k.Weights) > 0 && len(k.Weights) == len(k.Values) && k.Capacity > 0 && allUpTo(slices.Concat(k.Weights, k.Values), largestNumber)
 }
 
 func (k knapsack) statement() string {

@@ -127,7 +127,7 @@ func passes(v verifier.Verdict) bool {
 // merge returns one row's verdict from those of the parts that it reached.
 func (n *node) merge(verdicts []verifier.Verdict) verifier.Verdict {
 	var merged verifier.Verdict
-	var total float64
+	var total, merit float64
 	var reasons, obstacles []string
 	scored := false
 	for i, v := range verdicts {
@@ -142,6 +142,9 @@ func (n *node) merge(verdicts []verifier.Verdict) verifier.Verdict {
 		switch {
 		case v.Reward != nil:
 			total, scored = total+part.weight**v.Reward, true
+			if !slices.Contains(penalties, part.name) {
+				merit += part.weight * *cmp.Or(v.Merit, v.Reward)
+			}
 			if part.column != "" {
 				merged.More = append(merged.More, format.Field{Name: part.column, Value: *v.Reward})
 			}
@@ -160,7 +163,7 @@ func (n *node) merge(verdicts []verifier.Verdict) verifier.Verdict {
 		merged.Abstained = true
 		return merged
 	}
-	merged.Reward = &total
+	merged.Reward, merged.Merit = &total, &merit
 	for _, judge := range n.judges {
 		if judge >= len(verdicts) {
 			merged.Correct = new(false)

@@ -175,7 +175,7 @@ func (l *lexer) letters(run string, inText bool) {
 	case lower == "or" || lower == "and" || lower == "infinity":
 		l.known(lower)
 	case l.known(run):
-	case run == "U" && l.spaced && len(l.tokens) > 0 && strings.Contains(")]", l.tokens[len(l.tokens)-1].text):
+	case run == "U" && l.spaced && len(l.tokens) > 0 && l.tokens[len(l.tokens)-1].isOneOf(")", "]"):
 		l.emit(symbolToken, "cup")
 	case len(run) == 1:
 		l.emit(variableToken, run)

@@ -51,7 +51,7 @@ func counted(nodes ...*node) (names []string) {
 			case part.kind == power && part.args[0].kind == product && part.args[0].args[0] == minusOne:
 				names = append(names, variables(part.args[1])...)
 			case part.is(call, "floor") || part.is(call, "ceil"):
-				names = append(names, slices.DeleteFunc(variables(part), func(name string) bool { return !strings.Contains("k m n p q N", name[:1]) })...)
+				names = append(names, slices.DeleteFunc(variables(part), func(name string) bool { return !strings.ContainsAny(name[:1], "kmnpqN") })...)
 			}
 			return false
 		})

@@ -143,7 +143,9 @@ func (m *matcher) condition(n *node) *region {
 		default:
 			part = bound(op, other)
 		}
-		all = combine("cap", all, part)
+		if all = combine("cap", all, part); all == nil {
+			break
+		}
 	}
 	return all
 }

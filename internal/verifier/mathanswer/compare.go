@@ -138,9 +138,9 @@ func compare(got, gold reading, question string) (correct bool, how string) {
 		}
 	}
 	// "(C) 12" is 12, if the other has no letter.
-	if _, rest := choiceOf(got.text); rest != "" && labelled.MatchString(strings.Trim(got.text, "$ ")) {
+	if letter, rest := choiceOf(got.text); letter != "" && rest != "" {
 		return compare(read(rest), gold, question)
-	} else if _, rest := choiceOf(gold.text); rest != "" && labelled.MatchString(strings.Trim(gold.text, "$ ")) {
+	} else if letter, rest := choiceOf(gold.text); letter != "" && rest != "" {
 		return compare(got, read(rest), question)
 	}
 	if plainWord.MatchString(got.text) && plainWord.MatchString(gold.text) { // "no" is not "on"

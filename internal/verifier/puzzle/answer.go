@@ -37,9 +37,10 @@ func marked(completion string) (text string, found bool) {
 	case '\\':
 		depth := 1
 		for i, c := range rest {
-			if c == '{' {
+			switch c {
+			case '{':
 				depth++
-			} else if c == '}' {
+			case '}':
 				if depth--; depth == 0 {
 					return rest[:i], true
 				}

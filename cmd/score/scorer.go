@@ -1,0 +1,141 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/cli"
+	"github.com/rlpipe/rlpipe/internal/columns"
+	"github.com/rlpipe/rlpipe/internal/loss"
+	"github.com/rlpipe/rlpipe/internal/model"
+	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/train"
+)
+
+// scorer is the stage's state.
+type scorer struct {
+	*options
+	stage  *cli.Stage
+	chosen []feature
+
+	// These are set at the first row.
+	weights *policy.Loader
+	text    func() (*policy.Text, error)
+	wanted  train.Wanted // with a layer for each feature that has one
+}
+
+func (p *scorer) begin() (err error) {
+	finder := policy.Finder{Context: p.stage.Context(), Progress: func(line string) { p.stage.Notef("%s", line) }}
+	if p.weights, err = finder.Loader(policy.Choice{Model: p.model, Run: p.run, ModelFromFlag: p.stage.Given("model")}, p.policy, p.device, p.dtype); err != nil {
+		return err
+	}
+	p.text = sync.OnceValues(func() (*policy.Text, error) { return p.weights.Text(p.templateArgs) })
+	p.batchTokens = cmp.Or(p.batchTokens, train.BatchTokens(p.weights.Engine, p.weights.Config))
+	for _, f := range p.chosen {
+		if p.wanted.Polarity = p.wanted.Polarity || f.polarity; f.layer != "" {
+			layer, err := layerNumber(f.layer, p.weights.Config.Layers)
+			if err != nil {
+				return cli.Usagef("%v", err)
+			}
+			p.wanted.Layers = append(p.wanted.Layers, layer)
+		}
+	}
+	return nil
+}
+
+func (p *scorer) score(rows *format.Batch) (*format.Batch, error) {
+	if p.weights == nil {
+		if err := p.begin(); err != nil {
+			return nil, err
+		}
+	}
+	examples, tokens, err := p.examples(rows)
+	if err != nil {
+		return nil, err
+	}
+	asked, unasked, err := format.Policy.Optional(rows)
+	if err != nil {
+		return nil, err
+	}
+	versionOf := func(e *train.Example) int64 { return p.weights.VersionFor(asked[e.Group], unasked[e.Group]) }
+	names := []columns.Floats{{Name: p.as + "_logprobs"}}
+	for _, f := range p.chosen {
+		names = append(names, f.columns...)
+	}
+	results := slices.Repeat([][][]float32{make([][]float32, len(names))}, rows.Len())
+	progress, done := p.stage.Progress("scoring", "rows", int64(len(examples))), int64(0)
+	defer progress.Done()
+	for _, same := range model.GroupBy(examples, versionOf) {
+		m, err := p.weights.Load(versionOf(same[0]))
+		if err == nil {
+			err = train.Inspect(p.stage.Context(), m, same, p.batchTokens, p.wanted, func(e *train.Example, found train.Features) {
+				results[e.Group], done = p.lists(found), done+1
+				progress.Set(done, int64(len(examples)))
+			})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	rows = format.Tokens.Set(rows, tokens, nil)
+	for at, name := range names {
+		lists := make([][]float32, rows.Len())
+		for i := range lists {
+			lists[i] = results[i][at]
+		}
+		rows = name.Column().Set(rows, lists, nil)
+	}
+	return rows, nil
+}
+
+func (p *scorer) lists(found train.Features) [][]float32 {
+	lists, layers := [][]float32{narrow(found.LogProbs)}, found.Hidden
+	for _, f := range p.chosen {
+		var states train.States
+		if f.layer != "" {
+			states, layers = layers[0], layers[1:]
+		}
+		lists = append(lists, f.lists(found, states)...)
+	}
+	return lists
+}
+
+// examples has one for each row with tokens, whose Group is its row.
+func (p *scorer) examples(rows *format.Batch) (examples []*train.Example, tokens [][]int32, err error) {
+	rollouts, err := policy.Rollouts(rows, p.text)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, r := range rollouts {
+		if tokens = append(tokens, r.Completion); len(r.Completion) == 0 {
+			continue
+		}
+		if err := cmp.Or(r.Check(p.weights.Config), p.checkSpelling(rows, i, r.Completion)); err != nil {
+			return nil, nil, fmt.Errorf("%s: %w", rows.Where(i), err)
+		}
+		e := &train.Example{Prompt: r.Prompt, Completion: r.Completion, Temperature: r.Temperature, Row: loss.Row{Group: i, Tokens: make([]loss.Token, len(r.Completion))}}
+		for at := range r.Completion {
+			e.Trained = append(e.Trained, at)
+		}
+		examples = append(examples, e)
+	}
+	return examples, tokens, nil
+}
+
+// checkSpelling catches a model with another tokenizer, whose numbers for the row's ids would mean nothing.
+func (p *scorer) checkSpelling(rows *format.Batch, i int, ids []int32) error {
+	completion, isText := rows.Value(format.Completion.Name(), i).(string)
+	if !isText || !p.stage.Given("model") || rows.Value(format.Tokens.Name(), i) == nil || rows.Has(format.Mask.Name()) {
+		return nil
+	}
+	text, err := p.text()
+	if err == nil && !slices.Contains([]string{text.Decode(ids, false), text.Decode(ids[:len(ids)-1], false)}, completion) {
+		err = fmt.Errorf("%s reads the row's tokens as %.40q, so it has another tokenizer; remove tokens and prompt_tokens to score the text",
+			p.weights.Base, strings.TrimSpace(text.Decode(ids, false)))
+	}
+	return err
+}

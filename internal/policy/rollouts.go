@@ -1,0 +1,77 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/model"
+)
+
+// A Rollout is a row as the model reads it again.
+type Rollout struct {
+	Prompt, Completion []int32
+	Temperature        float32
+	Derived            bool // the prompt is not the one that it was sampled under
+}
+
+// Rollouts reads rows' tokens. Ids that a row has are never made again, as text does not always give
+// them back; so text is called only if some row lacks them.
+func Rollouts(rows *format.Batch, text func() (*Text, error)) ([]Rollout, error) {
+	prompts, noPrompt, promptErr := format.PromptTokens.Optional(rows)
+	derived, noneDerived, derivedErr := format.TrainPromptTokens.Optional(rows)
+	tokens, noTokens, tokensErr := format.Tokens.Optional(rows)
+	completions, noCompletion, completionErr := format.Completion.Optional(rows)
+	finishes, _, finishErr := format.Finish.Optional(rows)
+	temperatures, _, temperatureErr := format.Temperature.Optional(rows)
+	if err := cmp.Or(promptErr, derivedErr, tokensErr, completionErr, finishErr, temperatureErr); err != nil {
+		return nil, err
+	}
+	all := make([]Rollout, rows.Len())
+	for i := range all {
+		r := &all[i]
+		*r = Rollout{append([]int32{}, prompts[i]...), tokens[i], cmp.Or(temperatures[i], 1), !noneDerived[i]}
+		if r.Derived {
+			r.Prompt = append([]int32{}, derived[i]...)
+		}
+		hasPrompt := !noPrompt[i] || r.Derived
+		if hasPrompt && !noTokens[i] {
+			continue
+		}
+		t, err := text()
+		if err != nil {
+			return nil, err
+		}
+		if !hasPrompt {
+			encoded, err := t.Prompts(rows.Slice(i, i+1))
+			if err != nil {
+				return nil, err
+			}
+			r.Prompt = encoded[0]
+		}
+		if noTokens[i] && noCompletion[i] {
+			return nil, fmt.Errorf("%s: no completion: the row needs tokens or completion; sample adds them", rows.Where(i))
+		} else if noTokens[i] {
+			r.Completion = t.Encode(completions[i], false)
+			if eos, found := t.EOS(); found && cmp.Or(finishes[i], "stop") == "stop" {
+				r.Completion = append(r.Completion, eos)
+			}
+		}
+	}
+	return all, nil
+}
+
+// Check refuses a rollout that the model cannot read.
+func (r Rollout) Check(config *model.Config) error {
+	if err := cmp.Or(CheckPrompt(r.Prompt, config.Vocabulary), CheckTokens(r.Completion, config.Vocabulary)); err != nil {
+		return err
+	}
+	if length := len(r.Prompt) + len(r.Completion); length > config.Context {
+		return fmt.Errorf("the prompt and completion have %d tokens, and the model's context holds %d", length, config.Context)
+	}
+	if !(r.Temperature > 0) || math.IsInf(float64(r.Temperature), 0) {
+		return fmt.Errorf("temperature is %g", r.Temperature)
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	mt "github.com/rlpipe/rlpipe/internal/modeltest"
+	"github.com/rlpipe/rlpipe/internal/safetensors"
+)
+
+// allWeights joins a model's weights in the order of their names.
+func (s shell) allWeights(dir string) (all []float32) {
+	file, err := safetensors.Open(s.path(dir + "/model.safetensors"))
+	s.check(err)
+	defer file.Close()
+	for _, name := range slices.Sorted(maps.Keys(file.Tensors)) {
+		all = append(all, file.Tensors[name].Floats()...)
+	}
+	return all
+}
+
+// With plain SGD the weights move by the sum of the gradients. The second step has left the
+// reference, and a second pass has left the policy that was sampled from.
+func TestGradientsMatchTRL(t *testing.T) {
+	var golden struct {
+		Steps int
+		Rows  []json.RawMessage
+		Cases []struct {
+			Advantage, Update string
+			Moved             []float64
+		}
+	}
+	if text, err := os.ReadFile("../testdata/goldens/trl.json"); err != nil || json.Unmarshal(text, &golden) != nil || len(golden.Cases) != 30 {
+		t.Fatalf("%d cases, %v", len(golden.Cases), err)
+	}
+	var rows []string
+	for step := range golden.Steps {
+		for _, row := range golden.Rows {
+			rows = append(rows, fmt.Sprintf(`{"step":%d,%s`, step, row[1:]))
+		}
+	}
+	for _, c := range golden.Cases {
+		t.Run(strings.ReplaceAll(c.Update, " ", ""), func(t *testing.T) {
+			s := newShell(t)
+			s.write("batch.jsonl", rows...)
+			s.run("advantage batch.jsonl " + c.Advantage + " | update --run run --lora-rank 0 --optimizer sgd --max-grad-norm 0 --dtype f32 " + c.Update)
+			moved := s.allWeights("run/latest")
+			for i, before := range s.allWeights("llama") {
+				moved[i] -= before
+			}
+			off := mt.Distance(mt.Sketch(moved), c.Moved)
+			if t.Logf("off by %.1e of its size", off); off > 1e-3 {
+				t.Fail()
+			}
+		})
+	}
+}
+
+func TestScoreMatchesPyTorch(t *testing.T) {
+	s := newShell(t)
+	text, err := os.ReadFile("../testdata/goldens/features.json")
+	s.check(err)
+	s.writeExactly("rows.jsonl", string(text))
+	out := s.run("score rows.jsonl --dtype f32 --feature polarity --feature hidden --feature mean-hidden:last=5 --max-batch-tokens 40 --format jsonl")
+	for i, row := range decode[map[string]json.RawMessage](s, out.stdout) {
+		for name, want := range decode[map[string][]float64](s, string(row["want"]))[0] {
+			if off := mt.Distance(mt.Sketch(decode[[]float32](s, string(row[name]))[0]), want); off > 1e-3 {
+				t.Errorf("row %d: %s is off by %g of its size", i, name, off)
+			}
+		}
+	}
+}
