@@ -8,13 +8,15 @@ MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 DATA_SETTINGS ?= TASK=arithmetic MAX_TOKENS=32
 # For training only.
 SETTINGS ?=
+# For evaluation only.
+EVAL_SETTINGS ?=
 OUT ?= ../runs/experiment
 
 here := $(dir $(abspath $(lastword $(MAKEFILE_LIST))))
 export PATH := $(here)../bin:$(PATH)
-export PLAN := $(MODEL) $(DATA_SETTINGS) $(SETTINGS)
+export PLAN := $(MODEL) $(DATA_SETTINGS) $(SETTINGS) $(EVAL_SETTINGS)
 runs := $(foreach recipe,$(RECIPES),$(foreach seed,$(SEEDS),$(OUT)/$(recipe).$(seed)))
-evaluate = rlpipe run eval MODEL="$(MODEL)" $(DATA_SETTINGS) GROUP=8 EVAL_ARGS="--k 1,8 -o $@"
+evaluate = rlpipe run eval MODEL="$(MODEL)" $(DATA_SETTINGS) $(EVAL_SETTINGS) GROUP=8 EVAL_ARGS="--k 1,8 -o $@"
 
 .PHONY: table same-plan
 
