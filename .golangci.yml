@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [soak, slurm, llama]
 linters:
   default: standard
   enable:
@@ -23,7 +25,7 @@ linters:
             - "**/format/**"
             - "**/pipelines/**"
             - "**/cmd/{prompts,verify,advantage,rounds,eval,rlpipe}/**"
-            - "**/internal/{chat,child,cli,columns,dataset,estimator,folder,hub,loss,method,plugin,random,rounds,run,safetensors,sandbox,stats,task,tokenizer,verifier}/**"
+            - "**/internal/{chat,child,cli,columns,dataset,estimator,folder,hub,loss,method,plugin,random,rounds,run,safetensors,sandbox,server,shard,stats,task,tokenizer,verifier}/**"
           deny:
             - pkg: github.com/rlpipe/rlpipe/internal/xla
               desc: these packages build without cgo

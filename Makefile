@@ -9,7 +9,7 @@ tools := $(abspath $(TOOLS))
 export PATH := $(CURDIR)/bin:$(PATH)
 export RLPIPE_TEST_DATA := $(if $(RLPIPE_TEST_DATA),$(abspath $(RLPIPE_TEST_DATA)))
 
-.PHONY: build install setup demo test lint learn peers goldens bench bench-verify gpu-compile gpu-bundle clean
+.PHONY: build install setup demo test test-soak test-slurm test-server lint learn peers goldens bench bench-verify gpu-compile gpu-bundle clean
 
 # The light stages need no C compiler. Where there is one, building all alike compiles their packages once.
 build:
@@ -28,8 +28,22 @@ test: build $(tools)/pyarrow/ready
 	model=$$(rlpipe setup --quiet --model HuggingFaceTB/SmolLM2-135M-Instruct) && \
 		RLPIPE_TEST_MODEL=$$model RLPIPE_TEST_PYTHON="$(tools)/pyarrow/bin/python" RAPID_SEED=$${RAPID_SEED:-1} RAPID_NOFAILFILE=true go test -count=1 ./...
 
+# Each of these is too slow for make test, or needs a server. A build tag has its tests.
+test-soak: build
+	rlpipe setup --quiet
+	go test -count=1 -timeout 20m -tags soak -run Soak ./test
+
+test-slurm: build
+	rlpipe setup --quiet
+	scripts/with-slurm.sh go test -count=1 -tags slurm -run Slurm ./test
+
+test-server: build $(tools)/llama-server/ready $(tools)/gguf/ready
+	model=$$(rlpipe setup --quiet --model HuggingFaceTB/SmolLM2-135M-Instruct) && \
+		"$(tools)/gguf/bin/python" scripts/to_gguf.py "$$model" "$(tools)/gguf/model.gguf" && \
+		RLPIPE_TEST_MODEL=$$model RLPIPE_TEST_GGUF="$(tools)/gguf/model.gguf" PATH="$$PATH:$(tools)/llama-server/bin" go test -count=1 -tags llama -run LlamaServer ./test
+
 lint: $(tools)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint $(tools)/lint/ready
-	go vet ./...
+	go vet -tags soak,slurm,llama ./...
 	"$<" run
 	shellcheck -x .ci/run $$(git ls-files '*.sh')
 	"$(tools)/lint/bin/ruff" check $$(git ls-files '*.py')
@@ -72,17 +86,22 @@ clean:
 	rm -rf bin dist
 
 $(tools)/pyarrow/ready: PACKAGES := pyarrow==27.0.0
+$(tools)/gguf/ready: PACKAGES := gguf==0.19.0
 $(tools)/lint/ready: PACKAGES := ruff==0.17.8 mypy==2.5.0
 $(tools)/math-verify/ready: PACKAGES := math-verify==0.9.0 pyarrow==27.0.0
 $(tools)/peers/ready: PACKAGES := -r scripts/requirements-peers.txt
 $(tools)/peers/ready: scripts/requirements-peers.txt
-$(addprefix $(tools)/,pyarrow/ready lint/ready math-verify/ready peers/ready):
+$(addprefix $(tools)/,pyarrow/ready gguf/ready lint/ready math-verify/ready peers/ready):
 	$(PYTHON) -m venv "$(@D)"
 	"$(@D)/bin/python" -m pip install --quiet $(PACKAGES)
 	touch "$@"
 
 $(tools)/llama/ready: scripts/bench/build_llama.sh | $(tools)/peers/ready
 	scripts/bench/build_llama.sh "$(tools)/peers/bin/python" "$(@D)"
+	touch "$@"
+
+$(tools)/llama-server/ready:
+	micromamba create --quiet --yes --prefix "$(@D)" --channel conda-forge 'llama.cpp=*=cpu*'
 	touch "$@"
 
 $(tools)/golangci-lint-%/golangci-lint:

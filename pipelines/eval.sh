@@ -13,4 +13,18 @@ rollouts() {
     verify "${verify_args[@]}"
 }
 
-report rollouts
+if [[ -z $EVAL_EVERY ]]; then
+  rollouts | rlpipe eval "${eval_args[@]}"
+  exit
+fi
+# The base model, every Nth policy that the run has, and the latest.
+versions=(base)
+for folder in "$RUN"/policy/*; do
+  version=${folder##*/}
+  if [[ $version =~ ^[0-9]+$ ]] && { ((10#$version % EVAL_EVERY == 0)) || [[ $folder -ef $RUN/latest ]]; }; then
+    versions+=("$((10#$version))")
+  fi
+done
+for version in "${versions[@]}"; do
+  rollouts --policy "$version"
+done | rlpipe eval --by policy "${eval_args[@]}"

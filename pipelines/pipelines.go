@@ -3,11 +3,13 @@ package pipelines
 
 import (
 	"embed"
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
-//go:embed *.sh
+//go:embed *.sh slurm/job.sh
 var files embed.FS
 
 const (
@@ -31,7 +33,7 @@ func All() []Recipe {
 	_, settings, _ := strings.Cut(text(settingsFile), "\n") // less its line for shellcheck
 	var recipes []Recipe
 	for _, entry := range entries {
-		if entry.Name() == settingsFile {
+		if entry.Name() == settingsFile || entry.IsDir() {
 			continue
 		}
 		script := text(entry.Name())
@@ -66,9 +68,42 @@ func (r Recipe) Preamble() string {
 func (r Recipe) WithSettings(settings []string) string {
 	const arguments = `"$@"`
 	at := len(r.Preamble()) - len(arguments)
-	var quoted strings.Builder
-	for _, setting := range settings {
-		quoted.WriteString("'" + strings.ReplaceAll(setting, "'", `'\''`) + "' ")
+	if len(settings) == 0 {
+		return r.Script
 	}
-	return r.Script[:at] + quoted.String() + r.Script[at:]
+	return r.Script[:at] + Words(settings...) + " " + r.Script[at:]
+}
+
+var plainWord = regexp.MustCompile(`^[\w=:,@/.%+-]+$`)
+
+// Words quotes each for the shell.
+func Words(words ...string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
+
+var (
+	sampleThenVerify = regexp.MustCompile(`(?m)^( *)(sample .*) \|\n *(verify [^|\n]*?)( \|)?$`)
+	roundsOfThem     = regexp.MustCompile(`(?m)^( *rounds \S+) (".*") \|$`)
+)
+
+// Spread returns the recipe with its sampling and verifying done by several shards, and whether it has any.
+func (r Recipe) Spread(shards int) (Recipe, bool) {
+	preamble, spread := r.Preamble(), fmt.Sprint("rlpipe spread ", shards)
+	body := sampleThenVerify.ReplaceAllString(r.Script[len(preamble):], `${1}`+spread+` "$$(words $2) | $$(words $3)"$4`)
+	body = roundsOfThem.ReplaceAllString(body, `$1 "$$(words `+spread+` $2)" |`)
+	changed := preamble+body != r.Script
+	r.Script = preamble + body
+	return r, changed
+}
+
+// SlurmJob is the part of a job's script that runs the array command, and requeues the job.
+func SlurmJob() string {
+	_, script, _ := strings.Cut(text("slurm/job.sh"), "\n") // less its line for shellcheck
+	return script
 }

@@ -5,7 +5,8 @@ MODEL=HuggingFaceTB/SmolLM2-135M-Instruct
 DATA=       # a file of prompts
 TASK=       # or a built-in task, such as sorting:level=2; with neither, the recipe's own task
 EVAL_DATA=  # held-out prompts, or "none"; empty is the task's test split, if DATA is empty
-EVAL_EVERY= # also evaluate the base model and every Nth policy
+EVAL_EVERY= # evaluate the base model and every Nth policy during training, and keep the best
+EVAL_WITH=  # a command that takes each of those evaluations as a script on stdin, such as sbatch
 RUN=        # each recipe has its own default
 STEPS=30
 BATCH=8     # prompts a step
@@ -13,12 +14,13 @@ GROUP=8     # completions of each prompt
 MAX_TOKENS= # empty is what suits the recipe's own task, else 512
 LR=2e-4
 SEED=0
+ALLOW_CHANGES= # yes goes on with a run whose data, model or settings have changed
 # shellcheck disable=SC2034 # read by name in split_words
 PROMPTS_ARGS='' SAMPLE_ARGS='' VERIFY_ARGS='' SCORE_ARGS='' ADVANTAGE_ARGS='' UPDATE_ARGS='' EVAL_ARGS=''
 
-settings=(MODEL DATA TASK EVAL_DATA EVAL_EVERY RUN STEPS BATCH GROUP MAX_TOKENS LR SEED
+settings=(MODEL DATA TASK EVAL_DATA EVAL_EVERY EVAL_WITH RUN STEPS BATCH GROUP MAX_TOKENS LR SEED ALLOW_CHANGES
   PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS SCORE_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_ARGS)
-prompts_args=() sample_args=() verify_args=() score_args=() advantage_args=() update_args=() eval_args=()
+prompts_args=() sample_args=() verify_args=() score_args=() advantage_args=() update_args=() eval_args=() eval_with=()
 # A recipe may change these before it reads its settings, and add names to those.
 own_task=arithmetic own_task_tokens=32 trains=yes
 
@@ -26,6 +28,9 @@ refuse() {
   printf '%s: %s\n' "${0##*/}" "$1" >&2
   exit 2
 }
+
+# words ARGUMENT... quotes a command for another shell.
+words() { printf '%s' "${*@Q}"; }
 
 # split_words SETTING ARRAY splits a setting at spaces, with the shell's quotes and backslashes.
 # Unlike eval, it expands and runs nothing.
@@ -76,6 +81,7 @@ read_settings() {
   for name in STEPS BATCH GROUP MAX_TOKENS ${EVAL_EVERY:+EVAL_EVERY}; do
     [[ ${!name} =~ ^[1-9][0-9]*$ ]] || refuse "$name must be a whole number above 0, not '${!name}'"
   done
+  [[ $ALLOW_CHANGES =~ ^(yes|no|)$ ]] || refuse "ALLOW_CHANGES is yes or no, not '$ALLOW_CHANGES'"
   # Found now, not when the training is over.
   [[ -z $EVAL_DATA || $EVAL_DATA == none || -r $EVAL_DATA ]] || refuse "cannot read EVAL_DATA '$EVAL_DATA'"
   if [[ ${EVAL_DATA:-none} != none ]]; then
@@ -85,22 +91,23 @@ read_settings() {
   else
     held_out=("${data[@]}" --split test)
   fi
-  for name in PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS SCORE_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_ARGS; do
+  for name in PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS SCORE_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_ARGS EVAL_WITH; do
     split_words "$name" "${name,,}"
   done
 
   if [[ -z $trains ]]; then
-    ignored "in a recipe that does not train" STEPS BATCH LR SCORE_ARGS ADVANTAGE_ARGS UPDATE_ARGS
+    ignored "in a recipe that does not train" STEPS BATCH LR SCORE_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_WITH
     [[ -z $RUN || -e $RUN/run.json ]] || refuse "there is no run at '$RUN'"
     [[ $RUN || -z $EVAL_EVERY ]] || refuse "EVAL_EVERY needs a RUN"
     if [[ $RUN && $given != *" MODEL "* ]]; then MODEL=; fi # the run knows its own
   elif [[ $EVAL_DATA == none ]]; then
     ignored "without EVAL_DATA" EVAL_EVERY EVAL_ARGS
-  elif [[ $EVAL_EVERY && " ${update_args[*]} " == *" --lora-rank"[\ =]"0 "* ]]; then
-    update_args=(--keep-every "$EVAL_EVERY" "${update_args[@]}") # unlike adapters, whole models are pruned
+  elif [[ $EVAL_EVERY ]]; then
+    update_args=(--eval "$(logged_evaluation)" --eval-every "$EVAL_EVERY" "${update_args[@]}")
   fi
   command -v rlpipe >/dev/null || refuse "rlpipe is not on PATH; add the folder that holds it and the stages"
-  export RLPIPE_MODEL=$MODEL RLPIPE_RUN=$RUN RLPIPE_SEED=$SEED
+  export RLPIPE_MODEL=$MODEL RLPIPE_RUN=$RUN RLPIPE_SEED=$SEED RLPIPE_POLICY='' RLPIPE_SHARD='' RLPIPE_ALLOW_CHANGES=''
+  if [[ $ALLOW_CHANGES == yes ]]; then RLPIPE_ALLOW_CHANGES=true; fi
   # With a trap, bash outlives the signal and waits while update saves.
   interrupted=''
   trap 'interrupted=yes' INT TERM USR1
@@ -135,31 +142,10 @@ add_to_reward() {
   shaped+=(--verifier "$reward + $part")
 }
 
-# report COMMAND evaluates the verified rows that COMMAND writes. With EVAL_EVERY it calls COMMAND
-# with sample's --policy flag: for the base model, every Nth policy that the run has, and the latest.
-report() {
-  if [[ -z $EVAL_EVERY ]]; then
-    "$1" | rlpipe eval "${eval_args[@]}"
-    return
-  fi
-  local folder version versions=(base)
-  for folder in "$RUN"/policy/*; do
-    version=${folder##*/}
-    if [[ $version =~ ^[0-9]+$ ]] && { ((10#$version % EVAL_EVERY == 0)) || [[ $folder -ef $RUN/latest ]]; }; then
-      versions+=("$((10#$version))")
-    fi
-  done
-  for version in "${versions[@]}"; do
-    "$1" --policy "$version"
-  done | rlpipe eval --by policy "${eval_args[@]}"
-}
-
-# evaluate follows training. It samples each held-out prompt once, greedily.
-evaluate() {
-  [[ $EVAL_DATA != none ]] || return 0
-  [[ -z $interrupted ]] || exit 75
+# greedy_pipeline [FLAG...] prints a pipeline that samples each held-out prompt once, greedily, and verifies it.
+greedy_pipeline() {
   # The prompts are written as in training, but all of them, once.
-  local layout=()
+  local layout=() flags=("$@")
   set -- "${prompts_args[@]}"
   while (($#)); do
     case $1 in
@@ -169,11 +155,29 @@ evaluate() {
     esac
     shift
   done
-  report greedy_rollouts
+  printf '%s | %s | %s' "$(words prompts "${held_out[@]}" "${layout[@]}" "${flags[@]}")" \
+    "$(words sample --max-tokens "$MAX_TOKENS" "${sample_args[@]}" -n 1 --temperature 0 "${flags[@]}")" \
+    "$(words verify "${verify_args[@]}")"
 }
 
-greedy_rollouts() {
-  prompts "${held_out[@]}" "${layout[@]}" |
-    sample --max-tokens "$MAX_TOKENS" "${sample_args[@]}" -n 1 --temperature 0 "$@" |
-    verify "${verify_args[@]}"
+# logged_evaluation prints the command for update --eval.
+logged_evaluation() {
+  local script
+  script="$(greedy_pipeline --quiet) | $(words rlpipe eval --log "${eval_args[@]}") >/dev/null"
+  if [[ $EVAL_WITH ]]; then
+    script="$(words printf '%s\n' '#!/usr/bin/env bash' 'set -o pipefail' "$script") | $(words "${eval_with[@]}")"
+  fi
+  printf %s "$script"
+}
+
+# evaluate follows training.
+evaluate() {
+  [[ $EVAL_DATA != none ]] || return 0
+  [[ -z $interrupted ]] || exit 75
+  trap '[[ -z $interrupted ]] || exit 75' EXIT
+  if [[ -z $EVAL_EVERY ]]; then
+    eval "$(greedy_pipeline)" | rlpipe eval "${eval_args[@]}"
+  elif [[ -z $EVAL_WITH ]]; then
+    rlpipe cat --format table "$RUN"/eval/*.jsonl
+  fi
 }

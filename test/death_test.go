@@ -5,22 +5,19 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 // recordPID has a stage write its process id to the file pid.
 func recordPID(stage string) string { return "(echo $BASHPID >pid; exec " + stage + ")" }
 
-func (s shell) signalWhenExists(name string, signal syscall.Signal) {
+func (s shell) signalWhenExists(name string, signals ...syscall.Signal) {
 	s.Helper()
-	for start := time.Now(); !s.exists(name); time.Sleep(time.Millisecond) {
-		if time.Since(start) > deadline {
-			s.Fatalf("%s never appeared", name)
-		}
-	}
+	s.until(name, func() bool { return s.exists(name) })
 	pid, err := strconv.Atoi(strings.TrimSpace(s.read("pid")))
 	s.check(err)
-	s.check(syscall.Kill(pid, signal))
+	for _, signal := range signals {
+		s.check(syscall.Kill(pid, signal))
+	}
 }
 
 func TestADeadStageEndsTheRest(t *testing.T) {

@@ -84,6 +84,11 @@ type shell struct {
 func newShell(t *testing.T) shell {
 	t.Helper()
 	t.Parallel()
+	return newSerialShell(t)
+}
+
+func newSerialShell(t *testing.T) shell {
+	t.Helper()
 	s := shell{t, t.TempDir()}
 	s.check(build())
 	s.check(os.CopyFS(s.dir, os.DirFS("../testdata/models")))
@@ -125,6 +130,15 @@ func (s shell) read(name string) string {
 func (s shell) exists(name string) bool {
 	_, err := os.Lstat(s.path(name))
 	return err == nil
+}
+
+func (s shell) until(what string, happened func() bool) {
+	s.Helper()
+	for start := time.Now(); !happened(); time.Sleep(time.Millisecond) {
+		if time.Since(start) > deadline {
+			s.Fatalf("%s never came", what)
+		}
+	}
 }
 
 func (s shell) variable(name string) string {

@@ -38,10 +38,8 @@ func TestEveryRecipeTrainsAndResumesExactly(t *testing.T) {
 			if name := diagnostics[recipe.Name][0]; name != "" {
 				s.match(s.read("run/metrics.jsonl"), regexp.QuoteMeta(`"`+name+`":`)+`-?\d[^\n]*\n\z`)
 			}
-			if slices.Contains([]string{"dapo", "papo", "poise", "popo", "expo", "rank1", "prepo", "target-validity"}, recipe.Name) {
-				s.run("cp -rL run/latest unbroken; rm -r run/checkpoint/000003; " + command)
-				s.wantSameWeights(true, "run/latest", "unbroken")
-			}
+			s.run("cp -rL run/latest unbroken; rm -r run/checkpoint/000003; " + command)
+			s.wantSameWeights(true, "run/latest", "unbroken")
 		})
 	}
 }

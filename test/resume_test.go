@@ -40,14 +40,18 @@ func TestResumeEqualsAnUnbrokenRun(t *testing.T) {
 }
 
 func TestStepsThroughFilesEqualThePipeline(t *testing.T) {
-	s := newShell(t)
-	const update = learn + " --schedule cosine"
-	s.run(in("piped", pipe(ask(3), middle, update)))
-	s.run(in("filed", "for step in 0 1 2; do "+ask(3)+" --step $step -o p.arrow; "+draw+" p.arrow -o s.jsonl; "+
-		score+" s.jsonl -o v.parquet; advantage v.parquet -o a.arrow; "+update+" a.arrow; done"))
-	s.wantSameWeights(true, "piped/policy/000003", "filed/policy/000003")
-	s.match(s.run(in("filed", update+" a.arrow")).stderr, "step 2 is in the run already")
-	s.wantSteps("filed", 3)
+	for _, c := range []struct{ rank, lag string }{{"16", "0"}, {"0", "1"}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			s := newShell(t)
+			prompts, update := ask(4)+" --lag "+c.lag, learn+" --schedule cosine --lora-rank "+c.rank
+			s.run(in("piped", pipe(prompts, middle, update)))
+			s.run(in("filed", "for step in 0 1 2 3; do "+prompts+" --step $step -o p.arrow; "+draw+" p.arrow -o s.jsonl; "+
+				score+" s.jsonl -o v.parquet; advantage v.parquet -o a.arrow; "+update+" a.arrow; done"))
+			s.wantSameWeights(true, "piped/latest", "filed/latest")
+			s.match(s.run(in("filed", update+" a.arrow")).stderr, "step 3 is in the run already")
+			s.wantSteps("filed", 4)
+		})
+	}
 }
 
 func TestResumeWithOtherSettings(t *testing.T) {
@@ -56,6 +60,6 @@ func TestResumeWithOtherSettings(t *testing.T) {
 	s.run("update rows.jsonl --run run --dtype bf16")
 	s.fails("update rows.jsonl --run run --lr 1", `trained with --lr 1e-05 \(now 1\)`)
 	s.fails("update rows.jsonl --run run --model qwen2", "its base model is .*llama, not .*qwen2")
-	s.match(s.run("update rows.jsonl --run run --dtype f32 --quiet").stderr, "began in bf16 and goes on in f32")
+	s.match(s.run("update rows.jsonl --run run --dtype f32 --quiet").stderr, "began with dtype bf16 and goes on with f32")
 	s.wantSteps("run", 2)
 }

@@ -25,7 +25,7 @@ A row with a null reward enters no statistic and gets 0.`,
 		Example: "verify rollouts.jsonl | advantage --estimator grpo:eps=1e-4",
 		Flags: []*cli.Flag{
 			cli.String(&o.estimator, "estimator", "grpo", "the `ESTIMATOR`, as NAME or NAME:key=value"),
-			cli.Bool(&o.skipTruncated, "skip-truncated", "leave rows that met the token limit out of the loss, but not out of their group"),
+			cli.Bool(&o.skipTruncated, "skip-truncated", "leave rows that met the token limit out of the loss, but not out of their group").Fixed(),
 			cli.RunFlag(&o.run),
 			cli.Bool(&o.list, "list", "list the estimators and their settings").Unrecorded(),
 		},
@@ -41,6 +41,8 @@ func (o *options) estimateAll(s *cli.Stage) error {
 	if err != nil {
 		return cli.Usagef("%v", err)
 	}
+	spelled, _ := estimator.Table.Canonical(o.estimator) // New has checked it
+	s.Fix("--estimator", spelled)
 	if chosen.Needs&estimator.Memory != 0 {
 		chosen.Apply = remembering(s, o, chosen.Apply)
 	}

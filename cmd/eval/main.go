@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"slices"
@@ -17,6 +18,8 @@ type options struct {
 	ks, by     []string
 	baseline   string
 	targetRate float64
+	log        bool
+	dir, best  string
 }
 
 func main() {
@@ -34,6 +37,9 @@ Call it as "rlpipe eval": the shell has an eval of its own.`,
 			cli.Strings(&o.by, "by", "report on each value of `COLUMN`; may be repeated"),
 			cli.String(&o.baseline, "baseline", "", "also report each metric's difference from the verified rows in `FILE`, paired by prompt"),
 			cli.Float(&o.targetRate, "target-rate", 0, "also report the KL coefficient whose best policy has this pass `RATE`").Min(1e-6).Max(0.999999),
+			cli.Bool(&o.log, "log", "also store the metrics in the run, under the rows' policy, and point its link best at the best so far"),
+			cli.String(&o.best, "best", "", "the `METRIC` that is highest for the best policy (default: the first)"),
+			cli.RunFlag(&o.dir),
 		},
 		Run: o.run,
 	})
@@ -57,7 +63,11 @@ func (o *options) run(s *cli.Stage) error {
 	}
 	evaluation := stats.NewEvaluation(o.by)
 	evaluation.TargetRate = o.targetRate
-	if err := drain(s, evaluation.Add); err != nil {
+	log, err := o.newLog(s)
+	if err != nil {
+		return err
+	}
+	if err := drain(s, func(rows *format.Batch) error { return cmp.Or(evaluation.Add(rows), log.add(rows)) }); err != nil {
 		return err
 	}
 	report, err := evaluation.Report(ks, baseline)
@@ -67,6 +77,9 @@ func (o *options) run(s *cli.Stage) error {
 	s.Notef("%d samples of %d prompts; low and high bound a 95%% interval", report.Samples, report.Prompts)
 	for _, warning := range report.Warnings {
 		s.Warnf("%s", warning)
+	}
+	if err := log.store(s, ks, report.Metrics); err != nil {
+		return err
 	}
 	return s.Write(report.Metrics)
 }

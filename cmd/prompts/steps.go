@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/dataset"
@@ -21,7 +23,9 @@ func (c *settings) writeSteps(s *cli.Stage, adapter *dataset.Adapter) error {
 	schedule := dataset.NewSchedule(prompts, c.plan)
 	steps := schedule.Steps()
 	s.Record("rows", prompts.Len())
-	s.Record("fingerprint", schedule.Fingerprint())
+	s.Fix("data", fmt.Sprintf("of %d rows with the fingerprint %s", prompts.Len(), schedule.Fingerprint()))
+	curriculum, _ := dataset.Curricula.Canonical(c.curriculum) // empty if there is none
+	s.Fix("--curriculum", curriculum)
 	if c.plan.Epochs == 0 && c.plan.Batch > int64(prompts.Len()) {
 		s.Notef("--batch %d is more than the data's %d prompts, so every step repeats some", c.plan.Batch, prompts.Len())
 	}
@@ -32,7 +36,7 @@ func (c *settings) writeSteps(s *cli.Stage, adapter *dataset.Adapter) error {
 	var status run.Status
 	if c.run == "" {
 		s.Notef("no --run or RLPIPE_RUN, so the steps start at 0 and nothing resumes")
-	} else if status, err = run.Dir(c.run).Recover(s.Context()); err != nil {
+	} else if status, err = c.recoverRun(s); err != nil {
 		return err
 	}
 	for _, note := range status.Notes {
@@ -71,7 +75,7 @@ func (c *settings) writeOneStep(s *cli.Stage, schedule *dataset.Schedule) error 
 		// Only the run's next step may clear it: while another is prepared, that one may be under way in files.
 		status, err := run.Dir(c.run).Status()
 		if err == nil && status.Next == c.step {
-			status, err = run.Dir(c.run).Recover(s.Context())
+			status, err = c.recoverRun(s)
 		}
 		if err != nil {
 			return err
@@ -90,4 +94,11 @@ func (c *settings) writeOneStep(s *cli.Stage, schedule *dataset.Schedule) error 
 		return err
 	}
 	return s.Write(format.LastStep.Fill(b, true))
+}
+
+func (c *settings) recoverRun(s *cli.Stage) (run.Status, error) {
+	if note, waits := run.Dir(c.run).Contested(); waits {
+		s.Notef("%s", note)
+	}
+	return run.Dir(c.run).Recover(s.Context())
 }

@@ -16,6 +16,8 @@ func commands() []*urfave.Command {
 		setupCommand(),
 		doctorCommand(),
 		runCommand(),
+		asSubcommand(catCommand()),
+		asSubcommand(spreadCommand()),
 		versionCommand(),
 	}, stageCommands()...)
 }

@@ -2,12 +2,14 @@ package main
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"text/tabwriter"
@@ -15,56 +17,102 @@ import (
 	urfave "github.com/urfave/cli/v2"
 
 	"github.com/rlpipe/rlpipe/internal/child"
+	"github.com/rlpipe/rlpipe/internal/shard"
 	"github.com/rlpipe/rlpipe/pipelines"
 )
 
 func runCommand() *urfave.Command {
 	return &urfave.Command{
-		Name:      "run",
-		Usage:     "train or evaluate with a recipe",
-		ArgsUsage: "RECIPE [NAME=VALUE...]",
+		Name:            "run",
+		Usage:           "train or evaluate with a recipe",
+		ArgsUsage:       "RECIPE [NAME=VALUE...] [-- SBATCH_FLAG...]",
+		SkipFlagParsing: true, // flags may follow the recipe's name
 		Description: `Every setting has a default, so "rlpipe run grpo" trains a small model on a built-in task.
 The settings are MODEL, DATA or TASK, EVAL_DATA, EVAL_EVERY, RUN, STEPS, BATCH, GROUP, MAX_TOKENS, LR and SEED, and more
-flags for a stage in PROMPTS_ARGS, SAMPLE_ARGS, VERIFY_ARGS, ADVANTAGE_ARGS, UPDATE_ARGS and EVAL_ARGS.
+flags for a stage in PROMPTS_ARGS, SAMPLE_ARGS, VERIFY_ARGS, SCORE_ARGS, ADVANTAGE_ARGS, UPDATE_ARGS and EVAL_ARGS.
 --print shows the defaults.
 
 Example:
-  rlpipe run grpo DATA=train.jsonl EVAL_DATA=test.jsonl RUN=runs/first UPDATE_ARGS='--lora-rank 32'`,
+  rlpipe run grpo DATA=train.jsonl EVAL_DATA=test.jsonl RUN=runs/first UPDATE_ARGS='--lora-rank 32'
+  rlpipe run grpo --slurm --sweep SEED=0,1,2 EVAL_EVERY=10 -- --time=4:00:00 --gpus-per-task=1`,
 		Flags: []urfave.Flag{
 			&urfave.BoolFlag{Name: "list", Usage: "list the recipes", DisableDefaultText: true},
 			&urfave.BoolFlag{Name: "print", Usage: "write the recipe as a script that stands alone, with the settings given", DisableDefaultText: true},
+			&urfave.StringFlag{Name: "samplers", Usage: "sample and verify as `N` shards; in a Slurm job, srun starts them"},
+			&urfave.BoolFlag{Name: "slurm", Usage: "submit it as a job that requeues itself; what follows -- goes to sbatch", DisableDefaultText: true},
+			&urfave.StringFlag{Name: "sweep", Usage: "with --slurm, an array with a job for each of `NAME=A,B,...`; may be repeated"},
 		},
 		Action: runRecipe,
 	}
 }
 
-func runRecipe(c *urfave.Context) error {
-	// The flag parser stops at the recipe's name, but flags may follow it.
-	args := c.Args().Slice()
-	given := func(flag string) bool {
-		count := len(args)
-		args = slices.DeleteFunc(args, func(arg string) bool { return arg == "--"+flag || arg == "-"+flag })
-		return len(args) < count || c.Bool(flag)
+// A runRequest is the command line of rlpipe run.
+type runRequest struct {
+	recipe                   pipelines.Recipe
+	settings, sweeps, sbatch []string
+	samplers                 int
+	list, print, slurm       bool
+}
+
+func parseRun(args []string) (r *runRequest, err error) {
+	r = &runRequest{}
+	if at := slices.Index(args, "--"); at >= 0 {
+		args, r.sbatch = args[:at], args[at+1:]
+	}
+	flags := flag.NewFlagSet("", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.BoolVar(&r.list, "list", false, "")
+	flags.BoolVar(&r.print, "print", false, "")
+	flags.BoolVar(&r.slurm, "slurm", false, "")
+	flags.Func("sweep", "", func(sweep string) error { r.sweeps = append(r.sweeps, sweep); return nil })
+	flags.Func("samplers", "", func(text string) (err error) {
+		if r.samplers, err = strconv.Atoi(text); err != nil || r.samplers < 1 || r.samplers > shard.MaxCount {
+			return fmt.Errorf("it must be from 1 to %d", shard.MaxCount)
+		}
+		return nil
+	})
+	var words []string
+	for err = flags.Parse(args); err == nil && flags.NArg() > 0; err = flags.Parse(flags.Args()[1:]) {
+		words = append(words, flags.Arg(0))
 	}
 	switch {
-	case given("help") || given("h"):
+	case errors.Is(err, flag.ErrHelp) || err == nil && r.list:
+		return r, err
+	case err != nil:
+		return nil, wrongUsage("%v; see --help", err)
+	case !r.slurm && (r.sweeps != nil || len(r.sbatch) > 0):
+		return nil, wrongUsage("--sweep and flags after -- are for --slurm; without it, pipelines/Makefile runs an experiment")
+	}
+	if r.recipe, err = findRecipe(words); err != nil {
+		return nil, err
+	}
+	if r.settings = words[1:]; r.samplers > 0 {
+		var samples bool
+		if r.recipe, samples = r.recipe.Spread(r.samplers); !samples {
+			return nil, wrongUsage("%s samples nothing, so it takes no --samplers", r.recipe.Name)
+		}
+	}
+	return r, nil
+}
+
+func runRecipe(c *urfave.Context) error {
+	r, err := parseRun(c.Args().Slice())
+	switch {
+	case errors.Is(err, flag.ErrHelp):
 		return urfave.ShowSubcommandHelp(c)
-	case given("list"):
+	case err != nil:
+		return err
+	case r.list:
 		return listRecipes(c.App.Writer)
+	case r.slurm:
+		return submit(c, r)
+	case !r.print:
+		return runScript(r.recipe.Script, r.settings, os.Stdout)
 	}
-	printOnly := given("print")
-	recipe, err := findRecipe(args)
-	if err != nil {
+	if _, err := resolve(r.recipe, r.settings); err != nil {
 		return err
 	}
-	settings := args[1:]
-	if !printOnly {
-		return runScript(recipe.Script, settings)
-	}
-	if err := runScript(recipe.Preamble(), settings); err != nil {
-		return err
-	}
-	_, err = io.WriteString(c.App.Writer, recipe.WithSettings(settings))
+	_, err = io.WriteString(c.App.Writer, r.recipe.WithSettings(r.settings))
 	return err
 }
 
@@ -92,14 +140,14 @@ func findRecipe(args []string) (pipelines.Recipe, error) {
 
 // runScript runs a recipe with this installation's stages and returns its exit status as an error.
 // It stays between the caller and bash because bash passes no signal on to a pipeline.
-func runScript(script string, settings []string) error {
+func runScript(script string, settings []string, stdout io.Writer) error {
 	dir, err := binDir()
 	if err != nil {
 		return err
 	}
 	bash := exec.Command("bash", append([]string{"--norc", "-c", script, "rlpipe"}, settings...)...)
 	bash.Env = append(os.Environ(), "PATH="+dir+string(os.PathListSeparator)+os.Getenv("PATH"))
-	bash.Stdin, bash.Stdout, bash.Stderr = os.Stdin, os.Stdout, os.Stderr
+	bash.Stdin, bash.Stdout, bash.Stderr = os.Stdin, stdout, os.Stderr
 
 	signals := make(chan os.Signal, 8)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGTSTP, syscall.SIGCONT)
@@ -120,14 +168,17 @@ func runScript(script string, settings []string) error {
 				_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // Ctrl-Z stops the pipeline and then us
 			}
 		case err := <-done:
-			var exit *exec.ExitError
-			if errors.As(err, &exit) && exit.Exited() {
-				return urfave.Exit("", exit.ExitCode()) // the stage that failed has said why
-			}
-			if err != nil {
-				return fmt.Errorf("the recipe's shell ended: %s", bash.ProcessState)
-			}
-			return nil
+			return passStatus(err)
 		}
 	}
+}
+
+// passStatus ends with a program's exit status. The program has said why.
+func passStatus(err error) error {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
+		return urfave.Exit("", exit.ExitCode())
+	} else if err != nil {
+		return fmt.Errorf("the recipe's shell ended: %w", err)
+	}
+	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"syscall"
 
 	urfave "github.com/urfave/cli/v2"
+
+	"github.com/rlpipe/rlpipe/internal/cli"
 )
 
 var stages = []struct{ name, usage string }{
@@ -42,6 +44,17 @@ func stageCommands() []*urfave.Command {
 		})
 	}
 	return commands
+}
+
+// asSubcommand runs a stage that has no binary of its own.
+func asSubcommand(command cli.Command) *urfave.Command {
+	return &urfave.Command{
+		Name: command.Name, Usage: command.Summary, SkipFlagParsing: true, HideHelp: true,
+		Action: func(c *urfave.Context) error {
+			command.Name = "rlpipe " + command.Name
+			return urfave.Exit("", cli.Run(command, c.Args().Slice()))
+		},
+	}
 }
 
 // binDir returns the folder of this binary itself, not that of a link to it.

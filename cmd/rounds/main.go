@@ -36,12 +36,19 @@ func repeat(s *cli.Stage, spec, script string) error {
 	if err != nil {
 		return cli.Usagef("%v", err)
 	}
-	s.Record("rule", spec)
+	spelled, _ := rounds.Rules.Canonical(spec) // New has checked it
+	s.Fix("rule", spelled)
 	s.Record("pipeline", script)
 	p := &pipeline{script: script}
 	defer p.kill()
 	err = s.MapSteps(func(prompts *format.Batch) (*format.Batch, error) {
-		rows, err := rule(prompts, p.round)
+		rows, err := rule(prompts, func(requests *format.Batch) (*format.Batch, error) {
+			rows, err := p.round(requests)
+			if err == nil {
+				s.Adopt(rows)
+			}
+			return rows, err
+		})
 		if err != nil {
 			return nil, err
 		}

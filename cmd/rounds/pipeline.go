@@ -34,7 +34,7 @@ func (p *pipeline) start() (err error) {
 	if err != nil {
 		return fmt.Errorf("cannot start the pipeline: %w", err)
 	}
-	p.stdin, p.requests = in, format.NewWriter(in, format.Options{Format: format.Arrow})
+	p.stdin, p.requests = in, format.NewWriter(in, format.Options{Format: format.Arrow, Stages: []format.Stage{}})
 	p.replies = format.NewStepReader(format.NewReader(out, "the pipeline's output"))
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 
 // checkDevice is how rlpipe doctor, which is built without XLA, learns that programs compile and run.
 func checkDevice(o *options) error {
-	engine, err := model.OpenEngine(o.device, o.dtype)
+	engine, err := model.OpenEngine(o.device, o.dtype, 1)
 	if err != nil {
 		return err
 	}

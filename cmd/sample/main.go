@@ -4,9 +4,12 @@ package main
 import (
 	"encoding/json"
 	"slices"
+	"time"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cli"
+	"github.com/rlpipe/rlpipe/internal/server"
+	"github.com/rlpipe/rlpipe/internal/shard"
 )
 
 type options struct {
@@ -18,7 +21,14 @@ type options struct {
 	templateArgs, overlong            string
 	maxPromptTokens                   int
 	maxBatchRows, maxCacheTokens      int
-	checkDevice                       bool
+	checkDevice, allowChanges         bool
+	shard, server, serverArgs         string
+	patience                          server.Options
+
+	// check makes these of the flags.
+	share      shard.Share
+	client     *server.Client
+	serverBody server.Body
 }
 
 func main() {
@@ -31,19 +41,25 @@ func main() {
 		Example: "prompts test.jsonl | sample --model HuggingFaceTB/SmolLM2-135M-Instruct -n 4 --max-tokens 64",
 		Flags: []*cli.Flag{
 			cli.ModelFlag(&o.model), cli.RunFlag(&o.run),
-			cli.String(&o.policy, "policy", "", "the run's `VERSION`: base, latest, best or a number (default: each row's policy, else latest)"),
-			cli.Int(&o.n, "n", 1, "`N` completions of each prompt").Min(1).Max(maxRowsAtOnce),
-			cli.Int(&o.maxTokens, "max-tokens", 512, "at most `N` tokens in a completion").Min(1).Max(1 << 24),
-			cli.Float(&o.temperature, "temperature", 1, "divide the logits by `T`; 0 is greedy").Min(0).Max(1e6),
-			cli.Int(&o.topK, "top-k", 0, "draw among the `K` likeliest tokens; 0 is all").Min(0),
-			cli.Float(&o.topP, "top-p", 1, "draw among the likeliest tokens that make up the share `P`").Min(0).Max(1),
-			cli.Strings(&o.stop, "stop", "end a completion once it contains `TEXT`; may be repeated"),
-			cli.String(&o.templateArgs, "template-args", "", "a `JSON` object of variables for the chat template"),
-			cli.Int(&o.maxPromptTokens, "max-prompt-tokens", 0, "a prompt of more than `N` tokens is overlong (default: what leaves the model room for one token)").Min(1),
+			cli.PolicyFlag(&o.policy), cli.AllowChangesFlag(&o.allowChanges),
+			cli.Int(&o.n, "n", 1, "`N` completions of each prompt").Min(1).Max(maxRowsAtOnce).Fixed(),
+			cli.Int(&o.maxTokens, "max-tokens", 512, "at most `N` tokens in a completion").Min(1).Max(1 << 24).Fixed(),
+			cli.Float(&o.temperature, "temperature", 1, "divide the logits by `T`; 0 is greedy").Min(0).Max(1e6).Fixed(),
+			cli.Int(&o.topK, "top-k", 0, "draw among the `K` likeliest tokens; 0 is all").Min(0).Fixed(),
+			cli.Float(&o.topP, "top-p", 1, "draw among the likeliest tokens that make up the share `P`").Min(0).Max(1).Fixed(),
+			cli.Strings(&o.stop, "stop", "end a completion once it contains `TEXT`; may be repeated").Fixed(),
+			cli.String(&o.templateArgs, "template-args", "", "a `JSON` object of variables for the chat template").Fixed(),
+			cli.Int(&o.maxPromptTokens, "max-prompt-tokens", 0, "a prompt of more than `N` tokens is overlong (default: what leaves the model room for one token)").Min(1).Fixed(),
 			cli.Choice(&o.overlong, "overlong", "error", "what to do with an overlong prompt", "error", "skip"),
 			cli.SeedFlag(&o.seed), cli.DeviceFlag(&o.device), cli.DTypeFlag(&o.dtype),
 			cli.Int(&o.maxBatchRows, "max-batch-rows", 0, "sample at most `N` rows side by side (default: 64 on a CPU, 256 on a GPU)").Min(1),
 			cli.Int(&o.maxCacheTokens, "max-cache-tokens", 0, "keep the keys of at most `N` tokens (default: by the memory at hand)").Min(1),
+			cli.String(&o.shard, "shard", "", "sample only the groups of shard `I/N`, where I counts from 0; rlpipe cat --merge joins them").WithVariable(),
+			cli.String(&o.server, "server", "", "have the OpenAI-compatible server at `URL` sample; its key is in RLPIPE_API_KEY"),
+			cli.String(&o.serverArgs, "server-args", "", "a `JSON` object to add to each request, where null removes a key").Unrecorded(),
+			cli.Int(&o.patience.Concurrency, "concurrency", 16, "at most `N` requests at once").Min(1).Max(4096),
+			cli.Int(&o.patience.Retries, "retries", 8, "try a request `N` more times, if the server is busy or gone").Min(0).Max(1000),
+			cli.Duration(&o.patience.Timeout, "timeout", 30*time.Minute, "the `TIME` that one try may take"),
 			cli.Bool(&o.checkDevice, "check-device", "run a small program on the device, say so, and exit").Unrecorded(),
 		},
 		Run: func(s *cli.Stage) error {
@@ -58,13 +74,15 @@ func main() {
 	})
 }
 
-func (o *options) check(s *cli.Stage) error {
+func (o *options) check(s *cli.Stage) (err error) {
 	var args map[string]any
 	switch {
-	case o.model == "" && o.run == "":
+	case o.model == "" && o.run == "" && o.server == "":
 		return cli.Usagef("no model: give --model or set RLPIPE_MODEL")
 	case o.templateArgs != "" && (json.Unmarshal([]byte(o.templateArgs), &args) != nil || args == nil):
 		return cli.Usagef(`--template-args must be a JSON object, such as '{"enable_thinking": false}'`)
+	case o.serverArgs != "" && (json.Unmarshal([]byte(o.serverArgs), &o.serverBody) != nil || o.serverBody == nil):
+		return cli.Usagef(`--server-args must be a JSON object, such as '{"min_p": 0.05}'`)
 	case slices.Contains(o.stop, ""):
 		return cli.Usagef("--stop cannot be empty")
 	case o.topP == 0:
@@ -78,22 +96,29 @@ func (o *options) check(s *cli.Stage) error {
 	if o.temperature == 0 && o.n > 1 {
 		s.Warnf("at --temperature 0 the %d completions of a prompt are all the same", o.n)
 	}
+	idle, why := []string{"server-args", "concurrency", "retries", "timeout"}, "without"
+	if o.share, err = shard.Parse(o.shard); err == nil && o.server != "" {
+		o.patience.Notef, idle, why = s.Notef, []string{"device", "dtype", "max-batch-rows", "max-cache-tokens"}, "with"
+		o.client, err = server.New(o.server, o.patience)
+	}
+	if err != nil {
+		return cli.Usagef("%w", err)
+	}
+	for _, name := range idle {
+		if s.Given(name) {
+			s.Warnf("--%s has no effect %s --server", name, why)
+		}
+	}
 	return nil
 }
 
 func sampleAll(s *cli.Stage, o *options) error {
 	var sampler *sampler
 	return s.MapStepsIfAny(func(rows *format.Batch) (_ *format.Batch, err error) {
-		if sampler != nil {
-			return sampler.sample(rows)
-		}
-		if sampler, err = newSampler(s, o); err != nil {
-			return nil, err
-		}
-		// Else a mistyped run would pass the base model's results off as the trained one's.
-		if o.run != "" && o.policy != "base" && o.policy != "0" && !rows.Has(format.Step.Name()) &&
-			!sampler.source.Foreign && !sampler.source.Run.IsRun() && (s.Given("run") || o.policy != "") {
-			s.Warnf("there is no run at %s yet, so the completions are the base model's", o.run)
+		if sampler == nil {
+			if sampler, err = newSampler(s, o, rows); err != nil {
+				return nil, err
+			}
 		}
 		return sampler.sample(rows)
 	})

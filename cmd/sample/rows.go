@@ -12,6 +12,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/generate"
 	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/server"
+	"github.com/rlpipe/rlpipe/internal/shard"
 )
 
 const (
@@ -26,7 +28,13 @@ type request struct {
 	prompt        []int32
 	index         int32
 	seed, version int64
+	group         string
 	generate.Rollout
+	reply server.Completion // in place of tokens
+}
+
+func (r *request) randomness() uint64 {
+	return generate.Mix(generate.Mix(0, uint64(r.seed)), uint64(r.index))
 }
 
 // draw is one time that a prompt was drawn. Rows that share one get different indices.
@@ -54,7 +62,10 @@ func (p *sampler) requests(rows *format.Batch) ([]*request, error) {
 	}
 	var requests, overlong []*request
 	for i, prompt := range prompts {
-		r, count := request{row: i, prompt: prompt, index: firsts[i], seed: seeds[i], version: p.source.VersionFor(versions[i], noVersion[i])}, counts[i]
+		r, count := request{row: i, prompt: prompt, index: firsts[i], seed: seeds[i], group: groups[i]}, counts[i]
+		if p.source != nil {
+			r.version = p.source.VersionFor(versions[i], noVersion[i])
+		}
 		if noCount[i] {
 			count = int32(p.n)
 		}
@@ -94,6 +105,9 @@ func (p *sampler) requests(rows *format.Batch) ([]*request, error) {
 }
 
 func (p *sampler) prompts(rows *format.Batch) ([][]int32, error) {
+	if p.source == nil {
+		return make([][]int32, rows.Len()), nil
+	}
 	prompts, promptsErr := p.text.Prompts(rows)
 	given, noneGiven, givenErr := format.PromptTokens.Optional(rows)
 	prefixes, _, prefixesErr := format.PrefixTokens.Optional(rows)
@@ -116,6 +130,9 @@ func (p *sampler) prompts(rows *format.Batch) ([][]int32, error) {
 
 // fits tells whether a prompt is short enough, and says so if it is not.
 func (p *sampler) fits(rows *format.Batch, i, length int) (bool, error) {
+	if p.source == nil {
+		return true, nil
+	}
 	limit, reason := p.source.Config.Context-1, fmt.Sprintf("the model's context holds %d with the completion", p.source.Config.Context)
 	if p.maxPromptTokens > 0 && p.maxPromptTokens < limit {
 		limit, reason = p.maxPromptTokens, fmt.Sprintf("--max-prompt-tokens is %d", p.maxPromptTokens)
@@ -143,7 +160,7 @@ func (p *sampler) fits(rows *format.Batch, i, length int) (bool, error) {
 var stale = []string{
 	format.Mask.Name(), format.Reward.Name(), format.Correct.Name(), format.Extracted.Name(), format.Reason.Name(),
 	format.Keep.Name(), format.Advantage.Name(), format.TokenAdvantages.Name(),
-	columns.Polarity.Name, columns.Hidden.Name, columns.PromptHidden.Name, columns.CompletionHidden.Name,
+	columns.CompletionTokens.Name(), columns.Polarity.Name, columns.Hidden.Name, columns.PromptHidden.Name, columns.CompletionHidden.Name,
 }
 
 func withoutStale(rows *format.Batch) *format.Batch {
@@ -163,31 +180,39 @@ func each[T any](requests []*request, value func(*request) T) []T {
 	return values
 }
 
-func (p *sampler) rollouts(rows *format.Batch, requests []*request) (*format.Batch, error) {
+func (p *sampler) rollouts(rows *format.Batch, requests []*request, hand shard.Hand) (*format.Batch, error) {
 	rows = withoutStale(rows)
 	ids, idsErr := format.PromptIDs(rows)
 	groups, groupsErr := format.Groups(rows)
 	if err := cmp.Or(idsErr, groupsErr); err != nil {
 		return nil, err
 	}
-	b := format.Group.Set(format.PromptID.Set(rows, ids, nil), groups, nil).Take(each(requests, func(r *request) int { return r.row }))
-	if b.Has(format.Step.Name()) || b.Has(format.StepRows.Name()) {
-		place := int32(-1)
-		b = format.Row.Set(format.StepRows.Fill(b, int32(b.Len())), each(requests, func(*request) int32 { place++; return place }), nil)
-	}
-	ofRun := p.source.Run != "" && !p.source.Foreign
-	if ofRun || b.Has(format.Policy.Name()) {
-		b = format.Policy.Set(b, each(requests, func(r *request) int64 { return r.version }), each(requests, func(*request) bool { return p.source.Foreign }))
+	b := hand.Number(format.Group.Set(format.PromptID.Set(rows, ids, nil), groups, nil).Take(each(requests, func(r *request) int { return r.row })))
+	foreign := p.source == nil || p.source.Foreign
+	if !foreign && p.source.Run != "" || b.Has(format.Policy.Name()) {
+		b = format.Policy.Set(b, each(requests, func(r *request) int64 { return r.version }), slices.Repeat([]bool{foreign}, len(requests)))
 	}
 	b = format.Seed.Set(b, each(requests, func(r *request) int64 { return r.seed }), nil)
 	b = format.Index.Set(b, each(requests, func(r *request) int32 { return r.index }), nil)
+	if p.source == nil {
+		b = withText(b, requests)
+	} else {
+		b = p.withTokens(b, requests)
+	}
+	b = format.MaxTokens.Fill(format.Temperature.Fill(b, float32(p.temperature)), int32(p.maxTokens))
+	return format.Finish.Set(b, each(requests, func(r *request) string { return r.Finish }), nil), nil
+}
+
+func (p *sampler) withTokens(b *format.Batch, requests []*request) *format.Batch {
+	lacks := func(list func(*request) []float32) []bool { // a server gives no entropy
+		return each(requests, func(r *request) bool { return len(list(r)) != len(r.Tokens) })
+	}
+	logProbs, entropy := func(r *request) []float32 { return r.LogProbs }, func(r *request) []float32 { return r.Entropy }
 	b = format.PromptTokens.Set(b, each(requests, func(r *request) []int32 { return r.prompt }), nil)
 	b = format.Tokens.Set(b, each(requests, func(r *request) []int32 { return r.Tokens }), nil)
 	b = format.Completion.Set(b, each(requests, p.completion), nil)
-	b = format.Logprobs.Set(b, each(requests, func(r *request) []float32 { return r.LogProbs }), nil)
-	b = format.Entropy.Set(b, each(requests, func(r *request) []float32 { return r.Entropy }), nil)
-	b = format.MaxTokens.Fill(format.Temperature.Fill(b, float32(p.temperature)), int32(p.maxTokens))
-	return format.Finish.Set(b, each(requests, func(r *request) string { return r.Finish }), nil), nil
+	b = format.Logprobs.Set(b, each(requests, logProbs), lacks(logProbs))
+	return format.Entropy.Set(b, each(requests, entropy), lacks(entropy))
 }
 
 func (p *sampler) completion(r *request) string {

@@ -15,43 +15,66 @@ import (
 // sampler is the stage's state from its first row on.
 type sampler struct {
 	*options
-	stage     *cli.Stage
-	source    *policy.Loader
-	text      *policy.Text
+	stage *cli.Stage
+	// These are nil when a server samples text from its own model.
+	source  *policy.Loader
+	text    *policy.Text
+	stopIDs []int32
+
+	// draw fills in the rollouts of requests for one version, and tells how many are finished.
+	draw      func(rows *format.Batch, requests []*request, finished func(int)) error
 	generator generate.Sampler
 
 	drawn  map[draw]int32
 	warned bool // that the context cuts completions short
 }
 
-func newSampler(s *cli.Stage, o *options) (*sampler, error) {
-	p := &sampler{options: o, stage: s, drawn: map[draw]int32{}}
-	finder := policy.Finder{Context: s.Context(), Progress: func(line string) { s.Notef("%s", line) }}
-	var err error
-	if p.source, err = finder.Loader(policy.Choice{Model: o.model, Run: o.run, ModelFromFlag: s.Given("model")}, o.policy, o.device, o.dtype); err != nil {
+func newSampler(s *cli.Stage, o *options, first *format.Batch) (p *sampler, err error) {
+	p = &sampler{options: o, stage: s, drawn: map[draw]int32{}}
+	if o.client != nil && !o.servesRun(s, first) {
+		return p, p.connect()
+	}
+	if p.source, err = policy.StageLoader(s, o.model, o.run, o.policy, o.allowChanges); err != nil {
 		return nil, err
 	}
 	if p.text, err = p.source.Text(o.templateArgs); err != nil {
 		return nil, err
 	}
-	stopIDs := slices.Clone(p.source.Config.StopIDs)
+	p.stopIDs = slices.Clone(p.source.Config.StopIDs)
 	if eos, found := p.text.EOS(); found {
-		stopIDs = append(stopIDs, eos)
+		p.stopIDs = append(p.stopIDs, eos)
 	}
-	p.generator.Settings = generate.Settings{
+	// Else a mistyped run would pass the base model's results off as the trained one's.
+	if o.run != "" && o.policy != "base" && o.policy != "0" && !first.Has(format.Step.Name()) &&
+		!p.source.Foreign && !p.source.Run.IsRun() && (s.Given("run") || o.policy != "") {
+		s.Warnf("there is no run at %s yet, so the completions are the base model's", o.run)
+	}
+	if o.client != nil {
+		return p, p.connect()
+	}
+	p.draw, p.generator.Settings = p.drawHere, generate.Settings{
 		Sampling:  nn.Sampling{Temperature: float32(o.temperature), TopK: o.topK, TopP: o.topP},
-		MaxTokens: o.maxTokens, StopIDs: stopIDs, StopStrings: o.stop, TokenBytes: p.text.TokenBytes,
+		MaxTokens: o.maxTokens, StopIDs: p.stopIDs, StopStrings: o.stop, TokenBytes: p.text.TokenBytes,
 		MaxRows: o.maxBatchRows, CacheTokens: o.maxCacheTokens,
 	}
+	err = p.source.Open(o.device, o.dtype)
 	s.Record("dtype", string(p.source.Engine.DType))
-	return p, nil
+	return p, err
 }
 
-// sample returns the rollouts of some prompt rows.
+// sample returns this shard's rollouts of some prompt rows.
 func (p *sampler) sample(rows *format.Batch) (*format.Batch, error) {
-	requests, err := p.requests(rows)
-	if err != nil || len(requests) == 0 {
+	all, err := p.requests(rows)
+	if err != nil {
 		return nil, err
+	}
+	hand := p.share.Deal(each(all, func(r *request) string { return r.group }), cli.InSteps(rows))
+	var requests []*request
+	for _, place := range hand.Places {
+		requests = append(requests, all[place])
+	}
+	if len(requests) == 0 {
+		return nil, nil
 	}
 	label := "sampling"
 	if steps, absent, err := format.Step.Optional(rows); err == nil && !absent[0] {
@@ -59,23 +82,24 @@ func (p *sampler) sample(rows *format.Batch) (*format.Batch, error) {
 	}
 	progress, done := p.stage.Progress(label, "rows", int64(len(requests))), 0
 	defer progress.Done()
-	for _, same := range model.GroupBy(requests, func(r *request) int64 { return r.version }) {
-		if p.generator.Model, err = p.source.Load(same[0].version); err != nil {
+	wanted := slices.DeleteFunc(slices.Clone(requests), func(r *request) bool { return r.Finish == finishOverlong })
+	for _, same := range model.GroupBy(wanted, func(r *request) int64 { return r.version }) {
+		if err := p.draw(rows, same, func(n int) { progress.Set(int64(done+n), int64(len(requests))) }); err != nil {
 			return nil, err
-		}
-		same = slices.DeleteFunc(same, func(r *request) bool { return r.Finish == finishOverlong })
-		work := make([]generate.Request, len(same))
-		for i, r := range same {
-			work[i] = generate.Request{Prompt: r.prompt, Seed: generate.Mix(generate.Mix(0, uint64(r.seed)), uint64(r.index))}
-		}
-		rollouts, err := p.generator.Sample(p.stage.Context(), work, func(n int) { progress.Set(int64(done+n), int64(len(requests))) })
-		if err != nil {
-			return nil, err
-		}
-		for i, r := range same {
-			r.Rollout = rollouts[i]
 		}
 		done += len(same)
 	}
-	return p.rollouts(rows, requests)
+	return p.rollouts(rows, requests, hand)
+}
+
+func (p *sampler) drawHere(_ *format.Batch, requests []*request, finished func(int)) (err error) {
+	if p.generator.Model, err = p.source.Load(requests[0].version); err != nil {
+		return err
+	}
+	work := each(requests, func(r *request) generate.Request { return generate.Request{Prompt: r.prompt, Seed: r.randomness()} })
+	rollouts, err := p.generator.Sample(p.stage.Context(), work, finished)
+	for i, rollout := range rollouts {
+		requests[i].Rollout = rollout
+	}
+	return err
 }

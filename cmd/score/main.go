@@ -13,7 +13,7 @@ type options struct {
 	as, templateArgs                  string
 	features                          []string
 	batchTokens                       int
-	list                              bool
+	list, allowChanges                bool
 }
 
 var plainName = regexp.MustCompile(`^\w+$`)
@@ -25,13 +25,14 @@ func main() {
 		Summary: "add token log-probabilities and features under any model",
 		Description: "Adds NAME_logprobs for each row's tokens, at the row's temperature, and the features that are asked for. " +
 			"In a training run it uses the weights that sampled the row, unless it is told otherwise.",
-		Example: "sample -n 8 | verify | score --as ref | advantage --estimator rloo:kl=0.05\nscore rollouts.parquet --feature polarity",
+		Example:     "sample -n 8 | verify | score --as ref | advantage --estimator rloo:kl=0.05\nscore rollouts.parquet --feature polarity",
+		TakesShards: true,
 		Flags: []*cli.Flag{
 			cli.ModelFlag(&o.model), cli.RunFlag(&o.run),
-			cli.String(&o.as, "as", "policy", "write the column `NAME`_logprobs; ref also means --policy base"),
-			cli.String(&o.policy, "policy", "", "the run's `VERSION`: base, latest, best or a number (default: each row's policy, else latest)"),
-			cli.Strings(&o.features, "feature", "also add the feature `NAME[:key=value,...]`; may be repeated"),
-			cli.String(&o.templateArgs, "template-args", "", "a `JSON` object of variables for the chat template, for rows without prompt_tokens"),
+			cli.String(&o.as, "as", "policy", "write the column `NAME`_logprobs; ref also means --policy base").Fixed(),
+			cli.PolicyFlag(&o.policy), cli.AllowChangesFlag(&o.allowChanges),
+			cli.Strings(&o.features, "feature", "also add the feature `NAME[:key=value,...]`; may be repeated").Fixed(),
+			cli.String(&o.templateArgs, "template-args", "", "a `JSON` object of variables for the chat template, for rows without prompt_tokens").Fixed(),
 			cli.Int(&o.batchTokens, "max-batch-tokens", 0, "pass `N` tokens through the model at once (default: by the memory at hand)").Min(1),
 			cli.DeviceFlag(&o.device), cli.DTypeFlag(&o.dtype),
 			cli.Bool(&o.list, "list", "list the features with their settings, and exit").Unrecorded(),
@@ -48,7 +49,7 @@ func (o *options) scoreAll(s *cli.Stage) error {
 		return cli.Usagef("no model: give --model or set RLPIPE_MODEL")
 	case !plainName.MatchString(o.as):
 		return cli.Usagef("--as takes a name of letters, digits and _, such as ref")
-	case o.as == "ref" && o.policy == "":
+	case o.as == "ref" && !s.Given("policy"):
 		o.policy = "base"
 	}
 	p := &scorer{options: o, stage: s}

@@ -29,8 +29,10 @@ type scorer struct {
 }
 
 func (p *scorer) begin() (err error) {
-	finder := policy.Finder{Context: p.stage.Context(), Progress: func(line string) { p.stage.Notef("%s", line) }}
-	if p.weights, err = finder.Loader(policy.Choice{Model: p.model, Run: p.run, ModelFromFlag: p.stage.Given("model")}, p.policy, p.device, p.dtype); err != nil {
+	if p.weights, err = policy.StageLoader(p.stage, p.model, p.run, p.policy, p.allowChanges); err != nil {
+		return err
+	}
+	if err := p.weights.Open(p.device, p.dtype); err != nil {
 		return err
 	}
 	p.text = sync.OnceValues(func() (*policy.Text, error) { return p.weights.Text(p.templateArgs) })

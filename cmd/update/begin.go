@@ -46,7 +46,7 @@ func begin(s *cli.Stage, o *options, rows *format.Batch) (*updater, error) {
 		return nil, err
 	}
 	finder := policy.Finder{Context: s.Context(), Progress: func(line string) { s.Notef("%s", line) }}
-	if u.source, err = finder.Find(policy.Choice{Model: o.model, Run: o.run, ModelFromFlag: true}); err != nil {
+	if u.source, err = finder.Find(policy.Choice{Model: o.model, Run: o.run, ModelFromFlag: true, NewBase: o.allowChanges}); err != nil {
 		return nil, err
 	}
 	u.text = sync.OnceValues(func() (*policy.Text, error) { return u.source.Text(o.templateArgs) })
@@ -60,7 +60,7 @@ func begin(s *cli.Stage, o *options, rows *format.Batch) (*updater, error) {
 	if o.schedule != "constant" && cmp.Or(u.source.Info.Horizon, at.steps) == 0 {
 		return nil, fmt.Errorf("--schedule %s needs to know how many steps there are; give prompts --steps", o.schedule)
 	}
-	if u.engine, err = model.OpenEngine(o.device, u.source.DType(o.dtype)); err != nil {
+	if u.engine, err = model.OpenEngine(o.device, u.source.DType(o.dtype), o.devices); err != nil {
 		return nil, err
 	}
 	if !run.Dir(o.run).IsRun() {
@@ -68,13 +68,12 @@ func begin(s *cli.Stage, o *options, rows *format.Batch) (*updater, error) {
 			return nil, err
 		}
 	}
-	info := run.Info{
-		Model: base.Model.Name, Revision: base.Model.Revision, Adapter: base.Adapter, Steps: at.steps,
-		Chosen: map[string]string{"dtype": string(u.engine.DType), "max-batch-tokens": strconv.Itoa(train.BatchTokens(u.engine, u.config))},
-		Fixed:  o.mathematics(), Stages: map[string]map[string]any{},
+	info, err := u.describe(at)
+	if err != nil {
+		return nil, err
 	}
-	for _, stage := range s.Stages() {
-		info.Stages[stage.Name] = stage.Settings
+	if note, waits := run.Dir(o.run).Contested(); waits {
+		s.Notef("%s", note)
 	}
 	o.saving.FullModel = o.rank == 0
 	if u.run, err = run.Dir(o.run).Begin(s.Context(), info, o.saving); err != nil {
@@ -86,7 +85,7 @@ func begin(s *cli.Stage, o *options, rows *format.Batch) (*updater, error) {
 	u.source.Info = u.run.Info()
 	chosen, _ := strconv.Atoi(u.source.Info.Chosen["max-batch-tokens"])
 	o.train.BatchTokens = cmp.Or(o.train.BatchTokens, max(chosen, 1))
-	u.warnOfMismatches(info)
+	u.warnOfMismatches(info, at)
 	return u, nil
 }
 
@@ -99,16 +98,6 @@ func (u *updater) checkStart(rows *format.Batch, at place) (err error) {
 		u.initial, err = u.loadModel(u.source.Base)
 	}
 	return err
-}
-
-// warnOfMismatches names what is allowed but seldom meant.
-func (u *updater) warnOfMismatches(want run.Info) {
-	if first, now := u.source.Info.Chosen["dtype"], want.Chosen["dtype"]; first != now {
-		u.stage.Warnf("the run began in %s and goes on in %s, so it will differ from an unbroken one", first, now)
-	}
-	if theirs, _ := want.Stages["sample"]["run"].(string); u.stage.Live() && theirs != "" && !policy.SameFile(theirs, u.options.run) {
-		u.stage.Warnf("sample takes its weights from the run %s, so it will not see those written to %s; give both the same --run", theirs, u.options.run)
-	}
 }
 
 // settleDefaults fills in the settings whose defaults depend on others, or on a starting adapter.

@@ -44,6 +44,9 @@ type stepRows struct {
 }
 
 func (u *updater) readExamples(rows *format.Batch, at place) (*stepRows, error) {
+	if u.train.Loss = u.onPolicy; at.lag > 0 {
+		u.train.Loss = u.lagged
+	}
 	var err error
 	s := &stepRows{
 		tokenAdvantages: read(format.TokenAdvantages, rows, &err), logprobs: read(format.Logprobs, rows, &err),
@@ -68,7 +71,7 @@ func (u *updater) readExamples(rows *format.Batch, at place) (*stepRows, error) 
 			continue
 		}
 		if u.train.Loss.Has(loss.Sampled) && s.logprobs.absent[i] {
-			return nil, columns.Sampled.Missing(rows, i)
+			return nil, fmt.Errorf("%w, and --importance none does without", columns.Sampled.Missing(rows, i))
 		}
 		if err := u.addExample(s, i, accuracies[s.groups[i]].mean()); err != nil {
 			return nil, fmt.Errorf("%s: %w", rows.Where(i), err)

@@ -19,11 +19,12 @@ type options struct {
 	model, run, device, dtype               string
 	loss, aggregate, optimizer, schedule    string
 	klTerm, importance, batching, procedure string
-	templateArgs                            string
+	templateArgs, eval                      string
 	lr, alpha, kl, entropyBonus             float64
-	rank                                    int
+	rank, devices                           int
 	warmup                                  int64
-	list                                    bool
+	list, allowChanges                      bool
+	onPolicy, lagged                        loss.Loss // for a step from the newest policy, and from an older one
 	train                                   train.Settings
 	saving                                  run.Saving
 }
@@ -44,7 +45,7 @@ func main() {
 			cli.Float(&o.kl, "kl", 0, "add `BETA` times the KL divergence from the base policy").Min(0),
 			cli.String(&o.klTerm, "kl-term", "k3", "how that divergence is estimated, by `NAME`"),
 			cli.Float(&o.entropyBonus, "entropy-bonus", 0, "take `SHARE` times the entropy off each token's loss").Min(-1e6).Max(1e6),
-			cli.String(&o.importance, "importance", "none", "correct for the sampler's log-probabilities, as `NAME[:key=value,...]`"),
+			cli.String(&o.importance, "importance", "auto", "correct for the sampler's log-probabilities, as `NAME[:key=value,...]`; auto truncates in steps from an older policy"),
 			cli.Float(&o.lr, "lr", 0, "the learning `RATE` (default: 1e-5 for LoRA, else 1e-6)").Min(0),
 			cli.Choice(&o.schedule, "schedule", "constant", "how the rate falls over the planned steps", slices.Sorted(maps.Keys(train.Schedules))...),
 			cli.Int(&o.warmup, "warmup", 0, "raise the rate from 0 over `N` steps").Min(0),
@@ -61,6 +62,10 @@ func main() {
 			cli.Int(&o.saving.SaveEvery, "save-every", 1, "write a checkpoint every `N` steps").Min(1),
 			cli.Int(&o.saving.KeepLast, "keep-last", 0, "keep the `N` newest policies (default: every adapter, or 2 whole models)").Min(1),
 			cli.Int(&o.saving.KeepEvery, "keep-every", 0, "also keep every `N`th policy").Min(1),
+			cli.String(&o.eval, "eval", "", "run the shell command `CMD`, with RLPIPE_POLICY set, for the base model, every --eval-every policies and the last"),
+			cli.Int(&o.saving.EvalEvery, "eval-every", 0, "the `N` for --eval (default: 10)").Min(1),
+			cli.Int(&o.devices, "devices", 1, "split each step, and the trained weights, over `N` devices of this machine").Min(1).Max(64),
+			cli.AllowChangesFlag(&o.allowChanges),
 			cli.String(&o.templateArgs, "template-args", "", "a `JSON` object of variables for the chat template, for rows without prompt_tokens"),
 			cli.SeedFlag(&o.train.Seed), cli.DeviceFlag(&o.device), cli.DTypeFlag(&o.dtype),
 			cli.Bool(&o.list, "list", "list the losses and the other methods with their settings, and exit").Unrecorded(),
@@ -78,11 +83,14 @@ func main() {
 }
 
 func updateAll(s *cli.Stage, o *options) error {
+	evaluations := evaluator{o, s, map[int64]error{}}
 	rows, err := s.NextStep()
 	if errors.Is(err, io.EOF) {
 		// prompts writes nothing for a finished run.
-		if status, err := run.Dir(o.run).Status(); err != nil || status.Finished() {
+		if status, err := run.Dir(o.run).Status(); err != nil {
 			return err
+		} else if status.Finished() {
+			return evaluations.catchUp(true)
 		}
 		return errors.New("no rows arrived, so nothing was trained; look for an error from a stage before this one")
 	} else if err != nil {
@@ -94,9 +102,12 @@ func updateAll(s *cli.Stage, o *options) error {
 	}
 	defer u.run.Close()
 	var last *format.Batch
-	for err == nil {
+	evaluate := func() error { return u.clock.without(func() error { return evaluations.catchUp(false) }) }
+	for err = evaluate(); err == nil; {
 		if err = u.step(rows); err == nil {
-			last = rows
+			last, err = rows, evaluate()
+		}
+		if err == nil {
 			rows, err = s.NextStep()
 		}
 	}
@@ -109,5 +120,8 @@ func updateAll(s *cli.Stage, o *options) error {
 	if at, _ := readPlace(last); s.Live() && !at.last && u.run.Next() < at.steps {
 		return fmt.Errorf("the input ended after %d of %d steps; run the same command again to go on", u.run.Next(), at.steps)
 	}
-	return u.run.Done()
+	if err := u.run.Done(); err != nil {
+		return err
+	}
+	return evaluations.catchUp(true)
 }

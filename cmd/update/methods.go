@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/loss"
@@ -29,7 +30,14 @@ func choose[T any](table *method.Registry[T], spec *string, err *error) T {
 
 // resolve looks up the named methods.
 func (o *options) resolve(s *cli.Stage) (err error) {
-	l, kl, correct := choose(loss.Losses, &o.loss, &err), choose(loss.KLs, &o.klTerm, &err), choose(loss.Corrections, &o.importance, &err)
+	l, kl := choose(loss.Losses, &o.loss, &err), choose(loss.KLs, &o.klTerm, &err)
+	corrections := []*string{&o.importance, &o.importance} // without a lag and with one
+	if o.importance == "auto" {
+		if corrections = []*string{new("none"), new("truncate")}; l.Imitates {
+			corrections[1] = corrections[0]
+		}
+	}
+	correct, correctLagged := choose(loss.Corrections, corrections[0], &err), choose(loss.Corrections, corrections[1], &err)
 	o.train.Optimizer, o.train.Procedure = choose(train.Optimizers, &o.optimizer, &err), choose(train.Procedures, &o.procedure, &err)
 	switch {
 	case err != nil:
@@ -45,6 +53,7 @@ func (o *options) resolve(s *cli.Stage) (err error) {
 	}{
 		{l.OffPolicyOnly != "" && o.train.Minibatches*o.train.Passes == 1 && !o.train.Procedure.Repeats(), l.OffPolicyOnly + " has no effect with --minibatches 1, where every ratio is 1"},
 		{o.rank == 0 && s.Given("lora-alpha"), "--lora-alpha has no effect with --lora-rank 0"},
+		{o.eval == "" && s.Given("eval-every"), "--eval-every has no effect without --eval"},
 		{o.kl == 0 && s.Given("kl-term"), "--kl-term has no effect with --kl 0"},
 		{o.batching == "rows" && o.train.Minibatches == 1, "--batching rows has no effect with --minibatches 1"},
 	} {
@@ -53,13 +62,20 @@ func (o *options) resolve(s *cli.Stage) (err error) {
 		}
 	}
 	o.aggregate = cmp.Or(o.aggregate, l.Aggregate)
-	if l = correct(l); o.kl > 0 { // the correction weighs the policy's loss alone
-		l = l.WithKL(o.kl, kl)
+	complete := func(l loss.Loss) loss.Loss {
+		if o.kl > 0 {
+			l = l.WithKL(o.kl, kl)
+		}
+		if o.entropyBonus != 0 {
+			l = l.WithEntropyBonus(o.entropyBonus)
+		}
+		return l
 	}
-	if o.entropyBonus != 0 {
-		l = l.WithEntropyBonus(o.entropyBonus)
+	o.onPolicy, o.lagged = complete(correct(l)), complete(correctLagged(l)) // the correction weighs the policy's loss alone
+	o.train.Loss, o.train.Aggregation, o.train.Batching = o.onPolicy, loss.Aggregations[o.aggregate], train.Batchings[o.batching]
+	if o.saving.EvalEvery = cmp.Or(o.saving.EvalEvery, 10); o.eval == "" {
+		o.saving.EvalEvery = 0
 	}
-	o.train.Loss, o.train.Aggregation, o.train.Batching = l, loss.Aggregations[o.aggregate], train.Batchings[o.batching]
 	return nil
 }
 
@@ -70,7 +86,7 @@ func (o *options) mathematics() map[string]string {
 		"loss": o.loss, "aggregate": o.aggregate, "kl": o.kl, "kl-term": o.klTerm, "entropy-bonus": o.entropyBonus, "importance": o.importance,
 		"lr": o.lr, "schedule": o.schedule, "warmup": o.warmup, "lora-rank": o.rank, "lora-alpha": o.alpha,
 		"optimizer": o.optimizer, "procedure": o.procedure, "weight-decay": o.train.WeightDecay, "max-grad-norm": o.train.MaxGradNorm,
-		"minibatches": o.train.Minibatches, "batching": o.batching, "passes": o.train.Passes,
+		"minibatches": o.train.Minibatches, "batching": o.batching, "passes": o.train.Passes, "seed": o.train.Seed, "template-args": strconv.Quote(o.templateArgs),
 	} {
 		fixed["--"+flag] = fmt.Sprint(value)
 	}

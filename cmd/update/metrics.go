@@ -53,6 +53,12 @@ func (c *clock) lap() float64 {
 	return seconds
 }
 
+// without leaves the time that work takes out of the step's.
+func (c *clock) without(work func() error) error {
+	defer func(began time.Time) { c.last = c.last.Add(time.Since(began)) }(time.Now())
+	return work()
+}
+
 // measure names its metrics as TRL does, where it has them.
 func (u *updater) measure(s *stepRows, result train.Result, lr float64) []run.Metric {
 	var rewards, correct, unscored, lengths, truncated, entropy, flat series

@@ -78,6 +78,7 @@ func (u *updater) step(rows *format.Batch) error {
 	if err := u.scoreReference(read.withoutReference); err != nil {
 		return err
 	}
+	u.trainer.Loss = u.train.Loss
 	lr := u.lr * train.Rate(u.schedule, at.step, u.warmup, u.source.Info.Horizon)
 	result, err := u.trainer.Step(u.stage.Context(), &read.step, read.examples, lr)
 	if u.unsaved = result.Updates > 0 || err == nil; err != nil {

@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,10 +33,11 @@ extracted and reason. A row that cannot be scored gets a null reward, never 0.`,
 		Example: `verify rollouts.jsonl | rlpipe eval
 verify rollouts.jsonl --verifier 'math + 0.1*format + overlong'
 verify rollouts.jsonl --python rewards.py:accuracy --correct-at 1`,
+		TakesShards: true,
 		Flags: []*cli.Flag{
-			cli.String(&o.verifier, "verifier", "", "the `VERIFIER`, or a combination, for every row (default: the row's own, else math)"),
-			cli.String(&o.python, "python", "", "call the TRL or verl reward function `FILE:FUNC`; RLPIPE_PYTHON names the interpreter"),
-			cli.String(&o.exec, "exec", "", "ask the shell command `CMD`, which answers each row with a line of JSON"),
+			cli.String(&o.verifier, "verifier", "", "the `VERIFIER`, or a combination, for every row (default: the row's own, else math)").Fixed(),
+			cli.String(&o.python, "python", "", "call the TRL or verl reward function `FILE:FUNC`; RLPIPE_PYTHON names the interpreter").Fixed(),
+			cli.String(&o.exec, "exec", "", "ask the shell command `CMD`, which answers each row with a line of JSON").Fixed(),
 			cli.Float(&o.correctAt, "correct-at", 0, "call a row correct if it has at least this `REWARD`"),
 			cli.Duration(&o.timeout, "timeout", 5*time.Minute, "the `TIME` that a checker may take for one row, or for one call of a TRL function"),
 			cli.Float(&o.maxFailures, "max-failures", 0.5, "fail if the checker crashes or times out on more than this `SHARE` of a step").Min(0).Max(1),
@@ -53,7 +56,7 @@ func (o *options) run(s *cli.Stage) error {
 	if err != nil {
 		return err
 	}
-	recordSources(s, plan.Sources)
+	s.Fix("code", fingerprint(append(plan.Sources, scriptsIn(o.exec+" "+o.verifier)...)))
 	defer plan.Close()
 	if err := plan.Start(); err != nil {
 		return err
@@ -61,8 +64,10 @@ func (o *options) run(s *cli.Stage) error {
 
 	checker := checker{stage: s, verify: plan.Verify, tally: tally{warnf: s.Warnf, maxFailures: o.maxFailures}}
 	if s.Given("correct-at") {
+		s.Fix("--correct-at", fmt.Sprint(o.correctAt))
 		checker.verify = verifier.CorrectAt(plan.Verify, o.correctAt)
 	} else {
+		s.Fix("--correct-at", "")
 		s.Record("correct-at", nil) // 0 would be a threshold
 	}
 	switch {
@@ -104,15 +109,18 @@ func (o *options) plan(s *cli.Stage) (*compose.Plan, error) {
 	return plan, nil
 }
 
-func recordSources(s *cli.Stage, sources []string) {
+var scriptName = regexp.MustCompile(`[\w./-]+\.(?:py|sh|js|ts|rb|pl|lua|jl|R|awk|jq)\b`)
+
+// scriptsIn guesses at the files that a command or an expression depends on.
+func scriptsIn(text string) []string { return scriptName.FindAllString(text, -1) }
+
+func fingerprint(sources []string) string {
 	var sums []string
-	for _, source := range sources {
+	for _, source := range slices.Compact(slices.Sorted(slices.Values(sources))) {
 		// A source that is no file may be a module, so it is for Python to refuse.
 		if code, err := os.ReadFile(source); err == nil {
-			sums = append(sums, fmt.Sprintf("%x", sha256.Sum256(code)))
+			sums = append(sums, fmt.Sprintf("%s with the fingerprint %.8x", source, sha256.Sum256(code)))
 		}
 	}
-	if sums != nil {
-		s.Record("python-sha256", strings.Join(sums, ","))
-	}
+	return strings.Join(sums, " and ")
 }

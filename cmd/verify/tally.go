@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/shard"
 	"github.com/rlpipe/rlpipe/internal/verifier"
 )
 
@@ -30,6 +31,9 @@ func (t *tally) add(rows *format.Batch, verdicts []verifier.Verdict) error {
 	// Another trainer's rows may use these names for something else, and then make one step.
 	steps, _, stepErr := format.Step.Optional(rows)
 	sizes, _, sizeErr := format.StepRows.Optional(rows)
+	if rows.Has(shard.Rows.Name()) {
+		sizes, _, sizeErr = shard.Rows.Optional(rows)
+	}
 	if stepErr != nil || sizeErr != nil {
 		steps, sizes = make([]int64, rows.Len()), make([]int32, rows.Len())
 	}

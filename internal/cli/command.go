@@ -46,9 +46,11 @@ type Command struct {
 	// Table says that the output is a report, written at the end. A table is then
 	// the default even when stdout is not a terminal.
 	Table bool
-	// Graceful lets Run handle the first SIGINT, SIGTERM or SIGUSR1: the signal
+	// TakesShards lets a step be only one shard's part of it.
+	TakesShards bool
+	// Graceful lets Run handle SIGINT, SIGTERM and SIGUSR1: the signal
 	// only cancels Stage.Context, with the cause ErrInterrupted, and makes Next
-	// and NextStep return that error. Otherwise a signal ends the process at once.
+	// and NextStep return that error. Otherwise a signal ends the process at once, as does a second SIGINT.
 	Graceful bool
 
 	// Run does the work. If it returns nil the output is marked complete.

@@ -89,7 +89,8 @@ func (s *Stage) watchSignals() (stop func()) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		for sig := range signals {
-			if s.command.Graceful && sig != syscall.SIGHUP && s.ctx.Err() == nil {
+			if s.command.Graceful && sig != syscall.SIGHUP && (sig != syscall.SIGINT || s.ctx.Err() == nil) {
+				// Slurm signals every process, and a script passes the same signal on, so it may come twice.
 				s.cancel(ErrInterrupted)
 				continue
 			}

@@ -22,7 +22,7 @@ type Flag struct {
 	variable           string // in the environment
 	fallback           string
 	isBool             bool
-	unrecorded         bool
+	unrecorded, fixed  bool
 	set                func(string) error // its error completes "--name must be ..."
 	get                func() any
 	given              bool
@@ -134,22 +134,39 @@ func (f *Flag) Unrecorded() *Flag {
 	return f
 }
 
-func (f *Flag) withVariable() *Flag {
-	f.variable = "RLPIPE_" + strings.ToUpper(f.name)
+// Fixed says that the flag alters a run's mathematics, so update refuses a change in it.
+func (f *Flag) Fixed() *Flag {
+	f.fixed = true
+	return f
+}
+
+// WithVariable also reads the flag from the environment: --allow-changes from RLPIPE_ALLOW_CHANGES.
+func (f *Flag) WithVariable() *Flag {
+	f.variable = "RLPIPE_" + strings.ToUpper(strings.ReplaceAll(f.name, "-", "_"))
 	return f
 }
 
 // RunFlag declares --run, which also reads RLPIPE_RUN.
-func RunFlag(into *string) *Flag { return String(into, "run", "", "the run's `DIR`").withVariable() }
+func RunFlag(into *string) *Flag { return String(into, "run", "", "the run's `DIR`").WithVariable() }
 
 // ModelFlag declares --model, which also reads RLPIPE_MODEL.
 func ModelFlag(into *string) *Flag {
-	return String(into, "model", "", "the `MODEL`: a hub name, or the folder of a model, an adapter or a run").withVariable()
+	return String(into, "model", "", "the `MODEL`: a hub name, or the folder of a model, an adapter or a run").WithVariable()
+}
+
+// PolicyFlag declares --policy, which also reads RLPIPE_POLICY.
+func PolicyFlag(into *string) *Flag {
+	return String(into, "policy", "", "the run's `VERSION`: base, latest, best or a number (default: each row's policy, else latest)").WithVariable().Fixed()
+}
+
+// AllowChangesFlag declares --allow-changes, which also reads RLPIPE_ALLOW_CHANGES.
+func AllowChangesFlag(into *bool) *Flag {
+	return Bool(into, "allow-changes", "go on with a run although its data, base model or settings have changed").WithVariable().Unrecorded()
 }
 
 // SeedFlag declares --seed, which also reads RLPIPE_SEED.
 func SeedFlag(into *int64) *Flag {
-	f := Int(into, "seed", 0, "the `SEED` of all random choices").withVariable()
+	f := Int(into, "seed", 0, "the `SEED` of all random choices").WithVariable()
 	f.fallback = "0"
 	return f
 }
@@ -161,12 +178,12 @@ func DeviceFlag(into *string) *Flag {
 	const choices = "auto, cpu, cuda or cuda:N"
 	return newFlag(into, "device", "auto", "the `DEVICE`: "+choices, choices, func(text string) (string, bool) {
 		return text, devicePattern.MatchString(text)
-	}).withVariable()
+	}).WithVariable()
 }
 
 // DTypeFlag declares --dtype (auto, bf16 or f32), which also reads RLPIPE_DTYPE.
 func DTypeFlag(into *string) *Flag {
-	return Choice(into, "dtype", "auto", "the `TYPE` of matrix products", "auto", "bf16", "f32").withVariable()
+	return Choice(into, "dtype", "auto", "the `TYPE` of matrix products", "auto", "bf16", "f32").WithVariable()
 }
 
 func dashed(name string) string {

@@ -22,7 +22,7 @@ type input struct {
 	columns []string // NAME=THEIRS
 	opened  int
 	current *File
-	steps   *format.StepReader
+	steps   format.Source
 	err     error
 	// valid says that some input was a stream or a table, if one without rows.
 	valid atomic.Bool
@@ -93,17 +93,6 @@ func (s *Stage) Next() (*format.Batch, error) {
 }
 
 const signalSkew = 200 * time.Millisecond
-
-// NextStep is like Next, but returns one whole step at a time.
-func (s *Stage) NextStep() (*format.Batch, error) {
-	if s.ctx.Err() != nil {
-		return nil, context.Cause(s.ctx)
-	}
-	if s.input.steps == nil {
-		s.input.steps = format.NewStepReader(s)
-	}
-	return s.input.steps.Next()
-}
 
 func (s *Stage) read() (*format.Batch, error) {
 	in, paths := &s.input, s.paths()

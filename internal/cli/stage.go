@@ -2,9 +2,10 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"io"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -22,14 +23,15 @@ type Stage struct {
 	output  output
 	log     log
 
-	mu       sync.Mutex // guards the fields below
-	upstream []format.Stage
-	recorded map[string]any
-	cleanups []func()
+	mu                sync.Mutex // guards the fields below
+	upstream, adopted []format.Stage
+	fixed             map[string]any
+	recorded          map[string]any
+	cleanups          []func()
 }
 
 func newStage(c Command) *Stage {
-	s := &Stage{command: c, flags: slices.Clone(c.Flags), recorded: map[string]any{}}
+	s := &Stage{command: c, flags: slices.Clone(c.Flags), recorded: map[string]any{}, fixed: map[string]any{}}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	s.log.init(c.Name)
 	if !c.NoInput {
@@ -72,14 +74,36 @@ func (s *Stage) Record(name string, value any) {
 	s.recorded[name] = value
 }
 
+// FixedKey is the setting that holds, as text by name, all that alters a run's mathematics.
+const FixedKey = "fixed"
+
+// Fix is Record for such a thing. For a Fixed flag, name is "--flag".
+func (s *Stage) Fix(name, value string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fixed[name] = value
+}
+
+// Adopt notes the stages of rows that come from a child pipeline. Only the first call counts.
+func (s *Stage) Adopt(rows *format.Batch) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.adopted == nil {
+		s.adopted = rows.Stages()
+	}
+}
+
 // Stages returns the stages that the first input rows had been through, and
 // then this one, with what its flags' variables now hold and what was recorded.
 // It is what goes into the output's metadata.
 func (s *Stage) Stages() []format.Stage {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	settings := map[string]any{}
+	settings, fixed := map[string]any{}, map[string]any{}
 	for _, f := range s.flags {
+		if f.fixed {
+			fixed[dashed(f.name)] = spell(f.get())
+		}
 		if list, repeated := f.get().([]string); !f.unrecorded && (!repeated || len(list) > 0) {
 			settings[f.name] = f.get()
 		}
@@ -87,7 +111,19 @@ func (s *Stage) Stages() []format.Stage {
 	for name, value := range s.recorded {
 		settings[name] = value
 	}
-	return append(slices.Clone(s.upstream), format.Stage{Name: s.command.Name, Settings: settings})
+	if maps.Copy(fixed, s.fixed); len(fixed) > 0 {
+		settings[FixedKey] = fixed
+	}
+	return append(slices.Concat(s.upstream, s.adopted), format.Stage{Name: s.command.Name, Settings: settings})
+}
+
+// spell writes a flag's value so that different ones differ. It is empty for empty text.
+func spell(value any) string {
+	switch value.(type) {
+	case string, []string:
+		return strings.TrimPrefix(strings.TrimPrefix(fmt.Sprintf("%q", value), `""`), "[]")
+	}
+	return fmt.Sprint(value)
 }
 
 // OnExit registers f to run when the stage ends: after Run returns, or at once
@@ -97,63 +133,4 @@ func (s *Stage) OnExit(f func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.cleanups = append(s.cleanups, f)
-}
-
-// Map writes f's result for each batch of the input, as the rows arrive.
-func (s *Stage) Map(f func(*format.Batch) (*format.Batch, error)) error {
-	return s.transform(s.Next, f)
-}
-
-// MapSteps writes f's result for each whole step of the input.
-func (s *Stage) MapSteps(f func(*format.Batch) (*format.Batch, error)) error {
-	return s.transform(s.NextStep, f)
-}
-
-// MapStepsIfAny is MapSteps for rows that belong to steps, and else Map. So a step's result does
-// not depend on how its rows arrived, and other rows need not all be held at once.
-func (s *Stage) MapStepsIfAny(f func(*format.Batch) (*format.Batch, error)) error {
-	first, err := s.Next()
-	if errors.Is(err, io.EOF) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	var input format.Source = &replay{first, s}
-	if first.Has(format.Step.Name()) || first.Has(format.StepRows.Name()) {
-		input = format.NewStepReader(input)
-	}
-	return s.transform(input.Next, f)
-}
-
-// replay gives back rows that were looked at, and then the rest.
-type replay struct {
-	first *format.Batch
-	rest  format.Source
-}
-
-func (r *replay) Next() (*format.Batch, error) {
-	if first := r.first; first != nil {
-		r.first = nil
-		return first, nil
-	}
-	return r.rest.Next()
-}
-
-// transform writes nothing where f returns nil.
-func (s *Stage) transform(next func() (*format.Batch, error), f func(*format.Batch) (*format.Batch, error)) error {
-	for {
-		b, err := next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			b, err = f(b)
-		}
-		if err == nil && b != nil {
-			err = s.Write(b)
-		}
-		if err != nil {
-			return err
-		}
-	}
 }

@@ -27,6 +27,9 @@ var (
 	Embedding        = Floats{"embedding", "a stage of your own"}
 )
 
+// CompletionTokens is the length of a completion that came from a server as text.
+var CompletionTokens = format.NewColumn[int32]("completion_tokens")
+
 // Column reads and sets the whole column.
 func (f Floats) Column() format.Column[[]float32] { return format.NewColumn[[]float32](f.Name) }
 

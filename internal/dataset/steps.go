@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -81,14 +82,17 @@ func (s *Schedule) Step(step int64) (*format.Batch, error) {
 	return Draw(format.Policy.Fill(b, max(0, step-s.plan.Lag)), s.plan.Seed, first)
 }
 
-// Fingerprint sums up the prompts and their answers, in order.
+// Fingerprint sums up the prompts in order, with every column, as any may bear on the reward.
 func (s *Schedule) Fingerprint() string {
 	h := sha256.New()
 	var line []byte
+	names := slices.Sorted(slices.Values(s.prompts.Names()))
 	for i := range s.prompts.Len() {
 		line = line[:0]
-		for _, name := range []string{format.Messages.Name(), format.Prompt.Name(), format.Answer.Name()} {
-			line = append(format.AppendJSON(line, s.prompts.Value(name, i)), '\n')
+		for _, name := range names {
+			if value := s.prompts.Value(name, i); value != nil {
+				line = append(format.AppendJSON(append(line, name...), value), '\n')
+			}
 		}
 		h.Write(line)
 	}

@@ -241,3 +241,13 @@ func Einsum(spec string, a, b *Node) *Node {
 		func(g *Node) *Node { return Einsum(got+","+left+"->"+right, Convert(g, a.DType), a) })
 	return Transpose(y, order...)
 }
+
+// SumOverDevices adds up x over the devices that run a [Program.Replicated].
+func SumOverDevices(x *Node, devices int) *Node {
+	ids := make([]string, devices)
+	for i := range ids {
+		ids[i] = fmt.Sprint(i)
+	}
+	groups := fmt.Sprintf(" {replica_groups = dense<[[%s]]> : tensor<1x%dxi64>}", strings.Join(ids, ", "), devices)
+	return newNode("all_reduce", combiner("add", x.DType)+groups, x.Shape, x)
+}

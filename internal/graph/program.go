@@ -69,6 +69,12 @@ func Build(outputs, given Named) Program {
 	return p
 }
 
+// Replicated is the program for several devices that run it together.
+func (p Program) Replicated(devices int) Program {
+	p.Text = strings.Replace(p.Text, "module", fmt.Sprintf("module attributes {mhlo.num_replicas = %d : i32, mhlo.num_partitions = 1 : i32}", devices), 1)
+	return p
+}
+
 // writer writes the operations of one region.
 type writer struct {
 	text  strings.Builder

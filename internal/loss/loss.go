@@ -112,6 +112,8 @@ type Loss struct {
 	Momentum float64
 	// Start, if there is one, makes the weights that the loss itself trains, for a model of this width.
 	Start func(width int, seed int64) []*Weight
+	// Imitates says that the rows are to be fitted as they are, whichever policy they came from.
+	Imitates bool
 	// OffPolicyOnly names what the user set that matters only once the ratio has left 1, if anything.
 	OffPolicyOnly string
 }

@@ -54,7 +54,9 @@ func cispo(limit float64) Loss {
 
 // likelihood is supervised fine-tuning, each token weighted by its advantage.
 func likelihood() Loss {
-	return proportional("token-mean", 0, eachToken(func(t *Token) { t.Loss, t.G = -t.Advantage*t.LogProb, t.Advantage }))
+	l := proportional("token-mean", 0, eachToken(func(t *Token) { t.Loss, t.G = -t.Advantage*t.LogProb, t.Advantage }))
+	l.Imitates = true
+	return l
 }
 
 // atLeastOne is a share of n, rounded down.

@@ -23,9 +23,9 @@ type Engine struct {
 	Kernels string  // their instruction set, or NoKernels
 }
 
-// OpenEngine takes the values of --device and --dtype, and reads RLPIPE_KERNELS.
-func OpenEngine(device, dtype string) (Engine, error) {
-	d, err := xla.Open(device)
+// OpenEngine takes the values of --device, --dtype and --devices, and reads RLPIPE_KERNELS.
+func OpenEngine(device, dtype string, devices int) (Engine, error) {
+	d, err := xla.Open(device, devices)
 	if err != nil {
 		return Engine{}, err
 	}
@@ -59,11 +59,11 @@ func NewEngine(d *xla.Device, dtype, kernels string) (Engine, error) {
 }
 
 // Spare is the device's memory less what a pipeline holds of the model: a copy to sample from, and
-// one to train, which with every weight trained has a gradient and two moments in float32.
+// one to train, which with every weight trained has a gradient and two moments in float32, shared out among the devices.
 func (e Engine) Spare(c *Config, full bool) int {
 	each, held := 2*e.DType.Size(), 0
 	if full {
-		each = e.DType.Size() + 4*4
+		each = e.DType.Size() + (4*4+len(e.Device.Peers())-1)/len(e.Device.Peers())
 	}
 	for _, dims := range c.Shapes() {
 		held += each * g.F32.Of(dims...).Len()

@@ -38,17 +38,24 @@ func (e Engine) Load(dir string) (*Model, error) { return e.load(dir, "", false)
 func (e Engine) LoadTrainable(dir, adapter string) (*Model, error) { return e.load(dir, adapter, true) }
 
 // Zeros is a model of this architecture whose weights are all zero, as Load or LoadTrainable would hold it.
-func (e Engine) Zeros(config *Config, trainable bool) (_ *Model, err error) {
-	m, shapes := &Model{Engine: e, Config: config}, map[string]g.Shape{}
-	for name, dims := range config.Shapes() {
-		if shapes[name] = g.F32.Of(dims...); len(dims) == 2 && !trainable {
-			shapes[name] = e.Ops.Storage(g.BF16).Of(dims...)
+func (e Engine) Zeros(config *Config, trainable bool) (*Model, error) {
+	m, dims := &Model{Engine: e, Config: config, Weights: xla.Values{}}, config.Shapes()
+	for home, names := range e.Device.Spread(dims, slices.Collect(maps.Keys(dims))) {
+		shapes := map[string]g.Shape{}
+		for _, name := range names {
+			if shapes[name] = g.F32.Of(dims[name]...); len(dims[name]) == 2 && !trainable {
+				shapes[name] = e.Ops.Storage(g.BF16).Of(dims[name]...)
+			}
+		}
+		zeros, err := home.Zeros(shapes)
+		if maps.Copy(m.Weights, zeros); err != nil {
+			return nil, err
 		}
 	}
-	if m.Weights, err = e.Device.Zeros(shapes); err == nil {
-		m.describe()
+	if m.describe(); !trainable {
+		m.Weights.Replicate()
 	}
-	return m, err
+	return m, nil
 }
 
 func (e Engine) load(dir, adapterDir string, trainable bool) (*Model, error) {
@@ -68,7 +75,9 @@ func (e Engine) load(dir, adapterDir string, trainable bool) (*Model, error) {
 		m.Free()
 		return nil, err
 	}
-	m.describe()
+	if m.describe(); !trainable {
+		m.Weights.Replicate()
+	}
 	return m, nil
 }
 
@@ -108,7 +117,7 @@ func fileType(t g.DType) string { return strings.ToUpper(string(t)) }
 
 // upload adds weights, each converted to the type that comes with it.
 func (m *Model) upload(names []string, get func(name string) (safetensors.Tensor, g.DType)) error {
-	weights, err := m.Device.UploadEach(names, func(name string, room *[]byte) (g.Shape, []byte) {
+	convert := func(name string, room *[]byte) (g.Shape, []byte) {
 		tensor, as := get(name)
 		if tensor.DType == fileType(as) {
 			return as.Of(tensor.Dims...), tensor.Data
@@ -116,9 +125,26 @@ func (m *Model) upload(names []string, get func(name string) (safetensors.Tensor
 		*room = tensor.AppendAs((*room)[:0], fileType(as))
 		tensor.Release()
 		return as.Of(tensor.Dims...), *room
-	})
-	maps.Copy(m.Weights, weights)
-	return err
+	}
+	dims := m.Shapes()
+	maps.Copy(dims, m.LoRA.shapes(m.Config))
+	for home, names := range m.Device.Spread(dims, names) {
+		weights, err := home.UploadEach(names, convert)
+		if maps.Copy(m.Weights, weights); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// On is the same model, to be run on one of its device's peers.
+func (m *Model) On(d *xla.Device) *Model {
+	if d == m.Device {
+		return m
+	}
+	there := *m
+	there.Device = d
+	return &there
 }
 
 // Free gives back the weights' memory.

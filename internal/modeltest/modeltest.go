@@ -46,7 +46,7 @@ func Dir(t testing.TB, name string) string {
 }
 
 // The tests share one device, and so its compiled programs. They cannot be parallel.
-var device = sync.OnceValues(func() (*xla.Device, error) { return xla.Open(cmp.Or(os.Getenv("RLPIPE_DEVICE"), "cpu")) })
+var device = sync.OnceValues(func() (*xla.Device, error) { return xla.Open(cmp.Or(os.Getenv("RLPIPE_DEVICE"), "cpu"), 1) })
 
 // Device is the one that RLPIPE_DEVICE names.
 func Device(t testing.TB) *xla.Device {

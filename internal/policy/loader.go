@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/model"
 	"github.com/rlpipe/rlpipe/internal/run"
 )
@@ -22,9 +23,13 @@ type Loader struct {
 	loaded   int64
 }
 
-// Loader finds the weights of a choice and opens a device. Version is --policy.
-func (f Finder) Loader(c Choice, version, device, dtype string) (l *Loader, err error) {
-	l, c.PicksVersion = &Loader{finder: f}, version != ""
+// StageLoader finds the weights that a stage's flags name. Version is --policy.
+func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool) (l *Loader, err error) {
+	f := Finder{Context: s.Context(), Progress: func(line string) { s.Notef("%s", line) }}
+	c := Choice{Model: name, Run: dir, ModelFromFlag: s.Given("model"), PicksVersion: version != ""}
+	// The variable alone must not make a teacher the run's new base.
+	c.NewBase = allowChanges && (!c.ModelFromFlag || s.Given("allow-changes"))
+	l = &Loader{finder: f}
 	if l.Source, err = f.Find(c); err != nil {
 		return nil, err
 	}
@@ -35,11 +40,17 @@ func (f Finder) Loader(c Choice, version, device, dtype string) (l *Loader, err 
 	} else if !slices.Contains([]string{"", "base", "latest", "0"}, version) {
 		return nil, fmt.Errorf("--policy %s names a version of a run, and %s is not used with one; give --run", version, l.Base)
 	}
-	if l.Config, err = model.ReadConfig(l.Base.Model.Dir); err != nil {
-		return nil, err
+	if s.Fix("weights", "of the run"); l.Foreign || l.Run == "" {
+		s.Fix("weights", "from outside the run")
 	}
-	l.Engine, err = model.OpenEngine(device, l.DType(dtype))
+	l.Config, err = model.ReadConfig(l.Base.Model.Dir)
 	return l, err
+}
+
+// Open takes the values of --device and --dtype. It comes before Load.
+func (l *Loader) Open(device, dtype string) (err error) {
+	l.Engine, err = model.OpenEngine(device, l.DType(dtype), 1)
+	return err
 }
 
 // VersionFor is the version that serves a row with this policy, or with none.
@@ -50,26 +61,31 @@ func (l *Loader) VersionFor(asked int64, absent bool) int64 {
 	return asked
 }
 
-// Load puts a version on the device in place of the one before, and waits for it if update has yet to write it.
-func (l *Loader) Load(version int64) (_ *model.Model, err error) {
-	if l.model != nil && l.loaded == version {
-		return l.model, nil
-	}
+// Await finds a version's files, and waits for them if update has yet to write them.
+func (l *Loader) Await(version int64) (_ Weights, err error) {
 	found := l.fallback
 	if version != found.Version {
 		if l.Run == "" {
-			return nil, fmt.Errorf("the rows ask for policy %d, but no run is set; give --run or set RLPIPE_RUN, or give --policy base", version)
+			return Weights{}, fmt.Errorf("the rows ask for policy %d, but no run is set; give --run or set RLPIPE_RUN, or give --policy base", version)
 		}
 		if found, err = l.Run.Wait(l.finder.Context, version, l.finder.Progress); err != nil {
-			return nil, err
+			return Weights{}, err
 		}
 	}
 	if version > 0 {
 		if err := l.Join(); err != nil {
-			return nil, err
+			return Weights{}, err
 		}
 	}
-	weights, err := l.Version(found)
+	return l.Version(found)
+}
+
+// Load puts a version on the device in place of the one before.
+func (l *Loader) Load(version int64) (*model.Model, error) {
+	if l.model != nil && l.loaded == version {
+		return l.model, nil
+	}
+	weights, err := l.Await(version)
 	if err != nil {
 		return nil, err
 	}

@@ -42,6 +42,8 @@ type Choice struct {
 	ModelFromFlag bool
 	// PicksVersion says that --policy was given. If Model is a run, it then means a version of that run.
 	PicksVersion bool
+	// NewBase has Model take the place of the run's base model, as when its folder has moved.
+	NewBase bool
 }
 
 // Finder finds weights, and downloads them if it must.
@@ -88,10 +90,12 @@ func (f Finder) Find(c Choice) (Source, error) {
 		return Source{}, err
 	case base.began(info):
 		return f.ofRun(source.Run)
+	case c.NewBase:
+		return Source{Base: base, Run: source.Run, Info: info}, nil
 	case c.ModelFromFlag:
 		return Source{Base: base, Foreign: true}, nil
 	}
-	return Source{}, fmt.Errorf("RLPIPE_MODEL is %s, but the run %s began from %s; unset one of them, or give --model to use that model without the run",
+	return Source{}, fmt.Errorf("RLPIPE_MODEL is %s, but the run %s began from %s; unset one of them, give --model to use that model without the run, or set RLPIPE_ALLOW_CHANGES=1 to go on with it",
 		c.Model, c.Run, baseOf(info))
 }
 

@@ -110,10 +110,10 @@ func removeTemps(dir string) error {
 	return err
 }
 
-// linkLatest points latest at a version. Version 0 has no folder, and so no link.
-func (d Dir) linkLatest(version int64) error {
-	path := d.path(latestLink)
-	if at, ok := d.linked(latestLink); ok && at == version {
+// link points latest or best at a version. Version 0 has no folder, and so no link.
+func (d Dir) link(name string, version int64) error {
+	path := d.path(name)
+	if at, ok := d.linked(name); ok && at == version {
 		return nil
 	}
 	// scp -r and cp -L turn the link into a copy of the policy.

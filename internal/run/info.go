@@ -1,18 +1,13 @@
 package run
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
-	"slices"
-	"strings"
 	"syscall"
-	"time"
 )
 
 const (
@@ -45,6 +40,9 @@ type Info struct {
 	// Fixed holds what alters the mathematics, keyed as the user knows it
 	// ("--lr"). A changed value is refused on resume; a new key is added.
 	Fixed map[string]string `json:"fixed,omitempty"`
+	// MayChange lets Fixed and the base model differ from the run's. Changes lists each time that they did.
+	MayChange bool     `json:"-"`
+	Changes   []Change `json:"changes,omitempty"`
 	// Stages holds each stage's most recent settings, for the record only.
 	Stages map[string]map[string]any `json:"stages,omitempty"`
 }
@@ -108,54 +106,4 @@ func writeJSON(w io.Writer, v any) error {
 	enc.SetEscapeHTML(false)
 	enc.SetIndent("", "  ")
 	return enc.Encode(v)
-}
-
-// merge returns the run.json for an update that wants one thing of a run that
-// has another. A new run has the zero Info.
-func merge(have, want Info, trained bool) (Info, error) {
-	if have.Model != "" {
-		// Refused even before the first step: sample has taken these from the old run.json.
-		switch {
-		case want.Model != have.Model:
-			return Info{}, fmt.Errorf("its base model is %s, not %s", have.Model, want.Model)
-		case want.Revision != "" && have.Revision != "" && want.Revision != have.Revision:
-			return Info{}, fmt.Errorf("its base model is revision %s of %s, not %s", have.Revision, have.Model, want.Revision)
-		case want.Adapter != have.Adapter:
-			return Info{}, fmt.Errorf("its starting adapter is %s, not %s", cmp.Or(have.Adapter, "none"), cmp.Or(want.Adapter, "none"))
-		}
-	}
-	if !trained {
-		// Nothing depends on the settings of an attempt that saved nothing.
-		have = Info{Revision: have.Revision, Date: have.Date}
-	}
-	var changed []string
-	for _, key := range slices.Sorted(maps.Keys(want.Fixed)) {
-		if old, ok := have.Fixed[key]; ok && !sameSetting(old, want.Fixed[key]) {
-			changed = append(changed, fmt.Sprintf("%s %s (now %s)", key, old, want.Fixed[key]))
-		}
-	}
-	if changed != nil {
-		return Info{}, fmt.Errorf("it was trained with %s", strings.Join(changed, ", "))
-	}
-	return Info{
-		Model:    want.Model,
-		Revision: cmp.Or(have.Revision, want.Revision),
-		Adapter:  want.Adapter,
-		Steps:    cmp.Or(want.Steps, have.Steps),
-		Horizon:  cmp.Or(have.Horizon, want.Horizon, want.Steps),
-		Date:     cmp.Or(have.Date, want.Date, time.Now().UTC().Format(time.DateOnly)),
-		Chosen:   overlay(want.Chosen, have.Chosen),
-		Fixed:    overlay(have.Fixed, want.Fixed),
-		Stages:   overlay(have.Stages, want.Stages),
-	}, nil
-}
-
-// sameSetting lets a method gain settings in a later release: they come after the ones that it had.
-func sameSetting(old, now string) bool { return old == now || strings.HasPrefix(now, old+",") }
-
-func overlay[V any](under, over map[string]V) map[string]V {
-	both := map[string]V{}
-	maps.Copy(both, under)
-	maps.Copy(both, over)
-	return both
 }

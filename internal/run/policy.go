@@ -1,11 +1,14 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -80,6 +83,8 @@ func (d Dir) written(version int64) (Policy, error) {
 var (
 	// deathGrace lets an update that has just been started take over a stale lock.
 	deathGrace = 3 * time.Second
+	// lateness is how long a shared file system may hide what another machine has written.
+	lateness = 2 * time.Minute
 	// firstNotice doubles after each notice.
 	firstNotice = 30 * time.Second
 )
@@ -94,7 +99,7 @@ func (d Dir) Wait(ctx context.Context, version int64, notify func(message string
 		return Policy{}, fmt.Errorf("policy %d is not a version; they count from 0", version)
 	}
 	start, notice := time.Now(), firstNotice
-	lastHope := start
+	lastHope, readySince := start, time.Time{}
 	for {
 		// The lock is read first, so a trainer's last version is seen even if it ends just now.
 		state, h, err := d.probe()
@@ -106,11 +111,21 @@ func (d Dir) Wait(ctx context.Context, version int64, notify func(message string
 			return Policy{}, err
 		}
 		if ready {
-			return d.written(version)
+			// NFS may show the checkpoint, or the link, before the policy that was written ahead of it.
+			visible, err := d.visible(version)
+			if readySince = cmp.Or(readySince, time.Now()); err != nil {
+				return Policy{}, err
+			} else if visible || time.Since(readySince) >= lateness {
+				return d.written(version)
+			}
 		}
-		if state != stale {
+		grace := deathGrace
+		if !h.isLocal() && h.Doing != ended {
+			grace = lateness
+		}
+		if state != stale || ready {
 			lastHope = time.Now()
-		} else if time.Since(lastHope) >= deathGrace {
+		} else if time.Since(lastHope) >= grace {
 			return Policy{}, fmt.Errorf("run %s: %w (%s) before it saved policy %d; run the same command again to resume", d, ErrTrainerDied, h, version)
 		}
 		waited := time.Since(start)
@@ -138,11 +153,8 @@ func (d Dir) published(version int64, trainerLives bool) (bool, error) {
 		return err == nil, err
 	}
 	if trainerLives {
-		if exists(d.policy(version).Folder) {
-			return true, nil
-		}
-		latest, _ := d.linked(latestLink)
-		return version <= latest, nil
+		newest, err := d.newest(policyDir) // a look at the name alone could be answered from NFS's cache
+		return version <= newest, err
 	}
 	// The checkpoints of a run that is done with are often deleted to save space.
 	r, err := d.readRecord()
@@ -150,4 +162,24 @@ func (d Dir) published(version int64, trainerLives bool) (bool, error) {
 		return false, nil
 	}
 	return committed == 0 && r.Checkpointed && exists(d.policy(version).Folder), err
+}
+
+// visible reports whether a published version can be read, or is known to be pruned.
+func (d Dir) visible(version int64) (bool, error) {
+	versions, err := numbered(d.path(policyDir), "")
+	if err != nil || version == 0 {
+		return true, err
+	} else if !slices.Contains(versions, version) {
+		return len(versions) > 0 && versions[len(versions)-1] > version, nil
+	}
+	m, err := readManifest(d.policy(version).Folder)
+	for name, want := range m.Files {
+		if info, err := os.Stat(filepath.Join(d.policy(version).Folder, name)); err != nil || info.Size() != want.Size {
+			return false, nil //nolint:nilerr // it may yet appear
+		}
+	}
+	if errors.Is(err, errDamaged) { // a copy may lack its manifest, and loading will tell
+		err = nil
+	}
+	return true, err
 }

@@ -1,5 +1,10 @@
 package run
 
+import (
+	"errors"
+	"slices"
+)
+
 // keptCheckpoints is two, so that a damaged newest checkpoint is not the end of a run.
 const keptCheckpoints = 2
 
@@ -8,6 +13,8 @@ type Saving struct {
 	SaveEvery int64 // a checkpoint every so many steps; 0 means 1
 	KeepLast  int64 // keep this many of the newest policies; 0 is the default
 	KeepEvery int64 // also keep the versions that are multiples of this; 0 is none
+	// EvalEvery gives its multiples a checkpoint, and keeps them until their evaluation is logged; 0 is none.
+	EvalEvery int64
 	// FullModel makes the default the last 2 policies. For adapters it is
 	// every one, unless KeepEvery thins them.
 	FullModel bool
@@ -41,9 +48,16 @@ func (t *Trainer) prune() error {
 	}
 	// A pipeline at step s, running or resumed, has yet to ask for versions s-lag to s.
 	steps := append([]int64{t.next}, checkpoints...)
-	best, _ := t.dir.linked(bestLink)
+	// In this order, a policy whose evaluation is logged just now is spared for one reason or the other.
+	spared, err := t.dir.Unevaluated(t.saving.EvalEvery)
+	best, bestErr := t.dir.bestEvaluated()
+	if err := errors.Join(err, bestErr); err != nil {
+		return err
+	}
+	linked, _ := t.dir.linked(bestLink)
+	spared = append(spared, best, linked)
 	for _, version := range policies {
-		keep := version == best || t.saving.wants(version, t.next)
+		keep := slices.Contains(spared, version) || t.saving.wants(version, t.next)
 		for _, s := range steps {
 			keep = keep || s-t.lag <= version && version <= s
 		}

@@ -111,11 +111,14 @@ func (d Dir) clearFrom(next int64) error {
 			return err
 		}
 	}
-	if err := d.linkLatest(next); err != nil {
+	if err := d.link(latestLink, next); err != nil {
+		return err
+	}
+	if err := removeNumbered(d.path(evaluationDir), evaluationSuffix, next+1, remove); err != nil {
 		return err
 	}
 	if best, ok := d.linked(bestLink); ok && best > next {
-		if err := remove(d.path(bestLink)); err != nil {
+		if err := errors.Join(remove(d.path(bestLink)), d.linkBest()); err != nil {
 			return err
 		}
 	}

@@ -32,6 +32,7 @@ const (
 	checkpointDir = "checkpoint"
 	rolloutsDir   = "rollouts"
 	stateDir      = "state"
+	evaluationDir = "eval"
 
 	rolloutsSuffix = ".parquet"
 )

@@ -31,7 +31,7 @@ type Trainer struct {
 // Begin takes the run's lock, creates the run or checks it against want, and
 // clears what an earlier update left uncommitted. Use [Trainer.Info] from then
 // on: it has the values that the run chose first. Settings may change freely
-// until the first checkpoint; the base model never may.
+// until the first checkpoint, and the base model only with [Info.MayChange].
 func (d Dir) Begin(ctx context.Context, want Info, saving Saving) (*Trainer, error) {
 	if want.Model == "" {
 		return nil, fmt.Errorf("run %s needs a base model; give --model", d)
@@ -67,9 +67,15 @@ func (t *Trainer) start(want Info) error {
 		return err
 	}
 	t.next, t.saved, t.notes = s.Next, s.Next, s.Notes
-	info, err := merge(have, want, s.Next > 0)
+	info, err := merge(have, want, s.Next)
 	if err != nil {
-		return fmt.Errorf("cannot resume run %s: %w; repeat the first command, or use another --run", t.dir, err)
+		return fmt.Errorf("cannot resume run %s: %w; repeat the first command, use another --run, or give --allow-changes (in a recipe, ALLOW_CHANGES=yes)", t.dir, err)
+	}
+	for _, change := range info.Changes[min(len(have.Changes), len(info.Changes)):] {
+		t.notes = append(t.notes, fmt.Sprintf("run %s goes on although %s", t.dir, change.What))
+	}
+	if err := t.lock.check(); err != nil { // where locks are weak, two may have taken it at once
+		return fmt.Errorf("run %s: %w", t.dir, err)
 	}
 	t.record = record{Info: info, Checkpointed: s.Next > 0}
 	if err := t.dir.clearFrom(s.Next); err != nil {
@@ -84,7 +90,7 @@ func (t *Trainer) start(want Info) error {
 // Info returns run.json as it now stands.
 func (t *Trainer) Info() Info { return t.record.Info }
 
-// Notes tells the user of damaged checkpoints that Begin passed over.
+// Notes tells the user of damaged checkpoints that Begin passed over, and of changes that it allowed.
 func (t *Trainer) Notes() []string { return t.notes }
 
 // Next returns the step to train next. Earlier steps are to be skipped; a later one is a gap.
@@ -150,12 +156,12 @@ func (t *Trainer) commit(s Step, metrics []byte) (err error) {
 		return err
 	}
 	t.next, t.lag = version, max(t.lag, s.Lag)
-	if s.Last || version == t.record.Steps || version%max(t.saving.SaveEvery, 1) == 0 {
+	if s.Last || version == t.record.Steps || version%max(t.saving.SaveEvery, 1) == 0 || t.saving.EvalEvery > 0 && version%t.saving.EvalEvery == 0 {
 		if err := t.checkpoint(s.Checkpoint); err != nil {
 			return err
 		}
 	}
-	if err := t.dir.linkLatest(version); err != nil {
+	if err := t.dir.link(latestLink, version); err != nil {
 		return err
 	}
 	return t.prune()
@@ -180,7 +186,11 @@ func (t *Trainer) save(step int64, write func() error) error {
 		return fmt.Errorf("run %s is closed", t.dir)
 	}
 	if t.failed == nil {
-		if err := write(); err != nil {
+		err := t.lock.check()
+		if err == nil {
+			err = write()
+		}
+		if err != nil {
 			t.failed = fmt.Errorf("saving step %d in run %s: %w; the same command resumes from step %d", step, t.dir, err, t.saved)
 		}
 	}

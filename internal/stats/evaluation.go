@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/columns"
 )
 
 // The columns that the opt-bench verifier adds.
@@ -80,6 +81,13 @@ func readSamples(rows *format.Batch) ([]sample, error) {
 	tokens, noTokens, tokensErr := format.Tokens.Optional(rows)
 	finish, noFinish, finishErr := format.Finish.Optional(rows)
 	quality, noQuality, qualityErr := qualityColumn.Optional(rows)
+	lengths := make([]float64, rows.Len())
+	for i := range tokens {
+		count, counted := rows.Value(columns.CompletionTokens.Name(), i).(int64)
+		if lengths[i] = float64(len(tokens[i])); noTokens[i] {
+			lengths[i] = unless(!counted, float64(count))
+		}
+	}
 	if err := cmp.Or(rewardErr, correctErr, tokensErr, finishErr, qualityErr); err != nil {
 		return nil, err
 	}
@@ -91,7 +99,7 @@ func readSamples(rows *format.Batch) ([]sample, error) {
 		samples[i] = sample{
 			reward:     unless(noReward[i], rewards[i]),
 			correct:    unless(noCorrect[i], indicator(correct[i])),
-			length:     unless(noTokens[i], float64(len(tokens[i]))),
+			length:     lengths[i],
 			truncated:  unless(noFinish[i], indicator(finish[i] == "length")),
 			quality:    unless(noQuality[i], quality[i]),
 			group:      text(rows, format.Step.Name(), i) + " " + text(rows, format.Group.Name(), i),

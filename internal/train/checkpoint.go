@@ -58,7 +58,7 @@ func (t *Trainer) LoadOptimizer(dir string) error {
 			return fmt.Errorf("%s lacks %s of shape %v", path, name, dims)
 		}
 		t.state[name].Free()
-		t.state[name] = t.Model.Device.Upload(t.state[name].Shape, tensor.Data)
+		t.state[name] = t.state[name].Device().Upload(t.state[name].Shape, tensor.Data)
 		tensor.Release()
 	}
 	return t.fetchOwn()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/rlpipe/rlpipe/internal/loss"
 	"github.com/rlpipe/rlpipe/internal/model"
@@ -50,15 +51,18 @@ func Mean(vectors [][]float32) []float64 {
 
 // Inspect takes examples through m, and hands each to use with its features.
 func Inspect(ctx context.Context, m *model.Model, examples []*Example, batchTokens int, wanted Wanted, use func(*Example, Features)) error {
-	for _, batch := range pack(examples, limitsFor(m, batchTokens)) {
-		p := newPass(m, batch, mode{hidden: slices.Contains(wanted.Layers, m.Layers)})
-		p.layers = wanted.Layers
-		err := p.inspect(ctx, wanted, use)
-		if p.free(); err != nil {
-			return err
-		}
-	}
-	return nil
+	how := func([]*Example) mode { return mode{hidden: slices.Contains(wanted.Layers, m.Layers)} }
+	var using sync.Mutex
+	return inWaves(m, packFor(m, examples, limitsFor(m, batchTokens)), how, func(w wave) error {
+		return w.each(func(_ int, p *pass) error {
+			p.layers = wanted.Layers
+			return p.inspect(ctx, wanted, func(e *Example, found Features) {
+				using.Lock()
+				defer using.Unlock()
+				use(e, found)
+			})
+		})
+	})
 }
 
 func (p *pass) inspect(ctx context.Context, wanted Wanted, use func(*Example, Features)) error {

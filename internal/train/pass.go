@@ -13,11 +13,13 @@ import (
 
 // pass takes one micro-batch through the model, and perhaps back.
 type pass struct {
-	model  *model.Model
-	batch  *microBatch
-	mode   mode
-	shapes string
-	held   []xla.Values // for each stage so far, its input and what its forward program kept
+	model    *model.Model
+	examples []*Example
+	batch    *microBatch
+	mode     mode
+	shapes   string
+	held     []xla.Values // for each stage so far, its input and what its forward program kept
+	incoming xla.Values   // on the way back, the gradient in the next stage's outputs
 
 	layers []int               // whose hidden states are wanted
 	states map[int][][]float32 // of those layers, for each token of the batch
@@ -26,13 +28,15 @@ type pass struct {
 // A recorder takes a trained token's log-probability and entropy.
 type recorder = func(t *loss.Token, logProb, entropy float64)
 
-func newPass(m *model.Model, examples []*Example, how mode) *pass {
+func newPass(m *model.Model, device *xla.Device, examples []*Example, how mode) *pass {
 	batch := place(m, examples)
-	return &pass{model: m, batch: batch, mode: how, shapes: batch.Shapes(), states: map[int][][]float32{}}
+	batch.MoveTo(device)
+	return &pass{model: m.On(device), examples: examples, batch: batch, mode: how, shapes: batch.Shapes(), states: map[int][][]float32{}}
 }
 
 func (p *pass) free() {
 	p.batch.Free()
+	p.incoming.Free()
 	for _, values := range p.held {
 		values.Free()
 	}
@@ -157,21 +161,18 @@ func (p *pass) pushes() xla.Values {
 	return all
 }
 
-// backward adds the gradient of the batch's loss to grads.
-func (p *pass) backward(ctx context.Context, grads xla.Values) error {
-	incoming := p.pushes()
-	defer incoming.Free()
-	for i, s := range slices.Backward(stagesOf(p.model)) {
-		if s.kind == "embedding" && !p.mode.full {
-			break
-		}
-		out, err := p.run(ctx, s, true, incoming, p.held[i], grads.Under(s.prefix()))
-		if err != nil {
-			return err
-		}
-		incoming.Free()
-		p.held[i].Free()
-		incoming["y"+gradSuffix] = out["x"+gradSuffix]
+// goBack takes the gradient through stage i. It adds the weights' gradients to grads, or returns them apart.
+func (p *pass) goBack(ctx context.Context, i int, s stage, grads xla.Values) (xla.Values, error) {
+	if s.kind == "head" {
+		p.incoming = p.pushes()
 	}
-	return nil
+	out, err := p.run(ctx, s, true, p.incoming, p.held[i], grads.Under(s.prefix()))
+	if err != nil {
+		return nil, err
+	}
+	p.incoming.Free()
+	p.held[i].Free()
+	p.incoming["y"+gradSuffix] = out["x"+gradSuffix]
+	delete(out, "x"+gradSuffix)
+	return out, nil
 }

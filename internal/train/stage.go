@@ -41,6 +41,7 @@ type mode struct {
 	full    bool // every weight is trained, not just the adapter
 	entropy bool // the loss has a gradient in the entropy
 	hidden  bool // the head also gives the last hidden states, and takes their gradient
+	apart   bool // the backward program gives the weights' gradients, as it cannot add to those on other devices
 }
 
 // build makes one of the stage's programs. The backward one takes the gradient of each output,
@@ -89,7 +90,7 @@ func (s stage) build(m *model.Model, in model.Input, how mode, backward bool) g.
 		if grad == nil {
 			continue
 		}
-		if i > 0 {
+		if i > 0 && !how.apart {
 			grad = g.Add(g.Accumulator(names[i]+gradSuffix, grad.Shape), grad)
 		}
 		grads[names[i]+gradSuffix], all = grad, append(all, grad)

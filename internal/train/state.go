@@ -29,15 +29,22 @@ func New(m *model.Model, settings Settings) (t *Trainer, err error) {
 	for _, w := range t.own {
 		t.names, t.kept, t.state[w.Name] = append(t.names, w.Name), append(t.kept, w.Name), m.Device.Floats(w.Values, w.Dims...)
 	}
-	shapes := map[string]g.Shape{}
-	for _, name := range t.names {
-		shapes[name+gradSuffix] = t.holder(name)[name].Shape
-		for _, suffix := range t.Optimizer.moments {
-			shapes[name+suffix], t.kept = shapes[name+gradSuffix], append(t.kept, name+suffix)
+	for _, home := range m.Device.Peers() {
+		shapes := map[string]g.Shape{}
+		for _, name := range t.names {
+			if weight := t.holder(name)[name]; weight.Device() == home {
+				shapes[name+gradSuffix] = weight.Shape
+				for _, suffix := range t.Optimizer.moments {
+					shapes[name+suffix], t.kept = weight.Shape, append(t.kept, name+suffix)
+				}
+			}
+		}
+		zeros, err := home.Zeros(shapes)
+		if maps.Copy(t.state, zeros); err != nil {
+			return t, err
 		}
 	}
-	zeros, err := m.Device.Zeros(shapes)
-	if maps.Copy(t.state, zeros); err == nil && t.Loss.Has(loss.Hidden) {
+	if t.Loss.Has(loss.Hidden) {
 		err = t.keepCopies(t.modelNames(), averageSuffix)
 	}
 	if err == nil && t.Procedure.start != nil {
@@ -68,7 +75,7 @@ type weightProgram struct {
 	build  func(weight *g.Node, state func(suffix string) *g.Node) g.Named
 }
 
-// runOn runs a program on each of the weights, and returns their reports, each added up.
+// runOn runs a program on each of the weights, where that lies, and returns their reports, each added up.
 func (t *Trainer) runOn(weights []string, p weightProgram) ([]float64, error) {
 	type key struct{ name, shape string }
 	reports := make([]float64, len(weights))
@@ -76,7 +83,7 @@ func (t *Trainer) runOn(weights []string, p weightProgram) ([]float64, error) {
 		holder := t.holder(weight)
 		own := xla.Values{self: holder[weight]}
 		shape := own[self].Shape
-		out, err := t.Model.Run(key{p.name, shape.String()}, func() g.Program {
+		out, err := t.Model.On(own[self].Device()).Run(key{p.name, shape.String()}, func() g.Program {
 			return g.Build(p.build(g.Param(self, shape), func(suffix string) *g.Node { return g.Param(suffix, shape) }), nil)
 		}, p.inputs, own, t.state.Under(weight))
 		if err != nil {

@@ -135,7 +135,7 @@ func (t *Trainer) accumulate(ctx context.Context, examples []*Example, onPolicy 
 		}
 	}
 	limit := limitsFor(t.Model, t.BatchTokens)
-	batches := pack(examples, limit)
+	batches := packFor(t.Model, examples, limit)
 	compared, err := t.compareSpread(ctx, batches, onPolicy, record)
 	if err != nil {
 		return err
@@ -143,27 +143,27 @@ func (t *Trainer) accumulate(ctx context.Context, examples []*Example, onPolicy 
 	if err := t.scoreAveraged(ctx, examples); err != nil {
 		return err
 	}
-	for _, batch := range batches {
+	how := func(batch []*Example) mode {
 		// An example that is too long by itself is computed twice, so that only each layer's input is kept.
 		fits := len(batch[0].Prompt)-1+batch[0].length() <= limit.most
-		p := newPass(t.Model, batch, mode{keep: fits, full: t.full(), entropy: t.Loss.Has(loss.EntropyPushed), hidden: t.Loss.Has(loss.Hidden)})
-		err := p.forward(ctx, true, record)
-		if err == nil {
-			for _, group := range byGroup(batch) {
+		return mode{keep: fits, full: t.full(), entropy: t.Loss.Has(loss.EntropyPushed), hidden: t.Loss.Has(loss.Hidden), apart: len(t.Model.Device.Peers()) > 1}
+	}
+	return inWaves(t.Model, batches, how, func(w wave) error {
+		if err := w.each(func(_ int, p *pass) error { return p.forward(ctx, true, record) }); err != nil {
+			return err
+		}
+		for _, p := range w {
+			for _, group := range byGroup(p.examples) {
 				if t.Loss.Compare != nil && !compared[group[0].Group] {
 					t.Loss.Compare(rowsOf(group))
 				}
 			}
-			for _, e := range batch {
+			for _, e := range p.examples {
 				t.Loss.Apply(&e.Row)
 			}
-			err = p.backward(ctx, t.state)
 		}
-		if p.free(); err != nil {
-			return err
-		}
-	}
-	return nil
+		return t.backward(ctx, w)
+	})
 }
 
 // compareSpread compares the groups that no micro-batch holds whole, and says which those are.

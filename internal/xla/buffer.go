@@ -23,7 +23,9 @@ type Buffer struct {
 	Skip    int // if not 0, the buffer holds a matrix as in [graph.Inset]
 	device  *pjrt.Buffer
 	err     error
-	offline *Offline // counts it, in place of device
+	on      *Device
+	copies  []*Buffer // on other devices; see Replicate
+	counted bool      // by an Offline, in place of device
 }
 
 var elementTypes = map[graph.DType]dtypes.DType{
@@ -33,16 +35,16 @@ var elementTypes = map[graph.DType]dtypes.DType{
 // Upload copies little-endian data to the device.
 func (d *Device) Upload(shape graph.Shape, data []byte) *Buffer {
 	if len(data) != shape.Bytes() {
-		return &Buffer{Shape: shape, err: fmt.Errorf("%d bytes do not make a %s", len(data), shape)}
+		return &Buffer{Shape: shape, on: d, err: fmt.Errorf("%d bytes do not make a %s", len(data), shape)}
 	}
 	if d.offline != nil {
-		return d.offline.newBuffer(shape)
+		return d.newOffline(shape)
 	}
-	buffer, err := d.client.BufferFromHost().FromRawData(data, elementTypes[shape.DType], shape.Dims).Done()
+	buffer, err := d.client.BufferFromHost().FromRawData(data, elementTypes[shape.DType], shape.Dims).ToDeviceNum(d.number).Done()
 	if err != nil {
 		err = fmt.Errorf("copying %d bytes to %s: %w", len(data), d, oneLine(err))
 	}
-	return &Buffer{Shape: shape, device: buffer, err: err}
+	return &Buffer{Shape: shape, device: buffer, on: d, err: err}
 }
 
 // viewAlignment is what XLA asks of memory that it does not own.
@@ -60,11 +62,11 @@ func (d *Device) View(shape graph.Shape, data []byte, inset bool) *Buffer {
 	if before > 0 {
 		shape = shape.DType.Of(shape.Dims[0]+1, shape.Dims[1])
 	}
-	buffer, err := d.client.CreateViewOfDeviceBuffer(unsafe.Add(start, -before), elementTypes[shape.DType], shape.Dims)
+	buffer, err := d.client.CreateViewOfDeviceBuffer(unsafe.Add(start, -before), elementTypes[shape.DType], shape.Dims, d.client.AddressableDevices()[d.number])
 	if err != nil {
 		return nil
 	}
-	return &Buffer{Shape: shape, Skip: before / size, device: buffer}
+	return &Buffer{Shape: shape, Skip: before / size, device: buffer, on: d}
 }
 
 // Floats copies values to the device, with the given dimensions or else as a vector.
@@ -179,10 +181,16 @@ func (b *Buffer) read(as graph.DType, into []byte) error {
 
 // Free gives the memory back now. The garbage collector would too, but it does not know the size.
 func (b *Buffer) Free() {
-	if b != nil && b.device != nil {
+	if b == nil {
+		return
+	}
+	for _, copied := range b.copies {
+		copied.Free()
+	}
+	if b.device != nil {
 		_ = b.device.Destroy() // nothing can be done about a buffer that will not go
-	} else if b != nil && b.offline != nil {
-		b.offline.count(-b.Bytes())
-		b.offline = nil
+	} else if b.counted {
+		b.on.offline.count(-b.Bytes())
+		b.counted = false
 	}
 }

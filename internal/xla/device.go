@@ -37,18 +37,35 @@ import (
 	"github.com/rlpipe/rlpipe/internal/plugin"
 )
 
-// Device is one processor or GPU. It is for one goroutine at a time.
+// Device is one processor or GPU. It is for one goroutine at a time, but each of its peers may have another.
 type Device struct {
-	client   *pjrt.Client
-	plugin   plugin.Plugin
-	programs map[any]*Program
-	memory   int
-	cpu      bool
-	offline  *Offline // in place of client
+	*platform
+	number  int
+	offline *Offline // in place of client
 }
 
-// Open starts the device that --device names.
-func Open(name string) (*Device, error) {
+// A platform is what devices that were opened together share.
+type platform struct {
+	client *pjrt.Client
+	plugin plugin.Plugin
+	peers  []*Device
+	memory int // of each
+	cpu    bool
+
+	compiling sync.Mutex
+	programs  map[any]*Program
+}
+
+func (p *platform) devices(count int) *Device {
+	p.programs = map[any]*Program{}
+	for number := range count {
+		p.peers = append(p.peers, &Device{platform: p, number: number})
+	}
+	return p.peers[0]
+}
+
+// Open starts count devices of the kind that --device names, and returns the first.
+func Open(name string, count int) (*Device, error) {
 	found, err := plugin.Find(name)
 	if err != nil {
 		return nil, err
@@ -57,10 +74,17 @@ func Open(name string) (*Device, error) {
 		tuneMalloc()
 	}
 	setEnvironment(found)
-	options := pjrt.NamedValuesMap{"cpu_device_count": int64(1)}
+	options := pjrt.NamedValuesMap{"cpu_device_count": int64(count)}
 	if found.CUDA {
+		if count > 1 && found.Index > 0 {
+			return nil, errors.New("several devices start at cuda:0; choose them with CUDA_VISIBLE_DEVICES")
+		}
+		var visible []int64
+		for i := range count {
+			visible = append(visible, int64(found.Index+i))
+		}
 		// Two stages share the card, so neither may take most of it in advance.
-		options = pjrt.NamedValuesMap{"preallocate": false, "memory_fraction": float32(0.95), "visible_devices": []int64{int64(found.Index)}}
+		options = pjrt.NamedValuesMap{"preallocate": false, "memory_fraction": float32(0.95), "visible_devices": visible}
 	}
 	var library *pjrt.Plugin
 	if err = checkLibrary(found.Path); err == nil {
@@ -73,7 +97,10 @@ func Open(name string) (*Device, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the plugin %s found no device (%w); run `rlpipe doctor`", found.Path, oneLine(err))
 	}
-	return &Device{client: client, plugin: found, programs: map[any]*Program{}, cpu: strings.EqualFold(client.Platform(), "cpu")}, nil
+	if client.NumDevices() < count {
+		return nil, fmt.Errorf("%d devices are wanted, and the plugin %s finds %d", count, found.Path, client.NumDevices())
+	}
+	return (&platform{client: client, plugin: found, cpu: strings.EqualFold(client.Platform(), "cpu")}).devices(count), nil
 }
 
 var tuneMalloc = sync.OnceFunc(func() { C.keep_freed_memory(C.size_t(hostMemory(cgroupList, cgroupRoot) / 2)) })
@@ -115,8 +142,15 @@ func (d *Device) IsCPU() bool { return d.cpu }
 func (d *Device) HasBF16() bool { return !d.IsCPU() || cpu.X86.HasAVX512BF16 }
 
 func (d *Device) String() string {
-	if d.plugin.CUDA {
+	name := "cuda"
+	if !d.plugin.CUDA {
+		name = strings.ToLower(d.client.Platform())
+	}
+	switch {
+	case len(d.peers) > 1:
+		return fmt.Sprintf("%d %s devices", len(d.peers), name)
+	case d.plugin.CUDA:
 		return fmt.Sprintf("cuda:%d", d.plugin.Index)
 	}
-	return strings.ToLower(d.client.Platform())
+	return name
 }

@@ -20,7 +20,7 @@ const cgroupList, cgroupRoot = "/proc/self/cgroup", "/sys/fs/cgroup"
 func (d *Device) Memory() int {
 	if d.memory == 0 {
 		if d.IsCPU() {
-			d.memory = hostMemory(cgroupList, cgroupRoot)
+			d.memory = hostMemory(cgroupList, cgroupRoot) / len(d.peers)
 		} else {
 			d.memory = cardMemory(d.plugin.Index)
 		}

@@ -22,14 +22,14 @@ static char *call(table *api, int function, void *request) {
 
 typedef struct { table *api; void *topology; char *error; } target;
 
-static target describe_card(const char *plugin, const char *card) {
+static target describe_card(const char *plugin, const char *card, const char *layout) {
 	void *library = dlopen(plugin, RTLD_LAZY);
 	table *(*get_api)(void) = library ? dlsym(library, "GetPjrtApi") : NULL;
 	if (!get_api) return (target){.error = strdup(dlerror())};
 	table *api = get_api();
 	struct { HEADER; } start = {sizeof start};
 	struct { HEADER; const char *name; size_t name_length; int type; const char *text; size_t length; } options[] = {
-		{sizeof *options, NULL, "target_config", 13, 0, card, strlen(card)}, {sizeof *options, NULL, "topology", 8, 0, "1x1x1", 5},
+		{sizeof *options, NULL, "target_config", 13, 0, card, strlen(card)}, {sizeof *options, NULL, "topology", 8, 0, layout, strlen(layout)},
 	};
 	struct { HEADER; const char *name; size_t length; void *options; size_t count; void *topology; } request = {sizeof request, NULL, "", 0, options, 2};
 	char *error = call(api, INITIALIZE, &start);
@@ -37,8 +37,8 @@ static target describe_card(const char *plugin, const char *card) {
 	return (target){api, request.topology, error};
 }
 
-static char *compile_for(table *api, void *topology, const char *text, int64_t *temporary) {
-	const char options[] = {0x1A, 4, 0x20, 1, 0x28, 1}; // a CompileOptionsProto: one replica, one partition
+static char *compile_for(table *api, void *topology, const char *text, char replicas, int64_t *temporary) {
+	const char options[] = {0x1A, 4, 0x20, replicas, 0x28, 1}; // a CompileOptionsProto, with one partition
 	struct { HEADER; const char *text; size_t length; const char *format; size_t format_length; } program = {sizeof program, NULL, text, strlen(text), "mlir", 4};
 	struct { HEADER; void *topology, *program; const char *options; size_t length; void *client, *executable; } request = {
 		sizeof request, NULL, topology, &program, options, sizeof options};
@@ -67,8 +67,6 @@ import (
 // Offline stands in for a GPU that is not there. Programs are compiled for it but not run, and
 // every buffer reads as zeros. It keeps count of the memory that the card would need.
 type Offline struct {
-	Programs int // compiled so far
-
 	api      *C.table
 	topology unsafe.Pointer
 
@@ -76,22 +74,26 @@ type Offline struct {
 	live, peak int
 }
 
-// OpenOffline takes the card as the text of XLA's GpuTargetConfigProto, and its memory in bytes.
-func OpenOffline(card string, memory int) (*Device, *Offline, error) {
+// OpenOffline takes a card as the text of XLA's GpuTargetConfigProto, its memory in bytes, and how many there are.
+func OpenOffline(card string, memory, count int) (*Device, error) {
 	found, err := plugin.Find("cuda")
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	setEnvironment(found)
-	path, text, o := C.CString(found.Path), C.CString(card), &Offline{}
+	path, text, layout := C.CString(found.Path), C.CString(card), C.CString(fmt.Sprint("1x1x", count))
 	defer C.free(unsafe.Pointer(path))
 	defer C.free(unsafe.Pointer(text))
-	target := C.describe_card(path, text)
+	defer C.free(unsafe.Pointer(layout))
+	target := C.describe_card(path, text, layout)
 	if err := fromC(target.error); err != nil {
-		return nil, nil, fmt.Errorf("%s: %w", found.Path, err)
+		return nil, fmt.Errorf("%s: %w", found.Path, err)
 	}
-	o.api, o.topology = target.api, target.topology
-	return &Device{plugin: found, programs: map[any]*Program{}, memory: memory, offline: o}, o, nil
+	first := (&platform{plugin: found, memory: memory}).devices(count)
+	for _, d := range first.peers {
+		d.offline = &Offline{api: target.api, topology: target.topology}
+	}
+	return first, nil
 }
 
 func fromC(message *C.char) error {
@@ -103,29 +105,28 @@ func fromC(message *C.char) error {
 }
 
 // compile returns the bytes that the program needs besides its arguments and results.
-func (o *Offline) compile(source string) (int, error) {
+func (o *Offline) compile(source string, replicas int) (int, error) {
 	text := C.CString(source)
 	defer C.free(unsafe.Pointer(text))
 	var temporary C.int64_t
-	err := fromC(C.compile_for(o.api, o.topology, text, &temporary))
-	o.Programs++
+	err := fromC(C.compile_for(o.api, o.topology, text, C.char(replicas), &temporary))
 	return int(temporary), err
 }
 
-func (o *Offline) newBuffer(shape graph.Shape) *Buffer {
-	o.count(shape.Bytes())
-	return &Buffer{Shape: shape, offline: o}
+func (d *Device) newOffline(shape graph.Shape) *Buffer {
+	d.offline.count(shape.Bytes())
+	return &Buffer{Shape: shape, on: d, counted: true}
 }
 
-func (o *Offline) execute(p *Program, inputs []*Buffer) []*Buffer {
-	o.count(p.temporary)
-	defer o.count(-p.temporary)
+func (d *Device) executeOffline(p *Program, inputs []*Buffer) []*Buffer {
+	d.offline.count(p.temporary)
+	defer d.offline.count(-p.temporary)
 	outputs := make([]*Buffer, len(p.results))
 	for i, result := range p.results {
 		if at := p.replaces[i]; at >= 0 {
 			outputs[i] = inputs[at]
 		} else {
-			outputs[i] = o.newBuffer(result.Shape)
+			outputs[i] = d.newOffline(result.Shape)
 		}
 	}
 	return outputs
@@ -138,10 +139,12 @@ func (o *Offline) count(bytes int) {
 	o.peak = max(o.peak, o.live)
 }
 
-// Peak is the most memory in use at once since the last call, and what is in use now.
-func (o *Offline) Peak() (peak, live int) {
-	o.counting.Lock()
-	defer o.counting.Unlock()
-	peak, o.peak = o.peak, o.live
-	return peak, o.live
+// OfflineUse is the most memory that any peer had in use since the last call, what all have in use now,
+// and how many programs have been compiled.
+func (d *Device) OfflineUse() (peak, live, programs int) {
+	for _, peer := range d.peers {
+		o := peer.offline
+		peak, live, o.peak = max(peak, o.peak), live+o.live, o.live
+	}
+	return peak, live, len(d.programs)
 }

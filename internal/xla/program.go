@@ -59,17 +59,22 @@ type Program struct {
 	donated            []bool // for each argument
 	replaces           []int  // for each result, the argument whose place it takes, or -1
 
-	offline   *Offline // in place of executable
-	temporary int      // bytes
+	home      *Device
+	temporary int // bytes, if it is offline and has no executable
 }
 
 // Compile compiles a program for the device.
-func (d *Device) Compile(source graph.Program) (*Program, error) {
-	p := &Program{arguments: source.Arguments, results: source.Results, donated: make([]bool, len(source.Arguments)), offline: d.offline}
+func (d *Device) Compile(source graph.Program) (*Program, error) { return d.compile(source, 1) }
+
+func (d *Device) compile(source graph.Program, replicas int) (*Program, error) {
+	p := &Program{arguments: source.Arguments, results: source.Results, donated: make([]bool, len(source.Arguments)), home: d}
 	var err error
-	if d.offline != nil {
-		p.temporary, err = d.offline.compile(source.Text)
-	} else {
+	switch {
+	case d.offline != nil:
+		p.temporary, err = d.offline.compile(source.Text, replicas)
+	case replicas > 1:
+		p.executable, err = d.client.Compile().WithStableHLO([]byte(source.Text)).WithSPMD(replicas).Done()
+	default:
 		p.executable, err = d.client.Compile().WithStableHLO([]byte(source.Text)).Done()
 	}
 	if err != nil {
@@ -87,20 +92,28 @@ func (d *Device) Compile(source graph.Program) (*Program, error) {
 // Run runs the program that key stands for. The first call with a key builds and compiles it, so
 // the key must hold everything that the program depends on.
 func (d *Device) Run(key any, build func() graph.Program, scopes ...Scope) (Values, error) {
-	p := d.programs[key]
-	if p == nil {
-		var err error
-		if p, err = d.Compile(build()); err != nil {
-			return nil, err
-		}
-		d.programs[key] = p
+	p, err := d.program(key, 1, build)
+	if err != nil {
+		return nil, err
 	}
-	return p.Run(scopes...)
+	return p.runOn(d, scopes)
 }
 
-// Run takes each argument from the first scope that has it. A result with an argument's name is
-// updated in place, and stays in that argument's scope. The other results are returned.
-func (p *Program) Run(scopes ...Scope) (Values, error) {
+func (d *Device) program(key any, replicas int, build func() graph.Program) (p *Program, err error) {
+	d.compiling.Lock()
+	defer d.compiling.Unlock()
+	if p = d.programs[key]; p == nil {
+		p, err = d.compile(build(), replicas)
+		d.programs[key] = p
+	}
+	return p, err
+}
+
+// Run takes each argument from the first scope that has it, and fetches those that lie on another device.
+// A result with an argument's name is updated in place, and stays in that argument's scope. The other results are returned.
+func (p *Program) Run(scopes ...Scope) (Values, error) { return p.runOn(p.home, scopes) }
+
+func (p *Program) runOn(d *Device, scopes []Scope) (Values, error) {
 	type place struct {
 		values Values
 		name   string
@@ -116,17 +129,27 @@ func (p *Program) Run(scopes ...Scope) (Values, error) {
 				break
 			}
 		}
+		if found != nil && found.on != d && !p.donated[i] {
+			if copied := found.copyOn(d); copied != nil {
+				found = copied
+			} else {
+				found = found.copyTo(d)
+				defer found.Free()
+			}
+		}
 		switch {
 		case found == nil:
 			return nil, fmt.Errorf("a program lacks its argument %s", argument.Name)
 		case found.err != nil:
 			return nil, found.err
+		case found.on != d:
+			return nil, fmt.Errorf("%s is updated away from its own device", places[i].name)
 		case !found.Equal(argument.Shape):
 			return nil, fmt.Errorf("%s is a %s, and the program takes a %s", places[i].name, found.Shape, argument.Shape)
 		}
 		inputs[i] = found
 	}
-	outputs, err := p.execute(inputs)
+	outputs, err := p.execute([]*Device{d}, inputs)
 	if err != nil {
 		return nil, fmt.Errorf("XLA: %w", oneLine(err))
 	}
@@ -141,22 +164,30 @@ func (p *Program) Run(scopes ...Scope) (Values, error) {
 	return results, nil
 }
 
-func (p *Program) execute(inputs []*Buffer) ([]*Buffer, error) {
-	if p.offline != nil {
-		return p.offline.execute(p, inputs), nil
+// execute takes the inputs of one device after another, and gives the outputs so.
+func (p *Program) execute(devices []*Device, inputs []*Buffer) ([]*Buffer, error) {
+	if p.executable == nil {
+		var outputs []*Buffer
+		for _, d := range devices {
+			outputs = append(outputs, d.executeOffline(p, inputs)...)
+		}
+		return outputs, nil
 	}
 	handles := make([]*pjrt.Buffer, len(inputs))
 	for i, in := range inputs {
 		handles[i] = in.device
 	}
 	call := p.executable.Execute(handles...)
+	if len(devices) == 1 && devices[0].number > 0 {
+		call.OnDeviceByNum(devices[0].number)
+	}
 	if slices.Contains(p.donated, true) {
 		call.SetDonate(p.donated)
 	}
 	handles, err := call.Done()
 	outputs := make([]*Buffer, len(handles))
 	for i, handle := range handles {
-		outputs[i] = &Buffer{Shape: p.results[i].Shape, device: handle}
+		outputs[i] = &Buffer{Shape: p.results[i%len(p.results)].Shape, device: handle, on: devices[i/len(p.results)]}
 	}
 	return outputs, err
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rlpipe/rlpipe/internal/generate"
@@ -37,9 +38,9 @@ var sizes = []struct{ name, config string }{
 func main() {
 	log.SetFlags(0)
 	tokens := flag.Int("tokens", 4096, "in each row, of which an eighth are its prompt")
+	only := flag.String("stage", "", "only the stages whose names have this text")
 	flag.Parse()
-	device, card := must2(xla.OpenOffline(h100, memory))
-	engine := must(model.NewEngine(device, "bf16", model.NoKernels))
+	one, eight := open(1), open(8)
 	fmt.Printf("%d rows of %d tokens on an H100 with %.0f GB\n\n", prompts*group, *tokens, memory/1e9)
 	fmt.Println("| Qwen2.5 | Stage | Peak GB | Programs | Seconds |\n|---|---|---|---|---|")
 	for _, size := range sizes {
@@ -48,24 +49,35 @@ func main() {
 		}
 		config := must(model.ParseConfig([]byte(`{"model_type": "qwen2", ` + size.config + `}`)))
 		for _, stage := range []struct {
-			name string
-			rank int
-			work func(*model.Model, [][]int32, int)
-		}{{"sample", 16, sample}, {"update, LoRA", 16, update}, {"update, every weight", 0, update}} {
-			began, programs := time.Now(), card.Programs
-			m := must(engine.Zeros(config, stage.rank == 0))
+			name   string
+			rank   int
+			engine model.Engine
+			work   func(*model.Model, [][]int32, int)
+		}{
+			{"sample", 16, one, sample}, {"update, LoRA", 16, one, update}, {"update, every weight", 0, one, update}, {"the same on each of 8", 0, eight, update},
+		} {
+			if stage.engine == eight && size.name != "7B" || !strings.Contains(stage.name, *only) {
+				continue
+			}
+			began := time.Now()
+			_, _, before := stage.engine.Device.OfflineUse()
+			m := must(stage.engine.Zeros(config, stage.rank == 0))
 			if stage.rank > 0 {
 				check(m.NewAdapter(stage.rank, 32, 0))
 			}
 			stage.work(m, promptsOf(*tokens/8), *tokens-*tokens/8)
 			m.Free()
-			peak, live := card.Peak()
+			peak, live, programs := stage.engine.Device.OfflineUse()
 			if live != 0 {
 				log.Fatalf("%s leaks %d bytes", stage.name, live)
 			}
-			fmt.Printf("| %s | %s | %.1f | %d | %.0f |\n", size.name, stage.name, float64(peak)/1e9, card.Programs-programs, time.Since(began).Seconds())
+			fmt.Printf("| %s | %s | %.1f | %d | %.0f |\n", size.name, stage.name, float64(peak)/1e9, programs-before, time.Since(began).Seconds())
 		}
 	}
+}
+
+func open(cards int) model.Engine {
+	return must(model.NewEngine(must(xla.OpenOffline(h100, memory, cards)), "bf16", model.NoKernels))
 }
 
 // promptsOf has a prompt for each row.
@@ -113,9 +125,4 @@ func check(err error) {
 func must[T any](value T, err error) T {
 	check(err)
 	return value
-}
-
-func must2[A, B any](a A, b B, err error) (A, B) {
-	check(err)
-	return a, b
 }

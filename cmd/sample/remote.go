@@ -1,0 +1,212 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/cli"
+	"github.com/rlpipe/rlpipe/internal/columns"
+	"github.com/rlpipe/rlpipe/internal/generate"
+	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/server"
+)
+
+// remote has a server draw the rollouts: as text from its own model, or as tokens from a run's policies.
+type remote struct {
+	*sampler
+	base     server.Model
+	sampling server.Sampling
+
+	mu      sync.Mutex
+	adapter string // that the server holds for us
+	version int64
+}
+
+// servesRun follows the rule for local weights: a --model that is not the run's base leaves the run alone.
+func (o *options) servesRun(s *cli.Stage, first *format.Batch) bool {
+	info, err := run.Dir(o.run).Info()
+	if o.run == "" || errors.Is(err, run.ErrNoRun) {
+		return o.run != "" && (first.Has(format.Step.Name()) || o.policy != "")
+	}
+	return !s.Given("model") || s.Given("allow-changes") || policy.SameFile(o.model, info.Model) || policy.SameFile(o.model, o.run)
+}
+
+func (p *sampler) connect() (err error) {
+	r := &remote{sampler: p, sampling: server.Sampling{Temperature: p.temperature, TopP: p.topP, TopK: p.topK, MaxTokens: p.maxTokens, Stop: p.stop, Extra: p.serverBody}}
+	ctx := p.stage.Context()
+	if p.source == nil {
+		if r.base, err = p.client.Model(ctx, p.model, p.stage.Given("model")); err == nil {
+			p.stage.Notef("sampling from %s at %s", r.base.ID, p.client)
+			p.stage.Fix("weights", "from outside the run")
+		}
+		if p.stage.Given("overlong") || p.stage.Given("max-prompt-tokens") || p.policy != "" {
+			p.stage.Warnf("--overlong, --max-prompt-tokens and --policy have no effect on a server's own model")
+		}
+		p.draw = r.drawText
+		return err
+	}
+	name := p.source.Base.Model.Name
+	if r.base, err = p.client.Model(ctx, name, false); err != nil {
+		return err
+	}
+	if err := p.client.CheckAdapters(ctx, r.base); err != nil {
+		return err
+	}
+	if !slices.Contains([]string{filepath.Base(r.base.ID), filepath.Base(r.base.Root)}, filepath.Base(name)) {
+		p.stage.Warnf("the server's model is %s, and the run's base is %s; if they differ, logprob_gap will be large", r.base.ID, name)
+	}
+	if !r.keepsLogProbs() {
+		p.stage.Warnf("the server's log-probabilities are not at --temperature %g, so the rows get none", p.temperature)
+	}
+	p.stage.Notef("sampling from the policies of %s, on %s at %s", p.source.Run, r.base.ID, p.client)
+	p.stage.OnExit(func() { r.replaceAdapter("") })
+	p.draw = r.drawTokens
+	return nil
+}
+
+func (r *remote) keepsLogProbs() bool { return r.temperature == 0 || r.temperature == 1 }
+
+// each sends one request for each rollout, as servers differ in how they seed several.
+func (r *remote) each(rows *format.Batch, requests []*request, finished func(int), ask func(context.Context, *request) error) error {
+	group, ctx := errgroup.WithContext(r.stage.Context())
+	group.SetLimit(r.patience.Concurrency)
+	var counting sync.Mutex
+	done := 0
+	for _, one := range requests {
+		if ctx.Err() != nil {
+			break
+		}
+		group.Go(func() error {
+			if err := ask(ctx, one); err != nil {
+				return fmt.Errorf("%s: %w", rows.Where(one.row), err)
+			}
+			counting.Lock()
+			defer counting.Unlock()
+			done++
+			finished(done)
+			return nil
+		})
+	}
+	return cmp.Or(group.Wait(), context.Cause(r.stage.Context()))
+}
+
+func (r *remote) drawText(rows *format.Batch, requests []*request, finished func(int)) error {
+	return r.each(rows, requests, finished, func(ctx context.Context, one *request) error {
+		prompt, err := r.textPrompt(rows.Slice(one.row, one.row+1))
+		if err == nil {
+			one.reply, err = r.client.Complete(ctx, r.sampling.Request(r.base, one.randomness(), prompt))
+			one.Finish = one.reply.Finish
+		}
+		return err
+	})
+}
+
+func (r *remote) textPrompt(row *format.Batch) (server.Body, error) {
+	messages, _, messagesErr := format.Messages.Optional(row)
+	tools, _, toolsErr := format.Tools.Optional(row)
+	if err := cmp.Or(messagesErr, toolsErr); err != nil {
+		return nil, err
+	} else if row.Value(format.PrefixTokens.Name(), 0) != nil {
+		return nil, errors.New("continuing from prefix_tokens is not supported")
+	}
+	if len(messages[0]) == 0 {
+		text, isText := row.Value(format.Prompt.Name(), 0).(string)
+		if !isText || text == "" {
+			return nil, errors.New("no prompt: a server needs messages or prompt; prompts adds them")
+		}
+		return server.Body{"prompt": text}, nil
+	}
+	var turns []json.RawMessage
+	for _, turn := range messages[0] {
+		turns = append(turns, format.AppendJSON(nil, turn.Object()))
+	}
+	body := server.Body{"messages": turns}
+	for key, text := range map[string]string{"tools": tools[0], "chat_template_kwargs": r.templateArgs} {
+		if text != "" {
+			body[key] = json.RawMessage(text)
+		}
+	}
+	return body, nil
+}
+
+func (r *remote) drawTokens(rows *format.Batch, requests []*request, finished func(int)) error {
+	served, err := r.serve(requests)
+	if err != nil {
+		return err
+	}
+	room := min(r.source.Config.Context, cmp.Or(r.base.Context, r.source.Config.Context))
+	return r.each(rows, requests, finished, func(ctx context.Context, one *request) error {
+		reply, err := r.client.Complete(ctx, r.sampling.Request(served, one.randomness(), server.Body{
+			"prompt": one.prompt, "max_tokens": max(1, min(r.maxTokens, room-len(one.prompt))), "stop_token_ids": r.stopIDs, "return_token_ids": true, "logprobs": 1,
+		}))
+		if err != nil {
+			return err
+		} else if len(reply.Tokens) == 0 || len(reply.LogProbs) != len(reply.Tokens) {
+			return fmt.Errorf("%s does not return token ids with their log-probabilities, so it cannot sample from a run; vLLM does, with return_token_ids", r.client)
+		}
+		one.Rollout = generate.Rollout{Tokens: reply.Tokens, Finish: reply.Finish, EndsInStopID: slices.Contains(r.stopIDs, reply.Tokens[len(reply.Tokens)-1])}
+		if r.keepsLogProbs() {
+			one.LogProbs = reply.LogProbs
+		}
+		return policy.CheckTokens(reply.Tokens, r.source.Config.Vocabulary)
+	})
+}
+
+// serve gives the server the requests' version. Each has a new name, so nothing cached from another is reused.
+func (r *remote) serve(requests []*request) (server.Model, error) {
+	served, version := r.base, requests[0].version
+	if r.adapter != "" && r.version == version {
+		served.ID = r.adapter
+		return served, nil
+	}
+	weights, err := r.source.Await(version)
+	switch {
+	case err != nil:
+		return served, err
+	case weights.Model.Dir != r.source.Base.Model.Dir:
+		return served, fmt.Errorf("policy %d is a whole model, and a server can only load adapters; train with LoRA, or leave out --server", version)
+	case weights.Adapter == "":
+		return served, nil
+	}
+	served.ID = fmt.Sprintf("rlpipe-%d-%s", version, rand.Text())
+	if err := r.client.LoadAdapter(r.stage.Context(), served.ID, weights.Adapter); err != nil {
+		return served, fmt.Errorf("the server must be able to read %s: %w", weights.Adapter, err)
+	}
+	r.replaceAdapter(served.ID)
+	r.version = version
+	return served, nil
+}
+
+func (r *remote) replaceAdapter(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.adapter != "" {
+		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+		defer cancel()
+		_ = r.client.UnloadAdapter(ctx, r.adapter) // the server evicts it when it needs the room
+	}
+	r.adapter = name
+}
+
+// withText sets the columns of completions that came as text.
+func withText(rows *format.Batch, requests []*request) *format.Batch {
+	rows = rows.Without(format.PromptTokens.Name(), format.Tokens.Name(), format.Logprobs.Name(), format.Entropy.Name())
+	rows = format.Completion.Set(rows, each(requests, func(r *request) string { return r.reply.Text }), nil)
+	rows = columns.CompletionTokens.Set(rows, each(requests, func(r *request) int32 { return int32(r.reply.Length) }), each(requests, func(r *request) bool { return r.reply.Length == 0 }))
+	if !rows.Has(format.Tools.Name()) {
+		return rows
+	}
+	return format.NewColumn[string]("tool_calls").Set(rows, each(requests, func(r *request) string { return r.reply.ToolCalls }), each(requests, func(r *request) bool { return r.reply.ToolCalls == "" }))
+}

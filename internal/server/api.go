@@ -1,0 +1,166 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// A Model is one that the server offers.
+type Model struct {
+	ID      string `json:"id"`
+	Owner   string `json:"owned_by"`
+	Root    string `json:"root"`
+	Parent  string `json:"parent"` // of an adapter
+	Context int    `json:"max_model_len"`
+}
+
+// Model picks the one with a name. If that is only preferred, the server's only model will do.
+func (c *Client) Model(ctx context.Context, name string, required bool) (Model, error) {
+	var reply struct{ Data []Model }
+	err := c.call(ctx, "models", nil, &reply)
+	if refusal, refused := errors.AsType[Refusal](err); refused && refusal.Status == http.StatusNotFound && required {
+		return Model{ID: name}, nil // a gateway may list nothing
+	} else if err != nil {
+		return Model{}, err
+	}
+	var bases []Model
+	var names []string
+	for _, m := range reply.Data {
+		if m.ID == name || m.Root == name && name != "" && m.Parent == "" {
+			return m, nil
+		} else if names = append(names, m.ID); m.Parent == "" {
+			bases = append(bases, m)
+		}
+	}
+	if len(bases) == 1 && !required {
+		return bases[0], nil
+	}
+	return Model{}, fmt.Errorf("%s serves %q; name one with --model", c, names[:min(len(names), 20)])
+}
+
+// A Body is the JSON object of a request.
+type Body map[string]any
+
+// Sampling is what all requests of a stage share.
+type Sampling struct {
+	Temperature, TopP float64
+	TopK, MaxTokens   int
+	Stop              []string
+	Extra             Body // goes in last, where null removes a key
+}
+
+// Request starts a body. Servers that are known to take more settings are told them all, since their
+// own defaults differ: llama.cpp has a top_k and a min_p, and vLLM reads generation_config.json.
+func (s Sampling) Request(m Model, seed uint64, more Body) Body {
+	body := Body{"model": m.ID, "max_tokens": s.MaxTokens, "temperature": s.Temperature, "top_p": s.TopP, "seed": seed >> 33}
+	if len(s.Stop) > 0 {
+		body["stop"] = s.Stop
+	}
+	own, known := map[string]Body{
+		"vllm":     {"repetition_penalty": 1, "include_stop_str_in_output": true, "skip_special_tokens": false},
+		"sglang":   {"repetition_penalty": 1, "no_stop_trim": len(s.Stop) > 0},
+		"llamacpp": {"repeat_penalty": 1},
+	}[m.Owner]
+	if maps.Copy(body, own); known {
+		body["min_p"] = 0
+	}
+	if known || s.TopK > 0 {
+		body["top_k"] = cmp.Or(s.TopK, -1)
+	}
+	maps.Copy(body, more)
+	maps.Copy(body, s.Extra)
+	maps.DeleteFunc(body, func(_ string, value any) bool { return value == nil })
+	return body
+}
+
+// A Completion is the answer to one request. Tokens and LogProbs are there only if they were asked for and given.
+type Completion struct {
+	Text, Finish string
+	ToolCalls    string // as JSON
+	Length       int
+	Tokens       []int32
+	LogProbs     []float32
+}
+
+// Complete asks for a chat's next turn if the body has messages, and else continues its prompt.
+func (c *Client) Complete(ctx context.Context, body Body) (Completion, error) {
+	var reply struct {
+		Choices []struct {
+			Text    string
+			Message struct {
+				Content, Reasoning string
+				ReasoningContent   string            `json:"reasoning_content"`
+				ToolCalls          []json.RawMessage `json:"tool_calls"`
+			}
+			Finish   string  `json:"finish_reason"`
+			Tokens   []int32 `json:"token_ids"`
+			LogProbs struct {
+				OfTokens []float32 `json:"token_logprobs"`
+			}
+		}
+		Usage struct {
+			Length int `json:"completion_tokens"`
+		}
+	}
+	path := "completions"
+	if body["messages"] != nil {
+		path = "chat/completions"
+	}
+	if err := c.call(ctx, path, body, &reply); err != nil {
+		return Completion{}, err
+	} else if len(reply.Choices) != 1 {
+		return Completion{}, fmt.Errorf("%s gave %d completions for one request", c, len(reply.Choices))
+	}
+	choice := reply.Choices[0]
+	if slices.Contains([]string{"abort", "error"}, choice.Finish) {
+		return Completion{}, fmt.Errorf("%s broke a completion off, with the finish_reason %s", c, choice.Finish)
+	}
+	done := Completion{Text: choice.Text + choice.Message.Content, Finish: cmp.Or(choice.Finish, "stop"), Length: reply.Usage.Length, Tokens: choice.Tokens, LogProbs: choice.LogProbs.OfTokens}
+	// Verifiers expect reasoning where the model wrote it.
+	if thought := strings.TrimSpace(cmp.Or(choice.Message.ReasoningContent, choice.Message.Reasoning)); thought != "" {
+		if done.Text != "" || done.Finish != "length" {
+			thought += "\n</think>\n\n"
+		}
+		done.Text = "<think>\n" + thought + done.Text
+	}
+	if len(choice.Message.ToolCalls) > 0 {
+		calls, _ := json.Marshal(choice.Message.ToolCalls) // they were just read
+		done.ToolCalls = string(calls)
+	}
+	return done, nil
+}
+
+// CheckAdapters fails unless the server can load adapters as it runs. It sends a request that such a server finds incomplete.
+func (c *Client) CheckAdapters(ctx context.Context, m Model) error {
+	err := c.call(ctx, "load_lora_adapter", Body{}, nil)
+	refusal, refused := errors.AsType[Refusal](err)
+	switch {
+	case refused && (refusal.Status == http.StatusBadRequest || refusal.Status == http.StatusUnprocessableEntity):
+		return nil
+	case err == nil || refused && slices.Contains([]int{http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented}, refusal.Status):
+		return fmt.Errorf("%s (%s) cannot load adapters as it runs, so it cannot sample from a run; start vLLM with --enable-lora and "+
+			"VLLM_ALLOW_RUNTIME_LORA_UPDATING=True, or give --run '' to sample from its model as it is", c, cmp.Or(m.Owner, "of an unknown kind"))
+	}
+	return err
+}
+
+// LoadAdapter has the server read an adapter's folder, and serve it under a name.
+func (c *Client) LoadAdapter(ctx context.Context, name, folder string) error {
+	err := c.call(ctx, "load_lora_adapter", Body{"lora_name": name, "lora_path": folder}, nil)
+	if err != nil && strings.Contains(err.Error(), "already been loaded") { // by a try whose answer was lost
+		return nil
+	}
+	return err
+}
+
+// UnloadAdapter frees an adapter.
+func (c *Client) UnloadAdapter(ctx context.Context, name string) error {
+	return c.call(ctx, "unload_lora_adapter", Body{"lora_name": name}, nil)
+}

@@ -1,0 +1,128 @@
+package shard
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/rlpipe/rlpipe/format"
+)
+
+type batches []*format.Batch
+
+func (b *batches) Next() (*format.Batch, error) {
+	if len(*b) == 0 {
+		return nil, io.EOF
+	}
+	first := (*b)[0]
+	*b = (*b)[1:]
+	return first, nil
+}
+
+// dealt is what one shard writes, a row at a time.
+func dealt(share Share, steps [][]string, inStep bool) *batches {
+	var out batches
+	for step, groups := range steps {
+		hand := share.Deal(groups, inStep)
+		rows := format.Group.Set(format.New(len(groups)), groups, nil).Take(hand.Places)
+		if inStep {
+			rows = format.Step.Fill(rows, int64(step))
+		}
+		for i := range rows.Len() {
+			out = append(out, hand.Number(rows).Slice(i, i+1))
+		}
+	}
+	return &out
+}
+
+func text(source format.Source) (string, error) {
+	var all []byte
+	for {
+		rows, err := source.Next()
+		if errors.Is(err, io.EOF) {
+			return string(all), nil
+		} else if err != nil {
+			return "", err
+		}
+		for i := range rows.Len() {
+			all = format.AppendJSON(all, rows.Row(i))
+		}
+	}
+}
+
+func TestMergedShardsEqualOneProcess(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		steps := rapid.SliceOfN(rapid.SliceOfN(rapid.StringMatching("[a-e]"), 1, 9), 1, 4).Draw(t, "groups")
+		count, inStep := rapid.IntRange(1, 7).Draw(t, "count"), rapid.Bool().Draw(t, "inStep")
+		var shards []format.Source
+		owners := map[string]int{}
+		for index := range count {
+			part := dealt(Share{index: index, count: count}, steps, inStep)
+			for _, row := range *part {
+				key := fmt.Sprint(row.Value("step", 0), row.Value("group", 0))
+				if owner, seen := owners[key]; seen && owner != index {
+					t.Fatalf("the group %s is split", key)
+				}
+				owners[key] = index
+			}
+			if shards = append(shards, part); inStep {
+				shards[index] = &StepReader{Source: part}
+			}
+		}
+		want, _ := text(dealt(Share{}, steps, inStep))
+		if got, err := text(Merge(rapid.Permutation(shards).Draw(t, "order"))); err != nil || got != want {
+			t.Fatalf("got %s, %v\nwant %s", got, err, want)
+		}
+	})
+}
+
+func TestMergeNamesWhatIsMissing(t *testing.T) {
+	part := func(index, count int) format.Source {
+		return dealt(Share{index: index, count: count}, [][]string{{"a", "b"}, {"c", "d"}}, true)
+	}
+	for want, shards := range map[string][]format.Source{
+		"one of 2 shards, and there are 1 inputs": {part(0, 2)},
+		"no input has row 1 of step 0":            {part(0, 2), part(0, 2)},
+		"no input has row 0 of step 0":            {part(1, 2), &batches{}},
+		"not a shard's":                           {part(0, 0)},
+		"a shard failed before its first row":     {part(0, 2), format.NewReader(strings.NewReader(""), "fifo")},
+	} {
+		if _, err := text(Merge(shards)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestFramesCarryAnyBytesInShortLines(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var wire, rest bytes.Buffer
+		want := make([][]byte, 3)
+		for range rapid.IntRange(0, 9).Draw(t, "writes") {
+			index := rapid.IntRange(0, 2).Draw(t, "index")
+			data := slices.Repeat(rapid.SliceOf(rapid.Byte()).Draw(t, "data"), 300)
+			if _, err := (FrameWriter{&wire, index}).Write(data); err != nil {
+				t.Fatal(err)
+			}
+			want[index] = append(want[index], data...)
+		}
+		for line := range bytes.Lines(wire.Bytes()) {
+			if len(line) >= 1024 {
+				t.Fatalf("a line has %d bytes", len(line))
+			}
+		}
+		for i, stream := range slices.Backward(SplitFrames(io.MultiReader(strings.NewReader("hello\n"), &wire), 3, &rest)) {
+			if got, err := io.ReadAll(stream); err != nil || !bytes.Equal(got, want[i]) {
+				t.Fatalf("stream %d differs (%v)", i, err)
+			}
+		}
+		if rest.String() != "hello\n" {
+			t.Fatalf("the rest is %q", &rest)
+		}
+	})
+}
