@@ -9,7 +9,7 @@ tools := $(abspath $(TOOLS))
 export PATH := $(CURDIR)/bin:$(PATH)
 export RLPIPE_TEST_DATA := $(if $(RLPIPE_TEST_DATA),$(abspath $(RLPIPE_TEST_DATA)))
 
-.PHONY: build install setup demo test test-soak test-slurm test-server lint learn peers goldens bench bench-verify gpu-compile gpu-bundle clean
+.PHONY: build install dist setup demo test test-soak test-slurm test-server lint learn peers goldens bench bench-verify bench-stream gpu-compile gpu-bundle clean
 
 # The light stages need no C compiler. Where there is one, building all alike compiles their packages once.
 build:
@@ -17,6 +17,18 @@ build:
 
 install: build
 	install -D -t "$(DESTDIR)$(PREFIX)/bin" bin/*
+	install -d "$(DESTDIR)$(PREFIX)/share/bash-completion/completions"
+	for name in rlpipe prompts sample verify score advantage update rounds; do \
+		rlpipe completion bash >"$(DESTDIR)$(PREFIX)/share/bash-completion/completions/$$name" || exit; done
+
+# The stages that use XLA need a C library at least as new as this machine's.
+dist: name = rlpipe-$(shell git describe --tags --always 2>/dev/null || echo unknown)-linux-$(shell go env GOARCH)
+dist:
+	rm -rf dist/$(name)
+	GOFLAGS="$$GOFLAGS -ldflags=-s" $(MAKE) install DESTDIR= PREFIX=dist/$(name)
+	cp -R LICENSE README.md docs dist/$(name)/
+	tar -C dist --owner=0 --group=0 -czf dist/$(name).tar.gz $(name)
+	rm -r dist/$(name)
 
 setup: build
 	rlpipe setup --model $(MODEL)
@@ -45,7 +57,7 @@ test-server: build $(tools)/llama-server/ready $(tools)/gguf/ready
 lint: $(tools)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint $(tools)/lint/ready
 	go vet -tags soak,slurm,llama ./...
 	"$<" run
-	shellcheck -x .ci/run $$(git ls-files '*.sh')
+	shellcheck -x .ci/run $$(git ls-files '*.sh' '*.bash')
 	"$(tools)/lint/bin/ruff" check $$(git ls-files '*.py')
 	"$(tools)/lint/bin/ruff" format --check $$(git ls-files '*.py')
 	"$(tools)/lint/bin/mypy" $$(git ls-files '*.py')
@@ -60,6 +72,7 @@ goldens: $(tools)/peers/ready
 	"$(tools)/peers/bin/python" scripts/model_goldens.py
 	"$(tools)/peers/bin/python" scripts/text_goldens.py
 	"$(tools)/peers/bin/python" scripts/trl_goldens.py
+	"$(tools)/peers/bin/python" scripts/trl_dump.py
 	"$(tools)/peers/bin/python" scripts/feature_goldens.py
 
 # For example: make bench BENCH='--parts step sample --rounds 1'
@@ -70,6 +83,9 @@ bench: setup $(tools)/peers/ready $(tools)/llama/ready
 # RLPIPE_TEST_DATA names the data. BENCH=--explain lists each disagreement.
 bench-verify: build $(tools)/math-verify/ready
 	"$(tools)/math-verify/bin/python" scripts/bench/verify.py $(BENCH)
+
+bench-stream: build
+	scripts/bench/stream.sh $(BENCH)
 
 gpu-compile: build
 	rlpipe setup --cuda
@@ -85,7 +101,7 @@ gpu-bundle:
 clean:
 	rm -rf bin dist
 
-$(tools)/pyarrow/ready: PACKAGES := pyarrow==27.0.0
+$(tools)/pyarrow/ready: PACKAGES := pyarrow==27.0.0 duckdb==2.0.1 pandas==3.1.2 tensorboard==2.22.0
 $(tools)/gguf/ready: PACKAGES := gguf==0.19.0
 $(tools)/lint/ready: PACKAGES := ruff==0.17.8 mypy==2.5.0
 $(tools)/math-verify/ready: PACKAGES := math-verify==0.9.0 pyarrow==27.0.0

@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode/utf8"
 )
 
 // A csvSource reads a header and rows, separated by commas, tabs or semicolons.
@@ -20,32 +19,22 @@ type csvSource struct {
 	names     []string
 	typed     []bool // per column: whether its cells are numbers or booleans
 	rows      rowBuilder
+	decoder   decoder
 	err       error // met after rows that were still to be returned
 }
 
 var errUnknownFormat = errors.New("this is not Arrow, Parquet, JSON Lines, a JSON array, CSV or TSV")
 
-func newCSVSource(in *bufio.Reader, name string) (Source, error) {
-	s := &csvSource{in: in, input: &input{name, "line"}}
-	if head, _ := in.Peek(min(in.Buffered(), 512)); bytes.IndexByte(head, 0) >= 0 {
+func newCSVSource(in *bufio.Reader, name string, note func(string)) (Source, error) {
+	s := &csvSource{in: in, input: &input{name, "line"}, decoder: decoder{note: note}}
+	head, _ := in.Peek(min(in.Buffered(), 512))
+	if line, _, _ := bytes.Cut(head, []byte("\n")); bytes.IndexByte(line, 0) >= 0 {
 		return nil, errUnknownFormat
 	}
-	header, _, err := s.record()
-	if errors.Is(err, io.EOF) {
-		return nil, errors.New("the table has no header")
-	} else if err != nil {
-		return nil, fmt.Errorf("in the header: %w", err)
+	if err := s.skipTitle(note); err != nil {
+		return nil, err
 	}
-	if len(header) > maxColumns {
-		return nil, errTooWide
-	}
-	for _, name := range header {
-		if name = restoreFormula(strings.TrimSpace(name)); name != "" && slices.Contains(s.names, name) {
-			return nil, fmt.Errorf("there are two columns named %q", name)
-		}
-		s.names = append(s.names, name)
-	}
-	return s, nil
+	return s, s.readHeader()
 }
 
 // Next waits for one row, and adds those that have arrived with it.
@@ -119,8 +108,8 @@ func (s *csvSource) record() (cells []string, line int, err error) {
 		}
 		quoted = s.endsQuoted(text[from:], quoted)
 	}
-	if !utf8.Valid(text) {
-		return nil, line, errNotUTF8
+	if text, err = s.decoder.decode(text); err != nil {
+		return nil, line, err
 	}
 	cells, err = splitCells(string(text), s.separator)
 	return cells, line, err
@@ -175,7 +164,7 @@ func splitCells(text string, separator byte) ([]string, error) {
 				end = len(text)
 			}
 			if cell, text = text[:end], text[end:]; strings.Contains(cell, "\r") {
-				return nil, errors.New("lines end in a lone carriage return; save the file with LF or CRLF")
+				return nil, errors.New("a line ends in a lone carriage return, and others do not; save the file with LF or CRLF")
 			}
 		}
 		if cells = append(cells, cell); text == "" {
@@ -194,7 +183,7 @@ func (s *csvSource) add(cells []string, line int) error {
 		named--
 	}
 	if len(cells) > len(s.names) || len(cells) < named {
-		return fmt.Errorf("the row has %d cells, and the header (%s) has %d; the header must be the first line, and a cell that holds %q needs quotes",
+		return fmt.Errorf("the row has %d cells, and the header (%s) has %d; a cell that holds %q needs quotes, and a title above the header may have to go",
 			len(cells), clip(strings.Join(s.names, ", "), 80), len(s.names), s.separator)
 	}
 	row := make(Object, 0, len(cells))
@@ -207,7 +196,7 @@ func (s *csvSource) add(cells []string, line int) error {
 		case i == 0: // the index of a pandas frame
 			name = "column_1"
 		default:
-			return fmt.Errorf("column %d has a value but no name; the header must be the first line, with no title above it", i+1)
+			return fmt.Errorf("column %d has a value but no name; name it in the header, or remove a title above that", i+1)
 		}
 		var value any
 		if text != "" || name == Completion.name { // a model can answer with nothing

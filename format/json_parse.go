@@ -20,13 +20,14 @@ var errWouldWait = errors.New("the row is incomplete")
 // A jsonParser reads JSON values. Unlike encoding/json it keeps the order of
 // keys, takes NaN and Infinity, and can stop short of a read that might block.
 type jsonParser struct {
-	source io.Reader // nil when buf is all there is
-	wait   bool      // whether it may read from source
-	buf    []byte    // from the start of the current row, or earlier
-	start  int       // of the current row in buf
-	at     int
-	line   int
-	err    error // why peek gave nothing
+	source  io.Reader // nil when buf is all there is
+	wait    bool      // whether it may read from source
+	buf     []byte    // from the start of the current row, or earlier
+	start   int       // of the current row in buf
+	at      int
+	line    int
+	decoder decoder
+	err     error // why peek gave nothing
 }
 
 func parseJSON(text string) (any, error) {
@@ -175,10 +176,9 @@ func (p *jsonParser) text() (string, error) {
 		case c == '\n':
 			return "", errors.New("bad JSON: a string is still open at the end of the line")
 		case c == '"' && !escaped:
-			raw := p.buf[p.start+from : p.at]
-			p.at++
-			if !utf8.Valid(raw) {
-				return "", errNotUTF8
+			raw, err := p.decoder.decode(p.buf[p.start+from : p.at])
+			if p.at++; err != nil {
+				return "", err
 			}
 			if anyEscape {
 				return unescape(raw)

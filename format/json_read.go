@@ -24,8 +24,8 @@ const (
 	afterMember
 )
 
-func newJSONSource(r io.Reader, name string) *jsonSource {
-	return &jsonSource{parser: jsonParser{source: r, line: 1}, input: &input{name, "line"}}
+func newJSONSource(r io.Reader, name string, note func(string)) *jsonSource {
+	return &jsonSource{parser: jsonParser{source: r, line: 1, decoder: decoder{note: note}}, input: &input{name, "line"}}
 }
 
 // Next waits for one row, and adds those that have arrived with it.

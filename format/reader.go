@@ -10,7 +10,6 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
@@ -37,7 +36,6 @@ var (
 	errRowTooLarge = fmt.Errorf("the row is larger than the limit of %d MiB", maxRowBytes>>20)
 	errTooDeep     = fmt.Errorf("values are nested deeper than the limit of %d levels", maxDepth)
 	errTooWide     = fmt.Errorf("there are more columns than the limit of %d", maxColumns)
-	errNotUTF8     = errors.New("the text is not UTF-8; save the file as UTF-8")
 )
 
 // A Source yields batches of at least one row, and io.EOF after the last.
@@ -54,6 +52,7 @@ type Reader struct {
 	in      *bufio.Reader
 	source  Source
 	cleanup []func()
+	notes   []string
 	err     error
 }
 
@@ -103,6 +102,15 @@ func (r *Reader) next() (b *Batch, err error) {
 	return expandExtra(b), nil
 }
 
+// Notes returns what the reader has had to guess since the last call, such as an encoding, in words for the user.
+func (r *Reader) Notes() []string {
+	notes := r.notes
+	r.notes = nil
+	return notes
+}
+
+func (r *Reader) note(text string) { r.notes = append(r.notes, r.name+": "+text) }
+
 // Close frees what the reader holds, but does not close its input. It is
 // needed only when reading stops before Next has returned an error.
 func (r *Reader) Close() {
@@ -135,13 +143,14 @@ func (r *Reader) detect() (Source, error) {
 			}
 			r.cleanup = append(r.cleanup, unzipped.Close)
 			r.unwrap(unzipped)
-		case starts("\xef\xbb\xbf"), starts("\xff\xfe"), starts("\xfe\xff"):
-			if starts("\xef") {
-				_, _ = r.in.Discard(3) // cannot fail after Peek
-			} else {
-				r.unwrap(transform.NewReader(r.in, unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM).NewDecoder()))
-			}
+		case starts("\xef\xbb\xbf"):
+			_, _ = r.in.Discard(3) // cannot fail after Peek
 			return r.detectText()
+		case wideEncoding(head) != nil:
+			r.unwrap(transform.NewReader(r.in, wideEncoding(head).NewDecoder()))
+			return r.detectText()
+		case starts("PK\x03\x04"), starts("\xd0\xcf\x11\xe0"):
+			return nil, fmt.Errorf("%w; it may be a workbook or an archive, so save it as CSV or unpack it", errUnknownFormat)
 		case starts("\xff"):
 			return newArrowSource(r.in, r.name), nil
 		case starts(arrowMagic):
@@ -163,16 +172,20 @@ func (r *Reader) detectText() (Source, error) {
 	for n := 1; ; n++ {
 		head, err := r.in.Peek(n)
 		if errors.Is(err, io.EOF) || errors.Is(err, bufio.ErrBufferFull) {
-			return newJSONSource(r.in, r.name), nil // white space is JSON Lines with no rows
+			return newJSONSource(r.in, r.name, r.note), nil // white space is JSON Lines with no rows
 		} else if err != nil {
 			return nil, err
 		}
 		switch head[n-1] {
 		case ' ', '\t', '\r', '\n':
 		case '{', '[':
-			return newJSONSource(r.in, r.name), nil
+			return newJSONSource(r.in, r.name, r.note), nil
 		default:
-			return newCSVSource(r.in, r.name)
+			if buffered, _ := r.in.Peek(r.in.Buffered()); endsLinesWithCR(buffered) {
+				r.unwrap(lineFeeder{r.in})
+				_, _ = r.in.Peek(1) // fills the buffer, in which the header is looked for
+			}
+			return newCSVSource(r.in, r.name, r.note)
 		}
 	}
 }

@@ -139,7 +139,8 @@ func TestBadText(t *testing.T) {
 		"{\"a\":\"x\n":                         "line 1: bad JSON: a string is still open",
 		`{"a":"\pi"}`:                          `write a backslash as \\`,
 		`{"a":012}`:                            `expected a value, found "012}"`,
-		"{\"a\":\"\xe9\"}":                     "line 1: the text is not UTF-8",
+		"{\"a\":\"é\"}\n{\"a\":\"\xe9\"}":      "line 2: the text is partly UTF-8",
+		"```json\n{\"a\":1}\n```\n":            "line 2 is JSON, but what stands above it is not",
 		"{\"a\":1}\nloading model\n":           `line 2: bad JSON: expected a row, as an object in braces, found "loading model"`,
 		`[1,2]`:                                "expected a row",
 		`[{"a":1}{"a":2}]`:                     "expected a comma or ]",
@@ -148,16 +149,42 @@ func TestBadText(t *testing.T) {
 		`{"a":"` + strings.Repeat("x", 66<<20): "larger than the limit of 64 MiB",
 		"a,b\n1,2\n1,2,3\n":                    "line 3: the row has 3 cells",
 		"a,b\n1\n":                             "line 2: the row has 1 cells",
-		"Title,,\na,b,c\n":                     "line 2: column 2 has a value but no name",
+		"a,,\n1,2,3\n":                         "line 2: column 2 has a value but no name",
 		"a,a\n1,2\n":                           `two columns named "a"`,
 		"a,b\n1,\"x\n2,y\n":                    "line 2: a quote is never closed",
 		"a,b\n\"x\"y,2\n":                      "written twice",
-		"a,b\n\xe9,2\n":                        "line 2: the text is not UTF-8",
+		"a,b\n\xe9,2\né,3\n":                   "line 3: the text is partly UTF-8",
 		"PK\x03\x04\x14\x00\x00":               "this is not Arrow, Parquet",
 	} {
 		_, err := tryRead([]byte(input))
 		wantError(t, err, want)
 	}
+}
+
+func TestUntidyTablesGiveTheCleanRows(t *testing.T) {
+	const clean = "question,answer\nCafé?,12345678901234567890123\nanswer,7\n"
+	wide, err := unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().String(clean)
+	if err != nil {
+		t.Fatal(err)
+	}
+	semicolons := strings.ReplaceAll(clean, ",", ";")
+	for text, note := range map[string]string{
+		clean: "", wide: "", strings.ReplaceAll(clean, "\n", "\r"): "", "sep=;\r\n" + semicolons: "",
+		strings.Replace(clean, "é", "\xe9", 1): "read as Windows-1252",
+		"Quiz, week 3\n\n" + semicolons:        "line 3",
+		"Author,me\nDate,2026-01-02\n" + clean: "line 3",
+		"\n\nSums,\n" + clean:                  "line 4",
+	} {
+		reader := format.NewReader(strings.NewReader(text), "in")
+		batches, err := drain(reader)
+		if notes := strings.Join(reader.Notes(), ""); err != nil || !strings.Contains(notes, note) || note == "" && notes != "" {
+			t.Fatalf("%q: %v, with the notes %q", text, err, notes)
+		}
+		equal(t, lines(format.Concat(batches...)), `{"question":"Café?","answer":"12345678901234567890123"}`+"\n"+`{"question":"answer","answer":"7"}`+"\n")
+	}
+	// Unusual names are no title, even above a cell that could be a name.
+	equal(t, lines(read(t, "q,a\nhello,answer\n")), `{"q":"hello","a":"answer"}`+"\n")
+	equal(t, lines(read(t, "My quiz\nq,a\nhello,7\n")), `{"q":"hello","a":7}`+"\n")
 }
 
 func TestRowsBeforeAnErrorAreReturned(t *testing.T) {

@@ -107,3 +107,10 @@ func SlurmJob() string {
 	_, script, _ := strings.Cut(text("slurm/job.sh"), "\n") // less its line for shellcheck
 	return script
 }
+
+var settingNames = regexp.MustCompile(`(?m)^settings=\(([^)]*)\)`)
+
+// Settings names those that every recipe takes.
+func Settings() []string {
+	return strings.Fields(settingNames.FindStringSubmatch(text(settingsFile))[1])
+}

@@ -5,6 +5,7 @@ MODEL=HuggingFaceTB/SmolLM2-135M-Instruct
 DATA=       # a file of prompts
 TASK=       # or a built-in task, such as sorting:level=2; with neither, the recipe's own task
 EVAL_DATA=  # held-out prompts, or "none"; empty is the task's test split, if DATA is empty
+HOLDOUT=    # or the share of DATA to hold out, such as 0.1
 EVAL_EVERY= # evaluate the base model and every Nth policy during training, and keep the best
 EVAL_WITH=  # a command that takes each of those evaluations as a script on stdin, such as sbatch
 RUN=        # each recipe has its own default
@@ -18,7 +19,7 @@ ALLOW_CHANGES= # yes goes on with a run whose data, model or settings have chang
 # shellcheck disable=SC2034 # read by name in split_words
 PROMPTS_ARGS='' SAMPLE_ARGS='' VERIFY_ARGS='' SCORE_ARGS='' ADVANTAGE_ARGS='' UPDATE_ARGS='' EVAL_ARGS=''
 
-settings=(MODEL DATA TASK EVAL_DATA EVAL_EVERY EVAL_WITH RUN STEPS BATCH GROUP MAX_TOKENS LR SEED ALLOW_CHANGES
+settings=(MODEL DATA TASK EVAL_DATA HOLDOUT EVAL_EVERY EVAL_WITH RUN STEPS BATCH GROUP MAX_TOKENS LR SEED ALLOW_CHANGES
   PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS SCORE_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_ARGS)
 prompts_args=() sample_args=() verify_args=() score_args=() advantage_args=() update_args=() eval_args=() eval_with=()
 # A recipe may change these before it reads its settings, and add names to those.
@@ -69,8 +70,11 @@ read_settings() {
 
   if [[ $DATA ]]; then
     [[ -z $TASK ]] || refuse "give DATA or TASK, not both"
-    data=("$DATA") EVAL_DATA=${EVAL_DATA:-none}
+    [[ -z $HOLDOUT || -z $EVAL_DATA ]] || refuse "give EVAL_DATA or HOLDOUT, not both"
+    data=("$DATA")
+    if [[ $HOLDOUT ]]; then data+=(--holdout "$HOLDOUT" --split train); else EVAL_DATA=${EVAL_DATA:-none}; fi
   else
+    ignored "without DATA" HOLDOUT
     if [[ -z $TASK && ($trains || ${EVAL_DATA:-none} == none) ]]; then MAX_TOKENS=${MAX_TOKENS:-$own_task_tokens}; fi
     data=(--task "${TASK:-$own_task}")
   fi
@@ -86,7 +90,8 @@ read_settings() {
   [[ -z $EVAL_DATA || $EVAL_DATA == none || -r $EVAL_DATA ]] || refuse "cannot read EVAL_DATA '$EVAL_DATA'"
   if [[ ${EVAL_DATA:-none} != none ]]; then
     held_out=("$EVAL_DATA")
-  elif [[ $DATA ]]; then
+    if [[ $EVAL_DATA == "$DATA" && -d $DATA ]]; then held_out+=(--split test) data+=(--split train); fi
+  elif [[ $DATA && -z $HOLDOUT ]]; then
     held_out=("$DATA") # only for a recipe that does not train
   else
     held_out=("${data[@]}" --split test)
@@ -149,8 +154,8 @@ greedy_pipeline() {
   set -- "${prompts_args[@]}"
   while (($#)); do
     case $1 in
-      --steps | --step | --epochs | --batch | --lag | --limit | --split | --curriculum) shift ;;
-      --steps=* | --step=* | --epochs=* | --batch=* | --lag=* | --limit=* | --split=* | --curriculum=* | --no-shuffle) ;;
+      --steps | --step | --epochs | --batch | --lag | --limit | --split | --curriculum | --weights) shift ;;
+      --steps=* | --step=* | --epochs=* | --batch=* | --lag=* | --limit=* | --split=* | --curriculum=* | --weights=* | --no-shuffle) ;;
       *) layout+=("$1") ;;
     esac
     shift

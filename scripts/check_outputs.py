@@ -1,4 +1,4 @@
-"""Check that PEFT and transformers load what `update` writes, and compute what `sample` does with it.
+"""Check that PEFT and transformers load what `update` and `export` write, and compute what `sample` does with it.
 
 Run it with `make peers`.
 """
@@ -43,7 +43,13 @@ def check(base: str, rank: int) -> bool:
         else:
             trained = transformers.AutoModelForCausalLM.from_pretrained(f"{run}/latest")
             transformers.AutoTokenizer.from_pretrained(f"{run}/latest")
+        exported = [(transformers.AutoModelForCausalLM, [])] + [(peft.AutoPeftModelForCausalLM, ["--adapter"])] * (rank > 0)
         off = gap(trained, row)
+        for loader, flags in exported:
+            folder = f"{run}/exported{len(flags)}"
+            subprocess.run(["rlpipe", "export", run, "-o", folder, "--quiet", *flags], check=True)
+            transformers.AutoTokenizer.from_pretrained(folder)
+            off = max(off, gap(loader.from_pretrained(folder, **({"dtype": torch.float32} if flags else {})), row))
     moved = gap(transformers.AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32), row)
     print(f"{Path(base).name}, rank {rank}: within {off:.1e} of sample; the base model is {moved:.1e} away")
     return off < 1e-3 < moved

@@ -1,24 +1,20 @@
 #!/usr/bin/env bash
-# Evaluates a small model on held-out arithmetic, trains it, and evaluates it again.
+# Trains a small model on arithmetic, evaluates it before, during and after, and writes a report.
 # Usage: demo.sh [RUN]
 set -euo pipefail
 export RLPIPE_MODEL=HuggingFaceTB/SmolLM2-135M-Instruct RLPIPE_RUN=${1:-runs/demo}
-scratch=$(mktemp -d)
-trap 'rm -r "$scratch"' EXIT
 
-evaluate() {
-  prompts --task arithmetic --split test | sample --policy "$1" --temperature 0 --max-tokens 32 | verify -o "$scratch/$1.jsonl"
-}
+held_out='prompts --task arithmetic --split test --quiet'
+greedy='sample --temperature 0 --max-tokens 32 --quiet'
 
-evaluate base
-prompts --task arithmetic --batch 8 --steps 30 | sample -n 8 --max-tokens 32 | verify | advantage | update --lr 2e-4
-evaluate latest
+prompts --task arithmetic --batch 8 --steps 30 | sample -n 8 --max-tokens 32 | verify | advantage |
+  update --lr 2e-4 --eval "$held_out | $greedy | verify | rlpipe eval --log >/dev/null"
 
 for policy in base latest; do
-  printf '\n== Held-out problems, %s policy ==\n' "$policy"
-  rlpipe eval "$scratch/$policy.jsonl"
-  echo
-  head -n 4 "$scratch/$policy.jsonl" |
-    sed -E 's/.*"question":"([^"]*)".*"completion":("([^"\\]|\\.)*").*"correct":([a-z]*).*/\1  \2  correct: \4/'
+  printf '\n== Some answers of the %s policy ==\n' "$policy"
+  $held_out --limit 4 | $greedy --policy "$policy" | verify | rlpipe cat --select question,correct,completion --format table
 done
-printf '\nThe adapter is in %s/latest.\n' "$RLPIPE_RUN"
+printf '\n== Accuracy on 200 held-out problems ==\n'
+rlpipe cat "$RLPIPE_RUN/eval" --where metric=pass@1 --select policy,value,low,high --format table
+rlpipe report "$RLPIPE_RUN" -o "$RLPIPE_RUN/report.html" --quiet
+printf '\nThe adapter is in %s/latest, and the report in %s/report.html.\n' "$RLPIPE_RUN" "$RLPIPE_RUN"

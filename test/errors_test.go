@@ -26,7 +26,7 @@ var badInputs = []struct{ name, input, want string }{
 // contents lists a run's files with their checksums. The lock stays after a failure, and run.json records the last command.
 func (s shell) contents(run string) string {
 	s.Helper()
-	return s.run("find " + run + " -type f ! -name update.lock ! -name run.json -exec cksum {} + | sort").stdout
+	return s.run("find " + run + " -type f ! -name update.lock ! -name run.json ! -path '*/times/*' -exec cksum {} + | sort").stdout
 }
 
 func TestBadInputLeavesTheRunAlone(t *testing.T) {

@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -146,5 +147,18 @@ func TestSampleDropsWhatDescribedTheOldCompletion(t *testing.T) {
 		if strings.Contains(out, `"reward"`) || strings.Contains(out, `"correct"`) || strings.Contains(out, "teacher") {
 			t.Errorf("got %s", out)
 		}
+	}
+}
+
+func TestPromptsReadsThePublicDataWithNoFlags(t *testing.T) {
+	s := newShell(t)
+	for path, want := range map[string]string{
+		"gsm8k": "7473 math", "gsm8k/example_model_solutions.jsonl": "1319 math", "math-outputs": "100 math", "math500": "500 math", "aime24": "30 math", "aime25": "30 math",
+		"amc23": "40 math", "humaneval": "164 code", "mbpp": "427 code", "ifeval": "541 ifeval", "ifeval-outputs/en_input_data.jsonl": "541 ifeval",
+		"verl/math500.parquet": "500 math", "verl/dsr_sub.parquet": "1209 math", "verl/aime25.parquet": "30 math", "hf-arrow": "83 math", "arithmetic": "2000 math",
+	} {
+		r := s.run(fmt.Sprintf("prompts %q --format jsonl | wc -l", filepath.Join(s.variable("RLPIPE_TEST_DATA"), path)))
+		rows, verifier, _ := strings.Cut(want, " ")
+		s.match(path+"\n"+r.stdout+r.stderr, "(?s)\n"+rows+"\n.*prompts from .*the verifier is "+verifier)
 	}
 }

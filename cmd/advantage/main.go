@@ -23,6 +23,7 @@ func main() {
 		Description: `Reads reward and group, and adds advantage. Rows with the same step and group are compared.
 A row with a null reward enters no statistic and gets 0.`,
 		Example: "verify rollouts.jsonl | advantage --estimator grpo:eps=1e-4",
+		TimedAs: cli.Named("advantage"),
 		Flags: []*cli.Flag{
 			cli.String(&o.estimator, "estimator", "grpo", "the `ESTIMATOR`, as NAME or NAME:key=value"),
 			cli.Bool(&o.skipTruncated, "skip-truncated", "leave rows that met the token limit out of the loss, but not out of their group").Fixed(),

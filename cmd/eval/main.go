@@ -31,7 +31,7 @@ func main() {
 and whatever else the columns allow, each with a 95% interval over prompts (low, high).
 Call it as "rlpipe eval": the shell has an eval of its own.`,
 		Example: "prompts test.jsonl | sample -n 8 | verify | rlpipe eval --k 1,4 --by level\nrlpipe eval after.parquet --baseline before.parquet",
-		Table:   true,
+		Table:   true, TakesDumps: true,
 		Flags: []*cli.Flag{
 			cli.Strings(&o.ks, "k", "the `K` of pass@k, such as 1,4 (default: 1, and the samples that each prompt has)"),
 			cli.Strings(&o.by, "by", "report on each value of `COLUMN`; may be repeated"),

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"io"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -30,25 +28,18 @@ func (c *settings) write(s *cli.Stage) error {
 		name, _, _ := strings.Cut(mapping, "=")
 		c.layout.Named = append(c.layout.Named, name)
 	}
-	adapter := dataset.NewAdapter(c.layout)
+	data := &reader{settings: c, stage: s, adapter: dataset.NewAdapter(c.layout)}
 	if stepped(s) {
-		return c.writeSteps(s, adapter)
+		return c.writeSteps(s, data)
 	}
-	var position int64
-	err := c.read(s, func(b *format.Batch) (err error) {
-		if b, err = adapter.Adapt(b); err != nil {
+	data.use = func(prompts *format.Batch) error {
+		drawn, err := dataset.Draw(prompts, c.plan.Seed, int64(data.rows-prompts.Len()))
+		if err != nil {
 			return err
 		}
-		if b, err = dataset.Draw(b, c.plan.Seed, position); err != nil {
-			return err
-		}
-		position += int64(b.Len())
-		return s.Write(b)
-	})
-	if err == nil {
-		adapter.Report()
+		return s.Write(drawn)
 	}
-	return err
+	return data.read()
 }
 
 func stepped(s *cli.Stage) bool { return s.Given("steps") || s.Given("epochs") || s.Given("step") }
@@ -61,8 +52,8 @@ func (c *settings) check(s *cli.Stage) (err error) {
 		return cli.Usagef("--epochs must be more than 0")
 	case s.Given("task") && len(s.Args()) > 0:
 		return cli.Usagef("give --task or files, not both")
-	case s.Given("split") && !s.Given("task"):
-		return cli.Usagef("--split is for --task; with files, name the one that holds the split")
+	case s.Given("weights") && (s.Given("curriculum") || s.Given("limit")):
+		return cli.Usagef("--weights does not go with --curriculum or --limit")
 	case c.layout.Raw && c.layout.System != "":
 		return cli.Usagef("--raw text has no system message; put the words in --template")
 	}
@@ -73,12 +64,20 @@ func (c *settings) check(s *cli.Stage) (err error) {
 			return cli.Usagef("--curriculum orders a run's steps by its rollouts: give --steps and --run, and not --no-shuffle")
 		}
 	}
+	if s.Given("weights") {
+		if c.plan.Weights, err = parseWeights(c.weights, len(s.Args())); err != nil {
+			return err
+		}
+	}
+	if s.Given("holdout") && (!s.Given("split") || s.Given("task")) {
+		s.Warnf("--holdout has no effect but with --split and a file")
+	}
 	if s.Given("template") {
 		if c.layout.Template, err = dataset.ParseTemplate(c.template); err != nil {
 			return cli.Usagef("--template: %w", err)
 		}
 	}
-	for _, name := range []string{"batch", "lag", "no-shuffle", "run"} {
+	for _, name := range []string{"batch", "lag", "no-shuffle", "weights", "run"} {
 		if s.Given(name) && !stepped(s) {
 			s.Warnf("--%s has no effect without --steps, --epochs or --step", name)
 		}
@@ -89,69 +88,16 @@ func (c *settings) check(s *cli.Stage) (err error) {
 	return nil
 }
 
-// read passes the data's rows to use, up to --limit. No rows at all is an error.
-func (c *settings) read(s *cli.Stage, use func(*format.Batch) error) error {
-	if s.Given("task") {
-		b, err := c.generate(s)
-		if err != nil {
-			return err
+func parseWeights(list string, files int) (weights []float64, err error) {
+	for text := range strings.SplitSeq(list, ",") {
+		weight, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+		if err != nil || !(weight > 0 && weight < 1e12) {
+			return nil, cli.Usagef("--weights takes numbers above 0, such as 3,1, not %q", list)
 		}
-		return use(b)
+		weights = append(weights, weight)
 	}
-	paths := s.Args()
-	if len(paths) == 0 {
-		paths = []string{"-"}
+	if len(weights) != files {
+		return nil, cli.Usagef("--weights has %d numbers for %d files", len(weights), files)
 	}
-	s.Record("files", paths)
-	rows := 0
-	// Not s.Next: after that a finished run would write an empty stream, where it must write nothing.
-	for _, path := range paths {
-		f, err := s.Open(path)
-		if err != nil {
-			return err
-		}
-		for err == nil && (c.limit == 0 || rows < c.limit) {
-			var b *format.Batch
-			if b, err = f.Next(); err == nil {
-				err = use(c.limited(b, rows))
-				rows += b.Len()
-			}
-		}
-		f.Close()
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-	}
-	if rows == 0 {
-		return fmt.Errorf("%s has no rows; name a data file, or use --task", cmp.Or(strings.Join(s.Args(), ", "), "stdin"))
-	}
-	return nil
-}
-
-func (c *settings) limited(b *format.Batch, before int) *format.Batch {
-	if c.limit == 0 {
-		return b
-	}
-	return b.Slice(0, min(b.Len(), c.limit-before))
-}
-
-func (c *settings) generate(s *cli.Stage) (*format.Batch, error) {
-	t, err := task.Tasks.New(c.task)
-	if err != nil {
-		return nil, cli.Usagef("%w", err)
-	}
-	if c.limit > 0 {
-		t = t.First(c.limit)
-	}
-	var rows []format.Object
-	if c.split == "test" {
-		rows = t.Test()
-	} else {
-		rows = t.Train(c.plan.Seed)
-	}
-	if len(rows) == 0 {
-		return nil, cli.Usagef("--task %s has no %s problems; widen its settings", c.task, c.split)
-	}
-	s.Notef("task %s: %d %s problems", c.task, len(rows), c.split)
-	return format.FromRows(rows), nil
+	return weights, nil
 }

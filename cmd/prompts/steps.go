@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cli"
@@ -10,20 +11,20 @@ import (
 )
 
 // writeSteps reads all the data first, so that a bad row ends the command before the run is touched.
-func (c *settings) writeSteps(s *cli.Stage, adapter *dataset.Adapter) error {
-	var parts []*format.Batch
-	if err := c.read(s, func(b *format.Batch) error { parts = append(parts, b); return nil }); err != nil {
+func (c *settings) writeSteps(s *cli.Stage, data *reader) (err error) {
+	prompts, fingerprint := &dataset.Store{}, &dataset.Fingerprint{}
+	data.see, data.use = fingerprint.Add, prompts.Add
+	if err := data.read(); err != nil {
 		return err
 	}
-	prompts, err := adapter.Adapt(format.Concat(parts...))
-	if err != nil {
-		return err
+	if at := slices.Index(data.sizes, 0); at >= 0 && c.plan.Weights != nil {
+		return fmt.Errorf("%s has no rows, so it cannot have a weight", s.Args()[at])
 	}
-	adapter.Report()
+	c.plan.Sizes = data.sizes
 	schedule := dataset.NewSchedule(prompts, c.plan)
 	steps := schedule.Steps()
 	s.Record("rows", prompts.Len())
-	s.Fix("data", fmt.Sprintf("of %d rows with the fingerprint %s", prompts.Len(), schedule.Fingerprint()))
+	s.Fix("data", fingerprint.String())
 	curriculum, _ := dataset.Curricula.Canonical(c.curriculum) // empty if there is none
 	s.Fix("--curriculum", curriculum)
 	if c.plan.Epochs == 0 && c.plan.Batch > int64(prompts.Len()) {
@@ -48,7 +49,11 @@ func (c *settings) writeSteps(s *cli.Stage, adapter *dataset.Adapter) error {
 	if status.Next >= steps {
 		s.Notef("run %s is finished: it has %d steps; ask for more, or use another --run", c.run, status.Next)
 		if s.Given("output") { // the file is promised on success
-			return s.Write(prompts.Slice(0, 0))
+			one, err := prompts.Take([]int{0})
+			if err != nil {
+				return err
+			}
+			return s.Write(one.Slice(0, 0))
 		}
 		return nil
 	}

@@ -24,8 +24,8 @@ func doctorCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:        "doctor",
 		Usage:       "say what this machine has and what is missing",
-		UsageText:   "rlpipe doctor [--device cuda:1]",
-		Description: "The exit status is 1 when sample could not run on the device.",
+		UsageText:   "rlpipe doctor [--device DEVICE]",
+		Description: "The exit status is 1 when sample could not run on the device.\n\nExample:\n  rlpipe doctor --device cuda:1",
 		Flags: []urfave.Flag{
 			&urfave.StringFlag{Name: "device", Value: "auto", Usage: "the `DEVICE` to try: auto, cpu, cuda or cuda:N", EnvVars: []string{"RLPIPE_DEVICE"}},
 		},

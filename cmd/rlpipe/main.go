@@ -18,6 +18,8 @@ func commands() []*urfave.Command {
 		runCommand(),
 		asSubcommand(catCommand()),
 		asSubcommand(spreadCommand()),
+		asSubcommand(reportCommand()),
+		completionCommand(),
 		versionCommand(),
 	}, stageCommands()...)
 }
@@ -31,7 +33,8 @@ func execute(args []string) int {
 	app := &urfave.App{
 		Name:           "rlpipe",
 		Usage:          "reinforcement learning with verifiable rewards, as a shell pipeline",
-		UsageText:      "rlpipe COMMAND [ARGUMENT...]\nprompts train.jsonl --steps 30 | sample -n 8 | verify | advantage | update",
+		UsageText:      "rlpipe COMMAND [ARGUMENT...]",
+		Description:    "Example:\n  rlpipe run grpo\n  prompts train.jsonl --steps 30 | sample -n 8 | verify | advantage | update",
 		Commands:       commands(),
 		Action:         unknownCommand,
 		OnUsageError:   onUsageError,

@@ -17,9 +17,9 @@ func setupCommand() *urfave.Command {
 	return &urfave.Command{
 		Name:      "setup",
 		Usage:     "install the XLA plugin, and fetch a model",
-		UsageText: "rlpipe setup [--cuda] [--model HuggingFaceTB/SmolLM2-135M-Instruct]",
+		UsageText: "rlpipe setup [--cuda] [--model NAME]",
 		Description: "Downloads a pinned, checksummed plugin with pip into ~/.cache/rlpipe, or RLPIPE_CACHE.\n" +
-			"What is there already is not fetched again.",
+			"What is there already is not fetched again.\n\nExample:\n  rlpipe setup --model HuggingFaceTB/SmolLM2-135M-Instruct",
 		Flags: []urfave.Flag{
 			&urfave.BoolFlag{Name: "cuda", Usage: "also install the plugin for NVIDIA GPUs, with its CUDA 13 libraries (a few GB)"},
 			&urfave.StringFlag{Name: "model", Usage: "also fetch the model `NAME`[@REVISION], and print its folder", EnvVars: []string{"RLPIPE_MODEL"}},

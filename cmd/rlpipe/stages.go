@@ -20,9 +20,10 @@ var stages = []struct{ name, usage string }{
 	{"update", "take a gradient step and write the run directory"},
 	{"rounds", "sample round after round, until a rule has its step"},
 	{"eval", "report metrics with confidence intervals"},
+	{"export", "write a run's policy as a Hugging Face model"},
 }
 
-// stageCommands hands over to the binaries beside this one. "eval" needs that, being a shell builtin.
+// stageCommands hands over to the binaries beside this one. "eval" and "export" need that, being shell builtins.
 func stageCommands() []*urfave.Command {
 	var commands []*urfave.Command
 	for _, stage := range stages {

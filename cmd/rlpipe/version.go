@@ -10,8 +10,9 @@ import (
 
 func versionCommand() *urfave.Command {
 	return &urfave.Command{
-		Name:  "version",
-		Usage: "print the version",
+		Name:        "version",
+		Usage:       "print the version",
+		Description: "Example:\n  rlpipe version",
 		Action: func(c *urfave.Context) error {
 			// The go command stamps a binary with the tag or commit that it was built from.
 			version := "(unknown)"

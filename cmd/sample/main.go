@@ -39,6 +39,7 @@ func main() {
 		Description: "Writes -n rows for each prompt, with the completion, its tokens and their log-probabilities. " +
 			"In a training run it waits for the version of the weights that each step asks for.",
 		Example: "prompts test.jsonl | sample --model HuggingFaceTB/SmolLM2-135M-Instruct -n 4 --max-tokens 64",
+		TimedAs: cli.Named("sample"),
 		Flags: []*cli.Flag{
 			cli.ModelFlag(&o.model), cli.RunFlag(&o.run),
 			cli.PolicyFlag(&o.policy), cli.AllowChangesFlag(&o.allowChanges),
@@ -50,7 +51,7 @@ func main() {
 			cli.Strings(&o.stop, "stop", "end a completion once it contains `TEXT`; may be repeated").Fixed(),
 			cli.String(&o.templateArgs, "template-args", "", "a `JSON` object of variables for the chat template").Fixed(),
 			cli.Int(&o.maxPromptTokens, "max-prompt-tokens", 0, "a prompt of more than `N` tokens is overlong (default: what leaves the model room for one token)").Min(1).Fixed(),
-			cli.Choice(&o.overlong, "overlong", "error", "what to do with an overlong prompt", "error", "skip"),
+			cli.Choice(&o.overlong, "overlong", "", "what to do with an overlong prompt (default: skip in a run's steps, else error)", "error", "skip"),
 			cli.SeedFlag(&o.seed), cli.DeviceFlag(&o.device), cli.DTypeFlag(&o.dtype),
 			cli.Int(&o.maxBatchRows, "max-batch-rows", 0, "sample at most `N` rows side by side (default: 64 on a CPU, 256 on a GPU)").Min(1),
 			cli.Int(&o.maxCacheTokens, "max-cache-tokens", 0, "keep the keys of at most `N` tokens (default: by the memory at hand)").Min(1),
@@ -114,7 +115,7 @@ func (o *options) check(s *cli.Stage) (err error) {
 
 func sampleAll(s *cli.Stage, o *options) error {
 	var sampler *sampler
-	return s.MapStepsIfAny(func(rows *format.Batch) (_ *format.Batch, err error) {
+	err := s.MapStepsIfAny(func(rows *format.Batch) (_ *format.Batch, err error) {
 		if sampler == nil {
 			if sampler, err = newSampler(s, o, rows); err != nil {
 				return nil, err
@@ -122,4 +123,8 @@ func sampleAll(s *cli.Stage, o *options) error {
 		}
 		return sampler.sample(rows)
 	})
+	if sampler != nil && sampler.skipped > 0 {
+		s.Warnf("%d of %d prompts were too long, and were skipped", sampler.skipped, sampler.prompted)
+	}
+	return err
 }

@@ -19,6 +19,7 @@ import (
 const (
 	// maxRowsAtOnce bounds the rollouts of one step, which are held in memory.
 	maxRowsAtOnce  = 1 << 24
+	namedSkips     = 20 // later ones are only counted
 	finishOverlong = "overlong"
 )
 
@@ -130,7 +131,7 @@ func (p *sampler) prompts(rows *format.Batch) ([][]int32, error) {
 
 // fits tells whether a prompt is short enough, and says so if it is not.
 func (p *sampler) fits(rows *format.Batch, i, length int) (bool, error) {
-	if p.source == nil {
+	if p.prompted++; p.source == nil {
 		return true, nil
 	}
 	limit, reason := p.source.Config.Context-1, fmt.Sprintf("the model's context holds %d with the completion", p.source.Config.Context)
@@ -149,10 +150,12 @@ func (p *sampler) fits(rows *format.Batch, i, length int) (bool, error) {
 	if id := rows.Value(format.PromptID.Name(), i); id != nil {
 		name = fmt.Sprintf("the prompt %q", fmt.Sprint(id))
 	}
-	if p.overlong == "error" {
+	if p.overlong == "error" || p.overlong == "" && !rows.Has(format.Step.Name()) {
 		return false, fmt.Errorf("%s: %s has %d tokens, and %s; shorten it, or give --overlong skip", rows.Where(i), name, length, reason)
 	}
-	p.stage.Warnf("%s: skipped %s, which has %d tokens; %s", rows.Where(i), name, length, reason)
+	if p.skipped++; p.skipped <= namedSkips {
+		p.stage.Warnf("%s: skipped %s, which has %d tokens; %s", rows.Where(i), name, length, reason)
+	}
 	return false, nil
 }
 

@@ -25,8 +25,9 @@ type sampler struct {
 	draw      func(rows *format.Batch, requests []*request, finished func(int)) error
 	generator generate.Sampler
 
-	drawn  map[draw]int32
-	warned bool // that the context cuts completions short
+	drawn             map[draw]int32
+	prompted, skipped int
+	warned            bool // that the context cuts completions short
 }
 
 func newSampler(s *cli.Stage, o *options, first *format.Batch) (p *sampler, err error) {

@@ -26,7 +26,7 @@ func main() {
 		Description: "Adds NAME_logprobs for each row's tokens, at the row's temperature, and the features that are asked for. " +
 			"In a training run it uses the weights that sampled the row, unless it is told otherwise.",
 		Example:     "sample -n 8 | verify | score --as ref | advantage --estimator rloo:kl=0.05\nscore rollouts.parquet --feature polarity",
-		TakesShards: true,
+		TakesShards: true, TimedAs: func() string { return "score " + o.as },
 		Flags: []*cli.Flag{
 			cli.ModelFlag(&o.model), cli.RunFlag(&o.run),
 			cli.String(&o.as, "as", "policy", "write the column `NAME`_logprobs; ref also means --policy base").Fixed(),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/folder"
@@ -66,6 +67,7 @@ func (u *updater) step(rows *format.Batch) error {
 	case at.step > next:
 		return gapError(rows, at.step, next)
 	}
+	began := time.Now()
 	read, err := u.readExamples(rows, at)
 	if err != nil {
 		return err
@@ -88,6 +90,7 @@ func (u *updater) step(rows *format.Batch) error {
 		u.stage.Notef("%s leaves the weights as they are: %s", at.label(), whyIdle(read.examples))
 	}
 	measured := withDiagnostics(u.measure(read, result, lr), rows, read.step.Reports)
+	measured = append(measured, run.Metric{Name: "update_time", Value: time.Since(began).Seconds()})
 	err = u.run.Commit(run.Step{
 		Number: at.step, Lag: at.lag, Last: at.last, Metrics: measured,
 		Unread: !u.stage.Live() && !at.last,

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"io"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -84,7 +85,9 @@ func (c *checker) startJobs(jobs chan<- *job, room *semaphore.Weighted) {
 		}
 		go func() {
 			defer close(j.done)
+			began := time.Now()
 			j.verdicts, j.err = c.verify(j.rows)
+			c.stage.Spent(j.rows, time.Since(began))
 		}()
 	}
 }

@@ -33,7 +33,7 @@ extracted and reason. A row that cannot be scored gets a null reward, never 0.`,
 		Example: `verify rollouts.jsonl | rlpipe eval
 verify rollouts.jsonl --verifier 'math + 0.1*format + overlong'
 verify rollouts.jsonl --python rewards.py:accuracy --correct-at 1`,
-		TakesShards: true,
+		TakesShards: true, TakesDumps: true, TimedAs: cli.Named("verify"),
 		Flags: []*cli.Flag{
 			cli.String(&o.verifier, "verifier", "", "the `VERIFIER`, or a combination, for every row (default: the row's own, else math)").Fixed(),
 			cli.String(&o.python, "python", "", "call the TRL or verl reward function `FILE:FUNC`; RLPIPE_PYTHON names the interpreter").Fixed(),

@@ -46,6 +46,10 @@ type Command struct {
 	// Table says that the output is a report, written at the end. A table is then
 	// the default even when stdout is not a terminal.
 	Table bool
+	// TakesDumps reads other trainers' rollouts under the stream's names.
+	TakesDumps bool
+	// TimedAs, if there is one, names the stage in the run's record of where the time went.
+	TimedAs func() string
 	// TakesShards lets a step be only one shard's part of it.
 	TakesShards bool
 	// Graceful lets Run handle SIGINT, SIGTERM and SIGUSR1: the signal

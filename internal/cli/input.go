@@ -9,21 +9,26 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/term"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/dump"
+	"github.com/rlpipe/rlpipe/internal/folder"
 )
 
 // input is the stage's files, one after the other, or else stdin.
 type input struct {
-	columns []string // NAME=THEIRS
-	opened  int
-	current *File
-	steps   format.Source
-	err     error
+	columns     []string // NAME=THEIRS
+	files       []string // the arguments, with folders opened out
+	opened      int
+	current     *File
+	steps       format.Source
+	err         error
+	translating sync.Once
 	// valid says that some input was a stream or a table, if one without rows.
 	valid atomic.Bool
 }
@@ -95,17 +100,21 @@ func (s *Stage) Next() (*format.Batch, error) {
 const signalSkew = 200 * time.Millisecond
 
 func (s *Stage) read() (*format.Batch, error) {
-	in, paths := &s.input, s.paths()
-	if in.opened == 0 { // a mistyped name should not wait for the files before it
-		for _, path := range paths {
+	in := &s.input
+	if in.files == nil { // a mistyped name should not wait for the files before it
+		for _, path := range s.paths() {
 			if _, err := os.Stat(path); err != nil && path != "-" {
 				return nil, pathError(path, err)
 			}
+			files, _, err := folder.DataFiles(path, "")
+			if in.files = append(in.files, files...); err != nil {
+				return nil, err
+			}
 		}
 	}
-	for in.current != nil || in.opened < len(paths) {
+	for in.current != nil || in.opened < len(in.files) {
 		if in.current == nil {
-			f, err := s.Open(paths[in.opened])
+			f, err := s.Open(in.files[in.opened])
 			if err != nil {
 				return nil, err
 			}
@@ -139,7 +148,7 @@ func (s *Stage) noteUpstream(b *format.Batch) {
 type File struct {
 	file    *os.File
 	reader  *format.Reader
-	columns []string
+	stage   *Stage
 	started bool
 }
 
@@ -150,7 +159,7 @@ func (s *Stage) Open(path string) (*File, error) {
 		if term.IsTerminal(int(os.Stdin.Fd())) {
 			return nil, Usagef("no input: name a file, or pipe rows in")
 		}
-		return &File{reader: format.NewReader(os.Stdin, "stdin"), columns: s.input.columns}, nil
+		return &File{reader: format.NewReader(os.Stdin, "stdin"), stage: s}, nil
 	}
 	f, err := os.Open(path)
 	if err != nil {
@@ -160,7 +169,7 @@ func (s *Stage) Open(path string) (*File, error) {
 		f.Close()
 		return nil, fmt.Errorf("%s is a folder; name the files in it", path)
 	}
-	return &File{file: f, reader: format.NewReader(f, path), columns: s.input.columns}, nil
+	return &File{file: f, reader: format.NewReader(f, path), stage: s}, nil
 }
 
 // pathError words err with the user's path, and without the system call.
@@ -174,6 +183,9 @@ func pathError(path string, err error) error {
 // Next is as in format.Reader. A column that --column replaces is kept as data_NAME.
 func (f *File) Next() (*format.Batch, error) {
 	b, err := f.reader.Next()
+	for _, note := range f.reader.Notes() {
+		f.stage.Warnf("%s", note)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +193,7 @@ func (f *File) Next() (*format.Batch, error) {
 	const pending = "\x00"
 	original := b
 	var names []string
-	for _, mapping := range f.columns {
+	for _, mapping := range f.stage.input.columns {
 		name, theirs, _ := strings.Cut(mapping, "=")
 		var found bool
 		if b, found = b.Copy(theirs, pending+name); !found && !f.started {
@@ -201,7 +213,12 @@ func (f *File) Next() (*format.Batch, error) {
 		}
 		b = b.Rename(name, kept).Rename(pending+name, name)
 	}
-	f.started = true
+	if f.started = true; f.stage.command.TakesDumps {
+		var note string
+		if b, note = dump.Translate(b); note != "" {
+			f.stage.input.translating.Do(func() { f.stage.Notef("%s", note) })
+		}
+	}
 	return b, nil
 }
 

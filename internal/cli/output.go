@@ -26,13 +26,21 @@ type output struct {
 }
 
 func (o *output) flags() []*Flag {
-	path := String(&o.path, "output", "", "write to `FILE`, which appears only on success, in the format of its extension")
-	path.short = "o"
 	return []*Flag{
 		Choice(&o.format, "format", "", "the output's `FORMAT`", "arrow", "jsonl", "parquet", "csv", "table").Unrecorded(),
-		path.Unrecorded(),
+		OutputFlag(&o.path, "write to `FILE`, which appears only on success, in the format of its extension"),
 	}
 }
+
+// OutputFlag declares -o.
+func OutputFlag(into *string, usage string) *Flag {
+	f := String(into, "output", "", usage)
+	f.short = "o"
+	return f.Unrecorded()
+}
+
+// WritesTable reports whether the output is for people.
+func (s *Stage) WritesTable() bool { return s.output.options.Format == format.Table }
 
 // prepare opens the output before any work is done, so that a bad -o fails at once.
 func (o *output) prepare(s *Stage) error {

@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/run"
 )
 
 // A Stage is a running command. One goroutine may read while another writes,
@@ -28,6 +31,8 @@ type Stage struct {
 	fixed             map[string]any
 	recorded          map[string]any
 	cleanups          []func()
+	times             *run.TimeLog
+	waited            time.Duration
 }
 
 func newStage(c Command) *Stage {
@@ -88,7 +93,7 @@ func (s *Stage) Fix(name, value string) {
 func (s *Stage) Adopt(rows *format.Batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.adopted == nil {
+	if s.adopted == nil && !reflect.DeepEqual(rows.Stages(), s.upstream) {
 		s.adopted = rows.Stages()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/shard"
@@ -86,7 +87,9 @@ func (s *Stage) transform(next func() (*format.Batch, error), f func(*format.Bat
 			return nil
 		}
 		if err == nil {
+			began, rows := time.Now(), b
 			b, err = f(b)
+			s.Spent(rows, time.Since(began))
 		}
 		if err == nil && b != nil {
 			err = s.Write(b)

@@ -17,6 +17,8 @@ type Options struct {
 	System   string    // a system message
 	Raw      bool      // text instead of chat turns
 	Verifier string    // for every row, in place of the data's own
+	// DecimalComma says that answers write 1234.5 as 1.234,5.
+	DecimalComma bool
 	// Demonstrations gives each row a completion from the data.
 	Demonstrations bool
 	// Named lists the columns that the user supplied with --column. They win over guesses.
@@ -28,6 +30,8 @@ type Options struct {
 // An Adapter makes prompt rows. Each row uses the first of the usual columns
 // that it has a value in, so files of different layouts can follow each other.
 type Adapter struct {
+	Split Split // for Select
+
 	options Options
 	noted   map[string]bool
 	// changed holds the columns whose data differs from what is written under their name.
@@ -52,6 +56,8 @@ func (a *Adapter) Adapt(data *format.Batch) (*format.Batch, error) {
 	if answers == nil && !a.options.Demonstrations && slices.ContainsFunc(layouts, func(l layout) bool { return !l.tested }) {
 		a.note("found no answers, which only a reward of your own can do without; --column answer=NAME names their column")
 	}
+
+	a.settleCommas(data, answers)
 
 	b := a.setAside(data)
 	b = prompts.set(b)

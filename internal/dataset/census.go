@@ -13,9 +13,9 @@ var censusSeed = maphash.MakeSeed()
 
 // A census counts the rows that deserve a note.
 type census struct {
-	rows                int
-	seen                map[uint64]struct{}
-	repeats, unanswered tally
+	rows                                           int
+	seen                                           map[uint64]struct{}
+	repeats, unanswered, totals, commas, shortened tally
 }
 
 type tally struct {
@@ -55,7 +55,17 @@ func (c *census) report(note func(string, ...any)) {
 		}
 		note("duplicates of an earlier prompt: %s%d of %d rows (first: %s); each stays, as a group of its own", bound, c.repeats.count, c.rows, c.repeats.first)
 	}
-	if c.unanswered.count > 0 {
-		note("no answer: %d of %d rows (first: %s); they stay, but a verifier that needs one cannot score them", c.unanswered.count, c.rows, c.unanswered.first)
+	for _, kind := range []struct {
+		tally
+		what, outcome string
+	}{
+		{c.unanswered, "no answer", "they stay, but a verifier that needs one cannot score them"},
+		{c.totals, "a row of totals", "they are left out"},
+		{c.commas, "an answer such as 1,5", "it is read as a list of two numbers; if that is a decimal comma, give --decimal-comma"},
+		{c.shortened, "an answer such as 1.23457E+20", "a spreadsheet may have dropped its digits; keep such cells as text"},
+	} {
+		if kind.count > 0 {
+			note("%s: %d of %d rows (first: %s); %s", kind.what, kind.count, c.rows+c.totals.count, kind.first, kind.outcome)
+		}
 	}
 }

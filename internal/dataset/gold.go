@@ -143,3 +143,26 @@ func braced(text string) string {
 	}
 	return ""
 }
+
+var (
+	commaNumber = regexp.MustCompile(`^-?(?:\d{1,3}(?:\.\d{3})+|\d+)(?:,\d+)?$`)
+	// These cannot have commas or points between thousands, as in English.
+	surelyForeign = regexp.MustCompile(`^-?(?:\d+,(?:\d\d?|\d{4,})|0,\d+|\d{1,3}(?:\.\d{3})+[,.]\d+)$`)
+	// A spreadsheet shows a long whole number so, and saves what it shows.
+	shortened = regexp.MustCompile(`^-?\d[.,]\d+E\+\d\d$`)
+)
+
+// settleCommas rewrites answers with a decimal comma if the user says that they have one, and else counts those that may.
+func (a *Adapter) settleCommas(b *format.Batch, answers []string) {
+	for i, answer := range answers {
+		switch {
+		case !strings.ContainsAny(answer, ",."):
+		case shortened.MatchString(answer):
+			a.census.shortened.add(b, i)
+		case a.options.DecimalComma && commaNumber.MatchString(answer):
+			answers[i], a.changed[format.Answer.Name()] = strings.NewReplacer(".", "", ",", ".").Replace(answer), true
+		case surelyForeign.MatchString(answer):
+			a.census.commas.add(b, i)
+		}
+	}
+}

@@ -75,6 +75,12 @@ func (a *Adapter) setVerifiers(b *format.Batch, layouts []layout) (*format.Batch
 		return format.Verifier.Fill(b, a.options.Verifier), nil
 	}
 	names, unnamed, err := format.Verifier.Optional(b)
+	for i, l := range layouts {
+		if err == nil && unnamed[i] && l.verifier == "" && b.Has(format.Answer.Name()) {
+			a.note("the verifier is math, unless verify is given another")
+			break
+		}
+	}
 	if err != nil || !slices.ContainsFunc(layouts, func(l layout) bool { return l.verifier != "" }) {
 		return b, err
 	}

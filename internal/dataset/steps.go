@@ -1,10 +1,7 @@
 package dataset
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -34,6 +31,9 @@ type Plan struct {
 	Lag       int64
 	Seed      int64
 	NoShuffle bool
+	// Sizes and Weights, if there are any, cut the rows into parts that are mixed in those proportions.
+	Sizes   []int
+	Weights []float64
 	// Curriculum, if there is one, draws each step's prompts in place of the epochs' order.
 	Curriculum Curriculum
 }
@@ -41,26 +41,35 @@ type Plan struct {
 // A Schedule makes any step of a plan on demand.
 type Schedule struct {
 	plan    Plan
-	prompts *format.Batch
-	order   order
-	draws   int64 // in all the steps
+	prompts *Store
+	order   mix
+	ids     []string // for a curriculum
+	draws   int64    // in all the steps
 }
 
 // NewSchedule takes all the rows, at least one, from an [Adapter].
-func NewSchedule(prompts *format.Batch, plan Plan) *Schedule {
+func NewSchedule(prompts *Store, plan Plan) *Schedule {
 	draws := int64(math.MaxInt64)
 	if plan.Epochs > 0 {
 		draws = max(1, int64(math.Round(plan.Epochs*float64(prompts.Len()))))
 		plan.Steps = (draws + plan.Batch - 1) / plan.Batch
 	}
-	return &Schedule{plan, prompts, order{rows: prompts.Len(), seed: plan.Seed, shuffle: !plan.NoShuffle}, draws}
+	if plan.Weights == nil {
+		plan.Sizes, plan.Weights = []int{prompts.Len()}, []float64{1}
+	}
+	s, first := &Schedule{plan: plan, prompts: prompts, draws: draws}, 0
+	for i, size := range plan.Sizes {
+		s.order = append(s.order, &order{first: first, rows: size, seed: plan.Seed, shuffle: !plan.NoShuffle, weight: plan.Weights[i]})
+		first += size
+	}
+	return s
 }
 
 // Steps returns how many steps there are, or 0 if the plan does not say.
 func (s *Schedule) Steps() int64 { return s.plan.Steps }
 
 // Step returns the rows of one step.
-func (s *Schedule) Step(step int64) (*format.Batch, error) {
+func (s *Schedule) Step(step int64) (b *format.Batch, err error) {
 	first := step * s.plan.Batch
 	size := min(s.plan.Batch, s.draws-first)
 	picks, places := make([]int, size), make([]int32, size)
@@ -68,33 +77,20 @@ func (s *Schedule) Step(step int64) (*format.Batch, error) {
 		picks[i], places[i] = s.order.at(first+i), int32(i)
 	}
 	if c := s.plan.Curriculum; c != nil {
-		ids, err := format.PromptID.Get(s.prompts)
-		if err != nil {
-			return nil, err
+		if s.ids == nil {
+			if s.ids, err = s.prompts.promptIDs(); err != nil {
+				return nil, err
+			}
 		}
-		picks = drawByWeight(c, ids, int(size), random.New("curriculum", s.plan.Seed, step))
+		picks = drawByWeight(c, s.ids, int(size), random.New("curriculum", s.plan.Seed, step))
 	}
-	b := format.Step.Fill(s.prompts.Take(picks), step)
+	if b, err = s.prompts.Take(picks); err != nil {
+		return nil, err
+	}
+	b = format.Step.Fill(b, step)
 	if s.plan.Steps > 0 {
 		b = format.Steps.Fill(b, s.plan.Steps)
 	}
 	b = format.Row.Set(format.StepRows.Fill(b, int32(size)), places, nil)
 	return Draw(format.Policy.Fill(b, max(0, step-s.plan.Lag)), s.plan.Seed, first)
-}
-
-// Fingerprint sums up the prompts in order, with every column, as any may bear on the reward.
-func (s *Schedule) Fingerprint() string {
-	h := sha256.New()
-	var line []byte
-	names := slices.Sorted(slices.Values(s.prompts.Names()))
-	for i := range s.prompts.Len() {
-		line = line[:0]
-		for _, name := range names {
-			if value := s.prompts.Value(name, i); value != nil {
-				line = append(format.AppendJSON(append(line, name...), value), '\n')
-			}
-		}
-		h.Write(line)
-	}
-	return hex.EncodeToString(h.Sum(nil)[:8])
 }

@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 
@@ -11,12 +12,16 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-func numberedPrompts(n int) (*format.Batch, []string) {
+func numberedPrompts(n int) (*Store, []string) {
 	ids := make([]string, n)
 	for i := range ids {
 		ids[i] = fmt.Sprintf("%03d", i)
 	}
-	return format.PromptID.Set(format.New(n), ids, nil), ids
+	store := &Store{}
+	if err := store.Add(format.PromptID.Set(format.New(n), ids, nil)); err != nil {
+		panic(err)
+	}
+	return store, ids
 }
 
 func stepOf(t rapid.TB, s *Schedule, step int64) *format.Batch {
@@ -64,6 +69,44 @@ func TestSchedule(t *testing.T) {
 		}
 		if plan.NoShuffle && len(orders) != 1 || !plan.NoShuffle && n >= 20 && len(orders) != epochs+1 {
 			t.Fatalf("the orders are %v", orders)
+		}
+	})
+}
+
+func TestAStoreGivesBackRowsFromMemoryAndFromItsFile(t *testing.T) {
+	defer func(before int64) { memoryBytes = before }(memoryBytes)
+	memoryBytes = 5000
+	store, ids := numberedPrompts(20_000)
+	places := []int{19_999, 0, 1, 256, 257, 10_000, 0}
+	rows, err := store.Take(places)
+	if err != nil || store.file == nil || len(store.memory) == 0 {
+		t.Fatal(err, store.file, len(store.memory))
+	}
+	for i, place := range places {
+		if got := rows.Value("prompt_id", i); got != ids[place] {
+			t.Errorf("row %d is %v", place, got)
+		}
+	}
+}
+
+func TestAMixKeepsToItsWeightsAndGoesThroughEachPart(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		weights := rapid.SliceOfN(rapid.Float64Range(0.1, 9), 3, 3).Draw(t, "weights")
+		store, _ := numberedPrompts(30)
+		s := NewSchedule(store, Plan{Sizes: []int{10, 10, 10}, Weights: weights})
+		counts, seen := make([]int, 3), map[[2]int]bool{}
+		for position := range int64(200) {
+			row := s.order.at(position)
+			part := row / 10
+			if key := [2]int{row, counts[part] / 10}; seen[key] {
+				t.Fatalf("row %d comes twice in an epoch of its part", row)
+			} else {
+				seen[key] = true
+			}
+			counts[part]++
+			if due := float64(position+1) * weights[part] / (weights[0] + weights[1] + weights[2]); math.Abs(float64(counts[part])-due) > 1.01 {
+				t.Fatalf("part %d has %d of the first %d", part, counts[part], position+1)
+			}
 		}
 	})
 }

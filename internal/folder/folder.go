@@ -1,4 +1,4 @@
-// Package folder lets those who fill a folder leave it to others how its files reach the disk.
+// Package folder finds the data files in a folder, and lets those who fill one leave it to others how its files reach the disk.
 package folder
 
 import (

@@ -2,10 +2,8 @@ package model
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -13,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rlpipe/rlpipe/internal/folder"
 	g "github.com/rlpipe/rlpipe/internal/graph"
 	"github.com/rlpipe/rlpipe/internal/safetensors"
 )
@@ -123,35 +120,4 @@ func (w *weightFiles) close() {
 	for _, file := range w.files {
 		file.Close()
 	}
-}
-
-// companions are the files that make a folder of weights usable by itself.
-var companions = []string{
-	"generation_config.json", "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja", "chat_template.json",
-}
-
-// Save writes a model from LoadTrainable to a folder, as a Hugging Face model in float32.
-func (m *Model) Save(add folder.Writer) error {
-	var config map[string]json.RawMessage
-	if err := readJSON(filepath.Join(m.Dir, "config.json"), &config); err != nil {
-		return err
-	}
-	// Left as it was, the type would have transformers round the training away as it loads.
-	config["dtype"], config["torch_dtype"] = json.RawMessage(`"float32"`), json.RawMessage(`"float32"`)
-	config["tie_word_embeddings"] = json.RawMessage(fmt.Sprint(m.Tied))
-	if err := add.JSON("config.json", config); err != nil {
-		return err
-	}
-	for _, name := range companions {
-		data, err := os.ReadFile(filepath.Join(m.Dir, name))
-		if err == nil {
-			err = add.Bytes(name, data)
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return add(weightsFile, func(w io.Writer) error {
-		return safetensors.Write(w, m.Shapes(), func(name string) ([]byte, error) { return m.Weights[name].Data() })
-	})
 }

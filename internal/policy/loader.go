@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/model"
@@ -17,6 +18,7 @@ type Loader struct {
 	Engine model.Engine
 
 	finder   Finder
+	waited   func(time.Duration)
 	pinned   bool       // rows do not choose their version
 	fallback run.Policy // for rows that name no version, and for all if pinned
 	model    *model.Model
@@ -29,7 +31,7 @@ func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool) (l 
 	c := Choice{Model: name, Run: dir, ModelFromFlag: s.Given("model"), PicksVersion: version != ""}
 	// The variable alone must not make a teacher the run's new base.
 	c.NewBase = allowChanges && (!c.ModelFromFlag || s.Given("allow-changes"))
-	l = &Loader{finder: f}
+	l = &Loader{finder: f, waited: s.Waited}
 	if l.Source, err = f.Find(c); err != nil {
 		return nil, err
 	}
@@ -68,6 +70,7 @@ func (l *Loader) Await(version int64) (_ Weights, err error) {
 		if l.Run == "" {
 			return Weights{}, fmt.Errorf("the rows ask for policy %d, but no run is set; give --run or set RLPIPE_RUN, or give --policy base", version)
 		}
+		defer func(began time.Time) { l.waited(time.Since(began)) }(time.Now())
 		if found, err = l.Run.Wait(l.finder.Context, version, l.finder.Progress); err != nil {
 			return Weights{}, err
 		}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rlpipe/rlpipe/internal/policy"
+)
+
+// verbatim keeps text from a run out of the card's Markdown, by indenting it as code.
+func verbatim(card *bytes.Buffer, lines []string) {
+	for _, line := range lines {
+		fmt.Fprintf(card, "    %s\n", strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(line))
+	}
+}
+
+// modelCard tells how a version was trained. It names a local base model by its folder alone, as cards get published.
+func modelCard(source policy.Source, version int64, adapter bool) ([]byte, error) {
+	steps, stepsErr := source.Run.Metrics()
+	evaluations, evaluationsErr := source.Run.Evaluations()
+	if err := cmp.Or(stepsErr, evaluationsErr); err != nil {
+		return nil, err
+	}
+	info, card := source.Info, &bytes.Buffer{}
+	fmt.Fprintf(card, "---\nlibrary_name: %s\npipeline_tag: text-generation\n", map[bool]string{false: "transformers", true: "peft"}[adapter])
+	base := filepath.Base(info.Model)
+	if info.Revision != "" {
+		base = info.Model + "@" + info.Revision
+		fmt.Fprintf(card, "base_model: %s\n", strconv.Quote(info.Model))
+	}
+	fmt.Fprintf(card, "tags: [rlpipe, reinforcement-learning]\n---\n\n# Model card\n\nThis model was trained with rlpipe for %d steps, in a run begun on %s. "+
+		"The licence of its base model applies to it:\n\n", version, source.Today().Format("2006-01-02"))
+	verbatim(card, []string{base})
+
+	var results []string
+	if steps = steps[:min(len(steps), int(version))]; len(steps) > 0 {
+		span := max(1, len(steps)/10)
+		mean := func(some []map[string]float64) (sum float64) {
+			for _, step := range some {
+				sum += step["reward"] / float64(len(some))
+			}
+			return sum
+		}
+		if _, rewarded := steps[0]["reward"]; rewarded {
+			results = append(results, fmt.Sprintf("training reward: %.3f in the first %d steps, %.3f in the last %[2]d", mean(steps[:span]), span, mean(steps[len(steps)-span:])))
+		}
+	}
+	for _, all := range evaluations {
+		if r := all[0]; r.Policy == 0 || r.Policy == version {
+			line := fmt.Sprintf("held-out %s after %d steps: %.3f", r.Metric, r.Policy, *r.Value)
+			if r.Low != nil && r.High != nil {
+				line += fmt.Sprintf(" (95%% interval %.3f to %.3f)", *r.Low, *r.High)
+			}
+			results = append(results, line)
+		}
+	}
+	if results != nil {
+		card.WriteString("\n## Results\n\n")
+		verbatim(card, results)
+	}
+
+	var settings []string
+	for _, name := range slices.Sorted(maps.Keys(info.Fixed)) {
+		if value := info.Fixed[name]; !slices.Contains([]string{"", `""`, "false"}, value) {
+			if strings.HasPrefix(name, "-") {
+				name = "update " + name
+			}
+			settings = append(settings, name+" "+value)
+		}
+	}
+	slices.Sort(settings)
+	for _, change := range info.Changes {
+		if change.Step < version {
+			settings = append(settings, fmt.Sprintf("before step %d: %s", change.Step+1, change.What))
+		}
+	}
+	card.WriteString("\n## Settings\n\n")
+	verbatim(card, settings)
+	return card.Bytes(), nil
+}

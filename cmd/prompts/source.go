@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/cli"
+	"github.com/rlpipe/rlpipe/internal/dataset"
+	"github.com/rlpipe/rlpipe/internal/folder"
+	"github.com/rlpipe/rlpipe/internal/task"
+)
+
+// A reader passes the data's prompt rows to use, up to --limit.
+type reader struct {
+	*settings
+	stage   *cli.Stage
+	adapter *dataset.Adapter
+	see     func(data *format.Batch) // may be nil
+	use     func(prompts *format.Batch) error
+
+	rows  int
+	sizes []int // how many each argument gave
+}
+
+// read fails if there are no rows at all.
+func (r *reader) read() error {
+	if r.stage.Given("task") {
+		data, err := r.generate()
+		if err != nil {
+			return err
+		}
+		return r.take(data)
+	}
+	paths := r.stage.Args()
+	if len(paths) == 0 {
+		paths = []string{"-"}
+	}
+	r.stage.Record("files", paths)
+	for _, path := range paths {
+		before := r.rows
+		if err := r.readPath(path); err != nil {
+			return err
+		}
+		r.sizes = append(r.sizes, r.rows-before)
+	}
+	switch name := cmp.Or(strings.Join(r.stage.Args(), ", "), "stdin"); {
+	case r.rows == 0 && r.adapter.Split.HeldOut > 0:
+		return fmt.Errorf("%s has no rows in the %s split; change --holdout", name, r.split)
+	case r.rows == 0:
+		return fmt.Errorf("%s has no rows; name a data file, or use --task", name)
+	}
+	r.adapter.Report()
+	return nil
+}
+
+func (r *reader) readPath(path string) error {
+	files, hasSplits, err := folder.DataFiles(path, r.split)
+	if err != nil {
+		return err
+	}
+	if r.adapter.Split = (dataset.Split{}); hasSplits {
+		r.stage.Notef("%s has splits of its own; reading %s", path, r.split)
+	} else if r.stage.Given("split") {
+		r.adapter.Split = dataset.Split{HeldOut: r.holdout, Test: r.split == "test"}
+	}
+	// Not Stage.Next: after that a finished run would write an empty stream, where it must write nothing.
+	for _, name := range files {
+		file, err := r.stage.Open(name)
+		if err != nil {
+			return err
+		}
+		for err == nil && (r.limit == 0 || r.rows < r.limit) {
+			var data *format.Batch
+			if data, err = file.Next(); err == nil {
+				err = r.take(r.adapter.Select(data))
+			}
+		}
+		if file.Close(); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader) take(data *format.Batch) error {
+	if r.limit > 0 {
+		data = data.Slice(0, min(data.Len(), r.limit-r.rows))
+	}
+	if r.rows += data.Len(); data.Len() == 0 {
+		return nil
+	} else if r.see != nil {
+		r.see(data)
+	}
+	prompts, err := r.adapter.Adapt(data)
+	if err != nil {
+		return err
+	}
+	return r.use(prompts)
+}
+
+func (r *reader) generate() (*format.Batch, error) {
+	t, err := task.Tasks.New(r.task)
+	if err != nil {
+		return nil, cli.Usagef("%w", err)
+	}
+	if r.limit > 0 {
+		t = t.First(r.limit)
+	}
+	var rows []format.Object
+	if r.split == "test" {
+		rows = t.Test()
+	} else {
+		rows = t.Train(r.plan.Seed)
+	}
+	if len(rows) == 0 {
+		return nil, cli.Usagef("--task %s has no %s problems; widen its settings", r.task, r.split)
+	}
+	r.stage.Notef("task %s: %d %s problems", r.task, len(rows), r.split)
+	return format.FromRows(rows), nil
+}

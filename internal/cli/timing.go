@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"os"
+	"strings"
+	"time"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/run"
+)
+
+// Spent notes the time that the stage took over rows of a training step, for the run's report. It goes
+// to the run and not into the rows, which thus stay the same from one time to the next.
+func (s *Stage) Spent(rows *format.Batch, spent time.Duration) {
+	if s.command.TimedAs == nil || !rows.Has(format.Steps.Name()) || rows.Len() == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.times == nil {
+		dir := os.Getenv("RLPIPE_RUN")
+		if f := s.flag("run"); f != nil {
+			dir, _ = f.get().(string)
+		}
+		shard, _, _ := strings.Cut(os.Getenv("RLPIPE_SHARD"), "/")
+		s.times = run.Dir(dir).TimeLog(s.command.TimedAs(), shard)
+		s.cleanups = append(s.cleanups, s.times.Flush)
+	}
+	if step, isStep := rows.Value(format.Step.Name(), 0).(int64); isStep {
+		s.times.Add(step, max(0, spent-s.waited))
+	}
+	s.waited = 0
+}
+
+// Waited takes time out of the next call of Spent.
+func (s *Stage) Waited(idle time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.waited += idle
+}
+
+// Named is a Command's TimedAs.
+func Named(name string) func() string { return func() string { return name } }
