@@ -16,7 +16,7 @@ here := $(dir $(abspath $(lastword $(MAKEFILE_LIST))))
 export PATH := $(here)../bin:$(PATH)
 export PLAN := $(MODEL) $(DATA_SETTINGS) $(SETTINGS) $(EVAL_SETTINGS)
 runs := $(foreach recipe,$(RECIPES),$(foreach seed,$(SEEDS),$(OUT)/$(recipe).$(seed)))
-evaluate = rlpipe run eval MODEL="$(MODEL)" $(DATA_SETTINGS) $(EVAL_SETTINGS) GROUP=8 EVAL_ARGS="--k 1,8 -o $@"
+evaluate = rlpipe run eval $(DATA_SETTINGS) $(EVAL_SETTINGS) GROUP=8 EVAL_ARGS="--k 1,8 -o $@"
 
 .PHONY: table same-plan
 
@@ -24,11 +24,11 @@ table: $(OUT)/base.csv $(runs:=.csv)
 	@awk -f "$(here)table.awk" $< $(foreach run,$(runs),$(run)/metrics.jsonl $(run).csv) | tee $(OUT)/table.md
 
 $(OUT)/base.csv: | same-plan
-	$(evaluate)
+	$(evaluate) MODEL="$(MODEL)"
 
 $(OUT)/%.csv: | same-plan
 	rlpipe run $(basename $*) MODEL="$(MODEL)" $(DATA_SETTINGS) $(SETTINGS) RUN=$(OUT)/$* SEED=$(patsubst .%,%,$(suffix $*)) EVAL_DATA=none
-	$(evaluate) RUN=$(OUT)/$*
+	$(evaluate) MODEL=$(OUT)/$*/latest
 
 # Else one table would mix results of different settings.
 same-plan:

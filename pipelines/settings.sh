@@ -21,9 +21,9 @@ PROMPTS_ARGS='' SAMPLE_ARGS='' VERIFY_ARGS='' SCORE_ARGS='' ADVANTAGE_ARGS='' UP
 
 settings=(MODEL DATA TASK EVAL_DATA HOLDOUT EVAL_EVERY EVAL_WITH RUN STEPS BATCH GROUP MAX_TOKENS LR SEED ALLOW_CHANGES
   PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS SCORE_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_ARGS)
-prompts_args=() sample_args=() verify_args=() score_args=() advantage_args=() update_args=() eval_args=() eval_with=()
+prompts_args=() sample_args=() verify_args=() score_args=() advantage_args=() update_args=() eval_args=() eval_with=() phases=()
 # A recipe may change these before it reads its settings, and add names to those.
-own_task=arithmetic own_task_tokens=32 trains=yes
+own_task=arithmetic own_task_tokens=32 trains=yes counts=(STEPS BATCH GROUP MAX_TOKENS)
 
 refuse() {
   printf '%s: %s\n' "${0##*/}" "$1" >&2
@@ -82,9 +82,10 @@ read_settings() {
   for name in MODEL ${trains:+RUN} LR SEED; do
     [[ ${!name} ]] || refuse "$name is empty"
   done
-  for name in STEPS BATCH GROUP MAX_TOKENS ${EVAL_EVERY:+EVAL_EVERY}; do
+  for name in "${counts[@]}" ${EVAL_EVERY:+EVAL_EVERY}; do
     [[ ${!name} =~ ^[1-9][0-9]*$ ]] || refuse "$name must be a whole number above 0, not '${!name}'"
   done
+  [[ $SEED =~ ^(0|-?[1-9][0-9]*)$ ]] || refuse "SEED must be a whole number, not '$SEED'"
   [[ $ALLOW_CHANGES =~ ^(yes|no|)$ ]] || refuse "ALLOW_CHANGES is yes or no, not '$ALLOW_CHANGES'"
   # Found now, not when the training is over.
   [[ -z $EVAL_DATA || $EVAL_DATA == none || -r $EVAL_DATA ]] || refuse "cannot read EVAL_DATA '$EVAL_DATA'"
@@ -147,6 +148,18 @@ add_to_reward() {
   shaped+=(--verifier "$reward + $part")
 }
 
+# phase NAME MODEL has the stages that follow work on a run of their own inside RUN.
+phase() {
+  export RLPIPE_RUN=$RUN/$1 RLPIPE_MODEL=$2
+  phases+=("$RLPIPE_RUN")
+}
+
+# conclude FOLDER makes that the model RUN/latest, and gathers the phases' metrics beside it.
+conclude() {
+  ln -sfn "$1" "$RUN/latest"
+  cat "${phases[@]/%//metrics.jsonl}" >"$RUN/metrics.jsonl"
+}
+
 # greedy_pipeline [FLAG...] prints a pipeline that samples each held-out prompt once, greedily, and verifies it.
 greedy_pipeline() {
   # The prompts are written as in training, but all of them, once.
@@ -183,6 +196,6 @@ evaluate() {
   if [[ -z $EVAL_EVERY ]]; then
     eval "$(greedy_pipeline)" | rlpipe eval "${eval_args[@]}"
   elif [[ -z $EVAL_WITH ]]; then
-    rlpipe cat --format table "$RUN"/eval/*.jsonl
+    rlpipe cat --format table "$RLPIPE_RUN"/eval/*.jsonl
   fi
 }

@@ -12,7 +12,7 @@ function metric(name) {
 function interval() { return sprintf("%.1f (%.1f to %.1f)", 100 * $2, 100 * $3, 100 * $4) }
 
 FILENAME ~ /\.jsonl$/ {
-  if ($0 !~ /"completions\/clipped_ratio":null/) tokens += metric("completion_tokens") # else they are demonstrations
+  tokens += metric("sampled_tokens")
   seconds += metric("step_time")
   next
 }

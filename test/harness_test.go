@@ -270,12 +270,16 @@ func (s shell) wantOnPolicy(run string) {
 	}
 }
 
+func (s shell) weightsFile(policy string) string {
+	if s.exists(policy + "/model.safetensors") {
+		return policy + "/model.safetensors"
+	}
+	return policy + "/adapter_model.safetensors"
+}
+
 func (s shell) weights(policy string) string {
 	s.Helper()
-	if s.exists(policy + "/model.safetensors") {
-		return s.read(policy + "/model.safetensors")
-	}
-	return s.read(policy + "/adapter_model.safetensors")
+	return s.read(s.weightsFile(policy))
 }
 
 func (s shell) wantSameWeights(same bool, a, b string) {

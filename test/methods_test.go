@@ -1,6 +1,7 @@
 package test
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -20,25 +21,30 @@ var diagnostics = map[string][2]string{
 	"opefo": {"polarity_tilt"}, "conspo": {"margin"}, "popo": {"similarity", "UPDATE_ARGS='--loss popo:width=16,momentum=0.5'"}, "expo": {"kl_coefficient"},
 	"poise": {"probe_squared_error", "ADVANTAGE_ARGS='--estimator poise:bootstrap=1'"},
 	"rank1": {"rank1_share", "UPDATE_ARGS='--procedure rank1:every=3 --save-every 1'"},
+	"hora":  {"largest_group"}, "duet": {"frac_cut_off"}, "lope": {"swapped_rows", "RULE=lope:group=4,more=4,words=2"}, "prefix-sampling": {"contrast_pairs"},
+	"sgac": {"chosen_disagreement", "RULE=sgac:burst=2"}, "cipo": {"share_shown_correct"}, "imax": {"prefix_information"}, "fest": {"demonstration_weight"},
+	"sort": {"repaired_groups"}, "rlrt": {"teacher_share"}, "opsd": {"loss", "GRPO=no"},
 }
 
 // The run is cut back to its second step, as a kill would leave it, and must end where it did before.
 func TestEveryRecipeTrainsAndResumesExactly(t *testing.T) {
 	for _, recipe := range pipelines.All() {
-		if slices.Contains([]string{"eval", "pass-rate", "opt-bench"}, recipe.Name) {
+		if slices.Contains([]string{"eval", "pass-rate", "opt-bench", "copd"}, recipe.Name) {
 			continue
 		}
 		t.Run(recipe.Name, func(t *testing.T) {
 			s := newShell(t)
+			s.addSolutions()
+			run := cmp.Or(map[string]string{"opsd": "run/distill"}[recipe.Name], "run")
 			command := "rlpipe run " + recipe.Name + " DATA=data.jsonl RUN=run STEPS=3 " + small + diagnostics[recipe.Name][1]
 			if log := s.run(command).stderr; strings.Contains(log, "warning") {
 				t.Error(log)
 			}
-			s.wantSameWeights(false, "run/policy/000002", "run/policy/000003")
+			s.wantSameWeights(false, run+"/policy/000002", run+"/policy/000003")
 			if name := diagnostics[recipe.Name][0]; name != "" {
 				s.match(s.read("run/metrics.jsonl"), regexp.QuoteMeta(`"`+name+`":`)+`-?\d[^\n]*\n\z`)
 			}
-			s.run("cp -rL run/latest unbroken; rm -r run/checkpoint/000003; " + command)
+			s.run("cp -rL run/latest unbroken; rm -r " + run + "/checkpoint/000003; " + command)
 			s.wantSameWeights(true, "run/latest", "unbroken")
 		})
 	}

@@ -15,7 +15,7 @@ import (
 
 // allWeights joins a model's weights in the order of their names.
 func (s shell) allWeights(dir string) (all []float32) {
-	file, err := safetensors.Open(s.path(dir + "/model.safetensors"))
+	file, err := safetensors.Open(s.path(s.weightsFile(dir)))
 	s.check(err)
 	defer file.Close()
 	for _, name := range slices.Sorted(maps.Keys(file.Tensors)) {

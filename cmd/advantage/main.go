@@ -3,11 +3,13 @@ package main
 
 import (
 	"os"
+	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/estimator"
+	"github.com/rlpipe/rlpipe/internal/run"
 )
 
 type options struct {
@@ -45,7 +47,15 @@ func (o *options) estimateAll(s *cli.Stage) error {
 	spelled, _ := estimator.Table.Canonical(o.estimator) // New has checked it
 	s.Fix("--estimator", spelled)
 	if chosen.Needs&estimator.Memory != 0 {
-		chosen.Apply = remembering(s, o, chosen.Apply)
+		name, _, _ := strings.Cut(spelled, ":")
+		apply, state := chosen.Apply, run.State{}
+		memory := cli.Memory{Stage: s, Run: run.Dir(o.run), Name: name, State: state}
+		chosen.Apply = func(step *estimator.Step) error {
+			return memory.Use(step.Rows, func(number int64) error {
+				step.Number, step.State = number, state
+				return apply(step)
+			})
+		}
 	}
 	warned := chosen.Needs&estimator.Peers == 0
 	return s.MapSteps(func(rows *format.Batch) (*format.Batch, error) {

@@ -20,22 +20,38 @@ func verbatim(card *bytes.Buffer, lines []string) {
 	}
 }
 
-// modelCard tells how a version was trained. It names a local base model by its folder alone, as cards get published.
-func modelCard(source policy.Source, version int64, adapter bool) ([]byte, error) {
+// modelCard tells how a model was trained. It names a local base model by its folder alone, as cards get published.
+func modelCard(parts []part, adapter bool) ([]byte, error) {
+	card := &bytes.Buffer{}
+	fmt.Fprintf(card, "---\nlibrary_name: %s\npipeline_tag: text-generation\n", map[bool]string{false: "transformers", true: "peft"}[adapter])
+	if info := parts[0].Info; info.Revision != "" {
+		fmt.Fprintf(card, "base_model: %s\n", strconv.Quote(info.Model))
+	}
+	card.WriteString("tags: [rlpipe, reinforcement-learning]\n---\n")
+	for i, p := range parts {
+		if len(parts) == 1 {
+			card.WriteString("\n# Model card\n\n")
+		} else {
+			fmt.Fprintf(card, "\n# Model %d of the %d whose mean this is\n\n", i+1, len(parts))
+		}
+		if err := describe(card, p.Source, p.version); err != nil {
+			return nil, err
+		}
+	}
+	return card.Bytes(), nil
+}
+
+func describe(card *bytes.Buffer, source policy.Source, version int64) error {
 	steps, stepsErr := source.Run.Metrics()
 	evaluations, evaluationsErr := source.Run.Evaluations()
 	if err := cmp.Or(stepsErr, evaluationsErr); err != nil {
-		return nil, err
+		return err
 	}
-	info, card := source.Info, &bytes.Buffer{}
-	fmt.Fprintf(card, "---\nlibrary_name: %s\npipeline_tag: text-generation\n", map[bool]string{false: "transformers", true: "peft"}[adapter])
-	base := filepath.Base(info.Model)
+	info, base := source.Info, filepath.Base(source.Info.Model)
 	if info.Revision != "" {
 		base = info.Model + "@" + info.Revision
-		fmt.Fprintf(card, "base_model: %s\n", strconv.Quote(info.Model))
 	}
-	fmt.Fprintf(card, "tags: [rlpipe, reinforcement-learning]\n---\n\n# Model card\n\nThis model was trained with rlpipe for %d steps, in a run begun on %s. "+
-		"The licence of its base model applies to it:\n\n", version, source.Today().Format("2006-01-02"))
+	fmt.Fprintf(card, "This model was trained with rlpipe for %d steps, in a run begun on %s. The licence of its base model applies to it:\n\n", version, source.Today().Format("2006-01-02"))
 	verbatim(card, []string{base})
 
 	var results []string
@@ -82,5 +98,5 @@ func modelCard(source policy.Source, version int64, adapter bool) ([]byte, error
 	}
 	card.WriteString("\n## Settings\n\n")
 	verbatim(card, settings)
-	return card.Bytes(), nil
+	return nil
 }

@@ -3,12 +3,9 @@ package main
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/folder"
@@ -28,9 +25,9 @@ func main() {
 		Name:    "export",
 		Summary: "write a run's policy as a Hugging Face model",
 		Description: `Merges the adapter into the base model, and adds the tokenizer and a model card. The folder appears only on success.
-Call it as "rlpipe export": the shell has an export of its own.`,
+Of several runs it writes the mean. Call it as "rlpipe export": the shell has an export of its own.`,
 		Example: "rlpipe export runs/first -o my-model\nrlpipe export runs/first --policy best --adapter -o my-adapter",
-		Args:    "RUN", NoInput: true, NoOutput: true,
+		Args:    "RUN...", NoInput: true, NoOutput: true,
 		Flags: []*cli.Flag{
 			cli.OutputFlag(&o.output, "the new `DIR`"),
 			cli.String(&o.policy, "policy", "latest", "the run's `VERSION`: base, latest, best or a number"),
@@ -42,63 +39,65 @@ Call it as "rlpipe export": the shell has an export of its own.`,
 }
 
 func (o *options) export(s *cli.Stage) error {
-	if len(s.Args()) != 1 || o.output == "" {
-		return cli.Usagef("give one run and -o DIR")
+	if len(s.Args()) == 0 || o.output == "" {
+		return cli.Usagef("give a run and -o DIR")
 	} else if entries, _ := os.ReadDir(o.output); len(entries) > 0 {
 		return fmt.Errorf("%s is not empty; remove it, or give another -o", o.output)
 	}
-	dir := run.Dir(s.Args()[0])
-	if _, err := dir.Info(); err != nil {
-		return err
+	var models []model.Stored
+	var parts []part
+	var names []string
+	for _, dir := range s.Args() {
+		p, stored, err := o.find(s, run.Dir(dir))
+		if err != nil {
+			return err
+		}
+		models, parts, names = append(models, stored), append(parts, p), append(names, fmt.Sprintf("policy %d of %s", p.version, dir))
 	}
-	source, err := policy.Finder{Context: s.Context(), Progress: func(line string) { s.Notef("%s", line) }}.Find(policy.Choice{Run: string(dir)})
-	if err != nil {
-		return err
-	}
-	version, err := dir.Resolve(o.policy)
-	if err != nil {
-		return err
-	}
-	weights, err := source.Version(version)
 	switch {
-	case err != nil:
-		return err
-	case o.adapter && weights.Adapter == "":
-		return fmt.Errorf("policy %d of %s is a whole model, with no adapter; leave out --adapter", version.Version, dir)
 	case o.adapter && s.Given("dtype"):
 		s.Warnf("--dtype has no effect with --adapter")
-	case o.dtype == "bf16" && version.Version > 0:
+	case o.dtype == "bf16" && parts[0].version > 0:
 		s.Warnf("bf16 rounds away changes of under 0.2%% in a weight, which may be most of a short run's; evaluate the result")
 	}
-	card, err := modelCard(source, version.Version, o.adapter)
+	card, err := modelCard(parts, o.adapter)
 	if err != nil {
 		return err
 	}
-	err = publish(s, o.output, func(add folder.Writer) error {
+	err = s.Publish(o.output, func(add folder.Writer) error {
 		if o.adapter {
-			return cmp.Or(add.Bytes("README.md", card), model.ExportAdapter(add, weights.Model.Dir, weights.Adapter))
+			return cmp.Or(add.Bytes("README.md", card), model.ExportAdapter(add, models...))
 		}
-		return cmp.Or(add.Bytes("README.md", card), model.Export(add, weights.Model.Dir, weights.Adapter, strings.ToUpper(o.dtype)))
+		return cmp.Or(add.Bytes("README.md", card), model.Export(add, strings.ToUpper(o.dtype), models...))
 	})
-	if err == nil {
-		s.Notef("wrote policy %d of %s to %s", version.Version, dir, o.output)
+	if what := strings.Join(names, " and "); err == nil && len(parts) > 1 {
+		s.Notef("wrote the mean of %s to %s", what, o.output)
+	} else if err == nil {
+		s.Notef("wrote %s to %s", what, o.output)
 	}
 	return err
 }
 
-func publish(s *cli.Stage, path string, fill func(folder.Writer) error) error {
-	path = filepath.Clean(path)
-	temporary := filepath.Join(filepath.Dir(path), ".rlpipe-"+rand.Text()+".tmp")
-	s.OnExit(func() { os.RemoveAll(temporary) })
-	err := os.MkdirAll(temporary, 0o777)
-	if err == nil {
-		err = fill(folder.At(temporary))
+// A part is one of the policies that are exported.
+type part struct {
+	policy.Source
+	version int64
+}
+
+func (o *options) find(s *cli.Stage, dir run.Dir) (p part, _ model.Stored, err error) {
+	if _, err := dir.Info(); err != nil {
+		return p, model.Stored{}, err
 	}
-	if err == nil {
-		err = syscall.Rename(temporary, path) // unlike os.Rename, it replaces an empty folder
+	if p.Source, err = (policy.Finder{Context: s.Context(), Progress: func(line string) { s.Notef("%s", line) }}).Find(policy.Choice{Run: string(dir)}); err != nil {
+		return p, model.Stored{}, err
 	}
+	version, err := dir.Resolve(o.policy)
 	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
+		return p, model.Stored{}, err
 	}
-	return nil
+	weights, err := p.Version(version)
+	if p.version = version.Version; err == nil && o.adapter && weights.Adapter == "" {
+		err = fmt.Errorf("policy %d of %s is a whole model, with no adapter; leave out --adapter", p.version, dir)
+	}
+	return p, model.Stored{Dir: weights.Model.Dir, Adapter: weights.Adapter}, err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/dataset"
+	"github.com/rlpipe/rlpipe/internal/derive"
 	"github.com/rlpipe/rlpipe/internal/task"
 )
 
@@ -73,7 +74,7 @@ func (c *settings) check(s *cli.Stage) (err error) {
 		s.Warnf("--holdout has no effect but with --split and a file")
 	}
 	if s.Given("template") {
-		if c.layout.Template, err = dataset.ParseTemplate(c.template); err != nil {
+		if c.layout.Template, err = derive.Parse(c.template); err != nil {
 			return cli.Usagef("--template: %w", err)
 		}
 	}

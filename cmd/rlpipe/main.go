@@ -18,6 +18,7 @@ func commands() []*urfave.Command {
 		runCommand(),
 		asSubcommand(catCommand()),
 		asSubcommand(spreadCommand()),
+		asSubcommand(fitCommand()),
 		asSubcommand(reportCommand()),
 		completionCommand(),
 		versionCommand(),

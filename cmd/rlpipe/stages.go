@@ -20,6 +20,7 @@ var stages = []struct{ name, usage string }{
 	{"update", "take a gradient step and write the run directory"},
 	{"rounds", "sample round after round, until a rule has its step"},
 	{"eval", "report metrics with confidence intervals"},
+	{"prefixes", "write new soft prefixes for a model"},
 	{"export", "write a run's policy as a Hugging Face model"},
 }
 

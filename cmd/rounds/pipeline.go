@@ -10,7 +10,6 @@ import (
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/child"
-	"github.com/rlpipe/rlpipe/internal/rounds"
 )
 
 // A pipeline is the child. It starts at the first round, so a finished run loads no model.
@@ -47,7 +46,7 @@ func (p *pipeline) round(requests *format.Batch) (*format.Batch, error) {
 		}
 	}
 	sent := make(chan error, 1)
-	go func() { sent <- p.requests.Write(rounds.Renumber(requests)) }() // the child may answer before it has read them all
+	go func() { sent <- p.requests.Write(requests) }() // the child may answer before it has read them all
 	rows, err := p.replies.Next()
 	if errors.Is(err, io.EOF) || errors.Is(err, format.ErrEmpty) || errors.Is(err, format.ErrCut) {
 		return nil, fmt.Errorf("the pipeline %q ended before it had answered; look for its error above", p.script)

@@ -3,13 +3,17 @@ package main
 
 import (
 	"encoding/json"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cli"
+	"github.com/rlpipe/rlpipe/internal/derive"
 	"github.com/rlpipe/rlpipe/internal/server"
 	"github.com/rlpipe/rlpipe/internal/shard"
+	"github.com/rlpipe/rlpipe/internal/stop"
 )
 
 type options struct {
@@ -18,15 +22,18 @@ type options struct {
 	n, maxTokens, topK                int
 	temperature, topP                 float64
 	stop                              []string
+	stopWhen                          []string
+	context, trainUnder               string
 	templateArgs, overlong            string
 	maxPromptTokens                   int
 	maxBatchRows, maxCacheTokens      int
-	checkDevice, allowChanges         bool
+	checkDevice, allowChanges, list   bool
 	shard, server, serverArgs         string
 	patience                          server.Options
 
 	// check makes these of the flags.
 	share      shard.Share
+	derived    *derive.Context
 	client     *server.Client
 	serverBody server.Body
 }
@@ -49,6 +56,9 @@ func main() {
 			cli.Int(&o.topK, "top-k", 0, "draw among the `K` likeliest tokens; 0 is all").Min(0).Fixed(),
 			cli.Float(&o.topP, "top-p", 1, "draw among the likeliest tokens that make up the share `P`").Min(0).Max(1).Fixed(),
 			cli.Strings(&o.stop, "stop", "end a completion once it contains `TEXT`; may be repeated").Fixed(),
+			cli.Strings(&o.stopWhen, "stop-when", "end a completion by the rule `NAME[:key=value,...]`; may be repeated").Fixed(),
+			cli.String(&o.context, "context", "", "sample under `TEMPLATE` in place of the question, as in '{question} Hint: {hint}'").Fixed(),
+			cli.Choice(&o.trainUnder, "train-under", "prompt", "what a row with a context is trained under", "prompt", "context").Fixed(),
 			cli.String(&o.templateArgs, "template-args", "", "a `JSON` object of variables for the chat template").Fixed(),
 			cli.Int(&o.maxPromptTokens, "max-prompt-tokens", 0, "a prompt of more than `N` tokens is overlong (default: what leaves the model room for one token)").Min(1).Fixed(),
 			cli.Choice(&o.overlong, "overlong", "", "what to do with an overlong prompt (default: skip in a run's steps, else error)", "error", "skip"),
@@ -62,10 +72,13 @@ func main() {
 			cli.Int(&o.patience.Retries, "retries", 8, "try a request `N` more times, if the server is busy or gone").Min(0).Max(1000),
 			cli.Duration(&o.patience.Timeout, "timeout", 30*time.Minute, "the `TIME` that one try may take"),
 			cli.Bool(&o.checkDevice, "check-device", "run a small program on the device, say so, and exit").Unrecorded(),
+			cli.Bool(&o.list, "list", "list the rules of --stop-when, and exit").Unrecorded(),
 		},
 		Run: func(s *cli.Stage) error {
 			if o.checkDevice {
 				return checkDevice(&o)
+			} else if o.list {
+				return stop.Rules.List(os.Stdout)
 			}
 			if err := o.check(s); err != nil {
 				return err
@@ -91,6 +104,13 @@ func (o *options) check(s *cli.Stage) (err error) {
 	case o.temperature > 0 && o.temperature < 1e-6:
 		return cli.Usagef("--temperature must be 0, or at least 1e-6")
 	}
+	if _, err := stop.Parse(strings.Join(o.stopWhen, "\n")); err != nil {
+		return cli.Usagef("--stop-when: %w", err)
+	} else if o.context != "" {
+		if o.derived, err = derive.ParseContext(o.context); err != nil {
+			return cli.Usagef("--context: %w", err)
+		}
+	}
 	if o.temperature == 0 && (o.topK > 0 || o.topP < 1) {
 		s.Warnf("--top-k and --top-p have no effect at --temperature 0")
 	}
@@ -115,7 +135,11 @@ func (o *options) check(s *cli.Stage) (err error) {
 
 func sampleAll(s *cli.Stage, o *options) error {
 	var sampler *sampler
-	err := s.MapStepsIfAny(func(rows *format.Batch) (_ *format.Batch, err error) {
+	each := s.MapStepsIfAny
+	if o.derived != nil && o.derived.NamesPeers() {
+		each = s.MapSteps
+	}
+	err := each(func(rows *format.Batch) (_ *format.Batch, err error) {
 		if sampler == nil {
 			if sampler, err = newSampler(s, o, rows); err != nil {
 				return nil, err

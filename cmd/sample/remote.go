@@ -58,6 +58,9 @@ func (p *sampler) connect() (err error) {
 		return err
 	}
 	name := p.source.Base.Model.Name
+	if p.source.Soft.Count > 0 {
+		return errors.New("a server cannot load soft prefixes; leave out --server")
+	}
 	if r.base, err = p.client.Model(ctx, name, false); err != nil {
 		return err
 	}
@@ -104,7 +107,7 @@ func (r *remote) each(rows *format.Batch, requests []*request, finished func(int
 
 func (r *remote) drawText(rows *format.Batch, requests []*request, finished func(int)) error {
 	return r.each(rows, requests, finished, func(ctx context.Context, one *request) error {
-		prompt, err := r.textPrompt(rows.Slice(one.row, one.row+1))
+		prompt, err := r.textPrompt(one.asked.Slice(one.row, one.row+1))
 		if err == nil {
 			one.reply, err = r.client.Complete(ctx, r.sampling.Request(r.base, one.randomness(), prompt))
 			one.Finish = one.reply.Finish
@@ -118,8 +121,6 @@ func (r *remote) textPrompt(row *format.Batch) (server.Body, error) {
 	tools, _, toolsErr := format.Tools.Optional(row)
 	if err := cmp.Or(messagesErr, toolsErr); err != nil {
 		return nil, err
-	} else if row.Value(format.PrefixTokens.Name(), 0) != nil {
-		return nil, errors.New("continuing from prefix_tokens is not supported")
 	}
 	if len(messages[0]) == 0 {
 		text, isText := row.Value(format.Prompt.Name(), 0).(string)
@@ -148,8 +149,9 @@ func (r *remote) drawTokens(rows *format.Batch, requests []*request, finished fu
 	}
 	room := min(r.source.Config.Context, cmp.Or(r.base.Context, r.source.Config.Context))
 	return r.each(rows, requests, finished, func(ctx context.Context, one *request) error {
+		work := r.work(one)
 		reply, err := r.client.Complete(ctx, r.sampling.Request(served, one.randomness(), server.Body{
-			"prompt": one.prompt, "max_tokens": max(1, min(r.maxTokens, room-len(one.prompt))), "stop_token_ids": r.stopIDs, "return_token_ids": true, "logprobs": 1,
+			"prompt": work.Prompt, "max_tokens": max(1, min(r.maxTokens-work.Spent, room-len(work.Prompt))), "stop_token_ids": r.stopIDs, "return_token_ids": true, "logprobs": 1,
 		}))
 		if err != nil {
 			return err

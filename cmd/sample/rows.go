@@ -5,15 +5,11 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math"
-	"slices"
-	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/generate"
-	"github.com/rlpipe/rlpipe/internal/policy"
 	"github.com/rlpipe/rlpipe/internal/server"
-	"github.com/rlpipe/rlpipe/internal/shard"
+	"github.com/rlpipe/rlpipe/internal/stop"
 )
 
 const (
@@ -25,11 +21,13 @@ const (
 
 // request is one rollout that a prompt row asks for.
 type request struct {
-	row           int
-	prompt        []int32
+	row int
+	*start
 	index         int32
 	seed, version int64
 	group         string
+	soft          int32 // its soft prefix, if the model has any
+	progress      stop.Progress
 	generate.Rollout
 	reply server.Completion // in place of tokens
 }
@@ -45,7 +43,7 @@ type draw struct {
 }
 
 func (p *sampler) requests(rows *format.Batch) ([]*request, error) {
-	prompts, err := p.prompts(rows)
+	starts, err := p.starts(rows)
 	if err != nil {
 		return nil, err
 	}
@@ -62,8 +60,8 @@ func (p *sampler) requests(rows *format.Batch) ([]*request, error) {
 		clear(p.drawn)
 	}
 	var requests, overlong []*request
-	for i, prompt := range prompts {
-		r, count := request{row: i, prompt: prompt, index: firsts[i], seed: seeds[i], group: groups[i]}, counts[i]
+	for i, start := range starts {
+		r, count := request{row: i, start: start, index: firsts[i], seed: seeds[i], group: groups[i]}, counts[i]
 		if p.source != nil {
 			r.version = p.source.VersionFor(versions[i], noVersion[i])
 		}
@@ -83,7 +81,7 @@ func (p *sampler) requests(rows *format.Batch) ([]*request, error) {
 		if count < 0 || r.index < 0 || r.version < 0 || len(requests)+int(count) > maxRowsAtOnce || r.index > math.MaxInt32-count {
 			return nil, fmt.Errorf("%s: samples, index and policy cannot be negative, and a step has at most %d rollouts", rows.Where(i), maxRowsAtOnce)
 		}
-		if fits, err := p.fits(rows, i, len(prompt)); err != nil {
+		if fits, err := p.fits(rows, i, start); err != nil {
 			return nil, err
 		} else if !fits {
 			r.Finish = finishOverlong
@@ -93,6 +91,7 @@ func (p *sampler) requests(rows *format.Batch) ([]*request, error) {
 		for j := range count {
 			rollout := r
 			rollout.index += j
+			rollout.soft = p.softPrefix(&rollout)
 			requests = append(requests, &rollout)
 		}
 	}
@@ -105,40 +104,17 @@ func (p *sampler) requests(rows *format.Batch) ([]*request, error) {
 	return requests, nil
 }
 
-func (p *sampler) prompts(rows *format.Batch) ([][]int32, error) {
-	if p.source == nil {
-		return make([][]int32, rows.Len()), nil
-	}
-	prompts, promptsErr := p.text.Prompts(rows)
-	given, noneGiven, givenErr := format.PromptTokens.Optional(rows)
-	prefixes, _, prefixesErr := format.PrefixTokens.Optional(rows)
-	if err := cmp.Or(promptsErr, givenErr, prefixesErr); err != nil {
-		return nil, err
-	}
-	for i := range prompts {
-		if prompts[i] == nil && !noneGiven[i] {
-			prompts[i] = append([]int32{}, given[i]...)
-		}
-		if err := policy.CheckPrompt(prompts[i], p.source.Config.Vocabulary); err != nil {
-			return nil, fmt.Errorf("%s: %w", rows.Where(i), err)
-		}
-		if len(prefixes[i]) > 0 {
-			return nil, fmt.Errorf("%s: continuing from prefix_tokens is not supported", rows.Where(i))
-		}
-	}
-	return prompts, nil
-}
-
 // fits tells whether a prompt is short enough, and says so if it is not.
-func (p *sampler) fits(rows *format.Batch, i, length int) (bool, error) {
+func (p *sampler) fits(rows *format.Batch, i int, from *start) (bool, error) {
 	if p.prompted++; p.source == nil {
 		return true, nil
 	}
+	length := p.source.Soft.Length + max(len(from.prompt), len(from.trainPrompt))
 	limit, reason := p.source.Config.Context-1, fmt.Sprintf("the model's context holds %d with the completion", p.source.Config.Context)
 	if p.maxPromptTokens > 0 && p.maxPromptTokens < limit {
 		limit, reason = p.maxPromptTokens, fmt.Sprintf("--max-prompt-tokens is %d", p.maxPromptTokens)
 	}
-	if length <= limit {
+	if length <= limit && length+len(from.prefix) < p.source.Config.Context {
 		if length+p.maxTokens > p.source.Config.Context && !p.warned {
 			p.warned = true
 			p.stage.Warnf("%s: the model's context of %d tokens leaves room for %d, not --max-tokens %d; a completion that fills it ends with finish=length",
@@ -146,7 +122,7 @@ func (p *sampler) fits(rows *format.Batch, i, length int) (bool, error) {
 		}
 		return true, nil
 	}
-	name := "the prompt"
+	name, length := "the prompt", length+len(from.prefix)
 	if id := rows.Value(format.PromptID.Name(), i); id != nil {
 		name = fmt.Sprintf("the prompt %q", fmt.Sprint(id))
 	}
@@ -157,71 +133,4 @@ func (p *sampler) fits(rows *format.Batch, i, length int) (bool, error) {
 		p.stage.Warnf("%s: skipped %s, which has %d tokens; %s", rows.Where(i), name, length, reason)
 	}
 	return false, nil
-}
-
-// stale are the columns that describe a completion which sample is about to replace, besides NAME_logprobs.
-var stale = []string{
-	format.Mask.Name(), format.Reward.Name(), format.Correct.Name(), format.Extracted.Name(), format.Reason.Name(),
-	format.Keep.Name(), format.Advantage.Name(), format.TokenAdvantages.Name(),
-	columns.CompletionTokens.Name(), columns.Polarity.Name, columns.Hidden.Name, columns.PromptHidden.Name, columns.CompletionHidden.Name,
-}
-
-func withoutStale(rows *format.Batch) *format.Batch {
-	if !rows.Has(format.Tokens.Name()) && !rows.Has(format.Completion.Name()) {
-		return rows
-	}
-	return rows.Without(slices.DeleteFunc(slices.Clone(rows.Names()), func(name string) bool {
-		return !slices.Contains(stale, name) && !strings.HasSuffix(name, "_logprobs")
-	})...)
-}
-
-func each[T any](requests []*request, value func(*request) T) []T {
-	values := make([]T, len(requests))
-	for i, r := range requests {
-		values[i] = value(r)
-	}
-	return values
-}
-
-func (p *sampler) rollouts(rows *format.Batch, requests []*request, hand shard.Hand) (*format.Batch, error) {
-	rows = withoutStale(rows)
-	ids, idsErr := format.PromptIDs(rows)
-	groups, groupsErr := format.Groups(rows)
-	if err := cmp.Or(idsErr, groupsErr); err != nil {
-		return nil, err
-	}
-	b := hand.Number(format.Group.Set(format.PromptID.Set(rows, ids, nil), groups, nil).Take(each(requests, func(r *request) int { return r.row })))
-	foreign := p.source == nil || p.source.Foreign
-	if !foreign && p.source.Run != "" || b.Has(format.Policy.Name()) {
-		b = format.Policy.Set(b, each(requests, func(r *request) int64 { return r.version }), slices.Repeat([]bool{foreign}, len(requests)))
-	}
-	b = format.Seed.Set(b, each(requests, func(r *request) int64 { return r.seed }), nil)
-	b = format.Index.Set(b, each(requests, func(r *request) int32 { return r.index }), nil)
-	if p.source == nil {
-		b = withText(b, requests)
-	} else {
-		b = p.withTokens(b, requests)
-	}
-	b = format.MaxTokens.Fill(format.Temperature.Fill(b, float32(p.temperature)), int32(p.maxTokens))
-	return format.Finish.Set(b, each(requests, func(r *request) string { return r.Finish }), nil), nil
-}
-
-func (p *sampler) withTokens(b *format.Batch, requests []*request) *format.Batch {
-	lacks := func(list func(*request) []float32) []bool { // a server gives no entropy
-		return each(requests, func(r *request) bool { return len(list(r)) != len(r.Tokens) })
-	}
-	logProbs, entropy := func(r *request) []float32 { return r.LogProbs }, func(r *request) []float32 { return r.Entropy }
-	b = format.PromptTokens.Set(b, each(requests, func(r *request) []int32 { return r.prompt }), nil)
-	b = format.Tokens.Set(b, each(requests, func(r *request) []int32 { return r.Tokens }), nil)
-	b = format.Completion.Set(b, each(requests, p.completion), nil)
-	b = format.Logprobs.Set(b, each(requests, logProbs), lacks(logProbs))
-	return format.Entropy.Set(b, each(requests, entropy), lacks(entropy))
-}
-
-func (p *sampler) completion(r *request) string {
-	tokens := r.Tokens
-	if r.EndsInStopID {
-		tokens = tokens[:len(tokens)-1]
-	}
-	return p.text.Decode(tokens, false)
 }

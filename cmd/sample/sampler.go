@@ -10,6 +10,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/model"
 	"github.com/rlpipe/rlpipe/internal/nn"
 	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/stop"
 )
 
 // sampler is the stage's state from its first row on.
@@ -97,8 +98,10 @@ func (p *sampler) drawHere(_ *format.Batch, requests []*request, finished func(i
 	if p.generator.Model, err = p.source.Load(requests[0].version); err != nil {
 		return err
 	}
-	work := each(requests, func(r *request) generate.Request { return generate.Request{Prompt: r.prompt, Seed: r.randomness()} })
-	rollouts, err := p.generator.Sample(p.stage.Context(), work, finished)
+	p.generator.Margins = slices.ContainsFunc(requests, func(r *request) bool {
+		return slices.ContainsFunc(r.rules, func(rule stop.Rule) bool { return rule.Margins })
+	})
+	rollouts, err := p.generator.Sample(p.stage.Context(), each(requests, p.work), finished)
 	for i, rollout := range rollouts {
 		requests[i].Rollout = rollout
 	}

@@ -15,6 +15,7 @@ import (
 type feature struct {
 	columns  []columns.Floats
 	polarity bool
+	top      *top   // if set, nothing else is
 	layer    string // whose states it reads, if any
 	lists    func(found train.Features, states train.States) [][]float32
 }
@@ -55,6 +56,9 @@ var features = method.NewRegistry("feature",
 			return [][]float32{mean(states.Prompt), mean(states.Tokens)}
 		}}
 	}),
+	method.Simple("top", "adds NAME_top_ids and NAME_top_logprobs: the likeliest tokens in each place, one place after another", []method.Setting{
+		method.Int("k", 100, "how many").Min(1).Max(4096), method.String("of", "", "take the ids that score --as OF found, in place of the likeliest"),
+	}, func(v method.Values) feature { return feature{top: &top{v.Int("k"), v.String("of")}} }),
 )
 
 // layerNumber counts as transformers' hidden_states does.

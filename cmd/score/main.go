@@ -6,14 +6,18 @@ import (
 	"regexp"
 
 	"github.com/rlpipe/rlpipe/internal/cli"
+	"github.com/rlpipe/rlpipe/internal/derive"
+	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/query"
 )
 
 type options struct {
 	model, run, policy, device, dtype string
 	as, templateArgs                  string
-	features                          []string
+	context                           string
+	features, where                   []string
 	batchTokens                       int
-	list, allowChanges                bool
+	list, allowChanges, average       bool
 }
 
 var plainName = regexp.MustCompile(`^\w+$`)
@@ -31,6 +35,9 @@ func main() {
 			cli.ModelFlag(&o.model), cli.RunFlag(&o.run),
 			cli.String(&o.as, "as", "policy", "write the column `NAME`_logprobs; ref also means --policy base").Fixed(),
 			cli.PolicyFlag(&o.policy), cli.AllowChangesFlag(&o.allowChanges),
+			cli.Bool(&o.average, "ema", "use the moving average of the policy, which update --ema keeps").Fixed(),
+			cli.String(&o.context, "context", "", "score under `TEMPLATE` in place of the question, as in '{question} A solution: {right.completion}'").Fixed(),
+			cli.Strings(&o.where, "where", "score only the rows that pass `TEST`, such as correct=true; may be repeated").Fixed(),
 			cli.Strings(&o.features, "feature", "also add the feature `NAME[:key=value,...]`; may be repeated").Fixed(),
 			cli.String(&o.templateArgs, "template-args", "", "a `JSON` object of variables for the chat template, for rows without prompt_tokens").Fixed(),
 			cli.Int(&o.batchTokens, "max-batch-tokens", 0, "pass `N` tokens through the model at once (default: by the memory at hand)").Min(1),
@@ -41,7 +48,7 @@ func main() {
 	})
 }
 
-func (o *options) scoreAll(s *cli.Stage) error {
+func (o *options) scoreAll(s *cli.Stage) (err error) {
 	switch {
 	case o.list:
 		return features.List(os.Stdout)
@@ -51,14 +58,37 @@ func (o *options) scoreAll(s *cli.Stage) error {
 		return cli.Usagef("--as takes a name of letters, digits and _, such as ref")
 	case o.as == "ref" && !s.Given("policy"):
 		o.policy = "base"
+	case o.as != "policy" && s.Given("model") && o.policy == "" && !o.average && !policy.SameFile(o.model, o.run):
+		o.run, o.policy = "", "latest" // a teacher stays as it is, even if the run began from it
 	}
 	p := &scorer{options: o, stage: s}
+	for _, text := range o.where {
+		test, err := query.ParseTest(text)
+		if err != nil {
+			return cli.Usagef("--where %w", err)
+		}
+		p.tests = append(p.tests, test)
+	}
+	if o.context != "" {
+		if p.derived, err = derive.ParseContext(o.context); err != nil {
+			return cli.Usagef("--context: %w", err)
+		}
+	}
 	for _, spec := range o.features {
 		f, err := features.New(spec)
 		if err != nil {
 			return cli.Usagef("%v", err)
 		}
-		p.chosen = append(p.chosen, f)
+		if f.top != nil && p.top != nil {
+			return cli.Usagef("give --feature top once")
+		} else if f.top != nil {
+			p.top = f.top
+		} else {
+			p.chosen = append(p.chosen, f)
+		}
+	}
+	if p.derived != nil && p.derived.NamesPeers() {
+		return s.MapSteps(p.score)
 	}
 	return s.MapStepsIfAny(p.score)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,17 +11,23 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/columns"
+	"github.com/rlpipe/rlpipe/internal/derive"
 	"github.com/rlpipe/rlpipe/internal/loss"
 	"github.com/rlpipe/rlpipe/internal/model"
 	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/query"
 	"github.com/rlpipe/rlpipe/internal/train"
 )
 
 // scorer is the stage's state.
 type scorer struct {
 	*options
-	stage  *cli.Stage
-	chosen []feature
+	stage   *cli.Stage
+	chosen  []feature
+	top     *top
+	tests   []query.Test
+	derived *derive.Context
+	warned  bool // that a context was too long
 
 	// These are set at the first row.
 	weights *policy.Loader
@@ -34,6 +41,12 @@ func (p *scorer) begin() (err error) {
 	}
 	if err := p.weights.Open(p.device, p.dtype); err != nil {
 		return err
+	}
+	if p.weights.Average = p.average; p.average && (p.weights.Run == "" || p.weights.Foreign) {
+		return cli.Usagef("--ema needs the run that keeps the average; give --run")
+	}
+	if p.wanted.Top = p.top != nil; p.top != nil && p.top.of == "" {
+		p.wanted.Likeliest = min(p.top.k, p.weights.Config.Vocabulary)
 	}
 	p.text = sync.OnceValues(func() (*policy.Text, error) { return p.weights.Text(p.templateArgs) })
 	p.batchTokens = cmp.Or(p.batchTokens, train.BatchTokens(p.weights.Engine, p.weights.Config))
@@ -55,7 +68,7 @@ func (p *scorer) score(rows *format.Batch) (*format.Batch, error) {
 			return nil, err
 		}
 	}
-	examples, tokens, err := p.examples(rows)
+	examples, tokens, unscored, err := p.examples(rows)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +102,10 @@ func (p *scorer) score(rows *format.Batch) (*format.Batch, error) {
 		for i := range lists {
 			lists[i] = results[i][at]
 		}
-		rows = name.Column().Set(rows, lists, nil)
+		rows = name.Column().Set(rows, lists, unscored)
+	}
+	if p.top != nil {
+		rows = withTop(rows, p.as, examples, unscored)
 	}
 	return rows, nil
 }
@@ -106,32 +122,78 @@ func (p *scorer) lists(found train.Features) [][]float32 {
 	return lists
 }
 
-// examples has one for each row with tokens, whose Group is its row.
-func (p *scorer) examples(rows *format.Batch) (examples []*train.Example, tokens [][]int32, err error) {
-	rollouts, err := policy.Rollouts(rows, p.text)
-	if err != nil {
+// rollouts gives the rows under their contexts, and tells which are not to be scored.
+func (p *scorer) rollouts(rows *format.Batch) (all []policy.Rollout, unscored []bool, err error) {
+	if all, err = policy.Rollouts(rows, p.text); err != nil {
 		return nil, nil, err
 	}
+	wanted := query.Passing(rows, p.tests)
+	for i := range all {
+		if unscored = append(unscored, !wanted[i]); p.weights.Soft.Count == 0 {
+			all[i].SoftPrefix = nil // another model's
+		}
+	}
+	if p.derived == nil {
+		return all, unscored, nil
+	}
+	contexts, unscored, err := p.derived.Fill(rows, wanted)
+	if err == nil {
+		rows, err = derive.WithQuestions(rows, contexts, unscored)
+	}
+	text, textErr := p.text()
+	if err = cmp.Or(err, textErr); err != nil {
+		return nil, nil, err
+	}
+	for i := range all {
+		if !unscored[i] {
+			prompts, err := text.Prompts(rows.Slice(i, i+1))
+			if err != nil {
+				return nil, nil, err
+			}
+			all[i].Prompt = prompts[0]
+		}
+	}
+	return all, unscored, nil
+}
+
+// examples has one for each row with tokens to score, whose Group is its row.
+func (p *scorer) examples(rows *format.Batch) (examples []*train.Example, tokens [][]int32, unscored []bool, err error) {
+	rollouts, unscored, err := p.rollouts(rows)
+	if err != nil {
+		return nil, nil, nil, err
+	}
 	for i, r := range rollouts {
-		if tokens = append(tokens, r.Completion); len(r.Completion) == 0 {
+		if tokens = append(tokens, r.Completion); len(r.Completion) == 0 || unscored[i] {
 			continue
 		}
-		if err := cmp.Or(r.Check(p.weights.Config), p.checkSpelling(rows, i, r.Completion)); err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", rows.Where(i), err)
+		prompt, err := r.Context(p.weights.Config, p.weights.Soft)
+		if unscored[i] = p.derived != nil && errors.Is(err, policy.ErrTooLong); unscored[i] {
+			if !p.warned {
+				p.stage.Warnf("%s: under --context %v; such rows are not scored", rows.Where(i), err)
+			}
+			p.warned = true
+			continue
+		} else if err := cmp.Or(err, p.checkSpelling(rows, i, r.Completion)); err != nil {
+			return nil, nil, nil, fmt.Errorf("%s: %w", rows.Where(i), err)
 		}
-		e := &train.Example{Prompt: r.Prompt, Completion: r.Completion, Temperature: r.Temperature, Row: loss.Row{Group: i, Tokens: make([]loss.Token, len(r.Completion))}}
+		e := &train.Example{Prompt: prompt, Completion: r.Completion, Temperature: r.Temperature, Row: loss.Row{Group: i, Tokens: make([]loss.Token, len(r.Completion))}}
 		for at := range r.Completion {
 			e.Trained = append(e.Trained, at)
 		}
+		if p.top != nil && p.top.of != "" {
+			if err := p.top.give(e, rows, p.weights.Config.Vocabulary); err != nil {
+				return nil, nil, nil, err
+			}
+		}
 		examples = append(examples, e)
 	}
-	return examples, tokens, nil
+	return examples, tokens, unscored, nil
 }
 
 // checkSpelling catches a model with another tokenizer, whose numbers for the row's ids would mean nothing.
 func (p *scorer) checkSpelling(rows *format.Batch, i int, ids []int32) error {
 	completion, isText := rows.Value(format.Completion.Name(), i).(string)
-	if !isText || !p.stage.Given("model") || rows.Value(format.Tokens.Name(), i) == nil || rows.Has(format.Mask.Name()) {
+	if !isText || !p.stage.Given("model") || rows.Value(format.Tokens.Name(), i) == nil {
 		return nil
 	}
 	text, err := p.text()

@@ -101,8 +101,13 @@ func (u *updater) checkStart(rows *format.Batch, at place) (err error) {
 }
 
 // settleDefaults fills in the settings whose defaults depend on others, or on a starting adapter.
-func (u *updater) settleDefaults() error {
-	if adapter := u.source.Base.Adapter; adapter != "" && u.rank > 0 {
+func (u *updater) settleDefaults() (err error) {
+	if u.soft, err = u.source.Base.Soft(); err != nil {
+		return err
+	} else if u.soft.Count > 0 && (u.stage.Given("lora-rank") || u.stage.Given("lora-alpha")) {
+		return fmt.Errorf("%s holds soft prefixes, and only those are trained; leave out --lora-rank and --lora-alpha", u.source.Base.Adapter)
+	}
+	if adapter := u.source.Base.Adapter; adapter != "" && u.rank > 0 && u.soft.Count == 0 {
 		form, err := model.ReadLoRA(adapter)
 		if err != nil {
 			return err
@@ -154,6 +159,8 @@ func (u *updater) loadTrainer() error {
 	what := "every weight"
 	if u.rank == 0 {
 		m.Dir = u.source.Base.Model.Dir // Save copies the tokenizer from there, and a policy may be pruned
+	} else if u.soft.Count > 0 {
+		what = fmt.Sprintf("%d soft prefixes", u.soft.Count)
 	} else {
 		what = fmt.Sprintf("an adapter of rank %d", u.rank)
 	}

@@ -35,25 +35,28 @@ type stepRows struct {
 	finish                                  column[string]
 	maxTokens                               column[int32]
 	mask                                    column[[]bool]
-	keep, correct                           column[bool]
+	keep, correct, demonstration            column[bool]
+	own                                     []loss.Own
 	groups                                  []int
 
 	step             loss.Step
 	examples         []*train.Example
-	withoutReference []*train.Example // those that the KL term needs scored
+	withoutReference []*train.Example        // those that the KL term needs scored
+	derived          map[*train.Example]bool // trained under another context than the sampler's
 }
 
 func (u *updater) readExamples(rows *format.Batch, at place) (*stepRows, error) {
-	if u.train.Loss = u.onPolicy; at.lag > 0 {
-		u.train.Loss = u.lagged
+	own, err := u.chooseLosses(rows, at)
+	if err != nil {
+		return nil, err
 	}
-	var err error
 	s := &stepRows{
 		tokenAdvantages: read(format.TokenAdvantages, rows, &err), logprobs: read(format.Logprobs, rows, &err),
 		entropy: read(format.Entropy, rows, &err), ref: read(columns.Ref.Column(), rows, &err),
 		advantage: read(format.Advantage, rows, &err), reward: read(format.Reward, rows, &err),
 		finish: read(format.Finish, rows, &err), maxTokens: read(format.MaxTokens, rows, &err),
 		mask: read(format.Mask, rows, &err), keep: read(format.Keep, rows, &err), correct: read(format.Correct, rows, &err),
+		demonstration: read(columns.Demonstration, rows, &err), own: own, derived: map[*train.Example]bool{},
 		step: loss.Step{Number: at.step, Planned: cmp.Or(u.source.Info.Horizon, at.steps)},
 	}
 	if err != nil {
@@ -70,10 +73,16 @@ func (u *updater) readExamples(rows *format.Batch, at place) (*stepRows, error) 
 		if !s.keep.absent[i] && !s.keep.values[i] || len(s.rollouts[i].Completion) == 0 {
 			continue
 		}
-		if u.train.Loss.Has(loss.Sampled) && s.logprobs.absent[i] {
+		if own[i].Loss.Has(loss.Sampled) && s.logprobs.absent[i] {
 			return nil, fmt.Errorf("%w, and --importance none does without", columns.Sampled.Missing(rows, i))
 		}
-		if err := u.addExample(s, i, accuracies[s.groups[i]].mean()); err != nil {
+		taught, err := readTeacher(rows, i, len(s.rollouts[i].Completion), own[i].Loss, u.config.Vocabulary)
+		if err != nil {
+			return nil, err
+		} else if taught == nil {
+			continue
+		}
+		if err := u.addExample(s, i, accuracies[s.groups[i]].mean(), taught); err != nil {
 			return nil, fmt.Errorf("%s: %w", rows.Where(i), err)
 		}
 	}
@@ -129,12 +138,17 @@ func (s *stepRows) group(rows *format.Batch) map[int]series {
 
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
 
-func (u *updater) addExample(s *stepRows, i int, groupAccuracy float64) error {
-	r, needs := s.rollouts[i], u.train.Loss.Has
-	e := &train.Example{Prompt: r.Prompt, Completion: r.Completion, Temperature: r.Temperature, Row: loss.Row{
+func (u *updater) addExample(s *stepRows, i int, groupAccuracy float64, taught *teacher) error {
+	r, needs := s.rollouts[i], s.own[i].Loss.Has
+	prompt, err := r.Context(u.config, u.soft)
+	if s.demonstration.values[i] { // it has no reward to earn an advantage with
+		s.advantage.values[i], s.advantage.absent[i] = 1, false
+	}
+	e := &train.Example{Prompt: prompt, Completion: r.Completion, Temperature: r.Temperature, Row: loss.Row{
 		Group: s.groups[i], GroupAccuracy: groupAccuracy, Reward: s.rewardOf(i), Correct: s.correct.values[i], MaxTokens: int(s.maxTokens.values[i]),
+		Demonstration: s.demonstration.values[i], Own: s.own[i],
 	}}
-	if err := cmp.Or(r.Check(u.config), u.check(s, i, e)); err != nil {
+	if err := cmp.Or(err, u.check(s, i, e)); err != nil {
 		return err
 	}
 	for at := range e.Completion {
@@ -151,7 +165,7 @@ func (u *updater) addExample(s *stepRows, i int, groupAccuracy float64) error {
 		if needs(loss.Ref) && !s.ref.absent[i] {
 			t.Ref = float64(s.ref.values[i][at])
 		}
-		switch {
+		switch taught.teach(&t, at); {
 		case !finite(t.Advantage):
 			return fmt.Errorf("the advantage is %g", t.Advantage)
 		case !finite(t.Ref):
@@ -162,7 +176,7 @@ func (u *updater) addExample(s *stepRows, i int, groupAccuracy float64) error {
 		e.Trained, e.Tokens = append(e.Trained, at), append(e.Tokens, t)
 	}
 	if len(e.Trained) > 0 {
-		s.examples = append(s.examples, e)
+		s.examples, s.derived[e] = append(s.examples, e), r.Derived
 		if needs(loss.Ref) && s.ref.absent[i] {
 			s.withoutReference = append(s.withoutReference, e)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/loss"
+	"github.com/rlpipe/rlpipe/internal/model"
 	"github.com/rlpipe/rlpipe/internal/run"
 	"github.com/rlpipe/rlpipe/internal/train"
 )
@@ -24,7 +25,8 @@ type options struct {
 	rank, devices                           int
 	warmup                                  int64
 	list, allowChanges                      bool
-	onPolicy, lagged                        loss.Loss // for a step from the newest policy, and from an older one
+	soft                                    model.Soft       // of the adapter that the run starts from
+	kinds                                   map[string]*kind // by how they are written
 	train                                   train.Settings
 	saving                                  run.Saving
 }
@@ -58,6 +60,7 @@ func main() {
 			cli.Choice(&o.batching, "batching", "groups", "how rows are dealt to those updates", slices.Sorted(maps.Keys(train.Batchings))...),
 			cli.Int(&o.train.Passes, "passes", 1, "go through each step's mini-batches `N` times").Min(1).Max(1000),
 			cli.String(&o.procedure, "procedure", "plain", "what happens around each update, as `NAME[:key=value,...]`"),
+			cli.Float(&o.train.Momentum, "ema", 0, "keep a moving average of the weights for score --ema, with this `MOMENTUM` at each step").Min(0).Max(1),
 			cli.Int(&o.train.BatchTokens, "max-batch-tokens", 0, "pass `N` tokens through the model at once; changes only memory and speed (default: by the memory at hand)").Min(1),
 			cli.Int(&o.saving.SaveEvery, "save-every", 1, "write a checkpoint every `N` steps").Min(1),
 			cli.Int(&o.saving.KeepLast, "keep-last", 0, "keep the `N` newest policies (default: every adapter, or 2 whole models)").Min(1),

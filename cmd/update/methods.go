@@ -30,23 +30,23 @@ func choose[T any](table *method.Registry[T], spec *string, err *error) T {
 
 // resolve looks up the named methods.
 func (o *options) resolve(s *cli.Stage) (err error) {
-	l, kl := choose(loss.Losses, &o.loss, &err), choose(loss.KLs, &o.klTerm, &err)
-	corrections := []*string{&o.importance, &o.importance} // without a lag and with one
-	if o.importance == "auto" {
-		if corrections = []*string{new("none"), new("truncate")}; l.Imitates {
-			corrections[1] = corrections[0]
-		}
+	choose(loss.Losses, &o.loss, &err)
+	choose(loss.KLs, &o.klTerm, &err)
+	if o.importance != "auto" {
+		choose(loss.Corrections, &o.importance, &err)
 	}
-	correct, correctLagged := choose(loss.Corrections, corrections[0], &err), choose(loss.Corrections, corrections[1], &err)
 	o.train.Optimizer, o.train.Procedure = choose(train.Optimizers, &o.optimizer, &err), choose(train.Procedures, &o.procedure, &err)
 	switch {
 	case err != nil:
 		return cli.Usagef("%v", err)
 	case o.run == "":
 		return cli.Usagef("no run directory: give --run or set RLPIPE_RUN")
-	case l.Compare != nil && o.batching != "groups":
-		return cli.Usagef("the loss %s compares whole groups by their rewards, so it takes only --batching groups", o.loss)
 	}
+	main, err := o.kind(o.loss)
+	if err != nil {
+		return cli.Usagef("%v", err)
+	}
+	l := main.onPolicy
 	for _, idle := range []struct {
 		holds bool
 		what  string
@@ -62,17 +62,7 @@ func (o *options) resolve(s *cli.Stage) (err error) {
 		}
 	}
 	o.aggregate = cmp.Or(o.aggregate, l.Aggregate)
-	complete := func(l loss.Loss) loss.Loss {
-		if o.kl > 0 {
-			l = l.WithKL(o.kl, kl)
-		}
-		if o.entropyBonus != 0 {
-			l = l.WithEntropyBonus(o.entropyBonus)
-		}
-		return l
-	}
-	o.onPolicy, o.lagged = complete(correct(l)), complete(correctLagged(l)) // the correction weighs the policy's loss alone
-	o.train.Loss, o.train.Aggregation, o.train.Batching = o.onPolicy, loss.Aggregations[o.aggregate], train.Batchings[o.batching]
+	o.train.Loss, o.train.Aggregation, o.train.Batching = l, loss.Aggregations[o.aggregate], train.Batchings[o.batching]
 	if o.saving.EvalEvery = cmp.Or(o.saving.EvalEvery, 10); o.eval == "" {
 		o.saving.EvalEvery = 0
 	}
@@ -86,9 +76,13 @@ func (o *options) mathematics() map[string]string {
 		"loss": o.loss, "aggregate": o.aggregate, "kl": o.kl, "kl-term": o.klTerm, "entropy-bonus": o.entropyBonus, "importance": o.importance,
 		"lr": o.lr, "schedule": o.schedule, "warmup": o.warmup, "lora-rank": o.rank, "lora-alpha": o.alpha,
 		"optimizer": o.optimizer, "procedure": o.procedure, "weight-decay": o.train.WeightDecay, "max-grad-norm": o.train.MaxGradNorm,
-		"minibatches": o.train.Minibatches, "batching": o.batching, "passes": o.train.Passes, "seed": o.train.Seed, "template-args": strconv.Quote(o.templateArgs),
+		"minibatches": o.train.Minibatches, "batching": o.batching, "passes": o.train.Passes, "ema": o.train.Momentum, "seed": o.train.Seed, "template-args": strconv.Quote(o.templateArgs),
 	} {
 		fixed["--"+flag] = fmt.Sprint(value)
+	}
+	if o.soft.Count > 0 {
+		delete(fixed, "--lora-rank")
+		delete(fixed, "--lora-alpha")
 	}
 	return fixed
 }

@@ -62,8 +62,11 @@ func (c *clock) without(work func() error) error {
 // measure names its metrics as TRL does, where it has them.
 func (u *updater) measure(s *stepRows, result train.Result, lr float64) []run.Metric {
 	var rewards, correct, unscored, lengths, truncated, entropy, flat series
-	groups, tokens := map[int]series{}, 0
+	groups, tokens, sampled := map[int]series{}, 0, 0
 	for i, group := range s.groups {
+		if s.demonstration.values[i] {
+			continue
+		}
 		reward := s.rewardOf(i)
 		if unscored.count(!finite(reward)); finite(reward) {
 			rewards, groups[group] = append(rewards, reward), append(groups[group], reward)
@@ -75,8 +78,16 @@ func (u *updater) measure(s *stepRows, result train.Result, lr float64) []run.Me
 			truncated.count(s.finish.values[i] == generate.Length)
 		}
 		lengths, tokens = append(lengths, float64(len(s.rollouts[i].Completion))), tokens+len(s.rollouts[i].Completion)
-		for _, h := range s.entropy.values[i] {
-			entropy.add(float64(h))
+		for at := range s.rollouts[i].Completion {
+			if at < len(s.mask.values[i]) && !s.mask.values[i][at] {
+				continue
+			}
+			if !s.finish.absent[i] {
+				sampled++
+			}
+			if at < len(s.entropy.values[i]) {
+				entropy.add(float64(s.entropy.values[i][at]))
+			}
 		}
 	}
 	for _, group := range groups {
@@ -86,7 +97,9 @@ func (u *updater) measure(s *stepRows, result train.Result, lr float64) []run.Me
 	var gaps, clippedLow, clippedHigh, trainerEntropy series
 	for _, e := range result.Trained {
 		for _, t := range e.Tokens {
-			gaps.add(math.Abs(t.Old - t.Sampled))
+			if !s.derived[e] {
+				gaps.add(math.Abs(t.Old - t.Sampled))
+			}
 			trainerEntropy.add(t.Entropy)
 			clippedLow.count(t.Clipped < 0)
 			clippedHigh.count(t.Clipped > 0)
@@ -117,6 +130,7 @@ func (u *updater) measure(s *stepRows, result train.Result, lr float64) []run.Me
 		{Name: "rows", Value: len(s.groups)},
 		{Name: "trained_rows", Value: len(result.Trained)},
 		{Name: "completion_tokens", Value: tokens},
+		{Name: "sampled_tokens", Value: sampled},
 		{Name: "step_time", Value: seconds},
 		{Name: "tokens_per_second", Value: float64(tokens) / seconds},
 	}

@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/folder"
 	"github.com/rlpipe/rlpipe/internal/loss"
+	"github.com/rlpipe/rlpipe/internal/model"
+	"github.com/rlpipe/rlpipe/internal/policy"
 	"github.com/rlpipe/rlpipe/internal/run"
 	"github.com/rlpipe/rlpipe/internal/train"
 )
@@ -97,7 +101,7 @@ func (u *updater) step(rows *format.Batch) error {
 		Policy: u.savePolicy, Checkpoint: u.trainer.SaveOptimizer,
 		Rollouts: func(w io.Writer) error {
 			file := format.NewWriter(w, format.Options{Format: format.Parquet, File: true, Stages: u.stage.Stages()})
-			if err := file.Write(rows); err != nil {
+			if err := file.Write(withoutTop(rows)); err != nil {
 				return err
 			}
 			return file.Close()
@@ -109,9 +113,14 @@ func (u *updater) step(rows *format.Batch) error {
 	return err
 }
 
+// withoutTop drops the columns that are a hundred times as large as the rest.
+func withoutTop(rows *format.Batch) *format.Batch {
+	return rows.Without(slices.DeleteFunc(slices.Clone(rows.Names()), func(name string) bool { return !columns.IsTop(name) })...)
+}
+
 func whyIdle(examples []*train.Example) string {
 	if len(examples) == 0 {
-		return "every row is empty, masked or not kept"
+		return "every row is empty, masked, not kept or without its teacher"
 	}
 	return "no token has a gradient, as when every advantage is 0 because each group's rewards are all equal"
 }
@@ -128,10 +137,16 @@ func (u *updater) scoreReference(examples []*train.Example) error {
 }
 
 func (u *updater) savePolicy(add folder.Writer) error {
-	if u.rank == 0 {
-		return u.trainer.Model.Save(add)
+	save := func(m *model.Model, add folder.Writer) error {
+		if u.rank == 0 {
+			return m.Save(add)
+		}
+		return m.SaveAdapter(add, u.source.Info.Model, u.source.Info.Revision)
 	}
-	return u.trainer.Model.SaveAdapter(add, u.source.Info.Model, u.source.Info.Revision)
+	if err := save(u.trainer.Model, add); err != nil || u.train.Momentum == 0 {
+		return err
+	}
+	return save(u.trainer.Average(), add.Under(policy.AverageFolder))
 }
 
 // saveIfSound gives the last committed step its checkpoint, if --save-every left it without one and

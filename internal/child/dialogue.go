@@ -13,8 +13,6 @@ import (
 const (
 	// ExitTime is how long a program has to run its exit handlers.
 	ExitTime = time.Second
-
-	maxReplyBytes = 64 << 20
 )
 
 // ErrTimeout says that a reply did not come in time.
@@ -22,6 +20,8 @@ var ErrTimeout = errors.New("it gave no result")
 
 // A Dialogue is a program, in a Group, that answers each line with a line.
 type Dialogue struct {
+	MaxReplyBytes int
+
 	name              string
 	cmd               *exec.Cmd
 	group             *Group
@@ -51,7 +51,7 @@ func StartDialogue(name string, cmd *exec.Cmd, connect func(requests, replies *o
 		replies.Close()
 		return nil, err
 	}
-	d := &Dialogue{name, cmd, group, requests, replies, bufio.NewReader(replies), make(chan struct{})}
+	d := &Dialogue{64 << 20, name, cmd, group, requests, replies, bufio.NewReader(replies), make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // Exchange reports cmd.ProcessState
 		// Processes that it forked would hold the pipes open.
@@ -73,8 +73,8 @@ func (d *Dialogue) Exchange(request []byte, timeout time.Duration) ([]byte, erro
 	for more := err == nil; more; more = errors.Is(err, bufio.ErrBufferFull) {
 		var piece []byte
 		piece, err = d.reader.ReadSlice('\n')
-		if line = append(line, piece...); len(line) > maxReplyBytes {
-			return nil, fmt.Errorf("its reply is longer than %d MiB", maxReplyBytes>>20)
+		if line = append(line, piece...); len(line) > d.MaxReplyBytes {
+			return nil, fmt.Errorf("its reply is longer than %d MiB", d.MaxReplyBytes>>20)
 		}
 	}
 	switch {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
 )
@@ -20,12 +21,37 @@ var (
 	Entropy          = Floats{format.Entropy.Name(), "sample"}
 	Policy           = Floats{"policy_logprobs", "score"}
 	Ref              = Floats{"ref_logprobs", "score --as ref"}
+	Teacher          = Floats{"teacher_logprobs", "score --as teacher"}
+	TeacherTop       = Floats{"teacher_top_logprobs", "score --as teacher --feature top"}
 	Polarity         = Floats{"polarity", "score --feature polarity"}
 	Hidden           = Floats{"hidden", "score --feature hidden"}
 	PromptHidden     = Floats{"prompt_hidden", "score --feature mean-hidden"}
 	CompletionHidden = Floats{"completion_hidden", "score --feature mean-hidden"}
 	Embedding        = Floats{"embedding", "a stage of your own"}
 )
+
+// The columns of requests, of derived rows, and of rows with a loss of their own. docs/format.md has their meaning.
+var (
+	SampleContext = format.NewColumn[string]("sample_context")
+	StopWhen      = format.NewColumn[string]("stop_when")
+	StopSurvival  = format.NewColumn[float64]("stop_survival")
+	SoftPrefix    = format.NewColumn[int32]("soft_prefix")
+	ParentGroup   = format.NewColumn[string]("parent_group")
+	ParentIndex   = format.NewColumn[int32]("parent_index")
+	ParentCorrect = format.NewColumn[bool]("parent_correct")
+	Demonstration = format.NewColumn[bool]("is_demonstration")
+	LossKind      = format.NewColumn[string]("loss_kind")
+	LossPart      = format.NewColumn[string]("loss_part")
+	LossWeight    = format.NewColumn[float64]("loss_weight")
+)
+
+// TopIDs is the column of the tokens that score --as name --feature top looked at: as many for each token, one after another.
+func TopIDs(name string) format.Column[[]int32] { return format.NewColumn[[]int32](name + "_top_ids") }
+
+// IsTop reports whether a column comes from that feature.
+func IsTop(name string) bool {
+	return strings.HasSuffix(name, "_top_ids") || strings.HasSuffix(name, "_top_logprobs")
+}
 
 // CompletionTokens is the length of a completion that came from a server as text.
 var CompletionTokens = format.NewColumn[int32]("completion_tokens")

@@ -5,18 +5,18 @@ package dataset
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/derive"
 )
 
 // Options say how prompts are made.
 type Options struct {
-	Template *Template // nil leaves the question as it is
-	System   string    // a system message
-	Raw      bool      // text instead of chat turns
-	Verifier string    // for every row, in place of the data's own
+	Template *derive.Template // nil leaves the question as it is
+	System   string           // a system message
+	Raw      bool             // text instead of chat turns
+	Verifier string           // for every row, in place of the data's own
 	// DecimalComma says that answers write 1234.5 as 1.234,5.
 	DecimalComma bool
 	// Demonstrations gives each row a completion from the data.
@@ -182,19 +182,6 @@ func (f field) value(i int) any {
 		return nil
 	}
 	return v
-}
-
-// asText writes a number without a needless fraction or exponent, and a list or an object as JSON.
-func asText(v any) string {
-	switch v := v.(type) {
-	case nil:
-		return ""
-	case string:
-		return v
-	case float64:
-		return strconv.FormatFloat(v, 'f', -1, 64)
-	}
-	return string(format.AppendJSON(nil, v))
 }
 
 func columnsOf(b *format.Batch) string {

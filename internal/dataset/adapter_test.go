@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/derive"
 )
 
 func readAll(t *testing.T, in io.Reader) *format.Batch {
@@ -38,9 +39,9 @@ func adapt(t *testing.T, data string, o Options) (b *format.Batch, notes string,
 	return b, notes, err
 }
 
-func template(t *testing.T, text string) *Template {
+func template(t *testing.T, text string) *derive.Template {
 	t.Helper()
-	parsed, err := ParseTemplate(text)
+	parsed, err := derive.Parse(text)
 	if err != nil {
 		t.Fatal(err)
 	}

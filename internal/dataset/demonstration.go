@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/derive"
 )
 
 var demonstrationColumns = []string{"completion", "messages", "response", "output", "solution", "canonical_solution", "code", "answer"}
@@ -29,7 +30,7 @@ func (a *Adapter) demonstrations(b *format.Batch) ([]string, error) {
 // reply is the field's text or, if it holds chat turns, a last one by the assistant.
 func (f field) reply(i int) string {
 	if _, isList := f.value(i).([]any); !isList && f.usual != format.Messages.Name() {
-		return asText(f.value(i))
+		return derive.AsText(f.value(i))
 	}
 	lists, _, err := format.NewColumn[[]format.Message](fieldColumn).Optional(f.data.Slice(i, i+1))
 	if err != nil || len(lists[0]) == 0 || lists[0][len(lists[0])-1].Role != "assistant" {

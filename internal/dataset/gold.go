@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/derive"
 )
 
 const (
@@ -38,9 +39,9 @@ func (a *Adapter) answers(b *format.Batch) (answers []string, missing []bool) {
 			if x, ok := v.(float64); v == nil || ok && math.IsNaN(x) { // pandas' missing value
 				continue
 			}
-			text := asText(onlyItem(v))
+			text := derive.AsText(onlyItem(v))
 			if labels != nil {
-				text = asText(onlyItem(labels[i]))
+				text = derive.AsText(onlyItem(labels[i]))
 			}
 			var how string
 			if answers[i], how = gold(f.usual, text); answers[i] != "" && !noted[how] {

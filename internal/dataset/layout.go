@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/derive"
 )
 
 // A layout is a kind of data set that its columns give away. The zero value is any other.
@@ -40,7 +41,7 @@ type row struct {
 	at   int
 }
 
-func (r row) text(name string) string { return asText(r.data.Value(name, r.at)) }
+func (r row) text(name string) string { return derive.AsText(r.data.Value(name, r.at)) }
 
 // has is false for an empty cell, as a mixed data set leaves in the columns of other rows.
 func (r row) has(name string) bool {

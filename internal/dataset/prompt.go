@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/derive"
 )
 
 var questionColumns = []string{"messages", "prompt", "question", "problem", "query", "text"}
@@ -24,7 +25,7 @@ type promptList []prompt
 
 func (a *Adapter) prompts(b *format.Batch, layouts []layout) (promptList, error) {
 	fields := a.findAll(b, questionColumns)
-	template, err := a.options.Template.bind(b)
+	template, err := bind(a.options.Template, b)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +78,7 @@ func (a *Adapter) read(f field, i int) (prompt, error) {
 	case []any, format.Object:
 	default:
 		if !isText || !strings.HasPrefix(text, "[") && f.usual != format.Messages.Name() {
-			return prompt{text: asText(v)}, nil
+			return prompt{text: derive.AsText(v)}, nil
 		}
 	}
 	// In CSV, turns are JSON in a cell.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/derive"
 )
 
 // A Split is one side of a data set that has none of its own. The zero Split is all of it.
@@ -36,7 +37,7 @@ func (a *Adapter) Select(data *format.Batch) *format.Batch {
 			value := f.value(i)
 			if text, isText := value.(string); value != nil && (isText || a.Split.HeldOut > 0) {
 				if question = text; !isText {
-					question = asText(value)
+					question = derive.AsText(value)
 				}
 				break
 			}
@@ -46,7 +47,7 @@ func (a *Adapter) Select(data *format.Batch) *format.Batch {
 			continue
 		}
 		if question == "" && a.Split.HeldOut > 0 {
-			question = asText(data.Row(i))
+			question = derive.AsText(data.Row(i))
 		}
 		if a.Split.has(question) {
 			kept = append(kept, i)

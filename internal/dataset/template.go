@@ -1,64 +1,27 @@
 package dataset
 
 import (
-	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/derive"
 )
-
-// theQuestion stands in a template for the question, whichever column it is in.
-const theQuestion = "question"
-
-// A Template builds a question from a row's columns.
-type Template struct {
-	texts []string // one more than names: they alternate
-	names []string
-}
-
-// templateToken matches {{text}}, a TeX command with its opening brace, or {name}.
-// Without the second, \boxed{answer} would put the gold answer into the prompt.
-// \n is not a command, for people who mean a line break by it.
-var templateToken = regexp.MustCompile(`\{\{[^{}]*\}\}|\\[a-zA-Z]{2,}(?:\{\{[^{}]*\}\}|\{)|\{([\pL_](?:[\pL\pN_. -]*[\pL\pN_])?)\}`)
-
-var undoubleBraces = strings.NewReplacer("{{", "{", "}}", "}")
-
-// ParseTemplate reads text in which {name} stands for a column.
-func ParseTemplate(text string) (*Template, error) {
-	t := &Template{texts: []string{""}}
-	from := 0
-	for _, m := range templateToken.FindAllStringSubmatchIndex(text, -1) {
-		last := &t.texts[len(t.texts)-1]
-		*last += text[from:m[0]]
-		if from = m[1]; m[2] < 0 {
-			*last += undoubleBraces.Replace(text[m[0]:m[1]])
-		} else {
-			t.names, t.texts = append(t.names, text[m[2]:m[3]]), append(t.texts, "")
-		}
-	}
-	t.texts[len(t.texts)-1] += text[from:]
-	if t.names == nil {
-		return nil, errors.New("it must use the question or another column, as in 'Solve this: {question}'")
-	}
-	return t, nil
-}
 
 // A boundTemplate has found its columns in a batch.
 type boundTemplate struct {
-	*Template
+	*derive.Template
 	fields []field // by name; the zero field is the question
 }
 
-func (t *Template) bind(b *format.Batch) (*boundTemplate, error) {
+func bind(t *derive.Template, b *format.Batch) (*boundTemplate, error) {
 	if t == nil {
 		return nil, nil
 	}
-	bound := &boundTemplate{t, make([]field, len(t.names))}
-	for i, name := range t.names {
-		if strings.EqualFold(name, theQuestion) {
+	bound := &boundTemplate{t, make([]field, len(t.Names))}
+	for i, name := range t.Names {
+		if strings.EqualFold(name, derive.Question) {
 			continue
 		}
 		found := find(b, name)
@@ -82,12 +45,12 @@ func (t *boundTemplate) asksQuestion(questions []field) bool {
 func (t *boundTemplate) fill(i int, from field, question string) string {
 	var out strings.Builder
 	for at, f := range t.fields {
-		out.WriteString(t.texts[at])
+		out.WriteString(t.Texts[at])
 		if f.name == "" || f.name == from.name {
 			out.WriteString(question)
 		} else {
-			out.WriteString(asText(f.value(i)))
+			out.WriteString(derive.AsText(f.value(i)))
 		}
 	}
-	return out.String() + t.texts[len(t.fields)]
+	return out.String() + t.Texts[len(t.fields)]
 }

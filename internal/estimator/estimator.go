@@ -28,6 +28,7 @@ const (
 	LogProbs                     // LogProbs, and Length
 	Entropies                    // Entropy, and Length
 	Reference                    // Ref, and Length
+	Taught                       // Teacher where the row has it, and Length
 	Polarities                   // Polarity, and Length
 	TokenStates                  // States, and Length
 	MeanStates                   // PromptState and CompletionState
@@ -38,13 +39,13 @@ const (
 
 // A Rollout is a row that was scored. Its lists leave out masked tokens.
 type Rollout struct {
-	Row                              int // in Step.Rows
-	Reward                           float64
-	Correct                          bool
-	Length                           int
-	LogProbs, Entropy, Ref, Polarity []float64
-	States                           [][]float64
-	PromptState, CompletionState     []float64
+	Row                                       int // in Step.Rows
+	Reward                                    float64
+	Correct                                   bool
+	Length                                    int
+	LogProbs, Entropy, Ref, Teacher, Polarity []float64
+	States                                    [][]float64
+	PromptState, CompletionState              []float64
 
 	Advantage       float64
 	TokenAdvantages []float64 // nil if Advantage goes for every token

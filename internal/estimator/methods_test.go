@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/head"
 	"github.com/rlpipe/rlpipe/internal/random"
 )
 
@@ -214,7 +215,7 @@ func TestPOISE(t *testing.T) {
 	g.againstPeers([]float64{0.7, 0.4})
 	expect(t, "advantages", g.values(func(r *Rollout) float64 { return r.Advantage }), 0.6, -0.7)
 	// With one standardised feature the weight is Σxy / (n + penalty).
-	expect(t, "ridge", ridge(mat.NewDense(4, 1, []float64{1, 3, 3, 99}), []float64{0, 1}, 2), 0.75, 1)
+	expect(t, "ridge", []float64{head.Apply(head.Ridge([][]float64{{1}, {3}}, []float64{0, 1}, 2), []float64{3})}, 0.75)
 
 	const step = `"step": [%d], "reward": [1,0,1,1], "group": ["a","a","b","b"], "entropy": [[1]], "prompt_hidden": [[0,1],[0,1],[1,0],[1,0]], "completion_hidden": [[%g,0],[1,2]]`
 	second := func(own float64) []float64 {

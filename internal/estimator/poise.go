@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/head"
 )
 
 // poise takes as baseline what a probe on hidden states predicts from a rollout's peers.
@@ -79,7 +80,7 @@ func entropyByPart(entropy []float64, text string) []float64 {
 }
 
 // predict fits the probe to the stored examples, and returns its values for the fresh ones.
-func (p poise) predict(stored []float32, fresh [][]float64) []float64 {
+func (p poise) predict(stored []float32, fresh [][]float64) (values []float64) {
 	const promptDirections, completionDirections = 32, 64
 	width := len(fresh[0])
 	n, middle := len(stored)/width, firstState+(width-firstState)/2
@@ -98,32 +99,13 @@ func (p poise) predict(stored []float32, fresh [][]float64) []float64 {
 	prompts, completions := part(firstState, middle), part(middle, width)
 	states.Augment(fitPCA(prompts[:n], promptDirections).project(prompts), fitPCA(completions[:n], completionDirections).project(completions))
 	x.Augment(&states, mat.NewDense(len(all), entropyFeatures, slices.Concat(part(1, firstState)...)))
-	return ridge(&x, slices.Concat(part(0, 1)[:n]...), p.ridge)
-}
-
-// ridge fits the first rows of x, standardised, to the targets. It returns the values of the other rows, within 0 and 1.
-func ridge(x *mat.Dense, targets []float64, penalty float64) []float64 {
-	rows, features := x.Dims()
-	n := len(targets)
-	for j := range features {
-		column := mat.Col(nil, j, x)
-		mean, spread := stat.PopMeanStdDev(column[:n], nil)
-		floats.AddConst(-mean, column)
-		if floats.Scale(1/spread, column); !(spread > 1e-12) {
-			clear(column)
-		}
-		x.SetCol(j, column)
+	features := make([][]float64, len(all))
+	for i := range features {
+		features[i] = x.RawRowView(i)
 	}
-	known, intercept := x.Slice(0, n, 0, features), stat.Mean(targets, nil)
-	normal := product(known.T(), known)
-	for j := range features {
-		normal.Set(j, j, normal.At(j, j)+penalty)
-	}
-	var weights mat.Dense
-	_ = weights.Solve(normal, product(known.T(), mat.NewVecDense(n, centre(targets)))) // the penalty makes it regular
-	values := mat.Col(nil, 0, product(x.Slice(n, rows, 0, features), &weights))
-	for i := range values {
-		values[i] = clamp(intercept+values[i], 0, 1)
+	weights := head.Ridge(features[:n], slices.Concat(part(0, 1)[:n]...), p.ridge)
+	for _, example := range features[n:] {
+		values = append(values, clamp(head.Apply(weights, example), 0, 1))
 	}
 	return values
 }

@@ -63,6 +63,13 @@ func (s *Step) readPlace(needs Need) error {
 
 // readScores gives nil for a row that was not scored.
 func readScores(rows *format.Batch, needs Need) ([]*Rollout, error) {
+	rollouts := make([]*Rollout, rows.Len())
+	if needs&(Rewards|Verdicts) == 0 {
+		for i := range rollouts {
+			rollouts[i] = &Rollout{Row: i}
+		}
+		return rollouts, nil
+	}
 	readRewards := format.Reward.Optional
 	if needs&Rewards != 0 || !rows.Has(format.Correct.Name()) {
 		readRewards = format.Reward.Nullable
@@ -72,7 +79,6 @@ func readScores(rows *format.Batch, needs Need) ([]*Rollout, error) {
 	if err := cmp.Or(rewardErr, correctErr); err != nil {
 		return nil, err
 	}
-	rollouts := make([]*Rollout, rows.Len())
 	for i, reward := range rewards {
 		switch hasReward := !noReward[i] && !math.IsNaN(reward); {
 		case !hasReward && (rows.Has(format.Reward.Name()) || noVerdict[i]):
@@ -109,7 +115,7 @@ func lengthsOf(rows *format.Batch) (lengths []int, kept [][]int, err error) {
 }
 
 func readTokens(rows *format.Batch, rollouts []*Rollout, needs Need) error {
-	if needs&(Lengths|LogProbs|Entropies|Reference|Polarities|TokenStates) == 0 {
+	if needs&(Lengths|LogProbs|Entropies|Reference|Taught|Polarities|TokenStates) == 0 {
 		return nil
 	}
 	lengths, kept, err := lengthsOf(rows)
@@ -132,6 +138,7 @@ func readTokens(rows *format.Batch, rollouts []*Rollout, needs Need) error {
 		{LogProbs, old, func(r *Rollout) *[]float64 { return &r.LogProbs }},
 		{Entropies, columns.Entropy, func(r *Rollout) *[]float64 { return &r.Entropy }},
 		{Reference, columns.Ref, func(r *Rollout) *[]float64 { return &r.Ref }},
+		{Taught, columns.Teacher, func(r *Rollout) *[]float64 { return &r.Teacher }},
 		{Polarities, columns.Polarity, func(r *Rollout) *[]float64 { return &r.Polarity }},
 		{TokenStates, columns.Hidden, nil},
 	} {
@@ -140,6 +147,9 @@ func readTokens(rows *format.Batch, rollouts []*Rollout, needs Need) error {
 		}
 		width := 1
 		for i, r := range scored.where(func(r *Rollout) bool { return lengths[r.Row] > 0 }) {
+			if list.need == Taught && rows.Has(list.column.Name) && rows.Value(list.column.Name, r.Row) == nil {
+				continue
+			}
 			values, err := list.column.At(rows, r.Row)
 			if err != nil {
 				return err

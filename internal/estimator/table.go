@@ -117,4 +117,25 @@ var Table = method.NewRegistry("estimator",
 	}, func(v values) Estimator {
 		return Estimator{compares | Entropies | MeanStates | Memory, poise{v.Int("bootstrap"), v.Int("buffer"), v.Float("ridge")}.apply}
 	}),
+	method.Simple("cipo", "grpo; reviews of an attempt are only centred, with a penalty for spoiling a correct one", settings{method.Float("lambda", 1, "the penalty").Min(0)},
+		func(v values) Estimator {
+			return Estimator{compares | Verdicts, func(s *Step) error { return cipo(s, v.Float("lambda")) }}
+		}),
+	method.Simple("imax", "grpo, with a bonus where a classifier can tell which soft prefix wrote the row", settings{
+		method.Float("beta", 0.1, "its weight").Min(0), method.Int("prefixes", 4, "how many there are").Min(1),
+	}, func(v values) Estimator {
+		return Estimator{compares, func(s *Step) error { return imax(s, v.Float("beta"), v.Int("prefixes")) }}
+	}),
+	method.Simple("rlrt", "grpo, with more for the tokens of correct rows that the teacher did not expect", settings{
+		method.Float("lambda", 0.5, "the share that is moved, at first").Min(0).Max(1), method.Int("steps", 30, "over which that falls to 0").Min(1),
+		method.Float("eps", 0.5, "a token's weight stays this near to 1").Min(0).Max(1),
+	}, func(v values) Estimator {
+		return Estimator{compares | Verdicts | LogProbs | Taught, func(s *Step) error {
+			return rlrt(s, v.Float("lambda")*max(0, 1-float64(s.Number)/float64(v.Int("steps"))), v.Float("eps"))
+		}}
+	}),
+	method.Simple("copd", "each token's log-probability under the teacher, less the policy's own", settings{method.Float("beta", 1, "the scale").Above(0)},
+		func(v values) Estimator {
+			return Estimator{LogProbs | Taught, func(s *Step) error { return copd(s, v.Float("beta")) }}
+		}),
 )

@@ -12,15 +12,23 @@ import (
 // A Writer adds a file to a folder.
 type Writer func(name string, fill func(io.Writer) error) error
 
-// At writes plain files into dir, which must exist.
+// At writes plain files into dir.
 func At(dir string) Writer {
 	return func(name string, fill func(io.Writer) error) error {
+		if err := os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o777); err != nil {
+			return err
+		}
 		file, err := os.Create(filepath.Join(dir, name))
 		if err != nil {
 			return err
 		}
 		return errors.Join(fill(file), file.Close())
 	}
+}
+
+// Under writes into a folder inside this one.
+func (add Writer) Under(dir string) Writer {
+	return func(name string, fill func(io.Writer) error) error { return add(filepath.Join(dir, name), fill) }
 }
 
 // Bytes adds a file that holds data.

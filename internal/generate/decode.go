@@ -44,12 +44,16 @@ func (s *Sampler) decode(rows []*row) error {
 	next, nextErr := out["next"].Ints()
 	logProbs, logProbsErr := out["logprobs"].Floats()
 	entropy, entropyErr := out["entropy"].Floats()
-	if err := errors.Join(nextErr, logProbsErr, entropyErr); err != nil {
+	margins, marginsErr := make([]float32, len(slots)), error(nil)
+	if s.Margins {
+		margins, marginsErr = out["margins"].Floats()
+	}
+	if err := errors.Join(nextErr, logProbsErr, entropyErr, marginsErr); err != nil {
 		return err
 	}
 	for first, r := range rows {
 		for i := first; i < len(slots) && r.Finish == ""; i += size {
-			if err := s.record(r, next[i], logProbs[i], entropy[i]); err != nil {
+			if err := s.record(r, next[i], logProbs[i], entropy[i], margins[i]); err != nil {
 				return err
 			}
 		}
@@ -62,6 +66,10 @@ func (s *Sampler) decoding(in model.Input, size int) g.Program {
 	b, floats := s.Model.NewGraph(), g.Zeros(g.F32.Of(in.Size))
 	names := []string{"next", "logprobs", "entropy"}
 	state := []*g.Node{g.Rows(in.Param("tokens"), g.Int(0), size), in.Param("tokens"), floats, floats}
+	if s.Margins {
+		names, state = append(names, "margins"), append(state, floats)
+	}
+	firstCache := len(state)
 	for layer := range b.Layers {
 		for _, name := range []string{model.LayerPrefix(layer) + keysName, model.LayerPrefix(layer) + valuesName} {
 			names, state = append(names, name), append(state, s.cache.Param(name))
@@ -73,14 +81,16 @@ func (s *Sampler) decoding(in model.Input, size int) g.Program {
 		now := func(all *g.Node) *g.Node { return g.Rows(all, start, min(size, all.Dims[0])) }
 		x, angles, slots := b.Embed(state[0]), now(in.Param("angles")), now(in.Param("slots"))
 		for layer, window := range b.Windows {
-			view, cached := in.View(window), state[4+2*layer:]
+			view, cached := in.View(window), state[firstCache+2*layer:]
 			cache := nn.Cache{Keys: cached[0], Values: cached[1]}
 			x = cachedLayer(b, layer, x, angles, slots, nn.View{Pages: now(view.Pages), Ranges: now(view.Ranges)}, &cache)
 			cached[0], cached[1] = cache.Keys, cache.Values
 		}
 		normed, head := b.Head(x)
-		next, logProbs, entropy := b.Ops.Draw(normed, head, now(in.Param("uniform")), s.Sampling)
-		state[0], state[1], state[2], state[3] = next, g.SetRows(state[1], start, next), g.SetRows(state[2], start, logProbs), g.SetRows(state[3], start, entropy)
+		drawn := b.Ops.Draw(normed, head, now(in.Param("uniform")), s.Sampling)
+		for i, result := range drawn {
+			state[0], state[1+i] = drawn[0], g.SetRows(state[1+i], start, result)
+		}
 		return state
 	}
 	if in.Size == size {

@@ -17,13 +17,18 @@ import (
 type Request struct {
 	Prompt []int32 // not empty, and shorter than the model's context
 	Seed   uint64  // fixes its random numbers
+	// Spent is how many of MaxTokens are used up already. One is always left.
+	Spent int
+	// Watch, if there is one, sees each token but the last. It ends the completion by returning why.
+	// The margin is 0 unless the settings ask for margins.
+	Watch func(token int32, margin float32) string
 }
 
 // Rollout is what was sampled for a Request.
 type Rollout struct {
 	Tokens            []int32 // with the stop token
 	LogProbs, Entropy []float32
-	Finish            string // Stop or Length
+	Finish            string // Stop, Length, or what Watch said
 	EndsInStopID      bool
 }
 
@@ -60,7 +65,7 @@ type Sampler struct {
 func (s *Sampler) Sample(ctx context.Context, requests []Request, progress func(rows int)) ([]Rollout, error) {
 	s.fitDevice()
 	rollouts := make([]Rollout, len(requests))
-	rows := newRows(requests, rollouts, func(prompt int) int { return min(s.MaxTokens, s.Model.Context-prompt) })
+	rows := newRows(requests, rollouts, func(r Request) int { return min(max(1, s.MaxTokens-r.Spent), s.Model.Context-len(r.Prompt)) })
 	wanted, needed := pagesFor(rows, s.MaxRows)
 	plan := &scheduler{waiting: rows, maxRows: s.MaxRows, stride: s.Stride, pages: max(needed, min(wanted, nn.Pages(s.CacheTokens)))}
 	if err := s.reserve(plan.pages); err != nil {
@@ -85,7 +90,7 @@ func (s *Sampler) Sample(ctx context.Context, requests []Request, progress func(
 	return rollouts, nil
 }
 
-func (s *Sampler) record(r *row, token int32, logProb, entropy float32) error {
+func (s *Sampler) record(r *row, token int32, logProb, entropy, margin float32) error {
 	if sum := float64(logProb + entropy); math.IsNaN(sum) || math.IsInf(sum, 0) {
 		return errors.New("the model's output is not finite: its weights are damaged or have diverged, or --temperature is too near 0")
 	}
@@ -95,6 +100,8 @@ func (s *Sampler) record(r *row, token int32, logProb, entropy float32) error {
 		r.Finish = Stop
 	case len(r.Tokens) == r.limit:
 		r.Finish = Length
+	case r.Watch != nil:
+		r.Finish = r.Watch(token, margin)
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func sample(t *testing.T, m *model.Model, settings Settings, requests []Request)
 
 func goldenRequests(t *testing.T, name string) (requests []Request) {
 	for i, e := range mt.ReadGolden(t, name).Examples {
-		requests = append(requests, Request{e.Prompt, uint64(i)})
+		requests = append(requests, Request{Prompt: e.Prompt, Seed: uint64(i)})
 	}
 	return requests
 }
@@ -101,7 +101,7 @@ func crowd(rows int) (requests []Request, stops []int32) {
 		for j := range prompt {
 			prompt[j] = int32(mt.Scramble(i%6*1000+j) % 275)
 		}
-		requests = append(requests, Request{prompt, uint64(i)})
+		requests = append(requests, Request{Prompt: prompt, Seed: uint64(i)})
 	}
 	for id := range int32(15) {
 		stops = append(stops, id)
@@ -160,7 +160,7 @@ func TestDrawsFollowTheDistribution(t *testing.T) {
 	}
 	requests := make([]Request, draws)
 	for i := range requests {
-		requests[i] = Request{prompt, Mix(1, uint64(i))}
+		requests[i] = Request{Prompt: prompt, Seed: Mix(1, uint64(i))}
 	}
 	for _, engine := range engines {
 		for _, c := range []struct {

@@ -60,10 +60,10 @@ type scheduler struct {
 }
 
 // newRows makes the rows for requests. Rows with the same prompt share it, and are put side by side.
-func newRows(requests []Request, rollouts []Rollout, limit func(prompt int) int) []*row {
+func newRows(requests []Request, rollouts []Rollout, limit func(Request) int) []*row {
 	rows := make([]*row, len(requests))
 	for i, request := range requests {
-		rows[i] = &row{Request: request, Rollout: &rollouts[i], limit: limit(len(request.Prompt))}
+		rows[i] = &row{Request: request, Rollout: &rollouts[i], limit: limit(request)}
 	}
 	groups := model.GroupBy(rows, func(r *row) string { return model.Key(r.Prompt) })
 	for _, group := range groups {

@@ -13,9 +13,9 @@ func TestTheSchedulerFinishesEveryRowAndNeverSharesAPage(t *testing.T) {
 		number := func(name string, from, to int) int { return rapid.IntRange(from, to).Draw(t, name) }
 		requests, limit := make([]Request, number("rows", 1, 40)), number("limit", 1, 50)
 		for i := range requests {
-			requests[i] = Request{make([]int32, 1+13*number("prompt", 0, 5)), uint64(number("length", 1, limit))}
+			requests[i] = Request{Prompt: make([]int32, 1+13*number("prompt", 0, 5)), Seed: uint64(number("length", 1, limit))}
 		}
-		rows := newRows(requests, make([]Rollout, len(requests)), func(int) int { return limit })
+		rows := newRows(requests, make([]Rollout, len(requests)), func(Request) int { return limit })
 		s := &scheduler{waiting: rows, maxRows: number("batch", 1, 20), stride: number("stride", 1, 9)}
 		wanted, needed := pagesFor(rows, s.maxRows)
 		s.pages = number("pages", needed, wanted)

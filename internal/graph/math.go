@@ -196,6 +196,12 @@ func Max(x *Node) *Node {
 	return Reshape(y, keepDims(x.Dims, last)...)
 }
 
+// TopK is the places of the k largest values along the last axis, the largest first.
+func TopK(x *Node, k int) *Node {
+	dims := with(x.Dims, len(x.Dims)-1, k)
+	return newOp("chlo.top_k", fmt.Sprintf("{k = %d : i64}", k), []*Node{x}, x.DType.Of(dims...), I32.Of(dims...)).outputs[1]
+}
+
 // Einsum is a product such as "ik,jk->ij", summed in float32. Every letter is in at least two
 // of the three terms. Both operands have one type, to which gradients are rounded before their products.
 func Einsum(spec string, a, b *Node) *Node {

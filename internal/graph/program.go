@@ -114,7 +114,11 @@ func (w *writer) write(n *Node) {
 		extra = "(" + w.region(l.variables, []*Node{l.condition}) + ", " + w.region(l.variables, l.results) + ")"
 	}
 	name := w.fresh()
-	fmt.Fprintf(&w.text, "%s:%d = \"stablehlo.%s\"(%s) %s : (%s) -> (%s)\n", name, len(o.outputs), o.kind, names, extra, types(operands), types(o.outputs))
+	kind := o.kind
+	if !strings.Contains(kind, ".") {
+		kind = "stablehlo." + kind
+	}
+	fmt.Fprintf(&w.text, "%s:%d = %q(%s) %s : (%s) -> (%s)\n", name, len(o.outputs), kind, names, extra, types(operands), types(o.outputs))
 	for _, out := range o.outputs {
 		if _, given := w.names[out]; !given {
 			w.names[out] = fmt.Sprintf("%s#%d", name, out.index)

@@ -48,6 +48,14 @@ static ptrdiff_t passing(const float *weights, ptrdiff_t n, double *target) {
 	return place;
 }
 
+// runner_up is the second largest weight. The largest is 1.
+static float runner_up(const float *weights, ptrdiff_t n) {
+	float first = 0, second = 0;
+	for (ptrdiff_t i = 0; i < n; i++)
+		if (weights[i] > second) second = fminf(first, weights[i]), first = fmaxf(first, weights[i]);
+	return second;
+}
+
 static void draw_task(const void *job, int row, int thread) {
 	const draw_job *j = job;
 	const call *c = j->call;
@@ -58,6 +66,7 @@ static void draw_task(const void *job, int row, int thread) {
 
 	softmax s = {largest_of(logits, n)};
 	for (ptrdiff_t i = 0; i < n; i += STRETCH) sums[i / STRETCH] = add_logits(&s, logits + i, least(STRETCH, n - i), coldness, weights + i);
+	if (c->out[3].data) ((float *)c->out[3].data)[row] = (1 - runner_up(weights, n)) / s.total;
 	ptrdiff_t token = 0;
 	if (temperature == 0) {
 		while (token < n - 1 && logits[token] != s.top) token++;
@@ -77,7 +86,7 @@ static void draw_task(const void *job, int row, int thread) {
 }
 
 // In: x, the output layer's weight, a uniform number for each row. Numbers: temperature, top-k, top-p.
-// Out: tokens, their log-probabilities, entropies.
+// Out: tokens, their log-probabilities, entropies, and perhaps margins.
 static void draw(const call *c) {
 	const ptrdiff_t rows = c->in[0].rows, n = c->in[1].rows, stretches = pieces(n, STRETCH);
 	const ptrdiff_t stride = stretches * STRETCH + 16; // so that rows do not compete for the same cache sets

@@ -29,8 +29,10 @@ func (o Ops) Score(x, head *g.Node, what nn.Scoring) (logProbs, entropy *g.Node)
 }
 
 // Draw implements [nn.Ops].
-func (o Ops) Draw(x, head, uniform *g.Node, how nn.Sampling) (tokens, logProbs, entropy *g.Node) {
-	results := o.call("draw", shapes(g.I32.Of(uniform.Len()), uniform.Shape, uniform.Shape), nodes(x, head, uniform),
-		float64(how.Temperature), float64(how.TopK), how.TopP)
-	return results[0], results[1], results[2]
+func (o Ops) Draw(x, head, uniform *g.Node, how nn.Sampling) []*g.Node {
+	outputs, wanted := shapes(g.I32.Of(uniform.Len()), uniform.Shape, uniform.Shape, absent), 3
+	if how.Margins {
+		outputs[3], wanted = uniform.Shape, 4
+	}
+	return o.call("draw", outputs, nodes(x, head, uniform), float64(how.Temperature), float64(how.TopK), how.TopP)[:wanted]
 }

@@ -209,7 +209,7 @@ func TestScore(t *testing.T) {
 // Rounding would move a draw to a neighbouring token, so the logits here are exact in bfloat16.
 func TestDraw(t *testing.T) {
 	const rows, vocabulary = 20, 1100
-	for _, how := range []nn.Sampling{{TopP: 1}, {Temperature: 0.7, TopP: 1}, {Temperature: 1, TopK: 30, TopP: 0.9}, {Temperature: 2, TopK: 5000, TopP: 1e-9}} {
+	for _, how := range []nn.Sampling{{TopP: 1}, {Temperature: 0.7, TopP: 1}, {Temperature: 1, TopK: 30, TopP: 0.9, Margins: true}, {Temperature: 2, TopK: 5000, TopP: 1e-9}} {
 		compare(t, fmt.Sprint(how), func(c *trial, ops nn.Ops) g.Named {
 			exact := func(name string, dims ...int) *g.Node {
 				return g.Scale(g.Convert(g.Convert(c.noise(name, 8, dims...), g.I32), g.F32), 1.0/8)
@@ -219,9 +219,9 @@ func TestDraw(t *testing.T) {
 				uniform[i] = float32(i) / rows
 			}
 			c.values["uniform"] = c.device.Floats(uniform)
-			tokens, logProbs, entropy := ops.Draw(exact("x", rows, 6), exact("head", vocabulary, 6), c.values.Param("uniform"), how)
-			oneHot := g.Equal(g.Reshape(tokens, -1, 1), g.Iota(vocabulary))
-			return g.Named{"the choice": oneHot, "logprobs": logProbs, "entropy": entropy}
+			drawn := ops.Draw(exact("x", rows, 6), exact("head", vocabulary, 6), c.values.Param("uniform"), how)
+			oneHot := g.Equal(g.Reshape(drawn[0], -1, 1), g.Iota(vocabulary))
+			return g.Named{"the choice": oneHot, "logprobs": drawn[1], "entropy": drawn[2], "the last": drawn[len(drawn)-1]}
 		})
 	}
 }

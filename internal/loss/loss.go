@@ -15,11 +15,25 @@ type Token struct {
 	Old       float64 // LogProb before the step's first update; NaN after that update, unless the loss Needs it
 	Sampled   float64 // as the sampler reported it; NaN if it did not
 	Ref       float64 // under the reference model, if the loss Needs it
+	Teacher   float64 // likewise
+	Top       *Top    // likewise
 
 	Loss     float64
 	G        float64 // -d Loss / d LogProb: positive makes the token more likely
 	GEntropy float64 // -d Loss / d Entropy; read only if the loss Needs EntropyPushed
 	Clipped  int     // -1 or +1 where the lower or upper bound of the ratio cut the gradient
+}
+
+// Top is some tokens that could have stood in a token's place.
+type Top struct {
+	IDs               []int32
+	LogProbs, Teacher []float64
+	G                 []float64 // -d Loss / d LogProbs; nil is zero
+}
+
+// Pushed reports whether the token has a gradient.
+func (t *Token) Pushed() bool {
+	return t.G != 0 || t.GEntropy != 0 || t.Top != nil && slices.ContainsFunc(t.Top.G, func(g float64) bool { return g != 0 })
 }
 
 // boundedExp stays finite, as in verl.
@@ -37,6 +51,8 @@ type Row struct {
 	Reward        float64 // NaN if there is none
 	Correct       bool
 	MaxTokens     int // the limit that it was sampled under
+	Demonstration bool
+	Own           Own // read only by [Mixed]
 
 	Weight float64 // of each of its tokens in the loss; from the Aggregation
 	Idle   bool    // its gradient is known to be zero, so it need not go through the model
@@ -90,6 +106,8 @@ const (
 	Old
 	Sampled
 	Ref
+	Teacher
+	TeacherTop
 	Hidden
 	EntropyPushed
 )
@@ -112,8 +130,8 @@ type Loss struct {
 	Momentum float64
 	// Start, if there is one, makes the weights that the loss itself trains, for a model of this width.
 	Start func(width int, seed int64) []*Weight
-	// Imitates says that the rows are to be fitted as they are, whichever policy they came from.
-	Imitates bool
+	// AnyPolicy says that the loss wants no importance correction, whichever policy its rows came from.
+	AnyPolicy bool
 	// OffPolicyOnly names what the user set that matters only once the ratio has left 1, if anything.
 	OffPolicyOnly string
 }
@@ -146,14 +164,17 @@ func eachToken(f func(*Token)) func(*Row) {
 	}
 }
 
-// groupsOf keeps the order of first appearance.
-func groupsOf(rows []*Row) (groups [][]*Row) {
-	place := map[int]int{}
+func groupsOf(rows []*Row) [][]*Row { return splitBy(rows, func(r *Row) int { return r.Group }) }
+
+// splitBy keeps the order of first appearance.
+func splitBy[K comparable](rows []*Row, key func(*Row) K) (parts [][]*Row) {
+	place := map[K]int{}
 	for _, row := range rows {
-		if _, seen := place[row.Group]; !seen {
-			place[row.Group], groups = len(groups), append(groups, nil)
+		k := key(row)
+		if _, seen := place[k]; !seen {
+			place[k], parts = len(parts), append(parts, nil)
 		}
-		groups[place[row.Group]] = append(groups[place[row.Group]], row)
+		parts[place[k]] = append(parts[place[k]], row)
 	}
-	return groups
+	return parts
 }

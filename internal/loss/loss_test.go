@@ -262,14 +262,14 @@ func drawRows(t *rapid.T) (rows []*Row) {
 		for range rapid.IntRange(1, 4).Draw(t, "tokens") {
 			row.Tokens = append(row.Tokens, Token{Advantage: advantage, LogProb: number("logprob"), Old: number("old"), Ref: number("ref"), Entropy: -number("entropy")})
 		}
-		row.Correct, rows = row.Reward == 1, append(rows, row)
+		row.Correct, row.Demonstration, rows = row.Reward == 1, len(rows) == 1, append(rows, row)
 	}
 	return rows
 }
 
 // CISPO, HTPO and the traces hold a part of their formula constant, so no loss has their G as its slope.
 func TestGIsMinusTheSlopeOfTheLoss(t *testing.T) {
-	for _, spec := range []string{"clip", "clip:dual=2", "gspo:low=0.2,high=0.2", "sft", "lpo", "lpo:kl=reverse", "conspo:tau=0.7", "popo:similarity=0"} {
+	for _, spec := range []string{"clip", "clip:dual=2", "gspo:low=0.2,high=0.2", "sft", "lpo", "lpo:kl=reverse", "conspo:tau=0.7", "popo:similarity=0", "shaped", "fest:form=dpo,scale=20,weight=1"} {
 		rapid.Check(t, func(t *rapid.T) {
 			l := withKL(t, named(t, spec), 0.3, rapid.SampledFrom([]string{"k1", "k2", "k3", "k3-ratio", "akl"}).Draw(t, "kl")).WithEntropyBonus(0.2)
 			rows, step := drawRows(t), Step{Number: 2, Planned: 10}

@@ -52,10 +52,21 @@ func cispo(limit float64) Loss {
 	}))
 }
 
+// shaped is for rows that were sampled under another context. Its slope is greatest for the tokens that are
+// unlikely without that context, which a clipped ratio would hardly move.
+func shaped(gamma float64) Loss {
+	l := proportional("token-mean", Advantages|Sampled, eachToken(func(t *Token) {
+		ratio := boundedExp(t.LogProb - t.Sampled)
+		t.Loss, t.G = -t.Advantage*ratio/(ratio+gamma), t.Advantage*gamma*ratio/((ratio+gamma)*(ratio+gamma))
+	}))
+	l.AnyPolicy = true
+	return l
+}
+
 // likelihood is supervised fine-tuning, each token weighted by its advantage.
 func likelihood() Loss {
 	l := proportional("token-mean", 0, eachToken(func(t *Token) { t.Loss, t.G = -t.Advantage*t.LogProb, t.Advantage }))
-	l.Imitates = true
+	l.AnyPolicy = true
 	return l
 }
 

@@ -1,6 +1,10 @@
 package loss
 
-import "github.com/rlpipe/rlpipe/internal/method"
+import (
+	"cmp"
+
+	"github.com/rlpipe/rlpipe/internal/method"
+)
 
 type settings = []method.Setting
 
@@ -39,6 +43,29 @@ var Losses = method.NewRegistry("loss",
 		func(b Bounds, v method.Values) Loss { return trace(b, v.Float("lambda"), v.Float("share")) }),
 	clipped("p-trace", "the clipped loss, with credit passed back to every earlier token", Bounds{0.2, 0.2, 0}, settings{decaySetting},
 		func(b Bounds, v method.Values) Loss { return trace(b, v.Float("lambda"), 1) }),
+	method.Simple("shaped", "the advantage times r / (r + gamma), where r is the ratio to the sampler's probability", settings{method.Float("gamma", 0.1, "where that levels off").Above(0)},
+		func(v method.Values) Loss { return shaped(v.Float("gamma")) }),
+	method.Fixed("sort", "the likelihood, weighted by the geometric mean of the policy's and the teacher's probability", planWeighted()),
+	method.Simple("fest", "each group's demonstration is to gain on its rollouts, as measured from the reference", settings{
+		method.Choice("form", []string{"grpo", "dpo"}, "weighted likelihood and a clipped loss, or a logistic loss"),
+		method.Float("failed", 0, "beta where the whole group failed; 0 is the form's own").Min(0),
+		method.Float("wrong", 0, "for another wrong row").Min(0), method.Float("correct", 0, "for a correct row").Min(0),
+		method.Float("scale", 1, "multiplies the betas, which suit rows of thousands of tokens").Above(0),
+		method.Float("weight", 0.01, "of the logistic loss").Min(0),
+	}, func(v method.Values) Loss {
+		betas := festBetas[v.String("form")]
+		for i, name := range []string{"failed", "wrong", "correct"} {
+			betas[i] = v.Float("scale") * cmp.Or(v.Float(name), betas[i])
+		}
+		if v.String("form") == "dpo" {
+			return festDPO(betas, v.Float("weight"))
+		}
+		return festGRPO(betas)
+	}),
+	method.Simple("distill", "a divergence from the teacher's distribution, over some tokens and the rest as one", settings{
+		method.Float("alpha", 0.5, "0 is KL(teacher, policy), 1 is KL(policy, teacher), and between them lies Jensen-Shannon's").Min(0).Max(1),
+		method.Float("cap", 2, "the largest ratio that weighs a token").Min(1),
+	}, func(v method.Values) Loss { return distill(v.Float("alpha"), v.Float("cap")) }),
 )
 
 var decaySetting = method.Float("lambda", 0.9, "the share of credit that is left after each token").Min(0).Max(1)

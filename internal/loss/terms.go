@@ -3,6 +3,8 @@ package loss
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/rlpipe/rlpipe/internal/method"
 )
 
@@ -128,7 +130,9 @@ func correction(name, summary string, beyond func(limit float64) float64) method
 					if weight > limit {
 						weight = beyond(limit)
 					}
-					t.Loss, t.G = weight*t.Loss, weight*t.G
+					if t.Loss, t.G = weight*t.Loss, weight*t.G; t.Top != nil {
+						floats.Scale(weight, t.Top.G)
+					}
 					row.Step.Report("sampling/importance_sampling_ratio/mean", weight)
 				}
 			})

@@ -33,11 +33,12 @@ const (
 	suffixB            = ".lora_B.weight"
 )
 
-// LoRA is the form of an adapter.
+// LoRA is the form of an adapter. One of soft prefixes has rank 0.
 type LoRA struct {
 	Rank       int     `json:"r"`
 	Alpha      float64 `json:"lora_alpha"`
 	Stabilized bool    `json:"use_rslora"`
+	Soft       Soft    `json:"-"`
 
 	targets []string // among linearLayers, the same in every layer
 }
@@ -52,6 +53,9 @@ func (l LoRA) scale() float64 {
 // shapes lists the adapter's weights, with their dimensions.
 func (l LoRA) shapes(c *Config) map[string][]int {
 	base, all := c.Shapes(), map[string][]int{}
+	if l.Soft.Count > 0 {
+		all[softName] = []int{l.Soft.Count * l.Soft.Length, c.Hidden}
+	}
 	for i := range c.Layers {
 		for _, target := range l.targets {
 			name := LayerPrefix(i) + target
@@ -80,8 +84,10 @@ func ReadLoRA(dir string) (LoRA, error) {
 	if err := readJSON(path, &settings); err != nil {
 		return l, err
 	}
-	if settings["peft_type"] != "LORA" {
-		return l, fmt.Errorf("%s: peft_type %v is not supported; only LORA is", path, settings["peft_type"])
+	if settings["peft_type"] == softType {
+		return readSoft(path)
+	} else if settings["peft_type"] != "LORA" {
+		return l, fmt.Errorf("%s: peft_type %v is not supported; only LORA and PROMPT_TUNING are", path, settings["peft_type"])
 	}
 	for _, name := range unsupported {
 		if value, _ := json.Marshal(settings[name]); !slices.Contains([]string{"null", "false", "{}", "[]"}, string(value)) {
@@ -113,6 +119,12 @@ func readAdapter(dir string, config *Config) (adapter, error) {
 		return adapter{}, err
 	}
 	defer file.Close()
+	if l.Soft.Count > 0 {
+		if err := checkTensor(file.Tensors, softName, l.Soft.fileDims(config)); err != nil {
+			return adapter{}, fmt.Errorf("%s: %w", path, err)
+		}
+		return softAdapter(l.Soft, config, file.Tensors[softName].Floats()), nil
+	}
 	for _, target := range linearLayers {
 		if _, found := file.Tensors[keyPrefix+LayerPrefix(0)+target+suffixA]; found {
 			l.targets = append(l.targets, target)
@@ -135,6 +147,18 @@ func readAdapter(dir string, config *Config) (adapter, error) {
 		a.tensors[name] = safetensors.FromFloats(file.Tensors[keyPrefix+name].Floats(), shapes[name]...)
 	}
 	return a, nil
+}
+
+// readMergeable reads an adapter that is to become part of the weights. An empty dir stands for none.
+func readMergeable(dir string, config *Config) (adapter, error) {
+	if dir == "" {
+		return adapter{}, nil
+	}
+	a, err := readAdapter(dir, config)
+	if a.Soft.Count > 0 {
+		err = fmt.Errorf("%s holds soft prefixes, which cannot be merged into weights or averaged", dir)
+	}
+	return a, err
 }
 
 // merge is weight + scale·B·A, or weight itself where the adapter has nothing for it.
@@ -200,32 +224,50 @@ func (m *Model) attach(a adapter, as g.DType) error {
 // AdapterWeights lists the names of the adapter's weights, in order.
 func (m *Model) AdapterWeights() []string { return slices.Sorted(maps.Keys(m.LoRA.shapes(m.Config))) }
 
+// HasAdapter reports whether the model has an adapter of either kind.
+func (m *Model) HasAdapter() bool { return m.LoRA.Rank > 0 || m.LoRA.Soft.Count > 0 }
+
 // SaveAdapter writes the adapter to a folder for PEFT. Base and revision say which model it belongs to.
 func (m *Model) SaveAdapter(add folder.Writer, base, revision string) error {
-	config := map[string]any{
-		"peft_type": "LORA", "task_type": "CAUSAL_LM", "base_model_name_or_path": base,
-		"r": m.LoRA.Rank, "lora_alpha": m.LoRA.Alpha, "use_rslora": m.LoRA.Stabilized,
-		"bias": "none", "lora_dropout": 0, "fan_in_fan_out": false, "inference_mode": true,
-	}
+	return m.LoRA.write(add, m.Config, base, revision, func(name string) ([]byte, error) { return m.Weights[name].Data() })
+}
+
+func (a adapter) save(add folder.Writer, c *Config, base, revision string) error {
+	return a.write(add, c, base, revision, func(name string) ([]byte, error) { return a.tensors[name].Data, nil })
+}
+
+func (l LoRA) write(add folder.Writer, c *Config, base, revision string, data func(name string) ([]byte, error)) error {
+	config, dims := l.describe(c)
+	maps.Copy(config, map[string]any{"task_type": "CAUSAL_LM", "base_model_name_or_path": base, "inference_mode": true})
 	if revision != "" {
 		config["revision"] = revision
 	}
-	var modules []string
-	for _, target := range m.LoRA.targets {
-		_, module, _ := strings.Cut(target, ".")
-		modules = append(modules, module)
-	}
-	config["target_modules"] = modules
 	if err := add.JSON(adapterConfigFile, config); err != nil {
 		return err
 	}
-	dims := map[string][]int{}
-	for name, d := range m.LoRA.shapes(m.Config) {
+	return add(adapterWeightsFile, func(w io.Writer) error {
+		return safetensors.Write(w, dims, func(key string) ([]byte, error) { return data(strings.TrimPrefix(key, keyPrefix)) })
+	})
+}
+
+// describe gives the adapter's own settings, and the dimensions of its file's tensors.
+func (l LoRA) describe(c *Config) (config map[string]any, dims map[string][]int) {
+	if l.Soft.Count > 0 {
+		return l.Soft.settings(c), map[string][]int{softName: l.Soft.fileDims(c)}
+	}
+	var modules []string
+	for _, target := range l.targets {
+		_, module, _ := strings.Cut(target, ".")
+		modules = append(modules, module)
+	}
+	dims = map[string][]int{}
+	for name, d := range l.shapes(c) {
 		dims[keyPrefix+name] = d
 	}
-	return add(adapterWeightsFile, func(w io.Writer) error {
-		return safetensors.Write(w, dims, func(key string) ([]byte, error) { return m.Weights[strings.TrimPrefix(key, keyPrefix)].Data() })
-	})
+	return map[string]any{
+		"peft_type": "LORA", "r": l.Rank, "lora_alpha": l.Alpha, "use_rslora": l.Stabilized, "target_modules": modules,
+		"bias": "none", "lora_dropout": 0, "fan_in_fan_out": false,
+	}, dims
 }
 
 // IsAdapter reports whether dir holds an adapter.
@@ -249,7 +291,7 @@ func AdapterBase(dir string) (name, revision string, err error) {
 
 // IsAdapterWeight reports whether name is that of one of an adapter's weights.
 func IsAdapterWeight(name string) bool {
-	return strings.HasSuffix(name, suffixA) || strings.HasSuffix(name, suffixB)
+	return strings.HasSuffix(name, suffixA) || strings.HasSuffix(name, suffixB) || name == softName
 }
 
 // WithoutAdapter is the model that the adapter is on. The two share their weights.

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/rlpipe/rlpipe/internal/folder"
 	"github.com/rlpipe/rlpipe/internal/safetensors"
@@ -23,35 +26,98 @@ func (m *Model) Save(add folder.Writer) error {
 	return writeModel(add, m.Dir, m.Config, "F32", func(name string) ([]byte, error) { return m.Weights[name].Data() })
 }
 
-// Export writes the model in dir to a folder, in "F32" or "BF16", with an adapter merged in if one is
-// named. It needs no device, and holds one tensor at a time.
-func Export(add folder.Writer, dir, adapterDir, dtype string) error {
-	config, err := ReadConfig(dir)
+// Stored is the folder of a model, and that of an adapter or nothing.
+type Stored struct{ Dir, Adapter string }
+
+// Export writes the mean of models to a folder, in "F32" or "BF16", with their adapters merged in.
+// It needs no device, and holds one tensor of each at a time.
+func Export(add folder.Writer, dtype string, models ...Stored) error {
+	config, err := ReadConfig(models[0].Dir)
 	if err != nil {
 		return err
 	}
-	files, err := openWeights(dir, config)
-	if err != nil {
-		return err
-	}
-	defer files.close()
-	var merged adapter
-	if adapterDir != "" {
-		if merged, err = readAdapter(adapterDir, config); err != nil {
+	files, adapters := make([]*weightFiles, len(models)), make([]adapter, len(models))
+	for i, m := range models {
+		if files[i], err = openWeights(m.Dir, config); err != nil {
+			return err
+		}
+		defer files[i].close()
+		if adapters[i], err = readMergeable(m.Adapter, config); err != nil {
 			return err
 		}
 	}
 	var room []byte
-	return writeModel(add, dir, config, dtype, func(name string) ([]byte, error) {
-		room = merged.merge(name, files.tensors[name]).AppendAs(room[:0], dtype)
-		files.tensors[name].Release()
+	return writeModel(add, models[0].Dir, config, dtype, func(name string) ([]byte, error) {
+		var all []safetensors.Tensor
+		for i := range models {
+			all = append(all, adapters[i].merge(name, files[i].tensors[name]))
+			defer files[i].tensors[name].Release()
+		}
+		room = mean(all).AppendAs(room[:0], dtype)
 		return room, nil
 	})
 }
 
-// ExportAdapter copies an adapter to a folder, with the tokenizer of the model in dir.
-func ExportAdapter(add folder.Writer, dir, adapterDir string) error {
-	return errors.Join(copyFiles(add, adapterDir, adapterConfigFile, adapterWeightsFile), copyFiles(add, dir, companions...))
+// mean adds up differences from the first, so that the mean of equal tensors is exact.
+func mean(all []safetensors.Tensor) safetensors.Tensor {
+	if len(all) == 1 {
+		return all[0]
+	}
+	first, sum := all[0].Floats(), all[0].Floats()
+	for _, t := range all[1:] {
+		for i, value := range t.Floats() {
+			sum[i] += (value - first[i]) / float32(len(all))
+		}
+	}
+	return safetensors.FromFloats(sum, all[0].Dims...)
+}
+
+// ExportAdapter writes an adapter to a folder, with its model's tokenizer. Several, on one model, are laid side
+// by side in a wider one that makes the mean of their changes; the mean of their factors would not.
+func ExportAdapter(add folder.Writer, models ...Stored) error {
+	first := models[0]
+	if err := copyFiles(add, first.Dir, companions...); err != nil {
+		return err
+	} else if len(models) == 1 {
+		return copyFiles(add, first.Adapter, adapterConfigFile, adapterWeightsFile)
+	}
+	config, configErr := ReadConfig(first.Dir)
+	base, revision, baseErr := AdapterBase(first.Adapter)
+	if err := cmp.Or(configErr, baseErr); err != nil {
+		return err
+	}
+	var parts []adapter
+	for i, m := range models {
+		a, err := readMergeable(m.Adapter, config)
+		if parts = append(parts, a); err != nil {
+			return err
+		} else if m.Dir != first.Dir || !slices.Equal(parts[i].targets, parts[0].targets) {
+			return fmt.Errorf("%s and %s adapt different models or layers, so they make no one adapter", first.Adapter, m.Adapter)
+		}
+	}
+	return sideBySide(parts, config).save(add, config, base, revision)
+}
+
+func sideBySide(parts []adapter, config *Config) adapter {
+	wide := adapter{LoRA{targets: parts[0].targets}, map[string]safetensors.Tensor{}}
+	for _, a := range parts {
+		wide.Rank, wide.Alpha = wide.Rank+a.Rank, wide.Alpha+float64(a.Rank)
+	}
+	for name, dims := range wide.shapes(config) {
+		values, before := make([]float32, dims[0]*dims[1]), 0
+		for _, a := range parts {
+			for i, value := range a.tensors[name].Floats() {
+				if strings.HasSuffix(name, suffixA) {
+					values[before*dims[1]+i] = value
+				} else {
+					values[i/a.Rank*wide.Rank+before+i%a.Rank] = value * float32(a.scale()/float64(len(parts)))
+				}
+			}
+			before += a.Rank
+		}
+		wide.tensors[name] = safetensors.FromFloats(values, dims...)
+	}
+	return wide
 }
 
 func writeModel(add folder.Writer, dir string, c *Config, dtype string, data func(name string) ([]byte, error)) error {

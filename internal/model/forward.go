@@ -59,6 +59,16 @@ func (b *Graph) weight(prefix, name string) *g.Node {
 
 // Embed takes tokens [T] to the first hidden states [T, Hidden].
 func (b *Graph) Embed(tokens *g.Node) *g.Node {
+	pool := b.weight("", softName)
+	if pool == nil {
+		return b.embedWords(tokens)
+	}
+	isSoft := g.AtMost(g.Int(b.Vocabulary), tokens)
+	soft := nn.Plain{Products: b.DType}.Embed(pool, g.Where(isSoft, g.Sub(tokens, g.Int(b.Vocabulary)), g.Int(0)))
+	return g.Where(g.Reshape(isSoft, -1, 1), soft, b.embedWords(g.Where(isSoft, g.Int(0), tokens)))
+}
+
+func (b *Graph) embedWords(tokens *g.Node) *g.Node {
 	x := []*g.Node{b.Ops.Embed(b.weight("", embeddingName), tokens)}
 	// As in transformers, the padding token's embedding is not trained, even where that token is real.
 	return g.WithRule(x, x, func(grads []*g.Node, _ []bool) []*g.Node {

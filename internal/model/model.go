@@ -81,12 +81,10 @@ func (e Engine) load(dir, adapterDir string, trainable bool) (*Model, error) {
 	return m, nil
 }
 
-func (m *Model) fill(files *weightFiles, adapterDir string, trainable bool) (err error) {
-	var merged adapter
-	if adapterDir != "" {
-		if merged, err = readAdapter(adapterDir, m.Config); err != nil {
-			return err
-		}
+func (m *Model) fill(files *weightFiles, adapterDir string, trainable bool) error {
+	merged, err := readMergeable(adapterDir, m.Config)
+	if err != nil {
+		return err
 	}
 	matrices := g.F32
 	if !trainable {

@@ -27,15 +27,21 @@ func (d distribution) score(tokens *g.Node) (logProbs, entropy *g.Node) {
 // logitBudget bounds the logits that exist at once, in elements.
 const logitBudget = 1 << 26
 
-// Score implements Ops.
-func (p Plain) Score(x, head *g.Node, what Scoring) (logProbs, entropy *g.Node) {
-	n := what.Places.Len()
-	chunks := g.Chunks{Size: n, Used: g.Reshape(what.Count)}
-	for parts := 2; chunks.Size > 1 && chunks.Size*head.Dims[0] > logitBudget; parts++ {
+// chunks cuts the scored tokens into equal chunks of up to so many.
+func (s Scoring) chunks(most int) g.Chunks {
+	n := s.Places.Len()
+	chunks := g.Chunks{Size: n, Used: g.Reshape(s.Count)}
+	for parts := 2; chunks.Size > max(1, most); parts++ {
 		if n%parts == 0 {
 			chunks.Size = n / parts
 		}
 	}
+	return chunks
+}
+
+// Score implements Ops.
+func (p Plain) Score(x, head *g.Node, what Scoring) (logProbs, entropy *g.Node) {
+	chunks := what.chunks(logitBudget / head.Dims[0])
 	picked := g.Take(x, what.Places)
 	out := chunks.Map([]*g.Node{picked, what.Targets, what.Coldness}, []*g.Node{g.Convert(head, p.Products)}, func(rows, head []*g.Node) []*g.Node {
 		logProbs, entropy := newDistribution(p.product("ti,vi->tv", rows[0], head[0]), g.Reshape(rows[2], -1, 1)).score(g.Reshape(rows[1], -1, 1))
@@ -55,7 +61,8 @@ func (p Plain) Score(x, head *g.Node, what Scoring) (logProbs, entropy *g.Node) 
 }
 
 // Draw implements Ops.
-func (p Plain) Draw(x, head, uniform *g.Node, how Sampling) (tokens, logProbs, entropy *g.Node) {
+func (p Plain) Draw(x, head, uniform *g.Node, how Sampling) []*g.Node {
+	var tokens *g.Node
 	d := newDistribution(p.product("ti,vi->tv", x, head), g.Float(float64(1/how.ScoredAt())))
 	if how.Temperature == 0 {
 		tokens = first(g.Equal(d.shifted, g.Float(0)))
@@ -69,8 +76,13 @@ func (p Plain) Draw(x, head, uniform *g.Node, how Sampling) (tokens, logProbs, e
 		}
 		tokens = invert(weights, g.Reshape(uniform, -1, 1))
 	}
-	logProbs, entropy = d.score(tokens)
-	return g.Reshape(tokens, -1), logProbs, entropy
+	logProbs, entropy := d.score(tokens)
+	results := []*g.Node{g.Reshape(tokens, -1), logProbs, entropy}
+	if !how.Margins {
+		return results
+	}
+	second := g.Max(g.Where(g.Equal(g.Iota(head.Dims[0]), first(g.Equal(d.shifted, g.Float(0)))), g.Float(0), d.weights))
+	return append(results, g.Reshape(g.Div(g.Sub(g.Float(1), second), d.total), -1))
 }
 
 // first is the place of each row's first true value, or of its last value if there is none.

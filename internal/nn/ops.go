@@ -40,7 +40,8 @@ type Ops interface {
 	// Head is [V, in]. The logits of all tokens never exist at once.
 	Score(x, head *g.Node, what Scoring) (logProbs, entropy *g.Node)
 	// Draw picks a token for each row of x with that row's uniform number in [0, 1), and scores it.
-	Draw(x, head, uniform *g.Node, how Sampling) (tokens, logProbs, entropy *g.Node)
+	// The results are the tokens, their log-probabilities, the entropies, and the margins if they are wanted.
+	Draw(x, head, uniform *g.Node, how Sampling) []*g.Node
 
 	// Squares is numbers that add up to the sum of x's squares.
 	Squares(x *g.Node) *g.Node
@@ -84,6 +85,8 @@ type Sampling struct {
 	Temperature float32 // 0 is greedy
 	TopK        int     // 0 is off
 	TopP        float64 // 1 is off
+	// Margins asks for the likeliest token's probability less the next one's.
+	Margins bool
 }
 
 // ScoredAt is the temperature at which log-probabilities are reported.

@@ -3,6 +3,8 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -16,6 +18,9 @@ type Loader struct {
 	Source
 	Config *model.Config
 	Engine model.Engine
+	Soft   model.Soft
+	// Average has it take each version's moving average.
+	Average bool
 
 	finder   Finder
 	waited   func(time.Duration)
@@ -44,6 +49,9 @@ func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool) (l 
 	}
 	if s.Fix("weights", "of the run"); l.Foreign || l.Run == "" {
 		s.Fix("weights", "from outside the run")
+	}
+	if l.Soft, err = l.Base.Soft(); err != nil {
+		return nil, err
 	}
 	l.Config, err = model.ReadConfig(l.Base.Model.Dir)
 	return l, err
@@ -78,6 +86,12 @@ func (l *Loader) Await(version int64) (_ Weights, err error) {
 	if version > 0 {
 		if err := l.Join(); err != nil {
 			return Weights{}, err
+		}
+	}
+	if version > 0 && l.Average {
+		found.Folder = filepath.Join(found.Folder, AverageFolder)
+		if _, err := os.Stat(found.Folder); err != nil {
+			return Weights{}, fmt.Errorf("policy %d of %s has no moving average; update --ema keeps one", version, l.Run)
 		}
 	}
 	return l.Version(found)

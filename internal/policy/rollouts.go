@@ -2,10 +2,12 @@ package policy
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/model"
 )
 
@@ -14,6 +16,7 @@ type Rollout struct {
 	Prompt, Completion []int32
 	Temperature        float32
 	Derived            bool // the prompt is not the one that it was sampled under
+	SoftPrefix         *int32
 }
 
 // Rollouts reads rows' tokens. Ids that a row has are never made again, as text does not always give
@@ -25,13 +28,17 @@ func Rollouts(rows *format.Batch, text func() (*Text, error)) ([]Rollout, error)
 	completions, noCompletion, completionErr := format.Completion.Optional(rows)
 	finishes, _, finishErr := format.Finish.Optional(rows)
 	temperatures, _, temperatureErr := format.Temperature.Optional(rows)
-	if err := cmp.Or(promptErr, derivedErr, tokensErr, completionErr, finishErr, temperatureErr); err != nil {
+	prefixes, noPrefix, prefixErr := columns.SoftPrefix.Optional(rows)
+	if err := cmp.Or(prefixErr, promptErr, derivedErr, tokensErr, completionErr, finishErr, temperatureErr); err != nil {
 		return nil, err
 	}
 	all := make([]Rollout, rows.Len())
 	for i := range all {
 		r := &all[i]
-		*r = Rollout{append([]int32{}, prompts[i]...), tokens[i], cmp.Or(temperatures[i], 1), !noneDerived[i]}
+		*r = Rollout{append([]int32{}, prompts[i]...), tokens[i], cmp.Or(temperatures[i], 1), !noneDerived[i], nil}
+		if !noPrefix[i] {
+			r.SoftPrefix = &prefixes[i]
+		}
 		if r.Derived {
 			r.Prompt = append([]int32{}, derived[i]...)
 		}
@@ -62,16 +69,24 @@ func Rollouts(rows *format.Batch, text func() (*Text, error)) ([]Rollout, error)
 	return all, nil
 }
 
-// Check refuses a rollout that the model cannot read.
-func (r Rollout) Check(config *model.Config) error {
+// ErrTooLong says that a rollout does not fit the model's context.
+var ErrTooLong = errors.New("the model's context holds")
+
+// Context is all that the model reads before the completion. It refuses a rollout that the model cannot read.
+func (r Rollout) Context(config *model.Config, soft model.Soft) ([]int32, error) {
 	if err := cmp.Or(CheckPrompt(r.Prompt, config.Vocabulary), CheckTokens(r.Completion, config.Vocabulary)); err != nil {
-		return err
+		return nil, err
 	}
-	if length := len(r.Prompt) + len(r.Completion); length > config.Context {
-		return fmt.Errorf("the prompt and completion have %d tokens, and the model's context holds %d", length, config.Context)
+	if length := soft.Length + len(r.Prompt) + len(r.Completion); length > config.Context {
+		return nil, fmt.Errorf("the prompt and completion have %d tokens, and %w %d", length, ErrTooLong, config.Context)
 	}
-	if !(r.Temperature > 0) || math.IsInf(float64(r.Temperature), 0) {
-		return fmt.Errorf("temperature is %g", r.Temperature)
+	switch {
+	case !(r.Temperature > 0) || math.IsInf(float64(r.Temperature), 0):
+		return nil, fmt.Errorf("temperature is %g", r.Temperature)
+	case r.SoftPrefix != nil:
+		return soft.Before(config, *r.SoftPrefix, r.Prompt), soft.Check(*r.SoftPrefix)
+	case soft.Count > 1:
+		return nil, fmt.Errorf("the model has %d soft prefixes, and the row has no soft_prefix; sample adds it", soft.Count)
 	}
-	return nil
+	return soft.Before(config, 0, r.Prompt), nil
 }

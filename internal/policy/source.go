@@ -27,6 +27,18 @@ func (w Weights) String() string {
 	return w.Model.Name
 }
 
+// Soft is the pool of soft prefixes that the weights have, if any.
+func (w Weights) Soft() (model.Soft, error) {
+	if w.Adapter == "" {
+		return model.Soft{}, nil
+	}
+	form, err := model.ReadLoRA(w.Adapter)
+	return form.Soft, err
+}
+
+// AverageFolder is where a policy's folder holds the moving average of the weights, if update keeps one.
+const AverageFolder = "ema"
+
 // Source is where a stage's weights come from.
 type Source struct {
 	Base Weights  // version 0

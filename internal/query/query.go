@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/big"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -64,6 +65,19 @@ func (t Test) passes(value any) bool {
 	}
 	ordered := value != nil && text != "NaN"
 	return order == 0 && strings.Contains(t.operator, "=") || ordered && (order < 0 && t.operator[0] == '<' || order > 0 && t.operator[0] == '>')
+}
+
+// Passing tells which rows pass every test. A column that is missing is null.
+func Passing(rows *format.Batch, tests []Test) []bool {
+	const name = "\x00tested"
+	passing := slices.Repeat([]bool{true}, rows.Len())
+	for _, test := range tests {
+		tested, _ := rows.Copy(test.column, name)
+		for i := range passing {
+			passing[i] = passing[i] && test.passes(tested.Value(name, i))
+		}
+	}
+	return passing
 }
 
 // A Query is the part of a source that passes every test.

@@ -61,7 +61,13 @@ func writeFolder(path string, write func(folder.Writer) error, readSoon bool, po
 			if name == manifestFile {
 				return fmt.Errorf("the name %s is reserved", manifestFile)
 			}
-			m.Files[name], err = writeSummed(filepath.Join(temp, name), fill, readSoon)
+			file := filepath.Join(temp, name)
+			if err := makeDir(filepath.Dir(file)); err != nil {
+				return err
+			}
+			if m.Files[name], err = writeSummed(file, fill, readSoon); err == nil && filepath.Dir(file) != temp {
+				err = syncDir(filepath.Dir(file))
+			}
 			return err
 		})
 		if err != nil {

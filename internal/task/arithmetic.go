@@ -60,7 +60,12 @@ func newArithmetic(v method.Values) (generator, error) {
 		return problem{
 			key:      fmt.Sprintf("%d %c %d", max(a, b), op, min(a, b)),
 			question: fmt.Sprintf("What is %d %c %d?", a, op, b),
-			columns:  func() format.Object { return format.Object{{Name: "answer", Value: strconv.FormatInt(answer, 10)}} },
+			columns: func() format.Object {
+				// The level is how many digits the answer has, and one more for a product.
+				text := strconv.FormatInt(answer, 10)
+				level := min(levels, len(text)+strings.Count(string(op), "*"))
+				return format.Object{{Name: "answer", Value: text}, {Name: "solution", Value: fmt.Sprintf("%d %c %d = %s", a, op, b, text)}, {Name: "level", Value: level}}
+			},
 		}
 	}, nil
 }

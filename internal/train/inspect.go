@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -23,6 +24,9 @@ func Score(ctx context.Context, m *model.Model, examples []*Example, batchTokens
 // Wanted says what Inspect finds besides log-probabilities and entropy.
 type Wanted struct {
 	Polarity bool
+	// Top has each token's Top scored. With Likeliest above 0, that first gets the ids of so many.
+	Top       bool
+	Likeliest int
 	// Layers are numbered as transformers' hidden_states: 0 is the embedding, and the last has been through the final norm.
 	Layers []int
 }
@@ -51,7 +55,13 @@ func Mean(vectors [][]float32) []float64 {
 
 // Inspect takes examples through m, and hands each to use with its features.
 func Inspect(ctx context.Context, m *model.Model, examples []*Example, batchTokens int, wanted Wanted, use func(*Example, Features)) error {
-	how := func([]*Example) mode { return mode{hidden: slices.Contains(wanted.Layers, m.Layers)} }
+	how := func(batch []*Example) mode {
+		how := mode{hidden: slices.Contains(wanted.Layers, m.Layers)}
+		if wanted.Top {
+			how.top, how.choose = cmp.Or(wanted.Likeliest, topWidth(batch)), wanted.Likeliest > 0
+		}
+		return how
+	}
 	var using sync.Mutex
 	return inWaves(m, packFor(m, examples, limitsFor(m, batchTokens)), how, func(w wave) error {
 		return w.each(func(_ int, p *pass) error {

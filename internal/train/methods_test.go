@@ -167,3 +167,18 @@ func TestBatchings(t *testing.T) {
 		}
 	}
 }
+
+func TestARestartedOptimizerStepsAsANewOne(t *testing.T) {
+	settings := func(s *Settings) { s.Optimizer, s.Procedure = AdamW(0.9, 0.999, 1e-8), restart(2) }
+	var moved [2][]float32
+	for i := range moved {
+		trainer, examples := small(t, settings)
+		if movement(t, trainer, examples, 2, 1e-3); i == 1 {
+			trainer = mt.Must(New(trainer.Model, trainer.Settings))(t)
+		}
+		moved[i] = flat(movement(t, trainer, examples, 1, 1e-3), trainer.names)
+	}
+	if !slices.Equal(moved[0], moved[1]) {
+		t.Errorf("the update is off by %g", mt.Distance(moved[0], moved[1]))
+	}
+}

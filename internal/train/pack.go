@@ -42,7 +42,7 @@ func limitsFor(m *model.Model, tokens int) limits {
 	if tokens < BatchTokens(m.Engine, m.Config) {
 		return limits{tokens, tokens}
 	}
-	return limits{tokens, max(tokens, tokensThatFit(m.Engine, m.Config, m.LoRA.Rank == 0))}
+	return limits{tokens, max(tokens, tokensThatFit(m.Engine, m.Config, !m.HasAdapter()))}
 }
 
 // pack cuts examples into micro-batches within the limits, save that a longer example has one to

@@ -30,8 +30,12 @@ type recorder = func(t *loss.Token, logProb, entropy float64)
 
 func newPass(m *model.Model, device *xla.Device, examples []*Example, how mode) *pass {
 	batch := place(m, examples)
+	shapes := batch.Shapes()
+	if how.top > 0 && !how.choose {
+		batch.placeOthers(m.Device, how.top)
+	}
 	batch.MoveTo(device)
-	return &pass{model: m.On(device), examples: examples, batch: batch, mode: how, shapes: batch.Shapes(), states: map[int][][]float32{}}
+	return &pass{model: m.On(device), examples: examples, batch: batch, mode: how, shapes: shapes, states: map[int][][]float32{}}
 }
 
 func (p *pass) free() {
@@ -55,6 +59,9 @@ func (p *pass) run(ctx context.Context, s stage, backward bool, scopes ...xla.Sc
 	k := key{s.kind, p.shapes, s.form, p.mode, backward}
 	if s.kind != "layer" {
 		k.shapes = p.batch.Values["tokens"].String() // it does not attend
+	}
+	if s.kind != "head" {
+		k.mode.top, k.mode.choose = 0, false
 	}
 	return p.model.Run(k, func() g.Program { return s.build(p.model, p.batch.Input, p.mode, backward) },
 		append(scopes, p.batch.Values, p.model.Weights.Under(s.prefix()))...)
@@ -93,8 +100,11 @@ func (p *pass) forward(ctx context.Context, willGoBack bool, record recorder) er
 	for i, token := range p.batch.scored {
 		record(token, float64(logProbs[i]), float64(entropy[i]))
 	}
-	if !p.mode.hidden {
-		return nil
+	if p.mode.top > 0 {
+		err = p.recordTop(head, logProbs)
+	}
+	if err != nil || !p.mode.hidden {
+		return err
 	}
 	if err := p.keepStates(p.model.Layers, head["hidden"]); err != nil || !willGoBack {
 		return err
@@ -145,7 +155,11 @@ func (p *pass) pushes() xla.Values {
 			logProbs, entropy = append(logProbs, float32(-e.Weight*t.G)), append(entropy, float32(-e.Weight*t.GEntropy))
 		}
 	}
-	all := xla.Values{"logprobs" + gradSuffix: device.Floats(logProbs[:size]), "entropy" + gradSuffix: device.Floats(entropy[:size])}
+	all := xla.Values{}
+	if p.mode.top > 0 {
+		all["beside"+gradSuffix] = p.pushTop(logProbs)
+	}
+	all["logprobs"+gradSuffix], all["entropy"+gradSuffix] = device.Floats(logProbs[:size]), device.Floats(entropy[:size])
 	if !p.mode.hidden {
 		return all
 	}

@@ -48,7 +48,27 @@ var Procedures = method.NewRegistry("procedure",
 	method.Simple("rank1", "now and then, keeps only the first singular component of each linear layer's change", []method.Setting{
 		method.Int("every", 10, "steps between them").Min(1),
 	}, func(v method.Values) Procedure { return rankOne(int64(v.Int("every"))) }),
+	method.Simple("restart", "now and then, starts the optimizer afresh", []method.Setting{
+		method.Int("every", 5, "steps between them").Min(1),
+	}, func(v method.Values) Procedure { return restart(int64(v.Int("every"))) }),
 )
+
+func restart(every int64) Procedure {
+	return Procedure{finish: func(t *Trainer, step *loss.Step) error {
+		if (step.Number+1)%every != 0 || len(t.Optimizer.moments) == 0 {
+			return nil
+		}
+		t.updates = 0
+		_, err := t.runOn(t.names, weightProgram{name: "restart " + t.Optimizer.name, build: func(_ *g.Node, state func(string) *g.Node) g.Named {
+			zeros := g.Named{}
+			for _, moment := range t.Optimizer.moments {
+				zeros[moment] = g.Scale(state(moment), 0)
+			}
+			return zeros
+		}})
+		return err
+	}}
+}
 
 func absolute(x *g.Node) *g.Node { return g.Where(g.Less(x, g.Float(0)), g.Neg(x), x) }
 

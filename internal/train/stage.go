@@ -41,6 +41,8 @@ type mode struct {
 	full    bool // every weight is trained, not just the adapter
 	entropy bool // the loss has a gradient in the entropy
 	hidden  bool // the head also gives the last hidden states, and takes their gradient
+	top     int  // the head also scores so many other tokens in each place
+	choose  bool // and picks the likeliest for those
 	apart   bool // the backward program gives the weights' gradients, as it cannot add to those on other devices
 }
 
@@ -60,10 +62,19 @@ func (s stage) build(m *model.Model, in model.Input, how mode, backward bool) g.
 		})
 	case "head":
 		normed, weight := b.Head(x)
-		outputs["logprobs"], outputs["entropy"] = b.Ops.Score(normed, weight, nn.Scoring{
+		what := nn.Scoring{
 			Places: in.Param("places"), Targets: in.Param("targets"), Coldness: in.Param("coldness"), Count: in.Param("scored"),
 			Sloped: how.keep && !how.full && !how.entropy,
-		})
+		}
+		outputs["logprobs"], outputs["entropy"] = b.Ops.Score(normed, weight, what)
+		if how.top > 0 {
+			ids := g.Param(othersName, g.I32.Of(in.Size, how.top))
+			if how.choose {
+				ids = nn.Likeliest(b.Ops, b.LastHidden(x), weight, what, how.top)
+				outputs["likeliest"] = ids
+			}
+			outputs["beside"] = nn.Plain{Products: b.DType}.Beside(b.LastHidden(x), weight, ids, what)
+		}
 		if how.hidden {
 			outputs["hidden"] = b.LastHidden(x)
 		}

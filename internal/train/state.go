@@ -14,7 +14,8 @@ import (
 const (
 	// self is the name of the weight in a program that works on one.
 	self          = "weight"
-	averageSuffix = ".average"
+	averageSuffix = ".average" // for the loss
+	emaSuffix     = ".ema"     // for Settings.Momentum
 )
 
 // New returns a trainer with a fresh optimizer.
@@ -47,6 +48,9 @@ func New(m *model.Model, settings Settings) (t *Trainer, err error) {
 	if t.Loss.Has(loss.Hidden) {
 		err = t.keepCopies(t.modelNames(), averageSuffix)
 	}
+	if err == nil && t.Momentum > 0 {
+		err = t.keepCopies(t.modelNames(), emaSuffix)
+	}
 	if err == nil && t.Procedure.start != nil {
 		err = t.Procedure.start(t)
 	}
@@ -56,7 +60,7 @@ func New(m *model.Model, settings Settings) (t *Trainer, err error) {
 // Free gives back the memory of the gradients and the moments.
 func (t *Trainer) Free() { t.state.Free() }
 
-func (t *Trainer) full() bool { return t.Model.LoRA.Rank == 0 }
+func (t *Trainer) full() bool { return !t.Model.HasAdapter() }
 
 func (t *Trainer) modelNames() []string { return t.names[:len(t.names)-len(t.own)] }
 
@@ -151,12 +155,34 @@ func (t *Trainer) finishStep(step *loss.Step) error {
 			return err
 		}
 	}
-	if !t.Loss.Has(loss.Hidden) {
-		return nil
+	var err error
+	if t.Loss.Has(loss.Hidden) {
+		err = t.follow(averageSuffix, t.Loss.Momentum)
 	}
-	_, err := t.runOn(t.modelNames(), weightProgram{name: fmt.Sprint("average ", t.Loss.Momentum), build: func(weight *g.Node, state func(string) *g.Node) g.Named {
-		average := state(averageSuffix)
-		return g.Named{averageSuffix: g.Add(average, g.Scale(g.Sub(weight, average), 1-t.Loss.Momentum))}
+	if err == nil && t.Momentum > 0 {
+		err = t.follow(emaSuffix, t.Momentum)
+	}
+	return err
+}
+
+// follow moves the copies under a suffix towards the weights.
+func (t *Trainer) follow(suffix string, momentum float64) error {
+	_, err := t.runOn(t.modelNames(), weightProgram{name: fmt.Sprint("follow ", suffix, momentum), build: func(weight *g.Node, state func(string) *g.Node) g.Named {
+		average := state(suffix)
+		return g.Named{suffix: g.Add(average, g.Scale(g.Sub(weight, average), 1-momentum))}
 	}})
 	return err
 }
+
+// modelAt is the model with the copies under a suffix for its trained weights. It lasts until the next update.
+func (t *Trainer) modelAt(suffix string) *model.Model {
+	m := *t.Model
+	m.Weights = maps.Clone(m.Weights)
+	for _, name := range t.modelNames() {
+		m.Weights[name] = t.state[name+suffix]
+	}
+	return &m
+}
+
+// Average is the model at the moving average of its weights.
+func (t *Trainer) Average() *model.Model { return t.modelAt(emaSuffix) }

@@ -4,7 +4,6 @@ package train
 
 import (
 	"context"
-	"maps"
 	"math"
 	"slices"
 
@@ -25,6 +24,7 @@ type Settings struct {
 	Minibatches int     // optimizer steps in each pass
 	Passes      int     // over a step's mini-batches; 0 means 1
 	BatchTokens int     // in a micro-batch; changes only memory and rounding
+	Momentum    float64 // of a moving average of the weights, for [Trainer.Average]; 0 keeps none
 	Seed        int64
 }
 
@@ -69,7 +69,7 @@ func (t *Trainer) Step(ctx context.Context, step *loss.Step, examples []*Example
 			for _, e := range active {
 				trained[e], moved = true, moved || e.GHidden != nil
 				for _, token := range e.Tokens {
-					cost, moved = cost+e.Weight*token.Loss, moved || token.G != 0 || token.GEntropy != 0
+					cost, moved = cost+e.Weight*token.Loss, moved || token.Pushed()
 				}
 			}
 			if moved { // momentum and weight decay alone must not move the weights
@@ -146,7 +146,7 @@ func (t *Trainer) accumulate(ctx context.Context, examples []*Example, onPolicy 
 	how := func(batch []*Example) mode {
 		// An example that is too long by itself is computed twice, so that only each layer's input is kept.
 		fits := len(batch[0].Prompt)-1+batch[0].length() <= limit.most
-		return mode{keep: fits, full: t.full(), entropy: t.Loss.Has(loss.EntropyPushed), hidden: t.Loss.Has(loss.Hidden), apart: len(t.Model.Device.Peers()) > 1}
+		return mode{keep: fits, full: t.full(), entropy: t.Loss.Has(loss.EntropyPushed), hidden: t.Loss.Has(loss.Hidden), top: topWidth(batch), apart: len(t.Model.Device.Peers()) > 1}
 	}
 	return inWaves(t.Model, batches, how, func(w wave) error {
 		if err := w.each(func(_ int, p *pass) error { return p.forward(ctx, true, record) }); err != nil {
@@ -199,13 +199,8 @@ func (t *Trainer) scoreAveraged(ctx context.Context, examples []*Example) error 
 	if !t.Loss.Has(loss.Hidden) {
 		return nil
 	}
-	averaged := *t.Model
-	averaged.Weights = maps.Clone(t.Model.Weights)
-	for _, name := range t.modelNames() {
-		averaged.Weights[name] = t.state[name+averageSuffix]
-	}
 	examples = slices.DeleteFunc(slices.Clone(examples), func(e *Example) bool { return e.Tokens[0].Advantage <= 0 })
-	return Inspect(ctx, &averaged, examples, t.BatchTokens, Wanted{Layers: []int{t.Model.Layers}}, func(e *Example, found Features) {
+	return Inspect(ctx, t.modelAt(averageSuffix), examples, t.BatchTokens, Wanted{Layers: []int{t.Model.Layers}}, func(e *Example, found Features) {
 		e.Averaged = Mean(found.Hidden[0].Tokens)
 	})
 }

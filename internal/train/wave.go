@@ -67,7 +67,7 @@ func (w wave) each(work func(i int, p *pass) error) error {
 // backward adds the gradient of the wave's loss to the trainer's, a stage at a time.
 func (t *Trainer) backward(ctx context.Context, w wave) error {
 	for i, s := range slices.Backward(stagesOf(t.Model)) {
-		if s.kind == "embedding" && !t.full() {
+		if s.kind == "embedding" && t.Model.LoRA.Rank > 0 {
 			break
 		}
 		parts := make([]xla.Values, len(w))

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/columns"
+	"github.com/rlpipe/rlpipe/internal/shard"
+)
+
+// stale are the columns that describe a completion which sample is about to replace, besides NAME_logprobs.
+var stale = []string{
+	format.Mask.Name(), format.Reward.Name(), format.Correct.Name(), format.Extracted.Name(), format.Reason.Name(),
+	format.Keep.Name(), format.Advantage.Name(), format.TokenAdvantages.Name(),
+	columns.StopSurvival.Name(), columns.CompletionTokens.Name(), columns.Polarity.Name, columns.Hidden.Name, columns.PromptHidden.Name, columns.CompletionHidden.Name,
+}
+
+func withoutStale(rows *format.Batch) *format.Batch {
+	if !rows.Has(format.Tokens.Name()) && !rows.Has(format.Completion.Name()) {
+		return rows
+	}
+	return rows.Without(slices.DeleteFunc(slices.Clone(rows.Names()), func(name string) bool {
+		return !slices.Contains(stale, name) && !strings.HasSuffix(name, "_logprobs") && !columns.IsTop(name)
+	})...)
+}
+
+func each[T any](requests []*request, value func(*request) T) []T {
+	values := make([]T, len(requests))
+	for i, r := range requests {
+		values[i] = value(r)
+	}
+	return values
+}
+
+func (p *sampler) rollouts(rows *format.Batch, requests []*request, hand shard.Hand) (*format.Batch, error) {
+	rows = withoutStale(rows)
+	ids, idsErr := format.PromptIDs(rows)
+	groups, groupsErr := format.Groups(rows)
+	if err := cmp.Or(idsErr, groupsErr); err != nil {
+		return nil, err
+	}
+	b := hand.Number(format.Group.Set(format.PromptID.Set(rows, ids, nil), groups, nil).Take(each(requests, func(r *request) int { return r.row })))
+	foreign := p.source == nil || p.source.Foreign
+	if !foreign && p.source.Run != "" || b.Has(format.Policy.Name()) {
+		b = format.Policy.Set(b, each(requests, func(r *request) int64 { return r.version }), slices.Repeat([]bool{foreign}, len(requests)))
+	}
+	b = format.Seed.Set(b, each(requests, func(r *request) int64 { return r.seed }), nil)
+	b = format.Index.Set(b, each(requests, func(r *request) int32 { return r.index }), nil)
+	if p.derived != nil {
+		b = columns.SampleContext.Set(b, each(requests, func(r *request) string { return r.context }), each(requests, func(r *request) bool { return r.context == "" }))
+	}
+	if p.source == nil {
+		b = withText(b, requests)
+	} else {
+		b = p.withTokens(b, requests)
+	}
+	b = format.MaxTokens.Fill(format.Temperature.Fill(b, float32(p.temperature)), int32(p.maxTokens))
+	return format.Finish.Set(b, each(requests, func(r *request) string { return r.Finish }), nil), nil
+}
+
+func (p *sampler) withTokens(b *format.Batch, requests []*request) *format.Batch {
+	lacks := func(list func(*request) []float32) []bool { // a server gives no entropy
+		return each(requests, func(r *request) bool { return len(list(r)) != len(r.Tokens) })
+	}
+	logProbs, entropy := func(r *request) []float32 { return r.LogProbs }, func(r *request) []float32 { return r.Entropy }
+	for _, r := range requests {
+		r.joinPrefix()
+	}
+	b = p.withStarts(b, requests)
+	b = format.PromptTokens.Set(b, each(requests, func(r *request) []int32 { return r.prompt }), nil)
+	b = format.Tokens.Set(b, each(requests, func(r *request) []int32 { return r.Tokens }), nil)
+	b = format.Completion.Set(b, each(requests, p.completion), nil)
+	b = format.Logprobs.Set(b, each(requests, logProbs), lacks(logProbs))
+	return format.Entropy.Set(b, each(requests, entropy), lacks(entropy))
+}
+
+func (p *sampler) completion(r *request) string {
+	tokens := r.Tokens
+	if r.EndsInStopID {
+		tokens = tokens[:len(tokens)-1]
+	}
+	return p.text.Decode(tokens, false)
+}
+
+// joinPrefix puts the given tokens before the sampled ones. They were certain, so their log-probability and entropy are 0.
+func (r *request) joinPrefix() {
+	zeros := make([]float32, len(r.prefix))
+	if len(zeros) > 0 && r.Finish != finishOverlong {
+		r.Tokens, r.LogProbs, r.Entropy = slices.Concat(r.prefix, r.Tokens), slices.Concat(zeros, r.LogProbs), slices.Concat(zeros, r.Entropy)
+	}
+}
+
+// withStarts sets the columns that only some ways of sampling have.
+func (p *sampler) withStarts(b *format.Batch, requests []*request) *format.Batch {
+	if none := each(requests, func(r *request) bool { return len(r.prefix) == 0 }); slices.Contains(none, false) {
+		b = format.Mask.Set(b, each(requests, func(r *request) []bool {
+			mask := make([]bool, len(r.Tokens))
+			for at := range mask {
+				mask[at] = at >= len(r.prefix)
+			}
+			return mask
+		}), none)
+	}
+	if none := each(requests, func(r *request) bool { return r.trainPrompt == nil }); slices.Contains(none, false) {
+		b = format.TrainPromptTokens.Set(b, each(requests, func(r *request) []int32 { return r.trainPrompt }), none)
+	}
+	if slices.ContainsFunc(requests, func(r *request) bool { return r.rules != nil }) {
+		b = columns.StopSurvival.Set(b, each(requests, func(r *request) float64 { return cmp.Or(r.progress.Survival, 1) }), nil)
+	}
+	if p.source.Soft.Count > 0 {
+		b = columns.SoftPrefix.Set(b, each(requests, func(r *request) int32 { return r.soft }), nil)
+	}
+	return b
+}

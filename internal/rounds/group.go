@@ -1,0 +1,106 @@
+package rounds
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/columns"
+)
+
+// A group is a request with its verified rollouts.
+type group struct {
+	name         string
+	request      *format.Batch // one row
+	rows         *format.Batch
+	right, wrong []int // places in rows; one that was not scored is in neither
+}
+
+// passRate is NaN if no rollout was scored.
+func (g *group) passRate() float64 { return float64(len(g.right)) / float64(len(g.right)+len(g.wrong)) }
+
+func (g *group) mixed() bool { return len(g.right) > 0 && len(g.wrong) > 0 }
+
+func (g *group) failed() bool { return len(g.right) == 0 && len(g.wrong) > 0 }
+
+// draw is a round in which each request asks for so many rollouts; 0 leaves that to the child.
+// It returns the groups that got any, in order.
+func (s *Step) draw(samples int, requests ...*format.Batch) ([]*group, error) {
+	all := format.Concat(requests...)
+	if samples > 0 {
+		all = format.Samples.Fill(all, int32(samples))
+	}
+	rows, err := s.Round(all)
+	if err != nil {
+		return nil, err
+	}
+	asked, askedErr := format.Groups(all)
+	names, namesErr := format.Groups(rows)
+	correct, noVerdict, correctErr := format.Correct.Nullable(rows)
+	_, noReward, rewardErr := format.Reward.Optional(rows)
+	if err := cmp.Or(askedErr, namesErr, correctErr, rewardErr); err != nil {
+		return nil, err
+	}
+	places := map[string][]int{}
+	for i, name := range names {
+		if places[name] = append(places[name], i); noVerdict[i] && !noReward[i] {
+			return nil, columns.NoVerdict(rows, i)
+		}
+	}
+	var groups []*group
+	for i, name := range asked {
+		g := &group{name: name, request: all.Slice(i, i+1), rows: rows.Take(places[name])}
+		for at, row := range places[name] {
+			if correct[row] {
+				g.right = append(g.right, at)
+			} else if !noVerdict[row] {
+				g.wrong = append(g.wrong, at)
+			}
+		}
+		if delete(places, name); g.rows.Len() > 0 {
+			groups = append(groups, g)
+		}
+	}
+	if len(places) > 0 {
+		return nil, fmt.Errorf("%s: the pipeline changed the rows' group, so they cannot be matched with their requests", rows.Where(0))
+	}
+	return groups, nil
+}
+
+func rowsOf(groups ...[]*group) *format.Batch {
+	var parts []*format.Batch
+	for _, g := range slices.Concat(groups...) {
+		parts = append(parts, g.rows)
+	}
+	return format.Concat(parts...)
+}
+
+// leaveOut sets keep to false for the rollouts at some places.
+func (g *group) leaveOut(which func(at int) bool) (err error) {
+	marked := make([]bool, g.rows.Len())
+	for at := range marked {
+		marked[at] = which(at)
+	}
+	g.rows, err = columns.LeaveOut(g.rows, marked)
+	return err
+}
+
+func (g *group) leaveOutIf(holds bool) error { return g.leaveOut(func(int) bool { return holds }) }
+
+// again is a request for more of the same group.
+func (g *group) again() *format.Batch { return columns.ParentGroup.Fill(g.request, g.name) }
+
+// offshoot is a request for a new group, of another problem, that is made from the rollout at a place.
+func (g *group) offshoot(kind string, at int) *format.Batch {
+	index, _ := g.rows.Value(format.Index.Name(), at).(int64)
+	request := format.Group.Fill(g.again(), fmt.Sprint(g.name, "/", kind, at))
+	request = format.PromptID.Fill(request, fmt.Sprint(g.request.Value(format.PromptID.Name(), 0), "/", kind))
+	return columns.ParentCorrect.Fill(columns.ParentIndex.Fill(request, int32(index)), slices.Contains(g.right, at))
+}
+
+func ownLoss(rows *format.Batch, kind, part string) *format.Batch {
+	return columns.LossPart.Fill(columns.LossKind.Fill(rows, kind), part)
+}
+
+func clamp(x, low, high float64) float64 { return min(high, max(low, x)) }
