@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // maxTitleLines is how far down the header is looked for.
@@ -18,7 +19,7 @@ var usualNames = []string{"id", "question", "problem", "query", "text", "solutio
 // A firstLine is what a line would give as the header.
 type firstLine struct {
 	cells, usual int  // that are not empty, and that are usual names
-	names        bool // each is short, and none is a number
+	names        bool // each is short, has a letter, and is no number
 }
 
 func describeLine(line []byte) (l firstLine) {
@@ -32,7 +33,7 @@ func describeLine(line []byte) (l firstLine) {
 			l.usual++
 		}
 		_, isText := literal(csvCell{text: name}).(string)
-		l.names = l.names && isText && len(name) <= 64 && !strings.ContainsAny(name, "?.!")
+		l.names = l.names && isText && len(name) <= 64 && strings.ContainsFunc(name, unicode.IsLetter) && !strings.ContainsAny(name, "?.!")
 	}
 	return l
 }

@@ -7,7 +7,7 @@ settings+=(RULE) RULE=''
 read_settings RUN=runs/lope "$@"
 
 prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  rounds "${RULE:-lope:group=$GROUP,more=$((3 * GROUP))}" "sample --max-tokens $MAX_TOKENS ${sample_args[*]@Q} | verify ${verify_args[*]@Q}" |
+  rounds "${RULE:-lope:group=$GROUP,more=$((3*GROUP))}" "sample --max-tokens $MAX_TOKENS ${sample_args[*]@Q} | verify ${verify_args[*]@Q}" |
   advantage --estimator grpo "${advantage_args[@]}" |
   update --aggregate token-mean --lr "$LR" "${update_args[@]}"
 

@@ -21,6 +21,7 @@ PROMPTS_ARGS='' SAMPLE_ARGS='' VERIFY_ARGS='' SCORE_ARGS='' ADVANTAGE_ARGS='' UP
 
 settings=(MODEL DATA TASK EVAL_DATA HOLDOUT EVAL_EVERY EVAL_WITH RUN STEPS BATCH GROUP MAX_TOKENS LR SEED ALLOW_CHANGES
   PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS SCORE_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_ARGS)
+# shellcheck disable=SC2034 # not every recipe has every stage
 prompts_args=() sample_args=() verify_args=() score_args=() advantage_args=() update_args=() eval_args=() eval_with=() phases=()
 # A recipe may change these before it reads its settings, and add names to those.
 own_task=arithmetic own_task_tokens=32 trains=yes counts=(STEPS BATCH GROUP MAX_TOKENS)

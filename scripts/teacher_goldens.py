@@ -49,7 +49,7 @@ def tuned(rows: list[dict[str, Any]]) -> dict[str, Any]:
     model = peft.get_peft_model(load("llama"), peft.PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=3))
     folder = OUT / "models" / "llama-soft"
     model.peft_config["default"].base_model_name_or_path = "llama"
-    model.save_pretrained(folder)
+    model.save_pretrained(folder, save_embedding_layers=False)
     (folder / "README.md").unlink()
     chosen = torch.cat([distributions(model, row)[range(len(row["tokens"])), row["tokens"]] for row in rows])
     chosen.mean().backward()

@@ -108,7 +108,7 @@ func TestIdleStepsCountAndLeaveTheWeights(t *testing.T) {
 		start+`"step": 3, "advantage": 1, "keep": false}`)
 	log := s.run(learn + " rows.jsonl --run run --weight-decay 0.1").stderr
 	s.match(log, "step 2/4 leaves the weights as they are: .*every advantage is 0.*\nupdate: step 2/4 ")
-	s.match(log, "(?s)step 3/4 leaves the weights as they are: every row is empty, masked or not kept.*step 4/4 leaves")
+	s.match(log, "(?s)step 3/4 leaves the weights as they are: every row is empty, masked, not kept.*step 4/4 leaves")
 	s.wantSteps("run", 4)
 	s.wantSameWeights(true, "run/policy/000001", "run/policy/000004")
 }

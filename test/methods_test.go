@@ -21,7 +21,7 @@ var diagnostics = map[string][2]string{
 	"opefo": {"polarity_tilt"}, "conspo": {"margin"}, "popo": {"similarity", "UPDATE_ARGS='--loss popo:width=16,momentum=0.5'"}, "expo": {"kl_coefficient"},
 	"poise": {"probe_squared_error", "ADVANTAGE_ARGS='--estimator poise:bootstrap=1'"},
 	"rank1": {"rank1_share", "UPDATE_ARGS='--procedure rank1:every=3 --save-every 1'"},
-	"hora":  {"largest_group"}, "duet": {"frac_cut_off"}, "lope": {"swapped_rows", "RULE=lope:group=4,more=4,words=2"}, "prefix-sampling": {"contrast_pairs"},
+	"hora":  {"largest_group"}, "duet": {"frac_cut_off", "RULE=duet:group=12,max-tokens=6,spare=0.7"}, "lope": {"swapped_rows", "RULE=lope:group=4,more=4,words=2"}, "prefix-sampling": {"contrast_pairs"},
 	"sgac": {"chosen_disagreement", "RULE=sgac:burst=2"}, "cipo": {"share_shown_correct"}, "imax": {"prefix_information"}, "fest": {"demonstration_weight"},
 	"sort": {"repaired_groups"}, "rlrt": {"teacher_share"}, "opsd": {"loss", "GRPO=no"},
 }

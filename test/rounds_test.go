@@ -52,6 +52,11 @@ func (s shell) recipe(name, correct, settings string) []rollout {
 // retrains reports whether the first step's rows, once edited, make the run's first policy again.
 func (s shell) retrains(flags string, edit func(row map[string]any)) bool {
 	s.Helper()
+	return s.retrained(flags, edit) == s.weights("run/policy/000001")
+}
+
+func (s shell) retrained(flags string, edit func(row map[string]any)) string {
+	s.Helper()
 	var lines []string
 	for _, row := range decode[map[string]any](s, s.run("rlpipe cat run/rollouts/000000.parquet --format jsonl").stdout) {
 		edit(row)
@@ -61,7 +66,7 @@ func (s shell) retrains(flags string, edit func(row map[string]any)) bool {
 	}
 	s.write("edited.jsonl", lines...)
 	s.run("rm -rf again; update edited.jsonl --run again --lr 1e-2 " + flags)
-	return s.weights("again/latest") == s.weights("run/policy/000001")
+	return s.weights("again/latest")
 }
 
 func (s shell) want(holds bool, claim string, seen any) {
@@ -127,7 +132,7 @@ func TestReplayedTokensGetNoGradient(t *testing.T) {
 			}
 		}
 	}
-	s.want(s.retrains("--aggregate seq-mean", push(1000)), "an advantage on them changes nothing", nil)
+	s.want(s.retrained("", push(1000)) == s.retrained("", push(0)), "an advantage on them changes nothing", nil)
 	s.want(!s.retrains("--aggregate seq-mean", func(row map[string]any) { row["mask"] = nil }), "the mask is why", nil)
 	s.wantOnPolicy("run")
 }

@@ -30,6 +30,7 @@ func choose[T any](table *method.Registry[T], spec *string, err *error) T {
 
 // resolve looks up the named methods.
 func (o *options) resolve(s *cli.Stage) (err error) {
+	written := o.loss // which tells what the user set
 	choose(loss.Losses, &o.loss, &err)
 	choose(loss.KLs, &o.klTerm, &err)
 	if o.importance != "auto" {
@@ -42,7 +43,7 @@ func (o *options) resolve(s *cli.Stage) (err error) {
 	case o.run == "":
 		return cli.Usagef("no run directory: give --run or set RLPIPE_RUN")
 	}
-	main, err := o.kind(o.loss)
+	main, err := o.kind(written)
 	if err != nil {
 		return cli.Usagef("%v", err)
 	}

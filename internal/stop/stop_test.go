@@ -31,7 +31,7 @@ func TestRules(t *testing.T) {
 		{"marker", "```py\nx\n``` so", "marker", "```py\nx\n```"},
 		{"marker", `\boxed{1 <answer>`, "", `\boxed{1 <answer>`},
 		{"marker:after=12", "</answer>123456", "marker", "</answer>123"},
-		{`marker:pattern== \d+ `, "1 + 2 = 30 so", "marker", "1 + 2 = 30 "},
+		{`marker:pattern="= \d+ "`, "1 + 2 = 30 so", "marker", "1 + 2 = 30 "},
 		{"budget:tokens=3", "abcdef", "budget", "abc"},
 		{"budget:tokens=3,pattern=b", "abcdef", "", "abcdef"},
 		{"budget:tokens=4\nmarker:pattern=b", "abcdef", "marker", "ab"},
