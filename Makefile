@@ -43,7 +43,7 @@ test: build $(tools)/pyarrow/ready
 # Each of these is too slow for make test, or needs a server. A build tag has its tests.
 test-soak: build
 	rlpipe setup --quiet
-	go test -count=1 -timeout 20m -tags soak -run Soak ./test
+	go test -count=1 -timeout 20m -tags soak -run Soak $(SOAK) ./test
 
 test-slurm: build
 	rlpipe setup --quiet

@@ -88,11 +88,12 @@ func (s *csvSource) skipTitle(note func(string)) error {
 // readHeader sets the names of the columns.
 func (s *csvSource) readHeader() error {
 	header, _, err := s.record()
-	if errors.Is(err, io.EOF) {
+	switch {
+	case errors.Is(err, io.EOF):
 		return errors.New("the table has no header")
-	} else if err != nil {
+	case err != nil:
 		return fmt.Errorf("in the header: %w", err)
-	} else if len(header) > maxColumns {
+	case len(header) > maxColumns:
 		return errTooWide
 	}
 	for _, name := range header {

@@ -15,7 +15,8 @@ type csvSource struct {
 	in        *bufio.Reader
 	input     *input
 	separator byte
-	line      int // the last that was read
+	padded    bool // the header has a space after each separator, so those are no part of any cell
+	line      int  // the last that was read
 	names     []string
 	typed     []bool // per column: whether its cells are numbers or booleans
 	rows      rowBuilder
@@ -80,7 +81,7 @@ func (s *csvSource) endsQuoted(line []byte, quoted bool) bool {
 		case c == '"' && (quoted || canOpen):
 			quoted, canOpen = !quoted, true
 		case !quoted:
-			canOpen = c == s.separator
+			canOpen = c == s.separator || canOpen && s.padded && c == ' '
 		}
 	}
 	return quoted
@@ -105,13 +106,15 @@ func (s *csvSource) record() (cells []string, line int, err error) {
 		}
 		if s.separator == 0 {
 			s.separator = likelySeparator(text)
+			separators := bytes.Count(text, []byte{s.separator})
+			s.padded = separators > 0 && bytes.Count(text, []byte{s.separator, ' '}) == separators
 		}
 		quoted = s.endsQuoted(text[from:], quoted)
 	}
 	if text, err = s.decoder.decode(text); err != nil {
 		return nil, line, err
 	}
-	cells, err = splitCells(string(text), s.separator)
+	cells, err = splitCells(string(text), s.separator, s.padded)
 	return cells, line, err
 }
 
@@ -144,7 +147,7 @@ func likelySeparator(header []byte) byte {
 
 // splitCells splits one row. It stands in for encoding/csv, which drops the
 // carriage returns in a cell and cannot be asked whether it would wait.
-func splitCells(text string, separator byte) ([]string, error) {
+func splitCells(text string, separator byte, padded bool) ([]string, error) {
 	text = strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
 	var cells []string
 	for {
@@ -170,7 +173,9 @@ func splitCells(text string, separator byte) ([]string, error) {
 		if cells = append(cells, cell); text == "" {
 			return cells, nil
 		}
-		text = text[1:]
+		if text = text[1:]; padded {
+			text = strings.TrimLeft(text, " ")
+		}
 	}
 }
 

@@ -238,3 +238,8 @@ func decoded(t *testing.T, b *format.Batch) (rows []any) {
 	}
 	return rows
 }
+
+func TestSpacesAfterSeparatorsGoByTheHeader(t *testing.T) {
+	equal(t, lines(read(t, "q, a\nx, \"y,\n z\"\nv, w\n")), `{"q":"x","a":"y,\n z"}`+"\n"+`{"q":"v","a":"w"}`+"\n")
+	equal(t, lines(read(t, "q,a\nv, w\n")), `{"q":"v","a":" w"}`+"\n")
+}

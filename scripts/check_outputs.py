@@ -43,7 +43,9 @@ def check(base: str, rank: int) -> bool:
         else:
             trained = transformers.AutoModelForCausalLM.from_pretrained(f"{run}/latest")
             transformers.AutoTokenizer.from_pretrained(f"{run}/latest")
-        exported = [(transformers.AutoModelForCausalLM, [])] + [(peft.AutoPeftModelForCausalLM, ["--adapter"])] * (rank > 0)
+        exported: list[tuple[Any, list[str]]] = [(transformers.AutoModelForCausalLM, [])]
+        if rank:
+            exported.append((peft.AutoPeftModelForCausalLM, ["--adapter"]))
         off = gap(trained, row)
         for loader, flags in exported:
             folder = f"{run}/exported{len(flags)}"

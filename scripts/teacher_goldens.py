@@ -1,4 +1,4 @@
-"""Record PyTorch's distillation gradients, and PEFT's prompt tuning, on the small models. Run it with `make goldens`."""
+"""Record PyTorch's distillation gradients and PEFT's prompt tuning. Run it with `make goldens`."""
 
 import json
 from typing import Any
@@ -37,7 +37,7 @@ def distilled(rows: list[dict[str, Any]], alpha: float) -> dict[str, Any]:
         ids = own.topk(TOP).indices
         s, t = buckets(own, ids), buckets(distributions(teacher, row).detach(), ids)
         mixed = (1 - alpha) * s + alpha * t
-        terms.append({0: kl(t, s), 1: kl(s, t)}.get(alpha, (1 - alpha) * kl(s, mixed) + alpha * kl(t, mixed)))
+        terms.append({0.0: kl(t, s), 1.0: kl(s, t)}.get(alpha, (1 - alpha) * kl(s, mixed) + alpha * kl(t, mixed)))
     loss = torch.stack(terms).sum() / sum(len(row["tokens"]) for row in rows)
     loss.backward()
     moved = torch.cat([-weight.grad.flatten() for _, weight in sorted(student.named_parameters())])
@@ -59,7 +59,9 @@ def tuned(rows: list[dict[str, Any]]) -> dict[str, Any]:
 
 def main() -> None:
     examples = json.loads((OUT / "goldens" / "llama.json").read_text())["examples"]
-    rows = [{"prompt_tokens": e["prompt"], "tokens": e["completion"], "temperature": e["temperature"]} for e in examples]
+    rows = [
+        {"prompt_tokens": e["prompt"], "tokens": e["completion"], "temperature": e["temperature"]} for e in examples
+    ]
     golden = {"rows": rows, "distilled": [distilled(rows, alpha) for alpha in (0, 0.3, 1)], "tuned": tuned(rows)}
     (OUT / "goldens" / "teachers.json").write_text(json.dumps(golden) + "\n")
 

@@ -22,7 +22,7 @@ stop() {
   done
   ((status == 0)) || tail -n 20 "$dir"/*.log >&2
   for ((i = ${#daemons[@]} - 1; i >= 0; i--)); do
-    kill "${daemons[i]}" 2>/dev/null && wait "${daemons[i]}" || true
+    if kill "${daemons[i]}" 2>/dev/null; then wait "${daemons[i]}" || true; fi
   done
   rm -rf "$dir"
 }

@@ -90,7 +90,7 @@ func TestAChangeIsNamedAndRefusedUnlessItIsAllowed(t *testing.T) {
 	s := newShell(t)
 	loop := in("run", pipe(ask(9), middle, learn))
 	s.run(strings.Replace(loop, "--steps 9", "--steps 1", 1) + "; mkdir saved; cp -r llama data.jsonl reward.py saved")
-	before := s.contents("run")
+	before := s.contents()
 	for script, want := range map[string]string{
 		`sed -i 's/"answer": "3"/"answer": "4"/' data.jsonl; ` + loop: `prompts data of 6 rows with the fingerprint \w+ \(now of 6 rows`,
 		"echo '# new' >>reward.py; " + loop:                           `verify code reward.py with the fingerprint \w+ \(now`,
@@ -98,7 +98,7 @@ func TestAChangeIsNamedAndRefusedUnlessItIsAllowed(t *testing.T) {
 		strings.NewReplacer("--batch 2", "--batch 3 --lag 1", "-n 4", "-n 4 --top-k 5", "advantage", "advantage --estimator rloo").Replace(loop): `advantage --estimator grpo:\S+ \(now rloo.*, prompts --batch 2 \(now 3\), prompts --lag 0 \(now 1\), sample --top-k 0 \(now 5\); .* --allow-changes`,
 	} {
 		r := s.start(script)()
-		if s.match(r.stderr, "update: cannot resume run run: .*"+want); r.status != 1 || s.contents("run") != before {
+		if s.match(r.stderr, "update: cannot resume run run: .*"+want); r.status != 1 || s.contents() != before {
 			t.Errorf("status %d, or the run changed", r.status)
 		}
 		s.run("cp -r saved/* .")
@@ -167,9 +167,9 @@ func TestDamageIsNamedAndLosesNothingThatIsSound(t *testing.T) {
 		"echo '{' >run/run.json": "run.json is damaged", "cp run.json run; truncate -s 9 run/checkpoint/*/optimizer.safetensors": "checkpoint 2 is damaged",
 	} {
 		s.run(damage)
-		before := s.contents("run")
+		before := s.contents()
 		r := s.start(loop(4))()
-		if s.match(r.stderr, want); r.status != 1 || s.contents("run") != before {
+		if s.match(r.stderr, want); r.status != 1 || s.contents() != before {
 			t.Errorf("after %s: status %d, or the run changed", damage, r.status)
 		}
 	}

@@ -23,17 +23,17 @@ var badInputs = []struct{ name, input, want string }{
 	{"gap", `{"step": 5, "prompt": "a", "completion": "b", "advantage": 1}`, "step 5 arrived, but the run's next step is"},
 }
 
-// contents lists a run's files with their checksums. The lock stays after a failure, and run.json records the last command.
-func (s shell) contents(run string) string {
+// contents lists the run's files with their checksums. The lock stays after a failure, and run.json records the last command.
+func (s shell) contents() string {
 	s.Helper()
-	return s.run("find " + run + " -type f ! -name update.lock ! -name run.json ! -path '*/times/*' -exec cksum {} + | sort").stdout
+	return s.run("find run -type f ! -name update.lock ! -name run.json ! -path '*/times/*' -exec cksum {} + | sort").stdout
 }
 
 func TestBadInputLeavesTheRunAlone(t *testing.T) {
 	s := newShell(t)
 	s.write("good.jsonl", goodRow)
 	s.run("update good.jsonl --run run")
-	before := s.contents("run")
+	before := s.contents()
 	for _, c := range badInputs {
 		t.Run(c.name, func(t *testing.T) {
 			s := shell{t, s.dir}
@@ -48,7 +48,7 @@ func TestBadInputLeavesTheRunAlone(t *testing.T) {
 	s.write("huge.jsonl", `{"prompt": "a", "completion": "b", "advantage": 1e300}`)
 	s.fails("update huge.jsonl --quiet --run run", "step 2: the gradient is not finite")
 	s.fails("update --quiet --run run </dev/null", "no rows|empty")
-	if after := s.contents("run"); after != before {
+	if after := s.contents(); after != before {
 		t.Errorf("the run was\n%s\nand is\n%s", before, after)
 	}
 	s.run("update good.jsonl --run run")

@@ -49,7 +49,7 @@ func TestTheReportOfRuns(t *testing.T) {
 	page := s.render("file://" + s.path("page.html") + "#step=1&by=logprob")
 	for _, want := range []string{
 		"<b>a, b</b>.*range of 2 seeds.*<b>c</b>", "Raise sample --max-tokens", ">sample [\\d.]+<.*>verify [\\d.]+<.*>advantage [\\d.e-]+<.*>update [\\d.]+<",
-		`>Reward<.*>Held-out pass@1<.*>Entropy<.*>Length in tokens<.*>Flat groups<.*>KL from the base<.*>Tokens a second<`, "follow through 2 steps",
+		`>Reward<.*>Held-out pass@1<.*>Entropy<.*>Length in tokens<.*>Flat groups<.*>KL from the base<.*>Tokens a second<`,
 	} {
 		s.match(page, want)
 	}
@@ -132,7 +132,7 @@ func TestOtherTrainersRollouts(t *testing.T) {
 	s.match(s.run("verify "+trl+" --verifier 'regex:pattern=^' --format jsonl").stdout, `"completion":".*"reward":1.0`)
 	s.run("rlpipe report verl " + trl)
 	page := s.render("file://" + s.path("report.html"))
-	s.match(page, `2 steps of rollouts.*>Length in characters<.*<b>10</b>.*So \\boxed\{4\}`)
+	s.match(page, `(?s)2 steps of rollouts.*>Length in characters<.*<b>10</b>.*follow through 2 steps.*So \\boxed\{4\}`)
 }
 
 func TestOtherToolsReadARun(t *testing.T) {

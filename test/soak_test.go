@@ -35,7 +35,10 @@ func (s shell) pid(name string) int {
 }
 
 func TestSoakFiftyKillsChangeNothing(t *testing.T) {
-	const kills = 50
+	kills := 50
+	if testing.Short() {
+		kills = 8
+	}
 	for i, c := range []struct{ rank, lag int }{{16, 0}, {16, 1}, {0, 0}, {0, 1}} {
 		t.Run(fmt.Sprintf("rank %d lag %d", c.rank, c.lag), func(t *testing.T) {
 			s, random := newShell(t), rand.New(rand.NewPCG(1, uint64(i)))
@@ -87,6 +90,9 @@ func (s shell) use(pid int) (megabytes float64, files int) {
 }
 
 func TestSoakNothingGrowsInAThousandSteps(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes minutes")
+	}
 	for _, flags := range []string{"--keep-last 2", "--lora-rank 0"} {
 		t.Run(flags, func(t *testing.T) {
 			s := newShell(t)

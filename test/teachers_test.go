@@ -70,7 +70,7 @@ func TestSORTRepairsOnlyTheGroupThatFailed(t *testing.T) {
 func TestRLRTWeighsCorrectRowsByWhatTheTeacherDidNotExpect(t *testing.T) {
 	s := newShell(t)
 	for _, r := range s.recipe("rlrt", "i < 2", "GROUP=4") {
-		s.want(*r.Correct == (r.Teacher != nil) && *r.Correct == (r.TokenAdvantages != nil), "only correct rows are taught", r)
+		s.want(*r.Correct == (r.Teacher != nil) && len(r.Teacher) == len(r.TokenAdvantages), "only correct rows are taught", r)
 		for at, advantage := range r.TokenAdvantages {
 			want := r.Advantage * (0.5 + 0.5*min(1.5, max(0.5, math.Exp(r.Logprobs[at]-r.Teacher[at]))))
 			s.want(math.Abs(advantage-want) < 1e-5 && r.Logprobs[at] != r.Teacher[at], "each token has its own weight", r)

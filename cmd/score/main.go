@@ -79,12 +79,13 @@ func (o *options) scoreAll(s *cli.Stage) (err error) {
 		if err != nil {
 			return cli.Usagef("%v", err)
 		}
-		if f.top != nil && p.top != nil {
-			return cli.Usagef("give --feature top once")
-		} else if f.top != nil {
-			p.top = f.top
-		} else {
+		switch {
+		case f.top == nil:
 			p.chosen = append(p.chosen, f)
+		case p.top == nil:
+			p.top = f.top
+		default:
+			return cli.Usagef("give --feature top once")
 		}
 	}
 	if p.derived != nil && p.derived.NamesPeers() {

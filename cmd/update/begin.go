@@ -156,13 +156,11 @@ func (u *updater) loadTrainer() error {
 			return err
 		}
 	}
-	what := "every weight"
+	what := fmt.Sprintf("an adapter of rank %d", u.rank)
 	if u.rank == 0 {
-		m.Dir = u.source.Base.Model.Dir // Save copies the tokenizer from there, and a policy may be pruned
+		what, m.Dir = "every weight", u.source.Base.Model.Dir // Save copies the tokenizer from there, and a policy may be pruned
 	} else if u.soft.Count > 0 {
 		what = fmt.Sprintf("%d soft prefixes", u.soft.Count)
-	} else {
-		what = fmt.Sprintf("an adapter of rank %d", u.rank)
 	}
 	trainer, err := train.New(m, u.train)
 	if err != nil {

@@ -7,6 +7,7 @@ before=$(readlink "$run/latest")
 
 # Slurm sends USR1 shortly before the time limit, and TERM when it pre-empts or cancels the job.
 signal='' again='' recipe=''
+# shellcheck disable=SC2317 # the traps call it
 pass_on() {
   signal=$1 again=yes
   [[ -z $recipe ]] || kill "-$1" "$recipe" 2>/dev/null
