@@ -12,7 +12,7 @@ func TestSoakInstallsTrainWithTheCheckoutGone(t *testing.T) {
 	s := newShell(t)
 	root, err := filepath.Abs("..")
 	s.check(err)
-	s.run(fmt.Sprintf("git clone --quiet %q checkout; make -s -C checkout install PREFIX=$PWD/prefix; make -s -C checkout dist; "+
+	s.run(fmt.Sprintf("unset GOMAXPROCS; git clone --quiet %q checkout; make -s -C checkout install PREFIX=$PWD/prefix; make -s -C checkout dist; "+
 		"mkdir unpacked; tar -xzf checkout/dist/*.tar.gz -C unpacked; rm -rf checkout", "file://"+root))
 	s.match(s.run("ls unpacked").stdout, `\Arlpipe-[^\n]+\n\z`)
 	for i, prefix := range []string{"prefix", "unpacked/*"} {

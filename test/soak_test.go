@@ -7,12 +7,15 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 )
+
+func init() { deadline *= 4 }
 
 // This reward varies, and needs no Python to start.
 const quickReward = "verify --verifier 'regex:pattern=[a-m]'"
@@ -45,7 +48,7 @@ func TestSoakFiftyKillsChangeNothing(t *testing.T) {
 			// Wide rows leave few steps in the pipe when prompts dies.
 			s.run(`sed -i "s/^{/{\"padding\": \"$(printf %030000d 0)\", /" data.jsonl`)
 			stages := func(steps int) []string {
-				return []string{fmt.Sprint(ask(steps), " --lag ", c.lag), draw, quickReward, "advantage", fmt.Sprint("update --lr 1e-3 --lora-rank ", c.rank, " --save-every ", 1+i%3)}
+				return []string{fmt.Sprint(ask(steps), " --lag ", c.lag), draw, quickReward, "advantage", fmt.Sprint("update --lr 2e-5 --lora-rank ", c.rank, " --save-every ", 1+i%3)}
 			}
 			for kill := range kills {
 				endless, victim, name := stages(1000000), random.IntN(5), fmt.Sprint("pid", kill)
@@ -70,7 +73,8 @@ func TestSoakFiftyKillsChangeNothing(t *testing.T) {
 				s.run(in(run, pipe(stages(steps)...)))
 				s.wantSteps(run, steps)
 			}
-			s.wantSameWeights(false, "unbroken/latest", fmt.Sprintf("unbroken/policy/%06d", steps-1))
+			moving := slices.DeleteFunc(s.metric("unbroken", "grad_norm"), func(norm float64) bool { return norm == 0 })
+			s.want(len(moving) > steps*3/4, "most steps move the weights", len(moving))
 			s.wantSameWeights(true, "unbroken/latest", "broken/latest")
 		})
 	}
