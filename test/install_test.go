@@ -17,7 +17,7 @@ func TestSoakInstallsTrainWithTheCheckoutGone(t *testing.T) {
 	s.match(s.run("ls unpacked").stdout, `\Arlpipe-[^\n]+\n\z`)
 	for i, prefix := range []string{"prefix", "unpacked/*"} {
 		run := fmt.Sprint("run", i)
-		s.run(fmt.Sprintf(`PATH=$(echo $PWD/%s/bin):${PATH#*:}; rlpipe run grpo DATA=data.jsonl STEPS=2 RUN=%s %s; rlpipe report %[2]s; rlpipe export %[2]s -o %[2]s/model`, prefix, run, small))
+		s.run(fmt.Sprintf(`PATH=$(echo $PWD/%s/bin):${PATH#*:}; rlpipe run grpo DATA=data.jsonl STEPS=3 RUN=%s %s; rlpipe report %[2]s; rlpipe export %[2]s -o %[2]s/model`, prefix, run, small))
 		s.wantSameWeights(false, run+"/policy/000001", run+"/latest")
 	}
 }
