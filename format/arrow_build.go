@@ -150,12 +150,12 @@ func build(cells []cell, t arrow.DataType) arrow.Array {
 	builder := array.NewBuilder(memory.DefaultAllocator, t)
 	builder.Reserve(len(cells))
 	for _, c := range cells {
-		appendValue(builder, c.v)
+		appendValue(builder, t, c.v)
 	}
 	return builder.NewArray()
 }
 
-func appendValue(builder array.Builder, v any) {
+func appendValue(builder array.Builder, t arrow.DataType, v any) {
 	if v == nil {
 		builder.AppendNull()
 		return
@@ -179,17 +179,18 @@ func appendValue(builder array.Builder, v any) {
 		b.Append(f)
 	case *array.StructBuilder:
 		b.Append(true)
-		for i, f := range b.Type().(*arrow.StructType).Fields() {
+		for i := range b.NumField() {
+			f := t.(*arrow.StructType).Field(i) // the builder would make its type anew for each row
 			value, _ := v.(Object).Get(f.Name)
-			appendValue(b.FieldBuilder(i), value)
+			appendValue(b.FieldBuilder(i), f.Type, value)
 		}
 	case *array.ListBuilder:
 		b.Append(true)
-		appendItems(b.ValueBuilder(), v)
+		appendItems(b.ValueBuilder(), t.(*arrow.ListType).Elem(), v)
 	}
 }
 
-func appendItems(builder array.Builder, list any) {
+func appendItems(builder array.Builder, t arrow.DataType, list any) {
 	switch b := builder.(type) {
 	case *array.Int32Builder:
 		if ids, ok := list.([]int32); ok {
@@ -204,6 +205,6 @@ func appendItems(builder array.Builder, list any) {
 	}
 	items, _ := elements(list)
 	for _, item := range items {
-		appendValue(builder, item)
+		appendValue(builder, t, item)
 	}
 }

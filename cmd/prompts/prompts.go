@@ -33,9 +33,10 @@ func (c *settings) write(s *cli.Stage) error {
 	if stepped(s) {
 		return c.writeSteps(s, data)
 	}
+	written := int64(0)
 	data.use = func(prompts *format.Batch) error {
-		drawn, err := dataset.Draw(prompts, c.plan.Seed, int64(data.rows-prompts.Len()))
-		if err != nil {
+		drawn, err := dataset.Draw(prompts, c.plan.Seed, written)
+		if written += int64(prompts.Len()); err != nil {
 			return err
 		}
 		return s.Write(drawn)

@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/dataset"
@@ -21,13 +23,22 @@ type reader struct {
 	adapter *dataset.Adapter
 	see     func(data *format.Batch) // may be nil
 	use     func(prompts *format.Batch) error
+	using   errgroup.Group // runs those two on a batch while the next is read
 
 	rows  int
 	sizes []int // how many each argument gave
 }
 
-// read fails if there are no rows at all.
 func (r *reader) read() error {
+	err := r.readAll()
+	if err = cmp.Or(r.using.Wait(), err); err == nil && !r.stage.Given("task") {
+		r.adapter.Report()
+	}
+	return err
+}
+
+// readAll fails if there are no rows at all.
+func (r *reader) readAll() error {
 	if r.stage.Given("task") {
 		data, err := r.generate()
 		if err != nil {
@@ -53,7 +64,6 @@ func (r *reader) read() error {
 	case r.rows == 0:
 		return fmt.Errorf("%s has no rows; name a data file, or use --task", name)
 	}
-	r.adapter.Report()
 	return nil
 }
 
@@ -92,14 +102,18 @@ func (r *reader) take(data *format.Batch) error {
 	}
 	if r.rows += data.Len(); data.Len() == 0 {
 		return nil
-	} else if r.see != nil {
-		r.see(data)
 	}
 	prompts, err := r.adapter.Adapt(data)
-	if err != nil {
+	if err = cmp.Or(r.using.Wait(), err); err != nil {
 		return err
 	}
-	return r.use(prompts)
+	r.using.Go(func() error {
+		if r.see != nil {
+			r.see(data)
+		}
+		return r.use(prompts)
+	})
+	return nil
 }
 
 func (r *reader) generate() (*format.Batch, error) {

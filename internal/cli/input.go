@@ -189,6 +189,9 @@ func (f *File) Next() (*format.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
+	if b.Len() >= 256 {
+		ballast()
+	}
 	// Every THEIRS is read before any NAME is set, so that two columns can swap.
 	const pending = "\x00"
 	original := b
@@ -229,3 +232,7 @@ func (f *File) Close() {
 		f.file.Close()
 	}
 }
+
+// ballast is never touched, so it takes no memory. With it a stage that streams many rows and keeps
+// few lets that much more garbage gather, and so collects it less often.
+var ballast = sync.OnceValue(func() []byte { return make([]byte, 32<<20) })

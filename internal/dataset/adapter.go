@@ -37,6 +37,7 @@ type Adapter struct {
 	// changed holds the columns whose data differs from what is written under their name.
 	changed map[string]bool
 	census  census
+	turns   format.Column[[]format.Message] // the last that prompts were read from
 }
 
 // NewAdapter returns an adapter for one data set.

@@ -30,7 +30,7 @@ var layouts = []layout{
 	{"IFEval", "ifeval", having("instruction_id_list"), true, func(_ row, text string, _ bool) string { return text }},
 	{"Countdown", "countdown", having("nums", "target"), false, nil},
 	{"verl's programs", "code", func(r row) bool {
-		return r.has("reward_model") && (slices.Contains(verlCode, r.text("data_source")) || strings.EqualFold(r.text("ability"), "code"))
+		return (slices.Contains(verlCode, r.text("data_source")) || strings.EqualFold(r.text("ability"), "code")) && r.has("reward_model")
 	}, false, nil},
 	{"verl", "math", having("data_source", "reward_model"), false, nil},
 	{"MATH", "math", having("problem", "solution"), false, nil},
@@ -45,11 +45,15 @@ func (r row) text(name string) string { return derive.AsText(r.data.Value(name, 
 
 // has is false for an empty cell, as a mixed data set leaves in the columns of other rows.
 func (r row) has(name string) bool {
-	if !r.data.Has(name) {
-		return false
+	switch value := r.data.Value(name, r.at).(type) {
+	case string:
+		value = strings.TrimSpace(value)
+		return value != "" && value != "[]"
+	case []any:
+		return len(value) > 0
+	default:
+		return value != nil
 	}
-	text := strings.TrimSpace(r.text(name))
-	return text != "" && text != "[]"
 }
 
 func having(names ...string) func(row) bool {

@@ -33,9 +33,10 @@ func (a *Adapter) prompts(b *format.Batch, layouts []layout) (promptList, error)
 	for i := range prompts {
 		var p prompt
 		var from field
-		if at := slices.IndexFunc(fields, func(f field) bool { return f.value(i) != nil }); at >= 0 {
+		var value any
+		if at := slices.IndexFunc(fields, func(f field) bool { value = f.value(i); return value != nil }); at >= 0 {
 			from = fields[at]
-			if p, err = a.read(from, i); err != nil {
+			if p, err = a.read(from, i, value); err != nil {
 				return nil, err
 			}
 		} else if template == nil || template.asksQuestion(fields) {
@@ -52,7 +53,7 @@ func (a *Adapter) prompts(b *format.Batch, layouts []layout) (promptList, error)
 			return nil, fmt.Errorf("%s: %w", b.Where(i), err)
 		}
 		for _, name := range []string{format.Messages.Name(), format.Prompt.Name()} {
-			if !a.changed[name] && b.Value(name, i) != nil && (name != from.name || a.rewrites() || worded) {
+			if !a.changed[name] && (name != from.name || a.rewrites() || worded) && b.Value(name, i) != nil {
 				a.changed[name] = true
 			}
 		}
@@ -71,8 +72,7 @@ func noQuestion(b *format.Batch, i int, fields []field) error {
 }
 
 // read returns a row's prompt as the data has it.
-func (a *Adapter) read(f field, i int) (prompt, error) {
-	v := f.value(i)
+func (a *Adapter) read(f field, i int, v any) (prompt, error) {
 	text, isText := v.(string)
 	switch v.(type) {
 	case []any, format.Object:
@@ -82,8 +82,10 @@ func (a *Adapter) read(f field, i int) (prompt, error) {
 		}
 	}
 	// In CSV, turns are JSON in a cell.
-	column := format.NewColumn[[]format.Message](f.name)
-	lists, err := column.Get(f.data.Slice(i, i+1))
+	if a.turns.Name() != f.name { // making one takes as long as reading a row
+		a.turns = format.NewColumn[[]format.Message](f.name)
+	}
+	lists, err := a.turns.Get(f.data.Slice(i, i+1))
 	switch {
 	case err != nil && quotedTurns.MatchString(text):
 		return prompt{}, fmt.Errorf("%s: %q holds chat turns as text that cannot be read as turns; save them as a list, in JSON Lines or Parquet", f.data.Where(i), f.name)

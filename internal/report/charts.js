@@ -14,7 +14,10 @@ function make(tag, attributes, ...children) {
 
 const colour = (index) => `var(--c${index % 8})`;
 const swatch = (index) => make("span", { class: "swatch", style: `background:${colour(index)}` });
-const number = (value) => String(Number(value.toPrecision(Math.abs(value) < 1000 ? 3 : 4)));
+function number(value) {
+  const rounded = Number(value.toPrecision(Math.abs(value) < 1000 ? 3 : 4));
+  return rounded !== 0 && Math.abs(rounded) < 1e-3 ? rounded.toExponential() : String(rounded);
+}
 const percent = (value) => number(100 * value) + "%";
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
 

@@ -6,6 +6,7 @@ import (
 	"math/big"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rlpipe/rlpipe/internal/verifier/formula"
@@ -44,6 +45,9 @@ func plainDigits(text string) string {
 }
 
 func read(answer string) reading {
+	if n, err := strconv.ParseInt(answer, 10, 64); err == nil && answer == strconv.FormatInt(n, 10) { // most answers are
+		return reading{written: answer, text: answer, quantity: &quantity{value: big.NewRat(n, 1)}}
+	}
 	r := reading{written: answer, text: normalise(answer)}
 	if lead := statement.FindString(r.text); lead != "" && !changesValue(lead) && strings.ContainsFunc(r.text[len(lead):], isDigit) {
 		return read(r.text[len(lead):])
