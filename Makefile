@@ -36,9 +36,10 @@ setup: build
 demo: setup
 	scripts/demo.sh
 
+# The longest package goes first. Its tests often wait, so three run at a time.
 test: build $(tools)/pyarrow/ready
 	model=$$(rlpipe setup --quiet --model HuggingFaceTB/SmolLM2-135M-Instruct) && \
-		RLPIPE_TEST_MODEL=$$model RLPIPE_TEST_PYTHON="$(tools)/pyarrow/bin/python" RAPID_SEED=$${RAPID_SEED:-1} RAPID_NOFAILFILE=true go test -count=1 ./...
+		RLPIPE_TEST_MODEL=$$model RLPIPE_TEST_PYTHON="$(tools)/pyarrow/bin/python" RAPID_SEED=$${RAPID_SEED:-1} RAPID_NOFAILFILE=true go test -count=1 -parallel 3 ./test ./...
 
 # Each of these is too slow for make test, or needs a server. A build tag has its tests.
 test-soak: build

@@ -19,6 +19,6 @@ rule="fest:group=$GROUP,from=\"${few//\"/\"\"}\",loss=\"fest:form=$FORM,scale=$(
 prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
   rounds "${RULE:-$rule}" "sample --max-tokens $MAX_TOKENS ${sample_args[*]@Q} | verify ${verify_args[*]@Q}" |
   advantage --estimator dr-grpo "${advantage_args[@]}" |
-  update --loss clip:high=0.3 --aggregate constant --lr "$LR" "${update_args[@]}"
+  update --aggregate constant --lr "$LR" "${update_args[@]}"
 
 evaluate
