@@ -166,7 +166,7 @@ func (s shell) start(script string) func() result {
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, &stdout, &stderr
 	cmd.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "HF_HUB_OFFLINE=1",
 		"RLPIPE_MODEL=llama", "RLPIPE_RUN=", "RLPIPE_SEED=0", "RLPIPE_DEVICE=cpu", "RLPIPE_DTYPE=auto",
-"GOMAXPROCS=1") // tests run side by side, where a second thread would only spin
+		"GOMAXPROCS=1") // tests run side by side, where a second thread would only spin
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	s.check(cmd.Start())

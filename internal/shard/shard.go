@@ -125,11 +125,12 @@ func (r *StepReader) Next() (*format.Batch, error) {
 			}
 		}
 		rows, err := r.Source.Next()
-		if errors.Is(err, io.EOF) && r.held > 0 {
+		switch {
+		case errors.Is(err, io.EOF) && r.held > 0:
 			return nil, fmt.Errorf("%s: the shard ends in the middle of a step; an earlier stage failed or dropped rows", r.parts[0].Where(0))
-		} else if err != nil {
+		case err != nil:
 			return nil, err
-		} else if rows.Len() > 0 {
+		case rows.Len() > 0:
 			r.parts, r.held = append(r.parts, rows), r.held+rows.Len()
 		}
 	}
