@@ -42,14 +42,6 @@ func TestRecipesTakeSamplers(t *testing.T) {
 	s.match(s.start("rlpipe run dapo --samplers 2 RUN=two"+settings+" STEPS=3 GROUP=5")().stderr, `sample -n 6 \(now 5\)`)
 }
 
-func (s shell) trained(policy string) (all []float32) {
-	if s.exists(policy + "/model.safetensors") {
-		return s.allWeights(policy)
-	}
-	s.run("cp " + policy + "/adapter_model.safetensors model.safetensors")
-	return s.allWeights(".")
-}
-
 // SGD shows the gradient itself, where Adam would magnify the rounding of entries near zero.
 func TestDevicesGiveTheResultOfOne(t *testing.T) {
 	for _, flags := range []string{
@@ -62,8 +54,8 @@ func TestDevicesGiveTheResultOfOne(t *testing.T) {
 			update := "update --optimizer sgd:momentum=0.5 --lr 0.05 --dtype f32 " + flags
 			s.run(update + " --devices 1 rows.jsonl --run one --keep-every 1")
 			s.match(s.run(update+" first.jsonl --run many; RLPIPE_KERNELS=none "+update+" rows.jsonl --run many").stderr, "on [23] cpu devices")
-			moved, want := s.trained("many/latest"), s.trained("one/latest")
-			for i, before := range s.trained("one/policy/000001") {
+			moved, want := s.allWeights("many/latest"), s.allWeights("one/latest")
+			for i, before := range s.allWeights("one/policy/000001") {
 				moved[i], want[i] = moved[i]-before, want[i]-before
 			}
 			off := mt.Distance(moved, want)

@@ -88,7 +88,7 @@ func (o *options) find(s *cli.Stage, dir run.Dir) (p part, _ model.Stored, err e
 	if _, err := dir.Info(); err != nil {
 		return p, model.Stored{}, err
 	}
-	if p.Source, err = (policy.Finder{Context: s.Context(), Progress: func(line string) { s.Notef("%s", line) }}).Find(policy.Choice{Run: string(dir)}); err != nil {
+	if p.Source, err = policy.StageFinder(s).Find(policy.Choice{Run: string(dir)}); err != nil {
 		return p, model.Stored{}, err
 	}
 	version, err := dir.Resolve(o.policy)

@@ -35,7 +35,7 @@ func main() {
 			} else if entries, _ := os.ReadDir(output); len(entries) > 0 {
 				return fmt.Errorf("%s is not empty; remove it, or give another -o", output)
 			}
-			source, err := policy.Finder{Context: s.Context(), Progress: func(line string) { s.Notef("%s", line) }}.Find(policy.Choice{Model: name})
+			source, err := policy.StageFinder(s).Find(policy.Choice{Model: name})
 			if err != nil {
 				return err
 			} else if source.Base.Adapter != "" || source.Run != "" {

@@ -45,7 +45,7 @@ func begin(s *cli.Stage, o *options, rows *format.Batch) (*updater, error) {
 	if err != nil {
 		return nil, err
 	}
-	finder := policy.Finder{Context: s.Context(), Progress: func(line string) { s.Notef("%s", line) }}
+	finder := policy.StageFinder(s)
 	if u.source, err = finder.Find(policy.Choice{Model: o.model, Run: o.run, ModelFromFlag: true, NewBase: o.allowChanges}); err != nil {
 		return nil, err
 	}

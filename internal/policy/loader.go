@@ -30,9 +30,14 @@ type Loader struct {
 	loaded   int64
 }
 
+// StageFinder reports its progress as the stage's notes.
+func StageFinder(s *cli.Stage) Finder {
+	return Finder{Context: s.Context(), Progress: func(line string) { s.Notef("%s", line) }}
+}
+
 // StageLoader finds the weights that a stage's flags name. Version is --policy.
 func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool) (l *Loader, err error) {
-	f := Finder{Context: s.Context(), Progress: func(line string) { s.Notef("%s", line) }}
+	f := StageFinder(s)
 	c := Choice{Model: name, Run: dir, ModelFromFlag: s.Given("model"), PicksVersion: version != ""}
 	// The variable alone must not make a teacher the run's new base.
 	c.NewBase = allowChanges && (!c.ModelFromFlag || s.Given("allow-changes"))
