@@ -55,7 +55,7 @@ func (o *options) run(s *cli.Stage) error {
 			return cli.Usagef("--by %s would give the report two columns of that name; use --column OTHER=%s --by OTHER", name, name)
 		}
 	}
-	var baseline *stats.Baseline
+	var baseline *stats.Evaluation
 	if s.Given("baseline") { // first, so that a wrong name does not wait for the sampling
 		if baseline, err = o.readBaseline(s); err != nil {
 			return err
@@ -84,7 +84,7 @@ func (o *options) run(s *cli.Stage) error {
 	return s.Write(report.Metrics)
 }
 
-func (o *options) readBaseline(s *cli.Stage) (*stats.Baseline, error) {
+func (o *options) readBaseline(s *cli.Stage) (*stats.Evaluation, error) {
 	if o.baseline == "" || o.baseline == "-" {
 		return nil, cli.Usagef("--baseline takes the name of a file")
 	}
@@ -93,7 +93,7 @@ func (o *options) readBaseline(s *cli.Stage) (*stats.Baseline, error) {
 		return nil, err
 	}
 	defer file.Close()
-	baseline := stats.NewBaseline(o.by)
+	baseline := stats.NewEvaluation(o.by)
 	return baseline, drain(file, baseline.Add)
 }
 

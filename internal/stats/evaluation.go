@@ -2,8 +2,8 @@ package stats
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -18,29 +18,31 @@ var (
 	qualityColumn  = format.NewColumn[float64]("quality")
 )
 
-// An Evaluation gathers verified rows. It keeps a summary of each prompt, and no rows.
+// An Evaluation gathers verified rows. What it needs of them waits in a temporary file, so its memory hardly grows.
 type Evaluation struct {
 	// TargetRate, unless it is 0, asks for the KL coefficient at which training would reach this pass rate.
 	TargetRate float64
 
 	by        []string
 	seen      map[string]bool // the columns that any batch has had
-	subsets   map[string]*subset
+	subsets   []*subset
+	byKey     map[string]*subset
+	records   spill
+	last      record
 	anonymous int // rows that name no prompt
 }
 
 // A subset is the rows that share their values of the by columns.
 type subset struct {
-	key     string // the values as JSON
-	values  format.Object
-	prompts []*prompt // in order of first appearance, so that sums round the same way every time
-	byID    map[string]*prompt
+	number int
+	key    string // the values as JSON
+	values format.Object
 }
 
 // NewEvaluation returns an Evaluation that reports on each combination of the by columns' values.
 // A column may be a dotted path.
 func NewEvaluation(by []string) *Evaluation {
-	return &Evaluation{by: by, seen: map[string]bool{}, subsets: map[string]*subset{}}
+	return &Evaluation{by: by, seen: map[string]bool{}, byKey: map[string]*subset{}}
 }
 
 // Add takes in more rows.
@@ -63,7 +65,14 @@ func (e *Evaluation) Add(rows *format.Batch) error {
 		}
 	}
 	for i, id := range ids {
-		e.promptOf(rows, i, id).add(samples[i])
+		r := record{sample: samples[i], subset: e.subsetOf(rows, i).number, ordinal: e.last.ordinal + 1, id: id}
+		if r.ordinal == 1 || r.id != e.last.id || r.subset != e.last.subset {
+			r.where, r.verifier, r.task, r.category = rows.Where(i), text(rows, format.Verifier.Name(), i), text(rows, "task", i), text(rows, "category", i)
+		}
+		e.last = r
+		if err := e.records.add(&e.last); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -104,10 +113,19 @@ func readSamples(rows *format.Batch) ([]sample, error) {
 			quality:    unless(noQuality[i], quality[i]),
 			group:      text(rows, format.Step.Name(), i) + " " + text(rows, format.Group.Name(), i),
 			extracted:  text(rows, format.Extracted.Name(), i),
-			completion: text(rows, format.Completion.Name(), i),
+			completion: digest(text(rows, format.Completion.Name(), i)),
 		}
 	}
 	return samples, nil
+}
+
+// digest is short, and empty only for an empty text.
+func digest(text string) string {
+	if text == "" {
+		return ""
+	}
+	sum := sha256.Sum256([]byte(text))
+	return string(sum[:16])
 }
 
 func unless(absent bool, value float64) float64 {
@@ -153,31 +171,45 @@ func (e *Evaluation) promptIDs(rows *format.Batch) ([]string, error) {
 	return ids, nil
 }
 
-func (e *Evaluation) promptOf(rows *format.Batch, i int, id string) *prompt {
+func (e *Evaluation) subsetOf(rows *format.Batch, i int) *subset {
 	values := make(format.Object, len(e.by))
 	for j, name := range e.by {
 		values[j] = format.Field{Name: name, Value: rows.Value(name, i)}
 	}
 	key := string(format.AppendJSON(nil, values))
-	s := e.subsets[key]
-	if s == nil {
-		s = &subset{key: key, values: values, byID: map[string]*prompt{}}
-		e.subsets[key] = s
+	if e.byKey[key] == nil {
+		e.byKey[key] = &subset{len(e.subsets), key, values}
+		e.subsets = append(e.subsets, e.byKey[key])
 	}
-	p := s.byID[id]
-	if p == nil {
-		p = &prompt{
-			id: id, where: rows.Where(i),
-			verifier: text(rows, format.Verifier.Name(), i), task: text(rows, "task", i), category: text(rows, "category", i),
+	return e.byKey[key]
+}
+
+type promptKey struct {
+	subset int
+	id     string
+}
+
+// prompts sums up those of one part, in order of first appearance. Whole pays no heed to subsets.
+func (e *Evaluation) prompts(part int, whole bool) (list []*prompt, byKey map[promptKey]*prompt, err error) {
+	byKey = map[promptKey]*prompt{}
+	err = e.records.each(part, func(r *record) {
+		key := promptKey{r.subset, r.id}
+		if whole {
+			key.subset = 0
 		}
-		s.byID[id], s.prompts = p, append(s.prompts, p)
-	}
-	return p
+		p := byKey[key]
+		if p == nil {
+			p = &prompt{promptKey: key, ordinal: r.ordinal, where: r.where, verifier: r.verifier, task: r.task, category: r.category}
+			byKey[key], list = p, append(list, p)
+		}
+		p.add(r.sample)
+	})
+	return list, byKey, err
 }
 
 // sortedSubsets orders numbers by value and everything else as text.
 func (e *Evaluation) sortedSubsets() []*subset {
-	return slices.SortedFunc(maps.Values(e.subsets), func(a, b *subset) int {
+	return slices.SortedStableFunc(slices.Values(e.subsets), func(a, b *subset) int {
 		return slices.CompareFunc(a.values, b.values, func(x, y format.Field) int {
 			textX, textY := string(format.AppendJSON(nil, x.Value)), string(format.AppendJSON(nil, y.Value))
 			return cmp.Or(cmp.Compare(numberOrInf(textX), numberOrInf(textY)), cmp.Compare(textX, textY))

@@ -3,8 +3,6 @@ package stats
 import (
 	"math"
 
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
@@ -24,43 +22,36 @@ func (e Estimate) within(b bounds) Estimate {
 	return Estimate{e.Value, max(e.Low, b.low), min(e.High, b.high)}
 }
 
-// moments returns a mean, the variance around it, and the number of values. With weights, which may
-// be nil, that number is Kish's effective one, so that the mean's own variance is still variance/n.
-func moments(values, weights []float64) (mean, variance, n float64) {
-	mean = stat.Mean(values, weights)
-	if weights == nil {
-		return mean, stat.MomentAbout(2, values, mean, nil), float64(len(values))
+func (m moments) estimate(b bounds) Estimate {
+	if b == share {
+		return m.wilson()
 	}
-	mean = min(max(mean, floats.Min(values)), floats.Max(values)) // whatever the rounding
-	squares, total := floats.MulTo(make([]float64, len(weights)), weights, weights), floats.Sum(weights)
-	return mean, stat.MomentAbout(2, values, mean, squares), total * total / floats.Sum(squares)
+	return m.student().within(b)
 }
 
-// Mean estimates the mean of independent values with Student's t interval. Samples of one prompt
-// are not independent, so pass one value for each prompt. Values that are all equal say nothing
+// student estimates the mean of independent values with Student's t interval. Samples of one prompt
+// are not independent, so there is one value for each prompt. Values that are all equal say nothing
 // about their spread, and give no interval.
-func Mean(values, weights []float64) Estimate {
-	if len(values) == 0 {
+func (m moments) student() Estimate {
+	if m.n == 0 {
 		return unknown
+	} else if m.low == m.high {
+		return Estimate{m.low, math.NaN(), math.NaN()}
 	}
-	if allEqual(values) {
-		return Estimate{values[0], math.NaN(), math.NaN()}
-	}
-	mean, variance, n := moments(values, weights)
-	margin := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(upperQuantile) * math.Sqrt(variance/(n-1))
-	return Estimate{mean, mean - margin, mean + margin}
+	margin := distuv.StudentsT{Sigma: 1, Nu: m.n - 1}.Quantile(upperQuantile) * math.Sqrt(m.variance/(m.n-1))
+	return Estimate{m.mean, m.mean - margin, m.mean + margin}
 }
 
-// Share estimates the mean of independent values between 0 and 1, such as each prompt's pass rate.
+// wilson estimates the mean of independent values between 0 and 1, such as each prompt's pass rate.
 //
 // It is Wilson's interval at an effective sample size: the number of coin flips whose mean would
 // vary as much as that of these values. For values of 0 and 1 this is the plain Wilson interval,
 // which keeps its width at 0% and 100%. For values in between it is narrower, as they carry more.
-func Share(values, weights []float64) Estimate {
-	if len(values) == 0 {
+func (m moments) wilson() Estimate {
+	if m.n == 0 {
 		return unknown
 	}
-	p, variance, n := moments(values, weights)
+	p, variance, n := m.mean, m.variance, m.n
 	z := distuv.UnitNormal.Quantile(upperQuantile)
 
 	// The variance as a part of the largest possible, p(1-p). A few prompts easily miss the rare
@@ -68,7 +59,7 @@ func Share(values, weights []float64) Estimate {
 	dispersion := 1.0
 	if p > 0 && p < 1 {
 		observed := variance / (p * (1 - p))
-		if weights == nil { // then only rounding can take it past 1
+		if !m.weighted { // then only rounding can take it past 1
 			observed = min(1, observed)
 		}
 		dispersion = (n*observed + z*z) / (n + z*z)
@@ -89,15 +80,12 @@ func Share(values, weights []float64) Estimate {
 	return estimate
 }
 
-// ShareDifference estimates the mean of each prompt's difference between two shares.
+// shareDifference estimates the mean of each prompt's difference between two shares.
 //
 // Two imagined prompts, one gained and one lost, join the real ones, so the interval keeps a width
 // when few prompts change or none does. For shares of 0 and 1 it is Bonett and Price's (2012).
-func ShareDifference(differences, weights []float64) Estimate {
-	if len(differences) == 0 {
-		return unknown
-	}
-	mean, variance, n := moments(differences, weights)
+func (m moments) shareDifference() Estimate {
+	mean, variance, n := m.mean, m.variance, m.n
 	centre, meanSquare := n*mean/(n+2), (n*(variance+mean*mean)+2)/(n+2)
 	margin := distuv.UnitNormal.Quantile(upperQuantile) * math.Sqrt((meanSquare-centre*centre)/(n+2))
 	return Estimate{mean, centre - margin, centre + margin}.within(bounds{-1, 1})

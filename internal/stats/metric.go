@@ -2,6 +2,7 @@ package stats
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 )
@@ -13,6 +14,8 @@ type metric struct {
 	bounds   bounds
 	required bool // it gets a row even if it leaves out every prompt
 	balanced bool // tasks weigh the same within a category, and so do the categories
+
+	values, before, change series // the last two are of the baseline
 }
 
 type bounds struct{ low, high float64 }
@@ -26,8 +29,7 @@ var (
 const flatGroups = "flat_groups"
 
 // metrics lists what can be said of some prompts.
-func metrics(prompts []*prompt, ks []int, judged bool) []metric {
-	some := func(holds func(*prompt) bool) bool { return slices.ContainsFunc(prompts, holds) }
+func metrics(has traits, ks []int, judged bool) []metric {
 	var list []metric
 	add := func(name string, b bounds, of func(*prompt) float64) {
 		list = append(list, metric{name: name, of: of, bounds: b})
@@ -37,13 +39,12 @@ func metrics(prompts []*prompt, ks []int, judged bool) []metric {
 			list = append(list, metric{name: fmt.Sprintf("pass@%d", k), of: func(p *prompt) float64 { return p.passAt(k) }, bounds: share, required: true})
 		}
 	}
-	several := some(func(p *prompt) bool { return p.correct.count > 1 })
-	voted := several && some(func(p *prompt) bool { return p.votes.pools != nil }) && !some(func(p *prompt) bool { return p.votes.hidden })
+	voted := has.several && has.votes && !has.hiddenVotes
 	if voted {
 		add("majority", share, (*prompt).majority)
 	}
 	rewards := share
-	if some(func(p *prompt) bool { return p.rewardIsNoShare }) {
+	if has.rewardIsNoShare {
 		rewards = anything
 	}
 	add("reward", rewards, func(p *prompt) float64 { return p.reward.mean() })
@@ -53,7 +54,7 @@ func metrics(prompts []*prompt, ks []int, judged bool) []metric {
 	if voted {
 		add("distinct_correct", positive, (*prompt).distinctCorrect)
 	}
-	if several && some(func(p *prompt) bool { return p.hasCompletions }) {
+	if has.several && has.completions {
 		add("distinct_correct_completions", positive, func(p *prompt) float64 {
 			return unless(p.correct.count == 0 || p.correct.sum > 0 && !p.hasCompletions, float64(len(p.correctCompletions)))
 		})
@@ -62,9 +63,7 @@ func metrics(prompts []*prompt, ks []int, judged bool) []metric {
 	add("length_correlation", bounds{-1, 1}, (*prompt).lengthCorrelation)
 
 	ratios := share
-	if some(func(p *prompt) bool {
-		return slices.ContainsFunc(p.qualities, func(q float64) bool { return q < 0 || q > 1 })
-	}) {
+	if has.qualityIsNoShare {
 		ratios = positive
 	}
 	return append(list, optBenchMetrics(ks, ratios)...)
@@ -86,49 +85,34 @@ func optBenchMetrics(ks []int, ratios bounds) []metric {
 	return list
 }
 
-// values returns the metric for the prompts that have it, and their weights, which are nil if equal.
-func (m metric) values(prompts []*prompt) (values, weights []float64) {
-	var kept []*prompt
-	for _, p := range prompts {
-		if value := m.of(p); !math.IsNaN(value) {
-			kept, values = append(kept, p), append(values, value)
-		}
-	}
-	if !m.balanced {
-		return values, nil
-	}
-	sizes := map[string]map[string]int{} // of each task of each category
-	for _, p := range kept {
-		if sizes[p.category] == nil {
-			sizes[p.category] = map[string]int{}
-		}
-		sizes[p.category][p.task]++
-	}
-	for _, p := range kept {
-		weights = append(weights, 1/float64(len(sizes[p.category])*sizes[p.category][p.task]))
-	}
-	return values, weights
+// A flatForecast gives the share of flat groups that there would be if all prompts were equally hard.
+type flatForecast struct {
+	accuracy series
+	sizes    map[int]float64 // the weight of the groups of each size; each prompt that has any adds 1 in all
 }
 
-// estimate has NaN for its value if no prompt has the metric.
-func (m metric) estimate(prompts []*prompt) Estimate {
-	if m.bounds == share {
-		return Share(m.values(prompts))
+func (f *flatForecast) add(p *prompt) {
+	if f.accuracy.add(cell{}, p.correct.mean()); f.sizes == nil {
+		f.sizes = map[int]float64{}
 	}
-	return Mean(m.values(prompts)).within(m.bounds)
+	compared := slices.DeleteFunc(slices.Clone(p.groups), func(g *group) bool { return len(g.scores) < 2 })
+	for _, g := range compared {
+		f.sizes[len(g.scores)] += 1 / float64(len(compared))
+	}
 }
 
-// predictFlat gives the share of flat groups that there would be if all prompts were equally hard.
-// Its interval is the range of that share over the accuracy's interval.
-func predictFlat(prompts []*prompt) Estimate {
-	accuracy := metric{of: func(p *prompt) float64 { return p.correct.mean() }, bounds: share}.estimate(prompts)
-	at := func(accuracy float64) float64 {
-		var t tally
-		for _, p := range prompts {
-			t.add(p.flatChance(accuracy))
-		}
-		return t.mean()
+// at is the share if every sample were correct with this chance.
+func (f *flatForecast) at(accuracy float64) float64 {
+	var flat, all float64
+	for _, size := range slices.Sorted(maps.Keys(f.sizes)) {
+		flat, all = flat+f.sizes[size]*(math.Pow(accuracy, float64(size))+math.Pow(1-accuracy, float64(size))), all+f.sizes[size]
 	}
+	return flat / all
+}
+
+// estimate has the range of that share over the accuracy's interval.
+func (f *flatForecast) estimate() Estimate {
+	accuracy := f.accuracy.moments().wilson()
 	nearestHalf := min(max(0.5, accuracy.Low), accuracy.High)
-	return Estimate{at(accuracy.Value), at(nearestHalf), max(at(accuracy.Low), at(accuracy.High))}
+	return Estimate{f.at(accuracy.Value), f.at(nearestHalf), max(f.at(accuracy.Low), f.at(accuracy.High))}
 }

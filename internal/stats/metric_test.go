@@ -5,10 +5,15 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 	"pgregory.net/rapid"
+
+	"github.com/rlpipe/rlpipe/format"
 )
 
 func TestBestOfIsTheMeanOverAllSubsets(t *testing.T) {
@@ -35,17 +40,50 @@ func TestBestOfIsTheMeanOverAllSubsets(t *testing.T) {
 // interval is p - q ± 1.959964 sqrt((p + q - (p - q)²) / 102).
 func TestShareDifferenceWorkedExample(t *testing.T) {
 	differences := slices.Concat(slices.Repeat([]float64{1}, 12), slices.Repeat([]float64{-1}, 4), make([]float64, 84))
-	if got, want := ShareDifference(differences, nil), (Estimate{0.08, -0.0016589, 0.1585217}); !near(got, want) {
+	if got, want := momentsOf(differences).shareDifference(), (Estimate{0.08, -0.0016589, 0.1585217}); !near(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
-func TestEqualWeightsChangeNothing(t *testing.T) {
-	values, weights := []float64{0, 0.25, 1, 1, 0.5}, slices.Repeat([]float64{0.3}, 5)
-	for _, estimate := range []func(values, weights []float64) Estimate{Mean, Share, ShareDifference} {
-		if got, want := estimate(values, weights), estimate(values, nil); !near(got, want) {
-			t.Errorf("got %v, want %v", got, want)
+func momentsOf(values []float64) moments {
+	var s series
+	for _, value := range values {
+		s.add(cell{}, value)
+	}
+	return s.moments()
+}
+
+func TestASeriesHasGonumsWeightedMoments(t *testing.T) {
+	var s series
+	values := []float64{0, 0.25, 1, 1, 0.5, 0.75}
+	for i, c := range []cell{{"x", "a"}, {"y", "b"}, {"x", "a"}, {"y", "c"}, {"y", "b"}, {"y", "b"}} {
+		s.add(c, values[i])
+	}
+	weights := []float64{1.0 / 4, 1.0 / 12, 1.0 / 4, 1.0 / 4, 1.0 / 12, 1.0 / 12}
+	mean, squares, got := stat.Mean(values, weights), floats.MulTo(make([]float64, 6), weights, weights), s.moments()
+	if !floats.EqualApprox([]float64{got.mean, got.variance, got.n}, []float64{mean, stat.MomentAbout(2, values, mean, squares), 1 / floats.Sum(squares)}, 1e-12) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+// Each prompt comes back after all the others, long after its first rows went to the file.
+func TestRowsInTheTemporaryFileCountAsAnyOthers(t *testing.T) {
+	const prompts = 40000
+	e, ids := NewEvaluation(nil), make([]string, prompts)
+	for i := range ids {
+		ids[i] = strconv.Itoa(i)
+	}
+	for draw := range 4 {
+		if err := e.Add(format.Correct.Fill(format.PromptID.Set(format.New(prompts), ids, nil), draw == 0)); err != nil {
+			t.Fatal(err)
 		}
+	}
+	report, err := e.Report(nil, nil)
+	if err != nil || e.records.file == nil {
+		t.Fatal(err, e.records.file)
+	}
+	if first, all := report.Metrics.Value("value", 0), report.Metrics.Value("value", 1); report.Prompts != prompts || first != 0.25 || all != 1.0 {
+		t.Errorf("%d prompts have pass@1 %v and pass@4 %v", report.Prompts, first, all)
 	}
 }
 
@@ -84,7 +122,7 @@ func TestShareDifferenceCoversTheTruth(t *testing.T) {
 						rate := rates.Rand()
 						differences[i] = passRate(rate+gain*(1-rate)) - passRate(rate)
 					}
-					return ShareDifference(differences, nil)
+					return momentsOf(differences).shareDifference()
 				})
 				t.Logf("gain %v, %d prompts of %d samples: %.3f", gain, prompts, samples, got)
 				if got < 0.93 || prompts == 200 && got > 0.985 {
@@ -98,10 +136,9 @@ func TestShareDifferenceCoversTheTruth(t *testing.T) {
 func TestBalancedAndPredictedIntervalsCoverTheTruth(t *testing.T) {
 	source := rand.NewPCG(5, 6)
 	random, rates := rand.New(source), distuv.Beta{Alpha: 0.5, Beta: 1.5, Src: source}
-	success := optBenchMetrics([]int{1}, share)[0]
 	// One category has a rare task; the other has two common ones.
 	balanced := coverage((0.5+(0.1+0.3)/2)/2, func() Estimate {
-		var prompts []*prompt
+		success := optBenchMetrics([]int{1}, share)[0]
 		for _, task := range []struct {
 			name, category string
 			rate           float64
@@ -110,17 +147,17 @@ func TestBalancedAndPredictedIntervalsCoverTheTruth(t *testing.T) {
 			for range task.size {
 				p := drawPrompt(random, task.rate, 1)
 				p.task, p.category = task.name, task.category
-				prompts = append(prompts, p)
+				success.add(p, nil)
 			}
 		}
-		return success.estimate(prompts)
+		return success.values.moments().wilson()
 	})
 	predicted := coverage(math.Pow(0.25, 4)+math.Pow(0.75, 4), func() Estimate {
-		prompts := make([]*prompt, 50)
-		for i := range prompts {
-			prompts[i] = drawPrompt(random, rates.Rand(), 4)
+		var flat flatForecast
+		for range 50 {
+			flat.add(drawPrompt(random, rates.Rand(), 4))
 		}
-		return predictFlat(prompts)
+		return flat.estimate()
 	})
 	t.Logf("success_rate: %.3f, flat_groups_predicted: %.3f", balanced, predicted)
 	if min(balanced, predicted) < 0.93 || max(balanced, predicted) > 0.99 {

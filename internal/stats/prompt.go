@@ -1,7 +1,6 @@
 package stats
 
 import (
-	"crypto/sha256"
 	"math"
 	"slices"
 
@@ -11,12 +10,15 @@ import (
 // A sample is what the metrics need of one row. NaN stands for a number that the row lacks.
 type sample struct {
 	reward, correct, length, truncated, quality float64
-	group, extracted, completion                string
+	group, extracted                            string
+	completion                                  string // its digest
 }
 
 // A prompt sums up its samples. Its methods that return a metric give NaN where that is undefined.
 type prompt struct {
-	id, where                          string // where is its first row
+	promptKey
+	where                              string // its first row
+	ordinal                            int    // of that row
 	verifier, task, category           string
 	samples, unscorable                int
 	correct, reward, length, truncated tally
@@ -24,7 +26,7 @@ type prompt struct {
 	qualities                          []float64
 	groups                             []*group
 	votes                              ballot
-	correctCompletions                 map[[sha256.Size]byte]bool
+	correctCompletions                 map[string]bool
 	hasCompletions                     bool
 }
 
@@ -79,9 +81,9 @@ func (p *prompt) add(s sample) {
 	p.votes.add(s.extracted, s.correct)
 	if p.hasCompletions = p.hasCompletions || s.completion != ""; s.correct == 1 {
 		if p.correctCompletions == nil {
-			p.correctCompletions = map[[sha256.Size]byte]bool{}
+			p.correctCompletions = map[string]bool{}
 		}
-		p.correctCompletions[sha256.Sum256([]byte(s.completion))] = true
+		p.correctCompletions[s.completion] = true
 	}
 }
 
@@ -115,14 +117,6 @@ func (p *prompt) overGroups(of func(*group) float64) float64 {
 
 func (p *prompt) flatGroups() float64 {
 	return p.overGroups(func(g *group) float64 { return indicator(allEqual(g.scores)) })
-}
-
-// flatChance is what flatGroups would average if every sample were correct with the same chance.
-func (p *prompt) flatChance(accuracy float64) float64 {
-	return p.overGroups(func(g *group) float64 {
-		size := float64(len(g.scores))
-		return math.Pow(accuracy, size) + math.Pow(1-accuracy, size)
-	})
 }
 
 func (p *prompt) lengthCorrelation() float64 {

@@ -26,9 +26,9 @@ type result struct {
 	Estimate
 }
 
-// Report computes the metrics, and compares them with a baseline unless that is nil. With no ks it
-// gives pass@1 and pass@n, for the n samples that every prompt has.
-func (e *Evaluation) Report(ks []int, baseline *Baseline) (*Report, error) {
+// Report computes the metrics, and compares them with a baseline of the same by columns, unless that is
+// nil. With no ks it gives pass@1 and pass@n, for the n samples that every prompt has.
+func (e *Evaluation) Report(ks []int, baseline *Evaluation) (*Report, error) {
 	if len(e.subsets) == 0 {
 		return nil, errors.New("the input has no rows")
 	}
@@ -38,12 +38,11 @@ func (e *Evaluation) Report(ks []int, baseline *Baseline) (*Report, error) {
 			return nil, fmt.Errorf("there is no column %q for --by; the columns are %s", name, known)
 		}
 	}
-	subsets := e.sortedSubsets()
-	var all []*prompt
-	for _, s := range subsets {
-		all = append(all, s.prompts...)
+	all, err := e.survey()
+	if err != nil {
+		return nil, err
 	}
-	fewest := slices.MinFunc(all, func(a, b *prompt) int { return a.samples - b.samples })
+	fewest := all.fewest
 	if len(ks) == 0 {
 		ks = slices.Compact([]int{1, fewest.samples})
 	}
@@ -51,27 +50,27 @@ func (e *Evaluation) Report(ks []int, baseline *Baseline) (*Report, error) {
 		return nil, fmt.Errorf("%s: pass@%d needs %d samples of each prompt, and this one has %d; lower --k or use sample -n %d",
 			fewest.where, k, k, fewest.samples, k)
 	}
-	judged := slices.ContainsFunc(all, func(p *prompt) bool { return p.correct.count > 0 })
-
-	report := &Report{Prompts: len(all)}
-	for _, p := range all {
-		report.Samples += p.samples
+	report := &Report{Prompts: all.prompts, Samples: all.samples, Warnings: all.warnings(e.anonymous, ks)}
+	sheets := make([]sheet, len(e.subsets))
+	for i := range sheets {
+		sheets[i].metrics = metrics(all.traits[i], ks, all.judged())
 	}
-	if report.Warnings = e.warnings(all, report.Samples); judged {
-		report.Warnings = append(report.Warnings, tooFewSamples(all, ks)...)
+	pairs := &pairing{baseline: baseline}
+	if err := e.fill(sheets, pairs); err != nil {
+		return nil, err
 	}
 	if baseline != nil {
-		warnings, err := baseline.check(e)
+		warnings, err := pairs.check(e)
 		if err != nil {
 			return nil, err
 		}
 		report.Warnings = append(report.Warnings, warnings...)
 	}
 	var rows []format.Object
-	for _, s := range subsets {
-		results := s.results(metrics(s.prompts, ks, judged), baseline)
+	for _, s := range e.sortedSubsets() {
+		results := sheets[s.number].results()
 		if e.TargetRate > 0 {
-			more, err := targetResults(s.prompts, e.TargetRate)
+			more, err := targetResults(sheets[s.number].baseRates, e.TargetRate)
 			if err != nil {
 				return nil, err
 			}
@@ -89,22 +88,51 @@ func (e *Evaluation) Report(ks []int, baseline *Baseline) (*Report, error) {
 	return report, nil
 }
 
-func (s *subset) results(metrics []metric, baseline *Baseline) []result {
+// A sheet gathers the metrics of one subset.
+type sheet struct {
+	metrics   []metric
+	flat      flatForecast
+	baseRates []float64 // only for a TargetRate
+}
+
+func (e *Evaluation) fill(sheets []sheet, pairs *pairing) error {
+	for part := range parts {
+		prompts, _, err := e.prompts(part, false)
+		if err == nil && pairs.baseline != nil {
+			err = pairs.load(part)
+		}
+		if err != nil {
+			return err
+		}
+		for _, p := range prompts {
+			var twin *prompt
+			if pairs.baseline != nil {
+				twin = pairs.twin(p, e.subsets[p.subset])
+			}
+			s := &sheets[p.subset]
+			for i := range s.metrics {
+				s.metrics[i].add(p, twin)
+			}
+			if s.flat.add(p); e.TargetRate > 0 && p.correct.count > 0 {
+				s.baseRates = append(s.baseRates, p.baseRate())
+			}
+		}
+	}
+	return nil
+}
+
+func (s *sheet) results() []result {
 	var results []result
-	for _, m := range metrics {
-		estimate := m.estimate(s.prompts)
+	for _, m := range s.metrics {
+		estimate := m.values.moments().estimate(m.bounds)
 		if math.IsNaN(estimate.Value) && !m.required {
 			continue
 		}
 		results = append(results, result{m.name, estimate})
-		if m.name == flatGroups {
-			if predicted := predictFlat(s.prompts); !math.IsNaN(predicted.Value) {
-				results = append(results, result{flatGroups + "_predicted", predicted})
-			}
+		if predicted := s.flat.estimate(); m.name == flatGroups && !math.IsNaN(predicted.Value) {
+			results = append(results, result{flatGroups + "_predicted", predicted})
 		}
-		if baseline != nil {
-			results = append(results, m.compare(s.prompts, baseline.twins(s))...)
-		}
+		results = append(results, m.compared()...)
 	}
 	return results
 }
@@ -114,38 +142,4 @@ func orNull(value float64) any {
 		return nil
 	}
 	return value
-}
-
-func (e *Evaluation) warnings(prompts []*prompt, samples int) []string {
-	var warnings []string
-	warn := func(count int, text string, args ...any) {
-		if count > 0 {
-			warnings = append(warnings, fmt.Sprintf(text, args...))
-		}
-	}
-	var unscorable, unjudged int
-	for _, p := range prompts {
-		unscorable += p.unscorable
-		unjudged += p.samples - p.unscorable - p.correct.count
-	}
-	warn(e.anonymous, "the rows name no prompt, so each counts as a prompt of its own; if a column does, use --column prompt_id=NAME")
-	warn(unscorable, "%d of %d rows could not be scored; they are left out of pass@k and reward, not counted as wrong", unscorable, samples)
-	warn(unjudged, "%d of %d rows have a reward but no correct, which pass@k needs; verify --correct-at REWARD sets it", unjudged, samples)
-	return warnings
-}
-
-func tooFewSamples(prompts []*prompt, ks []int) []string {
-	var warnings []string
-	for _, k := range ks {
-		short := 0
-		for _, p := range prompts {
-			if p.correct.count < k {
-				short++
-			}
-		}
-		if short > 0 {
-			warnings = append(warnings, fmt.Sprintf("pass@%d leaves out %d of %d prompts, which have too few scored samples", k, short, len(prompts)))
-		}
-	}
-	return warnings
 }

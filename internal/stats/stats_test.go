@@ -58,18 +58,18 @@ func TestIntervalsMatchSciPy(t *testing.T) {
 		for i := range c.ones {
 			values[i] = 1
 		}
-		if got := Share(values, nil); !near(got, c.want) {
+		if got := momentsOf(values).wilson(); !near(got, c.want) {
 			t.Errorf("%d of %d: got %v, want %v", c.ones, c.n, got, c.want)
 		}
 	}
-	if got, want := Mean([]float64{2, 4, 4, 5, 10}, nil), (Estimate{5, 1.2750080, 8.7249920}); !near(got, want) {
+	if got, want := momentsOf([]float64{2, 4, 4, 5, 10}).student(), (Estimate{5, 1.2750080, 8.7249920}); !near(got, want) {
 		t.Errorf("Mean: got %v, want %v", got, want)
 	}
 }
 
 func TestMeanWithoutSpreadHasNoInterval(t *testing.T) {
 	for _, values := range [][]float64{{3}, {3, 3, 3}} {
-		if got := Mean(values, nil); got.Value != 3 || !math.IsNaN(got.Low) || !math.IsNaN(got.High) {
+		if got := momentsOf(values).student(); got.Value != 3 || !math.IsNaN(got.Low) || !math.IsNaN(got.High) {
 			t.Errorf("Mean(%v) = %v", values, got)
 		}
 	}
@@ -98,7 +98,7 @@ func TestShareCoversTheTruth(t *testing.T) {
 						}
 						values[i] = PassAtK(samples, correct, 1)
 					}
-					if e := Share(values, nil); e.Low <= rates.Mean() && rates.Mean() <= e.High {
+					if e := momentsOf(values).wilson(); e.Low <= rates.Mean() && rates.Mean() <= e.High {
 						covered++
 					}
 				}

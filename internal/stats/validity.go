@@ -38,14 +38,10 @@ func divergence(rate, base float64) float64 {
 	return term(rate, base) + term(1-rate, 1-base)
 }
 
-// targetResults adds half a pass and half a failure to each prompt, as a few samples never show that a rate is 0 or 1.
-func targetResults(prompts []*prompt, target float64) ([]result, error) {
-	var bases []float64
-	for _, p := range prompts {
-		if p.correct.count > 0 {
-			bases = append(bases, (p.correct.sum+0.5)/float64(p.correct.count+1))
-		}
-	}
+// baseRate adds half a pass and half a failure, as a few samples never show that a rate is 0 or 1.
+func (p *prompt) baseRate() float64 { return (p.correct.sum + 0.5) / float64(p.correct.count+1) }
+
+func targetResults(bases []float64, target float64) ([]result, error) {
 	if bases == nil {
 		return nil, fmt.Errorf("--target-rate needs rows with correct; verify --correct-at REWARD sets it")
 	}

@@ -33,8 +33,9 @@ func TestCoefficientInvertsValidity(t *testing.T) {
 }
 
 func TestUnevenPromptsGiveMoreFlatGroupsThanPredicted(t *testing.T) {
-	p := prompt{groups: []*group{{scores: make([]float64, 4)}}}
-	if got := []float64{(p.flatChance(0.1) + p.flatChance(0.9)) / 2, p.flatChance(0.5)}; !floats.EqualApprox(got, []float64{0.6562, 0.125}, 1e-9) {
+	var flat flatForecast
+	flat.add(&prompt{groups: []*group{{scores: make([]float64, 4)}}})
+	if got := []float64{(flat.at(0.1) + flat.at(0.9)) / 2, flat.at(0.5)}; !floats.EqualApprox(got, []float64{0.6562, 0.125}, 1e-9) {
 		t.Errorf("got %v", got)
 	}
 }
