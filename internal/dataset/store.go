@@ -20,7 +20,7 @@ const (
 )
 
 // memoryBytes of blocks stay in memory. Tests lower it.
-var memoryBytes int64 = 32 << 20
+var memoryBytes int64 = 8 << 20
 
 // A Store holds prompt rows, to be drawn in any order. They lie in small compressed blocks: in memory
 // at first, and then in a temporary file that has no name.
@@ -42,9 +42,7 @@ func (s *Store) Len() int { return s.rows }
 func (s *Store) Add(rows *format.Batch) error {
 	for from := 0; from < rows.Len(); {
 		block := rows.Slice(from, min(rows.Len(), from+max(1, s.size)))
-		s.encoded.Reset()
-		w := format.NewWriter(&s.encoded, format.Options{Format: format.Arrow, Stages: []format.Stage{}})
-		if err := errors.Join(w.Write(block), w.Close()); err != nil {
+		if err := s.encode(block); err != nil {
 			return err
 		}
 		if err := s.keep(s2.Encode(nil, s.encoded.Bytes())); err != nil {
@@ -54,6 +52,25 @@ func (s *Store) Add(rows *format.Batch) error {
 		s.size = min(blockRows, blockBytes*block.Len()/s.encoded.Len())
 	}
 	return nil
+}
+
+func (s *Store) encode(rows *format.Batch) error {
+	s.encoded.Reset()
+	w := format.NewWriter(&s.encoded, format.Options{Format: format.Arrow, Stages: []format.Stage{}})
+	return errors.Join(w.Write(rows), w.Close())
+}
+
+func decode(data []byte) (*format.Batch, error) {
+	var parts []*format.Batch
+	for reader := format.NewReader(bytes.NewReader(data), "the prompts"); ; {
+		part, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return format.Concat(parts...), nil
+		} else if err != nil {
+			return nil, err
+		}
+		parts = append(parts, part)
+	}
 }
 
 func (s *Store) keep(block []byte) (err error) {
@@ -92,7 +109,14 @@ func (s *Store) Take(places []int) (*format.Batch, error) {
 		if err != nil {
 			return nil, err
 		}
-		rows[i] = block.Take([]int{place - s.starts[at]})
+		if rows[i] = block.Take([]int{place - s.starts[at]}); len(s.starts) > decodedBlocks { // a copy, or the row would keep its block alive
+			if err = s.encode(rows[i]); err == nil {
+				rows[i], err = decode(s.encoded.Bytes())
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	return format.Concat(rows...), nil
 }
@@ -112,21 +136,15 @@ func (s *Store) block(at int) (*format.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	var parts []*format.Batch
-	for reader := format.NewReader(bytes.NewReader(data), "the prompts"); ; {
-		part, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		parts = append(parts, part)
+	block, err := decode(data)
+	if err != nil {
+		return nil, err
 	}
 	if s.decoded == nil || len(s.decoded) == decodedBlocks {
 		s.decoded = map[int]*format.Batch{}
 	}
-	s.decoded[at] = format.Concat(parts...)
-	return s.decoded[at], nil
+	s.decoded[at] = block
+	return block, nil
 }
 
 // promptIDs reads every row's.
