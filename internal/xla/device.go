@@ -93,6 +93,7 @@ func Open(name string, count int) (*Device, error) {
 	if err != nil || library == nil {
 		return nil, fmt.Errorf("%s does not load as a PJRT plugin (%w); run `rlpipe doctor`", found.Path, oneLine(err))
 	}
+	freeDroppedArenas(library)
 	client, err := library.NewClient(options)
 	if err != nil {
 		return nil, fmt.Errorf("the plugin %s found no device (%w); run `rlpipe doctor`", found.Path, oneLine(err))
