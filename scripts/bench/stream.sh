@@ -11,7 +11,7 @@ awk -v rows="$rows" 'BEGIN {
   for (i = 0; i < rows; i++) printf "{\"data_source\":\"math\",\"prompt\":[{\"role\":\"user\",\"content\":\"Solve the following problem step by step. " \
     "The last line of your reply should be of the form Answer: N. A shop sold %d pens on Monday and 7 on Tuesday. How many did it sell in all?\"}]," \
     "\"reward_model\":{\"style\":\"rule\",\"ground_truth\":\"%d\"},\"extra_info\":{\"index\":%d}}\n", i, i + 7, i >"data.jsonl"
-  for (i = 0; i < rows; i++) printf "{\"step\":%d,\"prompt_id\":\"p%d\",\"answer\":\"%d\",\"completion\":\"We add them. Answer: %d\"}\n", i / 512, i / 8 % 17000, i % 90, i % 60 >"rollouts.jsonl"
+  for (i = 0; i < rows; i++) printf "{\"step\":%d,\"prompt_id\":\"p%d\",\"answer\":\"%d\",\"completion\":\"We add them. Answer: %d\"}\n", i / 512, i / 8, i % 90, i % 60 >"rollouts.jsonl"
 }'
 rlpipe cat data.jsonl -o data.parquet
 verify rollouts.jsonl --quiet >verified.arrow
