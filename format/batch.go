@@ -137,7 +137,7 @@ func (b *Batch) row(i int) Object {
 // shown returns a value without the padding that chat turns have in Arrow.
 func (c *column) shown(i int) any {
 	v := c.cells[i].value()
-	if _, stored := c.cells[i].v.(arrow.Array); stored && c.name == Messages.name {
+	if _, stored := c.cells[i].v.(arrow.Array); stored && holdsTurns(c.name) {
 		if turns, ok := v.([]any); ok {
 			return unpadTurns(turns)
 		}

@@ -32,6 +32,7 @@ var (
 	PrefixTokens      = define[[]int32]("prefix_tokens", "a request for completions has it")
 	TrainPromptTokens = define[[]int32]("train_prompt_tokens", "a request for completions has it")
 	Completion        = define[string]("completion", "sample adds it")
+	Turns             = define[[]Message]("turns", "sample --env adds it")
 	Logprobs          = define[[]float32]("logprobs", "sample adds it")
 	Entropy           = define[[]float32]("entropy", "sample adds it")
 	Temperature       = define[float32]("temperature", "sample adds it")

@@ -51,7 +51,7 @@ func newLayout(first *Batch, all bool, storable func(arrow.DataType) arrow.DataT
 
 func newSlot(c column) slot {
 	if fixed, ok := fixedTypeOf(c.name); ok && suits(c, fixed) {
-		if c.name == Messages.name {
+		if holdsTurns(c.name) {
 			t := messagesType(c.cells)
 			return slot{arrow.Field{Type: t}, func(v any) (any, bool) {
 				turns, ok := toList(toMessage)(v)

@@ -20,6 +20,8 @@ func (m Message) Object() Object {
 	return append(Object{{"role", m.Role}, {"content", m.Content}}, m.More...)
 }
 
+func holdsTurns(column string) bool { return column == Messages.name || column == Turns.name }
+
 // toolCalls is stored in Arrow as JSON text: the arguments of different tools
 // have no common type, and templates print their keys in order.
 const toolCalls = "tool_calls"

@@ -15,11 +15,11 @@ import (
 )
 
 type options struct {
-	ks, by     []string
-	baseline   string
-	targetRate float64
-	log        bool
-	dir, best  string
+	ks, by, means []string
+	baseline      string
+	targetRate    float64
+	log, rankSum  bool
+	dir, best     string
 }
 
 func main() {
@@ -36,6 +36,8 @@ Call it as "rlpipe eval": the shell has an eval of its own.`,
 			cli.Strings(&o.ks, "k", "the `K` of pass@k, such as 1,4 (default: 1, and the samples that each prompt has)"),
 			cli.Strings(&o.by, "by", "report on each value of `COLUMN`; may be repeated"),
 			cli.String(&o.baseline, "baseline", "", "also report each metric's difference from the verified rows in `FILE`, paired by prompt"),
+			cli.Bool(&o.rankSum, "rank-sum", "also test the rewards against the baseline's by their ranks"),
+			cli.Strings(&o.means, "mean", "also report the mean of `COLUMN`, in which * stands for any text; may be repeated"),
 			cli.Float(&o.targetRate, "target-rate", 0, "also report the KL coefficient whose best policy has this pass `RATE`").Min(1e-6).Max(0.999999),
 			cli.Bool(&o.log, "log", "also store the metrics in the run, under the rows' policy, and point its link best at the best so far"),
 			cli.String(&o.best, "best", "", "the `METRIC` that is highest for the best policy (default: the first)"),
@@ -62,7 +64,10 @@ func (o *options) run(s *cli.Stage) error {
 		}
 	}
 	evaluation := stats.NewEvaluation(o.by)
-	evaluation.TargetRate = o.targetRate
+	evaluation.TargetRate, evaluation.Means, evaluation.RankSum = o.targetRate, o.means, o.rankSum
+	if o.rankSum && baseline == nil {
+		s.Warnf("--rank-sum has no effect without --baseline")
+	}
 	log, err := o.newLog(s)
 	if err != nil {
 		return err
@@ -94,6 +99,7 @@ func (o *options) readBaseline(s *cli.Stage) (*stats.Evaluation, error) {
 	}
 	defer file.Close()
 	baseline := stats.NewEvaluation(o.by)
+	baseline.Means = o.means
 	return baseline, drain(file, baseline.Add)
 }
 

@@ -4,7 +4,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/rlpipe/rlpipe/internal/cli"
@@ -41,8 +40,8 @@ Of several runs it writes the mean. Call it as "rlpipe export": the shell has an
 func (o *options) export(s *cli.Stage) error {
 	if len(s.Args()) == 0 || o.output == "" {
 		return cli.Usagef("give a run and -o DIR")
-	} else if entries, _ := os.ReadDir(o.output); len(entries) > 0 {
-		return fmt.Errorf("%s is not empty; remove it, or give another -o", o.output)
+	} else if err := cli.RefuseFullFolder(o.output); err != nil {
+		return err
 	}
 	var models []model.Stored
 	var parts []part

@@ -3,7 +3,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/folder"
@@ -32,8 +31,8 @@ func main() {
 		Run: func(s *cli.Stage) error {
 			if output == "" {
 				return cli.Usagef("give -o DIR")
-			} else if entries, _ := os.ReadDir(output); len(entries) > 0 {
-				return fmt.Errorf("%s is not empty; remove it, or give another -o", output)
+			} else if err := cli.RefuseFullFolder(output); err != nil {
+				return err
 			}
 			source, err := policy.StageFinder(s).Find(policy.Choice{Model: name})
 			if err != nil {

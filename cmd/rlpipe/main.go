@@ -19,6 +19,7 @@ func commands() []*urfave.Command {
 		asSubcommand(catCommand()),
 		asSubcommand(spreadCommand()),
 		asSubcommand(fitCommand()),
+		asSubcommand(auditCommand()),
 		asSubcommand(reportCommand()),
 		completionCommand(),
 		versionCommand(),

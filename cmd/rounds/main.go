@@ -2,11 +2,14 @@
 package main
 
 import (
+	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"time"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/child"
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/rounds"
 	"github.com/rlpipe/rlpipe/internal/run"
@@ -53,13 +56,13 @@ func (o *options) repeat(s *cli.Stage, spec, script string) error {
 	spelled, _ := rounds.Rules.Canonical(spec) // New has checked it
 	s.Fix("rule", spelled)
 	s.Record("pipeline", script)
-	p := &pipeline{script: script}
-	defer p.kill()
+	p := &child.Pipeline{Name: fmt.Sprintf("the pipeline %q", script), Command: exec.Command("bash", "-o", "pipefail", "-c", script)}
+	defer p.Kill()
 	if rule.Close != nil {
 		defer rule.Close()
 	}
-	child := func(requests *format.Batch) (*format.Batch, error) {
-		rows, err := p.round(requests)
+	answer := func(requests *format.Batch) (*format.Batch, error) {
+		rows, err := p.Round(requests)
 		if err == nil {
 			s.Adopt(rows)
 		}
@@ -70,7 +73,7 @@ func (o *options) repeat(s *cli.Stage, spec, script string) error {
 	memory := cli.Memory{Stage: s, Run: run.Dir(o.run), Name: name, State: state}
 	err = s.MapSteps(func(prompts *format.Batch) (rows *format.Batch, err error) {
 		work := func(number int64) (err error) {
-			step := rounds.Step{Prompts: prompts, Number: number, State: state.JSON, Child: child, Timeout: o.timeout}
+			step := rounds.Step{Prompts: prompts, Number: number, State: state.JSON, Child: answer, Timeout: o.timeout}
 			rows, err = step.Run(rule)
 			state.JSON = step.State
 			return err
@@ -85,5 +88,5 @@ func (o *options) repeat(s *cli.Stage, spec, script string) error {
 	if err != nil {
 		return err
 	}
-	return p.finish()
+	return p.Finish()
 }

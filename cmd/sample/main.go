@@ -3,6 +3,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -11,9 +12,13 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/derive"
+	"github.com/rlpipe/rlpipe/internal/env"
+	"github.com/rlpipe/rlpipe/internal/method"
+	"github.com/rlpipe/rlpipe/internal/policy"
 	"github.com/rlpipe/rlpipe/internal/server"
 	"github.com/rlpipe/rlpipe/internal/shard"
 	"github.com/rlpipe/rlpipe/internal/stop"
+	"github.com/rlpipe/rlpipe/internal/tool"
 )
 
 type options struct {
@@ -30,12 +35,23 @@ type options struct {
 	checkDevice, allowChanges, list   bool
 	shard, server, serverArgs         string
 	patience                          server.Options
+	env, follow                       string
+	tools, roleSpecs                  []string
+	maxTurns, turnTokens, maxEpisodes int
+	envTimeout                        time.Duration
 
 	// check makes these of the flags.
-	share      shard.Share
-	derived    *derive.Context
-	client     *server.Client
-	serverBody server.Body
+	share       shard.Share
+	derived     *derive.Context
+	client      *server.Client
+	serverBody  server.Body
+	namesModel  bool
+	environment *env.Environment
+	roles       map[string]method.Values
+
+	// The sampler of a role has these.
+	lead  *sampler
+	given *policy.Loader // nil for a server's model
 }
 
 func main() {
@@ -51,7 +67,7 @@ func main() {
 			cli.ModelFlag(&o.model), cli.RunFlag(&o.run),
 			cli.PolicyFlag(&o.policy), cli.AllowChangesFlag(&o.allowChanges),
 			cli.Int(&o.n, "n", 1, "`N` completions of each prompt").Min(1).Max(maxRowsAtOnce).Fixed(),
-			cli.Int(&o.maxTokens, "max-tokens", 512, "at most `N` tokens in a completion").Min(1).Max(1 << 24).Fixed(),
+			cli.Int(&o.maxTokens, "max-tokens", 512, "at most `N` tokens in a completion, or in an episode").Min(1).Max(1 << 24).Fixed(),
 			cli.Float(&o.temperature, "temperature", 1, "divide the logits by `T`; 0 is greedy").Min(0).Max(1e6).Fixed(),
 			cli.Int(&o.topK, "top-k", 0, "draw among the `K` likeliest tokens; 0 is all").Min(0).Fixed(),
 			cli.Float(&o.topP, "top-p", 1, "draw among the likeliest tokens that make up the share `P`").Min(0).Max(1).Fixed(),
@@ -59,6 +75,14 @@ func main() {
 			cli.Strings(&o.stopWhen, "stop-when", "end a completion by the rule `NAME[:key=value,...]`; may be repeated").Fixed(),
 			cli.String(&o.context, "context", "", "sample under `TEMPLATE` in place of the question, as in '{question} Hint: {hint}'").Fixed(),
 			cli.Choice(&o.trainUnder, "train-under", "prompt", "what a row with a context is trained under", "prompt", "context").Fixed(),
+			cli.String(&o.env, "env", "", "play episodes in the environment `NAME[:key=value,...]`, or in exec:CMD").Fixed(),
+			cli.Strings(&o.tools, "tool", "let the model call the tool `NAME[:key=value,...]`, or the Python function FILE:FUNC; may be repeated").Fixed(),
+			cli.Strings(&o.roleSpecs, "role", "say who plays a role, as `NAME:key=value,...`; may be repeated").Fixed(),
+			cli.String(&o.follow, "follow", "", "take the policy's turns from `COLUMN`, or be oracle or random, for update --loss sft").Fixed(),
+			cli.Int(&o.maxTurns, "max-turns", 0, "at most `N` turns in an episode (default: the environment's own, else 10)").Min(1).Max(1 << 20).Fixed(),
+			cli.Int(&o.turnTokens, "max-turn-tokens", 0, "at most `N` tokens in one of the policy's turns").Min(1).Fixed(),
+			cli.Int(&o.maxEpisodes, "max-episodes", 128, "play at most `N` episodes side by side").Min(1).Max(1 << 16),
+			cli.Duration(&o.envTimeout, "env-timeout", 5*time.Minute, "the `TIME` that an environment or a tool of your own may take to answer"),
 			cli.String(&o.templateArgs, "template-args", "", "a `JSON` object of variables for the chat template").Fixed(),
 			cli.Int(&o.maxPromptTokens, "max-prompt-tokens", 0, "a prompt of more than `N` tokens is overlong (default: what leaves the model room for one token)").Min(1).Fixed(),
 			cli.Choice(&o.overlong, "overlong", "", "what to do with an overlong prompt (default: skip in a run's steps, else error)", "error", "skip"),
@@ -72,13 +96,14 @@ func main() {
 			cli.Int(&o.patience.Retries, "retries", 8, "try a request `N` more times, if the server is busy or gone").Min(0).Max(1000),
 			cli.Duration(&o.patience.Timeout, "timeout", 30*time.Minute, "the `TIME` that one try may take"),
 			cli.Bool(&o.checkDevice, "check-device", "run a small program on the device, say so, and exit").Unrecorded(),
-			cli.Bool(&o.list, "list", "list the rules of --stop-when, and exit").Unrecorded(),
+			cli.Bool(&o.list, "list", "list the rules of --stop-when, the environments and the tools, and exit").Unrecorded(),
 		},
 		Run: func(s *cli.Stage) error {
 			if o.checkDevice {
 				return checkDevice(&o)
 			} else if o.list {
-				return stop.Rules.List(os.Stdout)
+				return errors.Join(stop.Rules.List(os.Stdout), env.Table.ListUnder(os.Stdout, "--env"), tool.Table.ListUnder(os.Stdout, "--tool"),
+					roleTable("NAME").ListUnder(os.Stdout, "--role"))
 			}
 			if err := o.check(s); err != nil {
 				return err
@@ -122,15 +147,18 @@ func (o *options) check(s *cli.Stage) (err error) {
 		o.patience.Notef, idle, why = s.Notef, []string{"device", "dtype", "max-batch-rows", "max-cache-tokens"}, "with"
 		o.client, err = server.New(o.server, o.patience)
 	}
+	if o.namesModel = s.Given("model"); err == nil {
+		o.roles, err = parseRoles(o.roleSpecs)
+	}
 	if err != nil {
 		return cli.Usagef("%w", err)
 	}
 	for _, name := range idle {
-		if s.Given(name) {
+		if s.Given(name) && len(o.roles) == 0 {
 			s.Warnf("--%s has no effect %s --server", name, why)
 		}
 	}
-	return nil
+	return o.openEnvironment(s)
 }
 
 func sampleAll(s *cli.Stage, o *options) error {
@@ -145,10 +173,13 @@ func sampleAll(s *cli.Stage, o *options) error {
 				return nil, err
 			}
 		}
-		return sampler.sample(rows)
+		return sampler.sampleByRole(rows)
 	})
 	if sampler != nil && sampler.skipped > 0 {
 		s.Warnf("%d of %d prompts were too long, and were skipped", sampler.skipped, sampler.prompted)
+	}
+	if sampler != nil && sampler.failed > namedFailures {
+		s.Warnf("%d episodes cannot be scored; env_error says why", sampler.failed)
 	}
 	return err
 }

@@ -15,6 +15,8 @@ var stale = []string{
 	format.Mask.Name(), format.Reward.Name(), format.Correct.Name(), format.Extracted.Name(), format.Reason.Name(),
 	format.Keep.Name(), format.Advantage.Name(), format.TokenAdvantages.Name(),
 	columns.StopSurvival.Name(), columns.CompletionTokens.Name(), columns.Polarity.Name, columns.Hidden.Name, columns.PromptHidden.Name, columns.CompletionHidden.Name,
+	format.Turns.Name(), columns.TurnSpans.Name(), columns.TurnRewards.Name(), columns.Advised.Name(), columns.EndsEpisode.Name(),
+	columns.EnvReward.Name(), columns.EnvCorrect.Name(), columns.EnvReason.Name(), columns.EnvError.Name(),
 }
 
 func withoutStale(rows *format.Batch) *format.Batch {

@@ -29,6 +29,8 @@ type remote struct {
 	base     server.Model
 	sampling server.Sampling
 
+	slots chan struct{} // one for each request under way
+
 	mu      sync.Mutex
 	adapter string // that the server holds for us
 	version int64
@@ -46,12 +48,15 @@ func (o *options) servesRun(s *cli.Stage, first *format.Batch) bool {
 func (p *sampler) connect() (err error) {
 	r := &remote{sampler: p, sampling: server.Sampling{Temperature: p.temperature, TopP: p.topP, TopK: p.topK, MaxTokens: p.maxTokens, Stop: p.stop, Extra: p.serverBody}}
 	ctx := p.stage.Context()
+	p.remote, r.slots = r, make(chan struct{}, p.patience.Concurrency)
 	if p.source == nil {
-		if r.base, err = p.client.Model(ctx, p.model, p.stage.Given("model")); err == nil {
+		if r.base, err = p.client.Model(ctx, p.model, p.namesModel); err == nil {
 			p.stage.Notef("sampling from %s at %s", r.base.ID, p.client)
+		}
+		if p.lead == nil {
 			p.stage.Fix("weights", "from outside the run")
 		}
-		if p.stage.Given("overlong") || p.stage.Given("max-prompt-tokens") || p.policy != "" {
+		if p.lead == nil && (p.stage.Given("overlong") || p.stage.Given("max-prompt-tokens") || p.policy != "") {
 			p.stage.Warnf("--overlong, --max-prompt-tokens and --policy have no effect on a server's own model")
 		}
 		p.draw = r.drawText
@@ -109,7 +114,7 @@ func (r *remote) drawText(rows *format.Batch, requests []*request, finished func
 	return r.each(rows, requests, finished, func(ctx context.Context, one *request) error {
 		prompt, err := r.textPrompt(one.asked.Slice(one.row, one.row+1))
 		if err == nil {
-			one.reply, err = r.client.Complete(ctx, r.sampling.Request(r.base, one.randomness(), prompt))
+			one.reply, err = r.complete(ctx, r.base, one.randomness(), prompt, nil)
 			one.Finish = one.reply.Finish
 		}
 		return err
@@ -129,46 +134,59 @@ func (r *remote) textPrompt(row *format.Batch) (server.Body, error) {
 		}
 		return server.Body{"prompt": text}, nil
 	}
-	var turns []json.RawMessage
-	for _, turn := range messages[0] {
-		turns = append(turns, format.AppendJSON(nil, turn.Object()))
-	}
-	body := server.Body{"messages": turns}
-	for key, text := range map[string]string{"tools": tools[0], "chat_template_kwargs": r.templateArgs} {
+	return r.chatBody(messages[0], tools[0]), nil
+}
+
+func (r *remote) chatBody(messages []format.Message, tools string) server.Body {
+	body := server.Chat(messages)
+	for key, text := range map[string]string{"tools": tools, "chat_template_kwargs": r.templateArgs} {
 		if text != "" {
 			body[key] = json.RawMessage(text)
 		}
 	}
-	return body, nil
+	return body
+}
+
+// complete also stops at stops.
+func (r *remote) complete(ctx context.Context, served server.Model, seed uint64, body server.Body, stops []string) (server.Completion, error) {
+	r.slots <- struct{}{}
+	defer func() { <-r.slots }()
+	sampling := r.sampling
+	sampling.Stop = slices.Concat(sampling.Stop, stops)
+	return r.client.Complete(ctx, sampling.Request(served, seed, body))
+}
+
+// tokens continues a prompt of ids.
+func (r *remote) tokens(ctx context.Context, served server.Model, seed uint64, prompt []int32, most int, stops []string) (generate.Rollout, error) {
+	reply, err := r.complete(ctx, served, seed, server.Body{"prompt": prompt, "max_tokens": most, "stop_token_ids": r.stopIDs, "return_token_ids": true, "logprobs": 1}, stops)
+	if err != nil {
+		return generate.Rollout{}, err
+	} else if len(reply.Tokens) == 0 || len(reply.LogProbs) != len(reply.Tokens) {
+		return generate.Rollout{}, fmt.Errorf("%s does not return token ids with their log-probabilities, so it cannot sample from a run; vLLM does, with return_token_ids", r.client)
+	}
+	drawn := generate.Rollout{Tokens: reply.Tokens, Finish: reply.Finish, EndsInStopID: slices.Contains(r.stopIDs, reply.Tokens[len(reply.Tokens)-1])}
+	if r.keepsLogProbs() {
+		drawn.LogProbs = reply.LogProbs
+	}
+	return drawn, policy.CheckTokens(reply.Tokens, r.source.Config.Vocabulary)
 }
 
 func (r *remote) drawTokens(rows *format.Batch, requests []*request, finished func(int)) error {
-	served, err := r.serve(requests)
+	served, err := r.serve(requests[0].version)
 	if err != nil {
 		return err
 	}
 	room := min(r.source.Config.Context, cmp.Or(r.base.Context, r.source.Config.Context))
-	return r.each(rows, requests, finished, func(ctx context.Context, one *request) error {
+	return r.each(rows, requests, finished, func(ctx context.Context, one *request) (err error) {
 		work := r.work(one)
-		reply, err := r.client.Complete(ctx, r.sampling.Request(served, one.randomness(), server.Body{
-			"prompt": work.Prompt, "max_tokens": max(1, min(r.maxTokens-work.Spent, room-len(work.Prompt))), "stop_token_ids": r.stopIDs, "return_token_ids": true, "logprobs": 1,
-		}))
-		if err != nil {
-			return err
-		} else if len(reply.Tokens) == 0 || len(reply.LogProbs) != len(reply.Tokens) {
-			return fmt.Errorf("%s does not return token ids with their log-probabilities, so it cannot sample from a run; vLLM does, with return_token_ids", r.client)
-		}
-		one.Rollout = generate.Rollout{Tokens: reply.Tokens, Finish: reply.Finish, EndsInStopID: slices.Contains(r.stopIDs, reply.Tokens[len(reply.Tokens)-1])}
-		if r.keepsLogProbs() {
-			one.LogProbs = reply.LogProbs
-		}
-		return policy.CheckTokens(reply.Tokens, r.source.Config.Vocabulary)
+		one.Rollout, err = r.tokens(ctx, served, one.randomness(), work.Prompt, max(1, min(r.maxTokens-work.Spent, room-len(work.Prompt))), nil)
+		return err
 	})
 }
 
-// serve gives the server the requests' version. Each has a new name, so nothing cached from another is reused.
-func (r *remote) serve(requests []*request) (server.Model, error) {
-	served, version := r.base, requests[0].version
+// serve gives the server a version. Each has a new name, so nothing cached from another is reused.
+func (r *remote) serve(version int64) (server.Model, error) {
+	served := r.base
 	if r.adapter != "" && r.version == version {
 		served.ID = r.adapter
 		return served, nil

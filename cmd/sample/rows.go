@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/episode"
 	"github.com/rlpipe/rlpipe/internal/generate"
 	"github.com/rlpipe/rlpipe/internal/server"
 	"github.com/rlpipe/rlpipe/internal/stop"
@@ -30,6 +31,12 @@ type request struct {
 	progress      stop.Progress
 	generate.Rollout
 	reply server.Completion // in place of tokens
+
+	// An episode has these.
+	record     *episode.Record
+	envSeed    int64
+	thread     *episode.Thread // once each has a request of its own
+	lastOfRole bool
 }
 
 func (r *request) randomness() uint64 {

@@ -3,11 +3,13 @@ package main
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cli"
+	"github.com/rlpipe/rlpipe/internal/episode"
+	"github.com/rlpipe/rlpipe/internal/gather"
 	"github.com/rlpipe/rlpipe/internal/generate"
-	"github.com/rlpipe/rlpipe/internal/model"
 	"github.com/rlpipe/rlpipe/internal/nn"
 	"github.com/rlpipe/rlpipe/internal/policy"
 	"github.com/rlpipe/rlpipe/internal/stop"
@@ -25,6 +27,12 @@ type sampler struct {
 	// draw fills in the rollouts of requests for one version, and tells how many are finished.
 	draw      func(rows *format.Batch, requests []*request, finished func(int)) error
 	generator generate.Sampler
+	remote    *remote // nil without a server
+
+	actors   map[string]*sampler // of the roles that have their own
+	dialect  *episode.Dialect
+	answered bool // the environment has, in some episode
+	failed   int  // episodes
 
 	drawn             map[draw]int32
 	prompted, skipped int
@@ -32,12 +40,14 @@ type sampler struct {
 }
 
 func newSampler(s *cli.Stage, o *options, first *format.Batch) (p *sampler, err error) {
-	p = &sampler{options: o, stage: s, drawn: map[draw]int32{}}
-	if o.client != nil && !o.servesRun(s, first) {
+	p = &sampler{options: o, stage: s, source: o.given, drawn: map[draw]int32{}, actors: map[string]*sampler{}}
+	if o.client != nil && o.given == nil && (o.lead != nil || !o.servesRun(s, first)) {
 		return p, p.connect()
 	}
-	if p.source, err = policy.StageLoader(s, o.model, o.run, o.policy, o.allowChanges); err != nil {
-		return nil, err
+	if o.given == nil {
+		if p.source, err = policy.StageLoader(s, o.model, o.run, o.policy, o.allowChanges); err != nil {
+			return nil, err
+		}
 	}
 	if p.text, err = p.source.Text(o.templateArgs); err != nil {
 		return nil, err
@@ -47,7 +57,7 @@ func newSampler(s *cli.Stage, o *options, first *format.Batch) (p *sampler, err 
 		p.stopIDs = append(p.stopIDs, eos)
 	}
 	// Else a mistyped run would pass the base model's results off as the trained one's.
-	if o.run != "" && o.policy != "base" && o.policy != "0" && !first.Has(format.Step.Name()) &&
+	if o.lead == nil && o.run != "" && o.policy != "base" && o.policy != "0" && !first.Has(format.Step.Name()) &&
 		!p.source.Foreign && !p.source.Run.IsRun() && (s.Given("run") || o.policy != "") {
 		s.Warnf("there is no run at %s yet, so the completions are the base model's", o.run)
 	}
@@ -58,6 +68,10 @@ func newSampler(s *cli.Stage, o *options, first *format.Batch) (p *sampler, err 
 		Sampling:  nn.Sampling{Temperature: float32(o.temperature), TopK: o.topK, TopP: o.topP},
 		MaxTokens: o.maxTokens, StopIDs: p.stopIDs, StopStrings: o.stop, TokenBytes: p.text.TokenBytes,
 		MaxRows: o.maxBatchRows, CacheTokens: o.maxCacheTokens,
+	}
+	if o.lead != nil && o.lead.remote == nil {
+		p.source.Engine = o.lead.source.Engine
+		return p, nil
 	}
 	err = p.source.Open(o.device, o.dtype)
 	s.Record("dtype", string(p.source.Engine.DType))
@@ -82,16 +96,21 @@ func (p *sampler) sample(rows *format.Batch) (*format.Batch, error) {
 	if steps, absent, err := format.Step.Optional(rows); err == nil && !absent[0] {
 		label = fmt.Sprint("sampling step ", steps[0]+1) // as update counts them
 	}
-	progress, done := p.stage.Progress(label, "rows", int64(len(requests))), 0
-	defer progress.Done()
+	// Its clock starts when the work does, after any wait for the policy.
+	progress, done := sync.OnceValue(func() *cli.Progress { return p.stage.Progress(label, "rows", int64(len(requests))) }), 0
+	defer func() { progress().Done() }()
 	wanted := slices.DeleteFunc(slices.Clone(requests), func(r *request) bool { return r.Finish == finishOverlong })
-	for _, same := range model.GroupBy(wanted, func(r *request) int64 { return r.version }) {
-		if err := p.draw(rows, same, func(n int) { progress.Set(int64(done+n), int64(len(requests))) }); err != nil {
+	draw, write := p.draw, p.rollouts
+	if p.environment != nil {
+		draw, write = p.playAll, p.episodeRows
+	}
+	for _, same := range gather.By(wanted, func(r *request) int64 { return r.version }) {
+		if err := draw(rows, same, func(n int) { progress().Set(int64(done+n), int64(len(requests))) }); err != nil {
 			return nil, err
 		}
 		done += len(same)
 	}
-	return p.rollouts(rows, requests, hand)
+	return write(rows, requests, hand)
 }
 
 func (p *sampler) drawHere(_ *format.Batch, requests []*request, finished func(int)) (err error) {
@@ -101,6 +120,7 @@ func (p *sampler) drawHere(_ *format.Batch, requests []*request, finished func(i
 	p.generator.Margins = slices.ContainsFunc(requests, func(r *request) bool {
 		return slices.ContainsFunc(r.rules, func(rule stop.Rule) bool { return rule.Margins })
 	})
+	finished(0)
 	rollouts, err := p.generator.Sample(p.stage.Context(), each(requests, p.work), finished)
 	for i, rollout := range rollouts {
 		requests[i].Rollout = rollout

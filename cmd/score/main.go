@@ -62,12 +62,8 @@ func (o *options) scoreAll(s *cli.Stage) (err error) {
 		o.run, o.policy = "", "latest" // a teacher stays as it is, even if the run began from it
 	}
 	p := &scorer{options: o, stage: s}
-	for _, text := range o.where {
-		test, err := query.ParseTest(text)
-		if err != nil {
-			return cli.Usagef("--where %w", err)
-		}
-		p.tests = append(p.tests, test)
+	if p.tests, err = query.ParseTests(o.where); err != nil {
+		return cli.Usagef("--where %w", err)
 	}
 	if o.context != "" {
 		if p.derived, err = derive.ParseContext(o.context); err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/derive"
+	"github.com/rlpipe/rlpipe/internal/gather"
 	"github.com/rlpipe/rlpipe/internal/loss"
-	"github.com/rlpipe/rlpipe/internal/model"
 	"github.com/rlpipe/rlpipe/internal/policy"
 	"github.com/rlpipe/rlpipe/internal/query"
 	"github.com/rlpipe/rlpipe/internal/train"
@@ -84,7 +84,7 @@ func (p *scorer) score(rows *format.Batch) (*format.Batch, error) {
 	results := slices.Repeat([][][]float32{make([][]float32, len(names))}, rows.Len())
 	progress, done := p.stage.Progress("scoring", "rows", int64(len(examples))), int64(0)
 	defer progress.Done()
-	for _, same := range model.GroupBy(examples, versionOf) {
+	for _, same := range gather.By(examples, versionOf) {
 		m, err := p.weights.Load(versionOf(same[0]))
 		if err == nil {
 			err = train.Inspect(p.stage.Context(), m, same, p.batchTokens, p.wanted, func(e *train.Example, found train.Features) {
@@ -195,6 +195,13 @@ func (p *scorer) checkSpelling(rows *format.Batch, i int, ids []int32) error {
 	completion, isText := rows.Value(format.Completion.Name(), i).(string)
 	if !isText || !p.stage.Given("model") || rows.Value(format.Tokens.Name(), i) == nil {
 		return nil
+	}
+	if spans, _, _ := columns.TurnSpans.Optional(rows.Slice(i, i+1)); len(spans) > 0 && len(spans[0]) > 1 { // of an episode, the first turn is checked
+		from, to := max(0, int(spans[0][0])), min(len(ids), int(spans[0][1])-1)
+		text, err := p.text()
+		if err != nil || from >= to || strings.HasPrefix(completion, strings.TrimRight(text.Decode(ids[from:to], false), "\uFFFD")) {
+			return err
+		}
 	}
 	text, err := p.text()
 	if err == nil && !slices.Contains([]string{text.Decode(ids, false), text.Decode(ids[:len(ids)-1], false)}, completion) {

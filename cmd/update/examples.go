@@ -11,6 +11,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/loss"
 	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/query"
 	"github.com/rlpipe/rlpipe/internal/train"
 )
 
@@ -34,7 +35,7 @@ type stepRows struct {
 	advantage, reward                       column[float64]
 	finish                                  column[string]
 	maxTokens                               column[int32]
-	mask                                    column[[]bool]
+	mask, advised                           column[[]bool]
 	keep, correct, demonstration            column[bool]
 	own                                     []loss.Own
 	groups                                  []int
@@ -56,7 +57,8 @@ func (u *updater) readExamples(rows *format.Batch, at place) (*stepRows, error) 
 		advantage: read(format.Advantage, rows, &err), reward: read(format.Reward, rows, &err),
 		finish: read(format.Finish, rows, &err), maxTokens: read(format.MaxTokens, rows, &err),
 		mask: read(format.Mask, rows, &err), keep: read(format.Keep, rows, &err), correct: read(format.Correct, rows, &err),
-		demonstration: read(columns.Demonstration, rows, &err), own: own, derived: map[*train.Example]bool{},
+		demonstration: read(columns.Demonstration, rows, &err), advised: read(columns.Advised, rows, &err),
+		own: own, derived: map[*train.Example]bool{},
 		step: loss.Step{Number: at.step, Planned: cmp.Or(u.source.Info.Horizon, at.steps)},
 	}
 	if err != nil {
@@ -68,9 +70,9 @@ func (u *updater) readExamples(rows *format.Batch, at place) (*stepRows, error) 
 	if s.rollouts, err = policy.Rollouts(rows, u.text); err != nil {
 		return nil, err
 	}
-	accuracies := s.group(rows)
+	accuracies, passing := s.group(rows), query.Passing(rows, u.tests)
 	for i := range rows.Len() {
-		if !s.keep.absent[i] && !s.keep.values[i] || len(s.rollouts[i].Completion) == 0 {
+		if !s.keep.absent[i] && !s.keep.values[i] || !passing[i] || len(s.rollouts[i].Completion) == 0 {
 			continue
 		}
 		if own[i].Loss.Has(loss.Sampled) && s.logprobs.absent[i] {
@@ -152,14 +154,15 @@ func (u *updater) addExample(s *stepRows, i int, groupAccuracy float64, taught *
 		return err
 	}
 	for at := range e.Completion {
-		if !s.mask.absent[i] && !s.mask.values[i][at] {
+		advised := needs(loss.Advised) && !s.advised.absent[i] && s.advised.values[i][at]
+		if !s.mask.absent[i] && !s.mask.values[i][at] && !advised {
 			continue
 		}
-		t := loss.Token{Advantage: s.advantage.values[i], Sampled: math.NaN()}
+		t := loss.Token{Advantage: s.advantage.values[i], Sampled: math.NaN(), Advised: advised}
 		if !s.tokenAdvantages.absent[i] {
 			t.Advantage = float64(s.tokenAdvantages.values[i][at])
 		}
-		if !s.logprobs.absent[i] && (!r.Derived || needs(loss.Sampled)) {
+		if !s.logprobs.absent[i] && !advised && (!r.Derived || needs(loss.Sampled)) {
 			t.Sampled = float64(s.logprobs.values[i][at])
 		}
 		if needs(loss.Ref) && !s.ref.absent[i] {
@@ -170,7 +173,7 @@ func (u *updater) addExample(s *stepRows, i int, groupAccuracy float64, taught *
 			return fmt.Errorf("the advantage is %g", t.Advantage)
 		case !finite(t.Ref):
 			return fmt.Errorf("ref_logprobs holds %g; remove the column to have update compute it", t.Ref)
-		case needs(loss.Sampled) && !finite(t.Sampled):
+		case needs(loss.Sampled) && !finite(t.Sampled) && !advised:
 			return fmt.Errorf("logprobs holds %g, so --importance cannot weigh the token", t.Sampled)
 		}
 		e.Trained, e.Tokens = append(e.Trained, at), append(e.Tokens, t)
@@ -191,6 +194,7 @@ func (u *updater) check(s *stepRows, i int, e *train.Example) error {
 		length int
 	}{
 		{format.Mask.Name(), s.mask.absent[i], len(s.mask.values[i])},
+		{columns.Advised.Name(), s.advised.absent[i], len(s.advised.values[i])},
 		{format.TokenAdvantages.Name(), s.tokenAdvantages.absent[i], len(s.tokenAdvantages.values[i])},
 		{format.Logprobs.Name(), s.logprobs.absent[i], len(s.logprobs.values[i])},
 		{columns.Ref.Name, s.ref.absent[i] || !u.train.Loss.Has(loss.Ref), len(s.ref.values[i])},

@@ -12,6 +12,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/loss"
 	"github.com/rlpipe/rlpipe/internal/model"
+	"github.com/rlpipe/rlpipe/internal/query"
 	"github.com/rlpipe/rlpipe/internal/run"
 	"github.com/rlpipe/rlpipe/internal/train"
 )
@@ -23,6 +24,8 @@ type options struct {
 	templateArgs, eval                      string
 	lr, alpha, kl, entropyBonus             float64
 	rank, devices                           int
+	where                                   []string
+	tests                                   []query.Test
 	warmup                                  int64
 	list, allowChanges                      bool
 	soft                                    model.Soft       // of the adapter that the run starts from
@@ -44,6 +47,7 @@ func main() {
 			cli.ModelFlag(&o.model), cli.RunFlag(&o.run),
 			cli.String(&o.loss, "loss", "clip", "the policy loss, as `NAME[:key=value,...]`"),
 			cli.Choice(&o.aggregate, "aggregate", "", "how token losses add up (default: the loss's own)", slices.Sorted(maps.Keys(loss.Aggregations))...),
+			cli.Strings(&o.where, "where", "train only on the rows that pass `TEST`, such as role=X; may be repeated").Fixed(),
 			cli.Float(&o.kl, "kl", 0, "add `BETA` times the KL divergence from the base policy").Min(0),
 			cli.String(&o.klTerm, "kl-term", "k3", "how that divergence is estimated, by `NAME`"),
 			cli.Float(&o.entropyBonus, "entropy-bonus", 0, "take `SHARE` times the entropy off each token's loss").Min(-1e6).Max(1e6),
@@ -76,6 +80,10 @@ func main() {
 		Run: func(s *cli.Stage) error {
 			if o.list {
 				return listMethods()
+			}
+			var err error
+			if o.tests, err = query.ParseTests(o.where); err != nil {
+				return cli.Usagef("--where %w", err)
 			}
 			if err := o.resolve(s); err != nil {
 				return err

@@ -2,15 +2,14 @@
 package main
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"os"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/rlpipe/rlpipe/internal/child"
 	"github.com/rlpipe/rlpipe/internal/cli"
+	"github.com/rlpipe/rlpipe/internal/judge"
 	"github.com/rlpipe/rlpipe/internal/verifier"
 	"github.com/rlpipe/rlpipe/internal/verifier/compose"
 )
@@ -21,6 +20,7 @@ type options struct {
 	timeout                time.Duration
 	jobs                   int
 	list                   bool
+	bench                  judge.Bench
 }
 
 func main() {
@@ -38,6 +38,8 @@ verify rollouts.jsonl --python rewards.py:accuracy --correct-at 1`,
 			cli.String(&o.verifier, "verifier", "", "the `VERIFIER`, or a combination, for every row (default: the row's own, else math)").Fixed(),
 			cli.String(&o.python, "python", "", "call the TRL or verl reward function `FILE:FUNC`; RLPIPE_PYTHON names the interpreter").Fixed(),
 			cli.String(&o.exec, "exec", "", "ask the shell command `CMD`, which answers each row with a line of JSON").Fixed(),
+			cli.String(&o.bench.Model, "judge", "", "the `MODEL` that the verifiers judge and rubric ask").Fixed(),
+			cli.String(&o.bench.Server, "server", "", "have the OpenAI-compatible server at `URL` judge; its key is in RLPIPE_API_KEY"),
 			cli.Float(&o.correctAt, "correct-at", 0, "call a row correct if it has at least this `REWARD`"),
 			cli.Duration(&o.timeout, "timeout", 5*time.Minute, "the `TIME` that a checker may take for one row, or for one call of a TRL function"),
 			cli.Float(&o.maxFailures, "max-failures", 0.5, "fail if the checker crashes or times out on more than this `SHARE` of a step").Min(0).Max(1),
@@ -50,14 +52,19 @@ verify rollouts.jsonl --python rewards.py:accuracy --correct-at 1`,
 
 func (o *options) run(s *cli.Stage) error {
 	if o.list {
-		return compose.List(os.Stdout, verifier.Table)
+		return compose.List(os.Stdout, verifier.Table, o.bench.Table())
 	}
 	plan, err := o.plan(s)
 	if err != nil {
 		return err
 	}
-	s.Fix("code", fingerprint(append(plan.Sources, scriptsIn(o.exec+" "+o.verifier)...)))
+	s.Fix("code", child.Fingerprint(append(plan.Sources, child.ScriptsIn(o.exec+" "+o.verifier)...)))
 	defer plan.Close()
+	defer o.bench.Close()
+	if (s.Given("judge") || s.Given("server")) && !plan.Batched {
+		s.Warnf("--judge and --server have no effect without a verifier that asks a model, such as --verifier judge")
+	}
+	plan.Verify = verifier.ExceptBroken(plan.Verify)
 	if err := plan.Start(); err != nil {
 		return err
 	}
@@ -73,6 +80,8 @@ func (o *options) run(s *cli.Stage) error {
 	switch {
 	case plan.WholeSteps:
 		err = s.MapSteps(checker.checkStep)
+	case plan.Batched:
+		err = s.MapStepsIfAny(checker.check)
 	case plan.Serial:
 		err = s.Map(checker.check)
 	default:
@@ -102,25 +111,10 @@ func (o *options) plan(s *cli.Stage) (*compose.Plan, error) {
 	case o.timeout <= 0:
 		return nil, cli.Usagef("--timeout must be above 0")
 	}
-	plan, err := compose.New(expression, verifier.Table, compose.Options{Jobs: o.jobs, Timeout: o.timeout, Warnf: s.Warnf})
+	o.bench.Timeout, o.bench.Notef = o.timeout, s.Notef
+	plan, err := compose.New(expression, verifier.Table, compose.Options{Jobs: o.jobs, Timeout: o.timeout, Judges: o.bench.Table(), Warnf: s.Warnf})
 	if err != nil {
 		return nil, cli.Usagef("%v", err)
 	}
 	return plan, nil
-}
-
-var scriptName = regexp.MustCompile(`[\w./-]+\.(?:py|sh|js|ts|rb|pl|lua|jl|R|awk|jq)\b`)
-
-// scriptsIn guesses at the files that a command or an expression depends on.
-func scriptsIn(text string) []string { return scriptName.FindAllString(text, -1) }
-
-func fingerprint(sources []string) string {
-	var sums []string
-	for _, source := range slices.Compact(slices.Sorted(slices.Values(sources))) {
-		// A source that is no file may be a module, so it is for Python to refuse.
-		if code, err := os.ReadFile(source); err == nil {
-			sums = append(sums, fmt.Sprintf("%s with the fingerprint %.8x", source, sha256.Sum256(code)))
-		}
-	}
-	return strings.Join(sums, " and ")
 }

@@ -61,6 +61,13 @@ func StartDialogue(name string, cmd *exec.Cmd, connect func(requests, replies *o
 	return d, nil
 }
 
+// StartShell starts a shell command that reads requests on stdin, and replies on stdout.
+func StartShell(name, command string) (*Dialogue, error) {
+	cmd := exec.Command("/bin/sh", "-c", command)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "PYTHONUNBUFFERED=1"), os.Stderr
+	return StartDialogue(name, cmd, func(requests, replies *os.File) { cmd.Stdin, cmd.Stdout = requests, replies })
+}
+
 // Exchange sends the line request, if there is one, and reads a line. After an error the Dialogue
 // is of no use.
 func (d *Dialogue) Exchange(request []byte, timeout time.Duration) ([]byte, error) {

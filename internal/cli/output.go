@@ -3,6 +3,7 @@ package cli
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -165,4 +166,12 @@ func (o *output) abort() {
 	if o.writer != nil && !o.terminal {
 		o.writer.Abort()
 	}
+}
+
+// RefuseFullFolder is for a command whose -o is a folder.
+func RefuseFullFolder(dir string) error {
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		return fmt.Errorf("%s is not empty; remove it, or give another -o", dir)
+	}
+	return nil
 }

@@ -45,6 +45,28 @@ var (
 	LossWeight    = format.NewColumn[float64]("loss_weight")
 )
 
+// The columns of episodes. docs/environments.md has their meaning.
+var (
+	Role        = format.NewColumn[string]("role")
+	TurnSpans   = format.NewColumn[[]int32]("turn_spans")
+	TurnRewards = format.NewColumn[[]float32]("turn_rewards")
+	PrefixSpans = format.NewColumn[[]int32]("prefix_spans")
+	Advised     = format.NewColumn[[]bool]("advised")
+	EndsEpisode = format.NewColumn[bool]("ends_episode")
+	EnvSeed     = format.NewColumn[int64]("env_seed")
+	EnvReward   = format.NewColumn[float64]("env_reward")
+	EnvCorrect  = format.NewColumn[bool]("env_correct")
+	EnvReason   = format.NewColumn[string]("env_reason")
+	EnvError    = format.NewColumn[string]("env_error")
+	SearchDepth = format.NewColumn[int64]("search_depth")
+)
+
+// What the rule tracelift finds of a plan.
+var (
+	ExecutorCorrect = format.NewColumn[bool]("executor_correct")
+	Uplift          = format.NewColumn[float64]("uplift")
+)
+
 // TopIDs is the column of the tokens that score --as name --feature top looked at: as many for each token, one after another.
 func TopIDs(name string) format.Column[[]int32] { return format.NewColumn[[]int32](name + "_top_ids") }
 

@@ -134,6 +134,19 @@ var Table = method.NewRegistry("estimator",
 			return rlrt(s, v.Float("lambda")*max(0, 1-float64(s.Number)/float64(v.Int("steps"))), v.Float("eps"))
 		}}
 	}),
+	method.Fixed("vpr", "the reward less its group's mean, whitened over the groups that are not flat", Estimator{compares, vpr}),
+	method.Fixed("paired", "the reward less its group's mean, over the population's standard deviation", eachGroup(compares, paired)),
+	method.Simple("cusearch", "grpo, training only on the rows that searched deepest", settings{
+		method.Float("keep", 0.5, "their share").Above(0).Max(1), method.Choice("mode", []string{"auto", "phase"}, "or those at a depth that rises"),
+	}, func(v values) Estimator {
+		phased := v.String("mode") == "phase"
+		return Estimator{compares | map[bool]Need{true: Memory}[phased], func(s *Step) error { return cuSearch(s, v.Float("keep"), phased) }}
+	}),
+	method.Simple("dept", "the reward less a baseline for each role, which is pushed aside when self-play is stuck", settings{
+		method.Float("fast", 0.5, "the momentum of the fast baseline").Min(0).Max(1), method.Float("slow", 0.95, "of the slow one").Min(0).Max(1),
+	}, func(v values) Estimator {
+		return Estimator{Rewards | Memory, func(s *Step) error { return dept(s, v.Float("fast"), v.Float("slow")) }}
+	}),
 	method.Simple("copd", "each token's log-probability under the teacher, less the policy's own", settings{method.Float("beta", 1, "the scale").Above(0)},
 		func(v values) Estimator {
 			return Estimator{LogProbs | Taught, func(s *Step) error { return copd(s, v.Float("beta")) }}

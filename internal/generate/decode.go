@@ -19,13 +19,13 @@ func (s *Sampler) decode(rows []*row) error {
 	var tokens model.Tokens
 	slots, uniform := slices.Repeat([]int32{noSlot}, s.Stride*size), make([]float32, s.Stride*size)
 	for i := range slots {
-		if i%size >= len(rows) || len(rows[i%size].Tokens)+i/size >= rows[i%size].limit {
+		if i%size >= len(rows) || len(rows[i%size].Tokens)+i/size >= rows[i%size].end {
 			tokens.Add(0, 0, nn.Context{})
 			continue
 		}
 		r := rows[i%size]
 		at := len(r.Tokens) + i/size
-		tokens.Add(r.last(), len(r.prefix.tokens)+at, r.context(at))
+		tokens.Add(r.fed(len(r.Tokens)), len(r.prefix.tokens)+at, r.context(at))
 		slots[i], uniform[i] = r.own.Slot(at), r.uniform(at)
 	}
 	in := m.Place(&tokens, len(slots), s.pages, false)

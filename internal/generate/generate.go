@@ -75,14 +75,9 @@ func (s *Sampler) Sample(ctx context.Context, requests []Request, progress func(
 		if err := context.Cause(ctx); err != nil {
 			return nil, err
 		}
-		if err := s.prefill(ctx, plan.admit()); err != nil {
+		if err := s.advance(ctx, plan, plan.admit()); err != nil {
 			return nil, err
 		}
-		if err := s.decode(plan.active); err != nil {
-			s.Free() // it may hold NaN, which a weight of 0 would not cancel later
-			return nil, err
-		}
-		plan.retire()
 		if progress != nil {
 			progress(len(rows) - len(plan.waiting) - len(plan.active))
 		}
@@ -90,15 +85,29 @@ func (s *Sampler) Sample(ctx context.Context, requests []Request, progress func(
 	return rollouts, nil
 }
 
+// advance gives each row of the batch its next tokens.
+func (s *Sampler) advance(ctx context.Context, plan *scheduler, started []*prefix) error {
+	if err := s.prefill(ctx, started, plan.active); err != nil {
+		return err
+	}
+	if err := s.decode(plan.active); err != nil {
+		s.Free() // it may hold NaN, which a weight of 0 would not cancel later
+		return err
+	}
+	plan.retire()
+	return nil
+}
+
 func (s *Sampler) record(r *row, token int32, logProb, entropy, margin float32) error {
 	if sum := float64(logProb + entropy); math.IsNaN(sum) || math.IsInf(sum, 0) {
 		return errors.New("the model's output is not finite: its weights are damaged or have diverged, or --temperature is too near 0")
 	}
 	r.Tokens, r.LogProbs, r.Entropy = append(r.Tokens, token), append(r.LogProbs, logProb), append(r.Entropy, entropy)
+	r.known = len(r.Tokens)
 	switch r.EndsInStopID = slices.Contains(s.StopIDs, token); {
 	case r.EndsInStopID || s.completesStopString(r, token):
 		r.Finish = Stop
-	case len(r.Tokens) == r.limit:
+	case len(r.Tokens) == r.end:
 		r.Finish = Length
 	case r.Watch != nil:
 		r.Finish = r.Watch(token, margin)
@@ -108,12 +117,12 @@ func (s *Sampler) record(r *row, token int32, logProb, entropy, margin float32) 
 
 // completesStopString adds token to the row's text, of which it keeps what a later match could start in.
 func (s *Sampler) completesStopString(r *row, token int32) bool {
-	if len(s.StopStrings) == 0 {
+	if len(s.StopStrings)+len(r.stops) == 0 {
 		return false
 	}
 	r.tail = append(r.tail, s.TokenBytes(token)...)
 	longest := 0
-	for _, stop := range s.StopStrings {
+	for _, stop := range slices.Concat(s.StopStrings, r.stops) {
 		if bytes.Contains(r.tail, []byte(stop)) {
 			return true
 		}

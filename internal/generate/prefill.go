@@ -12,25 +12,34 @@ import (
 // prefillTokens is how many prompt tokens one pass takes: enough to keep a device busy.
 const prefillTokens = 512
 
-// prefill puts the keys of prefixes in the cache.
-func (s *Sampler) prefill(ctx context.Context, prefixes []*prefix) error {
+// prefill puts the keys of prefixes in the cache, and then those of the tokens that rows were given.
+func (s *Sampler) prefill(ctx context.Context, prefixes []*prefix, rows []*row) (err error) {
 	var tokens model.Tokens
 	var slots []int32
-	for _, shared := range prefixes {
-		for at, token := range shared.tokens {
-			tokens.Add(token, at, nn.Context{Own: nn.Span{Sequence: &shared.Sequence, To: at + 1}})
-			if slots = append(slots, shared.Slot(at)); len(slots) == prefillTokens {
-				if err := s.read(ctx, &tokens, slots); err != nil {
-					return err
-				}
-				tokens, slots = model.Tokens{}, nil
-			}
+	flush := func() {
+		if len(slots) > 0 && err == nil {
+			err = s.read(ctx, &tokens, slots)
+		}
+		tokens, slots = model.Tokens{}, nil
+	}
+	add := func(token int32, position int, seen nn.Context, slot int32) {
+		tokens.Add(token, position, seen)
+		if slots = append(slots, slot); len(slots) == prefillTokens {
+			flush()
 		}
 	}
-	if len(slots) == 0 {
-		return nil
+	for _, shared := range prefixes {
+		for at, token := range shared.tokens {
+			add(token, at, nn.Context{Own: nn.Span{Sequence: &shared.Sequence, To: at + 1}}, shared.Slot(at))
+		}
 	}
-	return s.read(ctx, &tokens, slots)
+	for _, r := range rows {
+		for ; r.known < len(r.Tokens); r.known++ {
+			add(r.fed(r.known), len(r.prefix.tokens)+r.known, r.context(r.known), r.own.Slot(r.known))
+		}
+	}
+	flush()
+	return err
 }
 
 // read runs one layer at a time. Prompts come in many sizes, and a single layer compiles quickly.

@@ -3,6 +3,7 @@ package generate
 import (
 	"slices"
 
+	"github.com/rlpipe/rlpipe/internal/gather"
 	"github.com/rlpipe/rlpipe/internal/model"
 	"github.com/rlpipe/rlpipe/internal/nn"
 )
@@ -22,15 +23,21 @@ type row struct {
 	prefix *prefix
 	own    nn.Sequence // the prompt's last token, then the completion
 	limit  int         // of the completion's length
+	end    int         // likewise, in this turn
 	tail   []byte      // the end of its text, for stop strings
+	stops  []string    // besides the settings'
+	holds  bool        // it has been promised its pages
+	known  int         // how many tokens of own have their keys in the cache
+	// paused, if the row has further turns, is told of the end of each.
+	paused chan struct{}
 }
 
-// last is the token to feed the model next.
-func (r *row) last() int32 {
-	if len(r.Tokens) == 0 {
+// fed is the token at a place of own.
+func (r *row) fed(at int) int32 {
+	if at == 0 {
 		return r.Prompt[len(r.Prompt)-1]
 	}
-	return r.Tokens[len(r.Tokens)-1]
+	return r.Tokens[at-1]
 }
 
 // context is what the token at this place of own attends to.
@@ -43,7 +50,9 @@ func (r *row) context(at int) nn.Context {
 
 // demand is how many more pages the cache must be able to give if the row starts now.
 func (r *row) demand() int {
-	if r.prefix.cached {
+	if r.holds {
+		return 0
+	} else if r.prefix.cached {
 		return nn.Pages(r.limit)
 	}
 	return nn.Pages(r.limit) + nn.Pages(len(r.prefix.tokens))
@@ -63,9 +72,9 @@ type scheduler struct {
 func newRows(requests []Request, rollouts []Rollout, limit func(Request) int) []*row {
 	rows := make([]*row, len(requests))
 	for i, request := range requests {
-		rows[i] = &row{Request: request, Rollout: &rollouts[i], limit: limit(request)}
+		rows[i] = &row{Request: request, Rollout: &rollouts[i], limit: limit(request), end: limit(request)}
 	}
-	groups := model.GroupBy(rows, func(r *row) string { return model.Key(r.Prompt) })
+	groups := gather.By(rows, func(r *row) string { return model.Key(r.Prompt) })
 	for _, group := range groups {
 		shared := &prefix{tokens: group[0].Prompt[:len(group[0].Prompt)-1], users: len(group)}
 		for _, r := range group {
@@ -103,7 +112,7 @@ func (s *scheduler) admit() []*prefix {
 		if s.promised+r.demand() > s.pages || !r.prefix.cached && !worthAPass {
 			break
 		}
-		s.promised += r.demand()
+		s.promised, r.holds = s.promised+r.demand(), true
 		if !r.prefix.cached {
 			r.prefix.cached = true
 			s.grow(&r.prefix.Sequence, len(r.prefix.tokens))
@@ -129,16 +138,27 @@ func (s *scheduler) grow(sequence *nn.Sequence, tokens int) {
 	}
 }
 
-// retire takes the finished rows out of the batch, and frees their pages.
+// retire takes the rows that have finished their turn out of the batch.
 func (s *scheduler) retire() {
 	s.active = slices.DeleteFunc(s.active, func(r *row) bool {
-		if r.Finish == "" {
+		switch {
+		case r.Finish == "":
 			return false
-		}
-		s.free, s.promised = append(s.free, r.own.Pages...), s.promised-nn.Pages(r.limit)
-		if r.prefix.users--; r.prefix.users == 0 {
-			s.free, s.promised = append(s.free, r.prefix.Pages...), s.promised-len(r.prefix.Pages)
+		case r.paused == nil:
+			s.release(r)
+		default:
+			r.paused <- struct{}{}
 		}
 		return true
 	})
+}
+
+// release frees the pages of a row that has no more turns.
+func (s *scheduler) release(r *row) {
+	if r.holds {
+		s.free, s.promised = append(s.free, r.own.Pages...), s.promised-nn.Pages(r.limit)
+	}
+	if r.prefix.users--; r.prefix.users == 0 {
+		s.free, s.promised = append(s.free, r.prefix.Pages...), s.promised-len(r.prefix.Pages)
+	}
 }

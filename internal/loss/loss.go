@@ -5,6 +5,8 @@ package loss
 import (
 	"math"
 	"slices"
+
+	"github.com/rlpipe/rlpipe/internal/gather"
 )
 
 // Token is one trained token of a rollout. A loss reads the first fields and writes the last.
@@ -17,6 +19,7 @@ type Token struct {
 	Ref       float64 // under the reference model, if the loss Needs it
 	Teacher   float64 // likewise
 	Top       *Top    // likewise
+	Advised   bool    // another model wrote it; only a loss that Needs them gets such tokens
 
 	Loss     float64
 	G        float64 // -d Loss / d LogProb: positive makes the token more likely
@@ -110,6 +113,7 @@ const (
 	TeacherTop
 	Hidden
 	EntropyPushed
+	Advised
 )
 
 // Loss is one policy loss with its settings.
@@ -164,17 +168,4 @@ func eachToken(f func(*Token)) func(*Row) {
 	}
 }
 
-func groupsOf(rows []*Row) [][]*Row { return splitBy(rows, func(r *Row) int { return r.Group }) }
-
-// splitBy keeps the order of first appearance.
-func splitBy[K comparable](rows []*Row, key func(*Row) K) (parts [][]*Row) {
-	place := map[K]int{}
-	for _, row := range rows {
-		k := key(row)
-		if _, seen := place[k]; !seen {
-			place[k], parts = len(parts), append(parts, nil)
-		}
-		parts[place[k]] = append(parts[place[k]], row)
-	}
-	return parts
-}
+func groupsOf(rows []*Row) [][]*Row { return gather.By(rows, func(r *Row) int { return r.Group }) }

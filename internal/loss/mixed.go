@@ -1,5 +1,7 @@
 package loss
 
+import "github.com/rlpipe/rlpipe/internal/gather"
+
 // Own is how a row differs from the others of its step.
 type Own struct {
 	Loss *Loss
@@ -20,14 +22,14 @@ func Mixed(main *Loss, others []*Loss, aggregation Aggregation) Loss {
 		}
 	}
 	mixed.Prepare = func(rows []*Row, onPolicy bool) {
-		for _, part := range splitBy(rows, func(r *Row) string { return r.Own.Part }) {
+		for _, part := range gather.By(rows, func(r *Row) string { return r.Own.Part }) {
 			if first := part[0].Own; first.Part != "" && first.Loss != main {
 				Aggregations[first.Loss.Aggregate].Weigh(part)
 			} else {
 				aggregation.Weigh(part)
 			}
 		}
-		for _, same := range splitBy(rows, kindOf) {
+		for _, same := range gather.By(rows, kindOf) {
 			kindOf(same[0]).Prepare(same, onPolicy)
 		}
 		for _, row := range rows {
@@ -37,7 +39,7 @@ func Mixed(main *Loss, others []*Loss, aggregation Aggregation) Loss {
 	}
 	if compares {
 		mixed.Compare = func(group []*Row) {
-			for _, same := range splitBy(group, kindOf) {
+			for _, same := range gather.By(group, kindOf) {
 				if compare := kindOf(same[0]).Compare; compare != nil {
 					compare(same)
 				}

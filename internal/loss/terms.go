@@ -118,7 +118,12 @@ func correction(name, summary string, beyond func(limit float64) float64) method
 	}
 	return method.Simple(name, summary, settings, func(v method.Values) Term {
 		limit, whole := v.Float("cap"), v.String("level") == "sequence"
-		gap := func(t *Token) float64 { return t.Old - t.Sampled }
+		gap := func(t *Token) float64 {
+			if t.Advised { // the sampler did not draw it
+				return 0
+			}
+			return t.Old - t.Sampled
+		}
 		return func(l Loss) Loss {
 			return l.then(Old|Sampled, func(row *Row) {
 				ofRow := row.mean(gap) * float64(len(row.Tokens))

@@ -37,11 +37,22 @@ func StageFinder(s *cli.Stage) Finder {
 
 // StageLoader finds the weights that a stage's flags name. Version is --policy.
 func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool) (l *Loader, err error) {
-	f := StageFinder(s)
-	c := Choice{Model: name, Run: dir, ModelFromFlag: s.Given("model"), PicksVersion: version != ""}
+	c := Choice{Model: name, Run: dir, ModelFromFlag: s.Given("model")}
 	// The variable alone must not make a teacher the run's new base.
 	c.NewBase = allowChanges && (!c.ModelFromFlag || s.Given("allow-changes"))
-	l = &Loader{finder: f, waited: s.Waited}
+	if l, err = NewLoader(s, c, version); err != nil {
+		return nil, err
+	}
+	if s.Fix("weights", "of the run"); l.Foreign || l.Run == "" {
+		s.Fix("weights", "from outside the run")
+	}
+	return l, nil
+}
+
+// NewLoader finds weights that are not the stage's main ones.
+func NewLoader(s *cli.Stage, c Choice, version string) (l *Loader, err error) {
+	f := StageFinder(s)
+	l, c.PicksVersion = &Loader{finder: f, waited: s.Waited}, version != ""
 	if l.Source, err = f.Find(c); err != nil {
 		return nil, err
 	}
@@ -52,14 +63,16 @@ func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool) (l 
 	} else if !slices.Contains([]string{"", "base", "latest", "0"}, version) {
 		return nil, fmt.Errorf("--policy %s names a version of a run, and %s is not used with one; give --run", version, l.Base)
 	}
-	if s.Fix("weights", "of the run"); l.Foreign || l.Run == "" {
-		s.Fix("weights", "from outside the run")
-	}
 	if l.Soft, err = l.Base.Soft(); err != nil {
 		return nil, err
 	}
 	l.Config, err = model.ReadConfig(l.Base.Model.Dir)
 	return l, err
+}
+
+// OfBase is a loader of its own that stays with version 0.
+func (l *Loader) OfBase() *Loader {
+	return &Loader{Source: Source{Base: l.Base, Info: l.Info, Foreign: true}, Config: l.Config, Soft: l.Soft, finder: l.finder, waited: l.waited, pinned: true}
 }
 
 // Open takes the values of --device and --dtype. It comes before Load.

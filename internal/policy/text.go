@@ -38,11 +38,7 @@ func (t *Text) Prompts(b *format.Batch) ([][]int32, error) {
 		var prompt chat.Prompt
 		switch {
 		case !noMessages[i] && len(messages[i]) > 0:
-			turns := make([]any, len(messages[i]))
-			for j, turn := range messages[i] {
-				turns[j] = turn.Object()
-			}
-			prompt = chat.Prompt{Messages: format.AppendJSON(nil, turns), Tools: []byte(tools[i])}
+			prompt = chat.Prompt{Messages: asJSON(messages[i]), Tools: []byte(tools[i])}
 		case b.Value(format.Prompt.Name(), i) == nil:
 			continue
 		default:
@@ -59,6 +55,21 @@ func (t *Text) Prompts(b *format.Batch) ([][]int32, error) {
 		ids[i] = append([]int32{}, encoded...)
 	}
 	return ids, nil
+}
+
+func asJSON(messages []format.Message) []byte {
+	turns := make([]any, len(messages))
+	for i, turn := range messages {
+		turns[i] = turn.Object()
+	}
+	return format.AppendJSON(nil, turns)
+}
+
+// Render applies the chat template. Open asks for the model's next turn.
+func (t *Text) Render(messages []format.Message, tools string, open bool) (string, error) {
+	options := t.options
+	options.NoGenerationPrompt = !open
+	return t.template.Render(asJSON(messages), []byte(tools), options)
 }
 
 // CheckPrompt refuses a prompt that the model cannot read.

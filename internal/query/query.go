@@ -36,6 +36,18 @@ func ParseTest(text string) (t Test, err error) {
 }
 
 // parseNumber keeps whole numbers of up to 77 digits apart.
+// ParseTests reads each of texts.
+func ParseTests(texts []string) ([]Test, error) {
+	tests := make([]Test, len(texts))
+	for i, text := range texts {
+		var err error
+		if tests[i], err = ParseTest(text); err != nil {
+			return nil, err
+		}
+	}
+	return tests, nil
+}
+
 func parseNumber(text string) *big.Float {
 	if len(text) > 100 {
 		return nil

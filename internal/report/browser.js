@@ -12,26 +12,33 @@ function tint(row, at, by, scale) {
   return `rgb(var(${advantage > 0 ? "--good" : "--bad"}) / ${(0.35 * Math.abs(advantage)) / scale})`;
 }
 
-function completion(row, by, scale) {
+function completion(row, by, scale, [from, to] = [0, Infinity]) {
   const masked = new Set(row.masked);
-  return make("div", { class: "text" }, (row.tokens ?? [row.text ?? ""]).map((token, at) => {
+  return make("div", { class: "text" }, (row.tokens ?? [row.text ?? ""]).slice(from, to).map((token, place) => {
+    const at = from + place;
     const facts = { "log-probability": row.logprobs?.[at], advantage: row.advantages?.[at] };
     const title = Object.entries(facts).filter(([, value]) => value !== undefined).map((fact) => fact.join(" ")).join(", ");
     return make("span", masked.has(at) ? { class: "masked" } : { style: `background:${tint(row, at, by, scale)}`, title: title || false }, token);
   }));
 }
 
+function episode(row, by, scale) {
+  return row.turns.map((turn) => make("div", { class: turn.role === "assistant" ? "turn" : "turn other" },
+    make("div", { class: "faint" }, turn.role === "assistant" ? row.role ?? "policy" : turn.role, turn.reward !== undefined && ` · ${number(turn.reward)}`),
+    turn.span && row.tokens ? completion(row, by, scale, turn.span) : make("div", { class: "text" }, turn.text ?? "")));
+}
+
 function rowView(row, by, scale) {
   const verdict = row.correct === undefined ? (row.reward === undefined ? "unscored" : "") : row.correct ? "correct" : "wrong";
   const facts = [
     row.advantage !== undefined && `advantage ${number(row.advantage)}`,
-    row.finish && row.finish !== "stop" && (row.finish === "length" ? "cut off" : row.finish),
+    row.finish && row.finish !== "stop" && ({ length: "cut off", turns: "out of turns" }[row.finish] ?? row.finish),
     row.dropped && "not trained on",
   ];
   return make("div", { class: "row" },
     make("div", {}, verdict && make("b", { class: verdict }, verdict + " "), row.reward !== undefined && `reward ${number(row.reward)}`,
       make("div", { class: "faint" }, facts.filter(Boolean).join(" · "))),
-    make("div", {}, completion(row, by, scale),
+    make("div", {}, (row.turns ? episode : completion)(row, by, scale),
       make("div", { class: "faint" }, [row.extracted && `found ${row.extracted}`, row.reason].filter(Boolean).join(": "))));
 }
 

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/tokenizer"
 )
 
@@ -41,9 +42,45 @@ type rollout struct {
 	Finish     string    `json:"finish,omitempty"`
 	Extracted  string    `json:"extracted,omitempty"`
 	Reason     string    `json:"reason,omitempty"`
+	Role       string    `json:"role,omitempty"`
+	Turns      []turn    `json:"turns,omitempty"`
 
 	ids  []int32
 	from int // its place in the step
+}
+
+// A turn of an episode has its text, or else its place among the row's tokens.
+type turn struct {
+	Role   string  `json:"role"`
+	Text   string  `json:"text,omitempty"`
+	Span   []int32 `json:"span,omitempty"`
+	Reward float64 `json:"reward,omitempty"`
+}
+
+func readTurns(row *format.Batch) (turns []turn, err error) {
+	messages, _, messagesErr := format.Turns.Optional(row)
+	spans, _, spansErr := columns.TurnSpans.Optional(row)
+	rewards, _, rewardsErr := columns.TurnRewards.Optional(row)
+	if err := cmp.Or(messagesErr, spansErr, rewardsErr); err != nil {
+		return nil, err
+	}
+	own := 0
+	for _, m := range messages[0] {
+		t := turn{Role: m.Role, Text: clip(m.Content)}
+		if calls, found := m.More.Get("tool_calls"); found {
+			t.Text += clip(string(format.AppendJSON(nil, calls)))
+		}
+		if m.Role == "assistant" {
+			if 2*own+1 < len(spans[0]) {
+				t.Span = spans[0][2*own:][:2]
+			}
+			if own++; own <= len(rewards[0]) {
+				t.Reward = rounded(rewards[0][own-1 : own])[0]
+			}
+		}
+		turns = append(turns, t)
+	}
+	return turns, nil
 }
 
 func (r *rollout) cost() float64 { return rowCost + float64(max(len(r.ids), len(r.Text)/8)) }
@@ -99,6 +136,14 @@ func readGroups(rows *format.Batch) (groups []*group, err error) {
 		row := &rollout{
 			Text: text("completion"), Reward: finite(rewards[i], noReward[i]), Advantage: finite(advantages[i], noAdvantage[i]), Dropped: rows.Value("keep", i) == false,
 			Finish: text("finish"), Extracted: clip(text("extracted")), Reason: clip(text("reason")), ids: tokens[i], from: i,
+		}
+		if row.Role = clip(text("role")); rows.Has(format.Turns.Name()) {
+			if row.Turns, err = readTurns(rows.Slice(i, i+1)); err != nil {
+				return nil, err
+			}
+			if last := len(messages[i]) - 1; last >= 0 && clip(messages[i][last].Content) != g.Turns[len(g.Turns)-1][1] { // it began at another state than its group's first row
+				row.Turns = slices.Insert(row.Turns, 0, turn{Role: messages[i][last].Role, Text: clip(messages[i][last].Content)})
+			}
 		}
 		if g.Rows = append(g.Rows, row); !noVerdict[i] {
 			row.Correct = &correct[i]

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -70,9 +68,7 @@ func (p *program) step(s *Step) (*format.Batch, error) {
 
 func (p *program) ask(s *Step, round int, rows *format.Batch) (r reply, err error) {
 	if p.dialogue == nil {
-		cmd := exec.Command("/bin/sh", "-c", p.command)
-		cmd.Stderr = os.Stderr
-		if p.dialogue, err = child.StartDialogue("it", cmd, func(in, out *os.File) { cmd.Stdin, cmd.Stdout = in, out }); err != nil {
+		if p.dialogue, err = child.StartShell("it", p.command); err != nil {
 			return r, err
 		}
 		p.dialogue.MaxReplyBytes = 1 << 30

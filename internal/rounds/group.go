@@ -24,9 +24,9 @@ func (g *group) mixed() bool { return len(g.right) > 0 && len(g.wrong) > 0 }
 
 func (g *group) failed() bool { return len(g.right) == 0 && len(g.wrong) > 0 }
 
-// draw is a round in which each request asks for so many rollouts; 0 leaves that to the child.
+// drawUnverified is a round in which each request asks for so many rollouts; 0 leaves that to the child.
 // It returns the groups that got any, in order.
-func (s *Step) draw(samples int, requests ...*format.Batch) ([]*group, error) {
+func (s *Step) drawUnverified(samples int, requests ...*format.Batch) (groups []*group, err error) {
 	all := format.Concat(requests...)
 	if samples > 0 {
 		all = format.Samples.Fill(all, int32(samples))
@@ -37,35 +37,46 @@ func (s *Step) draw(samples int, requests ...*format.Batch) ([]*group, error) {
 	}
 	asked, askedErr := format.Groups(all)
 	names, namesErr := format.Groups(rows)
-	correct, noVerdict, correctErr := format.Correct.Nullable(rows)
-	_, noReward, rewardErr := format.Reward.Optional(rows)
-	if err := cmp.Or(askedErr, namesErr, correctErr, rewardErr); err != nil {
+	if err := cmp.Or(askedErr, namesErr); err != nil {
 		return nil, err
 	}
 	places := map[string][]int{}
 	for i, name := range names {
-		if places[name] = append(places[name], i); noVerdict[i] && !noReward[i] {
-			return nil, columns.NoVerdict(rows, i)
-		}
+		places[name] = append(places[name], i)
 	}
-	var groups []*group
 	for i, name := range asked {
-		g := &group{name: name, request: all.Slice(i, i+1), rows: rows.Take(places[name])}
-		for at, row := range places[name] {
-			if correct[row] {
-				g.right = append(g.right, at)
-			} else if !noVerdict[row] {
-				g.wrong = append(g.wrong, at)
-			}
+		if places[name] != nil {
+			groups = append(groups, &group{name: name, request: all.Slice(i, i+1), rows: rows.Take(places[name])})
 		}
-		if delete(places, name); g.rows.Len() > 0 {
-			groups = append(groups, g)
-		}
+		delete(places, name)
 	}
 	if len(places) > 0 {
 		return nil, fmt.Errorf("%s: the pipeline changed the rows' group, so they cannot be matched with their requests", rows.Where(0))
 	}
 	return groups, nil
+}
+
+// draw is drawUnverified for a child that also gives verdicts.
+func (s *Step) draw(samples int, requests ...*format.Batch) ([]*group, error) {
+	groups, err := s.drawUnverified(samples, requests...)
+	for _, g := range groups {
+		correct, noVerdict, correctErr := format.Correct.Nullable(g.rows)
+		_, noReward, rewardErr := format.Reward.Optional(g.rows)
+		if err := cmp.Or(correctErr, rewardErr); err != nil {
+			return nil, err
+		}
+		for at := range correct {
+			switch {
+			case correct[at]:
+				g.right = append(g.right, at)
+			case !noVerdict[at]:
+				g.wrong = append(g.wrong, at)
+			case !noReward[at]:
+				return nil, columns.NoVerdict(g.rows, at)
+			}
+		}
+	}
+	return groups, err
 }
 
 func rowsOf(groups ...[]*group) *format.Batch {

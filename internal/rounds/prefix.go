@@ -1,6 +1,7 @@
 package rounds
 
 import (
+	"cmp"
 	"math"
 
 	"gonum.org/v1/gonum/stat"
@@ -12,7 +13,7 @@ import (
 // A controller steers the replays of the groups with some number of correct rollouts towards a pass rate of a half.
 type controller struct {
 	Rate  float64 // their running pass rate
-	Share float64 // of a rollout's tokens that is replayed
+	Share float64 // of a rollout that is replayed
 	Wait  int     // updates before Share may move again
 }
 
@@ -38,6 +39,29 @@ func signal(right, wrong float64) [len(signalNames)]float64 {
 	return [...]float64{stat.Entropy([]float64{p, 1 - p}) / math.Ln2, 1 - math.Pow(p, size) - math.Pow(1-p, size), right * wrong / math.Pow(max(1, size-1), 2), right * wrong}
 }
 
+// replay is a request to go on from a share of a rollout's tokens, or of its turns if it is an episode. It is nil if there is only one.
+func (g *group) replay(at int, share float64) (_ *format.Batch, err error) {
+	row := g.rows.Slice(at, at+1)
+	tokens, tokensErr := format.Tokens.Get(row)
+	spans, single, spansErr := columns.TurnSpans.Optional(row)
+	if err := cmp.Or(tokensErr, spansErr); err != nil {
+		return nil, err
+	}
+	units := len(tokens[0])
+	if !single[0] {
+		units = len(spans[0]) / 2
+	}
+	if units < 2 {
+		return nil, nil
+	}
+	request, replayed := g.offshoot("replay", at), int(clamp(share*float64(units)+1e-9, 1, float64(units-1)))
+	if !single[0] {
+		request = inherit(columns.EnvSeed, row, columns.PrefixSpans.Fill(request, spans[0][:2*replayed]), &err)
+		replayed = min(len(tokens[0]), max(0, int(spans[0][2*replayed-1])))
+	}
+	return format.PrefixTokens.Fill(request, tokens[0][:replayed]), err
+}
+
 func prefixSampling(samples int) Rule {
 	return remembering(func(s *Step, state *map[int]*controller) (*format.Batch, error) {
 		groups, err := s.draw(samples, s.Prompts)
@@ -59,16 +83,13 @@ func prefixSampling(samples int) Rule {
 				continue
 			}
 			at := rare[stream.Below(int64(len(rare)))]
-			tokens, err := format.Tokens.Get(g.rows.Slice(at, at+1))
-			if err != nil {
-				return nil, err
-			}
 			if (*state)[len(g.right)] == nil {
 				(*state)[len(g.right)] = &controller{Rate: 0.5, Share: 0.5}
 			}
-			if length := float64(len(tokens[0])); length > 1 {
-				replayed := int(clamp((*state)[len(g.right)].Share*length+1e-9, 1, length-1))
-				parents[g.name], requests = g, append(requests, format.PrefixTokens.Fill(g.offshoot("replay", at), tokens[0][:replayed]))
+			if request, err := g.replay(at, (*state)[len(g.right)].Share); err != nil {
+				return nil, err
+			} else if request != nil {
+				parents[g.name], requests = g, append(requests, request)
 			}
 		}
 		replays, err := s.draw(samples, requests...)

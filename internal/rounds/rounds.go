@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/random"
 )
 
@@ -99,11 +100,7 @@ func (s *Step) stamp(rows *format.Batch) (*format.Batch, error) {
 	rows = inherit(format.Steps, s.Prompts, rows.Without(format.Steps.Name()), &err)
 	rows = inherit(format.LastStep, s.Prompts, rows.Without(format.LastStep.Name()), &err)
 	rows = inherit(format.Policy, s.Prompts, rows, &err)
-	places := make([]int32, rows.Len())
-	for i := range places {
-		places[i] = int32(i)
-	}
-	return format.Row.Set(format.StepRows.Fill(rows, int32(rows.Len())), places, nil), err
+	return columns.AsStep(rows), err
 }
 
 // inherit gives the first prompt's value to the rows that have none. The first failure stays in err.

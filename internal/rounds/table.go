@@ -88,6 +88,15 @@ var Rules = method.NewRegistry("rule",
 	method.Simple("sort", "adds the demonstration, and a plan of it, to each group that failed", settings{
 		groupSetting, demonstrationSetting, method.Float("beta", 0.05, "the weight of their loss").Min(0),
 	}, func(v values) Rule { return repair(v.Int("group"), v.String("demonstration"), v.Float("beta")) }),
+	method.Simple("vpr", "has an environment score some candidates at each turn, and goes on with the best", settings{
+		count("group", 4, "the candidates"), method.String("env", "sokoban:history=false", "as for sample --env"),
+	}, func(v values) Rule { return vpr(v.String("env"), v.Int("group")) }),
+	method.Simple("dpa-grpo", "a draft, a checker's objection, a revision and a decision; both actions of each choice are trained on", settings{
+		count("revisions", 5, "to choose the best of"),
+	}, func(v values) Rule { return dpa(v.Int("revisions")) }),
+	method.Simple("tracelift", "the policy writes a plan, which earns by how it helps the role executor", settings{
+		count("group", 4, "plans for a prompt"), method.Int("runs", 3, "further runs with each plan, and as many without").Min(0).Max(mostSamples),
+	}, func(v values) Rule { return traceLift(v.Int("group"), v.Int("runs")) }),
 	checked("exec", "a program of your own, over JSON Lines; also written exec:CMD", settings{method.String("command", "", "for /bin/sh")},
 		func(v values) (Rule, error) { return external(v.String("command")) }),
 )

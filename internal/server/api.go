@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/rlpipe/rlpipe/format"
 )
 
 // A Model is one that the server offers.
@@ -87,6 +89,22 @@ type Completion struct {
 	Length       int
 	Tokens       []int32
 	LogProbs     []float32
+	Firsts       []Candidate // for the first token of a chat's reply
+}
+
+// A Candidate is a token that the model might have written.
+type Candidate struct {
+	Token   string
+	LogProb float64
+}
+
+// Chat starts the body of a request for a conversation's next turn.
+func Chat(messages []format.Message) Body {
+	var turns []json.RawMessage
+	for _, turn := range messages {
+		turns = append(turns, format.AppendJSON(nil, turn.Object()))
+	}
+	return Body{"messages": turns}
 }
 
 // Complete asks for a chat's next turn if the body has messages, and else continues its prompt.
@@ -103,6 +121,9 @@ func (c *Client) Complete(ctx context.Context, body Body) (Completion, error) {
 			Tokens   []int32 `json:"token_ids"`
 			LogProbs struct {
 				OfTokens []float32 `json:"token_logprobs"`
+				Content  []struct {
+					Top []Candidate `json:"top_logprobs"`
+				}
 			}
 		}
 		Usage struct {
@@ -123,6 +144,9 @@ func (c *Client) Complete(ctx context.Context, body Body) (Completion, error) {
 		return Completion{}, fmt.Errorf("%s broke a completion off, with the finish_reason %s", c, choice.Finish)
 	}
 	done := Completion{Text: choice.Text + choice.Message.Content, Finish: cmp.Or(choice.Finish, "stop"), Length: reply.Usage.Length, Tokens: choice.Tokens, LogProbs: choice.LogProbs.OfTokens}
+	if len(choice.LogProbs.Content) > 0 {
+		done.Firsts = choice.LogProbs.Content[0].Top
+	}
 	// Verifiers expect reasoning where the model wrote it.
 	if thought := strings.TrimSpace(cmp.Or(choice.Message.ReasoningContent, choice.Message.Reasoning)); thought != "" {
 		if done.Text != "" || done.Finish != "length" {

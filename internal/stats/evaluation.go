@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math"
+	"path"
 	"slices"
 	"strconv"
 
@@ -22,8 +23,13 @@ var (
 type Evaluation struct {
 	// TargetRate, unless it is 0, asks for the KL coefficient at which training would reach this pass rate.
 	TargetRate float64
+	// Means are patterns, as in a shell, of further columns to report the mean of.
+	Means []string
+	// RankSum asks for a rank-sum test of the prompts' rewards against the baseline's.
+	RankSum bool
 
 	by        []string
+	meanNames []string        // the columns that Means has matched
 	seen      map[string]bool // the columns that any batch has had
 	subsets   []*subset
 	byKey     map[string]*subset
@@ -47,7 +53,14 @@ func NewEvaluation(by []string) *Evaluation {
 
 // Add takes in more rows.
 func (e *Evaluation) Add(rows *format.Batch) error {
+	rows, err := episodeEnds(rows)
+	if err != nil || rows.Len() == 0 {
+		return err
+	}
 	samples, err := readSamples(rows)
+	if err == nil {
+		err = e.readMeans(rows, samples)
+	}
 	if err != nil {
 		return err
 	}
@@ -72,6 +85,45 @@ func (e *Evaluation) Add(rows *format.Batch) error {
 		e.last = r
 		if err := e.records.add(&e.last); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// episodeEnds counts an episode once for each role, however many rows it made.
+func episodeEnds(rows *format.Batch) (*format.Batch, error) {
+	if !rows.Has(columns.EndsEpisode.Name()) {
+		return rows, nil
+	}
+	ends, absent, err := columns.EndsEpisode.Optional(rows)
+	var places []int
+	for i := range ends {
+		if ends[i] || absent[i] {
+			places = append(places, i)
+		}
+	}
+	return rows.Take(places), err
+}
+
+func (e *Evaluation) readMeans(rows *format.Batch, samples []sample) error {
+	for _, pattern := range e.Means {
+		for _, name := range rows.Names() {
+			if matched, _ := path.Match(pattern, name); (matched || name == pattern) && !slices.Contains(e.meanNames, name) {
+				e.meanNames = append(e.meanNames, name)
+			}
+		}
+	}
+	for _, name := range e.meanNames {
+		for i := range samples {
+			value := math.NaN()
+			if truth, isBool := rows.Value(name, i).(bool); isBool {
+				value = indicator(truth)
+			} else if numbers, none, err := format.NewColumn[float64](name).Optional(rows.Slice(i, i+1)); err != nil {
+				return err
+			} else if !none[0] && !math.IsInf(numbers[0], 0) {
+				value = numbers[0]
+			}
+			samples[i].means = append(samples[i].means, named{name, value})
 		}
 	}
 	return nil

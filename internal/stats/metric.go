@@ -5,6 +5,9 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
+
+	"github.com/rlpipe/rlpipe/internal/columns"
 )
 
 // A metric is a mean over prompts, so that each weighs the same however many samples it has.
@@ -67,6 +70,17 @@ func metrics(has traits, ks []int, judged bool) []metric {
 		ratios = positive
 	}
 	return append(list, optBenchMetrics(ks, ratios)...)
+}
+
+func meanMetrics(has traits, names []string) (list []metric) {
+	for _, name := range names {
+		m := metric{name: strings.TrimPrefix(name, columns.MetricPrefix), bounds: share, of: func(p *prompt) float64 { sum := p.means[name]; return sum.mean() }}
+		if has.meanIsNoShare[name] {
+			m.bounds = anything
+		}
+		list = append(list, m)
+	}
+	return list
 }
 
 func optBenchMetrics(ks []int, ratios bounds) []metric {

@@ -12,6 +12,12 @@ type sample struct {
 	reward, correct, length, truncated, quality float64
 	group, extracted                            string
 	completion                                  string // its digest
+	means                                       []named
+}
+
+type named struct {
+	name  string
+	value float64
 }
 
 // A prompt sums up its samples. Its methods that return a metric give NaN where that is undefined.
@@ -23,6 +29,7 @@ type prompt struct {
 	samples, unscorable                int
 	correct, reward, length, truncated tally
 	rewardIsNoShare                    bool // some reward lies outside [0, 1]
+	means                              map[string]tally
 	qualities                          []float64
 	groups                             []*group
 	votes                              ballot
@@ -58,6 +65,14 @@ func (p *prompt) add(s sample) {
 	p.correct.add(s.correct)
 	p.length.add(s.length)
 	p.truncated.add(s.truncated)
+	for _, m := range s.means {
+		if p.means == nil {
+			p.means = map[string]tally{}
+		}
+		sum := p.means[m.name]
+		sum.add(m.value)
+		p.means[m.name] = sum
+	}
 	p.rewardIsNoShare = p.rewardIsNoShare || s.reward < 0 || s.reward > 1
 	if !math.IsNaN(s.quality) {
 		p.qualities = append(p.qualities, s.quality)

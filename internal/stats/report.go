@@ -53,7 +53,10 @@ func (e *Evaluation) Report(ks []int, baseline *Evaluation) (*Report, error) {
 	report := &Report{Prompts: all.prompts, Samples: all.samples, Warnings: all.warnings(e.anonymous, ks)}
 	sheets := make([]sheet, len(e.subsets))
 	for i := range sheets {
-		sheets[i].metrics = metrics(all.traits[i], ks, all.judged())
+		sheets[i].metrics = append(metrics(all.traits[i], ks, all.judged()), meanMetrics(all.traits[i], e.meanNames)...)
+	}
+	if len(e.Means) > 0 && e.meanNames == nil {
+		return nil, fmt.Errorf("there is no column for --mean; the columns are %s", strings.Join(slices.Sorted(maps.Keys(e.seen)), ", "))
 	}
 	pairs := &pairing{baseline: baseline}
 	if err := e.fill(sheets, pairs); err != nil {
@@ -92,7 +95,8 @@ func (e *Evaluation) Report(ks []int, baseline *Evaluation) (*Report, error) {
 type sheet struct {
 	metrics   []metric
 	flat      flatForecast
-	baseRates []float64 // only for a TargetRate
+	baseRates []float64    // only for a TargetRate
+	ranked    [2][]float64 // only for a RankSum: the rewards, and the baseline's
 }
 
 func (e *Evaluation) fill(sheets []sheet, pairs *pairing) error {
@@ -112,6 +116,9 @@ func (e *Evaluation) fill(sheets []sheet, pairs *pairing) error {
 			s := &sheets[p.subset]
 			for i := range s.metrics {
 				s.metrics[i].add(p, twin)
+			}
+			if e.RankSum && twin != nil && p.reward.count > 0 && twin.reward.count > 0 {
+				s.ranked = [2][]float64{append(s.ranked[0], p.reward.mean()), append(s.ranked[1], twin.reward.mean())}
 			}
 			if s.flat.add(p); e.TargetRate > 0 && p.correct.count > 0 {
 				s.baseRates = append(s.baseRates, p.baseRate())
@@ -133,6 +140,9 @@ func (s *sheet) results() []result {
 			results = append(results, result{flatGroups + "_predicted", predicted})
 		}
 		results = append(results, m.compared()...)
+	}
+	if s.ranked[0] != nil {
+		results = append(results, result{"reward_rank_sum_p", Estimate{rankSum(s.ranked[0], s.ranked[1]), math.NaN(), math.NaN()}})
 	}
 	return results
 }

@@ -26,8 +26,12 @@ type record struct {
 }
 
 func (r *record) fields() ([]*float64, []*int, []*string) {
-	return []*float64{&r.reward, &r.correct, &r.length, &r.truncated, &r.quality}, []*int{&r.subset, &r.ordinal},
-		[]*string{&r.group, &r.extracted, &r.completion, &r.id, &r.where, &r.verifier, &r.task, &r.category}
+	numbers := []*float64{&r.reward, &r.correct, &r.length, &r.truncated, &r.quality}
+	texts := []*string{&r.group, &r.extracted, &r.completion, &r.id, &r.where, &r.verifier, &r.task, &r.category}
+	for i := range r.means {
+		numbers, texts = append(numbers, &r.means[i].value), append(texts, &r.means[i].name)
+	}
+	return numbers, []*int{&r.subset, &r.ordinal}, texts
 }
 
 // A spill holds records so that all those of one prompt are in the same part, in the order they came.
@@ -42,6 +46,7 @@ type spill struct {
 
 func (s *spill) add(r *record) (err error) {
 	pile := &s.piles[crc32.ChecksumIEEE([]byte(r.id))%parts]
+	pile.recent = binary.AppendUvarint(pile.recent, uint64(len(r.means)))
 	numbers, counts, texts := r.fields()
 	for _, number := range numbers {
 		pile.recent = binary.LittleEndian.AppendUint64(pile.recent, math.Float64bits(*number))
@@ -94,6 +99,10 @@ func decode(data []byte, see func(*record)) {
 		return int(value)
 	}
 	for len(data) > 0 {
+		if means := count(); means != len(r.means) {
+			r.means = make([]named, means)
+			numbers, counts, texts = r.fields()
+		}
 		for _, number := range numbers {
 			*number, data = math.Float64frombits(binary.LittleEndian.Uint64(data)), data[8:]
 		}

@@ -9,9 +9,16 @@ import (
 type traits struct {
 	several, votes, hiddenVotes, completions bool
 	rewardIsNoShare, qualityIsNoShare        bool
+	meanIsNoShare                            map[string]bool
 }
 
 func (t *traits) add(p *prompt) {
+	for name, sum := range p.means {
+		if t.meanIsNoShare == nil {
+			t.meanIsNoShare = map[string]bool{}
+		}
+		t.meanIsNoShare[name] = t.meanIsNoShare[name] || sum.mean() < 0 || sum.mean() > 1
+	}
 	t.several = t.several || p.correct.count > 1
 	t.votes, t.hiddenVotes = t.votes || p.votes.pools != nil, t.hiddenVotes || p.votes.hidden
 	t.completions, t.rewardIsNoShare = t.completions || p.hasCompletions, t.rewardIsNoShare || p.rewardIsNoShare

@@ -24,7 +24,8 @@ var Tasks = method.NewRegistry("task", slices.Concat([]method.Entry[Task]{
 	levelled("equation", "a linear equation in x", levels, drawEquation),
 	levelled("countdown", "an expression that makes a target from given numbers", levels, drawCountdown),
 	levelled("functions", "a small Python function, checked by tests", levels, drawFunction),
-}, optBenchTasks())...)
+	levelled("explain", "a sum to explain, with a rubric and a reference for a judge", levels, drawExplanation),
+}, optBenchTasks(), episodeTasks())...)
 
 // A problem is one row of a data set.
 type problem struct {

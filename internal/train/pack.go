@@ -3,6 +3,7 @@ package train
 import (
 	"slices"
 
+	"github.com/rlpipe/rlpipe/internal/gather"
 	"github.com/rlpipe/rlpipe/internal/loss"
 	"github.com/rlpipe/rlpipe/internal/model"
 	"github.com/rlpipe/rlpipe/internal/nn"
@@ -73,7 +74,7 @@ func pack(examples []*Example, l limits) [][]*Example {
 }
 
 func byPrompt(examples []*Example) [][]*Example {
-	return model.GroupBy(examples, func(e *Example) string { return model.Key(e.Prompt) })
+	return gather.By(examples, func(e *Example) string { return model.Key(e.Prompt) })
 }
 
 // microBatch is examples laid end to end, each prompt once.

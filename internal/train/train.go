@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rlpipe/rlpipe/internal/gather"
 	"github.com/rlpipe/rlpipe/internal/loss"
 	"github.com/rlpipe/rlpipe/internal/model"
 	"github.com/rlpipe/rlpipe/internal/xla"
@@ -214,5 +215,5 @@ func rowsOf(examples []*Example) []*loss.Row {
 }
 
 func byGroup(examples []*Example) [][]*Example {
-	return model.GroupBy(examples, func(e *Example) int { return e.Group })
+	return gather.By(examples, func(e *Example) int { return e.Group })
 }

@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -93,7 +91,7 @@ func (c *Command) ask(row format.Object) (verdict Verdict, err error) {
 		c.idle <- process
 	}()
 	if process == nil {
-		if process, err = c.start(); err != nil {
+		if process, err = child.StartShell("the command", c.line); err != nil {
 			return Verdict{}, err
 		}
 	}
@@ -108,12 +106,6 @@ func (c *Command) ask(row format.Object) (verdict Verdict, err error) {
 		err = errors.New("the command wrote more than one line for a row")
 	}
 	return verdict, err
-}
-
-func (c *Command) start() (*child.Dialogue, error) {
-	cmd := exec.Command("/bin/sh", "-c", c.line)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "PYTHONUNBUFFERED=1"), os.Stderr
-	return child.StartDialogue("the command", cmd, func(requests, replies *os.File) { cmd.Stdin, cmd.Stdout = requests, replies })
 }
 
 // readReply takes only an object, so that a stray print is never taken for a reward.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/method"
 )
 
@@ -15,7 +16,7 @@ type Verifier func(rows *format.Batch) ([]Verdict, error)
 // Table holds the built-in verifiers. They judge each row alone, and are safe for concurrent use.
 var Table = method.NewRegistry("verifier",
 	mathEntry, codeEntry, ifevalEntry, exactEntry, choiceEntry, regexEntry, jsonEntry,
-	formatEntry, overlongEntry, lengthEntry, countdownEntry, sequenceEntry, optBenchEntry)
+	formatEntry, overlongEntry, lengthEntry, countdownEntry, sequenceEntry, optBenchEntry, envEntry)
 
 // A Verdict is the result for one row.
 type Verdict struct {
@@ -31,44 +32,15 @@ type Verdict struct {
 
 // Set returns rows with the columns of their verdicts.
 func Set(rows *format.Batch, verdicts []Verdict) *format.Batch {
-	rows = setMore(rows, verdicts)
+	more := make([]format.Object, len(verdicts))
+	for i, verdict := range verdicts {
+		more[i] = verdict.More
+	}
+	rows = columns.SetFields(rows, more)
 	rows = setColumn(rows, format.Reward, verdicts, func(v Verdict) *float64 { return v.Reward })
 	rows = setColumn(rows, format.Correct, verdicts, func(v Verdict) *bool { return v.Correct })
 	rows = setColumn(rows, format.Extracted, verdicts, func(v Verdict) *string { return unlessEmpty(v.Extracted) })
 	return setColumn(rows, format.Reason, verdicts, func(v Verdict) *string { return unlessEmpty(v.Reason) })
-}
-
-// setMore takes values that are float64, bool or string. A nil *float64 gives the column even if
-// no row has a value.
-func setMore(rows *format.Batch, verdicts []Verdict) *format.Batch {
-	done := map[string]bool{}
-	for _, verdict := range verdicts {
-		for _, field := range verdict.More {
-			if done[field.Name] || field.Value == nil {
-				continue
-			}
-			switch done[field.Name] = true; field.Value.(type) {
-			case float64, *float64:
-				rows = setNamed[float64](rows, field.Name, verdicts)
-			case bool:
-				rows = setNamed[bool](rows, field.Name, verdicts)
-			default:
-				rows = setNamed[string](rows, field.Name, verdicts)
-			}
-		}
-	}
-	return rows
-}
-
-func setNamed[T format.Type](rows *format.Batch, name string, verdicts []Verdict) *format.Batch {
-	return setColumn(rows, format.NewColumn[T](name), verdicts, func(v Verdict) *T {
-		for _, field := range v.More {
-			if value, ok := field.Value.(T); ok && field.Name == name {
-				return &value
-			}
-		}
-		return nil
-	})
 }
 
 func setColumn[T format.Type](rows *format.Batch, column format.Column[T], verdicts []Verdict, field func(Verdict) *T) *format.Batch {

@@ -54,7 +54,7 @@ func (p *Plan) fromData(expression string) (verifier.Verifier, error) {
 		return nil, err
 	}
 	return assemble(root, func(leaf *node) (verifier.Verifier, error) {
-		if slices.Contains([]string{rowPart, pythonPart, execPart}, leaf.name) {
+		if slices.Contains([]string{rowPart, pythonPart, execPart}, leaf.name) || p.options.Judges != nil && slices.Contains(p.options.Judges.Names(), leaf.name) {
 			return nil, fmt.Errorf("a row is data, and may not name the verifier %s", leaf.name)
 		}
 		given, err := p.table.Given(leaf.spec())

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -31,6 +32,7 @@ const maxBuilt = 4096
 type Options struct {
 	Jobs    int // 0 is one for each CPU, and one process of each of the user's checkers
 	Timeout time.Duration
+	Judges  *method.Registry[verifier.Verifier] // the verifiers that take a batch at a time; may be nil
 	Warnf   func(format string, args ...any)
 }
 
@@ -38,8 +40,8 @@ type Options struct {
 type Plan struct {
 	Verify verifier.Verifier
 	// WholeSteps says that Verify needs a step at a time, and Serial that it must see batches one
-	// after the other.
-	WholeSteps, Serial bool
+	// after the other. Batched says that it is faster on many rows at once.
+	WholeSteps, Serial, Batched bool
 	// Sources are the files and modules of the Python functions.
 	Sources []string
 
@@ -60,8 +62,8 @@ func Python(function string) string { return pythonPart + ":" + method.Quote(fun
 func Exec(command string) string { return execPart + ":" + method.Quote(command) }
 
 // List writes the parts that an expression can have.
-func List(w io.Writer, table *method.Registry[verifier.Verifier]) error {
-	if err := table.List(w); err != nil {
+func List(w io.Writer, table, judges *method.Registry[verifier.Verifier]) error {
+	if err := errors.Join(table.List(w), judges.List(w)); err != nil {
 		return err
 	}
 	_, err := io.WriteString(w, `
@@ -121,6 +123,10 @@ func (p *Plan) fromUser(leaf *node) (verifier.Verifier, error) {
 		return p.function(leaf)
 	case execPart:
 		return p.command(leaf)
+	}
+	if judges := p.options.Judges; judges != nil && slices.Contains(judges.Names(), leaf.name) {
+		p.Serial, p.Batched = true, true
+		return judges.New(leaf.spec())
 	}
 	return p.builtIn(leaf)
 }

@@ -1,4 +1,4 @@
-// Package python runs a user's reward function in a long-lived Python process.
+// Package python runs a user's reward function, or tool, in a long-lived Python process.
 package python
 
 import (
@@ -50,6 +50,8 @@ type Score struct {
 type reply struct {
 	Style  Style
 	Scores []Score
+	Schema json.RawMessage // of a tool
+	Result string          // of its call
 	Error  string
 }
 
@@ -68,26 +70,32 @@ func (w *Worker) Start() error {
 	if w.process != nil {
 		return nil
 	}
+	p, loaded, err := start(w.Timeout, workerSource, w.Source, w.Function)
+	w.process, w.Style = p, cmp.Or(loaded.Style, w.Style)
+	return err
+}
+
+// start runs a program with its arguments, and reads its first reply.
+func start(timeout time.Duration, program ...string) (*child.Dialogue, reply, error) {
 	interpreter := cmp.Or(os.Getenv("RLPIPE_PYTHON"), "python3")
 	// -u keeps what the function printed before a crash; -B leaves no __pycache__ beside the user's file.
-	cmd := exec.Command(interpreter, "-u", "-B", "-c", workerSource, w.Source, w.Function)
+	cmd := exec.Command(interpreter, append([]string{"-u", "-B", "-c"}, program...)...)
 	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr // our stdout is the stream
 	p, err := child.StartDialogue("the Python process", cmd, func(requests, replies *os.File) {
 		cmd.ExtraFiles = []*os.File{requests, replies}
 	})
 	if err != nil {
-		return fmt.Errorf("cannot start Python: %w; RLPIPE_PYTHON names the interpreter", err)
+		return nil, reply{}, fmt.Errorf("cannot start Python: %w; RLPIPE_PYTHON names the interpreter", err)
 	}
-	loaded, err := exchange(p, nil, max(w.Timeout, minLoadTime))
+	loaded, err := exchange(p, nil, max(timeout, minLoadTime))
 	if err == nil && loaded.Error != "" {
 		err = errors.New(loaded.Error)
 	}
 	if err != nil {
 		p.Stop(0)
-		return fmt.Errorf("cannot load it: %w", err)
+		return nil, reply{}, fmt.Errorf("cannot load it: %w", err)
 	}
-	w.process, w.Style = p, loaded.Style
-	return nil
+	return p, loaded, nil
 }
 
 // Call returns a Score for each completion, or the reason why the whole call failed.

@@ -158,7 +158,8 @@ def describe(error: BaseException, source: str) -> str:
     return message
 
 
-def main() -> None:
+def serve(loaded: Callable[..., dict[str, Any]], answer: Callable[..., dict[str, Any]]) -> None:
+    """Sends what loaded says of the function and its name, and then an answer to each request."""
     source, name = sys.argv[1:]
     for descriptor in (3, 4):
         os.set_inheritable(descriptor, False)
@@ -169,17 +170,20 @@ def main() -> None:
 
         try:
             function = load_function(source, name)
-            style = style_of(function, name)
+            first = loaded(function, name)
         except (Exception, SystemExit) as error:  # noqa: BLE001
             send({"error": describe(error, source)})
             return
-        send({"style": style})
+        send(first)
         for line in requests:
             try:
-                send({"scores": call(function, style, json.loads(line))})
+                send(answer(function, first, json.loads(line)))
             except (Exception, SystemExit) as error:  # noqa: BLE001
                 send({"error": describe(error, source)})
 
 
 if __name__ == "__main__":
-    main()
+    serve(
+        lambda function, name: {"style": style_of(function, name)},
+        lambda function, first, request: {"scores": call(function, first["style"], request)},
+    )

@@ -1,4 +1,4 @@
-package main
+package child
 
 import (
 	"cmp"
@@ -9,37 +9,36 @@ import (
 	"os/exec"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/child"
 )
 
-// A pipeline is the child. It starts at the first round, so a finished run loads no model.
-type pipeline struct {
-	script   string
-	cmd      *exec.Cmd
-	group    *child.Group
+// A Pipeline is stages that answer rows with rows. It starts at the first round, so a finished run loads no model.
+type Pipeline struct {
+	Name    string // for messages
+	Command *exec.Cmd
+
+	group    *Group
 	stdin    io.Closer
 	requests *format.Writer
 	replies  *format.StepReader
 }
 
-func (p *pipeline) start() (err error) {
-	p.cmd = exec.Command("bash", "-o", "pipefail", "-c", p.script)
-	p.cmd.Stderr = os.Stderr
-	in, inErr := p.cmd.StdinPipe()
-	out, outErr := p.cmd.StdoutPipe()
+func (p *Pipeline) start() (err error) {
+	p.Command.Stderr = os.Stderr
+	in, inErr := p.Command.StdinPipe()
+	out, outErr := p.Command.StdoutPipe()
 	if err = cmp.Or(inErr, outErr); err == nil {
-		p.group, err = child.Start(p.cmd)
+		p.group, err = Start(p.Command)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot start the pipeline: %w", err)
+		return fmt.Errorf("cannot start %s: %w", p.Name, err)
 	}
 	p.stdin, p.requests = in, format.NewWriter(in, format.Options{Format: format.Arrow, Stages: []format.Stage{}})
 	p.replies = format.NewStepReader(format.NewReader(out, "the pipeline's output"))
 	return nil
 }
 
-// round sends requests as a step of their own, which is how the child knows that it has them all.
-func (p *pipeline) round(requests *format.Batch) (*format.Batch, error) {
+// Round sends requests as a step of their own, which is how the child knows that it has them all.
+func (p *Pipeline) Round(requests *format.Batch) (*format.Batch, error) {
 	if p.group == nil {
 		if err := p.start(); err != nil {
 			return nil, err
@@ -49,15 +48,15 @@ func (p *pipeline) round(requests *format.Batch) (*format.Batch, error) {
 	go func() { sent <- p.requests.Write(requests) }() // the child may answer before it has read them all
 	rows, err := p.replies.Next()
 	if errors.Is(err, io.EOF) || errors.Is(err, format.ErrEmpty) || errors.Is(err, format.ErrCut) {
-		return nil, fmt.Errorf("the pipeline %q ended before it had answered; look for its error above", p.script)
+		return nil, fmt.Errorf("%s ended before it had answered; look for its error above", p.Name)
 	} else if err != nil {
 		return nil, err
 	}
 	return rows, <-sent
 }
 
-// finish ends the child's input, and wants it to end well.
-func (p *pipeline) finish() error {
+// Finish ends the child's input, and wants it to end well.
+func (p *Pipeline) Finish() error {
 	if p.group == nil {
 		return nil
 	}
@@ -67,13 +66,14 @@ func (p *pipeline) finish() error {
 	} else if !errors.Is(err, io.EOF) {
 		return err
 	}
-	if err := cmp.Or(p.cmd.Wait(), closeErr); err != nil {
-		return fmt.Errorf("the pipeline %q failed: %w", p.script, err)
+	if err := cmp.Or(p.Command.Wait(), closeErr); err != nil {
+		return fmt.Errorf("%s failed: %w", p.Name, err)
 	}
 	return nil
 }
 
-func (p *pipeline) kill() {
+// Kill ends all its processes.
+func (p *Pipeline) Kill() {
 	if p.group != nil {
 		p.group.Close()
 	}

@@ -1,0 +1,53 @@
+"""Describes and calls one function as a tool, for rlpipe's sample stage. worker.serve runs these two."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import re
+import types
+import typing
+from collections.abc import Callable
+from typing import Any
+
+from worker import MisuseError, event_loop
+
+JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}
+
+
+def schema_of(hint: Any) -> dict[str, Any]:
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    if origin is typing.Literal:
+        return {**schema_of(type(parts[0])), "enum": list(parts)}
+    if origin in (typing.Union, types.UnionType):
+        others = [part for part in parts if part is not type(None)]
+        return schema_of(others[0]) if len(others) == 1 else {}
+    if origin is list and parts:
+        return {"type": "array", "items": schema_of(parts[0])}
+    name = JSON_TYPES.get(origin or hint)
+    return {"type": name} if name else {}
+
+
+def described(function: Callable[..., Any], name: str) -> dict[str, Any]:
+    """Reads the hints, and a docstring in Google's style, as transformers does."""
+    summary, *rest = re.split(r"^(?:Args|Returns|Raises):$", inspect.getdoc(function) or "", flags=re.M)
+    if not summary.strip():
+        raise MisuseError("it needs a docstring, which tells the model what it does")
+    hints, properties, required = typing.get_type_hints(function), {}, []
+    for key, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+            continue
+        properties[key] = schema_of(hints.get(key))
+        if found := re.search(rf"^( +){key}(?: \(.*?\))?: *(.*(?:\n\1 +.*)*)", "".join(rest[:1]), flags=re.M):
+            properties[key]["description"] = " ".join(found[2].split())
+        if parameter.default is parameter.empty:
+            required.append(key)
+    parameters = {"type": "object", "properties": properties, "required": required}
+    return {"schema": {"name": name, "description": summary.strip(), "parameters": parameters}}
+
+
+def answer(function: Callable[..., Any], _loaded: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
+    result = function(**arguments)
+    if inspect.isawaitable(result):
+        result = event_loop().run_until_complete(result)
+    return {"result": result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)}
