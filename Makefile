@@ -76,6 +76,7 @@ goldens: $(tools)/peers/ready
 	"$(tools)/peers/bin/python" scripts/trl_dump.py
 	"$(tools)/peers/bin/python" scripts/feature_goldens.py
 	"$(tools)/peers/bin/python" scripts/teacher_goldens.py
+	"$(tools)/peers/bin/python" scripts/episode_goldens.py
 
 # For example: make bench BENCH='--parts step sample --rounds 1'
 bench: setup $(tools)/peers/ready $(tools)/llama/ready

@@ -17,14 +17,6 @@ if [[ -z $EVAL_EVERY ]]; then
   rollouts | rlpipe eval "${eval_args[@]}"
   exit
 fi
-# The base model, every Nth policy that the run has, and the latest.
-versions=(base)
-for folder in "$RUN"/policy/*; do
-  version=${folder##*/}
-  if [[ $version =~ ^[0-9]+$ ]] && { ((10#$version % EVAL_EVERY == 0)) || [[ $folder -ef $RUN/latest ]]; }; then
-    versions+=("$((10#$version))")
-  fi
-done
-for version in "${versions[@]}"; do
+for version in $(policies); do
   rollouts --policy "$version"
 done | rlpipe eval --by policy "${eval_args[@]}"

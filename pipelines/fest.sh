@@ -14,7 +14,7 @@ if [[ ! -e $few ]]; then
   RLPIPE_RUN='' prompts "${from[@]}" "${prompts_args[@]}" -o "$few"
 fi
 # The published betas suit about 2,048 tokens.
-rule="fest:group=$GROUP,from=\"${few//\"/\"\"}\",loss=\"fest:form=$FORM,scale=$(((2047 + MAX_TOKENS) / MAX_TOKENS))\""
+rule="fest:group=$GROUP,from=$(quoted "$few"),loss=\"fest:form=$FORM,scale=$(((2047 + MAX_TOKENS) / MAX_TOKENS))\""
 
 prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
   rounds "${RULE:-$rule}" "sample --max-tokens $MAX_TOKENS ${sample_args[*]@Q} | verify ${verify_args[*]@Q}" |

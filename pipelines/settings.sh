@@ -23,6 +23,8 @@ settings=(MODEL DATA TASK EVAL_DATA HOLDOUT EVAL_EVERY EVAL_WITH RUN STEPS BATCH
   PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS SCORE_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_ARGS)
 # shellcheck disable=SC2034 # not every recipe has every stage
 prompts_args=() sample_args=() verify_args=() score_args=() advantage_args=() update_args=() eval_args=() eval_with=() phases=()
+# For the evaluation alone: more flags of sample, and a rule for rounds.
+greedy_args=() greedy_rule=''
 # A recipe may change these before it reads its settings, and add names to those.
 own_task=arithmetic own_task_tokens=32 trains=yes counts=(STEPS BATCH GROUP MAX_TOKENS)
 
@@ -30,6 +32,9 @@ refuse() {
   printf '%s: %s\n' "${0##*/}" "$1" >&2
   exit 2
 }
+
+# settle is for a recipe to define. It runs once the settings are read, and before any pipeline is made of them.
+settle() { :; }
 
 # words ARGUMENT... quotes a command for another shell.
 words() { printf '%s' "${*@Q}"; }
@@ -101,6 +106,7 @@ read_settings() {
   for name in PROMPTS_ARGS SAMPLE_ARGS VERIFY_ARGS SCORE_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_ARGS EVAL_WITH; do
     split_words "$name" "${name,,}"
   done
+  settle
 
   if [[ -z $trains ]]; then
     ignored "in a recipe that does not train" STEPS BATCH LR SCORE_ARGS ADVANTAGE_ARGS UPDATE_ARGS EVAL_WITH
@@ -161,10 +167,37 @@ conclude() {
   cat "${phases[@]/%//metrics.jsonl}" >"$RUN/metrics.jsonl"
 }
 
+# policies prints the base model, every EVAL_EVERY policies that the run has, and the latest.
+policies() {
+  local folder version
+  echo base
+  for folder in "$RUN"/policy/*; do
+    version=${folder##*/}
+    if [[ $version =~ ^[0-9]+$ ]] && { ((10#$version % EVAL_EVERY == 0)) || [[ $folder -ef $RUN/latest ]]; }; then
+      echo "$((10#$version))"
+    fi
+  done
+}
+
+# quoted TEXT prints it as the value of a method's setting.
+quoted() { printf '"%s"' "${1//\"/\"\"}"; }
+
+# warm_start FLAG... first trains for WARM steps on episodes that sample plays with those flags, such as --follow oracle.
+# What comes after it is the phase rl.
+warm_start() {
+  [[ $WARM =~ ^(0|[1-9][0-9]*)$ ]] || refuse "WARM must be a whole number, not '$WARM'"
+  ((WARM > 0)) || return 0
+  phase warm "$MODEL"
+  prompts "${data[@]}" --steps "$WARM" --batch "$BATCH" --seed $((SEED + 1)) "${prompts_args[@]}" |
+    sample --max-tokens "$MAX_TOKENS" "${sample_args[@]}" "$@" |
+    update --loss sft --lr "${WARM_LR:-$LR}" "${update_args[@]}"
+  phase rl "$RLPIPE_RUN"
+}
+
 # greedy_pipeline [FLAG...] prints a pipeline that samples each held-out prompt once, greedily, and verifies it.
 greedy_pipeline() {
   # The prompts are written as in training, but all of them, once.
-  local layout=() flags=("$@")
+  local layout=() flags=("$@") rest
   set -- "${prompts_args[@]}"
   while (($#)); do
     case $1 in
@@ -174,9 +207,9 @@ greedy_pipeline() {
     esac
     shift
   done
-  printf '%s | %s | %s' "$(words prompts "${held_out[@]}" "${layout[@]}" "${flags[@]}")" \
-    "$(words sample --max-tokens "$MAX_TOKENS" "${sample_args[@]}" -n 1 --temperature 0 "${flags[@]}")" \
-    "$(words verify "${verify_args[@]}")"
+  rest="$(words sample --max-tokens "$MAX_TOKENS" "${sample_args[@]}" "${greedy_args[@]}" -n 1 --temperature 0 "${flags[@]}") | $(words verify "${verify_args[@]}")"
+  if [[ $greedy_rule ]]; then rest=$(words rounds "$greedy_rule" "$rest"); fi
+  printf '%s | %s' "$(words prompts "${held_out[@]}" "${layout[@]}" "${flags[@]}")" "$rest"
 }
 
 # logged_evaluation prints the command for update --eval.
@@ -191,6 +224,7 @@ logged_evaluation() {
 
 # evaluate follows training.
 evaluate() {
+  if [[ $RLPIPE_RUN == "$RUN/rl" ]]; then conclude rl/latest; fi
   [[ $EVAL_DATA != none ]] || return 0
   [[ -z $interrupted ]] || exit 75
   trap '[[ -z $interrupted ]] || exit 75' EXIT

@@ -29,7 +29,7 @@ var diagnostics = map[string][2]string{
 // The run is cut back to its second step, as a kill would leave it, and must end where it did before.
 func TestEveryRecipeTrainsAndResumesExactly(t *testing.T) {
 	for _, recipe := range pipelines.All() {
-		if slices.Contains([]string{"eval", "pass-rate", "opt-bench", "copd"}, recipe.Name) {
+		if _, elsewhere := agentRecipes[recipe.Name]; elsewhere || slices.Contains([]string{"eval", "pass-rate", "opt-bench", "copd", "rlver-probe", "rubric-hacking"}, recipe.Name) {
 			continue
 		}
 		t.Run(recipe.Name, func(t *testing.T) {

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# DEPT: the policy plays both sides of tic-tac-toe, with baselines that push it out of an impasse.
+# WARM steps on random moves teach it the form of a move. The evaluation is against random moves.
+set -euo pipefail
+# shellcheck source-path=SCRIPTDIR
+source "$(dirname "$0")/settings.sh"
+settings+=(ENV EVAL_ENV WARM WARM_LR) ENV=tic-tac-toe EVAL_ENV=tic-tac-toe:opponent=random WARM=8 WARM_LR=1e-3 own_task=tic-tac-toe own_task_tokens=192
+settle() { sample_args=(--env "$ENV" --max-turn-tokens $(((MAX_TOKENS + 15) / 16)) "${sample_args[@]}") greedy_args=(--env "$EVAL_ENV"); }
+read_settings RUN=runs/dept "$@"
+
+warm_start --follow random
+prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
+  verify "${verify_args[@]}" |
+  advantage --estimator dept "${advantage_args[@]}" |
+  update --aggregate seq-mean --lr "$LR" "${update_args[@]}"
+
+evaluate
