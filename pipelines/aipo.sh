@@ -8,7 +8,7 @@ settings+=(ADVISER WARM WARM_LR) WARM=4 WARM_LR=1e-3 ADVISER=HuggingFaceTB/SmolL
 read_settings RUN=runs/aipo "$@"
 
 advisers=(--env "advisers:tokens=$(((MAX_TOKENS + 3) / 4))")
-for role in verify knowledge reason; do advisers+=(--role "$role:model=$(quoted "${ADVISER:-base}")"); done
+for role in verify knowledge reason; do advisers+=(--role "$role:model=$(quoted "${ADVISER:-base}"),temperature=0"); done
 
 warm_start "${advisers[@]}" --follow random
 prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |

@@ -183,15 +183,15 @@ policies() {
 quoted() { printf '"%s"' "${1//\"/\"\"}"; }
 
 # warm_start FLAG... first trains for WARM steps on episodes that sample plays with those flags, such as --follow oracle.
-# What comes after it is the phase rl.
+# Its result is the model that RUN starts from.
 warm_start() {
   [[ $WARM =~ ^(0|[1-9][0-9]*)$ ]] || refuse "WARM must be a whole number, not '$WARM'"
   ((WARM > 0)) || return 0
-  phase warm "$MODEL"
+  local -x RLPIPE_RUN=$RUN/state/warm
   prompts "${data[@]}" --steps "$WARM" --batch "$BATCH" --seed $((SEED + 1)) "${prompts_args[@]}" |
     sample --max-tokens "$MAX_TOKENS" "${sample_args[@]}" "$@" |
     update --loss sft --lr "${WARM_LR:-$LR}" "${update_args[@]}"
-  phase rl "$RLPIPE_RUN"
+  RLPIPE_MODEL=$RLPIPE_RUN
 }
 
 # greedy_pipeline [FLAG...] prints a pipeline that samples each held-out prompt once, greedily, and verifies it.
@@ -224,7 +224,6 @@ logged_evaluation() {
 
 # evaluate follows training.
 evaluate() {
-  if [[ $RLPIPE_RUN == "$RUN/rl" ]]; then conclude rl/latest; fi
   [[ $EVAL_DATA != none ]] || return 0
   [[ -z $interrupted ]] || exit 75
   trap '[[ -z $interrupted ]] || exit 75' EXIT

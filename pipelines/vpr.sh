@@ -12,7 +12,7 @@ settle() {
   [[ $GAME ]] || GAME=${data[1]%%:*}:history=false,turns=$TURNS
   greedy_args=(--env "$GAME" --max-turns "$TURNS" --max-turn-tokens "$MAX_TOKENS" --max-tokens $((TURNS * (MAX_TOKENS + 1))))
 }
-read_settings RUN=runs/vpr GROUP=4 "$@"
+read_settings RUN=runs/vpr STEPS=16 GROUP=4 LR=5e-5 "$@"
 [[ $REWARD == process || $REWARD == outcome ]] || refuse "REWARD is process or outcome, not '$REWARD'"
 
 advantages() {

@@ -28,9 +28,7 @@ func TestEveryRecipeForAgentsTrainsAndResumesExactly(t *testing.T) {
 			s.addSolutions()
 			s.environment(`{"messages": [{"role": "user", "content": "go"}], "reward": len(set(request.get("action", ""))), "correct": False, "done": turn == 2}`)
 			run, command := "run", "rlpipe run "+name+" RUN=run STEPS=2 "+small+c[0]
-			if strings.Contains(c[0], "WARM=1") {
-				run = "run/rl"
-			} else if name == "dpa-grpo" {
+			if name == "dpa-grpo" {
 				run = "run/generator"
 			}
 			if !strings.Contains(c[0], "TASK") {
@@ -43,6 +41,7 @@ func TestEveryRecipeForAgentsTrainsAndResumesExactly(t *testing.T) {
 			s.want(s.metric(run, "grad_norm")[1] > 0 && len(s.metric(run, c[1])) == 2, "it trains", nil)
 			s.run("cp -rL run/latest unbroken; rm -r " + run + "/checkpoint/000002; " + command)
 			s.wantSameWeights(true, "run/latest", "unbroken")
+			s.run("rlpipe report run; rlpipe export " + run + " -o exported")
 			if name == "rubric" {
 				audit := s.run("rlpipe run rubric-hacking RUN=run EVAL_EVERY=2 GROUP=1 MAX_TOKENS=4 TASK=explain:test=2 JUDGE=llama PANEL=llama JUDGING=form=yes,least=0").stdout
 				s.match(audit, `\Apolicy .*exploitation_rate.*by_rubric_wins.*internalization_gap.*panel_reward.*\n +0 +2 .*\n +2 +2 .*\n\z`)

@@ -24,6 +24,7 @@ type reportOptions struct {
 	output, tensorboard string
 	watch               bool
 	port, tokens        int
+	paths               []string
 }
 
 func reportCommand() cli.Command {
@@ -31,7 +32,7 @@ func reportCommand() cli.Command {
 	return cli.Command{
 		Name:    "report",
 		Summary: "make a web page of runs: curves, troubles and rollouts",
-		Description: `The page is one file, and works offline. A RUN may also be a file or a folder of rollouts,
+		Description: `The page is one file, and works offline. A RUN may also be a folder of runs, or a file or a folder of rollouts,
 such as TRL and verl save.`,
 		Example: "rlpipe report runs/first runs/second -o report.html\nrlpipe report runs/first --watch\nrlpipe report runs/* --tensorboard logs",
 		Args:    "RUN...", NoOutput: true, TakesDumps: true,
@@ -47,7 +48,7 @@ such as TRL and verl save.`,
 }
 
 func (o *reportOptions) report(s *cli.Stage) error {
-	if len(s.Args()) == 0 {
+	if o.paths = runsAt(s.Args()); o.paths == nil {
 		return cli.Usagef("name a run, as in: rlpipe report runs/first")
 	} else if o.output == "" && !o.watch && o.tensorboard == "" {
 		o.output = "report.html"
@@ -63,12 +64,31 @@ func (o *reportOptions) report(s *cli.Stage) error {
 	if o.watch {
 		return o.serve(s)
 	}
-	return o.writeEvents(s)
+	return o.writeEvents()
+}
+
+// runsAt takes a folder of runs, such as a sweep or a recipe's phases, for each of them.
+func runsAt(args []string) (paths []string) {
+	for _, path := range args {
+		var inside []string
+		entries, _ := os.ReadDir(path) // it may be a file, or yet to come
+		for _, entry := range entries {
+			if dir := filepath.Join(path, entry.Name()); entry.IsDir() && run.Dir(dir).IsRun() {
+				inside = append(inside, dir)
+			}
+		}
+		if inside != nil && !run.Dir(path).IsRun() {
+			paths = append(paths, inside...)
+		} else if !strings.HasSuffix(path, ".log") { // a sweep's folder has one beside each run
+			paths = append(paths, path)
+		}
+	}
+	return paths
 }
 
 func (o *reportOptions) load(s *cli.Stage) (runs []*report.Run, err error) {
 	loader := report.Loader{
-		Tokens: o.tokens / len(s.Args()),
+		Tokens: o.tokens / len(o.paths),
 		Open: func(path string) (format.Source, func(), error) {
 			file, err := s.Open(path)
 			return file, func() { file.Close() }, err
@@ -81,18 +101,12 @@ func (o *reportOptions) load(s *cli.Stage) (runs []*report.Run, err error) {
 			return tokenizer.Load(snapshot.Dir)
 		},
 	}
-	for _, path := range s.Args() {
-		if strings.HasSuffix(path, ".log") { // a sweep's folder has one beside each run
-			continue
-		}
+	for _, path := range o.paths {
 		r, err := loader.Load(path)
 		if err != nil {
 			return nil, err
 		}
 		runs = append(runs, r)
-	}
-	if runs == nil {
-		return nil, cli.Usagef("name a run, not its log")
 	}
 	return runs, nil
 }
@@ -120,15 +134,13 @@ func (o *reportOptions) writePage(s *cli.Stage) error {
 }
 
 // writeEvents gives each run a folder named as it is, less what all their paths share.
-func (o *reportOptions) writeEvents(s *cli.Stage) error {
+func (o *reportOptions) writeEvents() error {
 	if o.tensorboard == "" {
 		return nil
 	}
 	var paths []string
-	for _, path := range s.Args() {
-		if strings.HasSuffix(path, ".log") {
-			continue
-		} else if _, err := run.Dir(path).Info(); err != nil {
+	for _, path := range o.paths {
+		if _, err := run.Dir(path).Info(); err != nil {
 			return err
 		}
 		absolute, err := filepath.Abs(path)
@@ -156,14 +168,14 @@ func (o *reportOptions) serve(s *cli.Stage) error {
 	fmt.Printf("http://%s/\n", listener.Addr())
 	go func() {
 		for written := ""; o.tensorboard != ""; time.Sleep(3 * time.Second) {
-			if version := report.Version(s.Args()); version != written {
+			if version := report.Version(o.paths); version != written {
 				written = version
-				if err := o.writeEvents(s); err != nil {
+				if err := o.writeEvents(); err != nil {
 					s.Warnf("%v", err)
 				}
 			}
 		}
 	}()
-	handler := &report.Server{Paths: s.Args(), Load: func() ([]*report.Run, error) { return o.load(s) }}
+	handler := &report.Server{Paths: o.paths, Load: func() ([]*report.Run, error) { return o.load(s) }}
 	return (&http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}).Serve(listener)
 }

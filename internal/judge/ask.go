@@ -107,6 +107,9 @@ func (j judge) prefer(rows *format.Batch) (verdicts []verdict, err error) {
 	}
 	shares, err := j.shares(chats)
 	for i := 0; i < len(shares); i += 2 {
+		if briefs[i/2].response == others[i/2] { // rounding must not break this tie
+			shares[i+1] = shares[i]
+		}
 		v := byShare((shares[i]+1-shares[i+1])/2, "the judge prefers it with %.3f")
 		if v.Correct != nil { // a tie is half a win
 			v.More = format.Object{{Name: j.String("as") + "_wins", Value: float64(cmp.Compare(shares[i], shares[i+1])+1) / 2}}

@@ -137,6 +137,9 @@ func TestAPreferenceTakesBothOrders(t *testing.T) {
 	fair := &court{reply: func(asked chat) (string, map[string]float64) {
 		return map[bool]string{true: "Yes", false: "No"}[strings.Contains(asked[1].Content, "<response>\ngood")], nil
 	}}
+	fickle := &court{}
+	fickle.reply = func(chat) (string, map[string]float64) { return []string{"Yes", "No"}[len(fickle.asked)%2], nil }
+	wantReward(t, "equal texts", fickle.judge(t, "prefer", `{"completion": "a", "base_completion": "a"}`), 0.5)
 	wantReward(t, "a fair one", fair.judge(t, "prefer", row), 1)
 }
 

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/columns"
 	"github.com/rlpipe/rlpipe/internal/derive"
@@ -98,7 +100,7 @@ type index struct {
 // wordsOf takes each Chinese or Japanese character for a word, as nothing parts theirs.
 func wordsOf(text string) []string {
 	var spaced strings.Builder
-	for _, r := range strings.ToLower(text) {
+	for _, r := range strings.ToLower(norm.NFKC.String(text)) {
 		switch {
 		case r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana):
 			spaced.WriteString(" " + string(r) + " ")

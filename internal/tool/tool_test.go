@@ -95,6 +95,6 @@ func TestBM25(t *testing.T) {
 			t.Errorf("document %d scores %v", document, scores[int32(document)])
 		}
 	}
-	corpus := file(t, "corpus.csv", "id,Text,Title\n1,It lies on a fjord.,Oslo\n2,東京は首都です,Tokyo\n3,Fjord fjord.,\n")
-	wantResults(t, open(t, "search:k=2,corpus="+corpus), "query", map[string]string{"FJORD": "Fjord fjord.\nOslo: It lies on a fjord.", "首都": "Tokyo: 東京は首都です", "": "Nothing was found."})
+	corpus := file(t, "corpus.csv", "id,Text,Title\n1,It lies on a fjord.,Oslo\n2,東京は首都です,Tokyo\n3,Fjord fjord.,\n4,Mu\u0308nchen,\n")
+	wantResults(t, open(t, "search:k=2,corpus="+corpus), "query", map[string]string{"FJORD": "Fjord fjord.\nOslo: It lies on a fjord.", "首都": "Tokyo: 東京は首都です", "münchen": "Mu\u0308nchen", "": "Nothing was found."})
 }
