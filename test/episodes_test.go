@@ -167,6 +167,7 @@ func TestEachRoleHasItsOwnModel(t *testing.T) {
 	s.want(len(rows) == 16 && rows[0].Group != rows[1].Group && rows[1].Role == "b" && rows[1].Policy == 1, "each role has a row and a group", rows[:2])
 	step(1, " --role b:model=qwen2")
 	s.want(len(s.episodes("rlpipe cat rows.arrow")) == 8, "a fixed model makes no rows", nil)
+	s.match(s.run("prompts data.jsonl --limit 1 | sample --max-tokens 2 --role c:model=base"+env).stderr, "never called on the role c")
 }
 
 func TestPrefixSamplingReplaysTurns(t *testing.T) {

@@ -90,7 +90,22 @@ func (p *sampler) cast(rows *format.Batch, first *request, desk *generate.Desk) 
 			return nil, err
 		}
 	}
-	return func(role string) *episode.Player { return cmp.Or(players[role], players[""]) }, nil
+	return func(role string) *episode.Player {
+		p.played.Store(role, true)
+		return cmp.Or(players[role], players[""])
+	}, nil
+}
+
+// warnOfEpisodes comes at the end.
+func (p *sampler) warnOfEpisodes() {
+	if p.failed > namedFailures {
+		p.stage.Warnf("%d episodes cannot be scored; env_error says why", p.failed)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.roles)) {
+		if _, played := p.played.Load(name); p.answered && !played && !slices.Contains(p.environment.Helpers, name) {
+			p.stage.Warnf("the environment never called on the role %s; is --role misspelt?", name)
+		}
+	}
 }
 
 func (p *sampler) script(r *request) (s episode.Script, err error) {

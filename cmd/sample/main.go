@@ -178,8 +178,8 @@ func sampleAll(s *cli.Stage, o *options) error {
 	if sampler != nil && sampler.skipped > 0 {
 		s.Warnf("%d of %d prompts were too long, and were skipped", sampler.skipped, sampler.prompted)
 	}
-	if sampler != nil && sampler.failed > namedFailures {
-		s.Warnf("%d episodes cannot be scored; env_error says why", sampler.failed)
+	if sampler != nil && err == nil {
+		sampler.warnOfEpisodes()
 	}
 	return err
 }

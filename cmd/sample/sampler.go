@@ -30,6 +30,7 @@ type sampler struct {
 	remote    *remote // nil without a server
 
 	actors   map[string]*sampler // of the roles that have their own
+	played   sync.Map            // the roles that the environment has called on
 	dialect  *episode.Dialect
 	answered bool // the environment has, in some episode
 	failed   int  // episodes

@@ -15,7 +15,6 @@ type Environment struct {
 	Start   func(Problem) (Episode, Reply, error)
 	Turns   int      // the limit, unless the user sets one; helpers' turns do not count
 	Helpers []string // roles that never learn; the base model plays them unless it is told otherwise
-	Players []string // the roles that can learn, if it is known that there are several
 	Sources []string // files that it depends on
 	Close   func()   // may be nil
 }

@@ -77,7 +77,7 @@ const (
 
 // ticTacToe starts from the row's instance, if it has one: the moves so far.
 func ticTacToe(againstChance bool) Environment {
-	e := Environment{Turns: 9, Start: func(problem Problem) (Episode, Reply, error) {
+	return Environment{Turns: 9, Start: func(problem Problem) (Episode, Reply, error) {
 		board, chance := game.NewTicTacToe(), random.New("opponent", problem.Seed)
 		opening, _ := problem.Row.Value("instance", 0).(string)
 		for _, move := range opening {
@@ -131,10 +131,6 @@ func ticTacToe(againstChance bool) Environment {
 		}
 		return Episode{Step: step, Options: func() []string { return inTags(board.Moves()) }}, first, nil
 	}}
-	if !againstChance {
-		e.Players = []string{"X", "O"}
-	}
-	return e
 }
 
 func field(name string, value any) format.Field { return format.Field{Name: name, Value: value} }
