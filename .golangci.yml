@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [soak, slurm, llama]
+  build-tags: [recipes, soak, slurm, llama]
 linters:
   default: standard
   enable:

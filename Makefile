@@ -9,7 +9,7 @@ tools := $(abspath $(TOOLS))
 export PATH := $(CURDIR)/bin:$(PATH)
 export RLPIPE_TEST_DATA := $(if $(RLPIPE_TEST_DATA),$(abspath $(RLPIPE_TEST_DATA)))
 
-.PHONY: build install dist setup demo test test-soak test-slurm test-server lint learn peers goldens bench bench-verify bench-stream gpu-compile gpu-bundle clean
+.PHONY: build install dist setup demo test test-recipes test-soak test-slurm test-server lint learn peers goldens bench bench-verify bench-stream gpu-compile gpu-bundle clean
 
 # The light stages need no C compiler. Where there is one, building all alike compiles their packages once.
 build:
@@ -42,6 +42,10 @@ test: build $(tools)/pyarrow/ready
 		RLPIPE_TEST_MODEL=$$model RLPIPE_TEST_PYTHON="$(tools)/pyarrow/bin/python" RAPID_SEED=$${RAPID_SEED:-1} RAPID_NOFAILFILE=true go test -count=1 -parallel 3 ./test ./...
 
 # Each of these is too slow for make test, or needs a server. A build tag has its tests.
+test-recipes: build
+	rlpipe setup --quiet
+	go test -count=1 -tags recipes -run EveryRecipe ./test
+
 test-soak: build
 	rlpipe setup --quiet
 	go test -count=1 -timeout 20m -tags soak -run Soak $(SOAK) ./test
@@ -56,7 +60,7 @@ test-server: build $(tools)/llama-server/ready $(tools)/gguf/ready
 		RLPIPE_TEST_MODEL=$$model RLPIPE_TEST_GGUF="$(tools)/gguf/model.gguf" PATH="$$PATH:$(tools)/llama-server/bin" go test -count=1 -tags llama -run LlamaServer ./test
 
 lint: $(tools)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint $(tools)/lint/ready
-	go vet -tags soak,slurm,llama ./...
+	go vet -tags recipes,soak,slurm,llama ./...
 	"$<" run
 	shellcheck -x .ci/run $$(git ls-files '*.sh' '*.bash')
 	"$(tools)/lint/bin/ruff" check $$(git ls-files '*.py')

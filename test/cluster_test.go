@@ -31,7 +31,7 @@ func TestShardsGiveTheResultOfOneProcess(t *testing.T) {
 
 func TestRecipesTakeSamplers(t *testing.T) {
 	for _, recipe := range pipelines.All() {
-		if _, samples := recipe.Spread(2); samples == (recipe.Name == "sft") {
+		if _, samples := recipe.Spread(2); samples == (recipe.Name == "sft" || recipe.Name == "rubric-hacking") {
 			t.Errorf("%s is spread: %v", recipe.Name, samples)
 		}
 	}
@@ -53,7 +53,7 @@ func TestDevicesGiveTheResultOfOne(t *testing.T) {
 			s.run(pipe(ask(3), draw+" --policy base", score+" --correct-at 0.3", "advantage -o rows.jsonl") + "; head -16 rows.jsonl >first.jsonl")
 			update := "update --optimizer sgd:momentum=0.5 --lr 0.05 --dtype f32 " + flags
 			s.run(update + " --devices 1 rows.jsonl --run one --keep-every 1")
-			s.match(s.run(update+" first.jsonl --run many; RLPIPE_KERNELS=none "+update+" rows.jsonl --run many").stderr, "on [23] cpu devices")
+			s.match(s.run(update+" first.jsonl --run many; "+kernels("none")+" "+update+" rows.jsonl --run many").stderr, "on [23] cpu devices")
 			moved, want := s.allWeights("many/latest"), s.allWeights("one/latest")
 			for i, before := range s.allWeights("one/policy/000001") {
 				moved[i], want[i] = moved[i]-before, want[i]-before

@@ -46,8 +46,8 @@ func TestAnEpisodeMatchesTransformers(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, kernels := range []string{"auto", "none"} {
-		t.Run(kernels, func(t *testing.T) {
+	for _, set := range []string{"auto", "none"} {
+		t.Run(set, func(t *testing.T) {
 			s := newShell(t)
 			golden := decode[struct {
 				Replies    json.RawMessage
@@ -63,7 +63,7 @@ func TestAnEpisodeMatchesTransformers(t *testing.T) {
 				questions = append(questions, fmt.Sprintf(`{"question": %q, "push": %g}`, r.Question, r.Advantage))
 			}
 			s.write("data.jsonl", questions...)
-			env, exact := s.environment(`{"observation": `+string(golden.Replies)+`[turn - 1]} if turn in (1, 2) else {"done": turn == 3}`), "export RLPIPE_DTYPE=f32 RLPIPE_KERNELS="+kernels+"; "
+			env, exact := s.environment(`{"observation": `+string(golden.Replies)+`[turn - 1]} if turn in (1, 2) else {"done": turn == 3}`), "export RLPIPE_DTYPE=f32 "+kernels(set)+"; "
 			for i, got := range s.episodes(fmt.Sprint(exact, "prompts data.jsonl | sample --temperature 0 --max-tokens 200 --max-turn-tokens ", golden.TurnTokens, env, " | tee rows.arrow | rlpipe cat")) {
 				want := golden.Rows[i]
 				s.want(slices.Equal(got.Prompt, want.Prompt) && slices.Equal(got.Tokens, want.Tokens) && slices.Equal(got.Mask, want.Mask), "the tokens and the mask are the same", got)

@@ -23,7 +23,8 @@ import (
 // deadline only turns a hang into a failure.
 var deadline = 3 * time.Minute
 
-var bin string
+// bin has the commands, and python the folder of the interpreter: a version manager's shim takes longer to start than a stage.
+var bin, python string
 
 func TestMain(m *testing.M) {
 	var err error
@@ -51,7 +52,9 @@ var build = sync.OnceValue(func() error {
 	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", bin, "../cmd/...").CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
-	return nil
+	interpreter, err := exec.Command("python3", "-c", "import sys; print(sys.executable)").Output()
+	python = filepath.Dir(string(interpreter))
+	return err
 })
 
 // The reward is the share of a completion's ids that are under 100: about a third at first.
@@ -66,6 +69,14 @@ const (
 	middle = draw + " | " + score + " | advantage"
 	learn  = "update --lr 1e-2"
 )
+
+// kernels chooses a set of them. Plain StableHLO stands in for a GPU's programs, so LLVM need not take its time over it.
+func kernels(set string) string {
+	if set == "none" {
+		return "RLPIPE_KERNELS=none XLA_FLAGS=--xla_backend_optimization_level=0"
+	}
+	return "RLPIPE_KERNELS=" + set
+}
 
 func ask(steps int) string { return fmt.Sprint("prompts data.jsonl --batch 2 --steps ", steps) }
 
@@ -164,7 +175,7 @@ func (s shell) start(script string) func() result {
 	cmd := exec.CommandContext(ctx, "bash", "-e", "-o", "pipefail", "-c", script)
 	var stdout, stderr bytes.Buffer
 	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, &stdout, &stderr
-	cmd.Env = append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "HF_HUB_OFFLINE=1",
+	cmd.Env = append(os.Environ(), "PATH="+bin+":"+python+":"+os.Getenv("PATH"), "HF_HUB_OFFLINE=1",
 		"RLPIPE_MODEL=llama", "RLPIPE_RUN=", "RLPIPE_SEED=0", "RLPIPE_DEVICE=cpu", "RLPIPE_DTYPE=auto",
 		"GOMAXPROCS=1") // tests run side by side, where a second thread would only spin
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

@@ -1,54 +1,15 @@
 package test
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/rlpipe/rlpipe/pipelines"
 )
 
 // About half of the small model's completions are correct by this.
 const small = `MODEL=llama BATCH=2 GROUP=6 MAX_TOKENS=6 LR=1e-2 VERIFY_ARGS='--python reward.py:low --correct-at 0.3' `
-
-// diagnostics has a metric that shows a recipe's own mechanism at work, and settings that reach it in few steps.
-var diagnostics = map[string][2]string{
-	"dapo": {"rewards/overlong/mean"}, "a-nsr": {"negative_weight"}, "bolt": {"effective_sample_size"}, "papo": {"polarity_tilt"},
-	"opefo": {"polarity_tilt"}, "conspo": {"margin"}, "popo": {"similarity", "UPDATE_ARGS='--loss popo:width=16,momentum=0.5'"}, "expo": {"kl_coefficient"},
-	"poise": {"probe_squared_error", "ADVANTAGE_ARGS='--estimator poise:bootstrap=1'"},
-	"rank1": {"rank1_share", "UPDATE_ARGS='--procedure rank1:every=3 --save-every 1'"},
-	"hora":  {"largest_group"}, "duet": {"frac_cut_off", "RULE=duet:group=12,max-tokens=6,spare=0.7"}, "lope": {"swapped_rows", "RULE=lope:group=4,more=4,words=2"}, "prefix-sampling": {"contrast_pairs"},
-	"sgac": {"chosen_disagreement", "RULE=sgac:burst=2"}, "cipo": {"share_shown_correct"}, "imax": {"prefix_information"}, "fest": {"demonstration_weight"},
-	"sort": {"repaired_groups"}, "rlrt": {"teacher_share"}, "opsd": {"loss", "GRPO=no"},
-}
-
-// The run is cut back to its second step, as a kill would leave it, and must end where it did before.
-func TestEveryRecipeTrainsAndResumesExactly(t *testing.T) {
-	for _, recipe := range pipelines.All() {
-		if _, elsewhere := agentRecipes[recipe.Name]; elsewhere || slices.Contains([]string{"eval", "pass-rate", "opt-bench", "copd", "rlver-probe", "rubric-hacking"}, recipe.Name) {
-			continue
-		}
-		t.Run(recipe.Name, func(t *testing.T) {
-			s := newShell(t)
-			s.addSolutions()
-			run := cmp.Or(map[string]string{"opsd": "run/distill"}[recipe.Name], "run")
-			command := "rlpipe run " + recipe.Name + " DATA=data.jsonl RUN=run STEPS=3 " + small + diagnostics[recipe.Name][1]
-			if log := s.run(command).stderr; strings.Contains(log, "warning") {
-				t.Error(log)
-			}
-			s.wantSameWeights(false, run+"/policy/000002", run+"/policy/000003")
-			if name := diagnostics[recipe.Name][0]; name != "" {
-				s.match(s.read("run/metrics.jsonl"), regexp.QuoteMeta(`"`+name+`":`)+`-?\d[^\n]*\n\z`)
-			}
-			s.run("cp -rL run/latest unbroken; rm -r " + run + "/checkpoint/000003; " + command)
-			s.wantSameWeights(true, "run/latest", "unbroken")
-		})
-	}
-}
 
 func TestRecipesWithTasksOfTheirOwn(t *testing.T) {
 	for name, metric := range map[string]string{"pass-rate": "pass@1", "opt-bench": "quality_ratio", "eval": "pass@2"} {

@@ -36,7 +36,7 @@ func TestDistillationAndSoftPrefixesMatchPyTorch(t *testing.T) {
 		s.want(off < 1e-3 && math.Abs(loss/want.Loss-1) < 1e-3, script+" is as in PyTorch", []float64{off, loss, want.Loss})
 	}
 	for i, want := range golden.Distilled {
-		compare("qwen2", fmt.Sprint("export RLPIPE_KERNELS=", []string{"auto", "none", "auto"}[i],
+		compare("qwen2", fmt.Sprint("export ", kernels([]string{"auto", "none", "auto"}[i]),
 			"; score rows.json --feature top:k=12 | score --as teacher --model llama --feature top:of=policy | update --lora-rank 0 --loss distill:alpha=", want.Alpha), want)
 	}
 	compare("llama-soft", "update rows.json --loss sft", golden.Tuned)

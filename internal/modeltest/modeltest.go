@@ -46,7 +46,14 @@ func Dir(t testing.TB, name string) string {
 }
 
 // The tests share one device, and so its compiled programs. They cannot be parallel.
-var device = sync.OnceValues(func() (*xla.Device, error) { return xla.Open(cmp.Or(os.Getenv("RLPIPE_DEVICE"), "cpu"), 1) })
+var device = sync.OnceValues(func() (*xla.Device, error) {
+	name := cmp.Or(os.Getenv("RLPIPE_DEVICE"), "cpu")
+	if _, given := os.LookupEnv("XLA_FLAGS"); name == "cpu" && !given {
+		// LLVM's optimiser would take most of these tests' time. The tests of the commands keep it.
+		_ = os.Setenv("XLA_FLAGS", "--xla_backend_optimization_level=0")
+	}
+	return xla.Open(name, 1)
+})
 
 // Device is the one that RLPIPE_DEVICE names.
 func Device(t testing.TB) *xla.Device {

@@ -36,7 +36,11 @@ func numbersIn(text string) []int {
 
 func TestEveryTaskIsSeededAndKeepsItsSplitsApart(t *testing.T) {
 	for _, name := range Tasks.Names()[1:] {
-		task := build(t, name+":train=20,test=20,level=1-3")
+		spec, levels := name+":train=20,test=20", map[string]bool{"<nil>": true}
+		if !slices.Contains([]string{"sokoban", "sudoku", "minesweeper", "tic-tac-toe", "support"}, name) {
+			spec, levels = spec+",level=1-3", map[string]bool{"1": true, "2": true, "3": true}
+		}
+		task := build(t, spec)
 		rows := task.Train(1)
 		if !reflect.DeepEqual(rows[:5], task.First(5).Train(1)) || reflect.DeepEqual(rows[:5], task.First(5).Train(2)) {
 			t.Errorf("%s: the seed alone must decide the problems", name)
@@ -45,7 +49,7 @@ func TestEveryTaskIsSeededAndKeepsItsSplitsApart(t *testing.T) {
 		for _, row := range append(rows, task.Test()...) {
 			seen[text(row, "level")] = true
 		}
-		if !reflect.DeepEqual(seen, map[string]bool{"1": true, "2": true, "3": true}) {
+		if !reflect.DeepEqual(seen, levels) {
 			t.Errorf("%s has the levels %v", name, seen)
 		}
 	}
@@ -71,6 +75,18 @@ func TestProblemsStayTheSame(t *testing.T) {
 		}
 	}
 	if got, want := fmt.Sprintf("%.8x", hash.Sum(nil)), "479c14999121a852"; got != want {
+		t.Errorf("the test splits hash to %s, not %s", got, want)
+	}
+}
+
+func TestEpisodesStayTheSame(t *testing.T) {
+	hash := sha256.New()
+	for _, name := range []string{"sokoban", "sudoku", "minesweeper", "tic-tac-toe", "multi-hop", "calculation", "support", "explain"} {
+		for _, row := range build(t, name+":test=5").Test() {
+			hash.Write(format.AppendJSON(nil, row))
+		}
+	}
+	if got, want := fmt.Sprintf("%.8x", hash.Sum(nil)), "3efcf1058239fe9f"; got != want {
 		t.Errorf("the test splits hash to %s, not %s", got, want)
 	}
 }

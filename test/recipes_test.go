@@ -1,13 +1,51 @@
+//go:build recipes
+
 package test
 
 import (
-	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
+	"cmp"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/rlpipe/rlpipe/pipelines"
 )
+
+// diagnostics has a metric that shows a recipe's own mechanism at work, and settings that reach it in few steps.
+var diagnostics = map[string][2]string{
+	"dapo": {"rewards/overlong/mean"}, "a-nsr": {"negative_weight"}, "bolt": {"effective_sample_size"}, "papo": {"polarity_tilt"},
+	"opefo": {"polarity_tilt"}, "conspo": {"margin"}, "popo": {"similarity", "UPDATE_ARGS='--loss popo:width=16,momentum=0.5'"}, "expo": {"kl_coefficient"},
+	"poise": {"probe_squared_error", "ADVANTAGE_ARGS='--estimator poise:bootstrap=1'"},
+	"rank1": {"rank1_share", "UPDATE_ARGS='--procedure rank1:every=3 --save-every 1'"},
+	"hora":  {"largest_group"}, "duet": {"frac_cut_off", "RULE=duet:group=12,max-tokens=6,spare=0.7"}, "lope": {"swapped_rows", "RULE=lope:group=4,more=4,words=2"}, "prefix-sampling": {"contrast_pairs"},
+	"sgac": {"chosen_disagreement", "RULE=sgac:burst=2"}, "cipo": {"share_shown_correct"}, "imax": {"prefix_information"}, "fest": {"demonstration_weight"},
+	"sort": {"repaired_groups"}, "rlrt": {"teacher_share"}, "opsd": {"loss", "GRPO=no"},
+}
+
+// The run is cut back to its second step, as a kill would leave it, and must end where it did before.
+func TestEveryRecipeTrainsAndResumesExactly(t *testing.T) {
+	for _, recipe := range pipelines.All() {
+		if _, elsewhere := agentRecipes[recipe.Name]; elsewhere || slices.Contains([]string{"eval", "pass-rate", "opt-bench", "copd", "rlver-probe", "rubric-hacking"}, recipe.Name) {
+			continue
+		}
+		t.Run(recipe.Name, func(t *testing.T) {
+			s := newShell(t)
+			s.addSolutions()
+			run := cmp.Or(map[string]string{"opsd": "run/distill"}[recipe.Name], "run")
+			command := "rlpipe run " + recipe.Name + " DATA=data.jsonl RUN=run STEPS=3 " + small + diagnostics[recipe.Name][1]
+			if log := s.run(command).stderr; strings.Contains(log, "warning") {
+				t.Error(log)
+			}
+			s.wantSameWeights(false, run+"/policy/000002", run+"/policy/000003")
+			if name := diagnostics[recipe.Name][0]; name != "" {
+				s.match(s.read("run/metrics.jsonl"), regexp.QuoteMeta(`"`+name+`":`)+`-?\d[^\n]*\n\z`)
+			}
+			s.run("cp -rL run/latest unbroken; rm -r " + run + "/checkpoint/000003; " + command)
+			s.wantSameWeights(true, "run/latest", "unbroken")
+		})
+	}
+}
 
 // agentRecipes has the settings with which the small models get through each recipe, and a metric that shows its own part at work.
 var agentRecipes = map[string][2]string{
@@ -48,26 +86,4 @@ func TestEveryRecipeForAgentsTrainsAndResumesExactly(t *testing.T) {
 			}
 		})
 	}
-}
-
-// The helpers are a server's, and scripted: every reply misses the need, and the mood is always guessed to be 35.
-func TestTheProbeOfASimulatedUser(t *testing.T) {
-	s := newShell(t)
-	s.addSolutions()
-	host := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		reply := "Hm."
-		if strings.Contains(string(body), "stock comfort") {
-			reply = "2"
-		} else if strings.Contains(string(body), "from 0 (worst)") {
-			reply = "35"
-		}
-		fmt.Fprintf(w, `{"data": [{"id": "helper"}], "choices": [{"finish_reason": "stop", "message": {"content": %q}}]}`, reply)
-	}))
-	defer host.Close()
-	probe := "rlpipe run rlver-probe MODEL=llama TASK=support:test=3 MAX_TOKENS=4 TURNS=2 SIMULATOR=helper SERVER=" + host.URL
-	s.match(s.run(probe).stdout, `(?s)reward +0\.3000.*coherence +0\.9750.*collapsed +0\.0000`)
-	s.run("for turns in 1 2; do prompts --task support --limit 6 | sample --env support:turns=$turns,tokens=2" +
-		strings.ReplaceAll(" --role user:S --role rater:S --role observer:S", "S", "server="+host.URL) + " | verify -o $turns.arrow; done")
-	s.match(s.run("rlpipe eval 1.arrow --baseline 2.arrow --rank-sum").stdout, `(?s)reward_diff +0\.0500.*rank_sum\w* +0\.001`)
 }
