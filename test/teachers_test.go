@@ -96,6 +96,16 @@ func TestMOPDsTeacherIsTheMovingAverageShownThePeers(t *testing.T) {
 	s.fails("score shown.jsonl --run plain --ema --quiet", "update --ema keeps one")
 }
 
+func TestMOPDCanLeaveOutTheFailures(t *testing.T) {
+	for peers, taught := range map[string]int{"both": 2, "correct": 1} {
+		t.Run(peers, func(t *testing.T) {
+			s := newShell(t)
+			rows := s.recipe("mopd", "i == 0", "BATCH=1 GROUP=2 PEERS="+peers)
+			s.want(rows[1].Teacher != nil && count(rows, func(r rollout) bool { return r.Teacher != nil }) == taught, "a row is taught if it has a peer to show", rows)
+		})
+	}
+}
+
 func TestOPSDDistilsOnlyCorrectRowsFromTheFrozenResultOfGRPO(t *testing.T) {
 	s := newShell(t)
 	rows := s.recipe("opsd", "i == 0 and a < 2", "STEPS=2 GROUP=2")
