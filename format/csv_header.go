@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -54,7 +55,7 @@ func titleLines(head []byte) (int, error) {
 			return 0, nil
 		case widest == 0:
 			first = l
-		case first.cells == 1 && bytes.HasPrefix(line, []byte(`{"`)):
+		case first.cells == 1 && startsJSON.Match(line):
 			return 0, fmt.Errorf("line %d is JSON, but what stands above it is not; remove that", at+1)
 		case l.usual > 1, l.usual == 1 && l.names && afterGap, l.names && l.cells > widest && widest == 1:
 			return at, nil
@@ -65,6 +66,9 @@ func titleLines(head []byte) (int, error) {
 	}
 	return 0, nil
 }
+
+// startsJSON matches the first line of objects, or of a list of them, indented or not.
+var startsJSON = regexp.MustCompile(`^(\[?\{"|[\[{]\s*$)`)
 
 // skipTitle moves to the header. It takes the separator from a line such as "sep=;", which Excel reads.
 func (s *csvSource) skipTitle(note func(string)) error {
