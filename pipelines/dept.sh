@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # DEPT: the policy plays both sides of tic-tac-toe, with baselines that push it out of an impasse.
 # WARM steps on random moves teach it the form of a move. The evaluation is against random moves.
+# Its rows have roles, so it takes no --samplers.
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/settings.sh"

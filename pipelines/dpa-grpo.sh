@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # DPA-GRPO: a generator drafts each field, which is a row, and a checker with an adapter of its own may object.
 # Both actions of each choice are trained on. The checker is the run RUN/checker, and the generator RUN/generator.
+# Its rows have roles, so it takes no --samplers.
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/settings.sh"

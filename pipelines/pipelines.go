@@ -89,15 +89,16 @@ func Words(words ...string) string {
 
 var (
 	sampleThenVerify = regexp.MustCompile(`(?m)^( *)(sample .*) \|\n *(verify [^|\n]*?)( \|)?$`)
-	roundsOfThem     = regexp.MustCompile(`(?m)^( *rounds \S+) (".*") \|$`)
+	roundsOfThem     = regexp.MustCompile(`(?m)^( *rounds .*?) ("sample .*") \|$`)
+	withRoles        = regexp.MustCompile(`(?m)^# Its rows have roles, so it takes no --samplers\.$`)
 )
 
-// Spread returns the recipe with its sampling and verifying done by several shards, and whether it has any.
+// Spread returns the recipe with its sampling and verifying done by several shards, and whether that can be done.
 func (r Recipe) Spread(shards int) (Recipe, bool) {
 	preamble, spread := r.Preamble(), fmt.Sprint("rlpipe spread ", shards)
 	body := sampleThenVerify.ReplaceAllString(r.Script[len(preamble):], `${1}`+spread+` "$$(words $2) | $$(words $3)"$4`)
 	body = roundsOfThem.ReplaceAllString(body, `$1 "$$(words `+spread+` $2)" |`)
-	changed := preamble+body != r.Script
+	changed := preamble+body != r.Script && !withRoles.MatchString(preamble)
 	r.Script = preamble + body
 	return r, changed
 }

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # TraceLift: the policy writes a plan, and earns by what it does for the frozen EXECUTOR, times its quality in JUDGE's eyes.
+# Its rows have roles, so it takes no --samplers.
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/settings.sh"

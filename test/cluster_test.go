@@ -2,6 +2,7 @@ package test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -31,7 +32,7 @@ func TestShardsGiveTheResultOfOneProcess(t *testing.T) {
 
 func TestRecipesTakeSamplers(t *testing.T) {
 	for _, recipe := range pipelines.All() {
-		if _, samples := recipe.Spread(2); samples == (recipe.Name == "sft" || recipe.Name == "rubric-hacking") {
+		if _, samples := recipe.Spread(2); samples == slices.Contains([]string{"sft", "rubric-hacking", "dept", "dpa-grpo", "tracelift"}, recipe.Name) {
 			t.Errorf("%s is spread: %v", recipe.Name, samples)
 		}
 	}
@@ -39,6 +40,10 @@ func TestRecipesTakeSamplers(t *testing.T) {
 	const settings = " DATA=data.jsonl STEPS=2 " + small + `PROMPTS_ARGS='--lag 1' SAMPLE_ARGS="--stop '\$(it is)'"`
 	s.run("rlpipe run dapo RUN=one" + settings + "; rlpipe run dapo --samplers 2 RUN=two" + settings)
 	s.wantSameWeights(true, "one/latest", "two/latest")
+	s.environment(`{"observation": "go", "reward": len(set(request.get("action", ""))), "done": turn == 2}`)
+	const game = " DATA=data.jsonl STEPS=1 WARM=0 GAME='exec:python3 -S env.py' " + small
+	s.run("rlpipe run vpr RUN=whole" + game + "; rlpipe run vpr --samplers 2 RUN=spread" + game)
+	s.wantSameWeights(true, "whole/latest", "spread/latest")
 	s.match(s.start("rlpipe run dapo --samplers 2 RUN=two"+settings+" STEPS=3 GROUP=5")().stderr, `sample -n 6 \(now 5\)`)
 }
 

@@ -89,7 +89,7 @@ func parseRun(args []string) (r *runRequest, err error) {
 	if r.settings = words[1:]; r.samplers > 0 {
 		var samples bool
 		if r.recipe, samples = r.recipe.Spread(r.samplers); !samples {
-			return nil, wrongUsage("%s has no sample | verify to spread, so it takes no --samplers", r.recipe.Name)
+			return nil, wrongUsage("%s takes no --samplers: that needs a sample | verify whose rows have no roles", r.recipe.Name)
 		}
 	}
 	return r, nil
