@@ -136,6 +136,24 @@ func TestWhichWeights(t *testing.T) {
 	s.run("export RLPIPE_MODEL=run; " + in("second", pipe(ask(2), middle, learn)))
 	s.wantOnPolicy("second")
 	s.match(s.read("second/run.json"), `"adapter": ".*/run/policy/000002"`)
+
+	// A run that began from another has that one's result as its base, and versions of its own.
+	s.run(probe + "--run run -o last.jsonl")
+	for _, command := range []string{
+		"RLPIPE_MODEL=run score --run second", "RLPIPE_MODEL=run score --run unbegun", "score --model run --run second", "score --model run --run unbegun", "RLPIPE_MODEL= score --run second",
+	} {
+		ref := decode[struct {
+			Logprobs []float64 `json:"ref_logprobs"`
+		}](s, s.run(command+" last.jsonl --as ref --format jsonl").stdout)[0]
+		s.want(math.Abs(ref.Logprobs[0]-versions[2][0]) < math.Abs(versions[0][0]-versions[2][0])/4, command+" takes the reference from where the run began", ref)
+	}
+	for flags, want := range map[string][]float64{
+		"--policy base": versions[2], "--policy 1": s.rows(probe + "--model second/policy/000001")[0].Logprobs, "--model run --policy 1": versions[1],
+	} {
+		if got := s.rows("RLPIPE_MODEL=run " + probe + "--run second " + flags)[0].Logprobs; !slices.Equal(got, want) {
+			t.Errorf("%s gives %v, want %v", flags, got, want)
+		}
+	}
 }
 
 func TestSampleDropsWhatDescribedTheOldCompletion(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"regexp"
 	"testing"
 
 	mt "github.com/rlpipe/rlpipe/internal/modeltest"
@@ -115,6 +116,8 @@ func TestOPSDDistilsOnlyCorrectRowsFromTheFrozenResultOfGRPO(t *testing.T) {
 	s.wantSameWeights(false, "run/grpo/latest", "run/distill/policy/000001")
 	s.wantSameWeights(true, "run/distill/policy/000001", "run/latest") // the second step has no correct row
 	s.match(s.read("run/distill/run.json"), `"adapter": ".*/grpo/policy/000002"`)
+	notes := s.run("rlpipe run opsd GRPO=no RUN=again DATA=data.jsonl STEPS=1 ROWS=all " + small + " MODEL=run/grpo").stderr
+	s.want(len(regexp.MustCompile(`score: loaded .* with the adapter \S+/grpo/policy/000002`).FindAllString(notes, -1)) == 2, "the student and the teacher both have GRPO's adapter", notes)
 
 	s.run(in("same", pipe(ask(1), draw, "score --feature top:k=5", "score --as teacher --policy base --feature top:of=policy", "update --loss distill:alpha=1")))
 	s.want(math.Abs(s.metric("same", "loss")[0]) < 1e-6, "with no context the first loss is 0", s.metric("same", "loss"))

@@ -49,6 +49,7 @@ func main() {
 }
 
 func (o *options) scoreAll(s *cli.Stage) (err error) {
+	beside := s.Given("model") && !policy.SameFile(o.model, o.run)
 	switch {
 	case o.list:
 		return features.List(os.Stdout)
@@ -56,9 +57,9 @@ func (o *options) scoreAll(s *cli.Stage) (err error) {
 		return cli.Usagef("no model: give --model or set RLPIPE_MODEL")
 	case !plainName.MatchString(o.as):
 		return cli.Usagef("--as takes a name of letters, digits and _, such as ref")
-	case o.as == "ref" && !s.Given("policy"):
+	case o.as == "ref" && !s.Given("policy") && (!beside || o.run == ""):
 		o.policy = "base"
-	case o.as != "policy" && s.Given("model") && o.policy == "" && !o.average && !policy.SameFile(o.model, o.run):
+	case o.as == "ref" && !s.Given("policy"), o.as != "policy" && beside && o.policy == "" && !o.average:
 		o.run, o.policy = "", "latest" // a teacher stays as it is, even if the run began from it
 	}
 	p := &scorer{options: o, stage: s}

@@ -52,7 +52,8 @@ type Source struct {
 type Choice struct {
 	Model, Run    string
 	ModelFromFlag bool
-	// PicksVersion says that --policy was given. If Model is a run, it then means a version of that run.
+	// PicksVersion says that --policy was given. If the flag --model names a run, it then means a version of that run.
+	// A run in the variable is only what Run began from.
 	PicksVersion bool
 	// NewBase has Model take the place of the run's base model, as when its folder has moved.
 	NewBase bool
@@ -70,7 +71,7 @@ func (f Finder) Find(c Choice) (Source, error) {
 	switch {
 	case modelIsRun && (c.Run == "" || SameFile(c.Model, c.Run)):
 		return f.ofRun(run.Dir(c.Model))
-	case modelIsRun && c.PicksVersion:
+	case modelIsRun && c.PicksVersion && c.ModelFromFlag:
 		source, err := f.ofRun(run.Dir(c.Model))
 		source.Foreign = true
 		return source, err
