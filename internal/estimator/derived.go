@@ -34,6 +34,7 @@ func information(guess float64, prefixes int) float64 {
 	return math.Log(max(guess, 1e-4) * float64(prefixes))
 }
 
+// imax does not divide by the spread: in a group that all failed, that would make the bonus as large as a success.
 func imax(s *Step, beta float64, prefixes int) error {
 	column := format.NewColumn[float64](columns.SoftPrefix.Name() + "_fit")
 	if !s.Rows.Has(column.Name()) {
@@ -49,7 +50,7 @@ func imax(s *Step, beta float64, prefixes int) error {
 			terms = append(terms, information(guesses[r.Row], prefixes))
 			r.Reward += beta * terms[len(terms)-1]
 		}
-		g.grpo(grpoEps)
+		g.set(centre(g.values(reward)))
 	}
 	s.Report("prefix_information", stat.Mean(terms, nil))
 	return nil

@@ -121,7 +121,7 @@ var Table = method.NewRegistry("estimator",
 		func(v values) Estimator {
 			return Estimator{compares | Verdicts, func(s *Step) error { return cipo(s, v.Float("lambda")) }}
 		}),
-	method.Simple("imax", "grpo, with a bonus where a classifier can tell which soft prefix wrote the row", settings{
+	method.Simple("imax", "dr-grpo, with a bonus where a classifier can tell which soft prefix wrote the row", settings{
 		method.Float("beta", 0.1, "its weight").Min(0), method.Int("prefixes", 4, "how many there are").Min(1),
 	}, func(v values) Estimator {
 		return Estimator{compares, func(s *Step) error { return imax(s, v.Float("beta"), v.Int("prefixes")) }}

@@ -30,7 +30,7 @@ func TestMethodsWithTeachersAndDerivedRows(t *testing.T) {
 		{"cipo", `"reward": [1, 1, 1, 0], "parent_correct": [false]`, []float64{0.25, 0.25, 0.25, -0.75}},
 		{"cipo", `"reward": [1, 1, 1, 0]`, []float64{0.5, 0.5, 0.5, -1.5}},
 		{"imax", `"reward": [2, 1, 0], "soft_prefix_fit": [0.25]`, []float64{1, 0, -1}},
-		{"imax:beta=1", `"reward": [1, 1, 1], "soft_prefix_fit": [0.125, 0.25, 0.5]`, []float64{-1, 0, 1}},
+		{"imax", `"reward": [1, 1, 1], "soft_prefix_fit": [0.125, 0.25, 0.5]`, []float64{-0.1 * math.Ln2, 0, 0.1 * math.Ln2}},
 	} {
 		expect(t, c.spec, flatten(t, estimate(t, c.spec, nil, table(t, c.rows)...)), c.want...)
 	}
