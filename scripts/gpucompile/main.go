@@ -55,6 +55,7 @@ func main() {
 			work   func(*model.Model, [][]int32, int)
 		}{
 			{"sample", 16, one, sample}, {"update, LoRA", 16, one, update}, {"update, every weight", 0, one, update}, {"the same on each of 8", 0, eight, update},
+			{"score and distil 2 rows", 16, one, distil},
 		} {
 			if stage.engine == eight && size.name != "7B" || !strings.Contains(stage.name, *only) {
 				continue
@@ -98,14 +99,23 @@ func sample(m *model.Model, prompts [][]int32, tokens int) {
 	must(s.Sample(context.Background(), requests, nil))
 }
 
-// Two mini-batches bring in the programs that only score.
 func update(m *model.Model, prompts [][]int32, tokens int) {
-	t := must(train.New(m, train.Settings{
-		Loss: loss.Clip(loss.Bounds{Low: 0.2, High: 0.2}), Aggregation: loss.Aggregations["token-mean"], Optimizer: train.AdamW(0.9, 0.999, 1e-8),
-		Minibatches: 2, BatchTokens: train.BatchTokens(m.Engine, m.Config),
+	step(m, loss.Clip(loss.Bounds{Low: 0.2, High: 0.2}), examplesOf(prompts, tokens))
+}
+
+// distil also brings in score's programs for the likeliest tokens, polarity and hidden states.
+func distil(m *model.Model, prompts [][]int32, tokens int) {
+	examples := examplesOf(prompts[:2], tokens)
+	wanted := train.Wanted{Top: true, Likeliest: 100, Polarity: true, Layers: []int{1, m.Layers}}
+	check(train.Inspect(context.Background(), m, examples, train.BatchTokens(m.Engine, m.Config), wanted, func(e *train.Example, _ train.Features) {
+		for _, t := range e.Tokens {
+			t.Top.Teacher = slices.Repeat([]float64{-5}, len(t.Top.IDs))
+		}
 	}))
-	defer t.Free()
-	var examples []*train.Example
+	step(m, must(loss.Losses.New("distill")), examples)
+}
+
+func examplesOf(prompts [][]int32, tokens int) (examples []*train.Example) {
 	for row, prompt := range prompts {
 		e := &train.Example{Prompt: prompt, Completion: make([]int32, tokens), Temperature: 1, Row: loss.Row{Group: row / group}}
 		for at := range tokens {
@@ -113,6 +123,16 @@ func update(m *model.Model, prompts [][]int32, tokens int) {
 		}
 		examples = append(examples, e)
 	}
+	return examples
+}
+
+// Two mini-batches bring in the programs that only score.
+func step(m *model.Model, l loss.Loss, examples []*train.Example) {
+	t := must(train.New(m, train.Settings{
+		Loss: l, Aggregation: loss.Aggregations["token-mean"], Optimizer: train.AdamW(0.9, 0.999, 1e-8),
+		Minibatches: 2, BatchTokens: train.BatchTokens(m.Engine, m.Config),
+	}))
+	defer t.Free()
 	must(t.Step(context.Background(), &loss.Step{}, examples, 1e-6))
 }
 
