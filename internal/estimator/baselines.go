@@ -14,6 +14,9 @@ const grpoEps = 1e-6
 // grpo divides by the sample standard deviation, as TRL and verl do.
 func (g Group) grpo(eps float64) { g.set(standardise(g.values(reward), stat.StdDev, eps)) }
 
+// drGRPO takes away the mean, and does not divide.
+func (g Group) drGRPO() { g.set(centre(g.values(reward))) }
+
 // centredOverStep centres each group, and divides by the spread of the whole step.
 func centredOverStep(s *Step, eps float64) {
 	spread := stat.StdDev(s.All().values(reward), nil) + eps
@@ -58,7 +61,7 @@ func (g Group) rloo(beta float64) {
 func reinforcePP(s *Step, beta, gamma float64, baseline bool) error {
 	for _, g := range s.Groups {
 		if g.set(g.values(reward)); baseline {
-			g.set(centre(g.values(reward)))
+			g.drGRPO()
 		}
 	}
 	all := s.All()

@@ -24,7 +24,7 @@ func cipo(s *Step, penalty float64) error {
 		for _, r := range g.where(func(r *Rollout) bool { return shownCorrect[r.Row] && !r.Correct }) {
 			r.Reward -= penalty
 		}
-		g.set(centre(g.values(reward)))
+		g.drGRPO()
 	}
 	return nil
 }
@@ -50,7 +50,7 @@ func imax(s *Step, beta float64, prefixes int) error {
 			terms = append(terms, information(guesses[r.Row], prefixes))
 			r.Reward += beta * terms[len(terms)-1]
 		}
-		g.set(centre(g.values(reward)))
+		g.drGRPO()
 	}
 	s.Report("prefix_information", stat.Mean(terms, nil))
 	return nil

@@ -16,7 +16,7 @@ import (
 func vpr(s *Step) error {
 	for _, g := range s.Groups {
 		flat := allEqual(g.values(reward))
-		g.set(centre(g.values(reward)))
+		g.drGRPO()
 		for _, r := range g {
 			r.LeftOut = flat
 		}

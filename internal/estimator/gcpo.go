@@ -8,7 +8,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/columns"
@@ -55,8 +54,8 @@ func gcpo(s *Step, embed func(*format.Batch, int) ([]float64, error), eta float6
 				r.Reward = float64(float32(total * credit[i] / sum))
 			}
 		}
-		if g.set(centre(g.values(reward))); divide {
-			g.set(standardise(g.values(reward), stat.StdDev, grpoEps))
+		if g.drGRPO(); divide {
+			g.grpo(grpoEps)
 		}
 	}
 	return nil

@@ -39,7 +39,7 @@ var Table = method.NewRegistry("estimator",
 		}
 		return eachGroup(compares, func(g Group) { g.grpo(v.Float("eps")) })
 	}),
-	method.Fixed("dr-grpo", "the reward less its group's mean", eachGroup(compares, func(g Group) { g.set(centre(g.values(reward))) })),
+	method.Fixed("dr-grpo", "the reward less its group's mean", eachGroup(compares, Group.drGRPO)),
 	method.Simple("rloo", "the reward less the mean of the others in its group", settings{klSetting}, func(v values) Estimator {
 		return eachGroup(compares|withKL(v.Float("kl")), func(g Group) { g.rloo(v.Float("kl")) })
 	}),
