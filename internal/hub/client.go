@@ -20,6 +20,8 @@ const (
 	maxTries    = 5 // in a row that bring nothing new
 	maxPages    = 1000
 	maxJSONSize = 64 << 20
+
+	maxReasonSize = 300
 )
 
 // firstPause is the wait before a second try; it doubles each time.
@@ -112,7 +114,7 @@ func (c *client) get(ctx context.Context, address string, offset int64, read fun
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK && resp.StatusCode != http.StatusPartialContent {
-		return c.refusal(resp.StatusCode, resp.Header)
+		return c.refusal(resp)
 	}
 	body := resp.Body
 	return read(resp.StatusCode, resp.Header, readerFunc(func(p []byte) (int, error) {
@@ -130,8 +132,8 @@ type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-func (c *client) refusal(status int, header http.Header) error {
-	host := c.endpoint.Host
+func (c *client) refusal(resp *http.Response) error {
+	host, status, header := c.endpoint.Host, resp.StatusCode, resp.Header
 	switch code := header.Get("X-Error-Code"); {
 	case code == "GatedRepo":
 		return fmt.Errorf("it is gated: accept its terms on %s, and set HF_TOKEN to a token of that account", host)
@@ -142,12 +144,25 @@ func (c *client) refusal(status int, header http.Header) error {
 		if c.token != "" {
 			hint = "check that your token is valid and may read it"
 		}
-		return fmt.Errorf("no such folder, and %s does not serve it (HTTP %d): check the name; %s", host, status, hint)
+		return fmt.Errorf("no such folder, and %s does not serve it (HTTP %d%s): check the name; %s", host, status, c.reason(resp), hint)
 	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= 500:
 		seconds, _ := strconv.ParseUint(header.Get("Retry-After"), 10, 16)
-		return transient{fmt.Errorf("%s answers HTTP %d: try again later", host, status), time.Duration(seconds) * time.Second}
+		return transient{fmt.Errorf("%s answers HTTP %d%s: try again later", host, status, c.reason(resp)), time.Duration(seconds) * time.Second}
 	}
-	return fmt.Errorf("%s answers HTTP %d", host, status)
+	return fmt.Errorf("%s answers HTTP %d%s", host, status, c.reason(resp))
+}
+
+// reason quotes a short answer in plain words, as a mirror or a proxy gives for what it does not allow.
+func (c *client) reason(resp *http.Response) string {
+	data, _ := io.ReadAll(io.LimitReader(resp.Body, maxReasonSize+1))
+	text := strings.TrimSpace(string(data))
+	if text == "" || len(data) > maxReasonSize || text[0] == '<' || text[0] == '{' {
+		return ""
+	}
+	if c.token != "" {
+		text = strings.ReplaceAll(text, c.token, "[token]")
+	}
+	return fmt.Sprintf(", %q", text)
 }
 
 var nextLink = regexp.MustCompile(`<([^>]*)>\s*;\s*rel="?next"?`)

@@ -224,6 +224,27 @@ func TestTokenGoesToTheHubAlone(t *testing.T) {
 	}
 }
 
+func TestARefusalGivesItsReason(t *testing.T) {
+	for _, c := range []struct {
+		status     int
+		body, want string
+	}{
+		{403, "Only some models are allowed\n", `(HTTP 403, "Only some models are allowed")`},
+		{401, "s3cret\x1b has expired", `(HTTP 401, "[token]\x1b has expired")`},
+		{503, "Down until noon", `HTTP 503, "Down until noon": try again`},
+		{451, "Not here", `HTTP 451, "Not here"`},
+		{404, "<html>Not found</html>", "(HTTP 404)"},
+		{404, strings.Repeat("long ", 100), "(HTTP 404)"},
+	} {
+		newFakeHub(t, nil).setIntercept(func(w http.ResponseWriter, _ *http.Request) bool {
+			http.Error(w, c.body, c.status)
+			return true
+		})
+		t.Setenv("HF_TOKEN", "s3cret")
+		mustFail(t, "org/model", c.want)
+	}
+}
+
 func TestUnusableRepositories(t *testing.T) {
 	for want, files := range map[string]map[string]string{
 		`unsafe file name "../../escape"`:         {"../../escape": ""},
