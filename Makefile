@@ -38,8 +38,8 @@ demo: setup
 
 # The longest package goes first. Its tests often wait, so three run at a time.
 test: build $(tools)/pyarrow/ready
-	model=$$(rlpipe setup --quiet --model HuggingFaceTB/SmolLM2-135M-Instruct) && \
-		RLPIPE_TEST_MODEL=$$model RLPIPE_TEST_PYTHON="$(tools)/pyarrow/bin/python" RAPID_SEED=$${RAPID_SEED:-1} RAPID_NOFAILFILE=true go test -count=1 -parallel 3 ./test ./...
+	rlpipe setup --quiet
+	RLPIPE_TEST_PYTHON="$(tools)/pyarrow/bin/python" RAPID_SEED=$${RAPID_SEED:-1} RAPID_NOFAILFILE=true scripts/with-model.sh go test -count=1 -parallel 3 ./test ./...
 
 # Each of these is too slow for make test, or needs a server. A build tag has its tests.
 test-recipes: build
@@ -55,9 +55,9 @@ test-slurm: build
 	scripts/with-slurm.sh go test -count=1 -tags slurm -run Slurm ./test
 
 test-server: build $(tools)/llama-server/ready $(tools)/gguf/ready
-	model=$$(rlpipe setup --quiet --model HuggingFaceTB/SmolLM2-135M-Instruct) && \
-		"$(tools)/gguf/bin/python" scripts/to_gguf.py "$$model" "$(tools)/gguf/model.gguf" && \
-		RLPIPE_TEST_MODEL=$$model RLPIPE_TEST_GGUF="$(tools)/gguf/model.gguf" PATH="$$PATH:$(tools)/llama-server/bin" go test -count=1 -tags llama -run LlamaServer ./test
+	rlpipe setup --quiet
+	"$(tools)/gguf/bin/python" scripts/to_gguf.py testdata/models/ascii "$(tools)/gguf/model.gguf"
+	RLPIPE_TEST_GGUF="$(tools)/gguf/model.gguf" PATH="$$PATH:$(tools)/llama-server/bin" go test -count=1 -tags llama -run LlamaServer ./test
 
 lint: $(tools)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint $(tools)/lint/ready
 	go vet -tags recipes,soak,slurm,llama ./...
@@ -75,6 +75,7 @@ peers: setup $(tools)/peers/ready
 
 goldens: $(tools)/peers/ready
 	"$(tools)/peers/bin/python" scripts/model_goldens.py
+	"$(tools)/peers/bin/python" scripts/standin_goldens.py
 	"$(tools)/peers/bin/python" scripts/text_goldens.py
 	"$(tools)/peers/bin/python" scripts/trl_goldens.py
 	"$(tools)/peers/bin/python" scripts/trl_dump.py

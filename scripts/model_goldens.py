@@ -210,7 +210,7 @@ def optimize(model: Any, examples: list[dict[str, Any]], kind: str) -> dict[str,
     return moved
 
 
-def make_golden(name: str, source: str, examples: list[dict[str, Any]]) -> None:
+def make_golden(name: str, source: str, examples: list[dict[str, Any]], adapter_size: float) -> None:
     add_pushes(examples)
     model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32).eval()
     golden: dict[str, Any] = {"examples": examples, "full": measure(model, examples, 0.3)}
@@ -219,10 +219,9 @@ def make_golden(name: str, source: str, examples: list[dict[str, Any]]) -> None:
         golden["adamw"], golden["sgd"] = optimize(model, examples, "adamw"), optimize(model, examples, "sgd")
 
     adapted = peft.get_peft_model(model, peft.LoraConfig(r=4, lora_alpha=12, target_modules=LINEAR_LAYERS)).eval()
-    size = 0.02 if source == REAL_MODEL else 0.2
     for weight in trained_weights(adapted).values():
-        weight.data.copy_(((scramble(weight.numel()) >> 16) / 32768 - 1).reshape(weight.shape) * size)
-    golden["adapter_size"], golden["lora"] = size, measure(adapted, examples, 0)
+        weight.data.copy_(((scramble(weight.numel()) >> 16) / 32768 - 1).reshape(weight.shape) * adapter_size)
+    golden["adapter_size"], golden["lora"] = adapter_size, measure(adapted, examples, 0)
     if name == "llama":
         folder = OUT / "models" / "llama-adapter"
         adapted.peft_config["default"].base_model_name_or_path = "llama"
@@ -239,8 +238,8 @@ def main() -> None:
     for seed, family in enumerate(FAMILIES):
         torch.manual_seed(seed)
         make_model(family, OUT / "models" / family)
-        make_golden(family, str(OUT / "models" / family), random_examples())
-    make_golden("smollm2", REAL_MODEL, real_examples())
+        make_golden(family, str(OUT / "models" / family), random_examples(), 0.2)
+    make_golden("smollm2", REAL_MODEL, real_examples(), 0.02)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Write a SmolLM2 model as GGUF for `make test-server`. llama.cpp's own converter would need PyTorch."""
+"""Write a Llama model in bfloat16 as GGUF for `make test-server`. llama.cpp's own converter would need PyTorch."""
 
 import json
 import sys
@@ -14,7 +14,7 @@ def add_tokenizer(writer: Any, folder: Path, config: dict[str, Any]) -> None:
     vocabulary, merges = tokenizer["model"]["vocab"], tokenizer["model"]["merges"]
     tokens, special = sorted(vocabulary, key=vocabulary.get), {t["content"] for t in tokenizer["added_tokens"]}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre("gpt-2")
     writer.add_token_list(tokens)
     writer.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
     writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in merges])
@@ -50,7 +50,7 @@ def main(folder: Path, output: str) -> None:
     writer.add_feed_forward_length(config["intermediate_size"])
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
-    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_rope_freq_base(config["rope_parameters"]["rope_theta"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     add_tokenizer(writer, folder, config)
     add_weights(writer, folder / "model.safetensors", config)

@@ -21,7 +21,7 @@ func TestLlamaServerAgreesWithOurSampler(t *testing.T) {
 	defer s.write("done")
 
 	const questions = "prompts --task arithmetic --split test --limit 8 | "
-	model := " --model " + s.variable("RLPIPE_TEST_MODEL")
+	const model = " --model ascii"
 	remote := fmt.Sprintf("RLPIPE_API_KEY=s3cret sample --server http://127.0.0.1:%d --concurrency 4 --max-tokens 10", port)
 	ours := s.rows(questions + "sample --temperature 0 --max-tokens 10 --dtype f32" + model)
 	same := 0
@@ -40,8 +40,10 @@ func TestLlamaServerAgreesWithOurSampler(t *testing.T) {
 	if rows := s.rows(remote + " raw.jsonl -n 4"); rows[0].Completion == rows[1].Completion && rows[2].Completion == rows[3].Completion {
 		t.Errorf("the samples are alike: %v", rows)
 	}
-	if r := s.rows(remote + " raw.jsonl --temperature 0 --stop ' a '")[0]; r.Finish != "stop" {
-		t.Errorf("--stop gave %v", r)
+	whole := s.rows(remote + " raw.jsonl --temperature 0")[0]
+	s.writeExactly("stop", whole.Completion[4:6])
+	if r := s.rows(remote + ` raw.jsonl --temperature 0 --stop="$(cat stop)"`)[0]; r.Finish != "stop" || whole.Finish != "length" || len(r.Completion) > 6 {
+		t.Errorf("--stop cut %v to %v", whole, r)
 	}
 	s.match(s.run(questions+remote+" | verify | rlpipe eval").stdout, `pass@1 .*\n(?s:.*)length +\d`)
 	s.fails(strings.Replace(remote, "s3cret", "wrong", 1)+" --quiet raw.jsonl", "HTTP 401.*check RLPIPE_API_KEY")

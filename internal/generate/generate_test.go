@@ -52,7 +52,7 @@ func scored(t *testing.T, m *model.Model, temperature float32, prompts, completi
 
 func TestGreedyTokensMatchTransformers(t *testing.T) {
 	for i, engine := range mt.Engines(t, "f32") {
-		for _, name := range append(slices.Clone(mt.Families), mt.Real) {
+		for _, name := range append(slices.Clone(mt.Families), mt.Wide, mt.Real) {
 			if name == mt.Real && i > 0 {
 				continue
 			}

@@ -35,7 +35,9 @@ func testdata(parts ...string) string {
 
 // Dir is a model's folder. It skips the test for Real unless RLPIPE_TEST_MODEL names that model's.
 func Dir(t testing.TB, name string) string {
-	if name != Real {
+	if name == Wide {
+		return writeWide(t)
+	} else if name != Real {
 		return testdata("models", name)
 	}
 	dir := os.Getenv("RLPIPE_TEST_MODEL")

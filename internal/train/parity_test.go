@@ -89,7 +89,7 @@ func compareWithPyTorch(t *testing.T, m *model.Model, settings Settings, golden 
 
 func TestLogProbsAndGradientsMatchPyTorch(t *testing.T) {
 	for i, engine := range mt.Engines(t, "f32") {
-		for _, name := range append(slices.Clone(mt.Families), mt.Real) {
+		for _, name := range append(slices.Clone(mt.Families), mt.Wide, mt.Real) {
 			golden := mt.ReadGolden(t, name)
 			t.Run(engine.Kernels+"/"+name+"/lora", func(t *testing.T) {
 				compareWithPyTorch(t, adapted(t, engine, name), defaults(), golden, golden.LoRA, 1e-3, 1e-3)
