@@ -63,6 +63,11 @@ def scramble(count: int) -> torch.Tensor:
     return ((x ^ (x >> 15)) * 0x2C1B3C6D) & 0xFFFFFFFF
 
 
+def uniform(shape: torch.Size, first: int = 0) -> torch.Tensor:
+    """The fixed numbers from the given one on, as values from -1 to 1."""
+    return ((scramble(first + shape.numel())[first:] >> 16) / 32768 - 1).reshape(shape)
+
+
 def sketch(tensor: torch.Tensor) -> list[float]:
     """A count sketch: the distance between two of them estimates that between their tensors."""
     bits = scramble(tensor.numel())
@@ -71,9 +76,8 @@ def sketch(tensor: torch.Tensor) -> list[float]:
     return [float(f"{x:.6g}") for x in sums]
 
 
-def write_tokenizer(folder: Path) -> None:
-    tokens = SPECIAL + sorted(pre_tokenizers.ByteLevel.alphabet()) + [a + b for a, b in MERGES]
-    tokenizer = Tokenizer(models.BPE({token: i for i, token in enumerate(tokens)}, MERGES))
+def write_tokenizer(folder: Path, tokens: list[str], merges: list[tuple[str, str]]) -> None:
+    tokenizer = Tokenizer(models.BPE({token: i for i, token in enumerate(tokens)}, merges))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     tokenizer.add_special_tokens(SPECIAL)
@@ -93,14 +97,20 @@ def to_old_layout(path: Path) -> None:
     path.write_text(json.dumps(config, indent=2) + "\n")
 
 
-def make_model(family: str, folder: Path) -> None:
-    dtype, settings = FAMILIES[family]
+def random_model(family: str, settings: dict[str, Any], std: float) -> Any:
     config = transformers.AutoConfig.for_model(family, **(SIZES | settings))
     model = transformers.AutoModelForCausalLM.from_config(config)
     for name, weight in model.named_parameters():
-        torch.nn.init.normal_(weight, mean=1.0 if "norm" in name else 0.0, std=0.25)
+        torch.nn.init.normal_(weight, mean=1.0 if "norm" in name else 0.0, std=std)
+    return model
+
+
+def make_model(family: str, folder: Path) -> None:
+    dtype, settings = FAMILIES[family]
+    model = random_model(family, settings, 0.25)
     model.to(dtype).save_pretrained(folder, max_shard_size="40KB" if family == "mistral" else "1GB")
-    write_tokenizer(folder)
+    tokens = SPECIAL + sorted(pre_tokenizers.ByteLevel.alphabet()) + [a + b for a, b in MERGES]
+    write_tokenizer(folder, tokens, MERGES)
     if family in ("llama", "qwen2"):
         to_old_layout(folder / "config.json")
 
@@ -220,7 +230,7 @@ def make_golden(name: str, source: str, examples: list[dict[str, Any]], adapter_
 
     adapted = peft.get_peft_model(model, peft.LoraConfig(r=4, lora_alpha=12, target_modules=LINEAR_LAYERS)).eval()
     for weight in trained_weights(adapted).values():
-        weight.data.copy_(((scramble(weight.numel()) >> 16) / 32768 - 1).reshape(weight.shape) * adapter_size)
+        weight.data.copy_(uniform(weight.shape) * adapter_size)
     golden["adapter_size"], golden["lora"] = adapter_size, measure(adapted, examples, 0)
     if name == "llama":
         folder = OUT / "models" / "llama-adapter"

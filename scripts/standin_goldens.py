@@ -3,14 +3,12 @@
 Run it with `make goldens`, after model_goldens.py.
 """
 
-import json
 import string
 import tempfile
 
 import torch
 import transformers
-from model_goldens import OUT, SIZES, SPECIAL, TEMPLATE, make_golden, scramble
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+from model_goldens import OUT, SIZES, SPECIAL, make_golden, random_model, uniform, write_tokenizer
 
 # SmolLM2-135M's widths, which take the kernels and the vocabulary through many blocks.
 WIDE = {
@@ -30,8 +28,7 @@ def make_wide() -> None:
     config.save_pretrained(OUT / "models" / "wide")
     model = transformers.AutoModelForCausalLM.from_config(config)
     for place, (_, weight) in enumerate(sorted(model.named_parameters(), key=lambda named: named[0])):
-        bits = scramble(place + weight.numel())[place:]
-        weight.data.copy_((((bits >> 16) / 32768 - 1) / 8 + (weight.dim() == 1)).reshape(weight.shape))
+        weight.data.copy_(uniform(weight.shape, place) / 8 + (weight.dim() == 1))
 
     def tokens(count: int) -> list[int]:
         return [int(t) for t in torch.randint(3, WIDE["vocab_size"], (count,))]
@@ -49,21 +46,11 @@ def make_ascii() -> None:
     folder = OUT / "models" / "ascii"
     letters = string.ascii_letters + string.digits + string.punctuation
     tokens = [*SPECIAL, *letters, "Ġ", "Ċ", "Ġa"]
-    tokenizer = Tokenizer(models.BPE({token: i for i, token in enumerate(tokens)}, [("Ġ", "a")]))
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = decoders.ByteLevel()
-    tokenizer.add_special_tokens(SPECIAL)
-
     sizes = {"vocab_size": len(tokens), "hidden_size": 64, "num_attention_heads": 2, "num_key_value_heads": 1}
-    config = transformers.AutoConfig.for_model("llama", **(SIZES | sizes | {"max_position_embeddings": 1024}))
-    model = transformers.AutoModelForCausalLM.from_config(config)
-    for name, weight in model.named_parameters():
-        torch.nn.init.normal_(weight, mean=1.0 if "norm" in name else 0.0, std=0.2)
+    model = random_model("llama", sizes | {"max_position_embeddings": 1024}, 0.2)
     model.lm_head.weight.data[: len(SPECIAL) - 1] = 0  # servers differ in whether they print special tokens
     model.to(torch.bfloat16).save_pretrained(folder)
-    (folder / "tokenizer.json").write_text(tokenizer.to_str())
-    settings = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<end>", "chat_template": TEMPLATE}
-    (folder / "tokenizer_config.json").write_text(json.dumps(settings, indent=2) + "\n")
+    write_tokenizer(folder, tokens, [("Ġ", "a")])
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ func TestLlamaServerAgreesWithOurSampler(t *testing.T) {
 	remote := fmt.Sprintf("RLPIPE_API_KEY=s3cret sample --server http://127.0.0.1:%d --concurrency 4 --max-tokens 10", port)
 	ours := s.rows(questions + "sample --temperature 0 --max-tokens 10 --dtype f32" + model)
 	same := 0
-	for i, r := range s.rows(questions + remote + " --temperature 0") { // its first tries meet a server that is still loading
+	for i, r := range s.rows(questions + remote + " --temperature 0") { // its first tries may meet a server that is still loading
 		if r.Completion == ours[i].Completion && r.Finish == ours[i].Finish {
 			same++
 		} else {

@@ -154,6 +154,9 @@ func Scramble(i int) uint32 {
 	return (x ^ x>>15) * 0x2C1B3C6D
 }
 
+// Uniform is Scramble(i) as a value from -1 to 1.
+func Uniform(i int) float32 { return float32(Scramble(i)>>16)/32768 - 1 }
+
 // Sketch is the script's count sketch: the distance between two estimates that between their tensors.
 func Sketch(values []float32) []float64 {
 	sums := make([]float64, 16)

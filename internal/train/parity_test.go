@@ -41,7 +41,7 @@ func adapted(t *testing.T, engine model.Engine, name string) *model.Model {
 	for _, weight := range m.AdapterWeights() {
 		values := make([]float32, m.Weights[weight].Len())
 		for i := range values {
-			values[i] = (float32(mt.Scramble(i)>>16)/32768 - 1) * size
+			values[i] = mt.Uniform(i) * size
 		}
 		m.Weights[weight] = m.Device.Floats(values, m.Weights[weight].Dims...)
 	}

@@ -23,19 +23,29 @@ func writeWide(t testing.TB) string {
 	if err := os.CopyFS(dir, os.DirFS(testdata("models", Wide))); err != nil {
 		t.Fatal(err)
 	}
-	shapes := Must(model.ReadConfig(dir))(t).Shapes()
+	if err := WriteWeights(dir, func(place, i int) float32 { return Uniform(place+i) / 8 }); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+// WriteWeights writes model.safetensors for the config.json in dir. noise gives value i of the
+// tensor at a place in the order of names, and vectors get 1 added to it.
+func WriteWeights(dir string, noise func(place, i int) float32) error {
+	config, err := model.ReadConfig(dir)
+	if err != nil {
+		return err
+	}
+	shapes := config.Shapes()
 	names := slices.Sorted(maps.Keys(shapes))
 	weights := func(name string) ([]byte, error) { //nolint:unparam // the form that Write takes
-		values, place, isNorm := make([]float32, graph.F32.Of(shapes[name]...).Len()), slices.Index(names, name), len(shapes[name]) == 1
+		values, place, isVector := make([]float32, graph.F32.Of(shapes[name]...).Len()), slices.Index(names, name), len(shapes[name]) == 1
 		for i := range values {
-			if values[i] = (float32(Scramble(place+i)>>16)/32768 - 1) / 8; isNorm {
+			if values[i] = noise(place, i); isVector {
 				values[i]++
 			}
 		}
 		return safetensors.FromFloats(values).Data, nil
 	}
-	if err := folder.At(dir)("model.safetensors", func(w io.Writer) error { return safetensors.Write(w, shapes, weights) }); err != nil {
-		t.Fatal(err)
-	}
-	return dir
+	return folder.At(dir)("model.safetensors", func(w io.Writer) error { return safetensors.Write(w, shapes, weights) })
 }
