@@ -220,11 +220,12 @@ func parseMessages(data []byte) (jinja.Value, error) {
 			return list, fmt.Errorf("message %d has no role", i+1)
 		}
 		// A table gives every message the fields that any has, and templates ask "'tool_calls' in message".
+		// transformers drops null fields too, even content, which a template would write as "None".
 		message := item.AsDict()
-		maps.DeleteFunc(message.Data, func(key string, v jinja.Value) bool { return v.IsNone() && key != "content" })
+		maps.DeleteFunc(message.Data, func(_ string, v jinja.Value) bool { return v.IsNone() })
 		message.Keys = slices.DeleteFunc(message.Keys, func(key string) bool { return !message.Has(key) })
 		// The engine would write nothing where transformers fails.
-		if content := message.Data["content"]; (content.IsNone() || content.IsUndefined()) && message.Data["role"].AsString() != "assistant" {
+		if !message.Has("content") && message.Data["role"].AsString() != "assistant" {
 			return list, fmt.Errorf("message %d has no content", i+1)
 		}
 	}

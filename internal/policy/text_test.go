@@ -18,9 +18,9 @@ func rowOf(t *testing.T, text string) *format.Batch {
 	return format.FromRows([]format.Object{row.(format.Object)})
 }
 
-func TestNullContentReachesTheTemplate(t *testing.T) {
+func TestNullContentIsLeftOutAndEmptyContentStays(t *testing.T) {
 	dir := t.TempDir()
-	const source = `{% for m in messages %}[{{ m.content is none }} {{ m.content }}]{% endfor %}`
+	const source = `{% for m in messages %}[{{ m.content is defined }} {{ m.content }}]{% endfor %}`
 	if err := os.WriteFile(filepath.Join(dir, "chat_template.jinja"), []byte(source), 0o666); err != nil {
 		t.Fatal(err)
 	}
@@ -33,7 +33,7 @@ func TestNullContentReachesTheTemplate(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, err := (&Text{template: template}).Render(messages[0], "", false)
-	if err != nil || got != "[True None][False ]" {
+	if err != nil || got != "[False ][True ]" {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
