@@ -10,10 +10,12 @@ awkward text, and every string in the given JSON Lines files.
 
 import argparse
 import gzip
+import itertools
 import json
 import random
 import string
 import sys
+import tempfile
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -195,6 +197,25 @@ def write_tokenizers() -> None:
         (folder / "cases.jsonl.gz").write_bytes(gzip.compress(cases.encode(), mtime=0))
 
 
+def bos_cases() -> Iterator[dict[str, Any]]:
+    """Yield what add_bos_token does to a tokenizer whose post-processor adds a BOS, and to one that has none."""
+    for style, has_processor, add_bos, name in itertools.product(
+        ("llama3", "mistral"), (True, False), (True, False), ("PreTrainedTokenizerFast", "LlamaTokenizerFast")
+    ):
+        if name == "LlamaTokenizerFast" and style != "mistral":  # that class brings SentencePiece's steps
+            continue
+        spec = json.loads((TOKENIZERS / style / "tokenizer.json").read_text())
+        if not has_processor:
+            spec["post_processor"] = None
+        config = {"tokenizer_class": name, "bos_token": "<s>", "eos_token": "</s>", "add_bos_token": add_bos}
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "tokenizer.json").write_text(json.dumps(spec))
+            Path(folder, "tokenizer_config.json").write_text(json.dumps(config))
+            tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
+        ids = tokenizer.encode("sun")
+        yield {"style": style, "post_processor": has_processor, "config": config, "text": "sun", "ids": ids}
+
+
 def conversations() -> dict[str, dict[str, Any]]:
     def turn(role: str, content: str) -> dict[str, Any]:
         return {"role": role, "content": content}
@@ -219,6 +240,7 @@ def conversations() -> dict[str, dict[str, Any]]:
         "finished": {"messages": [question, thought], "add_generation_prompt": False},
         "tools": {"messages": [question], "tools": tools},
         "tool result": {"messages": answered, "tools": tools},
+        "null content": {"messages": [question, answered[1] | {"content": None}, answered[2]], "tools": tools},
         "arguments": {"messages": [question], "args": {"enable_thinking": False, "date_string": "1 Jan 2000"}},
         "two questions": {"messages": [question, question]},
     }
@@ -263,6 +285,7 @@ def main() -> None:
         sys.stdout.write(json_lines(tokenizer_cases(args.model, AWKWARD + list(strings_in(rows)))))
         return
     write_tokenizers()
+    (TOKENIZERS / "add_bos_token.jsonl").write_text(json_lines(bos_cases()))
     (CHAT / "cases.jsonl").write_text(json_lines(chat_cases(CHAT / "templates")))
 
 

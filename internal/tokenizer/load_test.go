@@ -1,6 +1,8 @@
 package tokenizer
 
 import (
+	"bytes"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -84,13 +86,36 @@ func TestSpecialTokensMapOfOldModels(t *testing.T) {
 	}
 }
 
-// transformers 5 drops add_bos_token from the configuration of any model that has a tokenizer.json.
-func TestTheFileAloneSaysWhetherTextGetsABOS(t *testing.T) {
-	tok := mustLoad(t, folder(t, map[string]string{
-		"tokenizer.json":        tiny("", ""),
-		"tokenizer_config.json": `{"bos_token": "<s>", "add_bos_token": true}`,
-	}))
-	if ids := tok.Encode("ab", true); !slices.Equal(ids, []int32{2}) {
-		t.Errorf("got %v", ids)
+// The cases are what scripts/text_goldens.py got from AutoTokenizer.
+func TestAddBOSTokenEqualsTransformers(t *testing.T) {
+	cases, err := os.ReadFile("testdata/add_bos_token.jsonl")
+	if err != nil || len(cases) == 0 {
+		t.Fatal("no cases: ", err)
+	}
+	for line := range bytes.Lines(cases) {
+		var c struct {
+			Style, Text   string
+			PostProcessor bool `json:"post_processor"`
+			Config        json.RawMessage
+			IDs           []int32
+		}
+		if err := json.Unmarshal(line, &c); err != nil {
+			t.Fatal(err)
+		}
+		var spec map[string]json.RawMessage
+		if err := readJSON(filepath.Join("testdata", c.Style, "tokenizer.json"), &spec); err != nil {
+			t.Fatal(err)
+		}
+		if !c.PostProcessor {
+			spec["post_processor"] = nil
+		}
+		file, err := json.Marshal(spec)
+		if err != nil {
+			t.Fatal(err)
+		}
+		tok := mustLoad(t, folder(t, map[string]string{"tokenizer.json": string(file), "tokenizer_config.json": string(c.Config)}))
+		if got := tok.Encode(c.Text, true); !slices.Equal(got, c.IDs) {
+			t.Errorf("got %v for %s", got, line)
+		}
 	}
 }
