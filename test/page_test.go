@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -45,11 +46,37 @@ func (t *tab) show(runs string) {
 	t.open("file://" + t.path(page))
 }
 
+// logged is the mean of a metric in the runs' metrics.jsonl, over the page's steps from first to last.
+func (s shell) logged(metric string, first, last int, runs ...string) (mean float64) {
+	s.Helper()
+	for _, run := range runs {
+		for _, value := range s.metric(run, metric)[first-1 : last] {
+			mean += value / float64(len(runs)*(last-first+1))
+		}
+	}
+	return mean
+}
+
+// wantShown compares the number that a pattern captures with a value, of which the page keeps three digits or more.
+func (s shell) wantShown(text, pattern string, want float64) {
+	s.Helper()
+	found := regexp.MustCompile(strings.Replace(pattern, "NUMBER", `(-?[\d.]+(?:e[-+]?\d+)?)`, 1)).FindStringSubmatch(text)
+	if found == nil {
+		s.Fatalf("no match for %s in:\n%s", pattern, text)
+	}
+	got, err := strconv.ParseFloat(found[1], 64)
+	s.check(err)
+	if math.Abs(got-want) > 0.005*math.Abs(want) {
+		s.Errorf("the page has %q, and the run's files %g", found[0], want)
+	}
+}
+
 // The checks share one browser, which takes longer to start than any of them.
 func TestThePageShowsWhatWasMeasured(t *testing.T) {
 	page := newShell(t).browse()
 	for _, check := range []func(*tab){
-		methodsAndSeedsStayApart, readoutsAreOfTheirStep, metricsStayApart, troublesAreTrue, manyRunsCanBeToldApart,
+		methodsAndSeedsStayApart, aStageOfOnesOwnIsAnotherMethod, readoutsAreOfTheirStep,
+		metricsStayApart, troublesAreTrue, manyRunsCanBeToldApart,
 	} {
 		check(page)
 	}
@@ -62,8 +89,23 @@ func methodsAndSeedsStayApart(t *tab) {
 	t.writeRun("seeds/plain-1", 1, "10", 8, level(0.3))
 	t.show("seeds")
 	t.match(t.text("#legend li"), `\Aseeds/own-0, seeds/own-1 .*up to 2 seeds.*\nseeds/plain-0, seeds/plain-1 .* of 2 seeds\z`)
-	t.match(t.point("Reward", 4, 0.5, false), `own-1\s+0.7\s+mean of 2 seeds\s+.*plain-1\s+0.2\s+mean of 2 seeds`)
-	t.match(t.point("Reward", 5, 0.5, false), `own-1\s+0.8\s+1 of 2 seeds`)
+	readout := t.point("Reward", 4, 0.5, false)
+	t.wantShown(readout, `own-1\s+NUMBER\s+mean of 2 seeds`, t.logged("reward", 4, 4, "seeds/own-0", "seeds/own-1"))
+	t.wantShown(readout, `plain-1\s+NUMBER\s+mean of 2 seeds`, t.logged("reward", 4, 4, "seeds/plain-0", "seeds/plain-1"))
+	t.wantShown(t.point("Reward", 5, 0.5, false), `own-1\s+NUMBER\s+1 of 2 seeds`, t.logged("reward", 5, 5, "seeds/own-0"))
+}
+
+// No seed recurs. One stage only changes the rewards, and one adds a column to a run that is named like a seed.
+func aStageOfOnesOwnIsAnotherMethod(t *tab) {
+	t.write("rows.jsonl", `{"prompt": "a", "completion": "b", "reward": 0.25, "advantage": 1}`)
+	const raise, annotate = "sed s/0.25/0.75/", `sed 's/}/, "bonus": 1}/'`
+	for seed, run := range []struct{ name, stage string }{
+		{"plain", "cat"}, {"plain", "cat"}, {"own", raise}, {"own", raise}, {"plain", annotate},
+	} {
+		t.run(fmt.Sprintf("%s rows.jsonl | update --run stages/%s-%d --seed %[3]d", run.stage, run.name, seed))
+	}
+	t.show("stages")
+	t.match(t.text("#legend li b"), `\Astages/own-2, stages/own-3\nstages/plain-0, stages/plain-1\nstages/plain-4\z`)
 }
 
 func readoutsAreOfTheirStep(t *tab) {
@@ -99,16 +141,20 @@ func metricsStayApart(t *tab) {
 	t.writeRun("seen", 0, "30", 8, level(0.5))
 	t.write("seen/eval/000004.jsonl", `{"metric": "majority", "value": 1}`, `{"metric": "prompts_trained_on", "value": 3}`)
 	t.show("passes lengths seen")
-	t.match(t.point("Held-out pass@1", 4, 50, false), `\Astep 4 \(policy 4\)\s+passes\s+25%\s*\z`)
+	stored := func(run string) float64 {
+		return decode[struct{ Value float64 }](t.shell, t.read(run+"/eval/000004.jsonl"))[0].Value
+	}
+	t.wantShown(t.point("Held-out pass@1", 4, 50, false), `\Astep 4 \(policy 4\)\s+passes\s+NUMBER%\s*\z`, 100*stored("passes"))
 	t.match(t.point("Held-out pass@1", 6, 50, false), `\Astep 6 .*\s+passes\s+none\s*\z`)
-	t.match(t.point("Held-out length", 4, 4, false), `\Astep 4 .*\s+lengths\s+8\s*\z`)
+	t.wantShown(t.point("Held-out length", 4, 4, false), `\Astep 4 .*\s+lengths\s+NUMBER\s*\z`, stored("lengths"))
 	t.match(t.text("figcaption"), `Evaluated majority trained on 3 of its prompts`)
 }
 
 func troublesAreTrue(t *tab) {
 	t.writeRun("falling", 0, "10", 20, func(step int) float64 { return 0.8 - 0.04*float64(step) })
 	t.show("falling")
-	t.match(t.text("#troubles"), `The reward has fallen from 0.62 to 0.22`)
+	t.wantShown(t.text("#troubles"), `The reward has fallen from NUMBER to`, t.logged("reward", 1, 10, "falling"))
+	t.wantShown(t.text("#troubles"), `The reward has fallen from \S+ to NUMBER\b`, t.logged("reward", 11, 20, "falling"))
 
 	rows := `{"prompt": "a", "completion": "b", "reward": 0, "correct": false}`
 	t.write("flat.jsonl", rows, rows)
@@ -116,7 +162,7 @@ func troublesAreTrue(t *tab) {
 	t.show("sign")
 	t.match(t.text("#troubles"), `none of the usual signs`)
 	t.show("grpo")
-	t.match(t.text("#troubles"), `100% of groups are flat.*teach nothing`)
+	t.wantShown(t.text("#troubles"), `NUMBER% of groups are flat.*teach nothing`, 100*t.logged("frac_reward_zero_std", 1, 1, "grpo"))
 	t.match(t.text("#step"), `\A1 \(--where step=0\)\z`)
 }
 
@@ -171,7 +217,7 @@ func TestAReaderKeepsTheirPlaceInALivePage(t *testing.T) {
 		t.Error("the row that was being read has moved, or was replaced")
 	}
 	page.match(page.text("#status"), `Live. Last heard from the server at \d`)
-	page.match(page.point("Reward", 3, 1, false), `second\s+0.75`)
+	page.wantShown(page.point("Reward", 3, 1, false), `second\s+NUMBER`, s.logged("reward", 3, 3, "sweep/second"))
 
 	s.write("done")
 	wait()

@@ -44,11 +44,11 @@ func (s shell) wantCount(text, part string, want int) {
 func TestTheReportOfRuns(t *testing.T) {
 	s := newShell(t)
 	const recipe = "rlpipe run grpo DATA=data.jsonl STEPS=4 " + small
-	s.run(recipe + "RUN=a EVAL_DATA=data.jsonl EVAL_EVERY=2 UPDATE_ARGS='--kl 0.1'; " + recipe + "RUN=b SEED=1 UPDATE_ARGS='--kl 0.1'; " + recipe + "RUN=c")
-	s.match(s.run("rlpipe report a b c -o page.html").stderr, "a: 100% of completions are cut off|a: 9.% of completions are cut off")
+	s.run(recipe + "RUN=a EVAL_DATA=data.jsonl EVAL_EVERY=2 UPDATE_ARGS='--kl 0.1'; " + recipe + "RUN=a1 SEED=1 UPDATE_ARGS='--kl 0.1'; " + recipe + "RUN=c")
+	s.match(s.run("rlpipe report a a1 c -o page.html").stderr, "a: 100% of completions are cut off|a: 9.% of completions are cut off")
 	page := s.render("file://" + s.path("page.html") + "#step=1&by=logprob")
 	for _, want := range []string{
-		"<b>a, b</b>.*range of 2 seeds.*<b>c</b>", "Raise sample --max-tokens", ">sample [\\d.]+<.*>verify [\\d.]+<.*>advantage [\\d.e-]+<.*>update [\\d.]+<",
+		"<b>a, a1</b>.*range of 2 seeds.*<b>c</b>", "Raise sample --max-tokens", ">sample [\\d.]+<.*>verify [\\d.]+<.*>advantage [\\d.e-]+<.*>update [\\d.]+<",
 		`>Reward<.*>Evaluated pass@1<.*>Entropy<.*>Length in tokens<.*>Flat groups<.*>KL from the base<.*>Tokens a second<`,
 	} {
 		s.match(page, want)
@@ -58,6 +58,17 @@ func TestTheReportOfRuns(t *testing.T) {
 	s.match(page, regexp.QuoteMeta(fmt.Sprintf(`title="log-probability %.4g"`, math.Round(100*first.Logprobs[0])/100)))
 	if strings.Contains(page, "NaN") || regexp.MustCompile(`(src|href)="[^#]`).MatchString(s.read("page.html")) {
 		t.Error("the page has NaN, or loads something")
+	}
+
+	tab := s.browse()
+	tab.open("file://" + s.path("page.html"))
+	for title, metric := range map[string]string{"Reward": "reward", "Entropy": "entropy", "Length in tokens": "completions/mean_length"} {
+		for step := 2; step <= 3; step++ {
+			alone := s.logged(metric, step, step, "c")
+			readout := tab.point(title, step, alone, false)
+			s.wantShown(readout, `a, a1\s+NUMBER`, s.logged(metric, step, step, "a", "a1"))
+			s.wantShown(readout, `\bc\s+NUMBER`, alone)
+		}
 	}
 
 	drawn := map[string]int{}

@@ -1,61 +1,42 @@
 package report
 
 import (
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-// nameFamilies joins the runs that differ only in their seed.
+// nameFamilies joins the runs that are seeds of one method. A user's own stage may leave no trace in a run,
+// so equal records do not prove that: the names must also differ in nothing but the seed.
 func nameFamilies(runs []*Run) {
 	for _, r := range runs {
 		r.Family = r.Name
 	}
-	for _, alike := range groupBy(runs, func(r *Run) string { return r.settings }) {
-		if alike[0].settings == "" { // another trainer's rollouts
+	method := func(r *Run) string { return fmt.Sprintf("%q %q %q", r.settings, r.ownColumns, nameWithoutSeed(r)) }
+	for _, family := range groupBy(runs, method) {
+		isForeign := family[0].settings == "" // another trainer's rollouts
+		if isForeign || !seedsDiffer(family) {
 			continue
 		}
-		for _, family := range splitByMethod(alike) {
-			for _, r := range family {
-				r.Family = family[0].Name
-			}
+		for _, r := range family {
+			r.Family = family[0].Name
 		}
 	}
 }
 
-var number = regexp.MustCompile(`\d+`)
+var (
+	number = regexp.MustCompile(`\d+`)
+	// seedLabel is what may stand before a seed in a name, as in grpo-1, grpo_s1 and grpo/seed=1.
+	seedLabel = regexp.MustCompile(`(?i)([-_./]s|[-_./]?seed)?[-_./=]?$`)
+)
 
-// splitByMethod divides runs of the same recorded settings. A seed that recurs shows that they differ in something
-// unrecorded, such as a user's own stage. Then their names or their order must say which belong together.
-func splitByMethod(alike []*Run) [][]*Run {
-	if seedsDiffer(alike) {
-		return [][]*Run{alike}
-	}
-	for _, stem := range []func(*Run) string{
-		nameWithoutSeed,
-		func(r *Run) string { return number.ReplaceAllString(r.Name, "") },
-	} {
-		families := groupBy(alike, stem)
-		if len(families) < len(alike) && !slices.ContainsFunc(families, func(f []*Run) bool { return !seedsDiffer(f) }) {
-			return families
-		}
-	}
-	// The seeds 0, 1, 0, 1 are two methods, one after the other.
-	size := len(groupBy(alike, seedOf))
-	for i, r := range alike {
-		if len(alike)%size != 0 || r.seed != alike[i%size].seed {
-			return nil
-		}
-	}
-	return slices.Collect(slices.Chunk(alike, size))
-}
-
-// nameWithoutSeed drops the last number in a run's name that is its seed.
+// nameWithoutSeed drops the last number in a run's name that is its seed, so that grpo-s1 goes with grpo.
 func nameWithoutSeed(r *Run) string {
 	for _, at := range slices.Backward(number.FindAllStringIndex(r.Name, -1)) {
 		if slices.Contains(strings.Fields(r.seed), r.Name[at[0]:at[1]]) {
-			return r.Name[:at[0]] + r.Name[at[1]:]
+			return seedLabel.ReplaceAllString(r.Name[:at[0]], "") + r.Name[at[1]:]
 		}
 	}
 	return r.Name

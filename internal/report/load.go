@@ -90,7 +90,13 @@ func (l Loader) loadRun(r *Run, dir run.Dir) error {
 		if _, err := os.Stat(dir.Rollouts(step)); err != nil || !c.wants(i) { // they may have been deleted for the space
 			continue
 		}
-		if err := l.eachStep([]string{dir.Rollouts(step)}, func(rows *format.Batch) error { return c.add(step+r.StepOffset, rows) }); err != nil {
+		err := l.eachStep([]string{dir.Rollouts(step)}, func(rows *format.Batch) error {
+			if len(r.Steps) == 0 {
+				r.ownColumns = slices.DeleteFunc(slices.Sorted(slices.Values(rows.Names())), format.Known)
+			}
+			return c.add(step+r.StepOffset, rows)
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -118,7 +124,7 @@ func (l Loader) inspectFlatGroups(r *Run, dir run.Dir, steps []map[string]float6
 
 func (r *Run) describe(info run.Info, done int) {
 	r.About = fmt.Sprintf("%s, %d of %d steps", filepath.Base(info.Model), done, max(int(info.Steps), done))
-	r.settings = fmt.Sprint(info.Model, " ", info.Adapter, info.Changes, slices.Sorted(maps.Keys(info.Stages)))
+	r.settings = fmt.Sprint(info.Model, " ", info.Adapter, info.Changes, slices.Sorted(maps.Keys(info.Stages)), info.CameViaText())
 	for _, key := range slices.Sorted(maps.Keys(info.Fixed)) {
 		switch value := info.Fixed[key]; {
 		case strings.HasSuffix(key, "--seed"):

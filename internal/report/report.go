@@ -46,6 +46,8 @@ type Run struct {
 	groups   map[int64][]*group
 	settings string // all but the seed
 	seed     string
+	// ownColumns are those of the first rollouts that rlpipe does not define: the data's, and those of a user's stage.
+	ownColumns []string
 
 	benchmarks      []benchmark
 	flatGroupsTeach bool

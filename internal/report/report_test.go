@@ -91,15 +91,19 @@ func TestNoiseIsSeldomTakenForAFallingReward(t *testing.T) {
 	}
 }
 
-func TestARepeatedSeedNeverMerges(t *testing.T) {
+func TestOnlyRunsThatAreNamedAsSeedsMerge(t *testing.T) {
 	for given, want := range map[string]string{
-		"a:0 b:1 c:2":                     "a a a",
-		"a:0 b:0":                         "a b",
-		"a0:0 b0:0 b1:1 a1:1":             "a0 b0 b0 a0",
-		"v1-s0:0 v2-s0:0 v1-s1:1 v2-s1:1": "v1-s0 v2-s0 v1-s0 v2-s0",
-		"one:0 two:1 three:0 four:1":      "one one three three",
-		"one:0 two:0 three:1 four:1":      "one two three four",
-		"own1:7 own2:8 plain1:7":          "own1 own1 plain1",
+		"a:0 b:1 c:2":                         "a b c",
+		"own-0:0 own-1:1 plain-2:2 plain-3:3": "own-0 own-0 plain-2 plain-2",
+		"a:0 a-seed1:1 a_s2:2 a/3:3 as4:4":    "a a a a as4",
+		"seed0/a:0 seed1/a:1 seed2/b:2":       "seed0/a seed0/a seed2/b",
+		"a-0:0 a-s0:0 a-1:1":                  "a-0 a-s0 a-1",
+		"a:0 b:0":                             "a b",
+		"a0:0 b0:0 b1:1 a1:1":                 "a0 b0 b0 a0",
+		"v1-s0:0 v2-s0:0 v1-s1:1 v2-s1:1":     "v1-s0 v2-s0 v1-s0 v2-s0",
+		"one:0 two:1 three:0 four:1":          "one two three four",
+		"one:0 two:0 three:1 four:1":          "one two three four",
+		"v1:7 v2:8":                           "v1 v2",
 	} {
 		var runs []*Run
 		for text := range strings.FieldsSeq(given) {
