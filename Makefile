@@ -37,7 +37,7 @@ demo: setup
 	scripts/demo.sh
 
 # These train whole methods, so make test leaves them to make test-recipes.
-METHODS := ^Test(EveryRecipe|GradientsMatchTRL|CoPDExchanges|OPSDDistils|OPSDKeeps|AIPOLearns|MOPDsTeacher|MOPDCanLeave|RecipesTakeSamplers|AFinishedRecipe)
+METHODS := ^Test(EveryRecipe|GradientsMatchTRL|CoPDExchanges|CoPDGoesOn|VPRShards|OPSDDistils|OPSDKeeps|AIPOLearns|MOPDsTeacher|MOPDCanLeave|RecipesTakeSamplers|AFinishedRecipe)
 
 # The longest package goes first. Its tests often wait, so three run at a time.
 test: build $(tools)/pyarrow/ready
