@@ -41,7 +41,7 @@ func openArrowFile(f *io.SectionReader, name string) (Source, error) {
 		messages = append(messages, io.NewSectionReader(f, offset, end-size-offset))
 	}
 	streams := &arrowStreams{messages: messageReader{in: bufio.NewReader(nil), inFile: true, placed: messages}}
-	return &recordSource{input: &input{name, "row"}, read: streams.read}, nil
+	return &recordSource{input: &input{name: name, unit: "row"}, read: streams.read}, nil
 }
 
 // parseFooter returns the schema as a message with its length, and where the dictionaries and then the

@@ -82,7 +82,7 @@ type arrowStreams struct {
 
 func newArrowSource(in *bufio.Reader, name string) Source {
 	streams := &arrowStreams{messages: messageReader{in: in}}
-	return &recordSource{input: &input{name, "row"}, read: streams.read}
+	return &recordSource{input: &input{name: name, unit: "row"}, read: streams.read}
 }
 
 func (s *arrowStreams) read() (arrow.Record, []Stage, error) {

@@ -57,7 +57,10 @@ type origin struct {
 	number int // from 1
 }
 
-type input struct{ name, unit string }
+type input struct {
+	name, unit string
+	csv        bool
+}
 
 func (o origin) String() string {
 	return fmt.Sprintf("%s, %s %d", o.input.name, o.input.unit, o.number)
@@ -109,6 +112,9 @@ func (b *Batch) Where(i int) string {
 	}
 	return b.origins[i].String()
 }
+
+// FromCSV reports whether row i was read from CSV, whose cells have no types of their own.
+func (b *Batch) FromCSV(i int) bool { return b.origins[i].input != nil && b.origins[i].input.csv }
 
 // Value returns row i of the named column as nil, bool, int64, float64,
 // string, []any, [Object], or json.Number for a number too large for those.

@@ -22,7 +22,7 @@ type csvSource struct {
 var errUnknownFormat = errors.New("this is not Arrow, Parquet, JSON Lines, a JSON array, CSV or TSV")
 
 func newCSVSource(in *bufio.Reader, name string, note func(string)) (Source, error) {
-	s := &csvSource{records: csvRecords{in: in}, input: &input{name, "line"}}
+	s := &csvSource{records: csvRecords{in: in}, input: &input{name: name, unit: "line", csv: true}}
 	if err := s.skipTitle(note); err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ const (
 )
 
 func newJSONSource(r io.Reader, name string) *jsonSource {
-	return &jsonSource{parser: jsonParser{source: r, line: 1}, input: &input{name, "line"}}
+	return &jsonSource{parser: jsonParser{source: r, line: 1}, input: &input{name: name, unit: "line"}}
 }
 
 // Next waits for one row, and adds those that have arrived with it.

@@ -64,7 +64,7 @@ func (r *Reader) openParquet(f *io.SectionReader, name string) (Source, error) {
 	if p.records, err = p.columns.GetRecordReader(context.Background(), nil, nil); err != nil {
 		return nil, damaged(err.Error())
 	}
-	return &recordSource{input: &input{name, "row"}, read: p.read, jsonLeaves: p.jsonLeaves()}, nil
+	return &recordSource{input: &input{name: name, unit: "row"}, read: p.read, jsonLeaves: p.jsonLeaves()}, nil
 }
 
 // jsonLeaves returns the columns that hold JSON, which the library reads as plain bytes.

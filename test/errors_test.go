@@ -107,7 +107,22 @@ func TestBadPrompts(t *testing.T) {
 
 func TestStagesOnDifferentRuns(t *testing.T) {
 	s := newShell(t)
-	s.match(s.run(in("one", pipe(ask(1), middle, learn+" --run other"))).stderr, "sample takes its weights from the run one, so it will not see those written to other")
+	s.refused(in("one", pipe(ask(1), middle, learn+" --run other")), "sample takes its weights from the run one, so it would not see")
+	if s.exists("other") {
+		t.Error("the refused command began a run")
+	}
+	s.run(in("one", pipe(ask(1), draw+" --policy base", score, "advantage", learn+" --run other")))
+	s.wantSteps("other", 1)
+
+	// The run is finished, which must not hide that more steps were asked for in vain.
+	s.refused("set +o pipefail; "+pipe("prompts absent.jsonl --steps 2", learn+" --run other"), "update: no rows and no settings arrived")
+}
+
+func TestAMethodWithStateNeedsThePipelinesRun(t *testing.T) {
+	s := newShell(t)
+	steps := pipe(ask(1)+" --run run", draw+" --run run", "verify", "score --run run --feature polarity", "advantage --estimator papo")
+	s.refused(steps, "papo carries state from step to step.*give this stage --run")
+	s.run(steps + " --run run")
 }
 
 func TestStagesOnDifferentModelsOfOneShape(t *testing.T) {

@@ -132,6 +132,7 @@ func TestWhichWeights(t *testing.T) {
 	s.fails(probe+"--run run --policy 3", "no policy 3; its latest is 2")
 	s.fails("RLPIPE_MODEL=qwen2 "+probe+"--run run", "RLPIPE_MODEL is qwen2, but the run run began from")
 	s.match(s.run(probe+"--run rnu --quiet").stderr, "no run at rnu yet")
+	s.refused(pipe(probe+"--run rnu", "verify --verifier overlong", "rlpipe eval"), "sample found no run at rnu")
 
 	s.run("export RLPIPE_MODEL=run; " + in("second", pipe(ask(2), middle, learn)))
 	s.wantOnPolicy("second")

@@ -99,6 +99,7 @@ func TestAServerSamplesEachStepFromItsPolicy(t *testing.T) {
 	mock.forgetful = false
 
 	s.match(s.start(loop("full", learn+" --lora-rank 0"))().stderr, `\Asample: policy 1 is a whole model`)
+	s.match(s.start("export RLPIPE_MODEL=qwen2; "+loop("qwen", learn))().stderr, `\Asample: the server's model is llama, and .*qwen2; serve`)
 	mock.withoutTokenIDs = true
 	s.match(s.start(loop("other", learn))().stderr, `\Asample: .* does not return token ids`)
 }
@@ -108,5 +109,6 @@ func TestAModelThatWouldNotBeAskedIsRefused(t *testing.T) {
 	host := httptest.NewServer(http.NotFoundHandler())
 	defer host.Close()
 	s.match(s.start("sample data.jsonl --policy best --server "+host.URL)().stderr, `--policy best needs --run`)
+	s.match(s.start("sample data.jsonl --run rnu --server "+host.URL)().stderr, `no run at rnu yet`)
 	s.match(s.start("verify data.jsonl --judge llama")().stderr, `need a verifier that asks a model`)
 }

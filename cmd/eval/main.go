@@ -4,6 +4,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -80,6 +81,9 @@ func (o *options) run(s *cli.Stage) error {
 	if err != nil {
 		return err
 	}
+	if err := checkSampledRun(s); err != nil {
+		return err
+	}
 	report, err := evaluation.Report(ks, baseline)
 	if err != nil {
 		return err
@@ -93,6 +97,20 @@ func (o *options) run(s *cli.Stage) error {
 		return err
 	}
 	return s.Write(metrics)
+}
+
+// checkSampledRun keeps a mistyped run from passing the base model's results off as the trained one's.
+func checkSampledRun(s *cli.Stage) (err error) {
+	for _, stage := range s.Stages() {
+		if stage.Name == "update" { // the rows began that run, and are its stored rollouts
+			return nil
+		}
+		if stage.Settings[cli.RunAbsentKey] == true {
+			err = fmt.Errorf("sample found no run at %s, so these are the base model's completions; "+
+				"correct the name, or give sample --policy base", stage.Settings["run"])
+		}
+	}
+	return err
 }
 
 func (o *options) readBaseline(s *cli.Stage) (*stats.Evaluation, error) {

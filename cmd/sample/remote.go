@@ -77,7 +77,9 @@ func (p *sampler) connect() (err error) {
 		return err
 	}
 	if !slices.Contains([]string{filepath.Base(r.base.ID), filepath.Base(r.base.Root)}, filepath.Base(name)) {
-		p.stage.Warnf("the server's model is %s, and the run's base is %s; if they differ, logprob_gap will be large", r.base.ID, name)
+		// The run's adapters would also load on another model of the same shape.
+		return fmt.Errorf("the server's model is %s, and the run's base is %s; serve that model, "+
+			"or if they are the same, give vLLM --served-model-name %s", r.base.ID, name, filepath.Base(name))
 	}
 	if !r.keepsLogProbs() {
 		p.stage.Warnf("the server's log-probabilities are not at --temperature %g, so the rows get none", p.temperature)

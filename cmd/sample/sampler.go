@@ -12,6 +12,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/generate"
 	"github.com/rlpipe/rlpipe/internal/nn"
 	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/run"
 	"github.com/rlpipe/rlpipe/internal/stop"
 )
 
@@ -43,6 +44,9 @@ type sampler struct {
 func newSampler(s *cli.Stage, o *options, first *format.Batch) (p *sampler, err error) {
 	p = &sampler{options: o, stage: s, source: o.given, drawn: map[draw]int32{}, actors: map[string]*sampler{}}
 	if o.client != nil && o.given == nil && (o.lead != nil || !o.servesRun(s, first)) {
+		if o.lead == nil && s.Given("run") && o.run != "" && !run.Dir(o.run).IsRun() {
+			p.noteAbsentRun()
+		}
 		return p, p.connect()
 	}
 	if o.given == nil {
@@ -61,7 +65,7 @@ func newSampler(s *cli.Stage, o *options, first *format.Batch) (p *sampler, err 
 	// Else a mistyped run would pass the base model's results off as the trained one's.
 	if o.lead == nil && o.run != "" && o.policy != "base" && o.policy != "0" && !first.Has(format.Step.Name()) &&
 		!p.source.Foreign && !p.source.Run.IsRun() && (s.Given("run") || o.policy != "") {
-		s.Warnf("there is no run at %s yet, so the completions are the base model's", o.run)
+		p.noteAbsentRun()
 	}
 	if o.client != nil {
 		return p, p.connect()
@@ -78,6 +82,12 @@ func newSampler(s *cli.Stage, o *options, first *format.Batch) (p *sampler, err 
 	err = p.source.Open(o.device, o.dtype)
 	s.Record("dtype", string(p.source.Engine.DType))
 	return p, err
+}
+
+// noteAbsentRun leaves it to eval to refuse the rows, as the first round of a user's own loop has no run either.
+func (p *sampler) noteAbsentRun() {
+	p.stage.Warnf("there is no run at %s yet, so the completions are the base model's", p.run)
+	p.stage.Record(cli.RunAbsentKey, true)
 }
 
 // sample returns this shard's rollouts of some prompt rows.

@@ -87,6 +87,9 @@ func begin(s *cli.Stage, o *options, rows *format.Batch) (*updater, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := u.checkSampler(info, at); err != nil {
+		return nil, err
+	}
 	info.Chosen = u.chosen()
 	if note, waits := run.Dir(o.run).Contested(); waits {
 		s.Notef("%s", note)

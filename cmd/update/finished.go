@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/run"
@@ -33,8 +34,14 @@ func checkFinished(s *cli.Stage, o *options) error {
 	for _, change := range allowed {
 		s.Warnf("run %s is finished and stays as it is, although %s", dir, change.What)
 	}
-	if err == nil && !fromPrompts && !u.source.Info.CameViaText() {
-		s.Warnf("no rows and no settings arrived, so run %s stays as it is; if you asked for more steps, look for an error from a stage before this one", dir)
+	if err != nil || fromPrompts || u.source.Info.CameViaText() {
+		return err
 	}
-	return err
+	// This run's pipeline brings the settings of prompts when all is well.
+	if u.source.Info.Stages["prompts"] != nil {
+		return fmt.Errorf("no rows and no settings arrived, so run %s stays as it is; look for an error from a stage "+
+			"before this one, or for one of your own that does not pass on a stream without rows", dir)
+	}
+	s.Warnf("no rows and no settings arrived, so run %s stays as it is; if you asked for more steps, look for an error from a stage before this one", dir)
+	return nil
 }

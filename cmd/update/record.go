@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"maps"
 	"strconv"
 
@@ -49,6 +50,22 @@ func (u *updater) chosen() map[string]string {
 		"devices":          strconv.Itoa(u.devices),
 		"max-batch-tokens": strconv.Itoa(train.BatchTokens(u.engine, u.config)),
 	}
+}
+
+// checkSampler refuses steps that are drawn from another run's policies, as they would be trained on as
+// this run's own. That is meant only with one fixed version, or where update picks a role's rows.
+func (u *updater) checkSampler(want run.Info, at place) error {
+	sample := want.Stages["sample"]
+	if !u.stage.Live() || !at.numbered || !cli.NamesOtherRun(sample, u.options.run) {
+		return nil
+	}
+	version, _ := sample["policy"].(string)
+	followsRun := want.Fixed["sample weights"] == "of the run" && version == ""
+	if !followsRun || len(u.where) > 0 || u.allowChanges {
+		return nil
+	}
+	return fmt.Errorf("sample takes its weights from the run %s, so it would not see those written to %s; "+
+		"give both the same --run, or give sample --policy to learn from one version of the other run", sample["run"], u.options.run)
 }
 
 // warnOfMismatches names what is allowed but seldom meant.

@@ -35,7 +35,7 @@ extracted and reason. A row that cannot be scored gets a null reward, never 0.`,
 		Example: `verify rollouts.jsonl | rlpipe eval
 verify rollouts.jsonl --verifier 'math + 0.1*format + overlong'
 verify rollouts.jsonl --python rewards.py:accuracy --correct-at 1`,
-		TakesShards: true, TakesDumps: true, TimedAs: cli.Named("verify"),
+		TakesShards: true, TakesDumps: true, UsesAnswers: true, TimedAs: cli.Named("verify"),
 		Flags: []*cli.Flag{
 			cli.String(&o.verifier, "verifier", "", "the `VERIFIER`, or a combination, for every row (default: the row's own, else math)").Fixed().
 				Once("to add verifiers up, write --verifier 'A + B'"),

@@ -49,6 +49,8 @@ type Command struct {
 	Table bool
 	// TakesDumps reads other trainers' rollouts under the stream's names.
 	TakesDumps bool
+	// UsesAnswers refuses answers that a spreadsheet has left with two readings.
+	UsesAnswers bool
 	// TimedAs, if there is one, names the stage in the run's record of where the time went.
 	TimedAs func() string
 	// TakesShards lets a step be only one shard's part of it.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -162,7 +161,6 @@ type File struct {
 	reader  *format.Reader
 	stage   *Stage
 	started bool
-	doubted []string // the kinds of sheet.Doubts that were met
 }
 
 // Open opens one input for a command that reads its files itself. The path "-"
@@ -238,20 +236,16 @@ func (f *File) Next() (*format.Batch, error) {
 		if b, note = dump.Translate(b); note != "" {
 			f.stage.input.translating.Do(func() { f.stage.Notef("%s", note) })
 		}
-		f.warnOfSpreadsheet(b)
-	}
-	return b, nil
-}
-
-// warnOfSpreadsheet gives each kind of warning once.
-func (f *File) warnOfSpreadsheet(b *format.Batch) {
-	doubts := sheet.Doubts(b)
-	for _, kind := range slices.Sorted(maps.Keys(doubts)) {
-		if !slices.Contains(f.doubted, kind) {
-			f.doubted = append(f.doubted, kind)
-			f.stage.Warnf("%s", doubts[kind])
+		if err := sheet.CheckTotals(b); err != nil {
+			return nil, err
 		}
 	}
+	if f.stage.command.UsesAnswers {
+		if err := sheet.CheckAnswers(b); err != nil {
+			return nil, err
+		}
+	}
+	return b, nil
 }
 
 // Close closes the file.

@@ -30,6 +30,10 @@ func (m *Memory) Use(rows *format.Batch, work func(step int64) error) (err error
 			return err
 		}
 	}
+	if !none[0] && m.lacksRun() {
+		return Usagef("%s carries state from step to step, which a resume would lose; "+
+			"give this stage --run as you gave prompts, or set RLPIPE_RUN", m.Name)
+	}
 	if step != m.next {
 		if err = m.Run.LoadState(m.Name, step-1, m.State); errors.Is(err, fs.ErrNotExist) && step > 0 {
 			m.Stage.Warnf("%s starts afresh at step %d, as it has no state from the step before; give --run to keep it", m.Name, step)
@@ -42,4 +46,20 @@ func (m *Memory) Use(rows *format.Batch, work func(step int64) error) (err error
 		return err
 	}
 	return m.Run.SaveState(m.Name, step, m.State)
+}
+
+// lacksRun reports whether the rows are on their way to a run that this stage was not told of.
+func (m *Memory) lacksRun() bool {
+	if m.Run != "" || m.Stage.Given("run") || !m.Stage.Live() {
+		return false
+	}
+	feedsRun := false
+	for _, stage := range m.Stage.Stages() {
+		if stage.Name == "update" { // these are a run's stored rollouts
+			return false
+		}
+		dir, _ := stage.Settings["run"].(string)
+		feedsRun = feedsRun || stage.Name == "prompts" && dir != ""
+	}
+	return feedsRun
 }

@@ -23,6 +23,9 @@ import (
 // finishedKey is the setting of prompts that says that its run has all the steps that were asked for.
 const finishedKey = "finished"
 
+// RunAbsentKey is the setting of sample that says that it was given a run which did not exist.
+const RunAbsentKey = "run-absent"
+
 // FixedSettings returns those of a stage's settings that alter a run's mathematics.
 func FixedSettings(stage format.Stage) map[string]string {
 	fixed := map[string]string{}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/derive"
+	"github.com/rlpipe/rlpipe/internal/sheet"
 )
 
 // Options say how prompts are made.
@@ -60,6 +61,11 @@ func (a *Adapter) Adapt(data *format.Batch) (*format.Batch, error) {
 	var unanswered []bool
 	if hasAnswers {
 		answers, unanswered = a.answers(data, problems)
+		for i, answer := range answers {
+			if err := sheet.CheckAnswer(data, i, answer); err != nil {
+				return nil, err
+			}
+		}
 	} else if !a.options.Demonstrations && slices.ContainsFunc(problems, func(p problem) bool { return !p.layout.tested }) {
 		a.note("found no answers, which only a reward of your own can do without; --column answer=NAME names their column")
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/columns"
+	"github.com/rlpipe/rlpipe/internal/episode"
 	"github.com/rlpipe/rlpipe/internal/model"
 )
 
@@ -61,12 +62,30 @@ func Rollouts(rows *format.Batch, text func() (*Text, error)) ([]Rollout, error)
 			return nil, fmt.Errorf("%s: no completion: the row needs tokens or completion; sample adds them", rows.Where(i))
 		} else if noTokens[i] {
 			r.Completion = t.Encode(completions[i], false)
-			if eos, found := t.EOS(); found && cmp.Or(finishes[i], "stop") == "stop" {
-				r.Completion = append(r.Completion, eos)
+			if cmp.Or(finishes[i], "stop") == "stop" {
+				r.Completion = append(r.Completion, t.ending(isChat(rows, i))...)
 			}
 		}
 	}
 	return all, nil
+}
+
+func isChat(rows *format.Batch, i int) bool {
+	messages, _, err := format.Messages.Optional(rows.Slice(i, i+1))
+	return err == nil && len(messages[0]) > 0
+}
+
+// ending is the token that closes a completion, if the model has one. A chat turn ends as its template
+// ends it, which need not be with EOS: Gemma's writes <end_of_turn>.
+func (t *Text) ending(isChat bool) []int32 {
+	var ids []int32
+	if isChat {
+		ids = episode.WithEndOfTurn(nil, t.Tokenizer, t.Render)
+	}
+	if eos, found := t.EOS(); found && len(ids) == 0 {
+		return []int32{eos}
+	}
+	return ids
 }
 
 // ErrTooLong says that a rollout does not fit the model's context.

@@ -3,6 +3,7 @@ package policy
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -52,6 +53,35 @@ func TestOnlyRowsWithPicturesAreRefused(t *testing.T) {
 	} {
 		if err := CheckTextOnly(rowOf(t, row), 0); (err != nil) != refused {
 			t.Errorf("%s: got %v", row, err)
+		}
+	}
+}
+
+func TestTextIsClosedAsTheTemplateClosesATurn(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("../../testdata/models/llama")); err != nil {
+		t.Fatal(err)
+	}
+	// The tokenizer's EOS is <end>.
+	const source = `{% for m in messages %}{{ m.content }}<start>{% endfor %}`
+	if err := os.WriteFile(filepath.Join(dir, "chat_template.jinja"), []byte(source), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	var weights Source
+	weights.Base.Model.Dir = dir
+	text, err := weights.Text("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	const turns = `"messages": [{"role": "user", "content": "a"}]`
+	for row, want := range map[string]string{
+		`{` + turns + `, "completion": "b"}`:                     "b<start>",
+		`{` + turns + `, "completion": "b", "finish": "length"}`: "b",
+		`{"prompt": "a", "completion": "b"}`:                     "b<end>",
+	} {
+		got, err := Rollouts(rowOf(t, row), func() (*Text, error) { return text, nil })
+		if err != nil || !slices.Equal(got[0].Completion, text.Encode(want, false)) {
+			t.Errorf("%s: got %v, %v; want the tokens of %s", row, got, err, want)
 		}
 	}
 }

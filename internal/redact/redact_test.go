@@ -26,6 +26,7 @@ func TestSettingsKeepTheirOutlineAndNoSecret(t *testing.T) {
 		{"model", "/home/ann/models/small/", "…/small"},
 		{"model", "Qwen/Qwen3-8B", "Qwen/Qwen3-8B"},
 		{"template-args", `{"api_key": "s3cret"}`, `{"api_key": …}`},
+		{"template-args", `{"who": "s3\":cret", "all": ["s3cret"], "think": false}`, `{"who": …, "all": […], "think": false}`},
 		{"system", "Use <a></a> and/or 1/2/3. /no_think", "Use <a></a> and/or 1/2/3. /no_think"},
 	} {
 		got := Setting(c.name, c.value)

@@ -17,6 +17,8 @@ const (
 
 var (
 	quotedValue = regexp.MustCompile(goString)
+	// A string in JSON, with its colon if it is a key.
+	keyOrValue = regexp.MustCompile(goString + `(?:\s*:)?`)
 	// In a verifier, a quote inside quotes is doubled.
 	execPart = regexp.MustCompile(`(?s)\bexec:(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|(.*))`)
 	// After FILE:FUNC, the keyword arguments that are numbers or booleans, the next one's name, and all the rest.
@@ -36,6 +38,8 @@ func Setting(name, value string) string {
 		return Command(value)
 	case "python", "tool":
 		return Text(withoutKeywords(value))
+	case "template-args":
+		return Text(withoutTextValues(value))
 	case "verifier":
 		return Text(withoutKeywords(execPart.ReplaceAllStringFunc(value, outlineOfPart)))
 	}
@@ -65,6 +69,16 @@ func withoutKeywords(spec string) string {
 			return groups[0]
 		}
 		return groups[1] + Hidden
+	})
+}
+
+// withoutTextValues hides the strings in JSON, whatever their keys. Keys, numbers and booleans stay.
+func withoutTextValues(object string) string {
+	return keyOrValue.ReplaceAllStringFunc(object, func(text string) string {
+		if strings.HasSuffix(text, ":") {
+			return text
+		}
+		return Hidden
 	})
 }
 

@@ -4,6 +4,7 @@ package sheet
 import (
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
 )
@@ -19,32 +20,57 @@ var (
 	Totals = regexp.MustCompile(`(?i)^\s*(?:grand |sub)?(?:totals?|sum)\s*:?\s*$`)
 )
 
-// Doubts returns warnings about rollouts that may have been through a spreadsheet, by their kind.
-// It passes over rows that prompts has written, since that has said the same.
-func Doubts(rows *format.Batch) map[string]string {
-	if rows.Has(format.PromptID.Name()) || !rows.Has(format.Answer.Name()) {
+const asWritten = "If such answers are meant as they are written, use the JSON Lines that rlpipe cat FILE -o data.jsonl makes"
+
+// CheckAnswer refuses the answer of row i if it is a cell of CSV that has two readings, one of them a
+// spreadsheet's. Other formats tell numbers from text, so there it means what it says.
+func CheckAnswer(rows *format.Batch, i int, answer string) error {
+	if !rows.FromCSV(i) || rows.Has(format.PromptID.Name()) { // prompts has settled the rows that it wrote
+		return nil
+	}
+	var doubt string
+	switch {
+	case DecimalComma.MatchString(answer):
+		doubt = "may be a list or have a decimal comma; for the latter write a point, or give prompts --decimal-comma"
+	case Negative.MatchString(answer):
+		doubt = "may be a negative number; if it is one, put the minus first"
+	case Shortened.MatchString(answer):
+		doubt = "may have lost digits in a spreadsheet; if so, save such cells as text"
+	default:
+		return nil
+	}
+	// What was taken from \boxed{} or a longer text is as its author wrote it.
+	for _, name := range rows.Names() {
+		if cell, _ := rows.Value(name, i).(string); strings.TrimSpace(cell) == answer {
+			return fmt.Errorf("%s: the answer %q %s. %s", rows.Where(i), answer, doubt, asWritten)
+		}
+	}
+	return nil
+}
+
+// CheckAnswers is CheckAnswer for the column of answers.
+func CheckAnswers(rows *format.Batch) error {
+	for i := range rows.Len() {
+		answer, _ := rows.Value(format.Answer.Name(), i).(string)
+		if err := CheckAnswer(rows, i, strings.TrimSpace(answer)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckTotals refuses a row of totals among rollouts, where it would count as one.
+func CheckTotals(rows *format.Batch) error {
+	if rows.Has(format.PromptID.Name()) || !rows.Has(format.Completion.Name()) {
 		return nil
 	}
 	first := rows.Names()[0]
-	doubts := map[string]string{}
 	for i := range rows.Len() {
-		answer, _ := rows.Value(format.Answer.Name(), i).(string)
 		label, _ := rows.Value(first, i).(string)
-		var doubt string
-		value := answer
-		switch {
-		case rows.Value(format.Completion.Name(), i) == "" && Totals.MatchString(label):
-			doubt, value = "counts as a rollout; if it is a row of totals, remove it", label
-		case DecimalComma.MatchString(answer):
-			doubt = "is not read as having a decimal comma; if it has one, write a point"
-		case Negative.MatchString(answer):
-			doubt = "is not read as a negative number; if it is one, put the minus first"
-		case Shortened.MatchString(answer):
-			doubt = "may have lost digits in a spreadsheet; keep such cells as text"
-		}
-		if doubt != "" && doubts[doubt] == "" {
-			doubts[doubt] = fmt.Sprintf("%s: %q %s", rows.Where(i), value, doubt)
+		completion := rows.Value(format.Completion.Name(), i)
+		if (completion == nil || completion == "") && Totals.MatchString(label) {
+			return fmt.Errorf("%s: %q has no completion, and looks like a row of totals; remove it", rows.Where(i), label)
 		}
 	}
-	return doubts
+	return nil
 }
