@@ -50,11 +50,15 @@ test-recipes: build
 	go test -count=1 -timeout 20m -tags recipes -run '$(METHODS)' ./test
 
 # The packages that start goroutines, and whose own tests reach them.
-CONCURRENT := ./cmd/prompts ./cmd/rlpipe ./cmd/verify ./internal/child ./internal/cli ./internal/episode ./internal/hub ./internal/judge \
-	./internal/report ./internal/run ./internal/server ./internal/shard ./internal/verifier/compose
+CONCURRENT := ./cmd/prompts ./cmd/rlpipe ./cmd/verify ./internal/child ./internal/cli ./internal/episode ./internal/generate \
+	./internal/hub ./internal/judge ./internal/report ./internal/run ./internal/sandbox ./internal/server ./internal/shard \
+	./internal/verifier/compose ./internal/xla
+# The rest run in the commands, which these tests build with the race detector: episodes, shards, servers and devices.
+RACING := ^Test(ASlowEnvironment|EachRoleHas|ShardsGiveTheResult|AServerSamplesEachStep|UpdateNeverGetsShifted|SoakDevices)
 test-race: build $(tools)/pyarrow/ready
 	rlpipe setup --quiet
 	RLPIPE_TEST_PYTHON="$(tools)/pyarrow/bin/python" go test -count=1 -race $(CONCURRENT)
+	GOFLAGS="$$GOFLAGS -race" go test -count=1 -tags soak -short -run '$(RACING)' ./test
 
 test-soak: build
 	rlpipe setup --quiet
