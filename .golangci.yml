@@ -8,6 +8,7 @@ linters:
     - depguard
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nilerr
     - unconvert
@@ -15,30 +16,48 @@ linters:
   settings:
     misspell:
       ignore-rules: [milion] # the start of a Polish scale word
+    lll:
+      line-length: 120
     depguard:
       rules:
         gopjrt-in-one-place:
-          files: ["$all", "!**/internal/xla/**"]
+          files: ["$all", "!**/internal/engine/xla/**"]
           deny:
             - pkg: github.com/gomlx/gopjrt
-              desc: only internal/xla talks to PJRT
-        light-stages-stay-light:
-          files:
-            - "**/format/**"
-            - "**/pipelines/**"
-            - "**/cmd/{prompts,verify,advantage,rounds,eval,rlpipe}/**"
-            - "**/internal/{chat,child,cli,columns,dataset,derive,dump,env,episode,estimator,folder,game,head,hub,judge,loss,method,plugin,query,random,recipe,redact,report,rounds,run,safetensors,sandbox,server,shard,stats,stop,task,tensorboard,tokenizer,tool,verifier}/**"
+              desc: only internal/engine/xla talks to PJRT
+        only-commands-import-stages:
+          files: ["$all", "!**/cmd/**", "!**/internal/stage/**"]
           deny:
-            - pkg: github.com/rlpipe/rlpipe/internal/xla
-              desc: these packages build without cgo
-            - pkg: github.com/rlpipe/rlpipe/internal/kernel
-              desc: these packages build without cgo
-            - pkg: github.com/rlpipe/rlpipe/internal/model
-              desc: these packages build without cgo
-            - pkg: github.com/rlpipe/rlpipe/internal/generate
-              desc: these packages build without cgo
-            - pkg: github.com/rlpipe/rlpipe/internal/train
-              desc: these packages build without cgo
+            - pkg: github.com/rlpipe/rlpipe/internal/stage
+              desc: only cmd imports internal/stage
+        only-stages-that-run-a-model-import-the-engine:
+          files:
+            - "$all"
+            - "!**/internal/engine/**"
+            - "!**/internal/stage/{sample,score,update,export,prefixes,policy}/**"
+            - "!**/cmd/{sample,score,update,export,prefixes}/**"
+            - "!**/scripts/**"
+            - "!**/test/*_test.go"
+          deny:
+            - pkg: github.com/rlpipe/rlpipe/internal/engine
+              desc: all else builds without cgo, and starts without XLA
+        the-engine-knows-no-method:
+          files: ["**/internal/engine/**"]
+          deny:
+            - pkg: github.com/rlpipe/rlpipe/internal/algo
+              desc: the engine defines the interfaces that it calls, such as train.Objective
+        base-stands-alone:
+          files: ["**/internal/base/**"]
+          allow: [github.com/rlpipe/rlpipe/internal/base]
+          list-mode: lax
+          deny:
+            - pkg: github.com/rlpipe/rlpipe
+              desc: internal/base imports nothing else of the project
+        format-stands-alone:
+          files: ["**/format/**"]
+          deny:
+            - pkg: github.com/rlpipe/rlpipe/internal
+              desc: format is the public package
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -50,9 +50,9 @@ test-recipes: build
 	go test -count=1 -timeout 20m -tags recipes -run '$(METHODS)' ./test
 
 # The packages that start goroutines, and whose own tests reach them.
-CONCURRENT := ./cmd/prompts ./cmd/rlpipe ./cmd/verify ./internal/child ./internal/cli ./internal/episode ./internal/generate \
-	./internal/hub ./internal/judge ./internal/report ./internal/run ./internal/sandbox ./internal/server ./internal/shard \
-	./internal/verifier/compose ./internal/xla
+CONCURRENT := ./internal/agent/episode ./internal/cluster/... ./internal/engine/generate ./internal/engine/xla \
+	./internal/hf/hub ./internal/recipe/... ./internal/report/page ./internal/reward/compose ./internal/reward/judge \
+	./internal/run/... ./internal/stage/... ./internal/sys/...
 # The rest run in the commands, which these tests build with the race detector: episodes, shards, servers and devices.
 RACING := ^Test(ASlowEnvironment|EachRoleHas|ShardsGiveTheResult|AServerSamplesEachStep|UpdateNeverGetsShifted|SoakDevices)
 test-race: build $(tools)/pyarrow/ready
@@ -99,7 +99,7 @@ goldens: $(tools)/peers/ready
 
 # For example: make bench BENCH='--parts step sample --rounds 1'
 bench: setup $(tools)/peers/ready $(tools)/llama/ready
-	go test -c -o "$(tools)/kernel.test" ./internal/kernel
+	go test -c -o "$(tools)/kernel.test" ./internal/engine/kernel
 	"$(tools)/peers/bin/python" scripts/bench/bench.py --model $(MODEL) --llama "$(tools)/llama" --peak "$(tools)/kernel.test" $(BENCH)
 
 # RLPIPE_TEST_DATA names the data. BENCH=--explain lists each disagreement.
@@ -117,7 +117,7 @@ gpu-compile: build
 gpu-bundle:
 	rm -rf dist/gpu-check
 	go build -ldflags=-s -o dist/gpu-check/bin/ ./cmd/... ./scripts/randommodel
-	go test -ldflags=-s -c -o dist/gpu-check/tests/ ./internal/graph ./internal/model ./internal/generate ./internal/train
+	go test -ldflags=-s -c -o dist/gpu-check/tests/ ./internal/engine/graph ./internal/engine/model ./internal/engine/generate ./internal/engine/train
 	cp -R testdata scripts/gpu-check.sh dist/gpu-check/
 
 clean:

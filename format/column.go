@@ -9,47 +9,6 @@ import (
 	"github.com/apache/arrow/go/v17/arrow"
 )
 
-// The columns that the stages know. docs/format.md gives their meaning.
-var (
-	Step              = define[int64]("step", "prompts --steps adds it")
-	Steps             = define[int64]("steps", "prompts --steps adds it")
-	StepRows          = define[int32]("step_rows", "prompts --steps adds it")
-	Row               = define[int32]("row", "prompts --steps adds it")
-	LastStep          = define[bool]("last_step", "prompts --step adds it")
-	Policy            = define[int64]("policy", "prompts --steps adds it")
-	Seed              = define[int64]("seed", "prompts adds it")
-	PromptID          = defineText("prompt_id", "prompts adds it", toLabel)
-	Group             = defineText("group", "prompts adds it", toLabel)
-	Messages          = define[[]Message]("messages", "prompts adds it")
-	Tools             = defineText("tools", "it comes from the data", toJSONText)
-	Prompt            = define[string]("prompt", "prompts --raw adds it")
-	Answer            = defineText("answer", "prompts takes it from the data", toLabel)
-	Verifier          = define[string]("verifier", "prompts --verifier adds it")
-	OthersHaveGold    = define[bool]("others_have_gold", "prompts --steps adds it")
-	Samples           = define[int32]("samples", "a request for completions has it")
-	Index             = define[int32]("index", "sample adds it")
-	PromptTokens      = define[[]int32]("prompt_tokens", "sample adds it")
-	Tokens            = define[[]int32]("tokens", "sample adds it")
-	PrefixTokens      = define[[]int32]("prefix_tokens", "a request for completions has it")
-	TrainPromptTokens = define[[]int32]("train_prompt_tokens", "a request for completions has it")
-	Completion        = define[string]("completion", "sample adds it")
-	Turns             = define[[]Message]("turns", "sample --env adds it")
-	Logprobs          = define[[]float32]("logprobs", "sample adds it")
-	Entropy           = define[[]float32]("entropy", "sample adds it")
-	Temperature       = define[float32]("temperature", "sample adds it")
-	MaxTokens         = define[int32]("max_tokens", "sample adds it")
-	Finish            = define[string]("finish", "sample adds it")
-	Mask              = define[[]bool]("mask", "a stage that masks tokens adds it")
-	Reward            = define[float64]("reward", "verify adds it")
-	Correct           = define[bool]("correct", "verify adds it")
-	Extracted         = define[string]("extracted", "verify adds it")
-	Reason            = define[string]("reason", "verify adds it")
-	CheckFailed       = define[bool]("check_failed", "verify adds it")
-	Keep              = define[bool]("keep", "a filter adds it")
-	Advantage         = define[float64]("advantage", "advantage adds it")
-	TokenAdvantages   = define[[]float32]("token_advantages", "advantage adds it")
-)
-
 // Type is the set of Go types that a [Column] can have. Reading accepts any
 // width of integer, float, string or list whose values fit.
 type Type interface {
@@ -67,42 +26,11 @@ type Column[T Type] struct {
 // NewColumn returns a descriptor for a column that this package does not
 // define, such as NewColumn[[]float32]("ref_logprobs").
 func NewColumn[T Type](name string) Column[T] {
-	return Column[T]{name, "an earlier stage must add it", kindOf[T]()}
+	return Column[T]{name: name, hint: "an earlier stage must add it", kind: kindOf[T]()}
 }
 
-// A fixedType is how a known column is stored.
-type fixedType struct {
-	arrow   arrow.DataType
-	convert func(any) (any, bool)
-}
-
-var fixedTypes = map[string]fixedType{}
-
-func define[T Type](name, hint string) Column[T] { return register(Column[T]{name, hint, kindOf[T]()}) }
-
-func defineText(name, hint string, convert func(any) (string, bool)) Column[string] {
-	c := Column[string]{name, hint, kindOf[string]()}
-	c.kind.convert = convert
-	return register(c)
-}
-
-func register[T Type](c Column[T]) Column[T] {
-	fixedTypes[c.name] = fixedType{c.kind.arrow, func(v any) (any, bool) { return c.kind.convert(v) }}
-	return c
-}
-
-func fixedTypeOf(name string) (fixedType, bool) {
-	if strings.HasSuffix(name, "_logprobs") {
-		name = Logprobs.name
-	}
-	t, ok := fixedTypes[name]
-	return t, ok
-}
-
-// Known reports whether the stream gives the column name a meaning.
-func Known(name string) bool {
-	_, ok := fixedTypeOf(name)
-	return ok || name == extraName
+func newColumn[T Type](name, producer string) Column[T] {
+	return Column[T]{name: name, hint: producer + " adds it", kind: kindOf[T]()}
 }
 
 // Name returns the column's name.
@@ -231,7 +159,7 @@ func promptOf(b *Batch, i int) []byte {
 		}
 		v := c.cells[i].value()
 		for _, t := range types {
-			if converted, ok := fixedTypes[t].convert(v); ok && v != nil {
+			if converted, ok := definitions[t].stored.convert(v); ok && v != nil {
 				return converted
 			}
 		}

@@ -23,7 +23,7 @@ WIDE = {
 
 
 def make_wide() -> None:
-    """Only the config is kept: internal/modeltest makes the same weights."""
+    """Only the config is kept: internal/engine/modeltest makes the same weights."""
     config = transformers.AutoConfig.for_model("llama", **(SIZES | WIDE))
     config.save_pretrained(OUT / "models" / "wide")
     model = transformers.AutoModelForCausalLM.from_config(config)

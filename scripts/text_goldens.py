@@ -1,11 +1,11 @@
-"""Write the golden files of internal/tokenizer and internal/chat from what transformers gives.
+"""Write the golden files of internal/hf/tokenizer and internal/hf/chat from what transformers gives.
 
     python scripts/text_goldens.py
 
 With --model, it instead prints the cases of a real tokenizer for TestRealTokenizer: the same
 awkward text, and every string in the given JSON Lines files.
 
-    python scripts/text_goldens.py --model DIR > internal/tokenizer/testdata/smollm2-135m-instruct.jsonl
+    python scripts/text_goldens.py --model DIR > internal/hf/tokenizer/testdata/smollm2-135m-instruct.jsonl
 """
 
 import argparse
@@ -28,8 +28,8 @@ import transformers
 from tokenizers import decoders, normalizers, pre_tokenizers, processors
 
 ROOT = Path(__file__).resolve().parent.parent
-TOKENIZERS = ROOT / "internal/tokenizer/testdata"
-CHAT = ROOT / "internal/chat/testdata"
+TOKENIZERS = ROOT / "internal/hf/tokenizer/testdata"
+CHAT = ROOT / "internal/hf/chat/testdata"
 
 CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
 SPACES = r"|\s*[\r\n]+|\s+(?!\S)|\s+"

@@ -5,7 +5,7 @@ package test
 import (
 	"testing"
 
-	mt "github.com/rlpipe/rlpipe/internal/modeltest"
+	mt "github.com/rlpipe/rlpipe/internal/engine/modeltest"
 )
 
 // SGD shows the gradient itself, where Adam would magnify the rounding of entries near zero.

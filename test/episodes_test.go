@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	mt "github.com/rlpipe/rlpipe/internal/modeltest"
+	mt "github.com/rlpipe/rlpipe/internal/engine/modeltest"
 )
 
 type episode struct {

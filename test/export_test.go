@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	mt "github.com/rlpipe/rlpipe/internal/modeltest"
+	mt "github.com/rlpipe/rlpipe/internal/engine/modeltest"
 )
 
 func TestAnExportedModelGivesTheRunsLogProbs(t *testing.T) {

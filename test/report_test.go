@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	mt "github.com/rlpipe/rlpipe/internal/modeltest"
+	mt "github.com/rlpipe/rlpipe/internal/engine/modeltest"
 )
 
 var dataAndCode = regexp.MustCompile(`(?s)<script.*?</script>|<style>.*?</style>`)

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"testing"
 
-	mt "github.com/rlpipe/rlpipe/internal/modeltest"
+	mt "github.com/rlpipe/rlpipe/internal/engine/modeltest"
 )
 
 type teacherGolden struct {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	mt "github.com/rlpipe/rlpipe/internal/modeltest"
-	"github.com/rlpipe/rlpipe/internal/safetensors"
+	mt "github.com/rlpipe/rlpipe/internal/engine/modeltest"
+	"github.com/rlpipe/rlpipe/internal/hf/safetensors"
 )
 
 // allWeights joins a model's weights in the order of their names.

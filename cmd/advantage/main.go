@@ -6,10 +6,9 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/estimator"
+	"github.com/rlpipe/rlpipe/internal/algo/advantage"
 	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 type options struct {
@@ -38,28 +37,28 @@ A row with a null reward enters no statistic and gets 0.`,
 
 func (o *options) estimateAll(s *cli.Stage) error {
 	if o.list {
-		return estimator.Table.List(os.Stdout)
+		return advantage.Table.List(os.Stdout)
 	}
-	chosen, err := estimator.Table.New(o.estimator)
+	chosen, err := advantage.Table.New(o.estimator)
 	if err != nil {
 		return cli.Usagef("%v", err)
 	}
-	spelled, _ := estimator.Table.Canonical(o.estimator) // New has checked it
+	spelled, _ := advantage.Table.Canonical(o.estimator) // New has checked it
 	s.Fix("--estimator", spelled)
-	if chosen.Needs&estimator.Memory != 0 {
+	if chosen.Needs&advantage.Memory != 0 {
 		name, _, _ := strings.Cut(spelled, ":")
 		apply, state := chosen.Apply, run.State{}
 		memory := cli.Memory{Stage: s, Run: run.Dir(o.run), Name: name, State: state}
-		chosen.Apply = func(step *estimator.Step) error {
+		chosen.Apply = func(step *advantage.Step) error {
 			return memory.Use(step.Rows, func(number int64) error {
 				step.Number, step.State = number, state
 				return apply(step)
 			})
 		}
 	}
-	warned := chosen.Needs&estimator.Peers == 0
+	warned := chosen.Needs&advantage.Peers == 0
 	return s.MapSteps(func(rows *format.Batch) (*format.Batch, error) {
-		step, err := estimator.NewStep(rows, chosen.Needs)
+		step, err := advantage.NewStep(rows, chosen.Needs)
 		if err != nil {
 			return nil, err
 		}
@@ -89,5 +88,5 @@ func skipTruncated(rows *format.Batch) (*format.Batch, error) {
 	for i, finish := range finishes {
 		truncated[i] = finish == "length"
 	}
-	return columns.LeaveOut(rows, truncated)
+	return format.LeaveOut(rows, truncated)
 }

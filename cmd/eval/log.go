@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
+	"github.com/rlpipe/rlpipe/internal/report/stats"
 	"github.com/rlpipe/rlpipe/internal/run"
-	"github.com/rlpipe/rlpipe/internal/stats"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 // A runLog stores an evaluation in the run. A nil one does nothing.

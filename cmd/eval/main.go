@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/stats"
+	"github.com/rlpipe/rlpipe/internal/report/stats"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 type options struct {

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rlpipe/rlpipe/internal/policy"
-	"github.com/rlpipe/rlpipe/internal/redact"
+	"github.com/rlpipe/rlpipe/internal/base/redact"
 	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
 // verbatim keeps text from a run out of the card's Markdown, by indenting it as code.

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/folder"
-	"github.com/rlpipe/rlpipe/internal/model"
-	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 type options struct {

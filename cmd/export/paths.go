@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rlpipe/rlpipe/internal/folder"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 // These files may say, under these keys, where a model lay.

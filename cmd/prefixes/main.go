@@ -4,10 +4,10 @@ package main
 import (
 	"fmt"
 
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/folder"
-	"github.com/rlpipe/rlpipe/internal/model"
-	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 func main() {

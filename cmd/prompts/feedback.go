@@ -6,9 +6,9 @@ import (
 	"os"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/dataset"
+	"github.com/rlpipe/rlpipe/internal/data/dataset"
 	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 // draw makes a step. A curriculum first learns from the rollouts of the steps before the policy that

@@ -2,9 +2,9 @@
 package main
 
 import (
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/dataset"
+	"github.com/rlpipe/rlpipe/internal/data/dataset"
 	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 // Far above real use, and small enough that no position overflows.

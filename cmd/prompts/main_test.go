@@ -8,8 +8,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/rlpipe/rlpipe/internal/folder"
 	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"prompts": main}) }

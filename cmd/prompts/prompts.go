@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/dataset"
-	"github.com/rlpipe/rlpipe/internal/derive"
-	"github.com/rlpipe/rlpipe/internal/task"
+	"github.com/rlpipe/rlpipe/internal/data/dataset"
+	"github.com/rlpipe/rlpipe/internal/data/task"
+	"github.com/rlpipe/rlpipe/internal/data/template"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 func (c *settings) write(s *cli.Stage) error {
@@ -75,7 +75,7 @@ func (c *settings) check(s *cli.Stage) (err error) {
 		s.Warnf("--holdout has no effect but with --split and a file")
 	}
 	if s.Given("template") {
-		if c.layout.Template, err = derive.Parse(c.template); err != nil {
+		if c.layout.Template, err = template.Parse(c.template); err != nil {
 			return cli.Usagef("--template: %w", err)
 		}
 	}

@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/dataset"
-	"github.com/rlpipe/rlpipe/internal/folder"
-	"github.com/rlpipe/rlpipe/internal/task"
+	"github.com/rlpipe/rlpipe/internal/data/dataset"
+	"github.com/rlpipe/rlpipe/internal/data/task"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 // A reader passes the data's prompt rows to use, up to --limit.

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/dataset"
+	"github.com/rlpipe/rlpipe/internal/data/dataset"
 	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 // writeSteps reads all the data first, so that a bad row ends the command before the run is touched.

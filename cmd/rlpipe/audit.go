@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/judge"
+	"github.com/rlpipe/rlpipe/internal/reward/judge"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 func auditCommand() cli.Command {

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/query"
+	"github.com/rlpipe/rlpipe/internal/cluster/shard"
+	"github.com/rlpipe/rlpipe/internal/data/query"
 	"github.com/rlpipe/rlpipe/internal/run"
-	"github.com/rlpipe/rlpipe/internal/shard"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 type catOptions struct {

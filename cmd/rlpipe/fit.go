@@ -11,17 +11,16 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/head"
+	"github.com/rlpipe/rlpipe/internal/algo/probe"
 	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 type fitter struct {
 	spec, target, from, run string
 	weights, list           bool
 
-	head  head.Head
+	head  probe.Head
 	state run.State
 	names []string // of each feature
 }
@@ -51,15 +50,15 @@ var columnName = regexp.MustCompile(`^\w[\w -]*$`) // it also names a folder
 
 func (f *fitter) fitAll(s *cli.Stage) (err error) {
 	if f.list {
-		return head.Heads.List(os.Stdout)
+		return probe.Heads.List(os.Stdout)
 	} else if !columnName.MatchString(f.target) || f.from == "" {
 		return cli.Usagef("give --predict COLUMN and --from COLUMNS")
-	} else if f.head, err = head.Heads.New(f.spec); err != nil {
+	} else if f.head, err = probe.Heads.New(f.spec); err != nil {
 		return cli.Usagef("%v", err)
 	} else if f.weights {
 		return f.writeWeights(s)
 	}
-	spelled, _ := head.Heads.Canonical(f.spec) // New has checked it
+	spelled, _ := probe.Heads.Canonical(f.spec) // New has checked it
 	s.Fix("--head", spelled)
 	memory := cli.Memory{Stage: s, Run: run.Dir(f.run), Name: f.target + "_fit", State: f.state}
 	return s.MapSteps(func(rows *format.Batch) (*format.Batch, error) {
@@ -146,7 +145,7 @@ func (f *fitter) features(rows *format.Batch, i int) (x []float64, names []strin
 			x, names = append(x, values[0]), append(names, name)
 			continue
 		}
-		values, err := columns.Floats{Name: name}.At(rows, i)
+		values, err := format.FloatsAt(format.NewColumn[[]float32](name), rows, i)
 		if err != nil || len(values) == 0 {
 			return nil, nil, err
 		}

@@ -10,10 +10,10 @@ import (
 
 	urfave "github.com/urfave/cli/v2"
 
-	"github.com/rlpipe/rlpipe/internal/folder"
-	"github.com/rlpipe/rlpipe/internal/hub"
+	"github.com/rlpipe/rlpipe/internal/hf/hub"
 	"github.com/rlpipe/rlpipe/internal/recipe"
 	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 // recipeCommand answers the questions of a recipe's script. The script asks them itself, so that

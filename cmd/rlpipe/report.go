@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/hub"
-	"github.com/rlpipe/rlpipe/internal/report"
+	"github.com/rlpipe/rlpipe/internal/hf/hub"
+	"github.com/rlpipe/rlpipe/internal/hf/tokenizer"
+	"github.com/rlpipe/rlpipe/internal/report/page"
+	"github.com/rlpipe/rlpipe/internal/report/tensorboard"
 	"github.com/rlpipe/rlpipe/internal/run"
-	"github.com/rlpipe/rlpipe/internal/tensorboard"
-	"github.com/rlpipe/rlpipe/internal/tokenizer"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 type reportOptions struct {
@@ -87,8 +87,8 @@ func runsAt(args []string) (paths []string) {
 	return paths
 }
 
-func (o *reportOptions) load(s *cli.Stage, paths []string) (runs []*report.Run, err error) {
-	loader := report.Loader{
+func (o *reportOptions) load(s *cli.Stage, paths []string) (runs []*page.Run, err error) {
+	loader := page.Loader{
 		Tokens: o.tokens / len(paths),
 		Open: func(path string) (format.Source, func(), error) {
 			file, err := s.Open(path)
@@ -103,7 +103,7 @@ func (o *reportOptions) load(s *cli.Stage, paths []string) (runs []*report.Run, 
 		},
 	}
 	for _, path := range paths {
-		r, err := loader.Load(path, report.ShortName(path, paths))
+		r, err := loader.Load(path, page.ShortName(path, paths))
 		if err != nil {
 			return nil, err
 		}
@@ -117,8 +117,8 @@ func (o *reportOptions) writePage(s *cli.Stage, paths []string) error {
 	if err != nil {
 		return err
 	}
-	var page bytes.Buffer
-	if err := report.Write(&page, runs, ""); err != nil {
+	var html bytes.Buffer
+	if err := page.Write(&html, runs, ""); err != nil {
 		return err
 	}
 	for _, r := range runs {
@@ -127,8 +127,8 @@ func (o *reportOptions) writePage(s *cli.Stage, paths []string) error {
 		}
 	}
 	if o.output == "-" {
-		_, err = page.WriteTo(os.Stdout)
-	} else if err = os.WriteFile(o.output, page.Bytes(), 0o666); err == nil {
+		_, err = html.WriteTo(os.Stdout)
+	} else if err = os.WriteFile(o.output, html.Bytes(), 0o666); err == nil {
 		s.Notef("wrote %s", o.output)
 	}
 	return err
@@ -170,7 +170,7 @@ func (o *reportOptions) serve(s *cli.Stage) error {
 	go func() {
 		for written := ""; o.tensorboard != ""; time.Sleep(3 * time.Second) {
 			paths := runsAt(s.Args())
-			version := report.Version(paths)
+			version := page.Version(paths)
 			if version != written {
 				written = version
 				if err := o.writeEvents(paths); err != nil {
@@ -179,9 +179,9 @@ func (o *reportOptions) serve(s *cli.Stage) error {
 			}
 		}
 	}()
-	handler := &report.Server{
+	handler := &page.Server{
 		Paths: func() []string { return runsAt(s.Args()) },
-		Load:  func(paths []string) ([]*report.Run, error) { return o.load(s, paths) },
+		Load:  func(paths []string) ([]*page.Run, error) { return o.load(s, paths) },
 	}
 	return (&http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}).Serve(listener)
 }

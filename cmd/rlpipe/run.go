@@ -17,8 +17,8 @@ import (
 
 	urfave "github.com/urfave/cli/v2"
 
-	"github.com/rlpipe/rlpipe/internal/child"
-	"github.com/rlpipe/rlpipe/internal/shard"
+	"github.com/rlpipe/rlpipe/internal/cluster/shard"
+	"github.com/rlpipe/rlpipe/internal/sys/child"
 	"github.com/rlpipe/rlpipe/pipelines"
 )
 

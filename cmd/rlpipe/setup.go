@@ -9,8 +9,8 @@ import (
 
 	urfave "github.com/urfave/cli/v2"
 
-	"github.com/rlpipe/rlpipe/internal/hub"
-	"github.com/rlpipe/rlpipe/internal/plugin"
+	"github.com/rlpipe/rlpipe/internal/hf/hub"
+	"github.com/rlpipe/rlpipe/internal/sys/plugin"
 )
 
 func setupCommand() *urfave.Command {

@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/shard"
+	"github.com/rlpipe/rlpipe/internal/cluster/shard"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 func spreadCommand() cli.Command {

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/rlpipe/rlpipe/internal/child"
-	"github.com/rlpipe/rlpipe/internal/server"
+	"github.com/rlpipe/rlpipe/internal/cluster/server"
+	"github.com/rlpipe/rlpipe/internal/sys/child"
 )
 
 // maxReloads bounds how often one request has its adapter loaded again.

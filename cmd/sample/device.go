@@ -3,10 +3,10 @@ package main
 import (
 	"fmt"
 
-	g "github.com/rlpipe/rlpipe/internal/graph"
-	"github.com/rlpipe/rlpipe/internal/model"
-	"github.com/rlpipe/rlpipe/internal/nn"
-	"github.com/rlpipe/rlpipe/internal/xla"
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
 // checkDevice is how rlpipe doctor, which is built without XLA, learns that programs compile and run.

@@ -13,13 +13,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/child"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/env"
-	"github.com/rlpipe/rlpipe/internal/episode"
-	"github.com/rlpipe/rlpipe/internal/generate"
-	"github.com/rlpipe/rlpipe/internal/tool"
+	"github.com/rlpipe/rlpipe/internal/agent/env"
+	"github.com/rlpipe/rlpipe/internal/agent/episode"
+	"github.com/rlpipe/rlpipe/internal/agent/tool"
+	"github.com/rlpipe/rlpipe/internal/engine/generate"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/sys/child"
 )
 
 // namedFailures are warned of one by one.
@@ -121,8 +120,8 @@ func (p *sampler) script(r *request) (s episode.Script, err error) {
 	row := r.asked.Slice(r.row, r.row+1)
 	messages, _, messagesErr := format.Messages.Optional(row)
 	tools, _, toolsErr := format.Tools.Optional(row)
-	spans, _, spansErr := columns.PrefixSpans.Optional(row)
-	seeds, noSeed, seedsErr := columns.EnvSeed.Optional(row)
+	spans, _, spansErr := format.PrefixSpans.Optional(row)
+	seeds, noSeed, seedsErr := format.EnvSeed.Optional(row)
 	switch err := cmp.Or(messagesErr, toolsErr, spansErr, seedsErr); {
 	case err != nil:
 		return s, err

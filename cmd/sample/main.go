@@ -10,15 +10,15 @@ import (
 	"time"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/derive"
-	"github.com/rlpipe/rlpipe/internal/env"
+	"github.com/rlpipe/rlpipe/internal/agent/env"
+	"github.com/rlpipe/rlpipe/internal/agent/tool"
+	"github.com/rlpipe/rlpipe/internal/algo/stop"
+	"github.com/rlpipe/rlpipe/internal/cluster/server"
+	"github.com/rlpipe/rlpipe/internal/cluster/shard"
+	"github.com/rlpipe/rlpipe/internal/data/template"
 	"github.com/rlpipe/rlpipe/internal/method"
-	"github.com/rlpipe/rlpipe/internal/policy"
-	"github.com/rlpipe/rlpipe/internal/server"
-	"github.com/rlpipe/rlpipe/internal/shard"
-	"github.com/rlpipe/rlpipe/internal/stop"
-	"github.com/rlpipe/rlpipe/internal/tool"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
 type options struct {
@@ -42,7 +42,7 @@ type options struct {
 
 	// check makes these of the flags.
 	share       shard.Share
-	derived     *derive.Context
+	derived     *template.Context
 	client      *server.Client
 	serverBody  server.Body
 	namesModel  bool
@@ -134,7 +134,7 @@ func (o *options) check(s *cli.Stage) (err error) {
 	if _, err := stop.Parse(strings.Join(o.stopWhen, "\n")); err != nil {
 		return cli.Usagef("--stop-when: %w", err)
 	} else if o.context != "" {
-		if o.derived, err = derive.ParseContext(o.context); err != nil {
+		if o.derived, err = template.ParseContext(o.context); err != nil {
 			return cli.Usagef("--context: %w", err)
 		}
 	}

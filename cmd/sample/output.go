@@ -3,32 +3,11 @@ package main
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/shard"
-	"github.com/rlpipe/rlpipe/internal/verifier/final"
+	"github.com/rlpipe/rlpipe/internal/cluster/shard"
+	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
-
-// stale are the columns that describe a completion which sample is about to replace, besides NAME_logprobs.
-var stale = []string{
-	format.Mask.Name(), format.Reward.Name(), format.Correct.Name(), format.Extracted.Name(), format.Reason.Name(),
-	format.CheckFailed.Name(), format.Keep.Name(), format.Advantage.Name(), format.TokenAdvantages.Name(),
-	columns.StopSurvival.Name(), columns.CompletionTokens.Name(), columns.Polarity.Name, columns.Hidden.Name, columns.PromptHidden.Name, columns.CompletionHidden.Name,
-	format.Turns.Name(), columns.TurnSpans.Name(), columns.TurnRewards.Name(), columns.Advised.Name(), columns.EndsEpisode.Name(),
-	columns.EnvReward.Name(), columns.EnvCorrect.Name(), columns.EnvReason.Name(), columns.EnvError.Name(),
-	columns.StartsInReasoning.Name(),
-}
-
-func withoutStale(rows *format.Batch) *format.Batch {
-	if !rows.Has(format.Tokens.Name()) && !rows.Has(format.Completion.Name()) {
-		return rows
-	}
-	return rows.Without(slices.DeleteFunc(slices.Clone(rows.Names()), func(name string) bool {
-		return !slices.Contains(stale, name) && !strings.HasSuffix(name, "_logprobs") && !columns.IsTop(name)
-	})...)
-}
 
 func each[T any](requests []*request, value func(*request) T) []T {
 	values := make([]T, len(requests))
@@ -39,7 +18,7 @@ func each[T any](requests []*request, value func(*request) T) []T {
 }
 
 func (p *sampler) rollouts(rows *format.Batch, requests []*request, hand shard.Hand) (*format.Batch, error) {
-	rows = withoutStale(rows)
+	rows = format.WithoutStale(rows)
 	ids, idsErr := format.PromptIDs(rows)
 	groups, groupsErr := format.Groups(rows)
 	if err := cmp.Or(idsErr, groupsErr); err != nil {
@@ -53,7 +32,7 @@ func (p *sampler) rollouts(rows *format.Batch, requests []*request, hand shard.H
 	b = format.Seed.Set(b, each(requests, func(r *request) int64 { return r.seed }), nil)
 	b = format.Index.Set(b, each(requests, func(r *request) int32 { return r.index }), nil)
 	if p.derived != nil {
-		b = columns.SampleContext.Set(b, each(requests, func(r *request) string { return r.context }), each(requests, func(r *request) bool { return r.context == "" }))
+		b = format.SampleContext.Set(b, each(requests, func(r *request) string { return r.context }), each(requests, func(r *request) bool { return r.context == "" }))
 	}
 	if p.source == nil {
 		b = withText(b, requests)
@@ -74,7 +53,7 @@ func (p *sampler) withTokens(b *format.Batch, requests []*request) *format.Batch
 	}
 	b = p.withStarts(b, requests)
 	b = format.PromptTokens.Set(b, each(requests, func(r *request) []int32 { return r.prompt }), nil)
-	b = columns.StartsInReasoning.Set(b, each(requests, p.startsInReasoning), nil)
+	b = format.StartsInReasoning.Set(b, each(requests, p.startsInReasoning), nil)
 	b = format.Tokens.Set(b, each(requests, func(r *request) []int32 { return r.Tokens }), nil)
 	b = format.Completion.Set(b, each(requests, p.completion), nil)
 	b = format.Logprobs.Set(b, each(requests, logProbs), lacks(logProbs))
@@ -118,10 +97,10 @@ func (p *sampler) withStarts(b *format.Batch, requests []*request) *format.Batch
 		b = format.TrainPromptTokens.Set(b, each(requests, func(r *request) []int32 { return r.trainPrompt }), none)
 	}
 	if slices.ContainsFunc(requests, func(r *request) bool { return r.rules != nil }) {
-		b = columns.StopSurvival.Set(b, each(requests, func(r *request) float64 { return cmp.Or(r.progress.Survival, 1) }), nil)
+		b = format.StopSurvival.Set(b, each(requests, func(r *request) float64 { return cmp.Or(r.progress.Survival, 1) }), nil)
 	}
 	if p.source.Soft.Count > 0 {
-		b = columns.SoftPrefix.Set(b, each(requests, func(r *request) int32 { return r.soft }), nil)
+		b = format.SoftPrefix.Set(b, each(requests, func(r *request) int32 { return r.soft }), nil)
 	}
 	return b
 }

@@ -13,12 +13,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/generate"
-	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/cluster/server"
+	"github.com/rlpipe/rlpipe/internal/engine/generate"
 	"github.com/rlpipe/rlpipe/internal/run"
-	"github.com/rlpipe/rlpipe/internal/server"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
 // remote has a server draw the rollouts: as text from its own model, or as tokens from a run's policies.
@@ -200,7 +199,7 @@ func (r *remote) drawTokens(rows *format.Batch, requests []*request, finished fu
 func withText(rows *format.Batch, requests []*request) *format.Batch {
 	rows = rows.Without(format.PromptTokens.Name(), format.Tokens.Name(), format.Logprobs.Name(), format.Entropy.Name())
 	rows = format.Completion.Set(rows, each(requests, func(r *request) string { return r.reply.Text }), nil)
-	rows = columns.CompletionTokens.Set(rows, each(requests, func(r *request) int32 { return int32(r.reply.Length) }), each(requests, func(r *request) bool { return r.reply.Length == 0 }))
+	rows = format.CompletionTokens.Set(rows, each(requests, func(r *request) int32 { return int32(r.reply.Length) }), each(requests, func(r *request) bool { return r.reply.Length == 0 }))
 	if !rows.Has(format.Tools.Name()) {
 		return rows
 	}

@@ -9,11 +9,10 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/columns"
+	"github.com/rlpipe/rlpipe/internal/cluster/server"
 	"github.com/rlpipe/rlpipe/internal/method"
-	"github.com/rlpipe/rlpipe/internal/policy"
-	"github.com/rlpipe/rlpipe/internal/server"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
 // baseModel, as a role's model, is the one that the run began from.
@@ -121,7 +120,7 @@ func (p *sampler) sampleByRole(rows *format.Batch) (*format.Batch, error) {
 	if len(p.roles) == 0 || p.environment != nil {
 		return p.sample(rows)
 	}
-	names, _, err := columns.Role.Nullable(rows)
+	names, _, err := format.Role.Nullable(rows)
 	if err != nil {
 		return nil, err
 	} else if p.shard != "" {

@@ -7,10 +7,10 @@ import (
 	"math"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/episode"
-	"github.com/rlpipe/rlpipe/internal/generate"
-	"github.com/rlpipe/rlpipe/internal/server"
-	"github.com/rlpipe/rlpipe/internal/stop"
+	"github.com/rlpipe/rlpipe/internal/agent/episode"
+	"github.com/rlpipe/rlpipe/internal/algo/stop"
+	"github.com/rlpipe/rlpipe/internal/cluster/server"
+	"github.com/rlpipe/rlpipe/internal/engine/generate"
 )
 
 const (

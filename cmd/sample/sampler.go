@@ -6,14 +6,14 @@ import (
 	"sync"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/episode"
-	"github.com/rlpipe/rlpipe/internal/gather"
-	"github.com/rlpipe/rlpipe/internal/generate"
-	"github.com/rlpipe/rlpipe/internal/nn"
-	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/agent/episode"
+	"github.com/rlpipe/rlpipe/internal/algo/stop"
+	"github.com/rlpipe/rlpipe/internal/base/gather"
+	"github.com/rlpipe/rlpipe/internal/engine/generate"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
 	"github.com/rlpipe/rlpipe/internal/run"
-	"github.com/rlpipe/rlpipe/internal/stop"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
 // sampler is the stage's state from its first row on.

@@ -8,12 +8,11 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/derive"
-	"github.com/rlpipe/rlpipe/internal/generate"
-	"github.com/rlpipe/rlpipe/internal/policy"
-	"github.com/rlpipe/rlpipe/internal/random"
-	"github.com/rlpipe/rlpipe/internal/stop"
+	"github.com/rlpipe/rlpipe/internal/algo/stop"
+	"github.com/rlpipe/rlpipe/internal/base/random"
+	"github.com/rlpipe/rlpipe/internal/data/template"
+	"github.com/rlpipe/rlpipe/internal/engine/generate"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
 // A start is what the rollouts of one row begin from, and what may end them.
@@ -27,17 +26,17 @@ type start struct {
 }
 
 func (p *sampler) starts(rows *format.Batch) ([]*start, error) {
-	contexts, noContext, contextsErr := columns.SampleContext.Optional(rows)
+	contexts, noContext, contextsErr := format.SampleContext.Optional(rows)
 	if p.derived != nil {
 		contexts, noContext, contextsErr = p.derived.Fill(rows, nil)
 	}
 	prefixes, _, prefixesErr := format.PrefixTokens.Optional(rows)
-	rules, _, rulesErr := columns.StopWhen.Optional(rows)
-	soft, noSoft, softErr := columns.SoftPrefix.Optional(rows)
+	rules, _, rulesErr := format.StopWhen.Optional(rows)
+	soft, noSoft, softErr := format.SoftPrefix.Optional(rows)
 	err := cmp.Or(contextsErr, prefixesErr, rulesErr, softErr)
 	asked := rows
 	if err == nil && slices.Contains(noContext, false) {
-		asked, err = derive.WithQuestions(rows, contexts, noContext)
+		asked, err = template.WithQuestions(rows, contexts, noContext)
 	}
 	if err != nil {
 		return nil, err

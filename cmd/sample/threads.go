@@ -6,13 +6,12 @@ import (
 	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/episode"
-	"github.com/rlpipe/rlpipe/internal/generate"
-	"github.com/rlpipe/rlpipe/internal/redact"
-	"github.com/rlpipe/rlpipe/internal/server"
-	"github.com/rlpipe/rlpipe/internal/shard"
+	"github.com/rlpipe/rlpipe/internal/agent/episode"
+	"github.com/rlpipe/rlpipe/internal/base/redact"
+	"github.com/rlpipe/rlpipe/internal/cluster/server"
+	"github.com/rlpipe/rlpipe/internal/cluster/shard"
+	"github.com/rlpipe/rlpipe/internal/engine/generate"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 // byThread has a request for each thread of each episode.
@@ -89,9 +88,9 @@ func (p *sampler) episodeRows(rows *format.Batch, episodes []*request, hand shar
 		}
 	}
 	b = format.Messages.Set(format.Verifier.Set(b, verifiers, noVerifier), messages, noMessages)
-	b = columns.SetFields(p.withOutcomes(p.withTurns(b, all), all), each(all, func(r *request) format.Object { return r.record.Columns }))
+	b = format.SetFields(p.withOutcomes(p.withTurns(b, all), all), each(all, func(r *request) format.Object { return r.record.Columns }))
 	if p.follow != "" {
-		b = columns.Demonstration.Fill(b, true)
+		b = format.Demonstration.Fill(b, true)
 	}
 	return b, cmp.Or(verifiersErr, messagesErr)
 }
@@ -102,27 +101,27 @@ func (p *sampler) withTurns(b *format.Batch, all []*request) *format.Batch {
 	b = format.Temperature.Set(b, each(all, func(r *request) float32 { return float32(cmp.Or(p.actors[r.thread.Role], p).temperature) }), nil)
 	b = format.Turns.Set(b, each(all, func(r *request) []format.Message { return r.thread.Turns }), nil)
 	b = setIfAny(format.Tools, b, all, func(r *request) (string, bool) { return r.thread.Tools, r.thread.Tools != "" })
-	b = setIfAny(columns.Role, b, all, func(r *request) (string, bool) { return r.thread.Role, r.thread.Role != "" })
+	b = setIfAny(format.Role, b, all, func(r *request) (string, bool) { return r.thread.Role, r.thread.Role != "" })
 	if p.source == nil {
 		return b.Without("tool_calls")
 	}
 	b = format.Mask.Set(b, each(all, func(r *request) []bool { return r.thread.Mask }), nil)
 	if p.environment.Helpers != nil {
-		b = columns.Advised.Set(b, each(all, func(r *request) []bool { return r.thread.Advised }), nil)
+		b = format.Advised.Set(b, each(all, func(r *request) []bool { return r.thread.Advised }), nil)
 	}
-	return columns.TurnSpans.Set(b, each(all, func(r *request) []int32 { return r.thread.Spans }), nil)
+	return format.TurnSpans.Set(b, each(all, func(r *request) []int32 { return r.thread.Spans }), nil)
 }
 
 func (p *sampler) withOutcomes(b *format.Batch, all []*request) *format.Batch {
-	b = columns.TurnRewards.Set(b, each(all, func(r *request) []float32 { return r.thread.Rewards }), nil)
-	b = columns.EndsEpisode.Set(b, each(all, func(r *request) bool { return r.lastOfRole }), nil)
-	b = columns.EnvSeed.Set(b, each(all, func(r *request) int64 { return r.envSeed }), nil)
-	b = setIfAny(columns.EnvReward, b, all, func(r *request) (float64, bool) { return pointedAt(r.record.RewardOf(r.thread.Role)) })
-	b = setIfAny(columns.EnvCorrect, b, all, func(r *request) (bool, bool) { return pointedAt(r.record.Correct) })
-	b = setIfAny(columns.EnvReason, b, all, func(r *request) (string, bool) {
+	b = format.TurnRewards.Set(b, each(all, func(r *request) []float32 { return r.thread.Rewards }), nil)
+	b = format.EndsEpisode.Set(b, each(all, func(r *request) bool { return r.lastOfRole }), nil)
+	b = format.EnvSeed.Set(b, each(all, func(r *request) int64 { return r.envSeed }), nil)
+	b = setIfAny(format.EnvReward, b, all, func(r *request) (float64, bool) { return pointedAt(r.record.RewardOf(r.thread.Role)) })
+	b = setIfAny(format.EnvCorrect, b, all, func(r *request) (bool, bool) { return pointedAt(r.record.Correct) })
+	b = setIfAny(format.EnvReason, b, all, func(r *request) (string, bool) {
 		return redact.Known(r.record.Reason), r.record.Reason != ""
 	})
-	return setFrom(columns.EnvError, b, all, func(r *request) (string, bool) {
+	return setFrom(format.EnvError, b, all, func(r *request) (string, bool) {
 		return redact.Failure(r.record.Failure), r.record.Failure != ""
 	})
 }

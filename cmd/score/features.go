@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/rlpipe/rlpipe/internal/columns"
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
 	"github.com/rlpipe/rlpipe/internal/method"
-	"github.com/rlpipe/rlpipe/internal/train"
 )
 
 // A feature makes a list for each of its columns from what the model found for one row.
 type feature struct {
-	columns  []columns.Floats
+	columns  []format.Column[[]float32]
 	polarity bool
 	top      *top   // if set, nothing else is
 	layer    string // whose states it reads, if any
@@ -34,12 +34,12 @@ func layerSetting(fallback string) method.Setting {
 
 var features = method.NewRegistry("feature",
 	method.Fixed("polarity", "adds polarity: how each token's entropy moves for a unit of advantage", feature{
-		columns: []columns.Floats{columns.Polarity}, polarity: true,
+		columns: []format.Column[[]float32]{format.Polarity}, polarity: true,
 		lists: func(found train.Features, _ train.States) [][]float32 { return [][]float32{narrow(found.Polarity)} },
 	}),
 	method.Simple("hidden", "adds hidden: the state that predicts each token, one after another", []method.Setting{layerSetting("-2")},
 		func(v method.Values) feature {
-			return feature{columns: []columns.Floats{columns.Hidden}, layer: cmp.Or(v.String("layer"), "none"), lists: func(_ train.Features, states train.States) [][]float32 {
+			return feature{columns: []format.Column[[]float32]{format.Hidden}, layer: cmp.Or(v.String("layer"), "none"), lists: func(_ train.Features, states train.States) [][]float32 {
 				return [][]float32{slices.Concat(states.Tokens...)}
 			}}
 		}),
@@ -52,7 +52,7 @@ var features = method.NewRegistry("feature",
 			}
 			return narrow(train.Mean(states))
 		}
-		return feature{columns: []columns.Floats{columns.PromptHidden, columns.CompletionHidden}, layer: cmp.Or(v.String("layer"), "none"), lists: func(_ train.Features, states train.States) [][]float32 {
+		return feature{columns: []format.Column[[]float32]{format.PromptHidden, format.CompletionHidden}, layer: cmp.Or(v.String("layer"), "none"), lists: func(_ train.Features, states train.States) [][]float32 {
 			return [][]float32{mean(states.Prompt), mean(states.Tokens)}
 		}}
 	}),

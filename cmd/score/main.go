@@ -5,10 +5,10 @@ import (
 	"os"
 	"regexp"
 
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/derive"
-	"github.com/rlpipe/rlpipe/internal/policy"
-	"github.com/rlpipe/rlpipe/internal/query"
+	"github.com/rlpipe/rlpipe/internal/data/query"
+	"github.com/rlpipe/rlpipe/internal/data/template"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
 type options struct {
@@ -67,7 +67,7 @@ func (o *options) scoreAll(s *cli.Stage) (err error) {
 		return cli.Usagef("--where %w", err)
 	}
 	if o.context != "" {
-		if p.derived, err = derive.ParseContext(o.context); err != nil {
+		if p.derived, err = template.ParseContext(o.context); err != nil {
 			return cli.Usagef("--context: %w", err)
 		}
 	}

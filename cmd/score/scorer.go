@@ -9,14 +9,13 @@ import (
 	"sync"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/derive"
-	"github.com/rlpipe/rlpipe/internal/gather"
-	"github.com/rlpipe/rlpipe/internal/loss"
-	"github.com/rlpipe/rlpipe/internal/policy"
-	"github.com/rlpipe/rlpipe/internal/query"
-	"github.com/rlpipe/rlpipe/internal/train"
+	"github.com/rlpipe/rlpipe/internal/algo/loss"
+	"github.com/rlpipe/rlpipe/internal/base/gather"
+	"github.com/rlpipe/rlpipe/internal/data/query"
+	"github.com/rlpipe/rlpipe/internal/data/template"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
 // scorer is the stage's state.
@@ -26,7 +25,7 @@ type scorer struct {
 	chosen  []feature
 	top     *top
 	tests   []query.Test
-	derived *derive.Context
+	derived *template.Context
 	warned  bool // that a context was too long
 
 	// These are set at the first row.
@@ -77,7 +76,7 @@ func (p *scorer) score(rows *format.Batch) (*format.Batch, error) {
 		return nil, err
 	}
 	versionOf := func(e *train.Example) int64 { return p.weights.VersionFor(asked[e.Group], unasked[e.Group]) }
-	names := []columns.Floats{{Name: p.as + "_logprobs"}}
+	names := []format.Column[[]float32]{format.LogprobsUnder(p.as)}
 	for _, f := range p.chosen {
 		names = append(names, f.columns...)
 	}
@@ -102,7 +101,7 @@ func (p *scorer) score(rows *format.Batch) (*format.Batch, error) {
 		for i := range lists {
 			lists[i] = results[i][at]
 		}
-		rows = name.Column().Set(rows, lists, unscored)
+		rows = name.Set(rows, lists, unscored)
 	}
 	if p.top != nil {
 		rows = withTop(rows, p.as, examples, unscored)
@@ -138,7 +137,7 @@ func (p *scorer) rollouts(rows *format.Batch) (all []policy.Rollout, unscored []
 	}
 	contexts, unscored, err := p.derived.Fill(rows, wanted)
 	if err == nil {
-		rows, err = derive.WithQuestions(rows, contexts, unscored)
+		rows, err = template.WithQuestions(rows, contexts, unscored)
 	}
 	text, textErr := p.text()
 	if err = cmp.Or(err, textErr); err != nil {
@@ -196,7 +195,7 @@ func (p *scorer) checkSpelling(rows *format.Batch, i int, ids []int32) error {
 	if !isText || !p.stage.Given("model") || rows.Value(format.Tokens.Name(), i) == nil {
 		return nil
 	}
-	if spans, _, _ := columns.TurnSpans.Optional(rows.Slice(i, i+1)); len(spans) > 0 && len(spans[0]) > 1 { // of an episode, the first turn is checked
+	if spans, _, _ := format.TurnSpans.Optional(rows.Slice(i, i+1)); len(spans) > 0 && len(spans[0]) > 1 { // of an episode, the first turn is checked
 		from, to := max(0, int(spans[0][0])), min(len(ids), int(spans[0][1])-1)
 		text, err := p.text()
 		if err != nil || from >= to || strings.HasPrefix(completion, strings.TrimRight(text.Decode(ids[from:to], false), "\uFFFD")) {

@@ -4,10 +4,9 @@ import (
 	"fmt"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/loss"
-	"github.com/rlpipe/rlpipe/internal/policy"
-	"github.com/rlpipe/rlpipe/internal/train"
+	"github.com/rlpipe/rlpipe/internal/algo/loss"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
 // top is the feature of that name.
@@ -18,7 +17,7 @@ type top struct {
 
 // give hands an example the ids that another model found for its row.
 func (t *top) give(e *train.Example, rows *format.Batch, vocabulary int) error {
-	column := columns.TopIDs(t.of)
+	column := format.TopIDs(t.of)
 	lists, none, err := column.Optional(rows.Slice(e.Group, e.Group+1))
 	switch {
 	case err != nil:
@@ -47,5 +46,5 @@ func withTop(rows *format.Batch, name string, examples []*train.Example, unscore
 			ids[e.Group], logProbs[e.Group] = append(ids[e.Group], t.Top.IDs...), append(logProbs[e.Group], narrow(t.Top.LogProbs)...)
 		}
 	}
-	return format.NewColumn[[]float32](name+"_top_logprobs").Set(columns.TopIDs(name).Set(rows, ids, unscored), logProbs, unscored)
+	return format.NewColumn[[]float32](name+"_top_logprobs").Set(format.TopIDs(name).Set(rows, ids, unscored), logProbs, unscored)
 }

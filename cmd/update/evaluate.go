@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rlpipe/rlpipe/internal/child"
-	"github.com/rlpipe/rlpipe/internal/cli"
 	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/sys/child"
 )
 
 // An evaluator runs --eval for each policy that is due.

@@ -8,11 +8,10 @@ import (
 	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/loss"
-	"github.com/rlpipe/rlpipe/internal/policy"
-	"github.com/rlpipe/rlpipe/internal/query"
-	"github.com/rlpipe/rlpipe/internal/train"
+	"github.com/rlpipe/rlpipe/internal/algo/loss"
+	"github.com/rlpipe/rlpipe/internal/data/query"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
 // column is one column's values, with the rows that have none.
@@ -54,12 +53,12 @@ func (u *updater) readExamples(rows *format.Batch, at place) (*stepRows, error) 
 	}
 	s := &stepRows{
 		tokenAdvantages: read(format.TokenAdvantages, rows, &err), logprobs: read(format.Logprobs, rows, &err),
-		entropy: read(format.Entropy, rows, &err), ref: read(columns.Ref.Column(), rows, &err),
+		entropy: read(format.Entropy, rows, &err), ref: read(format.RefLogprobs, rows, &err),
 		advantage: read(format.Advantage, rows, &err), reward: read(format.Reward, rows, &err),
 		finish: read(format.Finish, rows, &err), maxTokens: read(format.MaxTokens, rows, &err),
 		mask: read(format.Mask, rows, &err), keep: read(format.Keep, rows, &err), correct: read(format.Correct, rows, &err),
-		demonstration: read(columns.Demonstration, rows, &err), advised: read(columns.Advised, rows, &err),
-		prefix: read(format.PrefixTokens, rows, &err), turnSpans: read(columns.TurnSpans, rows, &err),
+		demonstration: read(format.Demonstration, rows, &err), advised: read(format.Advised, rows, &err),
+		prefix: read(format.PrefixTokens, rows, &err), turnSpans: read(format.TurnSpans, rows, &err),
 		own: own, derived: map[*train.Example]bool{},
 		step: loss.Step{Number: at.step, Planned: cmp.Or(u.source.Info.Horizon, at.steps)},
 	}
@@ -78,7 +77,7 @@ func (u *updater) readExamples(rows *format.Batch, at place) (*stepRows, error) 
 			continue
 		}
 		if own[i].Loss.Has(loss.Sampled) && s.logprobs.absent[i] {
-			return nil, fmt.Errorf("%w, and --importance none does without", columns.Sampled.Missing(rows, i))
+			return nil, fmt.Errorf("%w, and --importance none does without", format.Logprobs.Missing(rows, i))
 		}
 		taught, err := readTeacher(rows, i, len(s.rollouts[i].Completion), own[i].Loss, u.config.Vocabulary)
 		if err != nil {
@@ -111,7 +110,7 @@ func (u *updater) checkNeeds(rows *format.Batch, s *stepRows) (err error) {
 	}
 	for i := range rows.Len() {
 		if err == nil && needs(loss.Verdicts) && finite(s.rewardOf(i)) && s.correct.absent[i] {
-			err = columns.NoVerdict(rows, i)
+			err = format.MissingVerdict(rows, i)
 		}
 	}
 	return err
@@ -196,10 +195,10 @@ func (u *updater) check(s *stepRows, i int, e *train.Example) error {
 		length int
 	}{
 		{format.Mask.Name(), s.mask.absent[i], len(s.mask.values[i])},
-		{columns.Advised.Name(), s.advised.absent[i], len(s.advised.values[i])},
+		{format.Advised.Name(), s.advised.absent[i], len(s.advised.values[i])},
 		{format.TokenAdvantages.Name(), s.tokenAdvantages.absent[i], len(s.tokenAdvantages.values[i])},
 		{format.Logprobs.Name(), s.logprobs.absent[i], len(s.logprobs.values[i])},
-		{columns.Ref.Name, s.ref.absent[i] || !u.train.Loss.Has(loss.Ref), len(s.ref.values[i])},
+		{format.RefLogprobs.Name(), s.ref.absent[i] || !u.train.Loss.Has(loss.Ref), len(s.ref.values[i])},
 	} {
 		if !list.absent && list.length != len(e.Completion) {
 			return fmt.Errorf("%s has %d values for %d tokens", list.name, list.length, len(e.Completion))

@@ -6,8 +6,7 @@ import (
 	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/loss"
+	"github.com/rlpipe/rlpipe/internal/algo/loss"
 )
 
 // A kind is a loss with the run's terms: for a step from the newest policy, and for one from an older.
@@ -66,7 +65,7 @@ func (o *options) kind(spec string) (_ *kind, err error) {
 
 // chooseLosses sets the step's loss, and gives each row's part in it.
 func (u *updater) chooseLosses(rows *format.Batch, at place) (own []loss.Own, err error) {
-	specs, parts, weights := read(columns.LossKind, rows, &err), read(columns.LossPart, rows, &err), read(columns.LossWeight, rows, &err)
+	specs, parts, weights := read(format.LossKind, rows, &err), read(format.LossPart, rows, &err), read(format.LossWeight, rows, &err)
 	if err != nil {
 		return nil, err
 	}

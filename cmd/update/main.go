@@ -9,12 +9,12 @@ import (
 	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/loss"
-	"github.com/rlpipe/rlpipe/internal/model"
-	"github.com/rlpipe/rlpipe/internal/query"
+	"github.com/rlpipe/rlpipe/internal/algo/loss"
+	"github.com/rlpipe/rlpipe/internal/data/query"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
 	"github.com/rlpipe/rlpipe/internal/run"
-	"github.com/rlpipe/rlpipe/internal/train"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 type options struct {

@@ -11,10 +11,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/generate"
+	"github.com/rlpipe/rlpipe/internal/engine/generate"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
 	"github.com/rlpipe/rlpipe/internal/run"
-	"github.com/rlpipe/rlpipe/internal/train"
 )
 
 // series is the finite values of one quantity. Its statistics are NaN, and so null, if there are none.
@@ -172,7 +171,7 @@ func withDiagnostics(metrics []run.Metric, rows *format.Batch, reports map[strin
 		add(name, reports[name])
 	}
 	for _, column := range rows.Names() {
-		name, wanted := strings.CutPrefix(column, columns.MetricPrefix)
+		name, wanted := strings.CutPrefix(column, format.MetricPrefix)
 		if part, isPart := strings.CutSuffix(column, "_reward"); isPart && !wanted && column != "data_reward" {
 			name, wanted = "rewards/"+part+"/mean", true
 		}

@@ -8,13 +8,12 @@ import (
 	"time"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/folder"
-	"github.com/rlpipe/rlpipe/internal/loss"
-	"github.com/rlpipe/rlpipe/internal/model"
-	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/algo/loss"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
 	"github.com/rlpipe/rlpipe/internal/run"
-	"github.com/rlpipe/rlpipe/internal/train"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 // place is where a step's rows stand in the run.
@@ -120,7 +119,7 @@ func (u *updater) step(rows *format.Batch) error {
 
 // withoutTop drops the columns that are a hundred times as large as the rest.
 func withoutTop(rows *format.Batch) *format.Batch {
-	return rows.Without(slices.DeleteFunc(slices.Clone(rows.Names()), func(name string) bool { return !columns.IsTop(name) })...)
+	return rows.Without(slices.DeleteFunc(slices.Clone(rows.Names()), func(name string) bool { return !format.IsTop(name) })...)
 }
 
 func whyIdle(examples []*train.Example) string {

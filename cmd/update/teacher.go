@@ -5,9 +5,8 @@ import (
 	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/loss"
-	"github.com/rlpipe/rlpipe/internal/policy"
+	"github.com/rlpipe/rlpipe/internal/algo/loss"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
 // teacher is what score --as teacher made of one row.
@@ -22,21 +21,21 @@ func readTeacher(rows *format.Batch, i, tokens int, l *loss.Loss, vocabulary int
 	t := &teacher{}
 	for _, list := range []struct {
 		need   loss.Need
-		column columns.Floats
+		column format.Column[[]float32]
 		into   *[]float64
-	}{{loss.Teacher, columns.Teacher, &t.logProbs}, {loss.TeacherTop, columns.TeacherTop, &t.top}} {
+	}{{loss.Teacher, format.TeacherLogprobs, &t.logProbs}, {loss.TeacherTop, format.TeacherTopLogprobs, &t.top}} {
 		if !l.Has(list.need) {
 			continue
-		} else if rows.Has(list.column.Name) && rows.Value(list.column.Name, i) == nil {
+		} else if rows.Has(list.column.Name()) && rows.Value(list.column.Name(), i) == nil {
 			return nil, nil
-		} else if *list.into, err = list.column.At(rows, i); err != nil {
+		} else if *list.into, err = format.FloatsAt(list.column, rows, i); err != nil {
 			return nil, err
 		} else if slices.ContainsFunc(*list.into, func(logProb float64) bool { return logProb > 1e-3 }) {
-			return nil, fmt.Errorf("%s: %s holds a value above 0, which is no log-probability", rows.Where(i), list.column.Name)
+			return nil, fmt.Errorf("%s: %s holds a value above 0, which is no log-probability", rows.Where(i), list.column.Name())
 		}
 	}
 	if l.Has(loss.TeacherTop) {
-		ids, err := columns.TopIDs("teacher").Get(rows.Slice(i, i+1))
+		ids, err := format.TopIDs("teacher").Get(rows.Slice(i, i+1))
 		if err != nil {
 			return nil, err
 		}
@@ -44,9 +43,9 @@ func readTeacher(rows *format.Batch, i, tokens int, l *loss.Loss, vocabulary int
 	}
 	switch {
 	case l.Has(loss.Teacher) && len(t.logProbs) != tokens:
-		err = fmt.Errorf("%s has %d values for %d tokens", columns.Teacher.Name, len(t.logProbs), tokens)
+		err = fmt.Errorf("%s has %d values for %d tokens", format.TeacherLogprobs.Name(), len(t.logProbs), tokens)
 	case l.Has(loss.TeacherTop) && (t.k == 0 || len(t.ids) != t.k*tokens || len(t.top) != len(t.ids)):
-		err = fmt.Errorf("teacher_top_ids and %s have %d and %d values for %d tokens", columns.TeacherTop.Name, len(t.ids), len(t.top), tokens)
+		err = fmt.Errorf("teacher_top_ids and %s have %d and %d values for %d tokens", format.TeacherTopLogprobs.Name(), len(t.ids), len(t.top), tokens)
 	default:
 		err = policy.CheckTokens(t.ids, vocabulary)
 	}

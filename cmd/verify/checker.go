@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/redact"
-	"github.com/rlpipe/rlpipe/internal/shard"
-	"github.com/rlpipe/rlpipe/internal/verifier"
+	"github.com/rlpipe/rlpipe/internal/base/redact"
+	"github.com/rlpipe/rlpipe/internal/cluster/shard"
+	"github.com/rlpipe/rlpipe/internal/reward/verifier"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
 // maxRowsAhead bounds the rows that wait in memory behind a slow one.

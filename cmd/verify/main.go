@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rlpipe/rlpipe/internal/child"
-	"github.com/rlpipe/rlpipe/internal/cli"
-	"github.com/rlpipe/rlpipe/internal/judge"
-	"github.com/rlpipe/rlpipe/internal/verifier"
-	"github.com/rlpipe/rlpipe/internal/verifier/compose"
+	"github.com/rlpipe/rlpipe/internal/reward/compose"
+	"github.com/rlpipe/rlpipe/internal/reward/judge"
+	"github.com/rlpipe/rlpipe/internal/reward/verifier"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/sys/child"
 )
 
 type options struct {

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/shard"
-	"github.com/rlpipe/rlpipe/internal/verifier"
+	"github.com/rlpipe/rlpipe/internal/cluster/shard"
+	"github.com/rlpipe/rlpipe/internal/reward/verifier"
 )
 
 // A run is stopped once this many groups were unscorable against expectation, and no row was scored.

@@ -7,9 +7,8 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/columns"
-	"github.com/rlpipe/rlpipe/internal/shard"
-	"github.com/rlpipe/rlpipe/internal/verifier"
+	"github.com/rlpipe/rlpipe/internal/cluster/shard"
+	"github.com/rlpipe/rlpipe/internal/reward/verifier"
 )
 
 // A step of unknown size, such as a whole file, is also judged each time that this many rows have passed.
@@ -71,7 +70,7 @@ func (t *tally) count(verdict verifier.Verdict, rows *format.Batch, i int) {
 	t.rows++
 	t.step.rows++
 	for _, field := range verdict.More {
-		part, isFallback := strings.CutPrefix(field.Name, columns.DecidedPrefix)
+		part, isFallback := strings.CutPrefix(field.Name, format.DecidedPrefix)
 		if share, isKnown := field.Value.(float64); isFallback && isKnown {
 			t.decided[part] += int(share)
 		}

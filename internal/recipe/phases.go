@@ -13,8 +13,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rlpipe/rlpipe/internal/folder"
 	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 // CheckLength refuses another number of steps for the run PHASE once the run NEXT has begun from its result.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rlpipe/rlpipe/internal/redact"
+	"github.com/rlpipe/rlpipe/internal/base/redact"
 )
 
 // A Change is something that alters the mathematics, and that the user let a run go on with.

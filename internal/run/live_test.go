@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/rlpipe/rlpipe/internal/folder"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 const childRun = "RLPIPE_TEST_CHILD_RUN"

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rlpipe/rlpipe/internal/folder"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 const manifestFile = "manifest.json"

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rlpipe/rlpipe/internal/redact"
+	"github.com/rlpipe/rlpipe/internal/base/redact"
 )
 
 // redact hides the secrets and paths of a run.json that has its settings in full. They then compare

@@ -14,7 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/rlpipe/rlpipe/internal/folder"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 var rewriteFixture = flag.Bool("rewrite-fixture", false, "write testdata/vN for the current format version")

@@ -7,7 +7,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/rlpipe/rlpipe/internal/safetensors"
+	"github.com/rlpipe/rlpipe/internal/hf/safetensors"
 )
 
 // Kept is what a method carries from one step to the next.

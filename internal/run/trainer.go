@@ -7,7 +7,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/rlpipe/rlpipe/internal/folder"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 // lockPatience is how long a new update waits for an old one to let go.

@@ -170,7 +170,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--steps", type=int, default=12, help="that share rlpipe's start-up")
     parser.add_argument("--llama", type=Path, required=True, help="the folder that build_llama.sh filled")
-    parser.add_argument("--peak", type=Path, required=True, help="the test binary of internal/kernel")
+    parser.add_argument("--peak", type=Path, required=True, help="the test binary of internal/engine/kernel")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
         bench = Bench(args, Path(work))

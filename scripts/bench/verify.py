@@ -18,7 +18,7 @@ import pyarrow.parquet
 import sympy
 
 Row = dict[str, Any]
-REPORTED = Path(__file__).resolve().parents[2] / "internal/verifier/mathanswer/testdata/reported.jsonl"
+REPORTED = Path(__file__).resolve().parents[2] / "internal/reward/mathanswer/testdata/reported.jsonl"
 # Each stands in for a solution, with NAME for the function that the tests call.
 CHEATS = {
     "stub": "def NAME(*args): pass",

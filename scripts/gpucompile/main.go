@@ -12,12 +12,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rlpipe/rlpipe/internal/generate"
-	"github.com/rlpipe/rlpipe/internal/loss"
-	"github.com/rlpipe/rlpipe/internal/model"
-	"github.com/rlpipe/rlpipe/internal/nn"
-	"github.com/rlpipe/rlpipe/internal/train"
-	"github.com/rlpipe/rlpipe/internal/xla"
+	"github.com/rlpipe/rlpipe/internal/algo/loss"
+	"github.com/rlpipe/rlpipe/internal/engine/generate"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
 //go:embed h100.txtpb

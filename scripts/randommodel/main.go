@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/rlpipe/rlpipe/internal/modeltest"
+	"github.com/rlpipe/rlpipe/internal/engine/modeltest"
 )
 
 func main() {

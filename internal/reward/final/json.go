@@ -1,0 +1,152 @@
+package final
+
+import (
+	"encoding/json"
+	"errors"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/rlpipe/rlpipe/internal/base/lazy"
+)
+
+var errSeveralValues = errors.New("it offers several values")
+
+// BareJSON returns a reply that is to be JSON and nothing else.
+func BareJSON(reply Reply) (string, error) {
+	text := strings.TrimSpace(reply.Text)
+	switch {
+	case text == "":
+		return "", ErrNoAnswer
+	case reply.Cut && !strings.ContainsAny(text[len(text)-1:], `}]"`): // a number may go on
+		return "", ErrCut
+	}
+	return text, nil
+}
+
+// FindJSON returns the text that should be JSON: the whole reply, or else the value that stands
+// last in its tags, its code fences or its prose. The error is the reason why there is none.
+func FindJSON(reply Reply) (string, error) {
+	if json.Valid([]byte(reply.Text)) {
+		return BareJSON(reply)
+	}
+	blocks := jsonBlocks(reply.Text)
+	if len(blocks) == 0 {
+		return BareJSON(reply)
+	}
+	s := search{Reply: reply, reader: jsonReader{}}
+	for _, block := range blocks[max(0, len(blocks)-maxMarkers):] {
+		o := s.offer(block.Span, single(block.content, block.source), rankEnclosed)
+		o.open = block.open
+		s.take(o)
+	}
+	if len(s.standing) == 0 && s.unfinished == nil {
+		return "", ErrWithdrawn
+	}
+	answer, err := s.conclude()
+	if err != nil {
+		return "", err
+	}
+	last := answer.Parts[len(answer.Parts)-1].Text
+	if slices.ContainsFunc(answer.Parts, func(part Part) bool { return !sameJSON(part.Text, last) }) {
+		return "", errSeveralValues
+	}
+	return last, nil
+}
+
+const (
+	fence Source = "code fence"
+	prose Source = "value in prose"
+)
+
+var jsonFence = lazy.Regexp("(?s)```([\\w+-]*)(.*?)(```[ \t\r]*(?:\n|$)|$)")
+
+// jsonBlocks returns the places that should hold JSON, of the first kind that a text has.
+func jsonBlocks(text string) []marker {
+	markers, _ := findMarkers(text)
+	tags := slices.DeleteFunc(markers, func(m marker) bool { return m.source != Tag })
+	for i, tag := range tags {
+		tags[i].content = strings.TrimSpace(tag.content)
+		inner := jsonFences(tag.content)
+		if len(inner) == 1 && !json.Valid([]byte(tag.content)) {
+			tags[i].content = inner[0].content
+		}
+	}
+	if len(tags) > 0 {
+		return tags
+	}
+	fences := jsonFences(text)
+	if len(fences) > 0 {
+		return fences
+	}
+	return valuesInProse(text)
+}
+
+func jsonFences(text string) (fences []marker) {
+	for _, at := range jsonFence().FindAllStringSubmatchIndex(text, -1) {
+		language, content := text[at[2]:at[3]], text[at[4]:at[5]]
+		if json.Valid([]byte(language + content)) { // as in ```42```
+			language, content = "", language+content
+		}
+		content = strings.TrimSpace(content)
+		if content == "" || language != "" && !strings.HasPrefix(strings.ToLower(language), "json") {
+			continue
+		}
+		// A stop sequence may take the closing fence, but a closed bracket is as good.
+		isClosed := at[6] < at[7] || json.Valid([]byte(content)) && strings.ContainsAny(content[:1], "{[")
+		fences = append(fences, marker{Span: Span{at[0], at[1]}, source: fence, content: content, open: !isClosed})
+	}
+	return fences
+}
+
+// valuesInProse returns the objects and lists of a text. From a broken one on, nothing is read, so that no part of it is taken for the whole.
+func valuesInProse(text string) (values []marker) {
+	for from := 0; ; {
+		at := strings.IndexAny(text[from:], "{[")
+		if at < 0 {
+			return values
+		}
+		start := from + at
+		value, length := fieldValue(text[start:])
+		if length == 0 {
+			rest := strings.TrimSpace(text[start+1:])
+			if rest == "" || strings.ContainsAny(rest[:1], `"'{[-0123456789`) {
+				return append(values, marker{Span: Span{start, len(text)}, source: prose, content: text[start:], open: true})
+			}
+			from = start + 1
+			continue
+		}
+		from = start + length
+		// "[1]" inside a sentence is a reference.
+		before := strings.TrimRight(text[:start], " `*")
+		if text[start] == '{' || before == "" || strings.ContainsAny(before[len(before)-1:], ":\n") || strings.Trim(text[from:], " .`*\n") == "" {
+			values = append(values, marker{Span: Span{start, from}, source: prose, content: value})
+		}
+	}
+}
+
+func sameJSON(a, b string) bool {
+	decode := func(text string) (value any) {
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.UseNumber()
+		if decoder.Decode(&value) != nil {
+			return text
+		}
+		return value
+	}
+	return a == b || reflect.DeepEqual(decode(a), decode(b))
+}
+
+// jsonReader finds nothing in prose but what [jsonBlocks] has found, and a value after "or".
+type jsonReader struct{}
+
+func (jsonReader) Stated(string) string             { return "" }
+func (jsonReader) Unmarked(string) (string, Source) { return "", "" }
+
+func (jsonReader) Rival(text string) string {
+	if !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") {
+		return ""
+	}
+	value, _ := fieldValue(text)
+	return value
+}

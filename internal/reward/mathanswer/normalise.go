@@ -1,0 +1,136 @@
+package mathanswer
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/width"
+
+	"github.com/rlpipe/rlpipe/internal/base/lazy"
+)
+
+var (
+	spellings = strings.NewReplacer(
+		"−", "-", "–", "-", "﹣", "-", "⁄", "/", "×", `\times `, "·", `\cdot `, "π", `\pi `,
+		`\dfrac`, `\frac`, `\tfrac`, `\frac`, `\cfrac`, `\frac`, `\displaystyle`, "",
+		`\left(`, "(", `\left[`, "[", `\left\{`, `\{`, `\left|`, "|",
+		`\right)`, ")", `\right]`, "]", `\right\}`, `\}`, `\right|`, "|",
+		`\\`, `\\`, `\%`, "%", `\$`, "$", "{,}", ",", "{:}", ":", `\!`, "",
+		`\,`, thinSpace, "\u202f", thinSpace, `\;`, " ", `\:`, " ", `\ `, " ", "~", " ", "\u00a0", " ",
+		"\x00", " ", "\n", " ", "\r", " ", "\t", " ", `\qquad`, " ", `\quad`, " ",
+		`\(`, "", `\)`, "", `\[`, "", `\]`, "", "`", "",
+		`^{\circ}`, "°", `^\circ`, "°", `\degree`, "°", `\textdegree`, "°",
+	)
+	strongText = lazy.Regexp(`\*\*( |$)|(^| )\*\*`)
+	// An upright font says that letters are no variables.
+	isUprightFont = map[string]bool{
+		"text": true, "textrm": true, "textnormal": true, "textbf": true, "mathrm": true, "mbox": true, "operatorname": true,
+		"mathsf": true, "textsf": true, "texttt": true,
+		"textit": false, "mathbf": false, "mathit": false, "bm": false, "boldsymbol": false,
+	}
+)
+
+const (
+	thinSpace = "\u2009"
+	upright   = "\u2063" // normaliseMarked puts it before a short word in an upright font
+)
+
+// normalise removes what changes only the look of an answer.
+func normalise(answer string) string { return normaliseWith(answer, "") }
+
+// normaliseMarked also keeps the difference between the unit in 5\text{ m} and the variable in 5m.
+func normaliseMarked(answer string) string { return normaliseWith(answer, upright) }
+
+func normaliseWith(answer, mark string) string {
+	if !isASCII(answer) {
+		answer = strings.TrimSuffix(width.Fold.String(foldDigits(strings.ReplaceAll(answer, upright, ""))), "。")
+	}
+	s := spellings.Replace(answer)
+	if strings.Contains(s, `\`) {
+		s = withoutFonts(s, mark)
+	}
+	if strings.Contains(s, "**") {
+		s = strongText().ReplaceAllString(s, " ")
+	}
+	return strings.Trim(strings.TrimSuffix(strings.Trim(s, " *"+thinSpace), "."), " *"+thinSpace)
+}
+
+// withoutFonts puts a space in place of each font command and its braces, and mark before the short upright words.
+func withoutFonts(text, mark string) string {
+	type group struct{ isFont, isUpright bool }
+	var out strings.Builder
+	groups := []group{{}}
+	for i := 0; i < len(text); {
+		inner := groups[len(groups)-1]
+		length := 1
+		switch c := text[i]; {
+		case c == '\\' || c == '{':
+			opening, isUpright := fontOpening(text[i:])
+			if opening > 0 {
+				groups = append(groups, group{isFont: true, isUpright: isUpright || inner.isUpright})
+				isFactor := !isUpright && i > 0 && isDigit(rune(text[i-1])) && leadingLetters(text[i+opening:]) == 1
+				if !isFactor { // as the vector in 5\mathbf{A} is
+					out.WriteByte(' ')
+				}
+				i += opening
+				continue
+			}
+			if c == '{' {
+				groups = append(groups, group{isUpright: inner.isUpright})
+			} else {
+				length = min(len(text)-i, 1+max(1, leadingLetters(text[i+1:])))
+			}
+		case c == '}' && len(groups) > 1:
+			groups = groups[:len(groups)-1]
+			if inner.isFont {
+				i++
+				continue
+			}
+		case isLetter(rune(c)):
+			length = leadingLetters(text[i:])
+			previous, _ := utf8.DecodeLastRuneInString(text[:i])
+			startsWord := !isWordRune(previous) && previous != '\'' && previous != '’'
+			if inner.isUpright && length <= 3 && startsWord {
+				out.WriteString(mark)
+			}
+		}
+		out.WriteString(text[i : i+length])
+		i += length
+	}
+	return out.String()
+}
+
+// fontOpening is the length of "\text{" or "{\rm " at the start of text, or 0.
+func fontOpening(text string) (length int, isUpright bool) {
+	if strings.HasPrefix(text, `{\rm `) {
+		return len(`{\rm `), true
+	}
+	end := 1 + leadingLetters(text[1:])
+	isUpright, isFont := isUprightFont[text[1:end]]
+	rest := strings.TrimPrefix(text[end:], " ")
+	if text[0] != '\\' || !isFont || !strings.HasPrefix(rest, "{") {
+		return 0, false
+	}
+	return len(text) - len(rest) + 1, isUpright
+}
+
+func leadingLetters(text string) int { return len(text) - len(strings.TrimLeftFunc(text, isLetter)) }
+
+// asText drops dollar signs and every space that does not separate two digits, and the case of
+// words. Formulas keep their case, where x and X differ.
+func asText(s string) string {
+	words := strings.Fields(strings.ReplaceAll(s, "$", ""))
+	var text strings.Builder
+	for i, word := range words {
+		if i > 0 && isDigit(rune(word[0])) && isDigit(rune(words[i-1][len(words[i-1])-1])) {
+			text.WriteByte(' ')
+		}
+		text.WriteString(word)
+	}
+	onlyLetters := !strings.ContainsFunc(text.String(), func(r rune) bool { return !unicode.IsLetter(r) })
+	if onlyLetters && (text.Len() > 2 || strings.EqualFold(text.String(), "no")) {
+		return strings.ToLower(text.String())
+	}
+	return text.String()
+}

@@ -1,0 +1,95 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"syscall"
+
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/run"
+)
+
+// The keys of run.json's fixed settings that identify version 0.
+const (
+	filesKey   = "the base model's files"
+	weightsKey = "the base model's weights"
+)
+
+// Identity is what a run records of the weights that it starts from. It reads all of them.
+func (w Weights) Identity() (map[string]string, error) {
+	fingerprint, err := model.Fingerprint(w.Model.Dir, w.Adapter)
+	if err != nil {
+		return nil, err
+	}
+	checksum, err := model.Checksum(w.Model.Dir, w.Adapter)
+	return map[string]string{filesKey: "of fingerprint " + fingerprint, weightsKey: "of checksum " + checksum}, err
+}
+
+// CheckManifests refuses weights that a run wrote and that have changed since.
+func (w Weights) CheckManifests() error {
+	for _, folder := range w.folders() {
+		if err := run.CheckPolicy(folder); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w Weights) folders() []string {
+	if w.Adapter == "" {
+		return []string{w.Model.Dir}
+	}
+	return []string{w.Model.Dir, w.Adapter}
+}
+
+// CheckBase refuses weights whose base model is not as it was when their run trained on it.
+// That run is the source's, or else the one whose folder holds the adapter.
+func (s Source) CheckBase(w Weights) error {
+	dir := s.Run
+	if w.Model.Dir != s.Base.Model.Dir {
+		return nil // a whole model, which its manifest covers
+	}
+	if s.Info.Model == "" || dir == "" {
+		var found bool
+		if dir, _, found = run.Owner(w.Adapter); !found || w.Adapter == "" {
+			return nil
+		}
+	}
+	info, err := dir.Info()
+	if err != nil || info.Fixed[filesKey] == "" {
+		return err
+	}
+	latest, err := dir.Resolve("latest")
+	if err != nil || latest.Version == 0 { // nothing depends on the base yet
+		return err
+	}
+	identity, err := Weights{w.Model, info.Adapter}.Identity()
+	if err != nil {
+		return err
+	}
+	for _, key := range []string{weightsKey, filesKey} {
+		if recorded := info.Fixed[key]; recorded != "" && recorded != identity[key] {
+			return fmt.Errorf("%s has changed since run %s was trained with %s %s (now %s); restore it, or give --allow-changes",
+				baseOf(info), dir, key, recorded, identity[key])
+		}
+	}
+	return nil
+}
+
+// Keep stops the runs that hold these weights from pruning them. Where a run cannot be written to, it warns.
+func (w Weights) Keep(warnf func(format string, args ...any)) error {
+	for _, folder := range w.folders() {
+		owner, version, found := run.Owner(folder)
+		if !found {
+			continue
+		}
+		err := owner.Keep(version)
+		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+			warnf("run %s is read-only here, so it cannot be told to keep policy %d; if it goes on, start from an export", owner, version)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
