@@ -37,7 +37,7 @@ var Table = method.NewRegistry("environment", slices.Concat(puzzleEntries(), []m
 func puzzleEntries() (entries []method.Entry[Environment]) {
 	for _, kind := range game.Kinds {
 		entries = append(entries, method.Simple(kind.Name, kind.Summary+", in the row's instance", settings{
-			method.Bool("history", true, "show the earlier turns; else each is a row of its own"), method.Int("turns", kind.Steps, "the most").Min(1),
+			method.Bool("history", true, "show the earlier turns; else each is a row of its own"), method.Int("turns", kind.Turns, "the most").Min(1),
 		}, func(v values) Environment { return puzzle(kind, v.Bool("history"), v.Int("turns")) }))
 	}
 	return entries

@@ -1,103 +1,98 @@
-// Package game has puzzles whose every move an exact oracle can score, and a game for two.
+// Package game has the rules of the built-in games: three puzzles whose every move an exact oracle can score,
+// and tic-tac-toe for two players. Package env makes environments of them, and package task draws their boards.
 package game
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/base/random"
-	"github.com/rlpipe/rlpipe/internal/method"
 )
 
-// Invalid is the score of a move that cannot be read or made.
+// Invalid is the score of a move that cannot be read or is against the rules.
 const Invalid = -2
 
-// A Puzzle is a position of a game for one.
+// A Puzzle is the present position of a game for one player.
 type Puzzle interface {
+	// Show draws the position for the model.
 	Show() string
-	// Moves lists those that are not Invalid.
+	// Moves lists the moves whose score is not Invalid.
 	Moves() []string
+	// Score is the oracle's reward for a move. It leaves the position as it is.
 	Score(move string) float64
-	// Play takes one of Moves.
+	// Play makes one of Moves.
 	Play(move string)
+	// Over reports whether the game has ended, and whether it was won.
 	Over() (over, won bool)
 }
 
-// A Kind is a puzzle's rules.
-type Kind struct {
-	Name, Summary, Rules string
-	Steps                int // that an episode may take
-	Settings             []method.Setting
-	// Drawer returns a source of instances, which are rows of a board with / between them.
-	Drawer func(method.Values) (func(*random.Stream) string, error)
-	parse  func(cells string, side int) (Puzzle, error)
+// A Generator draws random instances of a puzzle. Its settings are those of the task that has the puzzle's name.
+type Generator interface {
+	method.Configurable
+	method.Initializer
+	// Draw returns an instance: the rows of a board, with / between them.
+	Draw(r *random.Stream) string
 }
 
-// Kinds are the puzzles.
-var Kinds = []Kind{sokobanKind, sudokuKind, minesweeperKind}
+// A Kind describes one of the puzzles.
+type Kind struct {
+	Name    string
+	Summary string // one line, for --list
+	Rules   string // what the model is told
+	Turns   int    // the default limit of an episode
+	// NewGenerator returns a generator whose settings have yet to be filled in.
+	NewGenerator func() Generator
 
-// maxSide keeps the oracles quick.
-const maxSide = 9
+	// parse takes the cells of a square board, one row after another.
+	parse func(cells string, side int) (Puzzle, error)
 
-// Parse reads an instance.
+	legacySettings
+}
+
+// Kinds lists the puzzles. Each becomes a task and an environment.
+var Kinds = []Kind{
+	sokobanKind,
+	sudokuKind,
+	minesweeperKind,
+}
+
+const (
+	minSide = 2
+	maxSide = 9 // the oracles would be slow on larger boards
+)
+
+// Parse reads an instance, as a [Generator] draws it.
 func (k Kind) Parse(instance string) (Puzzle, error) {
 	rows := strings.Split(instance, "/")
+	side := len(rows)
 	for _, row := range rows {
-		if len(row) != len(rows) || len(rows) < 2 || len(rows) > maxSide {
-			return nil, fmt.Errorf("an instance of %s is a square of 2 to %d rows with / between them, as prompts --task %[1]s makes it, not %.100[3]q", k.Name, maxSide, instance)
+		if len(row) != side || side < minSide || side > maxSide {
+			return nil, fmt.Errorf("an instance of %s is a square of %d to %d rows with / between them, "+
+				"as prompts --task %s makes it, not %.100q", k.Name, minSide, maxSide, k.Name, instance)
 		}
 	}
-	return k.parse(strings.Join(rows, ""), len(rows))
+	return k.parse(strings.Join(rows, ""), side)
 }
 
-// Ask is the request for a move.
+// Ask returns the message that asks for a move: the rules, and then the position.
 func (k Kind) Ask(p Puzzle) string { return k.Rules + "\n" + p.Show() }
 
-// The tags around a move.
+// The model writes its move between these tags.
 const (
 	ActionOpen  = "<action>"
 	ActionClose = "</action>"
 )
 
-// MoveIn is what a reply's last pair of tags holds, in small letters and with single spaces for any punctuation.
+// MoveIn returns the move in the last pair of action tags of a reply, or "" if there is none.
+// The move is in lower case, with one space between its words, so "Reveal (1,2)" becomes "reveal 1 2".
 func MoveIn(reply string) string {
 	end := strings.LastIndex(reply, ActionClose)
 	start := strings.LastIndex(reply[:max(0, end)], ActionOpen)
 	if start < 0 {
 		return ""
 	}
-	words := strings.FieldsFunc(reply[start+len(ActionOpen):end], func(r rune) bool { return strings.ContainsRune(" \t\r\n,()", r) })
+	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\r\n,()", r) }
+	words := strings.FieldsFunc(reply[start+len(ActionOpen):end], isSeparator)
 	return strings.ToLower(strings.Join(words, " "))
-}
-
-// cellOf reads "ROW COLUMN", which count from 1.
-func cellOf(words []string, side int) (cell int, ok bool) {
-	row, rowErr := strconv.Atoi(words[0])
-	column, columnErr := strconv.Atoi(words[1])
-	return (row-1)*side + column - 1, rowErr == nil && columnErr == nil && min(row, column) >= 1 && max(row, column) <= side
-}
-
-func cellName(cell, side int) string { return fmt.Sprint(cell/side+1, " ", cell%side+1) }
-
-func joinRows(cells []byte, side int, between, betweenRows string) string {
-	var rows []string
-	for ; len(cells) > 0; cells = cells[side:] {
-		rows = append(rows, strings.Join(strings.Split(string(cells[:side]), ""), between))
-	}
-	return strings.Join(rows, betweenRows)
-}
-
-func instanceOf(cells []byte, side int) string { return joinRows(cells, side, "", "/") }
-
-// shown has spaces, so that each cell is a token.
-func shown(cells []byte, side int) string { return joinRows(cells, side, " ", "\n") }
-
-func shuffled(r *random.Stream, n int) []int {
-	places := make([]int, n)
-	for i := range places {
-		places[i] = i
-	}
-	random.Shuffle(r, places)
-	return places
 }

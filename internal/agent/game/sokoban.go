@@ -3,210 +3,314 @@ package game
 import (
 	"errors"
 	"fmt"
-	"math/bits"
+	"math"
 	"slices"
 	"strings"
 
 	"gonum.org/v1/gonum/stat/combin"
 
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/base/random"
-	"github.com/rlpipe/rlpipe/internal/method"
 )
 
 var sokobanKind = Kind{
-	Name: "sokoban", Summary: "push each box onto a goal", Steps: 36, parse: parseSokoban,
-	Rules: "You (P) push each box (B) onto a goal (G). Reply <action>up</action>, or down, left or right.",
-	Settings: []method.Setting{
-		method.Int("size", 7, "the side, with the walls").Min(5).Max(maxSide), method.Int("boxes", 3, "how many").Min(1).Max(6),
-		method.Int("moves", 24, "the most that a shortest solution takes").Min(1),
-	},
-	Drawer: func(v method.Values) (func(*random.Stream) string, error) {
-		side, boxes, moves := v.Int("size"), v.Int("boxes"), v.Int("moves")
-		if floor := (side - 2) * (side - 2); boxes > floor/4 || tooManyPositions(floor, boxes) {
-			return nil, errors.New("that is too many boxes for the size")
+	Name:         "sokoban",
+	Summary:      "push each box onto a goal",
+	Rules:        "You (P) push each box (B) onto a goal (G). Reply <action>up</action>, or down, left or right.",
+	Turns:        36,
+	NewGenerator: func() Generator { return &sokobanGenerator{} },
+	parse:        parseSokoban,
+}
+
+// The oracle's scores.
+const (
+	shortestPathMove = 2 // it begins a shortest solution
+	detourMove       = 0 // any other legal move
+)
+
+// The oracle keeps every solvable position in memory, and these limits bound their number.
+const (
+	maxBoxes     = 8
+	maxPositions = 2e6
+)
+
+func tooManyPositions(floorCells, boxes int) bool {
+	return boxes > maxBoxes || floorCells*combin.Binomial(floorCells, boxes) > maxPositions
+}
+
+type sokobanGenerator struct {
+	side     int
+	boxes    int
+	maxMoves int
+}
+
+func (g *sokobanGenerator) Settings() []method.Setting {
+	return []method.Setting{
+		method.Int(&g.side, "size", 7, "the number of rows and of columns, with the outer walls").Min(5).Max(maxSide),
+		method.Int(&g.boxes, "boxes", 3, "the number of boxes").Min(1).Max(6),
+		method.Int(&g.maxMoves, "moves", 24, "the most moves that a shortest solution takes").Min(1),
+	}
+}
+
+func (g *sokobanGenerator) Init() error {
+	const cellsPerBox = 4
+	floorCells := (g.side - 2) * (g.side - 2)
+	if g.boxes > floorCells/cellsPerBox || tooManyPositions(floorCells, g.boxes) {
+		return errors.New("that is too many boxes for the size")
+	}
+	return nil
+}
+
+// Draw places walls and goals at random, and picks one of the positions that can be solved in time.
+// No box starts on a goal, if the moves suffice for that.
+func (g *sokobanGenerator) Draw(r *random.Stream) string {
+	const movesPerBox = 6
+	minMisplaced := min(g.boxes, (g.maxMoves+movesPerBox-1)/movesPerBox)
+	for {
+		s := g.drawRoom(r)
+		tooEasy := func(p position) bool { return (p.boxes &^ s.goals).size() < minMisplaced }
+		starts := slices.DeleteFunc(s.solve(g.maxMoves), tooEasy)
+		if len(starts) > 0 {
+			s.position = starts[r.Below(int64(len(starts)))]
+			return formatInstance(s.cells(), g.side)
 		}
-		return func(r *random.Stream) string { return drawSokoban(r, side, boxes, moves) }, nil
-	},
+	}
 }
 
-func tooManyPositions(floor, boxes int) bool {
-	return boxes > 8 || floor*combin.Binomial(floor, boxes) > 2e6
+// drawRoom returns a board with a floor and goals, and as yet no player or boxes.
+func (g *sokobanGenerator) drawRoom(r *random.Stream) *sokoban {
+	const cellsPerWall = 6 // at most a sixth of the room becomes wall
+	isOuterWall := func(cell int) bool { return floorBit(cell, g.side) == 0 }
+	inside := slices.DeleteFunc(permutation(r, g.side*g.side), isOuterWall)
+	walls := r.Below(int64(len(inside)/cellsPerWall + 1))
+
+	s := &sokoban{side: g.side}
+	for i, cell := range inside[walls:] {
+		s.floor |= floorBit(cell, g.side)
+		if i < g.boxes {
+			s.goals |= floorBit(cell, g.side)
+		}
+	}
+	return s
 }
 
-// A position has a bit for each cell inside the walls, in rows of eight, so one move off the floor is never on it.
+// bitsPerRow is the width of a row in Sokoban's cell sets, which leave out the outer walls.
+// A row has at most seven cells, so a step off one side never lands on the other.
+const bitsPerRow = 8
+
+// floorBit returns the set that holds one cell of the board. It is empty for a cell of the outer walls.
+func floorBit(cell, side int) cellSet {
+	row := cell / side
+	column := cell % side
+	if min(row, column) == 0 || max(row, column) == side-1 {
+		return 0
+	}
+	return 1 << ((row-1)*bitsPerRow + column - 1)
+}
+
+// The directions, as indices of directionNames.
+const (
+	up = iota
+	down
+	left
+	right
+)
+
+var directionNames = []string{"up", "down", "left", "right"}
+
+func opposite(direction int) int { return direction ^ 1 }
+
+// shift moves every cell of a set by one step.
+func shift(cells cellSet, direction int) cellSet {
+	switch direction {
+	case up:
+		return cells >> bitsPerRow
+	case down:
+		return cells << bitsPerRow
+	case left:
+		return cells >> 1
+	}
+	return cells << 1
+}
+
+// A position is the part of a board that moves change.
 type position struct {
-	player uint64
-	boxes  uint64
+	player cellSet // has one cell
+	boxes  cellSet
 }
 
 type sokoban struct {
 	position
 	side         int
-	floor, goals uint64
-	distance     map[position]int // to the nearest solved position, if there is a way
+	floor, goals cellSet
+	distance     map[position]int // the moves of a shortest solution, for each position that has one
 }
 
-var directions = []string{"up", "down", "left", "right"}
-
-func shift(cells uint64, direction int) uint64 {
-	return [...]uint64{cells >> 8, cells << 8, cells >> 1, cells << 1}[direction]
-}
-
-// bitOf is 0 for a cell of the outer wall.
-func bitOf(cell, side int) uint64 {
-	if row, column := cell/side, cell%side; min(row, column) > 0 && max(row, column) < side-1 {
-		return 1 << ((row-1)*8 + column - 1)
-	}
-	return 0
-}
+// floorMarks are an empty cell, the player, a box, a goal, a box on a goal, and the player on a goal.
+const floorMarks = ".PBG*+"
 
 func parseSokoban(cells string, side int) (Puzzle, error) {
-	s := &sokoban{side: side}
 	for cell, mark := range []byte(cells) {
-		if bit := bitOf(cell, side); mark != '#' && (bit == 0 || !strings.ContainsRune(".PBG*+", rune(mark))) {
-			return nil, errors.New("a Sokoban board has # all around, and . P B G inside, with * for a box and + for the player on a goal")
+		isFloor := floorBit(cell, side) != 0 && strings.IndexByte(floorMarks, mark) >= 0
+		if mark != '#' && !isFloor {
+			return nil, errors.New("a Sokoban board has # all around, and . P B G inside, " +
+				"with * for a box and + for the player on a goal")
 		}
 	}
-	having := func(marks string) (set uint64) {
+	marked := func(marks string) (set cellSet) {
 		for cell := range len(cells) {
 			if strings.IndexByte(marks, cells[cell]) >= 0 {
-				set |= bitOf(cell, side)
+				set |= floorBit(cell, side)
 			}
 		}
 		return set
 	}
-	s.floor, s.goals, s.player, s.boxes = having(".PBG*+"), having("G*+"), having("P+"), having("B*")
-	boxes := bits.OnesCount64(s.boxes)
-	if bits.OnesCount64(s.player) != 1 || boxes != bits.OnesCount64(s.goals) || tooManyPositions(bits.OnesCount64(s.floor), boxes) {
+	s := &sokoban{
+		position: position{player: marked("P+"), boxes: marked("B*")},
+		side:     side,
+		floor:    marked(floorMarks),
+		goals:    marked("G*+"),
+	}
+	if s.player.size() != 1 || s.boxes.size() != s.goals.size() || tooManyPositions(s.floor.size(), s.boxes.size()) {
 		return nil, errors.New("a Sokoban board has one player, a goal for each box, and at most 2 million positions")
 	}
 	return s, nil
 }
 
-// solve searches backwards from the solved positions, and returns those within so many moves, nearest first.
-func (s *sokoban) solve(moves int) (found []position) {
+// solve fills in s.distance by a breadth-first search backwards from the solved positions.
+// It returns the positions that are at most maxMoves from one, nearest first.
+func (s *sokoban) solve(maxMoves int) []position {
+	var found []position
 	s.distance = map[position]int{}
 	visit := func(p position, distance int) {
-		if _, seen := s.distance[p]; !seen && distance <= moves {
-			s.distance[p], found = distance, append(found, p)
+		_, seen := s.distance[p]
+		if !seen && distance <= maxMoves {
+			s.distance[p] = distance
+			found = append(found, p)
 		}
 	}
-	for free := s.floor &^ s.goals; free != 0; free &= free - 1 {
-		visit(position{free & -free, s.goals}, 0)
+	for cell := range (s.floor &^ s.goals).all {
+		visit(position{player: 1 << cell, boxes: s.goals}, 0)
 	}
 	for i := 0; i < len(found); i++ {
 		p := found[i]
-		for direction := range directions {
-			if from := shift(p.player, direction^1) & s.floor &^ p.boxes; from != 0 {
-				visit(position{from, p.boxes}, s.distance[p]+1)
-				if pushed := shift(p.player, direction) & p.boxes; pushed != 0 {
-					visit(position{from, p.boxes ^ pushed | p.player}, s.distance[p]+1)
-				}
+		distance := s.distance[p] + 1
+		for direction := range directionNames {
+			cameFrom := shift(p.player, opposite(direction)) & s.floor &^ p.boxes
+			if cameFrom == 0 {
+				continue
+			}
+			visit(position{player: cameFrom, boxes: p.boxes}, distance)
+			// If a box lies ahead, the player may have pushed it there from the cell that they now stand on.
+			pushed := shift(p.player, direction) & p.boxes
+			if pushed != 0 {
+				visit(position{player: cameFrom, boxes: p.boxes&^pushed | p.player}, distance)
 			}
 		}
 	}
 	return found
 }
 
-// drawSokoban gives a board on which no box starts on a goal, if the moves allow that.
-func drawSokoban(r *random.Stream, side, boxes, moves int) string {
-	for {
-		s := &sokoban{side: side}
-		inside := slices.DeleteFunc(shuffled(r, side*side), func(cell int) bool { return bitOf(cell, side) == 0 })
-		for i, cell := range inside[r.Below(int64(len(inside)/6+1)):] {
-			if s.floor |= bitOf(cell, side); i < boxes {
-				s.goals |= bitOf(cell, side)
-			}
-		}
-		starts := slices.DeleteFunc(s.solve(moves), func(p position) bool { return bits.OnesCount64(p.boxes&^s.goals) < min(boxes, (moves+5)/6) })
-		if len(starts) > 0 {
-			s.position = starts[r.Below(int64(len(starts)))]
-			return instanceOf(s.cells(), side)
-		}
+// movesLeft returns the length of a shortest solution, or -1 if there is none.
+func (s *sokoban) movesLeft(p position) int {
+	if s.distance == nil {
+		s.solve(math.MaxInt)
 	}
+	distance, solvable := s.distance[p]
+	if !solvable {
+		return -1
+	}
+	return distance
 }
 
+// cells returns the board's marks, one row after another.
 func (s *sokoban) cells() []byte {
 	cells := make([]byte, s.side*s.side)
 	for cell := range cells {
-		bit, marks := bitOf(cell, s.side), ".PB"
-		if bit&s.goals != 0 {
-			marks = "G+*"
-		}
-		switch {
-		case bit&s.floor == 0:
-			cells[cell] = '#'
-		case bit == s.player:
-			cells[cell] = marks[1]
-		case bit&s.boxes != 0:
-			cells[cell] = marks[2]
-		default:
-			cells[cell] = marks[0]
-		}
+		cells[cell] = s.mark(floorBit(cell, s.side))
 	}
 	return cells
 }
 
-func (s *sokoban) Show() string {
-	return shown(s.cells(), s.side) + "\nBox: " + s.offsets(s.boxes) + ". Goal: " + s.offsets(s.goals) + "."
+func (s *sokoban) mark(cell cellSet) byte {
+	isGoal := cell&s.goals != 0
+	hasBox := cell&s.boxes != 0
+	switch {
+	case cell&s.floor == 0:
+		return '#'
+	case cell == s.player && isGoal:
+		return '+'
+	case cell == s.player:
+		return 'P'
+	case hasBox && isGoal:
+		return '*'
+	case hasBox:
+		return 'B'
+	case isGoal:
+		return 'G'
+	}
+	return '.'
 }
 
-// offsets says where some cells lie from the player.
-func (s *sokoban) offsets(cells uint64) string {
-	var all []string
-	for player := bits.TrailingZeros64(s.player); cells != 0; cells &= cells - 1 {
+func (s *sokoban) Show() string {
+	return formatBoard(s.cells(), s.side) + "\nBox: " + s.offsets(s.boxes) + ". Goal: " + s.offsets(s.goals) + "."
+}
+
+// offsets says where some cells lie as seen from the player, as in "1 up 2 left, here".
+func (s *sokoban) offsets(cells cellSet) string {
+	var offsets []string
+	player := s.player.first()
+	for cell := range cells.all {
+		rows := cell/bitsPerRow - player/bitsPerRow
+		columns := cell%bitsPerRow - player%bitsPerRow
 		var parts []string
-		cell := bits.TrailingZeros64(cells)
-		for direction, steps := range []int{player/8 - cell/8, cell/8 - player/8, player%8 - cell%8, cell%8 - player%8} {
+		for direction, steps := range []int{up: -rows, down: rows, left: -columns, right: columns} {
 			if steps > 0 {
-				parts = append(parts, fmt.Sprint(steps, " ", directions[direction]))
+				parts = append(parts, fmt.Sprint(steps, " ", directionNames[direction]))
 			}
 		}
 		if parts == nil {
 			parts = []string{"here"}
 		}
-		all = append(all, strings.Join(parts, " "))
+		offsets = append(offsets, strings.Join(parts, " "))
 	}
-	return strings.Join(all, ", ")
+	return strings.Join(offsets, ", ")
 }
 
-func (s *sokoban) after(move string) (p position, legal bool) {
-	direction := slices.Index(directions, move)
+// after returns the position that a move leads to.
+func (s *sokoban) after(move string) (next position, legal bool) {
+	direction := slices.Index(directionNames, move)
 	if direction < 0 {
-		return p, false
+		return position{}, false
 	}
-	if p = (position{shift(s.player, direction) & s.floor, s.boxes}); p.player&p.boxes == 0 {
-		return p, p.player != 0
+	player := shift(s.player, direction) & s.floor
+	if player&s.boxes == 0 {
+		return position{player: player, boxes: s.boxes}, player != 0
 	}
-	beyond := shift(p.player, direction) & s.floor &^ p.boxes
-	return position{p.player, p.boxes ^ p.player | beyond}, beyond != 0
+	pushedTo := shift(player, direction) & s.floor &^ s.boxes
+	return position{player: player, boxes: s.boxes&^player | pushedTo}, pushedTo != 0
 }
 
 func (s *sokoban) Moves() []string {
-	return slices.DeleteFunc(slices.Clone(directions), func(move string) bool { _, legal := s.after(move); return !legal })
-}
-
-// left is how many moves a shortest solution takes, or -1.
-func (s *sokoban) left(p position) int {
-	if s.distance == nil {
-		s.solve(1 << 30)
-	}
-	if distance, solvable := s.distance[p]; solvable {
-		return distance
-	}
-	return -1
+	return slices.DeleteFunc(slices.Clone(directionNames), func(move string) bool {
+		_, legal := s.after(move)
+		return !legal
+	})
 }
 
 func (s *sokoban) Score(move string) float64 {
-	if next, legal := s.after(move); !legal {
+	next, legal := s.after(move)
+	if !legal {
 		return Invalid
-	} else if left := s.left(next); left >= 0 && left < s.left(s.position) {
-		return 2
 	}
-	return 0
+	remaining := s.movesLeft(next)
+	if remaining >= 0 && remaining < s.movesLeft(s.position) {
+		return shortestPathMove
+	}
+	return detourMove
 }
 
 func (s *sokoban) Play(move string) { s.position, _ = s.after(move) }
 
-// Over is also true once there is no solution.
-func (s *sokoban) Over() (over, won bool) { return s.left(s.position) <= 0, s.boxes == s.goals }
+// Over also ends the game once it has no solution.
+func (s *sokoban) Over() (over, won bool) { return s.movesLeft(s.position) <= 0, s.boxes == s.goals }

@@ -9,119 +9,198 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/base/random"
-	"github.com/rlpipe/rlpipe/internal/method"
 )
 
 var sudokuKind = Kind{
-	Name: "sudoku", Summary: "fill in the digits", Steps: 100, parse: parseSudoku,
-	Rules: "Sudoku: each digit comes once in each row, column and box. Fill one dot. Reply <action>ROW COLUMN DIGIT</action>, counting from 1.",
-	Settings: []method.Setting{
-		method.Choice("size", []string{"9", "4"}, "the side"), method.Int("blanks", 40, "how many, if the solution stays unique").Min(1).Max(64),
-	},
-	Drawer: func(v method.Values) (func(*random.Stream) string, error) {
-		side, _ := strconv.Atoi(v.String("size"))
-		return func(r *random.Stream) string { return drawSudoku(r, side, v.Int("blanks")) }, nil
-	},
+	Name:    "sudoku",
+	Summary: "fill in the digits",
+	Rules: "Sudoku: each digit comes once in each row, column and box. Fill one dot. " +
+		"Reply <action>ROW COLUMN DIGIT</action>, counting from 1.",
+	Turns:        100,
+	NewGenerator: func() Generator { return &sudokuGenerator{} },
+	parse:        parseSudoku,
 }
+
+// The oracle's scores. A cell's candidates are the digits that its row, column and box do not hold yet.
+const (
+	forcedDigit      = 2   // the cell has one candidate
+	constrainedDigit = 1   // no blank cell has fewer candidates
+	rightDigit       = 0.5 // any other digit of the solution
+	wrongDigit       = -1
+)
 
 const blank = '.'
 
-type sudoku struct {
-	cells, solution []byte
-	side            int
+type sudokuGenerator struct {
+	size   string
+	blanks int
+
+	side int // size, as a number
 }
 
-// candidates has bit d for each digit d that no other cell of the row, column or box holds.
-func (s *sudoku) candidates(cell int) uint {
-	box := 2 + s.side/9
-	row, column, set := cell/s.side, cell%s.side, uint(1)<<(s.side+1)-2
+func (g *sudokuGenerator) Settings() []method.Setting {
+	return []method.Setting{
+		method.Choice(&g.size, "size", []string{"9", "4"}, "the number of rows and of columns"),
+		method.Int(&g.blanks, "blanks", 40, "the number of blank cells, as far as the solution stays unique").
+			Min(1).Max(64),
+	}
+}
+
+func (g *sudokuGenerator) Init() (err error) {
+	g.side, err = strconv.Atoi(g.size)
+	return err
+}
+
+// Draw fills a board at random, and then blanks each cell that it can without admitting a second solution.
+func (g *sudokuGenerator) Draw(r *random.Stream) string {
+	s := &sudoku{cells: bytes.Repeat([]byte{blank}, g.side*g.side), side: g.side}
+	s.solve(1, func() []int { return permutation(r, g.side) })
+	s.cells = s.solution
+
+	blanks := 0
+	for _, cell := range permutation(r, len(s.cells)) {
+		digit := s.cells[cell]
+		s.cells[cell] = blank
+		if !s.hasOneSolution() {
+			s.cells[cell] = digit
+			continue
+		}
+		blanks++
+		if blanks == g.blanks {
+			break
+		}
+	}
+	return formatInstance(s.cells, g.side)
+}
+
+type sudoku struct {
+	side     int
+	cells    []byte // the characters 1 to 9, or blank
+	solution []byte
+}
+
+func parseSudoku(cells string, side int) (Puzzle, error) {
+	s := &sudoku{cells: []byte(cells), side: side}
+	if !s.followsRules() || !s.hasOneSolution() {
+		return nil, errors.New("a Sudoku has 4 or 9 rows of digits and dots, and one solution")
+	}
+	return s, nil
+}
+
+func (s *sudoku) followsRules() bool {
+	if s.side != 4 && s.side != 9 {
+		return false
+	}
+	for _, mark := range s.cells {
+		if mark != blank && !s.isDigit(mark) {
+			return false
+		}
+	}
+	for cell, mark := range s.cells {
+		if mark != blank && !s.candidates(cell).has(mark) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *sudoku) isDigit(mark byte) bool { return mark >= '1' && int(mark-'0') <= s.side }
+
+// A digitSet has bit 0 for the digit 1, and so on.
+type digitSet uint
+
+func (d digitSet) has(digit byte) bool { return d>>(digit-'1')&1 != 0 }
+
+func (d digitSet) size() int { return bits.OnesCount(uint(d)) }
+
+// candidates returns the digits that no other cell of the row, column or box holds.
+func (s *sudoku) candidates(cell int) digitSet {
+	boxSide := 2
+	if s.side == 9 {
+		boxSide = 3
+	}
+	row := cell / s.side
+	column := cell % s.side
+	boxCorner := row/boxSide*boxSide*s.side + column/boxSide*boxSide
+
+	set := digitSet(1)<<s.side - 1
 	for i := range s.side {
-		for _, other := range [...]int{row*s.side + i, i*s.side + column, (row/box*box+i/box)*s.side + column/box*box + i%box} {
+		inRow := row*s.side + i
+		inColumn := i*s.side + column
+		inBox := boxCorner + i/boxSide*s.side + i%boxSide
+		for _, other := range [...]int{inRow, inColumn, inBox} {
 			if other != cell && s.cells[other] != blank {
-				set &^= 1 << (s.cells[other] - '0')
+				set &^= 1 << (s.cells[other] - '1')
 			}
 		}
 	}
 	return set
 }
 
-// tightest is a blank cell with the fewest candidates, and their number. It is -1 if there is none.
-func (s *sudoku) tightest() (cell, fewest int) {
+// mostConstrained returns the first blank cell with the fewest candidates, and their number.
+// The cell is -1 if the board is full.
+func (s *sudoku) mostConstrained() (cell, fewest int) {
 	cell = -1
 	for at, mark := range s.cells {
-		if mark == blank {
-			if count := bits.OnesCount(s.candidates(at)); cell < 0 || count < fewest {
-				cell, fewest = at, count
-			}
+		if mark != blank {
+			continue
+		}
+		count := s.candidates(at).size()
+		if cell < 0 || count < fewest {
+			cell = at
+			fewest = count
 		}
 	}
 	return cell, fewest
 }
 
-// solve counts solutions up to most, and keeps the last. Digits gives the order in which to try them, from 0.
-func (s *sudoku) solve(most int, digits func() []int) (found int) {
-	cell, _ := s.tightest()
+// solve counts solutions up to limit by backtracking, and keeps the last one in s.solution.
+// For each cell, order gives the digits to try, less one.
+func (s *sudoku) solve(limit int, order func() []int) (found int) {
+	cell, _ := s.mostConstrained()
 	if cell < 0 {
 		s.solution = slices.Clone(s.cells)
 		return 1
 	}
-	allowed := s.candidates(cell)
-	for _, digit := range digits() {
-		if found < most && allowed>>(digit+1)&1 != 0 {
-			s.cells[cell] = byte('1' + digit)
-			found += s.solve(most-found, digits)
+	candidates := s.candidates(cell)
+	for _, offset := range order() {
+		digit := byte('1' + offset)
+		if found < limit && candidates.has(digit) {
+			s.cells[cell] = digit
+			found += s.solve(limit-found, order)
 		}
 	}
 	s.cells[cell] = blank
 	return found
 }
 
-func (s *sudoku) unique() bool {
-	return s.solve(2, func() []int { return []int{0, 1, 2, 3, 4, 5, 6, 7, 8} }) == 1
+func (s *sudoku) hasOneSolution() bool {
+	ascending := []int{0, 1, 2, 3, 4, 5, 6, 7, 8}
+	return s.solve(2, func() []int { return ascending }) == 1
 }
 
-func drawSudoku(r *random.Stream, side, blanks int) string {
-	s := &sudoku{cells: bytes.Repeat([]byte{blank}, side*side), side: side}
-	s.solve(1, func() []int { return shuffled(r, side) })
-	s.cells = s.solution
-	for _, cell := range shuffled(r, side*side) {
-		digit := s.cells[cell]
-		if s.cells[cell] = blank; !s.unique() {
-			s.cells[cell] = digit
-		} else if blanks--; blanks == 0 {
-			break
-		}
-	}
-	return instanceOf(s.cells, side)
-}
+func (s *sudoku) Show() string { return formatBoard(s.cells, s.side) }
 
-func parseSudoku(cells string, side int) (Puzzle, error) {
-	s := &sudoku{cells: []byte(cells), side: side}
-	sound := (side == 4 || side == 9) && strings.Trim(cells, ".123456789"[:side+1]) == ""
-	for cell, mark := range s.cells {
-		sound = sound && (mark == blank || s.candidates(cell)>>(mark-'0')&1 != 0)
-	}
-	if !sound || !s.unique() {
-		return nil, errors.New("a Sudoku has 4 or 9 rows of digits and dots, and one solution")
-	}
-	return s, nil
-}
-
-func (s *sudoku) Show() string { return shown(s.cells, s.side) }
-
-func (s *sudoku) read(move string) (cell int, digit byte, ok bool) {
+// parseMove reads "ROW COLUMN DIGIT".
+func (s *sudoku) parseMove(move string) (cell int, digit byte, legal bool) {
 	words := strings.Fields(move)
 	if len(words) != 3 || len(words[2]) != 1 {
 		return 0, 0, false
 	}
-	cell, ok = cellOf(words, s.side)
-	return cell, words[2][0], ok && s.cells[cell] == blank && words[2][0] >= '1' && int(words[2][0]-'0') <= s.side
+	digit = words[2][0]
+	cell, onBoard := parseCell(words[0], words[1], s.side)
+	return cell, digit, onBoard && s.cells[cell] == blank && s.isDigit(digit)
 }
 
-func (s *sudoku) Moves() (moves []string) {
+func (s *sudoku) Moves() []string {
+	var moves []string
 	for cell, mark := range s.cells {
-		for digit := 1; mark == blank && digit <= s.side; digit++ {
+		if mark != blank {
+			continue
+		}
+		for digit := 1; digit <= s.side; digit++ {
 			moves = append(moves, fmt.Sprint(cellName(cell, s.side), " ", digit))
 		}
 	}
@@ -129,24 +208,27 @@ func (s *sudoku) Moves() (moves []string) {
 }
 
 func (s *sudoku) Score(move string) float64 {
-	cell, digit, ok := s.read(move)
-	if !ok {
+	cell, digit, legal := s.parseMove(move)
+	if !legal {
 		return Invalid
-	} else if digit != s.solution[cell] {
-		return -1
 	}
-	switch _, fewest := s.tightest(); bits.OnesCount(s.candidates(cell)) {
+	if digit != s.solution[cell] {
+		return wrongDigit
+	}
+	_, fewest := s.mostConstrained()
+	switch s.candidates(cell).size() {
 	case 1:
-		return 2
+		return forcedDigit
 	case fewest:
-		return 1
+		return constrainedDigit
 	}
-	return 0.5
+	return rightDigit
 }
 
-// Play does not write a wrong digit.
+// Play does not write a wrong digit, so the puzzle stays solvable.
 func (s *sudoku) Play(move string) {
-	if cell, digit, _ := s.read(move); digit == s.solution[cell] {
+	cell, digit, _ := s.parseMove(move)
+	if digit == s.solution[cell] {
 		s.cells[cell] = digit
 	}
 }
