@@ -51,4 +51,5 @@ require (
 	google.golang.org/genproto/googleapis/rpc v0.0.0-20240227224415-6ceb2ff114de // indirect
 	google.golang.org/grpc v1.63.2 // indirect
 	k8s.io/klog/v2 v2.130.1 // indirect
+	mvdan.cc/sh/v3 v3.15.0 // indirect
 )
