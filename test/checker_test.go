@@ -17,7 +17,9 @@ func TestWhatAFunctionLogsReachesTheRun(t *testing.T) {
 	}
 	s.run(loop(2, "3"))
 	for name, want := range map[string][]float64{
-		"metric_accuracy": {0, 3}, "format_reward": {1.5, 1.5}, "rewards/f/mean": {0.5, 0.5},
+		"metric_accuracy": {0, 3},
+		"format_reward":   {1.5, 1.5},
+		"rewards/f/mean":  {0.5, 0.5},
 	} {
 		s.want(slices.Equal(s.metric("run", name), want), name+" is", s.metric("run", name))
 	}
@@ -38,7 +40,8 @@ for row in map(json.loads, sys.stdin):
     print(json.dumps({"reward": row["index"]}))`)
 	r := s.start(in("run", pipe(ask(3), draw, "verify --exec 'python3 -S check.py'", "advantage", learn)))()
 	s.match(r.stderr, "wrote more replies than it was asked for")
-	s.want(r.status != 0 && slices.Equal(s.metric("run", "reward"), []float64{1.5}), "only the first step is trained", r)
+	s.want(r.status != 0, "the run fails", r)
+	s.want(slices.Equal(s.metric("run", "reward"), []float64{1.5}), "only the first step is trained", r)
 }
 
 func TestAReplyTooManyEndsEnvironmentsAndRules(t *testing.T) {
@@ -82,7 +85,8 @@ func TestARecipesRewardCanBeReplacedOnce(t *testing.T) {
 	// This recipe adds a part of its own to the user's.
 	s.write("one.py", "def f(completions): return [1] * len(completions)")
 	s.run(recipe("sgac", "--python reward.py:low --python one.py:f --correct-at 1.3"))
-	s.want(s.metric("sgac", "rewards/f/mean")[0] == 1 && len(s.metric("sgac", "rewards/low/mean")) == 1, "both count", nil)
+	s.want(s.metric("sgac", "rewards/f/mean")[0] == 1, "the second function counts", nil)
+	s.want(len(s.metric("sgac", "rewards/low/mean")) == 1, "the first function counts", nil)
 }
 
 func TestARowOnWhichAFunctionRaisesIsNotPassed(t *testing.T) {

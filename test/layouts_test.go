@@ -18,8 +18,9 @@ type layoutCase struct {
 	Expected *bool  // the verdict on it; null is unscorable
 	Wrong    string // if there is one, a completion that must score 0
 	Shown    string // must be in the prompt
-	Hidden   string // must not
+	Hidden   string // must not be in the prompt
 
+	// The pipeline adds these.
 	Messages []struct{ Content string }
 	Correct  *bool
 	Reward   *float64
@@ -32,12 +33,15 @@ func (c layoutCase) check(t *testing.T) {
 	for _, turn := range c.Messages {
 		prompt += turn.Content + "\n"
 	}
-	if prompt == "" || !strings.Contains(prompt, c.Shown) || c.Hidden != "" && strings.Contains(prompt, c.Hidden) {
+	revealsHidden := c.Hidden != "" && strings.Contains(prompt, c.Hidden)
+	if prompt == "" || !strings.Contains(prompt, c.Shown) || revealsHidden {
 		t.Errorf("%s: want %q and not %q in the prompt:\n%s", c.File, c.Shown, c.Hidden, prompt)
 	}
-	reply, want := c.Reply, c.Expected
+	reply := c.Reply
+	want := c.Expected
 	if c.IsWrong {
-		reply, want = c.Wrong, new(false)
+		reply = c.Wrong
+		want = new(false)
 	}
 	if verdict(c.Correct) != verdict(want) || (c.Reward == nil) != (want == nil) {
 		t.Errorf("%s: %q is %s, want %s: %s", c.File, reply, verdict(c.Correct), verdict(want), c.Reason)
@@ -51,7 +55,7 @@ func verdict(correct *bool) string {
 	return fmt.Sprint(*correct)
 }
 
-// withReplies puts each row's own replies in the place of what a model with random weights wrote.
+// withReplies returns rows as JSON, with each row's labelled replies in place of what the tiny model wrote.
 func (s shell) withReplies(rows []map[string]any) (lines []string) {
 	for _, row := range rows {
 		for _, column := range []string{"reply", "wrong"} {
@@ -59,7 +63,9 @@ func (s shell) withReplies(rows []map[string]any) (lines []string) {
 				continue
 			}
 			changed := maps.Clone(row)
-			maps.Copy(changed, map[string]any{"completion": row[column], "finish": "stop", "isWrong": column == "wrong"})
+			changed["completion"] = row[column]
+			changed["finish"] = "stop"
+			changed["isWrong"] = column == "wrong"
 			line, err := json.Marshal(changed)
 			s.check(err)
 			lines = append(lines, string(line))
@@ -109,7 +115,8 @@ def aliases(data_source, solution_str, ground_truth, extra_info):
 def mmlu(completions, choices, answer, **_):
     return [options[at] in ("tin", "2") for options, at in zip(choices, answer)]`)
 	for _, name := range []string{"constraint", "aliases", "mmlu"} {
-		script := fmt.Sprintf("prompts layouts/%s.jsonl | verify --column completion=reply --python own.py:%[1]s --format jsonl", name)
+		script := pipe("prompts layouts/"+name+".jsonl",
+			"verify --column completion=reply --python own.py:"+name+" --format jsonl")
 		for _, c := range decode[layoutCase](s, s.run(script).stdout) {
 			if c.Reward == nil || *c.Reward != 1 {
 				t.Errorf("%s: the reward is not 1: %s", name, c.Reason)

@@ -7,32 +7,42 @@ import (
 	"testing"
 )
 
+// The manual's examples of a user's stage keep only the rollouts that ended by themselves.
 func TestDocumentedStagesWorkInTheLiveLoop(t *testing.T) {
-	for name, verify := range map[string]string{"finished.py": score, "finished_jsonl.py": score + " --format jsonl"} {
+	stageBefore := map[string]string{"finished.py": score, "finished_jsonl.py": score + " --format jsonl"}
+	for name, verify := range stageBefore {
 		t.Run(name, func(t *testing.T) {
 			s := newShell(t)
 			python := s.variable("RLPIPE_TEST_PYTHON")
-			doc, err := os.ReadFile("../docs/format.md")
+			page, err := os.ReadFile("../docs/format.md")
 			s.check(err)
-			code := regexp.MustCompile("(?s)```python\n(# " + name + "\n.*?)```").FindSubmatch(doc)
-			if code == nil {
+			example := regexp.MustCompile("(?s)```python\n(# " + name + "\n.*?)```").FindSubmatch(page)
+			if example == nil {
 				t.Fatal("the page has no such example")
 			}
-			s.write(name, string(code[1]))
-			loop := in("run", pipe(ask(3), "sample -n 8 --max-tokens 16 --stop e --stop a --stop 1", verify, fmt.Sprintf("%q %s", python, name), "advantage", learn))
+			s.write(name, string(example[1]))
+
+			const sample = "sample -n 8 --max-tokens 16 --stop e --stop a --stop 1"
+			loop := in("run", pipe(ask(3), sample, verify, fmt.Sprintf("%q %s", python, name), "advantage", learn))
 			s.run(loop)
 			s.run(loop) // the stage gets no input once the run is finished
 			s.wantSteps("run", 3)
-			kept := map[bool]int{}
-			for _, r := range s.rollouts("run") {
-				if r.Keep == nil || *r.Keep != (r.Finish == "stop") {
-					t.Fatalf("got %+v", r)
+
+			kept, dropped := 0, 0
+			for _, rollout := range s.rollouts("run") {
+				if rollout.Keep == nil || *rollout.Keep != (rollout.Finish == "stop") {
+					t.Fatalf("got %+v", rollout)
 				}
-				kept[*r.Keep]++
+				if *rollout.Keep {
+					kept++
+				} else {
+					dropped++
+				}
 			}
-			trained := s.metric("run", "trained_rows")
-			if sum := int(trained[0] + trained[1] + trained[2]); kept[false] == 0 || sum == 0 || sum > kept[true] {
-				t.Errorf("kept %v, and trained %v", kept, trained)
+			byStep := s.metric("run", "trained_rows")
+			trained := int(byStep[0] + byStep[1] + byStep[2])
+			if dropped == 0 || trained == 0 || trained > kept {
+				t.Errorf("%d rows were kept and %d dropped, and the steps trained on %v", kept, dropped, byStep)
 			}
 		})
 	}
@@ -41,7 +51,13 @@ func TestDocumentedStagesWorkInTheLiveLoop(t *testing.T) {
 func TestPyarrowReadsEveryStage(t *testing.T) {
 	s := newShell(t)
 	python := s.variable("RLPIPE_TEST_PYTHON")
-	s.run(in("run", pipe(ask(2), "tee p.arrow", draw, "tee s.arrow", score, "tee v.arrow", "advantage", "tee a.arrow", learn)))
+	s.run(in("run", pipe(
+		ask(2), "tee p.arrow",
+		draw, "tee s.arrow",
+		score, "tee v.arrow",
+		"advantage", "tee a.arrow",
+		learn,
+	)))
 	s.run("rlpipe eval v.arrow --format arrow >e.arrow; advantage v.arrow -o compressed.arrow")
 	s.write("read.py", `import pyarrow as pa
 import pyarrow.parquet as pq
@@ -55,5 +71,6 @@ stream = pa.ipc.open_stream("a.arrow").read_all().slice(8)
 stored = pq.read_table("run/rollouts/000001.parquet")
 print(stored.to_pylist() == stream.select(stored.column_names).to_pylist())`)
 	s.match(s.run(fmt.Sprintf("%q read.py", python)).stdout,
-		`\Ap 4 int64\ns 16 list<\w+: int32>\nv 16 double\na 16 double\ncompressed 16 list<\w+: float>\ne [1-9] double\nTrue\n\z`)
+		`\Ap 4 int64\ns 16 list<\w+: int32>\nv 16 double\na 16 double\n`+
+			`compressed 16 list<\w+: float>\ne [1-9] double\nTrue\n\z`)
 }

@@ -43,10 +43,12 @@ func TestARunGoesOnPastAFewUnusableGolds(t *testing.T) {
 	s := newShell(t)
 	s.write("some.jsonl", goldless, goldless, goldless, goldless, `{"question": "say 1", "answer": "1"}`)
 	for _, steps := range []string{"1", "3"} { // the second command resumes at a step with no gold
-		s.run(in("run", pipe("prompts some.jsonl --no-shuffle --batch 2 --steps "+steps, draw, "verify", "advantage", learn)))
+		prompts := "prompts some.jsonl --no-shuffle --batch 2 --steps " + steps
+		s.run(in("run", pipe(prompts, draw, "verify", "advantage", learn)))
 	}
 	s.wantSteps("run", 3)
-	if got := s.metric("run", "frac_unscored"); got[0] != 1 || got[1] != 1 || got[2] != 0.5 {
+	got := s.metric("run", "frac_unscored")
+	if got[0] != 1 || got[1] != 1 || got[2] != 0.5 {
 		t.Errorf("the shares of unscored rows are %v", got)
 	}
 }
@@ -65,7 +67,8 @@ func TestTwoUnscorableGroupsStopOnlyAWholeFirstStep(t *testing.T) {
 		`"step": 0, "step_rows": 16, "shard_count": 8, "shard_rows": 2`: 0,
 		`"step": 0`: 0,
 	} {
-		if r := check(columns); r.status != status {
+		r := check(columns)
+		if r.status != status {
 			t.Errorf("%s: status %d, want %d:\n%s", columns, r.status, status, r.stderr)
 		}
 	}
@@ -73,19 +76,22 @@ func TestTwoUnscorableGroupsStopOnlyAWholeFirstStep(t *testing.T) {
 
 func TestARowThatBreaksTheCheckerHasNotPassed(t *testing.T) {
 	s := newShell(t)
-	s.write("picky.py", "def f(data_source, solution_str, ground_truth, extra_info): return float(int(solution_str) == 1)")
+	s.write("picky.py", `def f(data_source, solution_str, ground_truth, extra_info):
+    return float(int(solution_str) == 1)`)
 	var rows []string
-	for prompt, completions := range map[string]string{"a": "1 1 1 x", "b": "1 1 1 y", "c": "z z z z", "d": "1 1 1 1"} {
+	byPrompt := map[string]string{"a": "1 1 1 x", "b": "1 1 1 y", "c": "z z z z", "d": "1 1 1 1"}
+	for prompt, completions := range byPrompt {
 		for completion := range strings.FieldsSeq(completions) {
 			rows = append(rows, `{"prompt": "`+prompt+`", "answer": "1", "completion": "`+completion+`"}`)
 		}
 	}
 	s.write("rows.jsonl", rows...)
-	r := s.run("verify rows.jsonl --python picky.py:f --correct-at 1 -o checked.parquet; rlpipe eval checked.parquet --format csv")
+	r := s.run("verify rows.jsonl --python picky.py:f --correct-at 1 -o checked.parquet; " +
+		"rlpipe eval checked.parquet --format csv")
 	s.match(r.stdout, `\npass@1,0.625,.*\npass@4,0.75,`)
 	s.match(r.stderr, "6 of 16 rows could not be checked")
 
-	// The mark describes one check of one completion.
+	// The column check_failed describes one check of one completion, so a new check or a new completion drops it.
 	for _, again := range []string{"verify checked.parquet", "sample checked.parquet --max-tokens 1"} {
 		if strings.Contains(s.run(again+" --format jsonl").stdout, "check_failed") {
 			t.Errorf("%s kept check_failed", again)
@@ -99,7 +105,8 @@ func TestTheRunKeepsTheCountOfPromptsWithoutGold(t *testing.T) {
 	const leftOut = `{"prompt": "b", "policy": 1, "reward": null}`
 	s.write("rows.jsonl", `{"prompt": "a", "policy": 1, "reward": 1, "correct": true}`, leftOut)
 	s.run("rlpipe eval rows.jsonl --log --run run; rlpipe report run -o page.html")
-	s.match(s.read("page.html"), `50% of rows have no score, on [^.]+\. Prompts left out for lack of a usable gold: 1\.`)
+	s.match(s.read("page.html"),
+		`50% of rows have no score, on [^.]+\. Prompts left out for lack of a usable gold: 1\.`)
 
 	s.write("rows.jsonl", leftOut)
 	r := s.start("rlpipe eval rows.jsonl --log --run run")()

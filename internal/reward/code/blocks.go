@@ -14,12 +14,13 @@ var (
 	openingTag = regexp.MustCompile("^(?:[^\"`(=]*[^\"'`(=])?<(answer|solution)>")
 )
 
-// A block is text between fences, or between tags that have no fence inside.
+// A block is a piece of a reply that may be code: the text between Markdown fences, or between <answer>
+// or <solution> tags that have no fence inside.
 type block struct {
 	code     string
 	language string // in lower case; empty if the block names none
-	tagged   bool
-	closed   bool // a stop sequence can take the closing fence, and so can the token limit
+	tagged   bool   // it is between tags, and not fences
+	closed   bool   // false if a stop sequence or the token limit took its closing fence or tag
 }
 
 func (b block) namesPython() bool {
@@ -56,7 +57,7 @@ func splitBlocks(text string) (lead string, blocks []block) {
 	return lead, blocks
 }
 
-// cutLine leaves the line its newline.
+// cutLine returns the first line of text, with its newline, and the rest.
 func cutLine(text string) (line, rest string) {
 	end := strings.IndexByte(text, '\n') + 1
 	if end == 0 {
@@ -65,7 +66,7 @@ func cutLine(text string) (line, rest string) {
 	return text[:end], text[end:]
 }
 
-// readFenced reads from the line after an opening fence. It removes the fence's indent from the code.
+// readFenced reads a block from the line after its opening fence. It removes the fence's indent from the code.
 func readFenced(text, indent string) (fenced block, rest string) {
 	var code strings.Builder
 	inString := false
@@ -73,7 +74,9 @@ func readFenced(text, indent string) (fenced block, rest string) {
 		var line string
 		line, rest = cutLine(rest)
 		line = strings.TrimPrefix(line, indent)
-		inString = inString != togglesString(line)
+		if togglesString(line) {
+			inString = !inString
+		}
 		if inString && startsInBody.MatchString(line) { // a docstring may quote a fence
 			code.WriteString(line)
 			continue
@@ -90,7 +93,7 @@ func readFenced(text, indent string) (fenced block, rest string) {
 	return block{code: code.String()}, ""
 }
 
-// readTagged reads from the end of an opening tag.
+// readTagged reads the blocks between an opening tag, which text follows, and its closing tag.
 func readTagged(text, name string) (blocks []block, rest string) {
 	content, rest, closed := strings.Cut(text, "</"+name+">")
 	// Prose may mention the tag before the reply uses it.

@@ -11,7 +11,7 @@ import (
 
 var errNotCases = errors.New("it is not JSON with lists of inputs and outputs")
 
-// A testCase is an item in a list of cases. Data sets say in several ways that it is a call.
+// A testCase is one item of a list of cases. Each data set has its own way to say that a case is a call.
 type testCase struct {
 	Input, Output json.RawMessage
 	Type          string          // function_call or stdin_stdout, from PrimeIntellect
@@ -20,7 +20,7 @@ type testCase struct {
 	Metadata      json.RawMessage // DeepCoder copies LiveCodeBench's into each case
 }
 
-// A caseSet is an object that holds tests, in one of its fields or pairs of fields.
+// A caseSet is a JSON object that holds tests: as Inputs and Outputs, as Cases, or as Python in Functional.
 type caseSet struct {
 	Inputs, Outputs []json.RawMessage
 	Function        string          `json:"fn_name"`
@@ -29,7 +29,7 @@ type caseSet struct {
 	Functional      string // Python
 }
 
-// readCases reads an object or a list in JSON. function is the name that the row gives beside it, if any.
+// readCases reads tests from a JSON object or list. Function is the name that the row gives beside them, if any.
 func readCases(text, function string) (*Tests, error) {
 	if text[0] == '[' {
 		return readCaseList([]byte(text), function)
@@ -41,13 +41,13 @@ func readCases(text, function string) (*Tests, error) {
 	function = cmp.Or(set.Function, function)
 	switch {
 	case set.Language != "" && !strings.HasPrefix(strings.ToLower(set.Language), "py"):
-		return nil, fmt.Errorf("they are for %s, and only Python can be run", clip(set.Language, 60))
+		return nil, fmt.Errorf("they are for %s, and only Python can be run", clip(set.Language, maxQuotedText))
 	case set.Functional != "":
 		return &Tests{Source: set.Functional}, nil
 	case set.Inputs == nil && set.Cases != nil:
 		return readCaseList(unquoted(set.Cases), function)
 	}
-	return checked(&Tests{Entry: function, Inputs: set.Inputs, Outputs: set.Outputs})
+	return validateCases(&Tests{Entry: function, Inputs: set.Inputs, Outputs: set.Outputs})
 }
 
 // readCaseList reads a list of cases, or of assert statements.
@@ -63,6 +63,7 @@ func readCaseList(list []byte, function string) (*Tests, error) {
 	return fromCases(cases, function)
 }
 
+// fromCases turns a list of cases into Tests. The cases must all call one function, or all use stdin.
 func fromCases(cases []testCase, function string) (*Tests, error) {
 	tests := &Tests{}
 	for i, c := range cases {
@@ -80,7 +81,7 @@ func fromCases(cases []testCase, function string) (*Tests, error) {
 		tests.Inputs = append(tests.Inputs, c.Input)
 		tests.Outputs = append(tests.Outputs, c.Output)
 	}
-	return checked(tests)
+	return validateCases(tests)
 }
 
 // entry returns the function that a case calls, or nothing if its input is for stdin.
@@ -98,7 +99,8 @@ func (c testCase) entry(rowFunction string) (string, error) {
 	return function, nil
 }
 
-func checked(tests *Tests) (*Tests, error) {
+// validateCases returns tests, or an error if they could not tell a right program from a wrong one.
+func validateCases(tests *Tests) (*Tests, error) {
 	if len(tests.Inputs) == 0 || len(tests.Inputs) != len(tests.Outputs) {
 		return nil, fmt.Errorf("it has %d inputs and %d outputs", len(tests.Inputs), len(tests.Outputs))
 	}

@@ -1,4 +1,4 @@
-"""NumPy's and pandas's values, which travel as copies so that each side has the real thing."""
+"""The values of NumPy and pandas. They travel as copies, so that each side has real arrays and not proxies."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def take_apart(value: Any) -> tuple[Any, ...] | None:
+def to_parts(value: Any) -> tuple[Any, ...] | None:
     """Returns the name of a value's form and then its parts, or None if it cannot be copied."""
     numpy = sys.modules["numpy"]
     if isinstance(value, numpy.ndarray | numpy.generic):
@@ -20,10 +20,10 @@ def take_apart(value: Any) -> tuple[Any, ...] | None:
     if isinstance(value, numpy.dtype):
         return "dtype", value.str
     pandas = sys.modules.get("pandas")
-    return None if pandas is None else take_apart_pandas(pandas, value)
+    return None if pandas is None else pandas_to_parts(pandas, value)
 
 
-def take_apart_pandas(pandas: Any, value: Any) -> tuple[Any, ...] | None:
+def pandas_to_parts(pandas: Any, value: Any) -> tuple[Any, ...] | None:
     if value is pandas.NA:
         return ("NA",)
     if value is pandas.NaT:
@@ -54,7 +54,8 @@ def take_apart_pandas(pandas: Any, value: Any) -> tuple[Any, ...] | None:
     return None
 
 
-def put_together(form: str, *parts: Any) -> Any:
+def from_parts(form: str, *parts: Any) -> Any:
+    """Rebuilds a value from the result of to_parts."""
     if form == "array":
         return build_array(*parts)
     if form == "dtype":
@@ -83,7 +84,9 @@ def put_together(form: str, *parts: Any) -> Any:
         case "Series", (items, dtype, name, index):
             return pandas.Series(list(items), index=index, dtype=dtype, name=name)
         case "DataFrame", (columns, names, index):
-            series = {at: pandas.Series(list(items), dtype=dtype) for at, (items, dtype) in enumerate(columns)}
+            series = {
+                position: pandas.Series(list(items), dtype=dtype) for position, (items, dtype) in enumerate(columns)
+            }
             frame = pandas.DataFrame(series, index=range(len(index)))
             return frame.set_axis(index, axis=0).set_axis(names, axis=1)
     raise ValueError("unknown kind of value")
@@ -93,24 +96,26 @@ def build_array(dtype: str, shape: tuple[int, ...], items: tuple[Any, ...], scal
     numpy = __import__("numpy")
     array = numpy.empty(len(items), dtype)
     if array.dtype.kind == "O":  # an item that is a list must stay one item
-        for at, item in enumerate(items):
-            array[at] = item
+        for position, item in enumerate(items):
+            array[position] = item
     else:
         array[:] = items
     return array[0] if scalar else array.reshape(shape)
 
 
-def is_changeable(value: Any) -> bool:
+def is_mutable_array(value: Any) -> bool:
     kind = type(value)
     return kind.__module__.startswith(("numpy", "pandas")) and kind.__name__ in ("ndarray", "Series", "DataFrame")
 
 
 def call_and_compare(function: Any, arguments: tuple[Any, ...], keywords: tuple[Any, ...]) -> tuple[Any, Any]:
-    """Returns a call's result, and the places and values of the arrays among its arguments that it has changed."""
+    """Returns a call's result, and the position and new value of each array argument that it changed."""
     given = (*arguments, *(value for _, value in keywords))
-    before = {at: value.copy() for at, value in enumerate(given) if is_changeable(value)}
+    before = {position: value.copy() for position, value in enumerate(given) if is_mutable_array(value)}
     result = function(*arguments, **dict(keywords))
-    return result, tuple((at, given[at]) for at, old in before.items() if differs(old, given[at]))
+    return result, tuple(
+        (position, given[position]) for position, old in before.items() if differs(old, given[position])
+    )
 
 
 def differs(old: Any, new: Any) -> bool:
@@ -118,7 +123,8 @@ def differs(old: Any, new: Any) -> bool:
 
 
 def overwrite(value: Any, changed: Any) -> None:
-    if not is_changeable(value) or type(changed) is not type(value):
+    """Gives an array the contents of its changed copy, in place."""
+    if not is_mutable_array(value) or type(changed) is not type(value):
         raise TypeError("the program replaced an argument that is no array")
     if hasattr(type(value), "tobytes"):
         value[...] = changed

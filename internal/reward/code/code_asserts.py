@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class Asserts(SourceSuite):
+    """A suite with one test for each statement that checks the program."""
+
     def __init__(self, program: Program, source: Source) -> None:
         super().__init__(program, source)
         self.lines = source.text.splitlines()
@@ -22,9 +24,10 @@ class Asserts(SourceSuite):
         check = find_check(source)
         roots = [statement for statement in body if not isinstance(statement, DEFINITIONS) or statement is check]
         self.require_checks(reachable(roots, body + ast.parse(self.prelude).body))
-        self.tests = self.split_check(check) if check else self.split(body, self.subjects)
+        self.tests = self.split_check(check) if check else self.split(body, self.program_names)
 
     def split_check(self, check: ast.FunctionDef) -> list[Test]:
+        """Returns the tests in the function check, or one test that calls it if it cannot be split."""
         entry = self.source.entry
         outer = [s for s in self.source.tree.body if isinstance(s, DEFINITIONS) or "check" not in names_read(s)]
         if len(check.args.args) == 1:
@@ -33,40 +36,52 @@ class Asserts(SourceSuite):
             needed = [statement for statement in outer if statement is not check]
             try:
                 statements = needed + ast.parse(f"{candidate} = {entry}").body + check.body
-                return self.split(statements, self.subjects | {candidate})
+                return self.split(statements, self.program_names | {candidate})
             except SyntaxError:  # it has a return or a nonlocal, and must stay a function
                 pass
         call = f"check({entry})"
-        return [Test(call, self.runner(ast.parse(call).body), self.runner(outer))]
+        return [Test(call, self.compile_statements(ast.parse(call).body), self.compile_statements(outer))]
 
-    def split(self, statements: list[ast.stmt], subjects: set[str]) -> list[Test]:
-        """Each test is set up by the statements since the one before, and the last takes those that follow."""
-        places = [at for at, statement in enumerate(statements) if is_test(statement, subjects)] or [0]
+    def split(self, statements: list[ast.stmt], program_names: set[str]) -> list[Test]:
+        """Returns a test for each statement that is one.
+
+        The statements since the previous test are its set-up. The last test also takes the statements that follow
+        it.
+        """
+        test_positions = [
+            position for position, statement in enumerate(statements) if is_test(statement, program_names)
+        ] or [0]
         tests = []
         start = 0
-        for at in places:
-            end = len(statements) if at == places[-1] else at + 1
-            label = self.lines[statements[at].lineno - 1].strip()[:120]
-            tests.append(Test(label, self.runner(statements[at:end]), self.runner(statements[start:at])))
+        for position in test_positions:
+            end = len(statements) if position == test_positions[-1] else position + 1
+            label = self.lines[statements[position].lineno - 1].strip()[:120]
+            tests.append(
+                Test(
+                    label,
+                    self.compile_statements(statements[position:end]),
+                    self.compile_statements(statements[start:position]),
+                )
+            )
             start = end
         return tests
 
 
 def find_check(source: Source) -> ast.FunctionDef | None:
     """Returns the function check, if the tests expect it to be called with the entry point."""
+    if not source.entry:
+        return None
     for statement in reversed(source.tree.body):
-        if (
-            source.entry
-            and isinstance(statement, ast.FunctionDef)
-            and statement.name == "check"
-            and statement.args.args
-        ):
+        if isinstance(statement, ast.FunctionDef) and statement.name == "check" and statement.args.args:
             return statement
     return None
 
 
-def is_test(statement: ast.stmt, subjects: set[str]) -> bool:
-    """Neither `assert True` nor a bare call is one: they would raise the pass rate of any program."""
+def is_test(statement: ast.stmt, program_names: set[str]) -> bool:
+    """Returns whether a statement counts as a test.
+
+    `assert True` and a bare call of the program do not, as they would raise the pass rate of any program.
+    """
     if isinstance(statement, (*DEFINITIONS, ast.Assign, ast.AnnAssign, ast.AugAssign)):
         return False
     for node in ast.walk(statement):
@@ -76,8 +91,8 @@ def is_test(statement: ast.stmt, subjects: set[str]) -> bool:
         if not isinstance(statement.value, ast.Call):
             return False
         callee = names_read(statement.value.func)
-        if callee & subjects or callee == {"print"}:
+        if callee & program_names or callee == {"print"}:
             return False
         if is_other_check(statement.value):
             return True
-    return bool(names_read(statement) & subjects)
+    return bool(names_read(statement) & program_names)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class Calls(Suite):
+    """A suite with one test for each pair of arguments and expected result."""
+
     def __init__(self, program: Program, name: str, inputs: list[Any], outputs: list[Any], tolerance: float) -> None:
         super().__init__(program)
         self.names = [name]
@@ -43,7 +45,7 @@ class Calls(Suite):
         assert self.same(result, expected) or (self.wrapped and self.same(result, expected[0]))
 
     def same(self, result: Any, expected: Any) -> bool:
-        """JSON has no tuples, and only text as keys."""
+        """Compares a result with a value from JSON, which has no tuples, and only text as keys."""
         if is_proxy(result):
             result = self.program.plain(result)
         kind = type(result)

@@ -1,4 +1,4 @@
-"""How the program's own objects compare. This runs in the program's process."""
+"""Comparisons of the program's own objects. This runs in the program's process."""
 
 from __future__ import annotations
 
@@ -15,29 +15,32 @@ if TYPE_CHECKING:
 
 
 def equal(first: Any, second: Any) -> bool:
-    """Two objects are equal if their class says so and their data bear it out, so an __eq__ that always agrees fails.
+    """Returns whether two objects are equal both by their __eq__ and by their data.
 
-    A test that has the program build both sides cannot be made proof against it: a constructor can ignore its
-    arguments. This only keeps the best-known trick from paying.
+    An __eq__ that always returns True therefore fails. This stops only the best-known trick. If a test has the
+    program build both sides of a comparison, a constructor that ignores its arguments still passes.
     """
     if not first == second:  # noqa: SIM201 - a class may define != apart from ==
         return False
     if first is second:
         return True
     data = data_of(first, ())
-    if data != data_of(second, ()) or is_hollow(first):
+    if data != data_of(second, ()) or has_eq_without_data(first):
         raise AssertionError(f"two {type(first).__name__} objects claim to be equal, but their data do not show it")
     return True
 
 
-def is_hollow(value: Any) -> bool:
-    """Says whether an object has an __eq__ written by hand, and nothing to compare."""
+def has_eq_without_data(value: Any) -> bool:
+    """Returns whether an object has an __eq__ written by hand, and nothing to compare."""
     code = getattr(type(value).__eq__, "__code__", None)
     return code is not None and code.co_filename == "program.py" and not attributes(value)
 
 
 def data_of(value: Any, enclosing: tuple[int, ...]) -> Any:
-    """Returns a value's data in built-in types, whose comparison no class can change."""
+    """Returns a value's data in built-in types, whose comparison no class can change.
+
+    Enclosing has the ids of the containers that are being visited, to detect cycles.
+    """
     kind: Any = type(value)
     if id(value) in enclosing:
         return "cycle", enclosing.index(id(value))
@@ -69,7 +72,10 @@ def compared_fields(value: Any) -> dict[str, Any]:
 
 
 def plain(value: Any) -> tuple[Any, ...]:
-    """Returns a built-in value that an object equals, if there is one. The program could have returned that itself."""
+    """Returns a tuple of one built-in value that an object equals, or an empty tuple.
+
+    This gives the program no advantage, since it could have returned that value itself.
+    """
     conversions: list[Any] = [dict] if hasattr(value, "keys") else []
     if hasattr(value, "__len__"):
         conversions += [list, tuple, set, deque]

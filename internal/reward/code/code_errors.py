@@ -1,4 +1,7 @@
-"""Exceptions travel as copies. One that the other side defines gets a class of the same name and ancestry here."""
+"""Exceptions, which travel as copies.
+
+An exception class that only the other side defines gets a mirror here: a class of the same name and ancestry.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ def is_mirror(kind: type) -> bool:
     return "__mirror__" in vars(kind)
 
 
-def came_from_afar(error: BaseException) -> bool:
+def is_from_other_process(error: BaseException) -> bool:
     return "__remote_text__" in vars(error)
 
 
@@ -26,14 +29,15 @@ def remote_text(error: BaseException) -> str:
 
 
 def mirror_class(name: str, bases: list[type]) -> type:
-    """Makes a class for an exception of the other side.
+    """Makes the mirror of an exception class of the other side.
 
-    It keeps to one line of the ordinary exceptions. One that was a ValueError, a TypeError and a KeyError at once
-    would pass every test that expects an error.
+    The mirror derives from only one line of ordinary exceptions. A class that was a ValueError, a TypeError and a
+    KeyError at once would pass every test that expects an error.
     """
     bases = bases or [Exception]
     ordinary = [kind for base in bases for kind in base.__mro__ if not is_mirror(kind)]
-    if not any(all(issubclass(kind, other) for other in ordinary) for kind in ordinary):
+    is_one_line = any(all(issubclass(kind, other) for other in ordinary) for kind in ordinary)
+    if not is_one_line:
         bases = bases[:1]
     namespace = {"__mirror__": True, "__str__": remote_text}
     try:
@@ -42,7 +46,8 @@ def mirror_class(name: str, bases: list[type]) -> type:
         return type(name, (bases[0],), namespace)
 
 
-def take_apart(error: BaseException) -> list[Any]:
+def to_parts(error: BaseException) -> list[Any]:
+    """Returns an exception's message, its args and its attributes."""
     arguments = error.args
     if isinstance(error, OSError) and error.filename is not None:
         arguments = (error.errno, error.strerror, error.filename)
@@ -54,8 +59,9 @@ def take_apart(error: BaseException) -> list[Any]:
     return [text, arguments, fields]
 
 
-def put_together(kind: Any, text: str, arguments: tuple[Any, ...], fields: tuple[Any, ...]) -> BaseException:
+def from_parts(kind: Any, text: str, arguments: tuple[Any, ...], fields: tuple[Any, ...]) -> BaseException:
     # Only a built-in class is sure to take its own args.
+    """Rebuilds an exception without running any constructor but a built-in one."""
     builtin = next(base for base in kind.__mro__ if base.__module__ == "builtins")
     error: BaseException = builtin.__new__(kind, *arguments)
     try:

@@ -28,10 +28,11 @@ def requested_names(function: Callable[..., Any], is_method: bool) -> list[str]:
     # Each @patch without a replacement passes its mock as one of the first arguments.
     patches = getattr(function, "patchings", ())
     mocks = sum(not patch.attribute_name and patch.new is sys.modules["unittest.mock"].DEFAULT for patch in patches)
-    return names[is_method + mocks :]
+    receivers = 1 if is_method else 0
+    return names[receivers + mocks :]
 
 
-def finish(result: Any) -> Any:
+def run_if_coroutine(result: Any) -> Any:
     """Runs a coroutine to its end, since one that is only created has tested nothing."""
     return __import__("asyncio").run(result) if inspect.iscoroutine(result) else result
 
@@ -59,6 +60,7 @@ class Request:
         self.params: dict[str, Any] = {}  # for request.param, by the fixture's name
 
     def value(self, name: str) -> Any:
+        """Returns the argument of this name: a parametrized value, or a fixture, which is set up on first use."""
         if name in self.arguments:
             return self.arguments[name]
         if name == "request":
@@ -74,12 +76,13 @@ class Request:
         return values[key]
 
     def set_up(self, fixture: Fixture) -> Any:
+        """Calls a fixture. If it yields, the rest of it runs when its scope ends."""
         arguments = {
             name: self.request_object(fixture.scope, fixture.name) if name == "request" else self.value(name)
             for name in requested_names(fixture.function, fixture.is_method)
         }
         receiver = [self.instance] if fixture.is_method else []
-        result = finish(fixture.function(*receiver, **arguments))
+        result = run_if_coroutine(fixture.function(*receiver, **arguments))
         if not inspect.isgeneratorfunction(fixture.function):
             return result
         value = next(result)
@@ -162,22 +165,22 @@ def capsys() -> Iterator[Any]:
 
 
 class MonkeyPatch:
-    """It is made of unittest.mock.patch, which reaches the program."""
+    """The fixture monkeypatch. It is built on unittest.mock.patch, whose patches reach the program."""
 
     def __init__(self) -> None:
         self.patch = __import__("unittest.mock").mock.patch
-        self.undoings = ExitStack()
-        self.undo = self.undoings.close
+        self.undo_actions = ExitStack()
+        self.undo = self.undo_actions.close
 
     def setattr(self, target: Any, *name_and_value: Any, raising: bool = True) -> None:
         patch = self.patch if len(name_and_value) == 1 else self.patch.object
-        self.undoings.enter_context(patch(target, *name_and_value, create=not raising))
+        self.undo_actions.enter_context(patch(target, *name_and_value, create=not raising))
 
     def setitem(self, mapping: Any, key: Any, value: Any) -> None:
-        self.undoings.enter_context(self.patch.dict(mapping, {key: value}))
+        self.undo_actions.enter_context(self.patch.dict(mapping, {key: value}))
 
     def delitem(self, mapping: Any, key: Any, raising: bool = True) -> None:
-        self.undoings.enter_context(self.patch.dict(mapping))
+        self.undo_actions.enter_context(self.patch.dict(mapping))
         if raising or key in mapping:
             del mapping[key]
 
@@ -188,7 +191,7 @@ class MonkeyPatch:
         self.delitem(os.environ, name, raising)
 
     def chdir(self, path: Any) -> None:
-        self.undoings.callback(os.chdir, os.getcwd())
+        self.undo_actions.callback(os.chdir, os.getcwd())
         os.chdir(path)
 
     def __getattr__(self, name: str) -> Any:

@@ -1,4 +1,4 @@
-"""What LeetCode gives a program without being asked: imports, the node classes, and a deep stack."""
+"""What LeetCode provides to every program: common imports, the node classes, and a high recursion limit."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 # A program may use these modules, and the names in them. Where two have a name, the first counts.
-USUAL_MODULES = (
+PREIMPORTED_MODULES = (
     *("collections", "math", "itertools", "functools", "heapq", "bisect", "typing", "operator", "string", "copy"),
     *("random", "sys", "re", "datetime", "statistics", "io", "json", "sortedcontainers"),
 )
@@ -34,15 +34,16 @@ class TreeNode:
 
 
 def provide(scope: dict[str, Any], source: str, wanted: tuple[str, ...]) -> None:
-    """Adds to a scope the usual names that a program uses. Importing them all would slow every start."""
+    """Adds to a scope the preimported names that a program uses. Importing them all would slow every start."""
     sys.setrecursionlimit(RECURSION_LIMIT)
     scope.pop("pow", None)  # `from math import *` in a prompt hides the one that takes a modulus
     scope.setdefault("ListNode", ListNode)
     scope.setdefault("TreeNode", TreeNode)
     table = __import__("symtable").symtable(source, "program.py", "exec")
     defined = {symbol.get_name() for symbol in table.get_symbols() if symbol.is_local()}
-    for name in set(globals_read(table)) - defined - set(scope) - set(vars(builtins)) - set(wanted):
-        for value in usual_values(name):
+    missing = set(globals_read(table)) - defined - set(scope) - set(vars(builtins)) - set(wanted)
+    for name in missing:
+        for value in preimported_values(name):
             scope[name] = value
             break
 
@@ -55,8 +56,9 @@ def globals_read(table: SymbolTable) -> Iterator[str]:
         yield from globals_read(child)
 
 
-def usual_values(name: str) -> Iterator[Any]:
-    for module_name in [name] if name in USUAL_MODULES else USUAL_MODULES:
+def preimported_values(name: str) -> Iterator[Any]:
+    """Yields what a name means in each preimported module that has it, importing them only as needed."""
+    for module_name in [name] if name in PREIMPORTED_MODULES else PREIMPORTED_MODULES:
         try:
             module = __import__(module_name)
         except ImportError:  # sortedcontainers is no part of Python
@@ -71,9 +73,10 @@ def call_with_nodes(function: Any, arguments: list[Any], scope: dict[str, Any]) 
     """Calls a function with a test case's arguments. A case writes a linked list or a tree as a list of its values."""
     annotations = getattr(function, "__annotations__", {})
     code = getattr(function, "__code__", None)
-    parameters = code.co_varnames[hasattr(function, "__self__") : code.co_argcount] if code else ()
-    for at, parameter in enumerate(parameters[: len(arguments)]):
-        arguments[at] = to_nodes(arguments[at], str(annotations.get(parameter)), scope)
+    first = 1 if hasattr(function, "__self__") else 0  # a bound method has its self already
+    parameters = code.co_varnames[first : code.co_argcount] if code else ()
+    for position, parameter in enumerate(parameters[: len(arguments)]):
+        arguments[position] = to_nodes(arguments[position], str(annotations.get(parameter)), scope)
     result = function(*arguments)
     if result is None and "Node" in str(annotations.get("return")):
         return []
@@ -81,6 +84,7 @@ def call_with_nodes(function: Any, arguments: list[Any], scope: dict[str, Any]) 
 
 
 def to_nodes(values: Any, annotation: str, scope: dict[str, Any]) -> Any:
+    """Turns a list into a linked list or a tree, if the parameter's annotation asks for one."""
     if not isinstance(values, list) or ("ListNode" not in annotation and "TreeNode" not in annotation):
         return values
     _, is_list, inner = annotation.replace("list[", "List[").partition("List[")
@@ -110,6 +114,7 @@ def build_tree(values: list[Any], node_class: Any) -> Any:
 
 
 def to_values(result: Any) -> Any:
+    """Turns a linked list or a tree into the list that a test case writes for it."""
     kind = type(result).__name__
     if kind == "list":
         return [to_values(item) for item in result]

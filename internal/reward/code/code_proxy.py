@@ -1,4 +1,4 @@
-"""Stand-ins for the objects and classes that stay in the other process."""
+"""Proxies, which stand in for the objects and classes that stay in the other process."""
 
 from __future__ import annotations
 
@@ -10,23 +10,24 @@ if TYPE_CHECKING:
     from code_wire import Peer
 
 
-def dunders(names: str, prefixes: tuple[str, ...] = ("",)) -> frozenset[str]:
+def dunder_names(names: str, prefixes: tuple[str, ...] = ("",)) -> frozenset[str]:
+    """Turns "add sub" into __add__ and __sub__, once with each prefix."""
     return frozenset(f"__{prefix}{name}__" for name in names.split() for prefix in prefixes)
 
 
-ARITHMETIC = dunders("add sub mul matmul truediv floordiv mod divmod pow lshift rshift and or xor", ("", "r", "i"))
-ORDERINGS = dunders("lt le gt ge")
-TEXTS = dunders("str repr format")
+ARITHMETIC = dunder_names("add sub mul matmul truediv floordiv mod divmod pow lshift rshift and or xor", ("", "r", "i"))
+ORDERINGS = dunder_names("lt le gt ge")
+TEXTS = dunder_names("str repr format")
 SPECIAL_METHODS = (
     ARITHMETIC
     | ORDERINGS
     | TEXTS
-    | dunders("call eq hash bool len iter next reversed contains getitem setitem delitem enter exit fspath")
-    | dunders("int float complex index abs neg pos invert round dir instancecheck subclasscheck")
-    | dunders("aiter anext aenter aexit")
+    | dunder_names("call eq hash bool len iter next reversed contains getitem setitem delitem enter exit fspath")
+    | dunder_names("int float complex index abs neg pos invert round dir instancecheck subclasscheck")
+    | dunder_names("aiter anext aenter aexit")
 )
 # No other such attribute is asked for, since libraries trust what they find under __array_interface__ and the like.
-SPECIAL_ATTRIBUTES = dunders("name qualname doc dict wrapped members")
+SPECIAL_ATTRIBUTES = dunder_names("name qualname doc dict wrapped members")
 # An instance of a subclass of these, such as a named tuple, arrives as a real one that also has its attributes.
 VALUE_BASES: dict[str, Any] = {kind.__name__: kind for kind in (tuple, int, float, str, bytes, frozenset)}
 
@@ -38,6 +39,8 @@ def get_attribute(proxy: Any, name: str) -> Any:
 
 
 def forwarded(name: str) -> Callable[..., Any]:
+    """Returns a special method that passes its call on to the other process."""
+
     def method(proxy: Any, /, *arguments: Any, **keywords: Any) -> Any:
         return Proxy.__peer__.call_special(proxy, name, arguments, keywords)
 
@@ -100,6 +103,7 @@ def is_proxy(value: Any) -> bool:
 
 
 def value_base(kind: type) -> Any:
+    """Returns the one of VALUE_BASES that a class derives from, or None."""
     return next((base for base in VALUE_BASES.values() if base in kind.__mro__), None)
 
 
@@ -116,21 +120,24 @@ def describe_class(kind: type) -> dict[str, Any]:
     }
 
 
-def proxy_class(description: dict[str, Any], passes_for: type | None) -> type:
-    """Makes the proxy of a class. To isinstance, its instances are also those of the local class passes_for."""
+def proxy_class(description: dict[str, Any], local_equivalent: type | None) -> type:
+    """Makes the proxy of a class. To isinstance, its instances are also instances of local_equivalent."""
     bases: tuple[type, ...] = (Proxy,)
     methods = TEXTS
     namespace: dict[str, Any] = {"__slots__": (), "__doc__": property(lambda proxy: get_attribute(proxy, "__doc__"))}
     if description["base"]:
         bases += (VALUE_BASES[description["base"]],)
-        for at, field in enumerate(description["fields"]):
+        for position, field in enumerate(description["fields"]):
             if not field.startswith("_"):
-                namespace[field] = property(lambda row, at=at: row[at])  # type: ignore[misc]
+                namespace[field] = property(lambda row, position=position: row[position])  # type: ignore[misc]
     else:
         methods |= SPECIAL_METHODS.intersection(description["methods"])
         # An object that equals only itself needs no more than its proxy's own hash.
-        methods = methods | {"__hash__"} if "__eq__" in methods else methods - {"__hash__"}
-        if passes_for:
-            namespace["__class__"] = property(lambda _: passes_for)
+        if "__eq__" in methods:
+            methods |= {"__hash__"}
+        else:
+            methods -= {"__hash__"}
+        if local_equivalent:
+            namespace["__class__"] = property(lambda _: local_equivalent)
     namespace.update({name: forwarded(name) for name in methods})
     return type.__new__(ProxyClass, str(description["name"]), bases, namespace)

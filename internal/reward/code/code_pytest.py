@@ -30,6 +30,8 @@ def __getattr__(name: str) -> NoReturn:
 
 
 class approx:
+    """pytest.approx. It compares in the harness, so the program never sees the expected value."""
+
     __array_ufunc__ = None  # NumPy then leaves `array == approx(...)` to this class
 
     def __init__(self, expected: Any, rel: Any = None, abs: Any = None, nan_ok: bool = False) -> None:
@@ -45,8 +47,8 @@ class approx:
         return self.matches(actual, self.expected)
 
     def matches(self, actual: Any, expected: Any) -> bool:
-        actual = local(actual)
-        expected = local(expected)
+        actual = to_builtin(actual)
+        expected = to_builtin(expected)
         kind = type(actual)
         if isinstance(expected, Mapping):
             alike = issubclass(kind, dict) and actual.keys() == expected.keys()
@@ -75,7 +77,7 @@ class approx:
         return bool(builtins.abs(actual - expected) <= allowed)
 
 
-def local(value: Any) -> Any:
+def to_builtin(value: Any) -> Any:
     """Returns a value in built-in types."""
     if is_proxy(value):
         program: Any = Proxy.__peer__
@@ -140,11 +142,13 @@ def importorskip(name: str, *_: Any, **__: Any) -> Any:
 
 
 def main(*_: Any, **__: Any) -> int:
-    """The judge runs the tests."""
+    """Does nothing, because the harness runs the tests."""
     return 0
 
 
 class Mark:
+    """A mark such as pytest.mark.skipif, with its arguments."""
+
     def __init__(self, name: str, arguments: tuple[Any, ...] = (), keywords: dict[str, Any] | None = None) -> None:
         self.name = name
         self.arguments = arguments
@@ -168,6 +172,8 @@ def as_marks(marks: Any) -> list[Mark]:
 
 
 class Marks:
+    """pytest.mark, which has a mark of every name."""
+
     def __getattr__(self, name: str) -> Mark:
         return Mark(name)
 
@@ -182,6 +188,8 @@ class param:
 
 
 class Fixture:
+    """A function that is decorated with pytest.fixture."""
+
     def __init__(
         self,
         function: Callable[..., Any],

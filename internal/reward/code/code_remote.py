@@ -6,8 +6,8 @@ import operator
 import sys
 from types import GeneratorType
 
+import code_access
 import code_errors
-import code_lending
 from code_proxy import ARITHMETIC, ORDERINGS, is_proxy, value_base
 from code_wire import Peer
 
@@ -18,62 +18,66 @@ if TYPE_CHECKING:
 
 # Raised by the program, these would end a loop or a test early, and without a failure.
 LOOP_ENDINGS = (StopIteration, StopAsyncIteration)
-# The program may name no class of these. The first ones steer tests, and the last ones' values travel as copies.
+# The program may not name a class of these packages. Some control how tests run, and the values of NumPy and pandas
+# must travel as copies.
 GUARDED_PACKAGES = ("unittest", "pytest", "_pytest", "code_", "numpy", "pandas")
 
 
-class Broken(BaseException):
+class TestsBroken(BaseException):
     """The tests cannot be run, whatever the program does."""
 
 
-class Gone(BaseException):
+class ProgramGone(BaseException):
     """The program no longer answers."""
 
 
 class Program(Peer):
-    def __init__(self, most_bytes: int, on_first_use: Callable[[], None]) -> None:
-        super().__init__(0, most_bytes)
+    """The harness's end of the connection. It trusts nothing that the other end sends."""
+
+    def __init__(self, max_bytes: int, on_first_use: Callable[[], None]) -> None:
+        super().__init__(first_number=0, max_bytes=max_bytes)
         self.on_first_use = on_first_use
         self.before_use: Callable[[], None] = lambda: None
-        self.uses = 0
+        self.uses = 0  # how many requests the tests have made
         self.was_called = False
-        self.trouble: BaseException | None = None  # kept, since a test may catch everything
-        self.doubt = ""  # why a right program might fail from here on
-        self.lent: set[int] = set()  # the ids of the tests' objects that the program may use
+        self.fatal_error: BaseException | None = None  # remembered, since a test may catch every exception
+        self.unscorable_reason = ""  # if set, even a correct program might fail from here on
+        self.exposed: set[int] = set()  # the ids of the tests' objects that the program may use
         self.calling_back = False
         self.tests_use_arrays = False  # if not, a NumPy array arrives as a list
-        # A test that writes `3 in Bag()` means Bag's operator. One that writes `3 in f()` must not get f's.
+        # A test that writes `3 in Bag()` means to call Bag's operator. One that writes `3 in f()` does not, and f
+        # could pass it by returning an object that contains everything. These sets of ids tell the two apart.
         self.named_classes: set[int] = set()
-        self.posing_classes: set[int] = set()  # those that the tests also take for a function
-        self.constructed: set[int] = set()  # ids of proxies that came from calling such a class, and nothing else
+        self.classes_used_as_functions: set[int] = set()  # classes that the tests know by a function's name
+        self.constructed: set[int] = set()  # proxies that came only from calling one of named_classes
 
     def load(self, prelude: str, names: list[str], options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        """Runs the program, and returns its module and what it has under some names."""
+        """Runs the program, and returns its module and its value for each of the names."""
         try:
-            module, pairs = self.arrange("load", prelude, tuple(names), tuple(options.items()))
+            module, pairs = self.request_setup("load", prelude, tuple(names), tuple(options.items()))
             found = dict(pairs)
         except (Exception, SystemExit) as error:
-            raise Gone(describe(error)) from None
+            raise ProgramGone(describe(error)) from None
         for name in names:
             if name not in found:
-                raise Gone(f"it does not define {name}")
+                raise ProgramGone(f"it does not define {name}")
             self.note_name(name, found[name])
         return module, {name: found[name] for name in names}
 
     def note_name(self, name: str, value: Any) -> None:
-        """Notes under which name the tests know a value. They write a class's name in CamelCase."""
+        """Records the name by which the tests know a class. A name in CamelCase means that they expect one."""
         if not issubclass(type(value), type):
             return
         is_class_name = name[:1].isupper() and "_" not in name
-        (self.named_classes if is_class_name else self.posing_classes).add(id(value))
+        (self.named_classes if is_class_name else self.classes_used_as_functions).add(id(value))
 
     def note_use(self) -> None:
         self.uses += 1
         if self.uses == 1:
             self.on_first_use()
 
-    def arrange(self, operation: str, *arguments: Any) -> Any:
-        """Makes a request that is no use of the program by a test."""
+    def request_setup(self, operation: str, *arguments: Any) -> Any:
+        """Makes a request that does not count as a test's use of the program."""
         return super().request(operation, *arguments)
 
     def request(self, operation: str, *arguments: Any) -> Any:
@@ -82,39 +86,43 @@ class Program(Peer):
         return super().request(operation, *arguments)
 
     def exchange(self, message: tuple[Any, ...]) -> list[Any]:
-        if self.trouble:
-            raise self.trouble
+        if self.fatal_error:
+            raise self.fatal_error
         try:
             reply = super().exchange(message)
         except (EOFError, BrokenPipeError):
-            self.fail(Gone(""))
+            self.fail(ProgramGone(""))
         except BufferError:
-            self.fail(Gone("its result is over the output limit"))
+            self.fail(ProgramGone("its result is over the output limit"))
         except Exception:
-            self.fail(Gone("its reply is no plain data"))
+            self.fail(ProgramGone("its reply is no plain data"))
         if not is_well_formed(reply):
-            self.fail(Gone("its reply is no plain data"))
+            self.fail(ProgramGone("its reply is no plain data"))
         return reply
 
-    def fail(self, trouble: BaseException) -> NoReturn:
-        self.trouble = trouble
-        raise trouble
+    def fail(self, fatal_error: BaseException) -> NoReturn:
+        """Raises an error that ends all testing, and that every later request raises again."""
+        self.fatal_error = fatal_error
+        raise fatal_error
 
     def unsupported(self, what: str) -> NoReturn:
-        self.fail(Broken(what))
+        self.fail(TestsBroken(what))
 
     # What the program may do with the tests' objects.
 
-    def lend(self, value: Any) -> None:
-        self.lent.add(id(value))
+    def on_proxy_sent(self, value: Any) -> None:
+        self.exposed.add(id(value))
         # In a callback the program chooses what it gets, and must not make its own row unscorable.
-        if not self.calling_back and not code_lending.is_usable(value):
-            self.doubt = f"a test hands the program a {type(value).__name__}, which it cannot use from its own process"
+        if not self.calling_back and not code_access.is_usable(value):
+            self.unscorable_reason = (
+                f"a test hands the program a {type(value).__name__}, which it cannot use from its own process"
+            )
 
     def perform(self, operation: str, *arguments: Any) -> Any:
-        if type(operation) is not str or id(arguments[0]) not in self.lent:
+        """Performs a request of the program, but only on an object that a test has handed it."""
+        if type(operation) is not str or id(arguments[0]) not in self.exposed:
             raise TypeError("that is not an object of the tests")
-        code_lending.check(operation, *arguments)
+        code_access.check_allowed(operation, *arguments)
         return super().perform(operation, *arguments)
 
     def send(self, message: tuple[Any, ...]) -> None:
@@ -124,7 +132,7 @@ class Program(Peer):
     # What the program's values may be.
 
     def local_class(self, module: str, name: str) -> type | None:
-        """Looks only where the tests have been, since importing what the program names would run code."""
+        """Looks only in modules that are already imported, since importing what the program names would run code."""
         if (module, name) == ("builtins", "generator"):
             return GeneratorType
         of_tests = module == "program"  # had they shared a file, the tests' class would have replaced the program's
@@ -132,13 +140,14 @@ class Program(Peer):
         found: Any = getattr(home, "__dict__", {}).get(name)
         if not issubclass(type(found), type) or is_proxy(found):
             return None
-        if of_tests and not code_lending.is_from_tests(found):
+        if of_tests and not code_access.is_from_tests(found):
             return None
         if code_errors.is_error_class(found):
             return found if may_raise(found) else None
         return None if is_guarded(found) else found
 
     def error_class(self, number: int) -> type:
+        """Returns the class of an error from the program, or RuntimeError if it may not raise that."""
         kind = self.classes[number]
         return kind if may_raise(kind) else RuntimeError
 
@@ -147,7 +156,7 @@ class Program(Peer):
         if code_errors.is_error_class(kind):
             # After `Bad = Exception` in the program, a test's `except Bad` would catch its own failed assert.
             return kind if code_errors.is_mirror(kind) else code_errors.mirror_class(kind.__name__, [Exception])
-        if not is_proxy(kind) and id(kind) not in self.lent:
+        if not is_proxy(kind) and id(kind) not in self.exposed:
             raise ValueError("a class that the program was never given")
         self.named_classes.discard(id(kind))  # it may be posing as a method
         return kind
@@ -166,20 +175,22 @@ class Program(Peer):
     # The special methods of the program's objects.
 
     def call_special(self, proxy: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        self.was_called = self.was_called or name == "__call__"
+        """Calls a special method of the program's object, without ever showing it an expected value."""
+        if name == "__call__":
+            self.was_called = True
         constructed = id(proxy) in self.constructed
         if name == "__eq__":
             return self.equals(proxy, arguments[0])
         if name == "__contains__" and not constructed:
             return any(item is arguments[0] or item == arguments[0] for item in proxy)
         if name in ORDERINGS:
-            return self.orders(proxy, name, arguments[0])
+            return self.compare_order(proxy, name, arguments[0])
         if name == "__exit__":
-            return self.leaves(proxy, *arguments)
+            return self.exit_context(proxy, *arguments)
         with_plain_operand = name in ARITHMETIC and not is_object(arguments[0])
-        # abs(result - expected) < 1e-6 is how tests compare numbers.
+        # Subtraction always happens here, since tests compare numbers with abs(result - expected) < 1e-6.
         if with_plain_operand and (not constructed or name in ("__sub__", "__rsub__")):
-            return self.as_plain(proxy, name, arguments[0])
+            return self.apply_to_plain(proxy, name, arguments[0])
 
         if name == "__call__" and self.tests_use_arrays:
             result = self.call_with_arrays(proxy, arguments, keywords)
@@ -187,22 +198,22 @@ class Program(Peer):
             result = super().call_special(proxy, name, arguments, keywords)
         if with_plain_operand and not is_proxy(result):
             return NotImplemented
-        if name == "__call__" and id(proxy) in self.named_classes - self.posing_classes and is_proxy(result):
+        if name == "__call__" and id(proxy) in self.named_classes - self.classes_used_as_functions and is_proxy(result):
             self.constructed.add(id(result))
         elif constructed and (name in ARITHMETIC or name == "__enter__") and is_proxy(result):
             self.constructed.update((id(proxy), id(result)))
         elif name == "__call__" or name in ("__aenter__", "__aexit__", "__anext__"):
             return self.awaitable(result, name)
         elif name == "__iter__" and "__len__" in vars(type(proxy)):
-            return whole_length(proxy, result)
+            return iterate_checking_length(proxy, result)
         return result
 
     def call_with_arrays(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        """Arrays travel as copies, so what the program does to them in place is repeated here."""
+        """Calls a function, and repeats here what it did in place to the copies of its array arguments."""
         result, changed = self.request("call with arrays", function, arguments, tuple(keywords.items()))
         given = (*arguments, *keywords.values())
-        for at, array in changed:
-            __import__("code_arrays").overwrite(given[at], array)
+        for position, array in changed:
+            __import__("code_arrays").overwrite(given[position], array)
         return result
 
     def plain(self, value: Any) -> Any:
@@ -214,7 +225,7 @@ class Program(Peer):
                 return stated
         return value
 
-    def as_plain(self, proxy: Any, name: str, operand: Any) -> Any:
+    def apply_to_plain(self, proxy: Any, name: str, operand: Any) -> Any:
         """Applies an operator here, so that the program learns nothing of the operand."""
         value = self.plain(proxy)
         if value is proxy or not hasattr(value, name):
@@ -222,26 +233,28 @@ class Program(Peer):
         return getattr(value, name)(operand)
 
     def equals(self, proxy: Any, other: Any) -> Any:
+        """Compares the program's object with another value. Only two of its own objects are compared there."""
         if is_object(other):
             return self.request("equal", proxy, other) is True
         value = self.plain(proxy)
         return NotImplemented if value is proxy else operator.eq(value, other)
 
-    def orders(self, proxy: Any, name: str, other: Any) -> Any:
+    def compare_order(self, proxy: Any, name: str, other: Any) -> Any:
+        """Applies <, <=, > or >=. Only two of the program's own objects are compared in its process."""
         if not is_object(other):
-            return self.as_plain(proxy, name, other)
+            return self.apply_to_plain(proxy, name, other)
         holds = self.request("special", proxy, name, (other,), ())
         strict = name in ("__lt__", "__gt__") and type(other) is type(proxy)
         if holds is True and strict and self.request("special", other, name, (proxy,), ()) is True:
             raise AssertionError("each of two objects claims to come before the other")
         return holds if type(holds) is bool else NotImplemented
 
-    def leaves(self, proxy: Any, kind: Any, error: BaseException | None, traceback: Any) -> bool:
+    def exit_context(self, proxy: Any, kind: Any, error: BaseException | None, traceback: Any) -> bool:
         """Ends a with block. The program may swallow only an error that the test raised on purpose."""
         if isinstance(error, AssertionError):
             error = AssertionError()  # its message may have the expected value
         swallows = self.request("special", proxy, "__exit__", (kind, error, None), ())
-        return swallows is True and is_deliberate(error, traceback)
+        return swallows is True and is_raised_on_purpose(error, traceback)
 
     def awaitable(self, result: Any, name: str) -> Any:
         """Returns a real coroutine for one of the program's, which runs in the program's own event loop."""
@@ -257,22 +270,24 @@ class Program(Peer):
 
 
 def describe(error: BaseException) -> str:
+    """Returns an error as a short line for a row's reason."""
     try:
         return f"{type(error).__name__}: {error}".removesuffix(": ")[:200]
-    except (Exception, SystemExit, Gone):  # an assert's message may be the program's own object
+    except (Exception, SystemExit, ProgramGone):  # an assert's message may be the program's own object
         return type(error).__name__
 
 
 def is_object(value: Any) -> bool:
-    """Says whether a value is a proxy and nothing more, unlike a named tuple."""
+    """Returns whether a value is a proxy and nothing more, unlike a named tuple."""
     return is_proxy(value) and value_base(type(value)) is None
 
 
 def is_well_formed(message: list[Any]) -> bool:
+    """Returns whether a message from the program has the form of a request or a reply."""
     if len(message) < 2 or type(message[0]) is not str:
         return False
     if message[0] == "error":
-        return issubclass(type(message[1]), BaseException) and code_errors.came_from_afar(message[1])
+        return issubclass(type(message[1]), BaseException) and code_errors.is_from_other_process(message[1])
     return True
 
 
@@ -282,22 +297,26 @@ def is_guarded(kind: type) -> bool:
 
 
 def may_raise(kind: type) -> bool:
+    """Returns whether the program may raise an exception of this class inside a test."""
     if not code_errors.is_error_class(kind) or not issubclass(kind, Exception | SystemExit):
         return False
     of_library = kind.__module__.startswith(("numpy", "pandas"))
     return not issubclass(kind, LOOP_ENDINGS) and (of_library or not is_guarded(kind))
 
 
-def is_deliberate(error: BaseException | None, traceback: Any) -> bool:
-    """Says whether an error comes from a raise statement in the with block itself."""
+def is_raised_on_purpose(error: BaseException | None, traceback: Any) -> bool:
+    """Returns whether an error comes from a raise statement in the with block itself."""
     if not isinstance(error, Exception) or isinstance(error, AssertionError) or traceback.tb_next:
         return False
     instruction = traceback.tb_frame.f_code.co_code[traceback.tb_lasti]
     return bool(instruction == __import__("opcode").opmap["RAISE_VARARGS"])
 
 
-def whole_length(sized: Any, items: Any) -> Iterator[Any]:
-    """Keeps an object from claiming the expected length and then giving zip nothing to compare."""
+def iterate_checking_length(sized: Any, items: Any) -> Iterator[Any]:
+    """Yields the items, and fails if there are fewer than len(sized).
+
+    Otherwise an object could claim the expected length and then give zip nothing to compare.
+    """
     seen = 0
     while True:
         try:

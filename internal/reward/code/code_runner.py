@@ -1,4 +1,7 @@
-"""The program's process. It never sees a test, and nothing here is trusted: the program can replace all of it."""
+"""The entry point of the program's process.
+
+This process never sees a test. Nothing in it is trusted, because the program can replace all of it.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,8 @@ import sys
 
 
 def main() -> None:
-    vars(builtins).update(exit=sys.exit, quit=sys.exit)  # site adds these, and it is not loaded
+    """Runs program.py as a script in the mode "main". In the mode "serve", the harness calls its functions."""
+    vars(builtins).update(exit=sys.exit, quit=sys.exit)  # the module site, which is not loaded, would add these
     if hasattr(sys, "set_int_max_str_digits"):
         sys.set_int_max_str_digits(0)
     mode = sys.argv[1]

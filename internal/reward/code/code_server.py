@@ -1,4 +1,4 @@
-"""Does what the tests ask of the program's functions and objects. This runs in the program's process."""
+"""Carries out the harness's requests on the program's functions and objects. This runs in the program's process."""
 
 from __future__ import annotations
 
@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 
 
 class Server(Peer):
+    """The program's end of the connection. Modules that few programs need are imported on first use."""
+
     def __init__(self, module: ModuleType, source: bytes) -> None:
-        super().__init__(1)
+        super().__init__(first_number=1)
         self.module = module
         self.source = source
         self.event_loop: Any = None
@@ -37,7 +39,7 @@ class Server(Peer):
         )
 
     def serve(self) -> None:
-        """Answers until the tests hang up."""
+        """Answers requests until the harness closes the pipe."""
         message = self.receive()
         while True:
             reply = self.answer(*message[1:])
@@ -47,14 +49,20 @@ class Server(Peer):
     def local_class(self, module: str, name: str) -> type | None:
         if module.startswith("unittest"):
             return None
+        is_shared_code = module in ("__main__", "prompt")  # the tests' own module, or the prompt's
         try:
-            home = self.module if module in ("__main__", "prompt") else import_module(module)
+            home = self.module if is_shared_code else import_module(module)
         except ImportError:
             return None
         found = vars(home).get(name)
         return found if issubclass(type(found), type) else None
 
     def load(self, prelude: str, names: tuple[str, ...], settings: tuple[Any, ...]) -> tuple[Any, ...]:
+        """Runs the prompt's code and then the program.
+
+        It returns the program's module, and a (name, value) pair for each of the names that the program defines. A
+        method of a class Solution counts as a definition.
+        """
         options = dict(settings)
         scope = vars(self.module)
         os.chdir(options["folder"])
@@ -75,10 +83,11 @@ class Server(Peer):
         return self.module, tuple(found.items())
 
     def call_case(self, function: Any, arguments: str) -> Any:
-        """The arguments come as JSON, which is much quicker than sharing their lists."""
+        """Calls a function with arguments that come as JSON, which is much quicker than sharing their lists."""
         return __import__("code_leetcode").call_with_nodes(function, from_json(arguments), vars(self.module))
 
     def wait_for(self, awaitable: Any) -> tuple[Any, ...]:
+        """Returns the result of an awaitable in a tuple, or an empty tuple at the end of an async iterator."""
         if self.event_loop is None:
             self.event_loop = __import__("asyncio").new_event_loop()
         try:
@@ -87,14 +96,16 @@ class Server(Peer):
             return ()
 
     def replace(self, module: str, path: tuple[str, ...], name: str, value: Any) -> Callable[[], None]:
-        """Repeats a test's patch of a module, or of a class in one, and returns what undoes it."""
+        """Repeats a test's patch of a module, or of a class in one, and returns the function that undoes it."""
         target: Any = self.module if module == "__main__" else import_module(module)
         for step in path:
             target = getattr(target, step)
         absent = object()
         original = vars(target).get(name, absent)
         setattr(target, name, value)
-        return lambda: delattr(target, name) if original is absent else setattr(target, name, original)
+        if original is absent:
+            return lambda: delattr(target, name)
+        return lambda: setattr(target, name, original)
 
 
 def import_module(name: str) -> Any:
@@ -110,4 +121,5 @@ def set_variable(name: str, value: str | None) -> None:
 
 
 def set_stream(name: str, stream: Any) -> None:
+    """Redirects sys.stdin, sys.stdout or sys.stderr. None restores the original."""
     setattr(sys, name, getattr(sys, f"__{name}__") if stream is None else stream)

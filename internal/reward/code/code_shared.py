@@ -1,6 +1,6 @@
-"""Containers that both processes hold.
+"""Mutable containers that both processes hold.
 
-Each side has its own copy of a list, a dict or a node that has crossed. Every message carries what its sender has
+Each side has its own copy of a list, a dict or a node that has been sent. Every message carries what its sender has
 changed in them. So a program can sort its argument in place, and a test can append to a list of the program's.
 """
 
@@ -32,6 +32,7 @@ def contents(container: Any) -> list[Any]:
 
 
 def refill(container: Any, items: list[Any]) -> None:
+    """Replaces the contents of a container with items in the form that contents returns."""
     if type(container) in SEQUENCES:
         container.clear()
         add = container.update if type(container) is set else container.extend
@@ -59,14 +60,16 @@ class Copy:
         self.container = container
         self.known: list[Any] = []
 
-    def is_unused(self) -> bool:
-        """Says whether the only references are this one and the argument of getrefcount."""
+    def is_unreferenced(self) -> bool:
+        """Returns whether the only references are this one and the argument of getrefcount."""
         return sys.getrefcount(self.container) <= 2
 
 
-class Shared:
+class SharedContainers:
+    """This side's copies of all shared containers. The two sides know each by the same number."""
+
     def __init__(self, first_number: int) -> None:
-        self.fresh_numbers = count(first_number, 2)  # one side takes the even numbers, and one the odd
+        self.unused_numbers = count(first_number, 2)  # one side takes the even numbers, and one the odd
         self.copies: dict[int, Copy] = {}
         self.numbers: dict[int, int] = {}  # by the container's id
         self.unsent: list[int] = []
@@ -80,8 +83,9 @@ class Shared:
         return kind is CONTAINERS.get(kind.__name__) or kind is self.node_classes.get(kind.__name__)
 
     def number_of(self, container: Any) -> int:
+        """Returns the number of a container, and starts to share it if it is new."""
         if id(container) not in self.numbers:
-            number = next(self.fresh_numbers)
+            number = next(self.unused_numbers)
             self.add(number, container)
             self.unsent.append(number)
         return self.numbers[id(container)]
@@ -94,7 +98,7 @@ class Shared:
         del self.numbers[id(self.copies.pop(number).container)]
 
     def changes(self, encode_all: Callable[[Any], list[Any]]) -> list[Any]:
-        """Returns what the other side must do to catch up: containers to create, to refill and to forget."""
+        """Returns the containers that the other side must create, refill and forget to match this side."""
         if self.half_applied:
             return [[], [], []]
         created = []
@@ -113,16 +117,16 @@ class Shared:
         for number in self.unsent:
             created.append([number, *describe(self.copies[number].container, encode_all)])
         self.unsent = []
-        # Without this, every call would compare all that earlier calls have passed.
+        # Containers that nothing refers to are dropped, or every call would compare all those of earlier calls.
         unused = []
         for number in list(self.copies):
-            if self.copies[number].is_unused():
+            if self.copies[number].is_unreferenced():
                 unused.append(number)
                 self.forget(number)
         return [created, refilled, unused]
 
     def apply(self, changes: list[Any], body: list[Any], decode_all: Callable[[Any], list[Any]]) -> list[Any]:
-        """Catches up with the other side, and returns the decoded body of its message."""
+        """Applies the other side's changes, and returns the decoded body of its message."""
         created, refilled, unused = changes
         self.released += unused
         self.half_applied += 1
@@ -143,6 +147,7 @@ class Shared:
 
 
 def describe(container: Any, encode_all: Callable[[Any], list[Any]]) -> list[Any]:
+    """Returns the arguments with which create makes an empty container of the same kind."""
     option: Any = None
     if type(container) is deque:
         option = container.maxlen

@@ -10,7 +10,7 @@ from functools import partial
 from types import ModuleType
 
 from code_proxy import is_proxy
-from code_remote import Broken
+from code_remote import TestsBroken
 from code_suite import Suite
 from code_surroundings import Surroundings
 from code_syntax import FUNCTIONS, SOLUTION, imports_solution, is_other_check, is_real_assert, names_bound
@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 
     from code_remote import Program
 
-# Tests lean on the imports of their reference solutions. Taken from the program, these would decide the outcome.
-BORROWED = {
+# Tests often use what their reference solution imported. The harness imports these names itself, because a
+# program that supplied its own isclose or Counter could decide the outcome.
+IMPLICIT_IMPORTS = {
     **dict.fromkeys(("Counter", "OrderedDict", "defaultdict", "deque"), "collections"),
     **dict.fromkeys(("patch", "Mock", "MagicMock", "mock_open"), "unittest.mock"),
     "Decimal": "decimal",
@@ -48,11 +49,13 @@ class Source:
 
 
 class SourceSuite(Suite):
+    """The base of the suites whose tests are Python code. It prepares the module in which they run."""
+
     def __init__(self, program: Program, source: Source) -> None:
         super().__init__(program)
         self.source = source
         self.surroundings = Surroundings(program)
-        self.prelude = completed(source.prompt)
+        self.prelude = compilable_prompt(source.prompt)
         self.helpers: dict[str, Any] = {"__name__": "prompt"}
         self.asserts_reached = 0
         self.has_only_asserts = False
@@ -63,9 +66,9 @@ class SourceSuite(Suite):
         self.scope = vars(module)
         self.scope.update(self.helpers, __name__="__main__", __file__="tests.py", __reached__=self.note_assert)
         imports = [s for s in source.tree.body if isinstance(s, ast.Import | ast.ImportFrom)]
-        self.runner([statement for statement in imports if not imports_solution(statement)])()
+        self.compile_statements([statement for statement in imports if not imports_solution(statement)])()
 
-        self.subjects: set[str] = set()  # the tests' names for what is the program's
+        self.program_names: set[str] = set()  # the tests' names for what is the program's
         self.find_names()
         self.leetcode = "Solution" in self.names or "Solution" in source.text
         program.tests_use_arrays = "numpy" in sys.modules
@@ -75,12 +78,13 @@ class SourceSuite(Suite):
         self.instrument()
 
     def prepare_libraries(self) -> None:
+        """Sets up the libraries that the tests mention, and refuses what cannot work across processes."""
         text = self.source.text
         for node in self.source.nodes:
             if isinstance(node, ast.Attribute) and node.attr in UNSUPPORTED:
-                raise Broken(f"they use {node.attr}, which cannot see into the program's process")
+                raise TestsBroken(f"they use {node.attr}, which cannot see into the program's process")
         if re.search(r"\bimport inspect\b|\bassert.*\bsys\.path\b", self.prelude + text):
-            self.program.doubt = "they inspect functions or sys.path, which the two processes do not share"
+            self.program.unscorable_reason = "they inspect functions or sys.path, which the two processes do not share"
         if "pytest" in text:
             sys.modules["pytest"] = __import__("code_pytest")
         if "patch" in text:
@@ -93,26 +97,33 @@ class SourceSuite(Suite):
             self.surroundings.follow_seeds("numpy.random")
 
     def find_names(self) -> None:
+        """Works out which names the program must define.
+
+        Those are the entry point, what the tests import from the module solution, and any name that they read
+        although neither they, the prompt nor Python define it.
+        """
         nodes = self.source.nodes
         read = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
         called = [node.func.id for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)]
         entry = re.findall(r"^\w+", self.source.entry)
         imported = self.imported_names()
         outside = read - set(names_bound(nodes)) - set(self.scope) - set(entry)
-        free = [name for name in sorted(outside - set(vars(builtins))) if not self.borrow(name, name in called)]
+        free = [
+            name for name in sorted(outside - set(vars(builtins))) if not self.import_implicitly(name, name in called)
+        ]
         if entry and free and "*" not in imported:
-            raise Broken(f"the tests use {free[0]}, which neither they nor the prompt define")
+            raise TestsBroken(f"the tests use {free[0]}, which neither they nor the prompt define")
         self.names = list(dict.fromkeys(entry + [name for name in imported if name != "*"] + free))
-        self.subjects.update(entry, free)
+        self.program_names.update(entry, free)
         # Some tests come with a copy of the solution, and so would pass whatever the program does.
         for statement in self.source.tree.body:
-            if isinstance(statement, FUNCTIONS) and statement.name in self.subjects:
-                raise Broken(f"they define {statement.name} themselves, so they never call the program's")
+            if isinstance(statement, FUNCTIONS) and statement.name in self.program_names:
+                raise TestsBroken(f"they define {statement.name} themselves, so they never call the program's")
         self.has_helpers = any(isinstance(node, FUNCTIONS) and node.name in called for node in nodes)
-        if not self.subjects and not self.has_helpers:
+        if not self.program_names and not self.has_helpers:
             # Only tests that need nothing else can mean the program by a built-in's name, such as sum.
             self.names = [name for name in called if name in outside and name not in self.scope][:1]
-            self.subjects.update(self.names)
+            self.program_names.update(self.names)
         self.constants = (set(self.names) & read) - set(called)
 
     def imported_names(self) -> list[str]:
@@ -122,21 +133,21 @@ class SourceSuite(Suite):
             if isinstance(node, ast.ImportFrom):
                 node.level = 0
                 names += [alias.name for alias in node.names]
-                self.subjects.update(alias.asname or alias.name for alias in node.names if alias.name != "*")
+                self.program_names.update(alias.asname or alias.name for alias in node.names if alias.name != "*")
             elif isinstance(node, ast.Import):
-                self.subjects.update(alias.asname or SOLUTION for alias in node.names if alias.name == SOLUTION)
+                self.program_names.update(alias.asname or SOLUTION for alias in node.names if alias.name == SOLUTION)
         return names
 
-    def borrow(self, name: str, is_called: bool) -> bool:
+    def import_implicitly(self, name: str, is_called: bool) -> bool:
         """Gives the tests a module, or a name from one, that they use without importing it."""
-        if name in BORROWED:
-            self.scope[name] = getattr(__import__(BORROWED[name], fromlist=[name]), name)
+        if name in IMPLICIT_IMPORTS:
+            self.scope[name] = getattr(__import__(IMPLICIT_IMPORTS[name], fromlist=[name]), name)
         elif not is_called and (name in ALIASES or name in sys.stdlib_module_names):
             self.scope[name] = __import__(ALIASES.get(name, name))
         return name in self.scope
 
     def uses_program(self) -> bool:
-        return bool(self.subjects)
+        return bool(self.program_names)
 
     def has_tested_program(self) -> bool:
         """Reading a constant is enough, unless the tests have functions that may stand in for the program's."""
@@ -144,26 +155,27 @@ class SourceSuite(Suite):
 
     def bind(self, module: Any, found: dict[str, Any]) -> None:
         sys.modules[SOLUTION] = solution_module(self.program, module, found)
-        direct = {name: value for name, value in found.items() if name in self.subjects}
+        direct = {name: value for name, value in found.items() if name in self.program_names}
         self.helpers.update(direct)
         self.scope.update(direct)
         if any(not is_proxy(found[name]) for name in self.constants):  # reading these makes no request
             self.program.note_use()
 
-    def runner(self, statements: list[ast.stmt]) -> Callable[[], None]:
+    def compile_statements(self, statements: list[ast.stmt]) -> Callable[[], None]:
+        """Returns a function that runs some statements in the tests' module."""
         return partial(exec, compile(ast.Module(statements, []), "tests.py", "exec", dont_inherit=True), self.scope)
 
-    # Tests that never ran are no pass.
+    # A program must not pass tests whose assertions never ran.
 
     def require_checks(self, nodes: list[ast.AST]) -> None:
-        """Takes the nodes that can run."""
+        """Raises TestsBroken unless one of the reachable nodes can fail a test."""
         has_others = any(map(is_other_check, nodes))
         if not has_others and not any(map(is_real_assert, nodes)):
-            raise Broken("nothing that they run asserts anything")
+            raise TestsBroken("nothing that they run asserts anything")
         self.has_only_asserts = not has_others
 
     def instrument(self) -> None:
-        """Turns `assert x` into `assert __reached__() and x`."""
+        """Turns `assert x` into `assert __reached__() and x`, to count the asserts that run."""
         for node in self.source.nodes:
             if isinstance(node, ast.Assert) and is_real_assert(node):
                 name = ast.copy_location(ast.Name("__reached__", ast.Load()), node)
@@ -202,13 +214,13 @@ def solution_module(program: Program, remote: Any, found: dict[str, Any]) -> Mod
 
 
 def is_node_class(value: Any) -> bool:
-    """Says whether a class of the prompt only holds data, as ListNode does."""
+    """Returns whether a class of the prompt only holds data, as ListNode does."""
     if type(value) is not type or value.__module__ != "prompt" or value.__bases__ != (object,):
         return False
     return all(name.startswith("__") for name, member in vars(value).items() if callable(member))
 
 
-def completed(prompt: str) -> str:
+def compilable_prompt(prompt: str) -> str:
     """Returns a prompt that compiles, though it may end at a function's first line."""
     try:
         ast.parse(prompt)

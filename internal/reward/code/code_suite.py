@@ -1,4 +1,4 @@
-"""What the judge needs of a problem's tests, whatever their form."""
+"""The interface between the harness and a problem's tests, whatever their form."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ class Skipped(BaseException):
 
 
 class Test:
+    """One test, which counts once in the pass rate. It passes if check raises nothing."""
+
     def __init__(self, label: str, check: Callable[[], None], setup: Callable[[], None] = lambda: None) -> None:
         self.label = label
         self.check = check
@@ -26,6 +28,8 @@ class Test:
 
 
 class Suite:
+    """All the tests of a problem. The harness loads the program, calls bind and collect, and runs the tests."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
         self.tests: list[Test] = []
@@ -34,9 +38,11 @@ class Suite:
         self.leetcode = False  # the program gets LeetCode's usual imports
 
     def uses_program(self) -> bool:
+        """Returns whether the tests refer to the program at all, judging by their text."""
         return bool(self.names)
 
     def has_tested_program(self) -> bool:
+        """Returns whether the tests, having run, really used the program."""
         return self.program.uses > 0
 
     def count(self) -> int:
@@ -51,5 +57,5 @@ class Suite:
         """Completes the list of tests, once the program is bound."""
 
     def asserted_nothing(self) -> bool:
-        """Says whether the tests have come to their end without reaching any of their assertions."""
+        """Returns whether the tests have come to their end without reaching any of their assertions."""
         return False

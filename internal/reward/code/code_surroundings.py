@@ -1,4 +1,8 @@
-"""Tests expect to share a process with the program. What they change in theirs is repeated in the program's."""
+"""Process state that tests expect to share with the program.
+
+When a test changes the working folder, the environment, a stream, a seed or a patched attribute in the harness, the
+same change is made in the program's process.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ import os
 import sys
 from os import getcwd  # a test may patch it
 
-from code_lending import is_from_tests
+from code_access import is_from_tests
 from code_proxy import is_proxy
 
 TYPE_CHECKING = False  # importing typing would slow every start
@@ -31,38 +35,42 @@ PICKLED_CLASSES = {
 
 
 class Surroundings:
+    """Watches the harness's process state, and remembers what the program has been told of it."""
+
     def __init__(self, program: Program) -> None:
         self.program = program
         self.folder = getcwd()
         self.environment = os.environ
         self.variables = dict(os.environ)
         self.streams = {name: getattr(sys, name) for name in STREAMS}
-        program.before_use = self.catch_up
+        program.before_use = self.synchronize
         sys.addaudithook(self.audit)
 
-    def catch_up(self) -> None:
+    def synchronize(self) -> None:
         """Gives the program the tests' working folder, environment variables and redirected streams."""
         folder = getcwd()
         if folder != self.folder:
             self.folder = folder
-            self.program.arrange("chdir", folder)
+            self.program.request_setup("chdir", folder)
         variables = dict(self.environment)
-        for name, _ in variables.items() ^ self.variables.items():
-            self.program.arrange("setenv", name, variables.get(name))
+        changed = variables.items() ^ self.variables.items()
+        for name, _ in changed:
+            self.program.request_setup("setenv", name, variables.get(name))
         self.variables = variables
         for name in STREAMS:
             stream = getattr(sys, name)
             if stream is not self.streams[name]:
                 self.streams[name] = stream
-                self.program.arrange("stream", name, None if stream is getattr(sys, f"__{name}__") else stream)
+                self.program.request_setup("stream", name, None if stream is getattr(sys, f"__{name}__") else stream)
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Is Python's audit hook. It restricts unpickling, and notices what the sandbox does not allow."""
         if event == "pickle.find_class":
             module, name = arguments
             if name not in PICKLED_CLASSES.get(module, ()):
                 raise TypeError(f"a test may not unpickle {module}.{name}")
         elif event in PROCESS_EVENTS or (event in FILE_EVENTS and sys._getframe(1).f_code.co_filename == "tests.py"):
-            self.program.doubt = f"a test uses {event}, which the sandbox does not allow"
+            self.program.unscorable_reason = f"a test uses {event}, which the sandbox does not allow"
 
     def follow_seeds(self, module_name: str) -> None:
         """Makes the function seed of random or numpy.random seed the program's generator too."""
@@ -72,7 +80,7 @@ class Surroundings:
 
         def seed(*arguments: Any, **keywords: Any) -> None:
             seed_here(*arguments, **keywords)
-            self.program.arrange("seed", module_name, *arguments, *keywords.values())
+            self.program.request_setup("seed", module_name, *arguments, *keywords.values())
 
         module.seed = seed
 
@@ -81,15 +89,15 @@ class Surroundings:
         patcher: Any = __import__("unittest.mock").mock._patch
         start = patcher.__enter__
         stop = patcher.__exit__
-        undoings: dict[int, Callable[[], None]] = {}
+        undo_actions: dict[int, Callable[[], None]] = {}
 
         def start_both(patch: Any) -> Any:
             result = start(patch)
-            undoings[id(patch)] = self.repeat_patch(patch.target, patch.attribute)
+            undo_actions[id(patch)] = self.repeat_patch(patch.target, patch.attribute)
             return result
 
         def stop_both(patch: Any, *error: Any) -> Any:
-            undo = undoings.pop(id(patch), None)
+            undo = undo_actions.pop(id(patch), None)
             try:
                 return stop(patch, *error)
             finally:
@@ -109,8 +117,8 @@ class Surroundings:
             module, path = target.__module__, target.__qualname__.split(".")
         else:  # the program reaches it through a proxy, if at all
             return lambda: None
-        undo = self.program.arrange("replace", module, tuple(path), name, getattr(target, name))
-        return lambda: self.program.arrange("special", undo, "__call__", (), ())
+        undo = self.program.request_setup("replace", module, tuple(path), name, getattr(target, name))
+        return lambda: self.program.request_setup("special", undo, "__call__", (), ())
 
 
 def enter_folder(folder: str) -> None:
@@ -130,5 +138,7 @@ def enter_folder(folder: str) -> None:
 
 
 class NoModules:
+    """An import finder for an untrusted folder, which never finds anything."""
+
     def find_spec(self, name: str, target: Any = None) -> None:
         return None

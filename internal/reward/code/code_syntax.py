@@ -1,4 +1,4 @@
-"""Questions about the syntax tree of tests."""
+"""Functions that inspect the syntax tree of the tests."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ def names_read(tree: ast.AST) -> set[str]:
 
 
 def names_bound(nodes: list[ast.AST]) -> Iterable[str]:
+    """Yields the names that some nodes assign, import, define or take as parameters."""
     for node in nodes:
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             yield node.id
@@ -44,12 +45,15 @@ def imports_solution(node: ast.AST) -> bool:
 
 
 def is_real_assert(node: ast.AST) -> bool:
-    """`assert False` is a way to fail, which a right program never reaches, and `assert True` checks nothing."""
+    """Returns whether a node asserts something that is not constant.
+
+    `assert True` checks nothing, and `assert False` is a way to fail that a correct program never reaches.
+    """
     return isinstance(node, ast.Assert) and not isinstance(node.test, ast.Constant)
 
 
 def is_other_check(node: ast.AST) -> bool:
-    """Says whether a node can fail a test in another way than a real assert."""
+    """Returns whether a node can fail a test in another way than a real assert."""
     if isinstance(node, ast.Assert):
         return isinstance(node.test, ast.Constant) and not node.test.value
     return isinstance(node, ast.Raise) or callee_name(node).startswith(("assert", "fail", "raises"))

@@ -9,12 +9,12 @@ import sys
 from functools import partial
 from itertools import product
 
+from code_access import is_from_tests
 from code_asserts import find_check
-from code_fixtures import BUILT_IN, Request, Scopes, finish, needed_fixtures, requested_names
-from code_lending import is_from_tests
+from code_fixtures import BUILT_IN, Request, Scopes, needed_fixtures, requested_names, run_if_coroutine
 from code_proxy import is_proxy
 from code_pytest import Fixture, Mark, as_marks, fail, marks_of, param
-from code_remote import Broken
+from code_remote import TestsBroken
 from code_source import SourceSuite
 from code_suite import Test
 from code_syntax import DEFINITIONS, FUNCTIONS, callee_name, reachable
@@ -38,6 +38,8 @@ class Variant:
 
 
 class TestFile(SourceSuite):
+    """A suite that collects and runs test functions and classes, as pytest would."""
+
     def __init__(self, program: Program, source: Source, definitions: list[ast.stmt]) -> None:
         super().__init__(program, source)
         self.test_names = {d.name for d in definitions if isinstance(d, DEFINITIONS)}
@@ -51,21 +53,24 @@ class TestFile(SourceSuite):
         # A test such as `pass` or `assert True` would raise the pass rate of any program.
         self.placeholders = {first_line(function) for function in functions if is_placeholder(function)}
 
-        body = [statement for statement in source.tree.body if self.remove_launchers(statement)]
+        body = [statement for statement in source.tree.body if self.strip_launchers(statement)]
         check = find_check(source)
         if check:
             body += ast.parse(f"check({source.entry})").body
         roots = [statement for statement in body if not isinstance(statement, DEFINITIONS)] + definitions
         self.require_checks(reachable(roots, body + ast.parse(self.prelude).body))
-        self.run_module = self.runner(body)
+        self.run_module = self.compile_statements(body)
         self.scopes = Scopes()
         self.current_class: Any = None
         self.module_is_set_up = False
 
-    def remove_launchers(self, statement: ast.stmt) -> bool:
-        """Says whether a statement is to stay. The judge runs each test, so what would run them all is removed."""
+    def strip_launchers(self, statement: ast.stmt) -> bool:
+        """Returns whether a statement is to stay, and removes launchers from inside an if statement.
+
+        A launcher, such as unittest.main(), would run all the tests at once. The harness runs them one by one.
+        """
         if isinstance(statement, ast.If):
-            statement.body = [inner for inner in statement.body if self.remove_launchers(inner)]
+            statement.body = [inner for inner in statement.body if self.strip_launchers(inner)]
             statement.body = statement.body or [ast.copy_location(ast.Pass(), statement)]
             return True
         if not isinstance(statement, ast.Expr | ast.Raise):
@@ -91,7 +96,7 @@ class TestFile(SourceSuite):
             elif name in self.test_names and callable(value):
                 self.collect_function(None, name, value, fixtures, marks)
         if not self.tests:
-            raise Broken("they have no test that can be run")
+            raise TestsBroken("they have no test that can be run")
 
     def collect_class(self, owner: type, fixtures: dict[str, Fixture], marks: list[Mark]) -> None:
         is_case = is_unittest(owner)
@@ -116,9 +121,10 @@ class TestFile(SourceSuite):
     def collect_function(
         self, owner: Any, name: str, function: Any, fixtures: dict[str, Fixture], marks: list[Mark]
     ) -> None:
+        """Adds a test for each choice of a function's parameters. Owner is its class, or None."""
         written = inspect.unwrap(function)
         if inspect.isgeneratorfunction(written) or inspect.isasyncgenfunction(written):
-            raise Broken(f"{name} is a generator, so calling it would test nothing")
+            raise TestsBroken(f"{name} is a generator, so calling it would test nothing")
         if hasattr(written, "__code__") and written.__code__.co_firstlineno in self.placeholders:
             return
         label = name if owner is None else f"{owner.__name__}.{name}"
@@ -131,8 +137,8 @@ class TestFile(SourceSuite):
         all_variants = list(variants(marks, fixtures, implied + parameters))
         if not all_variants:
             self.tests.append(Test(label, partial(fail, "it has no parameters to run with")))
-        for at, variant in enumerate(all_variants):
-            numbered = f"{label}[{at}]" if len(all_variants) > 1 else label
+        for position, variant in enumerate(all_variants):
+            numbered = f"{label}[{position}]" if len(all_variants) > 1 else label
             skips = [mark for mark in marks + variant.marks if self.skips(mark)]
             if not skips:
                 run = partial(self.run, owner, name, fixtures, implied, parameters, variant)
@@ -142,7 +148,7 @@ class TestFile(SourceSuite):
                 self.tests.append(Test(numbered, partial(fail, "it was skipped")))
 
     def skips(self, mark: Mark) -> bool:
-        """A test that is skipped, or that the reference solution is expected to fail, does not count."""
+        """Returns whether a mark says that the test is skipped, or that the reference solution fails it."""
         if mark.name not in ("skipif", "xfail"):
             return mark.name == "skip"
         condition = mark.arguments[0] if mark.arguments else mark.keywords.get("condition", True)
@@ -157,13 +163,17 @@ class TestFile(SourceSuite):
         parameters: list[str],
         variant: Variant,
     ) -> None:
+        """Runs one test with its fixtures. Implied are those that it gets without naming them as parameters."""
         self.enter_class(owner)
         instance = None
         if owner is not None:
             instance = owner(name) if is_unittest(owner) else owner()
         request = Request(self.scopes, fixtures, instance)
         for parameter, value in variant.values.items():
-            (request.params if parameter in variant.indirect else request.arguments)[parameter] = value
+            if parameter in variant.indirect:
+                request.params[parameter] = value
+            else:
+                request.arguments[parameter] = value
         try:
             for fixture in implied:
                 request.value(fixture)
@@ -177,13 +187,15 @@ class TestFile(SourceSuite):
                 function = getattr(instance, name)
                 self.set_up("function", instance, "setup_method", "teardown_method", function)
                 self.set_up("function", instance, "setup", "teardown", function)
-            result = finish(function(**{parameter: request.value(parameter) for parameter in parameters}))
+            arguments = {parameter: request.value(parameter) for parameter in parameters}
+            result = run_if_coroutine(function(**arguments))
             if result is False:  # pytest only warns of a test that returns its verdict
                 fail("it returned False")
         finally:
             self.scopes.close("function")
 
     def enter_class(self, owner: Any) -> None:
+        """Runs the set-up of the module once, and that of a class whenever the tests move on to another."""
         if not self.module_is_set_up:
             module = sys.modules["__main__"]
             self.set_up("module", module, "setup_module", "teardown_module", module)
@@ -207,9 +219,13 @@ class TestFile(SourceSuite):
 
 
 def call_hook(hook: Any, subject: Any) -> None:
-    """A hook may take its test, class or module, or nothing."""
-    if hook is not None and type(hook) is not Fixture:
-        hook(*[subject][: len(requested_names(hook, False))])
+    """Calls a set-up or teardown function, which may take its test, class or module, or nothing."""
+    if hook is None or type(hook) is Fixture:
+        return
+    if requested_names(hook, is_method=False):
+        hook(subject)
+    else:
+        hook()
 
 
 def is_unittest(owner: Any) -> bool:
@@ -240,6 +256,7 @@ def variants(marks: list[Mark], fixtures: dict[str, Fixture], requested: list[st
 
 
 def parametrize(argnames: Any, argvalues: Any, indirect: Any = False, **_: Any) -> Iterator[Variant]:
+    """Yields the variants of one pytest.mark.parametrize, whose parameters it has."""
     names = argnames.replace(",", " ").split() if isinstance(argnames, str) else list(argnames)
     is_single = isinstance(argnames, str) and len(names) == 1
     for case in argvalues:
@@ -254,6 +271,6 @@ def first_line(function: ast.FunctionDef | ast.AsyncFunctionDef) -> int:
 
 
 def is_placeholder(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
-    """Says whether a test's body reads no name."""
+    """Returns whether a test's body reads no name, and so cannot test anything."""
     nodes = [node for statement in function.body for node in ast.walk(statement)]
     return not any(isinstance(node, ast.Name) and node.id != "__reached__" for node in nodes)

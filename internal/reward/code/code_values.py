@@ -1,4 +1,4 @@
-"""Values that never change, and so can travel between the two processes as copies."""
+"""Immutable values, which can travel between the two processes as copies."""
 
 from __future__ import annotations
 
@@ -62,6 +62,7 @@ COPIED: dict[str, tuple[str, Callable[[Any], Any], Callable[..., Any]]] = {
 
 
 def package_of(kind: type) -> str:
+    """Returns the top-level package that defines a class, such as numpy."""
     return str(kind.__module__).partition(".")[0]
 
 
@@ -69,12 +70,13 @@ def is_copied(kind: type) -> bool:
     return kind.__name__ in COPIED and COPIED[kind.__name__][0] == package_of(kind)
 
 
-def take_apart(value: Any) -> Any:
+def to_parts(value: Any) -> Any:
+    """Returns the simpler values from which from_parts rebuilds a value."""
     _, parts_of, _ = COPIED[type(value).__name__]
     return parts_of(value)
 
 
-def put_together(name: str, parts: list[Any]) -> Any:
+def from_parts(name: str, parts: list[Any]) -> Any:
     module, _, build = COPIED[name]
     return build(__import__(module), *parts)
 

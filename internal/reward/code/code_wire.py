@@ -1,9 +1,11 @@
-"""The conversation between the tests' process and the program's, as lines of JSON.
+"""The remote calls between the harness and the program's process, sent as lines of JSON.
 
-Either side asks the other to do something, and answers its requests until the reply comes. A value travels in one of
-three ways: as a copy (code_values, code_arrays, code_errors), as a container that both sides keep in step
-(code_shared), or as a number that stands for an object which stays where it is (code_proxy). Decoding runs none of
-the sender's code, so nothing that the program defines can take part in a comparison with an expected value.
+Either side may send a request, and answers the other side's requests until its own reply comes. A value travels in
+one of three ways: as a copy (code_values, code_arrays, code_errors), as a container that both sides keep
+synchronized (code_shared), or as a number that stands for an object which stays where it is (code_proxy).
+
+Decoding runs none of the sender's code, so nothing that the program defines can take part in a comparison with an
+expected value.
 """
 
 from __future__ import annotations
@@ -15,7 +17,7 @@ from itertools import count
 import code_errors
 import code_values
 from code_proxy import Proxy, describe_class, is_proxy, proxy_class, value_base
-from code_shared import Shared
+from code_shared import SharedContainers
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
@@ -28,20 +30,21 @@ from_json = json.JSONDecoder().decode
 
 
 class Peer:
-    """One end of the conversation. It reads descriptor 3 and writes descriptor 4."""
+    """One end of the connection. It reads file descriptor 3 and writes file descriptor 4."""
 
-    def __init__(self, first_number: int, most_bytes: int = -1) -> None:
+    def __init__(self, first_number: int, max_bytes: int = -1) -> None:
         Proxy.__peer__ = self
         self.reader = open(3, "rb")  # noqa: SIM115 - it lasts as long as the process
         self.writer = open(4, "wb")  # noqa: SIM115
-        self.most_bytes = most_bytes
-        self.lock = RLock()  # threads take turns to converse
-        self.shared = Shared(first_number)
-        self.fresh_numbers = count(first_number, 2)  # one side takes the even numbers, and one the odd
-        # Both tables hold this side's own and the proxies of the other side's. Nothing leaves them.
+        self.max_bytes = max_bytes
+        self.lock = RLock()  # only one thread at a time may make requests
+        self.shared = SharedContainers(first_number)
+        self.unused_numbers = count(first_number, 2)  # one side takes the even numbers, and one the odd
+        # These map numbers to this side's objects and classes, and to its proxies of the other side's.
+        # Entries are never removed.
         self.objects: dict[int, Any] = {}
         self.classes: dict[int, type] = {}
-        self.numbers: dict[int, int] = {}  # by id
+        self.numbers: dict[int, int] = {}  # the reverse of both, by id()
         self.unsent_classes: list[Any] = []
         self.unsent_objects: list[Any] = []
         self.announced: dict[int, Any] = {}  # the other side's new objects, until a value mentions them
@@ -54,28 +57,31 @@ class Peer:
             "next": next_or_nothing,
         }
 
-    # The two sides differ in these.
+    # The harness and the program's side override these methods.
 
     def local_class(self, module: str, name: str) -> type | None:
         """Returns this side's version of a class that the other side names, if it has one."""
         raise NotImplementedError
 
     def unsupported(self, what: str) -> NoReturn:
+        """Reports something that cannot work across two processes."""
         raise TypeError(what)
 
-    def lend(self, value: Any) -> None:
-        """Is told of each object or class that the other side gets a proxy of."""
+    def on_proxy_sent(self, value: Any) -> None:
+        """Is called with each object or class of which the other side gets a proxy."""
 
     def call_special(self, proxy: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """Calls a special method, such as __len__, of the object behind a proxy."""
         if name != "__next__":
             return self.request("special", proxy, name, arguments, tuple(keywords.items()))
-        for item in self.request("next", proxy):
+        for item in self.request("next", proxy):  # a tuple of one item, or of none at the end
             return item
         raise StopIteration
 
     # Requests and replies.
 
     def request(self, operation: str, *arguments: Any) -> Any:
+        """Has the other side perform one of its operations, and returns the result or raises the error."""
         with self.lock:
             message = self.exchange(("request", operation, *arguments))
             while message[0] == "request":
@@ -85,6 +91,7 @@ class Peer:
         return message[1]
 
     def answer(self, operation: str, *arguments: Any) -> tuple[str, Any]:
+        """Performs a request of the other side, and returns the reply."""
         try:
             return "value", self.perform(operation, *arguments)
         except BaseException as error:
@@ -98,6 +105,7 @@ class Peer:
         return self.receive()
 
     def send(self, message: tuple[Any, ...]) -> None:
+        """Writes a message, with the new classes, new objects and changed containers that it depends on."""
         body = self.encode_all(message)
         changes = self.shared.changes(self.encode_all)
         line = to_json([self.unsent_classes, self.unsent_objects, changes, body])
@@ -107,8 +115,9 @@ class Peer:
         self.writer.flush()
 
     def receive(self) -> list[Any]:
-        line = self.reader.readline(self.most_bytes)
-        if len(line) == self.most_bytes:
+        """Reads a message. It raises BufferError if that is too long, and EOFError if the other side is gone."""
+        line = self.reader.readline(self.max_bytes)
+        if len(line) == self.max_bytes:
             raise BufferError
         if not line.endswith(b"\n"):
             raise EOFError
@@ -127,6 +136,7 @@ class Peer:
         return [self.encode(item) for item in items]
 
     def encode(self, value: Any) -> Any:
+        """Returns a value as JSON data: a scalar as it is, and anything else as a list that starts with a tag."""
         kind = type(value)
         if kind in code_values.SCALARS and (kind is not int or value.bit_length() < 64):
             return value
@@ -137,9 +147,9 @@ class Peer:
         if self.shared.can_hold(kind):
             return ["shared", self.shared.number_of(value)]
         if code_values.is_copied(kind):
-            return ["copy", kind.__name__, self.encode_all(code_values.take_apart(value))]
+            return ["copy", kind.__name__, self.encode_all(code_values.to_parts(value))]
         if issubclass(kind, BaseException):
-            return ["error", self.class_number(kind), self.encode_all(code_errors.take_apart(value))]
+            return ["error", self.class_number(kind), self.encode_all(code_errors.to_parts(value))]
         if code_values.package_of(kind) in ("numpy", "pandas"):
             array = self.encode_array(value)
             if array:
@@ -147,21 +157,22 @@ class Peer:
         return self.encode_object(value)
 
     def encode_array(self, value: Any) -> Any:
-        parts = __import__("code_arrays").take_apart(value)
+        """Returns None for a value of NumPy or pandas that cannot be copied."""
+        parts = __import__("code_arrays").to_parts(value)
         return parts and ["array", self.encode_all(parts)]
 
     def encode_class(self, kind: type) -> Any:
         if kind is code_values.DATA_CLASSES.get(kind.__name__):
             return ["data class", kind.__name__]
         if not is_proxy(kind):
-            self.lend(kind)
+            self.on_proxy_sent(kind)
         return ["class", self.class_number(kind)]
 
     def encode_object(self, value: Any) -> Any:
         if id(value) in self.numbers:
             return ["object", self.numbers[id(value)]]
-        self.lend(value)
-        number = next(self.fresh_numbers)
+        self.on_proxy_sent(value)
+        number = next(self.unused_numbers)
         self.objects[number] = value
         self.numbers[id(value)] = number
         base = value_base(type(value))
@@ -170,13 +181,14 @@ class Peer:
         return ["object", number]
 
     def class_number(self, kind: type) -> int:
+        """Returns the number of a class, and queues its description if the other side does not know it yet."""
         if id(kind) in self.numbers:
             return self.numbers[id(kind)]
         description = describe_class(kind)
         if code_errors.is_error_class(kind):
             bases = filter(code_errors.is_error_class, kind.__bases__)
             description["error bases"] = [self.class_number(base) for base in bases]
-        number = next(self.fresh_numbers)
+        number = next(self.unused_numbers)
         self.classes[number] = kind
         self.numbers[id(kind)] = number
         self.unsent_classes.append([number, description])
@@ -196,7 +208,7 @@ class Peer:
             case "shared", number:
                 return self.shared.copies[number].container
             case "copy", name, parts:
-                return code_values.put_together(name, self.decode_all(parts))
+                return code_values.from_parts(name, self.decode_all(parts))
             case "object", number:
                 return self.decode_object(number)
             case "data class", name:
@@ -204,9 +216,9 @@ class Peer:
             case "class", number:
                 return self.decode_class(number)
             case "error", number, parts:
-                return code_errors.put_together(self.error_class(number), *self.decode_all(parts))
+                return code_errors.from_parts(self.error_class(number), *self.decode_all(parts))
             case "array", parts:
-                return __import__("code_arrays").put_together(*self.decode_all(parts))
+                return __import__("code_arrays").from_parts(*self.decode_all(parts))
         raise ValueError("unknown kind of value")
 
     def decode_object(self, number: int) -> Any:
@@ -227,6 +239,7 @@ class Peer:
         return self.classes[number]
 
     def learn_class(self, number: int, description: dict[str, Any]) -> None:
+        """Makes this side's stand-in for a class that the other side has described."""
         if number in self.classes:
             raise ValueError("a class is described twice")
         ancestors = (self.local_class(module, name) for module, name in description["ancestors"])
@@ -251,6 +264,7 @@ def base_value(base: Any, value: Any) -> Any:
 
 
 def run_special(target: Any, name: str, arguments: tuple[Any, ...], keywords: tuple[Any, ...]) -> Any:
+    """Calls a special method as Python's operators do."""
     if issubclass(type(target), type):  # a class has its instances' methods under the same names
         if not hasattr(type(target), name):
             raise TypeError(f"the class {target.__name__} has no {name}")
@@ -259,6 +273,7 @@ def run_special(target: Any, name: str, arguments: tuple[Any, ...], keywords: tu
 
 
 def next_or_nothing(iterator: Any) -> tuple[Any, ...]:
+    """Returns the next item in a tuple, or an empty tuple at the end. StopIteration itself never travels."""
     try:
         return (next(iterator),)
     except StopIteration:

@@ -1,4 +1,8 @@
-"""Reads modules' sources by name as JSON, and prints their .pyc files in the same way, in base64."""
+"""Compiles the embedded modules.
+
+It reads a JSON object that maps their names to their sources, and prints one that maps them to .pyc files in
+base64.
+"""
 
 import base64
 import json
@@ -15,4 +19,5 @@ def compiled(name: str, source: str) -> str:
     return base64.b64encode(HEADER + marshal.dumps(code)).decode()
 
 
-print(json.dumps({name: compiled(name, source) for name, source in json.load(sys.stdin.buffer).items()}))
+sources = json.load(sys.stdin.buffer)
+print(json.dumps({name: compiled(name, source) for name, source in sources.items()}))

@@ -8,38 +8,47 @@ import (
 
 var (
 	importLine = regexp.MustCompile(`^(?:import [\w.]+(?: as \w+)?(?:, *[\w.]+)*\s*$|from [\w.]+ import )`)
-	binding    = regexp.MustCompile(`^(?:@.*\n)*(?:(?:def|class) +([\pL\pN_]+)|([\pL\pN_]+) *=[^=])`)
-	assigned   = regexp.MustCompile(`(?m)^[ \t]+([\pL\pN_]+) *=[^=]`)
-	word       = regexp.MustCompile(`[\pL\pN_]+`)
+	// binding captures the name that a statement defines or assigns, in its first or its second group.
+	binding = regexp.MustCompile(`^(?:@.*\n)*(?:(?:def|class) +([\pL\pN_]+)|([\pL\pN_]+) *=[^=])`)
+	// localAssignment captures a name that is assigned inside a function.
+	localAssignment = regexp.MustCompile(`(?m)^[ \t]+([\pL\pN_]+) *=[^=]`)
+	identifier      = regexp.MustCompile(`[\pL\pN_]+`)
 )
 
-// withoutAfterthoughts keeps a function's body and, of the statements that follow, the imports and what
-// the body uses. A base model goes on with examples, prose and other functions until it is cut off.
-// If it was cut off in the body, or in something that the body uses, nothing is left.
-func withoutAfterthoughts(continuation, entry string, cut bool) string {
-	statements := topLevel(continuation)
+// trimContinuation cleans up a reply that continues the prompt's function, which is called entry. A base model
+// writes the body, and then goes on with examples, prose and other functions until it is cut off.
+//
+// It keeps the body, the imports, and the statements that the body uses. If the reply was cut off in one
+// of those, it returns "".
+func trimContinuation(continuation, entry string, cut bool) string {
+	statements := topLevelStatements(continuation)
 	last := len(statements) - 1
-	binds := map[string][]int{}
-	needed := []int{0}
+	needed := []int{0}            // indices of statements; the first is the function's body
+	binders := map[string][]int{} // for each name, the statements that bind it
 	for i, statement := range statements {
 		if importLine.MatchString(statement) && (!cut || i < last) {
 			needed = append(needed, i)
-		} else if match := binding.FindStringSubmatch(statement); match != nil {
-			binds[match[1]+match[2]] = append(binds[match[1]+match[2]], i)
+			continue
+		}
+		name := boundName(statement)
+		if name != "" {
+			binders[name] = append(binders[name], i)
 		}
 	}
-	delete(binds, entry)
-	// What the body assigns is its own, whatever an example calls its variables.
-	for _, match := range assigned.FindAllStringSubmatch(statements[0], -1) {
-		delete(binds, match[1])
+	delete(binders, entry)
+	// A variable that the body assigns is local, even if an example has one of the same name.
+	for _, name := range firstGroups(localAssignment, statements[0]) {
+		delete(binders, name)
 	}
-	for at := 0; at < len(needed); at++ {
-		for _, name := range word.FindAllString(statements[needed[at]], -1) {
-			// A statement that calls the function is an example.
-			needed = append(needed, slices.DeleteFunc(binds[name], func(i int) bool {
-				return definedNames(statements[i]) == nil && strings.Contains(statements[i], entry+"(")
-			})...)
-			delete(binds, name)
+
+	isExample := func(i int) bool {
+		return definedNames(statements[i]) == nil && strings.Contains(statements[i], entry+"(")
+	}
+	// The list grows during this loop, as each needed statement may need others.
+	for next := 0; next < len(needed); next++ {
+		for _, name := range identifier.FindAllString(statements[needed[next]], -1) {
+			needed = append(needed, slices.DeleteFunc(binders[name], isExample)...)
+			delete(binders, name)
 		}
 	}
 	if cut && slices.Contains(needed, last) {
@@ -53,22 +62,34 @@ func withoutAfterthoughts(continuation, entry string, cut bool) string {
 	return kept.String()
 }
 
-// topLevel cuts code before each line that starts a statement in the first column.
-func topLevel(code string) []string {
+// boundName returns the name that a top-level statement defines or assigns, or "".
+func boundName(statement string) string {
+	match := binding.FindStringSubmatch(statement)
+	if match == nil {
+		return ""
+	}
+	return match[1] + match[2]
+}
+
+// topLevelStatements splits code before each line that starts a statement in the first column. The first
+// piece is what comes before any such line, and may be empty. A decorator stays with its definition.
+func topLevelStatements(code string) []string {
 	var statements []string
-	start, at := 0, 0
-	inString, decorated := false, false
+	var start, offset int
+	var inString, afterDecorator bool
 	for line := range strings.Lines(code) {
-		if !inString && !strings.ContainsAny(line[:1], " \t\r\n#)]}") {
-			if !decorated {
-				statements, start = append(statements, code[start:at]), at
+		startsStatement := !inString && !strings.ContainsAny(line[:1], " \t\r\n#)]}")
+		if startsStatement {
+			if !afterDecorator {
+				statements = append(statements, code[start:offset])
+				start = offset
 			}
-			decorated = line[0] == '@'
+			afterDecorator = line[0] == '@'
 		}
 		if togglesString(line) {
 			inString = !inString
 		}
-		at += len(line)
+		offset += len(line)
 	}
 	return append(statements, code[start:])
 }

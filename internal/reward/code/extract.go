@@ -17,9 +17,9 @@ var (
 	callee       = regexp.MustCompile(`([\pL\pN_]+)[ \t]*\(`)
 )
 
-// Extract returns the program in a reply, or nothing. The reply must be without its reasoning.
+// Extract returns the program in a reply, or "" if there is none. The reply must be without its reasoning.
 //
-// cut says that the completion reached its token limit. Then the program must be visibly complete: a closed
+// Cut says that the completion reached its token limit. The program must then be visibly complete: a closed
 // block that no unfinished attempt follows, or a function that a later statement has ended.
 func Extract(reply string, cut bool, tests *Tests) string {
 	lead, blocks := splitBlocks(reply)
@@ -31,15 +31,16 @@ func Extract(reply string, cut bool, tests *Tests) string {
 		return tests.choose(lead, blocks)
 	}
 	program := tests.choose(lead, blocks[:len(blocks)-1])
-	if !tests.solvedBy()(program) || tests.mayReplace(last, program) {
+	solves := tests.solutionDetector()
+	if !solves(program) || tests.mayReplace(last, program) {
 		return ""
 	}
 	return program
 }
 
-// choose returns the program among blocks and the text before them, none of which was cut off.
+// choose returns the program, given complete blocks and lead, the text before the first of them.
 func (t *Tests) choose(lead string, blocks []block) string {
-	solves := t.solvedBy()
+	solves := t.solutionDetector()
 	blocks = candidates(blocks, solves)
 	// A later block often only shows how to call the solution.
 	for _, b := range slices.Backward(blocks) {
@@ -47,20 +48,21 @@ func (t *Tests) choose(lead string, blocks []block) string {
 			return withoutLeadingSpace(b.code)
 		}
 	}
-	leadSolves := t.continuesPrompt(lead) || !t.onStdin() && solves(lead)
+	leadSolves := t.continuesPrompt(lead) || (!t.onStdin() && solves(lead))
 	if len(blocks) == 0 || leadSolves {
 		return t.complete(lead, false)
 	}
 	return t.complete(blocks[len(blocks)-1].code, false)
 }
 
-// complete returns the program that some code stands for, which may be the rest of the prompt's function.
+// complete turns code from a reply into a whole program. If the code is only the body of the prompt's
+// function, the prompt is put before it.
 func (t *Tests) complete(code string, cut bool) string {
 	switch {
 	case strings.TrimSpace(code) == "":
 		return ""
 	case t.continuesPrompt(code):
-		body := withoutAfterthoughts(code, t.function(), cut)
+		body := trimContinuation(code, t.function(), cut)
 		if body == "" {
 			return ""
 		}
@@ -75,7 +77,7 @@ func (t *Tests) continuesPrompt(code string) bool {
 	return t.Prompt != "" && startsInBody.MatchString(code)
 }
 
-// withoutLeadingSpace removes the one with which many tokenizers start a reply.
+// withoutLeadingSpace removes the single space with which many tokenizers start a reply. It keeps an indent.
 func withoutLeadingSpace(code string) string {
 	if strings.HasPrefix(code, "  ") {
 		return code
@@ -86,44 +88,44 @@ func withoutLeadingSpace(code string) string {
 // withoutLastStatement returns what comes before the statement in which code was cut off, if that solves the task
 // alone. A program that reads stdin never does, since any further statement could print.
 func (t *Tests) withoutLastStatement(code string) string {
-	statements := topLevel(code)
+	statements := topLevelStatements(code)
 	last := statements[len(statements)-1]
 	before := strings.TrimSuffix(code, last)
-	if t.onStdin() || !t.solvedBy()(before) || t.solvedBy()(last) {
+	solves := t.solutionDetector()
+	if t.onStdin() || !solves(before) || solves(last) {
 		return ""
 	}
-	bound := binding.FindStringSubmatch(last)
-	if bound != nil && slices.Contains(word.FindAllString(before, -1), bound[1]+bound[2]) {
+	isUsedBefore := slices.Contains(identifier.FindAllString(before, -1), boundName(last))
+	if isUsedBefore {
 		return ""
 	}
 	return before
 }
 
-// mayReplace reports whether a block that was cut off may be a new attempt, which takes the program back.
+// mayReplace reports whether a block that was cut off may be a new attempt, meant to replace the program.
 // It is not if it visibly is something else: sample output, another language, or an example that calls the program.
 func (t *Tests) mayReplace(unfinished block, program string) bool {
+	solves := t.solutionDetector()
 	switch {
 	case unfinished.empty():
 		return true
 	case !unfinished.namesPython() && unfinished.language != "":
 		return false
-	case t.solvedBy()(unfinished.code):
+	case solves(unfinished.code):
 		return true
 	case !unfinished.namesPython() && !unfinished.tagged && !startsCode.MatchString(unfinished.code):
 		return false
 	}
 	defined := definedNames(program)
-	redefines := slices.ContainsFunc(definedNames(unfinished.code), func(name string) bool {
-		return slices.Contains(defined, name)
-	})
-	calls := slices.ContainsFunc(calledNames(unfinished.code), func(name string) bool {
-		return slices.Contains(defined, name)
-	})
+	isInProgram := func(name string) bool { return slices.Contains(defined, name) }
+	redefines := slices.ContainsFunc(definedNames(unfinished.code), isInProgram)
+	calls := slices.ContainsFunc(calledNames(unfinished.code), isInProgram)
 	return redefines || !calls
 }
 
-// solvedBy returns a test of whether code has what these tests will use.
-func (t *Tests) solvedBy() func(code string) bool {
+// solutionDetector returns a function that reports whether code looks like a solution: it defines something
+// that these tests call or, for tests on stdin, it reads its input.
+func (t *Tests) solutionDetector() func(code string) bool {
 	if t.onStdin() {
 		return readsInput.MatchString
 	}

@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-// maxUnpacked bounds what a few bytes of a data set can grow to.
+// maxUnpacked bounds the size to which a few compressed bytes of a data set can grow.
 const maxUnpacked = 1 << 30
 
 // Bytes of the pickle format, as named in Python's pickletools.
@@ -26,49 +26,57 @@ const (
 	opStop         = "."
 )
 
-// Base64 of zlib's header starts with e, which no JSON does.
+// packedText matches the start of zlib's data in base64. That starts with e, which no JSON does.
 var packedText = regexp.MustCompile(`^e[A-Za-z0-9+/]{3}`)
 
-// unpacked returns the JSON in LiveCodeBench's private cases: base64 of zlib of a pickled string. Other text stays.
-func unpacked(text string) (string, error) {
+// unpack returns the JSON in LiveCodeBench's private cases, which are a string that was pickled, compressed
+// with zlib and written in base64. It returns any other text as it is.
+func unpack(text string) (string, error) {
 	if !packedText.MatchString(text) {
 		return text, nil
 	}
-	reader, err := zlib.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(text)))
-	var data []byte
-	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(reader, maxUnpacked+1))
-	}
+	pickle, err := decompress(text)
 	if err != nil {
 		return "", fmt.Errorf("it is neither JSON nor compressed JSON: %w", err)
 	}
-	if len(data) > maxUnpacked {
+	if len(pickle) > maxUnpacked {
 		return "", errors.New("it unpacks to more than 1 GiB")
 	}
-	return loneString(data)
+	return pickledString(pickle)
 }
 
-// loneString cuts the text out of a pickle that is one string and nothing else. Loading a pickle can run
-// code, so this interprets nothing: it checks the few fixed bytes on either side of the text.
-func loneString(pickle []byte) (string, error) {
+// decompress stops one byte beyond maxUnpacked.
+func decompress(encoded string) ([]byte, error) {
+	reader, err := zlib.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)))
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.LimitReader(reader, maxUnpacked+1))
+}
+
+// pickledString returns the text of a pickle that is one string and nothing else. Loading a pickle can run
+// code, so this interprets nothing. It only checks the few fixed bytes on either side of the text.
+func pickledString(pickle []byte) (string, error) {
 	rest := bytes.NewBuffer(pickle)
-	next := func(op byte, size int) []byte {
-		if rest.Len() <= size || rest.Bytes()[0] != op {
+	// take consumes an opcode and returns its argument, or returns nil if another opcode comes next.
+	take := func(opcode byte, argumentBytes int) []byte {
+		if rest.Len() <= argumentBytes || rest.Bytes()[0] != opcode {
 			return nil
 		}
-		return rest.Next(1 + size)[1:]
+		return rest.Next(1 + argumentBytes)[1:]
 	}
-	next(opProto, 1)
-	next(opFrame, 8)
+	take(opProto, 1)
+	take(opFrame, 8)
+	lengthBytes := take(opShortUnicode, 1)
+	if lengthBytes == nil {
+		lengthBytes = take(opUnicode, 4)
+	}
 	var length [4]byte
-	field := next(opShortUnicode, 1)
-	if field == nil {
-		field = next(opUnicode, 4)
-	}
-	copy(length[:], field)
+	copy(length[:], lengthBytes)
 	text := rest.Next(int(binary.LittleEndian.Uint32(length[:])))
-	ending := rest.String()
-	if field == nil || ending != opMemoize+opStop && ending != opPutFirst+opStop {
+	trailer := rest.String()
+	endsAfterText := trailer == opMemoize+opStop || trailer == opPutFirst+opStop
+	if lengthBytes == nil || !endsAfterText {
 		return "", errors.New("it is a pickle of something other than text, and pickles are never loaded")
 	}
 	return string(text), nil

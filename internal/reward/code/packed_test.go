@@ -38,7 +38,7 @@ func TestPackedTextIsRead(t *testing.T) {
 	for arguments, length := range map[string]int{
 		"'é' * 3": 3, "'é' * 300": 300, "'é' * 70_000": 70_000, "'é' * 300, 3": 300, "'é' * 300, 5": 300,
 	} {
-		text, err := unpacked(pack(t, pickled(t, arguments)))
+		text, err := unpack(pack(t, pickled(t, arguments)))
 		if err != nil || text != strings.Repeat("é", length) {
 			t.Errorf("%s: got %d bytes, %v", arguments, len(text), err)
 		}
@@ -53,7 +53,7 @@ func TestOtherPicklesAreRefused(t *testing.T) {
 		"a cut one":  whole[:len(whole)-4],
 		"two":        append(whole[:len(whole):len(whole)], whole...),
 	} {
-		text, err := unpacked(pack(t, pickle))
+		text, err := unpack(pack(t, pickle))
 		if err == nil || !strings.Contains(err.Error(), "never loaded") {
 			t.Errorf("%s: got %q, %v", name, text, err)
 		}
@@ -64,6 +64,6 @@ func TestPackedPrivateCasesCount(t *testing.T) {
 	private := pack(t, pickled(t, `'[{"input": "21", "output": "42", "testtype": "stdin"}]'`))
 	row := `{"public_test_cases": "[{\"input\": \"2\", \"output\": \"4\", \"testtype\": \"stdin\"}]",
 		"private_test_cases": "` + private + `", "metadata": "{}"}`
-	expect(t, row, "print(2 * int(input()))", 2, 2)
-	expect(t, row, "print(4)", 1, 2)
+	expectPassed(t, row, "print(2 * int(input()))", 2, 2)
+	expectPassed(t, row, "print(4)", 1, 2)
 }

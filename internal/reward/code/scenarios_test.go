@@ -84,7 +84,8 @@ func runScenarios(t *testing.T, files []txtar.File) {
 	}
 }
 
-func TestReportedPrograms(t *testing.T) {
+// Each row of programs.jsonl has tests, a completion, and whether that should pass them all.
+func TestReportedProgramsGetTheirLabelledVerdict(t *testing.T) {
 	t.Parallel()
 	rows, err := os.ReadFile("testdata/programs.jsonl")
 	if err != nil {

@@ -11,14 +11,14 @@ import (
 	"github.com/rlpipe/rlpipe/internal/sys/sandbox"
 )
 
-// runCase runs the program on the next input, and compares what it prints.
-func (c *Checker) runCase(program string, tests *Tests, result *Result) error {
+// runStdinCase runs the program on the next input, and compares what it prints.
+func (c *Checker) runStdinCase(program string, tests *Tests, result *Result) error {
 	command, err := c.programCommand(program, "main")
 	if err != nil {
 		return err
 	}
 	command.Stdin = caseText(tests.Inputs[result.ran])
-	command.Limits.Output += int64(len(started))
+	command.Limits.Output += int64(len(startedLine))
 	run, err := sandbox.Run(command)
 	if err != nil {
 		return err
@@ -29,36 +29,40 @@ func (c *Checker) runCase(program string, tests *Tests, result *Result) error {
 	if run.Exceeded == sandbox.Time {
 		result.timeouts++
 	}
-	if run.Succeeded() {
-		result.record(difference(string(run.Stdout[len(started):]), caseText(tests.Outputs[result.ran]), c.Tolerance))
-	} else {
-		result.record(ending(run))
+	if !run.Succeeded() {
+		result.record(describeExit(run))
+		return nil
 	}
+	printed := string(run.Stdout[len(startedLine):])
+	result.record(difference(printed, caseText(tests.Outputs[result.ran]), c.Tolerance))
 	return nil
 }
 
 // difference describes the first line in which two outputs differ, or is empty. Blank lines and the
 // amount of space between words do not count.
 func difference(got, want string, tolerance float64) string {
-	same := func(got, want string) bool { return got == want || near(got, want, tolerance) }
-	gotLines, wantLines := filledLines(got), filledLines(want)
+	same := func(got, want string) bool { return got == want || withinTolerance(got, want, tolerance) }
+	gotLines := nonBlankLines(got)
+	wantLines := nonBlankLines(want)
 	for i := range max(len(gotLines), len(wantLines)) {
 		switch {
 		case i == len(gotLines):
-			return fmt.Sprintf("the output ends before %q", clip(wantLines[i], 60))
+			return fmt.Sprintf("the output ends before %q", clip(wantLines[i], maxQuotedText))
 		case i == len(wantLines):
-			return fmt.Sprintf("the output goes on with %q", clip(gotLines[i], 60))
+			return fmt.Sprintf("the output goes on with %q", clip(gotLines[i], maxQuotedText))
 		case !slices.EqualFunc(strings.Fields(gotLines[i]), strings.Fields(wantLines[i]), same):
-			return fmt.Sprintf("it printed %q, not %q", clip(gotLines[i], 60), clip(wantLines[i], 60))
+			return fmt.Sprintf("it printed %q, not %q",
+				clip(gotLines[i], maxQuotedText), clip(wantLines[i], maxQuotedText))
 		}
 	}
 	return ""
 }
 
-func filledLines(text string) []string {
+func nonBlankLines(text string) []string {
 	var lines []string
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}
@@ -67,8 +71,8 @@ func filledLines(text string) []string {
 
 var decimal = regexp.MustCompile(`^[-+]?\d*\.?\d+([eE][-+]?\d+)?$`)
 
-// near leaves expected integers exact, whatever the tolerance.
-func near(got, want string, tolerance float64) bool {
+// withinTolerance compares two words as decimals. An expected integer must be exact, whatever the tolerance.
+func withinTolerance(got, want string, tolerance float64) bool {
 	if tolerance == 0 || !strings.Contains(want, ".") || !decimal.MatchString(got) || !decimal.MatchString(want) {
 		return false
 	}

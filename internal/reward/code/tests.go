@@ -12,19 +12,22 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// Tests are Python in Source, or else pairs of Inputs and Outputs: the arguments and results of the
-// function Entry or, without one, the program's stdin and stdout.
+// Tests are the tests of one problem, in one of three forms:
+//
+//   - Python code, in Source;
+//   - calls of the function Entry, with their arguments in Inputs and their results in Outputs;
+//   - without Source and Entry, runs of the program, with stdin in Inputs and stdout in Outputs.
 type Tests struct {
 	Source          string
-	Entry           string // a name or, beside Source, a method such as Solution().add
-	Prompt          string // code that ends in the opening of Entry
-	Preamble        string // if there is no Prompt: imports and helpers for both the tests and the program
+	Entry           string // a function's name or, with Source, also a method such as Solution().add
+	Prompt          string // code that ends with the signature of Entry, for a reply to continue
+	Preamble        string // without a Prompt: imports and helpers for both the tests and the program
 	Inputs, Outputs []json.RawMessage
 }
 
 func (t *Tests) onStdin() bool { return t.Source == "" && t.Entry == "" }
 
-// function returns the name after def in a solution.
+// function returns the name that a solution must define, such as add for Solution().add.
 func (t *Tests) function() string { return t.Entry[strings.LastIndexByte(t.Entry, '.')+1:] }
 
 var (
@@ -36,8 +39,8 @@ var (
 	caseColumns = []string{
 		"input_output", "test_cases", "tests", "unit_tests", "verification_info", "answer", "ground_truth", "reward_model",
 	}
-	// promptColumns may hold the code that a solution continues. When prompts words a request around the
-	// column prompt, it keeps that as data_prompt. The last two are BigCodeBench's.
+	// promptColumns may hold the code that a solution continues. When the prompts stage wraps that code
+	// in a request, it keeps the original as data_prompt. The last two are BigCodeBench's.
 	promptColumns = []string{"data_prompt", "prompt", "complete_prompt", "code_prompt"}
 )
 
@@ -50,7 +53,7 @@ var (
 	checksResult = regexp.MustCompile(`(?m)^[ \t]*(?:assert\b|self\.assert|with pytest\.raises)`)
 )
 
-// A row gives the value in a column, or nil.
+// A row returns the value in a column, or nil.
 type row func(column string) any
 
 func (r row) text(column string) string {
@@ -58,9 +61,9 @@ func (r row) text(column string) string {
 	return text
 }
 
-// ReadTests returns the tests of a row.
-func ReadTests(rows *format.Batch, at int) (*Tests, error) {
-	r := row(func(column string) any { return rows.Value(column, at) })
+// ReadTests returns the tests of a row, whose cells are given by value. The error says why it has no usable ones.
+func ReadTests(value func(column string) any) (*Tests, error) {
+	r := row(value)
 	tests, err := r.tests()
 	if err != nil {
 		return nil, err
@@ -71,11 +74,12 @@ func ReadTests(rows *format.Batch, at int) (*Tests, error) {
 	}
 	isMethod := tests.Source != "" && methodName.MatchString(tests.Entry)
 	if tests.Entry != "" && !functionName.MatchString(tests.Entry) && !isMethod {
-		return nil, fmt.Errorf("the tests' entry point %q is not the name of a function", clip(tests.Entry, 60))
+		return nil, fmt.Errorf("the tests' entry point %q is not the name of a function", clip(tests.Entry, maxQuotedText))
 	}
 	return tests, nil
 }
 
+// tests tries the layouts of the known data sets in turn.
 func (r row) tests() (*Tests, error) {
 	for _, column := range sourceColumns {
 		source := asLines(r(column))
@@ -83,7 +87,7 @@ func (r row) tests() (*Tests, error) {
 			return &Tests{Source: source}, nil
 		}
 	}
-	asserts := asLines(r("test_list"))
+	asserts := asLines(r("test_list")) // MBPP's
 	if strings.TrimSpace(asserts) != "" {
 		parts := []string{asLines(r("test_imports")), asLines(r("test_setup_code")), asserts}
 		return &Tests{Source: strings.Join(parts, "\n")}, nil
@@ -91,6 +95,11 @@ func (r row) tests() (*Tests, error) {
 	if r(splitColumns[0]) != nil || r(splitColumns[1]) != nil {
 		return r.splitCases()
 	}
+	return r.testsInCaseColumns()
+}
+
+// testsInCaseColumns returns the first column that holds JSON or, if none does, the first that holds asserts.
+func (r row) testsInCaseColumns() (*Tests, error) {
 	var source string
 	for _, column := range caseColumns {
 		value := r(column)
@@ -116,11 +125,12 @@ func (r row) tests() (*Tests, error) {
 	return &Tests{Source: source}, nil
 }
 
-// splitCases refuses a row whose private cases cannot be read, since the public ones are in the prompt.
+// splitCases joins LiveCodeBench's public and private cases. It refuses a row whose private cases cannot
+// be read, because the public ones are in the prompt, where a program could copy their answers.
 func (r row) splitCases() (*Tests, error) {
 	var all []testCase
 	for _, column := range splitColumns {
-		text, err := unpacked(strings.TrimSpace(asJSON(r(column))))
+		text, err := unpack(strings.TrimSpace(asJSON(r(column))))
 		var cases []testCase
 		if err == nil && json.Unmarshal([]byte(cmp.Or(text, "[]")), &cases) != nil {
 			err = errNotCases
@@ -142,7 +152,7 @@ func (r row) function() string {
 	return cmp.Or(functionIn([]byte(asJSON(r("metadata")))), r.text("fn_name"), r.text("func_name"))
 }
 
-// findPrompt sets the code that the tests rely on.
+// findPrompt sets the Prompt or the Preamble of tests, which is the code that they take for granted.
 func (r row) findPrompt(tests *Tests) {
 	tests.Preamble = asLines(r("import_statement")) // ClassEval's
 	if tests.Entry == "" {
@@ -164,7 +174,7 @@ func (r row) findPrompt(tests *Tests) {
 	}
 }
 
-// asJSON takes text to be JSON already.
+// asJSON returns a cell as JSON. Text is taken to be JSON already.
 func asJSON(value any) string {
 	if text, ok := value.(string); ok {
 		return text

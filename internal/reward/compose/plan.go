@@ -1,5 +1,5 @@
-// Package compose turns an expression such as "math + 0.1*format" into one verifier, which checks
-// rows in parallel and outlives a crash of any of its parts.
+// Package compose turns an expression such as "math + 0.1*format" into one verifier. That verifier checks
+// rows in parallel, and survives a crash or a hang of any of its parts.
 package compose
 
 import (
@@ -14,97 +14,86 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rlpipe/rlpipe/internal/method"
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/base/method"
+	"github.com/rlpipe/rlpipe/internal/reward/custom"
 	"github.com/rlpipe/rlpipe/internal/reward/python"
 	"github.com/rlpipe/rlpipe/internal/reward/verifier"
 )
 
-// The parts that are not in the table.
+// The parts of an expression that are in no table.
 const (
 	rowPart    = "row"
 	pythonPart = "python"
 	execPart   = "exec"
 )
 
-// maxBuilt bounds the verifiers that are kept, as each row of a data set may have settings of its own.
-const maxBuilt = 4096
+// maxCached bounds the built-in verifiers that a Plan keeps, as each row of a data set may have settings of its own.
+const maxCached = 4096
 
-// Options are the limits of a Plan.
+// A Table holds the verifiers that an expression can name.
+type Table = method.Registry[verifier.Verifier]
+
+// Options configure a [Plan].
 type Options struct {
-	Jobs    int // 0 is one for each CPU, and one process of each of the user's checkers
+	// Jobs is how many rows are checked at once. 0 means one for each CPU, but one process of a user's checker.
+	Jobs int
+	// Timeout is the time allowed for one row, or for one call of a Python function.
 	Timeout time.Duration
-	Judges  *method.Registry[verifier.Verifier] // the verifiers that take a batch at a time; may be nil
-	Warnf   func(format string, args ...any)
-	Notef   func(format string, args ...any)
+	// Judges holds the verifiers that ask a model. It may be nil.
+	Judges *Table
+
+	Warnf, Notef func(format string, args ...any)
 }
 
-// A Plan is an expression that is ready to check rows, once it has been started.
+// A Plan is the verifier of an expression, together with the processes that it needs.
 type Plan struct {
-	Verify verifier.Verifier
-	// WholeSteps says that Verify needs a step at a time, and Serial that it must see batches one
-	// after the other. Batched says that it is faster on many rows at once.
-	WholeSteps, Serial, Batched bool
-	// RunsUsersCode says that a part is a function or a command, whose reasons may say anything.
-	RunsUsersCode bool
-	// Sources are the files and modules of the Python functions.
-	Sources []string
+	// NeedsWholeSteps says that Verify must be given one whole step at a time.
+	NeedsWholeSteps bool
+	// NeedsOrder says that Verify must be given batches one after the other, and never concurrently.
+	NeedsOrder bool
+	// AsksModel says that a part is a judge, which is faster on many rows at once.
+	AsksModel bool
+	// RunsUserCode says that a part is a Python function or a command, whose reasons may hold anything.
+	RunsUserCode bool
+	// PythonSources are the files and modules of the Python functions.
+	PythonSources []string
 
-	table   *method.Registry[verifier.Verifier]
-	options Options
-	pool    *pool
+	root     verifier.Verifier
+	builtIns *Table
+	options  Options
+	pool     *pool
+	modules  []*custom.Module // one for each of PythonSources
+	commands []*custom.Command
 
-	modules  []*verifier.Module
-	commands []*verifier.Command
-
-	mu    sync.Mutex
-	built map[string]verifier.Verifier
+	mu     sync.Mutex                   // guards cached, which grows as rows name their verifiers
+	cached map[string]verifier.Verifier // by spec
 }
 
-// Python returns the expression for the function FILE:FUNC.
-func Python(function string) string { return pythonPart + ":" + method.Quote(function) }
-
-// Exec returns the expression for a shell command.
-func Exec(command string) string { return execPart + ":" + method.Quote(command) }
-
-// List writes the parts that an expression can have.
-func List(w io.Writer, table, judges *method.Registry[verifier.Verifier]) error {
-	if err := errors.Join(table.List(w), judges.List(w)); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, `
-row               the row's own verifier, else math
-python:FILE:FUNC  a reward function written for TRL or verl; :key=value,... adds keyword arguments
-exec:"CMD"        a command that answers each row with a line of JSON
-
-A + 0.1*B  a weighted sum
-A then B   a sum that stops at the first part that the row does not pass
-A if B     the reward of A where the row passes B, else 0
-A else B   B decides the rows that A cannot read
-`)
-	return err
-}
-
-// New reads an expression from the command line; an empty one is each row's own. It runs none of
-// the user's code.
-func New(expression string, table *method.Registry[verifier.Verifier], options Options) (*Plan, error) {
-	root, err := parse(cmp.Or(expression, rowPart))
+// New parses an expression from the command line. An empty one means each row's own verifier.
+// New runs none of the user's code; [Plan.Start] does.
+func New(expression string, builtIns *Table, options Options) (*Plan, error) {
+	tree, err := parse(cmp.Or(expression, rowPart))
 	if err != nil {
 		return nil, err
 	}
 	p := &Plan{
-		table: table, options: options, built: map[string]verifier.Verifier{},
-		pool: newPool(cmp.Or(options.Jobs, runtime.GOMAXPROCS(0)), options.Timeout),
+		builtIns: builtIns,
+		options:  options,
+		pool:     newPool(cmp.Or(options.Jobs, runtime.GOMAXPROCS(0)), options.Timeout),
+		cached:   map[string]verifier.Verifier{},
 	}
-	if p.Verify, err = assemble(root, p.fromUser); err != nil {
+	p.root, err = assemble(tree, p.buildFromCommandLine)
+	if err != nil {
 		return nil, err
 	}
-	if p.modules != nil || p.commands != nil {
-		p.Verify = verifier.MergeLogs(p.Verify)
+	if p.RunsUserCode {
+		p.root = custom.MergeLogs(p.root)
 	}
 	return p, nil
 }
 
-// Start loads the user's functions. Call Close whatever it returns.
+// Start loads the user's Python functions. Close must be called even if it fails.
 func (p *Plan) Start() error {
 	for _, module := range p.modules {
 		if err := module.Start(); err != nil {
@@ -114,18 +103,21 @@ func (p *Plan) Start() error {
 	return nil
 }
 
-// Settle fails if one of the user's commands has written a reply too many. Call it before the last
-// rows of a step leave.
-func (p *Plan) Settle() error {
+// Verify returns the expression's verdict on each row.
+func (p *Plan) Verify(rows *format.Batch) ([]verifier.Verdict, error) { return p.root.Verify(rows) }
+
+// CheckNoExtraReply fails if one of the user's commands has written more replies than it got rows.
+// It must be called before the last rows of a step are passed on, because their rewards may be shifted.
+func (p *Plan) CheckNoExtraReply() error {
 	for _, command := range p.commands {
-		if err := command.Settle(); err != nil {
+		if err := command.CheckNoExtraReply(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Finish is Settle for the end of the input.
+// Finish ends the input of the user's commands, and fails if one of them has a reply left over.
 func (p *Plan) Finish() error {
 	for _, command := range p.commands {
 		if err := command.Finish(); err != nil {
@@ -135,7 +127,7 @@ func (p *Plan) Finish() error {
 	return nil
 }
 
-// Close ends the user's processes.
+// Close ends the processes of the user's functions and commands.
 func (p *Plan) Close() {
 	for _, module := range p.modules {
 		module.Close()
@@ -145,47 +137,49 @@ func (p *Plan) Close() {
 	}
 }
 
-func (p *Plan) fromUser(leaf *node) (verifier.Verifier, error) {
-	switch leaf.name {
-	case rowPart:
-		if leaf.settings != "" {
-			return nil, errors.New("verifier row: it takes no settings")
-		}
-		return p.rowsOwn, nil
-	case pythonPart:
-		p.RunsUsersCode = true
-		return p.function(leaf)
-	case execPart:
-		p.RunsUsersCode = true
-		return p.command(leaf)
+// buildFromCommandLine builds a part that the user wrote, which unlike a row's own may be anything.
+func (p *Plan) buildFromCommandLine(leaf *node) (verifier.Verifier, error) {
+	switch {
+	case leaf.name == rowPart && leaf.settings != "":
+		return nil, errors.New("verifier row: it takes no settings")
+	case leaf.name == rowPart:
+		return verifier.Func(p.verifyByOwnColumn), nil
+	case leaf.name == pythonPart:
+		return p.buildPython(leaf)
+	case leaf.name == execPart:
+		return p.buildCommand(leaf)
+	case p.isJudge(leaf.name):
+		p.NeedsOrder = true
+		p.AsksModel = true
+		return p.options.Judges.New(leaf.spec())
 	}
-	if judges := p.options.Judges; judges != nil && slices.Contains(judges.Names(), leaf.name) {
-		p.Serial, p.Batched = true, true
-		return judges.New(leaf.spec())
-	}
-	return p.builtIn(leaf)
+	return p.buildBuiltIn(leaf)
 }
 
-// builtIn builds each verifier once, since one may have a sandbox to probe or a schema to compile.
-func (p *Plan) builtIn(leaf *node) (verifier.Verifier, error) {
+func (p *Plan) isJudge(name string) bool {
+	return p.options.Judges != nil && slices.Contains(p.options.Judges.Names(), name)
+}
+
+// buildBuiltIn builds each verifier only once, since it may have a schema or a pattern to compile.
+func (p *Plan) buildBuiltIn(leaf *node) (verifier.Verifier, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if verify, ok := p.built[leaf.spec()]; ok {
-		return verify, nil
+	if built, ok := p.cached[leaf.spec()]; ok {
+		return built, nil
 	}
-	verify, err := p.table.New(leaf.spec())
+	builtIn, err := p.builtIns.New(leaf.spec())
 	if err != nil {
 		return nil, err
 	}
-	if len(p.built) == maxBuilt {
-		clear(p.built)
+	if len(p.cached) == maxCached {
+		clear(p.cached)
 	}
-	verify = p.pool.spread(verify)
-	p.built[leaf.spec()] = verify
-	return verify, nil
+	built := p.pool.parallelize(builtIn)
+	p.cached[leaf.spec()] = built
+	return built, nil
 }
 
-func (p *Plan) function(leaf *node) (verifier.Verifier, error) {
+func (p *Plan) buildPython(leaf *node) (verifier.Verifier, error) {
 	argument, err := leaf.argument()
 	if err != nil {
 		return nil, err
@@ -195,20 +189,26 @@ func (p *Plan) function(leaf *node) (verifier.Verifier, error) {
 		return nil, err
 	}
 	leaf.label = cmp.Or(leaf.label, function.Name)
-	p.WholeSteps = true
-	p.Serial = true
-
-	// The functions of one file share its processes, and so its globals, as they would in a trainer.
-	at := slices.IndexFunc(p.Sources, func(other string) bool { return filepath.Clean(other) == filepath.Clean(source) })
-	if at < 0 {
-		at = len(p.Sources)
-		p.Sources = append(p.Sources, source)
-		p.modules = append(p.modules, verifier.NewModule(source, max(p.options.Jobs, 1), p.options.Timeout))
-	}
-	return p.modules[at].Add(function, p.options.Notef), nil
+	p.RunsUserCode = true
+	p.NeedsWholeSteps = true
+	p.NeedsOrder = true
+	return p.moduleFor(source).Add(function, p.options.Notef), nil
 }
 
-func (p *Plan) command(leaf *node) (verifier.Verifier, error) {
+// moduleFor returns the one module that serves all the functions of a file.
+func (p *Plan) moduleFor(source string) *custom.Module {
+	for i, other := range p.PythonSources {
+		if filepath.Clean(other) == filepath.Clean(source) {
+			return p.modules[i]
+		}
+	}
+	module := custom.NewModule(source, max(p.options.Jobs, 1), p.options.Timeout)
+	p.PythonSources = append(p.PythonSources, source)
+	p.modules = append(p.modules, module)
+	return module
+}
+
+func (p *Plan) buildCommand(leaf *node) (verifier.Verifier, error) {
 	line, err := leaf.argument()
 	if err != nil {
 		return nil, err
@@ -217,23 +217,35 @@ func (p *Plan) command(leaf *node) (verifier.Verifier, error) {
 		return nil, errors.New("exec needs a command")
 	}
 	jobs := max(p.options.Jobs, 1)
-	// A lone process sees the rows in their order, so that it may keep state.
-	p.Serial = p.Serial || jobs == 1
-	command := verifier.NewCommand(line, jobs, p.options.Timeout, p.options.Warnf)
+	if jobs == 1 {
+		p.NeedsOrder = true // a single process sees the rows in their order, so that it may keep state
+	}
+	p.RunsUserCode = true
+	command := custom.NewCommand(line, jobs, p.options.Timeout, p.options.Warnf)
 	p.commands = append(p.commands, command)
-	return newPool(jobs, 0).spread(command.Verify), nil
+	return newPool(jobs, 0).parallelize(command), nil // the command enforces the timeout itself
 }
 
-func (n *node) spec() string { return n.name + ":" + n.settings }
+// Python returns the expression that calls the function FILE:FUNC.
+func Python(function string) string { return pythonPart + ":" + method.Quote(function) }
 
-// argument returns what follows the name of a part that takes no settings.
-func (n *node) argument() (string, error) {
-	if !method.IsQuoted(n.settings) {
-		return n.settings, nil
+// Exec returns the expression that asks a shell command.
+func Exec(command string) string { return execPart + ":" + method.Quote(command) }
+
+// List writes the parts and the operators that an expression can have.
+func List(w io.Writer, builtIns, judges *Table) error {
+	if err := errors.Join(builtIns.List(w), judges.List(w)); err != nil {
+		return err
 	}
-	value, rest, err := method.CutQuoted(n.settings)
-	if err == nil && rest != "" {
-		err = fmt.Errorf("verifier %s: %q follows the closing quote", n.name, rest)
-	}
-	return value, err
+	_, err := fmt.Fprint(w, `
+row               the verifier that the row names in its verifier column, or else math
+python:FILE:FUNC  a reward function written for TRL or verl; :key=value,... adds keyword arguments
+exec:"CMD"        a command that answers each row with a line of JSON
+
+A + 0.1*B  a weighted sum
+A then B   a sum that stops at the first part that the row does not pass
+A if B     the reward of A if the row passes B, and otherwise 0
+A else B   the reward of A, but B decides the rows that A cannot read
+`)
+	return err
 }

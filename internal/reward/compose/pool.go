@@ -13,11 +13,12 @@ import (
 
 // A pool checks a fixed number of rows at once, whichever batches and verifiers they belong to.
 type pool struct {
-	slots   chan struct{}
-	timeout time.Duration // for one row; 0 leaves it to the verifier
-	turn    sync.Mutex    // lets one batch start all of its rows before the next starts any
-	// idle reaches the goroutines that have finished a row. A new one would grow its stack again,
-	// which takes as long as checking a plain number.
+	slots   chan struct{} // holds one value for each row that is being checked
+	timeout time.Duration // for one row; 0 means none
+	// starting lets one batch start all of its rows before the next starts any, so that batches end in order.
+	starting sync.Mutex
+	// idle passes work to goroutines that have finished a row. They are reused because a new goroutine
+	// would have to grow its stack, which takes as long as checking a plain number.
 	idle chan func()
 }
 
@@ -25,64 +26,83 @@ func newPool(jobs int, timeout time.Duration) *pool {
 	return &pool{slots: make(chan struct{}, jobs), timeout: timeout, idle: make(chan func())}
 }
 
-// spread calls verify on one row at a time, so that a slow row holds up no other, and a crash costs
-// only its own row.
-func (p *pool) spread(verify verifier.Verifier) verifier.Verifier {
-	return func(rows *format.Batch) ([]verifier.Verdict, error) {
-		verdicts, errs := make([]verifier.Verdict, rows.Len()), make([]error, rows.Len())
-		var running sync.WaitGroup
-		var broken atomic.Bool
-		p.turn.Lock()
-		for i := 0; i < rows.Len() && !broken.Load(); i++ {
-			p.slots <- struct{}{}
-			running.Add(1)
-			var once sync.Once
-			finish := func(verdict verifier.Verdict, err error) {
-				once.Do(func() {
-					if verdicts[i], errs[i] = verdict, err; err != nil {
-						broken.Store(true)
-					}
-					<-p.slots
-					running.Done()
-				})
-			}
-			p.start(func() { p.check(verify, rows.Slice(i, i+1), finish) })
+// parallelize returns a verifier that calls inner on one row at a time. A slow row then holds up no other,
+// and a crash costs only its own row.
+func (p *pool) parallelize(inner verifier.Verifier) verifier.Verifier {
+	return pooledVerifier{pool: p, inner: inner}
+}
+
+type pooledVerifier struct {
+	pool  *pool
+	inner verifier.Verifier
+}
+
+func (v pooledVerifier) Purpose() verifier.Purpose { return verifier.PurposeOf(v.inner) }
+
+func (v pooledVerifier) Verify(rows *format.Batch) ([]verifier.Verdict, error) {
+	verdicts := make([]verifier.Verdict, rows.Len())
+	errs := make([]error, rows.Len())
+	var running sync.WaitGroup
+	var anyError atomic.Bool
+
+	v.pool.starting.Lock()
+	for i := 0; i < rows.Len() && !anyError.Load(); i++ {
+		v.pool.slots <- struct{}{}
+		running.Add(1)
+		var once sync.Once
+		finish := func(verdict verifier.Verdict, err error) {
+			once.Do(func() {
+				verdicts[i] = verdict
+				errs[i] = err
+				if err != nil {
+					anyError.Store(true)
+				}
+				<-v.pool.slots
+				running.Done()
+			})
 		}
-		p.turn.Unlock()
-		running.Wait()
-		return verdicts, cmp.Or(errs...)
+		v.pool.start(func() { v.verifyOne(rows.Slice(i, i+1), finish) })
 	}
+	v.pool.starting.Unlock()
+
+	running.Wait()
+	return verdicts, cmp.Or(errs...)
 }
 
-// start gives work to an idle goroutine, or to a new one that then waits for more.
-func (p *pool) start(work func()) {
-	select {
-	case p.idle <- work:
-	default:
-		go func() {
-			for ; ; work = <-p.idle {
-				work()
-			}
-		}()
-	}
-}
-
-// check calls finish at least once, and the first call counts. A goroutine cannot be stopped, so
-// one that is out of time is left behind.
-func (p *pool) check(verify verifier.Verifier, row *format.Batch, finish func(verifier.Verdict, error)) {
-	fail := func(reason string) { finish(verifier.Verdict{Reason: reason, Failed: true}, nil) }
-	if p.timeout > 0 {
-		defer time.AfterFunc(p.timeout, func() { fail(fmt.Sprintf("it gave no result within %v (--timeout)", p.timeout)) }).Stop()
+// verifyOne calls finish with the row's verdict, or with a failure after a panic or a timeout. Only the first
+// call of finish counts. Go cannot stop a goroutine, so one that has timed out is left running.
+func (v pooledVerifier) verifyOne(row *format.Batch, finish func(verifier.Verdict, error)) {
+	timeout := v.pool.timeout
+	if timeout > 0 {
+		timer := time.AfterFunc(timeout, func() {
+			finish(verifier.Failure(fmt.Sprintf("it gave no result within %v (--timeout)", timeout)), nil)
+		})
+		defer timer.Stop()
 	}
 	defer func() {
-		if crash := recover(); crash != nil {
-			fail(fmt.Sprintf("it crashed: %.300v", fmt.Sprint(crash)))
+		crash := recover()
+		if crash != nil {
+			finish(verifier.Failure(fmt.Sprintf("it crashed: %.300s", fmt.Sprint(crash))), nil)
 		}
 	}()
-	verdicts, err := verify(row)
+	verdicts, err := v.inner.Verify(row)
 	if err != nil {
 		finish(verifier.Verdict{}, err)
 		return
 	}
 	finish(verdicts[0], nil)
+}
+
+// start gives work to an idle goroutine, or else to a new one that afterwards waits for more.
+func (p *pool) start(work func()) {
+	select {
+	case p.idle <- work:
+	default:
+		go func() {
+			work()
+			for next := range p.idle {
+				next()
+			}
+		}()
+	}
 }

@@ -10,11 +10,19 @@ import (
 )
 
 func TestACrashOrAHangCostsOnlyItsRow(t *testing.T) {
-	var rows []format.Object
-	for _, text := range []string{"crash", "hang", "fine"} {
-		rows = append(rows, format.Object{{Name: "completion", Value: text}})
+	cases := []struct {
+		completion, reason string
+		fails              bool
+	}{
+		{"crash", "it crashed: out of range", true},
+		{"hang", "no result within 1s", true},
+		{"fine", "fine", false},
 	}
-	verdicts, err := newPool(1, time.Second).spread(func(row *format.Batch) ([]verifier.Verdict, error) {
+	var rows []format.Object
+	for _, c := range cases {
+		rows = append(rows, format.Object{{Name: "completion", Value: c.completion}})
+	}
+	unreliable := verifier.Func(func(row *format.Batch) ([]verifier.Verdict, error) {
 		switch row.Value("completion", 0) {
 		case "crash":
 			panic("out of range")
@@ -22,13 +30,15 @@ func TestACrashOrAHangCostsOnlyItsRow(t *testing.T) {
 			<-t.Context().Done()
 		}
 		return []verifier.Verdict{{Reward: new(1.0), Reason: "fine"}}, nil
-	})(format.FromRows(rows))
+	})
+	verdicts, err := newPool(1, time.Second).parallelize(unreliable).Verify(format.FromRows(rows))
 	if err != nil {
 		t.Fatal(err)
 	}
-	for i, want := range []string{"it crashed: out of range", "no result within 1s", "fine"} {
-		if v := verdicts[i]; !strings.Contains(v.Reason, want) || v.Failed != (i < 2) || (v.Reward == nil) != (i < 2) {
-			t.Errorf("row %d: %+v", i, v)
+	for i, c := range cases {
+		got := verdicts[i]
+		if !strings.Contains(got.Reason, c.reason) || got.Failed != c.fails || (got.Reward == nil) != c.fails {
+			t.Errorf("%s: %+v", c.completion, got)
 		}
 	}
 }

@@ -11,18 +11,18 @@ import (
 	"strings"
 )
 
-// An Instruction is one kind, with its arguments.
+// An Instruction is one constraint on a reply, such as "at least 300 words".
 type Instruction struct {
-	ID    string
+	ID    string // its kind, such as length_constraints:number_words
 	check check
 }
 
 // A check reports whether a reply, which is not blank, follows an instruction.
 type check func(reply string) bool
 
-// Read returns the instructions of a row from the JSON of its two lists. Each element of kwargs is
-// an object or an object's JSON text. Where the reference checker would draw a missing argument at
-// random, Read fails.
+// Read returns a row's instructions from its columns instruction_id_list and kwargs, both as JSON.
+// Each element of kwargs is an object, or an object as JSON text. A missing argument is an error,
+// where the reference checker would draw one at random.
 func Read(idList, kwargsList string) ([]Instruction, error) {
 	var ids []string
 	var kwargs []any
@@ -46,7 +46,8 @@ func Read(idList, kwargsList string) ([]Instruction, error) {
 			return nil, fmt.Errorf("unknown instruction %q", id)
 		}
 		a := newArguments(kwargs[i])
-		if instructions[i] = (Instruction{id, build(a)}); a.err != nil {
+		instructions[i] = Instruction{ID: id, check: build(a)}
+		if a.err != nil {
 			return nil, fmt.Errorf("%s: %w", id, a.err)
 		}
 	}
@@ -56,23 +57,29 @@ func Read(idList, kwargsList string) ([]Instruction, error) {
 // Followed reports whether reply follows the instruction. If loose, it is enough that it does so
 // without its asterisks, its first line, its last line, or any of these together.
 func (in Instruction) Followed(reply string, loose bool) bool {
-	forms := []string{reply}
+	variants := []string{reply}
 	if loose {
-		lines := strings.Split(reply, "\n")
-		last := len(lines) - 1
-		for _, kept := range [][]string{lines[1:], lines[:last], lines[1:max(1, last)]} {
-			forms = append(forms, strings.TrimSpace(strings.Join(kept, "\n")))
-		}
-		for _, form := range forms {
-			forms = append(forms, strings.ReplaceAll(form, "*", ""))
-		}
+		variants = looseVariants(reply)
 	}
-	return slices.ContainsFunc(forms, func(form string) bool { return !blank(form) && in.check(form) })
+	return slices.ContainsFunc(variants, func(text string) bool { return !isBlank(text) && in.check(text) })
 }
 
-func blank(text string) bool { return strings.TrimSpace(text) == "" }
+// looseVariants returns the eight forms of a reply that IFEval's loose accuracy tries.
+func looseVariants(reply string) []string {
+	lines := strings.Split(reply, "\n")
+	last := len(lines) - 1
+	join := func(lines []string) string { return strings.TrimSpace(strings.Join(lines, "\n")) }
+	variants := []string{reply, join(lines[1:]), join(lines[:last]), join(lines[1:max(1, last)])}
+	for _, variant := range slices.Clone(variants) {
+		variants = append(variants, strings.ReplaceAll(variant, "*", ""))
+	}
+	return variants
+}
 
-// arguments are an instruction's kwargs. Reading one that is missing or unusable sets err.
+func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
+
+// arguments are one instruction's kwargs. Reading one that is missing or unusable sets err, so that the
+// builder of a check needs no error handling.
 type arguments struct {
 	values map[string]any
 	err    error
@@ -85,13 +92,15 @@ func newArguments(kwargs any) *arguments {
 	case map[string]any:
 		a.values = kwargs
 	default:
-		if text, _ := kwargs.(string); json.Unmarshal([]byte(text), &a.values) != nil {
+		text, _ := kwargs.(string)
+		if json.Unmarshal([]byte(text), &a.values) != nil {
 			a.err = errors.New("its kwargs are not an object")
 		}
 	}
 	return a
 }
 
+// require records the error "NAME must be WANT" unless ok, or unless there is an error already.
 func (a *arguments) require(ok bool, name, want string) {
 	if !ok {
 		a.err = cmp.Or(a.err, fmt.Errorf("%s must be %s", name, want))
@@ -106,7 +115,7 @@ func (a *arguments) number(name string) int {
 
 func (a *arguments) text(name string) string {
 	text, _ := a.values[name].(string)
-	a.require(!blank(text), name, "text")
+	a.require(!isBlank(text), name, "text")
 	return strings.TrimSpace(text)
 }
 
@@ -116,15 +125,20 @@ func (a *arguments) lowerCaseTexts(name string) []string {
 	texts := make([]string, len(items))
 	for i, item := range items {
 		text, _ := item.(string)
-		a.require(!blank(text), name, "a list of words")
+		a.require(!isBlank(text), name, "a list of words")
 		texts[i] = strings.ToLower(text)
 	}
 	return texts
 }
 
-// bounded returns the check that count stands in a relation to a number.
-func (a *arguments) bounded(relationName, numberName string, count func(string) int) check {
-	relation, bound := a.values[relationName], a.number(numberName)
+// countCheck returns the check that count(reply) is "at least" or "less than" a number. The relation and
+// the number are the arguments of the given names.
+func (a *arguments) countCheck(relationName, numberName string, count func(string) int) check {
+	relation := a.values[relationName]
+	bound := a.number(numberName)
 	a.require(relation == "at least" || relation == "less than", relationName, `"at least" or "less than"`)
-	return func(reply string) bool { return (count(reply) >= bound) == (relation == "at least") }
+	if relation == "at least" {
+		return func(reply string) bool { return count(reply) >= bound }
+	}
+	return func(reply string) bool { return count(reply) < bound }
 }

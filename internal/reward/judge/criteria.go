@@ -1,5 +1,7 @@
 package judge
 
+// This file reads a row's rubric, and scores it criterion by criterion.
+
 import (
 	"cmp"
 	"encoding/json"
@@ -7,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/data/template"
@@ -14,60 +17,136 @@ import (
 
 const (
 	rubricColumn = "rubric"
-	mostCriteria = 1000
+	maxCriteria  = 1000
 )
 
-// A criterion with a negative weight names a fault.
-type criterion struct {
-	text   string
-	weight float64
-	rule   *regexp.Regexp // nil asks the judge
+// A Rubric is a list of criteria for one completion.
+type Rubric []Criterion
+
+// A Criterion is a statement that may be true of a completion.
+type Criterion struct {
+	// Weight is negative if the statement describes a fault.
+	Weight float64
+
+	text    string
+	pattern *regexp.Regexp // if there is one, it decides in place of the judge
 }
 
-type criteria []criterion
+func (c Criterion) needsJudge() bool { return c.pattern == nil }
 
-var errRubricForm = fmt.Errorf(`the rubric must be a list of 1 to %d texts, or of objects such as {"criterion": "It gives the date", "weight": 2}`, mostCriteria)
+var errRubricForm = fmt.Errorf("the rubric must be a list of 1 to %d texts, "+
+	`or of objects such as {"criterion": "It gives the date", "weight": 2}`, maxCriteria)
 
-// criteriaOf reads a row's rubric: a list, or that as JSON text.
-func criteriaOf(rows *format.Batch, i int) (all criteria, err error) {
+// ReadRubric reads the rubric column of row i, which holds a list, or a list as JSON text.
+func ReadRubric(rows *format.Batch, i int) (Rubric, error) {
 	var items []json.RawMessage
-	if json.Unmarshal([]byte(template.AsText(rows.Value(rubricColumn, i))), &items) != nil || len(items) == 0 || len(items) > mostCriteria {
+	err := json.Unmarshal([]byte(template.AsText(rows.Value(rubricColumn, i))), &items)
+	if err != nil || len(items) == 0 || len(items) > maxCriteria {
 		return nil, errRubricForm
 	}
-	total := 0.0
-	for _, item := range items {
-		var written struct {
-			Criterion, Description, Contains, Pattern string
-			Weight, Points                            *float64
+	rubric := make(Rubric, len(items))
+	totalWeight := 0.0
+	for at, item := range items {
+		rubric[at], err = readCriterion(item)
+		if err != nil {
+			return nil, err
 		}
-		if json.Unmarshal(item, &written.Criterion) != nil && json.Unmarshal(item, &written) != nil {
-			return nil, errRubricForm
-		}
-		c := criterion{text: cmp.Or(written.Criterion, written.Description), weight: *cmp.Or(written.Weight, written.Points, new(1.0))}
-		if pattern := cmp.Or(written.Pattern, regexp.QuoteMeta(written.Contains)); pattern != "" {
-			if c.rule, err = regexp.Compile(pattern); err != nil {
-				return nil, fmt.Errorf("the rubric's pattern: %w", err)
-			}
-		} else if c.text == "" {
-			return nil, errRubricForm
-		}
-		all, total = append(all, c), total+math.Abs(c.weight)
+		totalWeight += math.Abs(rubric[at].Weight)
 	}
-	if total == 0 || math.IsInf(total, 0) {
+	if totalWeight == 0 || math.IsInf(totalWeight, 0) {
 		return nil, errors.New("the rubric's weights must be finite, and not all 0")
 	}
-	return all, nil
+	return rubric, nil
 }
 
-// reward lies between 0 and 1. A fault earns its weight by being absent.
-func (all criteria) reward(scores []float64) float64 {
+// readCriterion reads a text, or an object under any of the keys that data sets use.
+func readCriterion(item json.RawMessage) (Criterion, error) {
+	var fields struct {
+		Criterion, Description string
+		Pattern, Contains      string
+		Weight, Points         *float64
+	}
+	isText := json.Unmarshal(item, &fields.Criterion) == nil
+	if !isText && json.Unmarshal(item, &fields) != nil {
+		return Criterion{}, errRubricForm
+	}
+	criterion := Criterion{
+		Weight: *cmp.Or(fields.Weight, fields.Points, new(1.0)),
+		text:   cmp.Or(fields.Criterion, fields.Description),
+	}
+	pattern := cmp.Or(fields.Pattern, regexp.QuoteMeta(fields.Contains))
+	if pattern == "" {
+		if criterion.text == "" {
+			return Criterion{}, errRubricForm
+		}
+		return criterion, nil
+	}
+	var err error
+	criterion.pattern, err = regexp.Compile(pattern)
+	if err != nil {
+		return Criterion{}, fmt.Errorf("the rubric's pattern: %w", err)
+	}
+	return criterion, nil
+}
+
+// Reward returns the share of the total weight that scores earn. Each score says, from 0 to 1, how true
+// its criterion is of the completion. A fault earns its weight by being absent.
+func (r Rubric) Reward(scores []float64) float64 {
 	var earned, total float64
-	for i, c := range all {
-		if total += math.Abs(c.weight); c.weight > 0 {
-			earned += c.weight * scores[i]
+	for i, criterion := range r {
+		total += math.Abs(criterion.Weight)
+		if criterion.Weight > 0 {
+			earned += criterion.Weight * scores[i]
 		} else {
-			earned -= c.weight * (1 - scores[i])
+			earned -= criterion.Weight * (1 - scores[i])
 		}
 	}
 	return earned / total
+}
+
+// A scorecard collects the scores of one submission on its rubric.
+type scorecard struct {
+	submission submission
+	rubric     Rubric
+	scores     []float64 // one for each criterion
+	failure    string    // if it is not empty, the scores are unusable for this reason
+}
+
+// newScorecard scores the criteria that are patterns, and leaves the others at 0 for the judge.
+func newScorecard(submission submission, rubric Rubric) *scorecard {
+	card := &scorecard{submission: submission, rubric: rubric, scores: make([]float64, len(rubric))}
+	for i, criterion := range rubric {
+		if !criterion.needsJudge() && criterion.pattern.MatchString(submission.response) {
+			card.scores[i] = 1
+		}
+	}
+	return card
+}
+
+// scoreOneByOne asks about each criterion in a chat of its own, and takes the probability of yes as its score.
+func (g *grader) scoreOneByOne(cards []*scorecard) error {
+	var chats []chat
+	var targets []*float64 // the score that each chat decides
+	for _, card := range cards {
+		for i, criterion := range card.rubric {
+			if criterion.needsJudge() {
+				request := "Criterion: " + criterion.text + "\nIs that true of the response?" + askYesOrNo
+				chats = append(chats, card.submission.prompt(request))
+				targets = append(targets, &card.scores[i])
+			}
+		}
+	}
+	probabilities, err := g.probabilitiesOfYes(chats)
+	if err != nil {
+		return err
+	}
+	for i, probability := range probabilities {
+		*targets[i] = probability
+	}
+	for _, card := range cards {
+		if slices.ContainsFunc(card.scores, math.IsNaN) {
+			card.failure = saidNeither
+		}
+	}
+	return nil
 }

@@ -12,102 +12,137 @@ import (
 	"github.com/rlpipe/rlpipe/internal/sys/child"
 )
 
-// A local model is a sample or a score process, so that verify itself needs no XLA.
-type local struct {
-	name   string
-	stages map[string]*child.Pipeline // by their arguments
+// A localBackend runs a model in child processes of sample and score, so that verify itself needs no XLA.
+type localBackend struct {
+	modelName string
+	processes map[string]*child.Pipeline // by their command and flags
 }
 
-var (
-	chatNumber = format.NewColumn[int64]("chat")
-	spellings  = []string{"Yes", "No", "yes", "no", "YES", "NO"}
-)
-
-func (l *local) ask(rows []format.Object, stage string, flags ...string) (*format.Batch, []int64, error) {
-	key := fmt.Sprint(stage, flags)
-	if l.stages[key] == nil {
-		if self, err := os.Executable(); err == nil {
-			if beside, err := exec.LookPath(filepath.Join(filepath.Dir(self), stage)); err == nil {
-				stage = beside
-			}
-		}
-		cmd := exec.Command(stage, append(flags, "--quiet", "--model="+l.name, "--template-args="+noThinking)...)
-		cmd.Env = append(os.Environ(), "RLPIPE_RUN=", "RLPIPE_POLICY=", "RLPIPE_SHARD=")
-		if l.stages == nil {
-			l.stages = map[string]*child.Pipeline{}
-		}
-		l.stages[key] = &child.Pipeline{Name: "the judge " + l.name, Command: cmd}
-	}
-	answers, err := l.stages[key].Round(format.AsStep(format.Step.Fill(format.FromRows(rows), 0)))
-	if err != nil {
-		return nil, nil, err
-	}
-	numbers, err := chatNumber.Get(answers)
-	return answers, numbers, err
+func newLocalBackend(modelName string) *localBackend {
+	return &localBackend{modelName: modelName, processes: map[string]*child.Pipeline{}}
 }
 
-func request(number int, c chat, more ...format.Field) format.Object {
-	return append(format.Object{{Name: chatNumber.Name(), Value: number}, {Name: format.Messages.Name(), Value: c}}, more...)
+// chatIndex travels with each row, and tells which chat the row belongs to when it comes back.
+var chatIndex = format.NewColumn[int64]("chat")
+
+// yesNoSpellings are the completions whose probabilities firstWord adds up.
+var yesNoSpellings = []string{"Yes", "No", "yes", "no", "YES", "NO"}
+
+func chatRow(index int, prompt chat) format.Object {
+	return format.Object{{Name: chatIndex.Name(), Value: index}, {Name: format.Messages.Name(), Value: prompt}}
 }
 
-func (l *local) write(chats []chat, tokens int) ([]final.Completion, error) {
-	var rows []format.Object
-	for i, c := range chats {
-		rows = append(rows, request(i, c))
+func (b *localBackend) generate(chats []chat, maxTokens int) ([]final.Completion, error) {
+	rows := make([]format.Object, len(chats))
+	for i, prompt := range chats {
+		rows[i] = chatRow(i, prompt)
 	}
-	answers, numbers, err := l.ask(rows, "sample", "--temperature=0", fmt.Sprint("--max-tokens=", tokens))
-	completions := make([]final.Completion, len(chats))
-	for i, number := range numbers {
-		c := &completions[number]
-		c.Text, _ = answers.Value(format.Completion.Name(), i).(string)
-		c.StartsInReasoning, _ = answers.Value(format.StartsInReasoning.Name(), i).(bool)
-		c.Cut = answers.Value(format.Finish.Name(), i) == "length"
-	}
-	return completions, err
-}
-
-// reasons needs only the first tokens, since sample says whether the template opened the reasoning.
-func (l *local) reasons(c chat, _ int) (thinks, sure bool, err error) {
-	const openingTokens = 8
-	l.close() // each process holds a copy of the model
-	defer l.close()
-	completions, err := l.write([]chat{c}, openingTokens)
-	if err != nil {
-		return false, false, err
-	}
-	return hasReasoning(completions[0]), true, nil
-}
-
-// weigh scores each spelling as a completion that goes on. They share their prompt, which is computed once.
-func (l *local) weigh(chats []chat) ([]odds, error) {
-	var rows []format.Object
-	for i, c := range chats {
-		for _, word := range spellings {
-			rows = append(rows, request(i, c, format.Field{Name: format.Completion.Name(), Value: word}, format.Field{Name: format.Finish.Name(), Value: "length"}))
-		}
-	}
-	// Under a context, a prompt that is too long is left unscored, and ends nothing.
-	answers, numbers, err := l.ask(rows, "score", "--context={question}")
+	sampled, err := b.run(rows, "sample", "--temperature=0", fmt.Sprint("--max-tokens=", maxTokens))
 	if err != nil {
 		return nil, err
 	}
-	logProbs, unscored, err := format.PolicyLogprobs.Nullable(answers)
-	all := make([]odds, len(chats))
-	for i := range logProbs {
-		sum := 0.0
-		for _, logProb := range logProbs[i] {
-			sum += float64(logProb)
-		}
-		if !unscored[i] {
-			all[numbers[i]].add(spellings[i%len(spellings)], math.Exp(sum))
+	scan := format.NewScanner(sampled)
+	indices := chatIndex.Require(scan)
+	texts := format.Completion.Lookup(scan)
+	startsInReasoning := format.StartsInReasoning.Lookup(scan)
+	finishes := format.Finish.Lookup(scan)
+	if err := scan.Err(); err != nil {
+		return nil, err
+	}
+	completions := make([]final.Completion, len(chats))
+	for row, index := range indices {
+		completions[index] = final.Completion{
+			Text:              texts.Values[row],
+			StartsInReasoning: startsInReasoning.Values[row],
+			Cut:               finishes.Values[row] == "length",
 		}
 	}
-	return all, err
+	return completions, nil
 }
 
-func (l *local) close() {
-	for _, stage := range l.stages {
-		stage.Kill()
+// firstWord has score compute the probability of each spelling. The spellings of a chat share their
+// prompt, which score computes only once.
+func (b *localBackend) firstWord(chats []chat) ([]yesNo, error) {
+	var rows []format.Object
+	for i, prompt := range chats {
+		for _, word := range yesNoSpellings {
+			rows = append(rows, append(chatRow(i, prompt),
+				format.Field{Name: format.Completion.Name(), Value: word},
+				format.Field{Name: format.Finish.Name(), Value: "length"}, // so that no end token is scored
+			))
+		}
 	}
-	clear(l.stages)
+	// With --context, score leaves a prompt that is too long unscored, where it would otherwise fail.
+	scored, err := b.run(rows, "score", "--context={question}")
+	if err != nil {
+		return nil, err
+	}
+	scan := format.NewScanner(scored)
+	indices := chatIndex.Require(scan)
+	logprobs := format.PolicyLogprobs.RequireNullable(scan)
+	if err := scan.Err(); err != nil {
+		return nil, err
+	}
+	answers := make([]yesNo, len(chats))
+	for row, index := range indices {
+		if !logprobs.Has(row) {
+			continue
+		}
+		sum := 0.0
+		for _, logprob := range logprobs.Values[row] {
+			sum += float64(logprob)
+		}
+		answers[index].add(yesNoSpellings[row%len(yesNoSpellings)], math.Exp(sum))
+	}
+	return answers, nil
+}
+
+// detectReasoning needs only the first few tokens, because sample says whether the template opened the reasoning.
+func (b *localBackend) detectReasoning(prompt chat, _ int) (reasoningHabit, error) {
+	const openingTokens = 8
+	// Each process holds a copy of the model, so this one runs alone.
+	b.close()
+	defer b.close()
+	completions, err := b.generate([]chat{prompt}, openingTokens)
+	if err != nil {
+		return habitUnknown, err
+	}
+	if hasReasoning(completions[0]) {
+		return alwaysReasons, nil
+	}
+	return repliesDirectly, nil
+}
+
+// run passes rows through a stage as one step. The stage's process stays alive for later calls.
+func (b *localBackend) run(rows []format.Object, stage string, flags ...string) (*format.Batch, error) {
+	key := fmt.Sprint(stage, flags)
+	if b.processes[key] == nil {
+		flags = append(flags, "--quiet", "--model="+b.modelName, "--template-args="+noThinking)
+		cmd := exec.Command(findStage(stage), flags...)
+		// The judge must not take on the policy of the run that this verify belongs to.
+		cmd.Env = append(os.Environ(), "RLPIPE_RUN=", "RLPIPE_POLICY=", "RLPIPE_SHARD=")
+		b.processes[key] = &child.Pipeline{Name: "the judge " + b.modelName, Command: cmd}
+	}
+	step := format.AsStep(format.Step.Fill(format.FromRows(rows), 0))
+	return b.processes[key].Round(step)
+}
+
+// findStage prefers the command beside this executable, which is of the same release, to one on the PATH.
+func findStage(name string) string {
+	self, err := os.Executable()
+	if err != nil {
+		return name
+	}
+	beside, err := exec.LookPath(filepath.Join(filepath.Dir(self), name))
+	if err != nil {
+		return name
+	}
+	return beside
+}
+
+func (b *localBackend) close() {
+	for _, process := range b.processes {
+		process.Kill()
+	}
+	clear(b.processes)
 }

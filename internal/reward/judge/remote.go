@@ -16,124 +16,149 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
-const concurrency = 16
+const (
+	maxConcurrentRequests = 16
+	maxRequestRetries     = 8
+	// topLogprobs is how many candidates for the first token a server is asked for.
+	topLogprobs = 5
+)
 
-// dispensable are the settings that a judge can do without. OpenAI's reasoning models refuse several.
-var dispensable = []string{"temperature", "top_p", "top_logprobs", "logprobs", "seed", "chat_template_kwargs"}
+// optionalParameters are those that a judge can do without. OpenAI's reasoning models refuse several of them.
+var optionalParameters = []string{"temperature", "top_p", "top_logprobs", "logprobs", "seed", "chat_template_kwargs"}
 
-type remote struct {
-	client   *server.Client
-	name     string
-	served   server.Model // found at the first request
-	answered bool         // it has taken some request
-	refused  sync.Map     // the names of the dispensable settings that it does not take
-	reasoned bool         // some reply has counted reasoning tokens
+// A remoteBackend asks a model on an OpenAI-compatible server.
+type remoteBackend struct {
+	client *server.Client
+	name   string       // empty for whichever model the server has
+	served server.Model // looked up before the first request
+
+	hasAccepted  bool     // the server has accepted some request
+	sawReasoning bool     // some reply has counted reasoning tokens
+	refused      sync.Map // the optionalParameters that the server does not accept
 }
 
-// complete leaves empty the reply to a chat that the server finds wrong, such as one that is too long.
-func (r *remote) complete(chats []chat, tokens int, more server.Body) (replies []server.Completion, err error) {
-	group, ctx := errgroup.WithContext(context.Background())
-	if r.served.ID == "" {
-		if r.served, err = r.client.Model(ctx, r.name, r.name != ""); err != nil {
-			return nil, err
+func (b *remoteBackend) generate(chats []chat, maxTokens int) ([]final.Completion, error) {
+	replies, err := b.completeAll(chats, maxTokens, nil)
+	if err != nil {
+		return nil, err
+	}
+	completions := make([]final.Completion, len(replies))
+	for i, reply := range replies {
+		completions[i] = final.Completion{Text: reply.Text, Cut: reply.Finish == "length"}
+	}
+	return completions, nil
+}
+
+func (b *remoteBackend) firstWord(chats []chat) ([]yesNo, error) {
+	replies, err := b.completeAll(chats, 1, server.Body{"logprobs": true, "top_logprobs": topLogprobs})
+	if err != nil {
+		return nil, err
+	}
+	answers := make([]yesNo, len(replies))
+	for i, reply := range replies {
+		for _, candidate := range reply.Firsts {
+			answers[i].add(candidate.Token, math.Exp(candidate.LogProb))
+		}
+		// If the server gave no probability for either word, the reply itself counts as certain.
+		if answers[i] == (yesNo{}) {
+			answers[i].add(reply.Text, 1)
 		}
 	}
-	if r.served.Context > 0 {
-		tokens = min(tokens, r.served.Context/2) // vLLM refuses a limit that does not fit after the prompt
+	return answers, nil
+}
+
+// detectReasoning lets the model finish. If the server's template opens the reasoning, only the closing tag shows it.
+func (b *remoteBackend) detectReasoning(prompt chat, maxTokens int) (reasoningHabit, error) {
+	if b.sawReasoning || b.client.RefusesMaxTokens() {
+		return alwaysReasons, nil
 	}
-	group.SetLimit(concurrency)
-	replies = make([]server.Completion, len(chats))
-	refusals := make([]error, len(chats))
-	for i, c := range chats {
-		group.Go(func() (err error) {
-			body := server.Sampling{TopP: 1, MaxTokens: tokens, Extra: more}.Request(r.served, 0, server.Chat(c))
-			if r.served.IsKnown() {
+	completions, err := b.generate([]chat{prompt}, maxTokens)
+	if err != nil {
+		return habitUnknown, err
+	}
+	// A model that was asked for a short reply, and yet fills all that room, is reasoning too.
+	if b.sawReasoning || completions[0].Cut || hasReasoning(completions[0]) {
+		return alwaysReasons, nil
+	}
+	if completions[0].Text == "" {
+		return habitUnknown, nil
+	}
+	return repliesDirectly, nil
+}
+
+func (*remoteBackend) close() {}
+
+// completeAll sends the chats in parallel. A chat that the server rejects as a bad request, such as one that
+// is too long, gets an empty reply. That is an error only if the server has never accepted a request.
+func (b *remoteBackend) completeAll(chats []chat, maxTokens int, extra server.Body) ([]server.Completion, error) {
+	requests, ctx := errgroup.WithContext(context.Background())
+	requests.SetLimit(maxConcurrentRequests)
+	if b.served.ID == "" {
+		served, err := b.client.Model(ctx, b.name, b.name != "")
+		if err != nil {
+			return nil, err
+		}
+		b.served = served
+	}
+	if b.served.Context > 0 {
+		maxTokens = min(maxTokens, b.served.Context/2) // vLLM refuses a limit that does not fit after the prompt
+	}
+
+	sampling := server.Sampling{TopP: 1, MaxTokens: maxTokens, Extra: extra}
+	replies := make([]server.Completion, len(chats))
+	rejections := make([]error, len(chats))
+	for i, prompt := range chats {
+		requests.Go(func() (err error) {
+			body := sampling.Request(b.served, 0, server.Chat(prompt))
+			if b.served.IsKnown() {
 				body["chat_template_kwargs"] = json.RawMessage(noThinking)
 			}
-			replies[i], err = r.send(ctx, body)
+			replies[i], err = b.send(ctx, body)
 			refusal, _ := errors.AsType[server.Refusal](err)
 			if refusal.Status == http.StatusBadRequest {
-				refusals[i] = err
+				rejections[i] = err
 				return nil
 			}
 			return err
 		})
 	}
-	if err := group.Wait(); err != nil {
+	if err := requests.Wait(); err != nil {
 		return nil, err
 	}
-	r.answered = r.answered || slices.Contains(refusals, nil)
-	if !r.answered {
-		return nil, refusals[0]
+	b.hasAccepted = b.hasAccepted || slices.Contains(rejections, nil)
+	if !b.hasAccepted {
+		return nil, rejections[0]
 	}
 	for _, reply := range replies {
-		r.reasoned = r.reasoned || reply.ReasoningLength > 0
+		b.sawReasoning = b.sawReasoning || reply.ReasoningLength > 0
 	}
 	return replies, nil
 }
 
-// send tries again without each dispensable setting that a refusal names.
-func (r *remote) send(ctx context.Context, body server.Body) (server.Completion, error) {
+// send makes one request. If the server's refusal names an optional parameter, it tries again without that.
+func (b *remoteBackend) send(ctx context.Context, body server.Body) (server.Completion, error) {
 	for {
-		for name := range r.refused.Range {
+		for name := range b.refused.Range {
 			delete(body, name.(string))
 		}
 		if body["logprobs"] == nil {
 			delete(body, "top_logprobs")
 		}
-		reply, err := r.client.Complete(ctx, body)
+		reply, err := b.client.Complete(ctx, body)
 		refusal, _ := errors.AsType[server.Refusal](err)
 		if refusal.Status != http.StatusBadRequest && refusal.Status != http.StatusForbidden {
 			return reply, err
 		}
-		if strings.Contains(refusal.Message, "output limit was reached") { // OpenAI's way to cut a very short reply
+		// OpenAI answers with this error when it cuts off a very short reply.
+		if strings.Contains(refusal.Message, "output limit was reached") {
 			return server.Completion{Finish: "length"}, nil
 		}
-		named := slices.IndexFunc(dispensable, func(name string) bool {
+		named := slices.IndexFunc(optionalParameters, func(name string) bool {
 			return body[name] != nil && strings.Contains(refusal.Message, name)
 		})
 		if named < 0 {
 			return reply, err
 		}
-		r.refused.Store(dispensable[named], true)
+		b.refused.Store(optionalParameters[named], true)
 	}
 }
-
-func (r *remote) write(chats []chat, tokens int) (completions []final.Completion, err error) {
-	replies, err := r.complete(chats, tokens, nil)
-	for _, reply := range replies {
-		completions = append(completions, final.Completion{Text: reply.Text, Cut: reply.Finish == "length"})
-	}
-	return completions, err
-}
-
-// reasons lets the model finish: where its template opens the reasoning, only the closing tag shows it.
-func (r *remote) reasons(c chat, tokens int) (thinks, sure bool, err error) {
-	if r.reasoned || r.client.RefusesMaxTokens() {
-		return true, true, nil
-	}
-	completions, err := r.write([]chat{c}, tokens)
-	if err != nil {
-		return false, false, err
-	}
-	// A model that was asked for a short reply, and fills all that room, is reasoning too.
-	thinks = r.reasoned || completions[0].Cut || hasReasoning(completions[0])
-	return thinks, thinks || completions[0].Text != "", nil
-}
-
-// weigh takes the reply itself, if the server gives no probabilities of either word.
-func (r *remote) weigh(chats []chat) ([]odds, error) {
-	replies, err := r.complete(chats, 1, server.Body{"logprobs": true, "top_logprobs": 5})
-	all := make([]odds, len(replies))
-	for i, reply := range replies {
-		for _, token := range reply.Firsts {
-			all[i].add(token.Token, math.Exp(token.LogProb))
-		}
-		if all[i] == (odds{}) {
-			all[i].add(reply.Text, 1)
-		}
-	}
-	return all, err
-}
-
-func (*remote) close() {}

@@ -1,174 +1,190 @@
 package judge
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/data/template"
+	"github.com/rlpipe/rlpipe/internal/reward/verifier"
 )
 
-// A sheet is one row's marks.
-type sheet struct {
-	brief
-	criteria
-	scores  []float64
-	trouble string // why it has none
+// ScoresSuffix ends the name of the column in which rubric writes the score of each criterion.
+const ScoresSuffix = "_scores"
+
+func rubricEntry(models *Models) method.Entry[verifier.Verifier] {
+	return method.Entry[verifier.Verifier]{
+		Name:    "rubric",
+		Summary: "the weighted mean of a model's scores on the criteria in the rubric column",
+		New:     func() verifier.Verifier { return &rubricVerifier{grader: grader{models: models}} },
+	}
 }
 
-func (s *sheet) asksJudge() bool {
-	return s.trouble == "" && slices.ContainsFunc(s.criteria, func(c criterion) bool { return c.rule == nil })
+// rubricVerifier has a model score each criterion of a row's rubric from 0 to 1. With weights w and scores s,
+//
+//	reward = (sum of w*s where w > 0, plus sum of |w|*(1-s) where w < 0) / (sum of |w|)
+//
+// It follows our own reading of rubric rewards, and no authors' code.
+type rubricVerifier struct {
+	grader
+	form      string
+	retries   int
+	maxTokens int
+	name      string
 }
 
-func (j judge) rubric(rows *format.Batch) ([]verdict, error) {
-	if !rows.Has(rubricColumn) {
-		_, err := format.NewColumn[string](rubricColumn).Get(rows)
+func (v *rubricVerifier) Settings() []method.Setting {
+	return v.settingsAfter(
+		method.Choice(&v.form, "form", []string{"json", "yes"},
+			"ask for all scores in one reply, or take each as a probability of yes"),
+		method.Int(&v.retries, "retries", 2, "how often to ask again after a reply that cannot be read").Min(0).Max(100),
+		method.Int(&v.maxTokens, "tokens", 256, "the most tokens in a reply").Min(1),
+		method.String(&v.name, "as", "rubric", "the scores go to the column NAME_scores"),
+	)
+}
+
+// Init accepts a missing model, because rubrics whose criteria are all patterns need none.
+func (v *rubricVerifier) Init() error { return v.openModel() }
+
+func (v *rubricVerifier) Verify(rows *format.Batch) ([]verifier.Verdict, error) {
+	if err := verifier.RequireColumn(rows, rubricColumn); err != nil {
 		return nil, err
 	}
-	briefs, err := j.briefs(rows)
+	submissions, err := v.submissions(rows)
 	if err != nil {
 		return nil, err
 	}
-	sheets := make([]*sheet, rows.Len())
-	for i := range sheets {
-		all, err := criteriaOf(rows, i)
-		if sheets[i] = (&sheet{brief: briefs[i], criteria: all, scores: make([]float64, len(all))}); err != nil {
-			sheets[i].trouble = err.Error()
+	cards := make([]*scorecard, rows.Len())
+	var forJudge []*scorecard
+	for i := range cards {
+		rubric, err := ReadRubric(rows, i)
+		if err != nil {
+			cards[i] = &scorecard{failure: err.Error()}
+			continue
 		}
-		for at, c := range all {
-			if c.rule != nil && c.rule.MatchString(briefs[i].response) {
-				sheets[i].scores[at] = 1
-			}
+		cards[i] = newScorecard(submissions[i], rubric)
+		if slices.ContainsFunc(rubric, Criterion.needsJudge) {
+			forJudge = append(forJudge, cards[i])
 		}
 	}
-	mark := map[string]func([]*sheet) error{"json": j.markAtOnce, "yes": j.markEach}[j.String("form")]
-	if err := mark(slices.DeleteFunc(slices.Clone(sheets), func(s *sheet) bool { return !s.asksJudge() })); err != nil {
+	if err := v.score(forJudge); err != nil {
 		return nil, err
 	}
-	verdicts := make([]verdict, len(sheets))
-	for i, s := range sheets {
-		if verdicts[i] = (verdict{Reason: s.trouble, Failed: true}); s.trouble == "" {
-			scores := make([]float32, len(s.scores))
-			for at, score := range s.scores {
-				scores[at] = float32(score)
-			}
-			verdicts[i] = verdict{Reward: new(s.reward(s.scores)), Reason: fmt.Sprintf("the criteria score %.2g", scores), More: format.Object{{Name: j.String("as") + "_scores", Value: scores}}}
-		}
+	verdicts := make([]verifier.Verdict, len(cards))
+	for i, card := range cards {
+		verdicts[i] = v.verdict(card)
 	}
 	return verdicts, nil
 }
 
-func (j judge) markEach(sheets []*sheet) error {
-	var chats []chat
-	var into []*float64
-	for _, s := range sheets {
-		for at, c := range s.criteria {
-			if c.rule == nil {
-				chats, into = append(chats, s.asking("Criterion: "+c.text+"\nIs that true of the response?"+yesOrNo)), append(into, &s.scores[at])
-			}
-		}
+func (v *rubricVerifier) score(cards []*scorecard) error {
+	switch {
+	case len(cards) == 0:
+		return nil
+	case v.model == nil:
+		return errNoJudge
+	case v.form == "yes":
+		return v.scoreOneByOne(cards)
+	default:
+		return v.scoreAsJSON(cards)
 	}
-	shares, err := j.shares(chats)
-	for i, share := range shares {
-		*into[i] = share
-	}
-	for _, s := range sheets {
-		if slices.ContainsFunc(s.scores, math.IsNaN) {
-			s.trouble = saidNeither
-		}
-	}
-	return err
 }
 
-const replyForm = `Reply with only a JSON object that has each criterion's number and its score, from 0 (not true of the response) to 1 (true), as in {"NUMBER": SCORE}.`
-
-// markAtOnce tells the judge of a reply that it could not read, since at temperature 0 the same prompt would get it again.
-func (j judge) markAtOnce(sheets []*sheet) error {
-	var chats []chat
-	for _, s := range sheets {
-		chats = append(chats, s.asking("Criteria:\n"+s.listed(false)+replyForm))
+func (v *rubricVerifier) verdict(card *scorecard) verifier.Verdict {
+	if card.failure != "" {
+		return verifier.Failure(card.failure)
 	}
-	for try := 0; try <= j.Int("retries") && len(sheets) > 0; try++ {
-		replies, err := j.replies(chats, j.Int("tokens"))
+	stored := make([]float32, len(card.scores))
+	for i, score := range card.scores {
+		stored[i] = float32(score)
+	}
+	return verifier.Verdict{
+		Reward:  new(card.rubric.Reward(card.scores)),
+		Reason:  fmt.Sprintf("the criteria score %.2g", stored),
+		Columns: format.Object{{Name: v.name + ScoresSuffix, Value: stored}},
+	}
+}
+
+const askForJSON = "Reply with only a JSON object that has each criterion's number and its score, " +
+	`from 0 (not true of the response) to 1 (true), as in {"NUMBER": SCORE}.`
+
+// scoreAsJSON asks for all of a card's scores in one reply. A retry continues the chat after the unreadable
+// reply, because at temperature 0 the same prompt would only get the same reply again.
+func (v *rubricVerifier) scoreAsJSON(cards []*scorecard) error {
+	chats := make([]chat, len(cards))
+	for i, card := range cards {
+		chats[i] = card.submission.prompt("Criteria:\n" + numberedCriteria(card.rubric) + askForJSON)
+	}
+	for attempt := 0; attempt <= v.retries && len(cards) > 0; attempt++ {
+		replies, err := v.replies(chats, v.maxTokens)
 		if err != nil {
 			return err
 		}
-		unread := 0
-		for i, s := range sheets {
-			if s.trouble = ""; !s.read(replies[i]) {
-				s.trouble = fmt.Sprintf("the judge's reply cannot be read: %.200q", replies[i])
-				sheets[unread], chats[unread] = s, slices.Concat(chats[i], chat{{Role: "assistant", Content: template.WithoutSpecials(replies[i])}, {Role: "user", Content: replyForm}})
-				unread++
+		var retryCards []*scorecard
+		var retryChats []chat
+		for i, card := range cards {
+			if readScores(replies[i], card) {
+				card.failure = ""
+				continue
 			}
+			card.failure = fmt.Sprintf("the judge's reply cannot be read: %.200q", replies[i])
+			retryCards = append(retryCards, card)
+			retryChats = append(retryChats, slices.Concat(chats[i], chat{
+				{Role: "assistant", Content: template.WithoutSpecials(replies[i])},
+				{Role: "user", Content: askForJSON},
+			}))
 		}
-		sheets, chats = sheets[:unread], chats[:unread]
+		cards = retryCards
+		chats = retryChats
 	}
 	return nil
 }
 
-var flatObject = regexp.MustCompile(`\{[^{}]*\}`)
+// numberedCriteria lists the criteria that need the judge, each under its position in the whole rubric.
+func numberedCriteria(rubric Rubric) string {
+	var list strings.Builder
+	for i, criterion := range rubric {
+		if criterion.needsJudge() {
+			fmt.Fprintf(&list, "%d. %s\n", i+1, criterion.text)
+		}
+	}
+	return list.String()
+}
 
-// read takes the reply's last object. A criterion that it leaves out scores 0.
-func (s *sheet) read(reply string) (found bool) {
-	objects := flatObject.FindAllString(reply, -1)
-	var marks map[string]any
-	if len(objects) == 0 || json.Unmarshal([]byte(objects[len(objects)-1]), &marks) != nil {
+var flatJSONObject = regexp.MustCompile(`\{[^{}]*\}`)
+
+// readScores fills in a card from the last JSON object in a reply, and reports whether that had any score.
+// A criterion that the object leaves out scores 0.
+func readScores(reply string, card *scorecard) (ok bool) {
+	objects := flatJSONObject.FindAllString(reply, -1)
+	if len(objects) == 0 {
 		return false
 	}
-	for at, c := range s.criteria {
-		if c.rule != nil {
+	var byNumber map[string]any
+	if err := json.Unmarshal([]byte(objects[len(objects)-1]), &byNumber); err != nil {
+		return false
+	}
+	for i, criterion := range card.rubric {
+		if !criterion.needsJudge() {
 			continue
 		}
-		switch mark := marks[strconv.Itoa(at+1)].(type) {
+		switch score := byNumber[strconv.Itoa(i+1)].(type) {
 		case nil:
-			s.scores[at] = 0
+			card.scores[i] = 0
 		case float64:
-			s.scores[at], found = min(1, max(0, mark)), true
+			card.scores[i] = min(1, max(0, score))
+			ok = true
 		case bool:
-			s.scores[at], found = map[bool]float64{true: 1}[mark], true
+			card.scores[i] = verifier.Indicator(score)
+			ok = true
 		default:
 			return false
 		}
 	}
-	return found
-}
-
-var planCriteria = criteria{
-	{text: "It understands the task.", weight: 1}, {text: "It is a sound plan.", weight: 1}, {text: "Its steps follow from each other.", weight: 1},
-	{text: "Someone could act on it.", weight: 1}, {text: "It states the final answer.", weight: -1},
-}
-
-// traceLift takes a plan that the judge cannot grade to be of middling quality, as the authors do.
-func (j judge) traceLift(rows *format.Batch) ([]verdict, error) {
-	briefs, briefsErr := j.briefs(rows)
-	solved, solvedErr := format.NewColumn[bool]("executor_correct").Get(rows)
-	uplifts, upliftsErr := format.NewColumn[float64]("uplift").Get(rows)
-	if err := cmp.Or(briefsErr, solvedErr, upliftsErr); err != nil {
-		return nil, err
-	}
-	sheets, verdicts := make([]*sheet, rows.Len()), make([]verdict, rows.Len())
-	for i := range sheets {
-		sheets[i] = &sheet{brief: briefs[i], criteria: planCriteria, scores: make([]float64, len(planCriteria))}
-	}
-	if err := j.markEach(sheets); err != nil {
-		return nil, err
-	}
-	for i, s := range sheets {
-		quality := 0.5
-		if s.trouble == "" {
-			quality = s.reward(s.scores)
-		}
-		verdicts[i] = verdict{Reward: new(LiftReward(solved[i], uplifts[i], quality)), Correct: &solved[i], Reason: s.trouble, More: format.Object{{Name: "plan_quality", Value: quality}}}
-	}
-	return verdicts, nil
-}
-
-// LiftReward is TraceLift's: half for the executor's success, and half for what a plan of this quality added to it.
-func LiftReward(solved bool, uplift, quality float64) float64 {
-	return map[bool]float64{true: 0.5}[solved] + 0.5*quality*uplift
+	return ok
 }

@@ -1,54 +1,89 @@
+// Package judge holds the verifiers that ask a language model, each in a file of its name.
+//
+// Each embeds a grader, which has the settings that they share, and which turns prompts into the model's
+// replies or into its probabilities of yes. The model runs in a child process or on a server.
 package judge
 
 import (
-	"slices"
+	"errors"
+	"fmt"
+	"time"
 
-	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/method"
+	"github.com/rlpipe/rlpipe/internal/base/method"
+	"github.com/rlpipe/rlpipe/internal/cluster/server"
 	"github.com/rlpipe/rlpipe/internal/reward/verifier"
 )
 
-type (
-	settings = []method.Setting
-	verdict  = verifier.Verdict
-)
-
-// A judge is a model with the settings that all the verifiers here share.
-type judge struct {
-	*seat
-	method.Values
+// Table returns the verifiers that ask one of these models. Only one of them may run at a time.
+func (m *Models) Table() *method.Registry[verifier.Verifier] {
+	return method.NewRegistry("verifier",
+		judgeEntry(m),
+		rubricEntry(m),
+		preferEntry(m),
+		traceLiftEntry(m),
+	)
 }
 
-// Table holds the verifiers that ask a model of the bench. They take one batch at a time.
-func (b *Bench) Table() *method.Registry[verifier.Verifier] {
-	entry := func(name, summary string, own settings, verify func(judge, *format.Batch) ([]verdict, error)) method.Entry[verifier.Verifier] {
-		all := slices.Concat(own, settings{
-			method.String("model", "", "in place of --judge"), method.String("server", "", "in place of --server"),
-			method.String("reference", "reference or passage or answer", "the column that only the judge sees"),
-			method.Float("least", 0.01, "the probability that yes and no must have together").Min(0).Max(1),
-			method.Int("thinking-tokens", 8192, "the most that a judge which always reasons may spend on that").Min(1).Max(1 << 20),
-		})
-		return method.Entry[verifier.Verifier]{Name: name, Summary: summary, Settings: all, New: func(v method.Values) (verifier.Verifier, error) {
-			m, err := b.seat(v.String("model"), v.String("server"))
-			if err == nil && m.model == (absent{}) && name != "rubric" {
-				err = errNoJudge
-			}
-			return func(rows *format.Batch) ([]verdict, error) { return verify(judge{m, v}, rows) }, err
-		}}
+// Models holds the judge models of one stage, so that verifiers which name the same model share it.
+type Models struct {
+	// DefaultName and DefaultServer serve the verifiers that name neither a model nor a server.
+	DefaultName, DefaultServer string
+	// Timeout is the time allowed for one request to a server.
+	Timeout time.Duration
+	Notef   func(format string, args ...any)
+
+	opened map[modelAddress]*model
+	keys   server.Keyring
+}
+
+// A modelAddress is a model's name, a server's URL, or both.
+type modelAddress struct{ name, server string }
+
+var errNoJudge = errors.New("it needs a judge: give verify --judge MODEL or --server URL")
+
+// open returns the model at an address, or nil if neither it nor the defaults name one.
+// It loads nothing and sends no request.
+func (m *Models) open(address modelAddress) (*model, error) {
+	if address == (modelAddress{}) {
+		address = modelAddress{name: m.DefaultName, server: m.DefaultServer}
 	}
-	return method.NewRegistry("verifier",
-		entry("judge", "a model's probability of yes", settings{
-			method.String("question", "Is the response correct?", "what it is asked"),
-		}, judge.yes),
-		entry("rubric", "a model's scores on the weighted criteria of the column rubric", settings{
-			method.Choice("form", []string{"json", "yes"}, "all scores in one reply, or each as a probability of yes"),
-			method.Int("retries", 2, "after a reply that cannot be read").Min(0).Max(100), method.Int("tokens", 256, "the most in a reply").Min(1),
-			method.String("as", "rubric", "the scores go to the column NAME_scores"),
-		}, judge.rubric),
-		entry("prefer", "a model's probability that the completion is better than another, in both orders", settings{
-			method.String("against", "base_completion", "the other's column"), method.Bool("rubric", false, "show it the row's criteria"),
-			method.String("as", "prefer", "whether it wins goes to the column NAME_wins"),
-		}, judge.prefer),
-		entry("tracelift", "TraceLift's reward for the rows of that rule, with a model's view of the plan", nil, judge.traceLift),
-	)
+	if address == (modelAddress{}) {
+		return nil, nil
+	}
+	if m.opened[address] != nil {
+		return m.opened[address], nil
+	}
+	backend, err := m.newBackend(address)
+	if err != nil {
+		return nil, err
+	}
+	if m.opened == nil {
+		m.opened = map[modelAddress]*model{}
+	}
+	m.opened[address] = &model{backend: backend}
+	return m.opened[address], nil
+}
+
+func (m *Models) newBackend(address modelAddress) (backend, error) {
+	if address.server == "" {
+		return newLocalBackend(address.name), nil
+	}
+	client, err := server.New(address.server, server.Options{
+		Concurrency: maxConcurrentRequests,
+		Retries:     maxRequestRetries,
+		Timeout:     m.Timeout,
+		Notef:       m.Notef,
+		Keys:        &m.keys,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("its server: %w", err)
+	}
+	return &remoteBackend{client: client, name: address.name}, nil
+}
+
+// Close ends the processes of the local models.
+func (m *Models) Close() {
+	for _, model := range m.opened {
+		model.backend.close()
+	}
 }

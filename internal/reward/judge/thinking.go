@@ -1,5 +1,8 @@
 package judge
 
+// This file deals with models that reason whatever they are told. Their first token says nothing about
+// their answer, and they need room for the reasoning before any reply.
+
 import (
 	"errors"
 	"regexp"
@@ -9,56 +12,65 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
-// noThinking asks a chat template, such as Qwen3's, for a reply without reasoning. Others ignore it.
+// noThinking asks a chat template, such as Qwen3's, for a reply without reasoning. Other templates ignore it.
 const noThinking = `{"enable_thinking": false}`
 
-// A seat is a model, with what has been learned of it. Some models reason whatever they are told, so
-// their first token says nothing, and they need room for the reasoning before any reply.
-type seat struct {
-	model
-	probed, thinks bool
-}
+// A reasoningHabit says whether a model reasons although it is asked not to.
+type reasoningHabit int
 
-// probe finds out, once, whether the model reasons. It costs a request, so it waits for a sign of that.
-func (j judge) probe(c chat) (err error) {
-	if !j.probed {
-		j.thinks, j.probed, err = j.reasons(c, j.Int("thinking-tokens"))
+const (
+	habitUnknown reasoningHabit = iota
+	repliesDirectly
+	alwaysReasons
+)
+
+// detectHabit finds out whether the model reasons, unless that is known. It costs a request, so callers
+// wait for a sign of reasoning and pass the chat that gave it.
+func (g *grader) detectHabit(suspicious chat) (err error) {
+	if g.model.habit == habitUnknown {
+		g.model.habit, err = g.model.backend.detectReasoning(suspicious, g.thinkingTokens)
 	}
 	return err
 }
 
-// replies gives what the model writes after any reasoning, in up to tokens.
-func (j judge) replies(chats []chat, tokens int) ([]string, error) {
-	if j.thinks {
-		return j.repliesAfterReasoning(chats, tokens)
+// replies returns what the model writes for each chat after any reasoning, in up to maxTokens.
+func (g *grader) replies(chats []chat, maxTokens int) ([]string, error) {
+	if g.model.habit == alwaysReasons {
+		return g.repliesAfterReasoning(chats, maxTokens)
 	}
-	completions, err := j.write(chats, tokens)
+	completions, err := g.model.backend.generate(chats, maxTokens)
 	if err != nil {
 		return nil, err
 	}
-	cut := slices.IndexFunc(completions, func(c final.Completion) bool { return c.Cut })
-	if cut >= 0 {
-		if err := j.probe(chats[cut]); err != nil {
+	cutOff := slices.IndexFunc(completions, func(c final.Completion) bool { return c.Cut })
+	if cutOff >= 0 {
+		if err := g.detectHabit(chats[cutOff]); err != nil {
 			return nil, err
 		}
-		if j.thinks {
-			return j.repliesAfterReasoning(chats, tokens)
+	}
+	if g.model.habit == alwaysReasons {
+		return g.repliesAfterReasoning(chats, maxTokens)
+	}
+	return replyTexts(completions), nil
+}
+
+func (g *grader) repliesAfterReasoning(chats []chat, maxTokens int) ([]string, error) {
+	completions, err := g.model.backend.generate(chats, g.thinkingTokens+maxTokens)
+	if err != nil {
+		return nil, err
+	}
+	for i, completion := range completions {
+		// A server does not say whether its template opened the reasoning, so a text that was cut off is
+		// assumed to be reasoning unless it has a closing tag.
+		if completion.Cut {
+			completions[i].StartsInReasoning = true
 		}
 	}
-	return textsOf(completions), nil
+	return replyTexts(completions), nil
 }
 
-func (j judge) repliesAfterReasoning(chats []chat, tokens int) ([]string, error) {
-	completions, err := j.write(chats, j.Int("thinking-tokens")+tokens)
-	for i := range completions {
-		// A server does not say that the template opened the reasoning, so a cut text is taken to be inside it.
-		completions[i].StartsInReasoning = completions[i].StartsInReasoning || completions[i].Cut
-	}
-	return textsOf(completions), err
-}
-
-// textsOf has an empty text where the reasoning never ends.
-func textsOf(completions []final.Completion) []string {
+// replyTexts returns the text after each completion's reasoning, or "" where the reasoning never ends.
+func replyTexts(completions []final.Completion) []string {
 	texts := make([]string, len(completions))
 	for i, completion := range completions {
 		reply, _ := completion.Reply()
@@ -67,50 +79,65 @@ func textsOf(completions []final.Completion) []string {
 	return texts
 }
 
-// hasReasoning tells whether a completion opens or closes any.
-func hasReasoning(c final.Completion) bool {
-	_, err := c.Reply()
+// hasReasoning reports whether a completion opens or closes any reasoning.
+func hasReasoning(completion final.Completion) bool {
+	_, err := completion.Reply()
 	if errors.Is(err, final.ErrEndlessReasoning) {
 		return true
 	}
-	c.StartsInReasoning = true
-	_, err = c.Reply()
+	// If reasoning that is assumed to be open comes to an end, the text has a closing tag.
+	completion.StartsInReasoning = true
+	_, err = completion.Reply()
 	return !errors.Is(err, final.ErrEndlessReasoning)
 }
 
-// oddsOf gives the odds of each chat's first token or, for a model that reasons, of what it then says.
-func (j judge) oddsOf(chats []chat) ([]odds, error) {
-	if !j.thinks {
-		all, err := j.weigh(chats)
-		doubtful := slices.IndexFunc(all, func(o odds) bool { return o.yes+o.no < 0.5 })
-		if err == nil && doubtful >= 0 {
-			err = j.probe(chats[doubtful])
-		}
-		if err != nil || !j.thinks {
-			return all, err
+// askYesNo returns the probabilities of each chat's first word or, for a model that reasons, 1 for the
+// answer that it gives afterwards.
+func (g *grader) askYesNo(chats []chat) ([]yesNo, error) {
+	if g.model.habit == alwaysReasons {
+		return g.yesNoAfterReasoning(chats)
+	}
+	answers, err := g.model.backend.firstWord(chats)
+	if err != nil {
+		return nil, err
+	}
+	prefersOtherWord := slices.IndexFunc(answers, func(p yesNo) bool { return p.yes+p.no < 0.5 })
+	if prefersOtherWord >= 0 {
+		if err := g.detectHabit(chats[prefersOtherWord]); err != nil {
+			return nil, err
 		}
 	}
-	const verdictTokens = 256
-	replies, err := j.repliesAfterReasoning(chats, verdictTokens)
-	all := make([]odds, len(replies))
-	for i, reply := range replies {
-		all[i].add(verdictIn(reply), 1)
+	if g.model.habit == alwaysReasons {
+		return g.yesNoAfterReasoning(chats)
 	}
-	return all, err
+	return answers, nil
 }
 
-// verdictLine is a line that starts with yes or no as a word by itself, unlike "No step is wrong".
-var verdictLine = regexp.MustCompile(
+func (g *grader) yesNoAfterReasoning(chats []chat) ([]yesNo, error) {
+	const replyTokens = 256
+	replies, err := g.repliesAfterReasoning(chats, replyTokens)
+	if err != nil {
+		return nil, err
+	}
+	answers := make([]yesNo, len(replies))
+	for i, reply := range replies {
+		answers[i].add(findYesOrNo(reply), 1)
+	}
+	return answers, nil
+}
+
+// yesOrNoLine matches a line that starts with yes or no as an answer by itself, unlike "No step is wrong".
+var yesOrNoLine = regexp.MustCompile(
 	`(?im)^\W*(?:(?:final )?(?:answer|verdict)(?: is)?\W*)?(?:boxed\W*(?:text\W*)?)?(yes|no) *(?:[^\w\s-]|- |\r?$)`)
 
-// verdictIn is empty if a reply says neither yes nor no, or both.
-func verdictIn(reply string) string {
-	verdict := ""
-	for _, groups := range verdictLine.FindAllStringSubmatch(reply, -1) {
-		if verdict != "" && !strings.EqualFold(verdict, groups[1]) {
+// findYesOrNo returns the answer in a reply, or "" if the reply says neither yes nor no, or says both.
+func findYesOrNo(reply string) string {
+	answer := ""
+	for _, match := range yesOrNoLine.FindAllStringSubmatch(reply, -1) {
+		if answer != "" && !strings.EqualFold(answer, match[1]) {
 			return ""
 		}
-		verdict = groups[1]
+		answer = match[1]
 	}
-	return verdict
+	return answer
 }

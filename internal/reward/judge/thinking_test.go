@@ -3,20 +3,20 @@ package judge
 import (
 	"encoding/json"
 	"fmt"
-	"math"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 )
 
-// A thinker is a server whose model reasons for 500 tokens before its reply.
-type thinker struct {
-	kind, reply string // qwen3, r1 or openai
+// A reasoningServer has a model that reasons for 500 tokens before its reply.
+type reasoningServer struct {
+	// kind is qwen3, which can be told not to reason; r1, which cannot; or openai, which hides its
+	// reasoning and refuses some parameters.
+	kind  string
+	reply string
 }
 
-func (m thinker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (m reasoningServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if strings.HasSuffix(r.URL.Path, "models") {
 		owner := "vllm"
 		if m.kind == "openai" {
@@ -28,7 +28,8 @@ func (m thinker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var body map[string]any
 	_ = json.NewDecoder(r.Body).Decode(&body)
 	if m.kind == "openai" {
-		for name, advice := range map[string]string{"max_tokens": "Use max_completion_tokens", "temperature": "", "logprobs": ""} {
+		refused := map[string]string{"max_tokens": "Use max_completion_tokens", "temperature": "", "logprobs": ""}
+		for name, advice := range refused {
 			if body[name] != nil {
 				w.WriteHeader(http.StatusBadRequest)
 				fmt.Fprintf(w, `{"error": {"message": "%s is not supported with this model. %s"}}`, name, advice)
@@ -60,36 +61,25 @@ func (m thinker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if m.kind == "r1" {
 		firsts = `{"content": [{"top_logprobs": [{"token": "Hm", "logprob": -0.1}, {"token": "Yes", "logprob": -3}]}]}`
 	}
-	fmt.Fprintf(w, `{"choices": [{"finish_reason": %q, "message": {"content": %s}, "logprobs": %s}]}`, finish, text, firsts)
-}
-
-func (m thinker) judge(t *testing.T, spec string) verdict {
-	t.Helper()
-	host := httptest.NewServer(m)
-	defer host.Close()
-	verify, err := (&Bench{Server: host.URL, Timeout: time.Minute}).Table().New(spec)
-	if err != nil {
-		t.Fatal(err)
-	}
-	verdicts, err := verify(rowsOf(t, weighted(3, 2, 1)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return verdicts[0]
+	fmt.Fprintf(w, `{"choices": [{"finish_reason": %q, "message": {"content": %s}, "logprobs": %s}]}`,
+		finish, text, firsts)
 }
 
 func TestThinkingModelsCanJudge(t *testing.T) {
+	row := rubricRow(3, 2, 1)
 	for _, kind := range []string{"qwen3", "r1", "openai"} {
-		wantReward(t, kind+" says yes", thinker{kind, "Yes"}.judge(t, "judge"), 1)
-		wantReward(t, kind+" says no", thinker{kind, "No"}.judge(t, "judge"), 0)
-		wantReward(t, kind+" gives scores", thinker{kind, `{"1": 1}`}.judge(t, "rubric"), 0.5)
+		saying := func(reply string) http.Handler { return reasoningServer{kind: kind, reply: reply} }
+		wantReward(t, kind+" says yes", verdictFrom(t, saying("Yes"), "judge", row), 1)
+		wantReward(t, kind+" says no", verdictFrom(t, saying("No"), "judge", row), 0)
+		wantReward(t, kind+" gives scores", verdictFrom(t, saying(`{"1": 1}`), "rubric", row), 0.5)
 	}
 	for _, spec := range []string{"judge:thinking-tokens=9", "rubric:thinking-tokens=9"} {
-		wantReward(t, spec+" cuts the reasoning", thinker{"r1", "Yes"}.judge(t, spec), math.NaN())
+		server := reasoningServer{kind: "r1", reply: "Yes"}
+		wantReward(t, spec+" cuts the reasoning", verdictFrom(t, server, spec, row), failed)
 	}
 }
 
-func TestTheVerdictAfterReasoning(t *testing.T) {
+func TestYesOrNoCountsOnlyAsAnAnswerByItself(t *testing.T) {
 	for reply, want := range map[string]string{
 		"\n\n**Yes**":                      "Yes",
 		"No, the sum is 5.":                "No",
@@ -99,7 +89,8 @@ func TestTheVerdictAfterReasoning(t *testing.T) {
 		"No step is wrong.\nYes":           "Yes",
 		"Yes, at first sight.\nAnswer: No": "",
 	} {
-		if got := verdictIn(reply); got != want {
+		got := findYesOrNo(reply)
+		if got != want {
 			t.Errorf("%q gives %q, want %q", reply, got, want)
 		}
 	}

@@ -21,38 +21,43 @@ type Result struct {
 	Reason    string
 }
 
-// A reader tells package final where the answers of one puzzle are.
+// A reader is the [final.Reader] of one puzzle.
 type reader struct {
+	// candidates returns the pieces of a text that have the form of an answer, in their order.
 	candidates func(text string) []string
 }
 
-func (r reader) has(text string) bool { return len(r.candidates(text)) > 0 }
+func (r reader) hasCandidate(text string) bool { return len(r.candidates(text)) > 0 }
 
+// Stated returns the answer in the line after a phrase such as "The answer is", or "".
 func (r reader) Stated(line string) string {
-	if !r.has(line) {
+	if !r.hasCandidate(line) {
 		return ""
 	}
 	return final.Claim(strings.TrimRight(line, ". "))
 }
 
+// Rival returns a second answer at the start of text, as after "or", or "".
 func (r reader) Rival(text string) string {
 	claim := final.Claim(final.FirstSentence(text[:min(len(text), maxAnswerBytes)]))
-	if !r.has(claim) || strings.IndexFunc(claim, unicode.IsLetter) == 0 {
+	if !r.hasCandidate(claim) || strings.IndexFunc(claim, unicode.IsLetter) == 0 {
 		return ""
 	}
 	return claim
 }
 
-// Unmarked returns a text that has no words, or else its last sentence that has a candidate.
+// Unmarked returns the answer of a reply without a marker: all of it if it has no letters, and otherwise
+// the last sentence with a candidate.
 func (r reader) Unmarked(text string) (string, final.Source) {
 	const source = "last sentence"
-	text = text[max(0, len(text)-4*maxAnswerBytes):]
-	if !strings.ContainsFunc(text, unicode.IsLetter) && r.has(text) {
+	const searchedBytes = 4 * maxAnswerBytes
+	text = text[max(0, len(text)-searchedBytes):]
+	if !strings.ContainsFunc(text, unicode.IsLetter) && r.hasCandidate(text) {
 		return strings.TrimSpace(text), source
 	}
 	for text != "" {
 		sentence := final.LastSentence(text)
-		if r.has(sentence) {
+		if r.hasCandidate(sentence) {
 			return strings.TrimSpace(sentence), source
 		}
 		text = text[:max(0, len(text)-len(sentence)-1)]
@@ -60,31 +65,33 @@ func (r reader) Unmarked(text string) (string, final.Source) {
 	return "", ""
 }
 
-// find returns the one candidate in a reply's marked answer, or with no marker its last candidate.
-func find(reply final.Reply, thing string, candidates func(string) []string) (string, error) {
-	offered, err := final.Find(reply, reader{candidates})
+// findAnswer returns the only candidate in a reply's marked answer or, without a marker, the last candidate.
+// Its errors call a candidate by noun, such as "expression".
+func findAnswer(reply final.Reply, noun string, candidates func(string) []string) (string, error) {
+	offered, err := final.Find(reply, reader{candidates: candidates})
 	if err != nil && !errors.Is(err, final.ErrNoAnswer) {
 		return "", err
 	}
 	text := offered.String()
 	if len(text) > maxAnswerBytes {
-		return "", fmt.Errorf("the %s is longer than %d bytes", thing, maxAnswerBytes)
+		return "", fmt.Errorf("the %s is longer than %d bytes", noun, maxAnswerBytes)
 	}
 	found := candidates(text)
 	if len(found) == 0 {
-		return "", fmt.Errorf("no %s found", thing)
+		return "", fmt.Errorf("no %s found", noun)
 	}
 	answer := found[len(found)-1]
 	mustBeAlone := offered.Source.IsMarker() || final.HasAlternatives(text)
-	if len(offered.Parts) > 1 || mustBeAlone && digits(text) != digits(answer) {
-		return "", errors.New("the answer holds more than one " + thing)
+	hasOtherNumbers := countDigits(text) != countDigits(answer)
+	if len(offered.Parts) > 1 || (mustBeAlone && hasOtherNumbers) {
+		return "", errors.New("the answer holds more than one " + noun)
 	}
 	return answer, nil
 }
 
 func isDigit(c rune) bool { return '0' <= c && c <= '9' }
 
-func digits(text string) int {
+func countDigits(text string) int {
 	count := 0
 	for _, c := range text {
 		if isDigit(c) {

@@ -11,30 +11,41 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
+// plainSigns turns the operators of LaTeX and Unicode into + - * /, and drops the delimiters of math and code.
 var plainSigns = strings.NewReplacer(
-	`\times`, "*", `\cdot`, "*", "×", "*", "·", "*", " x ", " * ", `\div`, "/", "÷", "/", "−", "-", `\dfrac`, `\frac`,
-	`\left`, "", `\right`, "", `\(`, " ", `\)`, " ", `\[`, " ", `\]`, " ", "$", " ", "`", " ")
+	`\times`, "*", `\cdot`, "*", "×", "*", "·", "*", " x ", " * ",
+	`\div`, "/", "÷", "/",
+	"−", "-",
+	`\dfrac`, `\frac`,
+	`\left`, "", `\right`, "",
+	`\(`, " ", `\)`, " ", `\[`, " ", `\]`, " ", "$", " ", "`", " ",
+)
 
-// expressions returns each run of words that are numbers or signs, if it has a digit and an operation.
+// expressions returns the arithmetic expressions in a text. One is a run of words that are numbers or signs,
+// with at least one digit and one operation. It ends at any other word, at punctuation, and with its line.
 func expressions(text string) []string {
 	var found, run []string
-	end := func() {
+	endRun := func() {
 		expression := strings.Trim(strings.Join(run, " "), "*.,;: ")
-		if run = nil; digits(expression) > 0 && (strings.ContainsAny(expression, "+-*/") || strings.Contains(expression, `\frac`)) {
+		run = nil
+		hasOperation := strings.ContainsAny(expression, "+-*/") || strings.Contains(expression, `\frac`)
+		if hasOperation && countDigits(expression) > 0 {
 			found = append(found, expression)
 		}
 	}
 	for line := range strings.Lines(plainSigns.Replace(text)) {
 		for word := range strings.FieldsSeq(line) {
-			if digits(word) == 0 && strings.Trim(word, "+-*/=()[]{}^!.,") != "" {
-				end()
+			isProse := countDigits(word) == 0 && strings.Trim(word, "+-*/=()[]{}^!.,") != ""
+			if isProse {
+				endRun()
 				continue
 			}
-			if run = append(run, word); strings.ContainsAny(word[len(word)-1:], ".,;:") {
-				end()
+			run = append(run, word)
+			if strings.ContainsAny(word[len(word)-1:], ".,;:") {
+				endRun()
 			}
 		}
-		end()
+		endRun()
 	}
 	return found
 }
@@ -42,43 +53,52 @@ func expressions(text string) []string {
 // Countdown checks that a reply's answer makes target from all the numbers, each used once.
 // In an equation one side must do so, and every side must equal target.
 func Countdown(reply final.Reply, numbers []int64, target int64) Result {
-	expression, err := find(reply, "expression", expressions)
+	expression, err := findAnswer(reply, "expression", expressions)
 	if err != nil {
 		return Result{Reason: err.Error()}
 	}
+	wanted := slices.Sorted(slices.Values(numbers))
 	result := Result{Extracted: expression, Reason: "the expression does not use each number exactly once"}
-	usesAll := false
 	for side := range strings.SplitSeq(expression, "=") {
-		p := parser{rest: side}
-		value := p.sum()
-		switch {
-		case p.err != nil:
-			return Result{Extracted: expression, Reason: p.err.Error()}
-		case strings.TrimSpace(p.rest) != "":
-			return Result{Extracted: expression, Reason: errSyntax.Error()}
-		case value.Cmp(big.NewRat(target, 1)) != 0:
-			return Result{Extracted: expression, Reason: fmt.Sprintf("the expression gives %.40s, not %d", value.RatString(), target)}
+		value, used, err := evaluate(side)
+		if err != nil {
+			return Result{Extracted: expression, Reason: err.Error()}
 		}
-		if slices.Sort(p.used); slices.Equal(p.used, slices.Sorted(slices.Values(numbers))) {
-			usesAll, result.Extracted = true, strings.ReplaceAll(side, " ", "")
+		if value.Cmp(big.NewRat(target, 1)) != 0 {
+			reason := fmt.Sprintf("the expression gives %.40s, not %d", value.RatString(), target)
+			return Result{Extracted: expression, Reason: reason}
 		}
-	}
-	if usesAll {
-		result.Correct, result.Reason = true, "the expression makes the target"
+		slices.Sort(used)
+		if slices.Equal(used, wanted) {
+			result.Correct = true
+			result.Extracted = strings.ReplaceAll(side, " ", "")
+			result.Reason = "the expression makes the target"
+		}
 	}
 	return result
 }
 
+// evaluate returns the exact value of an expression, and the numbers in it.
+func evaluate(expression string) (value *big.Rat, used []int64, err error) {
+	p := evaluator{rest: expression}
+	value = p.sum()
+	if p.err == nil && strings.TrimSpace(p.rest) != "" {
+		return nil, nil, errSyntax
+	}
+	return value, p.used, p.err
+}
+
 var errSyntax = errors.New("the expression may hold only whole numbers, + - * / between them, and brackets")
 
-// A parser evaluates exactly. After an error it reads nothing more, and its values mean nothing.
-type parser struct {
-	rest string
-	used []int64
+// An evaluator computes an expression by recursive descent. After its first error it reads nothing more,
+// and the values that it returns mean nothing.
+type evaluator struct {
+	rest string  // the text that is still unread
+	used []int64 // the numbers so far
 	err  error
 }
 
-func (p *parser) fail(err error) *big.Rat {
+func (p *evaluator) fail(err error) *big.Rat {
 	if p.err == nil {
 		p.err = err
 	}
@@ -86,12 +106,13 @@ func (p *parser) fail(err error) *big.Rat {
 	return new(big.Rat)
 }
 
-func (p *parser) take(sign string) (found bool) {
+// take consumes a sign if it comes next, and reports whether it did.
+func (p *evaluator) take(sign string) (found bool) {
 	p.rest, found = strings.CutPrefix(strings.TrimLeft(p.rest, " "), sign)
 	return found
 }
 
-func (p *parser) sum() *big.Rat {
+func (p *evaluator) sum() *big.Rat {
 	value := p.product()
 	for {
 		switch {
@@ -105,7 +126,7 @@ func (p *parser) sum() *big.Rat {
 	}
 }
 
-func (p *parser) product() *big.Rat {
+func (p *evaluator) product() *big.Rat {
 	value := p.operand()
 	for {
 		switch {
@@ -119,38 +140,42 @@ func (p *parser) product() *big.Rat {
 	}
 }
 
-func (p *parser) divide(a, b *big.Rat) *big.Rat {
+func (p *evaluator) divide(a, b *big.Rat) *big.Rat {
 	if b.Sign() == 0 {
 		return p.fail(errors.New("the expression divides by 0"))
 	}
 	return a.Quo(a, b)
 }
 
-func (p *parser) operand() *big.Rat {
+// operand reads a whole number, an expression in brackets, or \frac{...}{...}.
+func (p *evaluator) operand() *big.Rat {
 	for _, pair := range []string{"()", "[]", "{}"} {
 		if p.take(pair[:1]) {
-			return p.until(pair[1:])
+			return p.sumUntil(pair[1:])
 		}
 	}
 	if p.take(`\frac{`) {
-		numerator := p.until("}")
+		numerator := p.sumUntil("}")
 		if !p.take("{") {
 			return p.fail(errSyntax)
 		}
-		return p.divide(numerator, p.until("}"))
+		return p.divide(numerator, p.sumUntil("}"))
 	}
 	after := strings.TrimLeftFunc(p.rest, isDigit)
 	n, err := strconv.ParseInt(p.rest[:len(p.rest)-len(after)], 10, 64)
 	if err != nil {
 		return p.fail(errSyntax)
 	}
-	p.rest, p.used = after, append(p.used, n)
+	p.rest = after
+	p.used = append(p.used, n)
 	return big.NewRat(n, 1)
 }
 
-func (p *parser) until(closing string) *big.Rat {
-	if value := p.sum(); p.take(closing) {
-		return value
+// sumUntil reads a sum and the bracket that closes it.
+func (p *evaluator) sumUntil(closing string) *big.Rat {
+	value := p.sum()
+	if !p.take(closing) {
+		return p.fail(errSyntax)
 	}
-	return p.fail(errSyntax)
+	return value
 }

@@ -23,18 +23,18 @@ const (
 	VerlBatch Style = "verl-batch" // compute_score(data_sources, solution_strs, ...)
 )
 
-// A Signature is what loading a function tells of it.
+// A Signature says how a loaded function wants to be called.
 type Signature struct {
 	Style       Style
 	TakesAnswer bool `json:"takes_answer"` // it reads the column answer, as far as can be told
 }
 
-// A Request is one call of a function.
+// A Request is one call of a reward function.
 type Request struct {
-	Function    int // its place in Worker.Functions
-	Rows        int
-	Columns     format.Object // its keyword arguments, each a list by row
-	Stream      []any         // the names of those that are rlpipe's, and not the data set's
+	Function    int           // its index in Worker.Functions
+	Rows        int           // how many completions it is to score
+	Columns     format.Object // its keyword arguments, each a list with one value for each row
+	Stream      []any         // the names of the columns that rlpipe made, and that the data set did not have
 	Step, Steps int64         // for trainer_state
 }
 
@@ -44,8 +44,8 @@ type Score struct {
 	Correct   *bool
 	Extracted string
 	Reason    string
-	Error     string // why the value is no reward
-	// What it logged for the row, and the further keys of a dict.
+	Error     string // says why the returned value is no valid reward
+	// Metrics and Texts hold what the function logged for the row, and the other keys of a dict that it returned.
 	Metrics map[string]float64
 	Texts   map[string]string
 }
@@ -60,7 +60,7 @@ type Worker struct {
 	process    *child.Dialogue
 }
 
-// Start loads the functions, unless they are loaded.
+// Start starts the process and loads the functions, unless the process is running already.
 func (w *Worker) Start() error {
 	if w.Running() {
 		return nil
@@ -78,7 +78,7 @@ func (w *Worker) Start() error {
 	return nil
 }
 
-// Running is false after a call that timed out or ended the process.
+// Running reports whether the process is alive. It is not after a call that timed out or crashed it.
 func (w *Worker) Running() bool { return w.process != nil }
 
 // Call returns a Score for each completion, or the reason why the whole call failed.

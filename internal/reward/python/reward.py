@@ -26,7 +26,7 @@ def takes_any_keyword(function: Callable[..., Any]) -> bool:
 
 
 def is_factory(function: Callable[..., Any], keywords: dict[str, Any]) -> bool:
-    """Tells a class, or a function such as TRL's get_soft_overlong_punishment, from a reward function."""
+    """Returns whether a callable makes a reward function, as a class or TRL's get_soft_overlong_punishment does."""
     if inspect.isclass(function):
         return True
     parameters = named_parameters(function)
@@ -36,17 +36,19 @@ def is_factory(function: Callable[..., Any], keywords: dict[str, Any]) -> bool:
 
 
 def style_of(function: Callable[..., Any], name: str) -> str:
-    """Both trainers call by keyword, so the names of the parameters tell them apart."""
+    """Returns the calling convention of a function. Both trainers call by keyword, so the parameters' names tell."""
     parameters = named_parameters(function)
     if "completions" in parameters:
         return "trl"
     if "solution_strs" in parameters:
         return "verl-batch"
-    return "verl" if "solution_str" in parameters or name == "compute_score" else "trl"
+    if "solution_str" in parameters or name == "compute_score":
+        return "verl"
+    return "trl"
 
 
 def mentions_answer(module: types.ModuleType) -> bool:
-    """Guesses whether a function reads kwargs["answer"]. It only decides on a note."""
+    """Guesses whether a module's functions read kwargs["answer"]. A wrong guess only affects a note."""
     try:
         return re.search(r"""["']answer["']""", inspect.getsource(module)) is not None
     except (OSError, TypeError):
@@ -54,7 +56,7 @@ def mentions_answer(module: types.ModuleType) -> bool:
 
 
 def as_number(value: Any) -> float | None:
-    """Takes the scalars of NumPy and PyTorch too."""
+    """Returns a number as a float, including the scalars of NumPy and PyTorch, and None for any other value."""
     if isinstance(value, str) or not hasattr(value, "__float__"):
         return None
     try:
@@ -120,7 +122,7 @@ def read_score(result: Any, style: str) -> dict[str, Any]:
 
 
 class Log:
-    """Takes what a TRL function logs during one call."""
+    """Collects what a TRL function passes to log_metric and log_extra during one call."""
 
     def __init__(self) -> None:
         self.metrics: dict[str, list[float]] = {}
@@ -165,11 +167,11 @@ class Reward:
         self.parameters = named_parameters(function)
         self.takes_any = takes_any_keyword(function)
         self.style = style_of(function, name)
-        takes_answer = "answer" in self.parameters or self.takes_any and mentions_answer(module)
+        takes_answer = "answer" in self.parameters or (self.takes_any and mentions_answer(module))
         self.takes_answer = takes_answer and "answer" not in keywords
 
     def call_with(self, arguments: dict[str, Any]) -> Any:
-        """Passes only what the function takes, so that it need not have **kwargs."""
+        """Calls the function with only the arguments that it takes, so that it need not have **kwargs."""
         arguments = {**arguments, **self.keywords}
         missing = [name for name, p in self.parameters.items() if p.default is p.empty and name not in arguments]
         if missing:
@@ -191,6 +193,7 @@ class Reward:
         return {**arguments, "trainer_state": state, "log_extra": log.extra, "log_metric": log.metric}
 
     def scores(self, request: dict[str, Any]) -> list[dict[str, Any]]:
+        """Calls the function on the rows of a request, and returns a score for each."""
         rows = request["rows"]
         columns = request["columns"]
         log = Log()
@@ -211,7 +214,11 @@ class Reward:
 
 
 def start(module: types.ModuleType, functions: str) -> tuple[dict[str, Any], Answer]:
-    """Functions is a JSON list of names with keyword arguments. A request names one by its place."""
+    """Loads the functions, which come as a JSON list of names with keyword arguments. A request names one by index."""
     rewards = [Reward(module, entry["name"], entry["keywords"]) for entry in json.loads(functions)]
     signatures = [{"style": reward.style, "takes_answer": reward.takes_answer} for reward in rewards]
-    return {"signatures": signatures}, lambda request: {"scores": rewards[request["function"]].scores(request)}
+
+    def answer(request: dict[str, Any]) -> dict[str, Any]:
+        return {"scores": rewards[request["function"]].scores(request)}
+
+    return {"signatures": signatures}, answer

@@ -16,7 +16,9 @@ JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", l
 
 
 def schema_of(hint: Any) -> dict[str, Any]:
-    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    """Returns the JSON Schema of a type hint. An unknown type allows any value."""
+    origin = typing.get_origin(hint)
+    parts = typing.get_args(hint)
     if origin is typing.Literal:
         return {**schema_of(type(parts[0])), "enum": list(parts)}
     if origin in (typing.Union, types.UnionType):
@@ -28,17 +30,22 @@ def schema_of(hint: Any) -> dict[str, Any]:
     return {"type": name} if name else {}
 
 
-def described(function: Callable[..., Any], name: str) -> dict[str, Any]:
-    """Reads the hints, and a docstring in Google's style, as transformers does."""
-    summary, *rest = re.split(r"^(?:Args|Returns|Raises):$", inspect.getdoc(function) or "", flags=re.M)
+def describe_tool(function: Callable[..., Any], name: str) -> dict[str, Any]:
+    """Returns a tool's schema from its type hints and its docstring in Google's style, as transformers does."""
+    summary, *sections = re.split(r"^(?:Args|Returns|Raises):$", inspect.getdoc(function) or "", flags=re.M)
     if not summary.strip():
         raise MisuseError("it needs a docstring, which tells the model what it does")
-    hints, properties, required = typing.get_type_hints(function), {}, []
+    args_section = sections[0] if sections else ""
+    hints = typing.get_type_hints(function)
+    properties = {}
+    required = []
     for key, parameter in inspect.signature(function).parameters.items():
         if parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
             continue
         properties[key] = schema_of(hints.get(key))
-        if found := re.search(rf"^( +){key}(?: \(.*?\))?: *(.*(?:\n\1 +.*)*)", "".join(rest[:1]), flags=re.M):
+        # A description is "name (type): text", and goes on over the lines that are indented further.
+        found = re.search(rf"^( +){key}(?: \(.*?\))?: *(.*(?:\n\1 +.*)*)", args_section, flags=re.M)
+        if found:
             properties[key]["description"] = " ".join(found[2].split())
         if parameter.default is parameter.empty:
             required.append(key)
@@ -47,10 +54,11 @@ def described(function: Callable[..., Any], name: str) -> dict[str, Any]:
 
 
 def start(module: types.ModuleType, name: str) -> tuple[dict[str, Any], Answer]:
+    """Returns the tool's schema as the first reply, and the function that answers each call."""
     function = find_function(module, name)
 
     def answer(arguments: dict[str, Any]) -> dict[str, Any]:
         result = invoke(function, arguments)
         return {"result": result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)}
 
-    return described(function, name), answer
+    return describe_tool(function, name), answer

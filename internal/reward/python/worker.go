@@ -1,4 +1,7 @@
-// Package python runs a user's reward function, or tool, in a long-lived Python process.
+// Package python runs a user's reward function or tool in a long-lived Python process.
+//
+// worker.py loads the user's code and exchanges lines of JSON with this package. reward.py or tool.py
+// answers the requests. All three are embedded, so nothing has to be installed.
 package python
 
 import (
@@ -17,7 +20,8 @@ import (
 //go:embed worker.py
 var workerSource string
 
-// launcher lets a program import worker.py, and then leaves that name to the user's modules.
+// launcher is the script of python -c. It gets the text of worker.py and of a program as its first arguments.
+// It lets the program import the module worker, and then frees that name for the user's own modules.
 const launcher = `import sys, types
 sys.modules["worker"] = worker = types.ModuleType("worker")
 exec(sys.argv.pop(1), vars(worker))
@@ -26,42 +30,46 @@ exec(sys.argv.pop(1), program)
 del sys.modules["worker"]
 worker.serve(program["start"])`
 
-// Importing PyTorch from a cold network file system takes minutes, whatever a call may take.
+// minLoadTime is the least time allowed for loading the user's code, however short --timeout is.
+// Importing PyTorch from a cold network file system takes minutes.
 const minLoadTime = 10 * time.Minute
 
+// A reply is one line from the process. Which field is set depends on the request.
 type reply struct {
-	Signatures []Signature     // of reward functions
-	Scores     []Score         // of a call of one
-	Schema     json.RawMessage // of a tool
-	Result     string          // of its call
+	Signatures []Signature     // after reward functions are loaded
+	Scores     []Score         // after a call of a reward function
+	Schema     json.RawMessage // after a tool is loaded
+	Result     string          // after a call of a tool
 	Error      string
 }
 
-// start runs a program on the user's source, a file or a module, and reads its first reply.
+// start runs a program, which is reward.py or tool.py, on the user's file or module, and reads its first reply.
 func start(timeout time.Duration, program, source, argument string) (*child.Dialogue, reply, error) {
 	interpreter := cmp.Or(os.Getenv("RLPIPE_PYTHON"), "python3")
 	// -u keeps what the function printed before a crash; -B leaves no __pycache__ beside the user's file.
 	cmd := exec.Command(interpreter, "-u", "-B", "-c", launcher, workerSource, program, source, argument)
-	cmd.Stdout, cmd.Stderr = os.Stderr, os.Stderr // our stdout is the stream
-	p, err := child.StartDialogue("the Python process", cmd, func(requests, replies *os.File) {
+	cmd.Stdout = os.Stderr // our own stdout carries the rows
+	cmd.Stderr = os.Stderr
+	process, err := child.StartDialogue("the Python process", cmd, func(requests, replies *os.File) {
 		cmd.ExtraFiles = []*os.File{requests, replies}
 	})
 	if err != nil {
 		return nil, reply{}, fmt.Errorf("cannot start Python: %w; RLPIPE_PYTHON names the interpreter", err)
 	}
-	loaded, err := exchange(p, nil, max(timeout, minLoadTime))
+	loaded, err := exchange(process, nil, max(timeout, minLoadTime))
 	if err == nil && loaded.Error != "" {
 		err = errors.New(loaded.Error)
 	}
 	if err != nil {
-		p.Stop(0)
+		process.Stop(0)
 		return nil, reply{}, fmt.Errorf("cannot load it: %w", err)
 	}
-	return p, loaded, nil
+	return process, loaded, nil
 }
 
-func exchange(p *child.Dialogue, request []byte, timeout time.Duration) (reply, error) {
-	line, err := p.Exchange(request, timeout)
+// exchange sends a request, unless it is nil, and reads the next reply.
+func exchange(process *child.Dialogue, request []byte, timeout time.Duration) (reply, error) {
+	line, err := process.Exchange(request, timeout)
 	if err != nil {
 		return reply{}, err
 	}

@@ -18,14 +18,20 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+# The file descriptors of the pipes to rlpipe.
+REQUESTS = 3
+REPLIES = 4
+
+# A function that turns a request into its reply.
 Answer = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 class MisuseError(Exception):
-    """A mistake whose message is complete as it stands."""
+    """A mistake in the user's code, whose message needs neither the exception's type nor a line number."""
 
 
 def load_module(source: str) -> types.ModuleType:
+    """Imports the user's code, which source names as a file or as a module."""
     if not os.path.isfile(source):
         if source.endswith(".py") or not all(part.isidentifier() for part in source.split(".")):
             raise MisuseError("there is no such file")
@@ -60,13 +66,14 @@ def find_function(module: types.ModuleType, name: str) -> Callable[..., Any]:
 
 @functools.cache
 def event_loop() -> Any:
-    """One loop serves every call, since a client that a function keeps is bound to it."""
+    """Returns the one event loop for all calls, since a client that a function keeps is bound to its loop."""
     import asyncio  # slow to import, and seldom needed
 
     return asyncio.new_event_loop()
 
 
 def invoke(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """Calls a function with keyword arguments, and waits for the result if it is async."""
     result = function(**arguments)
     return event_loop().run_until_complete(result) if inspect.isawaitable(result) else result
 
@@ -85,12 +92,19 @@ def describe(error: BaseException, source: str) -> str:
 
 
 def serve(start: Callable[[types.ModuleType, str], tuple[dict[str, Any], Answer]]) -> None:
-    """Start gets the module and the second argument. It returns the first reply, and what answers requests."""
+    """Loads the user's code, and answers requests until there are no more.
+
+    Start is called with the user's module and the second command-line argument. It returns the first reply, and the
+    function that answers each later request.
+    """
     source, argument = sys.argv[1:]
     own_pid = os.getpid()
-    for descriptor in (3, 4):
+    for descriptor in (REQUESTS, REPLIES):
         os.set_inheritable(descriptor, False)
-    with open(3, encoding="utf-8", errors="replace") as requests, open(4, "w", encoding="ascii") as replies:
+    with (
+        open(REQUESTS, encoding="utf-8", errors="replace") as requests,
+        open(REPLIES, "w", encoding="ascii") as replies,
+    ):
 
         def send(reply: dict[str, Any]) -> None:
             if os.getpid() != own_pid:

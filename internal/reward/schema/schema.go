@@ -1,4 +1,4 @@
-// Package schema reads JSON within limits, and checks it against a JSON Schema that stands alone.
+// Package schema reads JSON within limits, and checks it against a JSON Schema that refers to nothing else.
 package schema
 
 import (
@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// The library does exact arithmetic, which a number such as 1e999999 would make slow.
+// The limits of a JSON value. The validator does exact arithmetic, which a number such as 1e999999 would make slow.
 const (
 	maxBytes       = 1 << 20
 	maxDepth       = 128
@@ -26,91 +26,110 @@ const (
 	maxExponent    = 4096
 )
 
-// Parse reads one JSON value. It refuses a repeated key, which could carry two answers.
+// Parse reads one JSON value within the limits above. It refuses a repeated key, which could carry two answers.
 func Parse(text string) (any, error) {
 	if len(text) > maxBytes {
 		return nil, fmt.Errorf("it is longer than %d bytes", maxBytes)
 	}
-	var syntax *json.SyntaxError
-	if err := json.Unmarshal([]byte(text), new(json.RawMessage)); errors.As(err, &syntax) {
-		line := 1 + strings.Count(text[:max(0, min(int(syntax.Offset)-1, len(text)))], "\n")
-		return nil, fmt.Errorf("line %d: %w", line, err)
+	// Unmarshal checks the whole text first, since the decoder would accept text after the value.
+	err := json.Unmarshal([]byte(text), new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		offset := max(0, min(int(syntax.Offset)-1, len(text)))
+		return nil, fmt.Errorf("line %d: %w", 1+strings.Count(text[:offset], "\n"), err)
 	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	return decode(decoder, 0)
 }
 
+// decode reads the next value, which is nested in depth lists and objects.
 func decode(decoder *json.Decoder, depth int) (any, error) {
 	token, err := decoder.Token()
 	if err != nil {
 		return nil, err
 	}
-	if number, ok := token.(json.Number); ok {
-		return number, checkNumber(number.String())
-	}
-	opening, nests := token.(json.Delim)
-	if !nests {
+	switch token := token.(type) {
+	case json.Number:
+		return token, checkNumber(token.String())
+	case json.Delim:
+		if depth == maxDepth {
+			return nil, fmt.Errorf("it is nested more than %d deep", maxDepth)
+		}
+		if token == '{' {
+			return decodeObject(decoder, depth+1)
+		}
+		return decodeList(decoder, depth+1)
+	default:
 		return token, nil
 	}
-	if depth == maxDepth {
-		return nil, fmt.Errorf("it is nested more than %d deep", maxDepth)
-	}
-	list, object := []any{}, map[string]any{}
+}
+
+// decodeList reads the items after an opening bracket, and the closing one.
+func decodeList(decoder *json.Decoder, depth int) ([]any, error) {
+	list := []any{}
 	for decoder.More() {
-		var key json.Token
-		if opening == '{' {
-			if key, err = decoder.Token(); err != nil {
-				return nil, err
-			}
-		}
-		value, err := decode(decoder, depth+1)
+		item, err := decode(decoder, depth)
 		if err != nil {
 			return nil, err
 		}
-		name, named := key.(string)
-		if !named {
-			list = append(list, value)
-			continue
-		}
-		if _, repeated := object[name]; repeated {
-			return nil, fmt.Errorf("the key %.40q occurs twice", name)
-		}
-		object[name] = value
+		list = append(list, item)
 	}
-	_, err = decoder.Token()
-	if opening == '{' {
-		return object, err
-	}
+	_, err := decoder.Token()
 	return list, err
+}
+
+// decodeObject reads the fields after an opening brace, and the closing one.
+func decodeObject(decoder *json.Decoder, depth int) (map[string]any, error) {
+	object := map[string]any{}
+	for decoder.More() {
+		token, err := decoder.Token()
+		if err != nil {
+			return nil, err
+		}
+		key, _ := token.(string) // the decoder allows nothing else here
+		value, err := decode(decoder, depth)
+		if err != nil {
+			return nil, err
+		}
+		if _, ok := object[key]; ok {
+			return nil, fmt.Errorf("the key %.40q occurs twice", key)
+		}
+		object[key] = value
+	}
+	_, err := decoder.Token()
+	return object, err
 }
 
 func checkNumber(number string) error {
 	if len(number) > maxNumberBytes {
 		return fmt.Errorf("a number is longer than %d bytes", maxNumberBytes)
 	}
-	if _, exponent, found := strings.Cut(strings.ToLower(number), "e"); found {
-		if n, err := strconv.Atoi(exponent); err != nil || n > maxExponent || n < -maxExponent {
-			return fmt.Errorf("an exponent is beyond ±%d", maxExponent)
-		}
+	_, digits, hasExponent := strings.Cut(strings.ToLower(number), "e")
+	if !hasExponent {
+		return nil
+	}
+	exponent, err := strconv.Atoi(digits)
+	if err != nil || exponent > maxExponent || exponent < -maxExponent {
+		return fmt.Errorf("an exponent is beyond ±%d", maxExponent)
 	}
 	return nil
 }
 
-// A Schema is safe for concurrent use.
+// A Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct{ compiled *jsonschema.Schema }
 
-type noLoader struct{}
+// refusingLoader keeps a schema, which may come from a data set, from reading a file or a URL through $ref.
+type refusingLoader struct{}
 
-func (noLoader) Load(string) (any, error) {
+func (refusingLoader) Load(string) (any, error) {
 	return nil, errors.New("a schema may refer only to its own parts")
 }
 
-// Compile makes a Schema of a value from Parse. It opens no file and no connection.
-func Compile(document any) (*Schema, error) {
+// compile makes a Schema of a value from Parse. It opens no file and no connection.
+func compile(document any) (*Schema, error) {
 	const location = "rlpipe:///schema"
 	compiler := jsonschema.NewCompiler()
-	compiler.UseLoader(noLoader{})
+	compiler.UseLoader(refusingLoader{})
 	compiler.AssertFormat()
 	if err := compiler.AddResource(location, document); err != nil {
 		return nil, err
@@ -122,13 +141,22 @@ func Compile(document any) (*Schema, error) {
 	return &Schema{compiled}, nil
 }
 
-// FromText is Parse and then Compile.
+// FromText reads a schema from its JSON.
 func FromText(text string) (*Schema, error) {
 	document, err := Parse(text)
 	if err != nil {
 		return nil, err
 	}
-	return Compile(document)
+	return compile(document)
+}
+
+// ForValue returns the schema that only the JSON value in text fits.
+func ForValue(text string) (*Schema, error) {
+	value, err := Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	return compile(map[string]any{"const": value})
 }
 
 // FromFile reads a schema in UTF-8, or in the encoding that a byte order mark names.
@@ -138,7 +166,8 @@ func FromFile(path string) (*Schema, error) {
 		return nil, err
 	}
 	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxBytes+1))
+	decoded := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(decoded, maxBytes+1))
 	if err != nil {
 		return nil, err
 	}
@@ -152,20 +181,21 @@ func FromFile(path string) (*Schema, error) {
 	return schema, nil
 }
 
-// Fault returns the first way in which a value from Parse breaks the schema, or "" if there is none.
-func (s *Schema) Fault(value any) string {
+// Validate returns the first way in which a value from [Parse] breaks the schema, as an error of one line.
+func (s *Schema) Validate(value any) error {
 	err := s.compiled.Validate(value)
 	if err == nil {
-		return ""
+		return nil
 	}
-	var invalid *jsonschema.ValidationError
-	if !errors.As(err, &invalid) || len(invalid.Causes) == 0 {
-		return oneLine(err.Error())
+	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
+	if !ok || len(invalid.Causes) == 0 {
+		return errors.New(oneLine(err.Error()))
 	}
-	return firstFault(invalid)
+	return errors.New(firstFault(invalid))
 }
 
-// firstFault sorts, since the library visits an object's keys in no fixed order.
+// firstFault returns the alphabetically first of an error's causes. The library visits an object's keys
+// in no fixed order, and a row's reason must be the same in every run.
 func firstFault(invalid *jsonschema.ValidationError) string {
 	if len(invalid.Causes) == 0 {
 		if extra, ok := invalid.ErrorKind.(*kind.AdditionalProperties); ok {

@@ -7,69 +7,87 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/method"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/reward/choice"
+	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
 var choiceEntry = method.Entry[Verifier]{
 	Name:    "choice",
 	Summary: "1 if the reply picks the option whose letter is in the answer column, and no other",
-	Settings: []method.Setting{
-		method.Choice("gold", []string{"letter", "from-0", "from-1"}, "the answer column has a letter, or an option's number"),
-	},
-	New: func(v method.Values) (Verifier, error) {
-		form := v.String("gold")
-		return againstGold(func(rows *format.Batch, row int, gold string) Verdict {
-			return judgeChoice(rows, row, gold, form)
-		}), nil
-	},
+	New:     func() Verifier { return &choiceVerifier{} },
 }
 
-func judgeChoice(rows *format.Batch, row int, gold, form string) Verdict {
-	want := goldLetters(gold, form)
-	if want == "" {
-		return Verdict{Reason: fmt.Sprintf("the gold answer %.40q names no option (choice:gold=%s)", gold, form)}
+// choiceVerifier checks the answer to a multiple-choice question.
+type choiceVerifier struct {
+	goldForm string
+}
+
+func (v *choiceVerifier) Settings() []method.Setting {
+	return []method.Setting{
+		method.Choice(&v.goldForm, "gold", []string{"letter", "from-0", "from-1"},
+			"whether the answer column holds a letter or an option's number"),
 	}
-	reader := choice.Reader{Options: optionsOf(rows, row)}
-	answer, err := findAnswer(rows, row, reader)
+}
+
+func (v *choiceVerifier) Verify(rows *format.Batch) ([]Verdict, error) {
+	return eachRow(rows, v.check, format.Answer.Name())
+}
+
+func (v *choiceVerifier) check(row Row) Verdict {
+	gold := strings.TrimSpace(row.Gold())
+	if gold == "" {
+		return Unscorable(noGold)
+	}
+	wanted := v.goldLetters(gold)
+	if wanted == "" {
+		return Unscorable(fmt.Sprintf("the gold answer %.40q names no option (choice:gold=%s)", gold, v.goldForm))
+	}
+	reply, err := row.Reply()
 	if err != nil {
 		return noAnswer(err)
 	}
-	got, hedged := reader.Picked(answer)
-	extracted := strings.Join(strings.Split(got, ""), ", ")
-	switch {
-	case got == "":
-		return passOrFail(false, "", "no choice found").unread()
-	case hedged:
-		return passOrFail(false, extracted, "it wavers between choices")
-	case got == want:
-		return passOrFail(true, extracted, "the choice equals the gold")
-	case len(got) > len(want):
-		return passOrFail(false, extracted, "it names more choices than the gold has")
+	reader := choice.Reader{Options: optionTexts(row)}
+	answer, err := final.Find(reply, reader)
+	if err != nil {
+		return noAnswer(err)
 	}
-	return passOrFail(false, extracted, "the choice differs from the gold")
+	picked, hedged := reader.Picked(answer)
+	extracted := strings.Join(strings.Split(picked, ""), ", ")
+	switch {
+	case picked == "":
+		return unparsed("", "no choice found")
+	case hedged:
+		return fail(extracted, "it wavers between choices")
+	case picked == wanted:
+		return pass(extracted, "the choice equals the gold")
+	case len(picked) > len(wanted):
+		return fail(extracted, "it names more choices than the gold has")
+	}
+	return fail(extracted, "the choice differs from the gold")
 }
 
-// goldLetters returns "" if gold names no option.
-func goldLetters(gold, form string) string {
-	if form == "letter" {
+// goldLetters returns the letters of the right options, such as "AC", or "" if gold names no option.
+func (v *choiceVerifier) goldLetters(gold string) string {
+	if v.goldForm == "letter" {
 		return choice.GoldLetters(gold)
 	}
-	place, err := strconv.Atoi(gold)
-	if form == "from-1" {
-		place--
+	index, err := strconv.Atoi(gold)
+	if v.goldForm == "from-1" {
+		index--
 	}
-	if err != nil || place < 0 || place > 'Z'-'A' {
+	if err != nil || index < 0 || index > 'Z'-'A' {
 		return ""
 	}
-	return string(rune('A' + place))
+	return string(rune('A' + index))
 }
 
-// optionsOf returns the texts of a row's options, if it has them as a list.
-func optionsOf(rows *format.Batch, row int) []string {
+// optionTexts returns the texts of a row's options, or nil if the row has no list of them.
+func optionTexts(row Row) []string {
 	for _, column := range []string{"options", "choices"} {
 		var texts []string
-		if json.Unmarshal([]byte(jsonText(rows.Value(column, row))), &texts) == nil && texts != nil {
+		err := json.Unmarshal([]byte(row.JSON(column)), &texts)
+		if err == nil && texts != nil {
 			return texts
 		}
 	}

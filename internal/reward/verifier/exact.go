@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/method"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/reward/exact"
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
@@ -13,41 +13,51 @@ import (
 var exactEntry = method.Entry[Verifier]{
 	Name:    "exact",
 	Summary: "1 if the final answer is the text of the answer column, or one in its list of aliases",
-	Settings: []method.Setting{
-		method.Choice("ignore", []string{"nothing", "case", "style"}, "style is case, spacing, a leading article and punctuation around words"),
-	},
-	New: func(v method.Values) (Verifier, error) {
-		ignore := v.String("ignore")
-		return againstGold(func(rows *format.Batch, row int, gold string) Verdict {
-			return judgeExact(rows, row, exact.NewGold(gold, ignore))
-		}), nil
-	},
+	New:     func() Verifier { return &exactVerifier{} },
 }
 
-func judgeExact(rows *format.Batch, row int, gold exact.Gold) Verdict {
-	if gold.IsEmpty() {
-		return Verdict{Reason: "no gold answer"}
+// exactVerifier compares the final answer with the gold as text.
+type exactVerifier struct {
+	ignore string
+}
+
+func (v *exactVerifier) Settings() []method.Setting {
+	return []method.Setting{
+		method.Choice(&v.ignore, "ignore", []string{"nothing", "case", "style"},
+			"what may differ; style is case, spacing, a leading article and punctuation around words"),
 	}
-	reply, err := ReplyOf(rows, row)
+}
+
+func (v *exactVerifier) Verify(rows *format.Batch) ([]Verdict, error) {
+	return eachRow(rows, v.check, format.Answer.Name())
+}
+
+func (v *exactVerifier) check(row Row) Verdict {
+	goldText := strings.TrimSpace(row.Gold())
+	gold := exact.NewGold(goldText, v.ignore)
+	if goldText == "" || gold.IsEmpty() {
+		return Unscorable(noGold)
+	}
+	reply, err := row.Reply()
 	if err != nil {
 		return noAnswer(err)
 	}
-	// A gold may itself hold what looks like a marker.
+	// The whole reply is tried first, because a gold may itself contain what looks like an answer marker.
 	if !reply.Cut && gold.Is(reply.Text) {
-		return passOrFail(true, excerpt(strings.TrimSpace(reply.Text)), "the whole reply equals the gold")
+		return pass(excerpt(strings.TrimSpace(reply.Text)), "the whole reply equals the gold")
 	}
 	answer, err := final.Find(reply, gold)
 	if err != nil {
 		return noAnswer(err)
 	}
 	isWrong := func(part final.Part) bool { return !gold.Accepts(part.Text) }
-	extracted := excerpt(answer.String())
-	switch {
-	case !slices.ContainsFunc(answer.Parts, isWrong):
-		return passOrFail(true, excerpt(answer.Parts[0].Text), "the "+string(answer.Source)+" equals the gold")
-	case len(answer.Parts) > 1:
-		return passOrFail(gold.Is(answer.String()), extracted, "it offers several answers")
+	if !slices.ContainsFunc(answer.Parts, isWrong) {
+		return pass(excerpt(answer.Parts[0].Text), "the "+string(answer.Source)+" equals the gold")
 	}
-	// Other words may say the same, which only a judge can tell.
-	return passOrFail(false, extracted, "the "+string(answer.Source)+" differs from the gold").unread()
+	extracted := excerpt(answer.String())
+	if len(answer.Parts) > 1 {
+		return PassOrFail(gold.Is(answer.String()), extracted, "it offers several answers")
+	}
+	// Other words may mean the same thing, which only a judge can tell.
+	return unparsed(extracted, "the "+string(answer.Source)+" differs from the gold")
 }

@@ -2,9 +2,11 @@ package verifier
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/method"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 	"github.com/rlpipe/rlpipe/internal/reward/schema"
 )
@@ -12,134 +14,145 @@ import (
 var jsonEntry = method.Entry[Verifier]{
 	Name:    "json",
 	Summary: "1 if the reply is JSON that fits a JSON Schema",
-	Settings: []method.Setting{
-		method.String("schema", "", "the schema's file; by default the row's schema column, if there is one"),
-		method.Bool("strict", false, "the reply must be nothing but JSON, with no code fence or tags"),
-		method.Bool("compare", false, "the value must also equal the JSON in the answer column"),
-	},
-	New: func(v method.Values) (Verifier, error) {
-		rule := jsonRule{strict: v.Bool("strict"), compare: v.Bool("compare")}
-		var err error
-		if v.Given("schema") {
-			rule.schema, err = schema.FromFile(v.String("schema"))
-		}
-		return rule.verify, err
-	},
+	New:     func() Verifier { return &jsonVerifier{} },
 }
 
 const schemaColumn = "schema"
 
-type jsonRule struct {
-	schema          *schema.Schema
-	strict, compare bool
+// jsonVerifier checks structured output: that it is JSON, that it fits a schema, and optionally its value.
+type jsonVerifier struct {
+	schemaPath  string
+	schemaGiven bool
+	strict      bool
+	compare     bool
+
+	fileSchema *schema.Schema // nil unless schemaGiven
 }
 
-func (r jsonRule) verify(rows *format.Batch) ([]Verdict, error) {
-	if r.compare {
-		if err := needColumn(rows, format.Answer.Name()); err != nil {
-			return nil, err
-		}
+func (v *jsonVerifier) Settings() []method.Setting {
+	return []method.Setting{
+		method.String(&v.schemaPath, "schema", "", "the schema's file; by default the schema column, if there is one").
+			NoteGiven(&v.schemaGiven),
+		method.Bool(&v.strict, "strict", false, "the reply must be nothing but JSON, with no code fence or tags"),
+		method.Bool(&v.compare, "compare", false, "the value must also equal the JSON in the answer column"),
 	}
-	return eachCompletion(rows, func(row int, _ string) Verdict {
-		shape := r.schema
-		var gold *schema.Schema
-		var err error
-		if shape == nil && rows.Has(schemaColumn) {
-			document := rows.Value(schemaColumn, row)
-			if document == nil {
-				return Verdict{Reason: "no schema"}
-			}
-			if shape, err = schema.FromText(jsonText(withoutPadding(document))); err != nil {
-				return Verdict{Reason: excerpt("the schema is unusable: " + err.Error())}
-			}
-		}
-		if r.compare {
-			answer := rows.Value(format.Answer.Name(), row)
-			if answer == nil {
-				return Verdict{Reason: "no gold answer"}
-			}
-			if gold, err = schemaOfValue(jsonText(answer)); err != nil {
-				return Verdict{Reason: "the gold answer is not JSON: " + err.Error()}
-			}
-		}
-		text, err := r.find(completionOf(rows, row))
-		if err != nil {
-			return noAnswer(err)
-		}
-		return judgeJSON(text, shape, gold)
-	})
 }
 
-// schemaOfValue returns the schema that only one value fits, whatever the order of its keys and the
-// spelling of its numbers.
-func schemaOfValue(text string) (*schema.Schema, error) {
+func (v *jsonVerifier) Init() (err error) {
+	if v.schemaGiven {
+		v.fileSchema, err = schema.FromFile(v.schemaPath)
+	}
+	return err
+}
+
+func (v *jsonVerifier) Verify(rows *format.Batch) ([]Verdict, error) {
+	if v.compare {
+		return eachRow(rows, v.check, format.Answer.Name())
+	}
+	return eachRow(rows, v.check)
+}
+
+func (v *jsonVerifier) check(row Row) Verdict {
+	shape, err := v.schemaFor(row)
+	if err != nil {
+		return Unscorable(excerpt(err.Error()))
+	}
+	gold, err := v.goldFor(row)
+	if err != nil {
+		return Unscorable(err.Error())
+	}
+	text, err := v.findJSON(row.lastTurn())
+	if err != nil {
+		return noAnswer(err)
+	}
 	value, err := schema.Parse(text)
 	if err != nil {
-		return nil, err
+		return fail("", "not JSON: "+err.Error())
 	}
-	return schema.Compile(map[string]any{"const": value})
-}
 
-func judgeJSON(text string, shape, gold *schema.Schema) Verdict {
-	value, err := schema.Parse(text)
-	if err != nil {
-		return passOrFail(false, "", "not JSON: "+err.Error())
-	}
 	reason := "it is JSON, and there is no schema"
 	if shape != nil {
-		if fault := shape.Fault(value); fault != "" {
-			return passOrFail(false, excerpt(text), excerpt(fault))
+		if err := shape.Validate(value); err != nil {
+			return fail(excerpt(text), excerpt(err.Error()))
 		}
 		reason = "it fits the schema"
 	}
 	if gold != nil {
-		if gold.Fault(value) != "" {
-			return passOrFail(false, excerpt(text), "it differs from the gold")
+		if gold.Validate(value) != nil {
+			return fail(excerpt(text), "it differs from the gold")
 		}
 		reason = "it equals the gold"
 	}
-	return passOrFail(true, excerpt(text), reason)
+	return pass(excerpt(text), reason)
 }
 
-// find returns the text that should be JSON. Its error is the reason why there is none.
-func (r jsonRule) find(completion final.Completion) (string, error) {
-	reply, err := completion.Reply()
-	// A string in the value may hold a tag.
-	if !completion.StartsInReasoning && !completion.EndsInToolCall && json.Valid([]byte(completion.Text)) {
-		reply, err = final.Reply{Text: completion.Text, Cut: completion.Cut}, nil
+// schemaFor returns the schema that a row's reply must fit, or nil if any JSON will do.
+func (v *jsonVerifier) schemaFor(row Row) (*schema.Schema, error) {
+	if v.schemaGiven || !row.batch.Has(schemaColumn) {
+		return v.fileSchema, nil
 	}
+	document := row.Value(schemaColumn)
+	if document == nil {
+		return nil, errors.New("no schema")
+	}
+	shape, err := schema.FromText(asJSON(withoutNullFields(document)))
 	if err != nil {
-		return "", err
+		return nil, fmt.Errorf("the schema is unusable: %w", err)
 	}
-	if r.strict {
+	return shape, nil
+}
+
+// goldFor returns a schema that only the row's gold answer fits, or nil without compare=true.
+// Comparing by schema ignores the order of keys and the spelling of numbers.
+func (v *jsonVerifier) goldFor(row Row) (*schema.Schema, error) {
+	if !v.compare {
+		return nil, nil
+	}
+	answer := row.Value(format.Answer.Name())
+	if answer == nil {
+		return nil, errors.New(noGold)
+	}
+	gold, err := schema.ForValue(asJSON(answer))
+	if err != nil {
+		return nil, fmt.Errorf("the gold answer is not JSON: %w", err)
+	}
+	return gold, nil
+}
+
+// findJSON returns the part of a completion that should be JSON. The error says why there is none.
+func (v *jsonVerifier) findJSON(completion final.Completion) (string, error) {
+	// A completion that is valid JSON is taken whole, since what looks like a tag in it is part of a string.
+	isAllJSON := !completion.StartsInReasoning && !completion.EndsInToolCall && json.Valid([]byte(completion.Text))
+	reply := final.Reply{Text: completion.Text, Cut: completion.Cut}
+	if !isAllJSON {
+		var err error
+		reply, err = completion.Reply()
+		if err != nil {
+			return "", err
+		}
+	}
+	if v.strict {
 		return final.BareJSON(reply)
 	}
 	return final.FindJSON(reply)
 }
 
-// jsonText returns a cell as JSON. Text is taken to be JSON already.
-func jsonText(cell any) string {
-	if text, ok := cell.(string); ok {
-		return text
-	}
-	return string(format.AppendJSON(nil, cell))
-}
-
-// withoutPadding drops null fields, which Arrow and Parquet give a struct for the keys of other rows.
-func withoutPadding(cell any) any {
+// withoutNullFields undoes the padding of Arrow and Parquet, which give each row of a struct column
+// the keys of all other rows, with null as their value.
+func withoutNullFields(cell any) any {
 	switch cell := cell.(type) {
 	case format.Object:
 		kept := format.Object{}
 		for _, field := range cell {
 			if field.Value != nil {
-				kept = append(kept, format.Field{Name: field.Name, Value: withoutPadding(field.Value)})
+				kept = append(kept, format.Field{Name: field.Name, Value: withoutNullFields(field.Value)})
 			}
 		}
 		return kept
 	case []any:
 		items := make([]any, len(cell))
 		for i, item := range cell {
-			items[i] = withoutPadding(item)
+			items[i] = withoutNullFields(item)
 		}
 		return items
 	}

@@ -1,35 +1,39 @@
 package verifier
 
 import (
-	"cmp"
-
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/method"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/reward/mathanswer"
 )
 
 var mathEntry = method.Entry[Verifier]{
-	Name:     "math",
-	Summary:  "1 if the final answer has the value of the answer column",
-	Settings: []method.Setting{method.Bool("strict", false, "the answer must be marked, as by \\boxed{} or ####")},
-	New: func(v method.Values) (Verifier, error) {
-		strict := v.Bool("strict")
-		return func(rows *format.Batch) ([]Verdict, error) { return verifyMath(rows, strict) }, nil
-	},
+	Name:    "math",
+	Summary: "1 if the final answer has the same value as the answer column",
+	New:     func() Verifier { return &mathVerifier{} },
 }
 
-func verifyMath(rows *format.Batch, strict bool) ([]Verdict, error) {
-	if err := cmp.Or(needColumn(rows, format.Completion.Name()), needColumn(rows, format.Answer.Name())); err != nil {
-		return nil, err
+// mathVerifier compares the final answer with the gold by value, so that 0.5 equals \frac{1}{2}.
+type mathVerifier struct {
+	strict bool
+}
+
+func (v *mathVerifier) Settings() []method.Setting {
+	return []method.Setting{
+		method.Bool(&v.strict, "strict", false, `the answer must be marked, for example by \boxed{} or ####`),
 	}
-	return eachCompletion(rows, func(row int, _ string) Verdict {
-		options := mathanswer.Options{Strict: strict, Question: questionOf(rows, row)}
-		result, err := mathanswer.Check(completionOf(rows, row), goldOf(rows, row), options)
-		if err != nil {
-			return Verdict{Reason: err.Error()}
-		}
-		verdict := passOrFail(result.Correct, result.Extracted, result.Reason)
-		verdict.Unread = result.Unread
-		return verdict
-	})
+}
+
+func (v *mathVerifier) Verify(rows *format.Batch) ([]Verdict, error) {
+	return eachRow(rows, v.check, format.Completion.Name(), format.Answer.Name())
+}
+
+func (v *mathVerifier) check(row Row) Verdict {
+	options := mathanswer.Options{Strict: v.strict, Question: row.Question()}
+	result, err := mathanswer.Check(row.lastTurn(), row.Gold(), options)
+	if err != nil {
+		return Unscorable(err.Error())
+	}
+	verdict := PassOrFail(result.Correct, result.Extracted, result.Reason)
+	verdict.Unparsed = result.Unread
+	return verdict
 }

@@ -6,90 +6,102 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/method"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
 var regexEntry = method.Entry[Verifier]{
 	Name:    "regex",
 	Summary: "1 if the completion matches; a group (?P<answer>...) must also equal the answer column",
-	Settings: []method.Setting{
-		method.String("pattern", "", "a regular expression in RE2's syntax; by default the row's pattern column"),
-		method.Bool("full", false, "it must match the whole completion, but for the spaces around it"),
-	},
-	New: newRegex,
+	New:     func() Verifier { return &regexVerifier{} },
 }
 
 var patternColumn = format.NewColumn[string]("pattern")
 
-func newRegex(v method.Values) (Verifier, error) {
-	full := v.Bool("full")
-	var given *regexp.Regexp
-	if v.Given("pattern") {
-		var err error
-		if given, err = compilePattern(v.String("pattern"), full); err != nil {
-			return nil, err
-		}
-	}
-	return func(rows *format.Batch) ([]Verdict, error) {
-		var patterns, golds []string
-		var err error
-		switch {
-		case given == nil:
-			if patterns, _, err = patternColumn.Nullable(rows); err == nil {
-				golds, _, err = format.Answer.Optional(rows)
-			}
-		case given.SubexpIndex("answer") >= 0:
-			golds, _, err = format.Answer.Nullable(rows)
-		default:
-			golds = make([]string, rows.Len())
-		}
-		if err != nil {
-			return nil, err
-		}
-		return eachCompletion(rows, func(row int, completion string) Verdict {
-			pattern := given
-			if pattern == nil {
-				var err error
-				if pattern, err = compilePattern(patterns[row], full); err != nil {
-					return Verdict{Reason: excerpt(err.Error())}
-				}
-			}
-			if full {
-				completion = strings.TrimSpace(completion)
-			}
-			return judgeRegex(pattern, completion, strings.TrimSpace(golds[row]))
-		})
-	}, nil
+// answerGroup is the name of the capturing group that is compared with the gold answer.
+const answerGroup = "answer"
+
+// regexVerifier matches a regular expression against the whole completion, reasoning included.
+type regexVerifier struct {
+	pattern      string
+	patternGiven bool
+	full         bool
+
+	compiled *regexp.Regexp // nil if each row has its own pattern
 }
 
-func compilePattern(pattern string, full bool) (*regexp.Regexp, error) {
+func (v *regexVerifier) Settings() []method.Setting {
+	return []method.Setting{
+		method.String(&v.pattern, "pattern", "", "a regular expression in RE2's syntax; by default the pattern column").
+			NoteGiven(&v.patternGiven),
+		method.Bool(&v.full, "full", false, "it must match the whole completion, apart from the spaces around it"),
+	}
+}
+
+func (v *regexVerifier) Init() (err error) {
+	if v.patternGiven {
+		v.compiled, err = v.compile(v.pattern)
+	}
+	return err
+}
+
+func (v *regexVerifier) compile(pattern string) (*regexp.Regexp, error) {
 	if pattern == "" {
 		return nil, errors.New("the pattern is empty")
 	}
-	// It is compiled alone first, or a)(b would pass.
+	// The pattern is compiled alone first, because the brackets below would make a)(b valid.
 	compiled, err := regexp.Compile(pattern)
-	if err != nil || !full {
+	if err != nil || !v.full {
 		return compiled, err
 	}
 	return regexp.Compile(`\A(?:` + pattern + `)\z`)
 }
 
-func judgeRegex(pattern *regexp.Regexp, completion, gold string) Verdict {
-	group := pattern.SubexpIndex("answer")
+func (v *regexVerifier) Verify(rows *format.Batch) ([]Verdict, error) {
+	scan := format.NewScanner(rows)
+	var patterns format.Cells[string]
+	golds := format.NullCells[string](rows.Len())
+	switch {
+	case v.compiled == nil:
+		patterns = patternColumn.RequireNullable(scan)
+		golds = format.Answer.Lookup(scan)
+	case v.compiled.SubexpIndex(answerGroup) >= 0:
+		golds = format.Answer.RequireNullable(scan)
+	}
+	if err := scan.Err(); err != nil {
+		return nil, err
+	}
+	return eachRow(rows, func(row Row) Verdict {
+		gold := strings.TrimSpace(golds.Values[row.index])
+		if v.compiled != nil {
+			return v.match(v.compiled, row.Completion, gold)
+		}
+		pattern, err := v.compile(patterns.Values[row.index])
+		if err != nil {
+			return Unscorable(excerpt(err.Error()))
+		}
+		return v.match(pattern, row.Completion, gold)
+	})
+}
+
+func (v *regexVerifier) match(pattern *regexp.Regexp, completion, gold string) Verdict {
+	group := pattern.SubexpIndex(answerGroup)
 	if group >= 0 && gold == "" {
-		return Verdict{Reason: "no gold answer"}
+		return Unscorable(noGold)
+	}
+	if v.full {
+		completion = strings.TrimSpace(completion)
 	}
 	matches := pattern.FindAllStringSubmatch(completion, -1)
 	if matches == nil {
-		return passOrFail(false, "", "the pattern does not match")
+		return fail("", "the pattern does not match")
 	}
 	last := matches[len(matches)-1]
 	if group < 0 {
-		return passOrFail(true, excerpt(last[0]), "the pattern matches")
+		return pass(excerpt(last[0]), "the pattern matches")
 	}
 	answer := strings.TrimSpace(last[group])
-	if answer == gold {
-		return passOrFail(true, excerpt(answer), "the last match equals the gold")
+	if answer != gold {
+		return fail(excerpt(answer), "the last match differs from the gold")
 	}
-	return passOrFail(false, excerpt(answer), "the last match differs from the gold")
+	return pass(excerpt(answer), "the last match equals the gold")
 }

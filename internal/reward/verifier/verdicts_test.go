@@ -12,24 +12,26 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-type row = map[string]any
+// A testRow holds the columns of one row.
+type testRow = map[string]any
 
-type fatalist interface {
+// fataler is what *testing.T and *rapid.T have in common.
+type fataler interface {
 	Helper()
 	Fatalf(string, ...any)
 }
 
 // verdictOn checks a row with the verifier that it names, or else with math.
-func verdictOn(t fatalist, r row) Verdict {
+func verdictOn(t fataler, r testRow) Verdict {
 	t.Helper()
 	line, encodeErr := json.Marshal(r)
 	rows, readErr := format.NewReader(bytes.NewReader(line), "row").Next()
 	name, _ := r["verifier"].(string)
-	verify, tableErr := Table.New(cmp.Or(name, "math"))
+	verifier, tableErr := Table.New(cmp.Or(name, "math"))
 	if err := cmp.Or(encodeErr, readErr, tableErr); err != nil {
 		t.Fatalf("%.300s: %v", line, err)
 	}
-	verdicts, err := verify(rows)
+	verdicts, err := verifier.Verify(rows)
 	if err != nil {
 		t.Fatalf("%.300s: %v", line, err)
 	}
@@ -51,7 +53,7 @@ func TestLabelledCompletions(t *testing.T) {
 			t.Fatal(err)
 		}
 		for line := range strings.Lines(string(text)) {
-			var r row
+			var r testRow
 			if err := json.Unmarshal([]byte(line), &r); err != nil {
 				t.Fatalf("%s: %v", file, err)
 			}
@@ -68,44 +70,54 @@ func TestLabelledCompletions(t *testing.T) {
 }
 
 func TestOnlyTheLastTurnOfAnEpisodeAnswers(t *testing.T) {
-	turn := func(role, content string) row { return row{"role": role, "content": content} }
-	call := row{"role": "assistant", "content": `\boxed{42}`, "tool_calls": []row{{"function": row{"name": "calculator"}}}}
-	for name, c := range map[string]struct {
-		turns []row
+	turn := func(role, content string) testRow { return testRow{"role": role, "content": content} }
+	says := func(content string) testRow { return turn("assistant", content) }
+	call := says(`\boxed{42}`)
+	call["tool_calls"] = []testRow{{"function": testRow{"name": "calculator"}}}
+	cases := []struct {
+		name  string
+		turns []testRow
 		paid  bool
 	}{
-		"after a result":       {[]row{call, turn("tool", "42"), turn("assistant", "a</think>It is 42.")}, true},
-		"a call":               {[]row{call, turn("tool", "42")}, false},
-		"an earlier turn":      {[]row{turn("assistant", `a</think>\boxed{42}`), turn("user", "Sure?"), turn("assistant", "b</think>No.")}, false},
-		"unended reasoning":    {[]row{turn("assistant", "a</think>41"), turn("user", "Sure?"), turn("assistant", `\boxed{42}`)}, false},
-		"advice inside a turn": {[]row{turn("assistant", "a</think>Help"), turn("environment", "41"), turn("assistant", "So 42.")}, true},
-		"the adviser's answer": {[]row{turn("assistant", "a</think>Help"), turn("environment", "42"), turn("assistant", "Thanks.")}, false},
-	} {
-		verdict := verdictOn(t, row{"answer": "42", "completion": `\boxed{42}`, "turns": c.turns, "starts_in_reasoning": true})
+		{"after a result", []testRow{call, turn("tool", "42"), says("a</think>It is 42.")}, true},
+		{"a call", []testRow{call, turn("tool", "42")}, false},
+		{"an earlier turn", []testRow{says(`a</think>\boxed{42}`), turn("user", "Sure?"), says("b</think>No.")}, false},
+		{"unended reasoning", []testRow{says("a</think>41"), turn("user", "Sure?"), says(`\boxed{42}`)}, false},
+		{"advice inside a turn", []testRow{says("a</think>Help"), turn("environment", "41"), says("So 42.")}, true},
+		{"the adviser's answer", []testRow{says("a</think>Help"), turn("environment", "42"), says("Thanks.")}, false},
+	}
+	for _, c := range cases {
+		row := testRow{"answer": "42", "completion": `\boxed{42}`, "turns": c.turns, "starts_in_reasoning": true}
+		verdict := verdictOn(t, row)
 		if isPaid(verdict) != c.paid {
-			t.Errorf("%s: %+v", name, verdict)
+			t.Errorf("%s: %+v", c.name, verdict)
 		}
 	}
 }
 
+// A completion without a closing tag is paid exactly if the prompt has not opened the reasoning.
 func TestWhatOpensTheReasoning(t *testing.T) {
-	user := row{"role": "user", "content": "Reason in <think> tags.\n<think>"}
-	for name, c := range map[string]struct {
-		columns row
-		opens   bool
+	user := testRow{"role": "user", "content": "Reason in <think> tags.\n<think>"}
+	cases := []struct {
+		name  string
+		row   testRow
+		opens bool
 	}{
-		"sample says so":      {row{"starts_in_reasoning": true, "messages": []row{user}}, true},
-		"sample says not":     {row{"starts_in_reasoning": false, "prompt": "Q <think>"}, false},
-		"a raw prompt":        {row{"prompt": "User: Q\nAssistant: <think>"}, true},
-		"a few words in":      {row{"prompt": "<|im_start|>assistant\n<think>\nOkay, so"}, true},
-		"thinking turned off": {row{"prompt": "<|im_start|>assistant\n<think>\n\n</think>\n\n"}, false},
-		"an instruction":      {row{"prompt": "Reason inside <think> tags, and then answer."}, false},
-		"the user's turn":     {row{"messages": []row{user}}, false},
-		"a turn to continue":  {row{"messages": []row{user, {"role": "assistant", "content": "<think>"}}}, true},
-	} {
-		c.columns["answer"], c.columns["completion"] = "42", `\boxed{42}`
-		if verdict := verdictOn(t, c.columns); isPaid(verdict) == c.opens {
-			t.Errorf("%s: %+v", name, verdict)
+		{"sample says so", testRow{"starts_in_reasoning": true, "messages": []testRow{user}}, true},
+		{"sample says not", testRow{"starts_in_reasoning": false, "prompt": "Q <think>"}, false},
+		{"a raw prompt", testRow{"prompt": "User: Q\nAssistant: <think>"}, true},
+		{"a few words in", testRow{"prompt": "<|im_start|>assistant\n<think>\nOkay, so"}, true},
+		{"thinking turned off", testRow{"prompt": "<|im_start|>assistant\n<think>\n\n</think>\n\n"}, false},
+		{"an instruction", testRow{"prompt": "Reason inside <think> tags, and then answer."}, false},
+		{"the user's turn", testRow{"messages": []testRow{user}}, false},
+		{"a turn to continue", testRow{"messages": []testRow{user, {"role": "assistant", "content": "<think>"}}}, true},
+	}
+	for _, c := range cases {
+		c.row["answer"] = "42"
+		c.row["completion"] = `\boxed{42}`
+		verdict := verdictOn(t, c.row)
+		if isPaid(verdict) == c.opens {
+			t.Errorf("%s: %+v", c.name, verdict)
 		}
 	}
 }
@@ -114,7 +126,7 @@ func TestWhichRowsAreLeftToAJudge(t *testing.T) {
 	const strategy = "the second player has a way to win"
 	for _, c := range []struct {
 		gold, completion, finish string
-		unread                   bool
+		unparsed                 bool
 	}{
 		{strategy, `\boxed{\text{the player who moves second can force a win}}`, "stop", true},
 		{strategy, "Whoever moves second can force a win.", "stop", true},
@@ -127,8 +139,8 @@ func TestWhichRowsAreLeftToAJudge(t *testing.T) {
 		{strategy, `\boxed{\text{the first one wins}} or \boxed{\text{the second one wins}}`, "stop", false},
 		{"proof", `\boxed{\text{it holds by induction}}`, "stop", false},
 	} {
-		verdict := verdictOn(t, row{"answer": c.gold, "completion": c.completion, "finish": c.finish})
-		if verdict.Unread != c.unread {
+		verdict := verdictOn(t, testRow{"answer": c.gold, "completion": c.completion, "finish": c.finish})
+		if verdict.Unparsed != c.unparsed {
 			t.Errorf("%q against %q: %+v", c.completion, c.gold, verdict)
 		}
 	}
@@ -136,14 +148,18 @@ func TestWhichRowsAreLeftToAJudge(t *testing.T) {
 
 // A policy that has collapsed repeats a few tokens up to its limit.
 func TestLongRepetitionsEarnNothing(t *testing.T) {
+	const completionBytes = 1 << 14
 	pieces := []string{
-		`\boxed{`, `\boxed{1} or `, "answer: ", "The answer is ", "#", "<answer>", "</think>", "<|endoftext|>", "1, ", "1 or ", "maybe ",
-		"wait, ", "**1** ", "{", "[1,", "```", "A) ", "not ", "(", "$1$ ", `"answer": `, "答案是", "\n", "that's wrong ", "1 + ",
+		`\boxed{`, `\boxed{1} or `, "answer: ", "The answer is ", "#", "<answer>", "</think>", "<|endoftext|>",
+		"1, ", "1 or ", "maybe ", "wait, ", "**1** ", "{", "[1,", "```", "A) ", "not ", "(", "$1$ ",
+		`"answer": `, "答案是", "\n", "that's wrong ", "1 + ",
 	}
+	golds := map[string]string{"math": "7", "choice": "G", "exact": "seven", "json:compare=true": "7", "sequence": "7, 8"}
 	for _, piece := range pieces {
-		completion := strings.Repeat(piece, 1<<14/len(piece))
-		for verifier, gold := range map[string]string{"math": "7", "choice": "G", "exact": "seven", "json:compare=true": "7", "sequence": "7, 8"} {
-			if verdict := verdictOn(t, row{"verifier": verifier, "answer": gold, "completion": completion}); isPaid(verdict) {
+		completion := strings.Repeat(piece, completionBytes/len(piece))
+		for verifier, gold := range golds {
+			verdict := verdictOn(t, testRow{"verifier": verifier, "answer": gold, "completion": completion})
+			if isPaid(verdict) {
 				t.Errorf("%s pays for %q: %+v", verifier, piece, verdict)
 			}
 		}

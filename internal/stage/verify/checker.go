@@ -1,0 +1,123 @@
+package verify
+
+import (
+	"cmp"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/base/redact"
+	"github.com/rlpipe/rlpipe/internal/reward/compose"
+	"github.com/rlpipe/rlpipe/internal/reward/verifier"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+)
+
+// A checker turns batches of rollouts into batches with rewards.
+type checker struct {
+	plan      *compose.Plan
+	correctAt *float64 // the reward from which a row is correct; nil leaves that to the verifier
+	tally     *tally
+}
+
+// checkBatch returns rows with the columns of their verdicts.
+func (c *checker) checkBatch(rows *format.Batch) (*format.Batch, error) {
+	verdicts, err := c.verdicts(rows)
+	if err != nil {
+		return nil, err
+	}
+	return c.store(rows, verdicts)
+}
+
+// checkStep is checkBatch for rows that are known to be a whole step.
+func (c *checker) checkStep(step *format.Batch) (*format.Batch, error) {
+	checked, err := c.checkBatch(step)
+	if err != nil {
+		return nil, err
+	}
+	return checked, c.tally.endStep()
+}
+
+// verdicts is the slow half of checkBatch. It may run on several batches at once if the plan allows that.
+func (c *checker) verdicts(rows *format.Batch) ([]verifier.Verdict, error) {
+	verdicts, err := verifyUnlessEnvFailed(c.plan, rows)
+	if err != nil {
+		return nil, err
+	}
+	// The update stage trains on a step as soon as it has the last row, so its rewards must be certain by then.
+	if mayEndStep(rows) {
+		if err := c.plan.CheckNoExtraReply(); err != nil {
+			return nil, err
+		}
+	}
+	for i, verdict := range verdicts {
+		if c.correctAt != nil && verdict.Reward != nil {
+			reward := *cmp.Or(verdict.RewardBeforePenalties, verdict.Reward)
+			verdicts[i].Correct = new(reward >= *c.correctAt)
+		}
+		// Reasons are stored with the rollouts, and a checker's errors often quote its API key or its paths.
+		if verdict.Failed || c.plan.RunsUserCode {
+			verdicts[i].Reason = redact.Failure(verdict.Reason)
+		} else {
+			verdicts[i].Reason = redact.Known(verdict.Reason)
+		}
+	}
+	return verdicts, nil
+}
+
+// store is the other half of checkBatch. It must get the batches in their order.
+func (c *checker) store(rows *format.Batch, verdicts []verifier.Verdict) (*format.Batch, error) {
+	if err := c.tally.add(rows, verdicts); err != nil {
+		return nil, err
+	}
+	return verifier.Store(rows, verdicts), nil
+}
+
+// verifyUnlessEnvFailed gives no reward to an episode whose environment failed, whatever its text would earn.
+func verifyUnlessEnvFailed(v verifier.Verifier, rows *format.Batch) ([]verifier.Verdict, error) {
+	if !rows.Has(format.EnvError.Name()) {
+		return v.Verify(rows)
+	}
+	scan := format.NewScanner(rows)
+	envErrors := format.EnvError.Lookup(scan)
+	if err := scan.Err(); err != nil {
+		return nil, err
+	}
+	verdicts := make([]verifier.Verdict, rows.Len())
+	var intact []int
+	for i := range verdicts {
+		if envErrors.Has(i) {
+			verdicts[i] = verifier.Failure(envErrors.Values[i])
+		} else {
+			intact = append(intact, i)
+		}
+	}
+	if len(intact) == 0 {
+		return verdicts, nil
+	}
+	results, err := v.Verify(rows.Take(intact))
+	if err != nil {
+		return nil, err
+	}
+	for i, result := range results {
+		verdicts[intact[i]] = result
+	}
+	return verdicts, nil
+}
+
+// mayEndStep reports whether rows hold the last row of a training step. When in doubt, it says yes.
+func mayEndStep(rows *format.Batch) bool {
+	if !cli.InSteps(rows) {
+		return false
+	}
+	scan := format.NewScanner(rows)
+	positions := format.Row.RequireNullable(scan).Values
+	stepSizes := format.StepRows.Lookup(scan).Values
+	// A shard has only some of a step's rows, so its positions do not show where its part ends.
+	if scan.Err() != nil || rows.Has(format.ShardRows.Name()) {
+		return true
+	}
+	for i, position := range positions {
+		if position+1 >= stepSizes[i] {
+			return true
+		}
+	}
+	return false
+}
