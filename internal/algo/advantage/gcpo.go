@@ -3,157 +3,111 @@ package advantage
 import (
 	"fmt"
 	"math"
-	"math/bits"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/base/random"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-// embeddings give a vector for one row.
-var embeddings = map[string]func(rows *format.Batch, row int) ([]float64, error){
-	"bigrams": bigramCounts, "hidden": vectorIn(format.CompletionHidden), "column": vectorIn(format.NewColumn[[]float32]("embedding")),
+var gcpoMethod = method.Entry[Estimator]{
+	Name:    "gcpo",
+	Summary: "grpo, with more of a group's reward for the correct rollouts that differ from the others",
+	New:     func() Estimator { return &gcpo{} },
 }
 
-func bigramCounts(rows *format.Batch, row int) ([]float64, error) {
-	const bucketBits = 12
-	tokens, err := format.Tokens.Get(rows.Slice(row, row+1))
-	if err != nil {
-		return nil, err
-	}
-	counts, before := make([]float64, 1<<bucketBits), int32(-1)
-	for _, token := range tokens[0] {
-		counts[(uint64(uint32(before))<<32|uint64(uint32(token)))*0x9e3779b97f4a7c15>>(64-bucketBits)]++
-		before = token
-	}
-	return counts, nil
+// gcpo is group cooperative policy optimization. Each rollout with a positive reward has a vector
+// v = r · √eta · its unit embedding, and a set of rollouts is worth ln det(I + the Gram matrix of their vectors).
+// Those rollouts' total reward is shared out in proportion to their Shapley values, and GRPO runs on the result.
+//
+// Source: our reading of the abstract. By default, counts of token pairs stand in for a sentence encoder,
+// so variety means wording and not meaning.
+type gcpo struct {
+	embedding   string
+	eta         float64
+	divideByStd bool
 }
 
-// gcpo shares each group's reward among its positive rollouts by what each adds to the volume that they span.
-func gcpo(s *Step, embed func(*format.Batch, int) ([]float64, error), eta float64, divide bool) error {
-	for _, g := range s.Groups {
-		positive := g.where(isPositive)
-		vectors := make([][]float64, len(positive))
-		for i, r := range positive {
-			v, err := embed(s.Rows, r.Row)
-			if err != nil {
-				return err
-			} else if vectors[i] = v; len(v) != len(vectors[0]) {
-				return fmt.Errorf("%s: the embeddings differ in length", s.Rows.Where(r.Row))
-			}
-			floats.Scale(r.Reward*math.Sqrt(eta)/max(floats.Norm(v, 2), 1e-12), v)
+// embeddingColumn holds a vector that a user's own stage has computed for each row.
+var embeddingColumn = format.NewColumn[[]float32]("embedding")
+
+func (g *gcpo) Settings() []method.Setting {
+	return []method.Setting{
+		method.Choice(&g.embedding, "embedding", []string{"bigrams", "hidden", "column"},
+			"counts of token pairs, the column completion_hidden, or the column embedding"),
+		method.Float(&g.eta, "eta", 1, "multiplies the Gram matrix of the embeddings").Above(0),
+		method.Bool(&g.divideByStd, "std", true, "divide by the group's standard deviation"),
+	}
+}
+
+func (*gcpo) Needs() Needs { return Needs{Rewards: true, Groups: true} }
+
+func (g *gcpo) Estimate(step *Step) error {
+	for _, group := range step.Groups {
+		if err := g.redistributeRewards(step.Rows, group.Filter(hasPositiveReward)); err != nil {
+			return err
 		}
-		credit, total := shapley(vectors), floats.Sum(positive.values(reward))
-		sum := floats.Sum(credit)
-		for i, r := range positive {
-			if sum > 0 {
-				// Equal credits that differ by rounding must not become a gradient.
-				r.Reward = float64(float32(total * credit[i] / sum))
-			}
-		}
-		if g.drGRPO(); divide {
-			g.grpo(grpoEps)
+		if g.divideByStd {
+			setGRPOAdvantages(group)
+		} else {
+			group.SetAdvantages(center(group.Rewards()))
 		}
 	}
 	return nil
 }
 
-// shapley gives each vector its mean gain in ln det(I + Gram matrix), over the orders in which they can join.
-func shapley(vectors [][]float64) []float64 {
-	const mostForExact = 12
-	if len(vectors) > mostForExact {
-		return sampledShapley(vectors)
+// redistributeRewards replaces each rollout's Reward by its share of their total.
+func (g *gcpo) redistributeRewards(rows *format.Batch, rollouts Group) error {
+	const minNorm = 1e-12
+	vectors := make([][]float64, len(rollouts))
+	for i, r := range rollouts {
+		vector, err := g.embed(rows, r.Row)
+		if err != nil {
+			return err
+		}
+		if i > 0 && len(vector) != len(vectors[0]) {
+			return fmt.Errorf("%s: the embeddings differ in length", rows.Where(r.Row))
+		}
+		floats.Scale(r.Reward*math.Sqrt(g.eta)/max(floats.Norm(vector, 2), minNorm), vector)
+		vectors[i] = vector
 	}
-	n := len(vectors)
-	credit := make([]float64, n)
-	gram := newBand(vectors, indices(n), n)
-	volumes := make([]float64, 1<<n)
-	for subset := uint(1); subset < 1<<n; subset++ {
-		members := slices.DeleteFunc(indices(n), func(i int) bool { return subset>>i&1 == 0 })
-		volumes[subset] = floats.Sum(gram.gains(members))
-		size := float64(bits.OnesCount(subset))
-		chance := math.Gamma(size) * math.Gamma(float64(n)-size+1) / math.Gamma(float64(n)+1)
-		for _, i := range members {
-			credit[i] += chance * (volumes[subset] - volumes[subset&^(1<<i)])
+	credits := shapleyValues(vectors)
+	totalCredit := floats.Sum(credits)
+	totalReward := floats.Sum(rollouts.Rewards())
+	if totalCredit > 0 {
+		for i, r := range rollouts {
+			// Rounding to float32 keeps credits that differ only by rounding from becoming a gradient.
+			r.Reward = float64(float32(totalReward * credits[i] / totalCredit))
 		}
 	}
-	return credit
+	return nil
 }
 
-// sampledShapley averages over random orders. An order costs the cube of its length, so each is cut off after
-// mostInTeam members: in a larger group, a vector is valued by what it adds to a random team of that size.
-func sampledShapley(vectors [][]float64) []float64 {
-	const mostInTeam, gainsForEach = 64, 256
-	n := len(vectors)
-	team := min(n, mostInTeam)
-	shuffles := (gainsForEach + team - 1) / team
-	credit := make([]float64, n)
-	order := indices(n)
-	stream := random.New("shapley")
-	for range shuffles {
-		random.Shuffle(stream, order)
-		gram := newBand(vectors, order, team)
-		// The order is a ring, and a team starts at each of its places. So each member has each place in a team equally often.
-		for start := range n {
-			places := indices(team)
-			for i := range places {
-				places[i] += start
-			}
-			for i, gain := range gram.gains(places) {
-				credit[order[places[i]%n]] += gain / float64(shuffles*team)
-			}
-		}
+func (g *gcpo) embed(rows *format.Batch, row int) ([]float64, error) {
+	switch g.embedding {
+	case "hidden":
+		return format.FloatsAt(format.CompletionHidden, rows, row)
+	case "column":
+		return format.FloatsAt(embeddingColumn, rows, row)
 	}
-	return credit
+	tokens, err := format.Tokens.Get(rows.Slice(row, row+1))
+	if err != nil {
+		return nil, err
+	}
+	return bigramCounts(tokens[0]), nil
 }
 
-// A band is the part of I + Gram matrix near the diagonal, for vectors in a ring.
-// band[i][k] belongs to the vectors at the places i and i+k.
-type band [][]float64
-
-func newBand(vectors [][]float64, order []int, width int) band {
-	b := make(band, len(order))
-	for i, member := range order {
-		b[i] = make([]float64, width)
-		for k := range width {
-			b[i][k] = floats.Dot(vectors[member], vectors[order[(i+k)%len(order)]])
-		}
-		b[i][0]++
+// bigramCounts counts the pairs of neighboring tokens, in 4,096 buckets that are chosen by Fibonacci hashing.
+func bigramCounts(tokens []int32) []float64 {
+	const bucketBits = 12
+	const goldenRatio = 0x9e3779b97f4a7c15 // 2⁶⁴ / φ
+	counts := make([]float64, 1<<bucketBits)
+	previous := int32(-1)
+	for _, token := range tokens {
+		pair := uint64(uint32(previous))<<32 | uint64(uint32(token))
+		bucket := (pair * goldenRatio) >> (64 - bucketBits)
+		counts[bucket]++
+		previous = token
 	}
-	return b
-}
-
-// gains returns what the vector at each of the rising places adds to those before it.
-// That is the diagonal of a Cholesky factor.
-func (b band) gains(places []int) []float64 {
-	part := mat.NewSymDense(len(places), nil)
-	for i, place := range places {
-		for j := i; j < len(places); j++ {
-			part.SetSym(i, j, b[place%len(b)][places[j]-place])
-		}
-	}
-	gains := make([]float64, len(places))
-	var factor mat.Cholesky
-	if factor.Factorize(part) {
-		for i := range gains {
-			gains[i] = 2 * math.Log(factor.RawU().At(i, i))
-		}
-	}
-	return gains
-}
-
-func indices(n int) []int {
-	all := make([]int, n)
-	for i := range all {
-		all[i] = i
-	}
-	return all
-}
-
-// vectorIn reads a row's vector from a column.
-func vectorIn(column format.Column[[]float32]) func(*format.Batch, int) ([]float64, error) {
-	return func(rows *format.Batch, row int) ([]float64, error) { return format.FloatsAt(column, rows, row) }
+	return counts
 }

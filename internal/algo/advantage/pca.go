@@ -1,75 +1,106 @@
 package advantage
 
 import (
+	"errors"
+
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/rlpipe/rlpipe/internal/base/random"
 )
 
-// A pca holds the mean of some vectors and, as columns, their principal directions. A direction in which they do not vary is zero.
+// A pca is a principal component analysis of some vectors.
 type pca struct {
-	mean       []float64
-	directions *mat.Dense
+	mean []float64
+	// components is [width, k], with a unit vector in each column. A column is zero if the vectors do not vary along it.
+	components *mat.Dense
 }
 
-func (p pca) centred(vectors [][]float64) *mat.Dense {
+// oversampling is how many more directions than were asked for the randomized method follows.
+const oversampling = 16
+
+// fitPCA finds up to k principal components.
+func fitPCA(vectors [][]float64, k int) (pca, error) {
+	width := len(vectors[0])
+	p := pca{mean: make([]float64, width)}
+	for _, vector := range vectors {
+		floats.AddScaled(p.mean, 1/float64(len(vectors)), vector)
+	}
+	x := p.centered(vectors)
+
+	var components *mat.Dense
+	var singularValues []float64
+	var err error
+	if min(len(vectors), width) <= 2*(k+oversampling) {
+		components, singularValues, err = rightSingularVectors(x)
+	} else {
+		components, singularValues, err = randomizedSingularVectors(x, k+oversampling)
+	}
+	if err != nil {
+		return pca{}, err
+	}
+
+	k = min(k, len(singularValues))
+	p.components = mat.DenseCopyOf(components.Slice(0, width, 0, k))
+	// The vectors were stored as float32, so variation below this level is rounding.
+	noiseLevel := 1e-6 * max(singularValues[0], floats.Norm(p.mean, 2))
+	for j := range k {
+		if singularValues[j] <= noiseLevel {
+			p.components.SetCol(j, make([]float64, width))
+		}
+	}
+	return p, nil
+}
+
+// project returns the vectors' coordinates along the components, as [vectors, k].
+func (p pca) project(vectors [][]float64) *mat.Dense {
+	return matMul(p.centered(vectors), p.components)
+}
+
+// centered returns the vectors minus the mean, as the rows of a matrix.
+func (p pca) centered(vectors [][]float64) *mat.Dense {
 	x := mat.NewDense(len(vectors), len(p.mean), nil)
-	for i, v := range vectors {
-		floats.SubTo(x.RawRowView(i), v, p.mean)
+	for i, vector := range vectors {
+		floats.SubTo(x.RawRowView(i), vector, p.mean)
 	}
 	return x
 }
 
-func (p pca) project(vectors [][]float64) *mat.Dense {
-	return product(p.centred(vectors), p.directions)
-}
-
-func product(a, b mat.Matrix) *mat.Dense {
-	var c mat.Dense
-	c.Mul(a, b)
-	return &c
-}
-
-// rightVectors are orthonormal columns that span the rows of x, by falling singular value.
-func rightVectors(x mat.Matrix) (*mat.Dense, []float64) {
+// rightSingularVectors returns orthonormal columns that span the rows of x, and their singular values, largest first.
+func rightSingularVectors(x mat.Matrix) (*mat.Dense, []float64, error) {
 	var svd mat.SVD
-	var v mat.Dense
 	if !svd.Factorize(x, mat.SVDThinV) {
-		panic("the singular values of finite numbers did not converge")
+		return nil, nil, errors.New("the singular value decomposition of the hidden states did not converge")
 	}
-	svd.VTo(&v)
-	return &v, svd.Values(nil)
+	var vectors mat.Dense
+	svd.VTo(&vectors)
+	return &vectors, svd.Values(nil), nil
 }
 
-// fitPCA finds up to k directions. For many wide vectors it iterates from a random subspace, as an
-// exact answer would take time in the cube of their width.
-func fitPCA(vectors [][]float64, k int) pca {
-	const spare, iterations = 16, 4
-	p := pca{mean: make([]float64, len(vectors[0]))}
-	for _, v := range vectors {
-		floats.AddScaled(p.mean, 1/float64(len(vectors)), v)
-	}
-	x := p.centred(vectors)
-	n, width := x.Dims()
-	var directions *mat.Dense
-	var sizes []float64
-	if min(n, width) <= 2*(k+spare) {
-		directions, sizes = rightVectors(x)
-	} else {
-		basis, stream := mat.NewDense(width, k+spare, nil), random.New("pca")
-		basis.Apply(func(int, int, float64) float64 { return stream.Uniform() - 0.5 }, basis)
-		for range iterations {
-			basis, _ = rightVectors(product(product(x, basis).T(), x))
-		}
-		directions, sizes = rightVectors(product(x, basis))
-		directions = product(basis, directions)
-	}
-	p.directions = mat.DenseCopyOf(directions.Slice(0, width, 0, min(k, len(sizes))))
-	for j := range min(k, len(sizes)) {
-		if sizes[j] <= 1e-6*max(sizes[0], floats.Norm(p.mean, 2)) { // the inputs were float32
-			p.directions.SetCol(j, make([]float64, width))
+// randomizedSingularVectors approximates the first k results of rightSingularVectors by power iteration from a random
+// subspace. The exact answer would take time in the cube of the width.
+func randomizedSingularVectors(x *mat.Dense, k int) (vectors *mat.Dense, values []float64, err error) {
+	const iterations = 4
+	_, width := x.Dims()
+	stream := random.New("pca")
+	basis := mat.NewDense(width, k, nil)
+	basis.Apply(func(int, int, float64) float64 { return stream.Uniform() - 0.5 }, basis)
+	for range iterations {
+		projected := matMul(x, basis)
+		basis, _, err = rightSingularVectors(matMul(projected.T(), x))
+		if err != nil {
+			return nil, nil, err
 		}
 	}
-	return p
+	inBasis, values, err := rightSingularVectors(matMul(x, basis))
+	if err != nil {
+		return nil, nil, err
+	}
+	return matMul(basis, inBasis), values, nil
+}
+
+func matMul(a, b mat.Matrix) *mat.Dense {
+	var product mat.Dense
+	product.Mul(a, b)
+	return &product
 }

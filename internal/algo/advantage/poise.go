@@ -2,110 +2,219 @@ package advantage
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/algo/probe"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-// poise takes as baseline what a probe on hidden states predicts from a rollout's peers.
-type poise struct {
-	bootstrap, buffer int
-	ridge             float64
+var poiseMethod = method.Entry[Estimator]{
+	Name:    "poise",
+	Summary: "the reward minus a baseline that a probe predicts from the hidden states of the group's other rollouts",
+	New:     func() Estimator { return &poise{} },
 }
 
-// An example is a target, three mean entropies, and then the states of the prompt and the completion.
-const entropyFeatures, firstState = 3, 4
+// poise takes its baseline from the policy's internal states. A ridge regression V predicts, from one rollout's
+// hidden states and entropies, the mean reward of the other rollouts in its group:
+//
+//	A = r − the mean of V over the group's other rollouts
+//
+// Until the probe has been given some steps to learn from, the advantage is RLOO's.
+//
+// Source: the authors' code. Here one probe serves all domains, and the end of the reasoning is placed among the
+// tokens by its share of the text.
+type poise struct {
+	bootstrapSteps int
+	bufferSize     int
+	ridge          float64
+}
 
-func (p poise) apply(s *Step) error {
-	var fresh [][]float64
-	var compared []Group
-	for _, g := range s.Groups {
-		if g.rloo(0); len(g) > 1 {
-			compared = append(compared, g)
-			for _, r := range g {
-				text, _ := s.Rows.Value(format.Completion.Name(), r.Row).(string)
-				fresh = append(fresh, slices.Concat([]float64{r.Reward - r.Advantage}, entropyByPart(r.Entropy, text), r.PromptState, r.CompletionState))
-			}
+// An example for the probe is a flat list: the target, three mean entropies, and then the mean hidden states of the
+// prompt and of the completion. These are the offsets of its parts.
+const (
+	exampleTarget    = 0
+	exampleEntropies = 1
+	exampleStates    = 4
+)
+
+// The keys of POISE's state.
+const (
+	poiseExamplesKey = "examples" // the most recent examples, one after another
+	poiseWidthKey    = "width"    // the length of one example
+)
+
+func (p *poise) Settings() []method.Setting {
+	return []method.Setting{
+		method.Int(&p.bootstrapSteps, "bootstrap", 16, "how many steps use rloo before the probe is used").Min(1),
+		method.Int(&p.bufferSize, "buffer", 4096, "how many recent rollouts the probe is fitted to").Min(2).Max(1 << 20),
+		method.Float(&p.ridge, "ridge", 100, "the L2 penalty on the probe's weights").Above(0),
+	}
+}
+
+func (*poise) Needs() Needs { return Needs{Rewards: true, Groups: true, State: true} }
+
+func (p *poise) Estimate(step *Step) error {
+	features, err := readPOISEFeatures(step)
+	if err != nil {
+		return err
+	}
+	var groups []Group       // those in which a rollout has others to take a baseline from
+	var examples [][]float64 // of their rollouts, in order
+	for _, group := range step.Groups {
+		group.SetAdvantages(leaveOneOut(group.Rewards()))
+		if len(group) == 1 {
+			continue
+		}
+		groups = append(groups, group)
+		for _, r := range group {
+			meanOfOthers := r.Reward - r.Advantage
+			examples = append(examples, append([]float64{meanOfOthers}, features[r.Row]...))
 		}
 	}
-	if fresh == nil {
+	if len(examples) == 0 {
 		return nil
 	}
-	width, stored := len(fresh[0]), s.State["examples"]
-	if before := s.State["width"]; before != nil && int(before[0]) != width {
+
+	width := len(examples[0])
+	widthBefore := step.State[poiseWidthKey]
+	if widthBefore != nil && int(widthBefore[0]) != width {
 		return errors.New("the hidden states have another width than in the step before")
 	}
-	if s.Number >= int64(p.bootstrap) && len(stored) >= 2*width {
-		values := p.predict(stored, fresh)
-		var misses []float64
-		for _, g := range compared {
-			g.againstPeers(values[:len(g)])
-			for i := range g {
-				miss := values[i] - fresh[len(misses)][0]
-				misses = append(misses, miss*miss)
-			}
-			values = values[len(g):]
+	buffer := step.State[poiseExamplesKey]
+	if step.Number >= int64(p.bootstrapSteps) && len(buffer)/width >= 2 {
+		predictions, err := p.predict(buffer, examples)
+		if err != nil {
+			return err
 		}
-		s.Report("probe_squared_error", stat.Mean(misses, nil))
+		step.Report("probe_squared_error", meanSquaredError(predictions, examples))
+		for _, group := range groups {
+			subtractPredictedBaseline(group, predictions[:len(group)])
+			predictions = predictions[len(group):]
+		}
 	}
-	for _, value := range slices.Concat(fresh...) {
-		stored = append(stored, float32(value))
+
+	for _, value := range slices.Concat(examples...) {
+		buffer = append(buffer, float32(value))
 	}
-	s.State["examples"], s.State["width"] = stored[max(0, len(stored)-p.buffer*width):], []float32{float32(width)}
+	step.State[poiseExamplesKey] = buffer[max(0, len(buffer)-p.bufferSize*width):]
+	step.State[poiseWidthKey] = []float32{float32(width)}
 	return nil
 }
 
-// againstPeers never uses a rollout's own value, which would bias its gradient.
-func (g Group) againstPeers(values []float64) {
-	for i, r := range g {
-		r.Advantage = r.Reward - (floats.Sum(values[:i])+floats.Sum(values[i+1:]))/float64(len(g)-1)
+// readPOISEFeatures returns each rollout's example without its target, indexed by row.
+func readPOISEFeatures(step *Step) ([][]float64, error) {
+	entropies, err := step.PerToken(format.Entropy)
+	if err != nil {
+		return nil, err
+	}
+	features := make([][]float64, step.Rows.Len())
+	width := 0 // The first rollout decides it.
+	for _, r := range step.Rollouts() {
+		promptState, err := format.FloatsAt(format.PromptHidden, step.Rows, r.Row)
+		if err != nil {
+			return nil, err
+		}
+		completionState, err := format.FloatsAt(format.CompletionHidden, step.Rows, r.Row)
+		if err != nil {
+			return nil, err
+		}
+		if width == 0 {
+			width = len(promptState)
+		}
+		if width == 0 || len(promptState) != width || len(completionState) != width {
+			return nil, fmt.Errorf("%s: the hidden states are empty, or differ in width", step.Rows.Where(r.Row))
+		}
+		completion, _ := step.Rows.Value(format.Completion.Name(), r.Row).(string)
+		features[r.Row] = slices.Concat(meanEntropies(entropies[r.Row], completion), promptState, completionState)
+	}
+	return features, nil
+}
+
+// meanEntropies returns the mean entropy of all tokens, of the reasoning and of the answer.
+// If the completion does not show where its reasoning ends, the last tenth counts as the answer.
+func meanEntropies(entropies []float64, completion string) []float64 {
+	firstOfAnswer := len(entropies) * 9 / 10
+	offset := strings.LastIndex(completion, "</think>")
+	if offset >= 0 {
+		firstOfAnswer = len(entropies) * offset / len(completion)
+	}
+	return []float64{
+		meanOrZero(entropies),
+		meanOrZero(entropies[:firstOfAnswer]),
+		meanOrZero(entropies[firstOfAnswer:]),
 	}
 }
 
-// entropyByPart gives the mean entropy of all tokens, of the reasoning and of the answer. It cuts
-// the tokens where </think> cuts the text, or else before the last tenth.
-func entropyByPart(entropy []float64, text string) []float64 {
-	cut := len(entropy) * 9 / 10
-	if end := strings.LastIndex(text, "</think>"); end >= 0 {
-		cut = len(entropy) * end / len(text)
-	}
-	mean := func(values []float64) float64 { return floats.Sum(values) / float64(max(1, len(values))) }
-	return []float64{mean(entropy), mean(entropy[:cut]), mean(entropy[cut:])}
-}
+// predict fits the probe to the examples in buffer, and returns its prediction for each of the step's examples.
+func (p *poise) predict(buffer []float32, examples [][]float64) ([]float64, error) {
+	const promptComponents, completionComponents = 32, 64
+	width := len(examples[0])
+	completionStart := exampleStates + (width-exampleStates)/2
 
-// predict fits the probe to the stored examples, and returns its values for the fresh ones.
-func (p poise) predict(stored []float32, fresh [][]float64) (values []float64) {
-	const promptDirections, completionDirections = 32, 64
-	width := len(fresh[0])
-	n, middle := len(stored)/width, firstState+(width-firstState)/2
-	all := make([][]float64, n, n+len(fresh))
-	for i, value := range stored {
+	// The first n examples of all are those to fit to. The step's own follow.
+	n := len(buffer) / width
+	all := make([][]float64, n, n+len(examples))
+	for i, value := range buffer {
 		all[i/width] = append(all[i/width], float64(value))
 	}
-	all = append(all, fresh...)
-	part := func(from, to int) (vectors [][]float64) {
-		for _, example := range all {
-			vectors = append(vectors, example[from:to])
-		}
-		return vectors
+	all = append(all, examples...)
+
+	promptStates := sliceEach(all, exampleStates, completionStart)
+	promptPCA, err := fitPCA(promptStates[:n], promptComponents)
+	if err != nil {
+		return nil, err
 	}
-	var states, x mat.Dense
-	prompts, completions := part(firstState, middle), part(middle, width)
-	states.Augment(fitPCA(prompts[:n], promptDirections).project(prompts), fitPCA(completions[:n], completionDirections).project(completions))
-	x.Augment(&states, mat.NewDense(len(all), entropyFeatures, slices.Concat(part(1, firstState)...)))
-	features := make([][]float64, len(all))
-	for i := range features {
-		features[i] = x.RawRowView(i)
+	completionStates := sliceEach(all, completionStart, width)
+	completionPCA, err := fitPCA(completionStates[:n], completionComponents)
+	if err != nil {
+		return nil, err
 	}
-	weights := probe.Ridge(features[:n], slices.Concat(part(0, 1)[:n]...), p.ridge)
-	for _, example := range features[n:] {
-		values = append(values, clamp(probe.Apply(weights, example), 0, 1))
+	prompts := promptPCA.project(promptStates)
+	completions := completionPCA.project(completionStates)
+
+	inputs := make([][]float64, len(all))
+	targets := make([]float64, len(all))
+	for i, example := range all {
+		entropies := example[exampleEntropies:exampleStates]
+		inputs[i] = slices.Concat(prompts.RawRowView(i), completions.RawRowView(i), entropies)
+		targets[i] = example[exampleTarget]
 	}
-	return values
+	model := probe.FitRidge(inputs[:n], targets[:n], p.ridge)
+	predictions := make([]float64, len(examples))
+	for i, input := range inputs[n:] {
+		predictions[i] = clamp(model.Apply(input), 0, 1)
+	}
+	return predictions, nil
+}
+
+// sliceEach returns vector[from:to] for each vector.
+func sliceEach(vectors [][]float64, from, to int) [][]float64 {
+	parts := make([][]float64, len(vectors))
+	for i, vector := range vectors {
+		parts[i] = vector[from:to]
+	}
+	return parts
+}
+
+// subtractPredictedBaseline never uses a rollout's own prediction, as that would bias its gradient.
+func subtractPredictedBaseline(group Group, predictions []float64) {
+	for i, r := range group {
+		sumOfOthers := floats.Sum(predictions[:i]) + floats.Sum(predictions[i+1:])
+		r.Advantage = r.Reward - sumOfOthers/float64(len(group)-1)
+	}
+}
+
+func meanSquaredError(predictions []float64, examples [][]float64) float64 {
+	squares := make([]float64, len(examples))
+	for i, example := range examples {
+		difference := predictions[i] - example[exampleTarget]
+		squares[i] = difference * difference
+	}
+	return stat.Mean(squares, nil)
 }

@@ -1,146 +1,173 @@
 package advantage
 
 import (
-	"cmp"
-	"math"
-	"slices"
+	"fmt"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat"
 
-	"github.com/rlpipe/rlpipe/internal/base/random"
+	"github.com/rlpipe/rlpipe/format"
 )
 
-// byPolarity starts from GRPO. It multiplies the advantage by 1 + tilt for tokens whose push
-// raises the entropy, and by 1 - tilt for those whose push lowers it.
-func byPolarity(exact bool, needs Need, tiltOf func(s *Step, flows []float64) float64) Estimator {
-	if needs |= Rewards | Peers | Polarities; !exact {
-		needs = needs&^Polarities | LogProbs | Entropies
+// TokenValues holds a number for each unmasked token of each rollout: values[r.Row][t].
+// Masked tokens, such as a tool's output, are not trained on, so estimators never see them.
+type TokenValues [][]float64
+
+// Mean returns the mean over a rollout's tokens, or 0 if it has none.
+func (v TokenValues) Mean(r *Rollout) float64 { return meanOrZero(v[r.Row]) }
+
+// Concat returns the values of a group's rollouts one after another, in a new slice.
+func (v TokenValues) Concat(group Group) []float64 {
+	var all []float64
+	for _, r := range group {
+		all = append(all, v[r.Row]...)
 	}
-	flow := func(r *Rollout, t int) float64 {
-		if exact {
-			return r.Advantage * r.Polarity[t]
+	return all
+}
+
+// A tokenLayout says which tokens of a row's completion are trained on.
+type tokenLayout struct {
+	length   int   // of the completion, with its masked tokens
+	unmasked []int // positions in the completion
+}
+
+// tokenLayouts returns the layout of each row. It reads the columns tokens and mask at the first call.
+func (s *Step) tokenLayouts() ([]tokenLayout, error) {
+	if s.layouts != nil {
+		return s.layouts, nil
+	}
+	scan := format.NewScanner(s.Rows)
+	tokens := format.Tokens.RequireNullable(scan)
+	masks := format.Mask.Lookup(scan)
+	if err := scan.Err(); err != nil {
+		return nil, err
+	}
+	layouts := make([]tokenLayout, s.Rows.Len())
+	for row := range layouts {
+		length := len(tokens.Values[row])
+		mask := masks.Values[row]
+		if masks.Has(row) && len(mask) != length {
+			return nil, s.lengthMismatch(format.Mask.Name(), row, len(mask), length)
 		}
-		p := math.Exp(r.LogProbs[t])
-		return r.Advantage * -p * (1 - p) * (r.LogProbs[t] + r.Entropy[t])
-	}
-	return Estimator{needs, func(s *Step) error {
-		var flows []float64
-		for _, g := range s.Groups {
-			g.grpo(grpoEps)
-			for _, r := range g {
-				for t := range r.Length {
-					flows = append(flows, flow(r, t))
-				}
+		layouts[row].length = length
+		for position := range length {
+			if !masks.Has(row) || mask[position] {
+				layouts[row].unmasked = append(layouts[row].unmasked, position)
 			}
 		}
-		tilt := tiltOf(s, flows)
-		s.Report("polarity_tilt", tilt)
-		for _, r := range s.All() {
-			r.byToken(func(t int) float64 { return r.Advantage * (1 + tilt*float64(cmp.Compare(flow(r, t), 0))) })
-		}
-		return nil
-	}}
+	}
+	s.layouts = layouts
+	return layouts, nil
 }
 
-// papo leans against the trend of the entropy.
-func papo(s *Step, strength, fullAt float64) float64 {
-	now, trend := stat.Mean(s.All().tokens(entropy), nil), 0.0
-	if math.IsNaN(now) {
-		return 0
-	}
-	if before := s.State["entropy and trend"]; len(before) == 2 {
-		trend = 0.9*float64(before[1]) + 0.1*float64(float32(now)-before[0])/max(float64(before[0]), 1e-8)
-	}
-	s.State["entropy and trend"] = []float32{float32(now), float32(trend)}
-	s.Report("entropy_trend", trend)
-	return strength * clamp(-trend/fullAt, -1, 1)
+func (s *Step) lengthMismatch(column string, row, values, tokens int) error {
+	return fmt.Errorf("%s: %s has %d values for %d tokens", s.Rows.Where(row), column, values, tokens)
 }
 
-// opefo makes the flows that raise and lower the entropy cancel.
-func opefo(_ *Step, flows []float64) float64 {
-	var up, down float64
-	for _, flow := range flows {
-		up, down = up+max(flow, 0), down-min(flow, 0)
+// Lengths returns the number of unmasked tokens in each row.
+func (s *Step) Lengths() ([]int, error) {
+	layouts, err := s.tokenLayouts()
+	if err != nil {
+		return nil, err
 	}
-	if up == 0 || down == 0 {
-		return 0
+	lengths := make([]int, len(layouts))
+	for row, layout := range layouts {
+		lengths[row] = len(layout.unmasked)
 	}
-	return (down - up) / (down + up)
+	return lengths, nil
 }
 
-// epGRPO gates GRPO's advantage by entropy, and adds how far each token has moved from the
-// reference, compared with the group's tokens that have made as much progress.
-func (g Group) epGRPO(buckets int, gamma, eta float64) {
-	g.grpo(grpoEps)
-	flat, gates := allEqual(g.values(reward)), standardise(g.tokens(entropy), stat.PopStdDev, 1e-6)
-	signals, places := make([][]float64, buckets), make([][]*float64, buckets)
-	for _, r := range g {
-		r.byToken(func(t int) float64 { return r.Advantage / (1 + math.Exp(-gamma*gates[t])) })
-		direction := cmp.Compare(r.Advantage, 0)
-		if gates = gates[r.Length:]; flat {
-			direction = cmp.Compare(r.Reward, 0.5)
-		}
-		spent := floats.CumSum(make([]float64, r.Length), r.Entropy)
-		for t := range r.Length {
-			progress := float64(t+1) / float64(r.Length)
-			if total := spent[r.Length-1]; total > 0 {
-				progress = spent[t] / total
-			}
-			b := int(clamp(float64(buckets)*progress, 0, float64(buckets-1)))
-			signals[b], places[b] = append(signals[b], float64(direction)*(r.LogProbs[t]-r.Ref[t])), append(places[b], &r.TokenAdvantages[t])
-		}
-	}
-	for b := range buckets {
-		for i, z := range standardise(signals[b], stat.PopStdDev, 1e-6) {
-			*places[b][i] += eta * z
-		}
-	}
+// PerToken reads a column that has a number for each token, such as [format.Entropy].
+// If a rollout lacks it, the error names the stage that adds it.
+func (s *Step) PerToken(column format.Column[[]float32]) (TokenValues, error) {
+	return s.readPerToken(column, s.scored)
 }
 
-// resRL spares the tokens of a negative rollout that lie in the span of the positive ones' hidden states.
-func (g Group) resRL(rank int, positiveWeight, leastWeight float64) {
-	const mostStates, fewestStates = 4096, 4
-	g.grpo(grpoEps)
-	var positive, negative [][]float64
-	for _, r := range g {
-		for _, state := range r.States {
-			standardise(state, func(x, _ []float64) float64 { return math.Sqrt(stat.PopVariance(x, nil) + 1e-5) }, 0)
-		}
-		if isPositive(r) {
-			positive, r.Advantage = append(positive, r.States...), positiveWeight*r.Advantage
-		} else {
-			negative = append(negative, r.States...)
-		}
+// PerTokenOrNil is like PerToken, but gives nil for a rollout that has a null. The column itself must exist.
+func (s *Step) PerTokenOrNil(column format.Column[[]float32]) (TokenValues, error) {
+	if !s.Rows.Has(column.Name()) {
+		return s.PerToken(column)
 	}
-	if len(positive) < fewestStates || len(negative) == 0 {
-		return
-	}
-	random.Shuffle(random.New("resrl"), positive)
-	width := len(positive[0])
-	span := fitPCA(positive[:min(len(positive), mostStates)], cmp.Or(rank, min(64, max(1, width/4))))
-	residuals, inside := make([]float64, len(negative)), span.project(negative)
-	for i, state := range negative {
-		whole, kept := floats.Distance(state, span.mean, 2), mat.Norm(inside.RowView(i), 2)
-		residuals[i] = max(0, whole*whole-kept*kept) / float64(width)
-	}
-	low, high := quantile(residuals, 0.2), quantile(residuals, 0.8)
-	for _, r := range g.where(func(r *Rollout) bool { return !isPositive(r) }) {
-		r.byToken(func(t int) float64 {
-			share := 0.5
-			if high-low >= 1e-5 {
-				share = clamp((residuals[t]-low)/(high-low), 0, 1)
-			}
-			return r.Advantage * (leastWeight + (1-leastWeight)*share)
-		})
-		residuals = residuals[r.Length:]
-	}
+	hasValue := func(r *Rollout) bool { return s.Rows.Value(column.Name(), r.Row) != nil }
+	return s.readPerToken(column, s.scored.Filter(hasValue))
 }
 
-// quantile interpolates as NumPy and PyTorch do, which gonum does not offer.
-func quantile(values []float64, q float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	at, fraction := math.Modf(q * float64(len(sorted)-1))
-	return sorted[int(at)] + fraction*(sorted[min(int(at)+1, len(sorted)-1)]-sorted[int(at)])
+// LogProbs returns each token's log-probability under the policy that sampled it.
+// It prefers the values from score to the sampler's, because score rounds as it does for a reference or a teacher.
+func (s *Step) LogProbs() (TokenValues, error) {
+	if s.Rows.Has(format.PolicyLogprobs.Name()) {
+		return s.PerToken(format.PolicyLogprobs)
+	}
+	return s.PerToken(format.Logprobs)
+}
+
+func (s *Step) readPerToken(column format.Column[[]float32], rollouts Group) (TokenValues, error) {
+	layouts, err := s.tokenLayouts()
+	if err != nil {
+		return nil, err
+	}
+	values := make(TokenValues, s.Rows.Len())
+	for _, r := range rollouts {
+		layout := layouts[r.Row]
+		if layout.length == 0 {
+			continue
+		}
+		all, err := format.FloatsAt(column, s.Rows, r.Row)
+		if err != nil {
+			return nil, err
+		}
+		if len(all) != layout.length {
+			return nil, s.lengthMismatch(column.Name(), r.Row, len(all), layout.length)
+		}
+		for _, position := range layout.unmasked {
+			values[r.Row] = append(values[r.Row], all[position])
+		}
+	}
+	return values, nil
+}
+
+// VectorsPerToken reads a column that has a vector for each token, such as [format.Hidden].
+// The result is indexed by row, unmasked token and component. The caller may change it.
+func (s *Step) VectorsPerToken(column format.Column[[]float32]) ([][][]float64, error) {
+	layouts, err := s.tokenLayouts()
+	if err != nil {
+		return nil, err
+	}
+	vectors := make([][][]float64, s.Rows.Len())
+	width := 0 // The first rollout with tokens decides it.
+	for _, r := range s.scored {
+		layout := layouts[r.Row]
+		if layout.length == 0 {
+			continue
+		}
+		flat, err := format.FloatsAt(column, s.Rows, r.Row)
+		if err != nil {
+			return nil, err
+		}
+		if width == 0 {
+			width = max(1, len(flat)/layout.length)
+		}
+		if len(flat) != width*layout.length {
+			return nil, s.lengthMismatch(column.Name(), r.Row, len(flat), layout.length)
+		}
+		for _, position := range layout.unmasked {
+			vectors[r.Row] = append(vectors[r.Row], flat[position*width:(position+1)*width])
+		}
+	}
+	return vectors, nil
+}
+
+// LogRatiosTo returns ln π − ln π_other for each token, where other is a column such as [format.RefLogprobs].
+func (s *Step) LogRatiosTo(other format.Column[[]float32]) (TokenValues, error) {
+	logRatios, err := s.LogProbs()
+	if err != nil {
+		return nil, err
+	}
+	otherLogProbs, err := s.PerToken(other)
+	if err != nil {
+		return nil, err
+	}
+	for row := range logRatios {
+		floats.Sub(logRatios[row], otherLogProbs[row])
+	}
+	return logRatios, nil
 }

@@ -8,74 +8,164 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/base/random"
 	"github.com/rlpipe/rlpipe/internal/data/template"
 )
 
-const reviewTemplate = "{question}\n\nHere is an attempt, which may or may not be right:\n{completion}\n\nReview it, and give your own final answer."
-
-// An attempt is a rollout that could be shown. Turn counts those of its group and verdict.
-type attempt struct {
-	*group
-	at, turn int
+var cipoMethod = method.Entry[Rule]{
+	Name:    "cipo",
+	Summary: "also asks the policy to review some of its own attempts",
+	New:     func() Rule { return &cipo{} },
 }
 
-// attempts lists the rollouts with one verdict: first those of middling prompts, and each prompt's in turn.
-func attempts(groups []*group, of func(*group) []int, stream *random.Stream) (all []attempt) {
+// cipo is the rule of correction-oriented policy optimization. After an ordinary round, it picks as many rollouts as
+// there are prompts, and samples a group of reviews of each. A share of those attempts are correct ones, and that share
+// rises when reviews often spoil them:
+//
+//	share = clamp(share · (1.8 − the pass rate of the reviews of correct attempts), 0.2, 0.8)
+//
+// Source: our reading of the abstract.
+type cipo struct {
+	groupSize    int
+	initialShare float64
+	templateText string
+
+	review *template.Context
+}
+
+const defaultReviewTemplate = "{question}\n\nHere is an attempt, which may or may not be right:\n{completion}\n\n" +
+	"Review it, and give your own final answer."
+
+func (c *cipo) Settings() []method.Setting {
+	return []method.Setting{
+		groupSetting(&c.groupSize),
+		shareSetting(&c.initialShare, "share", 0.3, "the share of the reviewed attempts that are correct, at first"),
+		method.String(&c.templateText, "template", defaultReviewTemplate, "the question that asks for a review"),
+	}
+}
+
+func (c *cipo) Init() (err error) {
+	c.review, err = template.ParseContext(c.templateText)
+	return err
+}
+
+type cipoState struct {
+	Share *float64 // nil until a correct attempt has been reviewed
+}
+
+func (*cipo) KeepsState() {}
+
+func (c *cipo) Rollouts(step *Step) (*format.Batch, error) {
+	var state cipoState
+	if err := step.loadState(&state); err != nil {
+		return nil, err
+	}
+	share := c.initialShare
+	if state.Share != nil {
+		share = *state.Share
+	}
+	groups, err := step.sample(c.groupSize, step.Prompts)
+	if err != nil {
+		return nil, err
+	}
+
+	var requests []*format.Batch
+	for _, a := range chooseAttempts(groups, share, step.randomStream("attempts")) {
+		request, err := c.reviewRequest(a)
+		if err != nil {
+			return nil, err
+		}
+		requests = append(requests, request)
+	}
+	reviews, err := step.sample(c.groupSize, requests...)
+	if err != nil {
+		return nil, err
+	}
+
+	keptCorrect := meanReviewPassRate(reviews, true)
+	corrected := meanReviewPassRate(reviews, false)
+	if !math.IsNaN(keptCorrect) {
+		state.Share = new(nextCorrectShare(share, keptCorrect))
+	}
+	rows := format.SetMetric(rowsOf(groups, reviews), "share_shown_correct", share)
+	rows = format.SetMetric(rows, "wrong_to_right", corrected)
+	rows = format.SetMetric(rows, "right_to_wrong", 1-keptCorrect)
+	return rows, step.saveState(state)
+}
+
+// An attempt is a rollout that could be reviewed.
+type attempt struct {
+	group    *group
+	position int // in the group's rows
+	ordinal  int // among the group's rollouts with the same verdict
+}
+
+// chooseAttempts picks as many attempts as there are groups. If one verdict has too few, the other fills the gap.
+func chooseAttempts(groups []*group, correctShare float64, stream *random.Stream) []attempt {
+	var correct, wrong []attempt
 	for _, g := range groups {
-		for turn, at := range of(g) {
-			all = append(all, attempt{g, at, turn})
+		for ordinal, position := range g.correct {
+			correct = append(correct, attempt{group: g, position: position, ordinal: ordinal})
+		}
+		for ordinal, position := range g.wrong {
+			wrong = append(wrong, attempt{group: g, position: position, ordinal: ordinal})
 		}
 	}
-	rank := func(a attempt) int {
-		if rate := a.passRate(); rate >= 3.0/8 && rate <= 6.0/8 {
+	sortByPreference(correct, stream)
+	sortByPreference(wrong, stream)
+
+	total := len(groups)
+	wantedCorrect := int(math.Round(correctShare * float64(total)))
+	correctCount := min(len(correct), max(wantedCorrect, total-len(wrong)))
+	wrongCount := min(len(wrong), total-correctCount)
+	return slices.Concat(correct[:correctCount], wrong[:wrongCount])
+}
+
+// sortByPreference puts the attempts at prompts of medium difficulty first. Within each kind it takes one attempt from
+// every prompt, in random order, before it takes a second from any.
+func sortByPreference(attempts []attempt, stream *random.Stream) {
+	const minPassRate, maxPassRate = 3.0 / 8, 6.0 / 8
+	tier := func(a attempt) int {
+		rate := a.group.passRate()
+		if minPassRate <= rate && rate <= maxPassRate {
 			return 0
 		}
 		return 1
 	}
-	random.Shuffle(stream, all)
-	slices.SortStableFunc(all, func(a, b attempt) int { return cmp.Or(rank(a)-rank(b), a.turn-b.turn) })
-	return all
+	random.Shuffle(stream, attempts)
+	slices.SortStableFunc(attempts, func(a, b attempt) int {
+		return cmp.Or(cmp.Compare(tier(a), tier(b)), cmp.Compare(a.ordinal, b.ordinal))
+	})
 }
 
-// nextShare shows more correct attempts when the policy often spoils them.
-func nextShare(share, keptRight float64) float64 { return clamp(share*(1.8-keptRight), 0.2, 0.8) }
+func (c *cipo) reviewRequest(a attempt) (*format.Batch, error) {
+	// The template is filled in for the whole group, as it may name the attempt's peers.
+	questions, missing, err := c.review.Fill(a.group.rows, nil)
+	if err != nil {
+		return nil, err
+	}
+	i := a.position
+	request, err := template.WithQuestions(a.group.derivedRequest("review", i), questions[i:i+1], missing[i:i+1])
+	if err != nil {
+		return nil, err
+	}
+	return format.LossPart.Fill(request, "review"), nil
+}
 
-func cipo(samples int, firstShare float64, review *template.Context) Rule {
-	return remembering(func(s *Step, state *struct{ Share *float64 }) (*format.Batch, error) {
-		groups, err := s.draw(samples, s.Prompts)
-		if err != nil {
-			return nil, err
+// meanReviewPassRate averages over the reviews of the attempts with one verdict. It is NaN if there are none.
+func meanReviewPassRate(reviews []*group, attemptCorrect bool) float64 {
+	var rates []float64
+	for _, g := range reviews {
+		if g.anyScored() && g.request.Value(format.ParentCorrect.Name(), 0) == attemptCorrect {
+			rates = append(rates, g.passRate())
 		}
-		share, stream := *cmp.Or(state.Share, &firstShare), s.stream("attempts")
-		right, wrong := attempts(groups, func(g *group) []int { return g.right }, stream), attempts(groups, func(g *group) []int { return g.wrong }, stream)
-		shownRight := min(len(right), max(int(math.Round(share*float64(len(groups)))), len(groups)-len(wrong)))
-		var requests []*format.Batch
-		for _, a := range slices.Concat(right[:shownRight], wrong[:min(len(wrong), len(groups)-shownRight)]) {
-			text, none, err := review.Fill(a.rows, nil)
-			if err != nil {
-				return nil, err
-			}
-			request, err := template.WithQuestions(a.offshoot("review", a.at), text[a.at:a.at+1], none[a.at:a.at+1])
-			if err != nil {
-				return nil, err
-			}
-			requests = append(requests, format.LossPart.Fill(request, "review"))
-		}
-		reviews, err := s.draw(samples, requests...)
-		if err != nil {
-			return nil, err
-		}
-		rates := map[any][]float64{} // by whether the attempt was correct
-		for _, g := range reviews {
-			if shown := g.request.Value(format.ParentCorrect.Name(), 0); !math.IsNaN(g.passRate()) {
-				rates[shown] = append(rates[shown], g.passRate())
-			}
-		}
-		if rates[true] != nil {
-			state.Share = new(nextShare(share, stat.Mean(rates[true], nil)))
-		}
-		rows := format.SetMetric(rowsOf(groups, reviews), "share_shown_correct", share)
-		return format.SetMetric(format.SetMetric(rows, "wrong_to_right", stat.Mean(rates[false], nil)), "right_to_wrong", 1-stat.Mean(rates[true], nil)), nil
-	})
+	}
+	return stat.Mean(rates, nil)
+}
+
+func nextCorrectShare(share, keptCorrect float64) float64 {
+	const steadyRate = 0.8 // At this pass rate the share stays as it is.
+	const minShare, maxShare = 0.2, 0.8
+	return clamp(share*(1+steadyRate-keptCorrect), minShare, maxShare)
 }

@@ -1,174 +1,312 @@
 package rounds
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
-	"strings"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
+var duetMethod = method.Entry[Rule]{
+	Name:    "duet",
+	Summary: "allocates a token budget by each prompt's history, and cuts off late rollouts that have no answer",
+	New:     func() Rule { return &duet{} },
+}
+
+// duet decides both how many rollouts a prompt gets and how long they may be, under one token budget.
+// For each prompt it keeps running means of s, the standard deviation of advantage · log-likelihood in its group,
+// and of L, its rollouts' length.
+//
+//	n = clamp(round(s / √(λ · L)), 1, 32), with λ such that Σ n · L fits the budget
+//	loss weight = 1 / clamp(n / mean n, 0.05, 1)
+//
+// A rollout that has no answer soon after the 80th percentile of recent lengths is cut off and left out of the loss.
+// With the probability spare it may finish instead, and then its weight is divided by spare.
+//
+// Source: the authors' code. Here a new prompt takes the mean history, so the counts are equal until prompts recur,
+// and lengths are set as shares of the token limit.
 type duet struct {
-	group                                  int
-	budget, maxTokens, grace, least, spare float64
-	confident                              bool
-	pattern                                string
+	groupSize     int
+	budgetShare   float64
+	maxTokens     int
+	graceShare    float64
+	minShare      float64
+	spare         float64
+	stopConfident bool
+	pattern       string
 }
 
+func (d *duet) Settings() []method.Setting {
+	return []method.Setting{
+		countSetting(&d.groupSize, "group", 8, "the group size whose tokens the budget is a share of"),
+		method.Float(&d.budgetShare, "budget", 0.5, "the share of those tokens that is spent").Above(0).Max(100),
+		method.Int(&d.maxTokens, "max-tokens", 512, "the value of sample --max-tokens").Min(1),
+		shareSetting(&d.graceShare, "grace", 0.05, "the extra length for a late rollout, as a share of max-tokens"),
+		shareSetting(&d.minShare, "least", 0.065, "no rollout is stopped before this share of max-tokens"),
+		shareSetting(&d.spare, "spare", 0.05, "the probability that a late rollout may finish"),
+		method.Bool(&d.stopConfident, "confident", false, "also stop after the answer, once the model is sure of its tokens"),
+		method.String(&d.pattern, "pattern", "", "a regular expression that marks an answer, as for sample --stop-when"),
+	}
+}
+
+// duetState is what DUET carries from step to step.
 type duetState struct {
-	Prompts map[string]history
-	Lengths []float64 // of the last rollouts that were not cut off
-	Early   float64   // their 30th percentile, as last refreshed
-	Late    float64   // their 80th
+	Prompts map[string]promptHistory // by prompt_id
+	Lengths []float64                // of the most recent rollouts that no stopping rule ended
+	Early   float64                  // the 30th percentile of Lengths, when it was last computed
+	Late    float64                  // the 80th
 }
 
-// history is a prompt's running means: of the spread of its rollouts' terms in the gradient, and of their length.
-type history struct{ Spread, Length, Steps float64 }
+// A promptHistory holds a prompt's running means.
+type promptHistory struct {
+	Spread float64 // s in the formula
+	Length float64 // L in the formula
+	Steps  float64 // how many steps the means cover
+}
 
-const leastSpread = 1e-3
+func (*duet) KeepsState() {}
 
-// byNeyman gives prompts rollouts in proportion to spread / √length, within a budget of tokens.
-func byNeyman(all []history, tokens float64) []int32 {
-	const most = 32
-	at := func(logPrice float64) (counts []int32, cost float64) {
-		for _, h := range all {
-			n := clamp(math.Round(h.Spread/math.Sqrt(math.Exp(logPrice)*h.Length)), 1, most)
-			counts, cost = append(counts, int32(n)), cost+n*h.Length
-		}
-		return counts, cost
+func (d *duet) Rollouts(step *Step) (*format.Batch, error) {
+	const maxStoredLengths = 1024
+	state, err := d.loadState(step)
+	if err != nil {
+		return nil, err
 	}
-	low, high := -20.0, 20.0
-	for range 50 {
-		if _, cost := at((low + high) / 2); cost > tokens*(1+1e-9) {
-			low = (low + high) / 2
+	requests, err := d.requests(state, step.Prompts)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := step.sample(asRequested, requests)
+	if err != nil {
+		return nil, err
+	}
+
+	var cutOff []float64 // 1 or 0 for each rollout
+	for _, g := range groups {
+		finishes, err := format.Finish.Get(g.rows)
+		if err != nil {
+			return nil, err
+		}
+		if err := state.observe(g, finishes); err != nil {
+			return nil, err
+		}
+		if err := correctForCutOff(g, finishes); err != nil {
+			return nil, err
+		}
+		for _, finish := range finishes {
+			cutOff = append(cutOff, indicator(finish == finishCutOff))
+		}
+	}
+	state.Lengths = state.Lengths[max(0, len(state.Lengths)-maxStoredLengths):]
+	return format.SetMetric(rowsOf(groups), "frac_cut_off", stat.Mean(cutOff, nil)), step.saveState(state)
+}
+
+// finishCutOff is the finish of a rollout that the stopping rule budget has ended.
+const finishCutOff = "budget"
+
+// loadState also brings the percentiles up to date, if that is due.
+func (d *duet) loadState(step *Step) (*duetState, error) {
+	const refreshInterval, minLengths = 10, 32
+	state := &duetState{
+		Prompts: map[string]promptHistory{},
+		Early:   0.3 * float64(d.maxTokens),
+		Late:    0.7 * float64(d.maxTokens),
+	}
+	if err := step.loadState(state); err != nil {
+		return nil, err
+	}
+	if step.Number%refreshInterval == 0 && len(state.Lengths) >= minLengths {
+		sorted := slices.Sorted(slices.Values(state.Lengths))
+		state.Early = stat.Quantile(0.3, stat.Empirical, sorted, nil)
+		state.Late = stat.Quantile(0.8, stat.Empirical, sorted, nil)
+	}
+	return state, nil
+}
+
+// requests gives each prompt its number of rollouts, their loss weight and their stopping rules.
+func (d *duet) requests(state *duetState, prompts *format.Batch) (*format.Batch, error) {
+	ids, err := format.PromptIDs(prompts)
+	if err != nil {
+		return nil, err
+	}
+	typical := d.typicalHistory(state)
+	histories := make([]promptHistory, len(ids))
+	tokenBudget := 0.0
+	for i, id := range ids {
+		history, known := state.Prompts[id]
+		if !known {
+			history = typical
+		}
+		histories[i] = history
+		tokenBudget += d.budgetShare * float64(d.groupSize) * history.Length
+	}
+	counts := neymanAllocation(histories, tokenBudget)
+	requests := format.Samples.Set(prompts, counts, nil)
+	requests = format.LossWeight.Set(requests, countWeights(counts), nil)
+	return format.StopWhen.Set(requests, d.stoppingRules(state, histories), nil), nil
+}
+
+// typicalHistory returns the mean of the known prompts' histories, or a guess if there are none.
+func (d *duet) typicalHistory(state *duetState) promptHistory {
+	if len(state.Prompts) == 0 {
+		return promptHistory{Spread: 1, Length: float64(d.maxTokens) / 2}
+	}
+	var mean promptHistory
+	n := float64(len(state.Prompts))
+	for _, id := range slices.Sorted(maps.Keys(state.Prompts)) { // The order fixes the rounding.
+		mean.Spread += state.Prompts[id].Spread / n
+		mean.Length += state.Prompts[id].Length / n
+	}
+	return mean
+}
+
+// neymanAllocation gives prompts rollouts in proportion to spread / √length, as many as fit a budget of tokens.
+// It finds ln λ by bisection.
+func neymanAllocation(histories []promptHistory, tokenBudget float64) []int32 {
+	const maxRollouts, maxLogLambda, halvings = 32, 20.0, 50
+	const roundingSlack = 1e-9
+	allocate := func(logLambda float64) (counts []int32, tokens float64) {
+		for _, h := range histories {
+			n := clamp(math.Round(h.Spread/math.Sqrt(math.Exp(logLambda)*h.Length)), 1, maxRollouts)
+			counts = append(counts, int32(n))
+			tokens += n * h.Length
+		}
+		return counts, tokens
+	}
+	low := -maxLogLambda
+	high := maxLogLambda
+	for range halvings {
+		middle := (low + high) / 2
+		_, tokens := allocate(middle)
+		if tokens > tokenBudget*(1+roundingSlack) {
+			low = middle
 		} else {
-			high = (low + high) / 2
+			high = middle
 		}
 	}
-	counts, _ := at(high)
+	counts, _ := allocate(high)
 	return counts
 }
 
-// countWeights make up for the rollouts that a prompt was not given.
-func countWeights(counts []int32) (weights []float64) {
-	for _, n := range counts {
-		weights = append(weights, float64(n))
+// countWeights returns loss weights that make up for the rollouts that a prompt got fewer than the mean.
+func countWeights(counts []int32) []float64 {
+	const minShareOfMean = 0.05
+	total := 0.0
+	for _, count := range counts {
+		total += float64(count)
 	}
-	mean := stat.Mean(weights, nil)
-	for i, n := range weights {
-		weights[i] = 1 / clamp(n/mean, 0.05, 1)
+	mean := total / float64(len(counts))
+	weights := make([]float64, len(counts))
+	for i, count := range counts {
+		weights[i] = 1 / clamp(float64(count)/mean, minShareOfMean, 1)
 	}
 	return weights
 }
 
-// recall gives a prompt that is new the mean of the known ones.
-func (d duet) recall(state *duetState, ids []string) (all []history, tokens float64) {
-	typical := history{Spread: 1, Length: d.maxTokens / 2}
-	if known := float64(len(state.Prompts)); known > 0 {
-		typical = history{}
-		for _, id := range slices.Sorted(maps.Keys(state.Prompts)) {
-			typical.Spread, typical.Length = typical.Spread+state.Prompts[id].Spread/known, typical.Length+state.Prompts[id].Length/known
+// stoppingRules returns each prompt's value of stop_when.
+func (d *duet) stoppingRules(state *duetState, histories []promptHistory) []string {
+	maxTokens := float64(d.maxTokens)
+	minTokens := d.minShare * maxTokens
+	cutOffAt := math.Ceil(max(1, minTokens, state.Late+d.graceShare*maxTokens))
+	pattern := method.Quote(d.pattern)
+	rules := make([]string, len(histories))
+	for i, history := range histories {
+		rules[i] = fmt.Sprintf("budget:tokens=%.0f,spare=%g,pattern=%s", cutOffAt, d.spare, pattern)
+		if d.stopConfident {
+			margin := confidenceMargin(history, histories)
+			after := max(minTokens, state.Early)
+			rules[i] += fmt.Sprintf("\nconfident:margin=%g,after=%.0f,pattern=%s", margin, after, pattern)
 		}
 	}
-	for _, id := range ids {
-		h := cmp.Or(state.Prompts[id], typical)
-		all, tokens = append(all, h), tokens+d.budget*float64(d.group)*h.Length
-	}
-	return all, tokens
+	return rules
 }
 
-// stops gives each prompt its rules. One whose rollouts are worth more must be surer before it stops.
-func (d duet) stops(state *duetState, all []history) (lines []string) {
-	least, marker := d.least*d.maxTokens, `,pattern="`+strings.ReplaceAll(d.pattern, `"`, `""`)+`"`
-	worth := func(h history) float64 { return h.Spread * h.Spread / h.Length }
-	for _, h := range all {
-		line := fmt.Sprintf("budget:tokens=%.0f,spare=%g%s", math.Ceil(max(1, least, state.Late+d.grace*d.maxTokens)), d.spare, marker)
-		if d.confident {
-			below := len(slices.DeleteFunc(slices.Clone(all), func(other history) bool { return worth(other) >= worth(h) }))
-			line += fmt.Sprintf("\nconfident:margin=%g,after=%.0f%s", 0.5+0.49*float64(below)/float64(max(1, len(all)-1)), max(least, state.Early), marker)
-		}
-		lines = append(lines, line)
-	}
-	return lines
-}
-
-func (d duet) step(s *Step, state *duetState) (*format.Batch, error) {
-	if state.Prompts == nil {
-		state.Prompts, state.Early, state.Late = map[string]history{}, 0.3*d.maxTokens, 0.7*d.maxTokens
-	}
-	if sorted := slices.Sorted(slices.Values(state.Lengths)); s.Number%10 == 0 && len(sorted) >= 32 {
-		state.Early, state.Late = stat.Quantile(0.3, stat.Empirical, sorted, nil), stat.Quantile(0.8, stat.Empirical, sorted, nil)
-	}
-	ids, err := format.PromptIDs(s.Prompts)
-	if err != nil {
-		return nil, err
-	}
-	all, tokens := d.recall(state, ids)
-	counts := byNeyman(all, tokens)
-	requests := format.LossWeight.Set(format.Samples.Set(s.Prompts, counts, nil), countWeights(counts), nil)
-	groups, err := s.draw(0, format.StopWhen.Set(requests, d.stops(state, all), nil))
-	if err != nil {
-		return nil, err
-	}
-	var cutOff []float64
-	for _, g := range groups {
-		cut, err := state.learn(g)
-		if cutOff = append(cutOff, cut...); err != nil {
-			return nil, err
+// confidenceMargin rises from 0.5 to 0.99 with a prompt's rank in spread² / length among all the step's prompts.
+// So the model must be surer before it is stopped where a token is worth more.
+func confidenceMargin(own promptHistory, all []promptHistory) float64 {
+	const minMargin, marginRange = 0.5, 0.49
+	worth := func(h promptHistory) float64 { return h.Spread * h.Spread / h.Length }
+	rank := 0
+	for _, other := range all {
+		if worth(other) < worth(own) {
+			rank++
 		}
 	}
-	state.Lengths = state.Lengths[max(0, len(state.Lengths)-1024):]
-	return format.SetMetric(rowsOf(groups), "frac_cut_off", stat.Mean(cutOff, nil)), nil
+	return minMargin + marginRange*float64(rank)/float64(max(1, len(all)-1))
 }
 
-// learn notes a group in its prompt's history, leaves out the rollouts that were cut off, which it
-// marks with 1, and has those that were spared stand for them.
-func (state *duetState) learn(g *group) (cut []float64, err error) {
-	finishes, finishErr := format.Finish.Get(g.rows)
-	rewards, _, rewardErr := format.Reward.Optional(g.rows)
-	weights, weightErr := format.LossWeight.Get(g.rows)
-	survival, survivalErr := format.StopSurvival.Get(g.rows)
-	if err := cmp.Or(finishErr, rewardErr, weightErr, survivalErr); err != nil {
-		return nil, err
+// observe adds a group to the recent lengths and to its prompt's history.
+func (state *duetState) observe(g *group, finishes []string) error {
+	const minSpread = 1e-3
+	scan := format.NewScanner(g.rows)
+	allRewards := format.Reward.Lookup(scan)
+	if err := scan.Err(); err != nil {
+		return err
 	}
-	var lengths, terms, scores []float64
-	cut = make([]float64, g.rows.Len())
+	var lengths []float64                 // of the rollouts that were not cut off
+	var logLikelihoods, rewards []float64 // of the scored rollouts
 	for i, finish := range finishes {
 		logProbs, err := format.FloatsAt(format.Logprobs, g.rows, i)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if weights[i] /= survival[i]; finish == "budget" {
-			cut[i] = 1
-		} else {
-			lengths = append(lengths, float64(len(logProbs)))
+		length := float64(len(logProbs))
+		logLikelihood := 0.0 // A rollout that was cut off adds nothing to the gradient.
+		if finish != finishCutOff {
+			lengths = append(lengths, length)
+			logLikelihood = floats.Sum(logProbs)
 		}
 		if finish == "stop" || finish == "length" {
-			state.Lengths = append(state.Lengths, float64(len(logProbs)))
+			state.Lengths = append(state.Lengths, length)
 		}
-		if slices.Contains(g.right, i) || slices.Contains(g.wrong, i) {
-			terms, scores = append(terms, floats.Sum(logProbs)*(1-cut[i])), append(scores, rewards[i])
+		if g.isScored(i) {
+			logLikelihoods = append(logLikelihoods, logLikelihood)
+			rewards = append(rewards, allRewards.Values[i])
 		}
 	}
-	spread := 0.0
-	if len(scores) > 1 {
-		mean, std := stat.MeanStdDev(scores, nil)
-		for i := range terms {
-			terms[i] *= (scores[i] - mean) / (std + 1e-6)
-		}
-		spread = stat.StdDev(terms, nil)
+	if len(lengths) == 0 {
+		return nil
 	}
-	if id, _ := g.request.Value(format.PromptID.Name(), 0).(string); lengths != nil {
-		h := state.Prompts[id]
-		h.Steps++
-		state.Prompts[id] = history{max(leastSpread, h.Spread+(spread-h.Spread)/h.Steps), max(1, h.Length+(stat.Mean(lengths, nil)-h.Length)/h.Steps), h.Steps}
+
+	id, _ := g.request.Value(format.PromptID.Name(), 0).(string)
+	h := state.Prompts[id]
+	h.Steps++
+	h.Spread = max(minSpread, h.Spread+(gradientSpread(logLikelihoods, rewards)-h.Spread)/h.Steps)
+	h.Length = max(1, h.Length+(stat.Mean(lengths, nil)-h.Length)/h.Steps)
+	state.Prompts[id] = h
+	return nil
+}
+
+// gradientSpread returns the standard deviation of GRPO's advantage times the log-likelihood, over a group.
+func gradientSpread(logLikelihoods, rewards []float64) float64 {
+	const stdEps = 1e-6
+	if len(rewards) < 2 {
+		return 0
 	}
+	mean, std := stat.MeanStdDev(rewards, nil)
+	terms := make([]float64, len(rewards))
+	for i, reward := range rewards {
+		advantage := (reward - mean) / (std + stdEps)
+		terms[i] = logLikelihoods[i] * advantage
+	}
+	return stat.StdDev(terms, nil)
+}
+
+// correctForCutOff leaves out the rollouts that were cut off, and weights those that were spared to stand for them.
+func correctForCutOff(g *group, finishes []string) error {
+	scan := format.NewScanner(g.rows)
+	weights := format.LossWeight.Require(scan)
+	survival := format.StopSurvival.Require(scan)
+	if err := scan.Err(); err != nil {
+		return err
+	}
+	floats.Div(weights, survival)
 	g.rows = format.LossWeight.Set(g.rows, weights, nil)
-	return cut, g.leaveOut(func(at int) bool { return cut[at] == 1 })
+	return g.keepOnly(func(i int) bool { return finishes[i] != finishCutOff })
 }

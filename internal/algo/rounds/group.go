@@ -1,116 +1,174 @@
 package rounds
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/data/template"
 )
 
-// A group is a request with its verified rollouts.
+// asRequested, as a number of samples, leaves the number to each request's column samples, or else to the child.
+const asRequested = 0
+
+// A group is a request together with its rollouts.
 type group struct {
-	name         string
-	request      *format.Batch // one row
-	rows         *format.Batch
-	right, wrong []int // places in rows; one that was not scored is in neither
+	name    string
+	request *format.Batch // one row
+	rows    *format.Batch
+	// Correct and wrong are positions in rows. A rollout that could not be scored is in neither.
+	correct, wrong []int
 }
 
-// passRate is NaN if no rollout was scored.
-func (g *group) passRate() float64 { return float64(len(g.right)) / float64(len(g.right)+len(g.wrong)) }
+// sample runs one round, in which each request asks for a number of rollouts, through a child that verifies them.
+// It returns the groups that got any rollouts, in the order of the requests.
+func (s *Step) sample(samples int, requests ...*format.Batch) ([]*group, error) {
+	groups, err := s.sampleUnverified(samples, requests...)
+	if err != nil {
+		return nil, err
+	}
+	for _, g := range groups {
+		if err := g.readVerdicts(); err != nil {
+			return nil, err
+		}
+	}
+	return groups, nil
+}
 
-func (g *group) mixed() bool { return len(g.right) > 0 && len(g.wrong) > 0 }
-
-func (g *group) failed() bool { return len(g.right) == 0 && len(g.wrong) > 0 }
-
-// drawUnverified is a round in which each request asks for so many rollouts; 0 leaves that to the child.
-// It returns the groups that got any, in order.
-func (s *Step) drawUnverified(samples int, requests ...*format.Batch) (groups []*group, err error) {
+// sampleUnverified is like sample, but does not read verdicts, so the child need not give any.
+func (s *Step) sampleUnverified(samples int, requests ...*format.Batch) ([]*group, error) {
 	all := format.Concat(requests...)
-	if samples > 0 {
+	if samples != asRequested {
 		all = format.Samples.Fill(all, int32(samples))
 	}
 	rows, err := s.Round(all)
 	if err != nil {
 		return nil, err
 	}
-	asked, askedErr := format.Groups(all)
-	names, namesErr := format.Groups(rows)
-	if err := cmp.Or(askedErr, namesErr); err != nil {
+	return matchRequests(all, rows)
+}
+
+// matchRequests sorts rows into groups by the column group.
+func matchRequests(requests, rows *format.Batch) ([]*group, error) {
+	requestNames, err := format.Groups(requests)
+	if err != nil {
 		return nil, err
 	}
-	places := map[string][]int{}
-	for i, name := range names {
-		places[name] = append(places[name], i)
+	rowNames, err := format.Groups(rows)
+	if err != nil {
+		return nil, err
 	}
-	for i, name := range asked {
-		if places[name] != nil {
-			groups = append(groups, &group{name: name, request: all.Slice(i, i+1), rows: rows.Take(places[name])})
+	unmatched := map[string][]int{}
+	for i, name := range rowNames {
+		unmatched[name] = append(unmatched[name], i)
+	}
+	var groups []*group
+	for i, name := range requestNames {
+		if unmatched[name] != nil {
+			groups = append(groups, &group{name: name, request: rowAt(requests, i), rows: rows.Take(unmatched[name])})
+			delete(unmatched, name)
 		}
-		delete(places, name)
 	}
-	if len(places) > 0 {
-		return nil, fmt.Errorf("%s: the pipeline changed the rows' group, so they cannot be matched with their requests", rows.Where(0))
+	if len(unmatched) > 0 {
+		return nil, fmt.Errorf("%s: the pipeline changed the rows' group, so they cannot be matched with their requests",
+			rows.Where(0))
 	}
 	return groups, nil
 }
 
-// draw is drawUnverified for a child that also gives verdicts.
-func (s *Step) draw(samples int, requests ...*format.Batch) ([]*group, error) {
-	groups, err := s.drawUnverified(samples, requests...)
-	for _, g := range groups {
-		correct, noVerdict, correctErr := format.Correct.Nullable(g.rows)
-		_, noReward, rewardErr := format.Reward.Optional(g.rows)
-		if err := cmp.Or(correctErr, rewardErr); err != nil {
-			return nil, err
-		}
-		for at := range correct {
-			switch {
-			case correct[at]:
-				g.right = append(g.right, at)
-			case !noVerdict[at]:
-				g.wrong = append(g.wrong, at)
-			case !noReward[at]:
-				return nil, format.MissingVerdict(g.rows, at)
-			}
+func (g *group) readVerdicts() error {
+	scan := format.NewScanner(g.rows)
+	verdicts := format.Correct.RequireNullable(scan)
+	rewards := format.Reward.Lookup(scan)
+	if err := scan.Err(); err != nil {
+		return err
+	}
+	for i, isCorrect := range verdicts.Values {
+		switch {
+		case isCorrect:
+			g.correct = append(g.correct, i)
+		case verdicts.Has(i):
+			g.wrong = append(g.wrong, i)
+		case rewards.Has(i):
+			return format.MissingVerdict(g.rows, i)
 		}
 	}
-	return groups, err
+	return nil
 }
 
-func rowsOf(groups ...[]*group) *format.Batch {
+// passRate is the share of the scored rollouts that are correct. It is NaN if none was scored.
+func (g *group) passRate() float64 {
+	return float64(len(g.correct)) / float64(len(g.correct)+len(g.wrong))
+}
+
+func (g *group) anyScored() bool { return len(g.correct)+len(g.wrong) > 0 }
+
+func (g *group) anyCorrect() bool { return len(g.correct) > 0 }
+
+// mixed reports whether the group has both correct and wrong rollouts.
+func (g *group) mixed() bool { return len(g.correct) > 0 && len(g.wrong) > 0 }
+
+// allWrong reports whether the group has scored rollouts, and none of them is correct.
+func (g *group) allWrong() bool { return len(g.correct) == 0 && len(g.wrong) > 0 }
+
+func (g *group) isCorrect(i int) bool { return slices.Contains(g.correct, i) }
+
+func (g *group) isScored(i int) bool { return g.isCorrect(i) || slices.Contains(g.wrong, i) }
+
+func (g *group) completion(i int) string {
+	return template.AsText(g.rows.Value(format.Completion.Name(), i))
+}
+
+// keepOnly sets keep to false for the rollouts whose position fails a test. Those left out before stay so.
+func (g *group) keepOnly(test func(i int) bool) (err error) {
+	leftOut := make([]bool, g.rows.Len())
+	for i := range leftOut {
+		leftOut[i] = !test(i)
+	}
+	g.rows, err = format.LeaveOut(g.rows, leftOut)
+	return err
+}
+
+// keepIf keeps all the group's rollouts in the loss, or none.
+func (g *group) keepIf(wanted bool) error {
+	return g.keepOnly(func(int) bool { return wanted })
+}
+
+// followUp returns the group's request again, marked as a follow-up. Its rollouts join this group.
+func (g *group) followUp() *format.Batch { return format.ParentGroup.Fill(g.request, g.name) }
+
+// derivedRequest returns a request for a new problem that is made from rollout i. Its rollouts form a new group.
+// Kind, such as "review", goes into the names of the group and the prompt.
+func (g *group) derivedRequest(kind string, i int) *format.Batch {
+	promptID := g.request.Value(format.PromptID.Name(), 0)
+	index, _ := g.rows.Value(format.Index.Name(), i).(int64)
+	request := format.Group.Fill(g.followUp(), fmt.Sprint(g.name, "/", kind, i))
+	request = format.PromptID.Fill(request, fmt.Sprint(promptID, "/", kind))
+	request = format.ParentIndex.Fill(request, int32(index))
+	return format.ParentCorrect.Fill(request, g.isCorrect(i))
+}
+
+// rowsOf returns the rollouts of some lists of groups, in order.
+func rowsOf(lists ...[]*group) *format.Batch {
 	var parts []*format.Batch
-	for _, g := range slices.Concat(groups...) {
+	for _, g := range slices.Concat(lists...) {
 		parts = append(parts, g.rows)
 	}
 	return format.Concat(parts...)
 }
 
-// leaveOut sets keep to false for the rollouts at some places.
-func (g *group) leaveOut(which func(at int) bool) (err error) {
-	marked := make([]bool, g.rows.Len())
-	for at := range marked {
-		marked[at] = which(at)
+// groupsFor returns the group that answers each request. A request that got no rollouts has a group without rows.
+func groupsFor(requests []*format.Batch, groups []*group) []*group {
+	byName := map[string]*group{}
+	for _, g := range groups {
+		byName[g.name] = g
 	}
-	g.rows, err = format.LeaveOut(g.rows, marked)
-	return err
+	answers := make([]*group, len(requests))
+	for i, request := range requests {
+		answers[i] = byName[groupName(request)]
+		if answers[i] == nil {
+			answers[i] = &group{rows: format.New(0)}
+		}
+	}
+	return answers
 }
-
-func (g *group) leaveOutIf(holds bool) error { return g.leaveOut(func(int) bool { return holds }) }
-
-// again is a request for more of the same group.
-func (g *group) again() *format.Batch { return format.ParentGroup.Fill(g.request, g.name) }
-
-// offshoot is a request for a new group, of another problem, that is made from the rollout at a place.
-func (g *group) offshoot(kind string, at int) *format.Batch {
-	index, _ := g.rows.Value(format.Index.Name(), at).(int64)
-	request := format.Group.Fill(g.again(), fmt.Sprint(g.name, "/", kind, at))
-	request = format.PromptID.Fill(request, fmt.Sprint(g.request.Value(format.PromptID.Name(), 0), "/", kind))
-	return format.ParentCorrect.Fill(format.ParentIndex.Fill(request, int32(index)), slices.Contains(g.right, at))
-}
-
-func ownLoss(rows *format.Batch, kind, part string) *format.Batch {
-	return format.LossPart.Fill(format.LossKind.Fill(rows, kind), part)
-}
-
-func clamp(x, low, high float64) float64 { return min(high, max(low, x)) }

@@ -1,96 +1,153 @@
 package rounds
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/data/template"
 	"github.com/rlpipe/rlpipe/internal/reward/judge"
 )
 
-const planRequest = "Write a short plan for solving this. Do not give the answer."
+var traceLiftMethod = method.Entry[Rule]{
+	Name:    "tracelift",
+	Summary: "the policy writes a plan, and is rewarded by how much the plan helps the role executor",
+	New:     func() Rule { return &traceLift{} },
+}
 
-// reworded is a request of a new group, for a role, whose question has more after it.
-func reworded(request *format.Batch, suffix, role, more string) (*format.Batch, error) {
-	questions, err := template.Questions(request)
+// traceLift trains a planner. A frozen executor answers the question once with each plan, which gives the plan's
+// verdict. It then answers several more times with the plan, and as often without any:
+//
+//	uplift = (successes with the plan − successes without) / runs
+//	reward = 0.5 · verdict + 0.5 · quality · uplift
+//
+// Only the plans are written. The rule takes the quality to be 0.5, and the verifier tracelift replaces that by a
+// judge's score. An executor's run that could not be scored counts as wrong.
+//
+// Source: the authors' code. A rubric judge stands in for their trained scorer.
+type traceLift struct {
+	plansPerPrompt int
+	runs           int
+}
+
+const (
+	planInstruction    = "Write a short plan for solving this. Do not give the answer."
+	executeInstruction = "Follow the plan, and give the answer."
+)
+
+// The columns from which the verifier tracelift computes the reward again.
+var (
+	executorCorrectColumn = format.NewColumn[bool]("executor_correct")
+	upliftColumn          = format.NewColumn[float64]("uplift")
+)
+
+func (l *traceLift) Settings() []method.Setting {
+	return []method.Setting{
+		countSetting(&l.plansPerPrompt, "group", 4, "how many plans each prompt gets"),
+		method.Int(&l.runs, "runs", 3, "the executor's further runs with each plan, and without any").Min(0).Max(maxCount),
+	}
+}
+
+func (l *traceLift) Rollouts(step *Step) (*format.Batch, error) {
+	planRequests, err := askEachPrompt(step, roleRequest{role: "planner", instruction: planInstruction})
 	if err != nil {
 		return nil, err
 	}
-	if more != "" {
-		questions[0] += "\n\n" + more
+	sampled, err := step.sampleUnverified(l.plansPerPrompt, planRequests...)
+	if err != nil {
+		return nil, err
 	}
-	request = format.Group.Fill(format.Role.Fill(request, role), fmt.Sprint(request.Value(format.Group.Name(), 0), suffix))
-	return template.WithQuestions(request, questions, nil)
-}
+	plans := groupsFor(planRequests, sampled) // one group for each prompt
+	rows := rowsOf(sampled)
+	if rowsOf(plans).Len() != rows.Len() {
+		return nil, fmt.Errorf("%s: two prompts of the step have the same group, so their plans cannot be told apart",
+			step.Prompts.Where(0))
+	}
+	guided, err := l.executeWithPlans(step, plans)
+	if err != nil {
+		return nil, err
+	}
+	unguided, err := l.executeWithoutPlans(step)
+	if err != nil {
+		return nil, err
+	}
 
-// byName lets groups that got no rollouts be looked up as empty ones.
-func byName(groups []*group) func(request *format.Batch) *group {
-	named := map[any]*group{}
-	for _, g := range groups {
-		named[g.name] = g
-	}
-	return func(request *format.Batch) *group {
-		return cmp.Or(named[request.Value(format.Group.Name(), 0)], &group{rows: format.New(0)})
-	}
-}
-
-// lift takes an executor's first run as the plan's result, and the others to measure what the plan adds. A run that failed counts as wrong.
-func lift(with, without *group, runs int) (solved bool, uplift float64) {
-	solved, later := slices.Contains(with.right, 0), len(with.right)
-	if solved {
-		later--
-	}
-	return solved, float64(later-len(without.right)) / float64(max(1, runs))
-}
-
-func traceLift(samples, runs int) Rule {
-	return Rule{Make: func(s *Step) (*format.Batch, error) {
-		var err error
-		ask := func(request *format.Batch, suffix, role, more string) *format.Batch {
-			asked, askErr := reworded(request, suffix, role, more)
-			err = cmp.Or(err, askErr)
-			return asked
+	const neutralQuality = 0.5
+	var verdicts []bool
+	var uplifts, rewards []float64
+	for prompt, ofPrompt := range plans {
+		for _, runs := range guided[:ofPrompt.rows.Len()] {
+			solved, uplift := l.measure(runs, unguided[prompt])
+			verdicts = append(verdicts, solved)
+			uplifts = append(uplifts, uplift)
+			rewards = append(rewards, judge.LiftReward(solved, uplift, neutralQuality))
 		}
-		var planning, with, without []*format.Batch
-		for i := range s.Prompts.Len() {
-			planning = append(planning, ask(s.Prompts.Slice(i, i+1), "", "planner", planRequest))
-			without = append(without, ask(s.Prompts.Slice(i, i+1), "/alone", "executor", ""))
-		}
+		guided = guided[ofPrompt.rows.Len():]
+	}
+
+	// The child has verified the plans as if they were answers, and that verdict means nothing.
+	rows = rows.Without(format.Extracted.Name(), format.Reason.Name())
+	rows = executorCorrectColumn.Set(rows, verdicts, nil)
+	rows = upliftColumn.Set(rows, uplifts, nil)
+	rows = format.Reward.Set(rows, rewards, nil)
+	rows = format.Correct.Set(rows, verdicts, nil)
+	return format.SetMetric(rows, "uplift", stat.Mean(uplifts, nil)), nil
+}
+
+func askEachPrompt(step *Step, ask roleRequest) ([]*format.Batch, error) {
+	requests := make([]*format.Batch, step.Prompts.Len())
+	for i := range requests {
+		request, err := ask.from(rowAt(step.Prompts, i))
 		if err != nil {
 			return nil, err
 		}
-		plans, err := s.drawUnverified(samples, planning...)
-		var owners []int // the prompt of each plan
-		findPlans := byName(plans)
-		for i, request := range planning {
-			rows := findPlans(request).rows
-			for at := range rows.Len() {
-				plan := template.Tagged("plan", template.AsText(rows.Value(format.Completion.Name(), at)))
-				with, owners = append(with, ask(s.Prompts.Slice(i, i+1), fmt.Sprint("/plan", at), "executor", plan+"\nFollow the plan, and give the answer.")), append(owners, i)
+		requests[i] = request
+	}
+	return requests, nil
+}
+
+// executeWithPlans takes the plans of each prompt, and returns the executor's runs for each plan, in order.
+func (l *traceLift) executeWithPlans(step *Step, plans []*group) ([]*group, error) {
+	var requests []*format.Batch
+	for prompt, ofPrompt := range plans {
+		for i := range ofPrompt.rows.Len() {
+			ask := roleRequest{
+				role:        "executor",
+				groupSuffix: fmt.Sprint("/plan", i),
+				instruction: template.Tagged("plan", ofPrompt.completion(i)) + "\n" + executeInstruction,
 			}
+			request, err := ask.from(rowAt(step.Prompts, prompt))
+			if err != nil {
+				return nil, err
+			}
+			requests = append(requests, request)
 		}
-		if err != nil {
-			return nil, err
-		}
-		guided, guidedErr := s.draw(1+runs, with...)
-		var alone []*group
-		if err = guidedErr; err == nil && runs > 0 {
-			alone, err = s.draw(runs, without...)
-		}
-		if err != nil {
-			return nil, err
-		}
-		solved, uplifts, rewards := make([]bool, len(with)), make([]float64, len(with)), make([]float64, len(with))
-		findGuided, findAlone := byName(guided), byName(alone)
-		for i, request := range with {
-			solved[i], uplifts[i] = lift(findGuided(request), findAlone(without[owners[i]]), runs)
-			rewards[i] = judge.LiftReward(solved[i], uplifts[i], 0.5)
-		}
-		rows := format.NewColumn[float64]("uplift").Set(format.NewColumn[bool]("executor_correct").Set(rowsOf(plans).Without(format.Extracted.Name(), format.Reason.Name()), solved, nil), uplifts, nil)
-		return format.SetMetric(format.Correct.Set(format.Reward.Set(rows, rewards, nil), solved, nil), "uplift", stat.Mean(uplifts, nil)), nil
-	}}
+	}
+	groups, err := step.sample(1+l.runs, requests...)
+	return groupsFor(requests, groups), err
+}
+
+// executeWithoutPlans returns the executor's runs for each prompt.
+func (l *traceLift) executeWithoutPlans(step *Step) ([]*group, error) {
+	requests, err := askEachPrompt(step, roleRequest{role: "executor", groupSuffix: "/alone"})
+	if err != nil {
+		return nil, err
+	}
+	if l.runs == 0 {
+		return groupsFor(requests, nil), nil
+	}
+	groups, err := step.sample(l.runs, requests...)
+	return groupsFor(requests, groups), err
+}
+
+// measure takes the first run with a plan as its verdict, and the others for its uplift.
+func (l *traceLift) measure(withPlan, withoutPlan *group) (solved bool, uplift float64) {
+	solved = withPlan.isCorrect(0)
+	furtherSuccesses := len(withPlan.correct)
+	if solved {
+		furtherSuccesses--
+	}
+	return solved, float64(furtherSuccesses-len(withoutPlan.correct)) / float64(max(1, l.runs))
 }

@@ -4,126 +4,186 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/agent/env"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/base/random"
 )
 
-// A match is an episode that the rule plays.
-type match struct {
-	env.Episode
-	env.Outcome
-	request *format.Batch
-	shown   []format.Message
-	over    bool
+var vprMethod = method.Entry[Rule]{
+	Name:    "vpr",
+	Summary: "has an environment score several candidate moves at each turn, and continues with the best",
+	New:     func() Rule { return &vpr{} },
 }
 
-func (m *match) hear(reply env.Reply) {
-	m.shown, m.over = reply.Shown(m.shown), reply.Done
-	m.Merge(reply.Outcome)
+// vpr is the rule of verifiable process rewards. It plays one game for each prompt. At each turn it samples a group of
+// candidate moves, has the environment's oracle give each its reward, and plays the best.
+// So a row is one move, and a group is the candidates at one state.
+//
+// Source: the authors' code, with our reading of its tiers of reward.
+type vpr struct {
+	candidates int
+	envSpec    string
+
+	environment *env.Environment // which the first step opens
 }
 
-// vpr draws candidates at each state, has the environment's oracle score them all, and goes on with the best.
-func vpr(spec string, candidates int) Rule {
-	var e *env.Environment
-	return Rule{Close: func() {
-		if e != nil && e.Close != nil {
-			e.Close()
-		}
-	}, Make: func(s *Step) (*format.Batch, error) {
-		if e == nil {
-			opened, err := env.Open(spec, s.Timeout)
-			if e = &opened; err != nil {
-				return nil, err
-			}
-		}
-		matches, err := startMatches(*e, s.Prompts)
-		defer func() {
-			for _, m := range matches {
-				if m.Close != nil {
-					m.Close()
-				}
-			}
-		}()
-		var parts []*format.Batch
-		for turn, ties := 0, s.stream("ties"); turn < e.Turns && err == nil; turn++ {
-			var scored []*format.Batch
-			scored, err = s.playTurn(slices.DeleteFunc(slices.Clone(matches), func(m *match) bool { return m.over }), turn, candidates, ties)
-			parts = append(parts, scored...)
-		}
-		won := 0.0
-		for _, m := range matches {
-			if m.Correct != nil && *m.Correct {
-				won++
-			}
-		}
-		return format.SetMetric(format.Concat(parts...), "guided_wins", won/float64(len(matches))), err
-	}}
-}
-
-func startMatches(e env.Environment, prompts *format.Batch) (matches []*match, err error) {
-	chats, err := format.Messages.Get(prompts)
-	for i, chat := range chats {
-		m := &match{request: prompts.Slice(i, i+1), shown: chat}
-		seed, _ := m.request.Value(format.Seed.Name(), 0).(int64)
-		var first env.Reply
-		m.Episode, first, err = e.Start(env.Problem{Row: m.request, Seed: seed})
-		if matches = append(matches, m); err == nil && m.Score == nil {
-			err = errors.New("the environment cannot score an action without taking it")
-		}
-		if err != nil {
-			return matches, fmt.Errorf("%s: %w", prompts.Where(i), err)
-		}
-		m.hear(first)
+func (v *vpr) Settings() []method.Setting {
+	return []method.Setting{
+		countSetting(&v.candidates, "group", 4, "how many candidate moves are sampled at each turn"),
+		method.String(&v.envSpec, "env", "sokoban:history=false", "the environment, as for sample --env"),
 	}
-	return matches, err
 }
 
-func (s *Step) playTurn(live []*match, turn, candidates int, ties *random.Stream) (scored []*format.Batch, err error) {
-	var requests []*format.Batch
-	byGroup := map[string]*match{}
-	for _, m := range live {
-		parent := fmt.Sprint(m.request.Value(format.Group.Name(), 0))
-		name := fmt.Sprint(parent, "/turn", turn)
-		request := format.ParentGroup.Fill(format.Group.Fill(format.Messages.Fill(m.request, m.shown), name), parent)
-		requests, byGroup[name], m.over = append(requests, request), m, true // unless it is answered
+func (v *vpr) Close() {
+	if v.environment != nil && v.environment.Close != nil {
+		v.environment.Close()
 	}
-	groups, err := s.drawUnverified(candidates, requests...)
-	for _, g := range groups {
-		texts, err := format.Completion.Get(g.rows)
+}
+
+func (v *vpr) Rollouts(step *Step) (*format.Batch, error) {
+	if v.environment == nil {
+		opened, err := env.Open(v.envSpec, step.Timeout)
 		if err != nil {
 			return nil, err
 		}
-		rewards, failure := byGroup[g.name].advance(texts, ties)
-		rows := format.Reward.Set(g.rows.Without(format.Correct.Name()), rewards, slices.Repeat([]bool{failure != nil}, len(rewards)))
-		if failure != nil {
-			rows = format.Reason.Fill(rows, failure.Error())
-		}
-		scored = append(scored, rows)
+		v.environment = &opened
 	}
-	return scored, err
+	chats, err := format.Messages.Get(step.Prompts)
+	if err != nil {
+		return nil, err
+	}
+	games := make([]*game, len(chats))
+	for i, chat := range chats {
+		games[i] = &game{prompt: rowAt(step.Prompts, i), chat: chat}
+		defer games[i].close()
+		if err := games[i].start(v.environment); err != nil {
+			return nil, fmt.Errorf("%s: %w", step.Prompts.Where(i), err)
+		}
+	}
+
+	tieBreaker := step.randomStream("ties")
+	var all []*group
+	for turn := range v.environment.Turns {
+		groups, err := v.playTurn(step, games, turn, tieBreaker)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, groups...)
+	}
+	wins := 0.0
+	for _, g := range games {
+		wins += indicator(g.won())
+	}
+	return format.SetMetric(rowsOf(all), "guided_wins", wins/float64(len(games))), nil
 }
 
-func (m *match) advance(texts []string, ties *random.Stream) (rewards []float64, err error) {
+// playTurn makes one move in each game that is not over, and returns the candidates with their rewards.
+func (v *vpr) playTurn(step *Step, games []*game, turn int, tieBreaker *random.Stream) ([]*group, error) {
+	var requests []*format.Batch
+	gamesByGroup := map[string]*game{}
+	for _, g := range games {
+		if g.over {
+			continue
+		}
+		request := g.request(turn)
+		requests = append(requests, request)
+		gamesByGroup[groupName(request)] = g
+		g.over = true // It goes on only if it gets candidates, and the environment takes one of them.
+	}
+	groups, err := step.sampleUnverified(v.candidates, requests...)
+	if err != nil {
+		return nil, err
+	}
+	for _, candidates := range groups {
+		moves, err := format.Completion.Get(candidates.rows)
+		if err != nil {
+			return nil, err
+		}
+		rows := candidates.rows.Without(format.Correct.Name())
+		rewards, failure := gamesByGroup[candidates.name].playBest(moves, tieBreaker)
+		if failure == nil {
+			rows = format.Reward.Set(rows, rewards, nil)
+		} else { // A failure of the environment makes this group unscorable, and ends only its game.
+			rows = format.Reward.Store(rows, format.NullCells[float64](rows.Len()))
+			rows = format.Reason.Fill(rows, failure.Error())
+		}
+		candidates.rows = rows
+	}
+	return groups, nil
+}
+
+// A game is the episode that VPR plays for one prompt.
+type game struct {
+	prompt  *format.Batch // one row
+	episode env.Episode
+	chat    []format.Message // what the policy sees at its next turn
+	outcome env.Outcome
+	over    bool
+}
+
+func (g *game) start(environment *env.Environment) error {
+	seed, _ := g.prompt.Value(format.Seed.Name(), 0).(int64)
+	episode, opening, err := environment.Start(env.Problem{Row: g.prompt, Seed: seed})
+	g.episode = episode
+	if err != nil {
+		return err
+	}
+	if episode.Score == nil {
+		return errors.New("the environment cannot score an action without taking it")
+	}
+	g.observe(opening)
+	return nil
+}
+
+func (g *game) close() {
+	if g.episode.Close != nil {
+		g.episode.Close()
+	}
+}
+
+func (g *game) observe(reply env.Reply) {
+	g.chat = reply.Shown(g.chat)
+	g.over = reply.Done
+	g.outcome.Merge(reply.Outcome)
+}
+
+func (g *game) won() bool { return g.outcome.Correct != nil && *g.outcome.Correct }
+
+// request asks for candidate moves at the present state.
+func (g *game) request(turn int) *format.Batch {
+	parent := groupName(g.prompt)
+	request := format.Messages.Fill(g.prompt, g.chat)
+	request = format.Group.Fill(request, fmt.Sprint(parent, "/turn", turn))
+	return format.ParentGroup.Fill(request, parent)
+}
+
+// playBest scores the moves, plays one of those with the highest reward, and returns all the rewards.
+func (g *game) playBest(moves []string, tieBreaker *random.Stream) ([]float64, error) {
+	rewards := make([]float64, len(moves))
+	highest := math.Inf(-1)
 	var best []string
-	rewards, highest := make([]float64, len(texts)), math.Inf(-1)
-	for i, text := range texts {
-		if rewards[i], err = m.Score(env.Action{Text: text}); err != nil {
-			return rewards, err
-		} else if rewards[i] > highest {
-			best, highest = nil, rewards[i]
+	for i, move := range moves {
+		reward, err := g.episode.Score(env.Action{Text: move})
+		if err != nil {
+			return nil, err
 		}
-		if rewards[i] == highest {
-			best = append(best, text)
+		rewards[i] = reward
+		if reward > highest {
+			highest = reward
+			best = nil
+		}
+		if reward == highest {
+			best = append(best, move)
 		}
 	}
-	chosen := best[ties.Below(int64(len(best)))]
-	reply, err := m.Step(env.Action{Text: chosen})
-	if err == nil {
-		m.shown = append(m.shown, format.Message{Role: "assistant", Content: chosen})
-		m.hear(reply)
+	chosen := best[tieBreaker.Below(int64(len(best)))]
+	reply, err := g.episode.Step(env.Action{Text: chosen})
+	if err != nil {
+		return nil, err
 	}
-	return rewards, err
+	g.chat = append(g.chat, format.Message{Role: "assistant", Content: chosen})
+	g.observe(reply)
+	return rewards, nil
 }

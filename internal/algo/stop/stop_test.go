@@ -7,26 +7,33 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/random"
 )
 
-// follow feeds a rule one byte for each token. The model is sure of the dots.
-func follow(t *testing.T, spec, text string, seed int64) (string, *Progress) {
+// follow feeds text to the rules in spec, one byte for each token, until one of them ends it.
+// The model is sure of the dots and of nothing else.
+func follow(t *testing.T, spec, text string, seed int64) (finish string, progress *Progress) {
+	t.Helper()
 	rules, err := Parse(spec)
 	if err != nil {
 		t.Fatal(err)
 	}
-	watch, p := Watch(rules), &Progress{Survival: 1, Random: random.New("test", seed)}
-	for _, c := range []byte(text) {
-		if p.Tokens, p.Text, p.Margin = p.Tokens+1, append(p.Text, c), 0.1; c == '.' {
-			p.Margin = 0.95
+	watch := Watch(rules)
+	progress = &Progress{Survival: 1, Random: random.New("test", seed)}
+	for _, token := range []byte(text) {
+		progress.Tokens++
+		progress.Text = append(progress.Text, token)
+		progress.Margin = 0.1
+		if token == '.' {
+			progress.Margin = 0.95
 		}
-		if finish := watch(p); finish != "" {
-			return finish, p
+		finish = watch(progress)
+		if finish != "" {
+			break
 		}
 	}
-	return "", p
+	return finish, progress
 }
 
-func TestRules(t *testing.T) {
-	for _, c := range []struct{ spec, text, finish, kept string }{
+func TestEachRuleEndsACompletionAtTheRightToken(t *testing.T) {
+	for _, c := range []struct{ spec, text, wantFinish, wantText string }{
 		{"marker", `\boxed{\frac{1}{2\}}} so`, "marker", `\boxed{\frac{1}{2\}}}`},
 		{"marker", "```py\nx\n``` so", "marker", "```py\nx\n```"},
 		{"marker", `\boxed{1 <answer>`, "", `\boxed{1 <answer>`},
@@ -40,21 +47,34 @@ func TestRules(t *testing.T) {
 		{"confident:skip=0,run=3,pattern=!,margin=0.96", "!...............", "", "!..............."},
 		{"confident:skip=1,run=3,pattern=!", "!...............", "", "!..............."},
 	} {
-		if finish, p := follow(t, c.spec, c.text, 0); finish != c.finish || string(p.Text) != c.kept {
-			t.Errorf("%s on %q: %q after %q", c.spec, c.text, finish, p.Text)
+		finish, progress := follow(t, c.spec, c.text, 0)
+		if finish != c.wantFinish || string(progress.Text) != c.wantText {
+			t.Errorf("%s on %q: got %q after %q, want %q after %q",
+				c.spec, c.text, finish, progress.Text, c.wantFinish, c.wantText)
 		}
 	}
 }
 
-func TestWeighingTheSparedByTheirLuckLeavesNoBias(t *testing.T) {
+func TestWeightingSparedCompletionsByInverseSurvivalIsUnbiased(t *testing.T) {
 	const trials = 20000
-	sum := 0.0
+	totalWeight := 0.0
 	for seed := range int64(trials) {
-		if finish, p := follow(t, "budget:tokens=2,spare=0.05", "abcd", seed); finish == "" {
-			sum += 1 / p.Survival
+		finish, progress := follow(t, "budget:tokens=2,spare=0.05", "abcd", seed)
+		if finish == "" {
+			totalWeight += 1 / progress.Survival
 		}
 	}
-	if spread := math.Sqrt(19.0 / trials); math.Abs(sum/trials-1) > 4*spread {
-		t.Errorf("the mean weight is %g", sum/trials)
+	standardError := math.Sqrt(19.0 / trials) // One weight has a variance of 1 / 0.05 − 1.
+	meanWeight := totalWeight / trials
+	if math.Abs(meanWeight-1) > 4*standardError {
+		t.Errorf("the mean weight is %g, want 1", meanWeight)
+	}
+}
+
+func TestParseRefusesAPatternThatDoesNotCompile(t *testing.T) {
+	for _, name := range Rules.Names() {
+		if _, err := Parse(name + ":pattern=("); err == nil {
+			t.Errorf("%s accepts it", name)
+		}
 	}
 }

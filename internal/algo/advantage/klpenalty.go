@@ -1,0 +1,26 @@
+package advantage
+
+import (
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/base/method"
+)
+
+// klSetting declares the coefficient of a KL penalty that is part of the reward.
+func klSetting(coefficient *float64) method.Setting {
+	const help = "subtracts this times the log-ratio to the reference model from the reward"
+	return method.Float(coefficient, "kl", 0, help).Min(0)
+}
+
+// klPenalties returns coefficient · (ln π − ln π_ref) for each token. That is the k1 estimate of the KL divergence.
+func klPenalties(step *Step, coefficient float64) (TokenValues, error) {
+	penalties, err := step.LogRatiosTo(format.RefLogprobs)
+	if err != nil {
+		return nil, err
+	}
+	for _, ofRow := range penalties {
+		floats.Scale(coefficient, ofRow)
+	}
+	return penalties, nil
+}

@@ -1,0 +1,71 @@
+package rounds
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/base/method"
+)
+
+var dapoMethod = method.Entry[Rule]{
+	Name:    "dapo",
+	Summary: "samples more prompts until enough groups have both correct and wrong rollouts",
+	New:     func() Rule { return &dapo{} },
+}
+
+// dapo is DAPO's dynamic sampling. A group whose rollouts are all correct or all wrong gives no gradient, so the rule
+// takes the step's prompts a round at a time until it has enough mixed groups, and skips the rest.
+// The groups that it does not want are still written, with keep false.
+//
+// Source: verl's code.
+type dapo struct {
+	groups    int
+	maxRounds int
+	ifShort   string
+}
+
+func (d *dapo) Settings() []method.Setting {
+	return []method.Setting{
+		method.Int(&d.groups, "groups", 8, "how many such groups a step needs, and the prompts per round").Min(1),
+		method.Int(&d.maxRounds, "rounds", 10, "the most rounds in a step").Min(1),
+		method.Choice(&d.ifShort, "short", []string{"train", "fail"}, "what to do with a step that has too few"),
+	}
+}
+
+// CanResume lets the setting short change, so that a run which short=fail has stopped can go on.
+func (d *dapo) CanResume(recorded string) bool {
+	otherSettings, _, _ := strings.Cut(recorded, ",short=")
+	return otherSettings == fmt.Sprintf("dapo:groups=%d,rounds=%d", d.groups, d.maxRounds)
+}
+
+func (d *dapo) Rollouts(step *Step) (*format.Batch, error) {
+	prompts := step.Prompts
+	var all []*group
+	var found, usedPrompts, rounds int
+	for found < d.groups && usedPrompts < prompts.Len() && rounds < d.maxRounds {
+		requests := prompts.Slice(usedPrompts, min(usedPrompts+d.groups, prompts.Len()))
+		groups, err := step.sample(asRequested, requests)
+		if err != nil {
+			return nil, err
+		}
+		for _, g := range groups {
+			wanted := g.mixed() && found < d.groups
+			if wanted {
+				found++
+			}
+			if err := g.keepIf(wanted); err != nil {
+				return nil, err
+			}
+		}
+		all = append(all, groups...)
+		usedPrompts += requests.Len()
+		rounds++
+	}
+	if found < d.groups && d.ifShort == "fail" {
+		return nil, fmt.Errorf("%s: only %d of %d groups have both correct and wrong rows, after %d rounds and "+
+			"%d of the step's %d prompts; raise prompts --batch and dapo:rounds, or leave out dapo:short=fail",
+			prompts.Where(0), found, d.groups, rounds, usedPrompts, prompts.Len())
+	}
+	return format.SetMetric(rowsOf(all), "rounds", float64(rounds)), nil
+}

@@ -1,0 +1,113 @@
+// Package rounds is the stage that connects a rule with its child pipeline, and runs the rule on each step of prompts.
+// The rules themselves are in internal/algo/rounds.
+package rounds
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/rlpipe/rlpipe/format"
+	algo "github.com/rlpipe/rlpipe/internal/algo/rounds"
+	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/sys/child"
+)
+
+// Config holds the flags of rounds. The rule and the pipeline are the stage's two operands.
+type Config struct {
+	Run     string // the run directory, where a rule's state is saved
+	Timeout time.Duration
+	List    bool
+}
+
+// Run reads the stage's input a step at a time, and writes the rollouts that the rule makes of each.
+func Run(stage *cli.Stage, config Config) error {
+	if config.List {
+		return algo.Rules.List(os.Stdout)
+	}
+	operands := stage.Operands()
+	if len(operands) < 2 {
+		return cli.Usagef("give a rule and a pipeline, as in: rounds dapo 'sample -n 8 | verify'")
+	}
+	rule, canonical, err := algo.Parse(operands[0])
+	if err != nil {
+		return cli.Usagef("%v", err)
+	}
+	script := operands[1]
+	dir := run.Dir(config.Run)
+	info, _ := dir.Info() // There may be no run yet, and then nothing is recorded.
+	stage.Fix("rule", specToRecord(rule, canonical, info.Fixed["rounds rule"]))
+	stage.Record("pipeline", script)
+
+	pipeline := &child.Pipeline{
+		Name:    fmt.Sprintf("the pipeline %q", script),
+		Command: exec.Command("bash", "-o", "pipefail", "-c", script),
+	}
+	defer pipeline.Kill()
+	if closer, ok := rule.(algo.Closer); ok {
+		defer closer.Close()
+	}
+
+	r := &runner{rule: rule, timeout: config.Timeout}
+	r.child = func(requests *format.Batch) (*format.Batch, error) {
+		rows, err := pipeline.Round(requests)
+		if err != nil {
+			return nil, err
+		}
+		stage.Adopt(rows) // A resume checks the settings of the child's stages too.
+		return rows, nil
+	}
+	if _, ok := rule.(algo.Stateful); ok {
+		name, _, _ := strings.Cut(canonical, ":")
+		r.memory = &cli.Memory{Stage: stage, Run: dir, Name: name, State: &r.state}
+	}
+	if err := stage.MapSteps(r.process); err != nil {
+		return err
+	}
+	if err := pipeline.Finish(); err != nil {
+		return err
+	}
+	return stage.AdoptIfFinished(script)
+}
+
+// specToRecord returns the spec that update is to compare with the one that the run has recorded.
+// If the rule differs from that one in no way that matters, it is the recorded spec, so that the run may go on.
+func specToRecord(rule algo.Rule, canonical, recorded string) string {
+	resumer, ok := rule.(algo.Resumer)
+	if ok && resumer.CanResume(recorded) {
+		return recorded
+	}
+	return canonical
+}
+
+// A runner runs a rule on one step after another.
+type runner struct {
+	rule    algo.Rule
+	child   func(requests *format.Batch) (*format.Batch, error)
+	timeout time.Duration
+	state   run.Document
+	memory  *cli.Memory // loads and saves state; nil if the rule keeps none
+}
+
+func (r *runner) process(prompts *format.Batch) (*format.Batch, error) {
+	if r.memory == nil {
+		number, _ := prompts.Value(format.Step.Name(), 0).(int64)
+		return r.runRule(prompts, number)
+	}
+	var rows *format.Batch
+	err := r.memory.Use(prompts, func(number int64) (err error) {
+		rows, err = r.runRule(prompts, number)
+		return err
+	})
+	return rows, err
+}
+
+func (r *runner) runRule(prompts *format.Batch, number int64) (*format.Batch, error) {
+	step := algo.Step{Prompts: prompts, Number: number, State: r.state.JSON, Child: r.child, Timeout: r.timeout}
+	rows, err := step.Run(r.rule)
+	r.state.JSON = step.State
+	return rows, err
+}
