@@ -12,6 +12,7 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/algo/probe"
 	"github.com/rlpipe/rlpipe/internal/base/method"
+	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
 var poiseMethod = method.Entry[Estimator]{
@@ -140,8 +141,8 @@ func readPOISEFeatures(step *Step) ([][]float64, error) {
 // If the completion does not show where its reasoning ends, the last tenth counts as the answer.
 func meanEntropies(entropies []float64, completion string) []float64 {
 	firstOfAnswer := len(entropies) * 9 / 10
-	offset := strings.LastIndex(completion, "</think>")
-	if offset >= 0 {
+	offset := replyOffset(completion)
+	if offset > 0 {
 		firstOfAnswer = len(entropies) * offset / len(completion)
 	}
 	return []float64{
@@ -149,6 +150,16 @@ func meanEntropies(entropies []float64, completion string) []float64 {
 		meanOrZero(entropies[:firstOfAnswer]),
 		meanOrZero(entropies[firstOfAnswer:]),
 	}
+}
+
+// replyOffset returns the byte at which the text after the reasoning starts.
+// It is 0 if there is no reasoning, or if the completion never gets to a reply.
+func replyOffset(completion string) int {
+	reply, err := final.Completion{Text: completion}.Reply()
+	if err != nil {
+		return 0
+	}
+	return strings.LastIndex(completion, reply.Text)
 }
 
 // predict fits the probe to the examples in buffer, and returns its prediction for each of the step's examples.

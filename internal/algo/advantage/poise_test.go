@@ -2,6 +2,7 @@ package advantage
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -42,5 +43,23 @@ func TestARolloutsFeaturesChangeItsPeersAdvantageAndNotItsOwn(t *testing.T) {
 	after := secondStep(0.5)
 	if before[0] != after[0] || before[1] == after[1] {
 		t.Errorf("got %v, then %v", before, after)
+	}
+}
+
+func TestPOISEFindsTheEndOfReasoningInAnyModelsTags(t *testing.T) {
+	for _, c := range []struct{ reasoning, answer string }{
+		{"<think>2 + 2</think>", "It is 4."},
+		{"2 + 2</think>", "It is 4."},
+		{"[THINK]2 + 2[/THINK]", "It is 4."},
+		{"<|channel|>analysis<|message|>2 + 2<|end|><|channel|>final<|message|>", "It is 4.<|return|>"},
+		{"<think>2 + 2</think>", "The tag `</think>` is only quoted."},
+		{"No tags, so the last tenth.", "abc"},
+		{"<think>It never ends at all", "abc"},
+	} {
+		// Each byte is a token, with an entropy of 1 in the reasoning and of 3 in the answer.
+		entropies := slices.Repeat([]float64{1}, len(c.reasoning))
+		entropies = append(entropies, slices.Repeat([]float64{3}, len(c.answer))...)
+		completion := c.reasoning + c.answer
+		wantClose(t, completion, meanEntropies(entropies, completion)[1:], 1, 3)
 	}
 }
