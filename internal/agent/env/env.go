@@ -1,79 +1,166 @@
-// Package env has what a model acts in: games, tools, other models, and users' own programs.
+// Package env has the environments that a model acts in: games, tools, conversations with other models, and
+// a user's own program. An environment deals in text and chat messages. Package episode turns those into tokens.
+//
+// An episode is a loop. The environment gives a [Reply], which names the role that acts next and what that role
+// is shown. The role's model answers with an [Action]. Most environments have one role, whose name is empty.
+//
+// A helper is a role that belongs to the environment, such as a simulated user. A model plays it, but is not
+// trained on it.
 package env
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-// An Environment starts episodes, from any goroutine.
+// A Builder is a built-in environment, whose fields are its settings.
+type Builder interface {
+	Environment() Environment
+}
+
+// Table holds the built-in environments.
+var Table = method.NewRegistry("environment", append(puzzleMethods(),
+	ticTacToeMethod,
+	multiHopMethod,
+	advisersMethod,
+	supportMethod,
+)...)
+
+// Open returns the environment that a value of --env names: an entry of [Table], or a program as exec:CMD.
+// Timeout limits each answer of such a program.
+func Open(spec string, timeout time.Duration) (Environment, error) {
+	command, isProgram := strings.CutPrefix(spec, "exec:")
+	if isProgram {
+		return openProgram(command, timeout)
+	}
+	builder, err := Table.New(spec)
+	if err != nil {
+		return Environment{}, err
+	}
+	return builder.Environment(), nil
+}
+
+// defaultTurns limits the episodes of an environment that has no limit of its own.
+const defaultTurns = 10
+
+// An Environment starts episodes.
 type Environment struct {
+	// Start begins an episode, and returns its first reply. Several goroutines may call it at once.
 	Start   func(Problem) (Episode, Reply, error)
-	Turns   int      // the limit, unless the user sets one; helpers' turns do not count
-	Helpers []string // roles that never learn; the base model plays them unless it is told otherwise
-	Sources []string // files that it depends on
+	Turns   int      // the most turns in an episode, not counting those of helpers
+	Helpers []string // the roles that are helpers; the base model plays them by default
+	Sources []string // the files that it depends on, so that a resumed run notices a change
 	Close   func()   // may be nil
 }
 
-// A Problem is what an episode is about. The rollouts of a group have the same.
+// A Problem is what an episode is about. All rollouts of a group have the same one.
 type Problem struct {
-	Row  *format.Batch // one row
-	Seed int64
+	Row  *format.Batch // has one row
+	Seed int64         // for all that the environment leaves to chance
 }
 
-// A BadRow error ends the stage. Any other makes only its episode unscorable.
-type BadRow struct{ error }
+// text reads a column that the named task makes.
+func (p Problem) text(column, task string) (string, error) {
+	text, _ := p.Row.Value(column, 0).(string)
+	if text == "" {
+		return "", FatalError{fmt.Errorf("no %s, which the environment needs; prompts --task %s makes it", column, task)}
+	}
+	return text, nil
+}
 
-// An Episode is one run of an environment.
+// A FatalError ends the stage, as when a row does not suit the environment.
+// Any other error of an environment only makes its episode unscorable.
+type FatalError struct{ error }
+
+// An Episode is one run of an environment, for one goroutine. Only Step must be set.
 type Episode struct {
+	// Step takes an action, and returns the reply to it.
 	Step func(Action) (Reply, error)
-	// Score gives the reward of an action without taking it. Options lists the actions that make sense. Both may be nil.
-	Score   func(Action) (float64, error)
+	// Score returns the reward that an action would get, without taking it.
+	Score func(Action) (float64, error)
+	// Options lists the texts of the actions that make sense now.
 	Options func() []string
-	Close   func() // may be nil
+	Close   func()
 }
 
 // An Action is one turn by a model.
 type Action struct {
-	Role, Text string
-	Calls      []Call // of tools, in the text
+	Role  string
+	Text  string
+	Calls []Call // the tool calls in Text
 }
 
-// A Call has no Name if it could not be read.
+// A Call is a model's call of a tool. Its Name is empty if it could not be read.
 type Call struct {
 	Name      string          `json:"name"`
 	Arguments json.RawMessage `json:"arguments"`
 }
 
-// A Reply says who acts next, and what they are shown. A role's first turn follows the row's prompt.
+// A Reply says which role acts next, and what it is shown. A role's first turn follows the row's prompt.
 type Reply struct {
 	Role     string
 	Messages []format.Message
-	Fresh    bool // the messages are all that the role sees, but for the prompt's system message
-	// Text goes inside the role's turn: at its start if there are messages, and else after what the role last wrote.
-	Text    string
-	Advice  bool     // a helper wrote Text
-	Stop    []string // end the turn
-	Tokens  int      // the most for the turn; 0 is no limit
-	Tools   []json.RawMessage
-	Reward  *float64 // for the last turn that was not a helper's
-	Done    bool
-	Outcome // so far, as a limit may end the episode at any turn
+	// Fresh starts a new conversation, in which the role sees only Messages and the prompt's system message.
+	Fresh bool
+	// Text is put inside the role's own turn, which the model then continues. With Messages it begins the next
+	// turn, and without them it follows what the role last wrote.
+	Text string
+	// ByHelper says that a helper's model wrote Text. Its tokens are marked, so that a loss can train on them.
+	ByHelper bool
+
+	Stop      []string          // strings that end the next turn
+	MaxTokens int               // of the next turn; 0 is no limit
+	Tools     []json.RawMessage // the schemas of the tools on offer
+
+	Reward *float64 // for the last turn that was not a helper's
+	Done   bool
+	// Outcome is the result so far. Any reply may be the last, as a limit can end the episode.
+	Outcome
 }
 
-// An Outcome's fields stand until a later one sets them.
+// Shown returns the conversation that the role sees after this reply, given what it saw before.
+func (r Reply) Shown(before []format.Message) []format.Message {
+	kept := slices.Clone(before)
+	if r.Fresh {
+		replacesSystem := len(r.Messages) > 0 && r.Messages[0].Role == "system"
+		kept = slices.DeleteFunc(kept, func(m format.Message) bool { return m.Role != "system" || replacesSystem })
+	}
+	return AppendMessages(kept, r.Messages...)
+}
+
+// AppendMessages appends messages to a conversation, whose last message it may change. A user's message that
+// follows another is joined to it, because many chat templates want the roles to alternate.
+func AppendMessages(conversation []format.Message, messages ...format.Message) []format.Message {
+	for _, m := range messages {
+		last := len(conversation) - 1
+		if last >= 0 && conversation[last].Role == "user" && m.Role == "user" {
+			conversation[last].Content += "\n\n" + m.Content
+			continue
+		}
+		conversation = append(conversation, m)
+	}
+	return conversation
+}
+
+// AnyRole is the key of [Outcome.Rewards] for the roles that have no entry of their own.
+const AnyRole = ""
+
+// An Outcome is the result of an episode. Each field holds until a later outcome sets it.
 type Outcome struct {
-	Rewards map[string]float64 // by role, where "" is any; without them each role gets the sum of its turns' rewards
+	// Rewards has the episode's reward for each role. Without an entry, a role gets the sum of its turns' rewards.
+	Rewards map[string]float64
 	Correct *bool
 	Reason  string
-	Columns format.Object // numbers, booleans and texts
+	Columns format.Object // numbers, booleans and strings, to be added to the episode's rows
 }
 
-// Merge takes in a later outcome.
+// Merge overwrites the fields that a later outcome sets.
 func (o *Outcome) Merge(later Outcome) {
 	if later.Rewards != nil {
 		o.Rewards = later.Rewards
@@ -84,35 +171,17 @@ func (o *Outcome) Merge(later Outcome) {
 	if later.Reason != "" {
 		o.Reason = later.Reason
 	}
-	for _, field := range later.Columns {
-		o.Columns = append(slices.DeleteFunc(o.Columns, func(old format.Field) bool { return old.Name == field.Name }), field)
+	for _, column := range later.Columns {
+		o.Columns = slices.DeleteFunc(o.Columns, func(old format.Field) bool { return old.Name == column.Name })
+		o.Columns = append(o.Columns, column)
 	}
 }
 
-// Shown is a conversation after the reply's messages. A user's message that follows another joins it, as many templates want turns to alternate.
-func (r Reply) Shown(before []format.Message) []format.Message {
-	shown := slices.Clone(before)
-	if r.Fresh {
-		shown = slices.DeleteFunc(shown, func(m format.Message) bool {
-			return m.Role != "system" || len(r.Messages) > 0 && r.Messages[0].Role == "system"
-		})
-	}
-	for _, m := range r.Messages {
-		if last := len(shown) - 1; last >= 0 && shown[last].Role == "user" && m.Role == "user" {
-			shown[last].Content += "\n\n" + m.Content
-		} else {
-			shown = append(shown, m)
-		}
-	}
-	return shown
+func userMessage(text string) []format.Message {
+	return []format.Message{{Role: "user", Content: text}}
 }
 
-func said(role, text string) []format.Message { return []format.Message{{Role: role, Content: text}} }
-
-// Open takes a name of the table, or exec:CMD. Timeout is for each answer of that.
-func Open(spec string, timeout time.Duration) (Environment, error) {
-	if command, found := strings.CutPrefix(spec, "exec:"); found {
-		return program(command, timeout)
-	}
-	return Table.New(spec)
+// instructedMessage is a user's message after a system message.
+func instructedMessage(instruction, text string) []format.Message {
+	return []format.Message{{Role: "system", Content: instruction}, {Role: "user", Content: text}}
 }

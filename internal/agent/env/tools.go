@@ -1,5 +1,7 @@
 package env
 
+// This file adds tools to any environment.
+
 import (
 	"encoding/json"
 	"fmt"
@@ -10,103 +12,145 @@ import (
 	"github.com/rlpipe/rlpipe/internal/agent/tool"
 )
 
-// mostCalls of one turn are answered.
-const mostCalls = 16
+// maxCallsPerTurn is how many calls of one turn are answered. Further ones are ignored.
+const maxCallsPerTurn = 16
 
-// oneTurn ends at the first action.
-var oneTurn = Environment{Turns: 10, Start: func(Problem) (Episode, Reply, error) {
-	return Episode{Step: func(Action) (Reply, error) { return Reply{Done: true}, nil }}, Reply{}, nil
-}}
+// SingleTurn returns an environment that ends at the first action. With tools added, the model calls them
+// for as long as it likes, and then answers.
+func SingleTurn() Environment {
+	step := func(Action) (Reply, error) { return Reply{Done: true}, nil }
+	start := func(Problem) (Episode, Reply, error) { return Episode{Step: step}, Reply{}, nil }
+	return Environment{Start: start, Turns: defaultTurns}
+}
 
-// WithTools answers the turns that call tools, and gives the others to inner. If that is nil, they end the episode.
-func WithTools(inner *Environment, tools []tool.Tool) Environment {
-	if inner == nil {
-		inner = &oneTurn
-	}
-	e := *inner
-	var schemas []json.RawMessage
+// WithTools returns an environment that answers the turns which call tools, and gives all others to inner.
+// Closing it closes inner and the tools.
+func WithTools(inner Environment, tools []tool.Tool) Environment {
+	box := &toolbox{inner: inner, tools: tools}
+	outer := inner
+	outer.Start = box.start
+	outer.Close = box.close
 	for _, t := range tools {
-		if schemas = append(schemas, fmt.Appendf(nil, `{"type": "function", "function": %s}`, t.Schema)); t.Source != "" {
-			e.Sources = append(e.Sources, t.Source)
+		info := t.Info()
+		box.infos = append(box.infos, info)
+		box.names = append(box.names, info.Name)
+		box.schemas = append(box.schemas, fmt.Appendf(nil, `{"type": "function", "function": %s}`, info.Schema))
+		if info.Source != "" {
+			outer.Sources = append(outer.Sources, info.Source)
 		}
 	}
-	e.Close = func() {
-		for _, t := range append(tools, tool.Tool{Close: inner.Close}) {
-			if t.Close != nil {
-				t.Close()
-			}
-		}
-	}
-	e.Start = func(problem Problem) (Episode, Reply, error) {
-		for _, t := range tools {
-			if _, isList := problem.Row.Value(t.Needs, 0).([]any); t.Needs != "" && !isList {
-				return Episode{}, Reply{}, BadRow{fmt.Errorf("no list %s, which the tool %s needs", t.Needs, t.Name)}
-			}
-		}
-		episode, asked, err := inner.Start(problem)
-		step, use := episode.Step, &toolUse{tools: tools, row: problem.Row, served: map[string]int64{}}
-		equip := func(reply *Reply) {
-			if !slices.Contains(inner.Helpers, reply.Role) {
-				reply.Tools = slices.Concat(reply.Tools, schemas)
-			}
-			reply.Columns = append(reply.Columns, use.columns()...)
-		}
-		episode.Step = func(a Action) (reply Reply, err error) {
-			if len(a.Calls) == 0 {
-				asked, err = step(a)
-				equip(&asked)
-				return asked, err
-			}
-			reply = Reply{Role: a.Role, Stop: asked.Stop, Tokens: asked.Tokens}
-			reply.Messages, err = use.answer(a.Calls)
-			equip(&reply)
-			return reply, err
-		}
-		equip(&asked)
-		return episode, asked, err
-	}
-	return e
+	return outer
 }
 
-// toolUse is the calls of one episode.
-type toolUse struct {
-	tools         []tool.Tool
-	row           *format.Batch
-	calls, failed float64
-	served        map[string]int64
+// A toolbox is what the episodes of an environment with tools share. Its lists have an entry for each tool.
+type toolbox struct {
+	inner   Environment
+	tools   []tool.Tool
+	infos   []tool.Info
+	names   []string
+	schemas []json.RawMessage
 }
 
-func (u *toolUse) answer(calls []Call) (messages []format.Message, err error) {
-	var names []string
-	for _, t := range u.tools {
-		names = append(names, t.Name)
-	}
-	for _, call := range calls[:min(len(calls), mostCalls)] {
-		result := tool.Failure("the call cannot be read")
-		if at := slices.Index(names, call.Name); at >= 0 {
-			if result, err = u.tools[at].Call(call.Arguments, u.row); err != nil {
-				return nil, fmt.Errorf("the tool %s: %w", call.Name, err)
-			}
-		} else if call.Name != "" {
-			result = tool.Failure("the tools are " + strings.Join(names, ", "))
+func (b *toolbox) close() {
+	for _, t := range b.tools {
+		closer, ok := t.(tool.Closer)
+		if ok {
+			closer.Close()
 		}
-		if u.calls++; result.Failed {
-			u.failed++
-		} else {
-			u.served[call.Name]++
-		}
-		messages = append(messages, format.Message{Role: "tool", Content: result.Text, More: format.Object{field("name", call.Name)}})
 	}
-	return messages, nil
+	if b.inner.Close != nil {
+		b.inner.Close()
+	}
 }
 
-// columns has TRL's names for the metrics.
-func (u *toolUse) columns() format.Object {
-	all := format.Object{field(format.MetricPrefix+"tools/call_frequency", u.calls), field(format.MetricPrefix+"tools/failure_frequency", u.failed/u.calls)}
-	for _, t := range u.tools {
-		if t.Counts != "" {
-			all = append(all, field(t.Counts, u.served[t.Name]))
+func (b *toolbox) start(problem Problem) (Episode, Reply, error) {
+	for _, info := range b.infos {
+		_, isList := problem.Row.Value(info.ListColumn, 0).([]any)
+		if info.ListColumn != "" && !isList {
+			return Episode{}, Reply{}, FatalError{fmt.Errorf("no list %s, which the tool %s needs",
+				info.ListColumn, info.Name)}
 		}
 	}
-	return all
+	episode, first, err := b.inner.Start(problem)
+	e := &toolEpisode{
+		toolbox:    b,
+		row:        problem.Row,
+		innerStep:  episode.Step,
+		innerReply: first,
+		successes:  map[string]int64{},
+	}
+	episode.Step = e.step
+	return episode, e.withTools(first), err
+}
+
+// A toolEpisode stands between the model and one episode of the inner environment.
+type toolEpisode struct {
+	*toolbox
+	row        *format.Batch
+	innerStep  func(Action) (Reply, error)
+	innerReply Reply // the last one, whose limits also hold for the turns after a tool's result
+
+	calls     int
+	failures  int
+	successes map[string]int64 // by tool
+}
+
+func (e *toolEpisode) step(a Action) (Reply, error) {
+	if len(a.Calls) == 0 {
+		reply, err := e.innerStep(a)
+		e.innerReply = reply
+		return e.withTools(reply), err
+	}
+	reply := Reply{Role: a.Role, Stop: e.innerReply.Stop, MaxTokens: e.innerReply.MaxTokens}
+	for _, call := range a.Calls[:min(len(a.Calls), maxCallsPerTurn)] {
+		result, err := e.run(call)
+		if err != nil {
+			return Reply{}, fmt.Errorf("the tool %s: %w", call.Name, err)
+		}
+		e.count(call, result)
+		reply.Messages = append(reply.Messages, format.Message{
+			Role:    "tool",
+			Content: result.Text,
+			More:    format.Object{{Name: "name", Value: call.Name}},
+		})
+	}
+	return e.withTools(reply), nil
+}
+
+func (e *toolEpisode) run(call Call) (tool.Result, error) {
+	if call.Name == "" {
+		return tool.Failure("the call cannot be read"), nil
+	}
+	at := slices.Index(e.names, call.Name)
+	if at < 0 {
+		return tool.Failure("the tools are " + strings.Join(e.names, ", ")), nil
+	}
+	return e.tools[at].Call(call.Arguments, e.row)
+}
+
+func (e *toolEpisode) count(call Call, result tool.Result) {
+	e.calls++
+	if result.Failed {
+		e.failures++
+	} else {
+		e.successes[call.Name]++
+	}
+}
+
+// withTools adds the tools' schemas and counts to a reply. Helpers are offered no tools.
+func (e *toolEpisode) withTools(reply Reply) Reply {
+	if !slices.Contains(e.inner.Helpers, reply.Role) {
+		reply.Tools = slices.Concat(reply.Tools, e.schemas)
+	}
+	// The metrics have TRL's names. The share of failures is NaN without a call.
+	reply.Columns = append(reply.Columns,
+		format.Field{Name: format.MetricPrefix + "tools/call_frequency", Value: float64(e.calls)},
+		format.Field{Name: format.MetricPrefix + "tools/failure_frequency", Value: float64(e.failures) / float64(e.calls)},
+	)
+	for _, info := range e.infos {
+		if info.CountColumn != "" {
+			reply.Columns = append(reply.Columns, format.Field{Name: info.CountColumn, Value: e.successes[info.Name]})
+		}
+	}
+	return reply
 }

@@ -1,11 +1,15 @@
-// Package episode has models play in an environment, and keeps the record in tokens that only ever grow.
+// Package episode runs multi-turn episodes, in which models act in an environment of package env.
+//
+// What one role has seen and written is a [Trajectory]. Its tokens only ever grow: a model's turn is kept as
+// the ids that were sampled, and is never tokenized again. So the trainer sees exactly what the sampler saw,
+// and the KV cache stays valid from turn to turn.
 package episode
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -13,232 +17,313 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/random"
 )
 
-// A Stage is what episodes share.
-type Stage struct {
-	env.Environment
-	Cast       func(role string) *Player
-	MaxTokens  int // for all threads of a role that learns, with the environment's tokens
-	TurnTokens int // 0 is no limit
+// A Runner plays episodes in one environment. Several goroutines may use it at once.
+type Runner struct {
+	Environment env.Environment
+	// MaxTokens limits all the trajectories of one trained role together, with the environment's tokens.
+	MaxTokens int
+	// MaxTurnTokens limits one turn of a trained role. 0 is no limit.
+	MaxTurnTokens int
 }
 
-// A Script is one episode's own.
-type Script struct {
-	env.Problem
+// An Input is all that belongs to one episode.
+type Input struct {
+	Problem  env.Problem
 	Messages []format.Message
-	Prompt   []int32 // if there are no messages
-	Tools    string
-	Luck     uint64 // fixes the players' random numbers
-	// Replay has the first turns of the role that learns. They are taken again, and masked.
+	Prompt   []int32 // used if there are no messages
+	Tools    string  // the row's own tool schemas, as a JSON list
+	Seed     uint64  // fixes the models' random numbers
+
+	// PlayerFor returns who plays a role.
+	PlayerFor func(role string) Player
+	// Replay has the tokens of the first turns by trained roles. They are taken again, and masked.
 	Replay [][]int32
-	// Teacher, if there is one, takes the other turns in the model's place.
-	Teacher Teacher
+	// Demonstrator, unless it is nil, takes the further turns of trained roles in the model's place.
+	Demonstrator Demonstrator
 }
 
-// A Teacher gives a role's turn of some number, or false if it has no more.
-type Teacher func(e env.Episode, turn int) (format.Message, bool, error)
+// A Player is the model behind a role.
+type Player struct {
+	Model     Model
+	Trained   bool // its trajectories become rows
+	MaxTokens int  // of each trajectory, unless it is trained
+}
 
-// How an episode ended.
+// The ways in which an episode ends, as the column finish names them.
 const (
-	Stop   = "stop"
-	Length = "length"
-	Turns  = "turns"
-	Failed = "error"
+	FinishStop   = "stop"   // the environment ended it
+	FinishLength = "length" // the tokens ran out
+	FinishTurns  = "turns"  // the turns ran out
+	FinishError  = "error"  // it is unscorable
 )
 
-// A Record is an episode that has ended.
-type Record struct {
+// A Result is an episode that has ended.
+type Result struct {
 	env.Outcome
-	Threads []*Thread // of the roles that learn; at least one
-	Finish  string
-	Failure string // why it is unscorable
-	Begun   bool   // the environment answered at least once
+	Trajectories []*Trajectory // of the trained roles; there is at least one
+	Finish       string
+	Failure      string // why it is unscorable, if it is
+	Started      bool   // the environment answered at least once
 
-	sums map[string]float64 // of each role's turns' rewards
+	turnRewards map[string]float64 // their sum, by role
 }
 
-// RewardOf is nil if the environment gives none.
-func (r *Record) RewardOf(role string) *float64 {
-	for _, key := range []string{role, ""} {
-		if reward, found := r.Rewards[key]; found {
-			return &reward
+// RewardOf returns a role's reward for the episode. Ok is false if the environment gave no rewards.
+func (r *Result) RewardOf(role string) (reward float64, ok bool) {
+	for _, key := range []string{role, env.AnyRole} {
+		reward, found := r.Rewards[key]
+		if found {
+			return reward, true
 		}
 	}
-	if len(r.sums) == 0 {
-		return nil
-	}
-	return new(r.sums[role])
+	return r.turnRewards[role], len(r.turnRewards) > 0
 }
 
-// FinishOf is how one of the threads ended. If a limit cut its last turn, its answer is unfinished,
-// although the environment may have taken it and ended the episode.
-func (r *Record) FinishOf(t *Thread) string {
-	if t.cut && r.Finish != Failed {
-		return Length
+// FinishOf says how one of the trajectories ended. If a limit cut its last turn, its answer is unfinished,
+// even though the environment may have taken that turn and ended the episode.
+func (r *Result) FinishOf(t *Trajectory) string {
+	if t.truncated && r.Finish != FinishError {
+		return FinishLength
 	}
 	return r.Finish
 }
 
-// stageError is a failure that is not the episode's, such as a model's.
-type stageError struct{ error }
+// errOutOfTokens ends an episode with FinishLength.
+var errOutOfTokens = errors.New("the tokens have run out")
 
-type play struct {
-	*Stage
-	Script
-	Record
-	episode env.Episode
-	threads map[string]*Thread
-	last    *Thread // that took the last turn which was not a helper's
-	opened  int
-	taken   int // turns, without the helpers'
-	learned int // turns by the roles that learn
+// A fatalError is a failure that is not the environment's, such as a model's. It ends the stage.
+type fatalError struct{ error }
+
+func isFatal(err error) bool {
+	_, ofEnvironment := errors.AsType[env.FatalError](err)
+	_, ofModel := errors.AsType[fatalError](err)
+	return ofEnvironment || ofModel
 }
 
-// Play runs one episode. It returns an error only for what should end the stage.
-func (s *Stage) Play(ctx context.Context, script Script) (*Record, error) {
-	p := &play{Stage: s, Script: script, threads: map[string]*Thread{}, Record: Record{sums: map[string]float64{}}}
-	err := p.run(ctx)
-	for _, t := range p.threads {
-		t.close(ctx)
+// Play runs one episode. If the environment fails, the result says so, and the error is nil.
+// An error means that no episode can be expected to work.
+func (r *Runner) Play(ctx context.Context, input Input) (*Result, error) {
+	p := &playthrough{
+		runner:  r,
+		input:   input,
+		result:  Result{turnRewards: map[string]float64{}},
+		current: map[string]*Trajectory{},
+	}
+	finish, err := p.run(ctx)
+	p.close(ctx)
+
+	result := &p.result
+	switch {
+	case isFatal(err):
+		return nil, err
+	case errors.Is(err, errOutOfTokens):
+		result.Finish = FinishLength
+	case err != nil:
+		result.Finish = FinishError
+		result.Failure = err.Error()
+	default:
+		result.Finish = finish
+	}
+	// A trajectory that was opened too late for a turn has nothing to train on.
+	result.Trajectories = slices.DeleteFunc(result.Trajectories, func(t *Trajectory) bool { return len(t.Rewards) == 0 })
+	if len(result.Trajectories) == 0 {
+		result.Trajectories = []*Trajectory{{Opening: input.Messages, Prompt: input.Prompt, Tools: input.Tools}}
+	}
+	return result, nil
+}
+
+// A playthrough is the state of an episode that is under way.
+type playthrough struct {
+	runner  *Runner
+	input   Input
+	episode env.Episode
+	result  Result
+
+	current      map[string]*Trajectory // by role
+	lastToAct    *Trajectory            // helpers aside; it gets the next reward
+	opened       int                    // trajectories
+	turns        int                    // helpers aside
+	trainedTurns int
+}
+
+// run alternates between the environment and the models, and returns why the episode ended.
+func (p *playthrough) run(ctx context.Context) (finish string, err error) {
+	environment := p.runner.Environment
+	var reply env.Reply
+	p.episode, reply, err = environment.Start(p.input.Problem)
+	if err != nil {
+		return "", err
+	}
+	p.result.Started = true
+	for {
+		p.noteRewards(reply)
+		isHelper := slices.Contains(environment.Helpers, reply.Role)
+		if reply.Done {
+			p.noteLastMessages(reply)
+			return FinishStop, nil
+		}
+		if !isHelper && p.turns >= environment.Turns {
+			p.noteLastMessages(reply)
+			return FinishTurns, nil
+		}
+		action, err := p.takeTurn(ctx, reply, isHelper)
+		if err != nil {
+			return "", err
+		}
+		reply, err = p.episode.Step(action)
+		if err != nil {
+			return "", err
+		}
+	}
+}
+
+func (p *playthrough) close(ctx context.Context) {
+	for _, t := range p.current {
+		t.conversation.close(ctx)
 	}
 	if p.episode.Close != nil {
 		p.episode.Close()
 	}
-	_, badRow := errors.AsType[env.BadRow](err)
-	_, ofStage := errors.AsType[stageError](err)
-	switch {
-	case badRow || ofStage:
-		return nil, err
-	case errors.Is(err, errFull):
-		p.Finish = Length
-	case err != nil:
-		p.Finish, p.Failure = Failed, err.Error()
+}
+
+func (p *playthrough) noteRewards(reply env.Reply) {
+	p.result.Merge(reply.Outcome)
+	t := p.lastToAct
+	if reply.Reward != nil && t != nil {
+		t.Rewards[len(t.Rewards)-1] += float32(*reply.Reward)
+		p.result.turnRewards[t.Role] += *reply.Reward
 	}
-	// A thread that was opened too late for a turn teaches nothing.
-	if spoke := slices.DeleteFunc(slices.Clone(p.Threads), func(t *Thread) bool { return len(t.Rewards) == 0 }); len(spoke) > 0 {
-		p.Threads = spoke
+}
+
+// noteLastMessages keeps the final reply for those who read the episode. No model sees it, so it has no tokens.
+func (p *playthrough) noteLastMessages(reply env.Reply) {
+	if p.lastToAct != nil {
+		p.lastToAct.Turns = append(p.lastToAct.Turns, reply.Messages...)
+	}
+}
+
+// takeTurn shows a reply to its role, and returns that role's action.
+func (p *playthrough) takeTurn(ctx context.Context, reply env.Reply, isHelper bool) (env.Action, error) {
+	t, err := p.show(ctx, reply)
+	if err != nil {
+		return env.Action{}, err
+	}
+	if t.room() < 1 {
+		return env.Action{}, errOutOfTokens
+	}
+	var action env.Action
+	if t.player.Trained && p.hasGivenTurn() {
+		action, err = p.takeGivenTurn(t, reply)
 	} else {
-		p.Threads = []*Thread{{Opening: script.Messages, Prompt: script.Prompt, Tools: script.Tools}}
+		action, err = p.sampleTurn(ctx, t, reply, isHelper)
 	}
-	return &p.Record, nil
+	if err != nil {
+		return env.Action{}, err
+	}
+	if t.player.Trained {
+		p.trainedTurns++
+	}
+	if !isHelper {
+		p.lastToAct = t
+		p.turns++
+	}
+	return action, nil
 }
 
-func (t *Thread) close(ctx context.Context) {
-	if t.stream != nil {
-		t.stream.Close(ctx)
+// show adds a reply to its role's trajectory. It opens one for the role's first turn, and for a fresh start.
+func (p *playthrough) show(ctx context.Context, reply env.Reply) (*Trajectory, error) {
+	t, exists := p.current[reply.Role]
+	if exists && !reply.Fresh {
+		return t, t.observe(reply)
 	}
-}
-
-func (p *play) run(ctx context.Context) (err error) {
-	var reply env.Reply
-	for p.episode, reply, err = p.Start(p.Problem); err == nil; {
-		p.Merge(reply.Outcome)
-		if p.Begun = true; reply.Reward != nil && p.last != nil {
-			p.last.Rewards[len(p.last.Rewards)-1] += float32(*reply.Reward)
-			p.sums[p.last.Role] += *reply.Reward
-		}
-		helper := slices.Contains(p.Helpers, reply.Role)
-		if reply.Done || !helper && p.taken >= p.Turns {
-			if p.Finish = map[bool]string{true: Stop, false: Turns}[reply.Done]; p.last != nil {
-				p.last.Turns = append(p.last.Turns, reply.Messages...)
-			}
-			return nil
-		}
-		var action env.Action
-		if action, err = p.turn(ctx, reply, helper); err == nil {
-			reply, err = p.episode.Step(action)
-		}
-	}
-	return err
-}
-
-// room is how many tokens a role has left.
-func (p *play) room(role string, player *Player) int {
-	if !player.Learns {
-		return player.MaxTokens
-	}
-	room := p.MaxTokens
-	for _, t := range p.Threads {
-		if t.Role == role {
-			room -= t.Length
-		}
-	}
-	return room
-}
-
-func (p *play) threadFor(ctx context.Context, reply env.Reply) (*Thread, error) {
-	t := p.threads[reply.Role]
-	if t != nil && !reply.Fresh {
-		return t, t.hear(reply)
-	} else if t != nil {
-		t.close(ctx)
+	if exists {
+		t.conversation.close(ctx)
 		t.Turns = append(t.Turns, reply.Messages...)
 	}
-	player := p.Cast(reply.Role)
-	t = &Thread{Role: reply.Role, player: player, seed: p.Luck, limit: p.room(reply.Role, player)}
-	if p.threads[reply.Role] = t; t.limit < 1 {
-		return nil, errFull
+
+	player := p.input.PlayerFor(reply.Role)
+	t = newTrajectory(reply.Role, player, p.nextSeed(), p.tokensLeft(reply.Role, player))
+	p.current[reply.Role] = t
+	if t.limit < 1 {
+		return nil, errOutOfTokens
 	}
-	if p.opened++; p.opened > 1 {
-		t.seed = uint64(random.New("thread", int64(p.Luck), int64(p.opened)).Below(1<<63 - 1))
+	if player.Trained {
+		p.result.Trajectories = append(p.result.Trajectories, t)
 	}
-	if player.Learns {
-		p.Threads = append(p.Threads, t)
-	}
-	return t, t.open(p.Script, reply)
+	return t, t.open(p.input, reply)
 }
 
-func (p *play) turn(ctx context.Context, reply env.Reply, helper bool) (a env.Action, err error) {
-	t, err := p.threadFor(ctx, reply)
-	if err == nil && t.Length >= t.limit {
-		err = errFull
+// nextSeed returns the seed of a new trajectory. The first has the episode's own, so an episode of one turn
+// samples what a plain completion would.
+func (p *playthrough) nextSeed() uint64 {
+	p.opened++
+	if p.opened == 1 {
+		return p.input.Seed
 	}
-	if err != nil {
-		return a, err
-	}
-	room := t.limit - t.Length
-	given, trained, err := p.given(t, reply)
-	switch {
-	case err != nil:
-		return a, err
-	case len(given) > room:
-		return a, errFull
-	case given != nil:
-		t.cut = false
-		a = t.take(Sampled{Tokens: given}, trained)
-	default:
-		most := min(room, cmp.Or(reply.Tokens, room))
-		if t.player.Learns {
-			most = min(most, cmp.Or(p.TurnTokens, most))
-		}
-		if a, t.cut, err = t.speak(ctx, most, reply.Stop); err != nil {
-			return a, stageError{err}
-		} else if t.cut && most == room && !helper {
-			return a, errFull
-		}
-	}
-	if !helper {
-		p.last, p.taken = t, p.taken+1
-	}
-	return a, nil
+	return uint64(random.New("thread", int64(p.input.Seed), int64(p.opened)).Below(math.MaxInt64))
 }
 
-// given is the tokens of a turn that is not to be sampled.
-func (p *play) given(t *Thread, reply env.Reply) (tokens []int32, trained bool, err error) {
-	if !t.player.Learns {
-		return nil, false, nil
+// tokensLeft returns the limit of a role's next trajectory.
+func (p *playthrough) tokensLeft(role string, player Player) int {
+	if !player.Trained {
+		return player.MaxTokens
 	}
-	turn := p.learned
-	if p.learned++; turn < len(p.Replay) {
-		return p.Replay[turn], false, nil
-	} else if p.Teacher == nil {
-		return nil, false, nil
+	left := p.runner.MaxTokens
+	for _, t := range p.result.Trajectories {
+		if t.Role == role {
+			left -= t.Length
+		}
 	}
-	message, found, err := p.Teacher(p.episode, turn)
+	return left
+}
+
+func (p *playthrough) sampleTurn(
+	ctx context.Context, t *Trajectory, reply env.Reply, isHelper bool,
+) (env.Action, error) {
+	room := t.room()
+	maxTokens := room
+	if reply.MaxTokens > 0 {
+		maxTokens = min(maxTokens, reply.MaxTokens)
+	}
+	if t.player.Trained && p.runner.MaxTurnTokens > 0 {
+		maxTokens = min(maxTokens, p.runner.MaxTurnTokens)
+	}
+	action, truncated, err := t.conversation.sample(ctx, maxTokens, reply.Stop)
 	if err != nil {
-		return nil, false, stageError{err}
-	} else if !found {
-		return nil, false, fmt.Errorf("the demonstration ends after %d turns, and the episode does not", turn)
+		return env.Action{}, fatalError{err}
 	}
-	tokens, err = t.recite(message, reply.Stop)
-	return tokens, true, err
+	t.truncated = truncated
+	// The episode goes on after a turn's own limit, but not after the trajectory's.
+	if truncated && maxTokens == room && !isHelper {
+		return env.Action{}, errOutOfTokens
+	}
+	return action, nil
+}
+
+// hasGivenTurn reports whether the next turn of a trained role is replayed or demonstrated, and not sampled.
+func (p *playthrough) hasGivenTurn() bool {
+	return p.trainedTurns < len(p.input.Replay) || p.input.Demonstrator != nil
+}
+
+func (p *playthrough) takeGivenTurn(t *Trajectory, reply env.Reply) (env.Action, error) {
+	c, hasTokens := t.conversation.(*tokenConversation)
+	if !hasTokens {
+		return env.Action{}, fatalError{errors.New("a server's own model cannot be given its turns")}
+	}
+	turn := p.trainedTurns
+	if turn < len(p.input.Replay) {
+		return c.force(p.input.Replay[turn], masked)
+	}
+	message, found, err := p.input.Demonstrator(p.episode, turn)
+	if err != nil {
+		return env.Action{}, fatalError{err}
+	}
+	if !found {
+		return env.Action{}, fmt.Errorf("the demonstration ends after %d turns, and the episode does not", turn)
+	}
+	tokens, err := c.encodeTurn(message, reply.Stop)
+	if err != nil {
+		return env.Action{}, err
+	}
+	return c.force(tokens, trained)
 }

@@ -1,50 +1,64 @@
 package episode
 
+// This file reads tool calls for a stage that has a turn's text, and no chat template to learn from.
+
 import (
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/rlpipe/rlpipe/internal/agent/env"
 )
 
-// knownSyntaxes are those of the common chat templates, for a reader that has a turn's text and no template.
-var knownSyntaxes = sync.OnceValue(func() (known []*syntax) {
-	names := strings.NewReplacer("NAME", someName, "K1", firstKey, "V1", firstValue, "K2", lastKey, "V2", lastValue)
-	const arguments = `{"K1": "V1", "K2": "V2"}`
-	for _, example := range []string{
-		// Hermes and Qwen3; Qwen3.5; GLM
-		callOpen + `{"name": "NAME", "arguments": ` + arguments + `}`,
-		callOpen + "\n<function=NAME>\n<parameter=K1>\nV1\n</parameter>\n<parameter=K2>\nV2",
-		callOpen + "NAME\n<arg_key>K1</arg_key>\n<arg_value>V1</arg_value>\n<arg_key>K2</arg_key>\n<arg_value>V2",
-		// Mistral
-		`[TOOL_CALLS] [{"name": "NAME", "arguments": ` + arguments + `}]`,
-		`[TOOL_CALLS]NAME[ARGS]` + arguments,
-		// DeepSeek
-		"<｜tool▁call▁begin｜>function<｜tool▁sep｜>NAME\n```json\n" + arguments,
-		"<｜tool▁call▁begin｜>NAME<｜tool▁sep｜>" + arguments,
-	} {
-		known = append(known, syntaxOf(names.Replace(example)))
+const exampleArguments = `{"KEY1": "VALUE1", "KEY2": "VALUE2"}`
+
+// commonCalls has an example call in the syntax of each common family of models, up to its last value.
+var commonCalls = []string{
+	// Hermes and Qwen3
+	callOpen + `{"name": "NAME", "arguments": ` + exampleArguments + `}`,
+	// Qwen3.5
+	callOpen + "\n<function=NAME>\n<parameter=KEY1>\nVALUE1\n</parameter>\n<parameter=KEY2>\nVALUE2",
+	// GLM
+	callOpen + "NAME\n<arg_key>KEY1</arg_key>\n<arg_value>VALUE1</arg_value>\n" +
+		"<arg_key>KEY2</arg_key>\n<arg_value>VALUE2",
+	// Mistral
+	`[TOOL_CALLS] [{"name": "NAME", "arguments": ` + exampleArguments + `}]`,
+	`[TOOL_CALLS]NAME[ARGS]` + exampleArguments,
+	// DeepSeek
+	"<｜tool▁call▁begin｜>function<｜tool▁sep｜>NAME\n```json\n" + exampleArguments,
+	"<｜tool▁call▁begin｜>NAME<｜tool▁sep｜>" + exampleArguments,
+}
+
+// deepSeekCallsOpen stands once before all the calls of a turn.
+const deepSeekCallsOpen = "<｜tool▁calls▁begin｜>"
+
+var commonSyntaxes = sync.OnceValue(func() []*callSyntax {
+	placeholders := strings.NewReplacer(
+		"NAME", exampleTool,
+		"KEY1", exampleFirstKey,
+		"VALUE1", exampleFirstValue,
+		"KEY2", exampleSecondKey,
+		"VALUE2", exampleSecondValue,
+	)
+	var syntaxes []*callSyntax
+	for _, example := range commonCalls {
+		syntaxes = append(syntaxes, inferCallSyntax(placeholders.Replace(example)))
 	}
-	return known
+	return syntaxes
 })
 
-// WrittenCalls returns the tool calls in the text of a turn, and the text before them. Tools is
-// their schemas. Answered says that tool results follow the turn: only then is a turn that is
-// nothing but JSON taken for a call, as Llama writes one.
+// WrittenCalls returns the tool calls in the text of a turn, and the text before them. Tools is their schemas.
+// Answered says that tool results follow the turn. Only then is a turn that is nothing but JSON taken for a call.
 func WrittenCalls(turn, tools string, answered bool) (before string, calls []env.Call) {
-	for _, s := range knownSyntaxes() {
-		for _, call := range s.calls(turn, tools) {
-			if call.Name != "" {
-				calls = append(calls, call)
-			}
-		}
-		if calls != nil {
-			before, _, _ = strings.Cut(turn, s.opening)
-			return strings.TrimSuffix(before, "<｜tool▁calls▁begin｜>"), calls
+	for _, syntax := range commonSyntaxes() {
+		calls = slices.DeleteFunc(syntax.parse(turn, tools), isUnreadable)
+		if len(calls) > 0 {
+			before, _, _ = strings.Cut(turn, syntax.opening)
+			return strings.TrimSuffix(before, deepSeekCallsOpen), calls
 		}
 	}
 	if answered {
-		calls = new(syntax).calls(turn, tools)
+		calls = parseBareCalls(afterReasoning(turn))
 	}
 	if len(calls) == 0 {
 		return turn, nil

@@ -2,47 +2,98 @@ package tool
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"runtime"
 	"strings"
 	"time"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/method"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/sys/sandbox"
 )
 
-var pythonEntry = method.Entry[Tool]{
-	Name: "python", Summary: "what a program prints, run in the sandbox of the verifier code",
-	Settings: []method.Setting{
-		method.Float("seconds", 5, "of processor time").Above(0).Max(86400), method.Int("memory", 1024, "in MiB").Min(64).Max(1 << 24),
-		method.Int("output", 2000, "the bytes that the model is shown").Min(1),
-	},
-	New: func(v method.Values) (Tool, error) {
-		python, err := sandbox.FindPython()
-		if err = cmp.Or(sandbox.Available(), err); err != nil {
-			return Tool{}, err
-		}
-		cpu, running := time.Duration(v.Float("seconds")*float64(time.Second)), make(chan struct{}, 2*runtime.GOMAXPROCS(0))
-		return ofText("python", "Runs a Python program, and returns what it prints.", "code", func(code string, _ *format.Batch) (Result, error) {
-			running <- struct{}{}
-			defer func() { <-running }()
-			command := python.Command("main.py")
-			command.Files, command.Limits = map[string]string{"main.py": code}, sandbox.Limits{CPU: cpu, Wall: 4 * cpu, Memory: int64(v.Int("memory")) << 20, Output: 16 << 20}
-			ran, err := sandbox.Run(command)
-			return printed(ran, v.Int("output")), err
-		}), nil
-	},
+// interpreter runs each of the model's programs in a new sandbox, so nothing carries over between calls.
+type interpreter struct {
+	cpuSeconds float64
+	memoryMiB  int
+	shownBytes int
+
+	python *sandbox.Python
+	slots  chan struct{} // holds a value for each running program
 }
 
-// printed leaves out the traceback, whose folder is another each time.
-func printed(ran sandbox.Result, most int) Result {
-	output := clipped(string(ran.Stdout), most)
-	switch {
-	case ran.Exceeded != "":
-		return Failure(fmt.Sprintf("the program met its %s limit", ran.Exceeded))
-	case !ran.Succeeded():
-		return Result{strings.TrimLeft(output+"\n"+Failure(cmp.Or(clipped(sandbox.LastLine(ran.Stderr), most), "the program failed")).Text, "\n"), true}
+var pythonMethod = method.Entry[Tool]{
+	Name:    "python",
+	Summary: "runs a program in the sandbox of the verifier code, and returns what it prints",
+	New:     func() Tool { return &interpreter{} },
+}
+
+var pythonSignature = signature{
+	name:        "python",
+	description: "Runs a Python program, and returns what it prints.",
+	parameter:   "code",
+}
+
+const (
+	programsPerCore  = 2
+	wallTimePerCPU   = 4 // a program may be waiting for a core
+	maxPrintedBytes  = 16 << 20
+	pythonScriptName = "main.py"
+)
+
+func (p *interpreter) Settings() []method.Setting {
+	return []method.Setting{
+		method.Float(&p.cpuSeconds, "seconds", 5, "the processor time that a program may use").Above(0).Max(86400),
+		method.Int(&p.memoryMiB, "memory", 1024, "the memory that it may use, in MiB").Min(64).Max(1 << 24),
+		method.Int(&p.shownBytes, "output", 2000, "how many bytes of its output the model is shown").Min(1),
 	}
-	return Result{Text: cmp.Or(output, "It printed nothing.")}
+}
+
+func (p *interpreter) Init() (err error) {
+	if err := sandbox.Available(); err != nil {
+		return err
+	}
+	p.slots = make(chan struct{}, programsPerCore*runtime.GOMAXPROCS(0))
+	p.python, err = sandbox.FindPython()
+	return err
+}
+
+func (p *interpreter) Info() Info { return pythonSignature.info() }
+
+func (p *interpreter) Call(arguments json.RawMessage, _ *format.Batch) (Result, error) {
+	code, ok := pythonSignature.argument(arguments)
+	if !ok {
+		return pythonSignature.usage(), nil
+	}
+	p.slots <- struct{}{}
+	defer func() { <-p.slots }()
+
+	cpuTime := time.Duration(p.cpuSeconds * float64(time.Second))
+	command := p.python.Command(pythonScriptName)
+	command.Files = map[string]string{pythonScriptName: code}
+	command.Limits = sandbox.Limits{
+		CPU:    cpuTime,
+		Wall:   wallTimePerCPU * cpuTime,
+		Memory: int64(p.memoryMiB) << 20,
+		Output: maxPrintedBytes,
+	}
+	ran, err := sandbox.Run(command)
+	return p.result(ran), err
+}
+
+// result shows only the last line of a traceback. The rest names a temporary folder, and would make the
+// episode's tokens differ from run to run.
+func (p *interpreter) result(ran sandbox.Result) Result {
+	if ran.Exceeded != "" {
+		return Failure(fmt.Sprintf("the program met its %s limit", ran.Exceeded))
+	}
+	output := truncate(string(ran.Stdout), p.shownBytes)
+	if ran.Succeeded() {
+		return Result{Text: cmp.Or(output, "It printed nothing.")}
+	}
+	exception := truncate(sandbox.LastLine(ran.Stderr), p.shownBytes)
+	failure := Failure(cmp.Or(exception, "the program failed"))
+	failure.Text = strings.TrimLeft(output+"\n"+failure.Text, "\n")
+	return failure
 }

@@ -1,4 +1,5 @@
-// Package tool has the functions that a model can call.
+// Package tool has the functions that a model can call during an episode: the built-in ones, and a user's own
+// in Python. Package env offers them to the model, and package episode reads its calls.
 package tool
 
 import (
@@ -9,90 +10,91 @@ import (
 	"time"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/base/redact"
-	"github.com/rlpipe/rlpipe/internal/method"
-	"github.com/rlpipe/rlpipe/internal/reward/formula"
-	"github.com/rlpipe/rlpipe/internal/reward/python"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-// A Tool is safe for concurrent use.
-type Tool struct {
-	Name   string
-	Schema json.RawMessage // its name, description and parameters
-	// Call takes a JSON object, and the episode's row. An error makes the episode unscorable.
-	Call   func(arguments json.RawMessage, row *format.Batch) (Result, error)
-	Counts string // if not empty, a column that counts the calls which did not fail
-	Needs  string // if not empty, a column that each row must have
-	Source string // the file of a user's function
-	Close  func() // may be nil
+// A Tool is a function that a model can call. It must be safe for concurrent use.
+// A tool that holds processes also implements [Closer].
+type Tool interface {
+	Info() Info
+	// Call runs the tool. Arguments is a JSON object, and row is the one row of the episode's problem.
+	// A mistake of the model is a failed Result. An error makes the episode unscorable.
+	Call(arguments json.RawMessage, row *format.Batch) (Result, error)
 }
 
-// A Result is what the model is told.
+// A Closer is a tool that has to be shut down.
+type Closer interface {
+	Close()
+}
+
+// Info describes a tool to the model and to the environment that offers it.
+type Info struct {
+	Name   string
+	Schema json.RawMessage // its name, description and parameters, in OpenAI's form
+
+	// The other fields may be empty.
+	CountColumn string // the column that gets the number of an episode's successful calls
+	ListColumn  string // a column in which every row must have a list
+	Source      string // a file that the results depend on, so that a resumed run notices a change
+}
+
+// A Result is what the model is told of a call.
 type Result struct {
 	Text   string
 	Failed bool
 }
 
-// Failure is a result for a call that was the model's mistake.
-func Failure(why string) Result { return Result{"Error: " + why, true} }
-
-// ofText is a tool with one parameter, which is text.
-func ofText(name, description, parameter string, call func(text string, row *format.Batch) (Result, error)) Tool {
-	schema := fmt.Sprintf(`{"name": %q, "description": %q, "parameters": {"type": "object", "properties": {%q: {"type": "string"}}, "required": [%[3]q]}}`, name, description, parameter)
-	return Tool{Name: name, Schema: json.RawMessage(schema), Call: func(arguments json.RawMessage, row *format.Batch) (Result, error) {
-		var given map[string]any
-		_ = json.Unmarshal(arguments, &given) // then the parameter is missing
-		text, isText := given[parameter].(string)
-		if !isText {
-			return Failure(fmt.Sprintf("%s takes %q, a string", name, parameter)), nil
-		}
-		return call(text, row)
-	}}
-}
+// Failure returns the result of a call that was the model's mistake.
+func Failure(why string) Result { return Result{Text: "Error: " + why, Failed: true} }
 
 // Table holds the built-in tools.
 var Table = method.NewRegistry("tool",
-	method.Fixed("calculator", "the value of an expression", ofText("calculator", "Computes an expression.", "expression", calculate)),
-	pythonEntry, searchEntry,
+	calculatorMethod,
+	pythonMethod,
+	searchMethod,
 )
 
-const longestExpression = 1000
-
-func calculate(expression string, _ *format.Batch) (Result, error) {
-	if len(expression) > longestExpression {
-		return Failure("the expression is too long"), nil
-	}
-	value, err := formula.Calculate(expression)
-	if err != nil {
-		return Failure(err.Error()), nil
-	}
-	return Result{Text: value}, nil
-}
-
-// Open takes a name of the table, or FILE:FUNC. Timeout is for one call of the latter.
+// Open returns the tool that a value of --tool names: an entry of [Table], or a Python function as FILE:FUNC.
+// Timeout limits each call of such a function.
 func Open(spec string, timeout time.Duration) (Tool, error) {
 	name, _, _ := strings.Cut(spec, ":")
 	colon := strings.LastIndex(spec, ":")
 	if colon < 1 || strings.Contains(spec[colon:], "=") || slices.Contains(Table.Names(), name) {
 		return Table.New(spec)
 	}
-	source, name := spec[:colon], spec[colon+1:]
-	function, err := python.StartTool(source, name, timeout)
-	if err != nil {
-		return Tool{}, err
-	}
-	return Tool{Name: name, Schema: function.Schema, Source: source, Close: function.Close, Call: func(arguments json.RawMessage, _ *format.Batch) (Result, error) {
-		text, raised, err := function.Call(arguments)
-		if raised != "" {
-			return Failure(redact.Known(raised)), nil // the model sees it, and the rollout keeps it
-		}
-		return Result{Text: text}, err
-	}}, nil
+	return openFunction(spec[:colon], spec[colon+1:], timeout)
 }
 
-func clipped(text string, bytes int) string {
-	if len(text) > bytes {
-		text = text[:bytes] + "…"
+// A signature describes a tool whose only parameter is a string.
+type signature struct {
+	name        string
+	description string
+	parameter   string
+}
+
+func (s signature) info() Info {
+	const schema = `{"name": %q, "description": %q, "parameters": ` +
+		`{"type": "object", "properties": {%[3]q: {"type": "string"}}, "required": [%[3]q]}}`
+	return Info{Name: s.name, Schema: fmt.Appendf(nil, schema, s.name, s.description, s.parameter)}
+}
+
+// argument returns the parameter's value in a call.
+func (s signature) argument(arguments json.RawMessage) (value string, ok bool) {
+	var byName map[string]any
+	_ = json.Unmarshal(arguments, &byName) // after an error the parameter is missing
+	value, ok = byName[s.parameter].(string)
+	return value, ok
+}
+
+// usage is the result of a call that lacks the argument.
+func (s signature) usage() Result {
+	return Failure(fmt.Sprintf("%s takes %q, a string", s.name, s.parameter))
+}
+
+// truncate shortens text for the model, and keeps it valid UTF-8.
+func truncate(text string, maxBytes int) string {
+	if len(text) > maxBytes {
+		text = text[:maxBytes] + "…"
 	}
 	return strings.TrimRight(strings.ToValidUTF8(text, ""), "\n")
 }

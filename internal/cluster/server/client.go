@@ -1,4 +1,5 @@
 // Package server is a client of OpenAI-compatible servers, such as vLLM, SGLang and llama.cpp.
+// It retries, evens out the ways in which they differ, and keeps API keys out of every message.
 package server
 
 import (
@@ -19,111 +20,140 @@ import (
 )
 
 const (
-	maxReplyBytes = 256 << 20
-	// maxPause bounds what Retry-After can ask for.
-	maxPause = 10 * time.Minute
+	maxReplyBytes   = 256 << 20
+	maxExcerptBytes = 400 // of a reply that an error quotes
+
+	maxBackoff    = 30 * time.Second
+	maxRetryAfter = 10 * time.Minute // however long the server asks to wait
 )
 
-// firstPause doubles at each retry. Tests shorten it.
-var firstPause = time.Second
+// firstBackoff is the pause before the first retry, which then doubles. Tests shorten it.
+var firstBackoff = time.Second
 
-// Options say how patient a client is.
+// Options configure a [Client].
 type Options struct {
-	Concurrency, Retries int
-	Timeout              time.Duration // of one try
-	Notef                func(format string, args ...any)
-	Keys                 *Keyring // shared by the clients of a stage; nil does for a single one
+	Concurrency int           // how many connections are kept open; the caller limits the requests
+	Retries     int           // after a broken connection, HTTP 429 or 5xx
+	Timeout     time.Duration // of one try
+	// Notef is told of each retry.
+	Notef func(format string, args ...any)
+	// Keys is shared by all the clients of a stage. It may be nil if there is only one.
+	Keys *Keyring
 }
 
-// A Client is safe for concurrent use.
+// A Client talks to one server. It is safe for concurrent use.
 type Client struct {
 	base        *url.URL
 	key         string
-	keyVariable string
+	keyVariable string // the environment variable that key comes from
 	http        *retryablehttp.Client
 
 	refusesMaxTokens atomic.Bool
 }
 
-// New takes the key from the environment. An address without a path gets /v1.
-func New(address string, o Options) (*Client, error) {
-	base, err := url.Parse(address)
-	switch { // the address is not repeated, as it may hold a secret
-	case err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https":
-		return nil, errors.New("the server's address must be a URL such as http://localhost:8000/v1")
-	case base.User != nil || base.RawQuery != "" || base.Fragment != "":
-		return nil, errors.New("the server's address is recorded, so it cannot hold a password or a query; put the key in RLPIPE_API_KEY")
-	case strings.Trim(base.Path, "/") == "":
-		base.Path = "/v1"
-	}
-	c := &Client{base: base, http: retryablehttp.NewClient()}
-	c.key, c.keyVariable, err = cmp.Or(o.Keys, new(Keyring)).keyFor(base)
+// New returns a client without contacting the server. An address that has no path gets /v1.
+// The key comes from the environment, by the rules of [Keyring].
+func New(address string, options Options) (*Client, error) {
+	base, err := parseAddress(address)
 	if err != nil {
 		return nil, err
 	}
-	c.http.Logger, c.http.ErrorHandler = nil, retryablehttp.PassthroughErrorHandler
-	c.http.RetryMax, c.http.RetryWaitMin, c.http.RetryWaitMax = o.Retries, firstPause, 30*time.Second
-	c.http.Backoff = func(least, most time.Duration, try int, reply *http.Response) time.Duration {
-		pause, what := min(retryablehttp.DefaultBackoff(least, most, try, reply), maxPause), "does not answer"
-		if reply != nil && reply.StatusCode != http.StatusOK {
-			what = fmt.Sprint("answers HTTP ", reply.StatusCode)
-		}
-		o.Notef("%s %s; trying again in %s", c, what, pause.Round(time.Millisecond))
-		return pause
+	keys := cmp.Or(options.Keys, new(Keyring))
+	key, keyVariable, err := keys.keyFor(base)
+	if err != nil {
+		return nil, err
 	}
-	c.http.HTTPClient.Timeout = o.Timeout
-	c.http.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse } // the key goes nowhere else
-	c.http.HTTPClient.Transport.(*http.Transport).MaxIdleConnsPerHost = o.Concurrency
-	return c, nil
+	return &Client{base: base, key: key, keyVariable: keyVariable, http: newHTTPClient(base, options)}, nil
 }
 
+// parseAddress does not repeat the address in its errors, as it may hold a secret.
+func parseAddress(address string) (*url.URL, error) {
+	base, err := url.Parse(address)
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+		return nil, errors.New("the server's address must be a URL such as http://localhost:8000/v1")
+	}
+	if base.User != nil || base.RawQuery != "" || base.Fragment != "" {
+		return nil, errors.New("the server's address is recorded, so it cannot hold a password or a query; " +
+			"put the key in RLPIPE_API_KEY")
+	}
+	if strings.Trim(base.Path, "/") == "" {
+		base.Path = "/v1"
+	}
+	return base, nil
+}
+
+func newHTTPClient(base *url.URL, options Options) *retryablehttp.Client {
+	client := retryablehttp.NewClient()
+	client.Logger = nil
+	client.ErrorHandler = retryablehttp.PassthroughErrorHandler
+	client.RetryMax = options.Retries
+	client.RetryWaitMin = firstBackoff
+	client.RetryWaitMax = maxBackoff
+	client.Backoff = func(shortest, longest time.Duration, try int, response *http.Response) time.Duration {
+		pause := min(retryablehttp.DefaultBackoff(shortest, longest, try, response), maxRetryAfter)
+		problem := "does not answer"
+		if response != nil && response.StatusCode != http.StatusOK {
+			problem = fmt.Sprint("answers HTTP ", response.StatusCode)
+		}
+		options.Notef("%s %s; trying again in %s", base, problem, pause.Round(time.Millisecond))
+		return pause
+	}
+	client.HTTPClient.Timeout = options.Timeout
+	client.HTTPClient.Transport.(*http.Transport).MaxIdleConnsPerHost = options.Concurrency
+	// Redirects are not followed, so the key goes nowhere else.
+	client.HTTPClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return client
+}
+
+// String returns the server's address.
 func (c *Client) String() string { return c.base.String() }
 
-// A Refusal is an answer other than success.
+// A Refusal is the error for an HTTP status other than success.
 type Refusal struct {
 	Status  int
 	Message string // the server's own words
-	text    string
+
+	description string
 }
 
-func (r Refusal) Error() string { return r.text }
+func (r Refusal) Error() string { return r.description }
 
-// call posts body, or gets if it is nil, and decodes the answer into reply unless that is nil.
-func (c *Client) call(ctx context.Context, path string, body, reply any) error {
-	method, address := http.MethodGet, c.base.JoinPath(path).String()
-	var sent []byte
-	if body != nil {
-		var err error
-		if sent, err = json.Marshal(body); err != nil {
-			return err
-		}
-		method = http.MethodPost
-	}
-	request, err := retryablehttp.NewRequestWithContext(ctx, method, address, sent)
+// AsRefusal returns the refusal in err. Its status is 0 if there is none.
+func AsRefusal(err error) Refusal {
+	refusal, _ := errors.AsType[Refusal](err)
+	return refusal
+}
+
+// get decodes the JSON at a path into reply.
+func (c *Client) get(ctx context.Context, path string, reply any) error {
+	return c.call(ctx, http.MethodGet, path, nil, reply)
+}
+
+// post sends body as JSON, and decodes the answer into reply unless that is nil.
+func (c *Client) post(ctx context.Context, path string, body Body, reply any) error {
+	encoded, err := json.Marshal(body)
 	if err != nil {
 		return err
 	}
-	if request.Header.Set("Content-Type", "application/json"); c.key != "" {
-		request.Header.Set("Authorization", "Bearer "+c.key)
-	}
-	var data []byte
-	read := func(r *http.Response) (err error) {
-		data, err = io.ReadAll(io.LimitReader(r.Body, maxReplyBytes))
+	return c.call(ctx, http.MethodPost, path, encoded, reply)
+}
+
+func (c *Client) call(ctx context.Context, method, path string, body []byte, reply any) error {
+	address := c.base.JoinPath(path).String()
+	request, err := retryablehttp.NewRequestWithContext(ctx, method, address, body)
+	if err != nil {
 		return err
 	}
-	request.SetResponseHandler(read) // so an answer that breaks off is asked for again
-	response, err := c.http.Do(request)
-	if response != nil {
-		defer response.Body.Close()
+	request.Header.Set("Content-Type", "application/json")
+	if c.key != "" {
+		request.Header.Set("Authorization", "Bearer "+c.key)
 	}
+	status, data, err := c.send(request)
 	if err != nil {
 		return fmt.Errorf("cannot reach %s: %w", address, cmp.Or(errors.Unwrap(err), err))
 	}
-	if response.StatusCode/100 != 2 {
-		if response.StatusCode >= 500 || response.StatusCode == http.StatusTooManyRequests {
-			_ = read(response) // the handler sees no answer that is worth a retry
-		}
-		return c.refusal(address, response.StatusCode, data)
+	if status < http.StatusOK || status >= http.StatusMultipleChoices {
+		return c.refusal(address, status, data)
 	}
 	if reply != nil && json.Unmarshal(data, reply) != nil {
 		return fmt.Errorf("%s does not answer like an OpenAI-compatible server: %q", address, c.excerpt(data))
@@ -131,25 +161,48 @@ func (c *Client) call(ctx context.Context, path string, body, reply any) error {
 	return nil
 }
 
-func (c *Client) refusal(address string, status int, data []byte) error {
-	var said struct {
+// send returns the status and the body of the last try.
+func (c *Client) send(request *retryablehttp.Request) (status int, body []byte, err error) {
+	readBody := func(response *http.Response) (err error) {
+		body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
+		return err
+	}
+	// As the body is read in the handler, one that breaks off is also a reason to retry.
+	request.SetResponseHandler(readBody)
+	response, err := c.http.Do(request)
+	if response != nil {
+		defer response.Body.Close()
+	}
+	if err != nil {
+		return 0, nil, err
+	}
+	// The handler is not called for a status that would be retried. Its body only serves the error message.
+	if response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
+		_ = readBody(response)
+	}
+	return response.StatusCode, body, nil
+}
+
+func (c *Client) refusal(address string, status int, body []byte) Refusal {
+	var reply struct {
 		Message string
 		Error   struct{ Message string }
 	}
-	if _ = json.Unmarshal(data, &said); said.Error.Message+said.Message != "" {
-		data = []byte(cmp.Or(said.Error.Message, said.Message))
-	}
-	text := fmt.Sprintf("%s answers HTTP %d: %q", address, status, c.excerpt(data))
+	_ = json.Unmarshal(body, &reply) // a body of another form is quoted as it is
+	message := c.excerpt([]byte(cmp.Or(reply.Error.Message, reply.Message, string(body))))
+
+	description := fmt.Sprintf("%s answers HTTP %d: %q", address, status, message)
 	if status == http.StatusUnauthorized || status == http.StatusForbidden {
-		text += "; check " + c.keyVariable
+		description += "; check " + c.keyVariable
 	}
-	return Refusal{Status: status, Message: c.excerpt(data), text: text}
+	return Refusal{Status: status, Message: message, description: description}
 }
 
-// excerpt is safe for a log: some servers repeat the key that they refuse.
-func (c *Client) excerpt(data []byte) string {
+// excerpt returns the start of a reply in a form that is safe to log. Some servers repeat the key that they refuse.
+func (c *Client) excerpt(body []byte) string {
 	if c.key != "" {
-		data = bytes.ReplaceAll(data, []byte(c.key), []byte("[key]"))
+		body = bytes.ReplaceAll(body, []byte(c.key), []byte("[key]"))
 	}
-	return strings.ToValidUTF8(strings.TrimSpace(string(data[:min(len(data), 400)])), "")
+	start := string(body[:min(len(body), maxExcerptBytes)])
+	return strings.ToValidUTF8(strings.TrimSpace(start), "")
 }

@@ -14,8 +14,15 @@ const (
 	openAIKeyVariable  = "OPENAI_API_KEY"
 )
 
-// A Keyring decides which key each server of a stage gets. Make all the stage's clients before the
-// first request, so that a key whose server is in doubt goes to none.
+// A Keyring decides which API key each server of a stage gets, so that no key goes to a server that it was not
+// meant for. A server gets the first of these that applies:
+//
+//   - the variable that is named after its host and port, even if that is empty;
+//   - OPENAI_API_KEY, if it is OpenAI's;
+//   - RLPIPE_API_KEY, which only one server may get.
+//
+// A stage must make all its clients before its first request. If two servers would get RLPIPE_API_KEY, the second
+// client then fails before the key has gone to either.
 type Keyring struct {
 	mu     sync.Mutex
 	holder *url.URL // the server that was given RLPIPE_API_KEY
@@ -39,22 +46,27 @@ func (k *Keyring) keyFor(server *url.URL) (key, variable string, err error) {
 
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.holder != nil && (ownKeyVariable(k.holder) != own || k.holder.Scheme != server.Scheme) {
-		return "", "", fmt.Errorf("%s may be meant for %s or for %s; give each its own key, or an empty one, in %s and %s",
+	if k.holder != nil && !sameServer(k.holder, server) {
+		return "", "", fmt.Errorf("%s may be meant for %s or for %s; "+
+			"give each its own key, or an empty one, in %s and %s",
 			generalKeyVariable, k.holder, server, ownKeyVariable(k.holder), own)
 	}
 	k.holder = server
 	return key, generalKeyVariable, nil
 }
 
+func sameServer(a, b *url.URL) bool {
+	return a.Scheme == b.Scheme && ownKeyVariable(a) == ownKeyVariable(b)
+}
+
 var notInVariables = regexp.MustCompile(`[^A-Z0-9]`)
 
-// ownKeyVariable is RLPIPE_API_KEY_GPU1_8000 for http://gpu1:8000.
+// ownKeyVariable names the variable of one server: RLPIPE_API_KEY_GPU1_8000 for http://gpu1:8000.
 func ownKeyVariable(server *url.URL) string {
 	return generalKeyVariable + "_" + notInVariables.ReplaceAllString(strings.ToUpper(server.Host), "_")
 }
 
-// isOpenAI includes its regional hosts, such as eu.api.openai.com.
+// isOpenAI is also true of its regional hosts, such as eu.api.openai.com.
 func isOpenAI(server *url.URL) bool {
 	return server.Scheme == "https" && strings.HasSuffix("."+strings.ToLower(server.Hostname()), ".api.openai.com")
 }

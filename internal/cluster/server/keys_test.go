@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// keyOf makes no connection.
+// keyOf returns the key that a server would get. It makes no connection.
 func keyOf(t *testing.T, keys *Keyring, address string) (string, error) {
 	t.Helper()
 	server, err := url.Parse(address)

@@ -6,94 +6,135 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
 )
 
-func serve(t *testing.T, notes *[]string, answers ...http.HandlerFunc) *Client {
+// A mockClient is the client of a mock server, with the notes that it has made of its retries.
+type mockClient struct {
+	*Client
+	notes []string
+}
+
+// newMockClient starts a server that gives the answers in turn, and then repeats the last one.
+func newMockClient(t *testing.T, answers ...http.HandlerFunc) *mockClient {
+	t.Helper()
 	t.Setenv("RLPIPE_API_KEY", "s3cret")
-	firstPause = time.Millisecond
+	firstBackoff = time.Millisecond
 	host := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer s3cret" || !strings.HasPrefix(r.URL.Path, "/v1/") {
-			t.Errorf("got %s with %v", r.URL, r.Header)
+			t.Errorf("the server got %s with %v", r.URL, r.Header)
 		}
 		answer := answers[0]
-		answers = answers[min(1, len(answers)-1):]
+		if len(answers) > 1 {
+			answers = answers[1:]
+		}
 		answer(w, r)
 	}))
 	t.Cleanup(host.Close)
-	c, err := New(host.URL, Options{Retries: 4, Notef: func(format string, args ...any) { *notes = append(*notes, fmt.Sprintf(format, args...)) }})
+
+	mock := &mockClient{}
+	notef := func(format string, args ...any) { mock.notes = append(mock.notes, fmt.Sprintf(format, args...)) }
+	client, err := New(host.URL, Options{Retries: 4, Notef: notef})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c
+	mock.Client = client
+	return mock
 }
 
-func say(status int, body string, header ...string) http.HandlerFunc {
+func answer(status int, body string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
-		if header != nil {
-			w.Header().Set(header[0], header[1])
-		}
 		w.WriteHeader(status)
 		_, _ = io.WriteString(w, body)
 	}
 }
 
+func withHeader(key, value string, next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set(key, value)
+		next(w, r)
+	}
+}
+
 func TestRetriesHonourRetryAfter(t *testing.T) {
-	var notes []string
-	c := serve(t, &notes, say(429, "", "Retry-After", "1"), say(503, "", "Retry-After", "Mon, 02 Jan 2006 15:04:05 GMT"), say(500, ""),
-		say(200, `{"choi`, "Content-Length", "99"), say(200, `{"choices": [{"text": "4"}]}`))
-	if got, err := c.Complete(t.Context(), Body{"prompt": "2+2"}); err != nil || got.Text != "4" {
+	client := newMockClient(t,
+		withHeader("Retry-After", "1", answer(429, "")),
+		withHeader("Retry-After", "Mon, 02 Jan 2006 15:04:05 GMT", answer(503, "")),
+		answer(500, ""),
+		withHeader("Content-Length", "99", answer(200, `{"choi`)),
+		answer(200, `{"choices": [{"text": "4"}]}`),
+	)
+	got, err := client.Complete(t.Context(), Body{"prompt": "2+2"})
+	if err != nil || got.Text != "4" {
 		t.Fatal(got, err)
 	}
-	for i, want := range []string{"HTTP 429; trying again in 1s", "HTTP 503; trying again in 0s", "HTTP 500; trying again in 4ms", "does not answer"} {
-		if !strings.Contains(notes[i], want) {
-			t.Errorf("got %q, want %q", notes[i], want)
+	for i, want := range []string{
+		"HTTP 429; trying again in 1s",
+		"HTTP 503; trying again in 0s",
+		"HTTP 500; trying again in 4ms",
+		"does not answer",
+	} {
+		if !strings.Contains(client.notes[i], want) {
+			t.Errorf("got %q, want %q", client.notes[i], want)
 		}
 	}
 }
 
 func TestFailuresNameTheirCauseAndNeverTheKey(t *testing.T) {
-	for want, answer := range map[string]http.HandlerFunc{
-		`HTTP 401: "bad key [key]"; check RLPIPE_API_KEY`: say(401, `{"error": {"message": "bad key s3cret"}}`),
-		`HTTP 400: "too long"`:                            say(400, `{"message": "too long"}`),
-		`HTTP 500: "out of memory"`:                       say(500, "out of memory"),
-		"HTTP 307":                                        say(307, "", "Location", "/elsewhere"),
-		`like an OpenAI-compatible server: "<html>"`:      say(200, "<html>"),
-		"gave 0 completions":                              say(200, "{}"),
-		"finish_reason abort":                             say(200, `{"choices": [{"finish_reason": "abort"}]}`),
+	for want, handler := range map[string]http.HandlerFunc{
+		`HTTP 401: "bad key [key]"; check RLPIPE_API_KEY`: answer(401, `{"error": {"message": "bad key s3cret"}}`),
+		`like an OpenAI-compatible server: "<html>"`:      answer(200, "<html>"),
+
+		`HTTP 400: "too long"`:      answer(400, `{"message": "too long"}`),
+		`HTTP 500: "out of memory"`: answer(500, "out of memory"),
+		"HTTP 307":                  withHeader("Location", "/elsewhere", answer(307, "")),
+		"gave 0 completions":        answer(200, "{}"),
+		"finish_reason abort":       answer(200, `{"choices": [{"finish_reason": "abort"}]}`),
 	} {
-		if _, err := serve(t, new([]string), answer).Complete(t.Context(), Body{}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := newMockClient(t, handler).Complete(t.Context(), Body{})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
+}
+
+func TestABadAddressIsRefusedAndNotRepeated(t *testing.T) {
 	for _, address := range []string{"localhost:8000", "http://me:s3cret@localhost", "http://localhost?key=s3cret"} {
-		if _, err := New(address, Options{}); err == nil || strings.Contains(err.Error(), "s3cret") {
+		_, err := New(address, Options{})
+		if err == nil || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s gives %v", address, err)
 		}
 	}
 }
 
 func TestReasoningGoesBackBeforeTheReply(t *testing.T) {
-	for reply, want := range map[string]string{
-		`{"message": {"reasoning_content": "hm", "content": "4"}}`:                     "<think>\nhm\n</think>\n\n4",
-		`{"message": {"reasoning": "hm", "content": null}, "finish_reason": "length"}`: "<think>\nhm",
+	for want, choice := range map[string]string{
+		"<think>\nhm\n</think>\n\n4": `{"message": {"reasoning_content": "hm", "content": "4"}}`,
+		"<think>\nhm":                `{"message": {"reasoning": "hm", "content": null}, "finish_reason": "length"}`,
 	} {
-		if got, err := serve(t, new([]string), say(200, `{"choices": [`+reply+`]}`)).Complete(t.Context(), Body{"messages": 1}); err != nil || got.Text != want {
-			t.Errorf("got %q, %v", got.Text, err)
+		client := newMockClient(t, answer(200, `{"choices": [`+choice+`]}`))
+		got, err := client.Complete(t.Context(), Body{"messages": 1})
+		if err != nil || got.Text != want {
+			t.Errorf("got %q, %v; want %q", got.Text, err, want)
 		}
 	}
 }
 
 func TestOnlyKnownServersGetMoreThanOpenAIsSettings(t *testing.T) {
-	s := Sampling{Temperature: 1, TopP: 1, MaxTokens: 9, Extra: Body{"seed": nil, "user": "me"}}
-	for owner, want := range map[string]string{
-		"openai":   "map[max_tokens:9 model:m temperature:1 top_p:1 user:me]",
-		"llamacpp": "map[frequency_penalty:0 max_tokens:9 min_p:0 model:m presence_penalty:0 repeat_penalty:1 temperature:1 top_k:-1 top_p:1 user:me]",
+	sampling := Sampling{Temperature: 1, TopP: 1, MaxTokens: 9, Extra: Body{"seed": nil, "user": "me"}}
+	for owner, want := range map[string]Body{
+		"openai": {"model": "m", "max_tokens": 9, "temperature": 1.0, "top_p": 1.0, "user": "me"},
+		"llamacpp": {
+			"model": "m", "max_tokens": 9, "temperature": 1.0, "top_p": 1.0, "user": "me",
+			"top_k": -1, "min_p": 0, "repeat_penalty": 1, "frequency_penalty": 0, "presence_penalty": 0,
+		},
 	} {
-		if got := fmt.Sprint(s.Request(Model{ID: "m", Owner: owner}, 0, nil)); got != want {
-			t.Errorf("got %s", got)
+		got := sampling.Request(Model{ID: "m", Owner: owner}, 0, nil)
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("%s gets %v", owner, got)
 		}
 	}
 }
@@ -101,8 +142,8 @@ func TestOnlyKnownServersGetMoreThanOpenAIsSettings(t *testing.T) {
 // answerAsVLLM ends at a stop string if there is one, and else at the stop token. It keeps either only on request.
 func answerAsVLLM(w http.ResponseWriter, r *http.Request) {
 	var body struct {
-		Stop    []string
-		Include bool `json:"include_stop_str_in_output"`
+		Stop        []string
+		IncludeStop bool `json:"include_stop_str_in_output"`
 	}
 	_ = json.NewDecoder(r.Body).Decode(&body)
 	choice := map[string]any{"text": "Paris", "finish_reason": "stop", "stop_reason": 7}
@@ -111,7 +152,7 @@ func answerAsVLLM(w http.ResponseWriter, r *http.Request) {
 		end = body.Stop[0]
 		choice["stop_reason"] = end
 	}
-	if body.Include {
+	if body.IncludeStop {
 		choice["text"] = "Paris" + end
 	}
 	_ = json.NewEncoder(w).Encode(map[string]any{"choices": []any{choice}})
@@ -120,7 +161,7 @@ func answerAsVLLM(w http.ResponseWriter, r *http.Request) {
 func TestVLLMsTextHasAStopStringAndNoStopToken(t *testing.T) {
 	for want, stops := range map[string][]string{"Paris": nil, "Paris</answer>": {"</answer>"}} {
 		body := Sampling{Stop: stops}.Request(Model{Owner: "vllm"}, 0, nil)
-		got, err := serve(t, new([]string), answerAsVLLM).Complete(t.Context(), body)
+		got, err := newMockClient(t, answerAsVLLM).Complete(t.Context(), body)
 		if err != nil || got.Text != want {
 			t.Errorf("got %q, %v; want %q", got.Text, err, want)
 		}

@@ -1,0 +1,97 @@
+package episode
+
+// This file builds the chat messages of tool calls and results.
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/agent/env"
+)
+
+// toolCallsKey is the field of an assistant's message that lists its calls.
+const toolCallsKey = "tool_calls"
+
+// The tags of Hermes, in which calls and results are written for a template that knows no tools.
+const (
+	callOpen    = "<tool_call>"
+	callClose   = "</tool_call>"
+	resultOpen  = "<tool_response>"
+	resultClose = "</tool_response>"
+)
+
+func isToolResult(m format.Message) bool { return m.Role == "tool" }
+
+// callID has nine characters, as Mistral's template demands.
+func callID(number int) string { return fmt.Sprintf("call%05d", number) }
+
+// toolCall returns a call in the form of OpenAI's API.
+func toolCall(id string, name, arguments any) format.Object {
+	function := format.Object{{Name: "name", Value: name}, {Name: "arguments", Value: arguments}}
+	return format.Object{{Name: "id", Value: id}, {Name: "type", Value: "function"}, {Name: "function", Value: function}}
+}
+
+// exampleCall returns a call with two arguments. All but its last value are the usual placeholders.
+func exampleCall(id string, name any, lastValue string) format.Object {
+	arguments := format.Object{
+		{Name: exampleFirstKey, Value: exampleFirstValue},
+		{Name: exampleSecondKey, Value: lastValue},
+	}
+	return toolCall(id, name, arguments)
+}
+
+func withToolCalls(m format.Message, calls ...any) format.Message {
+	m.More = format.Object{{Name: toolCallsKey, Value: calls}}
+	return m
+}
+
+// toolsAsPlainText rewrites a conversation for a template that knows no tools. The schemas go into the system
+// message, each call into the text of its turn, and each result into a user's message.
+func toolsAsPlainText(messages []format.Message, tools string) []format.Message {
+	var plain []format.Message
+	if tools != "" {
+		system := describeTools(tools)
+		if messages[0].Role == "system" {
+			system = messages[0].Content + "\n\n" + system
+			messages = messages[1:]
+		}
+		plain = append(plain, format.Message{Role: "system", Content: system})
+	}
+	for _, m := range messages {
+		plain = env.AppendMessages(plain, asPlainMessage(m))
+	}
+	return plain
+}
+
+func describeTools(tools string) string {
+	var schemas []struct{ Function json.RawMessage }
+	_ = json.Unmarshal([]byte(tools), &schemas) // a list of another form describes no tool
+	text := "You can call these tools:"
+	for _, schema := range schemas {
+		text += "\n" + string(schema.Function)
+	}
+	return text + "\nTo call one, reply " + callOpen + `{"name": ..., "arguments": {...}}` + callClose
+}
+
+func asPlainMessage(m format.Message) format.Message {
+	content := m.Content
+	calls, hasCalls := m.More.Get(toolCallsKey)
+	if hasCalls {
+		for _, call := range parseJSONCalls(string(format.AppendJSON(nil, calls))) {
+			content += fmt.Sprintf(`%s{"name": %q, "arguments": %s}%s`, callOpen, call.Name, call.Arguments, callClose)
+		}
+	}
+	if isToolResult(m) {
+		return format.Message{Role: "user", Content: resultOpen + "\n" + content + "\n" + resultClose}
+	}
+	return format.Message{Role: m.Role, Content: content}
+}
+
+// systemAsUser makes the system message, which is the first, the start of the user's.
+func systemAsUser(messages []format.Message) []format.Message {
+	messages = slices.Clone(messages)
+	messages[0].Role = "user"
+	return env.AppendMessages(nil, messages...)
+}

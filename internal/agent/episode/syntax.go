@@ -1,0 +1,137 @@
+package episode
+
+// This file learns from a chat template how its model writes a tool call.
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/rlpipe/rlpipe/format"
+)
+
+// A callSyntax is the way in which a model writes a tool call. There are three styles:
+//
+//	jsonObject    <tool_call>{"name": "add", "arguments": {"n": 2}}
+//	nameThenJSON  [TOOL_CALLS]add[ARGS]{"n": 2}
+//	taggedPairs   <tool_call><function=add><parameter=n>2</parameter>
+type callSyntax struct {
+	style   callStyle
+	opening string         // stands before each call; if it is empty, a call is a whole turn
+	name    *regexp.Regexp // captures the tool's name, and ends where the arguments begin; not for jsonObject
+	pair    *regexp.Regexp // captures a key and its value; only for taggedPairs
+
+	fallback    bool // the template knows no tools, so this is the syntax of Hermes
+	unsupported bool // the template has a style that is none of the three
+}
+
+type callStyle int
+
+const (
+	jsonObject callStyle = iota
+	nameThenJSON
+	taggedPairs
+)
+
+// learnCallSyntax infers the syntax from an example, and checks it by reading that example back.
+func (f *ChatFormat) learnCallSyntax() *callSyntax {
+	example := f.renderExampleCall()
+	syntax := inferCallSyntax(example)
+	syntax.unsupported = !syntax.fallback && !syntax.readsExample(example)
+	return syntax
+}
+
+func (s *callSyntax) readsExample(example string) bool {
+	calls := s.parse(example, "")
+	if len(calls) != 1 || calls[0].Name != exampleTool {
+		return false
+	}
+	var arguments map[string]string
+	err := json.Unmarshal(calls[0].Arguments, &arguments)
+	return err == nil &&
+		arguments[exampleFirstKey] == exampleFirstValue &&
+		arguments[exampleSecondKey] == exampleSecondValue
+}
+
+// renderExampleCall returns what the model writes to make the example call, or "" if its template knows no tools.
+func (f *ChatFormat) renderExampleCall() string {
+	const (
+		offeredTool = "zqOffered"
+		tools       = `[{"type": "function", "function": {"name": "` + offeredTool + `", "description": "?", ` +
+			`"parameters": {"type": "object", "properties": {}, "required": []}}}]`
+	)
+	prompt, err := f.render([]format.Message{exampleQuestion}, tools, withGenerationPrompt)
+	if err != nil || !strings.Contains(prompt, offeredTool) {
+		return ""
+	}
+	// Text before the call shows exactly where it starts, but some templates allow none.
+	for _, content := range []string{exampleText, ""} {
+		call := exampleCall(callID(0), exampleTool, exampleSecondValue)
+		turn := withToolCalls(format.Message{Role: "assistant", Content: content}, call)
+		whole, err := f.render([]format.Message{exampleQuestion, turn}, tools, withoutGenerationPrompt)
+		nameAt := strings.Index(whole, exampleTool)
+		if err != nil || nameAt < 0 {
+			continue
+		}
+		start := min(sharedPrefixLength(prompt, whole), nameAt)
+		textAt := strings.Index(whole[:nameAt], exampleText)
+		if textAt >= 0 {
+			start = textAt + len(exampleText)
+		}
+		fromName, _ := f.cutAtStop(whole[nameAt:])
+		return whole[start:nameAt] + fromName
+	}
+	return ""
+}
+
+// exampleParts captures the text before each of the first four placeholders of an example call.
+var exampleParts = regexp.MustCompile(`(?s)^(.*?)` + exampleTool + `(.*?)` + exampleFirstKey + `(.*?)` +
+	exampleFirstValue + `(.*?)` + exampleSecondKey + `.*?` + exampleSecondValue)
+
+// identifier captures the name of a tool or of a parameter.
+const identifier = `([\w.-]+)`
+
+// inferCallSyntax tells the style by what stands between the placeholders of an example call.
+func inferCallSyntax(example string) *callSyntax {
+	parts := exampleParts.FindStringSubmatch(example)
+	if parts == nil {
+		return &callSyntax{style: jsonObject, opening: callOpen, fallback: true}
+	}
+	beforeName := parts[1]
+	afterName := parts[2]
+	afterKey := parts[3]
+	afterValue := parts[4]
+
+	beforeObject, _, nameIsInObject := strings.Cut(beforeName, "{")
+	if nameIsInObject {
+		opening := strings.TrimSuffix(strings.TrimSpace(beforeObject), "[") // that would begin a list of calls
+		return &callSyntax{style: jsonObject, opening: strings.Trim(opening, " \n")}
+	}
+	opening := strings.TrimSpace(beforeName)
+	if strings.HasSuffix(afterName, `{"`) {
+		name := regexp.MustCompile(`^\s*` + identifier + `[^{]*`)
+		return &callSyntax{style: nameThenJSON, opening: opening, name: name}
+	}
+	// The tag that opens a key stands before both keys.
+	keyOpen := commonSuffix(afterName, afterValue)
+	valueClose := strings.TrimSuffix(afterValue, keyOpen)
+	pair := `(?s)` + tagPattern(keyOpen) + identifier + tagPattern(afterKey) + `(.*?)` + tagPattern(valueClose)
+	return &callSyntax{
+		style:   taggedPairs,
+		opening: opening,
+		name:    regexp.MustCompile(`^\s*` + identifier),
+		pair:    regexp.MustCompile(pair),
+	}
+}
+
+var whiteSpace = regexp.MustCompile(`\s`)
+
+// tagPattern returns a pattern that matches tag with or without its white space.
+func tagPattern(tag string) string { return whiteSpace.ReplaceAllString(regexp.QuoteMeta(tag), `\s?`) }
+
+func commonSuffix(a, b string) string {
+	for !strings.HasSuffix(b, a) {
+		a = a[1:]
+	}
+	return strings.ToValidUTF8(a, "")
+}

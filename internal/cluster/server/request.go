@@ -1,0 +1,79 @@
+package server
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+
+	"github.com/rlpipe/rlpipe/format"
+)
+
+// A Body is the JSON object of a request.
+type Body map[string]any
+
+// Chat returns the part of a body that asks for a conversation's next turn.
+func Chat(messages []format.Message) Body {
+	var turns []json.RawMessage
+	for _, turn := range messages {
+		turns = append(turns, format.AppendJSON(nil, turn.Object()))
+	}
+	return Body{"messages": turns}
+}
+
+// Sampling holds the settings that many requests share.
+type Sampling struct {
+	Temperature float64
+	TopP        float64
+	TopK        int // 0 is all tokens
+	MaxTokens   int
+	Stop        []string
+	Extra       Body // overrides all else, and a nil value removes its key
+}
+
+// UnusedSeedBits is how many low bits of a seed are dropped, so that a server gets a positive 32-bit integer.
+const UnusedSeedBits = 33
+
+// neutralSettings has, for each known kind of server, the settings of its own that must be turned off.
+//
+// vLLM is not sent include_stop_str_in_output, which would also keep the stop token in the text.
+// [Client.Complete] puts a stop string back itself.
+var neutralSettings = map[string]Body{
+	"vllm":     {"repetition_penalty": 1, "skip_special_tokens": false},
+	"sglang":   {"repetition_penalty": 1},
+	"llamacpp": {"repeat_penalty": 1},
+}
+
+// IsKnown reports whether the model's server is of a kind that takes more than OpenAI's settings.
+func (m Model) IsKnown() bool { return neutralSettings[m.Owner] != nil }
+
+// Request returns the body of a request: the settings, and then the keys of prompt, which override them.
+//
+// A known kind of server is told every setting, since its own defaults would change the distribution:
+// llama.cpp has a top_k and a min_p, and vLLM reads the model's generation_config.json.
+func (s Sampling) Request(m Model, seed uint64, prompt Body) Body {
+	body := Body{
+		"model":       m.ID,
+		"max_tokens":  s.MaxTokens,
+		"temperature": s.Temperature,
+		"top_p":       s.TopP,
+		"seed":        seed >> UnusedSeedBits,
+	}
+	if len(s.Stop) > 0 {
+		body["stop"] = s.Stop
+	}
+	if m.IsKnown() {
+		maps.Copy(body, neutralSettings[m.Owner])
+		maps.Copy(body, Body{"min_p": 0, "presence_penalty": 0, "frequency_penalty": 0})
+	}
+	if m.Owner == "sglang" {
+		body["no_stop_trim"] = len(s.Stop) > 0
+	}
+	if m.IsKnown() || s.TopK > 0 {
+		const allTokens = -1
+		body["top_k"] = cmp.Or(s.TopK, allTokens)
+	}
+	maps.Copy(body, prompt)
+	maps.Copy(body, s.Extra)
+	maps.DeleteFunc(body, func(_ string, value any) bool { return value == nil })
+	return body
+}

@@ -1,0 +1,123 @@
+package sample
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+)
+
+// Config holds the values of the flags, whose help texts give their meaning. Nothing changes it.
+type Config struct {
+	Model        string
+	Run          string
+	Policy       string
+	AllowChanges bool
+
+	N    int
+	Seed int64
+	Sampling
+	StopWhen []string
+
+	Context         string
+	TrainUnder      string // TrainUnderPrompt or TrainUnderContext
+	TemplateArgs    string
+	MaxPromptTokens int    // 0 leaves the limit to the model
+	Overlong        string // OverlongError, OverlongSkip, or empty to skip only in a training run
+
+	Device         string
+	DType          string
+	MaxBatchRows   int // 0 suits the device
+	MaxCacheTokens int // 0 suits the memory
+	Shard          string
+
+	Roles    []string
+	Episodes EpisodeConfig
+	Server   ServerConfig
+}
+
+// Sampling says how a model's tokens are drawn.
+type Sampling struct {
+	Temperature float64 // 0 is greedy decoding
+	TopK        int     // 0 is all tokens
+	TopP        float64
+	MaxTokens   int
+	Stop        []string
+}
+
+// EpisodeConfig holds the flags of multi-turn episodes, which are played if there is an Env or a tool.
+type EpisodeConfig struct {
+	Env           string
+	Tools         []string
+	Follow        string
+	MaxTurns      int // 0 leaves the limit to the environment
+	MaxTurnTokens int // 0 is no limit
+	MaxAtOnce     int
+	Timeout       time.Duration
+}
+
+// ServerConfig holds the flags of servers. URL and Args are the policy's, and the rest also holds for roles.
+type ServerConfig struct {
+	URL         string
+	Args        string
+	Concurrency int
+	Retries     int
+	Timeout     time.Duration
+}
+
+// The values of Config.TrainUnder.
+const (
+	TrainUnderPrompt  = "prompt"
+	TrainUnderContext = "context"
+)
+
+// The values of Config.Overlong.
+const (
+	OverlongError = "error"
+	OverlongSkip  = "skip"
+)
+
+// The bounds of the flags.
+const (
+	MaxRollouts    = 1 << 24 // in one step, as they are all held in memory
+	MaxTokensLimit = 1 << 24
+	MaxTemperature = 1e6
+	minTemperature = 1e-6 // other than 0
+)
+
+func (c Config) usesServer() bool { return c.Server.URL != "" }
+
+func (c Config) playsEpisodes() bool { return c.Episodes.Env != "" || len(c.Episodes.Tools) > 0 }
+
+// validate refuses values that the flags' own bounds cannot, and flags that do not go together.
+func (c Config) validate() error {
+	trainsUnderOtherPrompt := c.Context != "" && c.TrainUnder == TrainUnderPrompt
+	switch {
+	case c.Model == "" && c.Run == "" && !c.usesServer():
+		return errors.New("no model: give --model or set RLPIPE_MODEL")
+	case c.TemplateArgs != "" && parseObject(c.TemplateArgs) == nil:
+		return errors.New(`--template-args must be a JSON object, such as '{"enable_thinking": false}'`)
+	case c.Server.Args != "" && parseObject(c.Server.Args) == nil:
+		return errors.New(`--server-args must be a JSON object, such as '{"min_p": 0.05}'`)
+	case slices.Contains(c.Stop, ""):
+		return errors.New("--stop cannot be empty")
+	case c.TopP == 0:
+		return errors.New("--top-p must be above 0; for greedy decoding give --temperature 0")
+	case c.Temperature > 0 && c.Temperature < minTemperature:
+		return errors.New("--temperature must be 0, or at least 1e-6")
+	case !c.playsEpisodes() && c.Episodes.Follow != "":
+		return errors.New("--follow needs --env or --tool; prompts --demonstrations serves a single turn")
+	case c.playsEpisodes() && (len(c.StopWhen) > 0 || trainsUnderOtherPrompt):
+		return errors.New("an episode takes no --stop-when, and a --context only with --train-under context")
+	}
+	return nil
+}
+
+// parseObject returns nil unless text is a JSON object.
+func parseObject(text string) map[string]any {
+	var object map[string]any
+	if json.Unmarshal([]byte(text), &object) != nil {
+		return nil
+	}
+	return object
+}

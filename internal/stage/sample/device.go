@@ -1,0 +1,39 @@
+package sample
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
+)
+
+// CheckDevice multiplies a small vector with itself on the configured device, and reports that to w.
+// rlpipe doctor is built without XLA, and runs this to learn whether programs compile and run.
+func CheckDevice(w io.Writer, config Config) error {
+	const devices = 1
+	runtime, err := model.OpenEngine(config.Device, config.DType, devices)
+	if err != nil {
+		return err
+	}
+	inputs := xla.Values{"x": runtime.Device.Floats([]float32{3, 4}, 1, 2)}
+	build := func() graph.Program {
+		squaredNorm := runtime.Ops.Project(inputs.Param("x"), nn.Linear{Weight: inputs.Param("x")})[0]
+		return graph.Build(graph.Named{"y": squaredNorm}, nil)
+	}
+	outputs, err := runtime.Device.Run("check", build, inputs)
+	if err != nil {
+		return err
+	}
+	y, err := outputs["y"].Floats()
+	if err != nil {
+		return err
+	}
+	if y[0] != 3*3+4*4 {
+		return fmt.Errorf("on %s, 3*3 + 4*4 came out as %g", runtime, y[0])
+	}
+	_, err = fmt.Fprintf(w, "a program ran on %s\n", runtime)
+	return err
+}

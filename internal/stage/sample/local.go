@@ -1,0 +1,137 @@
+package sample
+
+// This file has the backend that runs a model on this machine.
+
+import (
+	"context"
+
+	"github.com/rlpipe/rlpipe/internal/agent/episode"
+	"github.com/rlpipe/rlpipe/internal/engine/generate"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
+)
+
+// An Engine batches the turns of all local sessions, whichever backend they belong to.
+// Its method Serve does that work, and is the only user of the device meanwhile.
+type Engine = generate.Desk
+
+func newEngine(expectedSessions int) *Engine { return generate.NewDesk(expectedSessions) }
+
+// mixSeeds makes one seed of two. Stored rollouts are reproduced through it.
+func mixSeeds(a, b uint64) uint64 { return generate.Mix(a, b) }
+
+// A localLauncher makes backends on the device that --device names.
+type localLauncher struct {
+	stage  *cli.Stage
+	config Config
+	// policyWeights is set once the policy runs here. Roles then share its runtime, and so its dtype.
+	policyWeights *policy.Loader
+}
+
+func (l *localLauncher) launch(weights *policy.Loader, d decoding) (Backend, error) {
+	if err := l.attachRuntime(weights); err != nil {
+		return nil, err
+	}
+	b := &localBackend{weights: weights}
+	b.sampler.Settings = generate.Settings{
+		Sampling:    nn.Sampling{Temperature: float32(d.Temperature), TopK: d.TopK, TopP: d.TopP},
+		MaxTokens:   d.MaxTokens,
+		StopIDs:     d.stopIDs,
+		StopStrings: d.Stop,
+		TokenBytes:  d.tokenBytes,
+		MaxRows:     l.config.MaxBatchRows,
+		CacheTokens: l.config.MaxCacheTokens,
+	}
+	return b, nil
+}
+
+func (l *localLauncher) attachRuntime(weights *policy.Loader) error {
+	if l.policyWeights != nil {
+		weights.Engine = l.policyWeights.Engine
+		return nil
+	}
+	if err := weights.Open(l.config.Device, l.config.DType); err != nil {
+		return err
+	}
+	l.stage.Resolve("dtype", string(weights.Engine.DType))
+	// The policy is always launched first.
+	if !l.config.usesServer() {
+		l.policyWeights = weights
+	}
+	return nil
+}
+
+// A localBackend has a KV cache of its own. It may share its weights with others.
+type localBackend struct {
+	weights *policy.Loader
+	sampler generate.Sampler
+}
+
+func (b *localBackend) Capabilities() Capabilities {
+	return Capabilities{Context: b.weights.Config.Context, LogProbs: true, Entropy: true, Watch: true}
+}
+
+func (b *localBackend) load(version int64) (err error) {
+	b.sampler.Model, err = b.weights.Load(version)
+	return err
+}
+
+func (b *localBackend) Generate(
+	ctx context.Context, version int64, requests []Request, progress func(done int),
+) ([]Completion, error) {
+	if err := b.load(version); err != nil {
+		return nil, err
+	}
+	b.sampler.Margins = false
+	batch := make([]generate.Request, len(requests))
+	for i, r := range requests {
+		batch[i] = generate.Request{Prompt: r.Prompt, Seed: r.Seed, Spent: r.Spent, Watch: r.Watch}
+		if r.NeedsMargin {
+			b.sampler.Margins = true
+		}
+	}
+	progress(0)
+	sampled, err := b.sampler.Sample(ctx, batch, progress)
+	if err != nil {
+		return nil, err
+	}
+	return mapSlice(sampled, completionOf), nil
+}
+
+func completionOf(r generate.Rollout) Completion {
+	return Completion{
+		Tokens:       r.Tokens,
+		LogProbs:     r.LogProbs,
+		Entropy:      r.Entropy,
+		Finish:       r.Finish,
+		EndsInStopID: r.EndsInStopID,
+	}
+}
+
+func (b *localBackend) Sessions(engine *Engine, version int64) (OpenSession, error) {
+	if err := b.load(version); err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, prompt []int32, seed uint64, limit int) episode.Session {
+		return localSession{engine.Open(ctx, &b.sampler, prompt, seed, limit)}
+	}, nil
+}
+
+// A localSession keeps its KV cache between turns, so only the environment's new tokens need a prefill.
+type localSession struct {
+	session *generate.Thread
+}
+
+func (s localSession) Continue(
+	ctx context.Context, tokens []int32, maxTokens int, stops []string,
+) (episode.Turn, error) {
+	alreadySeen := len(s.session.Tokens)
+	s.session.Give(tokens[alreadySeen:])
+	if err := s.session.Continue(ctx, maxTokens, stops); err != nil {
+		return episode.Turn{}, err
+	}
+	return completionOf(s.session.Rollout).turnFrom(len(tokens)), nil
+}
+
+func (s localSession) Close(ctx context.Context) { s.session.Close(ctx) }

@@ -1,0 +1,93 @@
+package sample
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/algo/stop"
+	"github.com/rlpipe/rlpipe/internal/data/template"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
+)
+
+// A prompt is what the rollouts of one row begin with, and what may end them.
+type prompt struct {
+	input *format.Batch // the rows as they came
+	shown *format.Batch // the same rows as the model sees them, with each context in place of the question
+	row   int           // in both
+
+	context    string
+	hasContext bool
+
+	prefix          []int32 // given tokens that each completion starts with
+	namesSoftPrefix bool
+	namedSoftPrefix int32
+	stopRules       []stop.Rule
+
+	// A tokenModel sets these.
+	tokens      []int32
+	trainTokens []int32 // the prompt that update is to use, if that is another
+}
+
+// where names the prompt's row for a message.
+func (p *prompt) where() string { return p.input.Where(p.row) }
+
+func (p *prompt) shownRow() *format.Batch { return p.shown.Slice(p.row, p.row+1) }
+
+// prompts returns a prompt for each row, ready for the actor's model.
+func (a *actor) prompts(rows *format.Batch) ([]*prompt, error) {
+	contexts, err := a.contexts(rows)
+	if err != nil {
+		return nil, err
+	}
+	scan := format.NewScanner(rows)
+	prefixes := format.PrefixTokens.Lookup(scan)
+	ownRules := format.StopWhen.Lookup(scan)
+	softPrefixes := format.SoftPrefix.Lookup(scan)
+	if err := scan.Err(); err != nil {
+		return nil, err
+	}
+	shown := rows
+	if slices.Contains(contexts.Nulls, false) {
+		shown, err = template.WithQuestions(rows, contexts.Values, contexts.Nulls)
+		if err != nil {
+			return nil, err
+		}
+	}
+
+	sharedRules := strings.Join(a.stopWhen, "\n")
+	prompts := make([]*prompt, rows.Len())
+	for i := range prompts {
+		if err := policy.CheckTextOnly(rows, i); err != nil {
+			return nil, err
+		}
+		rules, err := stop.Parse(sharedRules + "\n" + ownRules.Values[i])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", rows.Where(i), err)
+		}
+		prompts[i] = &prompt{
+			input:           rows,
+			shown:           shown,
+			row:             i,
+			context:         contexts.Values[i],
+			hasContext:      contexts.Has(i),
+			prefix:          prefixes.Values[i],
+			namesSoftPrefix: softPrefixes.Has(i),
+			namedSoftPrefix: softPrefixes.Values[i],
+			stopRules:       rules,
+		}
+	}
+	return prompts, a.model.prepare(rows, prompts)
+}
+
+// contexts returns the texts that replace the rows' questions: those of --context, or else of sample_context.
+func (a *actor) contexts(rows *format.Batch) (format.Cells[string], error) {
+	if a.context != nil {
+		texts, none, err := a.context.Fill(rows, nil)
+		return format.Cells[string]{Values: texts, Nulls: none}, err
+	}
+	scan := format.NewScanner(rows)
+	contexts := format.SampleContext.Lookup(scan)
+	return contexts, scan.Err()
+}
