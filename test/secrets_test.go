@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// The checker fails on one prompt, with an error that quotes all it was given.
+// leakyChecker fails on one prompt, with an error that quotes its own path, its argument and its key.
 const leakyChecker = `while read -r row; do
   case $row in
     *'say 0'*) echo "{\"error\": \"$0 cannot reach $1 with $KEY\"}" ;;
@@ -29,9 +29,9 @@ func TestNoSecretOrLocalPathIsWritten(t *testing.T) {
 			draw+" --quiet", "verify --quiet --exec '"+command+"'", "advantage --quiet", "tee stream.arrow",
 			learn+" --quiet --eval 'true s3cret'"))
 	}
-	said := s.run(loop(1, command)).stderr
+	messages := s.run(loop(1, command)).stderr
 
-	// A run.json that has the command in full resumes, and exports clean.
+	// An older run.json has the command in full. Such a run must resume, and its export must not repeat the command.
 	var record map[string]any
 	s.check(json.Unmarshal([]byte(s.read("run/run.json")), &record))
 	record["fixed"].(map[string]any)["verify --exec"] = fmt.Sprintf("%q", command)
@@ -39,41 +39,47 @@ func TestNoSecretOrLocalPathIsWritten(t *testing.T) {
 	s.check(err)
 	s.write("run/run.json", string(full))
 	s.run("rlpipe export run --adapter -o out; rlpipe report run -o report.html")
-	said += s.run(loop(2, command)).stderr
+	messages += s.run(loop(2, command)).stderr
 
+	// A change in the hidden part of the command is still noticed.
 	changed := s.start(loop(3, strings.Replace(command, "hunter2", "hunter3", 1)))()
 	s.match(changed.stderr, `it was trained with verify --exec "KEY=… sh check.sh …" #\w+ \(now `)
-	s.write("said.txt", said, changed.stderr)
+
+	s.write("messages.txt", messages, changed.stderr)
 	s.run("rlpipe cat run/rollouts -o rollouts.jsonl")
 	s.match(s.read("rollouts.jsonl"), `…/check.sh cannot reach https://checker.test with …`)
 	s.match(s.read("out/README.md"), `verify --exec "KEY=… sh check.sh …"\n`)
-	leaks := s.start("grep -rlaE 's3cret|hunter' said.txt || true; " +
-		"grep -rlaE 's3cret|hunter|private-folder' run out report.html stream.arrow rollouts.jsonl")
-	if files := s.start("grep -rlaF " + s.dir + " out run/rollouts stream.arrow")().stdout; files != "" {
-		t.Errorf("an absolute path is in %s", files)
+	wantInNoFile := func(what, grepArgs string) {
+		files := s.start("grep -rla " + grepArgs)().stdout
+		if files != "" {
+			t.Errorf("%s is in %s", what, files)
+		}
 	}
-	if files := leaks().stdout; files != "" {
-		t.Errorf("a secret is in %s", files)
-	}
+	wantInNoFile("a secret", "-E 's3cret|hunter' messages.txt")
+	wantInNoFile("a secret", "-E 's3cret|hunter|private-folder' run out report.html stream.arrow rollouts.jsonl")
+	wantInNoFile("an absolute path", "-F "+s.dir+" out run/rollouts stream.arrow")
 
+	// The exported adapter finds its base model without an absolute path.
 	s.run("cd elsewhere; prompts ../private-folder/data.jsonl | sample --model ../out --max-tokens 1")
 }
 
 func TestAKeyGoesToNoServerThatItIsNotMeantFor(t *testing.T) {
 	s := newShell(t)
-	var keys atomic.Int32
+	var requestsWithKey atomic.Int32
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "" {
-			keys.Add(1)
+			requestsWithKey.Add(1)
 		}
-		fmt.Fprint(w, `{"data": [{"id": "m"}], "choices": [{"message": {"content": "Yes"}}]}`)
+		answerEveryRoute(w, "m", `{"content": "Yes"}`)
 	})
 	first := httptest.NewServer(handler)
 	defer first.Close()
 	second := httptest.NewServer(handler)
 	defer second.Close()
 
+	// OpenAI's key goes to no other server.
 	s.run("unset RLPIPE_API_KEY; prompts data.jsonl | OPENAI_API_KEY=s3cret sample -o rows.jsonl --server " + first.URL)
+	// The general key goes to neither of two servers.
 	for _, stage := range []string{
 		`sample --server %s --role user:server=%s`,
 		`verify --verifier 'judge:server="%s" + judge:server="%s"'`,
@@ -81,7 +87,7 @@ func TestAKeyGoesToNoServerThatItIsNotMeantFor(t *testing.T) {
 		refused := s.start("RLPIPE_API_KEY=s3cret " + fmt.Sprintf(stage, first.URL, second.URL) + " rows.jsonl")()
 		s.match(refused.stderr, `RLPIPE_API_KEY may be meant for .* RLPIPE_API_KEY_127_0_0_1_\d+`)
 	}
-	if keys.Load() > 0 {
-		t.Errorf("%d requests had a key", keys.Load())
+	if requestsWithKey.Load() > 0 {
+		t.Errorf("%d requests had a key", requestsWithKey.Load())
 	}
 }
