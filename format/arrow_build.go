@@ -1,156 +1,106 @@
 package format
 
+// This file makes Arrow arrays of cells.
+
 import (
-	"math"
+	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
+	"github.com/apache/arrow/go/v17/arrow/bitutil"
 	"github.com/apache/arrow/go/v17/arrow/memory"
 )
 
-// inferType returns the Arrow type of a plain value, or nil if it has none.
-func inferType(v any) arrow.DataType {
-	switch v := v.(type) {
-	case nil:
-		return arrow.Null
-	case bool:
-		return arrow.FixedWidthTypes.Boolean
-	case int64:
-		return arrow.PrimitiveTypes.Int64
-	case float64:
-		return arrow.PrimitiveTypes.Float64
-	case string:
-		return arrow.BinaryTypes.String
-	case []any:
-		t := arrow.Null
-		for _, item := range v {
-			if t = mergeTypes(t, inferType(item)); t == nil {
-				return nil
-			}
-		}
-		return arrow.ListOf(t)
-	case Object:
-		if len(v) == 0 || len(v) > maxStructFields { // Parquet has no empty struct
-			return nil
-		}
-		fields, seen := make([]arrow.Field, len(v)), map[string]bool{}
-		for i, f := range v {
-			fields[i] = arrow.Field{Name: f.Name, Type: inferType(f.Value), Nullable: true}
-			if fields[i].Type == nil || seen[f.Name] {
-				return nil
-			}
-			seen[f.Name] = true
-		}
-		return arrow.StructOf(fields...)
+// errCannotJoin says that the library cannot join arrays of a column's type.
+var errCannotJoin = errors.New("cannot join values of this Arrow type")
+
+// gather makes one array of type t from cells. Consecutive elements of an array are copied without being decoded.
+func gather(cells []cell, t arrow.DataType) (arrow.Array, error) {
+	var parts []arrow.Array
+	for len(cells) > 0 {
+		part := leadingPart(cells, t)
+		parts = append(parts, part)
+		cells = cells[part.Len():]
 	}
-	return nil
+	if len(parts) == 1 {
+		return parts[0], nil
+	}
+	if hasRunEnds(t) { // the library joins these into wrong values
+		return nil, errCannotJoin
+	}
+	joined, err := array.Concatenate(parts, memory.DefaultAllocator)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errCannotJoin, err)
+	}
+	return joined, nil
 }
 
-// maxStructFields is where an object is taken for a map, and kept as JSON.
-const maxStructFields = 256
+// leadingPart returns an array of the first cells: as many as are values, or consecutive elements of one array.
+func leadingPart(cells []cell, t arrow.DataType) arrow.Array {
+	first := cells[0]
+	source, isReference := first.data.(arrow.Array)
+	if !isReference {
+		end := slices.IndexFunc(cells, cell.isReference)
+		if end < 0 {
+			end = len(cells)
+		}
+		return build(cells[:end], t)
+	}
+	n := 1
+	for n < len(cells) && cells[n].index == first.index+n && cells[n].data == first.data {
+		n++
+	}
+	if n == source.Len() {
+		return source
+	}
+	return sliceArray(source, first.index, n)
+}
 
-// mergeTypes returns a type for the values of two inferred types, or nil.
-// Objects must have the same keys: padding them with nulls would show a user's
-// reward function different values in different formats.
-func mergeTypes(a, b arrow.DataType) arrow.DataType {
-	switch {
-	case a == nil || b == nil:
-		return nil
-	case a.ID() == arrow.NULL, a.ID() == arrow.INT64 && b.ID() == arrow.FLOAT64:
-		return b
-	case b.ID() == arrow.NULL, a.ID() == arrow.FLOAT64 && b.ID() == arrow.INT64:
+// hasRunEnds reports whether a type is run-end encoded, or contains one that is.
+func hasRunEnds(t arrow.DataType) bool {
+	if t.ID() == arrow.RUN_END_ENCODED {
+		return true
+	}
+	nested, isNested := t.(arrow.NestedType)
+	return isNested && slices.ContainsFunc(nested.Fields(), func(f arrow.Field) bool { return hasRunEnds(f.Type) })
+}
+
+// sliceArray returns n elements of a. The library cannot write a list view or a dense union
+// that starts at an offset, so for those it slices the buffers instead.
+func sliceArray(a arrow.Array, from, n int) arrow.Array {
+	a = array.NewSlice(a, int64(from), int64(from+n))
+	var itemSizes []int // in bytes, of the two buffers after the validity bitmap
+	switch a.(type) {
+	case *array.ListView:
+		itemSizes = []int{4, 4} // offsets and sizes
+	case *array.LargeListView:
+		itemSizes = []int{8, 8}
+	case *array.DenseUnion:
+		itemSizes = []int{1, 4} // type codes and offsets
+	default:
 		return a
-	case a.ID() != b.ID():
-		return nil
 	}
-	switch a := a.(type) {
-	case *arrow.ListType:
-		if item := mergeTypes(a.Elem(), b.(*arrow.ListType).Elem()); item != nil {
-			return arrow.ListOf(item)
-		}
-		return nil
-	case *arrow.StructType:
-		fields, others := a.Fields(), b.(*arrow.StructType)
-		for i, f := range fields {
-			other, _ := others.FieldByName(f.Name)
-			if fields[i].Type = mergeTypes(f.Type, other.Type); fields[i].Type == nil || len(fields) != others.NumFields() {
-				return nil
-			}
-		}
-		return arrow.StructOf(fields...)
+	data := a.Data()
+	var validity *memory.Buffer
+	if a.NullN() > 0 {
+		validity = memory.NewBufferBytes(make([]byte, bitutil.BytesForBits(int64(n))))
+		bitutil.CopyBitmap(a.NullBitmapBytes(), data.Offset(), n, validity.Bytes(), 0)
 	}
-	return a
+	buffers := []*memory.Buffer{validity}
+	for i, size := range itemSizes {
+		buffers = append(buffers, memory.SliceBuffer(data.Buffers()[i+1], data.Offset()*size, n*size))
+	}
+	return array.MakeFromData(array.NewData(a.DataType(), n, buffers, data.Children(), a.NullN(), 0))
 }
 
-// nullsAsText settles the parts of an inferred type that were only ever null.
-func nullsAsText(t arrow.DataType) arrow.DataType {
-	switch t := t.(type) {
-	case *arrow.NullType:
-		return arrow.BinaryTypes.String
-	case *arrow.ListType:
-		return arrow.ListOf(nullsAsText(t.Elem()))
-	case *arrow.StructType:
-		return mapFields(t, nullsAsText)
-	}
-	return t
-}
-
-func mapFields(t *arrow.StructType, change func(arrow.DataType) arrow.DataType) arrow.DataType {
-	return arrow.StructOf(mapSlice(t.Fields(), func(f arrow.Field) arrow.Field {
-		f.Type, f.Nullable = change(f.Type), true
-		return f
-	})...)
-}
-
-// fits reports whether appendValue can store v as a t without loss.
-func fits(v any, t arrow.DataType) bool {
-	switch v := v.(type) {
-	case nil:
-		return true
-	case bool:
-		return t.ID() == arrow.BOOL
-	case string:
-		return t.ID() == arrow.STRING || t.ID() == arrow.LARGE_STRING
-	case float32:
-		return t.ID() == arrow.FLOAT32 || t.ID() == arrow.FLOAT64
-	case float64:
-		return t.ID() == arrow.FLOAT64 || t.ID() == arrow.FLOAT32 && float64(float32(v)) == v
-	case int, int32, int64:
-		n, _ := toInt64(v)
-		return t.ID() == arrow.INT64 || t.ID() == arrow.INT32 && n >= math.MinInt32 && n <= math.MaxInt32 ||
-			t.ID() == arrow.FLOAT64 && n >= -maxExactInt && n <= maxExactInt
-	case Object:
-		fields, ok := t.(*arrow.StructType)
-		ok = ok && fields.NumFields() == len(v)
-		for i := 0; ok && i < len(v); i++ {
-			value, found := v.Get(fields.Field(i).Name)
-			ok = found && fits(value, fields.Field(i).Type)
-		}
-		return ok
-	}
-	list, ok := t.(*arrow.ListType)
-	if !ok {
-		return false
-	}
-	if _, ids := v.([]int32); ids && list.Elem().ID() == arrow.INT32 {
-		return true
-	}
-	if _, floats := v.([]float32); floats && list.Elem().ID() == arrow.FLOAT32 {
-		return true
-	}
-	items, ok := elements(v)
-	for i := 0; ok && i < len(items); i++ {
-		ok = fits(items[i], list.Elem())
-	}
-	return ok
-}
-
-// build makes an array of values that fit t.
+// build makes an array of cells whose values fit t.
 func build(cells []cell, t arrow.DataType) arrow.Array {
 	builder := array.NewBuilder(memory.DefaultAllocator, t)
 	builder.Reserve(len(cells))
 	for _, c := range cells {
-		appendValue(builder, t, c.v)
+		appendValue(builder, t, c.data)
 	}
 	return builder.NewArray()
 }
@@ -190,6 +140,7 @@ func appendValue(builder array.Builder, t arrow.DataType, v any) {
 	}
 }
 
+// appendItems appends the items of a list, whose type is t. Token ids and log-probabilities go in all at once.
 func appendItems(builder array.Builder, t arrow.DataType, list any) {
 	switch b := builder.(type) {
 	case *array.Int32Builder:

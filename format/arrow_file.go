@@ -11,21 +11,23 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 )
 
-// openArrowFile reads a file by its footer, which has the schema and the place of each batch. What lies
-// between those need not be a stream: Polars, for one, writes the first schema without its length.
+// openArrowFile reads an Arrow file (Feather 2) by its footer, which has the schema and the place of each batch.
+// What lies before the footer need not be a valid stream: Polars, for one, writes the first schema without its length.
 //
 // The library's own reader of files is not used, as it would allocate whatever a damaged length asks for.
-func openArrowFile(f *io.SectionReader, name string) (Source, error) {
-	tail := make([]byte, 4+len(arrowMagic))
-	end := f.Size() - int64(len(tail))
-	if _, err := f.ReadAt(tail, end); err != nil || string(tail[4:]) != arrowMagic {
+func openArrowFile(file *io.SectionReader, name string) (Source, error) {
+	// The file ends with the footer, the footer's size, and the magic bytes.
+	tail := make([]byte, lengthSize+len(arrowMagic))
+	footerEnd := file.Size() - int64(len(tail))
+	if _, err := file.ReadAt(tail, footerEnd); err != nil || string(tail[lengthSize:]) != arrowMagic {
 		return nil, ErrCut
 	}
-	size := int64(binary.LittleEndian.Uint32(tail))
-	if size > end-int64(len(arrowMagic)) {
+	footerSize := int64(binary.LittleEndian.Uint32(tail))
+	footerStart := footerEnd - footerSize
+	if footerStart < int64(len(arrowMagic)) {
 		return nil, damaged("the footer is larger than the file")
 	}
-	footer, err := readBytes(io.NewSectionReader(f, end-size, size), size)
+	footer, err := readBytes(io.NewSectionReader(file, footerStart, footerSize), footerSize)
 	if err != nil {
 		return nil, err
 	}
@@ -33,38 +35,52 @@ func openArrowFile(f *io.SectionReader, name string) (Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	messages := []io.Reader{bytes.NewReader(schema)}
+	listed := []io.Reader{bytes.NewReader(schema)}
 	for _, offset := range offsets {
-		if offset < 0 || offset >= end-size {
+		if offset < 0 || offset >= footerStart {
 			return nil, damaged("the footer points outside the file")
 		}
-		messages = append(messages, io.NewSectionReader(f, offset, end-size-offset))
+		listed = append(listed, io.NewSectionReader(file, offset, footerStart-offset))
 	}
-	streams := &arrowStreams{messages: messageReader{in: bufio.NewReader(nil), inFile: true, placed: messages}}
-	return &recordSource{input: &input{name: name, unit: "row"}, read: streams.read}, nil
+	streams := &arrowStreams{messages: messageReader{in: bufio.NewReader(nil), inFile: true, listed: listed}}
+	return newRecordSource(name, streams.read), nil
 }
 
 // parseFooter returns the schema as a message with its length, and where the dictionaries and then the
-// batches start. Field numbers are those of Arrow's File.fbs.
+// batches start. The numbers of the fields are those in Arrow's File.fbs.
 func parseFooter(footer []byte) (schema []byte, offsets []int64, err error) {
 	defer func() {
 		if recover() != nil {
 			err = damaged("the footer points outside itself")
 		}
 	}()
-	const version, schemaField, dictionaries, batches = 0, 1, 2, 3
-	const blockSize = 24
-	f := &flatBuffer{data: slices.Clip(footer), left: len(footer)}
-	root := f.follow(0)
-	for _, field := range []int{dictionaries, batches} {
-		start, n := f.vector(root, field, blockSize)
-		for i := range n {
+	const versionField, schemaField, dictionariesField, batchesField = 0, 1, 2, 3
+	const blockSize = 24 // a block starts with its message's offset
+	f := newFlatBuffer(footer, 1)
+	root := f.root()
+	for _, field := range []int{dictionariesField, batchesField} {
+		start, count := f.vector(root, field, blockSize)
+		for i := range count {
 			offsets = append(offsets, int64(binary.LittleEndian.Uint64(footer[start+blockSize*i:])))
 		}
 	}
-	require(f.field(root, version) != 0 && f.field(root, schemaField) != 0)
-	schema = schemaMessage(footer, f.follow(f.field(root, schemaField)), footer[f.field(root, version)])
-	return schema, offsets, nil
+	versionAt := f.field(root, versionField)
+	require(versionAt != 0 && f.field(root, schemaField) != 0)
+	return schemaMessage(footer, f.subtable(root, schemaField), footer[versionAt]), offsets, nil
+}
+
+// nextListed returns the next of the messages that a file's footer lists.
+func (r *messageReader) nextListed() (*ipc.Message, error) {
+	if len(r.listed) == 0 {
+		return nil, io.EOF
+	}
+	r.in.Reset(r.listed[0])
+	r.listed = r.listed[1:]
+	message, err := r.next()
+	if errors.Is(err, io.EOF) {
+		return nil, damaged("there is no batch where the footer says")
+	}
+	return message, err
 }
 
 // schemaMessage returns a message whose header is the table at schemaAt in footer.
@@ -84,18 +100,4 @@ func schemaMessage(footer []byte, schemaAt int, version byte) []byte {
 	binary.LittleEndian.PutUint32(table[headerAt:], uint32(len(table)-headerAt+schemaAt))
 	length := binary.LittleEndian.AppendUint32(nil, uint32(len(table)+len(footer)))
 	return slices.Concat(length, table, footer)
-}
-
-// placedMessage returns the next of the messages that a file's footer lists.
-func (r *messageReader) placedMessage() (*ipc.Message, error) {
-	if len(r.placed) == 0 {
-		return nil, io.EOF
-	}
-	r.in.Reset(r.placed[0])
-	r.placed = r.placed[1:]
-	message, err := r.message()
-	if errors.Is(err, io.EOF) {
-		return nil, damaged("there is no batch where the footer says")
-	}
-	return message, err
 }

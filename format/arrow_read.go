@@ -14,64 +14,12 @@ import (
 )
 
 const (
-	arrowMagic       = "ARROW1"
-	maxMetadataBytes = 64 << 20
+	arrowMagic = "ARROW1" // at both ends of an Arrow file, but not in a stream
+	// A message in a stream is continuationMarker, the length of its metadata, that metadata, and its body.
+	continuationMarker = "\xff\xff\xff\xff"
+	lengthSize         = 4
+	maxMetadataBytes   = 64 << 20
 )
-
-// A recordSource cuts Arrow records into batches.
-type recordSource struct {
-	input *input
-	// read returns the next record and the stages that it has been through.
-	read func() (arrow.Record, []Stage, error)
-	// jsonLeaves is as in restorePlanner.
-	jsonLeaves map[int]bool
-
-	record arrow.Record
-	stages []Stage
-	at     int // in record
-	rows   int // returned so far
-}
-
-func (s *recordSource) Next() (*Batch, error) {
-	for s.record == nil || s.at == int(s.record.NumRows()) {
-		record, stages, err := s.read()
-		if err == nil {
-			err = checkRecord(record)
-		}
-		switch {
-		case errors.Is(err, io.EOF):
-			s.stages = stages
-			return nil, io.EOF
-		case err != nil && s.rows > 0:
-			return nil, fmt.Errorf("%s, after row %d: %w", s.input.name, s.rows, err)
-		case err != nil:
-			return nil, fmt.Errorf("%s: %w", s.input.name, err)
-		}
-		record.Retain() // and never released: the garbage collector frees it
-		s.record, s.stages, s.at = record, stages, 0
-	}
-	n := min(int(s.record.NumRows())-s.at, heldRows)
-	b := &Batch{origins: make([]origin, n), stages: s.stages}
-	for i := range b.origins {
-		b.origins[i] = origin{s.input, s.rows + i + 1}
-	}
-	restore := restorers(s.record.Schema(), s.jsonLeaves)
-	for at, field := range s.record.Schema().Fields() {
-		c := column{field.Name, &field, make([]cell, n)}
-		for i := range c.cells {
-			c.cells[i] = cell{s.record.Column(at), s.at + i}
-		}
-		if restore[at] != nil {
-			c.field = nil // the values no longer have that type
-			for i, stored := range c.cells {
-				c.cells[i] = valueCell(restore[at].apply(stored.value()))
-			}
-		}
-		b.columns = append(b.columns, c)
-	}
-	s.at, s.rows = s.at+n, s.rows+n
-	return b, nil
-}
 
 // An arrowStreams reads IPC streams that follow one another.
 type arrowStreams struct {
@@ -82,20 +30,15 @@ type arrowStreams struct {
 
 func newArrowSource(in *bufio.Reader, name string) Source {
 	streams := &arrowStreams{messages: messageReader{in: in}}
-	return &recordSource{input: &input{name: name, unit: "row"}, read: streams.read}
+	return newRecordSource(name, streams.read)
 }
 
 func (s *arrowStreams) read() (arrow.Record, []Stage, error) {
 	for {
 		if s.stream == nil {
-			stream, err := ipc.NewReaderFromMessageReader(&s.messages, ipc.WithAllocator(&s.messages.budget))
-			if err != nil {
-				return nil, nil, s.explain(err)
-			}
-			if s.stages, err = decodeMetadata(stream.Schema().Metadata()); err != nil {
+			if err := s.startStream(); err != nil {
 				return nil, nil, err
 			}
-			s.stream = stream
 		}
 		if s.stream.Next() {
 			return s.stream.Record(), s.stages, nil
@@ -107,10 +50,24 @@ func (s *arrowStreams) read() (arrow.Record, []Stage, error) {
 		if s.messages.inFile {
 			return nil, nil, io.EOF
 		}
-		if _, err := s.messages.in.Peek(1); err != nil {
+		if _, err := s.messages.in.Peek(1); err != nil { // no further stream follows
 			return nil, s.stages, err
 		}
 	}
+}
+
+// startStream reads a stream's schema.
+func (s *arrowStreams) startStream() error {
+	stream, err := ipc.NewReaderFromMessageReader(&s.messages, ipc.WithAllocator(&s.messages.allocator))
+	if err != nil {
+		return s.explain(err)
+	}
+	s.stages, err = decodeMetadata(stream.Schema().Metadata())
+	if err != nil {
+		return err
+	}
+	s.stream = stream
+	return nil
 }
 
 // explain prefers our own reason for a failure to the library's wording of it.
@@ -121,16 +78,14 @@ func (s *arrowStreams) explain(err error) error {
 	return damaged(err.Error())
 }
 
-func damaged(reason string) error { return fmt.Errorf("the input is damaged: %s", clip(reason, 200)) }
-
-// A messageReader frames IPC messages. The library's own takes a cut stream for
-// a finished one, and allocates whatever a damaged length asks for.
+// A messageReader splits the input into IPC messages for the library. The library's own
+// takes a cut stream for a finished one, and allocates whatever a damaged length asks for.
 type messageReader struct {
-	in     *bufio.Reader
-	inFile bool
-	placed []io.Reader // in a file, the messages that are still to be read
-	budget budget
-	err    error
+	in        *bufio.Reader
+	inFile    bool
+	listed    []io.Reader // in a file, the messages that its footer lists and that are still to be read
+	allocator boundedAllocator
+	err       error // the last failure, before the library rewords it
 }
 
 func (*messageReader) Retain()  {}
@@ -138,9 +93,9 @@ func (*messageReader) Release() {}
 
 // Message returns io.EOF only for the end marker.
 func (r *messageReader) Message() (*ipc.Message, error) {
-	read := r.message
+	read := r.next
 	if r.inFile {
-		read = r.placedMessage
+		read = r.nextListed
 	}
 	message, err := read()
 	if !errors.Is(err, io.EOF) {
@@ -149,72 +104,89 @@ func (r *messageReader) Message() (*ipc.Message, error) {
 	return message, err
 }
 
-func (r *messageReader) message() (*ipc.Message, error) {
-	word, err := readBytes(r.in, 4)
-	if err != nil {
+// next reads one message from r.in.
+func (r *messageReader) next() (*ipc.Message, error) {
+	metadataSize, err := r.readMetadataSize()
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if string(word) == "\xff\xff\xff\xff" {
-		if word, err = readBytes(r.in, 4); err != nil {
-			return nil, err
-		}
-	} else if !r.inFile {
-		return nil, damaged(fmt.Sprintf("found %q where an Arrow message should start; did a stage print to its stdout?", word))
-	}
-	size := int64(binary.LittleEndian.Uint32(word))
-	if size == 0 {
+	case metadataSize == 0: // the end marker
 		return nil, io.EOF
-	}
-	if size > maxMetadataBytes {
+	case metadataSize > maxMetadataBytes:
 		return nil, damaged("an Arrow message has an impossible length")
 	}
-	metadata, err := readBytes(r.in, size)
+	metadata, err := readBytes(r.in, metadataSize)
 	if err != nil {
 		return nil, err
 	}
-	if size, err = checkMessage(metadata); err != nil {
-		return nil, err
-	}
-	body, err := readBytes(r.in, size)
+	bodySize, err := checkMessage(metadata)
 	if err != nil {
 		return nil, err
 	}
-	r.budget.reset(size)
+	body, err := readBytes(r.in, bodySize)
+	if err != nil {
+		return nil, err
+	}
+	r.allocator.reset(bodySize)
 	return ipc.NewMessage(memory.NewBufferBytes(metadata), memory.NewBufferBytes(body)), nil
 }
 
-// readBytes reads exactly n bytes, and allocates only as they arrive.
+// readMetadataSize reads the start of a message. Only in a file may that lack the continuation marker.
+func (r *messageReader) readMetadataSize() (int64, error) {
+	word, err := readBytes(r.in, lengthSize)
+	if err != nil {
+		return 0, err
+	}
+	if string(word) == continuationMarker {
+		word, err = readBytes(r.in, lengthSize)
+		if err != nil {
+			return 0, err
+		}
+	} else if !r.inFile {
+		return 0, damaged(fmt.Sprintf("found %q where an Arrow message should start; did a stage print to its stdout?", word))
+	}
+	return int64(binary.LittleEndian.Uint32(word)), nil
+}
+
+// readBytes reads exactly n bytes. N may be damaged, so it allocates only as the bytes arrive, doubling each time.
 func readBytes(r io.Reader, n int64) ([]byte, error) {
 	var data []byte
 	for int64(len(data)) < n {
-		more := int(min(n-int64(len(data)), int64(max(len(data), readSize))))
-		data = slices.Grow(data, more)[:len(data)+more]
-		if _, err := io.ReadFull(r, data[len(data)-more:]); err != nil {
+		have := len(data)
+		more := int(min(n-int64(have), int64(max(have, bufferSize))))
+		data = slices.Grow(data, more)[:have+more]
+		if _, err := io.ReadFull(r, data[have:]); err != nil {
 			return nil, cutIfEOF(err)
 		}
 	}
 	return data, nil
 }
 
-// A budget is an allocator that panics, which can be recovered, where a damaged
-// length would otherwise exhaust memory, which cannot.
-type budget struct{ left int64 }
+// A boundedAllocator panics where a damaged length would otherwise exhaust memory.
+// A panic can be recovered, and running out of memory cannot.
+type boundedAllocator struct{ bytesLeft int64 }
 
-// reset allows what stored bytes could decompress to. Zstd's densest block
-// gives 128 KiB for 4 bytes.
-func (b *budget) reset(stored int64) { b.left = min(maxMessageBytes, 1<<24+stored<<15) }
+// reset allows as much as so many stored bytes could decompress to.
+func (a *boundedAllocator) reset(stored int64) {
+	const (
+		allowance = 16 << 20      // for the library's own buffers
+		maxRatio  = 128 << 10 / 4 // zstd's densest block gives 128 KiB for 4 bytes
+	)
+	a.bytesLeft = min(maxMessageBytes, allowance+stored*maxRatio)
+}
 
-func (b *budget) Allocate(size int) []byte {
-	if b.left -= int64(size); size < 0 || b.left < 0 {
+func (a *boundedAllocator) Allocate(size int) []byte {
+	a.bytesLeft -= int64(size)
+	if size < 0 || a.bytesLeft < 0 {
 		panic(fmt.Sprintf("a batch claims more bytes than it can hold, or than the limit of %d GiB", maxMessageBytes>>30))
 	}
 	return memory.DefaultAllocator.Allocate(size)
 }
 
-func (b *budget) Reallocate(size int, old []byte) []byte {
-	data := b.Allocate(size)
+func (a *boundedAllocator) Reallocate(size int, old []byte) []byte {
+	data := a.Allocate(size)
 	copy(data, old)
 	return data
 }
 
-func (*budget) Free([]byte) {}
+func (*boundedAllocator) Free([]byte) {}

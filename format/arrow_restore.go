@@ -10,7 +10,8 @@ import (
 // JSON text. Or they give each object the keys of all the others, as nulls, which a chat template would print.
 // Reading undoes both, so that a row is what it was in JSON Lines.
 
-// A restorer gives back a stored value. It may change its argument, which is never nil. A nil restorer has nothing to do.
+// A restorer turns a stored value back into the original. Its argument is never nil, and it may change it.
+// A nil restorer has nothing to do.
 type restorer func(any) any
 
 func (r restorer) apply(v any) any {
@@ -20,15 +21,15 @@ func (r restorer) apply(v any) any {
 	return r(v)
 }
 
-// A restorePlanner walks a schema.
+// A restorePlanner walks a schema, and builds a restorer for each field that needs one.
 type restorePlanner struct {
-	// jsonLeaves has the places, among all the schema's leaves, that Parquet marks as JSON.
-	// Arrow marks them in their metadata.
+	// jsonLeaves says, by their order among all the schema's leaves, which ones Parquet marks as JSON.
+	// Arrow marks them in their own metadata instead.
 	jsonLeaves map[int]bool
-	leaf       int
+	nextLeaf   int
 }
 
-// restorers returns one for each column.
+// restorers returns a restorer for each column of a schema.
 func restorers(schema *arrow.Schema, jsonLeaves map[int]bool) []restorer {
 	planner := restorePlanner{jsonLeaves: jsonLeaves}
 	return mapSlice(schema.Fields(), func(f arrow.Field) restorer {
@@ -40,7 +41,7 @@ func restorers(schema *arrow.Schema, jsonLeaves map[int]bool) []restorer {
 func (p *restorePlanner) plan(f arrow.Field, padded bool) restorer {
 	switch t := f.Type.(type) {
 	case *arrow.MapType:
-		p.plan(t.KeyField(), false)
+		p.plan(t.KeyField(), false) // only to count its leaves
 		return eachValue(p.plan(t.ItemField(), padded))
 	case arrow.ListLikeType:
 		return eachItem(p.plan(t.ElemField(), padded))
@@ -48,8 +49,8 @@ func (p *restorePlanner) plan(f arrow.Field, padded bool) restorer {
 		return p.planStruct(t, padded)
 	}
 	extension, _ := f.Metadata.GetValue("ARROW:extension:name")
-	isJSON := extension == "arrow.json" || p.jsonLeaves[p.leaf]
-	p.leaf++
+	isJSON := extension == "arrow.json" || p.jsonLeaves[p.nextLeaf]
+	p.nextLeaf++
 	if isJSON {
 		return decodeJSON
 	}
@@ -59,18 +60,20 @@ func (p *restorePlanner) plan(f arrow.Field, padded bool) restorer {
 func (p *restorePlanner) planStruct(t *arrow.StructType, padded bool) restorer {
 	_, isTurn := t.FieldIdx("role")
 	fields := t.Fields()
-	children := mapSlice(fields, func(f arrow.Field) restorer { return p.plan(f, padded || isTurn && f.Name == toolCalls) })
+	children := mapSlice(fields, func(f arrow.Field) restorer {
+		return p.plan(f, padded || (isTurn && f.Name == toolCalls))
+	})
 	if !padded && !slices.ContainsFunc(children, func(r restorer) bool { return r != nil }) {
 		return nil
 	}
-	return func(v any) any {
+	return func(stored any) any {
 		var object Object
-		for i, f := range v.(Object) {
+		for i, f := range stored.(Object) {
 			// A field of the null type has no value in any row, so the data itself had that null.
-			if padded && f.Value == nil && fields[i].Type.ID() != arrow.NULL {
-				continue
+			isPadding := padded && f.Value == nil && fields[i].Type.ID() != arrow.NULL
+			if !isPadding {
+				object = append(object, Field{Name: f.Name, Value: children[i].apply(f.Value)})
 			}
-			object = append(object, Field{f.Name, children[i].apply(f.Value)})
 		}
 		if isTurn {
 			return unpadTurn(object)
@@ -79,6 +82,7 @@ func (p *restorePlanner) planStruct(t *arrow.StructType, padded bool) restorer {
 	}
 }
 
+// eachItem returns the restorer of a list.
 func eachItem(item restorer) restorer {
 	if item == nil {
 		return nil
@@ -89,20 +93,24 @@ func eachItem(item restorer) restorer {
 	}
 }
 
+// eachValue returns the restorer of a map.
 func eachValue(value restorer) restorer {
 	if value == nil {
 		return nil
 	}
-	return func(v any) any {
-		return Object(mapSlice(v.(Object), func(f Field) Field { return Field{f.Name, value.apply(f.Value)} }))
-	}
+	restoreField := func(f Field) Field { return Field{Name: f.Name, Value: value.apply(f.Value)} }
+	return func(stored any) any { return Object(mapSlice(stored.(Object), restoreField)) }
 }
 
-// decodeJSON leaves text that is not JSON as it is.
-func decodeJSON(v any) any {
-	text, _ := v.(string)
-	if decoded, err := ParseJSON(text); err == nil {
-		return decoded
+// decodeJSON parses a value that is JSON text, and returns any other value as it is.
+func decodeJSON(value any) any {
+	text, isText := value.(string)
+	if !isText {
+		return value
 	}
-	return v
+	decoded, err := ParseJSON(text)
+	if err != nil {
+		return value
+	}
+	return decoded
 }

@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/big"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/apache/arrow/go/v17/arrow"
@@ -37,7 +36,7 @@ func arrowValue(a arrow.Array, i int) any {
 	case *array.Uint32:
 		return int64(a.Value(i))
 	case *array.Uint64:
-		return number(strconv.FormatUint(a.Value(i), 10))
+		return parseNumber(strconv.FormatUint(a.Value(i), 10))
 	case *array.Float16:
 		return halfFloat(a.Value(i).Uint16())
 	case *array.Float32:
@@ -63,7 +62,7 @@ func arrowValue(a arrow.Array, i int) any {
 		t := a.DataType().(*arrow.StructType)
 		object := make(Object, t.NumFields())
 		for f := range object {
-			object[f] = Field{t.Field(f).Name, arrowValue(a.Field(f), i)}
+			object[f] = Field{Name: t.Field(f).Name, Value: arrowValue(a.Field(f), i)}
 		}
 		return object
 	case *array.Dictionary:
@@ -98,6 +97,7 @@ func listValue(a array.ListLike, i int) any {
 	return list
 }
 
+// mapValue returns a map as an object. A key that is not text becomes its JSON.
 func mapValue(a *array.Map, i int) Object {
 	from, to := a.ValueOffsets(i)
 	object := make(Object, to-from)
@@ -107,35 +107,48 @@ func mapValue(a *array.Map, i int) Object {
 		if !ok {
 			name = string(AppendJSON(nil, key))
 		}
-		object[at] = Field{name, arrowValue(a.Items(), int(from)+at)}
+		object[at] = Field{Name: name, Value: arrowValue(a.Items(), int(from)+at)}
 	}
 	return object
 }
 
+// decimal returns digits · 10^-scale exactly.
 func decimal(digits *big.Int, t arrow.DataType) json.Number {
+	const maxDigits = 76 // of a Decimal256
 	scale := int(t.(arrow.DecimalType).GetScale())
-	if scale <= 0 || scale > 76 { // the most digits that a decimal has
-		return json.Number(strings.TrimSuffix(digits.String()+"e"+strconv.Itoa(-scale), "e0"))
+	if scale == 0 {
+		return json.Number(digits.String())
+	}
+	if scale < 0 || scale > maxDigits {
+		return json.Number(digits.String() + "e" + strconv.Itoa(-scale))
 	}
 	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(scale)), nil)
 	return json.Number(new(big.Rat).SetFrac(digits, unit).FloatString(scale))
 }
 
-// halfFloat is here because the library's conversion misreads subnormal numbers.
+// halfFloat decodes an IEEE 754 float of 16 bits. The library's conversion misreads subnormal numbers.
 func halfFloat(bits uint16) float32 {
-	exponent, fraction := int(bits>>10&31), float64(bits&1023)
+	const (
+		fractionBits = 10
+		leadingOne   = 1 << fractionBits
+		maxExponent  = 31 // which marks infinity and NaN
+		bias         = 15
+		signBit      = 1 << 15
+	)
+	exponent := int(bits>>fractionBits) & maxExponent
+	fraction := float64(bits % leadingOne)
 	var f float64
 	switch {
 	case exponent == 0:
-		f = math.Ldexp(fraction, -24)
-	case exponent < 31:
-		f = math.Ldexp(1024+fraction, exponent-25)
+		f = math.Ldexp(fraction, 1-bias-fractionBits)
+	case exponent < maxExponent:
+		f = math.Ldexp(leadingOne+fraction, exponent-bias-fractionBits)
 	case fraction == 0:
 		f = math.Inf(1)
 	default:
 		f = math.NaN()
 	}
-	if bits>>15 == 1 {
+	if bits&signBit != 0 {
 		f = -f
 	}
 	return float32(f)

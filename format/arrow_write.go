@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/ipc"
 )
 
+// An arrowEncoder writes an IPC stream.
 type arrowEncoder struct {
 	layout *layout
 	schema *arrow.Schema
@@ -23,7 +24,7 @@ func newArrowEncoder(w io.Writer, l *layout, stages []Stage, compress bool) (enc
 	if compress {
 		options = append(options, ipc.WithZstd())
 	}
-	return &arrowEncoder{l, schema, ipc.NewWriter(w, options...)}, nil
+	return &arrowEncoder{layout: l, schema: schema, stream: ipc.NewWriter(w, options...)}, nil
 }
 
 func (e *arrowEncoder) write(b *Batch) error {
@@ -32,27 +33,30 @@ func (e *arrowEncoder) write(b *Batch) error {
 
 func (e *arrowEncoder) finish() error { return e.stream.Close() }
 
-// cut announces a message that never comes. Merely leaving out the end marker
-// is not enough, as pyarrow takes that for a clean end.
-func (*arrowEncoder) cut() string { return "\xff\xff\xff\xff\x08\x00\x00\x00" }
-
-// writeRecords passes b to write in records of a moderate size.
+// writeRecords passes b to write as records of at most recordRows rows.
 func writeRecords(b *Batch, l *layout, schema *arrow.Schema, write func(arrow.Record) error) error {
-	size := heldRows
+	size := recordRows
 	for from := 0; from < b.Len(); {
 		to := min(b.Len(), from+size)
 		record, err := l.record(b.Slice(from, to), schema)
-		if errors.Is(err, errNoGather) && size > 1 {
+		if errors.Is(err, errCannotJoin) && size > 1 {
 			size = 1 // a single row needs no joining
 			continue
 		}
-		if err == nil {
-			err = write(record)
-		}
 		if err != nil {
+			return err
+		}
+		if err := write(record); err != nil {
 			return err
 		}
 		from = to
 	}
 	return nil
 }
+
+// arrowType is for [newLayout]. An Arrow stream can store every type as it is.
+func arrowType(t arrow.DataType) arrow.DataType { return t }
+
+// cutMarker announces a message of 8 bytes that never comes. Merely leaving out
+// the end marker is not enough, as pyarrow takes that for a clean end.
+func (*arrowEncoder) cutMarker() string { return continuationMarker + "\x08\x00\x00\x00" }

@@ -4,58 +4,40 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/rlpipe/rlpipe/format"
 )
 
-func Example() {
-	in := format.NewReader(strings.NewReader(`{"completion":"42","reward":1,"mine":[1,2]}`), "stdin")
-	out := format.NewWriter(os.Stdout, format.Options{Format: format.JSONL})
-	defer out.Abort()
-
-	b, err := in.Next()
-	if err != nil {
-		panic(err)
-	}
-	rewards, nulls, err := format.Reward.Nullable(b)
-	if err != nil {
-		panic(err)
-	}
-	signs := make([]float64, b.Len())
-	for i, reward := range rewards {
-		signs[i] = 2*reward - 1
-	}
-	if err := out.Write(format.Advantage.Set(b, signs, nulls)); err != nil {
-		panic(err)
-	}
-	fmt.Println(out.Close())
-	// Output:
-	// {"completion":"42","reward":1,"mine":[1,2],"advantage":1.0}
-	// <nil>
-}
-
 func TestBatchesAreImmutable(t *testing.T) {
 	const text = `{"a":1,"reward":0.5}` + "\n\n" + `{"a":2,"m":{"x":{"y":"deep"}}}` + "\n"
 	b := read(t, text)
+
 	taken := b.Take([]int{1, 1, 0})
-	equal(t, []string{taken.Where(0), taken.Where(2), format.New(2).Where(1)}, []string{"in, line 3", "in, line 1", "row 2"})
+	equal(t, taken.Where(0), "in, line 3")
+	equal(t, taken.Where(2), "in, line 1")
+	equal(t, format.New(2).Where(1), "row 2")
+
 	equal(t, format.Reward.Fill(b, 1).Names(), []string{"a", "reward", "m"})
 	equal(t, b.Rename("m", "a").Names(), []string{"reward", "a"})
-	equal(t, lines(format.Concat(b.Slice(0, 1).Without("a", "none"), read(t, `{"z":true}`))), `{"reward":0.5}`+"\n"+`{"z":true}`+"\n")
+	joined := format.Concat(b.Slice(0, 1).Without("a", "none"), read(t, `{"z":true}`))
+	equal(t, lines(joined), jsonLines(`{"reward":0.5}`, `{"z":true}`))
+
 	copied, found := b.Copy("m.x.y", "a")
-	equal(t, []any{found, copied.Value("a", 0), copied.Value("a", 1)}, []any{true, nil, "deep"})
+	equal(t, found, true)
+	equal(t, []any{copied.Value("a", 0), copied.Value("a", 1)}, []any{nil, "deep"})
 	_, found = b.Copy("m.x.z", "a")
 	equal(t, found, false)
+
 	equal(t, lines(b), strings.Replace(text, "\n\n", "\n", 1))
 }
 
-func TestColumnErrors(t *testing.T) {
+func TestAColumnsErrorNamesTheRowAndTheWayOut(t *testing.T) {
 	b := read(t, `{"reward":1,"index":"abc","tokens":[1,4294967296],"step":1.5}`+"\n"+`{"reward":null}`)
 	_, err := format.Advantage.Get(b)
-	wantError(t, err, `in, line 1: no column "advantage"`, "advantage adds it", "--column advantage=THEIRS", "reward, index")
+	wantError(t, err, `in, line 1: no column "advantage"`, "advantage adds it",
+		"--column advantage=THEIRS", "reward, index")
 	_, err = format.Reward.Get(b)
 	wantError(t, err, `in, line 2: "reward" has no value`)
 	_, _, err = format.Index.Optional(b)
@@ -68,7 +50,7 @@ func TestColumnErrors(t *testing.T) {
 	equal(t, []any{nulls, err}, []any{[]bool{true, true}, nil})
 }
 
-func TestNumbers(t *testing.T) {
+func TestNumbersAndEscapesAreReadExactly(t *testing.T) {
 	b := read(t, `{"answer":27.0,"reward":NaN,"seed":9007199254740993,"correct":1,"logprobs":[null,-Infinity]}
 		{"answer":123456789012345678901234567890,"reward":true,"seed":3.0,"correct":false,"logprobs":[]}`)
 	equal(t, get(t, format.Answer, b), []string{"27", "123456789012345678901234567890"})
@@ -77,20 +59,22 @@ func TestNumbers(t *testing.T) {
 	equal(t, get(t, format.Correct, b), []bool{true, false})
 	equal(t, fmt.Sprint(get(t, format.Reward, b)), "[NaN 1]")
 	equal(t, fmt.Sprint(get(t, format.Logprobs, b)), "[[NaN -Inf] []]")
-	equal(t, string(format.AppendJSON(nil, []any{math.NaN(), math.Inf(1), 1e21, "\u2028\x00😀"})), `[NaN,Infinity,1e+21,"\u2028\u0000😀"]`)
+	written := format.AppendJSON(nil, []any{math.NaN(), math.Inf(1), 1e21, "\u2028\x00😀"})
+	equal(t, string(written), `[NaN,Infinity,1e+21,"\u2028\u0000😀"]`)
 	equal(t, read(t, `{"a":"\ud83d\ude00\ud83d \u00e9\/"}`).Value("a", 0), any("😀\ufffd é/"))
 }
 
 func TestDataSetMayReuseAKnownName(t *testing.T) {
 	const verl = `{"prompt":[{"content":"hi","role":"user"}],"index":"a-1"}` + "\n"
 	for _, f := range readable[:3] {
-		b := read(t, write(t, format.Options{Format: f}, read(t, verl)))
+		b := roundTrip(t, f, read(t, verl))
 		equal(t, lines(b), verl)
-		equal(t, get(t, format.NewColumn[[]format.Message]("prompt"), b), [][]format.Message{{{Role: "user", Content: "hi"}}})
+		turns := get(t, format.NewColumn[[]format.Message]("prompt"), b)
+		equal(t, turns, [][]format.Message{{{Role: "user", Content: "hi"}}})
 	}
 }
 
-func TestDefaultLabels(t *testing.T) {
+func TestAPromptHasOneIDInEveryFormat(t *testing.T) {
 	const text = `{"messages":[{"role":"user","content":"hi"}]}
 		{"messages":[{"content":"hi","role":"user","name":null}],"group":7}
 		{"prompt":"hi"}
@@ -98,7 +82,7 @@ func TestDefaultLabels(t *testing.T) {
 	// The first 16 digits of: printf '%s' PROMPT_AS_JSON | sha256sum
 	const chat, raw = "b03d228fdf33e7c8", "b49177e05868b7af"
 	for _, f := range readable {
-		b := read(t, write(t, format.Options{Format: f}, read(t, text)))
+		b := roundTrip(t, f, read(t, text))
 		ids, err := format.PromptIDs(b)
 		equal(t, []any{ids, err}, []any{[]string{chat, chat, raw, "p"}, nil})
 		groups, err := format.Groups(b)

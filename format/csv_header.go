@@ -1,5 +1,7 @@
 package format
 
+// This file finds the header of a table, above which a spreadsheet may have a title or notes.
+
 import (
 	"bytes"
 	"errors"
@@ -14,22 +16,22 @@ import (
 // maxTitleLines is how far down the header is looked for.
 const maxTitleLines = 30
 
-// usualNames are those of data sets' columns, besides the stream's own.
+// usualNames are the names that data sets' columns often have, besides those of the stream itself.
 var usualNames = []string{
 	"id", "question", "problem", "query", "text", "solution", "target",
 	"ground_truth", "final_answer", "response", "input", "output",
 }
 
-// A candidate is what a line would give as the header.
+// A candidate describes a line that may be the header.
 type candidate struct {
-	separator byte
-	cells     int  // that are not empty
-	usual     int  // that are usual names
-	names     bool // each is short, has a letter, and is no number
+	separator     byte
+	cells         int  // that are not empty
+	usualNames    int  // cells that are usual names of columns
+	allCanBeNames bool // each cell is short, has a letter, and is neither a number nor a sentence
 }
 
 func describeLine(line []byte, separator byte) candidate {
-	c := candidate{separator: separator, names: true}
+	c := candidate{separator: separator, allCanBeNames: true}
 	for cell := range bytes.SplitSeq(line, []byte{separator}) {
 		name := strings.ToLower(strings.Trim(string(cell), "\" \t\r\n"))
 		if name == "" {
@@ -37,73 +39,80 @@ func describeLine(line []byte, separator byte) candidate {
 		}
 		c.cells++
 		if Known(name) || slices.Contains(usualNames, name) {
-			c.usual++
+			c.usualNames++
 		}
-		_, isText := literal(csvCell{text: name}).(string)
-		hasLetter := strings.ContainsFunc(name, unicode.IsLetter)
-		c.names = c.names && isText && hasLetter && len(name) <= 64 && !strings.ContainsAny(name, "?.!")
+		c.allCanBeNames = c.allCanBeNames && canBeName(name)
 	}
 	return c
 }
 
-// titleLines is how many lines stand above the header, as a title or as notes.
+func canBeName(text string) bool {
+	const maxNameBytes = 64
+	_, isText := literal(csvCell{text: text}).(string)
+	hasLetter := strings.ContainsFunc(text, unicode.IsLetter)
+	return isText && hasLetter && len(text) <= maxNameBytes && !strings.ContainsAny(text, "?.!")
+}
+
+// titleLines returns how many lines stand above the header, as a title or as notes.
 //
-// A first line with a usual name is the header, so a live stream is never kept waiting. Otherwise it waits
+// A first line with a usual name is the header, so a stage's own output is never kept waiting. Otherwise it waits
 // for the lines that it needs, so that the result does not depend on how fast they come.
 func (s *csvSource) titleLines() (int, error) {
-	var above [][]byte // the lines that are not blank
-	afterGap := false
-	unusual := 0 // a header with no usual name, which a wider one below it may yet replace
-	for at := range maxTitleLines {
-		line, err := s.records.peekLine(at)
+	var above [][]byte  // the lines so far that are not blank
+	afterBlank := false // a blank line stands between those and this one
+	bestGuess := 0      // a header without a usual name, which a wider one below it may yet replace
+	for index := range maxTitleLines {
+		line, err := s.records.peekLine(index)
 		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return 0, err
 		}
 		c := describeLine(line, likelySeparator(line))
+		allUsual := c.usualNames == c.cells
 		switch {
 		case c.cells == 0:
-			afterGap = above != nil
+			afterBlank = above != nil
 			continue
 		case above == nil:
-			if c.usual > 0 && (c.cells > 1 || c.usual == c.cells) {
+			if c.usualNames > 0 && (c.cells > 1 || allUsual) {
 				return 0, nil
 			}
 		case startsJSON.Match(line) && describeLine(above[0], likelySeparator(above[0])).cells == 1:
-			return 0, fmt.Errorf("line %d is JSON, but what stands above it is not; remove that", at+1)
-		case c.isHeaderBelow(above, afterGap):
-			if c.usual > 0 {
-				return at, nil
+			return 0, fmt.Errorf("line %d is JSON, but what stands above it is not; remove that", index+1)
+		case c.isHeaderBelow(above, afterBlank):
+			if c.usualNames > 0 {
+				return index, nil
 			}
-			unusual = at
-		case afterGap && c.usual > 1 && c.usual == c.cells:
+			bestGuess = index
+		case afterBlank && c.usualNames > 1 && allUsual:
 			return 0, fmt.Errorf("line %d may be the header, or a row of the table above it; "+
-				"remove the title above it, or else the blank line", at+1)
+				"remove the title above it, or else the blank line", index+1)
 		case bytes.Count(line, []byte(`"`))%2 == 1: // a cell of several lines, so the rows have begun
-			return unusual, nil
+			return bestGuess, nil
 		}
 		above = append(above, line)
-		afterGap = false
+		afterBlank = false
 	}
-	return unusual, nil
+	return bestGuess, nil
 }
 
 // isHeaderBelow reports whether the lines above c cannot be a table of which c is a row.
 // Usual names alone do not show that, since a row may have such words too.
-func (c candidate) isHeaderBelow(above [][]byte, afterGap bool) bool {
-	widest := 0
-	for _, line := range above {
-		widest = max(widest, describeLine(line, c.separator).cells)
-	}
+func (c candidate) isHeaderBelow(above [][]byte, afterBlank bool) bool {
 	// pandas leaves the first name empty, so its header has a cell fewer than its rows.
-	if above[0][0] == c.separator && c.usual < 2 {
+	if above[0][0] == c.separator && c.usualNames < 2 {
 		return false
 	}
-	if c.cells > widest {
-		return c.usual > 1 || c.names && (widest == 1 || c.usual > 0)
+	widestAbove := 0
+	for _, line := range above {
+		widestAbove = max(widestAbove, describeLine(line, c.separator).cells)
 	}
-	return c.usual == 1 && widest == 1 && afterGap // a table of one column
+	if c.cells > widestAbove {
+		return c.usualNames > 1 || (c.allCanBeNames && (widestAbove == 1 || c.usualNames > 0))
+	}
+	return c.usualNames == 1 && widestAbove == 1 && afterBlank // a table of one column
 }
 
 // startsJSON matches the first line of objects, or of a list of them, indented or not.
@@ -116,13 +125,14 @@ func (s *csvSource) skipTitle(note func(string)) error {
 		return err
 	}
 	line = bytes.TrimRight(line, "\r\n")
-	switch named, found := bytes.CutPrefix(line, []byte("sep=")); {
+	separator, namesSeparator := bytes.CutPrefix(line, []byte("sep="))
+	switch {
 	case bytes.Contains(line, []byte{0}):
 		return errUnknownFormat
 	case bytes.Contains(line, []byte("\r")):
 		return errLoneCR
-	case found && len(named) == 1:
-		s.records.separator = named[0]
+	case namesSeparator && len(separator) == 1:
+		s.records.separator = separator[0]
 		s.records.skip(1)
 		return nil
 	}

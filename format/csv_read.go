@@ -13,16 +13,14 @@ import (
 type csvSource struct {
 	records csvRecords
 	input   *input
-	names   []string
-	typed   []bool // per column: whether its cells are numbers or booleans
+	names   []string // from the header; a column may have none
+	isTyped []bool   // for each column of the batches, whether its cells are numbers or booleans
 	rows    rowBuilder
 	err     error // met after rows that were still to be returned
 }
 
-var errUnknownFormat = errors.New("this is not Arrow, Parquet, JSON Lines, a JSON array, CSV or TSV")
-
 func newCSVSource(in *bufio.Reader, name string, note func(string)) (Source, error) {
-	s := &csvSource{records: csvRecords{in: in}, input: &input{name: name, unit: "line", csv: true}}
+	s := &csvSource{records: csvRecords{in: in}, input: &input{name: name, unit: "line", isCSV: true}}
 	if err := s.skipTitle(note); err != nil {
 		return nil, err
 	}
@@ -31,17 +29,17 @@ func newCSVSource(in *bufio.Reader, name string, note func(string)) (Source, err
 
 // Next waits for one row, and adds those that have arrived with it.
 func (s *csvSource) Next() (*Batch, error) {
-	for s.err == nil && len(s.rows.origins) < batchRows && s.wantsRow() {
+	for s.err == nil && s.rows.rowCount() < batchRows && s.wantsRow() {
 		cells, line, err := s.records.next()
 		if err == nil {
 			err = s.add(cells, line)
 		}
 		s.err = err
 		if err != nil && !errors.Is(err, io.EOF) {
-			s.err = fmt.Errorf("%s: %w", origin{s.input, line}, err)
+			s.err = fmt.Errorf("%s: %w", origin{input: s.input, number: line}, err)
 		}
 	}
-	if len(s.rows.origins) == 0 {
+	if s.rows.rowCount() == 0 {
 		return nil, s.err
 	}
 	b := s.rows.take()
@@ -49,30 +47,35 @@ func (s *csvSource) Next() (*Batch, error) {
 	return b, nil
 }
 
-// wantsRow reports whether the batch at hand takes another row. The first batch decides the columns' types,
-// so it has the same rows however slowly they come. Only the stages' own rows cannot wait: in a
-// live loop, more may not come until these are trained on.
+// wantsRow reports whether the batch at hand takes another row, even if that means waiting.
+//
+// The first batch decides the columns' types, so it must have the same rows however slowly they come. The exception
+// is a table that a stage has written: in a live loop, more rows may not come until these are trained on.
 func (s *csvSource) wantsRow() bool {
-	if len(s.rows.origins) == 0 {
+	if s.rows.rowCount() == 0 {
 		return true
 	}
-	if s.typed == nil && !slices.Contains(s.names, Step.name) && !slices.Contains(s.names, PromptID.name) {
-		return s.records.size < readSize
+	isFirstBatch := s.isTyped == nil
+	if isFirstBatch && !slices.Contains(s.names, Step.name) && !slices.Contains(s.names, PromptID.name) {
+		return s.records.bytesRead < bufferSize
 	}
-	return s.records.arrived()
+	return s.records.hasArrived()
 }
 
+// add adds the row of one line.
 func (s *csvSource) add(cells []string, line int) error {
+	// Spreadsheets pad both the header and the rows with empty cells.
 	for len(cells) > len(s.names) && cells[len(cells)-1] == "" {
 		cells = cells[:len(cells)-1]
 	}
-	named := len(s.names)
-	for named > 0 && s.names[named-1] == "" {
-		named--
+	needed := len(s.names)
+	for needed > 0 && s.names[needed-1] == "" {
+		needed--
 	}
-	if len(cells) > len(s.names) || len(cells) < named {
-		return fmt.Errorf("the row has %d cells, and the header (%s) has %d; a cell that holds %q needs quotes, and a title above the header may have to go",
-			len(cells), clip(strings.Join(s.names, ", "), 80), len(s.names), s.records.separator)
+	if len(cells) > len(s.names) || len(cells) < needed {
+		return fmt.Errorf("the row has %d cells, and the header (%s) has %d; "+
+			"a cell that holds %q needs quotes, and a title above the header may have to go",
+			len(cells), clip(strings.Join(s.names, ", "), maxQuoted), len(s.names), s.records.separator)
 	}
 	row := make(Object, 0, len(cells))
 	for i, text := range cells {
@@ -81,49 +84,59 @@ func (s *csvSource) add(cells []string, line int) error {
 		case name != "":
 		case text == "":
 			continue
-		case i == 0: // the index of a pandas frame
+		case i == 0: // pandas gives its index no name
 			name = "column_1"
 		default:
 			return fmt.Errorf("column %d has a value but no name; name it in the header, or remove a title above that", i+1)
 		}
 		var value any
-		if text != "" || name == Completion.name { // a model can answer with nothing
+		if text != "" || name == Completion.name { // an empty cell is null, but a model can answer with nothing
 			text = restoreFormula(text)
-			value = csvCell{text, text}
+			value = csvCell{text: text, guess: text}
 		}
-		row = append(row, Field{name, value})
+		row = append(row, Field{Name: name, Value: value})
 	}
-	s.rows.add(row, origin{s.input, line})
+	s.rows.add(row, origin{input: s.input, number: line})
 	return nil
 }
 
-// guessTypes gives cells their values. A known column has its fixed type. Any
-// other is text unless, in the first rows, every cell spells a number or a
-// boolean exactly as it would be written back: 025 and 1.50 stay text.
+// guessTypes sets the guess of each cell. A column that the schema reserves has the schema's type. Any other is text,
+// unless in its first rows every cell spells a number or a boolean exactly as it would be written back.
+// So 025 and 1.50 stay text.
 func (s *csvSource) guessTypes(b *Batch) {
-	for at, c := range b.columns {
-		if at == len(s.typed) {
-			s.typed = append(s.typed, !slices.ContainsFunc(c.cells, func(c cell) bool {
-				_, exact := exactValue(c.v)
-				return c.v != nil && !exact
-			}))
+	for index, c := range b.columns {
+		if index == len(s.isTyped) { // the column is new
+			s.isTyped = append(s.isTyped, !slices.ContainsFunc(c.cells, isOnlyText))
 		}
-		convert := exactValue
-		if fixed, known := fixedTypeOf(c.name); known {
-			convert = fixed.convert
-		} else if !s.typed[at] {
-			continue
-		}
-		for i, cell := range c.cells {
-			if text, ok := cell.v.(csvCell); ok {
-				if guess, ok := convert(text); ok {
-					c.cells[i].v = csvCell{text.text, guess}
-				}
-			}
+		fixed, isReserved := fixedTypeOf(c.name)
+		switch {
+		case isReserved:
+			guessCells(c.cells, fixed.convert)
+		case s.isTyped[index]:
+			guessCells(c.cells, exactValue)
 		}
 	}
 }
 
+func isOnlyText(c cell) bool {
+	_, isExact := exactValue(c.data)
+	return c.data != nil && !isExact
+}
+
+// guessCells gives a guess to each cell that convert accepts.
+func guessCells(cells []cell, convert func(any) (any, bool)) {
+	for i, c := range cells {
+		stored, hasText := c.data.(csvCell)
+		if !hasText {
+			continue
+		}
+		if guess, ok := convert(stored); ok {
+			cells[i].data = csvCell{text: stored.text, guess: guess}
+		}
+	}
+}
+
+// exactValue returns the boolean that a cell spells, or the number, if that would be written back as the same text.
 func exactValue(v any) (any, bool) {
 	text, _ := toString(v)
 	switch value := literal(v).(type) {

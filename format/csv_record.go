@@ -14,82 +14,86 @@ import (
 
 var errLoneCR = errors.New(`a line ends in a lone carriage return; save the file with LF or CRLF, as tr '\r' '\n' does`)
 
-// A csvRecords finds where each row of a table ends, and has encoding/csv split it. Left to read the input
-// itself, that library would have no limit on a row's size, and could not say whether it would wait.
+// A csvRecords finds where each row of a table ends, and has encoding/csv split it into cells. If that package
+// read the input itself, it would have no limit on a row's size, and could not say whether it would have to wait.
 type csvRecords struct {
 	in        *bufio.Reader
 	ahead     [][]byte // lines that were read in search of the header, and are yet to be parsed
-	line      int      // the last that was parsed
-	size      int      // of the rows so far, in bytes
-	separator byte
-	padded    bool         // the header has a space after each separator, so those are no part of any cell
-	buffer    bufio.Reader // for encoding/csv, which would else allocate one for each row
+	line      int      // the number of the last line that was parsed
+	bytesRead int      // in the rows so far
+	separator byte     // 0 until the header is read
+	padded    bool     // the header has a space after each separator, so those are no part of any cell
+
+	buffer bufio.Reader // for encoding/csv, which would otherwise allocate one for each row
 }
 
-// arrived reports whether a whole row can be read without waiting.
-func (r *csvRecords) arrived() bool {
+// hasArrived reports whether a whole row can be read without waiting.
+func (r *csvRecords) hasArrived() bool {
 	buffered, _ := r.in.Peek(r.in.Buffered())
 	if len(r.ahead) > 0 {
 		buffered = append(slices.Concat(r.ahead...), buffered...)
 	}
-	quoted := false
+	inQuotes := false
 	for line := range bytes.Lines(buffered) {
-		wasQuoted := quoted
-		quoted = r.endsQuoted(line, quoted)
-		if !quoted && line[len(line)-1] == '\n' && (wasQuoted || !blank(line)) {
+		continuesRow := inQuotes
+		inQuotes = r.endsQuoted(line, inQuotes)
+		isWhole := line[len(line)-1] == '\n'
+		if isWhole && !inQuotes && (continuesRow || !isBlank(line)) {
 			return true
 		}
 	}
 	return false
 }
 
-func blank(line []byte) bool { return len(bytes.Trim(line, " ,;\t\r\n")) == 0 }
+// isBlank reports whether a line has only empty cells, whatever the separator.
+func isBlank(line []byte) bool { return len(bytes.Trim(line, " ,;\t\r\n")) == 0 }
 
-// endsQuoted reports whether a quoted cell is open at the end of line. A quote
-// opens one only at the start of a cell.
-func (r *csvRecords) endsQuoted(line []byte, quoted bool) bool {
-	canOpen := !quoted
+// endsQuoted reports whether a quoted cell is open at the end of a line, given whether one was at its start.
+// A quote opens a cell only at the cell's start, or right after a closing quote, which makes a doubled quote.
+func (r *csvRecords) endsQuoted(line []byte, inQuotes bool) bool {
+	canOpen := !inQuotes
 	for _, c := range line {
 		switch {
-		case c == '"' && (quoted || canOpen):
-			quoted = !quoted
+		case c == '"' && (inQuotes || canOpen):
+			inQuotes = !inQuotes
 			canOpen = true
-		case !quoted:
-			canOpen = c == r.separator || canOpen && r.padded && c == ' '
+		case !inQuotes:
+			canOpen = c == r.separator || (canOpen && r.padded && c == ' ')
 		}
 	}
-	return quoted
+	return inQuotes
 }
 
-// next returns the cells of the next row that is not blank, and the line of the row or of the error.
+// next returns the cells of the next row that is not blank, and the line on which the row starts or the error is.
 func (r *csvRecords) next() (cells []string, line int, err error) {
-	var text []byte
-	for quoted := false; quoted || len(text) == 0; {
+	var row []byte
+	inQuotes := false
+	for inQuotes || len(row) == 0 {
 		r.line++
-		if len(text) == 0 {
+		if len(row) == 0 {
 			line = r.line
 		}
 		part, err := r.nextLine()
 		switch {
-		case errors.Is(err, io.EOF) && quoted:
+		case errors.Is(err, io.EOF) && inQuotes:
 			return nil, line, fmt.Errorf("a quote is never closed, or %w", ErrCut)
 		case err != nil:
 			return nil, line, err
 		case !utf8.Valid(part):
 			return nil, r.line, errNotUTF8
-		case len(text)+len(part) > maxRowBytes:
+		case len(row)+len(part) > maxRowBytes:
 			return nil, line, errRowTooLarge
-		case !quoted && blank(part):
+		case !inQuotes && isBlank(part):
 			continue
 		}
 		if r.separator == 0 {
 			r.takeSeparator(part)
 		}
-		text = append(text, part...)
-		quoted = r.endsQuoted(part, quoted)
+		row = append(row, part...)
+		inQuotes = r.endsQuoted(part, inQuotes)
 	}
-	r.size += len(text)
-	cells, err = r.split(strings.TrimRight(string(text), "\r\n"))
+	r.bytesRead += len(row)
+	cells, err = r.split(strings.TrimRight(string(row), "\r\n"))
 	return cells, line, err
 }
 
@@ -102,7 +106,7 @@ func (r *csvRecords) nextLine() ([]byte, error) {
 	return line, nil
 }
 
-// peekLine waits for the line that is n after the next one.
+// peekLine returns the line that is n after the next one, and waits for it if need be.
 func (r *csvRecords) peekLine(n int) ([]byte, error) {
 	for len(r.ahead) <= n {
 		line, err := r.readLine()
@@ -136,6 +140,7 @@ func (r *csvRecords) readLine() ([]byte, error) {
 	}
 }
 
+// takeSeparator learns from the header how cells are separated.
 func (r *csvRecords) takeSeparator(header []byte) {
 	r.separator = likelySeparator(header)
 	separators := bytes.Count(header, []byte{r.separator})
@@ -144,13 +149,15 @@ func (r *csvRecords) takeSeparator(header []byte) {
 	r.padded = separators > 0 && followedBySpace == separators && r.separator != '\t'
 }
 
-// likelySeparator returns the commonest of the three outside quotes.
+// likelySeparator returns whichever of comma, tab and semicolon is the commonest outside quotes.
 func likelySeparator(header []byte) byte {
 	var counts [256]int
-	quoted := false
+	inQuotes := false
 	for _, c := range header {
-		quoted = quoted != (c == '"')
-		if !quoted {
+		if c == '"' {
+			inQuotes = !inQuotes
+		}
+		if !inQuotes {
 			counts[c]++
 		}
 	}

@@ -1,10 +1,8 @@
 package format_test
 
 import (
-	"io"
 	"strings"
 	"testing"
-	"testing/iotest"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -13,8 +11,8 @@ import (
 
 func TestTablesAreTheSameFromASlowPipe(t *testing.T) {
 	for text, want := range map[string]string{
-		"word,kind\ncat,noun\nrun,verb\ninput,output\ndog,noun\n": `{"word":"cat","kind":"noun"}{"word":"run","kind":"verb"}` +
-			`{"word":"input","kind":"output"}{"word":"dog","kind":"noun"}`,
+		"word,kind\ncat,noun\nrun,verb\ninput,output\ndog,noun\n": `{"word":"cat","kind":"noun"}` +
+			`{"word":"run","kind":"verb"}{"word":"input","kind":"output"}{"word":"dog","kind":"noun"}`,
 		"word,kind\ncat,noun\n\ninput,verb\n":        `{"word":"cat","kind":"noun"}{"word":"input","kind":"verb"}`,
 		"Words\nword,kind\ninput,output\n":           `{"word":"input","kind":"output"}`,
 		",word\na,cat\n":                             `{"column_1":"a","word":"cat"}`,
@@ -26,7 +24,7 @@ func TestTablesAreTheSameFromASlowPipe(t *testing.T) {
 		"question,answer\r\r\nq,a\r\r\n":             `{"question":"q","answer":"a"}`,
 		"question,answer\n\"a\r\nb\",c\n":            `{"question":"a\nb","answer":"c"}`,
 	} {
-		for _, r := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
+		for _, r := range atOnceAndByteByByte(text) {
 			batches, err := drain(format.NewReader(r, "in"))
 			if err != nil {
 				t.Fatalf("%q: %v", text, err)
@@ -51,9 +49,7 @@ func TestAmbiguousTablesAreRefused(t *testing.T) {
 func TestNoEncodingIsGuessed(t *testing.T) {
 	unmarked := func(order unicode.Endianness, text string) string {
 		wide, err := unicode.UTF16(order, unicode.IgnoreBOM).NewEncoder().String(text)
-		if err != nil {
-			t.Fatal(err)
-		}
+		check(t, err)
 		return wide
 	}
 	for text, line := range map[string]string{
@@ -70,4 +66,35 @@ func TestNoEncodingIsGuessed(t *testing.T) {
 		_, err := tryRead([]byte(text))
 		wantError(t, err, line, "not UTF-8", "iconv")
 	}
+}
+
+func TestUntidyTablesGiveTheCleanRows(t *testing.T) {
+	const clean = "question,answer\nCafé?,12345678901234567890123\nanswer,7\n"
+	wide, err := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(clean)
+	check(t, err)
+	semicolons := strings.ReplaceAll(clean, ",", ";")
+	for text, note := range map[string]string{
+		clean:                           "",
+		wide:                            "",
+		"sep=;\r\n" + semicolons:        "",
+		"Quiz, week 3\n\n" + semicolons: "line 3",
+		"\n\nSums,\n" + clean:           "line 4",
+	} {
+		reader := format.NewReader(strings.NewReader(text), "in")
+		batches, err := drain(reader)
+		notes := strings.Join(reader.Notes(), "")
+		if err != nil || !strings.Contains(notes, note) || (note == "" && notes != "") {
+			t.Fatalf("%q: %v, with the notes %q", text, err, notes)
+		}
+		want := jsonLines(`{"question":"Café?","answer":"12345678901234567890123"}`, `{"question":"answer","answer":"7"}`)
+		equal(t, lines(format.Concat(batches...)), want)
+	}
+	// Unusual names are no title, even above a cell that could be a name.
+	equal(t, lines(read(t, "q,a\nhello,answer\n")), `{"q":"hello","a":"answer"}`+"\n")
+	equal(t, lines(read(t, "My quiz\nq,a\nhello,7\n")), `{"q":"hello","a":7}`+"\n")
+}
+
+func TestSpacesAfterSeparatorsGoByTheHeader(t *testing.T) {
+	equal(t, lines(read(t, "q, a\nx, \"y,\n z\"\nv, w\n")), `{"q":"x","a":"y,\n z"}`+"\n"+`{"q":"v","a":"w"}`+"\n")
+	equal(t, lines(read(t, "q,a\nv, w\n")), `{"q":"v","a":" w"}`+"\n")
 }

@@ -7,43 +7,45 @@ import (
 	"strings"
 )
 
+// A csvEncoder writes a header with the columns of the first rows, and then the rows.
 type csvEncoder struct {
-	out     *csv.Writer
-	names   []string
-	written map[string]bool
-	extra   bool
+	out      *csv.Writer
+	names    []string        // of the columns, without extra
+	inHeader map[string]bool // the same names
+	hasExtra bool
 }
 
-func newCSVEncoder(w io.Writer, first *Batch, all bool) (encoder, error) {
+// newCSVEncoder writes the header. IsAll says that no rows will follow first, so that none can need the column extra.
+func newCSVEncoder(w io.Writer, first *Batch, isAll bool) (encoder, error) {
 	e := &csvEncoder{
-		out:     csv.NewWriter(w),
-		names:   first.Without(extraName).Names(),
-		written: map[string]bool{},
-		extra:   !all || first.Has(extraName),
+		out:      csv.NewWriter(w),
+		names:    first.Without(extraName).Names(),
+		inHeader: map[string]bool{},
+		hasExtra: !isAll || first.Has(extraName),
 	}
 	for _, name := range e.names {
-		e.written[name] = true
+		e.inHeader[name] = true
 	}
 	header := mapSlice(e.names, defuseFormula)
-	if e.extra {
+	if e.hasExtra {
 		header = append(header, extraName)
 	}
 	return e, e.out.Write(header)
 }
 
 func (e *csvEncoder) write(b *Batch) error {
-	left := make(misfits, b.Len())
-	left.addOthers(b, e.written)
+	leftOver := make(misfits, b.Len())
+	leftOver.addOtherColumns(b, e.inHeader)
 	columns := mapSlice(e.names, b.column)
 	for i := range b.Len() {
 		cells := make([]string, len(columns), len(columns)+1)
 		for at, c := range columns {
 			if c != nil {
-				cells[at] = csvText(c.shown(i))
+				cells[at] = csvText(c.unpadded(i))
 			}
 		}
-		if e.extra {
-			cells = append(cells, csvText(left.text(i)))
+		if e.hasExtra {
+			cells = append(cells, csvText(leftOver.extraValue(i)))
 		}
 		if err := e.out.Write(cells); err != nil {
 			return err
@@ -55,8 +57,9 @@ func (e *csvEncoder) write(b *Batch) error {
 
 func (*csvEncoder) finish() error { return nil }
 
-func (*csvEncoder) cut() string { return `"` }
+func (*csvEncoder) cutMarker() string { return `"` }
 
+// csvText returns a value as the text of a cell. Anything but text is written as JSON.
 func csvText(v any) string {
 	if v == nil {
 		return ""
@@ -69,8 +72,8 @@ func csvText(v any) string {
 
 var signedNumber = regexp.MustCompile(`^[-+][0-9.]+([eE][-+]?[0-9]+)?$`)
 
-// isFormula reports whether a spreadsheet would run text, but for any
-// apostrophes in front. Counting those too makes the defusing reversible.
+// isFormula reports whether a spreadsheet would run text as a formula, if it had no apostrophes in front.
+// Ignoring those lets restoreFormula tell an apostrophe that defuseFormula added from one in the data.
 func isFormula(text string) bool {
 	text = strings.TrimLeft(text, "'")
 	if text != "" && (text[0] == '\t' || text[0] == '\r') {
@@ -88,6 +91,7 @@ func defuseFormula(text string) string {
 	return text
 }
 
+// restoreFormula undoes defuseFormula.
 func restoreFormula(text string) string {
 	if isFormula(text) {
 		return strings.TrimPrefix(text, "'")

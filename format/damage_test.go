@@ -12,6 +12,7 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
+// binarySamples returns the same rows in each binary format and compression.
 func binarySamples(t *testing.T) map[string][]byte {
 	b := read(t, rollouts)
 	stream := write(t, format.Options{}, b.Slice(0, 1), b.Slice(1, 2))
@@ -24,7 +25,7 @@ func binarySamples(t *testing.T) map[string][]byte {
 	}
 }
 
-func TestCutAtEveryByte(t *testing.T) {
+func TestAnInputCutAtAnyByteIsNoticed(t *testing.T) {
 	samples := binarySamples(t)
 	samples["array"] = []byte("[" + strings.Replace(strings.TrimSpace(rollouts), "\n", ",", 1) + "]")
 	samples["line"] = []byte(`{"a":[1.5,true,"x\n"],"b":12}`)
@@ -40,16 +41,14 @@ func TestCutAtEveryByte(t *testing.T) {
 	}
 }
 
-func TestAbort(t *testing.T) {
+func TestAnAbortedOutputReadsAsCut(t *testing.T) {
 	for _, f := range []format.Format{format.Arrow, format.JSONL, format.CSV} {
 		var out bytes.Buffer
 		format.NewWriter(&out, format.Options{Format: f}).Abort()
 		equal(t, out.Len(), 0)
 
 		w := format.NewWriter(&out, format.Options{Format: f})
-		if err := w.Write(read(t, rollouts)); err != nil {
-			t.Fatal(err)
-		}
+		check(t, w.Write(read(t, rollouts)))
 		w.Abort()
 		wantError(t, w.Close(), "closed")
 		b, err := tryRead(out.Bytes())
@@ -63,7 +62,7 @@ func TestAbort(t *testing.T) {
 	}
 }
 
-func TestDamage(t *testing.T) {
+func TestDamagedInputIsSafeToRead(t *testing.T) {
 	for _, data := range binarySamples(t) {
 		checkDamage(t, data)
 	}
@@ -74,20 +73,25 @@ func TestDamage(t *testing.T) {
 func checkDamage(t *testing.T, sound []byte) {
 	t.Helper()
 	random := rand.New(rand.NewPCG(1, uint64(len(sound))))
-	refused, allowed := 0, uint64(1<<30)
+	refused := 0
+	allowedBytes := uint64(1 << 30)
 	if bytes.HasPrefix(sound, []byte("PAR1")) {
-		allowed += 4 << 30 // the library reserves what a compressed page claims, a number of 32 bits
+		allowedBytes += 4 << 30 // the library reserves what a compressed page claims, a number of 32 bits
 	}
 	for range damageRounds {
-		data, at := bytes.Clone(sound), random.IntN(len(sound))
-		patch := [][]byte{{byte(random.Uint32())}, {0x7f}, {0xff, 0xff, 0xff, 0x7f}, {0xfe, 0xff, 0xff, 0xff, 0x07}, {0}}[random.IntN(5)]
+		at := random.IntN(len(sound))
+		patches := [][]byte{{byte(random.Uint32())}, {0x7f}, {0xff, 0xff, 0xff, 0x7f}, {0xfe, 0xff, 0xff, 0xff, 0x07}, {0}}
+		patch := patches[random.IntN(len(patches))]
+		data := bytes.Clone(sound)
 		copy(data[at:], patch)
+
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		b, err := tryRead(data)
 		runtime.ReadMemStats(&after)
-		if used := after.TotalAlloc - before.TotalAlloc; used > allowed {
-			t.Errorf("% x at %d of %d: reading allocated %d MiB (%v)", patch, at, len(data), used>>20, err)
+		allocated := after.TotalAlloc - before.TotalAlloc
+		if allocated > allowedBytes {
+			t.Errorf("% x at %d of %d: reading allocated %d MiB (%v)", patch, at, len(data), allocated>>20, err)
 		}
 		if err != nil {
 			refused++

@@ -1,15 +1,54 @@
 package format
 
-import "slices"
+// This file keeps the values that do not fit the columns of an Arrow, Parquet or CSV output. Those formats fix their
+// columns before all rows are known. A writer puts each row's misfits into one more column, as a JSON object
+// by column name, and a reader puts them back. So a Batch never shows that column.
 
-// extraName is the column in which a format with fixed columns keeps, as a JSON
-// object, the values of a row that have no place in them. Writers fill it and
-// readers put the values back, so a Batch never shows it.
+import (
+	"slices"
+	"strings"
+)
+
 const extraName = "extra"
 
-// expandExtra moves the values in extra back to their columns. A value that the
-// column already has wins, since a later stage must have set it. What is not a
-// JSON object in text is a user's own value, and stays.
+// misfits has, for each row of a batch, the values that go into extra.
+type misfits []Object
+
+// add adds row i of a column, unless that is null.
+func (m misfits) add(c *column, i int) {
+	value := c.unpadded(i)
+	if value != nil {
+		m[i] = append(m[i], Field{Name: c.name, Value: value})
+	}
+}
+
+// addOtherColumns adds all the values of the columns of b that the output lacks.
+func (m misfits) addOtherColumns(b *Batch, inOutput map[string]bool) {
+	for index := range b.columns {
+		c := &b.columns[index]
+		if inOutput[c.name] {
+			continue
+		}
+		for i := range c.cells {
+			m.add(c, i)
+		}
+	}
+}
+
+func (m misfits) isEmpty() bool {
+	return !slices.ContainsFunc(m, func(row Object) bool { return row != nil })
+}
+
+// extraValue returns the value of extra for row i: JSON text, or nil.
+func (m misfits) extraValue(i int) any {
+	if m[i] == nil {
+		return nil
+	}
+	return string(AppendJSON(nil, m[i]))
+}
+
+// expandExtra moves the values in extra back to their columns.
+// A value that a column already has wins, since a later stage must have set it.
 func expandExtra(b *Batch) *Batch {
 	extra := b.column(extraName)
 	if extra == nil {
@@ -17,62 +56,37 @@ func expandExtra(b *Batch) *Batch {
 	}
 	var restored rowBuilder
 	for _, c := range extra.cells {
-		v := c.value()
-		text, _ := toString(v)
-		var row Object
-		if len(text) > 0 && text[0] == '{' {
-			if parsed, err := ParseJSON(text); err == nil && len(parsed.(Object))+len(restored.columns) <= 2*maxColumns {
-				row = parsed.(Object)
-			}
-		}
-		if row == nil && v != nil {
-			row = Object{{extraName, v}}
-		}
-		restored.add(row, origin{})
+		restored.add(parseExtra(c.value(), 2*maxColumns-len(restored.columns)), origin{})
 	}
-	b = b.Without(extraName) // a copy, which may be changed
+	out := b.Without(extraName) // a copy, whose columns we may change
 	for _, c := range restored.columns {
-		old := b.column(c.name)
-		if old == nil {
-			b.columns = append(b.columns, c)
+		existing := out.column(c.name)
+		if existing == nil {
+			out.columns = append(out.columns, c)
 			continue
 		}
-		old.cells = slices.Clone(old.cells)
-		for i, v := range c.cells {
-			if !v.absent() && old.cells[i].value() == nil {
-				old.cells[i] = v
+		existing.cells = slices.Clone(existing.cells)
+		for i, misfit := range c.cells {
+			if !misfit.isAbsent() && existing.cells[i].value() == nil {
+				existing.cells[i] = misfit
 			}
 		}
 	}
-	return b
+	return out
 }
 
-// misfits collects each row's values for extra.
-type misfits []Object
-
-func (m misfits) add(c *column, i int) {
-	if v := c.shown(i); v != nil {
-		m[i] = append(m[i], Field{c.name, v})
-	}
-}
-
-// addOthers adds the columns of b that are not among names.
-func (m misfits) addOthers(b *Batch, names map[string]bool) {
-	for at := range b.columns {
-		if c := &b.columns[at]; !names[c.name] {
-			for i := range c.cells {
-				m.add(c, i)
-			}
-		}
-	}
-}
-
-func (m misfits) any() bool { return slices.ContainsFunc(m, func(o Object) bool { return o != nil }) }
-
-// text returns the value of extra for row i.
-func (m misfits) text(i int) any {
-	if m[i] == nil {
+// parseExtra returns the misfits in one value of extra. Anything but the text of a JSON object
+// with at most maxKeys keys is the user's own value, which stays in a column of that name.
+func parseExtra(value any, maxKeys int) Object {
+	if value == nil {
 		return nil
 	}
-	return string(AppendJSON(nil, m[i]))
+	text, _ := toString(value)
+	if strings.HasPrefix(text, "{") {
+		parsed, err := ParseJSON(text)
+		if err == nil && len(parsed.(Object)) <= maxKeys {
+			return parsed.(Object)
+		}
+	}
+	return Object{{Name: extraName, Value: value}}
 }

@@ -1,11 +1,13 @@
 package format
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"fmt"
 	"math"
 	"strconv"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -42,7 +44,9 @@ func AppendJSON(dst []byte, v any) []byte {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			dst = AppendJSON(append(appendString(dst, f.Name), ':'), f.Value)
+			dst = appendString(dst, f.Name)
+			dst = append(dst, ':')
+			dst = AppendJSON(dst, f.Value)
 		}
 		return append(dst, '}')
 	}
@@ -63,17 +67,20 @@ func AppendJSON(dst []byte, v any) []byte {
 	return append(dst, text...)
 }
 
-// appendFloat32 writes the shortest digits that give f back when they are read
-// as a float64 and rounded again, which is what every JSON reader does.
+// appendFloat32 appends the shortest digits that give f back when they are read as a float64
+// and then rounded to a float32, which is what every JSON reader does.
 func appendFloat32(dst []byte, f float32) []byte {
 	out := appendFloat(dst, float64(f), 32)
-	if back, _ := strconv.ParseFloat(string(out[len(dst):]), 64); float32(back) != f {
+	readBack, _ := strconv.ParseFloat(string(out[len(dst):]), 64)
+	if float32(readBack) != f { // rounding twice has moved it
 		return appendFloat(dst, float64(f), 64)
 	}
 	return out
 }
 
+// appendFloat appends the shortest digits that identify f among the floats of so many bits.
 func appendFloat(dst []byte, f float64, bits int) []byte {
+	const smallestPlain, largestPlain = 1e-5, 1e16 // outside these it has an exponent
 	size := math.Abs(f)
 	switch {
 	case math.IsNaN(f):
@@ -82,7 +89,7 @@ func appendFloat(dst []byte, f float64, bits int) []byte {
 		return append(dst, "Infinity"...)
 	case math.IsInf(f, -1):
 		return append(dst, "-Infinity"...)
-	case size != 0 && (size < 1e-5 || size >= 1e16):
+	case size != 0 && (size < smallestPlain || size >= largestPlain):
 		return strconv.AppendFloat(dst, f, 'e', -1, bits)
 	}
 	out := strconv.AppendFloat(dst, f, 'f', -1, bits)
@@ -92,19 +99,20 @@ func appendFloat(dst []byte, f float64, bits int) []byte {
 	return out
 }
 
+// appendString appends s in quotes. Bytes that are not UTF-8 become U+FFFD.
 func appendString(dst []byte, s string) []byte {
 	dst = append(dst, '"')
 	for {
-		plain := 0
-		for plain < len(s) && s[plain] >= ' ' && s[plain] < 0x7f && s[plain] != '"' && s[plain] != '\\' {
-			plain++
+		n := 0
+		for n < len(s) && isPlainASCII(s[n]) {
+			n++
 		}
-		dst = append(dst, s[:plain]...)
-		if plain == len(s) {
+		dst = append(dst, s[:n]...)
+		if n == len(s) {
 			return append(dst, '"')
 		}
-		r, size := utf8.DecodeRuneInString(s[plain:])
-		s = s[plain+size:]
+		r, size := utf8.DecodeRuneInString(s[n:])
+		s = s[n+size:]
 		switch {
 		case r == '"' || r == '\\':
 			dst = append(dst, '\\', byte(r))
@@ -114,7 +122,7 @@ func appendString(dst []byte, s string) []byte {
 			dst = append(dst, `\t`...)
 		case r == '\r':
 			dst = append(dst, `\r`...)
-		case r < ' ' || r >= 0x7f && r <= 0x9f || r == '\u2028' || r == '\u2029':
+		case unicode.IsControl(r) || r == '\u2028' || r == '\u2029':
 			// Terminals obey these, and Python's splitlines ends a line at some.
 			dst = fmt.Appendf(dst, `\u%04x`, r)
 		default:
@@ -122,3 +130,25 @@ func appendString(dst []byte, s string) []byte {
 		}
 	}
 }
+
+// isPlainASCII reports whether a byte can stand in a JSON string as it is.
+func isPlainASCII(c byte) bool { return ' ' <= c && c <= '~' && c != '"' && c != '\\' }
+
+// A jsonEncoder writes JSON Lines.
+type jsonEncoder struct{ out *bufio.Writer }
+
+func (e jsonEncoder) write(b *Batch) error {
+	var line []byte
+	for i := range b.Len() {
+		line = AppendJSON(line[:0], b.storedRow(i))
+		line = append(line, '\n')
+		if _, err := e.out.Write(line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (jsonEncoder) finish() error { return nil }
+
+func (jsonEncoder) cutMarker() string { return "{" }

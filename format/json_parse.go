@@ -17,26 +17,29 @@ import (
 // errWouldWait says that the rest of a row has not arrived yet.
 var errWouldWait = errors.New("the row is incomplete")
 
-// A jsonParser reads JSON values. Unlike encoding/json it keeps the order of
-// keys, takes NaN and Infinity, and can stop short of a read that might block.
+// A jsonParser reads JSON values. Unlike encoding/json it keeps the order of keys, takes NaN and Infinity,
+// and can stop short of a read that might block.
 type jsonParser struct {
-	source io.Reader // nil when buf is all there is
-	wait   bool      // whether it may read from source
-	buf    []byte    // from the start of the current row, or earlier
-	start  int       // of the current row in buf
-	at     int
-	line   int
-	err    error // why peek gave nothing
+	source   io.Reader // nil when buf is all there is
+	mayWait  bool      // whether it may read from source
+	buf      []byte    // holds the current row from its start, and perhaps earlier ones
+	rowStart int       // in buf
+	at       int       // in buf, of the next byte
+	line     int       // from 1; it starts at 0 for a lone value, as in ParseJSON
+	err      error     // why peek gave nothing
 }
 
 // ParseJSON reads one JSON value as the types of [Batch.Value]. Objects keep the order of their keys.
 func ParseJSON(text string) (any, error) {
 	p := jsonParser{buf: []byte(text)}
-	v, err := p.value(0)
-	if _, more := p.token(); err == nil && more {
-		err = p.unexpected("the end")
+	value, err := p.value(0)
+	if err != nil {
+		return value, err
 	}
-	return v, err
+	if _, hasMore := p.peekToken(); hasMore {
+		return value, p.unexpected("the end")
+	}
+	return value, nil
 }
 
 // peek returns the next byte without consuming it.
@@ -47,22 +50,26 @@ func (p *jsonParser) peek() (byte, bool) {
 	return p.buf[p.at], true
 }
 
+// fill reads more of the source into buf, after dropping the rows before the current one.
+// If it cannot, it returns false and sets p.err.
 func (p *jsonParser) fill() bool {
 	switch {
 	case p.source == nil:
 		p.err = io.EOF
-	case !p.wait:
+	case !p.mayWait:
 		p.err = errWouldWait
-	case p.at-p.start > maxRowBytes:
+	case p.at-p.rowStart > maxRowBytes:
 		p.err = errRowTooLarge
 	default:
-		if p.start > 0 {
-			p.buf = p.buf[:copy(p.buf, p.buf[p.start:])]
-			p.at, p.start = len(p.buf), 0
+		if p.rowStart > 0 {
+			kept := copy(p.buf, p.buf[p.rowStart:])
+			p.buf = p.buf[:kept]
+			p.at = kept
+			p.rowStart = 0
 		}
-		p.buf = slices.Grow(p.buf, readSize)
+		p.buf = slices.Grow(p.buf, bufferSize)
 		var n int
-		n, p.err = io.ReadAtLeast(p.source, p.buf[p.at:p.at+readSize], 1)
+		n, p.err = io.ReadAtLeast(p.source, p.buf[p.at:p.at+bufferSize], 1)
 		p.buf = p.buf[:p.at+n]
 		if errors.Is(p.err, io.EOF) {
 			p.source = nil
@@ -71,11 +78,11 @@ func (p *jsonParser) fill() bool {
 	return p.err == nil
 }
 
-// token skips white space and peeks at what follows.
-func (p *jsonParser) token() (byte, bool) {
+// peekToken skips white space, and returns the byte that follows without consuming it.
+func (p *jsonParser) peekToken() (byte, bool) {
 	for {
 		c, ok := p.peek()
-		if !ok || c != ' ' && c != '\n' && c != '\r' && c != '\t' {
+		if !ok || (c != ' ' && c != '\n' && c != '\r' && c != '\t') {
 			return c, ok
 		}
 		if c == '\n' {
@@ -85,24 +92,37 @@ func (p *jsonParser) token() (byte, bool) {
 	}
 }
 
-func (p *jsonParser) unexpected(want string) error {
-	if p.at < len(p.buf) {
-		rest := p.buf[p.at:]
-		first, size := utf8.DecodeRune(rest)
-		if first == utf8.RuneError && size == 1 && utf8.FullRune(rest) {
-			return errNotUTF8
-		}
-		found, _, _ := bytes.Cut(p.buf[p.at:min(len(p.buf), p.at+20)], []byte("\n"))
-		return fmt.Errorf("bad JSON: expected %s, found %q", want, found)
+// accept skips white space, and consumes the next byte if it is want.
+func (p *jsonParser) accept(want byte) bool {
+	c, _ := p.peekToken()
+	if c != want {
+		return false
 	}
-	if errors.Is(p.err, io.EOF) {
-		return ErrCut
-	}
-	return p.err
+	p.at++
+	return true
 }
 
+// unexpected returns the error for finding something other than want, or nothing at all.
+func (p *jsonParser) unexpected(want string) error {
+	const maxShown = 20 // bytes
+	rest := p.buf[p.at:]
+	if len(rest) == 0 {
+		if errors.Is(p.err, io.EOF) {
+			return ErrCut
+		}
+		return p.err
+	}
+	first, size := utf8.DecodeRune(rest)
+	if first == utf8.RuneError && size == 1 && utf8.FullRune(rest) {
+		return errNotUTF8
+	}
+	found, _, _ := bytes.Cut(rest[:min(len(rest), maxShown)], []byte("\n"))
+	return fmt.Errorf("bad JSON: expected %s, found %q", want, found)
+}
+
+// value reads any value, which lies within depth lists and objects.
 func (p *jsonParser) value(depth int) (any, error) {
-	c, ok := p.token()
+	c, ok := p.peekToken()
 	switch {
 	case !ok:
 		return nil, p.unexpected("a value")
@@ -130,48 +150,52 @@ func (p *jsonParser) value(depth int) (any, error) {
 	return p.word()
 }
 
-// members calls member for each item between the bracket at hand and closer.
-func (p *jsonParser) members(closer byte, member func() error) error {
+// members consumes the opening bracket at hand, calls readMember for each item, and consumes closer.
+func (p *jsonParser) members(closer byte, readMember func() error) error {
 	p.at++
-	if c, _ := p.token(); c == closer {
-		p.at++
+	if p.accept(closer) {
 		return nil
 	}
 	for {
-		if err := member(); err != nil {
+		if err := readMember(); err != nil {
 			return err
 		}
-		c, _ := p.token()
+		c, _ := p.peekToken()
 		if c != ',' && c != closer {
 			return p.unexpected("a comma or " + string(closer))
 		}
-		if p.at++; c == closer {
+		p.at++
+		if c == closer {
 			return nil
 		}
 	}
 }
 
-func (p *jsonParser) field(depth int) (f Field, err error) {
-	if c, _ := p.token(); c != '"' {
-		return f, p.unexpected("a key in double quotes")
+// field reads a key, a colon and a value.
+func (p *jsonParser) field(depth int) (Field, error) {
+	c, _ := p.peekToken()
+	if c != '"' {
+		return Field{}, p.unexpected("a key in double quotes")
 	}
-	if f.Name, err = p.text(); err != nil {
-		return f, err
+	name, err := p.text()
+	if err != nil {
+		return Field{}, err
 	}
-	if c, _ := p.token(); c != ':' {
-		return f, p.unexpected("a colon")
+	if !p.accept(':') {
+		return Field{}, p.unexpected("a colon")
 	}
-	p.at++
-	f.Value, err = p.value(depth)
-	return f, err
+	value, err := p.value(depth)
+	return Field{Name: name, Value: value}, err
 }
 
+// text reads the string whose opening quote is at hand.
 func (p *jsonParser) text() (string, error) {
 	p.at++
-	from := p.at - p.start // fill may move the row within buf
-	escaped, anyEscape := false, false
+	startInRow := p.at - p.rowStart // fill may move the row within buf
+	afterBackslash := false
+	hasEscapes := false
 	for {
-		if !escaped {
+		if !afterBackslash {
 			p.at += ordinaryPrefix(p.buf[p.at:])
 		}
 		c, ok := p.peek()
@@ -180,24 +204,24 @@ func (p *jsonParser) text() (string, error) {
 			return "", p.unexpected("a closing quote")
 		case c == '\n':
 			return "", errors.New("bad JSON: a string is still open at the end of the line")
-		case c == '"' && !escaped:
-			raw := p.buf[p.start+from : p.at]
+		case c == '"' && !afterBackslash:
+			raw := p.buf[p.rowStart+startInRow : p.at]
 			p.at++
 			if !utf8.Valid(raw) {
 				return "", errNotUTF8
 			}
-			if anyEscape {
+			if hasEscapes {
 				return unescape(raw)
 			}
 			return string(raw), nil
 		}
-		escaped = c == '\\' && !escaped
-		anyEscape = anyEscape || escaped
+		afterBackslash = c == '\\' && !afterBackslash
+		hasEscapes = hasEscapes || afterBackslash
 		p.at++
 	}
 }
 
-// ordinaryPrefix returns how many bytes of text need no attention in a string.
+// ordinaryPrefix returns how many bytes at the start of text need no attention in a string.
 func ordinaryPrefix(text []byte) int {
 	for i, c := range text {
 		if c == '"' || c == '\\' || c == '\n' {
@@ -207,52 +231,69 @@ func ordinaryPrefix(text []byte) int {
 	return len(text)
 }
 
+const (
+	// After a backslash, each of escapeLetters stands for the byte at the same place in escapedBytes.
+	escapeLetters = `"\/bfnrt`
+	escapedBytes  = "\"\\/\b\f\n\r\t"
+
+	hexEscapeSize = len(`\u0000`)
+)
+
+// unescape decodes what stands between a string's quotes. Half a surrogate pair becomes U+FFFD.
 func unescape(raw []byte) (string, error) {
 	out := make([]byte, 0, len(raw))
 	for {
-		at := bytes.IndexByte(raw, '\\')
-		if at < 0 {
+		backslash := bytes.IndexByte(raw, '\\')
+		if backslash < 0 {
 			return string(append(out, raw...)), nil
 		}
-		out, raw = append(out, raw[:at]...), raw[at:]
-		if i := bytes.IndexByte([]byte(`"\/bfnrt`), raw[1]); i >= 0 {
-			out, raw = append(out, "\"\\/\b\f\n\r\t"[i]), raw[2:]
+		out = append(out, raw[:backslash]...)
+		raw = raw[backslash:]
+		letter := strings.IndexByte(escapeLetters, raw[1])
+		if letter >= 0 {
+			out = append(out, escapedBytes[letter])
+			raw = raw[2:]
 			continue
 		}
 		r, ok := hexEscape(raw)
 		if !ok {
 			return "", fmt.Errorf(`bad JSON: %q is no escape; write a backslash as \\`, raw[:2])
 		}
-		raw = raw[6:]
-		if low, ok := hexEscape(raw); ok && utf16.DecodeRune(r, low) != utf8.RuneError {
-			r, raw = utf16.DecodeRune(r, low), raw[6:]
+		raw = raw[hexEscapeSize:]
+		low, _ := hexEscape(raw)
+		pair := utf16.DecodeRune(r, low)
+		if pair != utf8.RuneError {
+			r = pair
+			raw = raw[hexEscapeSize:]
 		}
 		out = utf8.AppendRune(out, r)
 	}
 }
 
+// hexEscape decodes the \uXXXX that raw starts with. It returns 0 and false if there is none.
 func hexEscape(raw []byte) (rune, bool) {
-	if len(raw) < 6 || raw[0] != '\\' || raw[1] != 'u' {
+	if len(raw) < hexEscapeSize || raw[0] != '\\' || raw[1] != 'u' {
 		return 0, false
 	}
-	n, err := strconv.ParseUint(string(raw[2:6]), 16, 16)
-	return rune(n), err == nil
+	code, err := strconv.ParseUint(string(raw[2:hexEscapeSize]), 16, 16)
+	return rune(code), err == nil
 }
 
 // word reads a number or a keyword.
 func (p *jsonParser) word() (any, error) {
-	from := p.at - p.start
+	startInRow := p.at - p.rowStart
 	for {
 		c, ok := p.peek()
-		if !ok && (p.source != nil || p.line > 0) { // only a lone value may end with its text
+		// In a stream of rows, a word that reaches the end of the input may have been cut.
+		if !ok && (p.source != nil || p.line > 0) {
 			return nil, p.unexpected("a value")
 		}
-		if letter := c|0x20 >= 'a' && c|0x20 <= 'z'; !letter && (c < '0' || c > '9') && c != '-' && c != '+' && c != '.' {
+		if !isWordByte(c) {
 			break
 		}
 		p.at++
 	}
-	word := p.buf[p.start+from : p.at]
+	word := p.buf[p.rowStart+startInRow : p.at]
 	switch string(word) {
 	case "null":
 		return nil, nil
@@ -268,26 +309,34 @@ func (p *jsonParser) word() (any, error) {
 		return math.Inf(-1), nil
 	}
 	if !json.Valid(word) {
-		p.at = p.start + from
+		p.at = p.rowStart + startInRow
 		return nil, p.unexpected("a value")
 	}
-	return number(string(word)), nil
+	return parseNumber(string(word)), nil
 }
 
-// maxFloatText is longer than the shortest spelling of any float64.
+func isWordByte(c byte) bool {
+	return ('0' <= c && c <= '9') || c == '.' || c == '-' || c == '+' || ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z')
+}
+
+// maxFloatText is longer than the shortest spelling of any float64. A longer number may have more digits than fit.
 const maxFloatText = 26
 
-// number returns valid JSON digits as int64 or float64 where they fit.
-func number(text string) any {
-	if !strings.ContainsAny(text, ".eE") {
-		if text == "-0" { // jq's spelling of -0.0
-			return math.Copysign(0, -1)
+// parseNumber returns a valid JSON number as an int64 or a float64 if it fits, and else as a json.Number.
+func parseNumber(text string) any {
+	if strings.ContainsAny(text, ".eE") {
+		f, err := strconv.ParseFloat(text, 64)
+		if err != nil || len(text) > maxFloatText {
+			return json.Number(text)
 		}
-		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-			return n
-		}
-	} else if f, err := strconv.ParseFloat(text, 64); err == nil && len(text) <= maxFloatText {
 		return f
 	}
-	return json.Number(text)
+	if text == "-0" { // jq's spelling of -0.0
+		return math.Copysign(0, -1)
+	}
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return json.Number(text)
+	}
+	return n
 }

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 )
 
-// A jsonSource reads objects that follow one another, in any layout, or that
-// are the members of arrays.
+// A jsonSource reads rows from JSON objects that follow one another, in any layout, or that are the members of arrays.
 type jsonSource struct {
 	parser jsonParser
 	input  *input
@@ -16,6 +16,7 @@ type jsonSource struct {
 	err    error // met after rows that were still to be returned
 }
 
+// An arrayState says where the reader is with respect to an array of rows.
 type arrayState int
 
 const (
@@ -30,60 +31,66 @@ func newJSONSource(r io.Reader, name string) *jsonSource {
 
 // Next waits for one row, and adds those that have arrived with it.
 func (s *jsonSource) Next() (*Batch, error) {
-	p := &s.parser
-	for s.err == nil && len(s.rows.origins) < batchRows {
-		p.wait = len(s.rows.origins) == 0
+	for s.err == nil && s.rows.rowCount() < batchRows {
+		s.parser.mayWait = s.rows.rowCount() == 0
 		err := s.readRow()
 		if errors.Is(err, errWouldWait) {
 			break
 		}
 		s.err = err
 	}
-	if len(s.rows.origins) == 0 {
+	if s.rows.rowCount() == 0 {
 		return nil, s.err
 	}
 	return s.rows.take(), nil
 }
 
+// readRow adds one row to s.rows. If it returns errWouldWait, the next call reads the same row again.
 func (s *jsonSource) readRow() error {
 	p := &s.parser
-	if err := s.seekRow(); err != nil {
-		if errors.Is(err, io.EOF) {
-			return err
-		}
-		return fmt.Errorf("%s: %w", origin{s.input, p.line}, err)
-	}
-	from := origin{s.input, p.line}
-	row, err := p.value(0)
-	if errors.Is(err, errWouldWait) {
-		p.at, p.line = p.start, from.number
+	err := s.seekRow()
+	if errors.Is(err, io.EOF) {
 		return err
 	}
-	if err == nil && s.tooWide(row.(Object)) {
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.currentLine(), err)
+	}
+	start := s.currentLine()
+	row, err := p.value(0)
+	if err == nil && s.isTooWide(row.(Object)) {
 		err = errTooWide
 	}
-	if errors.Is(err, errNotUTF8) {
-		return fmt.Errorf("%s: %w", origin{s.input, p.line}, err)
-	}
-	if err != nil && p.line > from.number {
-		return fmt.Errorf("%s: %w (seen on line %d)", from, err, p.line)
-	} else if err != nil {
-		return fmt.Errorf("%s: %w", from, err)
+	switch {
+	case err == nil:
+	case errors.Is(err, errWouldWait):
+		p.at = p.rowStart
+		p.line = start.number
+		return err
+	case errors.Is(err, errNotUTF8):
+		return fmt.Errorf("%s: %w", s.currentLine(), err)
+	case p.line > start.number:
+		return fmt.Errorf("%s: %w (seen on line %d)", start, err, p.line)
+	default:
+		return fmt.Errorf("%s: %w", start, err)
 	}
 	if s.state == beforeMember {
 		s.state = afterMember
 	}
-	s.rows.add(row.(Object), from)
+	s.rows.add(row.(Object), start)
 	return nil
 }
 
-func (s *jsonSource) tooWide(row Object) bool {
+func (s *jsonSource) currentLine() origin { return origin{input: s.input, number: s.parser.line} }
+
+// isTooWide reports whether adding a row would make more than maxColumns.
+func (s *jsonSource) isTooWide(row Object) bool {
 	width := len(s.rows.columns)
-	if width+len(row) > maxColumns {
-		for _, f := range row {
-			if _, seen := s.rows.places[f.Name]; !seen {
-				width++
-			}
+	if width+len(row) <= maxColumns {
+		return false
+	}
+	for _, field := range row {
+		if _, seen := s.rows.indexOf[field.Name]; !seen {
+			width++
 		}
 	}
 	return width > maxColumns
@@ -93,9 +100,9 @@ func (s *jsonSource) tooWide(row Object) bool {
 func (s *jsonSource) seekRow() error {
 	p := &s.parser
 	for {
-		p.start = p.at
-		c, ok := p.token()
-		p.start = p.at
+		p.rowStart = p.at // so that the last row is dropped if the buffer is filled now
+		c, ok := p.peekToken()
+		p.rowStart = p.at
 		switch {
 		case !ok && s.state == outsideArray:
 			return p.err
@@ -107,7 +114,7 @@ func (s *jsonSource) seekRow() error {
 			s.state = outsideArray
 		case s.state == afterMember:
 			return p.unexpected("a comma or ]")
-		case c == 0xef || c == 0xbb || c == 0xbf: // the byte order mark of a file joined to this one
+		case strings.IndexByte(utf8Mark, c) >= 0: // the byte-order mark of a file that was joined to this one
 		default:
 			return p.unexpected("a row, as an object in braces")
 		}

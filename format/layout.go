@@ -1,227 +1,173 @@
 package format
 
+// This file turns batches, whose columns may hold anything, into Arrow records of one fixed schema.
+
 import (
-	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
 	"github.com/apache/arrow/go/v17/arrow/array"
-	"github.com/apache/arrow/go/v17/arrow/bitutil"
-	"github.com/apache/arrow/go/v17/arrow/memory"
 )
 
-// A layout is the columns of an Arrow or Parquet output. They are chosen from
-// the first rows and cannot change, so what does not fit later goes to extra.
+// A layout is the columns of an Arrow or Parquet output. They are chosen from the first rows
+// and cannot change, so what does not fit them later goes to the column extra.
 type layout struct {
-	slots []slot
-	names map[string]bool
-	extra bool
+	columns  []outputColumn
+	names    map[string]bool // of columns
+	hasExtra bool
 }
 
-type slot struct {
+type outputColumn struct {
 	field arrow.Field
-	// convert, if not nil, brings a value to the fixed type of a known column.
+	// convert brings a value to the type of a column that the schema reserves. It is nil for other columns.
 	convert func(any) (any, bool)
 }
 
-// errNoGather says that the library cannot join arrays of a column's type.
-var errNoGather = errors.New("cannot join values of this Arrow type")
-
-func sameType(t arrow.DataType) arrow.DataType { return t }
-
-// newLayout chooses a type for each column of first, within what storable
-// allows. If first is all the rows and they fit, there is no column extra.
-func newLayout(first *Batch, all bool, storable func(arrow.DataType) arrow.DataType) *layout {
-	l := &layout{names: map[string]bool{}, extra: true}
+// newLayout chooses a type for each column of first. Storable returns the nearest type that the format can store.
+// If first is all the rows that will come, and they fit, the layout has no column extra.
+func newLayout(first *Batch, isAll bool, storable func(arrow.DataType) arrow.DataType) *layout {
+	l := &layout{names: map[string]bool{}, hasExtra: true}
 	for _, c := range first.columns {
 		if c.name == extraName {
 			continue
 		}
-		s := newSlot(c)
-		s.field.Name, s.field.Nullable, s.field.Type = c.name, true, storable(s.field.Type)
-		l.slots, l.names[c.name] = append(l.slots, s), true
+		out := chooseType(c)
+		out.field.Name = c.name
+		out.field.Nullable = true
+		out.field.Type = storable(out.field.Type)
+		l.columns = append(l.columns, out)
+		l.names[c.name] = true
 	}
-	if all && len(l.slots) > 0 {
-		_, misfits := l.sort(first)
-		l.extra = misfits.any()
+	if isAll && len(l.columns) > 0 {
+		_, leftOver := l.fit(first)
+		l.hasExtra = !leftOver.isEmpty()
 	}
 	return l
 }
 
-func newSlot(c column) slot {
-	if fixed, ok := fixedTypeOf(c.name); ok && suits(c, fixed) {
+// chooseType takes the schema's type for a column, else the one that it came with, else one that suits its values.
+func chooseType(c column) outputColumn {
+	fixed, isReserved := fixedTypeOf(c.name)
+	if isReserved && hasReservedMeaning(c, fixed) {
 		if holdsTurns(c.name) {
-			t := messagesType(c.cells)
-			return slot{arrow.Field{Type: t}, func(v any) (any, bool) {
-				turns, ok := toList(toMessage)(v)
-				return padTurns(turns, t), ok
-			}}
+			return turnsColumn(c)
 		}
-		return slot{arrow.Field{Type: fixed.arrow}, fixed.convert}
+		return outputColumn{field: arrow.Field{Type: fixed.arrow}, convert: fixed.convert}
 	}
-	if c.field != nil && c.field.Type.ID() != arrow.NULL {
-		return slot{field: *c.field}
+	if c.hasType() {
+		return outputColumn{field: *c.field}
 	}
-	t := arrow.Null
+	inferred := arrow.Null
 	for _, cell := range c.cells {
-		if merged := mergeTypes(t, inferType(plain(cell.value()))); merged != nil {
-			t = merged
+		merged := mergeTypes(inferred, inferType(plain(cell.value())))
+		if merged != nil { // a value that does not agree with the earlier ones will go to extra
+			inferred = merged
 		}
 	}
-	if c.field != nil && t.ID() == arrow.NULL {
-		return slot{field: *c.field}
+	if c.field != nil && inferred.ID() == arrow.NULL {
+		return outputColumn{field: *c.field}
 	}
-	return slot{field: arrow.Field{Type: nullsAsText(t)}}
+	return outputColumn{field: arrow.Field{Type: nullsAsText(inferred)}}
 }
 
-// suits reports whether a column means what its name says. One in which no
-// value has the fixed type is a data set's own, and keeps its type.
-func suits(c column, fixed fixedType) bool {
-	empty := true
-	for _, cell := range c.cells {
-		if v := cell.value(); v != nil {
-			if _, ok := fixed.convert(v); ok {
-				return true
-			}
-			empty = false
-		}
+// turnsColumn returns a column with a field for each key that the chat turns in c use.
+func turnsColumn(c column) outputColumn {
+	listType := messagesType(c.cells)
+	convert := func(value any) (any, bool) {
+		turns, ok := toList(AsMessage)(value)
+		return padTurns(turns, listType), ok
 	}
-	return empty
+	return outputColumn{field: arrow.Field{Type: listType}, convert: convert}
+}
+
+// hasReservedMeaning reports whether a column holds what its name says. If it has values, and none of them
+// has the schema's type, the data set uses the name for something else, and the column keeps its own type.
+func hasReservedMeaning(c column, fixed fixedType) bool {
+	allNull := true
+	for _, cell := range c.cells {
+		value := cell.value()
+		if value == nil {
+			continue
+		}
+		if _, ok := fixed.convert(value); ok {
+			return true
+		}
+		allNull = false
+	}
+	return allNull
 }
 
 func (l *layout) schema(stages []Stage) (*arrow.Schema, error) {
-	fields := mapSlice(l.slots, func(s slot) arrow.Field { return s.field })
-	if l.extra {
-		fields = append(fields, arrow.Field{Name: extraName, Type: arrow.BinaryTypes.String, Nullable: true})
+	fields := mapSlice(l.columns, func(c outputColumn) arrow.Field { return c.field })
+	if l.hasExtra {
+		fields = append(fields, textField(extraName))
 	}
 	metadata, err := encodeMetadata(stages)
 	return arrow.NewSchema(fields, &metadata), err
 }
 
-// sort returns, for each slot, cells that are null, of the slot's very type, or
-// values that fit it; and the values that are left over.
-func (l *layout) sort(b *Batch) ([][]cell, misfits) {
-	sorted, left := make([][]cell, len(l.slots)), make(misfits, b.Len())
-	for at, s := range l.slots {
-		sorted[at] = make([]cell, b.Len())
-		c := b.column(s.field.Name)
-		if c == nil {
+// fit returns the cells of b for each of the layout's columns, and the values that are left over.
+func (l *layout) fit(b *Batch) (fitted [][]cell, leftOver misfits) {
+	leftOver = make(misfits, b.Len())
+	fitted = make([][]cell, len(l.columns))
+	for index, out := range l.columns {
+		fitted[index] = make([]cell, b.Len())
+		c := b.column(out.field.Name)
+		if c != nil {
+			out.fit(c, fitted[index], leftOver)
+		}
+	}
+	leftOver.addOtherColumns(b, l.names)
+	return fitted, leftOver
+}
+
+// fit sets fitted[i] for each cell of c that the output column can store, and adds the others to leftOver.
+// What it sets is a reference into an array of exactly the column's type, or a value that [fits] that type.
+func (out outputColumn) fit(c *column, fitted []cell, leftOver misfits) {
+	var ofSameType arrow.Array // saves comparing the types for every row
+	for i, from := range c.cells {
+		source, isReference := from.data.(arrow.Array)
+		if isReference && (source == ofSameType || arrow.TypeEqual(source.DataType(), out.field.Type)) {
+			ofSameType = source
+			fitted[i] = from
 			continue
 		}
-		var matched arrow.Array
-		for i, from := range c.cells {
-			if a, ok := from.v.(arrow.Array); ok && (a == matched || arrow.TypeEqual(a.DataType(), s.field.Type)) {
-				matched, sorted[at][i] = a, from
-				continue
-			}
-			v, ok := from.value(), true
-			if v == nil {
-				continue
-			}
-			if s.convert != nil {
-				v, ok = s.convert(v)
-			} else if text, isCSV := v.(csvCell); isCSV {
-				v = text.guess
-			}
-			if ok && fits(v, s.field.Type) {
-				sorted[at][i] = valueCell(v)
-			} else {
-				left.add(c, i)
-			}
+		value := from.value()
+		if value == nil {
+			continue
+		}
+		converted := true
+		if out.convert != nil {
+			value, converted = out.convert(value)
+		} else if text, ok := value.(csvCell); ok {
+			value = text.guess
+		}
+		if converted && fits(value, out.field.Type) {
+			fitted[i] = valueCell(value)
+		} else {
+			leftOver.add(c, i)
 		}
 	}
-	left.addOthers(b, l.names)
-	return sorted, left
 }
 
+// record returns b as a record of schema, which must be the layout's.
 func (l *layout) record(b *Batch, schema *arrow.Schema) (arrow.Record, error) {
-	sorted, left := l.sort(b)
-	if l.extra {
-		cells := make([]cell, b.Len())
-		for i := range cells {
-			cells[i] = valueCell(left.text(i))
+	columns, leftOver := l.fit(b)
+	if l.hasExtra {
+		extra := make([]cell, b.Len())
+		for i := range extra {
+			extra[i] = valueCell(leftOver.extraValue(i))
 		}
-		sorted = append(sorted, cells)
+		columns = append(columns, extra)
 	}
-	arrays := make([]arrow.Array, len(sorted))
-	for at, cells := range sorted {
-		var err error
-		if arrays[at], err = gather(cells, schema.Field(at).Type); err != nil {
-			return nil, fmt.Errorf("column %q: %w", schema.Field(at).Name, err)
+	arrays := make([]arrow.Array, len(columns))
+	for index, cells := range columns {
+		field := schema.Field(index)
+		gathered, err := gather(cells, field.Type)
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", field.Name, err)
 		}
+		arrays[index] = gathered
 	}
 	return array.NewRecord(schema, arrays, int64(b.Len())), nil
-}
-
-// gather makes one array of cells. Runs of references are copied as they are.
-func gather(cells []cell, t arrow.DataType) (arrow.Array, error) {
-	var parts []arrow.Array
-	for len(cells) > 0 {
-		n := 1
-		if a, ok := cells[0].v.(arrow.Array); ok {
-			for n < len(cells) && cells[n].i == cells[0].i+n && cells[n].v == cells[0].v {
-				n++
-			}
-			if n < a.Len() {
-				a = slice(a, cells[0].i, n)
-			}
-			parts = append(parts, a)
-		} else {
-			if n = slices.IndexFunc(cells, isReference); n < 0 {
-				n = len(cells)
-			}
-			parts = append(parts, build(cells[:n], t))
-		}
-		cells = cells[n:]
-	}
-	if len(parts) == 1 {
-		return parts[0], nil
-	}
-	if hasRunEnds(t) { // the library joins these into wrong values
-		return nil, errNoGather
-	}
-	joined, err := array.Concatenate(parts, memory.DefaultAllocator)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", errNoGather, err)
-	}
-	return joined, nil
-}
-
-func hasRunEnds(t arrow.DataType) bool {
-	nested, ok := t.(arrow.NestedType)
-	return t.ID() == arrow.RUN_END_ENCODED ||
-		ok && slices.ContainsFunc(nested.Fields(), func(f arrow.Field) bool { return hasRunEnds(f.Type) })
-}
-
-// slice returns n elements of a. The library cannot write a list view or a dense
-// union that starts at an offset, so for those the buffers are sliced instead.
-func slice(a arrow.Array, from, n int) arrow.Array {
-	a = array.NewSlice(a, int64(from), int64(from+n))
-	var widths []int
-	switch a.(type) {
-	case *array.ListView:
-		widths = []int{4, 4}
-	case *array.LargeListView:
-		widths = []int{8, 8}
-	case *array.DenseUnion:
-		widths = []int{1, 4}
-	default:
-		return a
-	}
-	data := a.Data()
-	buffers := make([]*memory.Buffer, 1, 3)
-	if a.NullN() > 0 {
-		buffers[0] = memory.NewBufferBytes(make([]byte, (n+7)/8))
-		bitutil.CopyBitmap(a.NullBitmapBytes(), data.Offset(), n, buffers[0].Bytes(), 0)
-	}
-	for i, width := range widths {
-		buffers = append(buffers, memory.SliceBuffer(data.Buffers()[i+1], data.Offset()*width, n*width))
-	}
-	return array.MakeFromData(array.NewData(a.DataType(), n, buffers, data.Children(), a.NullN(), 0))
-}
-
-func isReference(c cell) bool {
-	_, ok := c.v.(arrow.Array)
-	return ok
 }

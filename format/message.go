@@ -24,32 +24,32 @@ func (m Message) Object() Object {
 	if m.NullContent && m.Content == "" {
 		content = nil
 	}
-	return append(Object{{"role", m.Role}, {"content", content}}, m.More...)
+	return append(Object{{Name: "role", Value: m.Role}, {Name: "content", Value: content}}, m.More...)
 }
 
 func holdsTurns(column string) bool { return column == Messages.name || column == Turns.name }
 
-// toolCalls is stored in Arrow as JSON text: the arguments of different tools
-// have no common type, and templates print their keys in order.
+// toolCalls is a turn's key for its tool calls. Arrow stores them as JSON text, because the arguments
+// of different tools have no common type, and templates print their keys in order.
 const toolCalls = "tool_calls"
 
 // AsMessage reads a value of [Batch.Value] as one turn, and reports whether it is one.
-func AsMessage(v any) (Message, bool) { return toMessage(v) }
-
-func toMessage(v any) (Message, bool) {
-	turn, ok := unpadTurn(v).(Object)
+func AsMessage(value any) (Message, bool) {
+	turn, ok := unpadTurn(value).(Object)
 	var m Message
-	for _, f := range turn {
+	for _, field := range turn {
 		switch {
-		case !ok:
-		case f.Name == "role":
-			m.Role, ok = f.Value.(string)
-		case f.Name == "content" && f.Value == nil:
+		case field.Name == "role":
+			m.Role, ok = field.Value.(string)
+		case field.Name == "content" && field.Value == nil:
 			m.NullContent = true
-		case f.Name == "content":
-			m.Content, ok = contentText(f.Value)
+		case field.Name == "content":
+			m.Content, ok = contentText(field.Value)
 		default:
-			m.More = append(m.More, Field{f.Name, plain(f.Value)})
+			m.More = append(m.More, Field{Name: field.Name, Value: plain(field.Value)})
+		}
+		if !ok {
+			break
 		}
 	}
 	return m, ok && m.Role != ""
@@ -74,63 +74,66 @@ func contentText(v any) (string, bool) {
 	return string(joined), true
 }
 
-func unpadTurns(turns []any) []any { return mapSlice(turns, unpadTurn) }
-
-// unpadTurn drops the nulls that a struct has for the keys of other turns, and
-// decodes the tool calls. An assistant's null content is no such padding.
-func unpadTurn(v any) any {
-	turn, ok := v.(Object)
-	if !ok {
-		return v
+// unpadTurn undoes padTurns for one turn. It drops the nulls that a struct has for the keys of other turns,
+// and decodes the tool calls. An assistant's null content is real, and stays.
+func unpadTurn(value any) any {
+	padded, isObject := value.(Object)
+	if !isObject {
+		return value
 	}
-	role, _ := turn.Get("role")
-	out := make(Object, 0, len(turn))
-	for _, f := range turn {
-		if text, ok := f.Value.(string); ok && f.Name == toolCalls {
-			if calls, err := ParseJSON(text); err == nil {
-				f.Value = calls
-			}
+	role, _ := padded.Get("role")
+	turn := make(Object, 0, len(padded))
+	for _, field := range padded {
+		if field.Name == toolCalls {
+			field.Value = decodeJSON(field.Value)
 		}
-		if f.Value != nil || f.Name == "content" && role == "assistant" {
-			out = append(out, f)
+		if field.Value != nil || (field.Name == "content" && role == "assistant") {
+			turn = append(turn, field)
 		}
 	}
-	return out
+	return turn
 }
 
-// messagesType returns list<struct<role, content>> with a further text field
+// messagesType returns list<struct<role, content>>, with a further text field
 // for each other key that the turns in cells use.
 func messagesType(cells []cell) arrow.DataType {
 	names := []string{"role", "content"}
 	for _, c := range cells {
-		turns, _ := toList(toMessage)(c.value())
-		for _, m := range turns {
-			for _, f := range m.More {
-				if _, text := f.Value.(string); (text || f.Name == toolCalls) && !slices.Contains(names, f.Name) && len(names) < maxColumns {
-					names = append(names, f.Name)
+		turns, _ := toList(AsMessage)(c.value())
+		for _, turn := range turns {
+			for _, field := range turn.More {
+				_, isText := field.Value.(string)
+				storedAsText := isText || field.Name == toolCalls
+				if storedAsText && !slices.Contains(names, field.Name) && len(names) < maxColumns {
+					names = append(names, field.Name)
 				}
 			}
 		}
 	}
-	return arrow.ListOf(arrow.StructOf(mapSlice(names, func(name string) arrow.Field {
-		return arrow.Field{Name: name, Type: arrow.BinaryTypes.String, Nullable: true}
-	})...))
+	return arrow.ListOf(arrow.StructOf(mapSlice(names, textField)...))
 }
 
-// padTurns gives every turn all the fields of t, a result of messagesType.
-// Keys that t lacks come last, where they make the turn a misfit.
-func padTurns(turns []Message, t arrow.DataType) []any {
-	fields := t.(*arrow.ListType).Elem().(*arrow.StructType)
-	return mapSlice(turns, func(m Message) any {
-		padded := Object(mapSlice(fields.Fields(), func(f arrow.Field) Field { return Field{Name: f.Name} }))
-		for _, f := range m.Object() {
-			if f.Name == toolCalls {
-				f.Value = string(AppendJSON(nil, f.Value))
+func textField(name string) arrow.Field {
+	return arrow.Field{Name: name, Type: arrow.BinaryTypes.String, Nullable: true}
+}
+
+// padTurns gives every turn all the fields of listType, which is a result of messagesType.
+// Keys that the type lacks come last. They make the turn not fit, so that it goes to the column extra.
+func padTurns(turns []Message, listType arrow.DataType) []any {
+	turnType := listType.(*arrow.ListType).Elem().(*arrow.StructType)
+	return mapSlice(turns, func(turn Message) any {
+		padded := make(Object, turnType.NumFields())
+		for i := range padded {
+			padded[i].Name = turnType.Field(i).Name
+		}
+		for _, field := range turn.Object() {
+			if field.Name == toolCalls {
+				field.Value = string(AppendJSON(nil, field.Value))
 			}
-			if at, ok := fields.FieldIdx(f.Name); ok {
-				padded[at] = f
+			if index, ok := turnType.FieldIdx(field.Name); ok {
+				padded[index] = field
 			} else {
-				padded = append(padded, f)
+				padded = append(padded, field)
 			}
 		}
 		return padded

@@ -1,5 +1,7 @@
 package format
 
+// This file decodes the two Parquet encodings that the library gets wrong. parquet_rewrite.go applies it.
+
 import (
 	"encoding/binary"
 
@@ -10,23 +12,23 @@ import (
 // byteStreamSplit is Parquet's number for the encoding. The library has no name for it.
 const byteStreamSplit parquet.Encoding = 9
 
-// A plainDecoder returns the values of a page, of which there are no more than most, as PLAIN.
+// A plainDecoder returns the values of a page in the encoding PLAIN. There are no more than maxValues.
 // It panics on damage, as the library's decoders do.
-type plainDecoder func(data []byte, most int) []byte
+type plainDecoder func(data []byte, maxValues int) []byte
 
-// ownDecoder returns nil unless the library fails on such a page. It lacks BYTE_STREAM_SPLIT, and it
-// loses its place among 64-bit deltas when a batch with nulls ends inside a page.
+// ownDecoder returns our decoder for a page, or nil if the library's works. The library lacks BYTE_STREAM_SPLIT,
+// and it loses its place among 64-bit deltas when a batch with nulls ends inside a page.
 func ownDecoder(encoding parquet.Encoding, column *schema.Column) plainDecoder {
-	switch physical := column.PhysicalType(); {
+	physical := column.PhysicalType()
+	switch {
 	case encoding == parquet.Encodings.DeltaBinaryPacked && physical == parquet.Types.Int64:
 		return sumDeltas
 	case encoding != byteStreamSplit:
 		return nil
 	case physical == parquet.Types.FixedLenByteArray:
 		return joinStreams(column.TypeLength())
-	default:
-		return joinStreams(physical.ByteSize())
 	}
+	return joinStreams(physical.ByteSize())
 }
 
 // joinStreams decodes BYTE_STREAM_SPLIT, which has the first byte of every value, then the second, and so on.
@@ -36,59 +38,66 @@ func joinStreams(width int) plainDecoder {
 		count := len(streams) / width
 		values := make([]byte, len(streams))
 		for at, b := range streams {
-			stream, value := at/count, at%count
+			stream := at / count
+			value := at % count
 			values[value*width+stream] = b
 		}
 		return values
 	}
 }
 
-// sumDeltas decodes DELTA_BINARY_PACKED. After a header with the first value, each block has its least
-// difference between values, a width in bits for each miniblock, and the miniblocks of what each difference exceeds it by.
-func sumDeltas(data []byte, most int) []byte {
+// sumDeltas decodes DELTA_BINARY_PACKED, which stores the first value and then the differences between values.
+// Those come in blocks. A block has its smallest difference, a width in bits for each of its miniblocks,
+// and then the miniblocks, which hold by how much each difference exceeds the smallest.
+func sumDeltas(data []byte, maxValues int) []byte {
 	if len(data) == 0 { // a page of nulls
 		return nil
 	}
-	unsigned := func() uint64 {
+	readUnsigned := func() uint64 {
 		n, size := binary.Uvarint(data)
 		require(size > 0)
 		data = data[size:]
 		return n
 	}
-	signed := func() uint64 { // in two's complement, since sums wrap around
-		zigzag := unsigned()
-		return zigzag>>1 ^ -(zigzag & 1)
+	readSigned := func() uint64 { // in two's complement, since the sums wrap around
+		n, size := binary.Varint(data)
+		require(size > 0)
+		data = data[size:]
+		return uint64(n)
 	}
-	blockSize := unsigned()
-	miniblocks := unsigned()
-	count := unsigned()
-	value := signed()
+	blockSize := readUnsigned()
+	miniblocks := readUnsigned()
+	count := readUnsigned()
+	value := readSigned()
 	if count == 0 {
 		return nil
 	}
-	require(count <= uint64(min(most, maxBareLength)) && 0 < miniblocks && miniblocks <= blockSize && blockSize <= maxBareLength)
+	require(count <= uint64(min(maxValues, maxUnbackedLength)))
+	require(0 < miniblocks && miniblocks <= blockSize && blockSize <= maxUnbackedLength)
 	perMiniblock := int(blockSize / miniblocks)
 	values := binary.LittleEndian.AppendUint64(nil, value)
-	for left := int(count) - 1; left > 0; {
-		least := signed()
+	remaining := int(count) - 1
+	for remaining > 0 {
+		smallest := readSigned()
 		widths := data[:miniblocks]
 		data = data[miniblocks:]
 		for _, width := range widths {
-			if left == 0 { // the last block has widths for miniblocks that it lacks
+			if remaining == 0 { // the last block has widths for miniblocks that it lacks
 				break
 			}
-			for i := range min(perMiniblock, left) {
-				value += least + unpackBits(data, i*int(width), int(width))
+			for i := range min(perMiniblock, remaining) {
+				value += smallest + unpackBits(data, i*int(width), int(width))
 				values = binary.LittleEndian.AppendUint64(values, value)
-				left--
+				remaining--
 			}
-			data = data[min(len(data), perMiniblock*int(width)/8):]
+			miniblockBytes := perMiniblock * int(width) / 8
+			data = data[min(len(data), miniblockBytes):]
 		}
 	}
 	return values
 }
 
-// unpackBits returns the number in width bits of data from a bit on, the lowest first.
+// unpackBits returns the number that is stored in width bits of data, starting at the bit from. Low bits come first.
 func unpackBits(data []byte, from, width int) (n uint64) {
 	require(width <= 64)
 	for got := 0; got < width; {

@@ -23,7 +23,7 @@ type lz4Decoder struct {
 
 // Decode fills page, which has the size that the page's header gives. Like the library's codecs, it panics on damage.
 func (d lz4Decoder) Decode(page, compressed []byte) []byte {
-	if len(page) == 0 || d.hadoop && decodeHadoopFrames(page, compressed) || decodeLZ4Block(page, compressed) {
+	if len(page) == 0 || (d.hadoop && decodeHadoopFrames(page, compressed)) || decodeLZ4Block(page, compressed) {
 		return page
 	}
 	panic("a page is not valid LZ4")
@@ -34,12 +34,13 @@ func decodeLZ4Block(block, compressed []byte) bool {
 	return err == nil && n == len(block)
 }
 
-// decodeHadoopFrames reads blocks that each follow their two sizes, decompressed and compressed.
+// decodeHadoopFrames fills page from frames. Each has its decompressed size, its stored size, and a block.
 func decodeHadoopFrames(page, frames []byte) bool {
-	for len(frames) >= 8 {
+	const sizeBytes = 4
+	for len(frames) >= 2*sizeBytes {
 		size := int(binary.BigEndian.Uint32(frames))
-		stored := int(binary.BigEndian.Uint32(frames[4:]))
-		frames = frames[8:]
+		stored := int(binary.BigEndian.Uint32(frames[sizeBytes:]))
+		frames = frames[2*sizeBytes:]
 		if size > len(page) || stored > len(frames) || !decodeLZ4Block(page[:size], frames[:stored]) {
 			return false
 		}

@@ -32,13 +32,16 @@ func (f *extendedFile) ReadAt(p []byte, offset int64) (int, error) {
 	return f.SectionReader.ReadAt(p, offset)
 }
 
-func (f *extendedFile) Write(p []byte) (n int, err error) {
+// Write appends to the rewritten chunks.
+func (f *extendedFile) Write(p []byte) (int, error) {
 	if f.added == nil {
-		if f.added, err = f.create(); err != nil {
+		added, err := f.create()
+		if err != nil {
 			return 0, err
 		}
+		f.added = added
 	}
-	n, err = f.added.Write(p)
+	n, err := f.added.Write(p)
 	f.length += int64(n)
 	return n, err
 }
@@ -46,20 +49,22 @@ func (f *extendedFile) Write(p []byte) (n int, err error) {
 // Tell returns the offset of the next byte to be written.
 func (f *extendedFile) Tell() int64 { return f.Size() + f.length }
 
-// rewriteChunks leaves the file's metadata with no chunk that needs an ownDecoder.
+// rewriteChunks rewrites every column chunk that needs an [ownDecoder], and points the file's metadata at the result.
 func (p *parquetFile) rewriteChunks(out *extendedFile) error {
-	for g, group := range p.pages.MetaData().RowGroups {
-		for c, chunk := range group.Columns {
-			described, err := p.pages.MetaData().RowGroup(g).ColumnChunk(c)
+	metadata := p.pages.MetaData()
+	for groupIndex, group := range metadata.RowGroups {
+		for columnIndex, chunk := range group.Columns {
+			description, err := metadata.RowGroup(groupIndex).ColumnChunk(columnIndex)
 			if err != nil {
 				return damaged(err.Error())
 			}
-			column := p.pages.MetaData().Schema.Column(c)
-			if !slices.ContainsFunc(described.Encodings(), func(e parquet.Encoding) bool { return ownDecoder(e, column) != nil }) {
+			column := metadata.Schema.Column(columnIndex)
+			needsOwnDecoder := func(encoding parquet.Encoding) bool { return ownDecoder(encoding, column) != nil }
+			if !slices.ContainsFunc(description.Encodings(), needsOwnDecoder) {
 				continue
 			}
 			start := out.Tell()
-			if err := p.rewriteChunk(out, g, c); err != nil {
+			if err := p.rewriteChunk(out, groupIndex, columnIndex); err != nil {
 				return err
 			}
 			chunk.MetaData.Codec = 0 // uncompressed
@@ -69,7 +74,7 @@ func (p *parquetFile) rewriteChunks(out *extendedFile) error {
 		}
 	}
 	if out.added != nil {
-		// The library holds each chunk to the size of the file if it takes the writer for an old one.
+		// If the library takes the file's writer for an old one, it refuses chunks that lie beyond the file's size.
 		p.pages.WriterVersion().App = ""
 	}
 	return nil
@@ -86,7 +91,8 @@ func (p *parquetFile) rewriteChunk(out *extendedFile, group, column int) error {
 	if err != nil {
 		return err
 	}
-	for p.budget.reset(p.size); pages.Next(); p.budget.reset(p.size) {
+	p.allocator.reset(p.size)
+	for pages.Next() {
 		if dictionary, ok := pages.Page().(*file.DictionaryPage); ok {
 			_, err = writer.WriteDictionaryPage(dictionary)
 		} else {
@@ -95,6 +101,7 @@ func (p *parquetFile) rewriteChunk(out *extendedFile, group, column int) error {
 		if err != nil {
 			return err
 		}
+		p.allocator.reset(p.size)
 	}
 	if err := pages.Err(); err != nil && !errors.Is(err, io.EOF) {
 		return damaged(err.Error())
@@ -119,7 +126,8 @@ func plainPage(page file.Page, column *schema.Column) file.DataPage {
 			v2.DefinitionLevelByteLen(), v2.RepetitionLevelByteLen(), size, false)
 	}
 	v1 := page.(*file.DataPageV1)
-	return file.NewDataPageV1(buffer, v1.NumValues(), encoding, v1.DefinitionLevelEncoding(), v1.RepetitionLevelEncoding(), size)
+	return file.NewDataPageV1(buffer, v1.NumValues(), encoding,
+		v1.DefinitionLevelEncoding(), v1.RepetitionLevelEncoding(), size)
 }
 
 // levelBytes returns the size of the repetition and definition levels, which come before a page's values.
@@ -133,8 +141,8 @@ func levelBytes(page file.Page, column *schema.Column) int {
 		if maxLevel == 0 {
 			return
 		}
-		require(encoding == parquet.Encodings.RLE) // the other was given up before these encodings came
-		size += 4 + int(binary.LittleEndian.Uint32(page.Data()[size:]))
+		require(encoding == parquet.Encodings.RLE) // BIT_PACKED was given up before our two encodings existed
+		size += lengthSize + int(binary.LittleEndian.Uint32(page.Data()[size:]))
 	}
 	skip(column.MaxRepetitionLevel(), v1.RepetitionLevelEncoding())
 	skip(column.MaxDefinitionLevel(), v1.DefinitionLevelEncoding())

@@ -13,11 +13,11 @@ import (
 
 const rowGroupRows = 16 << 10
 
-// parquetType returns the nearest type that the library writes correctly.
+// parquetType is for [newLayout]. It returns the nearest type that the library writes correctly, or else string.
 func parquetType(t arrow.DataType) arrow.DataType {
 	switch t := t.(type) {
 	case *arrow.MapType:
-		if arrow.TypeEqual(t.KeyType(), parquetType(t.KeyType())) && arrow.TypeEqual(t.ItemType(), parquetType(t.ItemType())) {
+		if isParquetType(t.KeyType()) && isParquetType(t.ItemType()) {
 			return t
 		}
 	case arrow.ListLikeType:
@@ -43,6 +43,8 @@ func parquetType(t arrow.DataType) arrow.DataType {
 	return arrow.BinaryTypes.String
 }
 
+func isParquetType(t arrow.DataType) bool { return arrow.TypeEqual(t, parquetType(t)) }
+
 type parquetEncoder struct {
 	layout *layout
 	schema *arrow.Schema
@@ -57,24 +59,28 @@ func newParquetEncoder(w io.Writer, l *layout, stages []Stage) (encoder, error) 
 	properties := parquet.NewWriterProperties(
 		parquet.WithCompression(compress.Codecs.Zstd), parquet.WithMaxRowGroupLength(rowGroupRows))
 	f, err := pqarrow.NewFileWriter(schema, w, properties, pqarrow.NewArrowWriterProperties(pqarrow.WithStoreSchema()))
-	return &parquetEncoder{l, schema, f}, err
+	return &parquetEncoder{layout: l, schema: schema, file: f}, err
 }
 
 func (e *parquetEncoder) write(b *Batch) error {
-	return writeRecords(b, e.layout, e.schema, func(record arrow.Record) error {
-		// The library writes wrong values for some sliced arrays; a copy has no offset.
-		arrays := make([]arrow.Array, record.NumCols())
-		for i, a := range record.Columns() {
-			var err error
-			if arrays[i], err = array.Concatenate([]arrow.Array{a}, memory.DefaultAllocator); err != nil {
-				return err
-			}
+	return writeRecords(b, e.layout, e.schema, e.writeRecord)
+}
+
+// writeRecord writes a copy of record. The library writes wrong values for some arrays
+// that start at an offset, and a copy has none.
+func (e *parquetEncoder) writeRecord(record arrow.Record) error {
+	copies := make([]arrow.Array, record.NumCols())
+	for i, column := range record.Columns() {
+		copied, err := array.Concatenate([]arrow.Array{column}, memory.DefaultAllocator)
+		if err != nil {
+			return err
 		}
-		return e.file.WriteBuffered(array.NewRecord(e.schema, arrays, record.NumRows()))
-	})
+		copies[i] = copied
+	}
+	return e.file.WriteBuffered(array.NewRecord(e.schema, copies, record.NumRows()))
 }
 
 func (e *parquetEncoder) finish() error { return e.file.Close() }
 
-// cut has nothing to add: a Parquet file without its footer cannot be read.
-func (*parquetEncoder) cut() string { return "" }
+// cutMarker is empty, since a Parquet file without its footer cannot be read.
+func (*parquetEncoder) cutMarker() string { return "" }

@@ -12,6 +12,7 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
+// peer runs testdata/peer.py and returns what it printed. It skips the test if there is no Python for that.
 func peer(t *testing.T, args ...string) []byte {
 	t.Helper()
 	python := os.Getenv("RLPIPE_TEST_PYTHON")
@@ -25,24 +26,7 @@ func peer(t *testing.T, args ...string) []byte {
 	return out
 }
 
-func readFile(t *testing.T, path string) []byte {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
-
-func writeFile(t *testing.T, path string, data []byte) string {
-	t.Helper()
-	if err := os.WriteFile(path, data, 0o666); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-func TestFromPyarrow(t *testing.T) {
+func TestWhatPyarrowWritesIsRead(t *testing.T) {
 	dir := t.TempDir()
 	peer(t, "write", dir)
 
@@ -63,10 +47,13 @@ func TestFromPyarrow(t *testing.T) {
 	t.Run("every type as JSON", func(t *testing.T) {
 		b := read(t, readFile(t, filepath.Join(dir, "types.arrow")))
 		equal(t, lines(b.Slice(2, 3)), `{"bool":false,"int8":3,"uint16":3,"uint64":0,"half":5.960464477539063e-08,`+
-			`"decimal":-0.01,"decimal256":-0.01,"large_string":"longer than twelve bytes é","string_view":"longer than twelve bytes é",`+
+			`"decimal":-0.01,"decimal256":-0.01,"large_string":"longer than twelve bytes é",`+
+			`"string_view":"longer than twelve bytes é",`+
 			`"binary":"","large_binary":"","fixed_binary":"//4=","date":"2024-02-29","time":"01:02:03.000000",`+
-			`"timestamp":"2024-02-29 01:02:03Z","duration":"3s","list":[3,null],"large_list":[3,null],"fixed_list":[3.0,null],`+
-			`"list_view":[3,null],"nested":[null,{"a":[],"b":null}],"struct":{"x":null,"y":"c"},"map":{},"dictionary":"y",`+
+			`"timestamp":"2024-02-29 01:02:03Z","duration":"3s","list":[3,null],"large_list":[3,null],`+
+			`"fixed_list":[3.0,null],`+
+			`"list_view":[3,null],"nested":[null,{"a":[],"b":null}],"struct":{"x":null,"y":"c"},`+
+			`"map":{},"dictionary":"y",`+
 			`"run_ends":"q","sparse":"longer than twelve bytes é","dense":"v","uuid":"1111111111111111"}`+"\n")
 		equal(t, b.Value("uint64", 0), any(json.Number("18446744073709551615")))
 	})
@@ -75,7 +62,13 @@ func TestFromPyarrow(t *testing.T) {
 		paths, _ := filepath.Glob(filepath.Join(dir, "type-*.arrow"))
 		for _, path := range paths {
 			b := read(t, readFile(t, path))
-			batches := []*format.Batch{b, b.Slice(1, 4), b.Take([]int{3, 3, 0, 1}), format.New(1), format.Concat(b.Slice(2, 3), format.New(1))}
+			batches := []*format.Batch{
+				b,
+				b.Slice(1, 4),
+				b.Take([]int{3, 3, 0, 1}),
+				format.New(1),
+				format.Concat(b.Slice(2, 3), format.New(1)),
+			}
 			out := strings.TrimSuffix(strings.Replace(path, "type-", "out-", 1), "arrow")
 			for _, f := range []format.Format{format.Arrow, format.Parquet} {
 				t.Run(filepath.Base(out)+string(f), func(t *testing.T) {
@@ -83,6 +76,7 @@ func TestFromPyarrow(t *testing.T) {
 				})
 			}
 		}
+		// These are the rows of the batches above, with -1 for a row of nulls.
 		equal(t, string(peer(t, "compare", dir, "[0,1,2,3, 1,2,3, 3,3,0,1, -1, 2,-1]")), "")
 	})
 
@@ -93,13 +87,12 @@ func TestFromPyarrow(t *testing.T) {
 	})
 }
 
-func TestToPyarrow(t *testing.T) {
-	dir, b := t.TempDir(), read(t, rollouts)
+func TestPyarrowReadsWhatIsWritten(t *testing.T) {
+	dir := t.TempDir()
+	b := read(t, rollouts)
 	var cut bytes.Buffer
 	w := format.NewWriter(&cut, format.Options{})
-	if err := w.Write(b); err != nil {
-		t.Fatal(err)
-	}
+	check(t, w.Write(b))
 	w.Abort()
 	out := peer(t, "show",
 		writeFile(t, filepath.Join(dir, "pipe.arrow"), write(t, format.Options{}, b.Slice(0, 1), b.Slice(1, 2))),
@@ -114,9 +107,7 @@ func TestToPyarrow(t *testing.T) {
 		Rows           json.RawMessage
 	}
 	for i, line := range bytes.Split(bytes.TrimSpace(out), []byte("\n")) {
-		if err := json.Unmarshal(line, &seen[i]); err != nil {
-			t.Fatal(err)
-		}
+		check(t, json.Unmarshal(line, &seen[i]))
 	}
 	equal(t, seen[0].Types["extra"], "string")
 	delete(seen[0].Types, "extra")

@@ -13,29 +13,24 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// The limits on input. Each is far above real use.
 const (
-	maxRowBytes     = 64 << 20 // of one row of text
-	maxMessageBytes = 2 << 30  // of one Arrow batch, once decompressed
-	maxDepth        = 60       // Arrow's IPC format allows 64 levels
-	maxColumns      = 10_000
-	maxLayers       = 4 // of compression
+	batchRows  = 1024 // the most rows in a batch from text or Parquet
+	recordRows = 4096 // the most rows in a batch from Arrow, and in a record that is written
+	bufferSize = 64 << 10
 )
 
+// The bytes that some inputs start with.
 const (
-	batchRows = 1024
-	readSize  = 64 << 10
-)
+	gzipMagic     = "\x1f\x8b"
+	zstdMagic     = "\x28\xb5\x2f\xfd"
+	zipMagic      = "PK\x03\x04" // also of .xlsx
+	oldExcelMagic = "\xd0\xcf\x11\xe0"
 
-var (
-	// ErrEmpty is the error for an input of zero bytes.
-	ErrEmpty = errors.New("the input is empty")
-	// ErrCut is the error for an input that ends before its format says so.
-	ErrCut = errors.New("the input is cut short: the stage that wrote it failed, or the file is incomplete")
-
-	errRowTooLarge = fmt.Errorf("the row is larger than the limit of %d MiB", maxRowBytes>>20)
-	errTooDeep     = fmt.Errorf("values are nested deeper than the limit of %d levels", maxDepth)
-	errTooWide     = fmt.Errorf("there are more columns than the limit of %d", maxColumns)
+	// These are byte-order marks.
+	utf8Mark    = "\xef\xbb\xbf"
+	utf16LEMark = "\xff\xfe"
+	utf16BEMark = "\xfe\xff"
+	utf32LEMark = "\xff\xfe\x00\x00"
 )
 
 // A Source yields batches of at least one row, and io.EOF after the last.
@@ -43,30 +38,35 @@ type Source interface {
 	Next() (*Batch, error)
 }
 
-// A Reader reads an Arrow stream or file, Parquet, JSON Lines, a JSON array,
-// CSV or TSV, plain or compressed with gzip or zstd. It tells them apart by
-// content. Arrow streams that are joined are read one after the other.
+// A Reader reads an Arrow stream or file, Parquet, JSON Lines, a JSON array, CSV or TSV, plain or compressed with
+// gzip or zstd. It tells them apart by content. Arrow streams that are joined are read one after the other.
 type Reader struct {
-	name    string
-	file    *os.File // the input, if it allows random access
-	in      *bufio.Reader
-	source  Source
-	cleanup []func()
-	notes   []string
-	err     error
+	name     string
+	file     *os.File // the input, if it allows random access
+	in       *bufio.Reader
+	source   Source // nil until the format is known
+	cleanups []func()
+	notes    []string
+	err      error
 }
 
 // NewReader returns a reader of r, which errors call name. It reads nothing yet.
 func NewReader(r io.Reader, name string) *Reader {
-	reader := &Reader{name: name, in: bufio.NewReaderSize(r, readSize)}
-	if f, ok := r.(*os.File); ok {
-		if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
-			if at, err := f.Seek(0, io.SeekCurrent); err == nil && at == 0 {
-				reader.file = f
-			}
-		}
+	reader := &Reader{name: name, in: bufio.NewReaderSize(r, bufferSize)}
+	file, isFile := r.(*os.File)
+	if isFile && isUnreadRegularFile(file) {
+		reader.file = file
 	}
 	return reader
+}
+
+func isUnreadRegularFile(file *os.File) bool {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	offset, err := file.Seek(0, io.SeekCurrent)
+	return err == nil && offset == 0
 }
 
 // Next waits for a row and returns it with others that have already arrived.
@@ -87,22 +87,34 @@ func (r *Reader) Next() (*Batch, error) {
 
 func (r *Reader) next() (b *Batch, err error) {
 	defer func() { // the Arrow and Parquet libraries panic on some damaged input
-		if p := recover(); p != nil {
-			b, err = nil, fmt.Errorf("%s: the input is damaged: %v", r.name, p)
+		cause := recover()
+		if cause != nil {
+			err = fmt.Errorf("%s: the input is damaged: %v", r.name, cause)
 		}
 	}()
 	if r.source == nil {
-		if r.source, err = r.detect(); err != nil {
+		r.source, err = r.detect()
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", r.name, err)
 		}
 	}
-	if b, err = r.source.Next(); err != nil {
+	b, err = r.source.Next()
+	if err != nil {
 		return nil, err
 	}
-	return liftStages(expandExtra(b)), nil
+	return withStagesFromColumn(expandExtra(b)), nil
 }
 
-// Notes returns what the reader has had to guess since the last call, such as the line of a header, in words for the user.
+// Stages returns the stage records of an Arrow stream that has been read to its end, even if it had no rows.
+func (r *Reader) Stages() []Stage {
+	if source, ok := r.source.(*recordSource); ok {
+		return source.stages
+	}
+	return nil
+}
+
+// Notes returns messages for the user on what the reader has had to guess since the last call,
+// such as which line is a table's header.
 func (r *Reader) Notes() []string {
 	notes := r.notes
 	r.notes = nil
@@ -114,12 +126,14 @@ func (r *Reader) note(text string) { r.notes = append(r.notes, r.name+": "+text)
 // Close frees what the reader holds, but does not close its input. It is
 // needed only when reading stops before Next has returned an error.
 func (r *Reader) Close() {
-	for _, f := range r.cleanup {
-		f()
+	for _, cleanup := range r.cleanups {
+		cleanup()
 	}
-	r.cleanup, r.err = nil, os.ErrClosed
+	r.cleanups = nil
+	r.err = os.ErrClosed
 }
 
+// detect looks at the first bytes, takes off any compression, and returns a source for the format that it finds.
 func (r *Reader) detect() (Source, error) {
 	for range maxLayers {
 		head, err := r.in.Peek(len(arrowMagic))
@@ -130,33 +144,33 @@ func (r *Reader) detect() (Source, error) {
 		switch {
 		case len(head) == 0:
 			return nil, ErrEmpty
-		case starts("\x1f\x8b"):
-			unzipped, err := gzip.NewReader(r.in)
+		case starts(gzipMagic):
+			decompressed, err := gzip.NewReader(r.in)
 			if err != nil {
 				return nil, cutIfEOF(err)
 			}
-			r.unwrap(unzipped)
-		case starts("\x28\xb5\x2f\xfd"):
-			unzipped, err := zstd.NewReader(r.in, zstd.WithDecoderConcurrency(1))
+			r.readFrom(decompressed)
+		case starts(zstdMagic):
+			decompressed, err := zstd.NewReader(r.in, zstd.WithDecoderConcurrency(1))
 			if err != nil {
 				return nil, err
 			}
-			r.cleanup = append(r.cleanup, unzipped.Close)
-			r.unwrap(unzipped)
-		case starts("\xef\xbb\xbf"):
-			_, _ = r.in.Discard(3) // cannot fail after Peek
+			r.cleanups = append(r.cleanups, decompressed.Close)
+			r.readFrom(decompressed)
+		case starts(utf8Mark):
+			_, _ = r.in.Discard(len(utf8Mark)) // it cannot fail after Peek
 			return r.detectText()
-		case starts("\xff\xfe") && !starts("\xff\xfe\x00\x00"), starts("\xfe\xff"): // the mark of UTF-32 starts alike
-			r.unwrap(unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(r.in))
+		case starts(utf16LEMark) && !starts(utf32LEMark), starts(utf16BEMark):
+			r.readFrom(unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(r.in))
 			return r.detectText()
-		case starts("PK\x03\x04"), starts("\xd0\xcf\x11\xe0"):
+		case starts(zipMagic), starts(oldExcelMagic):
 			return nil, fmt.Errorf("%w; it may be a workbook or an archive, so save it as CSV or unpack it", errUnknownFormat)
-		case starts("\xff") && !starts("\xff\xfe"):
+		case starts(continuationMarker[:1]) && !starts(utf16LEMark): // the stream may be cut within its first marker
 			return newArrowSource(r.in, r.name), nil
 		case starts(arrowMagic):
-			return r.randomAccess(openArrowFile)
+			return r.withRandomAccess(openArrowFile)
 		case starts(parquetMagic):
-			return r.randomAccess(r.openParquet)
+			return r.withRandomAccess(r.openParquet)
 		case bytes.Contains(head, []byte{0}):
 			return nil, fmt.Errorf("%w, or on line 1 %w", errUnknownFormat, errNotUTF8)
 		default:
@@ -166,16 +180,20 @@ func (r *Reader) detect() (Source, error) {
 	return nil, errors.New("the input is compressed too many times over")
 }
 
-func (r *Reader) unwrap(inner io.Reader) {
-	r.in, r.file = bufio.NewReaderSize(cutReader{inner}, readSize), nil
+// readFrom replaces the input by a decoder of it.
+func (r *Reader) readFrom(decoder io.Reader) {
+	r.in = bufio.NewReaderSize(cutReader{decoder}, bufferSize)
+	r.file = nil
 }
 
+// detectText tells JSON from CSV by the first character that is not white space.
 func (r *Reader) detectText() (Source, error) {
 	for n := 1; ; n++ {
 		head, err := r.in.Peek(n)
 		if errors.Is(err, io.EOF) || errors.Is(err, bufio.ErrBufferFull) {
-			return newJSONSource(r.in, r.name), nil // white space is JSON Lines with no rows
-		} else if err != nil {
+			return newJSONSource(r.in, r.name), nil // white space alone is JSON Lines without rows
+		}
+		if err != nil {
 			return nil, err
 		}
 		switch head[n-1] {
@@ -188,24 +206,23 @@ func (r *Reader) detectText() (Source, error) {
 	}
 }
 
-// randomAccess opens a format whose index is at its end. Input that cannot
-// seek is first copied to a file that has no name.
-func (r *Reader) randomAccess(open func(*io.SectionReader, string) (Source, error)) (Source, error) {
-	f := r.file
-	if f == nil {
-		var err error
-		if f, err = r.tempFile(); err != nil {
+// withRandomAccess opens a format whose index is at its end. Input that cannot seek is first copied to a file.
+func (r *Reader) withRandomAccess(open func(*io.SectionReader, string) (Source, error)) (Source, error) {
+	if r.file == nil {
+		copied, err := r.tempFile()
+		if err != nil {
 			return nil, err
 		}
-		if _, err := io.Copy(f, r.in); err != nil {
+		if _, err := io.Copy(copied, r.in); err != nil {
 			return nil, err
 		}
+		r.file = copied
 	}
-	info, err := f.Stat()
+	info, err := r.file.Stat()
 	if err != nil {
 		return nil, err
 	}
-	return open(io.NewSectionReader(f, 0, info.Size()), r.name)
+	return open(io.NewSectionReader(r.file, 0, info.Size()), r.name)
 }
 
 // tempFile returns a file that has no name, and lasts until Close.
@@ -214,7 +231,7 @@ func (r *Reader) tempFile() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.cleanup = append(r.cleanup, func() { f.Close() })
+	r.cleanups = append(r.cleanups, func() { f.Close() })
 	return f, os.Remove(f.Name())
 }
 
@@ -227,11 +244,4 @@ func (r cutReader) Read(p []byte) (int, error) {
 		err = ErrCut
 	}
 	return n, err
-}
-
-func cutIfEOF(err error) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return ErrCut
-	}
-	return err
 }

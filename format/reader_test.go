@@ -31,19 +31,16 @@ func gzipped(t *testing.T, data []byte) []byte {
 
 func zstded(t *testing.T, data []byte) []byte {
 	w, err := zstd.NewWriter(nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	return w.EncodeAll(data, nil)
 }
 
 func TestEveryFormatIsToldByContent(t *testing.T) {
-	const want = `{"question":"a, \"b\"\né","answer":"025","level":3}` + "\n" + `{"question":"c","answer":"1.50","level":-4}` + "\n"
+	const want = `{"question":"a, \"b\"\né","answer":"025","level":3}` + "\n" +
+		`{"question":"c","answer":"1.50","level":-4}` + "\n"
 	const csv = "question,answer,level\n\"a, \"\"b\"\"\r\né\",025,3\nc,1.50,-4"
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(csv)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	inputs := map[string]string{
 		"lines":      want,
 		"untidy":     "\ufeff\n" + strings.ReplaceAll(want, "\n", "\r\n\r\n"),
@@ -60,18 +57,14 @@ func TestEveryFormatIsToldByContent(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			data := []byte(text)
 			f, err := os.Open(writeFile(t, filepath.Join(t.TempDir(), "data"), data))
-			if err != nil {
-				t.Fatal(err)
-			}
+			check(t, err)
 			defer f.Close()
 			for _, r := range []io.Reader{
 				f, iotest.OneByteReader(bytes.NewReader(data)), iotest.DataErrReader(bytes.NewReader(data)),
 				bytes.NewReader(gzipped(t, data)), bytes.NewReader(zstded(t, data)),
 			} {
 				batches, err := drain(format.NewReader(r, "in"))
-				if err != nil {
-					t.Fatal(err)
-				}
+				check(t, err)
 				equal(t, lines(format.Concat(batches...)), want)
 			}
 		})
@@ -94,9 +87,7 @@ func TestReaderNeverWaitsWithARowInHand(t *testing.T) {
 		w := format.NewWriter(&out, format.Options{Format: f})
 		var ends []int
 		for step := range 2 {
-			if err := w.Write(format.Step.Fill(read(t, rollouts), int64(step))); err != nil {
-				t.Fatal(err)
-			}
+			check(t, w.Write(format.Step.Fill(read(t, rollouts), int64(step))))
 			ends = append(ends, out.Len())
 		}
 		// The first step has arrived, with any part of the second.
@@ -115,8 +106,9 @@ func TestReaderNeverWaitsWithARowInHand(t *testing.T) {
 	}
 }
 
-func TestJoinedStreams(t *testing.T) {
-	first, second := `{"a":1,"b":"x"}`+"\n", `{"a":"one","c":[2.5]}`+"\n"
+func TestJoinedStreamsAreReadInTurn(t *testing.T) {
+	first := jsonLines(`{"a":1,"b":"x"}`)
+	second := jsonLines(`{"a":"one","c":[2.5]}`)
 	joined := slices.Concat(write(t, format.Options{}, read(t, first)), write(t, format.Options{}),
 		write(t, format.Options{File: true}, read(t, second)))
 	b := read(t, joined)
@@ -127,7 +119,7 @@ func TestJoinedStreams(t *testing.T) {
 	wantError(t, err, "after row 2", "did a stage print to its stdout")
 }
 
-func TestBadText(t *testing.T) {
+func TestBadTextIsRefusedWithItsLine(t *testing.T) {
 	var wide strings.Builder
 	for i := range 10_001 {
 		fmt.Fprintf(&wide, `,"c%d":1`, i)
@@ -141,47 +133,24 @@ func TestBadText(t *testing.T) {
 		`{"a":012}`:                             `expected a value, found "012}"`,
 		"```json\n{\"a\":1}\n```\n":             "line 2 is JSON, but what stands above it is not",
 		"// exported\n[\n {\n  \"a\": 1\n }\n]": "line 2 is JSON, but what stands above it is not",
-		"{\"a\":1}\nloading model\n":            `line 2: bad JSON: expected a row, as an object in braces, found "loading model"`,
-		`[1,2]`:                                 "expected a row",
-		`[{"a":1}{"a":2}]`:                      "expected a comma or ]",
-		`{"a":` + strings.Repeat("[", 1e5):      "nested deeper than the limit",
-		"{" + wide.String()[1:] + "}":           "more columns than the limit",
-		`{"a":"` + strings.Repeat("x", 66<<20):  "larger than the limit of 64 MiB",
-		"a,b\n1,2\n1,2,3\n":                     "line 3: the row has 3 cells",
-		"a,b\n1\n":                              "line 2: the row has 1 cells",
-		"a,,\n1,2,3\n":                          "line 2: column 2 has a value but no name",
-		"a,a\n1,2\n":                            `two columns named "a"`,
-		"a,b\n1,\"x\n2,y\n":                     "line 2: a quote is never closed",
-		"a,b\n\"x\"y,2\n":                       "written twice",
-		"PK\x03\x04\x14\x00\x00":                "this is not Arrow, Parquet",
+		"{\"a\":1}\nloading model\n": `line 2: bad JSON: expected a row, as an object in braces, ` +
+			`found "loading model"`,
+		`[1,2]`:                                "expected a row",
+		`[{"a":1}{"a":2}]`:                     "expected a comma or ]",
+		`{"a":` + strings.Repeat("[", 1e5):     "nested deeper than the limit",
+		"{" + wide.String()[1:] + "}":          "more columns than the limit",
+		`{"a":"` + strings.Repeat("x", 66<<20): "larger than the limit of 64 MiB",
+		"a,b\n1,2\n1,2,3\n":                    "line 3: the row has 3 cells",
+		"a,b\n1\n":                             "line 2: the row has 1 cells",
+		"a,,\n1,2,3\n":                         "line 2: column 2 has a value but no name",
+		"a,a\n1,2\n":                           `two columns named "a"`,
+		"a,b\n1,\"x\n2,y\n":                    "line 2: a quote is never closed",
+		"a,b\n\"x\"y,2\n":                      "written twice",
+		"PK\x03\x04\x14\x00\x00":               "this is not Arrow, Parquet",
 	} {
 		_, err := tryRead([]byte(input))
 		wantError(t, err, want)
 	}
-}
-
-func TestUntidyTablesGiveTheCleanRows(t *testing.T) {
-	const clean = "question,answer\nCafé?,12345678901234567890123\nanswer,7\n"
-	wide, err := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(clean)
-	if err != nil {
-		t.Fatal(err)
-	}
-	semicolons := strings.ReplaceAll(clean, ",", ";")
-	for text, note := range map[string]string{
-		clean: "", wide: "", "sep=;\r\n" + semicolons: "",
-		"Quiz, week 3\n\n" + semicolons: "line 3",
-		"\n\nSums,\n" + clean:           "line 4",
-	} {
-		reader := format.NewReader(strings.NewReader(text), "in")
-		batches, err := drain(reader)
-		if notes := strings.Join(reader.Notes(), ""); err != nil || !strings.Contains(notes, note) || note == "" && notes != "" {
-			t.Fatalf("%q: %v, with the notes %q", text, err, notes)
-		}
-		equal(t, lines(format.Concat(batches...)), `{"question":"Café?","answer":"12345678901234567890123"}`+"\n"+`{"question":"answer","answer":"7"}`+"\n")
-	}
-	// Unusual names are no title, even above a cell that could be a name.
-	equal(t, lines(read(t, "q,a\nhello,answer\n")), `{"q":"hello","a":"answer"}`+"\n")
-	equal(t, lines(read(t, "My quiz\nq,a\nhello,7\n")), `{"q":"hello","a":7}`+"\n")
 }
 
 func TestRowsBeforeAnErrorAreReturned(t *testing.T) {
@@ -191,7 +160,7 @@ func TestRowsBeforeAnErrorAreReturned(t *testing.T) {
 }
 
 // The files were written by the first release, and are never written again.
-func TestFormatVersion1(t *testing.T) {
+func TestFilesOfFormatVersion1AreRead(t *testing.T) {
 	for _, name := range []string{"v1.arrow", "v1.parquet"} {
 		b := read(t, readFile(t, filepath.Join("testdata", name)))
 		equal(t, lines(b), rollouts+`{"level":"hard","keep":false}`+"\n")
@@ -205,7 +174,7 @@ func TestNewerVersionIsRefused(t *testing.T) {
 	wantError(t, err, `format version "2"`, "newer rlpipe")
 }
 
-func TestPublicData(t *testing.T) {
+func TestPublicDataSurvivesARoundTrip(t *testing.T) {
 	dir := os.Getenv("RLPIPE_TEST_DATA")
 	if dir == "" {
 		t.Skip("set RLPIPE_TEST_DATA to the folder of public data sets")
@@ -228,15 +197,8 @@ func TestPublicData(t *testing.T) {
 func decoded(t *testing.T, b *format.Batch) (rows []any) {
 	for line := range strings.Lines(lines(b)) {
 		var row any
-		if err := json.Unmarshal([]byte(line), &row); err != nil {
-			t.Fatal(err)
-		}
+		check(t, json.Unmarshal([]byte(line), &row))
 		rows = append(rows, row)
 	}
 	return rows
-}
-
-func TestSpacesAfterSeparatorsGoByTheHeader(t *testing.T) {
-	equal(t, lines(read(t, "q, a\nx, \"y,\n z\"\nv, w\n")), `{"q":"x","a":"y,\n z"}`+"\n"+`{"q":"v","a":"w"}`+"\n")
-	equal(t, lines(read(t, "q,a\nv, w\n")), `{"q":"v","a":" w"}`+"\n")
 }

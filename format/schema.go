@@ -179,6 +179,7 @@ type fixedType struct {
 	convert func(any) (any, bool)
 }
 
+// definitions has every column above, by name.
 var definitions = map[string]definition{}
 
 // core defines a column whose name is reserved.
@@ -200,10 +201,12 @@ func optional[T Type](name, producer string, life lifetime) Column[T] {
 
 func define[T Type](column Column[T], life lifetime, reserved bool) Column[T] {
 	convert := func(value any) (any, bool) { return column.kind.convert(value) }
-	definitions[column.name] = definition{lifetime: life, reserved: reserved, stored: fixedType{column.kind.arrow, convert}}
+	stored := fixedType{arrow: column.kind.arrow, convert: convert}
+	definitions[column.name] = definition{lifetime: life, reserved: reserved, stored: stored}
 	return column
 }
 
+// fixedTypeOf returns how a column is stored, and false if its name is not reserved.
 func fixedTypeOf(name string) (fixedType, bool) {
 	if strings.HasSuffix(name, logprobsSuffix) {
 		name = Logprobs.name

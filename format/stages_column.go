@@ -1,48 +1,39 @@
 package format
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"slices"
+)
 
-// StagesColumn stands in for the metadata rlpipe.stages in JSON Lines and CSV, which have none.
-// Every row has it, since a user's stage may drop any row.
+// StagesColumn carries the stage records in JSON Lines and CSV, which have no metadata.
+// Every row has them, since a user's stage may drop any row.
 const StagesColumn = "rlpipe_stages"
 
-// WithStagesColumn writes stages into the rows. A [Reader] takes the column out again.
+// WithStagesColumn writes stage records into the rows. A [Reader] takes the column out again.
 func (b *Batch) WithStagesColumn(stages []Stage) (*Batch, error) {
 	text, err := json.Marshal(stages)
 	if err != nil {
 		return nil, err
 	}
-	values := make([]any, b.Len())
-	for i := range values {
-		values[i] = string(text)
-	}
-	return b.With(StagesColumn, values), nil
+	return b.With(StagesColumn, slices.Repeat([]any{string(text)}, b.Len())), nil
 }
 
-// liftStages turns the column back into the batch's stages.
-func liftStages(b *Batch) *Batch {
+// withStagesFromColumn removes the column, and makes the first records in it the batch's, unless that has its own.
+func withStagesFromColumn(b *Batch) *Batch {
 	if !b.Has(StagesColumn) {
 		return b
 	}
-	lifted := b.Without(StagesColumn)
-	for i := 0; i < b.Len() && len(lifted.stages) == 0; i++ {
+	out := b.Without(StagesColumn)
+	for i := 0; i < b.Len() && len(out.stages) == 0; i++ {
 		value := b.Value(StagesColumn, i)
 		text, isText := value.(string)
-		if !isText { // a reader on the way has parsed it
+		if !isText { // a program on the way has parsed it
 			text = string(AppendJSON(nil, value))
 		}
 		var stages []Stage
 		if json.Unmarshal([]byte(text), &stages) == nil {
-			lifted.stages = stages
+			out.stages = stages
 		}
 	}
-	return lifted
-}
-
-// Stages returns those of an Arrow stream that has been read to its end, even if it had no rows.
-func (r *Reader) Stages() []Stage {
-	if source, ok := r.source.(*recordSource); ok {
-		return source.stages
-	}
-	return nil
+	return out
 }

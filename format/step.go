@@ -8,27 +8,21 @@ import (
 
 // A StepReader regroups rows so that each batch is one whole step.
 //
-// A step with step_rows is complete as soon as that many rows have arrived, and
-// any other number of rows is an error. Without step_rows a step ends where
-// step changes or the input ends; so rows that have neither make one step.
+// A step with step_rows is complete as soon as that many rows have arrived, and any other number of rows is an error.
+// Without step_rows, a step ends where step changes or the input ends. So rows that have neither make one step.
 type StepReader struct {
-	source Source
-	unread *Batch
-	marks  []stepMark // of the rows in unread
-	last   stepMark   // of the step before
-	err    error
+	source    Source
+	unread    *Batch     // rows that have arrived, and are in no step yet
+	positions []position // one for each row in unread
+	previous  stepKey    // of the step that was returned last
+	err       error
 }
 
-// A stepMark is what a row says about its step.
-type stepMark struct {
-	stepKey
-	row int32 // -1 if unknown
-}
-
+// A stepKey is what all the rows of one step have in common.
 type stepKey struct {
 	step     int64
-	numbered bool
-	size     int32 // 0 if unknown
+	numbered bool  // the rows have a step
+	size     int32 // step_rows, or 0 if that is unknown
 }
 
 func (k stepKey) String() string {
@@ -38,17 +32,29 @@ func (k stepKey) String() string {
 	return fmt.Sprintf("step %d", k.step)
 }
 
+// isFull reports whether a step of so many rows can take no more.
+func (k stepKey) isFull(rows int) bool { return k.size > 0 && rows >= int(k.size) }
+
+// A position is what a row says about its step and its place there.
+type position struct {
+	key stepKey
+	row int32 // or unknownRow
+}
+
+const unknownRow = -1
+
 // NewStepReader returns a reader of the steps in source.
 func NewStepReader(source Source) *StepReader { return &StepReader{source: source} }
 
-// Next returns the next step, or io.EOF after the last.
+// Next returns the next step, or io.EOF after the last. Once it has returned an error it keeps returning it.
 func (r *StepReader) Next() (*Batch, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	var step *Batch
-	if step, r.err = r.next(); r.err != nil {
-		return nil, r.err
+	step, err := r.next()
+	if err != nil {
+		r.err = err
+		return nil, err
 	}
 	return step, nil
 }
@@ -57,80 +63,100 @@ func (r *StepReader) next() (*Batch, error) {
 	if err := r.fill(); err != nil {
 		return nil, err
 	}
-	first := r.marks[0]
-	if r.continues(first) {
-		return nil, tooLong(r.unread, first.stepKey)
+	key := r.positions[0].key
+	if r.overflowsPrevious(r.positions[0]) {
+		return nil, tooManyRows(r.unread, key)
 	}
 	var parts []*Batch
-	var marks []stepMark
-	for first.size == 0 || len(marks) < int(first.size) {
-		if err := r.fill(); errors.Is(err, io.EOF) {
+	var taken []position
+	// A full step is returned without another read, which in a live loop would wait for ever.
+	for !key.isFull(len(taken)) {
+		err := r.fill()
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		n := 0
-		for n < len(r.marks) && r.marks[n].stepKey == first.stepKey && (first.size == 0 || len(marks)+n < int(first.size)) {
+		for n < len(r.positions) && r.positions[n].key == key && !key.isFull(len(taken)+n) {
 			n++
 		}
 		if n == 0 {
 			break
 		}
-		parts, marks = append(parts, r.unread.Slice(0, n)), append(marks, r.marks[:n]...)
-		r.unread, r.marks = r.unread.Slice(n, r.unread.Len()), r.marks[n:]
+		parts = append(parts, r.unread.Slice(0, n))
+		taken = append(taken, r.positions[:n]...)
+		r.unread = r.unread.Slice(n, r.unread.Len())
+		r.positions = r.positions[n:]
 	}
-	r.last = first
+	r.previous = key
+	if err := r.checkFollowingRow(key, len(taken)); err != nil {
+		return nil, err
+	}
 	step := Concat(parts...)
-	return step, r.check(step, marks)
+	return step, checkStep(step, taken)
 }
 
-// continues reports whether a row claims to be in the step that was just
-// completed. Row 0 may start that step again, as in two joined runs.
-func (r *StepReader) continues(m stepMark) bool {
-	return m.numbered && m.size > 0 && m.stepKey == r.last.stepKey && m.row != 0
+// overflowsPrevious reports whether a row claims to be in the step that was just completed.
+// Row 0 may start that step again, as it does where the rollouts of two runs are joined.
+func (r *StepReader) overflowsPrevious(p position) bool {
+	return p.key.numbered && p.key.size > 0 && p.key == r.previous && p.row != 0
 }
 
-func (r *StepReader) check(step *Batch, marks []stepMark) error {
-	key := marks[0].stepKey
-	if len(r.marks) > 0 {
-		if next := r.marks[0]; next.step == key.step && next.numbered == key.numbered && next.size != key.size &&
-			(key.size == 0 || len(marks) < int(key.size)) {
-			return fmt.Errorf("%s: step_rows changes from %d to %d within %s", r.unread.Where(0), key.size, next.size, key)
-		} else if r.continues(next) {
-			return tooLong(r.unread, key)
-		}
+// checkFollowingRow looks at the row after a step of so many rows, if that has arrived.
+func (r *StepReader) checkFollowingRow(key stepKey, rows int) error {
+	if len(r.positions) == 0 {
+		return nil
 	}
+	next := r.positions[0]
+	sameStep := next.key.step == key.step && next.key.numbered == key.numbered
+	if sameStep && next.key.size != key.size && !key.isFull(rows) {
+		return fmt.Errorf("%s: step_rows changes from %d to %d within %s", r.unread.Where(0), key.size, next.key.size, key)
+	}
+	if r.overflowsPrevious(next) {
+		return tooManyRows(r.unread, key)
+	}
+	return nil
+}
+
+// checkStep checks that a step has as many rows as it says, and none of them twice.
+func checkStep(step *Batch, positions []position) error {
+	key := positions[0].key
 	if key.size == 0 {
 		return nil
 	}
-	if len(marks) < int(key.size) {
-		return fmt.Errorf("%s: %s ends after %d of its %d rows; an earlier stage failed or dropped rows (to leave a row out, set keep to false)",
-			step.Where(step.Len()-1), key, len(marks), key.size)
+	if !key.isFull(len(positions)) {
+		return fmt.Errorf("%s: %s ends after %d of its %d rows; "+
+			"an earlier stage failed or dropped rows (to leave a row out, set keep to false)",
+			step.Where(step.Len()-1), key, len(positions), key.size)
 	}
-	seen := make(map[int32]bool, len(marks))
-	for i, m := range marks {
-		if m.row >= 0 && seen[m.row] {
-			return fmt.Errorf("%s: %s has row %d twice; %s", step.Where(i), key, m.row, rewriteHint)
+	seen := make(map[int32]bool, len(positions))
+	for i, p := range positions {
+		if p.row >= 0 && seen[p.row] {
+			return fmt.Errorf("%s: %s has row %d twice; %s", step.Where(i), key, p.row, rewriteHint)
 		}
-		seen[m.row] = true
+		seen[p.row] = true
 	}
 	return nil
 }
 
 const rewriteHint = "a stage that adds rows must rewrite step_rows and row"
 
-func tooLong(b *Batch, key stepKey) error {
-	return fmt.Errorf("%s: %s has more than its %d rows; %s", b.Where(0), key, key.size, rewriteHint)
+// tooManyRows returns the error for the first row of excess, which a full step has no room for.
+func tooManyRows(excess *Batch, key stepKey) error {
+	return fmt.Errorf("%s: %s has more than its %d rows; %s", excess.Where(0), key, key.size, rewriteHint)
 }
 
 // fill makes sure that there is an unread row.
 func (r *StepReader) fill() error {
-	for len(r.marks) == 0 {
+	for len(r.positions) == 0 {
 		b, err := r.source.Next()
 		if err != nil {
 			return err
 		}
-		if r.marks, err = stepMarks(b); err != nil {
+		r.positions, err = positionsOf(b)
+		if err != nil {
 			return err
 		}
 		r.unread = b
@@ -138,30 +164,21 @@ func (r *StepReader) fill() error {
 	return nil
 }
 
-func stepMarks(b *Batch) ([]stepMark, error) {
-	steps, noStep, err := Step.Optional(b)
-	if err != nil {
-		return nil, err
+func positionsOf(b *Batch) ([]position, error) {
+	scan := NewScanner(b)
+	steps := Step.Lookup(scan)
+	sizes := StepRows.Lookup(scan)
+	rows := NullCells[int32](b.Len())
+	if b.Has(StepRows.name) { // without it, a column called row is the user's own
+		rows = Row.Lookup(scan)
 	}
-	sizes, noSize, err := StepRows.Optional(b)
-	if err != nil {
-		return nil, err
-	}
-	marks := make([]stepMark, b.Len())
-	for i := range marks {
-		if !noSize[i] && sizes[i] < 1 {
-			return nil, fmt.Errorf("%s: step_rows must be at least 1, not %d", b.Where(i), sizes[i])
+	positions := make([]position, b.Len())
+	for i := range positions {
+		if sizes.Has(i) && sizes.Values[i] < 1 {
+			return nil, fmt.Errorf("%s: step_rows must be at least 1, not %d", b.Where(i), sizes.Values[i])
 		}
-		marks[i] = stepMark{stepKey{steps[i], !noStep[i], sizes[i]}, -1}
+		key := stepKey{step: steps.Or(i, 0), numbered: steps.Has(i), size: sizes.Or(i, 0)}
+		positions[i] = position{key: key, row: rows.Or(i, unknownRow)}
 	}
-	if !b.Has(StepRows.name) { // then a column called row is the user's own
-		return marks, nil
-	}
-	rows, noRow, err := Row.Optional(b)
-	for i := range rows {
-		if !noRow[i] {
-			marks[i].row = rows[i]
-		}
-	}
-	return marks, err
+	return positions, scan.Err()
 }

@@ -2,15 +2,13 @@ package format_test
 
 import (
 	"fmt"
-	"io"
 	"strings"
 	"testing"
-	"testing/iotest"
 
 	"github.com/rlpipe/rlpipe/format"
 )
 
-func TestSteps(t *testing.T) {
+func TestRowsAreRegroupedIntoWholeSteps(t *testing.T) {
 	// A row is step/step_rows/row, with - for none.
 	for _, c := range []struct {
 		rows  string
@@ -34,7 +32,7 @@ func TestSteps(t *testing.T) {
 			v := strings.Split(strings.ReplaceAll(row, "-", "null"), "/")
 			fmt.Fprintf(&text, `{"step":%s,"step_rows":%s,"row":%s}`+"\n", v[0], v[1], v[2])
 		}
-		for _, r := range []io.Reader{strings.NewReader(text.String()), iotest.OneByteReader(strings.NewReader(text.String()))} {
+		for _, r := range atOnceAndByteByByte(text.String()) {
 			steps, err := drain(format.NewStepReader(format.NewReader(r, "in")))
 			var sizes []int
 			for _, step := range steps {
@@ -48,9 +46,9 @@ func TestSteps(t *testing.T) {
 	}
 }
 
-func TestStepWithTooManyRows(t *testing.T) {
+func TestAStepWithTooManyRowsIsRefused(t *testing.T) {
 	text := strings.Repeat(`{"step":0,"step_rows":2}`+"\n", 3)
-	for _, r := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
+	for _, r := range atOnceAndByteByByte(text) {
 		_, err := drain(format.NewStepReader(format.NewReader(r, "in")))
 		wantError(t, err, "line 3: step 0 has more than its 2 rows")
 	}

@@ -13,17 +13,20 @@ import (
 )
 
 // listItems is how many items of a list of numbers a table shows.
-const listItems = 8
+const (
+	listItems = 8    // how many items of a list of numbers a table shows
+	columnGap = "  " // between two columns
+)
 
-// A tableEncoder writes rows for people: as aligned columns while they fit the
-// width, and from then on as a block of lines for each row.
+// A tableEncoder writes rows for people. It aligns them in columns as long as they fit the width.
+// From then on it writes each row as a block, with a line for each value.
 type tableEncoder struct {
-	out    *bufio.Writer // its errors are sticky, and the Writer's Flush reports them
-	width  int
-	names  []string // of the header that was written last
-	widths []int
-	blocks bool
-	used   bool
+	out       *bufio.Writer // its errors are sticky, and the Writer's Flush reports them
+	width     int           // of a line; 0 is no limit
+	names     []string      // of the header that was written last
+	widths    []int         // of those columns, which only ever grow
+	useBlocks bool
+	started   bool // something has been written
 }
 
 func (e *tableEncoder) write(b *Batch) error {
@@ -31,69 +34,95 @@ func (e *tableEncoder) write(b *Batch) error {
 		return nil
 	}
 	names := b.Names()
-	header := !slices.Equal(names, e.names)
-	if header {
-		e.names, e.widths = names, make([]int, len(names))
+	needsHeader := !slices.Equal(names, e.names)
+	if needsHeader {
+		e.names = names
+		e.widths = make([]int, len(names))
 	}
-	lines := [][]string{mapSlice(names, printable)}
-	numeric := make([]bool, len(names))
-	for i := range b.Len() {
-		cells := make([]string, len(names))
-		for at := range cells {
-			v := plain(b.columns[at].shown(i))
-			cells[at] = tableText(v)
-			switch v.(type) {
-			case int64, float64:
-				numeric[at] = true
-			}
-		}
-		lines = append(lines, cells)
+	header := mapSlice(names, printable)
+	rows, isNumeric := tableCells(b)
+	e.widenFor(header)
+	for _, cells := range rows {
+		e.widenFor(cells)
 	}
-	total := 2 * (len(names) - 1)
-	for at := range names {
-		for _, cells := range lines {
-			e.widths[at] = max(e.widths[at], displayWidth(cells[at]))
-		}
-		total += e.widths[at]
+	if e.width > 0 && e.lineWidth() > e.width {
+		e.useBlocks = true
 	}
-	if e.blocks = e.blocks || e.width > 0 && total > e.width; e.blocks {
-		e.writeBlocks(lines[0], lines[1:])
+	switch {
+	case e.useBlocks:
+		e.writeBlocks(header, rows)
 		return nil
+	case needsHeader:
+		e.startParagraph()
+		e.writeLine(header, isNumeric)
 	}
-	if !header {
-		lines = lines[1:]
-	} else if e.used {
-		fmt.Fprintln(e.out)
+	for _, cells := range rows {
+		e.writeLine(cells, isNumeric)
 	}
-	e.writeColumns(lines, numeric)
+	e.started = true
 	return nil
 }
 
-func (e *tableEncoder) writeColumns(lines [][]string, numeric []bool) {
-	for _, cells := range lines {
-		for at, text := range cells {
-			padding := strings.Repeat(" ", e.widths[at]-displayWidth(text))
-			if numeric[at] {
-				cells[at] = padding + text
-			} else {
-				cells[at] = text + padding
+// tableCells returns the text of each row's cells, and which columns have numbers.
+func tableCells(b *Batch) (rows [][]string, isNumeric []bool) {
+	isNumeric = make([]bool, len(b.columns))
+	for i := range b.Len() {
+		cells := make([]string, len(b.columns))
+		for index := range cells {
+			value := plain(b.columns[index].unpadded(i))
+			cells[index] = tableText(value)
+			switch value.(type) {
+			case int64, float64:
+				isNumeric[index] = true
 			}
 		}
-		fmt.Fprintln(e.out, strings.TrimRight(strings.Join(cells, "  "), " "))
+		rows = append(rows, cells)
 	}
-	e.used = true
+	return rows, isNumeric
+}
+
+func (e *tableEncoder) widenFor(cells []string) {
+	for index, text := range cells {
+		e.widths[index] = max(e.widths[index], displayWidth(text))
+	}
+}
+
+func (e *tableEncoder) lineWidth() int {
+	total := len(columnGap) * (len(e.widths) - 1)
+	for _, columnWidth := range e.widths {
+		total += columnWidth
+	}
+	return total
+}
+
+// startParagraph writes a blank line, except at the very start.
+func (e *tableEncoder) startParagraph() {
+	if e.started {
+		fmt.Fprintln(e.out)
+	}
+	e.started = true
+}
+
+// writeLine pads the cells in place, with numbers aligned to the right, and writes them.
+func (e *tableEncoder) writeLine(cells []string, isNumeric []bool) {
+	for index, text := range cells {
+		padding := strings.Repeat(" ", e.widths[index]-displayWidth(text))
+		if isNumeric[index] {
+			cells[index] = padding + text
+		} else {
+			cells[index] = text + padding
+		}
+	}
+	fmt.Fprintln(e.out, strings.TrimRight(strings.Join(cells, columnGap), " "))
 }
 
 func (e *tableEncoder) writeBlocks(names []string, rows [][]string) {
-	widest := slices.Max(mapSlice(names, displayWidth))
+	nameWidth := slices.Max(mapSlice(names, displayWidth))
 	for _, cells := range rows {
-		if e.used {
-			fmt.Fprintln(e.out)
-		}
-		e.used = true
-		for at, text := range cells {
+		e.startParagraph()
+		for index, text := range cells {
 			if text != "" {
-				fmt.Fprintf(e.out, "%-*s  %s\n", widest, names[at], text)
+				fmt.Fprintf(e.out, "%-*s%s%s\n", nameWidth, names[index], columnGap, text)
 			}
 		}
 	}
@@ -101,34 +130,50 @@ func (e *tableEncoder) writeBlocks(names []string, rows [][]string) {
 
 func (*tableEncoder) finish() error { return nil }
 
-func (*tableEncoder) cut() string { return "" }
+func (*tableEncoder) cutMarker() string { return "" }
 
-// tableText shows a plain value on one line.
-func tableText(v any) string {
-	switch v := v.(type) {
+// tableText returns a value of [Batch.Value] as text of one line.
+func tableText(value any) string {
+	switch value := value.(type) {
 	case nil:
 		return ""
 	case string:
-		return printable(v)
+		return printable(value)
 	case float64:
-		if size := math.Abs(v); size != 0 && (size < 1e-3 || size >= 1e9) {
-			return strconv.FormatFloat(v, 'g', 4, 64)
-		}
-		return strconv.FormatFloat(v, 'f', 4, 64)
+		return roundedText(value)
 	case []any:
-		if len(v) == 0 {
-			break
-		}
-		switch v[0].(type) {
-		case int64, float64, bool:
-			items := mapSlice(v[:min(len(v), listItems)], tableText)
-			if len(v) > listItems {
-				items = append(items, fmt.Sprintf("… %d in all", len(v)))
-			}
-			return "[" + strings.Join(items, " ") + "]"
+		if len(value) > 0 && isNumberOrBool(value[0]) {
+			return shortenedList(value)
 		}
 	}
-	return printable(string(AppendJSON(nil, v)))
+	return printable(string(AppendJSON(nil, value)))
+}
+
+// roundedText gives four decimals, or four significant digits for a number that is very small or large.
+func roundedText(f float64) string {
+	const digits = 4
+	const small, large = 1e-3, 1e9
+	size := math.Abs(f)
+	if size != 0 && (size < small || size >= large) {
+		return strconv.FormatFloat(f, 'g', digits, 64)
+	}
+	return strconv.FormatFloat(f, 'f', digits, 64)
+}
+
+func isNumberOrBool(value any) bool {
+	switch value.(type) {
+	case int64, float64, bool:
+		return true
+	}
+	return false
+}
+
+func shortenedList(list []any) string {
+	items := mapSlice(list[:min(len(list), listItems)], tableText)
+	if len(list) > listItems {
+		items = append(items, fmt.Sprintf("… %d in all", len(list)))
+	}
+	return "[" + strings.Join(items, " ") + "]"
 }
 
 // printable escapes what a terminal would obey instead of showing.
@@ -145,15 +190,17 @@ func printable(text string) string {
 	return out.String()
 }
 
+// displayWidth returns how many columns of a terminal text takes. text/tabwriter would count each rune as one.
 func displayWidth(text string) int {
-	n := 0
+	columns := 0
 	for _, r := range text {
-		switch kind := width.LookupRune(r).Kind(); {
+		kind := width.LookupRune(r).Kind()
+		switch {
 		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
-			n += 2
-		case !unicode.Is(unicode.Mn, r):
-			n++
+			columns += 2
+		case !unicode.Is(unicode.Mn, r): // a combining mark takes none
+			columns++
 		}
 	}
-	return n
+	return columns
 }

@@ -24,11 +24,19 @@ const (
 
 // ForPath returns the format that a file's extension stands for, if any.
 func ForPath(path string) (Format, bool) {
-	f, ok := map[string]Format{
-		".arrow": Arrow, ".arrows": Arrow, ".jsonl": JSONL, ".ndjson": JSONL, ".json": JSONL,
-		".parquet": Parquet, ".csv": CSV, ".txt": Table,
-	}[strings.ToLower(filepath.Ext(path))]
-	return f, ok
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".arrow", ".arrows":
+		return Arrow, true
+	case ".jsonl", ".ndjson", ".json":
+		return JSONL, true
+	case ".parquet":
+		return Parquet, true
+	case ".csv":
+		return CSV, true
+	case ".txt":
+		return Table, true
+	}
+	return "", false
 }
 
 // Options configure a [Writer].
@@ -47,28 +55,29 @@ type Options struct {
 // [Options.File] is set or the format is Parquet, rows are flushed before Write
 // returns.
 type Writer struct {
-	out     *bufio.Writer
-	options Options
-	encoder encoder  // nil until the first rows are written
-	held    []*Batch // rows that wait for the encoder to be chosen
-	rows    int      // in held
-	err     error
+	out      *bufio.Writer
+	options  Options
+	encoder  encoder  // nil until the first rows are written, and again after Close
+	held     []*Batch // rows that wait until there are enough to choose the columns from
+	heldRows int
+	err      error
 }
 
 // An encoder writes one format.
 type encoder interface {
 	write(*Batch) error
+	// finish marks the output as complete.
 	finish() error
-	// cut returns bytes that make any reader fail at this point.
-	cut() string
+	// cutMarker returns bytes that make any reader fail at this point.
+	cutMarker() string
 }
 
-// heldRows is how many rows a file's column types are chosen from.
-const heldRows = 4096
+// rowsForLayout is how many rows the column types of a file are chosen from.
+const rowsForLayout = 4096
 
 // NewWriter returns a writer to w. It writes nothing yet.
 func NewWriter(w io.Writer, options Options) *Writer {
-	return &Writer{out: bufio.NewWriterSize(w, readSize), options: options}
+	return &Writer{out: bufio.NewWriterSize(w, bufferSize), options: options}
 }
 
 // Write writes the rows of b. After an error, every call returns that error.
@@ -77,13 +86,15 @@ func (w *Writer) Write(b *Batch) error {
 		return w.err
 	}
 	if w.encoder != nil {
-		return w.do(func() error { return w.encoder.write(b) })
+		return w.flushAfter(func() error { return w.encoder.write(b) })
 	}
-	w.held, w.rows = append(w.held, b), w.rows+b.Len()
-	if w.rows == 0 || w.rows < heldRows && (w.options.File || w.options.Format == Parquet) {
+	w.held = append(w.held, b)
+	w.heldRows += b.Len()
+	mayHold := w.options.File || w.options.Format == Parquet
+	if w.heldRows == 0 || (mayHold && w.heldRows < rowsForLayout) {
 		return nil
 	}
-	return w.do(func() error { return w.start(false) })
+	return w.flushAfter(func() error { return w.start(false) })
 }
 
 // Close writes what is held and marks the output as complete. It does not
@@ -92,7 +103,7 @@ func (w *Writer) Close() error {
 	if w.err != nil {
 		return w.err
 	}
-	err := w.do(func() error {
+	err := w.flushAfter(func() error {
 		if w.encoder == nil {
 			if err := w.start(true); err != nil {
 				return err
@@ -100,7 +111,8 @@ func (w *Writer) Close() error {
 		}
 		return w.encoder.finish()
 	})
-	w.encoder, w.err = nil, errors.Join(err, os.ErrClosed)
+	w.encoder = nil
+	w.err = errors.Join(err, os.ErrClosed)
 	return err
 }
 
@@ -109,51 +121,35 @@ func (w *Writer) Close() error {
 // nothing, so it can be deferred.
 func (w *Writer) Abort() {
 	if w.encoder != nil {
-		// The failure being reported matters more than one here.
-		_, _ = w.out.WriteString(w.encoder.cut())
+		// Errors are dropped, as the failure that is being reported matters more.
+		_, _ = w.out.WriteString(w.encoder.cutMarker())
 		_ = w.out.Flush()
 	}
-	w.encoder, w.err = nil, os.ErrClosed
+	w.encoder = nil
+	w.err = os.ErrClosed
 }
 
-func (w *Writer) do(f func() error) (err error) {
+// flushAfter calls encode and flushes the output. It keeps any error for later calls,
+// and turns a panic of the Arrow or Parquet library into one.
+func (w *Writer) flushAfter(encode func() error) (err error) {
 	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("cannot write the rows: %v", p)
+		cause := recover()
+		if cause != nil {
+			err = fmt.Errorf("cannot write the rows: %v", cause)
 		}
 		w.err = err
 	}()
-	if err := f(); err != nil {
+	if err := encode(); err != nil {
 		return err
 	}
 	return w.out.Flush()
 }
 
-// start chooses the columns from the held rows, and writes those. All says
-// that no more will follow.
-func (w *Writer) start(all bool) error {
+// start chooses the columns from the held rows, and writes those. IsAll says that no more will follow.
+func (w *Writer) start(isAll bool) error {
 	first := Concat(w.held...)
 	w.held = nil
-	stages := w.options.Stages
-	if stages == nil {
-		stages = first.stages
-	}
-	var e encoder
-	var err error
-	switch w.options.Format {
-	case Arrow, "":
-		e, err = newArrowEncoder(w.out, newLayout(first, all, sameType), stages, w.options.File)
-	case Parquet:
-		e, err = newParquetEncoder(w.out, newLayout(first, all, parquetType), stages)
-	case JSONL:
-		e = jsonEncoder{w.out}
-	case CSV:
-		e, err = newCSVEncoder(w.out, first, all)
-	case Table:
-		e = &tableEncoder{out: w.out, width: w.options.Width}
-	default:
-		err = fmt.Errorf("unknown format %q; the known ones are arrow, jsonl, parquet, csv, table", w.options.Format)
-	}
+	e, err := w.newEncoder(first, isAll)
 	if err != nil {
 		return err
 	}
@@ -161,19 +157,22 @@ func (w *Writer) start(all bool) error {
 	return e.write(first)
 }
 
-type jsonEncoder struct{ out *bufio.Writer }
-
-func (e jsonEncoder) write(b *Batch) error {
-	var line []byte
-	for i := range b.Len() {
-		line = append(AppendJSON(line[:0], b.row(i)), '\n')
-		if _, err := e.out.Write(line); err != nil {
-			return err
-		}
+func (w *Writer) newEncoder(first *Batch, isAll bool) (encoder, error) {
+	stages := w.options.Stages
+	if stages == nil {
+		stages = first.stages
 	}
-	return nil
+	switch w.options.Format {
+	case Arrow, "":
+		return newArrowEncoder(w.out, newLayout(first, isAll, arrowType), stages, w.options.File)
+	case Parquet:
+		return newParquetEncoder(w.out, newLayout(first, isAll, parquetType), stages)
+	case JSONL:
+		return jsonEncoder{out: w.out}, nil
+	case CSV:
+		return newCSVEncoder(w.out, first, isAll)
+	case Table:
+		return &tableEncoder{out: w.out, width: w.options.Width}, nil
+	}
+	return nil, fmt.Errorf("unknown format %q; the known ones are arrow, jsonl, parquet, csv, table", w.options.Format)
 }
-
-func (jsonEncoder) finish() error { return nil }
-
-func (jsonEncoder) cut() string { return "{" }

@@ -14,7 +14,7 @@ import (
 
 func TestKnownColumnsSurviveEveryFormat(t *testing.T) {
 	for _, f := range readable {
-		b := read(t, write(t, format.Options{Format: f}, read(t, rollouts).Without("info")))
+		b := roundTrip(t, f, read(t, rollouts).Without("info"))
 		equal(t, lines(b), lines(read(t, rollouts).Without("info")))
 	}
 }
@@ -26,13 +26,15 @@ func TestFloat32IsExact(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := append(rapid.SliceOf(rapid.Float32()).Draw(t, "floats"), hard...)
 		f := rapid.SampledFrom([]format.Format{format.JSONL, format.CSV}).Draw(t, "format")
-		got := get(t, format.Logprobs, read(t, write(t, format.Options{Format: f}, format.Logprobs.Fill(format.New(1), want))))[0]
+		rows := roundTrip(t, f, format.Logprobs.Fill(format.New(1), want))
+		got := get(t, format.Logprobs, rows)[0]
 		for i := range want {
 			equal(t, math.Float32bits(got[i]), math.Float32bits(want[i]))
 		}
 	})
 }
 
+// anyValue generates JSON values that are nested at most depth deep.
 func anyValue(depth int) *rapid.Generator[any] {
 	kinds := []*rapid.Generator[any]{
 		rapid.Just[any](nil), rapid.Bool().AsAny(), rapid.Int64().AsAny(), rapid.String().AsAny(),
@@ -68,7 +70,8 @@ func same(got, want any) bool {
 		return ok && slices.EqualFunc(list, want, same)
 	case format.Object:
 		object, ok := got.(format.Object)
-		return ok && slices.EqualFunc(object, want, func(a, b format.Field) bool { return a.Name == b.Name && same(a.Value, b.Value) })
+		sameField := func(a, b format.Field) bool { return a.Name == b.Name && same(a.Value, b.Value) }
+		return ok && slices.EqualFunc(object, want, sameField)
 	}
 	return got == want
 }
@@ -80,12 +83,13 @@ func TestNoValueIsLost(t *testing.T) {
 		b := format.FromRows(rows)
 		for _, f := range rapid.SliceOfN(rapid.SampledFrom(readable[:3]), 1, 3).Draw(t, "formats") {
 			split := rapid.IntRange(0, b.Len()).Draw(t, "split")
-			b = read(t, write(t, format.Options{Format: f}, b.Slice(0, split), b.Slice(split, b.Len())))
+			b = roundTrip(t, f, b.Slice(0, split), b.Slice(split, b.Len()))
 		}
 		equal(t, b.Len(), len(rows))
 		for i, row := range rows {
 			for _, name := range names {
-				if want, _ := row.Get(name); !same(b.Value(name, i), want) {
+				want, _ := row.Get(name)
+				if !same(b.Value(name, i), want) {
 					t.Fatalf("row %d, %s: got %#v, want %#v", i, name, b.Value(name, i), want)
 				}
 			}
@@ -97,11 +101,9 @@ func TestNoValueIsLost(t *testing.T) {
 func TestLateColumnReachesTheNextStage(t *testing.T) {
 	for _, f := range readable {
 		first := format.Reward.Fill(format.New(5000), 1)
-		b := read(t, write(t, format.Options{Format: f}, first, read(t, `{"reward":0,"keep":false}`)))
+		b := roundTrip(t, f, first, read(t, `{"reward":0,"keep":false}`))
 		keep, nulls, err := format.Keep.Nullable(b.Slice(4999, 5001))
-		if err != nil {
-			t.Fatal(err)
-		}
+		check(t, err)
 		equal(t, [][]bool{keep, nulls}, [][]bool{{false, false}, {true, false}})
 		equal(t, b.Names(), []string{"reward", "keep"})
 	}
@@ -115,10 +117,11 @@ func TestColumnWinsOverExtra(t *testing.T) {
 func TestMessagesKeepTheirKeys(t *testing.T) {
 	const plain = `{"messages":[{"role":"user","content":"hi"}]}` + "\n"
 	const rich = `{"messages":[{"role":"assistant","content":"","reasoning_content":"hm",` +
-		`"tool_calls":[{"function":{"name":"f","arguments":{"z":1,"a":[2.5]}}}]},{"role":"tool","content":"3","name":"f"}]}` + "\n"
+		`"tool_calls":[{"function":{"name":"f","arguments":{"z":1,"a":[2.5]}}}]},` +
+		`{"role":"tool","content":"3","name":"f"}]}` + "\n"
 	for _, f := range readable {
 		for _, order := range [][]string{{plain, rich}, {rich, plain}} {
-			b := read(t, write(t, format.Options{Format: f}, read(t, order[0]), read(t, order[1])))
+			b := roundTrip(t, f, read(t, order[0]), read(t, order[1]))
 			equal(t, lines(b), order[0]+order[1])
 			equal(t, get(t, format.Messages, b), get(t, format.Messages, read(t, order[0]+order[1])))
 		}
@@ -127,13 +130,18 @@ func TestMessagesKeepTheirKeys(t *testing.T) {
 
 func TestCSVDefusesFormulas(t *testing.T) {
 	cells := []string{"=1+1", "+SUM(A1)", "-2+3", "@x", "\tx", " =x", "'=x", "-5", "'tis"}
-	out := write(t, format.Options{Format: format.CSV, File: true}, format.NewColumn[string]("=name").Set(format.New(len(cells)), cells, nil))
+	column := format.NewColumn[string]("=name")
+	out := write(t, format.Options{Format: format.CSV, File: true}, column.Set(format.New(len(cells)), cells, nil))
 	equal(t, string(out), "'=name\n'=1+1\n'+SUM(A1)\n'-2+3\n'@x\n'\tx\n' =x\n''=x\n-5\n'tis\n")
-	equal(t, get(t, format.NewColumn[string]("=name"), read(t, out)), cells)
+	equal(t, get(t, column, read(t, out)), cells)
 }
 
-func TestTable(t *testing.T) {
-	b := read(t, `{"metric":"pass@1","value":0.5,"n":200} {"metric":"a\u001b[2J\n","value":12,"n":null} {"metric":"数学","value":1e-5,"n":3}`)
+func TestATableIsAlignedOrElseInBlocks(t *testing.T) {
+	b := read(t, jsonLines(
+		`{"metric":"pass@1","value":0.5,"n":200}`,
+		`{"metric":"a\u001b[2J\n","value":12,"n":null}`,
+		`{"metric":"数学","value":1e-5,"n":3}`,
+	))
 	equal(t, strings.Split(string(write(t, format.Options{Format: format.Table}, b)), "\n"), []string{
 		`metric       value    n`,
 		`pass@1      0.5000  200`,

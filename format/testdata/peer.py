@@ -1,4 +1,7 @@
-"""The pyarrow side of pyarrow_test.go: peer.py COMMAND ARGUMENT..."""
+"""Writes and reads files with pyarrow and DuckDB, for the Go tests to compare with their own.
+
+Usage: peer.py write|encode|compare|show ARGUMENT...
+"""
 
 import datetime
 import decimal
@@ -86,6 +89,8 @@ def wide_rollouts() -> Any:
 
 
 def write(folder: str) -> None:
+    """Writes every type, together and one to a file, and the known columns in each kind of file."""
+
     def save(
         name: str,
         table: Any,
@@ -114,7 +119,7 @@ def save_lines(path: str, rows: list[dict[str, Any]]) -> None:
 
 
 def encode_numbers(folder: str) -> None:
-    """Write one table in Parquet's newer encodings and in LZ4, with nulls, several pages and two row groups."""
+    """Writes one table in Parquet's newer encodings and in LZ4, with nulls, several pages and two row groups."""
     rows: list[dict[str, Any]] = [
         {
             "x": None if i % 7 == 0 else i / 3,
@@ -153,7 +158,7 @@ def encode_numbers(folder: str) -> None:
 
 
 def encode_turns(folder: str) -> None:
-    """Write turns and tools with the nulls that a struct pads them with, and as JSON text."""
+    """Writes turns and tools with the nulls that a struct pads them with, and as JSON text."""
 
     def row(key: str) -> dict[str, Any]:
         call = {"function": {"name": "f", "arguments": {key: 1}}}
@@ -217,4 +222,5 @@ def show(*paths: str) -> None:
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]](*sys.argv[2:])
+    commands: dict[str, Any] = {"write": write, "encode": encode, "compare": compare, "show": show}
+    commands[sys.argv[1]](*sys.argv[2:])

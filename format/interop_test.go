@@ -10,7 +10,7 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-func TestFilesOfOtherTools(t *testing.T) {
+func TestFilesOfPolarsDuckDBAndDatasetsAreRead(t *testing.T) {
 	const system = `{"role":"system","content":"Be brief.","name":"x"},`
 	for _, c := range []struct {
 		name, before string
@@ -47,13 +47,11 @@ func TestPaddedToolsGiveThePromptOfJSONLines(t *testing.T) {
 	equal(t, lines(got), lines(want))
 	gotIDs, _ := format.PromptIDs(got)
 	wantIDs, err := format.PromptIDs(want)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	equal(t, gotIDs, wantIDs)
 }
 
-func TestEncodingsOfPyarrowAndDuckDB(t *testing.T) {
+func TestEveryEncodingOfPyarrowAndDuckDBIsRead(t *testing.T) {
 	dir := t.TempDir()
 	peer(t, "encode", dir)
 	paths, _ := filepath.Glob(filepath.Join(dir, "*-*"))
@@ -68,10 +66,10 @@ func TestEncodingsOfPyarrowAndDuckDB(t *testing.T) {
 }
 
 func TestNullContentIsKept(t *testing.T) {
-	const row = `{"messages":[{"role":"user","content":"q"},{"role":"assistant","content":null,"tool_calls":[{"id":"1"}]},` +
-		`{"role":"assistant","content":""}]}` + "\n"
+	const row = `{"messages":[{"role":"user","content":"q"},` +
+		`{"role":"assistant","content":null,"tool_calls":[{"id":"1"}]},{"role":"assistant","content":""}]}` + "\n"
 	for _, f := range readable {
-		b := read(t, write(t, format.Options{Format: f}, read(t, row)))
+		b := roundTrip(t, f, read(t, row))
 		equal(t, lines(format.Messages.Set(b, get(t, format.Messages, b), nil)), row)
 	}
 }
@@ -84,7 +82,7 @@ func TestTemplateArgsArePartOfThePrompt(t *testing.T) {
 	}
 }
 
-func TestArrowFileWithAWrongFooter(t *testing.T) {
+func TestAnArrowFileWithAWrongFooterIsRefused(t *testing.T) {
 	data := readFile(t, "testdata/tools/polars.arrow")
 	first := bytes.Index(data, []byte("\xff\xff\xff\xff"))
 	copy(data[first:], make([]byte, 8)) // an end marker, where the batch should be
