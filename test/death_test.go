@@ -1,15 +1,17 @@
 package test
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 )
 
-// recordPID has a stage write its process id to the file pid.
+// recordPID wraps a stage so that it writes its process id to the file pid.
 func recordPID(stage string) string { return "(echo $BASHPID >pid; exec " + stage + ")" }
 
+// signalWhenExists waits for a file, and then signals the stage that recordPID wrapped.
 func (s shell) signalWhenExists(name string, signals ...syscall.Signal) {
 	s.Helper()
 	s.until(name, func() bool { return s.exists(name) })
@@ -20,34 +22,49 @@ func (s shell) signalWhenExists(name string, signals ...syscall.Signal) {
 	}
 }
 
+// wantResumable checks that prompts would go on with the run after its first step.
+func (s shell) wantResumable() {
+	s.Helper()
+	r := s.run(in("run", ask(endless)+" --format jsonl | head -n 1 || true"))
+	s.match(r.stderr, `resuming run run at step [1-9]`)
+}
+
+// endless is more steps than any test will get to.
+const endless = 1_000_000
+
 func TestADeadStageEndsTheRest(t *testing.T) {
-	for i, name := range []string{"prompts", "sample", "verify", "advantage", "update"} {
+	for victim, name := range []string{"prompts", "sample", "verify", "advantage", "update"} {
 		t.Run(name, func(t *testing.T) {
 			s := newShell(t)
-			stages := []string{ask(1000000), draw, score, "advantage", learn}
-			stages[i] = recordPID(stages[i])
+			stages := []string{ask(endless), draw, score, "advantage", learn}
 			if name == "prompts" {
-				// Rows that it has written are still trained on. Wide ones leave few in the pipe.
-				stages[i] = recordPID(ask(1000000) + " --format jsonl")
-				s.write("data.jsonl", `{"question": "say 1", "padding": "`+strings.Repeat("x", 1<<15)+`"}`, `{"question": "say 2", "padding": ""}`)
+				// The rows that it has written are still trained on. Wide rows leave few of them in the pipe.
+				stages[victim] += " --format jsonl"
+				wide := `{"question": "say 1", "padding": "` + strings.Repeat("x", 1<<15) + `"}`
+				s.write("data.jsonl", wide, `{"question": "say 2", "padding": ""}`)
 			}
+			stages[victim] = recordPID(stages[victim])
 			wait := s.start(in("run", pipe(stages...)+` || echo "${PIPESTATUS[@]}"`))
 			s.signalWhenExists("run/checkpoint/000001", syscall.SIGKILL)
 			r := wait()
-			if statuses := strings.Fields(r.stdout); len(statuses) != 5 || statuses[i] != "137" || statuses[4] == "0" {
+			const killed = "137"
+			statuses := strings.Fields(r.stdout)
+			if len(statuses) != len(stages) || statuses[victim] != killed || statuses[len(stages)-1] == "0" {
 				t.Errorf("the statuses are %v:\n%s", statuses, r.stderr)
 			}
-			s.match(s.run(in("run", ask(1000000)+" --format jsonl | head -n 1 || true")).stderr, `resuming run run at step [1-9]`)
+			s.wantResumable()
 		})
 	}
 }
 
 func TestInterruptedUpdateSaves(t *testing.T) {
 	s := newShell(t)
-	wait := s.start(in("run", pipe(ask(1000000), middle, recordPID(learn+" --save-every 1000000"))))
+	neverSaves := fmt.Sprint(learn, " --save-every ", endless)
+	wait := s.start(in("run", pipe(ask(endless), middle, recordPID(neverSaves))))
 	s.signalWhenExists("run/policy/000002", syscall.SIGTERM)
-	if r := wait(); r.status != 75 {
+	r := wait()
+	if r.status != 75 {
 		t.Errorf("status %d:\n%s", r.status, r.stderr)
 	}
-	s.match(s.run(in("run", ask(1000000)+" --format jsonl | head -n 1 || true")).stderr, `resuming run run at step [1-9]`)
+	s.wantResumable()
 }

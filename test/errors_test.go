@@ -7,26 +7,40 @@ import (
 
 const goodRow = `{"prompt": "a", "completion": "b", "advantage": 1}`
 
-// badInputs are files that update must refuse.
+// badInputs are files that update must refuse, with a pattern for its message.
 var badInputs = []struct{ name, input, want string }{
-	{"no advantage", `{"prompt": "a", "completion": "b"}`, `line 1: no column "advantage" \(advantage adds it`},
-	{"no completion", `{"prompt": "a", "advantage": 1}`, "line 1: no completion.*sample adds"},
-	{"no prompt", `{"completion": "b", "advantage": 1}`, "line 1: no prompt"},
-	{"not JSON", goodRow + "\n" + `{"prompt": oops}`, "line 2"},
-	{"wrong type", goodRow + "\n" + `{"prompt": "a", "completion": "b", "advantage": "high"}`, "line 2.*advantage"},
-	{"null advantage", goodRow + "\n" + `{"prompt": "a", "completion": "b", "advantage": null}`, "line 2: advantage is null"},
-	{"infinite advantage", `{"prompt": "a", "completion": "b", "advantage": Infinity}`, `line 1: the advantage is \+Inf`},
-	{"foreign id", `{"prompt": "a", "tokens": [275], "advantage": 1}`, "line 1: token 275 is outside"},
-	{"short mask", `{"prompt": "a", "tokens": [5, 6], "mask": [true], "advantage": 1}`, "line 1: mask has 1 values for 2 tokens"},
-	{"overlong", `{"prompt": "` + strings.Repeat("x", 300) + `", "completion": "b", "advantage": 1}`, "line 1: .* 302 tokens.* holds 256"},
-	{"short step", `{"step_rows": 2, "prompt": "a", "completion": "b", "advantage": 1}`, "1 of .*2"},
-	{"gap", `{"step": 5, "prompt": "a", "completion": "b", "advantage": 1}`, "step 5 arrived, but the run's next step is"},
+	{name: "no advantage", input: `{"prompt": "a", "completion": "b"}`,
+		want: `line 1: no column "advantage" \(advantage adds it`},
+	{name: "no completion", input: `{"prompt": "a", "advantage": 1}`,
+		want: "line 1: no completion.*sample adds"},
+	{name: "no prompt", input: `{"completion": "b", "advantage": 1}`,
+		want: "line 1: no prompt"},
+	{name: "not JSON", input: goodRow + "\n" + `{"prompt": oops}`,
+		want: "line 2"},
+	{name: "wrong type", input: goodRow + "\n" + `{"prompt": "a", "completion": "b", "advantage": "high"}`,
+		want: "line 2.*advantage"},
+	{name: "null advantage", input: goodRow + "\n" + `{"prompt": "a", "completion": "b", "advantage": null}`,
+		want: "line 2: advantage is null"},
+	{name: "infinite advantage", input: `{"prompt": "a", "completion": "b", "advantage": Infinity}`,
+		want: `line 1: the advantage is \+Inf`},
+	{name: "foreign id", input: `{"prompt": "a", "tokens": [275], "advantage": 1}`,
+		want: "line 1: token 275 is outside"},
+	{name: "short mask", input: `{"prompt": "a", "tokens": [5, 6], "mask": [true], "advantage": 1}`,
+		want: "line 1: mask has 1 values for 2 tokens"},
+	{name: "overlong", input: `{"prompt": "` + strings.Repeat("x", 300) + `", "completion": "b", "advantage": 1}`,
+		want: "line 1: .* 302 tokens.* holds 256"},
+	{name: "short step", input: `{"step_rows": 2, "prompt": "a", "completion": "b", "advantage": 1}`,
+		want: "1 of .*2"},
+	{name: "gap", input: `{"step": 5, "prompt": "a", "completion": "b", "advantage": 1}`,
+		want: "step 5 arrived, but the run's next step is"},
 }
 
-// contents lists the run's files with their checksums. The lock stays after a failure, and run.json records the last command.
+// contents lists the run's files with their checksums, apart from those that a failed update may change:
+// the lock stays after a failure, and run.json records the last command.
 func (s shell) contents() string {
 	s.Helper()
-	return s.run("find run -type f ! -name update.lock ! -name run.json ! -path '*/times/*' -exec cksum {} + | sort").stdout
+	const files = "find run -type f ! -name update.lock ! -name run.json ! -path '*/times/*'"
+	return s.run(files + " -exec cksum {} + | sort").stdout
 }
 
 func TestBadInputLeavesTheRunAlone(t *testing.T) {
@@ -55,7 +69,7 @@ func TestBadInputLeavesTheRunAlone(t *testing.T) {
 	s.wantSteps("run", 2)
 }
 
-func TestCutStream(t *testing.T) {
+func TestACutStreamIsRefusedAndLeavesNoOutput(t *testing.T) {
 	s := newShell(t)
 	s.run("prompts data.jsonl >prompts.arrow; <prompts.arrow " + middle + " >rollouts.arrow")
 	for _, drop := range []string{"8", "100"} { // the end marker, and part of a batch
@@ -67,7 +81,7 @@ func TestCutStream(t *testing.T) {
 	}
 }
 
-func TestMissingModelOrPlugin(t *testing.T) {
+func TestAMissingModelOrPluginCreatesNoRun(t *testing.T) {
 	s := newShell(t)
 	s.write("rows.jsonl", goodRow)
 	s.run("mkdir empty; head -c 5000 llama/model.safetensors >qwen2/model.safetensors; rm qwen3/model.safetensors")
@@ -90,7 +104,7 @@ func TestMissingModelOrPlugin(t *testing.T) {
 	}
 }
 
-func TestBadPrompts(t *testing.T) {
+func TestSampleNamesTheLineOfABadPrompt(t *testing.T) {
 	s := newShell(t)
 	for input, want := range map[string]string{
 		`{"question": "a"}`:                              "no prompt.*prompts adds them",
@@ -105,9 +119,10 @@ func TestBadPrompts(t *testing.T) {
 	}
 }
 
-func TestStagesOnDifferentRuns(t *testing.T) {
+func TestStagesOnDifferentRunsAreRefused(t *testing.T) {
 	s := newShell(t)
-	s.refused(in("one", pipe(ask(1), middle, learn+" --run other")), "sample takes its weights from the run one, so it would not see")
+	s.refused(in("one", pipe(ask(1), middle, learn+" --run other")),
+		"sample takes its weights from the run one, so it would not see")
 	if s.exists("other") {
 		t.Error("the refused command began a run")
 	}
@@ -115,17 +130,19 @@ func TestStagesOnDifferentRuns(t *testing.T) {
 	s.wantSteps("other", 1)
 
 	// The run is finished, which must not hide that more steps were asked for in vain.
-	s.refused("set +o pipefail; "+pipe("prompts absent.jsonl --steps 2", learn+" --run other"), "update: no rows and no settings arrived")
+	s.refused("set +o pipefail; "+pipe("prompts absent.jsonl --steps 2", learn+" --run other"),
+		"update: no rows and no settings arrived")
 }
 
 func TestAMethodWithStateNeedsThePipelinesRun(t *testing.T) {
 	s := newShell(t)
-	steps := pipe(ask(1)+" --run run", draw+" --run run", "verify", "score --run run --feature polarity", "advantage --estimator papo")
+	steps := pipe(ask(1)+" --run run", draw+" --run run", "verify",
+		"score --run run --feature polarity", "advantage --estimator papo")
 	s.refused(steps, "papo carries state from step to step.*give this stage --run")
 	s.run(steps + " --run run")
 }
 
-func TestStagesOnDifferentModelsOfOneShape(t *testing.T) {
+func TestStagesOnDifferentModelsOfOneShapeAreRefused(t *testing.T) {
 	s := newShell(t)
 	r := s.start("cp -R llama twin; " + in("run", pipe(ask(2), draw+" --model twin", score, "advantage", learn)))()
 	s.match(r.stderr, "sample: update began the run run from .*/llama, not .*/twin")

@@ -27,7 +27,7 @@ func (s shell) runFiles() map[string]string {
 	return all
 }
 
-// refused wants a failure that says pattern, whatever else the stages say.
+// refused runs a script that must fail, with pattern among whatever its stages print.
 func (s shell) refused(script, pattern string) {
 	s.Helper()
 	r := s.start(script)()
@@ -37,7 +37,7 @@ func (s shell) refused(script, pattern string) {
 	s.match(r.stderr, pattern)
 }
 
-// These loops need no Python, so that each of the many tries is quick.
+// These stages need no Python, so that each of the many tries is quick.
 const (
 	byLength = "verify --verifier overlong"
 	byAnswer = "verify --verifier exact"
@@ -65,7 +65,8 @@ func TestAFinishedRunRefusesChanges(t *testing.T) {
 		s.refused(in("run", "set +o pipefail; "+script), "update: cannot resume run run: .*"+want)
 	}
 	// Only prompts and update need to be told the run.
-	s.refused(pipe(ask(1)+" --run run", draw, byAnswer, "advantage", learn+" --run run"), "trained with verify --verifier")
+	s.refused(pipe(ask(1)+" --run run", draw, byAnswer, "advantage", learn+" --run run"),
+		"trained with verify --verifier")
 	s.run(in("run", pipe(ask(1), draw, byLength, "advantage", learn)))
 	allowed := s.run(in("run", pipe(ask(1), draw, byAnswer, "advantage", learn+" --allow-changes")))
 	s.match(allowed.stderr, "finished and stays as it is, although .*verify --verifier")
@@ -83,7 +84,8 @@ func TestATextStageHidesNoChange(t *testing.T) {
 				return in("run", pipe(prompts, draw+" --format "+text, "cat", verify, "advantage --format "+text, "cat", learn))
 			}
 			s.run(loop(ask(1), byLength))
-			s.refused(loop("prompts other.jsonl --batch 2 --steps 2", byAnswer), "trained with prompts data .*, verify --verifier")
+			s.refused(loop("prompts other.jsonl --batch 2 --steps 2", byAnswer),
+				"trained with prompts data .*, verify --verifier")
 			s.refused(loop("prompts other.jsonl --batch 2 --steps 1", byLength), "trained with prompts data")
 			s.refused(loop(ask(1), byAnswer), "trained with verify --verifier")
 			s.run(loop(ask(1), byLength))

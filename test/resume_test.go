@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -16,7 +17,8 @@ func TestResumeEqualsAnUnbrokenRun(t *testing.T) {
 			s.run("export GOMAXPROCS=2; " + in("unbroken", pipe(ask(7), middle, update)))
 			s.wantSameWeights(false, "unbroken/policy/000006", "unbroken/policy/000007")
 
-			// The run stops at an epoch's end, then a step later, and is then killed. It has one thread.
+			// The other run has one thread. Its input ends at the end of an epoch, and next time a step later.
+			// The third time it is killed, and the fourth time it finishes.
 			broken := func(script string) string { return "export GOMAXPROCS=1; " + in("broken", script) }
 			for _, part := range []struct{ prompts, stop int }{{6, 3}, {2, 4}} {
 				cut := fmt.Sprintf("sed -u %dq", part.prompts)
@@ -43,10 +45,17 @@ func TestStepsThroughFilesEqualThePipeline(t *testing.T) {
 	for _, c := range []struct{ rank, lag string }{{"16", "0"}, {"0", "1"}} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			s := newShell(t)
-			prompts, update := ask(4)+" --lag "+c.lag, learn+" --schedule cosine --lora-rank "+c.rank
+			prompts := ask(4) + " --lag " + c.lag
+			update := learn + " --schedule cosine --lora-rank " + c.rank
 			s.run(in("piped", pipe(prompts, middle, update)))
-			s.run(in("filed", "for step in 0 1 2 3; do "+prompts+" --step $step -o p.arrow; "+draw+" p.arrow -o s.jsonl; "+
-				score+" s.jsonl -o v.parquet; advantage v.parquet -o a.arrow; "+update+" a.arrow; done"))
+			oneStep := []string{
+				prompts + " --step $step -o p.arrow",
+				draw + " p.arrow -o s.jsonl",
+				score + " s.jsonl -o v.parquet",
+				"advantage v.parquet -o a.arrow",
+				update + " a.arrow",
+			}
+			s.run(in("filed", "for step in 0 1 2 3; do "+strings.Join(oneStep, "; ")+"; done"))
 			s.wantSameWeights(true, "piped/latest", "filed/latest")
 			s.match(s.run(in("filed", update+" a.arrow")).stderr, "step 3 is in the run already")
 			s.wantSteps("filed", 4)
@@ -54,12 +63,13 @@ func TestStepsThroughFilesEqualThePipeline(t *testing.T) {
 	}
 }
 
-func TestResumeWithOtherSettings(t *testing.T) {
+func TestAResumeRefusesOtherSettingsAndWarnsOfAnotherDType(t *testing.T) {
 	s := newShell(t)
 	s.write("rows.jsonl", goodRow)
 	s.run("update rows.jsonl --run run --dtype bf16")
 	s.fails("update rows.jsonl --run run --lr 1", `trained with --lr 1e-05 \(now 1\)`)
 	s.fails("update rows.jsonl --run run --model qwen2", "its base model is .*llama, not .*qwen2")
-	s.match(s.run("update rows.jsonl --run run --dtype f32 --quiet").stderr, "began with dtype bf16 and goes on with f32")
+	otherDType := s.run("update rows.jsonl --run run --dtype f32 --quiet")
+	s.match(otherDType.stderr, "began with dtype bf16 and goes on with f32")
 	s.wantSteps("run", 2)
 }

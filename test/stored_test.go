@@ -21,16 +21,20 @@ cp -R llama $repo/snapshots/$commit
 printf $commit >$repo/refs/main
 `
 
-func TestVersion1(t *testing.T) {
+func TestARunAndAStreamOfFormatVersion1StillTrain(t *testing.T) {
 	s := newShell(t)
 	stored, err := filepath.Abs("testdata/v1")
 	s.check(err)
 	const update = learn + " --lora-rank 1"
-	s.run(fmt.Sprintf("cp -RP %q/. .", stored) + storedSetup + update + " rollouts.arrow\n" + pipe(ask(4), middle, update))
+	copyStored := fmt.Sprintf("cp -RP %q/. .", stored)
+	trainOnStoredStream := update + " rollouts.arrow\n"
+	s.run(copyStored + storedSetup + trainOnStoredStream + pipe(ask(4), middle, update))
 	s.wantSteps("run", 4)
 	s.wantOnPolicy("run") // so the stored adapter means what it meant when the stream was sampled
 	// The last step sees the weights that the stored optimizer state led to.
-	if got, want := s.metric("run", "entropy")[3], 4.65856; math.Abs(got-want) > 1e-3 {
+	const want = 4.65856
+	got := s.metric("run", "entropy")[3]
+	if math.Abs(got-want) > 1e-3 {
 		t.Errorf("the entropy of the last step is %v, want %v", got, want)
 	}
 }

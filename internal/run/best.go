@@ -1,5 +1,7 @@
 package run
 
+// This file keeps the link best on the policy with the best evaluation, unless the user has pointed it elsewhere.
+
 import (
 	"bytes"
 	"errors"
@@ -11,27 +13,30 @@ import (
 	"syscall"
 )
 
-// linkedDir, in benchmarksDir, has an empty file for the version that rlpipe pointed best at.
-// A link to any other version is the user's.
-const linkedDir = "linked"
+// These are in benchmarksDir.
+const (
+	// linkedDir has an empty file, a mark, for the version that rlpipe pointed best at.
+	// A link to any other version is the user's.
+	linkedDir    = "linked"
+	linkLockFile = "linked.lock"
+)
 
-const linkLockFile = "linked.lock"
-
-// Best is the earliest of a series' best trained policies that the run still has, or 0.
+// Best returns the trained policy with the highest value in a series, among those that the run still has.
+// Of several that are equal it returns the earliest. It returns 0 if there is none.
 func (d Dir) Best(series Series) int64 {
 	best := int64(0)
 	highest := math.Inf(-1)
 	for _, results := range series.Results {
-		r := results[0]
-		if r.Policy > 0 && *r.Value > highest && exists(d.policy(r.Policy).Folder) {
-			best = r.Policy
-			highest = *r.Value
+		ranking := results[0]
+		if ranking.Policy > 0 && *ranking.Value > highest && exists(d.policy(ranking.Policy).Folder) {
+			best = ranking.Policy
+			highest = *ranking.Value
 		}
 	}
 	return best
 }
 
-// bestOfEach lists the best policy of every benchmark, for pruning to spare.
+// bestOfEach returns the best policy of every benchmark, for pruning to spare.
 func (d Dir) bestOfEach() ([]int64, error) {
 	all, err := d.Series()
 	var versions []int64
@@ -41,16 +46,19 @@ func (d Dir) bestOfEach() ([]int64, error) {
 	return versions, err
 }
 
-// linkBest has jobs take turns, as the link and its mark cannot change together. Where the file system has no
-// locks, it still looks again after each change, as another job may have logged a better policy meanwhile.
+// linkBest points the link best at the best policy of the leading series.
+//
+// The link and its mark cannot change together, so evaluation jobs take turns under a lock. Some file systems have
+// no locks, so it also looks again after each change: another job may have logged a better policy meanwhile.
 func (d Dir) linkBest() error {
 	// NFS locks only a file that is open for writing.
-	turn, err := os.OpenFile(d.path(benchmarksDir, linkLockFile), os.O_RDWR|os.O_CREATE, 0o666)
+	lock, err := os.OpenFile(d.path(benchmarksDir, linkLockFile), os.O_RDWR|os.O_CREATE, 0o666)
 	if err == nil {
-		defer turn.Close()
-		_ = syscall.Flock(int(turn.Fd()), syscall.LOCK_EX)
+		defer lock.Close()
+		_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX)
 	}
-	for linked := int64(0); !d.UserOwnsBest(); {
+	linked := int64(0)
+	for !d.UserOwnsBest() {
 		series, err := d.LeadingSeries()
 		if err != nil {
 			return err
@@ -86,7 +94,7 @@ func (d Dir) linkMark(version int64) string {
 	return d.path(benchmarksDir, linkedDir, number(version))
 }
 
-// UserOwnsBest reports whether best is a link or a folder that rlpipe did not make, and so leaves alone.
+// UserOwnsBest reports whether best is a link or a folder that rlpipe did not make, and therefore leaves alone.
 func (d Dir) UserOwnsBest() bool {
 	info, err := os.Lstat(d.path(bestLink))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -94,11 +102,7 @@ func (d Dir) UserOwnsBest() bool {
 	}
 	marked, _ := numbered(d.path(benchmarksDir, linkedDir), "")
 	if err == nil && info.IsDir() { // scp -r and cp -L turn our link into a copy of the policy
-		copied, _ := os.ReadFile(d.path(bestLink, manifestFile))
-		return !slices.ContainsFunc(marked, func(version int64) bool {
-			original, err := os.ReadFile(filepath.Join(d.policy(version).Folder, manifestFile))
-			return err == nil && bytes.Equal(original, copied)
-		})
+		return !slices.ContainsFunc(marked, d.bestIsCopyOf)
 	}
 	target, _ := os.Readlink(d.path(bestLink))
 	return !slices.ContainsFunc(marked, func(version int64) bool {
@@ -106,15 +110,29 @@ func (d Dir) UserOwnsBest() bool {
 	})
 }
 
-// claimUnrecordedLink is for a run from before links were marked. Its link is ours if it names the best result.
-func (d Dir) claimUnrecordedLink() error {
-	_, recorded, err := d.readBenchmark(firstBenchmark)
-	if err != nil || recorded || exists(d.path(benchmarksDir, linkedDir)) {
+func (d Dir) bestIsCopyOf(version int64) bool {
+	copied, _ := os.ReadFile(d.path(bestLink, manifestFile))
+	original, err := os.ReadFile(filepath.Join(d.policy(version).Folder, manifestFile))
+	return err == nil && bytes.Equal(original, copied)
+}
+
+// claimUnmarkedLink is for a run that an earlier release began, which has neither marks nor benchmarks.
+// It marks the best result, so that a link to that one counts as ours.
+func (d Dir) claimUnmarkedLink() error {
+	_, hasBenchmark, err := d.readBenchmark(firstBenchmark)
+	if err != nil {
 		return err
+	}
+	if hasBenchmark || exists(d.path(benchmarksDir, linkedDir)) {
+		return nil
 	}
 	series, err := d.readSeries(firstBenchmark)
-	if err != nil || d.Best(series) == 0 {
+	if err != nil {
 		return err
 	}
-	return writeBytes(d.linkMark(d.Best(series)), nil)
+	best := d.Best(series)
+	if best == 0 {
+		return nil
+	}
+	return writeBytes(d.linkMark(best), nil)
 }

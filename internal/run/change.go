@@ -1,5 +1,8 @@
 package run
 
+// This file decides whether a command may resume a run, and what run.json then says.
+// Throughout, have is what the run has recorded, and want is what the command asks for.
+
 import (
 	"cmp"
 	"errors"
@@ -13,43 +16,98 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/redact"
 )
 
-// A Change is something that alters the mathematics, and that the user let a run go on with.
+// A Change is a difference from the run's fixed settings or base model, with which the user let the run go on.
 type Change struct {
-	Step int64  `json:"step"` // the first that it applies to
+	Step int64  `json:"step"` // the first step that it applies to
 	What string `json:"what"`
 }
 
-// merge returns the run.json for an update that wants one thing of a run that has another and is at
-// step next. A new run has the zero Info.
+// Check returns the refusal that [Dir.Begin] would give, and changes nothing.
+// If want.MayChange is set, it returns what differs instead.
+func (d Dir) Check(want Info) (allowed []Change, err error) {
+	have, err := d.Info()
+	if errors.Is(err, ErrNoRun) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	next, err := d.Committed()
+	if err != nil {
+		return nil, err
+	}
+	merged, err := merge(have, want, next)
+	if err != nil {
+		return nil, d.refusal(err)
+	}
+	return newChanges(have, merged), nil
+}
+
+// CheckStage compares one stage's fixed settings with the run's. The stage does not know its place in
+// the pipeline, so it is accepted if it matches any of the run's stages of that name.
+func (d Dir) CheckStage(name string, fixed map[string]string) error {
+	have, err := d.Info()
+	if err != nil {
+		return err
+	}
+	var closest []string // the differences from the stage that has the fewest
+	for n := 1; have.Stages[StageKey(name, n)] != nil; n++ {
+		want := map[string]string{}
+		for key, value := range fixed {
+			want[StageKey(name, n)+" "+key] = value
+		}
+		changed := changedSettings(have.Fixed, want)
+		if n == 1 || len(changed) < len(closest) {
+			closest = changed
+		}
+	}
+	if len(closest) == 0 {
+		return nil
+	}
+	return fmt.Errorf("cannot resume run %s: it was trained with %s; repeat the first command, use another --run, "+
+		"or set RLPIPE_ALLOW_CHANGES=1 (in a recipe, ALLOW_CHANGES=yes)", d, strings.Join(closest, ", "))
+}
+
+func (d Dir) refusal(reason error) error {
+	return fmt.Errorf("cannot resume run %s: %w; repeat the first command, use another --run, "+
+		"or give --allow-changes (in a recipe, ALLOW_CHANGES=yes)", d, reason)
+}
+
+// merge returns the Info with which a run goes on at step next. Have is the zero Info for a new run.
+// If the two differ and want does not allow that, the error lists the differences.
 func merge(have, want Info, next int64) (Info, error) {
-	base := baseChange(have, want) // refused even before the first step: sample has read the old run.json
-	if base != "" {
-		have.Revision = ""
+	var differences []string
+	// Another base model is refused even before the first step, as sample has already read the old run.json.
+	baseDifference := changedBase(have, want)
+	if baseDifference != "" {
+		differences = append(differences, baseDifference)
+		have.Revision = "" // it was that of the old model
 	}
 	if next == 0 {
 		// Nothing depends on the settings of an attempt that saved nothing.
 		have = Info{Revision: have.Revision, Date: have.Date}
 	}
 	settings := changedSettings(have.Fixed, want.Fixed)
-	var changes []string
-	if base != "" {
-		changes = append(changes, base)
-	}
 	if settings != nil {
-		changes = append(changes, "it was trained with "+strings.Join(settings, ", "))
+		differences = append(differences, "it was trained with "+strings.Join(settings, ", "))
 	}
-	switch gone := goneStages(have, want); {
-	case want.Unnumbered && have.isPlanned():
-		changes = append(changes, "it was trained in steps from prompts, and these rows have no step, as without prompts --steps")
-	case len(gone) > 0:
-		changes = append(changes, fmt.Sprintf("its rows came through %s, and these do not say that they did "+
-			"(a stage of your own must pass on the metadata, or the column rlpipe_stages)", strings.Join(gone, ", ")))
-		have = have.without(gone)
+	if want.Unnumbered && have.isFedByPrompts() {
+		differences = append(differences,
+			"it was trained in steps from prompts, and these rows have no step, as without prompts --steps")
 	}
-	if what := strings.Join(changes, "; "); what != "" && !want.MayChange {
+	missing := missingStages(have, want)
+	if len(missing) > 0 {
+		differences = append(differences, fmt.Sprintf("its rows came through %s, and these do not say that they did "+
+			"(a stage of your own must pass on the metadata, or the column rlpipe_stages)", strings.Join(missing, ", ")))
+		have.Fixed = have.fixedWithout(missing)
+	}
+
+	what := strings.Join(differences, "; ")
+	if what != "" && !want.MayChange {
 		return Info{}, errors.New(what)
-	} else if what != "" && next > 0 {
-		have.Changes = append(have.Changes, Change{next, redact.Change(what)})
+	}
+	if what != "" && next > 0 {
+		have.Changes = append(have.Changes, Change{Step: next, What: redact.Change(what)})
 	}
 	return Info{
 		Model:    want.Model,
@@ -65,54 +123,16 @@ func merge(have, want Info, next int64) (Info, error) {
 	}, nil
 }
 
-func changedSettings(have, want map[string]string) (changed []string) {
-	for _, key := range slices.Sorted(maps.Keys(want)) {
-		if old, ok := have[key]; ok && !sameSetting(old, want[key]) {
-			changed = append(changed, fmt.Sprintf("%s %s (now %s)", key, cmp.Or(old, "unset"), cmp.Or(want[key], "unset")))
-		}
-	}
-	return changed
+// newChanges returns the changes that merge has added.
+func newChanges(have, merged Info) []Change {
+	return merged.Changes[min(len(have.Changes), len(merged.Changes)):]
 }
 
-// isPlanned tells a run that prompts feeds from one that a loop of the user's own does.
-func (i Info) isPlanned() bool { return i.Steps > 0 || i.Fixed["prompts data"] != "" }
-
-// owner returns the stage that a key of Fixed belongs to, such as "score 2". Update's own keys have none.
-func (i Info) owner(key string) (stage string) {
-	for name := range i.Stages {
-		if strings.HasPrefix(key, name+" ") && len(name) > len(stage) {
-			stage = name
-		}
-	}
-	return stage
-}
-
-// goneStages lists the stages whose settings the run has fixed, and that are no longer in the pipeline.
-func goneStages(have, want Info) (gone []string) {
-	if want.Unnumbered || want.Partial {
-		return nil
-	}
-	for key := range have.Fixed {
-		stage := have.owner(key)
-		if _, present := want.Stages[stage]; stage != "" && !present {
-			gone = append(gone, stage)
-		}
-	}
-	slices.Sort(gone)
-	return slices.Compact(gone)
-}
-
-// without forgets the fixed settings of some stages.
-func (i Info) without(stages []string) Info {
-	fixed := maps.Clone(i.Fixed)
-	maps.DeleteFunc(fixed, func(key, _ string) bool { return slices.Contains(stages, i.owner(key)) })
-	i.Fixed = fixed
-	return i
-}
-
-func baseChange(have, want Info) string {
+// changedBase describes how the model that training starts from differs, or returns "".
+func changedBase(have, want Info) string {
 	switch {
-	case have.Model == "":
+	case have.Model == "": // a new run
+		return ""
 	case want.Model != have.Model:
 		return fmt.Sprintf("its base model is %s, not %s", have.Model, want.Model)
 	case want.Revision != "" && have.Revision != "" && want.Revision != have.Revision:
@@ -123,18 +143,74 @@ func baseChange(have, want Info) string {
 	return ""
 }
 
-// sameSetting lets a method gain settings in a later release: they come after the ones that it had.
-// Text that is no such spelling is recorded in quotes.
-func sameSetting(old, now string) bool {
-	added, found := strings.CutPrefix(now, old)
-	return found && (added == "" || spelledOut.MatchString(old) && moreSettings.MatchString(added))
+// changedSettings describes each fixed setting that both have, with different values.
+func changedSettings(have, want map[string]string) []string {
+	var changed []string
+	for _, key := range slices.Sorted(maps.Keys(want)) {
+		old, isRecorded := have[key]
+		if isRecorded && !sameSetting(old, want[key]) {
+			changed = append(changed, fmt.Sprintf("%s %s (now %s)", key, cmp.Or(old, "unset"), cmp.Or(want[key], "unset")))
+		}
+	}
+	return changed
 }
 
 var (
-	spelledOut   = regexp.MustCompile(`^[\w+-]+(:|$)`)
+	// methodSpec matches the start of NAME or NAME:key=value. Other text is recorded in quotes, so it never matches.
+	methodSpec   = regexp.MustCompile(`^[\w+-]+(:|$)`)
 	moreSettings = regexp.MustCompile(`^[:,][\w-]+=`)
 )
 
+// sameSetting reports whether two values of a fixed setting mean the same. They do if they are equal, or if
+// they name a method that has gained settings in a later release, which then follow the ones that it had.
+func sameSetting(old, now string) bool {
+	if old == now {
+		return true
+	}
+	added, extendsOld := strings.CutPrefix(now, old)
+	return extendsOld && methodSpec.MatchString(old) && moreSettings.MatchString(added)
+}
+
+// isFedByPrompts tells a run that prompts --steps feeds from one that a loop of the user's own does.
+func (i Info) isFedByPrompts() bool { return i.Steps > 0 || i.Fixed["prompts data"] != "" }
+
+// missingStages returns the stages whose settings the run has fixed, and that are no longer in the pipeline.
+func missingStages(have, want Info) []string {
+	if want.Unnumbered || want.Partial {
+		return nil
+	}
+	var missing []string
+	for key := range have.Fixed {
+		stage := have.stageOf(key)
+		_, isPresent := want.Stages[stage]
+		if stage != "" && !isPresent {
+			missing = append(missing, stage)
+		}
+	}
+	slices.Sort(missing)
+	return slices.Compact(missing)
+}
+
+// stageOf returns the stage that a key of Fixed belongs to: "score 2" for "score 2 --as".
+// It returns "" for update's own keys, which have no stage in front.
+func (i Info) stageOf(key string) string {
+	longest := ""
+	for stage := range i.Stages {
+		if strings.HasPrefix(key, stage+" ") && len(stage) > len(longest) {
+			longest = stage
+		}
+	}
+	return longest
+}
+
+// fixedWithout returns a copy of Fixed without the settings of some stages.
+func (i Info) fixedWithout(stages []string) map[string]string {
+	fixed := maps.Clone(i.Fixed)
+	maps.DeleteFunc(fixed, func(key, _ string) bool { return slices.Contains(stages, i.stageOf(key)) })
+	return fixed
+}
+
+// overlay returns a new map with the entries of both. Where both have a key, over wins.
 func overlay[V any](under, over map[string]V) map[string]V {
 	both := map[string]V{}
 	maps.Copy(both, under)

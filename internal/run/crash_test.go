@@ -18,8 +18,9 @@ import (
 func crashes(t *testing.T, d Dir, act func()) []tree {
 	var states []tree
 	afterChange = func() {
-		if s := snapshot(t, d); len(states) == 0 || !maps.Equal(s, states[len(states)-1]) {
-			states = append(states, s)
+		state := snapshot(t, d)
+		if len(states) == 0 || !maps.Equal(state, states[len(states)-1]) {
+			states = append(states, state)
 		}
 	}
 	defer func() { afterChange = func() {} }()
@@ -27,7 +28,7 @@ func crashes(t *testing.T, d Dir, act func()) []tree {
 	return states
 }
 
-func TestCrashAtEveryPoint(t *testing.T) {
+func TestACrashAtAnyPointResumesToTheUnbrokenRun(t *testing.T) {
 	for _, saving := range []Saving{{FullModel: true}, {FullModel: true, SaveEvery: 2}} {
 		const steps = 4
 		d := newDir(t)
@@ -75,14 +76,13 @@ func TestStepIsSyncedBeforeItCommits(t *testing.T) {
 	d := newDir(t)
 	tr := begin(t, d, plan(1), Saving{})
 	var synced []os.FileInfo
-	defer func(old func(*os.File) error) { fsync = old }(fsync)
-	fsync = func(f *os.File) error {
+	setForTest(t, &fsync, func(f *os.File) error {
 		info, err := f.Stat()
 		if !exists(d.path("checkpoint/000001")) {
 			synced = append(synced, info)
 		}
 		return errors.Join(err, f.Sync())
-	}
+	})
 	check(t, tr.Commit(step(0)))
 	for _, name := range []string{
 		".", "metrics.jsonl", "rollouts", "rollouts/000000.parquet", "policy", "policy/000001", "policy/000001/weights",
@@ -96,7 +96,7 @@ func TestStepIsSyncedBeforeItCommits(t *testing.T) {
 	}
 }
 
-func TestCrashWhileRecovering(t *testing.T) {
+func TestACrashDuringRecoveryResumesToTheUnbrokenRun(t *testing.T) {
 	saving := Saving{SaveEvery: 2}
 	d := newDir(t)
 	tr := begin(t, d, plan(6), saving)
@@ -152,7 +152,8 @@ func TestDamagedCheckpointIsPassedOver(t *testing.T) {
 		{"policy/000003/weights", "", "is missing"},
 	} {
 		files := snapshot(t, whole)
-		if files[c.file] = c.text; c.text == "" {
+		files[c.file] = c.text
+		if c.text == "" {
 			delete(files, c.file)
 		}
 		d := files.writeTo(t, newDir(t))
@@ -204,7 +205,7 @@ func TestUpdateLeavesTheStateOfStagesAhead(t *testing.T) {
 	same(t, []int64{0, 1, 2}, versions(t, d, "state/poise"))
 }
 
-func TestTornMetricsLine(t *testing.T) {
+func TestAHalfWrittenMetricsLineIsDropped(t *testing.T) {
 	d := newDir(t)
 	train(t, d, 1, Saving{})
 	whole := snapshot(t, d)[metricsFile]

@@ -1,12 +1,14 @@
 package run
 
+// This file stores the results of rlpipe eval --log, in one series for each benchmark.
+
 import (
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,25 +23,25 @@ const (
 	firstBenchmark = 1
 )
 
-// A Benchmark is a way to measure a policy. Only results of one benchmark compare with each other.
+// A Benchmark is a way to measure a policy. Only results of the same benchmark can be compared.
 type Benchmark struct {
 	Name     string            `json:"name"`               // of its data, for people
 	Task     bool              `json:"task,omitempty"`     // the prompts are generated, and so follow from the seed
-	Prompts  string            `json:"prompts"`            // a fingerprint of the prompts and their golds
+	Prompts  string            `json:"prompts"`            // a fingerprint of the prompts and their gold answers
 	Settings map[string]string `json:"settings,omitempty"` // of the stages that sample and check
-	Metric   string            `json:"metric"`             // which ranks the policies
+	Metric   string            `json:"metric"`             // the one that ranks the policies
 }
 
 func (b Benchmark) sameAs(other Benchmark) bool {
-	// fmt prints a map in the order of its keys.
-	return b.Prompts == other.Prompts && b.Metric == other.Metric && fmt.Sprint(b.Settings) == fmt.Sprint(other.Settings)
+	return b.Prompts == other.Prompts && b.Metric == other.Metric && maps.Equal(b.Settings, other.Settings)
 }
 
-// A Result is one metric of a policy.
+// A Result is one metric of one policy.
 type Result struct {
-	Policy           int64
-	Metric           string
-	Value, Low, High *float64
+	Policy    int64
+	Metric    string
+	Value     *float64 // never nil in a Series
+	Low, High *float64 // the confidence interval, if there is one
 }
 
 // A Series is the results of one benchmark.
@@ -56,7 +58,7 @@ type Series struct {
 // TrainedOnMetric counts the prompts of an evaluation that its policy was trained on. It is absent if there are none.
 const TrainedOnMetric = "prompts_trained_on"
 
-// TrainedOn is the most prompts that any of the policies was trained on.
+// TrainedOn returns the largest number of the benchmark's prompts that any of the policies was trained on.
 func (s Series) TrainedOn() int {
 	most := 0
 	for _, r := range slices.Concat(s.Results...) {
@@ -67,8 +69,8 @@ func (s Series) TrainedOn() int {
 	return most
 }
 
-// HeldOut reports whether the series' prompts were looked for in the training, and not found.
-// Those of an older run, which names no benchmark, never were.
+// HeldOut reports whether the benchmark's prompts were looked for among the training prompts, and not found.
+// That was never done for the results of an earlier release, which name no benchmark.
 func (s Series) HeldOut() bool { return s.Prompts != "" && s.TrainedOn() == 0 }
 
 func (d Dir) resultsFolder(benchmark int64) string {
@@ -82,13 +84,17 @@ func (d Dir) resultsFile(benchmark, version int64) string {
 	return filepath.Join(d.resultsFolder(benchmark), number(version)+evaluationSuffix)
 }
 
-// benchmarks lists their numbers. The first is always among them, though it may have nothing yet.
+func (d Dir) hasResults(benchmark, version int64) bool {
+	return exists(d.resultsFile(benchmark, version))
+}
+
+// benchmarks returns the numbers of the run's benchmarks. The first is always among them, even with no results yet.
 func (d Dir) benchmarks() ([]int64, error) {
 	numbers, err := numbered(d.path(benchmarksDir), "")
 	return slices.Compact(append([]int64{firstBenchmark}, numbers...)), err
 }
 
-// Series gives every benchmark that has results, in the order in which they were first logged.
+// Series returns every benchmark that has results, in the order in which they were first logged.
 func (d Dir) Series() ([]Series, error) {
 	numbers, err := d.benchmarks()
 	if err != nil {
@@ -112,7 +118,7 @@ func (d Dir) Series() ([]Series, error) {
 	return all, nil
 }
 
-// LeadingSeries is the one that the link best follows. It has no results if none were logged.
+// LeadingSeries returns the series that the link best follows. It has no results if none were logged.
 func (d Dir) LeadingSeries() (Series, error) {
 	leader, err := d.leadingBenchmark()
 	if err != nil {
@@ -123,7 +129,7 @@ func (d Dir) LeadingSeries() (Series, error) {
 	return series, err
 }
 
-// Evaluations gives the results of the leading series.
+// Evaluations returns the results of the leading series.
 func (d Dir) Evaluations() ([][]Result, error) {
 	series, err := d.LeadingSeries()
 	return series.Results, err
@@ -156,11 +162,11 @@ func (d Dir) readSeries(n int64) (Series, error) {
 	}
 	for _, version := range versions {
 		data, err := os.ReadFile(d.resultsFile(n, version))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // a resume may be clearing it just now
 			return Series{}, err
 		}
 		results := parseResults(data, version)
-		if series.Metric == "" && results != nil { // a run from before benchmarks were recorded
+		if series.Metric == "" && results != nil { // an earlier release recorded no benchmark
 			series.Metric = results[0].Metric
 		}
 		ranking := slices.IndexFunc(results, func(r Result) bool { return r.Metric == series.Metric })
@@ -172,77 +178,87 @@ func (d Dir) readSeries(n int64) (Series, error) {
 	return series, nil
 }
 
-// parseResults takes the first value of each metric, as those of subsets come later.
+// parseResults reads a policy's JSON Lines. It takes the first value of each metric,
+// which is the one over all prompts: those of subsets come later.
 func parseResults(data []byte, version int64) []Result {
 	var results []Result
 	seen := map[string]bool{}
 	for line := range bytes.Lines(data) {
-		r := Result{Policy: version}
-		if json.Unmarshal(line, &r) == nil && !seen[r.Metric] && r.Value != nil {
-			seen[r.Metric] = true
-			results = append(results, r)
+		result := Result{Policy: version}
+		err := json.Unmarshal(line, &result)
+		if err == nil && !seen[result.Metric] && result.Value != nil {
+			seen[result.Metric] = true
+			results = append(results, result)
 		}
 	}
 	return results
 }
 
 // LogEvaluation adds a policy's metrics, as JSON Lines, to the series of their benchmark, and brings the link best
-// up to date. Command is the value of [EvalVariable]. It does not need the trainer's lock, so any job may call it.
-func (d Dir) LogEvaluation(version int64, b Benchmark, command string, lines []byte) (Series, error) {
+// up to date. CommandID is the value of [EvalVariable]. It does not need the trainer's lock, so any job may call it.
+func (d Dir) LogEvaluation(version int64, b Benchmark, commandID string, lines []byte) (Series, error) {
 	if _, err := d.Resolve(fmt.Sprint(version)); err != nil {
 		return Series{}, err
 	}
-	if err := d.claimUnrecordedLink(); err != nil {
+	if err := d.claimUnmarkedLink(); err != nil {
 		return Series{}, err
 	}
-	n, err := d.numberOf(b, version, lines)
+	n, err := d.findOrAddBenchmark(b, version, lines)
 	if err != nil {
 		return Series{}, err
 	}
 	if err := writeBytes(d.resultsFile(n, version), lines); err != nil {
 		return Series{}, err
 	}
-	if err := errors.Join(d.noteLogged(command, version, n), d.linkBest()); err != nil {
+	if err := errors.Join(d.noteLogged(commandID, version, n), d.linkBest()); err != nil {
 		return Series{}, err
 	}
-	leader, leaderErr := d.leadingBenchmark()
+	leader, err := d.leadingBenchmark()
+	if err != nil {
+		return Series{}, err
+	}
 	series, err := d.readSeries(n)
 	series.Leads = n == leader
-	return series, errors.Join(leaderErr, err)
+	return series, err
 }
 
-// numberOf finds a benchmark among the run's, or else gives it the first free number.
-func (d Dir) numberOf(b Benchmark, version int64, lines []byte) (int64, error) {
+// findOrAddBenchmark returns the number of b among the run's benchmarks. A new one gets the first free number.
+// Several jobs may do this at once, so it reads back what is under a number after it has tried to take it.
+func (d Dir) findOrAddBenchmark(b Benchmark, version int64, lines []byte) (int64, error) {
 	numbers, err := d.benchmarks()
 	if err != nil {
 		return 0, err
 	}
 	for _, n := range numbers {
-		known, found, err := d.readBenchmark(n)
-		if err != nil || found && known.sameAs(b) {
+		matches, err := d.isBenchmark(n, b)
+		if err != nil || matches {
 			return n, err
 		}
 	}
 	for n := int64(firstBenchmark); ; n++ {
 		folder := d.path(benchmarksDir, number(n))
-		if !exists(folder) && d.mayContinue(n, version, lines) {
-			err := publish(folder, func(temp string) error {
-				return writeFile(filepath.Join(temp, benchmarkFile), func(w io.Writer) error { return writeJSON(w, b) })
-			})
+		if !exists(folder) && d.mayTakeNumber(n, version, lines) {
+			err := publish(folder, func(temp string) error { return writeJSON(filepath.Join(temp, benchmarkFile), b) })
 			if err != nil && !exists(folder) { // if it exists, another job was first
 				return 0, err
 			}
 		}
-		known, found, err := d.readBenchmark(n)
-		if err != nil || found && known.sameAs(b) {
+		matches, err := d.isBenchmark(n, b)
+		if err != nil || matches {
 			return n, err
 		}
 	}
 }
 
-// mayContinue reports whether a new benchmark may take a number. An older run has results that name no benchmark,
-// and only one that gives the same results again is taken for theirs.
-func (d Dir) mayContinue(n, version int64, lines []byte) bool {
+// isBenchmark reports whether the run's benchmark n is b.
+func (d Dir) isBenchmark(n int64, b Benchmark) (bool, error) {
+	stored, found, err := d.readBenchmark(n)
+	return found && stored.sameAs(b), err
+}
+
+// mayTakeNumber reports whether a new benchmark may be stored under n. An earlier release may have left results
+// there that name no benchmark. A new one is taken for theirs only if it gives the same values for this version.
+func (d Dir) mayTakeNumber(n, version int64, lines []byte) bool {
 	versions, err := numbered(d.resultsFolder(n), evaluationSuffix)
 	if err == nil && len(versions) == 0 {
 		return true
@@ -260,11 +276,4 @@ func (d Dir) clearEvaluations(from int64) error {
 		err = errors.Join(err, removeNumbered(d.resultsFolder(n), evaluationSuffix, from, remove))
 	}
 	return errors.Join(err, removeNumbered(d.path(benchmarksDir, loggedDir), "", from, remove))
-}
-
-func writeBytes(path string, data []byte) error {
-	return writeFile(path, func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
-	})
 }

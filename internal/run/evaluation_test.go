@@ -11,9 +11,11 @@ func resultLines(value float64) []byte {
 	return fmt.Appendf(nil, `{"metric":"pass@1","value":%g}`+"\n"+`{"metric":"length","value":7}`+"\n", value)
 }
 
-func logTo(t *testing.T, d Dir, data, command string, version int64, value float64) Series {
+// logTo logs a value of pass@1 on the benchmark that is named after data.
+func logTo(t *testing.T, d Dir, data, commandID string, version int64, value float64) Series {
 	t.Helper()
-	series, err := d.LogEvaluation(version, Benchmark{Name: data, Prompts: data, Metric: "pass@1"}, command, resultLines(value))
+	benchmark := Benchmark{Name: data, Prompts: data, Metric: "pass@1"}
+	series, err := d.LogEvaluation(version, benchmark, commandID, resultLines(value))
 	check(t, err)
 	return series
 }
@@ -57,7 +59,11 @@ func TestEachBenchmarkKeepsItsBestAndAPolicyWaitsForAll(t *testing.T) {
 }
 
 func TestAUsersOwnBestStays(t *testing.T) {
-	for _, theirs := range []tree{{bestLink: "-> policy/000001"}, {bestLink: "-> /elsewhere/000002"}, {"best/notes": "mine"}} {
+	for _, theirs := range []tree{
+		{bestLink: "-> policy/000001"},
+		{bestLink: "-> /elsewhere/000002"},
+		{"best/notes": "mine"},
+	} {
 		d := newDir(t)
 		train(t, d, 3, Saving{})
 		logTo(t, d, "a", "", 2, 0.5)
@@ -104,4 +110,33 @@ func TestJobsThatLogAtOnceAgreeOnTheBenchmarks(t *testing.T) {
 	same(t, 2, len(all))
 	same(t, []int{3, 3}, []int{len(all[0].Results), len(all[1].Results)})
 	same(t, "-> policy/000003", snapshot(t, d)[bestLink])
+}
+
+func logValue(t *testing.T, d Dir, version int64, value float64) {
+	t.Helper()
+	logTo(t, d, "test", "", version, value)
+}
+
+func TestEvaluationKeepsTheBestPolicyAndThoseThatWait(t *testing.T) {
+	d := newDir(t)
+	tr := begin(t, d, plan(13), Saving{FullModel: true, EvalEvery: 2})
+	commitUpTo(t, tr, 9, 0)
+	same(t, []int64{2, 4, 6, 8, 9}, versions(t, d, policyDir))
+	for version, value := range map[int64]float64{0: 0.9, 2: 0.5, 4: 0.7, 8: 0.7} {
+		logValue(t, d, version, value)
+	}
+	commitUpTo(t, tr, 13, 0)
+	same(t, []int64{4, 6, 10, 12, 13}, versions(t, d, policyDir))
+	due, err := d.Unevaluated(2)
+	check(t, err)
+	same(t, []int64{6, 10, 12, 13}, due)
+
+	// The best policy goes with its damaged checkpoint, and the next best is back unless it was pruned meanwhile.
+	logValue(t, d, 13, 0.8)
+	same(t, "-> policy/000013", snapshot(t, d)[bestLink])
+	check(t, tr.Done())
+	check(t, os.Remove(d.path("checkpoint/000013/optimizer")))
+	begin(t, d, plan(13), Saving{})
+	same(t, "-> policy/000004", snapshot(t, d)[bestLink])
+	same(t, false, exists(d.resultsFile(firstBenchmark, 13)))
 }

@@ -1,20 +1,24 @@
 package run
 
+// This file has the changes to the disk that all else is built from. Each survives a kill or a power cut:
+// a file is written under a temporary name, synced, and renamed, and then its folder is synced.
+
 import (
 	"bufio"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
 
-// tempPrefix marks what is half written or half removed. The dot hides it from
-// globs and from readers of Parquet folders.
+// tempPrefix starts the name of what is half written or half removed.
+// The dot hides it from globs, and from programs that read a folder of Parquet files.
 const tempPrefix = ".rlpipe-tmp-"
 
 // Tests replace these to see the disk as a kill or a power cut would leave it.
@@ -23,31 +27,51 @@ var (
 	fsync       = (*os.File).Sync
 )
 
-// tempBeside stays in path's folder, which may be a link to another file system.
+// tempBeside returns an unused name in the folder of path. A rename cannot cross file systems,
+// and any of the run's folders may be a link to another one.
 func tempBeside(path string) string {
 	return filepath.Join(filepath.Dir(path), tempPrefix+rand.Text())
 }
 
 // writeFile makes a file appear whole or not at all.
 func writeFile(path string, write func(io.Writer) error) error {
+	const bufferSize = 64 << 10
 	return publish(path, func(temp string) error {
-		f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+		file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		if err != nil {
 			return err
 		}
-		defer f.Close()
-		buf := bufio.NewWriterSize(f, 1<<16)
-		if err := write(buf); err != nil {
+		defer file.Close()
+		buffered := bufio.NewWriterSize(file, bufferSize)
+		if err := write(buffered); err != nil {
 			return err
 		}
-		if err := buf.Flush(); err != nil {
+		if err := buffered.Flush(); err != nil {
 			return err
 		}
-		return fsync(f)
+		return fsync(file)
 	})
 }
 
-// publish has create make something under a temporary name, and renames it to path.
+// writeBytes is writeFile for content that is at hand.
+func writeBytes(path string, data []byte) error {
+	return writeFile(path, func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// writeJSON is writeFile for a value as indented JSON.
+func writeJSON(path string, value any) error {
+	return writeFile(path, func(w io.Writer) error {
+		encoder := json.NewEncoder(w)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(value)
+	})
+}
+
+// publish has create make a file, a folder or a link under a temporary name, and then renames that to path.
 func publish(path string, create func(temp string) error) error {
 	if err := makeDir(filepath.Dir(path)); err != nil {
 		return err
@@ -101,33 +125,49 @@ func syncDir(dir string) error {
 	return nil
 }
 
-// CheckWritable fails if the run exists and cannot be written to. It writes nothing itself.
-func (d Dir) CheckWritable() error {
-	const writeOK = 2 // W_OK of access(2)
-	if err := syscall.Access(string(d), writeOK); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("run %s: cannot write to it: %w", d, err)
-	}
-	return nil
-}
-
+// removeTemps removes what a killed process left half done in a folder.
 func removeTemps(dir string) error {
 	entries, err := readDir(dir)
-	for _, e := range entries {
-		if strings.HasPrefix(e.Name(), tempPrefix) {
-			err = errors.Join(err, remove(filepath.Join(dir, e.Name())))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), tempPrefix) {
+			err = errors.Join(err, remove(filepath.Join(dir, entry.Name())))
 		}
 	}
 	return err
 }
 
+// removeNumbered removes the entries of a folder whose number is at least from, the newest first.
+func removeNumbered(dir, suffix string, from int64, removeOne func(path string) error) error {
+	numbers, err := numbered(dir, suffix)
+	if err != nil {
+		return err
+	}
+	for _, n := range slices.Backward(numbers) {
+		if n < from {
+			break
+		}
+		if err := removeOne(filepath.Join(dir, number(n)+suffix)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// exists is also true of a link that points at nothing.
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
 // link points latest or best at a version. Version 0 has no folder, and so no link.
 func (d Dir) link(name string, version int64) error {
-	path := d.path(name)
-	if at, ok := d.linked(name); ok && at == version {
+	current, isLink := d.linked(name)
+	if isLink && current == version {
 		return nil
 	}
-	// scp -r and cp -L turn the link into a copy of the policy.
-	if info, err := os.Lstat(path); err == nil && info.IsDir() {
+	path := d.path(name)
+	info, err := os.Lstat(path)
+	if err == nil && info.IsDir() { // scp -r and cp -L turn the link into a copy of the policy
 		if err := removeFolder(path); err != nil {
 			return err
 		}

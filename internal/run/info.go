@@ -4,10 +4,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"syscall"
+
+	"github.com/rlpipe/rlpipe/internal/base/redact"
 )
 
 const (
@@ -18,11 +21,10 @@ const (
 // ErrNoRun says that a folder is absent or has no run.json of ours.
 var ErrNoRun = errors.New("not a run directory")
 
-// Info is what run.json says about a run.
+// Info is what run.json says about a run. Update also passes one to [Dir.Begin], to say what it wants.
 type Info struct {
-	// Model is the base model, as a hub name or an absolute path, and Revision
-	// its commit on the hub. Adapter is the adapter that training started
-	// from, if any. Together they are policy version 0.
+	// Model is the base model, as a hub name or an absolute path, and Revision is its commit on the hub.
+	// Adapter is the adapter that training started from, if any. Together they are policy version 0.
 	Model    string `json:"model"`
 	Revision string `json:"revision,omitempty"`
 	Adapter  string `json:"adapter,omitempty"`
@@ -34,32 +36,81 @@ type Info struct {
 	// Date is "today" for chat templates, as YYYY-MM-DD. It defaults to the day the run began, in UTC.
 	Date string `json:"date"`
 
-	// Chosen holds what was picked from the machine and changes rounding, such
-	// as "dtype". The first value of each key stays.
+	// Chosen holds what was picked to suit the machine and changes rounding, such as "dtype".
+	// The first value of each key stays.
 	Chosen map[string]string `json:"chosen,omitempty"`
-	// Fixed holds what alters the mathematics, keyed as the user knows it
-	// ("--lr"). A changed value is refused on resume; a new key is added.
+	// Fixed holds the settings that change what the run learns. A key is "--lr" for one of update's, and
+	// "verify --verifier" for another stage's. A resume may add keys, but is refused if it changes a value.
 	Fixed map[string]string `json:"fixed,omitempty"`
-	// MayChange lets Fixed and the base model differ from the run's. Changes lists each time that they did.
-	MayChange bool     `json:"-"`
-	Changes   []Change `json:"changes,omitempty"`
-	// Unnumbered says that the rows have no step. Partial says that Stages may lack some of the pipeline's.
-	Unnumbered bool `json:"-"`
-	Partial    bool `json:"-"`
-	// Stages holds each stage's most recent settings, for the record only.
+	// Changes lists each time that the run went on although Fixed or the base model differed.
+	Changes []Change `json:"changes,omitempty"`
+	// Stages holds all of each stage's most recent settings, by [StageKey]. They are not compared.
 	Stages map[string]map[string]any `json:"stages,omitempty"`
+
+	// The rest describes the command at hand, and is not stored.
+
+	MayChange  bool `json:"-"` // Fixed and the base model may differ from the run's
+	Unnumbered bool `json:"-"` // the rows have no step
+	Partial    bool `json:"-"` // Stages may lack some of the pipeline's stages
 }
 
-// record is the whole of run.json.
+// StageKey returns the key in [Info.Stages] of a pipeline's nth stage of that name, counting from 1.
+func StageKey(name string, n int) string {
+	if n == 1 {
+		return name
+	}
+	return fmt.Sprint(name, " ", n)
+}
+
+// ViaText is set among a stage's settings in [Info.Stages] if its rows went on as JSON Lines or CSV.
+const ViaText = "via_text"
+
+// CameViaText reports whether the run's latest rows came through JSON Lines or CSV.
+func (i Info) CameViaText() bool {
+	for _, settings := range i.Stages {
+		if settings[ViaText] != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// FinishedViaText reports whether the run has all its steps, and its rows came through JSON Lines or CSV.
+func (d Dir) FinishedViaText() bool {
+	info, infoErr := d.Info()
+	next, nextErr := d.Committed()
+	finished := infoErr == nil && nextErr == nil && info.Steps > 0 && next >= info.Steps
+	return finished && info.CameViaText()
+}
+
+// redacted returns a copy without secrets and absolute paths in its settings. A run.json of an earlier release has
+// them in full. This way they compare equal to what stages record, reach no report or model card,
+// and are gone once the file is next written.
+func (i Info) redacted() Info {
+	i.Fixed = maps.Clone(i.Fixed)
+	for name, value := range i.Fixed {
+		i.Fixed[name] = redact.Fixed(name, value)
+	}
+	i.Stages = maps.Clone(i.Stages)
+	for stage, settings := range i.Stages {
+		i.Stages[stage] = redact.Settings(settings)
+	}
+	i.Changes = slices.Clone(i.Changes)
+	for at, change := range i.Changes {
+		i.Changes[at].What = redact.Change(change.What)
+	}
+	return i
+}
+
+// A record is the whole of run.json.
 type record struct {
 	Format  string `json:"format"`
 	Version int    `json:"format_version"`
 	Info
-	// Checkpointed tells a run whose checkpoints were deleted, which must be
-	// left alone, from one that was killed before its first, which starts again.
+	// Checkpointed says that the run has had a checkpoint. If it has none now, they were deleted, and the run must
+	// be left alone. A run that was killed before its first checkpoint starts again instead.
 	Checkpointed bool `json:"checkpointed"`
-	// PrunesFrom is the first policy that was written under the default rule of what is kept,
-	// or 0 under another rule.
+	// PrunesFrom is the first policy that was written under the default rule of pruning, or 0 under another rule.
 	PrunesFrom int64 `json:"prunes_from,omitempty"`
 }
 
@@ -85,33 +136,28 @@ func (d Dir) readRecord() (record, error) {
 	if err != nil {
 		return record{}, err
 	}
-	// A field of the wrong type does not stop decoding, so a newer format is still named.
+	// A field of the wrong type does not stop the decoder, so a newer format can still be recognised.
 	var r record
 	err = json.Unmarshal(data, &r)
 	switch {
 	case json.Valid(data) && r.Format != formatName:
 		return record{}, fmt.Errorf("%s is %w: its %s belongs to another program", d, ErrNoRun, infoFile)
 	case r.Version > formatVersion:
-		return record{}, fmt.Errorf("%s has run format version %d and this rlpipe reads version %d; upgrade rlpipe", path, r.Version, formatVersion)
+		return record{}, fmt.Errorf("%s has run format version %d and this rlpipe reads version %d; upgrade rlpipe",
+			path, r.Version, formatVersion)
 	case err == nil && (r.Version < 1 || r.Model == ""):
 		err = errors.New("format_version or model is missing")
 	}
 	if err != nil {
 		return record{}, fmt.Errorf("%s is damaged (%w); restore it or use another --run", path, err)
 	}
-	r.redact()
+	r.Info = r.redacted()
 	return r, nil
 }
 
 func (d Dir) writeRecord(r record) error {
-	r.Format, r.Version = formatName, formatVersion
-	r.redact()
-	return writeFile(d.path(infoFile), func(w io.Writer) error { return writeJSON(w, r) })
-}
-
-func writeJSON(w io.Writer, v any) error {
-	enc := json.NewEncoder(w)
-	enc.SetEscapeHTML(false)
-	enc.SetIndent("", "  ")
-	return enc.Encode(v)
+	r.Format = formatName
+	r.Version = formatVersion
+	r.Info = r.redacted()
+	return writeJSON(d.path(infoFile), r)
 }

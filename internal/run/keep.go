@@ -1,20 +1,22 @@
 package run
 
+// This file finds the policies that something outside the training loop relies on, which must not be removed.
+
 import (
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 )
 
-// keepDir has a file for each policy that must never be removed.
+// keepDir has a file for each policy that another run began from.
 const keepDir = "keep"
 
-const keepText = "Another run began from this policy, or learns from it. Delete this file to let the policy be pruned.\n"
+const keepText = "Another run began from this policy, or learns from it. " +
+	"Delete this file to let the policy be pruned.\n"
 
-// Owner returns the run and the version of a folder that is a policy, or lies directly in one.
+// Owner returns the run and the version that a folder belongs to, if it is a policy or lies directly in one.
 func Owner(folder string) (d Dir, version int64, found bool) {
 	folder, err := filepath.EvalSymlinks(folder)
 	if err != nil {
@@ -49,65 +51,67 @@ func (d Dir) Keep(version int64) error {
 	if err != nil {
 		return err
 	}
-	cannotResume := committed == 0 && r.Checkpointed
-	if version > committed && !cannotResume {
-		return fmt.Errorf("policy %d of run %s is later than its last checkpoint, so a resume of that run would replace it; "+
-			"save it with rlpipe export, and start from the copy", version, d)
+	checkpointsDeleted := committed == 0 && r.Checkpointed // so the run can never be resumed
+	if version > committed && !checkpointsDeleted {
+		return fmt.Errorf("policy %d of run %s is later than its last checkpoint, "+
+			"so a resume of that run would replace it; save it with rlpipe export, and start from the copy", version, d)
 	}
-	err = writeFile(mark, func(w io.Writer) error {
-		_, err := io.WriteString(w, keepText)
-		return err
-	})
-	if err != nil {
+	if err := writeBytes(mark, []byte(keepText)); err != nil {
 		return err
 	}
-	_, err = d.written(version) // it may have been pruned just before
+	_, err = d.unlessPruned(version) // that may have happened just before the mark was written
 	return err
 }
 
 // checkNoneKeptAfter refuses to go back behind a policy that another run began from.
 func (d Dir) checkNoneKeptAfter(version int64) error {
-	kept, err := numbered(d.path(keepDir), "")
-	if err != nil || len(kept) == 0 || slices.Max(kept) <= version {
+	newestKept, err := d.newest(keepDir)
+	if err != nil || newestKept <= version {
 		return err
 	}
 	return fmt.Errorf("run %s would go back to policy %d, but another run began from its policy %d; "+
 		"restore that checkpoint, or delete %s to give the other run up",
-		d, version, slices.Max(kept), d.path(keepDir, number(slices.Max(kept))))
+		d, version, newestKept, d.path(keepDir, number(newestKept)))
 }
 
-// referenced lists the versions that something other than the training loop relies on: another run,
-// a link in the run's folder, or a stage of the pipeline with --policy N.
+// referenced returns the versions that are needed by another run, by a link in the run's folder,
+// or by a stage of the pipeline that has --policy N.
 func (d Dir) referenced(info Info) ([]int64, error) {
-	versions, err := numbered(d.path(keepDir), "")
+	kept, err := numbered(d.path(keepDir), "")
 	if err != nil {
 		return nil, err
 	}
 	linked, err := d.linkedFrom(".")
-	versions = append(versions, linked...)
+	if err != nil {
+		return nil, err
+	}
+	versions := slices.Concat(kept, linked)
 	for key, value := range info.Fixed {
 		version, err := strconv.ParseInt(strings.Trim(value, `"`), 10, 64)
 		if err == nil && strings.HasSuffix(key, " --policy") {
 			versions = append(versions, version)
 		}
 	}
-	return versions, err
+	return versions, nil
 }
 
-// ownFolders hold no links of the user's, and some of them grow with every step.
-var ownFolders = []string{policyDir, checkpointDir, rolloutsDir, stateDir, evaluationDir, benchmarksDir, timesDir, loggedDir, linkedDir}
+// ownFolders are not searched for links: they hold none of the user's, and some of them grow with every step.
+var ownFolders = []string{
+	policyDir, checkpointDir, rolloutsDir, stateDir, evaluationDir, benchmarksDir, timesDir, loggedDir, linkedDir,
+}
 
-// linkedFrom lists the versions that links point at, in a folder of the run and in the user's folders below it.
-func (d Dir) linkedFrom(folder string) (versions []int64, err error) {
+// linkedFrom returns the versions that links point at, in a folder of the run and in the user's folders below it.
+func (d Dir) linkedFrom(folder string) ([]int64, error) {
 	entries, err := readDir(d.path(folder))
+	var versions []int64
 	for _, entry := range entries {
 		name := filepath.Join(folder, entry.Name())
-		if version, isLink := d.linked(name); isLink {
+		version, isLink := d.linked(name)
+		if isLink {
 			versions = append(versions, version)
 		}
 		if entry.IsDir() && !slices.Contains(ownFolders, name) {
-			// A folder that cannot be read is no reason to stop training.
-			below, _ := d.linkedFrom(name)
+			below, _ := d.linkedFrom(name) // a folder that cannot be read is no reason to stop training
 			versions = append(versions, below...)
 		}
 	}

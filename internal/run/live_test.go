@@ -39,7 +39,23 @@ func childTrainer(d Dir) {
 
 func quiet(string) {}
 
-func TestUpdateKilledWhileItSaves(t *testing.T) {
+// loadWhenReady waits for a version as sample does, and checks that it gets that version's weights.
+func loadWhenReady(ctx context.Context, d Dir, version int64) error {
+	p, err := d.Wait(ctx, version, quiet)
+	if err != nil || version == 0 {
+		return err
+	}
+	got, err := os.ReadFile(filepath.Join(p.Folder, "weights"))
+	if err != nil {
+		return err
+	}
+	if string(got) != fmt.Sprintf("weights %d\n", version) {
+		return fmt.Errorf("version %d has %q", version, got)
+	}
+	return nil
+}
+
+func TestAnUpdateKilledWhileItSavesIsNoticedAndResumed(t *testing.T) {
 	d := newDir(t)
 	child := exec.CommandContext(t.Context(), os.Args[0])
 	child.Env = append(os.Environ(), childRun+"="+string(d))
@@ -79,7 +95,7 @@ func TestUpdateKilledWhileItSaves(t *testing.T) {
 }
 
 // The sampler and the trainer take turns as in a pipeline, on a run that does not exist yet.
-func TestLivePipeline(t *testing.T) {
+func TestASamplerGetsEachVersionThatItWaitsFor(t *testing.T) {
 	for _, lag := range []int64{0, 1, 3} {
 		const steps = 12
 		d := newDir(t)
@@ -91,15 +107,7 @@ func TestLivePipeline(t *testing.T) {
 		sampled := make(chan error, steps)
 		go func() {
 			for n := range int64(steps) {
-				p, err := d.Wait(t.Context(), max(0, n-lag), quiet)
-				if err == nil && p.Version > 0 {
-					var got []byte
-					got, err = os.ReadFile(filepath.Join(p.Folder, "weights"))
-					if want := fmt.Sprintf("weights %d\n", n-lag); string(got) != want {
-						err = errors.Join(err, fmt.Errorf("got %q, want %q", got, want))
-					}
-				}
-				sampled <- err
+				sampled <- loadWhenReady(t.Context(), d, max(0, n-lag))
 			}
 		}()
 		var tr *Trainer
@@ -157,7 +165,7 @@ func TestWaitExplainsItselfAndCancels(t *testing.T) {
 	waitFor("no update is running")
 }
 
-func TestResolve(t *testing.T) {
+func TestResolveFindsAPolicyByName(t *testing.T) {
 	d := newDir(t)
 	p, err := d.Resolve("latest")
 	check(t, err)
@@ -165,13 +173,18 @@ func TestResolve(t *testing.T) {
 
 	train(t, d, 4, Saving{FullModel: true})
 	for name, want := range map[string]string{
-		"best": "no best policy", "5": "its latest is 4", "1": "was pruned", "-1": "unknown policy", "newest": "base, latest, best",
+		"best":   "no best policy",
+		"5":      "its latest is 4",
+		"1":      "was pruned",
+		"-1":     "unknown policy",
+		"newest": "base, latest, best",
 	} {
 		_, err := d.Resolve(name)
 		wantError(t, err, want)
 	}
 	tree{bestLink: "-> policy/000003"}.writeTo(t, d)
-	third, fourth := Policy{3, d.path("policy/000003")}, Policy{4, d.path("policy/000004")}
+	third := Policy{Version: 3, Folder: d.path("policy/000003")}
+	fourth := Policy{Version: 4, Folder: d.path("policy/000004")}
 	for name, want := range map[string]Policy{"base": {}, "0": {}, "latest": fourth, "000003": third, "best": third} {
 		p, err := d.Resolve(name)
 		check(t, err)

@@ -1,5 +1,7 @@
 package run
 
+// This file writes, checks and removes the folders of policies and checkpoints, each of which lists its files.
+
 import (
 	"encoding/json"
 	"errors"
@@ -18,18 +20,21 @@ import (
 
 const manifestFile = "manifest.json"
 
-// errDamaged marks files that are missing or changed. A file that merely
-// cannot be read just now is not damaged, and nothing is cleared on its account.
+// errDamaged marks files that are missing or changed. A file that merely cannot be read just now
+// is not damaged, and nothing is cleared on its account.
 var errDamaged = errors.New("damaged")
 
-// A manifest lists the files that were written into a policy or checkpoint
-// folder. A checkpoint's also lists those of the policy that it belongs to.
+// A manifest lists the files that were written into a policy or checkpoint folder.
 type manifest struct {
-	Files  map[string]checksum `json:"files"`
-	Policy map[string]checksum `json:"policy,omitempty"`
+	Files checksums `json:"files"`
+	// Policy, in a checkpoint's manifest, lists the files of the policy that the checkpoint belongs to.
+	Policy checksums `json:"policy,omitempty"`
 }
 
-// CRC-32C keeps up with the disk on a model of many gigabytes.
+// checksums has an entry for each file, by its path within the folder.
+type checksums map[string]checksum
+
+// A checksum uses CRC-32C, because that keeps up with the disk on a model of many gigabytes.
 type checksum struct {
 	Size   int64  `json:"size"`
 	CRC32C string `json:"crc32c"`
@@ -37,63 +42,78 @@ type checksum struct {
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// A summer gives the checksum of what is written to it.
-type summer struct {
+// A checksumWriter takes the checksum of what is written to it.
+type checksumWriter struct {
 	size int64
 	crc  uint32
 }
 
-func (s *summer) Write(data []byte) (int, error) {
-	s.size, s.crc = s.size+int64(len(data)), crc32.Update(s.crc, castagnoli, data)
+func (w *checksumWriter) Write(data []byte) (int, error) {
+	w.size += int64(len(data))
+	w.crc = crc32.Update(w.crc, castagnoli, data)
 	return len(data), nil
 }
 
-func (s *summer) sum() checksum { return checksum{s.size, fmt.Sprintf("%08x", s.crc)} }
+func (w *checksumWriter) checksum() checksum {
+	return checksum{Size: w.size, CRC32C: fmt.Sprintf("%08x", w.crc)}
+}
 
-// writeFolder makes a folder appear whole or not at all, with its manifest. Unless it will be read
-// soon, it is kept out of the page cache.
-func writeFolder(path string, write func(folder.Writer) error, readSoon bool, policy map[string]checksum) (map[string]checksum, error) {
-	m := manifest{Files: map[string]checksum{}, Policy: policy}
+// folderOptions are the differences between a policy's folder and a checkpoint's.
+type folderOptions struct {
+	readSoon bool      // a stage waits for the files, so they should stay in the page cache
+	policy   checksums // for manifest.Policy
+}
+
+// writeFolder makes a folder with its manifest appear whole or not at all, and returns the checksums of its files.
+func writeFolder(path string, fill func(folder.Writer) error, options folderOptions) (checksums, error) {
+	m := manifest{Files: checksums{}, Policy: options.policy}
 	err := publish(path, func(temp string) error {
 		if err := os.Mkdir(temp, 0o777); err != nil {
 			return err
 		}
-		err := write(func(name string, fill func(io.Writer) error) (err error) {
-			if name == manifestFile {
-				return fmt.Errorf("the name %s is reserved", manifestFile)
-			}
-			file := filepath.Join(temp, name)
-			if err := makeDir(filepath.Dir(file)); err != nil {
-				return err
-			}
-			if m.Files[name], err = writeSummed(file, fill, readSoon); err == nil && filepath.Dir(file) != temp {
-				err = syncDir(filepath.Dir(file))
-			}
-			return err
-		})
-		if err != nil {
+		addFile := func(name string, write func(io.Writer) error) error {
+			sum, err := writeListedFile(temp, name, write, options.readSoon)
+			m.Files[name] = sum
 			return err
 		}
-		return writeFile(filepath.Join(temp, manifestFile), func(w io.Writer) error { return writeJSON(w, m) })
+		if err := fill(addFile); err != nil {
+			return err
+		}
+		return writeJSON(filepath.Join(temp, manifestFile), m)
 	})
 	return m.Files, err
 }
 
-func writeSummed(path string, fill func(io.Writer) error, readSoon bool) (checksum, error) {
-	f, err := os.Create(path)
+// writeListedFile writes and syncs one file in a folder that still has its temporary name.
+func writeListedFile(dir, name string, write func(io.Writer) error, readSoon bool) (checksum, error) {
+	if name == manifestFile {
+		return checksum{}, fmt.Errorf("the name %s is reserved", manifestFile)
+	}
+	path := filepath.Join(dir, name)
+	parent := filepath.Dir(path)
+	if err := makeDir(parent); err != nil {
+		return checksum{}, err
+	}
+	file, err := os.Create(path)
 	if err != nil {
 		return checksum{}, err
 	}
-	defer f.Close()
-	var s summer
-	to := io.Writer(f)
+	defer file.Close()
+	var disk io.Writer = file
 	if !readSoon {
-		to = uncached(f)
+		disk = uncached(file)
 	}
-	if err := fill(io.MultiWriter(&s, to)); err != nil {
+	var sum checksumWriter
+	if err := write(io.MultiWriter(&sum, disk)); err != nil {
 		return checksum{}, err
 	}
-	return s.sum(), fsync(f)
+	if err := fsync(file); err != nil {
+		return checksum{}, err
+	}
+	if parent == dir { // which is synced along with the manifest
+		return sum.checksum(), nil
+	}
+	return sum.checksum(), syncDir(parent)
 }
 
 func readManifest(dir string) (manifest, error) {
@@ -106,15 +126,15 @@ func readManifest(dir string) (manifest, error) {
 		return manifest{}, err
 	}
 	var m manifest
-	if json.Unmarshal(data, &m) != nil || m.Files == nil {
+	if err := json.Unmarshal(data, &m); err != nil || m.Files == nil {
 		return manifest{}, fmt.Errorf("%w: %s is not a manifest", errDamaged, path)
 	}
 	return m, nil
 }
 
-// verify checks a checkpoint and its policy against the checkpoint's manifest.
-func (d Dir) verify(version int64) error {
-	checkpoint := d.path(checkpointDir, number(version))
+// verifyCheckpoint checks a checkpoint and its policy against the checkpoint's manifest.
+func (d Dir) verifyCheckpoint(version int64) error {
+	checkpoint := d.checkpointFolder(version)
 	m, err := readManifest(checkpoint)
 	if err != nil {
 		return err
@@ -128,109 +148,112 @@ func (d Dir) verify(version int64) error {
 	return verifyFiles(d.policy(version).Folder, m.Policy)
 }
 
-// processStart tells the policies that were written while this process ran.
+// processStart tells which policies were written while this process ran.
 var processStart = time.Now()
 
-// CheckPolicy compares the weights in a folder with the manifest that they were written with, if they
-// have one. It passes over those that update has only just written and that nothing has touched since:
-// reading a whole model again would slow every step.
+// CheckPolicy compares the weights in a folder with the manifest that they were written with, if they have one.
+// It skips the files that update wrote while this process ran and that nothing has touched since,
+// because reading a whole model a second time would slow every step.
 func CheckPolicy(folder string) error {
 	policy := folder
-	if d, version, found := Owner(folder); found {
+	d, version, isInRun := Owner(folder)
+	if isInRun { // folder may be a subfolder of the policy, which has the manifest
 		policy = d.policy(version).Folder
 	}
 	m, err := readManifest(policy)
-	if errors.Is(err, errDamaged) { // a model from elsewhere has none, or another program's
+	if errors.Is(err, errDamaged) { // a model from elsewhere has no manifest, or another program's
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	written, err := os.Stat(filepath.Join(policy, manifestFile))
+	manifestInfo, err := os.Stat(filepath.Join(policy, manifestFile))
 	if err != nil {
 		return err
 	}
-	loaded, err := os.Stat(folder)
+	folderInfo, err := os.Stat(folder)
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(m.Files, func(name string, want checksum) bool {
+	toVerify := checksums{}
+	for name, want := range m.Files {
 		path := filepath.Join(policy, name)
-		parent, err := os.Stat(filepath.Dir(path))
-		if err != nil || !os.SameFile(parent, loaded) || filepath.Ext(name) != ".safetensors" || want.CRC32C == "" {
-			return true
+		isWeights := filepath.Ext(name) == ".safetensors" && want.CRC32C != ""
+		if isWeights && liesIn(path, folderInfo) && !isFresh(path, want, manifestInfo.ModTime()) {
+			toVerify[name] = want
 		}
-		file, err := os.Stat(path)
-		fresh := written.ModTime().After(processStart)
-		return err == nil && fresh && file.Size() == want.Size && !file.ModTime().After(written.ModTime())
-	})
-	if err := verifyFiles(policy, m.Files); err != nil {
+	}
+	if err := verifyFiles(policy, toVerify); err != nil {
 		return fmt.Errorf("cannot use %s: %w; restore it, or use another policy", folder, err)
 	}
 	return nil
 }
 
-func verifyFiles(dir string, want map[string]checksum) error {
+// liesIn reports whether a file is directly in a folder, by whatever links the two were reached.
+func liesIn(path string, folder fs.FileInfo) bool {
+	parent, err := os.Stat(filepath.Dir(path))
+	return err == nil && os.SameFile(parent, folder)
+}
+
+// isFresh reports whether a file's manifest was written while this process ran, and the file is unchanged since.
+func isFresh(path string, want checksum, manifestTime time.Time) bool {
+	file, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	return manifestTime.After(processStart) && file.Size() == want.Size && !file.ModTime().After(manifestTime)
+}
+
+func verifyFiles(dir string, want checksums) error {
 	for _, name := range slices.Sorted(maps.Keys(want)) {
-		path := filepath.Join(dir, name)
-		f, err := os.Open(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%w: %s is missing", errDamaged, path)
-		}
-		if err != nil {
+		if err := verifyFile(filepath.Join(dir, name), want[name]); err != nil {
 			return err
-		}
-		var s summer
-		_, err = io.Copy(&s, f)
-		f.Close()
-		switch got := s.sum(); {
-		case err != nil:
-			return err
-		case got.Size != want[name].Size:
-			return fmt.Errorf("%w: %s has %d bytes, not %d", errDamaged, path, got.Size, want[name].Size)
-		case got != want[name]:
-			return fmt.Errorf("%w: %s has the wrong checksum", errDamaged, path)
 		}
 	}
 	return nil
 }
 
-// removeFolder makes a policy or checkpoint vanish at once. Files that its
-// manifest does not list are somebody else's, and stay behind in PATH.kept.
-func removeFolder(path string) error {
-	m, err := readManifest(path)
-	if err != nil && !errors.Is(err, errDamaged) {
-		return err
+func verifyFile(path string, want checksum) error {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w: %s is missing", errDamaged, path)
 	}
-	var ours []string
-	foreign := false
-	err = filepath.WalkDir(path, func(file string, e fs.DirEntry, err error) error {
-		if err != nil || e.IsDir() || file == path {
-			return err
-		}
-		name, err := filepath.Rel(path, file)
-		if _, listed := m.Files[name]; listed || name == manifestFile {
-			ours = append(ours, name)
-		} else {
-			foreign = true
-		}
-		return err
-	})
 	if err != nil {
 		return err
 	}
-	if !foreign {
+	defer file.Close()
+	var sum checksumWriter
+	if _, err := io.Copy(&sum, file); err != nil {
+		return err
+	}
+	got := sum.checksum()
+	if got.Size != want.Size {
+		return fmt.Errorf("%w: %s has %d bytes, not %d", errDamaged, path, got.Size, want.Size)
+	}
+	if got != want {
+		return fmt.Errorf("%w: %s has the wrong checksum", errDamaged, path)
+	}
+	return nil
+}
+
+// removeFolder makes a policy or checkpoint vanish at once, by renaming it first.
+// Files that its manifest does not list are somebody else's, and stay behind in PATH.kept.
+func removeFolder(path string) error {
+	ours, hasOthers, err := sortOutFiles(path)
+	if err != nil {
+		return err
+	}
+	if !hasOthers {
 		temp := tempBeside(path)
 		if err := rename(path, temp); err != nil {
 			return err
 		}
-		// NFS refuses while a reader has a file open; the next start clears what is left.
-		_ = remove(temp)
+		_ = remove(temp) // NFS refuses while a reader has a file open, and the next start clears what is left
 		return nil
 	}
 	kept := path + ".kept"
-	for i := 2; exists(kept); i++ {
-		kept = fmt.Sprintf("%s.kept-%d", path, i)
+	for n := 2; exists(kept); n++ {
+		kept = fmt.Sprintf("%s.kept-%d", path, n)
 	}
 	if err := rename(path, kept); err != nil {
 		return err
@@ -241,7 +264,24 @@ func removeFolder(path string) error {
 	return err
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+// sortOutFiles returns the files in a folder that rlpipe wrote, and whether there are any others.
+func sortOutFiles(dir string) (ours []string, hasOthers bool, err error) {
+	m, err := readManifest(dir)
+	if err != nil && !errors.Is(err, errDamaged) {
+		return nil, false, err
+	}
+	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || path == dir {
+			return err
+		}
+		name, err := filepath.Rel(dir, path)
+		_, isListed := m.Files[name]
+		if isListed || name == manifestFile {
+			ours = append(ours, name)
+		} else {
+			hasOthers = true
+		}
+		return err
+	})
+	return ours, hasOthers, err
 }

@@ -5,33 +5,59 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 )
 
-// A Metric is one field of a step's line in metrics.jsonl. Its value is
-// anything that JSON can hold; nil, NaN and the infinities are written as null.
+// A Metric is one field of a step's line in metrics.jsonl. Its value is anything that JSON can hold.
+// Nil, NaN and the infinities are written as null.
 type Metric struct {
 	Name  string
 	Value any
 }
 
-// metricsLine puts step first and the rest in the order given.
+// MetricsFile returns the path of metrics.jsonl.
+func (d Dir) MetricsFile() string { return d.path(metricsFile) }
+
+// Metrics returns the numeric metrics of each step so far. It skips nulls, and a line that is still being written.
+func (d Dir) Metrics() ([]map[string]float64, error) {
+	data, err := os.ReadFile(d.MetricsFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var steps []map[string]float64
+	for line := range bytes.Lines(data) {
+		var values map[string]any
+		if json.Unmarshal(line, &values) != nil || values["step"] == nil {
+			continue
+		}
+		numbers := map[string]float64{}
+		for name, value := range values {
+			if number, ok := value.(float64); ok {
+				numbers[name] = number
+			}
+		}
+		steps = append(steps, numbers)
+	}
+	return steps, err
+}
+
+// metricsLine returns a line of JSON with step first, and then the metrics in the order given.
 func metricsLine(step int64, metrics []Metric) ([]byte, error) {
 	line := fmt.Appendf(nil, `{"step":%d`, step)
 	seen := map[string]bool{"step": true}
-	for _, m := range metrics {
-		if seen[m.Name] {
-			return nil, fmt.Errorf("metric %q is given twice", m.Name)
+	for _, metric := range metrics {
+		if seen[metric.Name] {
+			return nil, fmt.Errorf("metric %q is given twice", metric.Name)
 		}
-		seen[m.Name] = true
-		name, _ := json.Marshal(m.Name) // a string always encodes
-		value, err := json.Marshal(m.Value)
-		if _, nonFinite := errors.AsType[*json.UnsupportedValueError](err); nonFinite {
+		seen[metric.Name] = true
+		name, _ := json.Marshal(metric.Name) // a string always encodes
+		value, err := json.Marshal(metric.Value)
+		_, notFinite := errors.AsType[*json.UnsupportedValueError](err)
+		if notFinite {
 			value = []byte("null")
 		} else if err != nil {
-			return nil, fmt.Errorf("metric %q: %w", m.Name, err)
+			return nil, fmt.Errorf("metric %q: %w", metric.Name, err)
 		}
 		line = fmt.Appendf(line, ",%s:%s", name, value)
 	}
@@ -54,9 +80,9 @@ func (d Dir) appendMetrics(line []byte) error {
 	return syncDir(string(d))
 }
 
-// trimMetrics drops the lines of step next and later, and a torn last line.
+// trimMetrics drops the lines of step next and later, and a last line that a kill left half written.
 func (d Dir) trimMetrics(next int64) error {
-	data, err := os.ReadFile(d.path(metricsFile))
+	data, err := os.ReadFile(d.MetricsFile())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -67,16 +93,16 @@ func (d Dir) trimMetrics(next int64) error {
 	for line := range bytes.Lines(data) {
 		var fields struct{ Step *int64 }
 		err := json.Unmarshal(line, &fields)
-		line, whole := bytes.CutSuffix(line, []byte("\n"))
-		if torn := err != nil && !whole; !torn && (fields.Step == nil || *fields.Step < next) {
-			kept = append(append(kept, line...), '\n')
+		line, hasNewline := bytes.CutSuffix(line, []byte("\n"))
+		isHalfWritten := err != nil && !hasNewline
+		isUncommitted := fields.Step != nil && *fields.Step >= next
+		if !isHalfWritten && !isUncommitted {
+			kept = append(kept, line...)
+			kept = append(kept, '\n')
 		}
 	}
 	if bytes.Equal(kept, data) {
 		return nil
 	}
-	return writeFile(d.path(metricsFile), func(w io.Writer) error {
-		_, err := w.Write(kept)
-		return err
-	})
+	return writeBytes(d.MetricsFile(), kept)
 }

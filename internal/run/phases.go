@@ -6,9 +6,10 @@ import (
 	"strings"
 )
 
-// ResultRuns returns the runs whose newest policies are the folder's result. For a run that is itself.
-// A recipe of several phases keeps its runs inside its folder, and links latest to the last one's
-// newest policy, or to a mean whose runs it lists beside that.
+// ResultRuns returns the runs whose newest policies make up the result of a folder. For a run, that is itself.
+//
+// A recipe of several phases keeps their runs inside its own folder. Its link latest then points either at
+// the last run's latest, or at a mean of several runs' weights, which a file MEAN.runs beside it lists.
 func (d Dir) ResultRuns() []Dir {
 	target, err := os.Readlink(d.path(latestLink))
 	if err != nil || d.IsRun() {

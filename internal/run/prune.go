@@ -1,7 +1,6 @@
 package run
 
 import (
-	"errors"
 	"slices"
 )
 
@@ -10,15 +9,15 @@ const keptCheckpoints = 2
 
 // Saving says how often checkpoints are written and which policies stay.
 type Saving struct {
-	SaveEvery int64 // a checkpoint every so many steps; 0 means 1
+	SaveEvery int64 // write a checkpoint every so many steps; 0 means 1
 	KeepLast  int64 // keep this many of the newest policies; 0 is the default
 	KeepEvery int64 // also keep the versions that are multiples of this; 0 is none
 	// EvalEvery gives its multiples a checkpoint, and keeps them until their evaluation is logged; 0 is none.
 	EvalEvery int64
-	// FullModel makes the default the last 2 policies, as KeepEvery does. For adapters it is
-	// the last 10 and some milestones.
+	// FullModel says that a policy is a whole model, so that the default keeps only the last 2.
+	// Of adapters it keeps the last 10 and some milestones.
 	FullModel bool
-	// Lag is that of the first step to come. Pruning at the start spares what the pipeline will ask for.
+	// Lag is that of the first step to come, so that pruning at the start spares what the pipeline will ask for.
 	Lag int64
 }
 
@@ -31,35 +30,45 @@ const (
 // keptMilestones bounds the older adapters that stay by default, for evaluating a run once it is over.
 const keptMilestones = 20
 
-// milestoneSpacing is 5, 25, 50, 100 and so on as a run grows. Each divides the next, so a milestone
-// that is wanted later has not been pruned earlier.
+// milestoneSpacing returns how many steps lie between milestones: 5, and then 25, 50, 100 and so on as a run grows.
+// Each spacing divides the next, so a milestone that is wanted later has not been pruned earlier.
 func milestoneSpacing(latest int64) int64 {
-	if latest/5 <= keptMilestones {
-		return 5
+	const first, second = 5, 25
+	if latest/first <= keptMilestones {
+		return first
 	}
-	spacing := int64(25)
+	spacing := int64(second)
 	for latest/spacing > keptMilestones {
 		spacing *= 2
 	}
 	return spacing
 }
 
-func (s Saving) isDefault() bool { return s.KeepLast <= 0 && s.KeepEvery <= 0 }
-
-func (s Saving) wants(version, latest int64) bool {
-	last := s.KeepLast
-	switch {
-	case last > 0:
-	case s.FullModel || s.KeepEvery > 0:
-		last = keptModels
-	default:
-		return version > latest-keptAdapters || version%milestoneSpacing(latest) == 0
+// keeps reports whether the flags, or their defaults, keep a version when the newest one is latest.
+func (s Saving) keeps(version, latest int64) bool {
+	if s.isDefault() && !s.FullModel {
+		return version > latest-keptAdapters || isMultiple(version, milestoneSpacing(latest))
 	}
-	return version > latest-last || s.KeepEvery > 0 && version%s.KeepEvery == 0
+	last := s.KeepLast
+	if last <= 0 {
+		last = keptModels
+	}
+	return version > latest-last || isMultiple(version, s.KeepEvery)
 }
 
-// prunesFrom is the first version that may be pruned. The default leaves alone the policies that
-// were kept under another rule, so that a flag which is forgotten on resume deletes nothing.
+func (s Saving) isDefault() bool { return s.KeepLast <= 0 && s.KeepEvery <= 0 }
+
+// checkpointsAt reports whether a version gets a checkpoint by the schedule.
+func (s Saving) checkpointsAt(version int64) bool {
+	return isMultiple(version, max(s.SaveEvery, 1)) || isMultiple(version, s.EvalEvery)
+}
+
+// isMultiple is false if every is 0, which turns a schedule off.
+func isMultiple(version, every int64) bool { return every > 0 && version%every == 0 }
+
+// prunesFrom returns the first version that may be pruned, given the one that run.json has recorded and the next
+// step. The default rule leaves alone the policies that were kept under another, so that a flag which is
+// forgotten on a resume deletes nothing.
 func (s Saving) prunesFrom(recorded, next int64) int64 {
 	switch {
 	case !s.isDefault():
@@ -70,45 +79,57 @@ func (s Saving) prunesFrom(recorded, next int64) int64 {
 	return min(recorded, next+1)
 }
 
-// prune runs after a commit, so the old goes only once the new is safe. It also runs at the start,
-// which is how a run that has filled its disk gets room.
+// prune removes the checkpoints and policies that are no longer needed. It runs after a commit, so the old goes only
+// once the new is safe. It also runs at the start, which is how a run that has filled its disk gets room.
 func (t *Trainer) prune() error {
 	checkpoints, err := numbered(t.dir.path(checkpointDir), "")
 	if err != nil {
 		return err
 	}
-	for ; len(checkpoints) > keptCheckpoints; checkpoints = checkpoints[1:] {
-		if err := removeFolder(t.dir.path(checkpointDir, number(checkpoints[0]))); err != nil {
+	for len(checkpoints) > keptCheckpoints {
+		if err := removeFolder(t.dir.checkpointFolder(checkpoints[0])); err != nil {
 			return err
 		}
+		checkpoints = checkpoints[1:]
 	}
+
 	policies, err := numbered(t.dir.path(policyDir), "")
 	if err != nil {
 		return err
 	}
-	// A pipeline at step s, running or resumed, has yet to ask for versions s-lag to s.
-	steps := append([]int64{t.next}, checkpoints...)
-	// In this order, a policy whose evaluation is logged just now is spared for one reason or the other.
-	spared, err := t.dir.Unevaluated(t.saving.EvalEvery)
-	best, bestErr := t.dir.bestOfEach()
-	if err := errors.Join(err, bestErr); err != nil {
-		return err
-	}
-	referenced, err := t.dir.referenced(t.record.Info)
+	spared, err := t.sparedPolicies()
 	if err != nil {
 		return err
 	}
-	spared = slices.Concat(spared, best, referenced)
+	// The pipeline is at step next, and a resumed one could start at either checkpoint.
+	steps := append([]int64{t.next}, checkpoints...)
 	for _, version := range policies {
-		keep := version < t.record.PrunesFrom || slices.Contains(spared, version) || t.saving.wants(version, t.next)
-		for _, s := range steps {
-			keep = keep || s-t.lag <= version && version <= s
+		// A pipeline at some step has yet to ask for the versions from step-lag to step.
+		mayBeAskedFor := slices.ContainsFunc(steps, func(step int64) bool {
+			return step-t.lag <= version && version <= step
+		})
+		isKept := version < t.record.PrunesFrom || t.saving.keeps(version, t.next)
+		if mayBeAskedFor || isKept || slices.Contains(spared, version) {
+			continue
 		}
-		if !keep {
-			if err := removeFolder(t.dir.policy(version).Folder); err != nil {
-				return err
-			}
+		if err := removeFolder(t.dir.policy(version).Folder); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// sparedPolicies returns the versions that await their evaluation, are the best, or are needed from outside.
+func (t *Trainer) sparedPolicies() ([]int64, error) {
+	// In this order, a policy whose evaluation is logged just now is spared for one reason or the other.
+	unevaluated, err := t.dir.Unevaluated(t.saving.EvalEvery)
+	if err != nil {
+		return nil, err
+	}
+	best, err := t.dir.bestOfEach()
+	if err != nil {
+		return nil, err
+	}
+	referenced, err := t.dir.referenced(t.record.Info)
+	return slices.Concat(unevaluated, best, referenced), err
 }

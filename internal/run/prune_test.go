@@ -5,6 +5,7 @@ import (
 	"testing"
 )
 
+// upTo returns the versions from one to another, both included.
 func upTo(from, to int64) (all []int64) {
 	for version := from; version <= to; version++ {
 		all = append(all, version)
@@ -29,11 +30,11 @@ func TestTheDefaultIsBoundedAndNeverWantsBackWhatItPruned(t *testing.T) {
 	for latest := int64(1); latest <= 2000; latest++ {
 		kept := 0
 		for version := int64(1); version <= latest; version++ {
-			if !(Saving{}).wants(version, latest) {
+			if !(Saving{}).keeps(version, latest) {
 				continue
 			}
 			kept++
-			if !(Saving{}).wants(version, latest-1) {
+			if !(Saving{}).keeps(version, latest-1) {
 				t.Fatalf("at %d it wants the pruned policy %d", latest, version)
 			}
 		}
@@ -84,11 +85,38 @@ func TestAResumedPipelineWaitsForWhatItsUpdateWrites(t *testing.T) {
 	// The fourth notice comes later than a dead update is given up on.
 	notices := 0
 	p, err := waiter.Wait(t.Context(), 2, func(string) {
-		if notices++; notices == 4 {
+		notices++
+		if notices == 4 {
 			commitUpTo(t, begin(t, d, plan(3), Saving{}), 2, 0)
 		}
 	})
 	check(t, err)
 	same(t, d.policy(2), p)
 	same(t, "weights 2\n", snapshot(t, d)["policy/000002/weights"])
+}
+
+func TestPruningKeepsWhatTheFlagsAndTheLagNeed(t *testing.T) {
+	for name, c := range map[string]struct {
+		saving                Saving
+		lag                   int64
+		policies, checkpoints []int64
+	}{
+		"adapters":    {policies: upTo(1, 9), checkpoints: upTo(8, 9)},
+		"full":        {saving: Saving{FullModel: true}, policies: upTo(8, 9), checkpoints: upTo(8, 9)},
+		"full, lag 2": {saving: Saving{FullModel: true}, lag: 2, policies: upTo(6, 9), checkpoints: upTo(8, 9)},
+		"last 1":      {saving: Saving{KeepLast: 1}, policies: upTo(8, 9), checkpoints: upTo(8, 9)},
+		"last 4":      {saving: Saving{KeepLast: 4, FullModel: true}, policies: upTo(6, 9), checkpoints: upTo(8, 9)},
+		"every 3":     {saving: Saving{KeepEvery: 3}, policies: []int64{3, 6, 8, 9}, checkpoints: upTo(8, 9)},
+		"sparse": {
+			saving: Saving{SaveEvery: 4, FullModel: true}, lag: 1,
+			policies: []int64{3, 4, 7, 8, 9}, checkpoints: []int64{4, 8},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDir(t)
+			commitUpTo(t, begin(t, d, plan(20), c.saving), 9, c.lag)
+			same(t, c.policies, versions(t, d, policyDir))
+			same(t, c.checkpoints, versions(t, d, checkpointDir))
+		})
+	}
 }

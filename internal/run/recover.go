@@ -1,10 +1,11 @@
 package run
 
+// This file finds the step from which a run can go on, and clears what was written after it.
+
 import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"time"
 )
@@ -36,47 +37,50 @@ func (d Dir) Status() (Status, error) {
 		return Status{}, err
 	}
 	if state == held && h.Doing == training {
-		// The trainer has vouched for its checkpoints, and may prune one while we read it.
+		// The checkpoints are not verified: the trainer has done that, and might prune one while we read it.
 		info, err := d.Info()
 		if err != nil {
 			return Status{}, err
 		}
-		next, err := d.newest(checkpointDir)
+		next, err := d.Committed()
 		return Status{Next: next, Steps: info.Steps, Training: true}, err
 	}
-	s, err := d.findSound()
-	s.Training = state == held && h.Doing == starting
-	return s, err
+	status, err := d.findSoundCheckpoint()
+	status.Training = state == held && h.Doing == starting
+	return status, err
 }
 
-// ResumePoint is Status for a pipeline that is about to train. It first waits to see whether an update
-// that holds the run still lives: one that was just killed takes a moment to let go, and one on another
-// machine shows it only by renewing its lease.
+// ResumePoint is Status for a pipeline that is about to train. If an update holds the run, it first waits to see
+// whether that one still lives. An update that was just killed takes a moment to let go, and one on another
+// machine shows that it lives only by renewing its lease.
 func (d Dir) ResumePoint(ctx context.Context) (Status, error) {
+	const timeToLetGo = 250 * time.Millisecond
 	if err := d.checkOurs(); err != nil {
 		return Status{}, err
 	}
-	var first holder
-	for began := time.Now(); ; {
+	start := time.Now()
+	var firstSeen holder
+	for {
 		state, h, err := d.probe()
 		if err != nil {
 			return Status{}, err
 		}
-		if first.Token == "" {
-			first = h
+		if firstSeen.Token == "" {
+			firstSeen = h
 		}
-		lives := h.flocked || !h.Renewed.Equal(first.Renewed)
-		if state != held || lives && time.Since(began) >= time.Second/4 {
+		lives := h.showsLifeSince(firstSeen) && time.Since(start) >= timeToLetGo
+		if state != held || lives {
 			return d.Status()
 		}
-		if err := sleep(ctx, 20*time.Millisecond); err != nil {
+		if err := sleep(ctx, lockPollInterval); err != nil {
 			return Status{}, err
 		}
 	}
 }
 
-// findSound refuses to fall back to step 0 when that would throw training away.
-func (d Dir) findSound() (Status, error) {
+// findSoundCheckpoint returns the status at the newest checkpoint that matches its manifest.
+// If there is none, it refuses to fall back to step 0 when that would throw training away.
+func (d Dir) findSoundCheckpoint() (Status, error) {
 	r, err := d.readRecord()
 	if errors.Is(err, ErrNoRun) {
 		return Status{}, nil
@@ -88,21 +92,22 @@ func (d Dir) findSound() (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	s := Status{Steps: r.Steps}
-	why := "its checkpoints are gone"
+	status := Status{Steps: r.Steps}
+	reason := "its checkpoints are gone"
 	for _, version := range slices.Backward(versions) {
-		err := d.verify(version)
+		err := d.verifyCheckpoint(version)
 		if !errors.Is(err, errDamaged) {
-			s.Next = version
-			return s, err
+			status.Next = version
+			return status, err
 		}
-		why = fmt.Sprintf("checkpoint %d is %v", version, err)
-		s.Notes = append(s.Notes, why+"; going back to the one before")
+		reason = fmt.Sprintf("checkpoint %d is %v", version, err)
+		status.Notes = append(status.Notes, reason+"; going back to the one before")
 	}
 	if r.Checkpointed || len(versions) > 0 {
-		return Status{}, fmt.Errorf("run %s cannot be resumed: %s; restore it, or start a new --run with one of its policies as --model", d, why)
+		return Status{}, fmt.Errorf("run %s cannot be resumed: %s; "+
+			"restore it, or start a new --run with one of its policies as --model", d, reason)
 	}
-	return s, nil
+	return status, nil
 }
 
 // clearFrom removes what update wrote for step next and later. The caller holds the lock.
@@ -110,7 +115,7 @@ func (d Dir) clearFrom(next int64) error {
 	if err := d.checkNoneKeptAfter(next); err != nil {
 		return err
 	}
-	// Space first, for the disk may be full.
+	// Temporary files go first, as the disk may be full and the next changes need a little room.
 	for _, folder := range []string{".", policyDir, checkpointDir, rolloutsDir} {
 		if err := removeTemps(d.path(folder)); err != nil {
 			return err
@@ -122,7 +127,8 @@ func (d Dir) clearFrom(next int64) error {
 	if err := d.clearEvaluations(next + 1); err != nil {
 		return err
 	}
-	if best, ok := d.linked(bestLink); ok && best > next {
+	best, isLink := d.linked(bestLink)
+	if isLink && best > next {
 		if err := errors.Join(remove(d.path(bestLink)), d.linkBest()); err != nil {
 			return err
 		}
@@ -136,19 +142,4 @@ func (d Dir) clearFrom(next int64) error {
 		return err
 	}
 	return d.trimMetrics(next)
-}
-
-func removeNumbered(dir, suffix string, from int64, remove func(path string) error) error {
-	all, err := numbered(dir, suffix)
-	if err != nil {
-		return err
-	}
-	for _, n := range slices.Backward(all) {
-		if n >= from {
-			if err := remove(filepath.Join(dir, number(n)+suffix)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -1,10 +1,16 @@
-// Package run owns the run directory, which closes the training loop: update
-// turns step s into policy version s+1, and sample waits for the version that
-// its rows ask for.
+// Package run owns the run directory, which closes the training loop: update turns step s into policy version s+1
+// and writes it there, and sample waits for the version that its rows ask for. docs/runs.md describes the files.
 //
-// Readers use [Dir.Info], [Dir.Resolve] and [Dir.Wait]. prompts calls
-// [Dir.ResumePoint] before its first row. update calls [Dir.Begin] at its first row
-// and then [Trainer.Commit] once a step. Only those two remove what was trained.
+// The stages use a run like this:
+//
+//   - prompts calls [Dir.ResumePoint] before its first row, to learn which step comes next.
+//   - sample and score find weights with [Dir.Resolve], or wait for them with [Dir.Wait].
+//   - update calls [Dir.Begin] at its first row, and then [Trainer.Commit] once a step.
+//     Nothing else removes what was trained.
+//   - rlpipe eval adds its results with [Dir.LogEvaluation].
+//
+// A process may be killed at any point. So files and folders appear whole or not at all (files.go), a step counts
+// as committed only once it has a checkpoint, and the next Begin clears whatever came after that (recover.go).
 package run
 
 import (
@@ -16,11 +22,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // Dir is the path of a run directory, which need not exist yet.
 type Dir string
 
+// The names at the top of a run.
 const (
 	infoFile    = "run.json"
 	metricsFile = "metrics.jsonl"
@@ -37,10 +46,20 @@ const (
 	rolloutsSuffix = ".parquet"
 )
 
+// checkpointFolder returns the folder of the checkpoint that belongs to a policy version.
+func (d Dir) checkpointFolder(version int64) string { return d.path(checkpointDir, number(version)) }
+
+// Rollouts returns the path of the rows that update saw in a step.
+func (d Dir) Rollouts(step int64) string { return d.path(rolloutsDir, number(step)+rolloutsSuffix) }
+
+// Committed returns the version of the newest checkpoint, or 0. That is also the first step that may still change.
+func (d Dir) Committed() (int64, error) { return d.newest(checkpointDir) }
+
 func (d Dir) path(parts ...string) string {
 	return filepath.Join(append([]string{string(d)}, parts...)...)
 }
 
+// number returns the name of a step's or a version's file, without a suffix.
 func number(n int64) string { return fmt.Sprintf("%06d", n) }
 
 // parseNumber accepts exactly what number writes, so that a user's "policy/7"
@@ -50,20 +69,20 @@ func parseNumber(name string) (int64, bool) {
 	return n, err == nil && n >= 0 && name == number(n)
 }
 
-// numbered lists the NNNNNN+suffix entries of a folder in rising order. A
-// missing folder has none.
+// numbered returns, in rising order, the numbers of a folder's entries that are named NNNNNN and then suffix.
+// A missing folder has none.
 func numbered(dir, suffix string) ([]int64, error) {
 	entries, err := readDir(dir)
-	var found []int64
-	for _, e := range entries {
-		if name, ok := strings.CutSuffix(e.Name(), suffix); ok {
-			if n, ok := parseNumber(name); ok {
-				found = append(found, n)
-			}
+	var numbers []int64
+	for _, entry := range entries {
+		name, hasSuffix := strings.CutSuffix(entry.Name(), suffix)
+		n, isNumber := parseNumber(name)
+		if hasSuffix && isNumber {
+			numbers = append(numbers, n)
 		}
 	}
-	slices.Sort(found)
-	return found, err
+	slices.Sort(numbers)
+	return numbers, err
 }
 
 // newest returns the highest version in one of the run's folders, or 0.
@@ -75,6 +94,7 @@ func (d Dir) newest(folder string) (int64, error) {
 	return all[len(all)-1], err
 }
 
+// readDir is os.ReadDir, but takes a missing folder for an empty one.
 func readDir(dir string) ([]os.DirEntry, error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -83,7 +103,7 @@ func readDir(dir string) ([]os.DirEntry, error) {
 	return entries, err
 }
 
-// linked returns the version that the link latest or best points at.
+// linked returns the version that a link in the run, such as latest or best, points at.
 func (d Dir) linked(link string) (int64, bool) {
 	target, err := os.Readlink(d.path(link))
 	if err != nil {
@@ -92,11 +112,10 @@ func (d Dir) linked(link string) (int64, bool) {
 	return parseNumber(filepath.Base(target))
 }
 
-// checkOurs refuses a folder that holds someone else's files and is not a run.
-// Before run.json is written a run can hold a lock, temporary files, and state
-// from the stages ahead of update.
+// checkOurs refuses a folder that is not a run and holds someone else's files.
 func (d Dir) checkOurs() error {
-	// Listing comes first: run.json is written before anything that would look foreign.
+	// The folder is listed before run.json is read. An update that is creating the run just now writes
+	// run.json before anything that would look foreign, so in this order it is never refused.
 	entries, err := readDir(string(d))
 	if err != nil {
 		return fmt.Errorf("run %s: %w", d, err)
@@ -104,14 +123,28 @@ func (d Dir) checkOurs() error {
 	if _, err := d.Info(); !errors.Is(err, ErrNoRun) {
 		return err
 	}
-	for _, e := range entries {
-		name := e.Name()
-		switch {
-		case name == lockFile, name == stateDir && e.IsDir(), strings.HasPrefix(name, tempPrefix):
-		case name == "lost+found", name == ".DS_Store", strings.HasPrefix(name, ".nfs"):
-		default:
-			return fmt.Errorf("%s is not a run and is not empty (it holds %q); give --run a new or empty folder", d, name)
+	for _, entry := range entries {
+		if !mayPrecedeRun(entry) {
+			return fmt.Errorf("%s is not a run and is not empty (it holds %q); give --run a new or empty folder",
+				d, entry.Name())
 		}
+	}
+	return nil
+}
+
+// mayPrecedeRun reports whether a folder may hold an entry before its run.json is written. Those are the lock,
+// temporary files, the state of stages ahead of update, and what file systems leave in any folder.
+func mayPrecedeRun(entry fs.DirEntry) bool {
+	name := entry.Name()
+	isOurs := name == lockFile || strings.HasPrefix(name, tempPrefix) || (name == stateDir && entry.IsDir())
+	isFileSystems := name == "lost+found" || name == ".DS_Store" || strings.HasPrefix(name, ".nfs")
+	return isOurs || isFileSystems
+}
+
+// CheckWritable fails if the run exists and cannot be written to. It writes nothing itself.
+func (d Dir) CheckWritable() error {
+	if err := unix.Access(string(d), unix.W_OK); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("run %s: cannot write to it: %w", d, err)
 	}
 	return nil
 }

@@ -1,5 +1,8 @@
 package run
 
+// This file tracks what the command of update --eval has logged, and so which policies it has yet to evaluate.
+// That command may log several benchmarks, and may only submit a job, so the files are all there is to go by.
+
 import (
 	"crypto/sha256"
 	"encoding/hex"
@@ -8,22 +11,24 @@ import (
 	"slices"
 )
 
-// EvalVariable is set for the command of update --eval. It tells that command's results from those logged by hand.
+// EvalVariable is set in the environment of the command of update --eval.
+// It tells that command's results from those that a user logs by hand.
 const EvalVariable = "RLPIPE_EVAL_ID"
 
 const (
-	// loggedDir, in benchmarksDir, says what the current --eval has logged: an empty file VERSION/BENCHMARK for each.
+	// loggedDir, in benchmarksDir, has an empty file VERSION/BENCHMARK for each result of the current command.
 	loggedDir = "logged"
-	// commandFile, in loggedDir, has a fingerprint of that command.
+	// commandFile, in loggedDir, has the ID of that command.
 	commandFile = "command"
 )
 
-// UseEvalCommand returns the value of [EvalVariable]. A new command may measure something else, so it starts
-// again with the base model.
+// UseEvalCommand makes command the current one, and returns its ID, which is the value of [EvalVariable].
+// A new command may measure something else, so its evaluations start again with the base model.
 func (d Dir) UseEvalCommand(command string) (id string, err error) {
-	sum := sha256.Sum256([]byte(command))
-	id = hex.EncodeToString(sum[:8])
-	if id == d.evalCommand() {
+	const idBytes = 8
+	hash := sha256.Sum256([]byte(command))
+	id = hex.EncodeToString(hash[:idBytes])
+	if id == d.evalCommandID() {
 		return id, nil
 	}
 	if err := remove(d.path(benchmarksDir, loggedDir)); err != nil {
@@ -32,41 +37,52 @@ func (d Dir) UseEvalCommand(command string) (id string, err error) {
 	return id, writeBytes(d.path(benchmarksDir, loggedDir, commandFile), []byte(id))
 }
 
-func (d Dir) evalCommand() string {
+// evalCommandID is empty if the run has had no --eval.
+func (d Dir) evalCommandID() string {
 	id, _ := os.ReadFile(d.path(benchmarksDir, loggedDir, commandFile))
 	return string(id)
 }
 
-func (d Dir) noteLogged(command string, version, benchmark int64) error {
-	if command == "" || command != d.evalCommand() {
+// noteLogged records a result, if it comes from the current command.
+func (d Dir) noteLogged(commandID string, version, benchmark int64) error {
+	if commandID == "" || commandID != d.evalCommandID() {
 		return nil
 	}
 	return writeBytes(d.path(benchmarksDir, loggedDir, number(version), number(benchmark)), nil)
 }
 
-// loggedByCommand lists the benchmarks for which --eval has logged a version, and whose results are still there.
+// loggedByCommand returns the benchmarks that the command has logged for a version, if their results are still there.
 func (d Dir) loggedByCommand(version int64) ([]int64, error) {
 	benchmarks, err := numbered(d.path(benchmarksDir, loggedDir, number(version)), "")
-	return slices.DeleteFunc(benchmarks, func(n int64) bool { return !exists(d.resultsFile(n, version)) }), err
+	isGone := func(benchmark int64) bool { return !d.hasResults(benchmark, version) }
+	return slices.DeleteFunc(benchmarks, isGone), err
 }
 
-// currentBenchmarks are those of the newest policy that --eval has finished with: it has as many as the base model.
+// currentBenchmarks returns the benchmarks that the command measures: those of the newest policy that it has
+// finished with. A policy counts as finished when it has as many benchmarks as the base model.
 func (d Dir) currentBenchmarks() ([]int64, error) {
-	versions, versionsErr := numbered(d.path(benchmarksDir, loggedDir), "")
-	ofBase, err := d.loggedByCommand(0)
-	if err := errors.Join(versionsErr, err); err != nil {
+	versions, err := numbered(d.path(benchmarksDir, loggedDir), "")
+	if err != nil {
+		return nil, err
+	}
+	ofBaseModel, err := d.loggedByCommand(0)
+	if err != nil {
 		return nil, err
 	}
 	for _, version := range slices.Backward(versions) {
 		benchmarks, err := d.loggedByCommand(version)
-		if err != nil || len(benchmarks) >= max(1, len(ofBase)) {
-			return benchmarks, err
+		if err != nil {
+			return nil, err
+		}
+		if len(benchmarks) >= max(1, len(ofBaseModel)) {
+			return benchmarks, nil
 		}
 	}
 	return nil, nil
 }
 
-// leadingBenchmark is the first that --eval logs, or else the first that was logged at all.
+// leadingBenchmark returns the benchmark that the link best follows.
+// It is the oldest of those that the command measures, or else the first that was logged at all.
 func (d Dir) leadingBenchmark() (int64, error) {
 	current, err := d.currentBenchmarks()
 	if len(current) == 0 {
@@ -75,29 +91,40 @@ func (d Dir) leadingBenchmark() (int64, error) {
 	return current[0], err
 }
 
-// Unevaluated lists the versions that are due for evaluation and lack a result of some benchmark of --eval:
-// the base model, each kept multiple of every, and the last planned one.
+// Unevaluated returns the versions that are due for evaluation and lack a result for some benchmark of --eval.
+// Those that are due are the base model, each kept multiple of every, and the last planned version.
 func (d Dir) Unevaluated(every int64) ([]int64, error) {
 	if every <= 0 {
 		return nil, nil
 	}
 	info, infoErr := d.Info()
-	versions, versionsErr := numbered(d.path(policyDir), "")
+	trained, trainedErr := numbered(d.path(policyDir), "")
 	current, currentErr := d.currentBenchmarks()
 	all, allErr := d.benchmarks()
-	if err := errors.Join(infoErr, versionsErr, currentErr, allErr); err != nil {
+	if err := errors.Join(infoErr, trainedErr, currentErr, allErr); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(append([]int64{0}, versions...), func(version int64) bool {
-		if version%every != 0 && version != info.Steps {
-			return true
+	var unevaluated []int64
+	for _, version := range slices.Concat([]int64{0}, trained) {
+		isDue := version%every == 0 || version == info.Steps
+		if isDue && !d.isEvaluated(version, current, all) {
+			unevaluated = append(unevaluated, version)
 		}
-		has := func(n int64) bool { return exists(d.resultsFile(n, version)) }
-		if len(current) == 0 {
-			// The base model's results will show what the command measures, unless a job drops the variable.
-			return slices.ContainsFunc(all, has) && (version > 0 || d.evalCommand() == "")
-		}
-		lacks := func(n int64) bool { return !has(n) }
+	}
+	return unevaluated, nil
+}
+
+// isEvaluated reports whether a version has results for each of the current benchmarks, among all of the run's.
+func (d Dir) isEvaluated(version int64, current, all []int64) bool {
+	has := func(benchmark int64) bool { return d.hasResults(benchmark, version) }
+	lacks := func(benchmark int64) bool { return !has(benchmark) }
+	if len(current) > 0 {
 		return !slices.ContainsFunc(current, lacks)
-	}), nil
+	}
+	// It is not yet known what the command measures. Its results for the base model will show that.
+	if version == 0 && d.evalCommandID() != "" {
+		return false
+	}
+	// A job that drops EvalVariable never shows it, so any result has to do.
+	return slices.ContainsFunc(all, has)
 }

@@ -1,23 +1,26 @@
 package run
 
+// This file stores what a stage's method carries from one step to the next, such as a running baseline.
+
 import (
 	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/rlpipe/rlpipe/internal/hf/safetensors"
 )
 
-// Kept is what a method carries from one step to the next.
+// Kept is what a method carries from one step to the next: a [State] or a [Document].
 type Kept interface {
 	forget()
 	read(path string) error
 	write(io.Writer) error
 }
 
-// State is Kept as safetensors.
+// State is named lists of numbers, which are stored as safetensors.
 type State map[string][]float32
 
 func (s State) forget() { clear(s) }
@@ -41,10 +44,11 @@ func (s State) write(w io.Writer) error {
 	for key, values := range s {
 		dims[key] = []int{len(values)}
 	}
-	return safetensors.Write(w, dims, func(key string) ([]byte, error) { return safetensors.FromFloats(s[key]).Data, nil })
+	bytesOf := func(key string) ([]byte, error) { return safetensors.FromFloats(s[key]).Data, nil }
+	return safetensors.Write(w, dims, bytesOf)
 }
 
-// A Document is Kept as JSON. It is nil at first.
+// A Document is any JSON value. Its JSON is nil until the method has set it.
 type Document struct{ JSON json.RawMessage }
 
 func (d *Document) forget() { d.JSON = nil }
@@ -59,29 +63,27 @@ func (d *Document) read(path string) error {
 
 func (d *Document) write(w io.Writer) error { return json.NewEncoder(w).Encode(d.JSON) }
 
-// Committed returns the version of the newest checkpoint, which is the first step that may still change.
-func (d Dir) Committed() (int64, error) { return d.newest(checkpointDir) }
-
-// Rollouts returns the path of the rows that update saw in a step.
-func (d Dir) Rollouts(step int64) string { return d.path(rolloutsDir, number(step)+rolloutsSuffix) }
-
 // LoadState reads what a method left after a step. With any error, such as [fs.ErrNotExist], state is empty.
 func (d Dir) LoadState(name string, step int64, state Kept) error {
-	if state.forget(); d == "" {
+	state.forget()
+	if d == "" {
 		return fs.ErrNotExist
 	}
 	return state.read(d.path(stateDir, name, number(step)))
 }
 
-// SaveState keeps what a method left after a step, and drops what no resume can ask for. A step that
-// is committed keeps the state that it had, so looking at old rollouts changes nothing.
+// SaveState stores what a method left after a step, and removes the states that no resume can ask for.
+// A committed step keeps the state that it had, so passing old rollouts through a stage changes nothing.
 func (d Dir) SaveState(name string, step int64, state Kept) error {
 	if err := d.checkOurs(); err != nil {
 		return err
 	}
 	checkpoints, err := numbered(d.path(checkpointDir), "")
-	if err != nil || len(checkpoints) > 0 && step < checkpoints[len(checkpoints)-1] {
+	if err != nil {
 		return err
+	}
+	if len(checkpoints) > 0 && step < slices.Max(checkpoints) {
+		return nil
 	}
 	if err := removeTemps(d.path(stateDir, name)); err != nil {
 		return err
@@ -89,11 +91,25 @@ func (d Dir) SaveState(name string, step int64, state Kept) error {
 	if err := writeFile(d.path(stateDir, name, number(step)), state.write); err != nil {
 		return fmt.Errorf("saving the state of %s in run %s: %w", name, d, err)
 	}
+	if len(checkpoints) == 0 {
+		return nil
+	}
+	// A resume from the oldest checkpoint needs the state of the step before it.
+	return d.removeStatesBefore(name, checkpoints[0]-1)
+}
+
+func (d Dir) removeStatesBefore(name string, step int64) error {
 	stored, err := numbered(d.path(stateDir, name), "")
+	if err != nil {
+		return err
+	}
 	for _, old := range stored {
-		if err == nil && len(checkpoints) > 0 && old < checkpoints[0]-1 {
-			err = remove(d.path(stateDir, name, number(old)))
+		if old >= step {
+			break
+		}
+		if err := remove(d.path(stateDir, name, number(old))); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

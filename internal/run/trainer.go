@@ -13,7 +13,7 @@ import (
 // lockPatience is how long a new update waits for an old one to let go.
 var lockPatience = 2 * time.Second
 
-// A Trainer is update's hold on a run. It is not safe for concurrent use.
+// A Trainer is update's hold on a run, through which it writes steps. It is not safe for concurrent use.
 type Trainer struct {
 	dir    Dir
 	lock   *lock // nil once closed
@@ -21,17 +21,16 @@ type Trainer struct {
 	saving Saving
 	notes  []string
 
-	next        int64
-	saved       int64               // the version of the newest checkpoint
-	policyFiles map[string]checksum // of version next
-	lag         int64               // the largest seen
-	failed      error               // a half-written step, which only a new Begin clears
+	next        int64     // the step to train next, which is also the newest policy's version
+	saved       int64     // the version of the newest checkpoint
+	policyFiles checksums // of the newest policy
+	lag         int64     // the largest so far
+	failed      error     // why a step is half written; only a new Begin clears that
 }
 
-// Begin takes the run's lock, creates the run or checks it against want, and
-// clears what an earlier update left uncommitted. Use [Trainer.Info] from then
-// on: it has the values that the run chose first. Settings may change freely
-// until the first checkpoint, and the base model only with [Info.MayChange].
+// Begin takes the run's lock, creates the run or checks it against want, and clears what an earlier update left
+// uncommitted. From then on use [Trainer.Info] and not want, as it has the values that the run chose first.
+// Settings may change freely until the first checkpoint. The base model may change only with [Info.MayChange].
 func (d Dir) Begin(ctx context.Context, want Info, saving Saving) (*Trainer, error) {
 	if want.Model == "" {
 		return nil, fmt.Errorf("run %s needs a base model; give --model", d)
@@ -39,14 +38,14 @@ func (d Dir) Begin(ctx context.Context, want Info, saving Saving) (*Trainer, err
 	if err := d.checkOurs(); err != nil {
 		return nil, err
 	}
-	// Before the lock is taken, so that a refusal leaves no trace. It is checked again under the lock.
+	// This check comes before the lock is taken, so that a refusal leaves no trace. It is repeated under the lock.
 	if _, err := d.Check(want); err != nil {
 		return nil, err
 	}
 	if err := makeDir(string(d)); err != nil {
 		return nil, fmt.Errorf("cannot create run %s: %w", d, err)
 	}
-	l, err := d.acquire(ctx, starting, lockPatience)
+	l, err := d.acquire(ctx, lockPatience)
 	if errors.Is(err, ErrBusy) {
 		return nil, fmt.Errorf("run %s: %w; wait for it, or use another --run", d, err)
 	}
@@ -61,32 +60,41 @@ func (d Dir) Begin(ctx context.Context, want Info, saving Saving) (*Trainer, err
 	return t, nil
 }
 
+// start does the part of Begin that needs the lock.
 func (t *Trainer) start(want Info) error {
 	earlier, err := t.dir.readRecord()
 	if err != nil && !errors.Is(err, ErrNoRun) {
 		return err
 	}
-	have := earlier.Info
-	s, err := t.dir.findSound()
+	status, err := t.dir.findSoundCheckpoint()
 	if err != nil {
 		return err
 	}
-	t.next, t.saved, t.notes = s.Next, s.Next, s.Notes
-	info, err := merge(have, want, s.Next)
+	t.next = status.Next
+	t.saved = status.Next
+	t.notes = status.Notes
+
+	info, err := merge(earlier.Info, want, t.next)
 	if err != nil {
 		return t.dir.refusal(err)
 	}
-	for _, change := range info.Changes[min(len(have.Changes), len(info.Changes)):] {
+	for _, change := range newChanges(earlier.Info, info) {
 		t.notes = append(t.notes, fmt.Sprintf("run %s goes on although %s", t.dir, change.What))
 	}
-	if err := t.lock.check(); err != nil { // where locks are weak, two may have taken it at once
+	t.record = record{
+		Info:         info,
+		Checkpointed: t.next > 0,
+		PrunesFrom:   t.saving.prunesFrom(earlier.PrunesFrom, t.next),
+	}
+
+	// Without flock, two updates may have taken the lock at once. Only the one that wrote last may remove anything.
+	if err := t.lock.check(); err != nil {
 		return fmt.Errorf("run %s: %w", t.dir, err)
 	}
-	t.record = record{Info: info, Checkpointed: s.Next > 0, PrunesFrom: t.saving.prunesFrom(earlier.PrunesFrom, s.Next)}
-	if err := t.dir.clearFrom(s.Next); err != nil {
+	if err := t.dir.clearFrom(t.next); err != nil {
 		return err
 	}
-	if s.Next > 0 {
+	if t.next > 0 {
 		if err := t.prune(); err != nil {
 			return err
 		}
@@ -100,10 +108,10 @@ func (t *Trainer) start(want Info) error {
 // Info returns run.json as it now stands.
 func (t *Trainer) Info() Info { return t.record.Info }
 
-// Notes tells the user of damaged checkpoints that Begin passed over, and of changes that it allowed.
+// Notes returns messages for the user on damaged checkpoints that Begin skipped, and on changes that it allowed.
 func (t *Trainer) Notes() []string { return t.notes }
 
-// Next returns the step to train next. Earlier steps are to be skipped; a later one is a gap.
+// Next returns the step to train next. The caller skips rows of earlier steps, and refuses those of later ones.
 func (t *Trainer) Next() int64 { return t.next }
 
 // Checkpoint returns the folders of the newest checkpoint and of its policy,
@@ -112,7 +120,7 @@ func (t *Trainer) Checkpoint() (checkpoint, policy string) {
 	if t.saved == 0 {
 		return "", ""
 	}
-	return t.dir.path(checkpointDir, number(t.saved)), t.dir.policy(t.saved).Folder
+	return t.dir.checkpointFolder(t.saved), t.dir.policy(t.saved).Folder
 }
 
 // A Step is what training on one step produced. The callbacks write plain
@@ -148,25 +156,29 @@ func (t *Trainer) Commit(s Step) error {
 	return t.save(s.Number, func() error { return t.commit(s, line) })
 }
 
-func (t *Trainer) commit(s Step, metrics []byte) (err error) {
+// commit writes the parts of a step in an order in which a kill between any two loses nothing.
+func (t *Trainer) commit(s Step, metrics []byte) error {
 	version := s.Number + 1
 	if s.Rollouts != nil {
-		if err := writeFile(t.dir.path(rolloutsDir, number(s.Number)+rolloutsSuffix), s.Rollouts); err != nil {
+		if err := writeFile(t.dir.Rollouts(s.Number), s.Rollouts); err != nil {
 			return err
 		}
 	}
-	// sample goes on from here, while the checkpoint is being written.
-	if t.policyFiles, err = writeFolder(t.dir.policy(version).Folder, s.Policy, !s.Unread, nil); err != nil {
+	// Once the policy is there, sample goes on with it while the checkpoint is being written.
+	files, err := writeFolder(t.dir.policy(version).Folder, s.Policy, folderOptions{readSoon: !s.Unread})
+	if err != nil {
 		return err
 	}
-	if len(t.policyFiles) == 0 {
+	if len(files) == 0 {
 		return errors.New("the policy has no files")
 	}
+	t.policyFiles = files
 	if err := t.dir.appendMetrics(metrics); err != nil {
 		return err
 	}
-	t.next, t.lag = version, max(t.lag, s.Lag)
-	if s.Last || version == t.record.Steps || version%max(t.saving.SaveEvery, 1) == 0 || t.saving.EvalEvery > 0 && version%t.saving.EvalEvery == 0 {
+	t.next = version
+	t.lag = max(t.lag, s.Lag)
+	if s.Last || version == t.record.Steps || t.saving.checkpointsAt(version) {
 		if err := t.checkpoint(s.Checkpoint); err != nil {
 			return err
 		}
@@ -177,8 +189,8 @@ func (t *Trainer) commit(s Step, metrics []byte) (err error) {
 	return t.prune()
 }
 
-// SaveCheckpoint gives the last committed step a checkpoint if SaveEvery left
-// it without one. It is for an update that is interrupted or whose input ends early.
+// SaveCheckpoint gives the last step a checkpoint, if SaveEvery left it without one.
+// It is for an update that is interrupted, or whose input ends early.
 func (t *Trainer) SaveCheckpoint(write func(folder.Writer) error) error {
 	return t.save(t.next-1, func() error {
 		if t.saved == t.next {
@@ -191,24 +203,28 @@ func (t *Trainer) SaveCheckpoint(write func(folder.Writer) error) error {
 	})
 }
 
+// save calls write if the run is still ours. After a failure it refuses all further writes.
 func (t *Trainer) save(step int64, write func() error) error {
 	if t.lock == nil {
 		return fmt.Errorf("run %s is closed", t.dir)
 	}
-	if t.failed == nil {
-		err := t.lock.check()
-		if err == nil {
-			err = write()
-		}
-		if err != nil {
-			t.failed = fmt.Errorf("saving step %d in run %s: %w; the same command resumes from step %d", step, t.dir, err, t.saved)
-		}
+	if t.failed != nil {
+		return t.failed
+	}
+	err := t.lock.check()
+	if err == nil {
+		err = write()
+	}
+	if err != nil {
+		t.failed = fmt.Errorf("saving step %d in run %s: %w; the same command resumes from step %d",
+			step, t.dir, err, t.saved)
 	}
 	return t.failed
 }
 
+// checkpoint writes the checkpoint of the newest policy, which commits all steps up to it.
 func (t *Trainer) checkpoint(write func(folder.Writer) error) error {
-	if _, err := writeFolder(t.dir.path(checkpointDir, number(t.next)), write, false, t.policyFiles); err != nil {
+	if _, err := writeFolder(t.dir.checkpointFolder(t.next), write, folderOptions{policy: t.policyFiles}); err != nil {
 		return err
 	}
 	t.saved = t.next
@@ -219,7 +235,7 @@ func (t *Trainer) checkpoint(write func(folder.Writer) error) error {
 	return t.dir.writeRecord(t.record)
 }
 
-// Done gives the run back after an update that went well.
+// Done releases the run after an update that went well.
 func (t *Trainer) Done() error {
 	l := t.lock
 	if l == nil {
@@ -229,11 +245,11 @@ func (t *Trainer) Done() error {
 	return l.remove()
 }
 
-// Close gives the run back as a failed update does: stages that wait for a
-// later version give up. After Done it does nothing, so it can be deferred.
+// Close releases the run as a failed update does, so that stages which wait for a later version give up.
+// After Done it does nothing, so it can be deferred.
 func (t *Trainer) Close() {
 	if t.lock != nil {
-		t.lock.release()
+		t.lock.abandon()
 		t.lock = nil
 	}
 }

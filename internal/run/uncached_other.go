@@ -7,4 +7,5 @@ import (
 	"os"
 )
 
-func uncached(f *os.File) io.Writer { return f }
+// uncached returns the file itself, as only Linux has the calls that keep it out of the page cache.
+func uncached(file *os.File) io.Writer { return file }

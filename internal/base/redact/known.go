@@ -9,6 +9,7 @@ import (
 	"sync"
 )
 
+// secretVariable matches NAME=VALUE in the environment if the name suggests a secret. Its group is the value.
 var secretVariable = regexp.MustCompile(`(?i)^\w*(?:KEY|TOKEN|SECRET|PASS|PASSWD|PASSWORD)(?:_\w+)?=(.+)`)
 
 var knownSecrets = sync.OnceValue(func() *strings.Replacer { return replacerOf(os.Args[1:], os.Environ()) })
@@ -17,42 +18,18 @@ var knownSecrets = sync.OnceValue(func() *strings.Replacer { return replacerOf(o
 // wherever a text repeats them. It changes nothing else, so it suits messages.
 func Known(text string) string { return knownSecrets().Replace(text) }
 
-// Failure cleans the error message of a user's program, before it is stored in a row.
+// Failure returns the error message of a user's program without secrets and paths, so that a row can store it.
 func Failure(message string) string { return Text(Known(message)) }
 
+// replacerOf returns a replacer that hides the secrets in a process's arguments and environment.
 func replacerOf(args, environment []string) *strings.Replacer {
-	var secrets []string
-	for _, groups := range urlPattern.FindAllStringSubmatch(strings.Join(args, "\n"), -1) {
-		user, password, hasPassword := strings.Cut(strings.TrimSuffix(groups[2], "@"), ":")
-		if !hasPassword && looksRandom(user) { // a token in the user's place
-			password = user
-		}
-		if len(password) >= 4 {
-			secrets = append(secrets, password)
-		}
-	}
-	var candidates []string
-	for _, arg := range args {
-		for _, groups := range namedSecret.FindAllStringSubmatch(arg, -1) {
-			candidates = append(candidates, strings.Trim(groups[2], `"'`))
-		}
-	}
-	for _, command := range commandsIn(args) {
-		candidates = append(candidates, hiddenWords(command)...)
-	}
-	for _, variable := range environment {
-		groups := secretVariable.FindStringSubmatch(variable)
-		if groups != nil {
-			candidates = append(candidates, groups[1])
-		}
-	}
-	for _, candidate := range candidates {
+	secrets := urlPasswords(args)
+	for _, candidate := range possibleSecrets(args, environment) {
 		if looksRandom(candidate) {
 			secrets = append(secrets, candidate)
 		}
 	}
-
-	// Longest first, as one may start with another.
+	// The longest goes first, as one secret may start with another.
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
 	for _, secret := range secrets {
@@ -61,46 +38,93 @@ func replacerOf(args, environment []string) *strings.Replacer {
 	return strings.NewReplacer(pairs...)
 }
 
+// urlPasswords returns the passwords of the URLs in args.
+func urlPasswords(args []string) []string {
+	const shortestPassword = 4 // hiding a shorter one would garble ordinary words
+	var passwords []string
+	for _, groups := range urlPattern.FindAllStringSubmatch(strings.Join(args, "\n"), -1) {
+		credentials := strings.TrimSuffix(groups[2], "@")
+		user, password, hasPassword := strings.Cut(credentials, ":")
+		if !hasPassword && looksRandom(user) { // a token in the user's place
+			password = user
+		}
+		if len(password) >= shortestPassword {
+			passwords = append(passwords, password)
+		}
+	}
+	return passwords
+}
+
+// possibleSecrets returns the values that have the name of a secret, and the suspect words of shell commands.
+func possibleSecrets(args, environment []string) []string {
+	var values []string
+	for _, arg := range args {
+		for _, groups := range namedSecret.FindAllStringSubmatch(arg, -1) {
+			values = append(values, strings.Trim(groups[2], `"'`))
+		}
+	}
+	for _, command := range commandsIn(args) {
+		values = append(values, hiddenWords(command)...)
+	}
+	for _, variable := range environment {
+		groups := secretVariable.FindStringSubmatch(variable)
+		if groups != nil {
+			values = append(values, groups[1])
+		}
+	}
+	return values
+}
+
 // commandsIn returns the shell commands among a stage's arguments.
-func commandsIn(args []string) (commands []string) {
+func commandsIn(args []string) []string {
+	takesCommand := func(flag string) bool { return flag == "--exec" || flag == "--eval" }
+	var commands []string
 	for i, arg := range args {
-		flag, value, isJoined := strings.Cut(arg, "=")
+		flag, value, hasValue := strings.Cut(arg, "=")
 		switch {
-		case isJoined && (flag == "--exec" || flag == "--eval"):
+		case hasValue && takesCommand(flag):
 			commands = append(commands, value)
-		case i > 0 && (args[i-1] == "--exec" || args[i-1] == "--eval"):
+		case i > 0 && takesCommand(args[i-1]):
 			commands = append(commands, arg)
 		}
 		for _, groups := range execPart.FindAllStringSubmatch(arg, -1) {
-			commands = append(commands, groups[1]+groups[2]+groups[3])
+			commands = append(commands, groups[1]+groups[2]+groups[3]) // only one of them is not empty
 		}
 	}
 	return commands
 }
 
 var (
-	wordPart = regexp.MustCompile(`[^\s"'=:@,]+`)
-	// Unlike a variable's value, a word of a command is mostly no secret, so it must mix letters and digits.
+	// wordPart also splits at the separators within a word, as in user:password or --key=value.
+	wordPart       = regexp.MustCompile(`[^\s"'=:@,]+`)
 	letterAndDigit = regexp.MustCompile(`\pL.*\d|\d.*\pL`)
 )
 
 // hiddenWords returns the parts of a command that its outline leaves out and that may be keys.
-func hiddenWords(command string) (words []string) {
+// Most words of a command are no secret, so a part counts only if it mixes letters and digits.
+func hiddenWords(command string) []string {
 	outline := Command(command)
+	var words []string
 	for _, part := range wordPart.FindAllString(command, -1) {
-		if !strings.Contains(outline, part) && letterAndDigit.MatchString(part) && !strings.ContainsAny(part, "(){}[]$") {
+		isCode := strings.ContainsAny(part, "(){}[]$")
+		if !strings.Contains(outline, part) && letterAndDigit.MatchString(part) && !isCode {
 			words = append(words, part)
 		}
 	}
 	return words
 }
 
-// looksRandom spares ordinary values, as in key=answer, which a message may well have for another reason.
+// looksRandom reports whether a value looks like a key. An ordinary value, as in key=answer, must not be hidden,
+// because a message may well have that word for another reason.
 func looksRandom(value string) bool {
-	const digits = "0123456789"
-	if strings.HasPrefix(value, "/") { // the file that holds a key
+	const (
+		digits          = "0123456789"
+		shortestKey     = 12
+		shortestIfMixed = 6 // for a value that has both digits and other characters
+	)
+	if strings.HasPrefix(value, "/") { // the path of a file that holds a key
 		return false
 	}
 	mixed := strings.ContainsAny(value, digits) && strings.Trim(value, digits) != ""
-	return len(value) >= 12 || len(value) >= 6 && mixed
+	return len(value) >= shortestKey || (mixed && len(value) >= shortestIfMixed)
 }

@@ -10,7 +10,10 @@ func TestSettingsKeepTheirOutlineAndNoSecret(t *testing.T) {
 	for _, c := range []struct{ name, value, want string }{
 		{"exec", "KEY=s3cret /home/ann/check.sh https://ann:s3cret@host", "KEY=… check.sh …"},
 		{"exec", "python3 checks/a.py -n 4", "python3 checks/a.py -n 4"},
-		{"exec", `curl -H "X: a s3cret" -ps3cret --token=s3cret --password 1234 s3cret`, "curl -H … … --token=… --password … …"},
+		{
+			"exec", `curl -H "X: a s3cret" -ps3cret --token=s3cret --password 1234 s3cret`,
+			"curl -H … … --token=… --password … …",
+		},
 		{"exec", "A=$(echo s3cret | rev) B='a s3cret' check", "A=… B=… check"},
 		{"eval", "prompts /home/ann/test.jsonl | K=s3cret verify", "prompts test.jsonl | K=… verify"},
 		{"env", "exec:python3 /home/ann/game.py s3cret", "exec:python3 game.py …"},
@@ -26,7 +29,10 @@ func TestSettingsKeepTheirOutlineAndNoSecret(t *testing.T) {
 		{"model", "/home/ann/models/small/", "…/small"},
 		{"model", "Qwen/Qwen3-8B", "Qwen/Qwen3-8B"},
 		{"template-args", `{"api_key": "s3cret"}`, `{"api_key": …}`},
-		{"template-args", `{"who": "s3\":cret", "all": ["s3cret"], "think": false}`, `{"who": …, "all": […], "think": false}`},
+		{
+			"template-args", `{"who": "s3\":cret", "all": ["s3cret"], "think": false}`,
+			`{"who": …, "all": […], "think": false}`,
+		},
 		{"system", "Use <a></a> and/or 1/2/3. /no_think", "Use <a></a> and/or 1/2/3. /no_think"},
 	} {
 		got := Setting(c.name, c.value)
@@ -61,7 +67,9 @@ func TestANoteOnAChangeIsCleaned(t *testing.T) {
 }
 
 func TestTheWordsThatACommandsOutlineHidesAreHiddenInMessages(t *testing.T) {
-	args := []string{"--exec", "sh d2.sh -u ann:hunter2pw -k abcd1234 --pass=xyzzy77 -H 'X-Api-Key: k3y-value' https://t0ken-user@h.test"}
+	const command = "sh d2.sh -u ann:hunter2pw -k abcd1234 --pass=xyzzy77 " +
+		"-H 'X-Api-Key: k3y-value' https://t0ken-user@h.test"
+	args := []string{"--exec", command}
 	replacer := replacerOf(args, []string{"DB_PASS=passw0rd", "apikey=l0wer-case"})
 	got := replacer.Replace("hunter2pw abcd1234 xyzzy77 k3y-value t0ken-user passw0rd l0wer-case d2.sh ann")
 	if want := strings.Repeat("… ", 7) + "d2.sh ann"; got != want {

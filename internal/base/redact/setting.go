@@ -17,20 +17,24 @@ const (
 
 var (
 	quotedValue = regexp.MustCompile(goString)
-	// A string in JSON, with its colon if it is a key.
+	// keyOrValue matches a string in JSON, with its colon if it is a key.
 	keyOrValue = regexp.MustCompile(goString + `(?:\s*:)?`)
-	// In a verifier, a quote inside quotes is doubled.
+	// execPart matches exec:COMMAND in a verifier. Its groups are the command in double quotes, in single quotes,
+	// and without any. A quote inside quotes is doubled there.
 	execPart = regexp.MustCompile(`(?s)\bexec:(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|(.*))`)
-	// After FILE:FUNC, the keyword arguments that are numbers or booleans, the next one's name, and all the rest.
-	keywords    = regexp.MustCompile(`(?s)(:\w+:(?:\w+=` + numberOrBoolean + `, *)*\w+=)(.*)`)
-	plainValue  = regexp.MustCompile(`^` + numberOrBoolean + `$`)
-	fingerprint = regexp.MustCompile(` #[0-9a-f]{8}\b`)
-	isClean     = regexp.MustCompile(fingerprint.String() + `$`)
-	// The parts of a note on changed settings: a flag, a rule's command, or a flag's value.
+	// keywordArguments matches the end of FILE:FUNC:a=1,b=text. The first group reaches over the arguments that
+	// are numbers or booleans, up to the next one's equals sign. The second is all the rest.
+	keywordArguments = regexp.MustCompile(`(?s)(:\w+:(?:\w+=` + numberOrBoolean + `, *)*\w+=)(.*)`)
+	plainValue       = regexp.MustCompile(`^` + numberOrBoolean + `$`)
+
+	fingerprint       = regexp.MustCompile(` #[0-9a-f]{8}\b`)
+	endsInFingerprint = regexp.MustCompile(fingerprint.String() + `$`)
+	// changePart matches the parts of a note on changed settings: a flag, a rule's command, or a flag's value.
 	changePart = regexp.MustCompile(`(?s)--[\w-]+|exec:command=.*|` + goString)
 )
 
-// Setting cleans the value of a flag. Name may have dashes and a stage before it, as in "verify --exec".
+// Setting returns the value of a flag without secrets and absolute paths. The flag's name says what kind of
+// value that is. It may have dashes and a stage before it, as in "verify --exec".
 func Setting(name, value string) string {
 	name = strings.TrimLeft(name[strings.LastIndex(name, " ")+1:], "-")
 	switch name {
@@ -53,18 +57,20 @@ func Setting(name, value string) string {
 	return Text(value)
 }
 
+// outlineOfPart reduces a match of execPart to the outline of its command.
 func outlineOfPart(part string) string {
 	groups := execPart.FindStringSubmatch(part)
 	command := strings.ReplaceAll(groups[1], `""`, `"`) + strings.ReplaceAll(groups[2], `''`, `'`) + groups[3]
-	if Command(command) == command {
+	outline := Command(command)
+	if outline == command {
 		return part
 	}
-	return `exec:"` + Command(command) + `"`
+	return `exec:"` + outline + `"`
 }
 
 // withoutKeywords hides a Python function's arguments from the first that is text, whatever their names.
 func withoutKeywords(spec string) string {
-	return replaceMatches(keywords, spec, func(groups []string) string {
+	return replaceMatches(keywordArguments, spec, func(groups []string) string {
 		if plainValue.MatchString(groups[2]) {
 			return groups[0]
 		}
@@ -82,7 +88,7 @@ func withoutTextValues(object string) string {
 	})
 }
 
-// Settings returns a clean copy of a stage's settings.
+// Settings returns a copy of a stage's settings in which [Setting] has been applied to every text.
 func Settings(settings map[string]any) map[string]any {
 	clean := make(map[string]any, len(settings))
 	for name, value := range settings {
@@ -111,23 +117,24 @@ func cleanValue(name string, value any) any {
 	return value
 }
 
-// Fixed cleans a setting that a resumed run must repeat. Spelled is its text, with strings in Go's quotes.
-// If anything is hidden, a fingerprint of the whole follows, so that a change is still noticed.
-// A result of Fixed comes back as it is, so settings that were stored in full can be compared with clean ones.
-func Fixed(name, spelled string) string {
-	if isClean.MatchString(spelled) {
-		return spelled
+// Fixed is [Setting] for a value that a resumed run must repeat. Strings in text are quoted as in Go.
+// If anything is hidden, a fingerprint of the whole value follows, so that a change is still noticed.
+// Its own result comes back unchanged, so a value that was stored in full can be compared with a clean one.
+func Fixed(name, text string) string {
+	if endsInFingerprint.MatchString(text) {
+		return text
 	}
 	var clean string
-	if strings.HasPrefix(strings.TrimPrefix(spelled, "["), `"`) {
-		clean = quotedValue.ReplaceAllStringFunc(spelled, func(quoted string) string { return cleanQuoted(name, quoted) })
+	isQuoted := strings.HasPrefix(text, `"`) || strings.HasPrefix(text, `["`)
+	if isQuoted {
+		clean = quotedValue.ReplaceAllStringFunc(text, func(quoted string) string { return cleanQuoted(name, quoted) })
 	} else {
-		clean = Setting(name, spelled)
+		clean = Setting(name, text)
 	}
-	if clean == spelled {
-		return spelled
+	if clean == text {
+		return text
 	}
-	return clean + " #" + sum(spelled)
+	return clean + " #" + slowHash(text)
 }
 
 func cleanQuoted(name, quoted string) string {
@@ -138,10 +145,11 @@ func cleanQuoted(name, quoted string) string {
 	return strconv.Quote(Setting(name, value))
 }
 
-// WithoutFingerprints is for text that is published, where nobody needs one and it could confirm a guess.
+// WithoutFingerprints removes the fingerprints that [Fixed] added. It is for text that is published,
+// where nobody needs them and they could confirm a guess at a secret.
 func WithoutFingerprints(text string) string { return fingerprint.ReplaceAllString(text, "") }
 
-// Change cleans a run's note on the settings that were changed, which names each flag before its values.
+// Change returns a run's note on changed settings without secrets. The note names each flag before its values.
 func Change(note string) string {
 	flag := ""
 	return Text(changePart.ReplaceAllStringFunc(note, func(part string) string {
@@ -156,23 +164,27 @@ func Change(note string) string {
 	}))
 }
 
-// Location tells folders apart without naming them. The folder need not exist yet.
+// Location returns a hash that tells folders apart without naming them. The folder need not exist yet.
 func Location(dir string) string {
-	dir, _ = filepath.Abs(dir) // if the working folder is gone, opening dir reports it
-	missing := ""
+	dir, _ = filepath.Abs(dir) // if the working folder is gone, opening dir will report it
+	missing := ""              // the end of the path, which does not exist
 	for {
 		resolved, err := filepath.EvalSymlinks(dir)
 		if err == nil || dir == filepath.Dir(dir) {
-			return sum(filepath.Join(resolved, missing))
+			return slowHash(filepath.Join(resolved, missing))
 		}
 		missing = filepath.Join(filepath.Base(dir), missing)
 		dir = filepath.Dir(dir)
 	}
 }
 
-// sum is slow for a hash, so that trying passwords against it is too.
-func sum(text string) string {
-	const rounds, bytes = 20_000, 4
-	key, _ := pbkdf2.Key(sha256.New, text, []byte("rlpipe setting"), rounds, bytes) // these sizes are valid
+// slowHash returns 8 hex digits. It is slow on purpose, so that trying passwords against it is slow too.
+func slowHash(text string) string {
+	const (
+		salt   = "rlpipe setting"
+		rounds = 20_000
+		size   = 4 // bytes
+	)
+	key, _ := pbkdf2.Key(sha256.New, text, []byte(salt), rounds, size) // it fails only for invalid sizes
 	return fmt.Sprintf("%x", key)
 }

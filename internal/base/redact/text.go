@@ -15,15 +15,16 @@ const Hidden = "…"
 const secretName = `(?i:key|token|secret|password|passwd|pwd|auth|credentials?)`
 
 var (
-	// Any part of a URL but its host may be a secret: a webhook has it in the path.
+	// The groups of urlPattern are the scheme, the credentials, the host and the rest.
+	// Any part but the host may be a secret: a webhook has its key in the path.
 	urlPattern = regexp.MustCompile(`\b([a-zA-Z][\w+.-]*://)([^\s/"']*@)?([^\s/?#"',]*)([^\s"',]*)`)
-	// The groups are the name with its separator, and the value.
+	// The groups of namedSecret are the name with its separator, and the value.
 	namedSecret = regexp.MustCompile(
 		`(` + secretName + `=|` + secretName + `["']: *|--[\w-]*` + secretName + ` +|\b(?:Bearer|Basic) +)` +
 			`("[^"]*"|'[^']*'|[^\s,;"')}]+)`)
-	// The keys of OpenAI, Anthropic, Hugging Face and GitHub.
+	// knownKey matches the keys of OpenAI, Anthropic, Hugging Face and GitHub.
 	knownKey = regexp.MustCompile(`\b(?:sk-|hf_|gh[pos]_)[\w-]{20,}`)
-	// A path has at least one folder, so that "/think" is none. Its folders may have spaces.
+	// An absolutePath has at least one folder, so that "/think" is none. Its folders may have spaces.
 	absolutePath = regexp.MustCompile(`(^|[\s"'=:,(\[<>])(/[^\s"',:/]+/[^\s"',:]+(?: [^\s"',:=/]+/[^\s"',:]+)*)`)
 )
 
@@ -31,7 +32,9 @@ var (
 // secret, well-known forms of key, and the folders of absolute paths.
 func Text(text string) string {
 	text = replaceMatches(urlPattern, text, func(groups []string) string {
-		scheme, host, rest := groups[1], groups[3], groups[4]
+		scheme := groups[1]
+		host := groups[3]
+		rest := groups[4]
 		if rest != "" && rest != "/" && strings.TrimSuffix(rest, "/") != "/v1" {
 			rest = "/" + Hidden
 		}
@@ -44,6 +47,7 @@ func Text(text string) string {
 	})
 }
 
+// replaceMatches is like ReplaceAllStringFunc, but gives replace the groups of each match.
 func replaceMatches(pattern *regexp.Regexp, text string, replace func(groups []string) string) string {
 	return pattern.ReplaceAllStringFunc(text, func(match string) string {
 		return replace(pattern.FindStringSubmatch(match))
