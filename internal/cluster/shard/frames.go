@@ -11,11 +11,11 @@ import (
 	"sync"
 )
 
-// srun joins its tasks' outputs, and keeps apart only whole lines of under 1,024 bytes. So each task
-// sends its stream in frames: lines with a tag, its index, and some bytes in base 64.
+// srun joins the outputs of its tasks into one, and keeps apart only whole lines of under 1,024 bytes.
+// So each task sends its stream in frames. A frame is a line with a tag, the shard's index, and some bytes in base 64.
 const (
 	frameTag   = "rlpipe-shard "
-	frameBytes = 720
+	frameBytes = 720 // 960 characters in base 64
 )
 
 // A FrameWriter sends what is written to it as one shard's frames.
@@ -27,7 +27,9 @@ type FrameWriter struct {
 func (w FrameWriter) Write(data []byte) (int, error) {
 	var lines []byte
 	for piece := range slices.Chunk(data, frameBytes) {
-		lines = append(base64.StdEncoding.AppendEncode(fmt.Appendf(lines, "%s%d ", frameTag, w.Index), piece), '\n')
+		lines = fmt.Appendf(lines, "%s%d ", frameTag, w.Index)
+		lines = base64.StdEncoding.AppendEncode(lines, piece)
+		lines = append(lines, '\n')
 	}
 	if _, err := w.To.Write(lines); err != nil {
 		return 0, err
@@ -35,48 +37,61 @@ func (w FrameWriter) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// SplitFrames gives each shard's stream. Other lines, such as those of a site's prolog, go to rest.
+// SplitFrames reads the frames of count shards, and returns each shard's stream.
+// Other lines, such as those that a cluster's prolog prints, go to rest.
 func SplitFrames(from io.Reader, count int, rest io.Writer) []io.Reader {
-	queues, readers := make([]*queue, count), make([]io.Reader, count)
+	queues := make([]*queue, count)
+	streams := make([]io.Reader, count)
 	for i := range queues {
-		queues[i] = &queue{}
-		queues[i].changed.L, readers[i] = &queues[i].mu, queues[i]
+		queues[i] = newQueue()
+		streams[i] = queues[i]
 	}
-	go func() {
-		lines := bufio.NewReaderSize(from, 1<<16)
-		for {
-			line, err := lines.ReadBytes('\n')
-			if index, data, ok := parseFrame(line); ok && index < count {
-				queues[index].add(data, nil)
-			} else if err == nil {
-				_, _ = rest.Write(line) // a damaged frame shows as a damaged stream
+	go distributeFrames(from, queues, rest)
+	return streams
+}
+
+func distributeFrames(from io.Reader, queues []*queue, rest io.Writer) {
+	const bufferSize = 64 << 10
+	lines := bufio.NewReaderSize(from, bufferSize)
+	for {
+		line, err := lines.ReadBytes('\n')
+		if err != nil { // a last line without its newline is no whole frame
+			for _, q := range queues {
+				q.add(nil, err)
 			}
-			if err != nil {
-				for _, q := range queues {
-					q.add(nil, err)
-				}
-				return
-			}
+			return
 		}
-	}()
-	return readers
+		index, data, isFrame := parseFrame(line)
+		if isFrame && index < len(queues) {
+			queues[index].add(data, nil)
+		} else {
+			_, _ = rest.Write(line) // if it was a damaged frame, its stream will be found damaged
+		}
+	}
 }
 
-func parseFrame(line []byte) (index int, data []byte, ok bool) {
+func parseFrame(line []byte) (index int, data []byte, isFrame bool) {
 	line, tagged := bytes.CutPrefix(line, []byte(frameTag))
-	line, whole := bytes.CutSuffix(line, []byte("\n"))
-	number, text, _ := bytes.Cut(line, []byte(" "))
-	index, indexErr := strconv.Atoi(string(number))
-	data, dataErr := base64.StdEncoding.AppendDecode(nil, text)
-	return index, data, tagged && whole && indexErr == nil && dataErr == nil && index >= 0
+	line = bytes.TrimSuffix(line, []byte("\n"))
+	indexText, encoded, _ := bytes.Cut(line, []byte(" "))
+	index, indexErr := strconv.Atoi(string(indexText))
+	data, dataErr := base64.StdEncoding.AppendDecode(nil, encoded)
+	return index, data, tagged && indexErr == nil && dataErr == nil && index >= 0
 }
 
-// A queue never makes its writer wait, as the frame that is needed next may lie behind any number of others.
+// A queue is a pipe without a limit. Its writer must never wait, because the frame that the merge
+// needs next may come after any number of frames of other shards.
 type queue struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	data    bytes.Buffer
-	err     error
+	err     error // what Read returns once data is used up
+}
+
+func newQueue() *queue {
+	q := &queue{}
+	q.changed.L = &q.mu
+	return q
 }
 
 func (q *queue) add(data []byte, err error) {

@@ -1,7 +1,6 @@
 package shard
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,53 +9,61 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// A mark is where a row stands in the whole. Outside steps, size is 0.
-type mark struct {
-	step, place int64
-	size        int32
+// A position is where a row stands among the rows of all shards.
+type position struct {
+	step     int64
+	place    int64 // within the step, or within the whole stream if there are no steps
+	stepRows int32 // 0 if there are no steps
 }
 
-func (m mark) String() string {
-	if m.size == 0 {
-		return fmt.Sprint("rollout ", m.place)
+func (p position) String() string {
+	if p.stepRows == 0 {
+		return fmt.Sprint("rollout ", p.place)
 	}
-	return fmt.Sprintf("row %d of step %d", m.place, m.step)
+	return fmt.Sprintf("row %d of step %d", p.place, p.step)
 }
 
-// after is the mark of the next row. Any step may follow a whole one.
-func (m mark) after() mark {
-	if m.place++; m.place == int64(m.size) {
-		return mark{}
+// next returns the position of the following row. After the last row of a step that is the zero position.
+func (p position) next() position {
+	p.place++
+	if p.place == int64(p.stepRows) {
+		return position{}
 	}
-	return m
+	return p
 }
 
-func (m mark) is(wanted mark) bool { return m == wanted || m.place == 0 && wanted.place == 0 }
+// matches reports whether p is the wanted position. At the start of a step, the first row of any step will do.
+func (p position) matches(wanted position) bool {
+	return p == wanted || (p.place == 0 && wanted.place == 0)
+}
 
+// An input is one shard's stream, with the rows that have arrived from it and are not yet merged.
 type input struct {
-	source         format.Source
-	rows           *format.Batch
-	marks          []mark // of the rows that are left
-	reading, ended bool
+	source    format.Source
+	rows      *format.Batch
+	positions []position // one for each of rows
+	reading   bool       // a goroutine is waiting for source
+	ended     bool
 }
 
+// An arrival is the result of one read from an input.
 type arrival struct {
 	from *input
 	rows *format.Batch
 	err  error
 }
 
-// A Merger reads shards side by side, and gives the rows that one process would have written.
-// It holds one batch of each.
+// A Merger reads shards side by side, and returns the rows that one process would have written.
+// It holds at most one batch of each shard.
 type Merger struct {
 	inputs   []*input
 	arrivals chan arrival
-	wanted   mark
-	empty    error // of an input with no bytes, which is right only if all are so
-	started  bool
+	wanted   position // of the next row to return
+	gotRows  bool     // some shard has sent a row
+	emptyErr error    // of a shard that sent zero bytes, which is right only if all do
 }
 
-// Merge takes every shard, in any order.
+// Merge returns a merger of shards, which must be all of them, in any order.
 func Merge(shards []format.Source) *Merger {
 	m := &Merger{arrivals: make(chan arrival, len(shards))}
 	for _, source := range shards {
@@ -65,26 +72,16 @@ func Merge(shards []format.Source) *Merger {
 	return m
 }
 
-// Next returns the rows that are next and have arrived, and io.EOF after the last.
+// Next returns as many of the next rows as have arrived, and io.EOF after the last.
 func (m *Merger) Next() (*format.Batch, error) {
 	for {
-		if rows := m.take(); rows != nil {
+		rows := m.takeReady()
+		if rows != nil {
 			return rows, nil
 		}
-		// A shard may have no group in this step, so none is waited for in particular.
-		waiting := false
-		for _, in := range m.inputs {
-			if len(in.marks) == 0 && !in.ended && !in.reading {
-				in.reading = true
-				go func() {
-					rows, err := in.source.Next()
-					m.arrivals <- arrival{in, rows, err}
-				}()
-			}
-			waiting = waiting || in.reading
-		}
-		if !waiting {
-			return nil, m.end()
+		m.startReads()
+		if !slices.ContainsFunc(m.inputs, func(in *input) bool { return in.reading }) {
+			return nil, m.endError()
 		}
 		if err := m.receive(<-m.arrivals); err != nil {
 			return nil, err
@@ -92,89 +89,122 @@ func (m *Merger) Next() (*format.Batch, error) {
 	}
 }
 
-func (m *Merger) take() *format.Batch {
+// startReads reads from every input that has no rows at hand. It cannot wait for one in particular,
+// as a shard may have no group in this step.
+func (m *Merger) startReads() {
+	for _, in := range m.inputs {
+		if len(in.positions) > 0 || in.ended || in.reading {
+			continue
+		}
+		in.reading = true
+		go func() {
+			rows, err := in.source.Next()
+			m.arrivals <- arrival{from: in, rows: rows, err: err}
+		}()
+	}
+}
+
+// takeReady removes from the inputs all the rows that follow one another from the wanted position on.
+// It returns nil if the wanted row has not arrived.
+func (m *Merger) takeReady() *format.Batch {
+	hasWanted := func(in *input) bool { return len(in.positions) > 0 && in.positions[0].matches(m.wanted) }
 	var parts []*format.Batch
 	for {
-		at := slices.IndexFunc(m.inputs, func(in *input) bool { return len(in.marks) > 0 && in.marks[0].is(m.wanted) })
+		at := slices.IndexFunc(m.inputs, hasWanted)
 		if at < 0 {
 			break
 		}
-		in, n := m.inputs[at], 0
-		for ; n < len(in.marks) && in.marks[n].is(m.wanted); n++ {
-			m.wanted = in.marks[n].after()
+		in := m.inputs[at]
+		taken := 0
+		for hasWanted(in) {
+			m.wanted = in.positions[0].next()
+			in.positions = in.positions[1:]
+			taken++
 		}
-		parts, in.rows, in.marks = append(parts, in.rows.Slice(0, n)), in.rows.Slice(n, in.rows.Len()), in.marks[n:]
+		parts = append(parts, in.rows.Slice(0, taken))
+		in.rows = in.rows.Slice(taken, in.rows.Len())
 	}
 	if parts == nil {
 		return nil
 	}
-	return format.Concat(parts...).Without(Count.Name(), Rows.Name(), Place.Name())
+	return format.Concat(parts...).Without(format.ShardCount.Name(), format.ShardRows.Name(), format.ShardPlace.Name())
 }
 
-func (m *Merger) receive(a arrival) (err error) {
+func (m *Merger) receive(a arrival) error {
 	in := a.from
-	switch in.reading = false; {
+	in.reading = false
+	switch {
 	case errors.Is(a.err, format.ErrEmpty):
-		in.ended, m.empty = true, a.err
+		in.ended = true
+		m.emptyErr = a.err
 	case errors.Is(a.err, io.EOF):
 		in.ended = true
 	case a.err != nil:
 		return a.err
 	default:
-		in.rows, m.started = a.rows, true
-		if in.marks, err = m.marksOf(a.rows); err != nil {
+		positions, err := m.positionsOf(a.rows)
+		if err != nil {
 			return err
 		}
+		in.rows = a.rows
+		in.positions = positions
+		m.gotRows = true
 	}
-	if m.started && m.empty != nil {
-		return fmt.Errorf("a shard failed before its first row: %w", m.empty)
+	if m.gotRows && m.emptyErr != nil {
+		return fmt.Errorf("a shard failed before its first row: %w", m.emptyErr)
 	}
 	return nil
 }
 
-func (m *Merger) marksOf(rows *format.Batch) ([]mark, error) {
-	counts, noCount, countsErr := Count.Optional(rows)
-	places, noPlace, placesErr := Place.Optional(rows)
-	if err := cmp.Or(countsErr, placesErr); err != nil {
+// positionsOf reads where each row stands, and checks that it is from as many shards as there are inputs.
+func (m *Merger) positionsOf(rows *format.Batch) ([]position, error) {
+	scan := format.NewScanner(rows)
+	counts := format.ShardCount.Lookup(scan)
+	places := format.ShardPlace.Lookup(scan)
+	if err := scan.Err(); err != nil {
 		return nil, err
 	}
-	marks := make([]mark, rows.Len())
-	for i := range marks {
-		if noCount[i] {
-			return nil, fmt.Errorf("%s: no %s, so the row is not a shard's; sample --shard adds it", rows.Where(i), Count.Name())
-		} else if int(counts[i]) != len(m.inputs) {
-			return nil, fmt.Errorf("%s: this is one of %d shards, and there are %d inputs; give each shard once", rows.Where(i), counts[i], len(m.inputs))
+	positions := make([]position, rows.Len())
+	for i := range positions {
+		if !counts.Has(i) {
+			return nil, fmt.Errorf("%s: no %s, so the row is not a shard's; sample --shard adds it",
+				rows.Where(i), format.ShardCount.Name())
 		}
-		marks[i].place = places[i]
+		if int(counts.Values[i]) != len(m.inputs) {
+			return nil, fmt.Errorf("%s: this is one of %d shards, and there are %d inputs; give each shard once",
+				rows.Where(i), counts.Values[i], len(m.inputs))
+		}
+		positions[i].place = places.Values[i]
 	}
-	if !slices.Contains(noPlace, true) {
-		return marks, nil
+	inSteps := slices.Contains(places.Nulls, true)
+	if !inSteps {
+		return positions, nil
 	}
-	steps, _, stepsErr := format.Step.Optional(rows)
-	sizes, sizesErr := format.StepRows.Get(rows)
-	inStep, inStepErr := format.Row.Get(rows)
-	if err := cmp.Or(stepsErr, sizesErr, inStepErr); err != nil {
-		return nil, err
+
+	steps := format.Step.Lookup(scan)
+	stepRows := format.StepRows.Require(scan)
+	placesInStep := format.Row.Require(scan)
+	for i := range positions {
+		positions[i] = position{step: steps.Or(i, 0), place: int64(placesInStep[i]), stepRows: stepRows[i]}
 	}
-	for i := range marks {
-		marks[i] = mark{steps[i], int64(inStep[i]), sizes[i]}
-	}
-	return marks, nil
+	return positions, scan.Err()
 }
 
-// end follows when no more rows can come.
-func (m *Merger) end() error {
+// endError is called when no more rows can come. It returns io.EOF if none are missing.
+func (m *Merger) endError() error {
 	const hint = "a shard failed, dropped rows, read other prompts, or was given twice"
 	for _, in := range m.inputs {
-		if len(in.marks) > 0 {
-			missing := m.wanted
-			if missing.place == 0 {
-				missing.step, missing.size = in.marks[0].step, in.marks[0].size
-			}
-			return fmt.Errorf("%s: no input has %s, which should come before this one; %s", in.rows.Where(0), missing, hint)
+		if len(in.positions) == 0 {
+			continue
 		}
+		missing := m.wanted
+		if missing.place == 0 { // the wanted position names no step, so name that of the row which is waiting
+			missing.step = in.positions[0].step
+			missing.stepRows = in.positions[0].stepRows
+		}
+		return fmt.Errorf("%s: no input has %s, which should come before this one; %s", in.rows.Where(0), missing, hint)
 	}
-	if m.wanted.size > 0 {
+	if m.wanted.stepRows > 0 {
 		return fmt.Errorf("no input has %s; %s", m.wanted, hint)
 	}
 	return io.EOF

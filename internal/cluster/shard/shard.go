@@ -1,7 +1,8 @@
 // Package shard lets several samplers share the work of one, and puts their rows together again.
 //
-// Every shard reads every prompt and keeps whole groups. Its rows say where they stand in the whole:
-// by step_rows and row in a step, and else by shard_place.
+// Every shard reads every prompt, and keeps some of the groups, each of them whole. Its rows say where they stand
+// among the rows of all shards: by step_rows and row in a training step, and by shard_place otherwise.
+// [Merge] uses that to restore the order that one process would have written, and removes the shard_ columns.
 package shard
 
 import (
@@ -16,58 +17,57 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// The columns of a shard's rows, which Merge removes.
-var (
-	Count = format.NewColumn[int32]("shard_count")
-	Rows  = format.NewColumn[int32]("shard_rows") // that this shard has of the step
-	Place = format.NewColumn[int64]("shard_place")
-)
-
-// MaxCount is far above any allocation.
+// MaxCount is the most shards that there can be. It is far above any real allocation.
 const MaxCount = 1 << 16
 
 // A Share is one shard's part in the work. The zero Share is all of it.
 type Share struct {
-	index, count int
-	dealt        int64 // rows so far, to all shards
+	index int
+	count int   // 0 without sharding
+	dealt int64 // rollouts so far, to all shards together
 }
 
-// Parse reads I/N, where I counts from 0.
+// Parse reads a share in the form I/N, where I counts from 0. Empty text is all of the work.
 func Parse(text string) (Share, error) {
 	if text == "" {
 		return Share{}, nil
 	}
-	first, second, _ := strings.Cut(text, "/")
-	index, indexErr := strconv.Atoi(first)
-	count, countErr := strconv.Atoi(second)
+	indexText, countText, _ := strings.Cut(text, "/")
+	index, indexErr := strconv.Atoi(indexText)
+	count, countErr := strconv.Atoi(countText)
 	if indexErr != nil || countErr != nil || index < 0 || index >= count || count > MaxCount {
 		return Share{}, fmt.Errorf("a shard is I/N, where I is from 0 to N-1 and N is at most %d, not %q", MaxCount, text)
 	}
 	return Share{index: index, count: count}, nil
 }
 
-// A Hand is the rollouts that fall to a shard, among those that were dealt at once.
+// A Hand is the rollouts that one call of [Share.Deal] assigned to this shard.
 type Hand struct {
+	// Places are their indices among the rollouts of that call, in rising order.
 	Places []int
 
-	count, total int
-	before       int64
-	inStep       bool
+	shardCount  int
+	total       int   // rollouts in that call, for all shards
+	dealtBefore int64 // rollouts in all earlier calls
+	inStep      bool
 }
 
-// Deal takes the group of each rollout. In a step the groups go round in turn. Other rows may come in
-// batches of any size, so a hash places their groups.
+// Deal chooses this shard's rollouts, given the group of each rollout. In a training step the groups go to the
+// shards in turn, which balances them. Other rows may come in batches of any size, and different shards may
+// see different batches, so a hash of each group's name decides.
 func (s *Share) Deal(groups []string, inStep bool) Hand {
-	hand := Hand{count: s.count, total: len(groups), before: s.dealt, inStep: inStep}
-	turns := map[string]int{}
+	hand := Hand{shardCount: s.count, total: len(groups), dealtBefore: s.dealt, inStep: inStep}
+	numbers := map[string]int{} // a group belongs to the shard with its number, modulo the count
 	for place, group := range groups {
-		if _, seen := turns[group]; !seen && inStep {
-			turns[group] = len(turns)
-		} else if !seen {
-			hash := sha256.Sum256([]byte(group))
-			turns[group] = int(binary.LittleEndian.Uint32(hash[:]) >> 1)
+		_, seen := numbers[group]
+		switch {
+		case seen:
+		case inStep:
+			numbers[group] = len(numbers)
+		default:
+			numbers[group] = hashOf(group)
 		}
-		if s.count == 0 || turns[group]%s.count == s.index {
+		if s.count == 0 || numbers[group]%s.count == s.index {
 			hand.Places = append(hand.Places, place)
 		}
 	}
@@ -75,63 +75,86 @@ func (s *Share) Deal(groups []string, inStep bool) Hand {
 	return hand
 }
 
-// Number gives the hand's rows their places in the whole.
-func (h Hand) Number(rows *format.Batch) *format.Batch {
-	inStep, overall := make([]int32, len(h.Places)), make([]int64, len(h.Places))
-	for i, place := range h.Places {
-		inStep[i], overall[i] = int32(place), h.before+int64(place)
-	}
-	if h.inStep {
-		rows = format.Row.Set(format.StepRows.Fill(rows, int32(h.total)), inStep, nil)
-	}
-	switch {
-	case h.count == 0:
-		return rows
-	case h.inStep:
-		return Rows.Fill(Count.Fill(rows, int32(h.count)), int32(len(h.Places)))
-	}
-	return Place.Set(Count.Fill(rows, int32(h.count)), overall, nil)
+// hashOf has 31 bits, so that it is the same and not negative on every machine.
+func hashOf(group string) int {
+	hash := sha256.Sum256([]byte(group))
+	return int(binary.LittleEndian.Uint32(hash[:]) >> 1)
 }
 
-// Refuse is the error of a stage that needs whole steps, if rows are a shard's.
+// Number adds the columns that say where the hand's rows stand among those of all shards.
+func (h Hand) Number(rows *format.Batch) *format.Batch {
+	if h.inStep {
+		placesInStep := make([]int32, len(h.Places))
+		for i, place := range h.Places {
+			placesInStep[i] = int32(place)
+		}
+		rows = format.StepRows.Fill(rows, int32(h.total))
+		rows = format.Row.Set(rows, placesInStep, nil)
+	}
+	if h.shardCount == 0 {
+		return rows
+	}
+	rows = format.ShardCount.Fill(rows, int32(h.shardCount))
+	if h.inStep {
+		return format.ShardRows.Fill(rows, int32(len(h.Places)))
+	}
+	placesOverall := make([]int64, len(h.Places))
+	for i, place := range h.Places {
+		placesOverall[i] = h.dealtBefore + int64(place)
+	}
+	return format.ShardPlace.Set(rows, placesOverall, nil)
+}
+
+// Refuse returns an error if rows are one shard's. It is for a stage that needs whole steps.
 func Refuse(rows *format.Batch) error {
-	if !rows.Has(Count.Name()) || rows.Len() == 0 {
+	if !rows.Has(format.ShardCount.Name()) || rows.Len() == 0 {
 		return nil
 	}
 	return fmt.Errorf("%s: these rows are one shard's; join the shards with rlpipe cat --merge first", rows.Where(0))
 }
 
-// A StepReader gives a shard's part of one step at a time.
+// A StepReader regroups one shard's rows, so that each batch is that shard's part of one step.
 type StepReader struct {
 	Source format.Source
 
-	parts []*format.Batch
-	held  int
+	pending     []*format.Batch // read, and not yet returned
+	pendingRows int
 }
 
-// Next returns io.EOF after the last step.
+// Next returns the shard's part of the next step, or io.EOF after the last.
 func (r *StepReader) Next() (*format.Batch, error) {
 	for {
-		if r.held > 0 {
-			sizes, err := Rows.Get(r.parts[0].Slice(0, 1))
+		if r.pendingRows > 0 {
+			sizes, err := format.ShardRows.Get(r.pending[0].Slice(0, 1))
 			if err != nil {
 				return nil, err
-			} else if size := max(1, int(sizes[0])); size <= r.held {
-				all := format.Concat(r.parts...)
-				if r.parts, r.held = nil, r.held-size; r.held > 0 {
-					r.parts = append(r.parts, all.Slice(size, all.Len()))
-				}
-				return all.Slice(0, size), nil
+			}
+			size := max(1, int(sizes[0]))
+			if size <= r.pendingRows {
+				return r.take(size), nil
 			}
 		}
 		rows, err := r.Source.Next()
 		switch {
-		case errors.Is(err, io.EOF) && r.held > 0:
-			return nil, fmt.Errorf("%s: the shard ends in the middle of a step; an earlier stage failed or dropped rows", r.parts[0].Where(0))
+		case errors.Is(err, io.EOF) && r.pendingRows > 0:
+			return nil, fmt.Errorf("%s: the shard ends in the middle of a step; an earlier stage failed or dropped rows",
+				r.pending[0].Where(0))
 		case err != nil:
 			return nil, err
 		case rows.Len() > 0:
-			r.parts, r.held = append(r.parts, rows), r.held+rows.Len()
+			r.pending = append(r.pending, rows)
+			r.pendingRows += rows.Len()
 		}
 	}
+}
+
+// take removes the first n pending rows and returns them.
+func (r *StepReader) take(n int) *format.Batch {
+	all := format.Concat(r.pending...)
+	r.pending = nil
+	r.pendingRows -= n
+	if r.pendingRows > 0 {
+		r.pending = append(r.pending, all.Slice(n, all.Len()))
+	}
+	return all.Slice(0, n)
 }

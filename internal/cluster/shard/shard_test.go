@@ -14,6 +14,7 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
+// batches is a source of the batches in it.
 type batches []*format.Batch
 
 func (b *batches) Next() (*format.Batch, error) {
@@ -25,7 +26,7 @@ func (b *batches) Next() (*format.Batch, error) {
 	return first, nil
 }
 
-// dealt is what one shard writes, a row at a time.
+// dealt returns what one shard writes, a row at a time. Steps has the group of each rollout of each step.
 func dealt(share Share, steps [][]string, inStep bool) *batches {
 	var out batches
 	for step, groups := range steps {
@@ -41,13 +42,15 @@ func dealt(share Share, steps [][]string, inStep bool) *batches {
 	return &out
 }
 
+// text returns all the rows of source as JSON.
 func text(source format.Source) (string, error) {
 	var all []byte
 	for {
 		rows, err := source.Next()
 		if errors.Is(err, io.EOF) {
 			return string(all), nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", err
 		}
 		for i := range rows.Len() {
@@ -59,7 +62,8 @@ func text(source format.Source) (string, error) {
 func TestMergedShardsEqualOneProcess(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		steps := rapid.SliceOfN(rapid.SliceOfN(rapid.StringMatching("[a-e]"), 1, 9), 1, 4).Draw(t, "groups")
-		count, inStep := rapid.IntRange(1, 7).Draw(t, "count"), rapid.Bool().Draw(t, "inStep")
+		count := rapid.IntRange(1, 7).Draw(t, "count")
+		inStep := rapid.Bool().Draw(t, "inStep")
 		var shards []format.Source
 		owners := map[string]int{}
 		for index := range count {
@@ -71,7 +75,8 @@ func TestMergedShardsEqualOneProcess(t *testing.T) {
 				}
 				owners[key] = index
 			}
-			if shards = append(shards, part); inStep {
+			shards = append(shards, part)
+			if inStep {
 				shards[index] = &StepReader{Source: part}
 			}
 		}
@@ -106,7 +111,7 @@ func TestFramesCarryAnyBytesInShortLines(t *testing.T) {
 		for range rapid.IntRange(0, 9).Draw(t, "writes") {
 			index := rapid.IntRange(0, 2).Draw(t, "index")
 			data := slices.Repeat(rapid.SliceOf(rapid.Byte()).Draw(t, "data"), 300)
-			if _, err := (FrameWriter{&wire, index}).Write(data); err != nil {
+			if _, err := (FrameWriter{To: &wire, Index: index}).Write(data); err != nil {
 				t.Fatal(err)
 			}
 			want[index] = append(want[index], data...)
@@ -116,7 +121,8 @@ func TestFramesCarryAnyBytesInShortLines(t *testing.T) {
 				t.Fatalf("a line has %d bytes", len(line))
 			}
 		}
-		for i, stream := range slices.Backward(SplitFrames(io.MultiReader(strings.NewReader("hello\n"), &wire), 3, &rest)) {
+		streams := SplitFrames(io.MultiReader(strings.NewReader("hello\n"), &wire), 3, &rest)
+		for i, stream := range slices.Backward(streams) {
 			if got, err := io.ReadAll(stream); err != nil || !bytes.Equal(got, want[i]) {
 				t.Fatalf("stream %d differs (%v)", i, err)
 			}

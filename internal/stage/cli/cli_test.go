@@ -38,38 +38,40 @@ func scale() {
 			if mark != "" {
 				s.OnExit(func() { _ = os.WriteFile(mark, nil, 0o666) })
 			}
-			return s.Map(func(b *format.Batch) (*format.Batch, error) {
-				rewards, err := format.Reward.Get(b)
-				for i, reward := range rewards {
-					if reward < 0 {
-						return nil, fmt.Errorf("%s: negative\nreward \x1b[2J", b.Where(i))
-					} else if reward == 13 {
-						rewards[int(reward)]++
-					}
-					rewards[i] *= factor
-				}
+			return s.Map(func(rows *format.Batch) (*format.Batch, error) {
+				rewards, err := format.Reward.Get(rows)
 				if err != nil {
 					return nil, err
 				}
-				s.Notef("%d rows", b.Len())
-				return format.Reward.Set(b, rewards, nil), nil
+				for i, reward := range rewards {
+					if reward < 0 {
+						return nil, fmt.Errorf("%s: negative\nreward \x1b[2J", rows.Where(i))
+					}
+					if reward == 13 {
+						rewards[int(reward)]++ // out of range
+					}
+					rewards[i] *= factor
+				}
+				s.Notef("%d rows", rows.Len())
+				return format.Reward.Set(rows, rewards, nil), nil
 			})
 		},
 	})
 }
 
-// total is a last stage, which saves its work on a signal.
+// total is a last stage, which stops gracefully on a signal.
 func total() {
 	cli.Main(cli.Command{Name: "total", NoOutput: true, Graceful: true, Run: func(s *cli.Stage) error {
 		for {
-			b, err := s.NextStep()
+			rows, err := s.NextStep()
 			if errors.Is(err, io.EOF) {
 				fmt.Printf("live %v, %s\n", s.Live(), format.AppendJSON(nil, s.Stages()))
 				return nil
-			} else if err != nil {
+			}
+			if err != nil {
 				return err
 			}
-			s.Warnf("%d rows", b.Len())
+			s.Warnf("%d rows", rows.Len())
 		}
 	}})
 }
@@ -91,7 +93,8 @@ func settings() {
 		},
 		Run: func(s *cli.Stage) error {
 			s.Record("source", fmt.Sprint(s.Given("model")))
-			return s.Write(format.FromRows([]format.Object{{{Name: "settings", Value: string(format.AppendJSON(nil, s.Stages()[0].Settings))}}}))
+			asJSON := format.AppendJSON(nil, s.Stages()[0].Settings)
+			return s.Write(format.New(1).With("settings", []any{string(asJSON)}))
 		},
 	})
 }

@@ -1,15 +1,14 @@
 package cli
 
+// This file ends a stage: after Run has returned, on a signal, or because nobody reads its output any more.
+
 import (
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -18,10 +17,31 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// The exit statuses.
+const (
+	statusOK          = 0
+	statusFailed      = 1
+	statusUsage       = 2
+	statusInterrupted = 75  // EX_TEMPFAIL: the same command will go on
+	statusSignalBase  = 128 // a shell adds the signal's number to this
+	statusBrokenPipe  = statusSignalBase + int(syscall.SIGPIPE)
+)
+
+// ErrInterrupted says that a signal stopped the stage, and that the work so far is saved.
+// When Run returns it, wrapped or not, the exit status is 75.
+var ErrInterrupted = errors.New("interrupted")
+
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+// Usagef returns an error about the command line, which gives exit status 2.
+func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
 var (
-	// stdoutDone says that the reader of stdout is free to leave.
+	// stdoutDone says that the stage has nothing more to write, so the reader of stdout is free to leave.
 	stdoutDone atomic.Bool
-	// ending is held by whoever is ending the stage, so that only one does.
+	// ending is held by the goroutine that is ending the stage, so that only one does.
 	ending sync.Mutex
 )
 
@@ -33,69 +53,85 @@ func (s *Stage) finish(err error) int {
 	if errors.Is(err, context.Canceled) && s.ctx.Err() != nil {
 		err = context.Cause(s.ctx)
 	}
-	status := statusFailed
-	switch {
-	case err == nil:
-		status = 0
-	case errors.As(err, new(stdoutError)) && errors.Is(err, syscall.EPIPE):
-		status = statusBrokenPipe
-	case errors.As(err, new(usageError)):
-		status, err = statusUsage, fmt.Errorf("%w (see --help)", err)
-	case errors.Is(err, ErrInterrupted):
-		status = statusInterrupted
+	// The message goes out first, before the next stage can complain of a cut stream.
+	status := exitStatus(err)
+	switch status {
+	case statusOK, statusBrokenPipe:
+	case statusUsage:
+		s.log.print(err.Error() + " (see --help)")
+	default:
+		s.log.print(err.Error())
 	}
-	if err != nil && status != statusBrokenPipe {
-		s.log.print(err.Error()) // before the next stage can complain of a cut stream
+	s.log.stopProgress()
+	if err != nil {
+		s.cutOutput()
 	}
-	s.cleanUp(err != nil)
+	s.cleanUp()
 	return status
 }
 
-// abortGrace is how long a stage that is ending waits for room in a full pipe.
-const abortGrace = 500 * time.Millisecond
-
-func (s *Stage) cleanUp(failed bool) {
-	s.log.stop()
-	if failed {
-		aborted := make(chan struct{})
-		go func() {
-			s.output.abort()
-			close(aborted)
-		}()
-		select {
-		case <-aborted:
-		case <-time.After(abortGrace):
-		}
+func exitStatus(err error) int {
+	switch {
+	case err == nil:
+		return statusOK
+	case errors.As(err, new(stdoutError)) && errors.Is(err, syscall.EPIPE):
+		return statusBrokenPipe
+	case errors.As(err, new(usageError)):
+		return statusUsage
+	case errors.Is(err, ErrInterrupted):
+		return statusInterrupted
 	}
+	return statusFailed
+}
+
+// fullPipeGrace is how long a failed stage waits for room in a full pipe, to mark its output as cut.
+const fullPipeGrace = 500 * time.Millisecond
+
+// cutOutput makes sure that no reader takes the output for complete.
+func (s *Stage) cutOutput() {
+	done := make(chan struct{})
+	go func() {
+		s.output.abort()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(fullPipeGrace):
+	}
+}
+
+// cleanUp cancels the context, and calls what OnExit registered, the newest first.
+func (s *Stage) cleanUp() {
 	s.cancel(nil)
 	s.mu.Lock()
 	cleanups := s.cleanups
 	s.cleanups = nil
 	s.mu.Unlock()
-	for _, f := range slices.Backward(cleanups) {
-		f()
+	for _, cleanup := range slices.Backward(cleanups) {
+		cleanup()
 	}
 }
 
 // watchSignals handles signals until the returned function is called.
 func (s *Stage) watchSignals() (stop func()) {
-	signals := make(chan os.Signal, 2)
+	signals := make(chan os.Signal, 2) // room for a second Ctrl-C
 	for _, sig := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGUSR1} {
-		if !signal.Ignored(sig) { // as under nohup
+		if !signal.Ignored(sig) { // as SIGHUP is under nohup
 			signal.Notify(signals, sig)
 		}
 	}
-	// With this a write to a closed stdout is an error, and cleanups still run.
+	// This turns a write to a closed stdout into an error, so that the cleanups still run.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	go func() {
 		for sig := range signals {
-			if s.command.Graceful && sig != syscall.SIGHUP && (sig != syscall.SIGINT || s.ctx.Err() == nil) {
-				// Slurm signals every process, and a script passes the same signal on, so it may come twice.
+			if s.leavesToRun(sig) {
 				s.cancel(ErrInterrupted)
 				continue
 			}
 			ending.Lock()
-			s.cleanUp(true)
+			s.log.stopProgress()
+			s.cutOutput()
+			s.cleanUp()
 			dieOf(sig.(syscall.Signal))
 		}
 	}()
@@ -105,55 +141,64 @@ func (s *Stage) watchSignals() (stop func()) {
 	}
 }
 
-// dieOf ends the process by the signal itself: only then does a shell script
-// stop at Ctrl-C instead of going on to its next command.
-func dieOf(sig syscall.Signal) {
-	signal.Reset(sig)
-	if sig != syscall.SIGUSR1 && syscall.Kill(os.Getpid(), sig) == nil { // Go ignores SIGUSR1
-		time.Sleep(time.Second)
+// leavesToRun reports whether the command's Run gets to handle a signal.
+func (s *Stage) leavesToRun(sig os.Signal) bool {
+	switch {
+	case !s.command.Graceful, sig == syscall.SIGHUP:
+		return false
+	case sig == syscall.SIGINT:
+		return s.ctx.Err() == nil // a second Ctrl-C means "now"
 	}
-	os.Exit(128 + int(sig))
+	// Slurm signals every process, and a script passes the same signal on, so a repeat is no sign of impatience.
+	return true
 }
 
-// watchStdout ends the stage when the reader of stdout is gone, even if the
-// stage is waiting or computing and so would not notice for a long time.
+// dieOf ends the process by the signal itself. Only then does a shell script stop at Ctrl-C
+// instead of going on to its next command.
+func dieOf(sig syscall.Signal) {
+	signal.Reset(sig)
+	if sig != syscall.SIGUSR1 { // which Go would ignore
+		if err := syscall.Kill(os.Getpid(), sig); err == nil {
+			time.Sleep(time.Second) // the signal arrives long before this is over
+		}
+	}
+	os.Exit(statusSignalBase + int(sig))
+}
+
+// lostReaderGrace lets a stage whose reader has gone finish, or report its own failure, if it was about to.
+const lostReaderGrace = 100 * time.Millisecond
+
+// watchStdout ends the stage when the reader of stdout is gone. A stage that is waiting or computing
+// would otherwise notice only at its next write, which may be a long time off.
 func (s *Stage) watchStdout() {
 	if !isPipe(os.Stdout) {
 		return
 	}
 	go func() {
-		// Errors and hang-ups are reported without being asked for.
-		watched := []unix.PollFd{{Fd: int32(syscall.Stdout)}}
-		_, err := unix.Poll(watched, -1)
-		for errors.Is(err, syscall.EINTR) {
-			_, err = unix.Poll(watched, -1)
-		}
-		if err != nil || watched[0].Revents&(unix.POLLERR|unix.POLLHUP) == 0 {
+		if !waitForHangUp(syscall.Stdout) {
 			return
 		}
-		// A stage that is about to finish, or to report its own failure, may do so.
-		time.Sleep(readerGrace)
+		time.Sleep(lostReaderGrace)
 		ending.Lock()
 		if stdoutDone.Load() {
 			ending.Unlock()
 			return
 		}
-		s.cleanUp(false)
+		s.log.stopProgress()
+		s.cleanUp()
 		os.Exit(statusBrokenPipe)
 	}()
 }
 
-const readerGrace = 100 * time.Millisecond
-
-// panicSite names the line that panicked, in place of a stack trace. It is
-// called from a deferred function.
-func panicSite() string {
-	callers := make([]uintptr, 32)
-	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers)])
+// waitForHangUp returns true once the other end of a pipe is closed, and false if it cannot tell.
+func waitForHangUp(fd int) bool {
+	const noTimeout = -1
+	// It asks for no events, since poll reports errors and hang-ups in any case.
+	watched := []unix.PollFd{{Fd: int32(fd)}}
 	for {
-		frame, more := frames.Next()
-		if !more || !strings.HasPrefix(frame.Function, "runtime.") {
-			return fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line)
+		_, err := unix.Poll(watched, noTimeout)
+		if !errors.Is(err, syscall.EINTR) {
+			return err == nil && watched[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
 		}
 	}
 }

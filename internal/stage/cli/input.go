@@ -3,143 +3,125 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/term"
-
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/data/dump"
-	"github.com/rlpipe/rlpipe/internal/data/sheet"
 	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
+// stdinPath is the argument that stands for stdin.
+const stdinPath = "-"
+
 // input is the stage's files, one after the other, or else stdin.
 type input struct {
-	columns     []string // NAME=THEIRS
-	files       []string // the arguments, with folders opened out
-	opened      int
-	current     *File
-	steps       format.Source
-	err         error
-	translating sync.Once
-	// valid says that some input was a stream or a table, if one without rows.
-	valid atomic.Bool
-	// zeroBytes says that stdin was a pipe that brought nothing.
-	zeroBytes atomic.Bool
+	mappings []string // the values of --column, each NAME=THEIRS
+
+	listed   bool          // the arguments have been turned into files
+	unopened []string      // the files that are still to come
+	current  *File         // nil between files
+	gathered format.Source // what NextStep reads from; nil until its first call
+	err      error         // once Next has failed, it keeps returning this
+
+	dumpNote     sync.Once   // says once that another trainer's columns were renamed
+	wasZeroBytes atomic.Bool // stdin was a pipe that brought nothing
 }
 
-func (in *input) columnFlag() *Flag {
-	f := Strings(&in.columns, "column", "read a column under another name, as `NAME=THEIRS`; may be repeated")
-	add := f.set
-	f.set = func(text string) error {
-		if name, theirs, _ := strings.Cut(text, "="); name == "" || theirs == "" {
-			return errors.New("NAME=THEIRS, as in answer=solution")
-		}
-		return add(text)
-	}
-	return f
+// Live reports whether the input is stdin and that is a pipe or a socket, so that an earlier stage is running.
+func (s *Stage) Live() bool {
+	return slices.Equal(s.inputPaths(), []string{stdinPath}) && isPipe(os.Stdin)
 }
 
-// Live reports whether the input is stdin and that is a pipe or a socket.
-func (s *Stage) Live() bool { return slices.Equal(s.paths(), []string{"-"}) && isPipe(os.Stdin) }
-
-func isPipe(f *os.File) bool {
-	info, err := f.Stat()
+func isPipe(file *os.File) bool {
+	info, err := file.Stat()
 	return err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0
 }
 
-func (s *Stage) paths() []string {
+func (s *Stage) inputPaths() []string {
 	if len(s.Args()) == 0 {
-		return []string{"-"}
+		return []string{stdinPath}
 	}
 	return s.Args()
 }
 
-// Next returns the rows that have arrived from the files in Args, or else from
-// stdin, and io.EOF after the last. Zero bytes from a pipe are a plain io.EOF,
-// unless there is an -o. Use either Next or NextStep, not both.
+// signalSkew is how much earlier a signal to the whole pipeline may reach the stage before this one.
+const signalSkew = 200 * time.Millisecond
+
+// Next returns the rows that have arrived from the files in Args, or else from stdin, and io.EOF after the last.
+// Zero bytes from a pipe are a plain io.EOF, unless there is an -o. Use either Next or NextStep, not both.
 func (s *Stage) Next() (*format.Batch, error) {
 	if s.input.err != nil {
 		return nil, s.input.err
 	}
-	type result struct {
-		batch *format.Batch
-		err   error
-	}
-	done := make(chan result, 1)
-	go func() { // so that a signal can end the wait
-		var r result
-		defer func() { done <- r }()
-		defer recoverAsError(&r.err)
-		r.batch, r.err = s.read()
-	}()
-	var r result
-	select {
-	case r = <-done:
-	case <-s.ctx.Done():
-	}
-	if s.command.Graceful && errors.Is(r.err, format.ErrCut) {
-		// A signal to the whole pipeline may have reached the stage before first.
+	rows, err := s.readUnlessCancelled()
+	if s.command.Graceful && errors.Is(err, format.ErrCut) {
+		// The stage before may have died of a signal that is about to reach this one too.
 		select {
 		case <-s.ctx.Done():
 		case <-time.After(signalSkew):
 		}
 	}
 	if s.ctx.Err() != nil {
-		r = result{err: context.Cause(s.ctx)}
+		s.input.err = context.Cause(s.ctx)
+		return nil, s.input.err
 	}
-	s.input.err = r.err
-	return r.batch, r.err
+	s.input.err = err
+	return rows, err
 }
 
-const signalSkew = 200 * time.Millisecond
+// readUnlessCancelled reads in a goroutine of its own, so that a signal can end the wait.
+func (s *Stage) readUnlessCancelled() (*format.Batch, error) {
+	var rows *format.Batch
+	done := make(chan error, 1)
+	go func() {
+		done <- withoutPanic(func() (err error) {
+			rows, err = s.read()
+			return err
+		})
+	}()
+	select {
+	case err := <-done:
+		return rows, err
+	case <-s.ctx.Done():
+		return nil, context.Cause(s.ctx)
+	}
+}
 
 func (s *Stage) read() (*format.Batch, error) {
 	in := &s.input
-	if in.files == nil { // a mistyped name should not wait for the files before it
-		for _, path := range s.paths() {
-			if _, err := os.Stat(path); err != nil && path != "-" {
-				return nil, pathError(path, err)
-			}
-			files, _, err := folder.DataFiles(path, "")
-			if in.files = append(in.files, files...); err != nil {
-				return nil, err
-			}
+	if !in.listed {
+		files, err := listFiles(s.inputPaths())
+		if err != nil {
+			return nil, err
 		}
+		in.unopened = files
+		in.listed = true
 	}
-	for in.current != nil || in.opened < len(in.files) {
+	for in.current != nil || len(in.unopened) > 0 {
 		if in.current == nil {
-			f, err := s.Open(in.files[in.opened])
+			file, err := s.Open(in.unopened[0])
 			if err != nil {
 				return nil, err
 			}
-			in.current, in.opened = f, in.opened+1
+			in.current = file
+			in.unopened = in.unopened[1:]
 		}
-		b, err := in.current.Next()
+		rows, err := in.current.Next()
 		switch {
 		case err == nil:
-			s.noteUpstream(b.Stages())
-			return b, nil
+			s.noteUpstream(rows.Stages())
+			return rows, nil
 		case errors.Is(err, io.EOF):
-			if s.Live() {
-				s.noteUpstream(in.current.reader.Stages())
-			}
-			// What prompts writes for a finished run goes on only as Arrow. Other formats get zero bytes.
-			if s.writesArrow() || s.FinishedRun() == "" {
-				in.valid.Store(true)
-			}
-		case !errors.Is(err, format.ErrEmpty) || !s.Live() || s.output.path != "":
-			return nil, err
+			s.noteCleanEnd(in.current)
+		case errors.Is(err, format.ErrEmpty) && s.Live() && s.output.path == "":
+			in.wasZeroBytes.Store(true)
 		default:
-			in.zeroBytes.Store(true)
+			return nil, err
 		}
 		in.current.Close()
 		in.current = nil
@@ -147,115 +129,31 @@ func (s *Stage) read() (*format.Batch, error) {
 	return nil, io.EOF
 }
 
-func (s *Stage) noteUpstream(stages []format.Stage) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.upstream == nil {
-		s.upstream = stages
-	}
-}
-
-// A File is one input, with --column applied. It is a format.Source.
-type File struct {
-	file    *os.File
-	reader  *format.Reader
-	stage   *Stage
-	started bool
-}
-
-// Open opens one input for a command that reads its files itself. The path "-"
-// is stdin, which is refused if it is a terminal.
-func (s *Stage) Open(path string) (*File, error) {
-	if path == "-" {
-		if term.IsTerminal(int(os.Stdin.Fd())) {
-			return nil, Usagef("no input: name a file, or pipe rows in")
+// listFiles replaces each folder by its data files. It looks at every path at once,
+// so that a mistyped name is reported before the files ahead of it are worked through.
+func listFiles(paths []string) ([]string, error) {
+	var all []string
+	for _, path := range paths {
+		if _, err := os.Stat(path); err != nil && path != stdinPath {
+			return nil, pathError(path, err)
 		}
-		return &File{reader: format.NewReader(os.Stdin, "stdin"), stage: s}, nil
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, pathError(path, err)
-	}
-	if info, err := f.Stat(); err == nil && info.IsDir() {
-		f.Close()
-		return nil, fmt.Errorf("%s is a folder; name the files in it", path)
-	}
-	return &File{file: f, reader: format.NewReader(f, path), stage: s}, nil
-}
-
-// pathError words err with the user's path, and without the system call.
-func pathError(path string, err error) error {
-	if cause := errors.Unwrap(err); cause != nil {
-		err = cause
-	}
-	return fmt.Errorf("%s: %w", path, err)
-}
-
-// Next is as in format.Reader. A column that --column replaces is kept as data_NAME.
-func (f *File) Next() (*format.Batch, error) {
-	b, err := f.reader.Next()
-	for _, note := range f.reader.Notes() {
-		f.stage.Warnf("%s", note)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if b.Len() >= 256 {
-		ballast()
-	}
-	// Every THEIRS is read before any NAME is set, so that two columns can swap.
-	const pending = "\x00"
-	original := b
-	var names []string
-	for _, mapping := range f.stage.input.columns {
-		name, theirs, _ := strings.Cut(mapping, "=")
-		var found bool
-		b, found = b.Copy(theirs, pending+name)
-		if !found && name == format.Reward.Name() {
-			b, found = dump.Sum(b, theirs, pending+name)
-		}
-		if !found && !f.started {
-			return nil, fmt.Errorf("%s: --column %s: there is no %q; the columns are %s",
-				b.Where(0), mapping, theirs, strings.Join(original.Names(), ", "))
-		}
-		if name == theirs {
-			b = b.Without(pending + name)
-		} else if !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	for _, name := range names {
-		kept := "data_" + name
-		for b.Has(kept) {
-			kept = "data_" + kept
-		}
-		b = b.Rename(name, kept).Rename(pending+name, name)
-	}
-	if f.started = true; f.stage.command.TakesDumps {
-		var note string
-		if b, note = dump.Translate(b); note != "" {
-			f.stage.input.translating.Do(func() { f.stage.Notef("%s", note) })
-		}
-		if err := sheet.CheckTotals(b); err != nil {
+		files, _, err := folder.DataFiles(path, "")
+		if err != nil {
 			return nil, err
 		}
+		all = append(all, files...)
 	}
-	if f.stage.command.UsesAnswers {
-		if err := sheet.CheckAnswers(b); err != nil {
-			return nil, err
-		}
-	}
-	return b, nil
+	return all, nil
 }
 
-// Close closes the file.
-func (f *File) Close() {
-	f.reader.Close()
-	if f.file != nil {
-		f.file.Close()
+// noteCleanEnd is called when an input has ended properly. It may have had no rows, and the output
+// must then be a proper stream without rows too.
+func (s *Stage) noteCleanEnd(file *File) {
+	if s.Live() {
+		s.noteUpstream(file.reader.Stages())
+	}
+	// What prompts writes for a finished run is passed on only as Arrow. The other formats get zero bytes.
+	if s.writesArrow() || s.FinishedRun() == "" {
+		s.output.writeEvenIfEmpty.Store(true)
 	}
 }
-
-// ballast is never touched, so it takes no memory. With it a stage that streams many rows and keeps
-// few lets that much more garbage gather, and so collects it less often.
-var ballast = sync.OnceValue(func() []byte { return make([]byte, 32<<20) })

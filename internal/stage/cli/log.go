@@ -14,23 +14,25 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/redact"
 )
 
-// log is stderr: whole lines, and on a terminal a last line of progress.
+// log writes to stderr: whole lines, and on a terminal a last line of progress that is updated in place.
 type log struct {
-	name     string
-	quiet    bool
-	out      io.Writer
-	terminal bool
+	name       string // of the command
+	quiet      bool
+	out        io.Writer
+	isTerminal bool
 
-	mu      sync.Mutex
-	showing bool // whether a line of progress is on the terminal
-	stopped bool
+	mu              sync.Mutex
+	showsProgress   bool // a line of progress is on the terminal now
+	progressStopped bool // the stage is ending, and will show no more
 }
 
+// eraseLine makes a terminal clear the line that the cursor is on.
 const eraseLine = "\r\x1b[K"
 
 func (l *log) init(name string) {
-	l.name, l.out = name, os.Stderr
-	l.terminal = term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb"
+	l.name = name
+	l.out = os.Stderr
+	l.isTerminal = term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
 // Notef prints a line on stderr, after the stage's name, unless --quiet is given.
@@ -45,58 +47,62 @@ func (s *Stage) Warnf(format string, args ...any) {
 	s.log.print("warning: " + fmt.Sprintf(format, args...))
 }
 
-// print writes one line in one call, so that stages do not interleave.
+// print writes a line in a single call, so that the lines of different stages do not mix.
+// It hides secrets, because logs are kept and pasted.
 func (l *log) print(message string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	line := l.name + ": " + oneLine(redact.Known(message)) + "\n" // logs are kept, and pasted
-	if l.terminal {                                               // the progress there may be another stage's
-		line = eraseLine + line
+	line := l.name + ": " + oneLine(redact.Known(message)) + "\n"
+	if l.isTerminal {
+		line = eraseLine + line // even if we show no progress, another stage may
 	}
-	l.showing = false
+	l.showsProgress = false
 	fmt.Fprint(l.out, line)
 }
 
-// show replaces the line of progress on a terminal.
-func (l *log) show(message string) {
+// showProgress replaces the line of progress on a terminal.
+func (l *log) showProgress(message string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.stopped {
+	if l.progressStopped {
 		return
 	}
 	line := []rune(l.name + ": " + oneLine(message))
-	if width, _, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 0 && len(line) >= width {
+	width, _, err := term.GetSize(int(os.Stderr.Fd()))
+	if err == nil && width > 0 && len(line) >= width {
 		line = line[:width-1] // a line that wraps cannot be erased
 	}
-	l.showing = true
+	l.showsProgress = true
 	fmt.Fprint(l.out, eraseLine+string(line))
 }
 
-// pause erases the progress, and holds back all messages until resume is called.
+// pause erases any stage's progress, and holds back all messages until resume is called.
+// It keeps them out of a table that is being written to the same terminal.
 func (l *log) pause() (resume func()) {
 	l.mu.Lock()
-	if l.showing || l.terminal && !l.quiet && !l.stopped {
+	othersMayShow := l.isTerminal && !l.quiet && !l.progressStopped
+	if l.showsProgress || othersMayShow {
 		fmt.Fprint(l.out, eraseLine)
 	}
-	l.showing = false
+	l.showsProgress = false
 	return l.mu.Unlock
 }
 
-func (l *log) erase() {
+func (l *log) eraseProgress() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.showing {
+	if l.showsProgress {
 		fmt.Fprint(l.out, eraseLine)
 	}
-	l.showing = false
+	l.showsProgress = false
 }
 
-// stop ends all progress.
-func (l *log) stop() {
+// stopProgress erases the line of progress for good.
+func (l *log) stopProgress() {
 	l.mu.Lock()
-	l.stopped = true
+	l.progressStopped = true
 	l.mu.Unlock()
-	l.erase()
+	l.eraseProgress()
 }
 
 // oneLine escapes line breaks and whatever else a terminal would obey, since

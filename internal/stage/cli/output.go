@@ -3,11 +3,11 @@ package cli
 import (
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/term"
 
@@ -16,134 +16,153 @@ import (
 
 // output is stdout, or the file of -o.
 type output struct {
-	path, format string
-	options      format.Options
-	file         *os.File
-	target       string // what file is renamed to, if it is a temporary file
-	terminal     bool
+	path       string // the flag -o; empty for stdout
+	formatName string // the flag --format
+
+	options    format.Options
+	file       *os.File
+	renameTo   string // the final name of file if that is temporary, and else empty
+	isTerminal bool
+
+	// writeEvenIfEmpty makes an output without rows a proper stream or table. Otherwise it is zero bytes,
+	// which tell the next stage that there is nothing to do.
+	writeEvenIfEmpty atomic.Bool
 
 	mu     sync.Mutex
 	writer *format.Writer // nil until the first Write
 }
 
 func (o *output) flags() []*Flag {
+	formats := []string{"arrow", "jsonl", "parquet", "csv", "table"}
 	return []*Flag{
-		Choice(&o.format, "format", "", "the output's `FORMAT`", "arrow", "jsonl", "parquet", "csv", "table").Unrecorded(),
+		Choice(&o.formatName, "format", "", "the output's `FORMAT`", formats...).Unrecorded(),
 		OutputFlag(&o.path, "write to `FILE`, which appears only on success, in the format of its extension"),
 	}
 }
 
-// OutputFlag declares -o.
-func OutputFlag(into *string, usage string) *Flag {
-	f := String(into, "output", "", usage)
-	f.short = "o"
-	return f.Unrecorded()
-}
-
-// WritesTable reports whether the output is for people.
+// WritesTable reports whether the output is a table, which is for people and not for another stage.
 func (s *Stage) WritesTable() bool { return s.output.options.Format == format.Table }
 
-// prepare opens the output before any work is done, so that a bad -o fails at once.
-func (o *output) prepare(s *Stage) error {
+func (s *Stage) writesArrow() bool {
+	return s.output.options.Format == "" || s.output.options.Format == format.Arrow
+}
+
+// openOutput opens the output and chooses its format. It comes before any work, so that a bad -o fails at once.
+func (s *Stage) openOutput() error {
 	if s.command.NoOutput {
 		return nil
 	}
-	if o.path == "-" {
+	o := &s.output
+	o.options.Format = format.Format(o.formatName)
+	if o.path == "" || o.path == "-" {
 		o.path = ""
-	}
-	o.file, o.options.Format = os.Stdout, format.Format(o.format)
-	if o.path == "" {
+		o.file = os.Stdout
 		s.watchStdout()
-	} else {
-		if filepath.Ext(o.path) != "" && o.format == "" {
-			var known bool
-			if o.options.Format, known = format.ForPath(o.path); !known {
-				return Usagef("-o %s: end the name in .arrow, .jsonl, .parquet, .csv or .txt, or give --format", o.path)
-			}
-		}
-		if err := o.create(s); err != nil {
-			return pathError("cannot write "+o.path, err)
-		}
+	} else if err := s.openOutputFile(); err != nil {
+		return err
 	}
-	// A report is held until it is whole, so that it needs no column for later values that do not fit.
-	o.options.File = o.target != "" || s.command.Table
-	if o.terminal = term.IsTerminal(int(o.file.Fd())); o.terminal {
+	// A report is held back like a file, so that its columns are chosen from all its rows.
+	o.options.File = o.renameTo != "" || s.command.Table
+	o.isTerminal = term.IsTerminal(int(o.file.Fd()))
+	if o.isTerminal {
 		o.options.Width, _, _ = term.GetSize(int(o.file.Fd()))
 		if o.options.Format == format.Arrow || o.options.Format == format.Parquet {
 			return Usagef("%s is binary, and the output is a terminal; use -o FILE or a pipe", o.options.Format)
 		}
 	}
-	if o.options.Format == "" && (o.terminal || s.command.Table) {
+	if o.options.Format == "" && (o.isTerminal || s.command.Table) {
 		o.options.Format = format.Table
 	}
 	return nil
 }
 
-func (o *output) create(s *Stage) (err error) {
-	info, statErr := os.Stat(o.path)
-	if statErr == nil && !info.Mode().IsRegular() { // a device or a FIFO must not be replaced
-		o.file, err = os.OpenFile(o.path, os.O_WRONLY, 0)
-		return err
+// openOutputFile opens a temporary file beside that of -o, which commitOutput renames.
+func (s *Stage) openOutputFile() error {
+	o := &s.output
+	if o.formatName == "" && filepath.Ext(o.path) != "" {
+		implied, known := format.ForPath(o.path)
+		if !known {
+			return Usagef("-o %s: end the name in .arrow, .jsonl, .parquet, .csv or .txt, or give --format", o.path)
+		}
+		o.options.Format = implied
 	}
-	o.target = o.path
-	if linked, err := filepath.EvalSymlinks(o.path); err == nil {
-		o.target = linked
-	}
+
 	mode := fs.FileMode(0o666)
-	if statErr == nil {
-		mode = info.Mode().Perm()
+	if existing, err := os.Stat(o.path); err == nil {
+		if !existing.Mode().IsRegular() { // a device or a named pipe must not be replaced
+			o.file, err = os.OpenFile(o.path, os.O_WRONLY, 0)
+			return o.explain(err)
+		}
+		mode = existing.Mode().Perm()
 	}
-	temporary := filepath.Join(filepath.Dir(o.target), ".rlpipe-"+rand.Text()+".tmp")
+	target, err := filepath.EvalSymlinks(o.path)
+	if err != nil { // there is no such file yet
+		target = o.path
+	}
+	o.renameTo = target
+	temporary := temporaryBeside(target)
 	s.OnExit(func() { os.Remove(temporary) })
 	o.file, err = os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	return err
+	return o.explain(err)
 }
 
-// Write writes rows to the output. Through a pipe they leave at once.
-func (s *Stage) Write(b *format.Batch) error {
-	b, err := s.carryStages(b)
+// temporaryBeside returns an unused name in the folder of path, so that renaming it to path is atomic.
+func temporaryBeside(path string) string {
+	return filepath.Join(filepath.Dir(path), ".rlpipe-"+rand.Text()+".tmp")
+}
+
+// Write writes rows to the output. If that is a pipe, they leave at once.
+func (s *Stage) Write(rows *format.Batch) error {
+	rows, err := s.withRecordsAsColumn(rows)
 	if err != nil {
 		return err
 	}
-	o := &s.output
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.use(s, func(w *format.Writer) error { return w.Write(b) })
+	s.output.mu.Lock()
+	defer s.output.mu.Unlock()
+	return s.withWriter(func(w *format.Writer) error { return w.Write(rows) })
 }
 
-func (o *output) use(s *Stage, f func(*format.Writer) error) error {
+// withWriter calls use with the output's writer. The first call creates it, and so settles the metadata.
+// The caller holds s.output.mu.
+func (s *Stage) withWriter(use func(*format.Writer) error) error {
+	o := &s.output
 	if o.writer == nil {
 		o.options.Stages = s.Stages()
 		o.writer = format.NewWriter(o.file, o.options)
 	}
-	if o.terminal {
-		defer s.log.pause()()
+	if o.isTerminal {
+		resume := s.log.pause()
+		defer resume()
 	}
-	return o.explain(f(o.writer))
+	return o.explain(use(o.writer))
 }
 
-// explain names the output in place of its temporary file.
+// explain makes an error of the file system name the output as the user knows it, and not its temporary file.
 func (o *output) explain(err error) error {
-	var failed *fs.PathError
+	failure, isFileError := errors.AsType[*fs.PathError](err)
 	switch {
-	case !errors.As(err, &failed):
+	case !isFileError:
 		return err
 	case o.path == "":
-		return stdoutError{pathError("cannot write to stdout", failed)}
+		return stdoutError{pathError("cannot write to stdout", failure)}
 	}
-	return pathError("cannot write "+o.path, failed)
+	return pathError("cannot write "+o.path, failure)
 }
 
+// A stdoutError tells a broken stdout, which ends the stage quietly, from any other broken pipe.
 type stdoutError struct{ error }
 
 func (e stdoutError) Unwrap() error { return e.error }
 
-// commit marks the output complete. A stage that read no stream and wrote no
-// rows writes nothing, which tells the next stage that there is nothing to do.
-func (o *output) commit(s *Stage) error {
+// commitOutput marks the output as complete, and gives the file of -o its name.
+func (s *Stage) commitOutput() error {
+	o := &s.output
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if s.command.NoOutput || o.writer == nil && !s.input.valid.Load() {
+	if s.command.NoOutput {
+		return nil
+	}
+	if o.writer == nil && !o.writeEvenIfEmpty.Load() {
 		if o.path != "" {
 			return errors.New("there are no rows to write to " + o.path)
 		}
@@ -151,13 +170,16 @@ func (o *output) commit(s *Stage) error {
 	}
 	// The reader may leave as soon as it has the end marker.
 	stdoutDone.Store(true)
-	if err := o.use(s, (*format.Writer).Close); err != nil || o.target == "" {
+	if err := s.withWriter((*format.Writer).Close); err != nil {
 		return err
+	}
+	if o.renameTo == "" {
+		return nil
 	}
 	if err := errors.Join(o.file.Sync(), o.file.Close()); err != nil {
 		return o.explain(err)
 	}
-	if err := os.Rename(o.file.Name(), o.target); err != nil {
+	if err := os.Rename(o.file.Name(), o.renameTo); err != nil {
 		return pathError("cannot write "+o.path, err)
 	}
 	return nil
@@ -167,15 +189,7 @@ func (o *output) commit(s *Stage) error {
 func (o *output) abort() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.writer != nil && !o.terminal {
+	if o.writer != nil && !o.isTerminal {
 		o.writer.Abort()
 	}
-}
-
-// RefuseFullFolder is for a command whose -o is a folder.
-func RefuseFullFolder(dir string) error {
-	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
-		return fmt.Errorf("%s is not empty; remove it, or give another -o", dir)
-	}
-	return nil
 }

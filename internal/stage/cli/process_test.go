@@ -37,7 +37,12 @@ func start(t *testing.T, name string, args ...string) process {
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Dir = t.TempDir()
-	p := process{cmd, must(cmd.StdinPipe()), must(cmd.StdoutPipe()), bufio.NewReader(must(cmd.StderrPipe()))}
+	p := process{
+		Cmd:    cmd,
+		stdin:  must(cmd.StdinPipe()),
+		stdout: must(cmd.StdoutPipe()),
+		stderr: bufio.NewReader(must(cmd.StderrPipe())),
+	}
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -57,7 +62,8 @@ func (p process) expect(t *testing.T, state, message string, files ...string) {
 	for _, path := range must(filepath.Glob(filepath.Join(p.Dir, "*"))) {
 		left = append(left, filepath.Base(path))
 	}
-	got, want := fmt.Sprintf("%s %q %s", p.ProcessState, rest, left), fmt.Sprintf("%s %q %s", state, message, files)
+	got := fmt.Sprintf("%s %q %s", p.ProcessState, rest, left)
+	want := fmt.Sprintf("%s %q %s", state, message, files)
 	if got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -87,9 +93,12 @@ func TestWriteToAClosedPipeIsQuiet(t *testing.T) {
 func TestReaderMayLeaveAfterTheEndMarker(t *testing.T) {
 	p := start(t, "scale")
 	p.stdin.Close()
-	for data := ""; !strings.HasSuffix(data, "\xff\xff\xff\xff\x00\x00\x00\x00"); {
+	const endMarker = "\xff\xff\xff\xff\x00\x00\x00\x00"
+	data := ""
+	for !strings.HasSuffix(data, endMarker) {
 		part := make([]byte, 4096)
-		data += string(part[:must(p.stdout.Read(part))])
+		n := must(p.stdout.Read(part))
+		data += string(part[:n])
 	}
 	p.stdout.Close()
 	p.expect(t, "exit status 0", "")

@@ -16,20 +16,23 @@ const (
 // occasional plain line in a log, and not at all with --quiet or when the work
 // is quick. It is safe for concurrent use.
 type Progress struct {
-	log         *log
-	label, unit string
-	now         func() time.Time
+	log   *log
+	label string
+	unit  string
+	now   func() time.Time // tests replace it
 
-	mu           sync.Mutex
-	done, total  int64
-	start, shown time.Time
+	mu        sync.Mutex
+	done      int64
+	total     int64
+	start     time.Time
+	lastShown time.Time
 }
 
 // Progress starts to show work, as in "label: 12 of 64 rows". Unit is a plural
 // noun. Total is 0 if it is not known.
 func (s *Stage) Progress(label, unit string, total int64) *Progress {
 	now := time.Now()
-	return &Progress{log: &s.log, label: label, unit: unit, now: time.Now, total: total, start: now, shown: now}
+	return &Progress{log: &s.log, label: label, unit: unit, now: time.Now, total: total, start: now, lastShown: now}
 }
 
 // Add counts n more units as done.
@@ -44,20 +47,25 @@ func (p *Progress) Add(n int64) {
 func (p *Progress) Set(done, total int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.done, p.total = done, total
+	p.done = done
+	p.total = total
 	p.update()
 }
 
 // Done takes the progress off the terminal.
-func (p *Progress) Done() { p.log.erase() }
+func (p *Progress) Done() { p.log.eraseProgress() }
 
+// update shows the progress if that is due. The caller holds p.mu.
 func (p *Progress) update() {
-	interval, show := logInterval, p.log.print
-	if p.log.terminal {
-		interval, show = terminalInterval, p.log.show
+	interval := logInterval
+	show := p.log.print
+	if p.log.isTerminal {
+		interval = terminalInterval
+		show = p.log.showProgress
 	}
-	if now := p.now(); !p.log.quiet && now.Sub(p.shown) >= interval {
-		p.shown = now
+	now := p.now()
+	if !p.log.quiet && now.Sub(p.lastShown) >= interval {
+		p.lastShown = now
 		show(p.text(now.Sub(p.start)))
 	}
 }

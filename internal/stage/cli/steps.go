@@ -1,5 +1,7 @@
 package cli
 
+// This file has the loops that most stages are made of.
+
 import (
 	"context"
 	"errors"
@@ -10,92 +12,105 @@ import (
 	"github.com/rlpipe/rlpipe/internal/cluster/shard"
 )
 
-// NextStep is like Next, but returns one whole step at a time.
-func (s *Stage) NextStep() (*format.Batch, error) { return s.nextGathered(true) }
+// A Transform returns the rows to write in place of those that it is given, or nil to write none.
+type Transform = func(*format.Batch) (*format.Batch, error)
 
-// nextGathered looks at the first rows to choose how to gather them.
-func (s *Stage) nextGathered(always bool) (*format.Batch, error) {
-	if s.ctx.Err() != nil {
-		return nil, context.Cause(s.ctx)
-	}
-	if s.input.steps == nil {
-		first, err := s.Next()
-		if err == nil && !s.command.TakesShards {
-			err = shard.Refuse(first)
-		}
-		if err != nil {
-			return nil, err
-		}
-		switch s.input.steps = (&replay{first, s}); {
-		case first.Has(shard.Rows.Name()):
-			s.input.steps = &shard.StepReader{Source: s.input.steps}
-		case always || InSteps(first):
-			s.input.steps = format.NewStepReader(s.input.steps)
-		}
-	}
-	return s.input.steps.Next()
-}
+// Map writes the result of transform for each batch of the input, as the rows arrive.
+func (s *Stage) Map(transform Transform) error { return s.loop(s.Next, transform) }
 
-// InSteps reports whether rows belong to steps.
-func InSteps(rows *format.Batch) bool {
-	return rows.Has(format.Step.Name()) || rows.Has(format.StepRows.Name())
-}
+// MapSteps writes the result of transform for each whole step of the input.
+// Rows that belong to no step count as a single one.
+func (s *Stage) MapSteps(transform Transform) error { return s.loop(s.NextStep, transform) }
 
-// replay gives back rows that were looked at, and then the rest.
-type replay struct {
-	first *format.Batch
-	rest  format.Source
-}
-
-func (r *replay) Next() (*format.Batch, error) {
-	if first := r.first; first != nil {
-		r.first = nil
-		return first, nil
-	}
-	return r.rest.Next()
-}
-
-// Map writes f's result for each batch of the input, as the rows arrive.
-func (s *Stage) Map(f func(*format.Batch) (*format.Batch, error)) error {
-	return s.transform(s.Next, f)
-}
-
-// MapSteps writes f's result for each whole step of the input.
-func (s *Stage) MapSteps(f func(*format.Batch) (*format.Batch, error)) error {
-	return s.transform(s.NextStep, f)
-}
-
-// MapStepsIfAny is MapSteps for rows that belong to steps, and else Map. So a step's result does
+// MapStepsIfAny is MapSteps for rows that belong to steps, and Map for others. So a step's result does
 // not depend on how its rows arrived, and other rows need not all be held at once.
-func (s *Stage) MapStepsIfAny(f func(*format.Batch) (*format.Batch, error)) error {
-	return s.transform(func() (*format.Batch, error) { return s.nextGathered(false) }, f)
+func (s *Stage) MapStepsIfAny(transform Transform) error {
+	next := func() (*format.Batch, error) { return s.nextGathered(InSteps) }
+	return s.loop(next, transform)
 }
 
-// Relay writes the rows of source, which have been through stages of their own.
+// Relay writes the rows of source, and adopts the records of the stages that they have been through.
 func (s *Stage) Relay(source format.Source) error {
-	return s.transform(source.Next, func(rows *format.Batch) (*format.Batch, error) {
+	return s.loop(source.Next, func(rows *format.Batch) (*format.Batch, error) {
 		s.Adopt(rows)
 		return rows, nil
 	})
 }
 
-// transform writes nothing where f returns nil.
-func (s *Stage) transform(next func() (*format.Batch, error), f func(*format.Batch) (*format.Batch, error)) error {
+func (s *Stage) loop(next func() (*format.Batch, error), transform Transform) error {
 	for {
-		b, err := next()
+		rows, err := next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		}
-		if err == nil {
-			began, rows := time.Now(), b
-			b, err = f(b)
-			s.Spent(rows, time.Since(began))
-		}
-		if err == nil && b != nil {
-			err = s.Write(b)
 		}
 		if err != nil {
 			return err
 		}
+		began := time.Now()
+		result, err := transform(rows)
+		s.Spent(rows, time.Since(began))
+		if err != nil {
+			return err
+		}
+		if result == nil {
+			continue
+		}
+		if err := s.Write(result); err != nil {
+			return err
+		}
 	}
+}
+
+// InSteps reports whether rows belong to training steps.
+func InSteps(rows *format.Batch) bool {
+	return rows.Has(format.Step.Name()) || rows.Has(format.StepRows.Name())
+}
+
+// NextStep is like Next, but returns one whole step at a time.
+func (s *Stage) NextStep() (*format.Batch, error) {
+	return s.nextGathered(func(*format.Batch) bool { return true })
+}
+
+// nextGathered returns whole steps if wantsSteps says so of the input's first rows, and else rows as they arrive.
+func (s *Stage) nextGathered(wantsSteps func(first *format.Batch) bool) (*format.Batch, error) {
+	if s.ctx.Err() != nil {
+		return nil, context.Cause(s.ctx)
+	}
+	if s.input.gathered != nil {
+		return s.input.gathered.Next()
+	}
+	first, err := s.Next()
+	if err != nil {
+		return nil, err
+	}
+	if !s.command.TakesShards {
+		if err := shard.Refuse(first); err != nil {
+			return nil, err
+		}
+	}
+	all := &peekedSource{first: first, rest: s}
+	switch {
+	case first.Has(format.ShardRows.Name()):
+		s.input.gathered = &shard.StepReader{Source: all}
+	case wantsSteps(first):
+		s.input.gathered = format.NewStepReader(all)
+	default:
+		s.input.gathered = all
+	}
+	return s.input.gathered.Next()
+}
+
+// A peekedSource returns rows that were already read from a source, and then the rest of that source.
+type peekedSource struct {
+	first *format.Batch // nil once it has been returned
+	rest  format.Source
+}
+
+func (p *peekedSource) Next() (*format.Batch, error) {
+	if p.first == nil {
+		return p.rest.Next()
+	}
+	first := p.first
+	p.first = nil
+	return first, nil
 }

@@ -8,31 +8,32 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// Spent notes the time that the stage took over rows of a training step, for the run's report. It goes
-// to the run and not into the rows, which thus stay the same from one time to the next.
+// Spent logs the time that the stage took over the rows of a training step, for the run's report.
+// The time goes to the run and not into the rows, so that the same command always writes the same rows.
 func (s *Stage) Spent(rows *format.Batch, spent time.Duration) {
 	if s.command.TimedAs == nil || !rows.Has(format.Steps.Name()) || rows.Len() == 0 {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.times == nil {
-		shard, _, _ := strings.Cut(os.Getenv("RLPIPE_SHARD"), "/")
-		s.times = s.runDir().TimeLog(s.command.TimedAs(), shard)
-		s.cleanups = append(s.cleanups, s.times.Flush)
+	if s.timeLog == nil {
+		shardIndex, _, _ := strings.Cut(os.Getenv("RLPIPE_SHARD"), "/")
+		s.timeLog = s.runDir().TimeLog(s.command.TimedAs(), shardIndex)
+		s.cleanups = append(s.cleanups, s.timeLog.Flush)
 	}
-	if step, isStep := rows.Value(format.Step.Name(), 0).(int64); isStep {
-		s.times.Add(step, max(0, spent-s.waited))
+	step, hasStep := rows.Value(format.Step.Name(), 0).(int64)
+	if hasStep {
+		s.timeLog.Add(step, max(0, spent-s.idle))
 	}
-	s.waited = 0
+	s.idle = 0
 }
 
-// Waited takes time out of the next call of Spent.
+// Waited notes time in which the stage did no work, such as a wait for a policy. The next Spent leaves it out.
 func (s *Stage) Waited(idle time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.waited += idle
+	s.idle += idle
 }
 
-// Named is a Command's TimedAs.
+// Named returns a [Command.TimedAs] that always gives name.
 func Named(name string) func() string { return func() string { return name } }

@@ -1,4 +1,5 @@
-// Package folder finds the data files in a folder, and lets those who fill one leave it to others how its files reach the disk.
+// Package folder has [Writer], with which code fills a folder without knowing how its files reach the disk,
+// and [DataFiles], which finds the data files in a folder.
 package folder
 
 import (
@@ -9,16 +10,18 @@ import (
 	"path/filepath"
 )
 
-// A Writer adds a file to a folder.
+// A Writer adds a file to a folder: it creates the file name, and has fill write the content. The run directory
+// has one that also syncs each file and takes its checksum, and [At] returns a plain one.
 type Writer func(name string, fill func(io.Writer) error) error
 
-// At writes plain files into dir.
+// At returns a Writer of plain files in dir. It creates folders as they are needed.
 func At(dir string) Writer {
 	return func(name string, fill func(io.Writer) error) error {
-		if err := os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o777); err != nil {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return err
 		}
-		file, err := os.Create(filepath.Join(dir, name))
+		file, err := os.Create(path)
 		if err != nil {
 			return err
 		}
@@ -26,7 +29,7 @@ func At(dir string) Writer {
 	}
 }
 
-// Under writes into a folder inside this one.
+// Under returns a Writer of the subfolder dir.
 func (add Writer) Under(dir string) Writer {
 	return func(name string, fill func(io.Writer) error) error { return add(filepath.Join(dir, name), fill) }
 }

@@ -1,0 +1,42 @@
+// Package cli is what every command shares: flags, help, input and output, messages, signals and the exit status.
+// A stage is flags plus a loop:
+//
+//	func main() {
+//		var scale float64
+//		cli.Main(cli.Command{
+//			Name:    "scale",
+//			Summary: "multiply every reward",
+//			Example: "verify rollouts.jsonl | scale --by 2",
+//			Flags:   []*cli.Flag{cli.Float(&scale, "by", 1, "the `FACTOR`").Fixed()},
+//			Run: func(s *cli.Stage) error {
+//				return s.Map(func(rows *format.Batch) (*format.Batch, error) { ... })
+//			},
+//		})
+//	}
+//
+// # Commands, stages and stage records
+//
+// A [Command] describes a program. A [Stage] is that program while it runs, with its parsed flags, its input and its
+// output. A [format.Stage], which this package calls a stage record, is what a stage leaves in the stream's
+// metadata: its name and its settings. Each stage passes on the records that it read, and adds its own.
+//
+// # Fixed settings
+//
+// A setting is fixed if changing it would change what a run learns, as the temperature or the verifier would.
+// A run remembers the fixed settings of all its stages, and refuses to resume with others. A stage declares them so:
+//
+//   - Mark each such flag with [Flag.Fixed]. For most flags that is all.
+//   - If different spellings of the flag mean the same, or its default depends on something else, call
+//     [Stage.Resolve] with the canonical value. That value is then the one that is compared.
+//   - For a fact that is no flag, such as a fingerprint of the data, call [Stage.Fix].
+//
+// Make both calls before the first [Stage.Write], which sends the metadata, and also when the input has no rows.
+//
+// Only update writes run.json, so the settings have to get there. They take one of three routes:
+//
+//  1. In Arrow and Parquet, they are in the stage's record under [FixedKey].
+//  2. JSON Lines and CSV have no metadata, so each row carries the records in a column (see settings.go).
+//  3. A finished run gets no rows. Prompts then writes an Arrow stream without rows, which every stage passes on
+//     with its record. Text without rows can carry nothing, so the stages around a text pipe open the run and
+//     compare their settings themselves (see finished.go).
+package cli
