@@ -1,21 +1,18 @@
-#!/usr/bin/env bash
-# AIPO: the policy may consult ADVISER in the middle of its turn, and also learns from what it is told.
-# The evaluation is without advisers. An empty ADVISER is the base model. WARM supervised steps teach it to ask.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-settings+=(ADVISER WARM WARM_LR) WARM=4 WARM_LR=1e-3 ADVISER=HuggingFaceTB/SmolLM2-360M-Instruct own_task_tokens=128
-helpers=(ADVISER)
-read_settings RUN=runs/aipo "$@"
+summary 'AIPO: the policy may consult ADVISER during its turn, and also learns from what it is told.'
+task arithmetic --max-tokens 128
+setting ADVISER=HuggingFaceTB/SmolLM2-360M-Instruct --model # If this is empty, the base model advises.
+setting WARM=4 --whole
+setting WARM_LR=1e-3
 
-advisers=(--env "advisers:tokens=$(((MAX_TOKENS + 3) / 4))")
-for role in verify knowledge reason; do advisers+=(--role "$role:model=$(quoted "${ADVISER:-base}"),temperature=0"); done
+# One model plays all three advisers. The evaluation is without them.
+adviser="model=$(quoted "${ADVISER:-base}"),temperature=0"
+words ADVISERS --env "advisers:tokens=$(((MAX_TOKENS + 3) / 4))" \
+  --role "verify:$adviser" --role "knowledge:$adviser" --role "reason:$adviser"
 
-warm_start "${advisers[@]}" --follow random
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${advisers[@]}" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  advantage --estimator grpo "${advantage_args[@]}" |
-  update --loss aipo --lr "$LR" "${update_args[@]}"
+warm_start $ADVISERS --follow random
 
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $ADVISERS $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  advantage --estimator grpo $ADVANTAGE_ARGS |
+  update --loss aipo --lr "$LR" $UPDATE_ARGS

@@ -1,14 +1,7 @@
-#!/usr/bin/env bash
-# Balanced batches: GRPO over two mini-batches of whole groups, each with as many winners as losers.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/balanced-batches "$@"
+summary 'Balanced batches: GRPO over two mini-batches, each with as many positive as negative advantages.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  advantage --estimator grpo "${advantage_args[@]}" |
-  update --aggregate seq-mean --batching balanced --minibatches 2 --lr "$LR" "${update_args[@]}"
-
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  advantage --estimator grpo $ADVANTAGE_ARGS |
+  update --aggregate seq-mean --batching balanced --minibatches 2 --lr "$LR" $UPDATE_ARGS

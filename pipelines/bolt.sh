@@ -1,15 +1,8 @@
-#!/usr/bin/env bash
-# BOLT: fits the base model's own samples, weighted by exp(reward / beta).
-# For another round, give this run as MODEL to a new one.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/bolt "$@"
+summary 'BOLT: supervised training on samples of the base model, weighted by exp(reward / beta).'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" --policy base "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  advantage --estimator bolt "${advantage_args[@]}" |
-  update --loss sft --aggregate seq-sum --lr "$LR" "${update_args[@]}"
-
-evaluate
+# For another round, start a new run with this one as its MODEL.
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" --policy base $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  advantage --estimator bolt $ADVANTAGE_ARGS |
+  update --loss sft --aggregate seq-sum --lr "$LR" $UPDATE_ARGS

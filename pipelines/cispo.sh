@@ -1,14 +1,7 @@
-#!/usr/bin/env bash
-# CISPO: caps each token's weight where PPO would cut its gradient, over two mini-batches.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/cispo "$@"
+summary 'CISPO: caps the importance weight of a token where PPO would drop its gradient.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  advantage --estimator grpo "${advantage_args[@]}" |
-  update --loss cispo --minibatches 2 --lr "$LR" "${update_args[@]}"
-
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  advantage --estimator grpo $ADVANTAGE_ARGS |
+  update --loss cispo --minibatches 2 --lr "$LR" $UPDATE_ARGS

@@ -1,16 +1,11 @@
-#!/usr/bin/env bash
-# DAPO: refills a step until its groups are mixed, clips higher, averages over tokens, and penalises length.
-# ADVANTAGE_ARGS=--skip-truncated adds overlong filtering. RULE replaces the refill's settings.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-settings+=(RULE) RULE=''
-read_settings RUN=runs/dapo "$@"
-
+summary 'DAPO: dynamic sampling, a higher upper clip, a token-level loss and a penalty for overlong answers.'
+setting RULE=
 add_to_reward overlong
-prompts "${data[@]}" --steps "$STEPS" --batch $((10 * BATCH)) "${prompts_args[@]}" |
-  rounds "${RULE:-dapo:groups=$BATCH}" "sample -n $GROUP --max-tokens $MAX_TOKENS ${sample_args[*]@Q} | verify ${shaped[*]@Q}" |
-  advantage --estimator grpo "${advantage_args[@]}" |
-  update --loss clip:high=0.28 --aggregate token-mean --minibatches 2 --lr "$LR" "${update_args[@]}"
 
-evaluate
+# The rule samples from up to ten times BATCH prompts, until BATCH groups have both right and wrong completions.
+# ADVANTAGE_ARGS=--skip-truncated adds overlong filtering.
+prompts $TRAIN_SET --steps "$STEPS" --batch $((10 * BATCH)) $PROMPTS_ARGS |
+  rounds "${RULE:-dapo:groups=$BATCH}" \
+    'sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS | verify $VERIFY_ARGS' |
+  advantage --estimator grpo $ADVANTAGE_ARGS |
+  update --loss clip:high=0.28 --aggregate token-mean --minibatches 2 --lr "$LR" $UPDATE_ARGS

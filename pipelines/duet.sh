@@ -1,14 +1,9 @@
-#!/usr/bin/env bash
-# DUET: half of GRPO's tokens, shared out by each prompt's history; late rollouts without an answer are cut off.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-settings+=(RULE) RULE=''
-read_settings RUN=runs/duet "$@"
+summary 'DUET: samples half the tokens of GRPO, shared out by the history of each prompt.'
+setting RULE=
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  rounds "${RULE:-duet:group=$GROUP,max-tokens=$MAX_TOKENS}" "sample --max-tokens $MAX_TOKENS ${sample_args[*]@Q} | verify ${verify_args[*]@Q}" |
-  advantage --estimator grpo "${advantage_args[@]}" |
-  update --aggregate seq-mean --lr "$LR" "${update_args[@]}"
-
-evaluate
+# The rule also cuts off a long rollout that has not given an answer yet.
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  rounds "${RULE:-duet:group=$GROUP,max-tokens=$MAX_TOKENS}" \
+    'sample --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS | verify $VERIFY_ARGS' |
+  advantage --estimator grpo $ADVANTAGE_ARGS |
+  update --aggregate seq-mean --lr "$LR" $UPDATE_ARGS

@@ -1,17 +1,10 @@
-#!/usr/bin/env bash
-# EP-GRPO: GRPO gated by entropy, plus each token's drift from the base model.
-# Both sides of that drift come from score, as the sampler's rounding would pass for some.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/ep-grpo "$@"
+summary 'EP-GRPO: GRPO gated by entropy, plus the drift of each token from the base model.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  score --as ref "${score_args[@]}" |
-  score --as policy "${score_args[@]}" |
-  advantage --estimator ep-grpo "${advantage_args[@]}" |
-  update --aggregate seq-mean --lr "$LR" "${update_args[@]}"
-
-evaluate
+# Both log-probabilities come from score, because the sampler's rounding error would look like drift.
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  score --as ref $SCORE_ARGS |
+  score --as policy $SCORE_ARGS |
+  advantage --estimator ep-grpo $ADVANTAGE_ARGS |
+  update --aggregate seq-mean --lr "$LR" $UPDATE_ARGS

@@ -1,22 +1,16 @@
-#!/usr/bin/env bash
-# Evaluation alone: GROUP samples of each prompt, from MODEL or from the latest policy of RUN.
-# The prompts are EVAL_DATA, else DATA, else the task's test split. Nothing is trained or written.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-trains=''
-read_settings RUN= "$@"
+summary 'Evaluation only: draws GROUP samples of each prompt from MODEL, or from the latest policy of RUN.'
+learns nothing
 
-rollouts() {
-  prompts "${held_out[@]}" "${prompts_args[@]}" |
-    sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" "$@" |
-    verify "${verify_args[@]}"
-}
-
-if [[ -z $EVAL_EVERY ]]; then
-  rollouts | rlpipe eval "${eval_args[@]}"
-  exit
+if [[ $EVAL_EVERY ]]; then
+  policies=($POLICIES)
+  for policy in "${policies[@]}"; do
+    prompts $TEST_SET $PROMPTS_ARGS |
+      sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS --policy "$policy" |
+      verify $VERIFY_ARGS
+  done | rlpipe eval --by policy $EVAL_ARGS
+else
+  prompts $TEST_SET $PROMPTS_ARGS |
+    sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+    verify $VERIFY_ARGS |
+    rlpipe eval $EVAL_ARGS
 fi
-for version in $(policies); do
-  rollouts --policy "$version"
-done | rlpipe eval --by policy "${eval_args[@]}"

@@ -1,24 +1,27 @@
-#!/usr/bin/env bash
-# FEST: each step also takes prompts from a few that have a demonstration, which is to gain on their rollouts.
-# DEMOS is a file of those; by default they are 128 of the data's. FORM is grpo or dpo.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-settings+=(RULE DEMOS FORM) RULE='' DEMOS='' FORM=grpo
-read_settings RUN=runs/fest "$@"
+summary 'FEST: each step also trains on a few prompts with a demonstration, which it raises above their rollouts.'
+setting RULE=
+setting DEMOS= # A file of prompts with demonstrations. By default they are 128 prompts of the data.
+setting FORM=grpo # Or dpo.
 
-few=$RUN/state/fest/prompts.arrow
-prepare "$few" DEMOS
-if [[ ! -e $few ]]; then
-  if [[ $DEMOS ]]; then from=("$DEMOS"); else from=("${data[@]}" --steps 1 --batch 128 --seed $((SEED + 1))); fi
-  RLPIPE_RUN='' prompts "${from[@]}" "${prompts_args[@]}" -o "$few"
+# The demonstrations are chosen once, and kept with the run.
+demonstrations=$RUN/state/fest/prompts.arrow
+made_once "$demonstrations" DEMOS
+if [[ $DEMOS ]]; then
+  words DEMO_SET "$DEMOS"
+else
+  words DEMO_SET $TRAIN_SET --steps 1 --batch 128 --seed $((SEED + 1))
 fi
-# The published betas suit about 2,048 tokens.
-rule="fest:group=$GROUP,from=$(quoted "$few"),loss=\"fest:form=$FORM,scale=$(((2047 + MAX_TOKENS) / MAX_TOKENS))\""
+if [[ ! -e $demonstrations ]]; then
+  mkdir -p "$RUN/state/fest"
+  RLPIPE_RUN='' prompts $DEMO_SET $PROMPTS_ARGS -o "$demonstrations"
+fi
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  rounds "${RULE:-$rule}" "sample --max-tokens $MAX_TOKENS ${sample_args[*]@Q} | verify ${verify_args[*]@Q}" |
-  advantage --estimator dr-grpo "${advantage_args[@]}" |
-  update --aggregate constant --lr "$LR" "${update_args[@]}"
+# The published betas suit completions of about 2,048 tokens, so the loss is scaled up for shorter ones.
+loss=fest:form=$FORM,scale=$(((2047 + MAX_TOKENS) / MAX_TOKENS))
+rule=fest:group=$GROUP,from=$(quoted "$demonstrations"),loss=$(quoted "$loss")
 
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  rounds "${RULE:-$rule}" \
+    'sample --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS | verify $VERIFY_ARGS' |
+  advantage --estimator dr-grpo $ADVANTAGE_ARGS |
+  update --aggregate constant --lr "$LR" $UPDATE_ARGS

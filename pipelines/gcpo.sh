@@ -1,14 +1,7 @@
-#!/usr/bin/env bash
-# GCPO: GRPO with more of a group's reward for the correct completions that differ in wording.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/gcpo "$@"
+summary 'GCPO: GRPO that gives more of the reward to correct completions whose wording differs from the rest.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  advantage --estimator gcpo "${advantage_args[@]}" |
-  update --aggregate seq-mean --lr "$LR" "${update_args[@]}"
-
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  advantage --estimator gcpo $ADVANTAGE_ARGS |
+  update --aggregate seq-mean --lr "$LR" $UPDATE_ARGS

@@ -1,14 +1,7 @@
-#!/usr/bin/env bash
-# HTPO: DAPO's loss, changed for some tokens by the prompt's difficulty, the verdict and the entropy.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/htpo "$@"
+summary 'HTPO: the loss of DAPO, adjusted for some tokens by difficulty, correctness and entropy.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  advantage --estimator grpo "${advantage_args[@]}" |
-  update --loss htpo --minibatches 2 --lr "$LR" "${update_args[@]}"
-
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  advantage --estimator grpo $ADVANTAGE_ARGS |
+  update --loss htpo --minibatches 2 --lr "$LR" $UPDATE_ARGS

@@ -1,14 +1,7 @@
-#!/usr/bin/env bash
-# ICR: GRPO with a bonus for each group's shortest correct completions.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/icr "$@"
+summary 'ICR: GRPO with a bonus for the shortest correct completions of each group.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  advantage --estimator icr "${advantage_args[@]}" |
-  update --aggregate seq-mean --lr "$LR" "${update_args[@]}"
-
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  advantage --estimator icr $ADVANTAGE_ARGS |
+  update --aggregate seq-mean --lr "$LR" $UPDATE_ARGS

@@ -1,23 +1,23 @@
-#!/usr/bin/env bash
-# IMAX: soft prefixes on a frozen model, rewarded also for writing in ways that tell them apart.
-# GROUP is the completions of a prompt under each of PREFIXES.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-settings+=(PREFIXES PREFIX_LENGTH) counts+=(PREFIXES PREFIX_LENGTH) PREFIXES=4 PREFIX_LENGTH=8
-learns=prefixes LR=1e-2
-read_settings RUN=runs/imax GROUP=4 "$@"
+summary 'IMAX: trains soft prefixes on a frozen model, with a bonus for completions that tell the prefixes apart.'
+learns prefixes
+setting PREFIXES=4 --count
+setting PREFIX_LENGTH=8 --count
+setting GROUP=4 # The completions of a prompt under each prefix.
+setting LR=1e-2
 
-pool=$RUN/state/prefixes
-prepare "$pool" MODEL PREFIXES PREFIX_LENGTH
-[[ -e $pool ]] || rlpipe prefixes --count "$PREFIXES" --length "$PREFIX_LENGTH" -o "$pool"
-export RLPIPE_MODEL=$pool
+# The run starts from new prefixes, which are kept with it.
+prefixes=$RUN/state/prefixes
+made_once "$prefixes" MODEL PREFIXES PREFIX_LENGTH
+if [[ ! -e $prefixes ]]; then
+  mkdir -p "$RUN/state"
+  rlpipe prefixes --count "$PREFIXES" --length "$PREFIX_LENGTH" -o "$prefixes"
+fi
+export RLPIPE_MODEL=$prefixes
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  rounds "imax:prefixes=$PREFIXES,group=$GROUP" "sample --max-tokens $MAX_TOKENS ${sample_args[*]@Q} | verify ${verify_args[*]@Q}" |
-  score --as plain --model "$MODEL" --feature mean-hidden "${score_args[@]}" |
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  rounds "imax:prefixes=$PREFIXES,group=$GROUP" \
+    'sample --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS | verify $VERIFY_ARGS' |
+  score --as plain --model "$MODEL" --feature mean-hidden $SCORE_ARGS |
   rlpipe fit --head "softmax:classes=$PREFIXES" --predict soft_prefix --from completion_hidden |
-  advantage --estimator "imax:prefixes=$PREFIXES" "${advantage_args[@]}" |
-  update --aggregate seq-mean --lr "$LR" "${update_args[@]}"
-
-evaluate
+  advantage --estimator "imax:prefixes=$PREFIXES" $ADVANTAGE_ARGS |
+  update --aggregate seq-mean --lr "$LR" $UPDATE_ARGS

@@ -1,13 +1,6 @@
-#!/usr/bin/env bash
-# LPO: moves each group's ratios towards a softmax of its rewards, over two mini-batches.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/lpo "$@"
+summary 'LPO: moves the importance ratios of each group towards a softmax of its rewards.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  update --loss lpo --minibatches 2 --lr "$LR" "${update_args[@]}"
-
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  update --loss lpo --minibatches 2 --lr "$LR" $UPDATE_ARGS

@@ -1,15 +1,8 @@
-#!/usr/bin/env bash
-# OPEFO: GRPO that balances the pushes which raise and lower the entropy, strictly on-policy.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/opefo "$@"
+summary 'OPEFO: on-policy GRPO that balances the tokens that raise the entropy against those that lower it.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  score --feature polarity "${score_args[@]}" |
-  advantage --estimator opefo "${advantage_args[@]}" |
-  update --lr "$LR" "${update_args[@]}"
-
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  score --feature polarity $SCORE_ARGS |
+  advantage --estimator opefo $ADVANTAGE_ARGS |
+  update --lr "$LR" $UPDATE_ARGS

@@ -1,43 +1,44 @@
-#!/usr/bin/env bash
-# OPSD: after GRPO, the result is distilled from a frozen copy of itself that has seen the solution.
-# ROWS is correct, incorrect or all. GRPO=no starts from a MODEL that is trained already.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-settings+=(ROWS GRPO) ROWS=correct GRPO=yes
-read_settings RUN=runs/opsd "$@"
+summary 'OPSD: trains by GRPO, and then distils the result from a frozen copy of itself that sees the solution.'
+phases distill
+setting ROWS=correct --choices correct,incorrect,all # The rows that are distilled.
+setting GRPO=yes --choices yes,no # With no, MODEL is trained already.
 
-case $ROWS in
-  correct) rows=(--where correct=true) ;;
-  incorrect) rows=(--where correct=false) ;;
-  all) rows=() ;;
-  *) refuse "ROWS is correct, incorrect or all, not '$ROWS'" ;;
-esac
-case $GRPO in
-  yes) grpo_steps=$STEPS ;;
-  no) grpo_steps=0 ;;
-  *) refuse "GRPO is yes or no, not '$GRPO'" ;;
-esac
-keep_length "$RUN/grpo" "$grpo_steps" "$RUN/distill" "give the same STEPS and GRPO, or train on in another RUN with MODEL=$RUN/latest"
-
-if [[ $GRPO == yes ]]; then
-  phase grpo "$MODEL"
-  prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-    sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-    verify "${verify_args[@]}" |
-    advantage --estimator grpo "${advantage_args[@]}" |
-    update --aggregate seq-mean --lr "$LR" "${update_args[@]}"
-  MODEL=$RLPIPE_RUN
+if [[ $ROWS == correct ]]; then
+  words CHOSEN_ROWS --where correct=true
+elif [[ $ROWS == incorrect ]]; then
+  words CHOSEN_ROWS --where correct=false
+else
+  words CHOSEN_ROWS
 fi
 
-phase distill "$MODEL"
-context=$'{question}\n\nA reference solution:\n{solution or data_answer or answer}\n\nNow solve the problem yourself.'
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" --seed $((SEED + 1)) "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  score "${rows[@]}" --feature top:k=100 |
-  score "${rows[@]}" --as teacher --policy base --context "$context" --feature top:of=policy "${score_args[@]}" |
-  update --loss distill:alpha=1 --lr "$LR" "${update_args[@]}"
-conclude distill/latest
+if [[ $GRPO == yes ]]; then
+  keep_length "$RUN/grpo" "$STEPS" "$RUN/distill" \
+    "give the same STEPS and GRPO, or train on in another RUN with MODEL=$RUN/latest"
+  words METRICS "$RUN/grpo/metrics.jsonl" "$RUN/distill/metrics.jsonl"
 
-evaluate
+  # The first phase is GRPO, and the second starts from its result.
+  export RLPIPE_RUN=$RUN/grpo
+  prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+    sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+    verify $VERIFY_ARGS |
+    advantage --estimator grpo $ADVANTAGE_ARGS |
+    update --aggregate seq-mean --lr "$LR" $UPDATE_ARGS
+  export RLPIPE_MODEL=$RUN/grpo
+else
+  keep_length "$RUN/grpo" 0 "$RUN/distill" \
+    "give the same STEPS and GRPO, or train on in another RUN with MODEL=$RUN/latest"
+  words METRICS "$RUN/distill/metrics.jsonl"
+fi
+
+# The teacher is the model that this phase starts from, with the solution in its context.
+export RLPIPE_RUN=$RUN/distill
+context=$'{question}\n\nA reference solution:\n{solution or data_answer or answer}\n\nNow solve the problem yourself.'
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" --seed $((SEED + 1)) $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  score $CHOSEN_ROWS --feature top:k=100 |
+  score $CHOSEN_ROWS --as teacher --policy base --context "$context" --feature top:of=policy $SCORE_ARGS |
+  update --loss distill:alpha=1 --lr "$LR" $UPDATE_ARGS
+
+ln -sfn distill/latest "$RUN/latest"
+cat $METRICS >"$RUN/metrics.jsonl"

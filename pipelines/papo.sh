@@ -1,15 +1,8 @@
-#!/usr/bin/env bash
-# PAPO: GRPO that leans on the tokens which work against the entropy's trend.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/papo "$@"
+summary 'PAPO: GRPO that gives more weight to the tokens that counter the trend of the entropy.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  score --feature polarity "${score_args[@]}" |
-  advantage --estimator papo "${advantage_args[@]}" |
-  update --lr "$LR" "${update_args[@]}"
-
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  score --feature polarity $SCORE_ARGS |
+  advantage --estimator papo $ADVANTAGE_ARGS |
+  update --lr "$LR" $UPDATE_ARGS

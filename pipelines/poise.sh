@@ -1,15 +1,8 @@
-#!/usr/bin/env bash
-# POISE: the baseline is what a probe on hidden states predicts from the group's other completions.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/poise "$@"
+summary 'POISE: takes its baseline from a probe on the hidden states of the other completions in the group.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  score --feature mean-hidden:layer=middle,last=10 "${score_args[@]}" |
-  advantage --estimator poise "${advantage_args[@]}" |
-  update --lr "$LR" "${update_args[@]}"
-
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  score --feature mean-hidden:layer=middle,last=10 $SCORE_ARGS |
+  advantage --estimator poise $ADVANTAGE_ARGS |
+  update --lr "$LR" $UPDATE_ARGS

@@ -1,14 +1,7 @@
-#!/usr/bin/env bash
-# POPO: learns from correct completions alone, held near a moving average of itself.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/popo "$@"
+summary 'POPO: learns from correct completions only, and stays near a moving average of the policy.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  advantage --estimator popo "${advantage_args[@]}" |
-  update --loss popo --lr "$LR" "${update_args[@]}"
-
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  advantage --estimator popo $ADVANTAGE_ARGS |
+  update --loss popo --lr "$LR" $UPDATE_ARGS

@@ -1,14 +1,7 @@
-#!/usr/bin/env bash
-# PrePO: GRPO that predicts where five updates would lead, at the cost of three gradients.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/prepo "$@"
+summary 'PrePO: GRPO that predicts where five updates would lead, at the cost of three gradients.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  advantage --estimator grpo "${advantage_args[@]}" |
-  update --aggregate seq-mean --procedure prepo --lr "$LR" "${update_args[@]}"
-
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  advantage --estimator grpo $ADVANTAGE_ARGS |
+  update --aggregate seq-mean --procedure prepo --lr "$LR" $UPDATE_ARGS

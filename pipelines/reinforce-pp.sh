@@ -1,15 +1,8 @@
-#!/usr/bin/env bash
-# REINFORCE++: each token's return, whitened over the whole step, with no groups.
-# ADVANTAGE_ARGS='--estimator reinforce-pp:baseline=true' first takes off each group's mean.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/reinforce-pp "$@"
+summary 'REINFORCE++: whitens the return of each token over the whole step, and needs no groups.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  advantage --estimator reinforce-pp "${advantage_args[@]}" |
-  update --lr "$LR" "${update_args[@]}"
-
-evaluate
+# ADVANTAGE_ARGS='--estimator reinforce-pp:baseline=true' first subtracts each group's mean.
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  advantage --estimator reinforce-pp $ADVANTAGE_ARGS |
+  update --lr "$LR" $UPDATE_ARGS

@@ -1,15 +1,8 @@
-#!/usr/bin/env bash
-# ResRL: GRPO that spares wrong tokens whose hidden states are like those of correct ones.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/resrl "$@"
+summary 'ResRL: GRPO that penalises a wrong token less if its hidden state resembles those of correct ones.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  score --feature hidden:layer=-2 "${score_args[@]}" |
-  advantage --estimator resrl "${advantage_args[@]}" |
-  update --lr "$LR" "${update_args[@]}"
-
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  score --feature hidden:layer=-2 $SCORE_ARGS |
+  advantage --estimator resrl $ADVANTAGE_ARGS |
+  update --lr "$LR" $UPDATE_ARGS

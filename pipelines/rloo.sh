@@ -1,15 +1,8 @@
-#!/usr/bin/env bash
-# RLOO: each reward less the mean of the others in its group.
-# A completion is one action, so its token losses are summed. There is no KL term in the reward.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/rloo "$@"
+summary 'RLOO: the baseline of each completion is the mean reward of the others in its group.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  advantage --estimator rloo "${advantage_args[@]}" |
-  update --aggregate seq-sum --lr "$LR" "${update_args[@]}"
-
-evaluate
+# A completion counts as one action, so its token losses are summed. The reward has no KL term.
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  advantage --estimator rloo $ADVANTAGE_ARGS |
+  update --aggregate seq-sum --lr "$LR" $UPDATE_ARGS

@@ -1,18 +1,21 @@
-#!/usr/bin/env bash
-# The RLVER probe: MODEL, or the latest policy of RUN, talks with a difficult user whom SIMULATOR, here or on SERVER, plays and rates.
-# It reports the final mood as the reward, and how well an observer can follow the mood. Nothing is trained or written.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-settings+=(SIMULATOR SERVER TURNS) counts+=(TURNS) SERVER='' SIMULATOR=HuggingFaceTB/SmolLM2-360M-Instruct TURNS=8 trains='' own_task=support:test=60 own_task_tokens=64
-helpers=(SIMULATOR) any_run=yes
-read_settings RUN= GROUP=1 "$@"
+summary 'The RLVER probe: MODEL or RUN talks with a difficult user, whom SIMULATOR plays. It trains nothing.'
+learns nothing
+task support:test=60 --max-tokens 64 --any-run
+setting GROUP=1
+setting SIMULATOR=HuggingFaceTB/SmolLM2-360M-Instruct --model
+setting SERVER= # The URL of a server that runs SIMULATOR.
+setting TURNS=8 --count
 
-# MAX_TOKENS is for one message.
-dialogue=(--env "support:turns=$TURNS,tokens=$MAX_TOKENS" --max-tokens $((TURNS * 3 * (MAX_TOKENS + 16))))
-for role in user rater observer; do dialogue+=(--role "$role:model=$(quoted "$SIMULATOR")${SERVER:+,server=$(quoted "$SERVER")}"); done
+# One model plays the user, rates the user's mood, and observes the dialogue.
+simulator=model=$(quoted "$SIMULATOR")
+if [[ $SERVER ]]; then
+  simulator+=,server=$(quoted "$SERVER")
+fi
 
-prompts "${held_out[@]}" "${prompts_args[@]}" |
-  sample -n "$GROUP" "${dialogue[@]}" "${sample_args[@]}" |
-  verify --max-failures 1 "${verify_args[@]}" |
-  rlpipe eval --mean coherence --mean collapsed --mean need_addressed "${eval_args[@]}"
+# MAX_TOKENS limits one message. The reward is the user's final mood,
+# and coherence is how well the observer could follow that mood.
+prompts $TEST_SET $PROMPTS_ARGS |
+  sample -n "$GROUP" --env "support:turns=$TURNS,tokens=$MAX_TOKENS" --max-tokens $((TURNS * 3 * (MAX_TOKENS + 16))) \
+    --role "user:$simulator" --role "rater:$simulator" --role "observer:$simulator" $SAMPLE_ARGS |
+  verify --max-failures 1 $VERIFY_ARGS |
+  rlpipe eval --mean coherence --mean collapsed --mean need_addressed $EVAL_ARGS

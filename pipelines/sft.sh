@@ -1,13 +1,6 @@
-#!/usr/bin/env bash
-# Supervised fine-tuning on the data's own replies, solutions or answers.
-# Nothing is sampled, so a step takes BATCH times GROUP rows.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-learns=demonstrations
-read_settings RUN=runs/sft "$@"
+summary 'Supervised fine-tuning on the replies, solutions or answers in the data.'
+learns demonstrations
 
-prompts "${data[@]}" --demonstrations --steps "$STEPS" --batch $((BATCH * GROUP)) "${prompts_args[@]}" |
-  update --loss sft --lr "$LR" "${update_args[@]}"
-
-evaluate
+# Nothing is sampled, so a step takes BATCH times GROUP rows of the data.
+prompts $TRAIN_SET --demonstrations --steps "$STEPS" --batch $((BATCH * GROUP)) $PROMPTS_ARGS |
+  update --loss sft --lr "$LR" $UPDATE_ARGS

@@ -1,15 +1,11 @@
-#!/usr/bin/env bash
-# SORT: a group that failed is repaired with its demonstration, most on the tokens that a plan makes likelier.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-settings+=(RULE) RULE=''
-read_settings RUN=runs/sort "$@"
+summary 'SORT: adds the demonstration to a group that failed, and weighs most the tokens that a plan makes likelier.'
+setting RULE=
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  rounds "${RULE:-sort:group=$GROUP}" "sample --max-tokens $MAX_TOKENS ${sample_args[*]@Q} | verify ${verify_args[*]@Q}" |
-  score --as teacher --where is_demonstration=true --context $'{question}\n\nFollow this plan:\n{plan}' "${score_args[@]}" |
-  advantage --estimator grpo "${advantage_args[@]}" |
-  update --aggregate seq-mean --lr "$LR" "${update_args[@]}"
+context=$'{question}\n\nFollow this plan:\n{plan}'
 
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  rounds "${RULE:-sort:group=$GROUP}" \
+    'sample --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS | verify $VERIFY_ARGS' |
+  score --as teacher --where is_demonstration=true --context "$context" $SCORE_ARGS |
+  advantage --estimator grpo $ADVANTAGE_ARGS |
+  update --aggregate seq-mean --lr "$LR" $UPDATE_ARGS

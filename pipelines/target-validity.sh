@@ -1,28 +1,22 @@
-#!/usr/bin/env bash
-# Target validity: RLOO with the KL coefficient whose best policy would pass at TARGET_RATE.
-# The coefficient comes from the base model's pass rates, and is kept with the run.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-settings+=(TARGET_RATE) TARGET_RATE=0.9
-read_settings RUN=runs/target-validity "$@"
+summary 'Target validity: RLOO with the KL coefficient whose optimal policy would pass at TARGET_RATE.'
+setting TARGET_RATE=0.9
 
+# The coefficient follows from the base model's pass rates. They are measured once, and kept with the run.
 measured=$RUN/state/target-validity/$TARGET_RATE.csv
-prepare "$measured"
+made_once "$measured"
 if [[ ! -e $measured ]]; then
-  prompts "${data[@]}" --limit $((8 * BATCH)) "${prompts_args[@]}" |
-    sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" --policy base |
-    verify "${verify_args[@]}" |
+  mkdir -p "$RUN/state/target-validity"
+  prompts $TRAIN_SET --limit $((8 * BATCH)) $PROMPTS_ARGS |
+    sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS --policy base |
+    verify $VERIFY_ARGS |
     rlpipe eval --target-rate "$TARGET_RATE" -o "$measured"
 fi
 beta=$(grep '^kl_coefficient,' "$measured" | cut -d, -f2)
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  score --as ref "${score_args[@]}" |
-  score --as policy "${score_args[@]}" |
-  advantage --estimator "rloo:kl=$beta" "${advantage_args[@]}" |
-  update --aggregate seq-sum --lr "$LR" "${update_args[@]}"
-
-evaluate
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  score --as ref $SCORE_ARGS |
+  score --as policy $SCORE_ARGS |
+  advantage --estimator "rloo:kl=$beta" $ADVANTAGE_ARGS |
+  update --aggregate seq-sum --lr "$LR" $UPDATE_ARGS

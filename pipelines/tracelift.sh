@@ -1,18 +1,17 @@
-#!/usr/bin/env bash
-# TraceLift: the policy writes a plan, and earns by what it does for the frozen EXECUTOR, times its quality in JUDGE's eyes.
-# Its rows have roles, so it takes no --samplers.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-settings+=(EXECUTOR JUDGE JUDGING) EXECUTOR=base JUDGE=HuggingFaceTB/SmolLM2-360M-Instruct JUDGING=''
-helpers=(JUDGE)
-settle() { sample_args=(--role "executor:model=$(quoted "$EXECUTOR"),temperature=0.5" "${sample_args[@]}") greedy_rule=tracelift:group=1,runs=0; }
-read_settings RUN=runs/tracelift GROUP=4 "$@"
+summary 'TraceLift: the policy writes a plan, and earns its gain for a frozen EXECUTOR times its score from JUDGE.'
+roles
+setting GROUP=4
+setting EXECUTOR=base
+setting JUDGE=HuggingFaceTB/SmolLM2-360M-Instruct --model
+setting JUDGING= # The settings of the verifier tracelift.
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  rounds "tracelift:group=$GROUP" "sample --max-tokens $MAX_TOKENS ${sample_args[*]@Q} | verify ${verify_args[*]@Q}" |
+executor="executor:model=$(quoted "$EXECUTOR"),temperature=0.5"
+flags sample --role "$executor"
+evaluation rounds tracelift:group=1,runs=0
+
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  rounds "tracelift:group=$GROUP" \
+    'sample --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS | verify $VERIFY_ARGS' |
   verify --verifier "tracelift:$JUDGING" --judge "$JUDGE" |
-  advantage --estimator grpo "${advantage_args[@]}" |
-  update --aggregate seq-mean --lr "$LR" "${update_args[@]}"
-
-evaluate
+  advantage --estimator grpo $ADVANTAGE_ARGS |
+  update --aggregate seq-mean --lr "$LR" $UPDATE_ARGS

@@ -1,34 +1,37 @@
-#!/usr/bin/env bash
-# VPR: at each of up to TURNS states an oracle scores GROUP moves, and the game goes on with the best.
-# REWARD=outcome has only a win count, for comparison. WARM steps on random moves teach the form of a move.
-# MAX_TOKENS is for one turn. GAME is the environment; by default the task's name.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-settings+=(GAME TURNS REWARD WARM WARM_LR) counts+=(TURNS) GAME='' TURNS=6 REWARD=process WARM=4 WARM_LR=1e-3
-own_task=sokoban:size=7,boxes=1,moves=3 own_task_tokens=12 LR=5e-5
-settle() {
-  [[ $GAME || -z $DATA ]] || refuse "with DATA, GAME must name the environment"
-  [[ $GAME ]] || GAME=${data[1]%%:*}:history=false,turns=$TURNS
-  greedy_args=(--env "$GAME" --max-turns "$TURNS" --max-turn-tokens "$MAX_TOKENS" --max-tokens $((TURNS * (MAX_TOKENS + 1))))
-}
-read_settings RUN=runs/vpr STEPS=16 GROUP=4 "$@"
-[[ $REWARD == process || $REWARD == outcome ]] || refuse "REWARD is process or outcome, not '$REWARD'"
+summary 'VPR: at each state of a game an oracle scores GROUP moves, and the game goes on with the best.'
+task sokoban:size=7,boxes=1,moves=3 --max-tokens 12 # MAX_TOKENS limits one turn.
+setting STEPS=16
+setting GROUP=4
+setting LR=5e-5
+setting GAME= # The environment. By default it has the name of the task.
+setting TURNS=6 --count
+setting REWARD=process --choices process,outcome # With outcome only a win counts, for comparison.
+setting WARM=4 --whole
+setting WARM_LR=1e-3
 
-advantages() {
-  if [[ $REWARD == process ]]; then
-    rounds "vpr:group=$GROUP,env=$(quoted "$GAME")" "sample --max-tokens $MAX_TOKENS --stop '</action>' ${sample_args[*]@Q}" |
-      advantage --estimator vpr "${advantage_args[@]}"
-  else
-    sample -n "$GROUP" "${sample_args[@]}" "${greedy_args[@]}" |
-      verify "${verify_args[@]}" |
-      advantage --estimator grpo "${advantage_args[@]}"
-  fi
-}
+if [[ $GAME ]]; then
+  game=$GAME
+elif [[ $TASK ]]; then
+  game=${TASK%%:*}:history=false,turns=$TURNS
+else
+  refuse 'with DATA, GAME must name the environment'
+fi
+words WHOLE_GAME --env "$game" --max-turns "$TURNS" \
+  --max-turn-tokens "$MAX_TOKENS" --max-tokens $((TURNS * (MAX_TOKENS + 1)))
+evaluation sample $WHOLE_GAME
 
-warm_start "${greedy_args[@]}" --follow random
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  advantages |
-  update --lr "$LR" "${update_args[@]}"
+warm_start $WHOLE_GAME --follow random
 
-evaluate
+if [[ $REWARD == process ]]; then
+  prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+    rounds "vpr:group=$GROUP,env=$(quoted "$game")" \
+      'sample --max-tokens "$MAX_TOKENS" --stop "</action>" $SAMPLE_ARGS' |
+    advantage --estimator vpr $ADVANTAGE_ARGS |
+    update --lr "$LR" $UPDATE_ARGS
+else
+  prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+    sample -n "$GROUP" $SAMPLE_ARGS $WHOLE_GAME |
+    verify $VERIFY_ARGS |
+    advantage --estimator grpo $ADVANTAGE_ARGS |
+    update --lr "$LR" $UPDATE_ARGS
+fi

@@ -1,15 +1,8 @@
-#!/usr/bin/env bash
-# W-REINFORCE: a small reward for a correct completion and a full penalty for a wrong one.
-# ADVANTAGE_ARGS='--estimator psr' or nsr keeps only the one or the other.
-set -euo pipefail
-# shellcheck source-path=SCRIPTDIR
-source "$(dirname "$0")/settings.sh"
-read_settings RUN=runs/w-reinforce "$@"
+summary 'W-REINFORCE: a small reward for a correct completion and a full penalty for a wrong one.'
 
-prompts "${data[@]}" --steps "$STEPS" --batch "$BATCH" "${prompts_args[@]}" |
-  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" "${sample_args[@]}" |
-  verify "${verify_args[@]}" |
-  advantage --estimator w-reinforce "${advantage_args[@]}" |
-  update --lr "$LR" "${update_args[@]}"
-
-evaluate
+# ADVANTAGE_ARGS='--estimator psr' keeps only the reward, and '--estimator nsr' only the penalty.
+prompts $TRAIN_SET --steps "$STEPS" --batch "$BATCH" $PROMPTS_ARGS |
+  sample -n "$GROUP" --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS |
+  verify $VERIFY_ARGS |
+  advantage --estimator w-reinforce $ADVANTAGE_ARGS |
+  update --lr "$LR" $UPDATE_ARGS

@@ -8,29 +8,40 @@ import (
 	"testing"
 )
 
-// About half of the small model's completions are correct by this.
+// small has a recipe's settings for the small model. About half of its completions are correct by this reward.
 const small = `MODEL=llama BATCH=2 GROUP=6 MAX_TOKENS=6 LR=1e-2 VERIFY_ARGS='--python reward.py:low --correct-at 0.3' `
 
-func TestRecipesWithTasksOfTheirOwn(t *testing.T) {
-	for name, metric := range map[string]string{"pass-rate": "pass@1", "opt-bench": "quality_ratio", "eval": "pass@2"} {
-		t.Run(name, func(t *testing.T) {
+func TestRecipesWithTasksOfTheirOwnReportTheirMetric(t *testing.T) {
+	for _, c := range []struct{ recipe, task, metric string }{
+		{recipe: "pass-rate", task: "functions", metric: "pass@1"},
+		{recipe: "opt-bench", task: "subset-sum", metric: "quality_ratio"},
+		{recipe: "eval", task: "sorting", metric: "pass@2"},
+	} {
+		t.Run(c.recipe, func(t *testing.T) {
 			s := newShell(t)
-			task := map[string]string{"pass-rate": "functions", "opt-bench": "subset-sum", "eval": "sorting"}[name]
-			s.run("sed -i 's/\"max_position_embeddings\": 256/\"max_position_embeddings\": 1024/' llama/config.json")
-			s.match(s.run("rlpipe run "+name+" MODEL=llama TASK="+task+":test=2 STEPS=1 BATCH=1 GROUP=2 MAX_TOKENS=4").stdout, metric+` +0\.0`)
+			s.run(`sed -i 's/"max_position_embeddings": 256/"max_position_embeddings": 1024/' llama/config.json`)
+			command := "rlpipe run " + c.recipe + " MODEL=llama TASK=" + c.task + ":test=2 STEPS=1 BATCH=1 GROUP=2 MAX_TOKENS=4"
+			s.match(s.run(command).stdout, c.metric+` +0\.0`)
 		})
 	}
 }
 
 func TestTheExperimentGoesOnWhereItStopped(t *testing.T) {
 	s := newShell(t)
-	makefile, err := filepath.Abs("../pipelines/Makefile")
+	pipelines, err := filepath.Abs("../pipelines")
 	s.check(err)
-	s.run(fmt.Sprintf("mkdir pipelines; cp %q %q pipelines", makefile, filepath.Join(filepath.Dir(makefile), "table.awk")))
-	experiment := `make -s -f pipelines/Makefile OUT=out MODEL=llama DATA_SETTINGS='TASK=arithmetic:test=2 MAX_TOKENS=4' SETTINGS='STEPS=1 BATCH=1 GROUP=2' `
+	s.run(fmt.Sprintf("mkdir pipelines; cp %q/{Makefile,table.awk} pipelines", pipelines))
+	const experiment = "make -s -f pipelines/Makefile OUT=out MODEL=llama " +
+		"DATA_SETTINGS='TASK=arithmetic:test=2 MAX_TOKENS=4' SETTINGS='STEPS=1 BATCH=1 GROUP=2' "
 	s.run(experiment + "RECIPES=sign")
+
 	r := s.run(experiment + "RECIPES='sign sft'")
-	s.match(r.stdout, `\n\| base \|  \| .*\n\| sign \| 0 \| [\d.]+ \([\d.]+ to [\d.]+\) \| .* \| [1-8] \| \d+ \|\n\| sft \| 0 \| .* \| 0 \| \d+ \|\n\z`)
+	const (
+		baseRow = `\| base \|  \| .*\n`
+		signRow = `\| sign \| 0 \| [\d.]+ \([\d.]+ to [\d.]+\) \| .* \| [1-8] \| \d+ \|\n`
+		sftRow  = `\| sft \| 0 \| .* \| 0 \| \d+ \|\n` // It samples no tokens.
+	)
+	s.match(r.stdout, `\n`+baseRow+signRow+sftRow+`\z`)
 	if strings.Contains(r.stderr, "out/sign.0") {
 		t.Errorf("sign ran again:\n%s", r.stderr)
 	}
@@ -57,17 +68,22 @@ func TestAMissingColumnNamesWhatAddsIt(t *testing.T) {
 
 func TestRoundsRefillsAStepOrSaysWhyNot(t *testing.T) {
 	s := newShell(t)
-	// The groups of the odd questions are mixed.
+	// Only the groups of the three odd questions have both a right and a wrong completion.
 	s.write("odd.py", "def f(index, answer, **_): return [i == 0 and int(a) % 2 == 1 for i, a in zip(index, answer)]")
 	refill := func(rule string) string {
-		return "prompts data.jsonl --quiet --no-shuffle --batch 6 --steps 2 | rounds " + rule + " 'sample --quiet -n 2 --max-tokens 2 --policy base | verify --python odd.py:f'"
+		return pipe(
+			"prompts data.jsonl --quiet --no-shuffle --batch 6 --steps 2",
+			"rounds "+rule+" 'sample --quiet -n 2 --max-tokens 2 --policy base | verify --python odd.py:f'",
+		)
 	}
+
 	var kept []bool
-	for _, r := range s.rows(refill("dapo:groups=2") + " | advantage") {
+	for _, r := range s.rows(pipe(refill("dapo:groups=2"), "advantage")) {
 		kept = append(kept, *r.Keep)
 	}
-	if want := slices.Repeat([]bool{false, false, true, true}, 4); !slices.Equal(kept, want) {
-		t.Errorf("keep is %v", kept)
+	want := slices.Repeat([]bool{false, false, true, true}, 4)
+	if !slices.Equal(kept, want) {
+		t.Errorf("keep is %v, want %v", kept, want)
 	}
 	s.fails(refill("dapo:groups=4,short=fail")+" >/dev/null", `only 3 of 4 groups .* dapo:short=fail`)
 	s.fails("prompts data.jsonl --quiet | rounds dapo 'exit 3'", `the pipeline "exit 3" ended`)
@@ -75,16 +91,22 @@ func TestRoundsRefillsAStepOrSaysWhyNot(t *testing.T) {
 
 func TestACurriculumDoesNotDependOnTiming(t *testing.T) {
 	s := newShell(t)
-	const curriculum = " --curriculum gaussian:sigma=0.01,momentum=0 --lag 1"
-	s.write("odd.py", "def f(index, answer, **_): return [i < 2 and int(a) < 2 for i, a in zip(index, answer)]")
-	rest := pipe(draw, "verify --python odd.py:f", "advantage", learn)
-	s.run(in("run", pipe(ask(12)+curriculum, rest)))
-	rollouts := decode[struct{ Answer string }](s, s.run("advantage run/rollouts/000011.parquet --format jsonl").stdout)
-	if answers := rollouts[0].Answer + rollouts[4].Answer; answers != "01" && answers != "10" {
-		t.Errorf("the last step has the prompts %s, and only 0 and 1 are solved half the time", answers)
+	// Only the questions 0 and 1 are solved half the time, which is what this curriculum seeks.
+	s.write("half.py", "def f(index, answer, **_): return [i < 2 and int(a) < 2 for i, a in zip(index, answer)]")
+	prompts := ask(12) + " --curriculum gaussian:sigma=0.01,momentum=0 --lag 1"
+	train := pipe(draw, "verify --python half.py:f", "advantage", learn)
+	s.run(in("run", pipe(prompts, train)))
+
+	lastStep := s.run("advantage run/rollouts/000011.parquet --format jsonl").stdout
+	rollouts := decode[struct{ Answer string }](s, lastStep)
+	answers := rollouts[0].Answer + rollouts[4].Answer // The step has two groups of four.
+	if answers != "01" && answers != "10" {
+		t.Errorf("the last step has the prompts %s, want 0 and 1", answers)
 	}
+
+	// With a pipeline for each step, no stage can run ahead of another.
 	for step := range 4 {
-		s.run(in("files", pipe(fmt.Sprint(ask(12), curriculum, " --step ", step), rest)))
+		s.run(in("stepwise", pipe(fmt.Sprint(prompts, " --step ", step), train)))
 	}
-	s.wantSameWeights(true, "run/policy/000004", "files/latest")
+	s.wantSameWeights(true, "run/policy/000004", "stepwise/latest")
 }

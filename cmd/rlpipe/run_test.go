@@ -7,22 +7,19 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-
-	"github.com/rlpipe/rlpipe/pipelines"
 )
 
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"rlpipe": main})
 }
 
-// recorder stands in for every stage. It passes on what it reads and adds its own arguments, so the
-// end of a pipeline shows who ran, in which order.
-const recorder = `#!/bin/sh
+// recordingStage passes on what it reads and adds its own arguments, so the output of a pipeline shows which stages
+// ran, in order. The stage that FAIL names ends with status 3.
+const recordingStage = `#!/bin/sh
 name=${0##*/}
 [ "$name" = prompts ] || cat
 printf %s "$name"
@@ -32,7 +29,7 @@ echo
 [ "$name" != "$FAIL" ] || exit 3
 `
 
-// install makes dir an installation: this binary as rlpipe, and script as each stage.
+// install makes dir an installation, with this binary as rlpipe and the script as every stage.
 func install(dir, script string) error {
 	self, err := exec.LookPath("rlpipe")
 	if err != nil {
@@ -48,31 +45,35 @@ func install(dir, script string) error {
 	return err
 }
 
-func TestRecipeScripts(t *testing.T) {
-	recipes, err := filepath.Abs("../../pipelines")
-	if err != nil {
-		t.Fatal(err)
-	}
+func TestRecipesStartTheRightStages(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/run",
 		Setup: func(env *testscript.Env) error {
-			env.Setenv("RECIPES", recipes)
-			return install(filepath.Join(env.WorkDir, "my bin"), recorder)
+			return install(filepath.Join(env.WorkDir, "my bin"), recordingStage)
 		},
 	})
 }
 
-// startWaitingRecipe starts a recipe whose stages wait for a signal, and returns once they all do.
-// They hold the returned output open, so its end shows that all are gone.
-func startWaitingRecipe(t *testing.T) (*exec.Cmd, io.Reader) {
-	const waiter = `#!/bin/sh
-trap 'kill $! 2>&-; [ "${0##*/}" != update ] || { sleep 0.1; echo saved; exit 75; }; exit 1' INT TERM USR1
+// waitingStage waits for a signal. As update, it then takes a moment to save.
+const waitingStage = `#!/bin/sh
+stop() {
+  kill $! 2>&-
+  [ "${0##*/}" = update ] || exit 1
+  sleep 0.1
+  echo saved
+  exit 75
+}
+trap stop INT TERM USR1
 sleep 60 >&- 2>&- &
 echo ready >&2
 wait
 `
+
+// startWaitingRecipe starts a recipe of waiting stages, and returns once they all wait.
+// They hold the returned output open, so its end shows that all are gone.
+func startWaitingRecipe(t *testing.T) (*exec.Cmd, io.Reader) {
 	dir := t.TempDir()
-	if err := install(dir, waiter); err != nil {
+	if err := install(dir, waitingStage); err != nil {
 		t.Fatal(err)
 	}
 	cmd := exec.Command(filepath.Join(dir, "rlpipe"), "run", "grpo")
@@ -84,9 +85,12 @@ wait
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
+
+	const stagesOfGRPO = 5
 	output := bufio.NewReader(pipe)
-	for range 5 {
-		if line, err := output.ReadString('\n'); line != "ready\n" {
+	for range stagesOfGRPO {
+		line, err := output.ReadString('\n')
+		if line != "ready\n" {
 			t.Fatalf("got %q, %v", line, err)
 		}
 	}
@@ -100,7 +104,8 @@ func TestSignalsReachTheStagesAndUpdateHasTimeToSave(t *testing.T) {
 			t.Fatal(err)
 		}
 		rest, _ := io.ReadAll(output)
-		if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 75 || string(rest) != "saved\n" {
+		err := cmd.Wait()
+		if cmd.ProcessState.ExitCode() != 75 || string(rest) != "saved\n" {
 			t.Errorf("%v: ended with %v and wrote %q", sig, err, rest)
 		}
 	}
@@ -112,43 +117,47 @@ func TestKillingRlpipeLeavesNoStage(t *testing.T) {
 		t.Fatal(err)
 	}
 	// Stages that lived on would finish their wait and start the evaluation, which says "ready".
-	if rest, _ := io.ReadAll(output); len(rest) > 0 {
+	rest, _ := io.ReadAll(output)
+	if len(rest) > 0 {
 		t.Errorf("the pipeline went on: %q", rest)
 	}
 	_ = cmd.Wait()
 }
 
-// The first update signals rlpipe, and then ends as a stage may: killed, failed, or done all the same.
-func TestASignalEndsARecipeOfSeveralPhasesWith75(t *testing.T) {
-	for _, ending := range []string{"trap - TERM; kill $$", "exit 1", "exit 0"} {
-		dir := t.TempDir()
-		stage := `#!/bin/sh
-[ "${0##*/}" = update ] || exit 0
-echo update
+// runUntilStageSignals runs a recipe in which one stage prints its name and sends SIGTERM to rlpipe.
+// When the signal comes back to the stage, it runs the shell command ending.
+func runUntilStageSignals(t *testing.T, arguments, stage, ending string) (output string, status int) {
+	dir := t.TempDir()
+	script := `#!/bin/sh
+[ "${0##*/}" = ` + stage + ` ] || exit 0
+echo ` + stage + `
 trap '` + ending + `' TERM
 kill "$(cat pid)"
 while :; do sleep 0.01; done 2>&-
 `
-		if err := install(dir, stage); err != nil {
-			t.Fatal(err)
-		}
-		cmd := exec.Command("sh", "-c", "echo $$ >pid; exec ./rlpipe run opsd")
-		cmd.Dir = dir
-		output, err := cmd.Output()
-		if cmd.ProcessState.ExitCode() != 75 || string(output) != "update\n" {
-			t.Errorf("after %q: ended with %v, and the phases wrote %q", ending, err, output)
+	if err := install(dir, script); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.Command("sh", "-c", "echo $$ >pid; exec ./rlpipe run "+arguments)
+	cmd.Dir = dir
+	written, _ := cmd.Output()
+	return string(written), cmd.ProcessState.ExitCode()
+}
+
+// After a signal, a stage may be killed, fail, or finish all the same.
+func TestASignalEndsARecipeOfSeveralPhasesWith75(t *testing.T) {
+	for _, ending := range []string{"trap - TERM; kill $$", "exit 1", "exit 0"} {
+		output, status := runUntilStageSignals(t, "opsd", "update", ending)
+		if status != 75 || output != "update\n" {
+			t.Errorf("after %q: ended with %d, and the phases wrote %q", ending, status, output)
 		}
 	}
 }
 
-func TestSamplersShardEveryBranchOfARecipe(t *testing.T) {
-	for _, recipe := range pipelines.All() {
-		spread, takesSamplers := recipe.Spread(4)
-		for line := range strings.Lines(spread.Script[len(spread.Preamble()):]) {
-			samples := strings.Contains(line, "sample -") && !strings.HasPrefix(line, "#")
-			if takesSamplers && samples && !strings.Contains(line, "rlpipe spread 4") {
-				t.Errorf("%s does not shard: %s", recipe.Name, line)
-			}
-		}
+// Before it starts the script of tool-use, rlpipe runs prompts to look at the data.
+func TestASignalBeforeTheScriptStartsEndsWith75(t *testing.T) {
+	output, status := runUntilStageSignals(t, "tool-use DATA=a.jsonl", "prompts", "exit 1")
+	if status != 75 || output != "" {
+		t.Errorf("ended with %d, and wrote %q", status, output)
 	}
 }

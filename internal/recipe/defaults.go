@@ -2,22 +2,27 @@ package recipe
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/rlpipe/rlpipe/internal/hf/hub"
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
 // The highest default learning rates. A recipe's own rate is for LoRA on a small model.
 const (
-	largeAdapterRate = 1e-5 // update's own default
-	largeFullRate    = 1e-6 // likewise
+	largeAdapterRate = 1e-5 // update's own default for LoRA
+	largeFullRate    = 1e-6 // update's own default for every weight
 	smallFullRate    = 1e-5
-	// Demonstrations are fixed targets, and bear a higher rate than a policy gradient does.
+	// Demonstrations are fixed targets, so they bear a higher rate than a policy gradient does.
 	supervisedFullRate = 1e-5
-	// warmFactor is how much faster than RL a warm start may learn.
+	// warmFactor is how many times the rate of RL a warm start may have.
 	warmFactor = 5
 )
 
@@ -29,110 +34,164 @@ const (
 
 var thinkingOff = regexp.MustCompile(`"enable_thinking"\s*:\s*false`)
 
-// Defaults returns, as NAME=VALUE, the settings that the user left open and that must differ from the recipe's own
-// to suit the model and what is trained. It refuses a judge or adviser that is too weak for the model.
-func Defaults(s Settings, model Model) ([]string, error) {
-	if err := checkHelpers(s, model); err != nil {
-		return nil, err
+// AdaptToModel changes the settings that the user left open, so that they suit the model and what is trained.
+// It downloads the model if it must, and refuses a default judge or adviser that is too weak for it.
+func (p *Plan) AdaptToModel(ctx context.Context) error {
+	model, findErr := p.findModel(ctx)
+	// The stages report a model that does not exist. But a download that failed here might work for them,
+	// and they would then train with the wrong defaults.
+	if findErr != nil && !hub.Offline() && !errors.Is(findErr, fs.ErrNotExist) {
+		return findErr
 	}
-	if thinkingOff.MatchString(s.Flag("sample", "template-args")) {
-		model.Reasons = false
-	}
-	var changed []string
-	suit := func(name string, value float64) {
-		own, err := strconv.ParseFloat(s.Get(name), 64)
-		if err == nil && !s.Given(name) && value != own {
-			changed = append(changed, name+"="+strconv.FormatFloat(value, 'g', 6, 64))
-		}
-	}
-	suit("MAX_TOKENS", float64(maxTokens(s, model)))
-	if s.Get("learns") == "" {
-		return changed, nil
-	}
-	rate := learningRate(s, model)
-	suit("LR", rate)
-	// Random moves and short demonstrations would cost a capable model more than they teach it.
-	if (model.Large() || model.Reasons) && !s.Given("WARM") {
-		suit("WARM", 0)
-	} else if s.Get("WARM") != "0" {
-		suit("WARM_LR", warmRate(s, model, rate))
-	}
-	return changed, nil
+	return p.adaptTo(model)
 }
 
-func checkHelpers(s Settings, model Model) error {
+// KnowsModel reports whether AdaptToModel could read the model. If not, the defaults are those of a small one.
+func (p *Plan) KnowsModel() bool { return p.model != Model{} }
+
+func (p *Plan) findModel(ctx context.Context) (Model, error) {
+	name := cmp.Or(p.values["MODEL"], p.values["RUN"])
+	onlyOnServer := !p.Recipe.Trains() && !exists(name) && p.userFlag("sample", "server") != ""
+	if onlyOnServer {
+		return Model{Weights: math.Inf(1)}, nil // It is not downloaded, and is taken to be large.
+	}
+	return FindModel(ctx, name, p.log)
+}
+
+func (p *Plan) adaptTo(model Model) error {
+	p.model = model
+	if err := p.checkHelpers(); err != nil {
+		return err
+	}
+	var changes []string
+	for _, suited := range p.suitedDefaults() {
+		own, err := strconv.ParseFloat(p.values[suited.name], 64)
+		if err != nil || p.given[suited.name] || own == suited.value {
+			continue
+		}
+		p.values[suited.name] = suited.String()
+		changes = append(changes, suited.name+"="+suited.String())
+	}
+	if changes != nil {
+		p.log("to suit the model and what is trained, the defaults are " + strings.Join(changes, " "))
+	}
+	return nil
+}
+
+// checkHelpers refuses a default judge or adviser, unless the model is known to be small.
+func (p *Plan) checkHelpers() error {
 	var unnamed []string
-	for _, name := range s["helper"] {
-		if !s.Given(name) {
-			unnamed = append(unnamed, name+"=MODEL")
+	for _, s := range p.Recipe.Settings {
+		if s.model && !p.given[s.Name] {
+			unnamed = append(unnamed, s.Name+"=MODEL")
 		}
 	}
-	if unnamed == nil || model.Small() {
+	if unnamed == nil || p.model.Small() {
 		return nil
 	}
 	return fmt.Errorf("give %s, with a model that is fit to judge or advise yours; "+
-		"the default, SmolLM2-360M-Instruct, is only for a model that is known to be as small", strings.Join(unnamed, " and "))
+		"the default, SmolLM2-360M-Instruct, is only for a model that is known to be as small",
+		strings.Join(unnamed, " and "))
 }
 
-func maxTokens(s Settings, model Model) int {
-	own, _ := strconv.Atoi(s.Get("MAX_TOKENS"))
+// A suitedDefault is the value that a setting should have if the user does not give it.
+type suitedDefault struct {
+	name  string
+	value float64
+}
+
+// String writes a count in full. It rounds a rate to six digits, which hides the error of a product such as 5 * 1e-6.
+func (d suitedDefault) String() string {
+	if d.value == math.Trunc(d.value) {
+		return strconv.Itoa(int(d.value))
+	}
+	return strconv.FormatFloat(d.value, 'g', 6, 64)
+}
+
+func (p *Plan) suitedDefaults() []suitedDefault {
+	suited := []suitedDefault{{"MAX_TOKENS", float64(p.maxTokens())}}
+	if !p.Recipe.Trains() {
+		return suited
+	}
+	rate := p.learningRate()
+	suited = append(suited, suitedDefault{"LR", rate})
+	switch {
+	case (p.model.Large() || p.reasons()) && !p.given["WARM"]:
+		// Random moves and short demonstrations would cost such a model more than they teach it.
+		suited = append(suited, suitedDefault{"WARM", 0})
+	case p.values["WARM"] != "0":
+		suited = append(suited, suitedDefault{"WARM_LR", p.warmRate(rate)})
+	}
+	return suited
+}
+
+// reasons reports whether the model will think at length before it answers.
+func (p *Plan) reasons() bool {
+	return p.model.Reasons && !thinkingOff.MatchString(p.userFlag("sample", "template-args"))
+}
+
+func (p *Plan) maxTokens() int {
+	own, _ := strconv.Atoi(p.values["MAX_TOKENS"])
 	wanted := 0
 	switch {
-	case model.Reasons:
+	case p.reasons():
 		wanted = reasoningTokens
-	case model.Large():
+	case p.model.Large():
 		wanted = largeTokens
 	}
-	if model.Context > 0 {
-		wanted = min(wanted, model.Context/2) // the prompt needs the rest
+	if p.model.Context > 0 {
+		wanted = min(wanted, p.model.Context/2) // The prompt needs the rest.
 	}
-	if s.Get("learns") != "" || s.Get("RUN") == "" {
+	if p.Recipe.Trains() || p.values["RUN"] == "" {
 		return max(own, wanted)
 	}
-	// A run is evaluated with the room that it was trained with.
-	info, _ := run.Dir(s.Get("RUN")).Info() // sample reports a damaged one
+	// A run is evaluated with the limit that it was trained with.
+	info, _ := run.Dir(p.values["RUN"]).Info() // If the run is damaged, sample says so.
 	trained, _ := strconv.Atoi(info.Fixed["sample --max-tokens"])
 	return max(own, cmp.Or(trained, wanted))
 }
 
-func trainsEveryWeight(s Settings) bool {
-	rank, err := strconv.Atoi(s.Flag("update", "lora-rank"))
-	return err == nil && rank == 0
+func (p *Plan) trainsEveryWeight() bool {
+	rank, err := strconv.Atoi(p.userFlag("update", "lora-rank"))
+	if err != nil {
+		return p.Recipe.learns == learnsWeights
+	}
+	return rank == 0
 }
 
-// learningRate is the rate that update will have.
-func learningRate(s Settings, model Model) float64 {
-	flag := s.Flag("update", "lr")
-	rate, _ := strconv.ParseFloat(cmp.Or(flag, s.Get("LR")), 64) // update refuses what is no number
-	learns := s.Get("learns")
-	full := trainsEveryWeight(s)
+// learningRate returns the rate that update will have.
+func (p *Plan) learningRate() float64 {
+	fromFlag := p.userFlag("update", "lr")
+	rate, _ := strconv.ParseFloat(cmp.Or(fromFlag, p.values["LR"]), 64) // If it is no number, update says so.
+	learns := p.Recipe.learns
+	everyWeight := p.trainsEveryWeight()
 	switch {
-	case flag != "" || s.Given("LR") || learns == "prefixes":
+	case fromFlag != "" || p.given["LR"] || learns == learnsPrefixes:
 		return rate
-	case learns == "demonstrations" && full:
+	case learns == learnsDemonstrations && everyWeight:
 		return min(rate, supervisedFullRate)
-	case learns == "demonstrations":
+	case learns == learnsDemonstrations:
 		return rate
-	case model.Large() && full:
+	case p.model.Large() && everyWeight:
 		return min(rate, largeFullRate)
-	case model.Large():
+	case p.model.Large():
 		return min(rate, largeAdapterRate)
-	case full && learns != "weights":
+	case everyWeight && learns != learnsWeights:
 		return min(rate, smallFullRate)
 	}
 	return rate
 }
 
-// warmRate keeps the recipe's own rate for the set-up that it was tuned for, and otherwise follows the rate of RL.
-func warmRate(s Settings, model Model, rate float64) float64 {
-	own, _ := strconv.ParseFloat(s.Get("WARM_LR"), 64)
-	tunedFor, _ := strconv.ParseFloat(s.Get("own_lr"), 64)
+// warmRate keeps the recipe's own WARM_LR for the set-up that it was tuned for. Otherwise it follows the rate of RL.
+func (p *Plan) warmRate(rate float64) float64 {
+	own, _ := strconv.ParseFloat(p.values["WARM_LR"], 64)
+	tunedFor, _ := strconv.ParseFloat(p.Recipe.setting("LR").Default, 64)
 	switch {
-	case s.Flag("update", "lr") != "": // UPDATE_ARGS are for every phase
+	case p.userFlag("update", "lr") != "": // UPDATE_ARGS are for every phase.
 		return rate
-	case trainsEveryWeight(s):
+	case p.trainsEveryWeight():
 		return min(warmFactor*rate, supervisedFullRate)
-	case model.Large() || rate < tunedFor:
+	case p.model.Large() || rate < tunedFor:
 		return min(warmFactor*rate, own)
 	}
 	return own

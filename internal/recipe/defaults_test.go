@@ -7,39 +7,47 @@ import (
 	"testing"
 )
 
-func TestDefaults(t *testing.T) {
+func TestDefaultsSuitTheModelAndWhatIsTrained(t *testing.T) {
 	small := Model{Weights: 135e6, Context: 8192}
 	large := Model{Weights: 7e9, Context: 32768}
 	reasoning := Model{Weights: 7e9, Context: 131072, Reasons: true}
-	const warm = " WARM=6 WARM_LR=5e-4"
+	shortContext := Model{Weights: 7e9, Context: 2048}
+	const (
+		everyWeight = " UPDATE_ARGS=--lora-rank=0"
+		noThinking  = ` 'SAMPLE_ARGS=--template-args={\"enable_thinking\":false}'`
+	)
 	for _, c := range []struct {
-		name     string
-		model    Model
-		settings string
-		want     string
+		name    string
+		model   Model
+		command string
+		want    string
 	}{
-		{"the demonstration", small, warm, ""},
-		{"every weight", small, "update=--lora-rank update=0", "LR=1e-05"},
-		{"the last rank counts", small, "update=--lora-rank=0 update=--lora-rank=8", ""},
-		{"a recipe for every weight", small, "learns=weights LR=2e-5 update=--lora-rank=0", ""},
-		{"a large model", large, warm, "MAX_TOKENS=2048 LR=1e-05 WARM=0"},
-		{"every weight of it", large, "update=--lora-rank=0", "MAX_TOKENS=2048 LR=1e-06"},
-		{"reasoning", reasoning, "MAX_TOKENS=32", "MAX_TOKENS=8192 LR=1e-05"},
-		{"reasoning turned off", reasoning, `sample=--template-args={"enable_thinking":false}`, "MAX_TOKENS=2048 LR=1e-05"},
-		{"a short context", Model{Weights: 7e9, Context: 2048}, "given=LR", "MAX_TOKENS=1024"},
-		{"demonstrations", large, "learns=demonstrations given=MAX_TOKENS", ""},
-		{"demonstrations for every weight", large, "learns=demonstrations given=MAX_TOKENS update=--lora-rank=0", "LR=1e-05"},
-		{"prefixes", large, "learns=prefixes LR=1e-2 given=MAX_TOKENS", ""},
-		{"a warm start follows a low rate", small, "LR=1e-6 given=LR" + warm, "WARM_LR=5e-06"},
-		{"and not a high one", small, "LR=1e-2 given=LR" + warm, ""},
-		{"a warm start of every weight", small, "update=--lora-rank=0" + warm, "LR=1e-05 WARM_LR=1e-05"},
-		{"a warm start that is asked for", large, "given=WARM" + warm, "MAX_TOKENS=2048 LR=1e-05 WARM_LR=5e-05"},
-		{"a named judge", large, "helper=JUDGE given=JUDGE learns=", "MAX_TOKENS=2048"},
-		{"a small model's judge", small, "helper=JUDGE", ""},
+		{name: "a small model", model: small, command: "tool-use"},
+		{name: "every weight", model: small, command: "grpo UPDATE_ARGS='--lora-rank 0'", want: "LR=1e-05"},
+		{name: "the last rank counts", model: small, command: "grpo UPDATE_ARGS='--lora-rank=0 --lora-rank=8'"},
+		{name: "a recipe for every weight", model: small, command: "rank1"},
+		{name: "that recipe on a large model", model: large, command: "rank1", want: "MAX_TOKENS=2048 LR=1e-06"},
+		{name: "a large model", model: large, command: "tool-use", want: "MAX_TOKENS=2048 LR=1e-05 WARM=0"},
+		{name: "every weight of it", model: large, command: "grpo" + everyWeight, want: "MAX_TOKENS=2048 LR=1e-06"},
+		{name: "reasoning", model: reasoning, command: "grpo", want: "MAX_TOKENS=8192 LR=1e-05"},
+		{name: "reasoning turned off", model: reasoning, command: "grpo" + noThinking, want: "MAX_TOKENS=2048 LR=1e-05"},
+		{name: "an empty limit", model: large, command: "grpo MAX_TOKENS= LR=1", want: "MAX_TOKENS=2048"},
+		{name: "a short context", model: shortContext, command: "grpo LR=1", want: "MAX_TOKENS=1024"},
+		{name: "demonstrations", model: large, command: "sft MAX_TOKENS=9"},
+		{name: "demonstrations for every weight", model: large, command: "sft MAX_TOKENS=9" + everyWeight, want: "LR=1e-05"},
+		{name: "prefixes", model: large, command: "imax MAX_TOKENS=9"},
+		{name: "a warm start follows a low rate", model: small, command: "tool-use LR=1e-6", want: "WARM_LR=5e-06"},
+		{name: "and not a high one", model: small, command: "tool-use LR=1e-2"},
+		{name: "a full warm start", model: small, command: "tool-use" + everyWeight, want: "LR=1e-05 WARM_LR=1e-05"},
+		{name: "WARM is given", model: large, command: "tool-use WARM=6", want: "MAX_TOKENS=2048 LR=1e-05 WARM_LR=5e-05"},
+		{name: "a named judge", model: large, command: "rlver-probe SIMULATOR=mine", want: "MAX_TOKENS=2048"},
+		{name: "a small model's judge", model: small, command: "rubric"},
 	} {
-		settings := ParseSettings(strings.Fields("MAX_TOKENS=512 LR=2e-4 own_lr=2e-4 learns=rewards " + c.settings))
-		changed, err := Defaults(settings, c.model)
-		if got := strings.Join(changed, " "); err != nil || got != c.want {
+		plan := mustResolve(t, c.command)
+		got := ""
+		plan.log = func(line string) { _, got, _ = strings.Cut(line, "the defaults are ") }
+		err := plan.adaptTo(c.model)
+		if err != nil || got != c.want {
 			t.Errorf("%s: got %q and %v, want %q", c.name, got, err, c.want)
 		}
 	}
@@ -54,12 +62,12 @@ func TestAModelsSizeComesFromItsConfig(t *testing.T) {
 		  "num_key_value_heads": 5, "vocab_size": 49152}`: 362e6,
 	} {
 		dir := t.TempDir()
-		if err := os.WriteFile(filepath.Join(dir, "config.json"), []byte(config), 0o666); err != nil {
-			t.Fatal(err)
-		}
+		check(t, os.WriteFile(filepath.Join(dir, "config.json"), []byte(config), 0o666))
 		model, err := FindModel(t.Context(), dir, nil)
-		if err != nil || model.Weights < 0.9*want || model.Weights > 1.1*want || model.Large() != (want > 1e9) {
-			t.Errorf("got %+v and %v, want about %g weights", model, err, want)
+		check(t, err)
+		isNear := model.Weights > 0.9*want && model.Weights < 1.1*want
+		if !isNear || model.Large() != (want > 1e9) {
+			t.Errorf("got %+v, want about %g weights", model, want)
 		}
 	}
 }

@@ -1,5 +1,3 @@
-// Package recipe decides for a recipe what its script cannot see: the defaults that suit the user's model,
-// the split to evaluate on, and whether the phases of a run that has begun still fit the settings.
 package recipe
 
 import (
@@ -16,11 +14,11 @@ import (
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
-// smallWeights is just above SmolLM2-360M. That is the default judge, and the largest model
+// smallWeights is just above the size of SmolLM2-360M. That is the default judge, and the largest model
 // on which the recipes' own rates and limits have been tried.
 const smallWeights = 400e6
 
-// demoModels are known without a look at their files, so that the default recipe downloads nothing here.
+// demoModels are known without a look at their files, so that printing a default recipe downloads nothing.
 var demoModels = map[string]Model{
 	"HuggingFaceTB/SmolLM2-135M-Instruct": {Weights: 135e6, Context: 8192},
 	"HuggingFaceTB/SmolLM2-360M-Instruct": {Weights: 362e6, Context: 8192},
@@ -29,20 +27,20 @@ var demoModels = map[string]Model{
 // reasoningTemplate matches a chat template that has a place for the model's reasoning.
 var reasoningTemplate = regexp.MustCompile(`</?think>|\[THINK\]|enable_thinking|reasoning_effort`)
 
-// Model is what the defaults depend on. The zero Model is one that could not be read.
+// Model holds the facts about a model that the defaults depend on. The zero Model is one that could not be read.
 type Model struct {
-	Weights float64 // about how many
-	Context int     // in tokens; 0 if the model does not say
+	Weights float64 // an estimate of the number of parameters
+	Context int     // in tokens, or 0 if the model does not say
 	Reasons bool    // it thinks at length before it answers
 }
 
 // Small reports whether the model is known to be no larger than the default judge.
 func (m Model) Small() bool { return m.Weights > 0 && m.Weights <= smallWeights }
 
-// Large reports whether the model is known to be larger than that.
+// Large reports whether the model is known to be larger than the default judge.
 func (m Model) Large() bool { return m.Weights > smallWeights }
 
-// FindModel describes a hub model or a folder, which it downloads if it must.
+// FindModel describes a model in a folder or on the hub, which it downloads if it must.
 // For a run or an adapter it describes the base model.
 func FindModel(ctx context.Context, name string, progress func(line string)) (Model, error) {
 	revision := ""
@@ -55,58 +53,71 @@ func FindModel(ctx context.Context, name string, progress func(line string)) (Mo
 		revision = info.Revision
 	}
 	withoutRevision, _, _ := strings.Cut(name, "@")
-	if known, found := demoModels[withoutRevision]; found {
-		return known, nil
+	demo, isDemo := demoModels[withoutRevision]
+	if isDemo {
+		return demo, nil
 	}
 	snapshot, err := hub.Resolve(ctx, name, revision, progress)
 	if err != nil {
 		return Model{}, err
 	}
+
 	var adapter struct {
 		Base     string `json:"base_model_name_or_path"`
 		Revision string `json:"revision"`
 	}
-	if readJSON(filepath.Join(snapshot.Dir, "adapter_config.json"), &adapter) == nil {
+	isAdapter := readJSON(filepath.Join(snapshot.Dir, "adapter_config.json"), &adapter) == nil
+	if isAdapter {
 		snapshot, err = hub.Resolve(ctx, adapter.Base, adapter.Revision, progress)
 		if err != nil {
 			return Model{}, fmt.Errorf("the base model of the adapter %s: %w", name, err)
 		}
 	}
-	return readModel(snapshot.Dir)
-}
 
-func readModel(dir string) (Model, error) {
-	var config struct {
-		Layers       float64 `json:"num_hidden_layers"`
-		Hidden       float64 `json:"hidden_size"`
-		Intermediate float64 `json:"intermediate_size"`
-		Heads        float64 `json:"num_attention_heads"`
-		KVHeads      float64 `json:"num_key_value_heads"`
-		Vocabulary   float64 `json:"vocab_size"`
-		Context      int     `json:"max_position_embeddings"`
-	}
-	if err := readJSON(filepath.Join(dir, "config.json"), &config); err != nil {
+	var config modelConfig
+	if err := readJSON(filepath.Join(snapshot.Dir, "config.json"), &config); err != nil {
 		return Model{}, err
 	}
-	heads := max(config.Heads, 1)
-	kvShare := cmp.Or(config.KVHeads, heads) / heads
-	attention := (2 + 2*kvShare) * config.Hidden * config.Hidden
-	feedForward := 3 * config.Hidden * config.Intermediate
-	model := Model{
-		Weights: config.Layers*(attention+feedForward) + config.Vocabulary*config.Hidden,
+	return Model{
+		Weights: config.weights(),
 		Context: config.Context,
-	}
+		Reasons: reasoningTemplate.MatchString(chatTemplate(snapshot.Dir)),
+	}, nil
+}
 
-	// The template has a file of its own, or is one text or several in the tokenizer's settings.
+// modelConfig is the part of a Hugging Face config.json that gives a model's size.
+type modelConfig struct {
+	Layers       float64 `json:"num_hidden_layers"`
+	Hidden       float64 `json:"hidden_size"`
+	Intermediate float64 `json:"intermediate_size"`
+	Heads        float64 `json:"num_attention_heads"`
+	KVHeads      float64 `json:"num_key_value_heads"`
+	Vocabulary   float64 `json:"vocab_size"`
+	Context      int     `json:"max_position_embeddings"`
+}
+
+// weights counts the parameters of a Llama-like model whose output head is tied to its embedding.
+func (c modelConfig) weights() float64 {
+	heads := max(c.Heads, 1)
+	kvShare := cmp.Or(c.KVHeads, heads) / heads
+	attention := (2 + 2*kvShare) * c.Hidden * c.Hidden // query and output, key and value
+	feedForward := 3 * c.Hidden * c.Intermediate       // gate, up and down
+	return c.Layers*(attention+feedForward) + c.Vocabulary*c.Hidden
+}
+
+// chatTemplate returns the text of all of a model's chat templates, or "" if none can be read.
+func chatTemplate(dir string) string {
 	template, err := os.ReadFile(filepath.Join(dir, "chat_template.jinja"))
+	if err == nil {
+		return string(template)
+	}
 	var tokenizer struct {
-		Template any `json:"chat_template"`
+		Template any `json:"chat_template"` // one text, or a list of named ones
 	}
-	if err != nil && readJSON(filepath.Join(dir, "tokenizer_config.json"), &tokenizer) == nil {
-		template = fmt.Append(nil, tokenizer.Template)
+	if err := readJSON(filepath.Join(dir, "tokenizer_config.json"), &tokenizer); err != nil {
+		return ""
 	}
-	model.Reasons = reasoningTemplate.Match(template)
-	return model, nil
+	return fmt.Sprint(tokenizer.Template)
 }
 
 func readJSON(path string, into any) error {

@@ -1,0 +1,175 @@
+package recipe
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/rlpipe/rlpipe/internal/recipe/shell"
+)
+
+// A directive is a command in a recipe that Compile carries out. Unlike a declaration, it may depend on the settings.
+type directive struct {
+	usage   string // for the error about too few arguments
+	minArgs int
+	// run returns the source that takes the directive's place in the script, which is mostly none.
+	run func(c *compiler, args []*syntax.Word) (string, error)
+}
+
+var directives = map[string]directive{
+	"flags":         {usage: "STAGE FLAG...", minArgs: 2, run: (*compiler).addFlags},
+	"words":         {usage: "NAME [WORD...]", minArgs: 1, run: (*compiler).defineWords},
+	"evaluation":    {usage: "sample FLAG..., or rounds RULE", minArgs: 2, run: (*compiler).changeEvaluation},
+	"add_to_reward": {usage: "VERIFIER", minArgs: 1, run: (*compiler).addToReward},
+	"warm_start":    {usage: "FLAG...", minArgs: 1, run: (*compiler).warmStart},
+	"keep_length":   {usage: "PHASE STEPS NEXT ADVICE", minArgs: 4, run: (*compiler).keepLength},
+	"made_once":     {usage: "PATH [SETTING...]", minArgs: 1, run: (*compiler).madeOnce},
+	"refuse":        {usage: "MESSAGE", minArgs: 1, run: (*compiler).refuse},
+}
+
+// interpret returns the source of statements, with the directives carried out and each if on a setting replaced
+// by its chosen branch. A statement that leaves no source takes its comment with it.
+func (c *compiler) interpret(statements []*syntax.Stmt) (string, error) {
+	file := c.Recipe.file
+	var source strings.Builder
+	for _, statement := range statements {
+		text, err := c.interpretOne(statement)
+		if err != nil {
+			return "", err
+		}
+		if file.StartsParagraph(statement) {
+			source.WriteString("\n")
+		}
+		if strings.TrimSpace(text) != "" {
+			source.WriteString(file.Comment(statement) + text)
+		}
+	}
+	return source.String(), nil
+}
+
+func (c *compiler) interpretOne(statement *syntax.Stmt) (string, error) {
+	branch, decided := c.chosenBranch(statement.Cmd)
+	if decided {
+		return c.interpret(branch)
+	}
+	name, args := shell.Call(statement.Cmd)
+	d, isDirective := directives[name]
+	switch {
+	case isDirective && len(args) < d.minArgs:
+		return "", c.Recipe.errorAt(statement, fmt.Errorf("%s takes %s", name, d.usage))
+	case isDirective:
+		return d.run(c, args)
+	}
+	for name := range directives {
+		if shell.Calls(statement, name) {
+			err := fmt.Errorf("%s must stand at the top level, or in an if that tests a setting", name)
+			return "", c.Recipe.errorAt(statement, err)
+		}
+	}
+	c.variables.Assign(statement)
+	return c.Recipe.file.Lines(statement), nil
+}
+
+// chosenBranch decides an if whose conditions test only settings.
+func (c *compiler) chosenBranch(command syntax.Command) (branch []*syntax.Stmt, decided bool) {
+	clause, isIf := command.(*syntax.IfClause)
+	if !isIf {
+		return nil, false
+	}
+	for ; clause != nil; clause = clause.Else {
+		isElse := len(clause.Cond) == 0
+		if isElse {
+			return clause.Then, true
+		}
+		holds, decided := c.settings.Decide(clause.Cond)
+		if holds || !decided {
+			return clause.Then, decided
+		}
+	}
+	return nil, true
+}
+
+// argumentValues expands the arguments of a directive that needs their values now.
+func (c *compiler) argumentValues(args []*syntax.Word) ([]string, error) {
+	values, err := c.variables.ExpandAll(args)
+	if err != nil {
+		return nil, c.Recipe.errorAt(args[0], err)
+	}
+	return values, nil
+}
+
+// argumentWords returns the arguments of a directive as words for the script, with each list replaced.
+func (c *compiler) argumentWords(args []*syntax.Word) []shell.Word {
+	return slices.Concat(c.splitAtLists(c.Recipe.file.Words(args))...)
+}
+
+// addFlags gives flags to a stage wherever its _ARGS stand, so also in the warm start and the evaluation.
+func (c *compiler) addFlags(args []*syntax.Word) (string, error) {
+	stage := args[0].Lit()
+	_, known := Stages[stage]
+	if !known {
+		return "", c.Recipe.errorAt(args[0], fmt.Errorf("%q is not a stage that has an _ARGS setting", stage))
+	}
+	c.addDefaultFlags(stage, c.argumentWords(args[1:]))
+	return "", nil
+}
+
+// defineWords declares a list of the recipe's own. The user's flags can replace those in such a list,
+// but not those in a bash array, which Compile cannot see into.
+func (c *compiler) defineWords(args []*syntax.Word) (string, error) {
+	c.define(args[0].Lit(), c.argumentWords(args[1:]))
+	return "", nil
+}
+
+// changeEvaluation gives the evaluation alone more flags of sample, or a rule of rounds.
+func (c *compiler) changeEvaluation(args []*syntax.Word) (string, error) {
+	stage := args[0].Lit()
+	if stage != "sample" && stage != "rounds" {
+		return "", c.Recipe.errorAt(args[0], fmt.Errorf("evaluation takes sample or rounds, not %q", stage))
+	}
+	c.evaluationWords[stage] = shell.Source(c.argumentWords(args[1:]))
+	return "", nil
+}
+
+// addToReward adds a verifier to the reward of training, whichever reward the user names.
+func (c *compiler) addToReward(args []*syntax.Word) (string, error) {
+	values, err := c.argumentValues(args)
+	c.rewardTerm = strings.Join(values, " ")
+	return "", err
+}
+
+// keepLength has PrepareRun call [Plan.checkLength].
+func (c *compiler) keepLength(args []*syntax.Word) (string, error) {
+	values, err := c.argumentValues(args)
+	if err != nil {
+		return "", err
+	}
+	c.requireLength(phaseLength{phase: values[0], steps: values[1], next: values[2], advice: values[3]})
+	return "", nil
+}
+
+func (c *compiler) requireLength(length phaseLength) {
+	c.script.checks = append(c.script.checks, func() error { return c.checkLength(length) })
+}
+
+// madeOnce has PrepareRun call [Plan.prepareOnce].
+func (c *compiler) madeOnce(args []*syntax.Word) (string, error) {
+	values, err := c.argumentValues(args)
+	if err != nil {
+		return "", err
+	}
+	c.script.checks = append(c.script.checks, func() error { return c.prepareOnce(values[0], values[1:]) })
+	return "", nil
+}
+
+// refuse ends with a message about the user's settings.
+func (c *compiler) refuse(args []*syntax.Word) (string, error) {
+	values, err := c.argumentValues(args)
+	if err != nil {
+		return "", err
+	}
+	return "", errors.New(strings.Join(values, " "))
+}

@@ -1,0 +1,107 @@
+package recipe
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rlpipe/rlpipe/internal/recipe/shell"
+)
+
+// StageFlags is what a recipe must know of a stage's flags to replace one by another.
+// Any flag that it does not list takes one value, and the stage wants it once.
+type StageFlags struct {
+	Switches   []string // take no value
+	Repeatable []string // add up when they are given several times
+}
+
+// Stages lists the stages that have an _ARGS setting. They are separate programs, most of which link XLA,
+// so their flags cannot be imported. A test compares this table with their --help.
+var Stages = map[string]StageFlags{
+	"prompts":   {Switches: []string{"no-shuffle", "raw", "demonstrations", "decimal-comma"}},
+	"verify":    {Repeatable: []string{"python"}},
+	"advantage": {Switches: []string{"skip-truncated"}},
+	"sample": {
+		Switches:   []string{"allow-changes", "check-device"},
+		Repeatable: []string{"stop", "stop-when", "tool", "role"},
+	},
+	"score":  {Switches: []string{"allow-changes", "ema"}, Repeatable: []string{"where", "feature"}},
+	"update": {Switches: []string{"allow-changes"}, Repeatable: []string{"where"}},
+	"eval":   {Switches: []string{"rank-sum", "log"}, Repeatable: []string{"by", "mean"}},
+}
+
+// IsSwitch reports whether the flag, named without its dashes, takes no value.
+func (s StageFlags) IsSwitch(name string) bool {
+	return name == "quiet" || name == "list" || name == "help" || slices.Contains(s.Switches, name)
+}
+
+// IsRepeatable reports whether several values of the flag add up.
+func (s StageFlags) IsRepeatable(name string) bool {
+	return name == "column" || slices.Contains(s.Repeatable, name)
+}
+
+// argsSetting returns the name of the setting with the user's flags for a stage, such as SAMPLE_ARGS.
+func argsSetting(stage string) string { return strings.ToUpper(stage) + "_ARGS" }
+
+// An argument is a flag with its value, or a word that is no flag, such as a file.
+type argument struct {
+	flag  string // without its dashes, or "" if it is no flag
+	value string
+	words []shell.Word
+}
+
+// parse groups the words of a command line into arguments.
+func (s StageFlags) parse(words []shell.Word) []argument {
+	var arguments []argument
+	for len(words) > 0 {
+		next := s.firstArgument(words)
+		arguments = append(arguments, next)
+		words = words[len(next.words):]
+	}
+	return arguments
+}
+
+func (s StageFlags) firstArgument(words []shell.Word) argument {
+	first := words[0].Value
+	name, value, hasValue := strings.Cut(strings.TrimLeft(first, "-"), "=")
+	switch {
+	case !strings.HasPrefix(first, "-") || name == "":
+		return argument{value: first, words: words[:1]}
+	case hasValue || s.IsSwitch(name) || len(words) == 1:
+		return argument{flag: name, value: value, words: words[:1]}
+	}
+	return argument{flag: name, value: words[1].Value, words: words[:2]}
+}
+
+// merge joins the parts of a command line, such as the recipe's flags and the user's. A flag replaces the same flag
+// in an earlier part, unless it is repeatable. A flag that one part has twice is left for the stage to judge.
+func (s StageFlags) merge(parts [][]shell.Word) []argument {
+	var merged []argument
+	for _, part := range parts {
+		arguments := s.parse(part)
+		merged = slices.DeleteFunc(merged, func(earlier argument) bool {
+			return earlier.flag != "" && !s.IsRepeatable(earlier.flag) && hasFlag(arguments, earlier.flag)
+		})
+		merged = append(merged, arguments...)
+	}
+	return merged
+}
+
+func hasFlag(arguments []argument, name string) bool {
+	return slices.ContainsFunc(arguments, func(a argument) bool { return a.flag == name })
+}
+
+// userArguments parses the _ARGS setting of a stage.
+func (p *Plan) userArguments(stage string) []argument {
+	return Stages[stage].parse(p.lists[argsSetting(stage)])
+}
+
+// userFlag returns the last value that the user gave a flag of a stage, or "".
+func (p *Plan) userFlag(stage, flag string) string {
+	value := ""
+	for _, a := range p.userArguments(stage) {
+		if a.flag == flag {
+			value = a.value
+		}
+	}
+	return value
+}

@@ -1,0 +1,95 @@
+package recipe
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/rlpipe/rlpipe/internal/recipe/shell"
+)
+
+// lineWidth is where a long command is broken. It leaves room for the indentation within 120 columns.
+const lineWidth = 108
+
+// fillLists replaces each unquoted list, such as $SAMPLE_ARGS, by its words. In the command of a stage it also drops
+// the flags that later ones replace.
+func (c *compiler) fillLists(source string) (string, error) {
+	file, err := shell.Parse(source)
+	if err != nil {
+		return "", err
+	}
+	syntax.Walk(file.File, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.CallExpr:
+			return !c.fillStage(file, node)
+		case *syntax.Word:
+			parts, isList := c.list(file.Text(node, node))
+			if isList {
+				file.Replace(node, node, shell.Source(slices.Concat(parts...)))
+			}
+		}
+		return true
+	})
+	return file.Edited(), nil
+}
+
+// list returns the parts of the list that a word stands for, if the word is an unquoted $NAME of one.
+func (c *compiler) list(source string) (parts [][]shell.Word, isList bool) {
+	name, isVariable := strings.CutPrefix(source, "$")
+	parts, isDefined := c.parts[name]
+	return parts, isVariable && isDefined
+}
+
+// splitAtLists cuts a command line into parts: those of each list, and the words between the lists.
+func (c *compiler) splitAtLists(words []shell.Word) [][]shell.Word {
+	var parts [][]shell.Word
+	var between []shell.Word
+	for _, word := range words {
+		listParts, isList := c.list(word.Source)
+		if !isList {
+			between = append(between, word)
+			continue
+		}
+		parts = append(parts, between)
+		parts = append(parts, listParts...)
+		between = nil
+	}
+	return append(parts, between)
+}
+
+// fillStage rewrites a call if it is one of a stage, and reports whether it was.
+func (c *compiler) fillStage(file *shell.File, call *syntax.CallExpr) bool {
+	words := file.Words(call.Args)
+	nameAt := 0
+	if len(words) > 1 && words[0].Value == "rlpipe" {
+		nameAt = 1
+	}
+	if len(words) == 0 {
+		return false
+	}
+	stage, isStage := Stages[words[nameAt].Value]
+	if !isStage {
+		return false
+	}
+	pieces := []string{shell.Source(words[:nameAt+1])}
+	for _, a := range stage.merge(c.splitAtLists(words[nameAt+1:])) {
+		pieces = append(pieces, shell.Source(a.words))
+	}
+	file.Replace(call.Args[0], call.Args[len(call.Args)-1], wrap(pieces))
+	return true
+}
+
+// wrap joins the pieces of a command with spaces, and continues on a new line before a piece that does not fit.
+func wrap(pieces []string) string {
+	lines := []string{pieces[0]}
+	for _, piece := range pieces[1:] {
+		last := len(lines) - 1
+		if len(lines[last])+len(piece) < lineWidth {
+			lines[last] += " " + piece
+		} else {
+			lines = append(lines, piece)
+		}
+	}
+	return strings.Join(lines, " \\\n")
+}

@@ -1,0 +1,164 @@
+package recipe
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rlpipe/rlpipe/internal/recipe/shell"
+	"github.com/rlpipe/rlpipe/internal/run"
+)
+
+// A Plan is a recipe with a checked value for each of its settings.
+type Plan struct {
+	Recipe    *Recipe
+	Arguments []string // the NAME=VALUE arguments that it was resolved from
+
+	values shell.Environment
+	given  map[string]bool         // the settings that the user named
+	lists  map[string][]shell.Word // the words of each setting that is a list
+	data   dataSets
+	model  Model // zero until AdaptToModel has run
+	log    func(line string)
+}
+
+// Resolve checks NAME=VALUE arguments, of which the last for each name counts, and fills in the defaults.
+// It reads no model and changes no file. Log gets the plan's warnings and notes, one line at a time.
+func (r *Recipe) Resolve(arguments []string, log func(line string)) (*Plan, error) {
+	p := &Plan{
+		Recipe:    r,
+		Arguments: arguments,
+		values:    shell.Environment{},
+		given:     map[string]bool{},
+		lists:     map[string][]shell.Word{},
+		log:       log,
+	}
+	if err := p.readArguments(); err != nil {
+		return nil, err
+	}
+	if err := p.checkValues(); err != nil {
+		return nil, err
+	}
+	if err := p.chooseData(); err != nil {
+		return nil, err
+	}
+	if !r.Trains() {
+		return p, p.chooseRunToEvaluate()
+	}
+	if p.data.test == nil {
+		p.warnIgnored("without EVAL_DATA", "EVAL_EVERY", "EVAL_ARGS")
+	}
+	return p, nil
+}
+
+// Value returns the value of a setting.
+func (p *Plan) Value(name string) string { return p.values[name] }
+
+// HelperModels lists the judges and advisers that the recipe's settings name.
+func (p *Plan) HelperModels() []string {
+	var models []string
+	for _, s := range p.Recipe.Settings {
+		switch {
+		case s.model && s.list:
+			models = append(models, shell.Values(p.lists[s.Name])...)
+		case s.model:
+			models = append(models, p.values[s.Name])
+		}
+	}
+	return models
+}
+
+func (p *Plan) readArguments() error {
+	var names []string
+	for _, s := range p.Recipe.Settings {
+		p.values[s.Name] = s.Default
+		names = append(names, s.Name)
+	}
+	for _, argument := range p.Arguments {
+		name, value, found := strings.Cut(argument, "=")
+		if !found {
+			return fmt.Errorf("'%s' is not NAME=VALUE; the settings are %s", argument, strings.Join(names, " "))
+		}
+		if p.Recipe.setting(name) == nil {
+			return fmt.Errorf("unknown setting '%s'; the settings are %s", name, strings.Join(names, " "))
+		}
+		p.values[name] = value
+		p.given[name] = true
+	}
+	return nil
+}
+
+// checkValues also splits the lists into words.
+func (p *Plan) checkValues() error {
+	for _, s := range p.Recipe.Settings {
+		if err := s.check(p.values[s.Name]); err != nil {
+			return err
+		}
+		if !s.list {
+			continue
+		}
+		words, err := shell.Split(p.values[s.Name])
+		if err != nil {
+			return fmt.Errorf("%s %w", s.Name, err)
+		}
+		p.lists[s.Name] = shell.Literals(words...)
+		if len(words) == 0 {
+			p.values[s.Name] = "" // A recipe's test for an empty list must also catch one of spaces.
+		}
+	}
+	return nil
+}
+
+// chooseRunToEvaluate checks the RUN of a recipe that trains nothing.
+func (p *Plan) chooseRunToEvaluate() error {
+	p.warnIgnored("in a recipe that does not train",
+		"STEPS", "BATCH", "LR", "SCORE_ARGS", "ADVANTAGE_ARGS", "UPDATE_ARGS", "EVAL_WITH")
+	dir := p.values["RUN"]
+	isRun := hasRunFile(dir)
+	switch {
+	case dir == "" && p.values["EVAL_EVERY"] != "":
+		return errors.New("EVAL_EVERY needs a RUN")
+	case dir == "":
+		return nil
+	case !isRun && exists(filepath.Join(dir, "latest")):
+		return fmt.Errorf("'%s' has several phases; give MODEL=%[1]s/latest in place of RUN", dir)
+	case !isRun:
+		return fmt.Errorf("there is no run at '%s'", dir)
+	}
+	if !p.given["MODEL"] {
+		p.values["MODEL"] = "" // The run knows its own model.
+	}
+
+	// A score on the recipe's own task could be mistaken for one on the user's data.
+	info, _ := run.Dir(dir).Info() // If the run is damaged, sample says so.
+	trainedOnFiles := info.Stages["prompts"]["files"] != nil
+	if trainedOnFiles && p.data.usesOwnTask && !p.Recipe.task.anyRun {
+		return fmt.Errorf("the run %s was trained on files, so say what to evaluate it on: "+
+			"give EVAL_DATA, or TASK for a built-in task", dir)
+	}
+	return nil
+}
+
+// warnIgnored warns of each of the settings that the user gave. When completes "NAME has no effect".
+func (p *Plan) warnIgnored(when string, names ...string) {
+	for _, name := range names {
+		if p.given[name] {
+			p.log(fmt.Sprintf("warning: %s has no effect %s", name, when))
+		}
+	}
+}
+
+// variable returns the word "$NAME" for a setting.
+func (p *Plan) variable(name string) shell.Word {
+	return shell.Word{Source: `"$` + name + `"`, Value: p.values[name]}
+}
+
+// hasRunFile is also true of a run whose run.json is damaged, which the stages explain better.
+func hasRunFile(dir string) bool { return exists(filepath.Join(dir, "run.json")) }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -1,0 +1,237 @@
+// Package recipe turns a file of pipelines/ and the user's settings into the bash script that trains with it.
+//
+// A recipe declares its settings, and then is a shell pipeline. It becomes a script in three steps:
+//
+//  1. [Recipe.Resolve] checks the user's NAME=VALUE arguments, chooses the data, and returns a [Plan].
+//  2. [Plan.AdaptToModel] changes the defaults that do not suit the model.
+//  3. [Plan.Compile] writes the [Script]. It decides each if that tests a setting, puts the user's flags in place,
+//     shards the sampling, and adds the warm start and the evaluation.
+//
+// The script stands alone: rlpipe run hands it to bash, and rlpipe run --print shows it.
+// No code here knows a recipe by name. docs/recipes.md describes the declarations.
+package recipe
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/rlpipe/rlpipe/internal/recipe/shell"
+	"github.com/rlpipe/rlpipe/pipelines"
+)
+
+// A Recipe is one training method or evaluation, as its file declares it.
+type Recipe struct {
+	Name     string
+	Summary  string
+	Settings []Setting // the common ones, and then its own
+
+	learns   learning
+	task     task
+	hasRoles bool // its rows have roles, which cannot be sharded
+
+	hasPhases bool   // RUN is a folder of runs, and no run itself
+	lastPhase string // the run in RUN that is the result, if one is
+
+	file *shell.File
+	body []*syntax.Stmt // the statements that Parse has not consumed
+}
+
+// learning says what a recipe trains, which decides its default learning rate.
+type learning string
+
+const (
+	learnsRewards        learning = "rewards"        // RL, at a rate that suits LoRA
+	learnsWeights        learning = "weights"        // RL, at a rate that suits training every weight
+	learnsDemonstrations learning = "demonstrations" // supervised training
+	learnsPrefixes       learning = "prefixes"       // soft prefixes on a frozen model
+	learnsNothing        learning = "nothing"        // an evaluation
+)
+
+// A task is the built-in data that a recipe uses if the user names none.
+type task struct {
+	spec      string
+	maxTokens int  // the MAX_TOKENS that suits it
+	anyRun    bool // it is a fair test even of a run that was trained on files
+}
+
+var defaultTask = task{spec: "arithmetic", maxTokens: 32}
+
+// Trains reports whether the recipe writes a run.
+func (r *Recipe) Trains() bool { return r.learns != learnsNothing }
+
+// Names lists the built-in recipes in order.
+func Names() []string {
+	names, err := fs.Glob(pipelines.Files, "*.sh")
+	if err != nil {
+		panic(err) // Only a malformed pattern fails.
+	}
+	for i, name := range names {
+		names[i] = strings.TrimSuffix(name, ".sh")
+	}
+	return names
+}
+
+// Find returns the built-in recipe of that name.
+func Find(name string) (*Recipe, error) {
+	source, err := pipelines.Files.ReadFile(name + ".sh")
+	if err != nil {
+		return nil, fmt.Errorf("unknown recipe %q; the recipes are %s", name, strings.Join(Names(), ", "))
+	}
+	return Parse(name, string(source))
+}
+
+// Parse reads the declarations of a recipe that do not depend on the user's settings.
+func Parse(name, source string) (*Recipe, error) {
+	file, err := shell.Parse(source)
+	if err != nil {
+		return nil, fmt.Errorf("the recipe %s: %w", name, err)
+	}
+	r := &Recipe{Name: name, Settings: CommonSettings(), learns: learnsRewards, task: defaultTask, file: file}
+	for _, statement := range file.Stmts {
+		if err := r.read(statement); err != nil {
+			return nil, r.errorAt(statement, err)
+		}
+	}
+	if r.Summary == "" {
+		return nil, fmt.Errorf("the recipe %s has no summary", name)
+	}
+	run := r.setting("RUN")
+	if r.Trains() && run.Default == "" {
+		run.Default = "runs/" + name
+	}
+	run.required = r.Trains()
+	return r, nil
+}
+
+// errorAt is for a mistake in the recipe's file, as opposed to one in the user's settings.
+func (r *Recipe) errorAt(node syntax.Node, err error) error {
+	return fmt.Errorf("the recipe %s, line %d: %w", r.Name, node.Pos().Line(), err)
+}
+
+// declarations are the commands that Parse consumes. Their arguments are plain text.
+var declarations = map[string]func(r *Recipe, args []string) error{
+	"summary": (*Recipe).declareSummary,
+	"setting": (*Recipe).declareSetting,
+	"task":    (*Recipe).declareTask,
+	"learns":  (*Recipe).declareLearning,
+	"roles":   (*Recipe).declareRoles,
+	"phases":  (*Recipe).declarePhases,
+}
+
+func (r *Recipe) read(statement *syntax.Stmt) error {
+	name, words := shell.Call(statement.Cmd)
+	declare, isDeclaration := declarations[name]
+	if !isDeclaration {
+		r.body = append(r.body, statement)
+		return nil
+	}
+	args, err := shell.Environment{}.ExpandAll(words)
+	if err != nil {
+		return err
+	}
+	return declare(r, args)
+}
+
+// declareSummary reads: summary TEXT.
+func (r *Recipe) declareSummary(args []string) error {
+	r.Summary = strings.Join(args, " ")
+	return nil
+}
+
+// declareSetting reads: setting NAME=DEFAULT [--count | --whole | --choices A,B] [--list] [--data] [--model].
+// For a common setting it changes only the default.
+func (r *Recipe) declareSetting(args []string) error {
+	var s Setting
+	flags := flag.NewFlagSet("setting", flag.ContinueOnError)
+	flags.BoolVar(&s.count, "count", false, "")
+	flags.BoolVar(&s.whole, "whole", false, "")
+	flags.BoolVar(&s.list, "list", false, "")
+	flags.BoolVar(&s.data, "data", false, "")
+	flags.BoolVar(&s.model, "model", false, "")
+	choices := flags.String("choices", "", "")
+	assignment, err := parseDeclaration(flags, args)
+	if err != nil {
+		return err
+	}
+	name, fallback, found := strings.Cut(assignment, "=")
+	if !found || !syntax.ValidName(name) {
+		return fmt.Errorf("setting takes NAME=DEFAULT, not %q", assignment)
+	}
+	common := r.setting(name)
+	if common != nil {
+		common.Default = fallback
+		return nil
+	}
+	s.Name = name
+	s.Default = fallback
+	s.list = s.list || s.data
+	if *choices != "" {
+		s.choices = strings.Split(*choices, ",")
+	}
+	r.Settings = append(r.Settings, s)
+	return nil
+}
+
+// declareTask reads: task SPEC [--max-tokens N] [--any-run].
+func (r *Recipe) declareTask(args []string) error {
+	flags := flag.NewFlagSet("task", flag.ContinueOnError)
+	flags.IntVar(&r.task.maxTokens, "max-tokens", defaultMaxTokens, "")
+	flags.BoolVar(&r.task.anyRun, "any-run", false, "")
+	spec, err := parseDeclaration(flags, args)
+	r.task.spec = spec
+	return err
+}
+
+// parseDeclaration returns the first argument, and parses the others as flags.
+func parseDeclaration(flags *flag.FlagSet, args []string) (string, error) {
+	if len(args) == 0 {
+		return "", fmt.Errorf("%s needs an argument", flags.Name())
+	}
+	flags.SetOutput(io.Discard)
+	if err := flags.Parse(args[1:]); err != nil {
+		return "", err
+	}
+	if flags.NArg() > 0 {
+		return "", fmt.Errorf("%s takes one argument before its flags, and %q is a second", flags.Name(), flags.Arg(0))
+	}
+	return args[0], nil
+}
+
+// declareLearning reads: learns WHAT.
+func (r *Recipe) declareLearning(args []string) error {
+	r.learns = learning(strings.Join(args, " "))
+	switch r.learns {
+	case learnsRewards, learnsWeights, learnsDemonstrations, learnsPrefixes, learnsNothing:
+		return nil
+	}
+	return errors.New("learns takes rewards, weights, demonstrations, prefixes or nothing")
+}
+
+// declareRoles reads: roles.
+func (r *Recipe) declareRoles([]string) error {
+	r.hasRoles = true
+	return nil
+}
+
+// declarePhases reads: phases [LAST].
+func (r *Recipe) declarePhases(args []string) error {
+	r.hasPhases = true
+	r.lastPhase = strings.Join(args, " ")
+	return nil
+}
+
+// setting returns nil if the recipe has none of that name.
+func (r *Recipe) setting(name string) *Setting {
+	i := slices.IndexFunc(r.Settings, func(s Setting) bool { return s.Name == name })
+	if i < 0 {
+		return nil
+	}
+	return &r.Settings[i]
+}

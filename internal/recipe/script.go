@@ -1,0 +1,224 @@
+package recipe
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rlpipe/rlpipe/internal/recipe/shell"
+)
+
+// A Script is a recipe as bash that stands alone.
+type Script struct {
+	Text string
+	// EvaluatedRun is the run in which the script logs its evaluations, instead of printing one at its end.
+	// It is "" if the script logs none, or leaves them to other jobs.
+	EvaluatedRun string
+
+	checks []func() error
+}
+
+// PrepareRun must precede the script. It refuses settings that do not fit the phases that RUN already has,
+// which no single stage can see. It also clears what the script has to make again.
+func (s *Script) PrepareRun() error {
+	for _, check := range s.checks {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Options holds what Compile needs besides the settings.
+type Options struct {
+	// Samplers is the number of shards that sample and verify, or 0 for none.
+	Samplers int
+	// RunPrompts runs prompts with these arguments and returns its output. Compile uses it to see whether the data
+	// has turns for a warm start. If it is nil, the data is taken to have them.
+	RunPrompts func(args []string) ([]byte, error)
+}
+
+// A compiler holds the state of one call of Compile.
+type compiler struct {
+	*Plan
+	Options
+	script Script
+
+	// settings decides the recipe's conditions. Variables also has what the recipe's top level has assigned so far.
+	settings  shell.Environment
+	variables shell.Environment
+	// parts holds what replaces each unquoted list, such as $SAMPLE_ARGS. See [StageFlags.merge] for why it has parts.
+	parts map[string][][]shell.Word
+
+	rewardTerm      string            // from add_to_reward
+	evaluationWords map[string]string // from evaluation: the source for "sample" and for "rounds"
+}
+
+// Compile writes the script. It changes no file.
+func (p *Plan) Compile(options Options) (*Script, error) {
+	c := p.newCompiler(options)
+	if p.Recipe.hasPhases {
+		c.script.checks = append(c.script.checks, p.checkIsNoRun)
+	}
+	if slices.Contains(shell.Variables(p.Recipe.file.File), "POLICIES") && p.values["EVAL_EVERY"] != "" {
+		c.define("POLICIES", shell.Literals(p.policies()...))
+	}
+	source, err := c.interpret(p.Recipe.body)
+	if err != nil {
+		return nil, err
+	}
+	// The evaluation comes first, because it takes neither shards nor the recipe's extra reward.
+	evaluation, err := c.evaluation()
+	if err != nil {
+		return nil, err
+	}
+	training, err := c.training(source, evaluation.periodic)
+	if err != nil {
+		return nil, err
+	}
+	c.script.Text, err = c.assemble(training + "\n" + evaluation.final)
+	if err != nil {
+		return nil, err
+	}
+	return &c.script, nil
+}
+
+func (p *Plan) newCompiler(options Options) *compiler {
+	c := &compiler{
+		Plan:            p,
+		Options:         options,
+		settings:        maps.Clone(p.values),
+		variables:       maps.Clone(p.values),
+		parts:           map[string][][]shell.Word{},
+		evaluationWords: map[string]string{},
+	}
+	c.settings["CAPABLE_MODEL"] = ""
+	if p.model.Large() || p.model.Reasons {
+		c.settings["CAPABLE_MODEL"] = "yes"
+	}
+	for name, words := range p.lists {
+		c.define(name, words)
+	}
+	c.define("TRAIN_SET", p.data.train)
+	c.define("TRAIN_SPLIT", p.data.trainSplit)
+	c.define("TEST_SET", p.data.test)
+	return c
+}
+
+// define makes an unquoted $NAME stand for the words.
+func (c *compiler) define(name string, words []shell.Word) {
+	c.parts[name] = [][]shell.Word{words}
+}
+
+// addDefaultFlags gives a stage flags that go before the user's, which can therefore replace them.
+func (c *compiler) addDefaultFlags(stage string, words []shell.Word) {
+	name := argsSetting(stage)
+	usersPart := len(c.parts[name]) - 1
+	c.parts[name] = slices.Insert(c.parts[name], usersPart, words)
+}
+
+// training completes the recipe's own source. Periodic is the definition of $evaluation, or "".
+func (c *compiler) training(source, periodic string) (string, error) {
+	if err := c.addRewardTerm(); err != nil {
+		return "", err
+	}
+	c.parts["UPDATE_ARGS_NO_EVAL"] = slices.Clone(c.parts["UPDATE_ARGS"])
+	if periodic != "" {
+		c.addDefaultFlags("update", c.periodicEvaluationFlags())
+	}
+	source, err := c.fillLists(source)
+	if err != nil {
+		return "", err
+	}
+	source, err = c.shard(source)
+	if err != nil {
+		return "", err
+	}
+	source, err = c.nestRounds(source)
+	if err != nil {
+		return "", err
+	}
+	return defineBeforeUse(source, "evaluation", periodic)
+}
+
+// defineBeforeUse puts a variable's definition before the first statement that reads it.
+// It cannot go at the top, because it may read variables that the recipe assigns.
+func defineBeforeUse(source, name, definition string) (string, error) {
+	file, err := shell.Parse(source)
+	if err != nil {
+		return "", err
+	}
+	for _, statement := range file.Stmts {
+		if slices.Contains(shell.Variables(statement), name) {
+			file.InsertBefore(statement, "\n"+definition+"\n")
+			break
+		}
+	}
+	return file.Edited(), nil
+}
+
+// scriptStart takes the summary, the assignments of the settings, their names as a regular expression,
+// exportSettings, and whether changes are allowed.
+//
+// Bash runs the trap only when the current pipeline has ended. So update has time to save, and no other phase starts.
+const scriptStart = `#!/usr/bin/env bash
+# %s
+set -euo pipefail
+
+%s
+for setting; do
+  [[ $setting =~ ^(%s)= ]] ||
+    { echo "unknown setting: $setting" >&2 && exit 2; }
+  declare "$setting"
+done
+%s RLPIPE_POLICY='' RLPIPE_SHARD='' RLPIPE_ALLOW_CHANGES=%t
+trap 'exit 75' INT TERM USR1
+
+`
+
+const exportSettings = "export RLPIPE_MODEL=$MODEL RLPIPE_RUN=$RUN RLPIPE_SEED=$SEED"
+
+// quotedFunction goes into a script that calls it.
+const quotedFunction = `# quoted TEXT prints TEXT as the value of a setting of a method, commas and quotes included.
+quoted() { printf '"%s"' "${1//\"/\"\"}"; }
+
+`
+
+// assemble puts the settings that the body reads before it.
+func (c *compiler) assemble(body string) (string, error) {
+	file, err := shell.Parse(exportSettings + "\n" + body)
+	if err != nil {
+		return "", err
+	}
+	if shell.Calls(file.File, "quoted") {
+		body = quotedFunction + body
+	}
+	read := shell.Variables(file.File)
+	var names []string
+	for _, s := range c.Recipe.Settings {
+		if slices.Contains(read, s.Name) {
+			names = append(names, s.Name)
+		}
+	}
+	allowChanges := c.values["ALLOW_CHANGES"] == "yes"
+	start := fmt.Sprintf(scriptStart,
+		c.Recipe.Summary, c.assignments(names), strings.Join(names, "|"), exportSettings, allowChanges)
+	return shell.Format(start + body)
+}
+
+// assignments gives each setting a line, except that the numbers share the last.
+func (c *compiler) assignments(names []string) string {
+	var lines, numbers []string
+	for _, name := range names {
+		assignment := name + "=" + shell.Quote(c.values[name])
+		if _, err := strconv.ParseFloat(c.values[name], 64); err == nil {
+			numbers = append(numbers, assignment)
+		} else {
+			lines = append(lines, assignment)
+		}
+	}
+	lines = append(lines, strings.Join(numbers, " "))
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,83 @@
+package recipe
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/rlpipe/rlpipe/internal/recipe/shell"
+)
+
+// warmStartSource takes the recipe's flags for sample, and the variable with the learning rate.
+const warmStartSource = `# The warm start is supervised, and teaches the form of a turn. RL starts from its result.
+export RLPIPE_RUN=$RUN/state/warm
+prompts $TRAIN_SET --steps "$WARM" --batch "$BATCH" --seed $((SEED + 1)) $PROMPTS_ARGS |
+  sample --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS %s |
+  update $UPDATE_ARGS --loss sft --lr %s
+export RLPIPE_MODEL=$RUN/state/warm RLPIPE_RUN=$RUN
+`
+
+// warmStart writes WARM supervised steps on the episodes that sample plays with the given flags,
+// such as --follow random.
+func (c *compiler) warmStart(args []*syntax.Word) (string, error) {
+	if c.Recipe.setting("WARM") == nil {
+		return "", c.Recipe.errorAt(args[0], errors.New("warm_start needs the setting WARM"))
+	}
+	flags := c.argumentWords(args)
+	steps, err := c.warmSteps(flags)
+	if err != nil {
+		return "", err
+	}
+	c.requireLength(phaseLength{
+		phase:  filepath.Join(c.values["RUN"], "state", "warm"),
+		steps:  steps,
+		next:   c.values["RUN"],
+		advice: "give the same WARM, or another RUN",
+	})
+	if steps == "0" {
+		return "", nil
+	}
+	rate := c.variable("WARM_LR")
+	if rate.Value == "" {
+		rate = c.variable("LR")
+	}
+	return fmt.Sprintf(warmStartSource, shell.Source(flags), rate.Source), nil
+}
+
+// warmSteps returns WARM. But if the user did not ask for a warm start, and it would follow a column
+// that DATA lacks, the result is "0".
+func (c *compiler) warmSteps(sampleFlags []shell.Word) (string, error) {
+	steps := c.values["WARM"]
+	column := followedColumn(sampleFlags)
+	if steps == "0" || c.given["WARM"] || c.values["DATA"] == "" || column == "" || c.RunPrompts == nil {
+		return steps, nil
+	}
+	firstPrompt := slices.Concat(
+		shell.Values(c.data.train),
+		[]string{"--seed", c.values["SEED"]},
+		shell.Values(c.lists["PROMPTS_ARGS"]),
+		[]string{"--quiet", "--step", "0", "--batch", "1", "--format", "jsonl"},
+	)
+	row, err := c.RunPrompts(firstPrompt)
+	if err != nil {
+		return "", err
+	}
+	if !bytes.Contains(row, []byte(`"`+column+`":[`)) {
+		return "0", nil
+	}
+	return steps, nil
+}
+
+// followedColumn returns the column that sample --follow names, or "" if the environment makes the moves.
+func followedColumn(sampleFlags []shell.Word) string {
+	for _, a := range Stages["sample"].parse(sampleFlags) {
+		if a.flag == "follow" && a.value != "random" && a.value != "oracle" {
+			return a.value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,190 @@
+// Package runrecipe is the command rlpipe run. It has internal/recipe write a recipe's script,
+// and then runs it, prints it, or submits it to Slurm.
+package runrecipe
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os/signal"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	urfave "github.com/urfave/cli/v2"
+
+	"github.com/rlpipe/rlpipe/internal/cluster/shard"
+	"github.com/rlpipe/rlpipe/internal/recipe"
+)
+
+const description = `A recipe is a whole training method. Every setting has a default, so "rlpipe run grpo"
+trains a small model on a built-in task. Running the same command again continues the run.
+
+The main settings are MODEL, DATA or TASK, EVAL_DATA, EVAL_EVERY, RUN, STEPS, BATCH, GROUP, MAX_TOKENS, LR and SEED.
+The defaults of LR and MAX_TOKENS follow the model, and --print shows them. PROMPTS_ARGS, SAMPLE_ARGS, VERIFY_ARGS,
+SCORE_ARGS, ADVANTAGE_ARGS, UPDATE_ARGS and EVAL_ARGS give more flags to one stage.
+
+Example:
+  rlpipe run grpo DATA=train.jsonl EVAL_DATA=test.jsonl RUN=runs/first UPDATE_ARGS='--lora-rank 32'
+  rlpipe run grpo --slurm --sweep SEED=0,1,2 EVAL_EVERY=10 -- --time=4:00:00 --gpus-per-task=1`
+
+// The exit statuses of rlpipe run itself. Any other is that of the recipe's pipeline.
+const (
+	statusUsage       = 2
+	statusInterrupted = 75 // the same command continues the run
+)
+
+// Command returns rlpipe run. BinDir finds the folder that holds rlpipe and its stages.
+func Command(binDir func() (string, error)) *urfave.Command {
+	return &urfave.Command{
+		Name:        "run",
+		Usage:       "train or evaluate with a recipe",
+		ArgsUsage:   "RECIPE [NAME=VALUE...] [-- SBATCH_FLAG...]",
+		Description: description,
+		// The library would stop at the recipe's name, so parseArgs reads the flags, and these are only for the help.
+		SkipFlagParsing: true,
+		Flags: []urfave.Flag{
+			switchFlag("list", "list the recipes"),
+			switchFlag("print", "print the recipe as a bash script with your settings, instead of running it"),
+			&urfave.StringFlag{Name: "samplers", Usage: "sample and verify in `N` processes, which srun starts in a Slurm job"},
+			switchFlag("slurm", "submit a Slurm job that requeues itself; the arguments after -- go to sbatch"),
+			&urfave.StringFlag{Name: "sweep", Usage: "with --slurm, one job for each value in `NAME=A,B,...`; may be repeated"},
+		},
+		Action: func(c *urfave.Context) error {
+			config, err := parseArgs(c.Args().Slice())
+			if errors.Is(err, flag.ErrHelp) {
+				return urfave.ShowSubcommandHelp(c)
+			}
+			if err != nil {
+				return usageError(err)
+			}
+			if config.list {
+				return listRecipes(c.App.Writer)
+			}
+			bin, err := binDir()
+			if err != nil {
+				return err
+			}
+			r := runner{config: config, bin: bin, stdout: c.App.Writer, stderr: c.App.ErrWriter}
+			return r.runUntilSignal(c.Context)
+		},
+	}
+}
+
+func switchFlag(name, usage string) urfave.Flag {
+	return &urfave.BoolFlag{Name: name, Usage: usage, DisableDefaultText: true}
+}
+
+// usageError gives an error the exit status of a wrong setting, unless it has a status already.
+func usageError(err error) error {
+	_, hasStatus := errors.AsType[urfave.ExitCoder](err)
+	if hasStatus {
+		return err
+	}
+	return urfave.Exit(err.Error(), statusUsage)
+}
+
+// config is the command line of rlpipe run.
+type config struct {
+	recipe      string
+	settings    []string // as NAME=VALUE
+	samplers    int
+	sweeps      []string // as NAME=A,B,...
+	sbatchFlags []string
+	list        bool
+	print       bool
+	slurm       bool
+}
+
+// parseArgs accepts flags before, between and after the recipe's name and its settings.
+func parseArgs(args []string) (config, error) {
+	var c config
+	separator := slices.Index(args, "--")
+	if separator >= 0 {
+		c.sbatchFlags = args[separator+1:]
+		args = args[:separator]
+	}
+
+	flags := c.flagSet()
+	var operands []string
+	for {
+		if err := flags.Parse(args); err != nil {
+			return c, fmt.Errorf("%w; see --help", err)
+		}
+		if flags.NArg() == 0 {
+			break
+		}
+		operands = append(operands, flags.Arg(0))
+		args = flags.Args()[1:]
+	}
+
+	switch {
+	case c.list:
+		return c, nil
+	case !c.slurm && (len(c.sweeps) > 0 || len(c.sbatchFlags) > 0):
+		return c, errors.New("--sweep and flags after -- are for --slurm; without it, pipelines/Makefile runs an experiment")
+	case len(operands) == 0:
+		return c, fmt.Errorf("run needs a recipe: %s", strings.Join(recipe.Names(), ", "))
+	}
+	c.recipe = operands[0]
+	c.settings = operands[1:]
+	return c, nil
+}
+
+func (c *config) flagSet() *flag.FlagSet {
+	flags := flag.NewFlagSet("run", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.BoolVar(&c.list, "list", false, "")
+	flags.BoolVar(&c.print, "print", false, "")
+	flags.BoolVar(&c.slurm, "slurm", false, "")
+	flags.Func("sweep", "", func(sweep string) error {
+		c.sweeps = append(c.sweeps, sweep)
+		return nil
+	})
+	flags.Func("samplers", "", func(text string) error {
+		samplers, err := strconv.Atoi(text)
+		if err != nil || samplers < 1 || samplers > shard.MaxCount {
+			return fmt.Errorf("it must be from 1 to %d", shard.MaxCount)
+		}
+		c.samplers = samplers
+		return nil
+	})
+	return flags
+}
+
+func listRecipes(w io.Writer) error {
+	const gap = 2
+	table := tabwriter.NewWriter(w, 0, 0, gap, ' ', 0)
+	for _, name := range recipe.Names() {
+		r, err := recipe.Find(name)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(table, "%s\t%s\n", r.Name, r.Summary)
+	}
+	return table.Flush()
+}
+
+// A runner carries out one command line.
+type runner struct {
+	config
+	bin    string // the folder of rlpipe and its stages
+	stdout io.Writer
+	stderr io.Writer
+}
+
+func (r runner) log(line string) { fmt.Fprintln(r.stderr, "rlpipe:", line) }
+
+// runUntilSignal has the status of an interruption whenever a signal cuts the work short, even during a download.
+func (r runner) runUntilSignal(ctx context.Context) error {
+	ctx, stop := signal.NotifyContext(ctx, stopSignals...)
+	defer stop()
+	err := r.run(ctx)
+	if err != nil && ctx.Err() != nil {
+		return urfave.Exit("", statusInterrupted)
+	}
+	return err
+}
