@@ -3,7 +3,6 @@
 package main
 
 import (
-	"context"
 	_ "embed"
 	"flag"
 	"fmt"
@@ -12,128 +11,85 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rlpipe/rlpipe/internal/algo/loss"
-	"github.com/rlpipe/rlpipe/internal/engine/generate"
+	"github.com/rlpipe/rlpipe/internal/engine/adapter"
+	"github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
-	"github.com/rlpipe/rlpipe/internal/engine/nn"
-	"github.com/rlpipe/rlpipe/internal/engine/train"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
 //go:embed h100.txtpb
 var h100 string
 
-const (
-	memory = 84942979072
-	// A step has this many prompts, each with a group of completions.
-	prompts, group = 8, 8
-)
+const h100Memory = 84942979072
 
+// sizes has the keys of config.json that tell the sizes of Qwen2.5 apart.
 var sizes = []struct{ name, config string }{
-	{"0.5B", `"hidden_size": 896, "intermediate_size": 4864, "num_hidden_layers": 24, "num_attention_heads": 14, "num_key_value_heads": 2, "vocab_size": 151936, "tie_word_embeddings": true`},
-	{"1.5B", `"hidden_size": 1536, "intermediate_size": 8960, "num_hidden_layers": 28, "num_attention_heads": 12, "num_key_value_heads": 2, "vocab_size": 151936, "tie_word_embeddings": true`},
-	{"7B", `"hidden_size": 3584, "intermediate_size": 18944, "num_hidden_layers": 28, "num_attention_heads": 28, "num_key_value_heads": 4, "vocab_size": 152064`},
+	{"0.5B", `"hidden_size": 896, "intermediate_size": 4864, "num_hidden_layers": 24,
+		"num_attention_heads": 14, "num_key_value_heads": 2, "vocab_size": 151936, "tie_word_embeddings": true`},
+	{"1.5B", `"hidden_size": 1536, "intermediate_size": 8960, "num_hidden_layers": 28,
+		"num_attention_heads": 12, "num_key_value_heads": 2, "vocab_size": 151936, "tie_word_embeddings": true`},
+	{"7B", `"hidden_size": 3584, "intermediate_size": 18944, "num_hidden_layers": 28,
+		"num_attention_heads": 28, "num_key_value_heads": 4, "vocab_size": 152064`},
+}
+
+// A stage is one line of the table for each size.
+type stage struct {
+	name     string
+	loraRank int // 0 trains every weight
+	cards    int
+	work     func(m *model.Model, step workload)
+}
+
+var stages = []stage{
+	{name: "sample", loraRank: 16, cards: 1, work: sample},
+	{name: "update, LoRA", loraRank: 16, cards: 1, work: update},
+	{name: "update, every weight", cards: 1, work: update},
+	{name: "the same on each of 8", cards: 8, work: update},
+	{name: "score and distil 2 rows", loraRank: 16, cards: 1, work: distil},
 }
 
 func main() {
 	log.SetFlags(0)
-	tokens := flag.Int("tokens", 4096, "in each row, of which an eighth are its prompt")
+	tokens := flag.Int("tokens", 4096, "the tokens in each row, of which an eighth are its prompt")
 	only := flag.String("stage", "", "only the stages whose names have this text")
 	flag.Parse()
-	one, eight := open(1), open(8)
-	fmt.Printf("%d rows of %d tokens on an H100 with %.0f GB\n\n", prompts*group, *tokens, memory/1e9)
+	runtimes := map[int]model.Runtime{1: open(1), 8: open(8)}
+	step := workload{promptTokens: *tokens / 8, completionTokens: *tokens - *tokens/8}
+	fmt.Printf("%d rows of %d tokens on an H100 with %.0f GB\n\n", rows, *tokens, h100Memory/1e9)
 	fmt.Println("| Qwen2.5 | Stage | Peak GB | Programs | Seconds |\n|---|---|---|---|---|")
 	for _, size := range sizes {
 		if flag.NArg() > 0 && !slices.Contains(flag.Args(), size.name) {
 			continue
 		}
 		config := must(model.ParseConfig([]byte(`{"model_type": "qwen2", ` + size.config + `}`)))
-		for _, stage := range []struct {
-			name   string
-			rank   int
-			engine model.Engine
-			work   func(*model.Model, [][]int32, int)
-		}{
-			{"sample", 16, one, sample}, {"update, LoRA", 16, one, update}, {"update, every weight", 0, one, update}, {"the same on each of 8", 0, eight, update},
-			{"score and distil 2 rows", 16, one, distil},
-		} {
-			if stage.engine == eight && size.name != "7B" || !strings.Contains(stage.name, *only) {
-				continue
+		for _, s := range stages {
+			if strings.Contains(s.name, *only) && (s.cards == 1 || size.name == "7B") {
+				fmt.Printf("| %s | %s | %s |\n", size.name, s.name, s.measure(runtimes[s.cards], config, step))
 			}
-			began := time.Now()
-			_, _, before := stage.engine.Device.OfflineUse()
-			m := must(stage.engine.Zeros(config, stage.rank == 0))
-			if stage.rank > 0 {
-				check(m.NewAdapter(stage.rank, 32, 0))
-			}
-			stage.work(m, promptsOf(*tokens/8), *tokens-*tokens/8)
-			m.Free()
-			peak, live, programs := stage.engine.Device.OfflineUse()
-			if live != 0 {
-				log.Fatalf("%s leaks %d bytes", stage.name, live)
-			}
-			fmt.Printf("| %s | %s | %.1f | %d | %.0f |\n", size.name, stage.name, float64(peak)/1e9, programs-before, time.Since(began).Seconds())
 		}
 	}
 }
 
-func open(cards int) model.Engine {
-	return must(model.NewEngine(must(xla.OpenOffline(h100, memory, cards)), "bf16", model.NoKernels))
+func open(cards int) model.Runtime {
+	device := must(xla.OpenOffline(h100, h100Memory, cards))
+	return must(model.NewRuntime(device, "bf16", model.NoKernels))
 }
 
-// promptsOf has a prompt for each row.
-func promptsOf(length int) (all [][]int32) {
-	for row := range int32(prompts * group) {
-		all = append(all, slices.Repeat([]int32{row / group}, length))
+// measure returns the last three cells of the stage's line.
+func (s stage) measure(runtime model.Runtime, config *model.Config, step workload) string {
+	began := time.Now()
+	_, _, programsBefore := runtime.Device.OfflineUse()
+	m := must(runtime.Zeros(config, s.loraRank == 0))
+	if s.loraRank > 0 {
+		check(adapter.NewLoRA(config, s.loraRank, 32, 0).AttachTo(m, graph.F32))
 	}
-	return all
-}
-
-func sample(m *model.Model, prompts [][]int32, tokens int) {
-	s := generate.Sampler{Model: m, Settings: generate.Settings{Sampling: nn.Sampling{Temperature: 1, TopK: 50, TopP: 0.95}, MaxTokens: tokens}}
-	defer s.Free()
-	var requests []generate.Request
-	for _, prompt := range prompts {
-		requests = append(requests, generate.Request{Prompt: prompt})
+	s.work(m, step)
+	m.Free()
+	peak, live, programs := runtime.Device.OfflineUse()
+	if live != 0 {
+		log.Fatalf("%s leaks %d bytes", s.name, live)
 	}
-	must(s.Sample(context.Background(), requests, nil))
-}
-
-func update(m *model.Model, prompts [][]int32, tokens int) {
-	step(m, loss.Clip(loss.Bounds{Low: 0.2, High: 0.2}), examplesOf(prompts, tokens))
-}
-
-// distil also brings in score's programs for the likeliest tokens, polarity and hidden states.
-func distil(m *model.Model, prompts [][]int32, tokens int) {
-	examples := examplesOf(prompts[:2], tokens)
-	wanted := train.Wanted{Top: true, Likeliest: 100, Polarity: true, Layers: []int{1, m.Layers}}
-	check(train.Inspect(context.Background(), m, examples, train.BatchTokens(m.Engine, m.Config), wanted, func(e *train.Example, _ train.Features) {
-		for _, t := range e.Tokens {
-			t.Top.Teacher = slices.Repeat([]float64{-5}, len(t.Top.IDs))
-		}
-	}))
-	step(m, must(loss.Losses.New("distill")), examples)
-}
-
-func examplesOf(prompts [][]int32, tokens int) (examples []*train.Example) {
-	for row, prompt := range prompts {
-		e := &train.Example{Prompt: prompt, Completion: make([]int32, tokens), Temperature: 1, Row: loss.Row{Group: row / group}}
-		for at := range tokens {
-			e.Trained, e.Tokens = append(e.Trained, at), append(e.Tokens, loss.Token{Advantage: 1})
-		}
-		examples = append(examples, e)
-	}
-	return examples
-}
-
-// Two mini-batches bring in the programs that only score.
-func step(m *model.Model, l loss.Loss, examples []*train.Example) {
-	t := must(train.New(m, train.Settings{
-		Loss: l, Aggregation: loss.Aggregations["token-mean"], Optimizer: train.AdamW(0.9, 0.999, 1e-8),
-		Minibatches: 2, BatchTokens: train.BatchTokens(m.Engine, m.Config),
-	}))
-	defer t.Free()
-	must(t.Step(context.Background(), &loss.Step{}, examples, 1e-6))
+	return fmt.Sprintf("%.1f | %d | %.0f", float64(peak)/1e9, programs-programsBefore, time.Since(began).Seconds())
 }
 
 func check(err error) {

@@ -16,11 +16,14 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: randommodel FOLDER")
 	}
-	path, random := filepath.Join(os.Args[1], "model.safetensors"), rand.New(rand.NewPCG(0, 0))
+	dir := os.Args[1]
+	path := filepath.Join(dir, "model.safetensors")
 	if _, err := os.Stat(path); err == nil {
 		log.Fatalf("%s exists already", path)
 	}
-	if err := modeltest.WriteWeights(os.Args[1], func(_, _ int) float32 { return 0.07 * (random.Float32() - 0.5) }); err != nil {
+	random := rand.New(rand.NewPCG(0, 0))
+	noise := func(_, _ int) float32 { return 0.07 * (random.Float32() - 0.5) }
+	if err := modeltest.WriteWeights(dir, noise); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -3,22 +3,31 @@ package loss
 // Totals count what one optimizer step trains on.
 type Totals struct{ Groups, Rows, Tokens float64 }
 
-// Aggregation gives the weight of each token of a row.
+// An Aggregation gives the weight that each token of a row has in the loss.
 type Aggregation func(row *Row, all Totals) float64
+
+// The names of the aggregations.
+const (
+	TokenMean = "token-mean" // every token counts the same
+	SeqMean   = "seq-mean"   // the mean over each row's tokens, and then over the rows
+	SeqSum    = "seq-sum"    // the sum over each row's tokens, and then the mean over the rows
+	Constant  = "constant"   // as SeqSum, divided by the token limit
+	GroupSum  = "group-sum"  // the mean over each row's tokens, the sum over a group, and the mean over the groups
+)
 
 // Aggregations are the choices of --aggregate.
 var Aggregations = map[string]Aggregation{
-	"token-mean": func(_ *Row, all Totals) float64 { return 1 / all.Tokens },
-	"seq-mean":   func(row *Row, all Totals) float64 { return 1 / (all.Rows * float64(len(row.Tokens))) },
-	"seq-sum":    func(_ *Row, all Totals) float64 { return 1 / all.Rows },
-	"constant":   func(row *Row, all Totals) float64 { return 1 / (all.Rows * float64(row.MaxTokens)) },
-	"group-sum":  func(row *Row, all Totals) float64 { return 1 / (all.Groups * float64(len(row.Tokens))) },
+	TokenMean: func(_ *Row, all Totals) float64 { return 1 / all.Tokens },
+	SeqMean:   func(row *Row, all Totals) float64 { return 1 / (all.Rows * float64(len(row.Tokens))) },
+	SeqSum:    func(_ *Row, all Totals) float64 { return 1 / all.Rows },
+	Constant:  func(row *Row, all Totals) float64 { return 1 / (all.Rows * float64(row.MaxTokens)) },
+	GroupSum:  func(row *Row, all Totals) float64 { return 1 / (all.Groups * float64(len(row.Tokens))) },
 }
 
-// Weigh sets the weights of one optimizer step's rows, each of which has tokens. They depend on the
-// whole step, so cutting it into micro-batches changes nothing.
+// Weigh sets the weights of one optimizer step's rows. They depend on all of those rows,
+// so cutting them into micro-batches afterwards changes nothing.
 func (a Aggregation) Weigh(rows []*Row) {
-	all := Totals{Groups: float64(len(groupsOf(rows))), Rows: float64(len(rows))}
+	all := Totals{Groups: float64(len(Groups(rows))), Rows: float64(len(rows))}
 	for _, row := range rows {
 		all.Tokens += float64(len(row.Tokens))
 	}

@@ -1,89 +1,146 @@
 package loss
 
 import (
+	"cmp"
 	"math"
 	"slices"
+
+	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-// festBetas are for a row whose whole group failed, another wrong row, and a correct one.
-var festBetas = map[string][3]float64{"grpo": {0.005, 0.01, 0.05}, "dpo": {0.1, 0.01, 0.01}}
+var festMethod = method.Entry[Loss]{
+	Name:    "fest",
+	Summary: "raises each group's demonstration above its rollouts, as measured from the reference",
+	New:     func() Loss { return &fest{} },
+}
 
-// pairs finds a group's demonstration, and the rollouts that it is compared with. Without one there are none.
-func pairs(group []*Row) (shown *Row, rollouts []*Row) {
-	at := slices.IndexFunc(group, func(r *Row) bool { return r.Demonstration })
+// fest pairs a group's demonstration with each of its rollouts. The lead of a pair is how much more log-probability
+// the demonstration has gained since the reference than the rollout has, and its weight is w = σ(−β·lead).
+//
+// The form dpo is the logistic loss −log σ(β·lead). The form grpo gives the rollout the clipped loss with an
+// advantage of −w, and the demonstration the likelihood with the sum of its pairs' weights.
+//
+// Source: the authors' code.
+type fest struct {
+	form      string
+	betas     festBetas
+	betaScale float64
+	dpoWeight float64
+
+	// These describe the current mini-batch.
+	advantages map[*Row]float64 // minus the derivative in each of the row's log-probabilities
+	pairLosses map[*Row]float64 // of each rollout, in the form dpo
+}
+
+// festBetas are for a rollout whose whole group failed, for another wrong one, and for a correct one.
+type festBetas struct{ failed, wrong, correct float64 }
+
+var publishedFESTBetas = map[string]festBetas{
+	"grpo": {failed: 0.005, wrong: 0.01, correct: 0.05},
+	"dpo":  {failed: 0.1, wrong: 0.01, correct: 0.01},
+}
+
+var festRange = clipRange{low: 0.2, high: 0.3}
+
+func (f *fest) Settings() []method.Setting {
+	return []method.Setting{
+		method.Choice(&f.form, "form", []string{"grpo", "dpo"}, "weighted likelihood and a clipped loss, or a logistic loss"),
+		method.Float(&f.betas.failed, "failed", 0, "beta where the whole group failed; 0 is the form's own").Min(0),
+		method.Float(&f.betas.wrong, "wrong", 0, "beta for any other wrong row; 0 is the form's own").Min(0),
+		method.Float(&f.betas.correct, "correct", 0, "beta for a correct row; 0 is the form's own").Min(0),
+		method.Float(&f.betaScale, "scale", 1, "multiplies the betas, which suit rows of thousands of tokens").Above(0),
+		method.Float(&f.dpoWeight, "weight", 0.01, "the weight of the logistic loss").Min(0),
+	}
+}
+
+func (*fest) Traits() Traits {
+	return Traits{Aggregation: TokenMean, Needs: Verdicts | RefLogProbs | OldLogProbs, AnyPolicy: true}
+}
+
+func (f *fest) Prepare(minibatch []*Row, _ bool) error {
+	f.advantages = map[*Row]float64{}
+	f.pairLosses = map[*Row]float64{}
+	for _, row := range minibatch {
+		row.Skip = true
+	}
+	var demonstrations, rollouts []*Row // the two sides of each pair
+	for _, group := range Groups(minibatch) {
+		demonstration, paired := pairsIn(group)
+		for _, rollout := range paired {
+			demonstration.Skip = false
+			rollout.Skip = false
+			demonstrations = append(demonstrations, demonstration)
+			rollouts = append(rollouts, rollout)
+		}
+	}
+	if f.form == "grpo" {
+		Aggregations[TokenMean].Weigh(demonstrations) // each counts once for every pair that it is in
+		Aggregations[TokenMean].Weigh(rollouts)
+		return nil
+	}
+	for _, row := range slices.Concat(demonstrations, rollouts) {
+		row.Weight = f.dpoWeight / float64(len(rollouts))
+	}
+	return nil
+}
+
+func (f *fest) CompareGroup(group []*Row) {
+	demonstration, rollouts := pairsIn(group)
+	for _, rollout := range rollouts {
+		beta := f.betaFor(rollout)
+		logit := beta * (gainSinceReference(demonstration) - gainSinceReference(rollout))
+		weight := sigmoid(-logit)
+		rollout.Step.Report("demonstration_weight", weight)
+		if f.form == "dpo" {
+			weight *= beta
+			f.pairLosses[rollout] = max(-logit, 0) + math.Log1p(math.Exp(-math.Abs(logit)))
+		}
+		f.advantages[rollout] = -weight
+		f.advantages[demonstration] += weight
+	}
+}
+
+func (f *fest) Compute(rows []*Row) error {
+	for _, row := range rows {
+		advantage := f.advantages[row]
+		for token := range tokensOf(row) {
+			switch {
+			case f.form == "dpo":
+				token.Result = Result{Loss: f.pairLosses[row] / float64(len(row.Tokens)), Grad: -advantage}
+			case row.Demonstration:
+				token.weighLikelihood(advantage)
+			default:
+				token.Result = festRange.clipped(advantage, token.Ratio())
+			}
+		}
+	}
+	return nil
+}
+
+func (f *fest) betaFor(rollout *Row) float64 {
+	published := publishedFESTBetas[f.form]
+	switch {
+	case rollout.Correct:
+		return f.betaScale * cmp.Or(f.betas.correct, published.correct)
+	case rollout.GroupAccuracy == 0:
+		return f.betaScale * cmp.Or(f.betas.failed, published.failed)
+	default:
+		return f.betaScale * cmp.Or(f.betas.wrong, published.wrong)
+	}
+}
+
+// pairsIn finds a group's demonstration, and the scored rollouts that it is paired with. Without one there are none.
+func pairsIn(group []*Row) (demonstration *Row, rollouts []*Row) {
+	isDemonstration := func(r *Row) bool { return r.Demonstration }
+	at := slices.IndexFunc(group, isDemonstration)
 	if at < 0 {
 		return nil, nil
 	}
-	return group[at], slices.DeleteFunc(scoredOf(group), func(r *Row) bool { return r.Demonstration })
+	return group[at], slices.DeleteFunc(withRewards(group), isDemonstration)
 }
 
-// fest gives each pair's beta and lead to push, which returns the rollout's Push and Cost. The demonstration takes
-// the opposite of every push. The lead is how much more the demonstration has gained since the reference.
-func fest(betas [3]float64, weigh func(shown, rollouts []*Row), push func(beta, lead float64) (float64, float64), apply func(*Row)) Loss {
-	gain := func(r *Row) float64 {
-		return r.mean(func(t *Token) float64 { return t.LogProb - t.Ref }) * float64(len(r.Tokens))
-	}
-	return Loss{Aggregate: "token-mean", Needs: Verdicts | Ref | Old, AnyPolicy: true, Apply: apply, Prepare: func(rows []*Row, _ bool) {
-		for _, row := range rows {
-			row.Idle = true
-		}
-		var partners, all []*Row
-		for _, group := range groupsOf(rows) {
-			shown, rollouts := pairs(group)
-			for _, row := range rollouts {
-				partners, all, row.Idle, shown.Idle = append(partners, shown), append(all, row), false, false
-			}
-		}
-		weigh(partners, all)
-	}, Compare: func(group []*Row) {
-		for _, row := range group {
-			row.Push, row.Cost = 0, 0
-		}
-		shown, rollouts := pairs(group)
-		for _, row := range rollouts {
-			beta, lead := betas[1], gain(shown)-gain(row)
-			if row.Correct {
-				beta = betas[2]
-			} else if row.GroupAccuracy == 0 {
-				beta = betas[0]
-			}
-			row.Push, row.Cost = push(beta, lead)
-			shown.Push -= row.Push
-			row.Step.Report("demonstration_weight", sigmoid(-beta*lead))
-		}
-	}}
+func gainSinceReference(row *Row) float64 {
+	return row.mean(func(t *Token) float64 { return t.LogProb - t.RefLogProb }) * float64(len(row.Tokens))
 }
 
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
-
-func festGRPO(betas [3]float64) Loss {
-	bounds := Bounds{Low: 0.2, High: 0.3}
-	return fest(betas, func(shown, rollouts []*Row) {
-		Aggregations["token-mean"].Weigh(shown) // a demonstration counts once for each of its pairs
-		Aggregations["token-mean"].Weigh(rollouts)
-	}, func(beta, lead float64) (float64, float64) { return -sigmoid(-beta * lead), 0 }, func(row *Row) {
-		for i := range row.Tokens {
-			t := &row.Tokens[i]
-			if t.Advantage = row.Push; row.Demonstration {
-				t.Loss, t.G = -row.Push*t.LogProb, row.Push
-			} else {
-				bounds.clip(t, t.Ratio())
-			}
-		}
-	})
-}
-
-func festDPO(betas [3]float64, weight float64) Loss {
-	return fest(betas, func(shown, rollouts []*Row) {
-		for i, row := range rollouts {
-			row.Weight, shown[i].Weight = weight/float64(len(rollouts)), weight/float64(len(rollouts))
-		}
-	}, func(beta, lead float64) (float64, float64) {
-		x := beta * lead
-		return -beta * sigmoid(-x), max(-x, 0) + math.Log1p(math.Exp(-math.Abs(x)))
-	}, func(row *Row) {
-		for i := range row.Tokens {
-			row.Tokens[i].Loss, row.Tokens[i].G = row.Cost/float64(len(row.Tokens)), row.Push
-		}
-	})
-}

@@ -6,62 +6,70 @@ import (
 	"math/bits"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
-	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
-// A layer's cache has these names after the layer's prefix.
-const keysName, valuesName = "keys", "values"
-
-// noSlot is past the end of any cache, so nothing is written there.
+// noSlot is past the end of any cache, so a padding token's state is written nowhere.
 const noSlot = math.MaxInt32
 
 // fitDevice chooses the sizes that the user did not.
 func (s *Sampler) fitDevice() {
 	m := s.Model
-	rows, stride := 256, 8 // a GPU would otherwise wait for the host after every token
 	if m.Device.IsCPU() {
-		rows, stride = 64, 1
+		s.MaxRows = cmp.Or(s.MaxRows, 64)
+		s.TokensPerCall = cmp.Or(s.TokensPerCall, 1)
+	} else {
+		s.MaxRows = cmp.Or(s.MaxRows, 256)
+		s.TokensPerCall = cmp.Or(s.TokensPerCall, 8) // a GPU would otherwise wait for the host after every token
 	}
-	perPage := 2 * m.Layers * m.Ops.NewCache(1, m.KeyHeads, m.HeadSize).Bytes()
-	s.MaxRows, s.Stride = cmp.Or(s.MaxRows, rows), cmp.Or(s.Stride, stride)
-	s.CacheTokens = cmp.Or(s.CacheTokens, max(1, m.Spare(m.Config, false)/4/perPage)*nn.PageSize)
+	if s.CacheTokens == 0 {
+		budget := m.SpareMemory(m.Config, false) / 4
+		s.CacheTokens = max(1, budget/s.bytesPerPage()) * nn.PageSize
+	}
+}
+
+func (s *Sampler) bytesPerPage() int {
+	bytes := 0
+	for _, layer := range s.Model.Layers {
+		for _, state := range layer.EmptyCache(s.Model.Ops, 1) {
+			bytes += state.Bytes()
+		}
+	}
+	return bytes
 }
 
 // Free gives back the cache's memory.
 func (s *Sampler) Free() {
 	s.cache.Free()
-	s.cache, s.pages = xla.Values{}, 0
+	s.cache = xla.Values{}
+	s.cacheShapes = nil
+	s.pages = 0
 }
 
-// reserve makes the cache hold at least so many pages. Its size is compiled into the programs, so
-// it grows in large steps.
+// reserve makes the cache hold at least so many pages, and empties it if it must grow.
+// Its size is compiled into the programs, so it grows by powers of two.
 func (s *Sampler) reserve(pages int) error {
 	if pages <= s.pages {
 		return nil
 	}
-	pages = max(pages, min(1<<bits.Len(uint(pages-1)), nn.Pages(s.CacheTokens)))
+	powerOfTwo := 1 << bits.Len(uint(pages-1))
+	pages = max(pages, min(powerOfTwo, nn.Pages(s.CacheTokens)))
 	s.Free()
-	type key struct{ pages int }
+	type emptyStateKey struct{ shape string }
 	m := s.Model
-	for layer := range m.Layers {
-		for _, name := range []string{keysName, valuesName} {
-			out, err := m.Run(key{pages}, func() g.Program { return g.Build(g.Named{"cache": m.Ops.NewCache(pages, m.KeyHeads, m.HeadSize)}, nil) })
+	for i, layer := range m.Layers {
+		declared := layer.EmptyCache(m.Ops, pages)
+		for name, state := range declared {
+			build := func() g.Program { return g.Build(g.Named{"state": state}, nil) }
+			out, err := m.Run(emptyStateKey{state.Shape.String()}, build)
 			if err != nil {
 				return err
 			}
-			s.cache[model.LayerPrefix(layer)+name] = out["cache"]
+			s.cache[m.LayerPrefix(i)+name] = out["state"]
 		}
+		s.cacheShapes = append(s.cacheShapes, declared)
 	}
 	s.pages = pages
 	return nil
-}
-
-// cachedLayer is a layer that adds its keys to cache, and attends to it.
-func cachedLayer(b *model.Graph, layer int, x, angles, slots *g.Node, view nn.View, cache *nn.Cache) *g.Node {
-	return b.Layer(layer, x, angles, func(q, k, v *g.Node) (mixed *g.Node) {
-		mixed, *cache = b.Ops.AttendCached(q, k, v, slots, *cache, view)
-		return mixed
-	})
 }

@@ -2,58 +2,51 @@ package generate
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
-// decode gives each row its next Stride tokens, or as many as end it.
-//
-// All that a step needs, but for its tokens, is known in advance. So the input has a batch of size
-// rows for each step, and the device carries the tokens from one to the next.
+// uniformInput holds the random number of each draw.
+const uniformInput = "uniform"
+
+// The results of the decoding program, in the order of [nn.Ops.Draw]. Each has an entry for each row at each step.
+const (
+	tokensOutput   = "next"
+	logProbsOutput = "logprobs"
+	entropyOutput  = "entropy"
+	marginsOutput  = "margins"
+)
+
+// decode gives each row its next TokensPerCall tokens, or as many as end its turn.
 func (s *Sampler) decode(rows []*row) error {
 	m := s.Model
-	size := m.Ops.Pad(len(rows))
-	var tokens model.Tokens
-	slots, uniform := slices.Repeat([]int32{noSlot}, s.Stride*size), make([]float32, s.Stride*size)
-	for i := range slots {
-		if i%size >= len(rows) || len(rows[i%size].Tokens)+i/size >= rows[i%size].end {
-			tokens.Add(0, 0, nn.Context{})
-			continue
-		}
-		r := rows[i%size]
-		at := len(r.Tokens) + i/size
-		tokens.Add(r.fed(len(r.Tokens)), len(r.prefix.tokens)+at, r.context(at))
-		slots[i], uniform[i] = r.own.Slot(at), r.uniform(at)
-	}
-	in := m.Place(&tokens, len(slots), s.pages, false)
+	batchSize := m.Ops.Pad(len(rows))
+	in := s.decodeInput(rows, batchSize)
 	defer in.Free()
-	in.Values["slots"], in.Values["uniform"] = m.Device.Ints(slots), m.Device.Floats(uniform)
-	type key struct {
-		inputs      string
-		pages, size int
-		how         nn.Sampling
+
+	type decodeKey struct {
+		shapes           string
+		pages, batchSize int
+		sampling         nn.Sampling
 	}
-	out, err := m.Run(key{in.Shapes(), s.pages, size, s.Sampling}, func() g.Program { return s.decoding(in, size) }, m.Weights, s.cache, in.Values)
+	build := func() g.Program { return s.decodeProgram(in, batchSize) }
+	out, err := m.Run(decodeKey{in.Shapes(), s.pages, batchSize, s.Sampling}, build, m.Weights, s.cache, in.Values)
 	if err != nil {
 		return err
 	}
 	defer out.Free()
-	next, nextErr := out["next"].Ints()
-	logProbs, logProbsErr := out["logprobs"].Floats()
-	entropy, entropyErr := out["entropy"].Floats()
-	margins, marginsErr := make([]float32, len(slots)), error(nil)
-	if s.Margins {
-		margins, marginsErr = out["margins"].Floats()
-	}
-	if err := errors.Join(nextErr, logProbsErr, entropyErr, marginsErr); err != nil {
+	draws, err := s.readDraws(out)
+	if err != nil {
 		return err
 	}
-	for first, r := range rows {
-		for i := first; i < len(slots) && r.Finish == ""; i += size {
-			if err := s.record(r, next[i], logProbs[i], entropy[i], margins[i]); err != nil {
+	for i, r := range rows {
+		for step := 0; step < s.TokensPerCall && r.Finish == ""; step++ {
+			if err := s.record(r, draws[step*batchSize+i]); err != nil {
 				return err
 			}
 		}
@@ -61,46 +54,135 @@ func (s *Sampler) decode(rows []*row) error {
 	return nil
 }
 
-// decoding is the program for decode.
-func (s *Sampler) decoding(in model.Input, size int) g.Program {
-	b, floats := s.Model.NewGraph(), g.Zeros(g.F32.Of(in.Size))
-	names := []string{"next", "logprobs", "entropy"}
-	state := []*g.Node{g.Rows(in.Param("tokens"), g.Int(0), size), in.Param("tokens"), floats, floats}
+// decodeInput has one batch for each step of the call, one after another. All that a step needs is known in
+// advance but for its tokens, which the device carries over from the step before.
+func (s *Sampler) decodeInput(rows []*row, batchSize int) model.Input {
+	size := s.TokensPerCall * batchSize
+	slots := slices.Repeat([]int32{noSlot}, size)
+	uniforms := make([]float32, size)
+	var tokens model.Tokens
+	for step := range s.TokensPerCall {
+		for i := range batchSize {
+			if i >= len(rows) || len(rows[i].Tokens)+step >= rows[i].turnEnd {
+				tokens.Add(0, 0, nn.Context{}) // padding
+				continue
+			}
+			r := rows[i]
+			index := len(r.Tokens) + step
+			tokens.Add(r.tokenAt(len(r.Tokens)), r.positionAt(index), r.contextAt(index))
+			slots[step*batchSize+i] = r.own.Slot(index)
+			uniforms[step*batchSize+i] = r.uniformAt(index)
+		}
+	}
+	in := s.Model.Upload(&tokens, model.Layout{Size: size, Pages: s.pages})
+	in.Values[model.SlotsInput] = s.Model.Device.Ints(slots)
+	in.Values[uniformInput] = s.Model.Device.Floats(uniforms)
+	return in
+}
+
+func (s *Sampler) readDraws(out xla.Values) ([]draw, error) {
+	tokens, tokensErr := out[tokensOutput].Ints()
+	logProbs, logProbsErr := out[logProbsOutput].Floats()
+	entropy, entropyErr := out[entropyOutput].Floats()
+	margins := make([]float32, len(tokens))
+	var marginsErr error
 	if s.Margins {
-		names, state = append(names, "margins"), append(state, floats)
+		margins, marginsErr = out[marginsOutput].Floats()
 	}
-	firstCache := len(state)
-	for layer := range b.Layers {
-		for _, name := range []string{model.LayerPrefix(layer) + keysName, model.LayerPrefix(layer) + valuesName} {
-			names, state = append(names, name), append(state, s.cache.Param(name))
+	if err := errors.Join(tokensErr, logProbsErr, entropyErr, marginsErr); err != nil {
+		return nil, err
+	}
+	draws := make([]draw, len(tokens))
+	for i := range draws {
+		draws[i] = draw{token: tokens[i], logProb: logProbs[i], entropy: entropy[i], margin: margins[i]}
+	}
+	return draws, nil
+}
+
+// decodeProgram loops over the steps of one call, and updates the cache in place.
+func (s *Sampler) decodeProgram(in model.Input, batchSize int) g.Program {
+	const fed = "fed" // the tokens that the next step reads
+	m := s.Model
+	results := []string{tokensOutput, logProbsOutput, entropyOutput}
+	if s.Margins {
+		results = append(results, marginsOutput)
+	}
+	ids := in.Param(model.TokensInput)
+	state := g.Named{fed: g.Rows(ids, g.Int(0), batchSize), tokensOutput: ids}
+	for _, name := range results[1:] {
+		state[name] = g.Zeros(g.F32.Of(in.Size))
+	}
+	for name := range s.cache {
+		state[name] = s.cache.Param(name)
+	}
+
+	graph := m.NewGraph(in)
+	repeat(s.TokensPerCall, state, func(step *g.Node, state g.Named) {
+		start := g.Mul(step, g.Int(batchSize))
+		graph.Input = batchOfInputs(in, start, batchSize)
+		x := graph.Embed(state[fed])
+		for layer := range m.Layers {
+			x = s.cachedLayer(graph, layer, x, state)
+		}
+		normed, head := graph.Head(model.LanguageHead, x)
+		drawn := m.Ops.Draw(normed, head, graph.Input(uniformInput), s.Sampling)
+		state[fed] = drawn[0]
+		for i, name := range results {
+			state[name] = g.SetRows(state[name], start, drawn[i])
+		}
+	})
+	delete(state, fed)
+	return g.Build(state, nil)
+}
+
+// batchOfInputs offers one step's rows of each input.
+func batchOfInputs(in model.Input, start *g.Node, batchSize int) func(name string) *g.Node {
+	sliced := g.Named{}
+	return func(name string) *g.Node {
+		if sliced[name] == nil {
+			all := in.Param(name)
+			sliced[name] = g.Rows(all, start, min(batchSize, all.Dims[0]))
+		}
+		return sliced[name]
+	}
+}
+
+// cachedLayer takes x through a layer whose cache is in state, under the layer's prefix.
+func (s *Sampler) cachedLayer(graph *model.Graph, layer int, x *g.Node, state g.Named) *g.Node {
+	prefix := s.Model.LayerPrefix(layer)
+	cache := g.Named{}
+	for name := range s.cacheShapes[layer] {
+		cache[name] = state[prefix+name]
+	}
+	x = graph.Layer(layer, x, cache)
+	for name, updated := range cache {
+		state[prefix+name] = updated
+	}
+	return x
+}
+
+// repeat adds a loop to the graph, in which body replaces entries of state. A single step needs no loop.
+func repeat(steps int, state g.Named, body func(step *g.Node, state g.Named)) {
+	if steps == 1 {
+		body(g.Int(0), state)
+		return
+	}
+	names := slices.Sorted(maps.Keys(state))
+	flatten := func() []*g.Node {
+		values := make([]*g.Node, len(names))
+		for i, name := range names {
+			values[i] = state[name]
+		}
+		return values
+	}
+	restore := func(values []*g.Node) {
+		for i, name := range names {
+			state[name] = values[i]
 		}
 	}
-	// The state is the tokens to feed, then the values of names.
-	step := func(i *g.Node, state []*g.Node) []*g.Node {
-		start := g.Mul(i, g.Int(size))
-		now := func(all *g.Node) *g.Node { return g.Rows(all, start, min(size, all.Dims[0])) }
-		x, angles, slots := b.Embed(state[0]), now(in.Param("angles")), now(in.Param("slots"))
-		for layer, window := range b.Windows {
-			view, cached := in.View(window), state[firstCache+2*layer:]
-			cache := nn.Cache{Keys: cached[0], Values: cached[1]}
-			x = cachedLayer(b, layer, x, angles, slots, nn.View{Pages: now(view.Pages), Ranges: now(view.Ranges)}, &cache)
-			cached[0], cached[1] = cache.Keys, cache.Values
-		}
-		normed, head := b.Head(x)
-		drawn := b.Ops.Draw(normed, head, now(in.Param("uniform")), s.Sampling)
-		for i, result := range drawn {
-			state[0], state[1+i] = drawn[0], g.SetRows(state[1+i], start, result)
-		}
-		return state
-	}
-	if in.Size == size {
-		state = step(g.Int(0), state)
-	} else {
-		state = g.For(g.Int(in.Size/size), state, step)
-	}
-	outputs := g.Named{}
-	for i, name := range names {
-		outputs[name] = state[1+i]
-	}
-	return g.Build(outputs, nil)
+	restore(g.For(g.Int(steps), flatten(), func(step *g.Node, values []*g.Node) []*g.Node {
+		restore(values)
+		body(step, state)
+		return flatten()
+	}))
 }

@@ -1,4 +1,8 @@
-// Package generate samples completions in batches, refilling the batch as rows finish.
+// Package generate samples completions with continuous batching over a paged KV cache.
+//
+// A [Sampler] completes a list of requests, and refills its batch as rows finish. An [Engine] does the same for
+// sessions that pause between turns, as in an episode with tools. Rows with the same prompt share its prefill.
+// A row's tokens depend only on its prompt and its seed, and not on what else is in the batch.
 package generate
 
 import (
@@ -8,23 +12,24 @@ import (
 	"math"
 	"slices"
 
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
-// Request asks for one completion.
+// A Request asks for one completion.
 type Request struct {
 	Prompt []int32 // not empty, and shorter than the model's context
 	Seed   uint64  // fixes its random numbers
 	// Spent is how many of MaxTokens are used up already. One is always left.
 	Spent int
-	// Watch, if there is one, sees each token but the last. It ends the completion by returning why.
+	// Watch, if there is one, sees each token but the last. It ends the completion by returning the reason.
 	// The margin is 0 unless the settings ask for margins.
 	Watch func(token int32, margin float32) string
 }
 
-// Rollout is what was sampled for a Request.
+// A Rollout is what was sampled for a Request.
 type Rollout struct {
 	Tokens            []int32 // with the stop token
 	LogProbs, Entropy []float32
@@ -32,7 +37,15 @@ type Rollout struct {
 	EndsInStopID      bool
 }
 
-// Why a completion ended.
+// Give appends tokens that were not sampled. They get a log-probability and an entropy of 0.
+func (r *Rollout) Give(tokens []int32) {
+	zeros := make([]float32, len(tokens))
+	r.Tokens = append(r.Tokens, tokens...)
+	r.LogProbs = append(r.LogProbs, zeros...)
+	r.Entropy = append(r.Entropy, zeros...)
+}
+
+// The reasons why a completion ends.
 const (
 	Stop   = "stop"
 	Length = "length"
@@ -46,89 +59,111 @@ type Settings struct {
 	StopStrings []string
 	TokenBytes  func(id int32) []byte // needed with StopStrings
 
-	MaxRows     int // sampled side by side; 0 suits the device
-	Stride      int // tokens of each row in one call of the device; 0 suits the device
-	CacheTokens int // the most keys to hold, unless a single row needs more; 0 suits the memory
+	MaxRows       int // in a batch; 0 suits the device
+	TokensPerCall int // that each row gains in one call of the device; 0 suits the device
+	CacheTokens   int // the size of the KV cache, unless a single row needs more; 0 suits the memory
 }
 
-// Sampler holds the cache between calls. The model's weights may change between them.
+// A Sampler holds the KV cache between calls. The model's weights may change between them.
 type Sampler struct {
 	Settings
 	Model *model.Model
 
-	cache xla.Values
-	pages int
+	cache       xla.Values // each layer's state, under the layer's prefix
+	cacheShapes []g.Named  // for each layer, what it has declared for a cache of this size
+	pages       int
 }
 
-// Sample completes every request. After each token of the batch it tells progress, which may be nil,
+// Sample completes every request. After each call of the device it tells progress, which may be nil,
 // how many rows are done.
 func (s *Sampler) Sample(ctx context.Context, requests []Request, progress func(rows int)) ([]Rollout, error) {
 	s.fitDevice()
 	rollouts := make([]Rollout, len(requests))
-	rows := newRows(requests, rollouts, func(r Request) int { return min(max(1, s.MaxTokens-r.Spent), s.Model.Context-len(r.Prompt)) })
+	rows := newRows(requests, rollouts, s.tokenLimit)
 	wanted, needed := pagesFor(rows, s.MaxRows)
-	plan := &scheduler{waiting: rows, maxRows: s.MaxRows, stride: s.Stride, pages: max(needed, min(wanted, nn.Pages(s.CacheTokens)))}
-	if err := s.reserve(plan.pages); err != nil {
+	batch := s.newScheduler(rows)
+	batch.pages = max(needed, min(wanted, nn.Pages(s.CacheTokens)))
+	if err := s.reserve(batch.pages); err != nil {
 		return nil, err
 	}
-	for len(plan.waiting)+len(plan.active) > 0 {
+	for batch.unfinished() > 0 {
 		if err := context.Cause(ctx); err != nil {
 			return nil, err
 		}
-		if err := s.advance(ctx, plan, plan.admit()); err != nil {
+		if err := s.step(ctx, batch, batch.admit()); err != nil {
 			return nil, err
 		}
 		if progress != nil {
-			progress(len(rows) - len(plan.waiting) - len(plan.active))
+			progress(len(rows) - batch.unfinished())
 		}
 	}
 	return rollouts, nil
 }
 
-// advance gives each row of the batch its next tokens.
-func (s *Sampler) advance(ctx context.Context, plan *scheduler, started []*prefix) error {
-	if err := s.prefill(ctx, started, plan.active); err != nil {
+func (s *Sampler) tokenLimit(r Request) int {
+	return min(max(1, s.MaxTokens-r.Spent), s.Model.MaxPositions-len(r.Prompt))
+}
+
+func (s *Sampler) newScheduler(waiting []*row) *scheduler {
+	return &scheduler{waiting: waiting, maxRows: s.MaxRows, tokensPerCall: s.TokensPerCall, pages: s.pages}
+}
+
+// step prefills the prompts that were just admitted, and gives each active row its next tokens.
+func (s *Sampler) step(ctx context.Context, batch *scheduler, admitted []*sharedPrompt) error {
+	if err := s.prefill(ctx, admitted, batch.active); err != nil {
 		return err
 	}
-	if err := s.decode(plan.active); err != nil {
-		s.Free() // it may hold NaN, which a weight of 0 would not cancel later
+	if err := s.decode(batch.active); err != nil {
+		s.Free() // the cache may hold NaN, which an attention weight of 0 would not cancel later
 		return err
 	}
-	plan.retire()
+	batch.retire()
 	return nil
 }
 
-func (s *Sampler) record(r *row, token int32, logProb, entropy, margin float32) error {
-	if sum := float64(logProb + entropy); math.IsNaN(sum) || math.IsInf(sum, 0) {
-		return errors.New("the model's output is not finite: its weights are damaged or have diverged, or --temperature is too near 0")
+// A draw is one sampled token.
+type draw struct {
+	token                    int32
+	logProb, entropy, margin float32
+}
+
+// record appends a token to a row, and ends the row's turn if it should.
+func (s *Sampler) record(r *row, d draw) error {
+	sum := float64(d.logProb + d.entropy)
+	if math.IsNaN(sum) || math.IsInf(sum, 0) {
+		return errors.New("the model's output is not finite: " +
+			"its weights are damaged or have diverged, or --temperature is too near 0")
 	}
-	r.Tokens, r.LogProbs, r.Entropy = append(r.Tokens, token), append(r.LogProbs, logProb), append(r.Entropy, entropy)
-	r.known = len(r.Tokens)
-	switch r.EndsInStopID = slices.Contains(s.StopIDs, token); {
-	case r.EndsInStopID || s.completesStopString(r, token):
+	r.Tokens = append(r.Tokens, d.token)
+	r.LogProbs = append(r.LogProbs, d.logProb)
+	r.Entropy = append(r.Entropy, d.entropy)
+	r.cached = len(r.Tokens)
+	r.EndsInStopID = slices.Contains(s.StopIDs, d.token)
+	switch {
+	case r.EndsInStopID || s.completesStopString(r, d.token):
 		r.Finish = Stop
-	case len(r.Tokens) == r.end:
+	case len(r.Tokens) == r.turnEnd:
 		r.Finish = Length
 	case r.Watch != nil:
-		r.Finish = r.Watch(token, margin)
+		r.Finish = r.Watch(d.token, d.margin)
 	}
 	return nil
 }
 
-// completesStopString adds token to the row's text, of which it keeps what a later match could start in.
+// completesStopString adds token to the row's text. Of that text it keeps only what a later match could start in.
 func (s *Sampler) completesStopString(r *row, token int32) bool {
-	if len(s.StopStrings)+len(r.stops) == 0 {
+	if len(s.StopStrings)+len(r.turnStops) == 0 {
 		return false
 	}
-	r.tail = append(r.tail, s.TokenBytes(token)...)
+	r.textTail = append(r.textTail, s.TokenBytes(token)...)
 	longest := 0
-	for _, stop := range slices.Concat(s.StopStrings, r.stops) {
-		if bytes.Contains(r.tail, []byte(stop)) {
+	for _, stop := range slices.Concat(s.StopStrings, r.turnStops) {
+		if bytes.Contains(r.textTail, []byte(stop)) {
 			return true
 		}
 		longest = max(longest, len(stop))
 	}
-	r.tail = r.tail[max(0, len(r.tail)-longest):]
+	r.textTail = r.textTail[max(0, len(r.textTail)-longest):]
 	return false
 }
 
@@ -140,6 +175,3 @@ func Mix(seed, n uint64) uint64 {
 	x = (x ^ x>>27) * 0x94D049BB133111EB
 	return x ^ x>>31
 }
-
-// uniform is the random number in [0, 1) for the i-th token of the row's completion.
-func (r *row) uniform(i int) float32 { return float32(Mix(r.Seed, uint64(i))>>40) / (1 << 24) }

@@ -12,14 +12,17 @@ import (
 
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"github.com/rlpipe/rlpipe/internal/algo/loss"
+	"github.com/rlpipe/rlpipe/internal/engine/adapter"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	mt "github.com/rlpipe/rlpipe/internal/engine/modeltest"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 	"github.com/rlpipe/rlpipe/internal/engine/train"
 )
 
-var greedy, warm = nn.Sampling{TopP: 1}, nn.Sampling{Temperature: 1, TopP: 1}
+var (
+	greedy = nn.Sampling{TopP: 1}
+	warm   = nn.Sampling{Temperature: 1, TopP: 1}
+)
 
 func sample(t *testing.T, m *model.Model, settings Settings, requests []Request) []Rollout {
 	t.Helper()
@@ -35,30 +38,32 @@ func goldenRequests(t *testing.T, name string) (requests []Request) {
 	return requests
 }
 
-// scored is what the trainer, which has no cache, makes of completions.
-func scored(t *testing.T, m *model.Model, temperature float32, prompts, completions [][]int32) (examples []*train.Example) {
-	for i, completion := range completions {
-		e := &train.Example{Prompt: prompts[i], Completion: completion, Temperature: temperature, Row: loss.Row{Tokens: make([]loss.Token, len(completion))}}
-		for at := range completion {
-			e.Trained = append(e.Trained, at)
+// rescore is what the trainer, which has no cache, makes of a completion.
+func rescore(t *testing.T, m *model.Model, temperature float32, prompt []int32, completions ...[]int32) []train.Scores {
+	var examples []*train.Example
+	for _, completion := range completions {
+		e := &train.Example{Prompt: prompt, Completion: completion, Temperature: temperature}
+		for i := range completion {
+			e.Scored = append(e.Scored, i)
 		}
 		examples = append(examples, e)
 	}
-	if err := train.Score(t.Context(), m, examples, 512, func(t *loss.Token, logProb, entropy float64) { t.LogProb, t.Entropy = logProb, entropy }); err != nil {
-		t.Fatal(err)
-	}
-	return examples
+	scores := make([]train.Scores, len(examples))
+	keep := func(e *train.Example, found train.Scores) { scores[slices.Index(examples, e)] = found }
+	mt.Check(t, train.Score(t.Context(), m, examples, train.Scoring{BatchTokens: 512}, keep))
+	return scores
 }
 
 func TestGreedyTokensMatchTransformers(t *testing.T) {
-	for i, engine := range mt.Engines(t, "f32") {
+	for i, runtime := range mt.Runtimes(t, "f32") {
 		for _, name := range append(slices.Clone(mt.Families), mt.Wide, mt.Real) {
 			if name == mt.Real && i > 0 {
 				continue
 			}
-			t.Run(engine.Kernels+"/"+name, func(t *testing.T) {
+			t.Run(runtime.Kernels+"/"+name, func(t *testing.T) {
 				want := mt.ReadGolden(t, name).Greedy
-				for i, got := range sample(t, mt.Load(t, engine, name), Settings{Sampling: greedy, MaxTokens: 24}, goldenRequests(t, name)) {
+				m := mt.Load(t, runtime, name)
+				for i, got := range sample(t, m, Settings{Sampling: greedy, MaxTokens: 24}, goldenRequests(t, name)) {
 					if !slices.Equal(got.Tokens, want[i]) || got.Finish != Length {
 						t.Errorf("prompt %d: got %v (%s), want %v", i, got.Tokens, got.Finish, want[i])
 					}
@@ -71,24 +76,21 @@ func TestGreedyTokensMatchTransformers(t *testing.T) {
 // With unchanged weights the ratio is 1, whatever shaped the draw.
 func TestTheTrainerAgreesWithTheSampler(t *testing.T) {
 	for name, how := range map[string]nn.Sampling{
-		"llama": {Temperature: 0.5, TopP: 1}, "qwen2": {Temperature: 1, TopK: 2, TopP: 1}, "qwen3": {Temperature: 1.5, TopP: 0.5}, "mistral": greedy,
+		"llama":   {Temperature: 0.5, TopP: 1},
+		"qwen2":   {Temperature: 1, TopK: 2, TopP: 1},
+		"qwen3":   {Temperature: 1.5, TopP: 0.5},
+		"mistral": greedy,
 	} {
-		m, requests := mt.Load(t, mt.Engine(t, "f32"), name), goldenRequests(t, name)
+		m := mt.Load(t, mt.Runtime(t, "f32"), name)
 		if name == "llama" {
-			if err := m.LoadAdapter(mt.Dir(t, "llama-adapter"), false); err != nil {
-				t.Fatal(err)
-			}
+			mt.Check(t, adapter.Load(m, mt.Dir(t, "llama-adapter"), false))
 		}
-		rollouts := sample(t, m, Settings{Sampling: how, MaxTokens: 40}, requests)
-		var prompts, completions [][]int32
-		for i, r := range rollouts {
-			prompts, completions = append(prompts, requests[i].Prompt), append(completions, r.Tokens)
-		}
-		for i, e := range scored(t, m, how.ScoredAt(), prompts, completions) {
-			for at, token := range e.Tokens {
-				if gap := math.Abs(token.LogProb-float64(rollouts[i].LogProbs[at])) + math.Abs(token.Entropy-float64(rollouts[i].Entropy[at])); !(gap < 1e-3) {
-					t.Fatalf("%s, row %d, token %d: they differ by %g", name, i, at, gap)
-				}
+		requests := goldenRequests(t, name)
+		for i, r := range sample(t, m, Settings{Sampling: how, MaxTokens: 40}, requests) {
+			scores := rescore(t, m, how.ScoredAt(), requests[i].Prompt, r.Tokens)[0]
+			gap := mt.MaxGap(train.Narrow(scores.LogProbs), r.LogProbs) + mt.MaxGap(train.Narrow(scores.Entropy), r.Entropy)
+			if gap >= 1e-3 {
+				t.Fatalf("%s, row %d: they differ by %g", name, i, gap)
 			}
 		}
 	}
@@ -112,17 +114,20 @@ func crowd(rows int) (requests []Request, stops []int32) {
 func TestARowDoesNotDependOnItsBatch(t *testing.T) {
 	requests, stops := crowd(75)
 	for _, dtype := range []string{"f32", "bf16"} {
-		for _, engine := range mt.Engines(t, dtype) {
-			if engine.Kernels == model.NoKernels {
+		for _, runtime := range mt.Runtimes(t, dtype) {
+			if runtime.Kernels == model.NoKernels {
 				continue // XLA's own products round differently for each shape
 			}
 			for _, name := range []string{"llama", "mistral"} {
-				m, settings := mt.Load(t, engine, name), Settings{Sampling: warm, MaxTokens: 40, StopIDs: stops}
+				m := mt.Load(t, runtime, name)
+				settings := Settings{Sampling: warm, MaxTokens: 40, StopIDs: stops}
 				want := sample(t, m, settings, requests)
-				for _, c := range []struct{ rows, cache, stride int }{{5, 0, 1}, {20, 300, 1}, {1, 1, 1}, {16, 0, 3}} {
-					settings.MaxRows, settings.CacheTokens, settings.Stride = c.rows, c.cache, c.stride
+				for _, c := range []struct{ rows, cache, perCall int }{{5, 0, 1}, {20, 300, 1}, {1, 1, 1}, {16, 0, 3}} {
+					settings.MaxRows = c.rows
+					settings.CacheTokens = c.cache
+					settings.TokensPerCall = c.perCall
 					if got := sample(t, m, settings, requests[7:30]); !reflect.DeepEqual(got, want[7:30]) {
-						t.Errorf("%s, %s, %+v: the rollouts differ", engine, name, c)
+						t.Errorf("%s, %s, %+v: the rollouts differ", runtime, name, c)
 					}
 				}
 			}
@@ -131,68 +136,104 @@ func TestARowDoesNotDependOnItsBatch(t *testing.T) {
 }
 
 // This is how a GPU decodes.
-func TestSeveralTokensInOneCall(t *testing.T) {
+func TestSeveralTokensInOneCallAreThoseOfSingleCalls(t *testing.T) {
 	requests, stops := crowd(8)
-	engines := mt.Engines(t, "f32")
-	m := mt.Load(t, engines[len(engines)-1], "qwen2")
-	want := sample(t, mt.Load(t, engines[0], "qwen2"), Settings{Sampling: warm, MaxTokens: 21, StopIDs: stops, Stride: 1}, requests)
-	for i, got := range sample(t, m, Settings{Sampling: warm, MaxTokens: 21, StopIDs: stops, Stride: 8, MaxRows: 5}, requests) {
-		if !slices.Equal(got.Tokens, want[i].Tokens) || got.Finish != want[i].Finish || mt.MaxGap(got.LogProbs, want[i].LogProbs) > 1e-3 {
+	runtimes := mt.Runtimes(t, "f32")
+	settings := Settings{Sampling: warm, MaxTokens: 21, StopIDs: stops, TokensPerCall: 1}
+	want := sample(t, mt.Load(t, runtimes[0], "qwen2"), settings, requests)
+	settings.TokensPerCall = 8
+	settings.MaxRows = 5
+	withoutKernels := mt.Load(t, runtimes[len(runtimes)-1], "qwen2")
+	for i, got := range sample(t, withoutKernels, settings, requests) {
+		sameTokens := slices.Equal(got.Tokens, want[i].Tokens) && got.Finish == want[i].Finish
+		if !sameTokens || mt.MaxGap(got.LogProbs, want[i].LogProbs) > 1e-3 {
 			t.Errorf("row %d: got %v, want %v", i, got, want[i])
 		}
 	}
 }
 
+type candidate struct {
+	id          int32
+	probability float64
+}
+
+// nextTokens returns the trainer's distribution after a prompt, from the likeliest token down.
+func nextTokens(t *testing.T, m *model.Model, temperature float32, prompt []int32) []candidate {
+	var completions [][]int32
+	for id := range int32(m.VocabSize) {
+		completions = append(completions, []int32{id})
+	}
+	var all []candidate
+	for id, scores := range rescore(t, m, temperature, prompt, completions...) {
+		all = append(all, candidate{int32(id), math.Exp(scores.LogProbs[0])})
+	}
+	slices.SortFunc(all, func(a, b candidate) int { return cmp.Compare(b.probability, a.probability) })
+	return all
+}
+
+func massOf(candidates []candidate) (total float64) {
+	for _, c := range candidates {
+		total += c.probability
+	}
+	return total
+}
+
+// truncate applies top-k and then top-p.
+func truncate(candidates []candidate, how nn.Sampling) []candidate {
+	kept := candidates[:cmp.Or(how.TopK, len(candidates))]
+	enough := how.TopP * massOf(kept)
+	for how.TopP < 1 && massOf(kept[:len(kept)-1]) >= enough {
+		kept = kept[:len(kept)-1]
+	}
+	return kept
+}
+
+// pearson is the chi-squared test, with unlikely tokens pooled until ten draws are expected.
+// It also counts its cells, and the draws that are among the candidates.
+func pearson(candidates []candidate, counts map[int32]float64, draws float64) (p, cells, among float64) {
+	var chiSquared, expected, seen float64
+	for i, c := range candidates {
+		expected += draws * c.probability / massOf(candidates)
+		seen += counts[c.id]
+		if expected >= 10 || i == len(candidates)-1 {
+			chiSquared += (seen - expected) * (seen - expected) / expected
+			cells++
+			among += seen
+			expected = 0
+			seen = 0
+		}
+	}
+	return distuv.ChiSquared{K: cells - 1}.Survival(chiSquared), cells, among
+}
+
 func TestDrawsFollowTheDistribution(t *testing.T) {
 	const draws, temperature = 4096, 0.8
-	prompt, engines := []int32{9}, mt.Engines(t, "f32")
-	var prompts, completions [][]int32
-	for id := range int32(275) {
-		prompts, completions = append(prompts, prompt), append(completions, []int32{id})
-	}
-	likeliest := scored(t, mt.Load(t, engines[0], "llama"), temperature, prompts, completions)
-	slices.SortFunc(likeliest, func(a, b *train.Example) int { return cmp.Compare(b.Tokens[0].LogProb, a.Tokens[0].LogProb) })
-	first := func(n int) (total float64) {
-		for _, e := range likeliest[:n] {
-			total += math.Exp(e.Tokens[0].LogProb)
-		}
-		return total
-	}
+	prompt := []int32{9}
+	runtimes := mt.Runtimes(t, "f32")
+	candidates := nextTokens(t, mt.Load(t, runtimes[0], "llama"), temperature, prompt)
 	requests := make([]Request, draws)
 	for i := range requests {
 		requests[i] = Request{Prompt: prompt, Seed: Mix(1, uint64(i))}
 	}
-	for _, engine := range engines {
-		for _, c := range []struct {
-			topK int
-			topP float64
-		}{{0, 1}, {5, 1}, {0, 0.6}, {20, 0.8}} {
-			kept := cmp.Or(c.topK, len(likeliest))
-			for enough := c.topP * first(kept); c.topP < 1 && first(kept-1) >= enough; {
-				kept--
-			}
+	for _, runtime := range runtimes {
+		for _, how := range []nn.Sampling{{TopP: 1}, {TopK: 5, TopP: 1}, {TopP: 0.6}, {TopK: 20, TopP: 0.8}} {
+			how.Temperature = temperature
 			counts := map[int32]float64{}
-			settings := Settings{Sampling: nn.Sampling{Temperature: temperature, TopK: c.topK, TopP: c.topP}, MaxTokens: 1, MaxRows: 256, Stride: 1}
-			for _, r := range sample(t, mt.Load(t, engine, "llama"), settings, requests) {
+			settings := Settings{Sampling: how, MaxTokens: 1, MaxRows: 256, TokensPerCall: 1}
+			for _, r := range sample(t, mt.Load(t, runtime, "llama"), settings, requests) {
 				counts[r.Tokens[0]]++
 			}
-			// Pearson's test, with unlikely tokens pooled until ten draws are expected.
-			var chi, cells, expected, seen, all float64
-			for i, e := range likeliest[:kept] {
-				expected, seen = expected+draws*math.Exp(e.Tokens[0].LogProb)/first(kept), seen+counts[e.Completion[0]]
-				if expected >= 10 || i == kept-1 {
-					chi, cells, all, expected, seen = chi+(seen-expected)*(seen-expected)/expected, cells+1, all+seen, 0, 0
-				}
-			}
-			if p := (distuv.ChiSquared{K: cells - 1}).Survival(chi); all != draws || cells < 3 || p < 1e-3 {
-				t.Errorf("%s, %+v: %g draws among the %d kept tokens, in %g cells, and p = %g", engine, c, all, kept, cells, p)
+			p, cells, among := pearson(truncate(candidates, how), counts, draws)
+			if among != draws || cells < 3 || p < 1e-3 {
+				t.Errorf("%s, %+v: %g draws among the kept tokens, in %g cells, and p = %g", runtime, how, among, cells, p)
 			}
 		}
 	}
 }
 
 func TestWhatEndsACompletion(t *testing.T) {
-	m, requests := mt.Load(t, mt.Engine(t, "f32"), "qwen2"), goldenRequests(t, "qwen2")[:1]
+	m := mt.Load(t, mt.Runtime(t, "f32"), "qwen2")
+	requests := goldenRequests(t, "qwen2")[:1]
 	free := sample(t, m, Settings{Sampling: warm, MaxTokens: 8}, requests)[0].Tokens
 	spell := func(id int32) []byte { return []byte("<" + strconv.Itoa(int(id)) + ">") }
 	across := string(slices.Concat(spell(free[2])[1:], spell(free[3]), spell(free[4])[:2]))
@@ -202,29 +243,34 @@ func TestWhatEndsACompletion(t *testing.T) {
 		finish string
 		byID   bool
 	}{
-		"the second stop id":           {Settings{MaxTokens: 8, StopIDs: []int32{274, free[2]}}, 3, Stop, true},
-		"a stop id at the limit":       {Settings{MaxTokens: 3, StopIDs: []int32{free[2]}}, 3, Stop, true},
-		"the limit":                    {Settings{MaxTokens: 2, StopIDs: []int32{free[2]}}, 2, Length, false},
-		"a string across three tokens": {Settings{MaxTokens: 8, StopStrings: []string{"?", across}, TokenBytes: spell}, 5, Stop, false},
+		"the second stop id":     {Settings{MaxTokens: 8, StopIDs: []int32{274, free[2]}}, 3, Stop, true},
+		"a stop id at the limit": {Settings{MaxTokens: 3, StopIDs: []int32{free[2]}}, 3, Stop, true},
+		"the limit":              {Settings{MaxTokens: 2, StopIDs: []int32{free[2]}}, 2, Length, false},
+		"a string across tokens": {Settings{MaxTokens: 8, StopStrings: []string{"?", across}}, 5, Stop, false},
 	} {
 		c.Sampling = warm
-		if got := sample(t, m, c.Settings, requests)[0]; !slices.Equal(got.Tokens, free[:c.length]) || got.Finish != c.finish || got.EndsInStopID != c.byID {
+		c.TokenBytes = spell
+		got := sample(t, m, c.Settings, requests)[0]
+		if !slices.Equal(got.Tokens, free[:c.length]) || got.Finish != c.finish || got.EndsInStopID != c.byID {
 			t.Errorf("%s: got %+v of %v", name, got, free)
 		}
 	}
-	if got := sample(t, m, Settings{Sampling: warm, MaxTokens: 8}, []Request{{Prompt: make([]int32, m.Context-3)}})[0]; len(got.Tokens) != 3 || got.Finish != Length {
+	nearlyFull := []Request{{Prompt: make([]int32, m.MaxPositions-3)}}
+	got := sample(t, m, Settings{Sampling: warm, MaxTokens: 8}, nearlyFull)[0]
+	if len(got.Tokens) != 3 || got.Finish != Length {
 		t.Errorf("at the end of the context: got %+v", got)
 	}
 }
 
 func TestDamagedWeightsAreAnErrorAndLeaveTheCacheUsable(t *testing.T) {
 	for _, dtype := range []string{"f32", "bf16"} {
-		m, requests := mt.Load(t, mt.Engine(t, dtype), "llama"), goldenRequests(t, "llama")
+		m := mt.Load(t, mt.Runtime(t, dtype), "llama")
+		requests := goldenRequests(t, "llama")
 		s := &Sampler{Settings: Settings{Sampling: warm, MaxTokens: 20}, Model: m}
 		want := mt.Must(s.Sample(t.Context(), requests, nil))(t)
 		const name = "model.layers.0.input_layernorm.weight"
 		sound := m.Weights[name]
-		m.Weights[name] = m.Device.Floats(slices.Repeat([]float32{float32(math.NaN())}, m.Hidden))
+		m.Weights[name] = m.Device.Floats(slices.Repeat([]float32{float32(math.NaN())}, m.HiddenSize))
 		if _, err := s.Sample(t.Context(), requests[4:], nil); err == nil {
 			t.Error("no error")
 		}
@@ -237,7 +283,7 @@ func TestDamagedWeightsAreAnErrorAndLeaveTheCacheUsable(t *testing.T) {
 
 func TestSamplingCanBeCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	s := &Sampler{Settings: Settings{Sampling: warm, MaxTokens: 20}, Model: mt.Load(t, mt.Engine(t, "f32"), "llama")}
+	s := &Sampler{Settings: Settings{Sampling: warm, MaxTokens: 20}, Model: mt.Load(t, mt.Runtime(t, "f32"), "llama")}
 	if _, err := s.Sample(ctx, goldenRequests(t, "llama"), func(int) { cancel() }); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}

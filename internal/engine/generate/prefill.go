@@ -2,6 +2,9 @@ package generate
 
 import (
 	"context"
+	"maps"
+
+	"slices"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
@@ -9,67 +12,93 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
-// prefillTokens is how many prompt tokens one pass takes: enough to keep a device busy.
-const prefillTokens = 512
+// prefillChunk is how many tokens one pass takes: enough to keep a device busy.
+const prefillChunk = 512
 
-// prefill puts the keys of prefixes in the cache, and then those of the tokens that rows were given.
-func (s *Sampler) prefill(ctx context.Context, prefixes []*prefix, rows []*row) (err error) {
-	var tokens model.Tokens
-	var slots []int32
-	flush := func() {
-		if len(slots) > 0 && err == nil {
-			err = s.read(ctx, &tokens, slots)
-		}
-		tokens, slots = model.Tokens{}, nil
-	}
-	add := func(token int32, position int, seen nn.Context, slot int32) {
-		tokens.Add(token, position, seen)
-		if slots = append(slots, slot); len(slots) == prefillTokens {
-			flush()
-		}
-	}
-	for _, shared := range prefixes {
-		for at, token := range shared.tokens {
-			add(token, at, nn.Context{Own: nn.Span{Sequence: &shared.Sequence, To: at + 1}}, shared.Slot(at))
+// An uncachedToken is a known token whose state is not in the KV cache yet.
+type uncachedToken struct {
+	id       int32
+	position int
+	context  nn.Context
+	slot     int32
+}
+
+// prefill caches the prompts, and then the tokens that rows were given since their last turn.
+func (s *Sampler) prefill(ctx context.Context, prompts []*sharedPrompt, rows []*row) error {
+	var tokens []uncachedToken
+	for _, prompt := range prompts {
+		for i, id := range prompt.tokens {
+			context := nn.Context{Own: nn.Span{Sequence: &prompt.Sequence, To: i + 1}}
+			tokens = append(tokens, uncachedToken{id, i, context, prompt.Slot(i)})
 		}
 	}
 	for _, r := range rows {
-		for ; r.known < len(r.Tokens); r.known++ {
-			add(r.fed(r.known), len(r.prefix.tokens)+r.known, r.context(r.known), r.own.Slot(r.known))
+		for i := r.cached; i < len(r.Tokens); i++ {
+			tokens = append(tokens, uncachedToken{r.tokenAt(i), r.positionAt(i), r.contextAt(i), r.own.Slot(i)})
+		}
+		r.cached = len(r.Tokens)
+	}
+	for chunk := range slices.Chunk(tokens, prefillChunk) {
+		if err := s.prefillChunk(chunk); err != nil {
+			return err
+		}
+		if err := context.Cause(ctx); err != nil {
+			return err
 		}
 	}
-	flush()
-	return err
+	return nil
 }
 
-// read runs one layer at a time. Prompts come in many sizes, and a single layer compiles quickly.
-func (s *Sampler) read(ctx context.Context, tokens *model.Tokens, slots []int32) error {
+// prefillChunk runs one layer at a time. Chunks come in many sizes, and a single layer compiles quickly.
+func (s *Sampler) prefillChunk(chunk []uncachedToken) error {
 	m := s.Model
-	in := m.Place(tokens, m.Ops.Pad(len(slots)), s.pages, true)
+	var tokens model.Tokens
+	var slots []int32
+	for _, token := range chunk {
+		tokens.Add(token.id, token.position, token.context)
+		slots = append(slots, token.slot)
+	}
+	in := m.Upload(&tokens, model.Layout{Size: m.Ops.Pad(len(chunk)), Pages: s.pages, Contiguous: true})
 	defer in.Free()
-	in.Values["slots"] = m.Device.Ints(model.Padded(slots, in.Size, noSlot))
-	type embedding struct{ size int }
+	in.Values[model.SlotsInput] = m.Device.Ints(model.Padded(slots, in.Size, noSlot))
+
+	type embeddingKey struct{ shapes string }
 	type layerKey struct {
-		inputs      string
-		pages, form int
+		shapes      string
+		pages, kind int
 	}
-	shapes := in.Shapes()
-	out, err := m.Run(embedding{in.Size}, func() g.Program {
-		return g.Build(g.Named{"y": m.NewGraph().Embed(in.Param("tokens"))}, nil)
-	}, in.Values, m.Weights)
-	for layer := 0; layer < m.Layers && err == nil; layer++ {
-		prefix, x := model.LayerPrefix(layer), xla.Values{"x": out["y"]}
-		out, err = m.Run(layerKey{shapes, s.pages, m.LayerForms[layer]}, func() g.Program {
-			b, shape := m.NewGraph(), s.cache[prefix+keysName].Shape
-			b.Relative = true
-			cache := nn.Cache{Keys: g.Param(keysName, shape), Values: g.Param(valuesName, shape)}
-			y := cachedLayer(b, layer, x.Param("x"), in.Param("angles"), in.Param("slots"), in.View(m.Windows[layer]), &cache)
-			return g.Build(g.Named{"y": y, keysName: cache.Keys, valuesName: cache.Values}, nil)
-		}, x, in.Values, s.cache.Under(prefix), m.Weights.Under(prefix))
-		x.Free()
+	embed := func() g.Program {
+		return g.Build(g.Named{"y": m.NewGraph(in).Embed(in.Param(model.TokensInput))}, nil)
 	}
-	if out.Free(); err != nil {
+	out, err := m.Run(embeddingKey{in.ShapesOutsideLayers()}, embed, in.Values, m.Weights)
+	if err != nil {
 		return err
 	}
-	return context.Cause(ctx)
+	shapes := in.Shapes()
+	for layer, kind := range m.LayerKinds {
+		prefix := m.LayerPrefix(layer)
+		hidden := xla.Values{"x": out["y"]}
+		build := func() g.Program { return s.prefillProgram(layer, in, hidden.Param("x")) }
+		out, err = m.Run(layerKey{shapes, s.pages, kind}, build,
+			hidden, in.Values, s.cache.Under(prefix), m.Weights.Under(prefix))
+		hidden.Free()
+		if err != nil {
+			return err
+		}
+	}
+	out.Free()
+	return nil
+}
+
+// prefillProgram takes x through one layer to "y", and updates that layer's cache in place.
+func (s *Sampler) prefillProgram(layer int, in model.Input, x *g.Node) g.Program {
+	graph := s.Model.NewGraph(in)
+	graph.RelativeNames = true
+	cache := g.Named{}
+	for name, state := range s.cacheShapes[layer] {
+		cache[name] = g.Param(name, state.Shape)
+	}
+	outputs := g.Named{"y": graph.Layer(layer, x, cache)}
+	maps.Copy(outputs, cache)
+	return g.Build(outputs, nil)
 }

@@ -63,7 +63,7 @@ func (c *trial) withGradients(outputs ...*g.Node) g.Named {
 // of its steps of 2^-8, as it rounds both the operands and some results.
 func compare(t *testing.T, name string, build func(c *trial, ops nn.Ops) g.Named) {
 	t.Run(name, func(t *testing.T) {
-		if len(mt.Engines(t, "f32")) == 1 {
+		if len(mt.Runtimes(t, "f32")) == 1 {
 			t.Skip("this device has no kernels")
 		}
 		c := &trial{device: mt.Device(t), values: xla.Values{}, random: rand.New(rand.NewPCG(1, 2))}
@@ -74,7 +74,7 @@ func compare(t *testing.T, name string, build func(c *trial, ops nn.Ops) g.Named
 		}
 		want := compute(nn.Plain{Products: g.F32})
 		for dtype, bound := range map[string]float64{"f32": 1e-5, "bf16": 4.0 / 256} {
-			engines := mt.Engines(t, dtype)
+			engines := mt.Runtimes(t, dtype)
 			for _, engine := range engines[:len(engines)-1] {
 				for output, got := range compute(engine.Ops) {
 					if off := mt.Distance(got, want[output]); off > bound {
@@ -228,7 +228,7 @@ func TestDraw(t *testing.T) {
 
 // BenchmarkPeak is the most arithmetic that this machine can do. make bench reads it.
 func BenchmarkPeak(b *testing.B) {
-	engine := mt.Engine(b, "auto")
+	engine := mt.Runtime(b, "auto")
 	ops, found := engine.Ops.(kernel.Ops)
 	if !found {
 		b.Skip("this device has no kernels")

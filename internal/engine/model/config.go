@@ -1,136 +1,103 @@
 package model
 
 import (
-	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
-	"strings"
+
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
+	"github.com/rlpipe/rlpipe/internal/sys/jsonfile"
 )
 
-// maxSize bounds each size in a config, so that a damaged one is refused before anything is allocated.
-const maxSize = 1 << 24
+// ConfigFile describes the architecture in a model's folder.
+const ConfigFile = "config.json"
 
-// Config is a model's architecture, from config.json.
+// Config is a model's architecture: its modules, without their weights.
 type Config struct {
-	Vocabulary int     `json:"vocab_size"`
-	Hidden     int     `json:"hidden_size"`
-	Inner      int     `json:"intermediate_size"`
-	Layers     int     `json:"num_hidden_layers"`
-	Heads      int     `json:"num_attention_heads"`
-	KeyHeads   int     `json:"num_key_value_heads"`
-	HeadSize   int     `json:"head_dim"`
-	Context    int     `json:"max_position_embeddings"`
-	NormEps    float64 `json:"rms_norm_eps"`
-	Tied       bool    `json:"tie_word_embeddings"`
-	PadID      int     `json:"pad_token_id"` // -1 if there is none
+	VocabSize    int
+	HiddenSize   int
+	MaxPositions int     // the longest text that the model can read
+	StopIDs      []int32 // from config.json and generation_config.json
 
-	Windows []int   `json:"-"` // for each layer, how many tokens it looks back over; 0 is all
-	StopIDs []int32 `json:"-"` // from generation_config.json too
+	Embedding Embedding
+	Layers    []Layer
+	LayerList string // the weights of layer i have names that start with LayerList.i
+	FinalNorm RMSNorm
+	Heads     map[string]Head // by name, such as LanguageHead
 
-	frequencies []float32 // of RoPE
-	biased      []string  // the linear layers that have a bias
-	headNorm    bool      // RMSNorm on each head of the queries and keys
+	source [sha256.Size]byte // a hash of config.json, which identifies the architecture
 }
 
-// configFile is all that we read of config.json, in the layouts of transformers 4 and 5.
-type configFile struct {
-	Config
-	rope
-	Type          string          `json:"model_type"`
-	Architectures []string        `json:"architectures"`
-	Activation    string          `json:"hidden_act"`
-	Quantization  map[string]any  `json:"quantization_config"`
-	AttentionBias bool            `json:"attention_bias"`
-	MLPBias       bool            `json:"mlp_bias"`
-	Window        *int            `json:"sliding_window"`
-	UseWindow     bool            `json:"use_sliding_window"`
-	FullLayers    int             `json:"max_window_layers"`
-	LayerTypes    []string        `json:"layer_types"`
-	EOS           json.RawMessage `json:"eos_token_id"`
+// A Layer is one block of a model. The layers of a model need not be alike.
+type Layer interface {
+	// Weights declares the tensors that Forward reads.
+	Weights() []Weight
+	// Inputs declares what Forward needs to know of each token, besides its hidden state.
+	Inputs() []TokenInput
+	// EmptyCache declares the state that the layer keeps between tokens while sampling, for so many pages of them.
+	EmptyCache(ops nn.Ops, pages int) g.Named
+	// ActivationBytes is the memory that one token takes until the backward pass.
+	ActivationBytes(products g.DType) int
+	// Forward takes the residual stream [T, Hidden] through the layer.
+	Forward(s Scope, x *g.Node) *g.Node
 }
 
-// A family says what its models have beyond the sizes. Defaults are those of transformers.
-type family struct {
-	class    string
-	defaults string
-	finish   func(*configFile) error
-}
+// LayerPrefix starts the names of layer i's weights.
+func (c *Config) LayerPrefix(i int) string { return fmt.Sprintf("%s.%d.", c.LayerList, i) }
 
-var families = map[string]family{
-	"llama": {"LlamaForCausalLM", `{"max_position_embeddings": 2048}`, func(f *configFile) error {
-		if f.AttentionBias {
-			f.biased = attentionLayers
-		}
-		if f.MLPBias {
-			f.biased = slices.Concat(f.biased, mlpLayers)
-		}
-		return nil
-	}},
-	"mistral": {"MistralForCausalLM", `{"max_position_embeddings": 131072, "num_key_value_heads": 8, "sliding_window": 4096}`, func(f *configFile) error {
-		if f.LayerTypes != nil {
-			return errors.New("layer_types is not supported for mistral")
-		}
-		if f.Window != nil {
-			f.Windows = slices.Repeat([]int{*f.Window}, f.Layers)
-		}
-		return nil
-	}},
-	"qwen2": {"Qwen2ForCausalLM", `{` + qwenDefaults + `}`, func(f *configFile) error {
-		f.biased = attentionLayers[:3]
-		return f.qwenWindows()
-	}},
-	"qwen3": {"Qwen3ForCausalLM", `{"head_dim": 128, ` + qwenDefaults + `}`, func(f *configFile) error {
-		f.headNorm = true
-		if f.AttentionBias {
-			f.biased = attentionLayers
-		}
-		return f.qwenWindows()
-	}},
-}
-
-const qwenDefaults = `"max_position_embeddings": 32768, "num_key_value_heads": 32, "sliding_window": 4096, "max_window_layers": 28`
-
-func (f *configFile) qwenWindows() error {
-	windowed := f.UseWindow && f.Window != nil
-	if f.LayerTypes != nil && len(f.LayerTypes) != f.Layers {
-		return fmt.Errorf("layer_types has %d entries for %d layers", len(f.LayerTypes), f.Layers)
-	}
-	for i := range f.Windows {
-		switch {
-		case f.LayerTypes == nil && windowed && i >= f.FullLayers, f.LayerTypes != nil && windowed && f.LayerTypes[i] == "sliding_attention":
-			f.Windows[i] = *f.Window
-		case f.LayerTypes != nil && f.LayerTypes[i] != "full_attention":
-			return fmt.Errorf("layer type %q is not supported with these sliding window settings", f.LayerTypes[i])
+// Weights lists what the modules declare, under full names and in the order of the forward pass.
+func (c *Config) Weights() []Weight {
+	weights := c.Embedding.Weights()
+	for i, layer := range c.Layers {
+		for _, weight := range layer.Weights() {
+			weight.Name = c.LayerPrefix(i) + weight.Name
+			weights = append(weights, weight)
 		}
 	}
-	return nil
+	weights = append(weights, c.FinalNorm.Weights()...)
+	for _, head := range c.Heads {
+		if !head.Tied {
+			weights = append(weights, Weight{Name: head.Name + WeightSuffix, Dims: []int{head.Outputs, c.HiddenSize}})
+		}
+	}
+	return weights
 }
 
-// ReadConfig reads the model in dir, and refuses by name what is not supported.
+// Shapes gives the dimensions of each of the Weights by name.
+func (c *Config) Shapes() map[string][]int {
+	shapes := map[string][]int{}
+	for _, weight := range c.Weights() {
+		shapes[weight.Name] = weight.Dims
+	}
+	return shapes
+}
+
+// ReadConfig reads the architecture of the model in dir, and refuses by name what is not supported.
 func ReadConfig(dir string) (*Config, error) {
-	path := filepath.Join(dir, "config.json")
+	path := filepath.Join(dir, ConfigFile)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s is not a model: it has no config.json", dir)
-	} else if err != nil {
+		return nil, fmt.Errorf("%s is not a model: it has no %s", dir, ConfigFile)
+	}
+	if err != nil {
 		return nil, err
 	}
 	config, err := ParseConfig(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+
 	var generation struct {
 		EOS json.RawMessage `json:"eos_token_id"`
 	}
 	path = filepath.Join(dir, "generation_config.json")
-	if err := readJSON(path, &generation); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := jsonfile.Read(path, &generation); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	if err := config.addStopIDs(generation.EOS); err != nil {
@@ -139,108 +106,51 @@ func ReadConfig(dir string) (*Config, error) {
 	return config, nil
 }
 
-func readJSON(path string, into any) error {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	if err := unmarshal(data, into); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return nil
-}
-
-// unmarshal names a value of the wrong type in the file's terms, not in Go's.
-func unmarshal(data []byte, into any) error {
-	err := json.Unmarshal(data, into)
-	wrong, isType := errors.AsType[*json.UnmarshalTypeError](err)
-	if !isType {
-		return err
-	} else if wrong.Field == "" {
-		return fmt.Errorf("it holds a JSON %s, not an object", wrong.Value)
-	}
-	want := cmp.Or(map[reflect.Kind]string{
-		reflect.Int: "a whole number with no point", reflect.Float64: "a number", reflect.Bool: "true or false", reflect.String: "text", reflect.Slice: "a list",
-	}[wrong.Type.Kind()], "an object")
-	return fmt.Errorf("%s is a JSON %s, and must be %s", wrong.Field[strings.LastIndex(wrong.Field, ".")+1:], wrong.Value, want)
-}
-
 // ParseConfig reads the text of config.json.
 func ParseConfig(data []byte) (*Config, error) {
-	var head struct {
-		Type string `json:"model_type"`
+	var common struct {
+		ModelType     string          `json:"model_type"`
+		Architectures []string        `json:"architectures"`
+		Quantization  map[string]any  `json:"quantization_config"`
+		EOS           json.RawMessage `json:"eos_token_id"`
 	}
-	if err := unmarshal(data, &head); err != nil {
+	if err := jsonfile.Unmarshal(data, &common); err != nil {
 		return nil, err
 	}
-	kind, known := families[head.Type]
-	if !known {
-		return nil, fmt.Errorf("model_type %q is not supported; these are: %s", head.Type, strings.Join(slices.Sorted(maps.Keys(families)), ", "))
-	}
-	f := configFile{Config: Config{NormEps: 1e-6, PadID: -1}, Activation: "silu"}
-	if err := errors.Join(json.Unmarshal([]byte(kind.defaults), &f), unmarshal(data, &f)); err != nil {
+	family, err := findFamily(common.ModelType)
+	if err != nil {
 		return nil, err
 	}
-	switch {
-	case len(f.Architectures) > 0 && !slices.Contains(f.Architectures, kind.class):
-		return nil, fmt.Errorf("the architecture %q is not supported; for model_type %s, only %s is", f.Architectures[0], f.Type, kind.class)
-	case f.Activation != "silu" && f.Activation != "swish":
-		return nil, fmt.Errorf("hidden_act %q is not supported; only silu is", f.Activation)
-	case f.Quantization != nil:
+	if len(common.Architectures) > 0 && !slices.Contains(common.Architectures, family.class) {
+		return nil, fmt.Errorf("the architecture %q is not supported; for model_type %s, only %s is",
+			common.Architectures[0], family.modelType, family.class)
+	}
+	if common.Quantization != nil {
 		return nil, errors.New("quantization_config is not supported; use the model's unquantized weights")
-	case f.NormEps < 0:
-		return nil, fmt.Errorf("rms_norm_eps is %g", f.NormEps)
-	case f.Window != nil && *f.Window < 0:
-		return nil, fmt.Errorf("sliding_window is %d", *f.Window)
 	}
-	if err := f.checkSizes(); err != nil {
+	settings := family.defaults()
+	if err := jsonfile.Unmarshal(data, settings); err != nil {
 		return nil, err
 	}
-	var err error
-	if f.frequencies, err = f.waves(f.HeadSize); err != nil {
+	config, err := settings.build()
+	if err != nil {
 		return nil, err
 	}
-	f.Windows = make([]int, f.Layers)
-	if err := kind.finish(&f); err != nil {
-		return nil, err
-	}
-	return &f.Config, f.addStopIDs(f.EOS)
+	config.source = sha256.Sum256(data)
+	return config, config.addStopIDs(common.EOS)
 }
 
-func (c *Config) checkSizes() error {
-	if c.KeyHeads == 0 {
-		c.KeyHeads = c.Heads
-	}
-	if c.HeadSize == 0 && c.Heads > 0 {
-		c.HeadSize = c.Hidden / c.Heads
-	}
-	for _, size := range []struct {
-		name         string
-		value, limit int
-	}{
-		{"vocab_size", c.Vocabulary, maxSize}, {"hidden_size", c.Hidden, maxSize}, {"intermediate_size", c.Inner, maxSize},
-		{"num_hidden_layers", c.Layers, 1 << 12}, {"num_attention_heads", c.Heads, maxSize}, {"num_key_value_heads", c.KeyHeads, maxSize},
-		{"head_dim", c.HeadSize, 1 << 10}, {"max_position_embeddings", c.Context, maxSize},
-	} {
-		if size.value < 1 || size.value > size.limit {
-			return fmt.Errorf("%s is missing or not between 1 and %d", size.name, size.limit)
-		}
-	}
-	if c.Heads%c.KeyHeads != 0 || c.HeadSize%2 != 0 {
-		return fmt.Errorf("%d heads of size %d over %d key heads are not supported", c.Heads, c.HeadSize, c.KeyHeads)
-	}
-	return nil
-}
-
-// addStopIDs takes an id, a list of them, or nothing.
-func (c *Config) addStopIDs(raw json.RawMessage) error {
-	if raw == nil || string(raw) == "null" {
+// addStopIDs takes the value of eos_token_id: an id, a list of them, or nothing.
+func (c *Config) addStopIDs(value json.RawMessage) error {
+	var list []int32
+	if value == nil || json.Unmarshal(value, &list) == nil {
+		c.StopIDs = append(c.StopIDs, list...)
 		return nil
 	}
-	ids := []int32{0}
-	if json.Unmarshal(raw, &ids[0]) != nil && json.Unmarshal(raw, &ids) != nil {
+	var id int32
+	if json.Unmarshal(value, &id) != nil {
 		return errors.New("eos_token_id is neither a token id nor a list of them")
 	}
-	c.StopIDs = append(c.StopIDs, ids...)
+	c.StopIDs = append(c.StopIDs, id)
 	return nil
 }

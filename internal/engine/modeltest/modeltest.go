@@ -3,23 +3,23 @@ package modeltest
 
 import (
 	"cmp"
-	"encoding/json"
-	"math"
 	"os"
 	"path/filepath"
 	"sync"
 	"testing"
 
+	"github.com/rlpipe/rlpipe/internal/engine/adapter"
 	"github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/kernel"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
+	"github.com/rlpipe/rlpipe/internal/hf/safetensors"
 )
 
-// Families names the small random models. Real stands for SmolLM2-135M-Instruct.
+// Families names the small random models.
 var Families = []string{"llama", "qwen2", "qwen3", "mistral"}
 
-// Real is the name of the pretrained model's goldens.
+// Real names the pretrained model, SmolLM2-135M-Instruct.
 const Real = "smollm2"
 
 // testdata looks upwards from the working folder, so that prebuilt tests run on other machines.
@@ -37,7 +37,8 @@ func testdata(parts ...string) string {
 func Dir(t testing.TB, name string) string {
 	if name == Wide {
 		return writeWide(t)
-	} else if name != Real {
+	}
+	if name != Real {
 		return testdata("models", name)
 	}
 	dir := os.Getenv("RLPIPE_TEST_MODEL")
@@ -63,30 +64,30 @@ func Device(t testing.TB) *xla.Device {
 	return Must(device())(t)
 }
 
-// Engine computes in dtype as the stages would.
-func Engine(t testing.TB, dtype string) model.Engine {
+// Runtime computes in dtype as the stages would.
+func Runtime(t testing.TB, dtype string) model.Runtime {
 	t.Helper()
-	return Must(model.NewEngine(Device(t), dtype, cmp.Or(os.Getenv("RLPIPE_KERNELS"), "auto")))(t)
+	return Must(model.NewRuntime(Device(t), dtype, cmp.Or(os.Getenv("RLPIPE_KERNELS"), "auto")))(t)
 }
 
-// Engines is every way in which the device can compute in dtype. The last is plain StableHLO.
-func Engines(t testing.TB, dtype string) []model.Engine {
+// Runtimes is every way in which the device can compute in dtype. The last is plain StableHLO.
+func Runtimes(t testing.TB, dtype string) []model.Runtime {
 	t.Helper()
 	var sets []string
 	if Device(t).IsCPU() {
 		sets = kernel.Sets(graph.DType(dtype))
 	}
-	var engines []model.Engine
+	var runtimes []model.Runtime
 	for _, set := range append(sets, model.NoKernels) {
-		engines = append(engines, Must(model.NewEngine(Device(t), dtype, set))(t))
+		runtimes = append(runtimes, Must(model.NewRuntime(Device(t), dtype, set))(t))
 	}
-	return engines
+	return runtimes
 }
 
 // Load loads a model until the test ends.
-func Load(t testing.TB, engine model.Engine, name string) *model.Model {
+func Load(t testing.TB, runtime model.Runtime, name string) *model.Model {
 	t.Helper()
-	m := Must(engine.Load(Dir(t, name)))(t)
+	m := Must(runtime.Load(Dir(t, name)))(t)
 	t.Cleanup(m.Free)
 	return m
 }
@@ -111,88 +112,44 @@ func Compute(t testing.TB, outputs graph.Named, values xla.Values) map[string][]
 func Must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
 		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+		Check(t, err)
 		return value
 	}
 }
 
-// Golden is what scripts/model_goldens.py stores for one model.
-type Golden struct {
-	Examples []struct {
-		Prompt, Completion []int32
-		Temperature        float32
-		Trained            []int
-		Advantages         []float64
-	}
-	Greedy      [][]int32
-	Full, LoRA  Measured
-	AdamW, SGD  map[string][]float64
-	AdapterSize float32 `json:"adapter_size"`
-}
-
-// Measured is a forward and a backward pass over the examples' trained tokens.
-type Measured struct {
-	EntropyBonus      float64 `json:"entropy_bonus"`
-	LogProbs, Entropy []float64
-	Grads             map[string][]float64 // sketches
-}
-
-// ReadGolden reads a model's goldens.
-func ReadGolden(t testing.TB, name string) (golden Golden) {
+// Check fails the test on an error.
+func Check(t testing.TB, err error) {
 	t.Helper()
-	if err := json.Unmarshal(Must(os.ReadFile(testdata("goldens", name+".json")))(t), &golden); err != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
-	return golden
 }
 
-// Scramble is the script's i-th fixed number.
-func Scramble(i int) uint32 {
-	x := uint32(i+1) * 0x2545F491
-	return (x ^ x>>15) * 0x2C1B3C6D
+// Trainable loads a model in float32 until the test ends, so that every weight can be trained.
+func Trainable(t testing.TB, runtime model.Runtime, name string) *model.Model {
+	t.Helper()
+	m := Must(runtime.LoadTrainable(Dir(t, name), nil))(t)
+	t.Cleanup(m.Free)
+	return m
 }
 
-// Uniform is Scramble(i) as a value from -1 to 1.
-func Uniform(i int) float32 { return float32(Scramble(i)>>16)/32768 - 1 }
-
-// Sketch is the script's count sketch: the distance between two estimates that between their tensors.
-func Sketch(values []float32) []float64 {
-	sums := make([]float64, 16)
-	for i, v := range values {
-		bits := Scramble(i)
-		sums[bits>>20%16] += float64(v) * (1 - 2*float64(bits>>31))
+// Adapted loads a model with the trainable adapter that its goldens were made with.
+func Adapted(t testing.TB, runtime model.Runtime, name string) *model.Model {
+	t.Helper()
+	m := Load(t, runtime, name)
+	if name == "llama" { // this one is as PEFT saved it
+		Check(t, adapter.Load(m, Dir(t, "llama-adapter"), true))
+		return m
 	}
-	return sums
-}
-
-// Distance is |got - want| / |want|. It is infinite for different lengths or NaN.
-func Distance[T float32 | float64](got, want []T) float64 {
-	if len(got) != len(want) {
-		return math.Inf(1)
+	lora := adapter.NewLoRA(m.Config, 4, 12, 0)
+	size := ReadGolden(t, name).AdapterSize
+	for weight, tensor := range lora.Tensors {
+		values := tensor.Floats()
+		for i := range values {
+			values[i] = Uniform(i) * size
+		}
+		lora.Tensors[weight] = safetensors.FromFloats(values, tensor.Dims...)
 	}
-	var difference, size float64
-	for i := range want {
-		difference, size = math.Hypot(difference, float64(got[i]-want[i])), math.Hypot(size, float64(want[i]))
-	}
-	if difference == 0 {
-		return 0
-	} else if math.IsNaN(difference) {
-		return math.Inf(1)
-	}
-	return difference / size
-}
-
-// MaxGap is the largest difference between two values in the same place. It is infinite for
-// different lengths or NaN.
-func MaxGap[T float32 | float64](got, want []T) float64 {
-	gap := 0.0
-	for i := range min(len(got), len(want)) {
-		gap = max(gap, math.Abs(float64(got[i]-want[i])))
-	}
-	if len(got) != len(want) || math.IsNaN(gap) {
-		return math.Inf(1)
-	}
-	return gap
+	Check(t, lora.AttachTo(m, graph.F32))
+	return m
 }

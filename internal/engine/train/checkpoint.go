@@ -15,51 +15,54 @@ import (
 
 // The files of a checkpoint. The weights themselves are in the policy of the same version.
 const (
-	momentsFile = "optimizer.safetensors"
+	stateFile   = "optimizer.safetensors"
 	updatesFile = "updates"
 )
 
-func (t *Trainer) keptShapes() map[string][]int {
-	dims := map[string][]int{}
-	for _, name := range t.kept {
-		dims[name] = t.state[name].Dims
+func (t *Trainer) checkpointShapes() map[string][]int {
+	shapes := map[string][]int{}
+	for _, name := range t.checkpointed {
+		shapes[name] = t.state[name].Dims
 	}
-	return dims
+	return shapes
 }
 
-// SaveOptimizer writes the optimizer's state, and what the loss and the procedure keep, to a folder.
+// SaveOptimizer writes the optimizer's state to a folder, with the host weights, the moving averages,
+// and what the procedure keeps.
 func (t *Trainer) SaveOptimizer(add folder.Writer) error {
-	if err := add.Bytes(updatesFile, fmt.Appendln(nil, t.updates)); err != nil {
+	if err := add.Bytes(updatesFile, fmt.Appendln(nil, t.Updates)); err != nil {
 		return err
 	}
-	return add(momentsFile, func(w io.Writer) error {
-		return safetensors.Write(w, t.keptShapes(), func(name string) ([]byte, error) { return t.state[name].Data() })
-	})
+	data := func(name string) ([]byte, error) { return t.state[name].Data() }
+	return add(stateFile, func(w io.Writer) error { return safetensors.Write(w, t.checkpointShapes(), data) })
 }
 
-// LoadOptimizer reads what SaveOptimizer wrote for the same weights and optimizer.
+// LoadOptimizer reads what SaveOptimizer wrote for the same weights and settings.
 func (t *Trainer) LoadOptimizer(dir string) error {
-	count, err := os.ReadFile(filepath.Join(dir, updatesFile))
+	path := filepath.Join(dir, updatesFile)
+	count, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	if t.updates, err = strconv.Atoi(strings.TrimSpace(string(count))); err != nil {
-		return fmt.Errorf("%s: %w", filepath.Join(dir, updatesFile), err)
+	if t.Updates, err = strconv.Atoi(strings.TrimSpace(string(count))); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
-	path := filepath.Join(dir, momentsFile)
+
+	path = filepath.Join(dir, stateFile)
 	file, err := safetensors.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	for name, dims := range t.keptShapes() {
+	for name, dims := range t.checkpointShapes() {
 		tensor := file.Tensors[name]
 		if tensor.DType != "F32" || !slices.Equal(tensor.Dims, dims) {
 			return fmt.Errorf("%s lacks %s of shape %v", path, name, dims)
 		}
-		t.state[name].Free()
-		t.state[name] = t.state[name].Device().Upload(t.state[name].Shape, tensor.Data)
+		fresh := t.state[name]
+		fresh.Free() // first, so that the device never holds both
+		t.state[name] = fresh.Device().Upload(fresh.Shape, tensor.Data)
 		tensor.Release()
 	}
-	return t.fetchOwn()
+	return nil
 }

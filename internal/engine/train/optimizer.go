@@ -7,128 +7,165 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
-	"github.com/rlpipe/rlpipe/internal/method"
 )
 
-// Optimizer turns gradients into steps.
-type Optimizer struct {
-	name    string   // with its settings
-	moments []string // suffixes of what it keeps for each weight
-	// rates gives those after [nn.DecayFactor]. The first update is 1.
-	rates func(update int) []float64
-	step  func(ops nn.Ops, t nn.Trained, rates *g.Node) (next nn.Trained, faults *g.Node)
+// An Optimizer turns gradients into steps.
+type Optimizer interface {
+	// Moments lists the suffixes of what it keeps for each weight. They are the names in checkpoints.
+	Moments() []string
+	// rates returns the numbers that follow [nn.DecayFactor] in the vector of rates. The first update is 1.
+	rates(update int) []float64
+	// step updates one weight. Faults is zero wherever the new weight is finite.
+	step(ops nn.Ops, t nn.Trained, rates *g.Node) (next nn.Trained, faults *g.Node)
 }
+
+// Optimizers are the choices of --optimizer.
+var Optimizers = method.NewRegistry("optimizer",
+	method.Entry[Optimizer]{
+		Name:    "adamw",
+		Summary: "Adam with decoupled weight decay",
+		New:     func() Optimizer { return &AdamW{} },
+	},
+	method.Entry[Optimizer]{
+		Name:    "sgd",
+		Summary: "gradient descent",
+		New:     func() Optimizer { return &SGD{} },
+	},
+)
 
 // AdamW is as PyTorch's.
-func AdamW(beta1, beta2, eps float64) Optimizer {
-	return Optimizer{
-		name:    fmt.Sprint("adamw ", beta1, beta2, eps),
-		moments: []string{".exp_avg", ".exp_avg_sq"},
-		rates: func(update int) []float64 {
-			return []float64{1 / (1 - math.Pow(beta1, float64(update))), 1 / math.Sqrt(1-math.Pow(beta2, float64(update)))}
-		},
-		step: func(ops nn.Ops, t nn.Trained, rates *g.Node) (nn.Trained, *g.Node) {
-			return ops.AdamW(t, rates, nn.Adam{Beta1: beta1, Beta2: beta2, Eps: eps})
-		},
+type AdamW nn.Adam
+
+// Settings implements [method.Configurable].
+func (a *AdamW) Settings() []method.Setting {
+	return []method.Setting{
+		method.Float(&a.Beta1, "beta1", 0.9, "decay of the mean gradient"),
+		method.Float(&a.Beta2, "beta2", 0.999, "decay of the mean squared gradient"),
+		method.Float(&a.Eps, "eps", 1e-8, "added to the root of the mean squared gradient"),
 	}
 }
 
-// SGD is as PyTorch's, but that weight decay stays out of the momentum.
-func SGD(momentum float64) Optimizer {
-	o := Optimizer{
-		name:  fmt.Sprint("sgd ", momentum),
-		rates: func(int) []float64 { return nil },
-		step: func(_ nn.Ops, t nn.Trained, rates *g.Node) (nn.Trained, *g.Node) {
-			direction := g.Mul(t.Grad, nn.Rate(rates, nn.ClipFactor))
-			if momentum == 0 {
-				return t.Step(direction, rates)
-			}
-			direction = g.Add(g.Scale(t.Moments[0], momentum), direction)
-			return t.Step(direction, rates, direction)
-		},
+// Init implements [method.Initializer].
+func (a *AdamW) Init() error {
+	if min(a.Beta1, a.Beta2) < 0 || max(a.Beta1, a.Beta2) >= 1 || a.Eps <= 0 {
+		return errors.New("the betas must be from 0 to under 1, and eps above 0")
 	}
-	if momentum != 0 {
-		o.moments = []string{".momentum"}
+	return nil
+}
+
+// Moments implements [Optimizer].
+func (*AdamW) Moments() []string { return []string{".exp_avg", ".exp_avg_sq"} }
+
+// rates are the bias corrections.
+func (a *AdamW) rates(update int) []float64 {
+	return []float64{
+		1 / (1 - math.Pow(a.Beta1, float64(update))),
+		1 / math.Sqrt(1-math.Pow(a.Beta2, float64(update))),
 	}
-	return o
+}
+
+func (a *AdamW) step(ops nn.Ops, t nn.Trained, rates *g.Node) (nn.Trained, *g.Node) {
+	return ops.AdamW(t, rates, nn.Adam(*a))
+}
+
+// SGD is as PyTorch's, except that weight decay stays out of the momentum.
+type SGD struct{ Momentum float64 }
+
+// Settings implements [method.Configurable].
+func (s *SGD) Settings() []method.Setting {
+	return []method.Setting{method.Float(&s.Momentum, "momentum", 0, "the share of the last step that is kept")}
+}
+
+// Init implements [method.Initializer].
+func (s *SGD) Init() error {
+	if s.Momentum < 0 || s.Momentum >= 1 {
+		return errors.New("momentum must be from 0 to under 1")
+	}
+	return nil
+}
+
+// Moments implements [Optimizer].
+func (s *SGD) Moments() []string {
+	if s.Momentum == 0 {
+		return nil
+	}
+	return []string{".momentum"}
+}
+
+func (*SGD) rates(int) []float64 { return nil }
+
+func (s *SGD) step(_ nn.Ops, t nn.Trained, rates *g.Node) (nn.Trained, *g.Node) {
+	direction := g.Mul(t.Grad, nn.Rate(rates, nn.ClipFactor))
+	if s.Momentum == 0 {
+		return t.Step(direction, rates)
+	}
+	direction = g.Add(g.Scale(t.Moments[0], s.Momentum), direction)
+	return t.Step(direction, rates, direction)
 }
 
 // ErrNotFinite says that a step was refused because of NaN or infinity.
 var ErrNotFinite = errors.New("is not finite, so the step was not saved")
 
-// update takes one optimizer step, clears the gradients, and returns their norm.
-func (t *Trainer) update(lr float64) (float64, error) {
-	t.sendOwn()
-	squares, err := t.runOn(t.names, weightProgram{name: "squares", build: func(_ *g.Node, state func(string) *g.Node) g.Named {
-		return g.Named{"report": t.Model.Ops.Squares(state(gradSuffix))}
-	}})
-	norm := math.Sqrt(floats.Sum(squares))
+// applyOptimizer takes one step, clears the gradients, and returns the norm that they had.
+func (t *Trainer) applyOptimizer(lr float64) (gradNorm float64, err error) {
+	t.uploadHostGradients()
+	gradNorm, err = t.gradNorm()
 	if err != nil {
 		return 0, err
-	} else if math.IsNaN(norm) || math.IsInf(norm, 0) {
-		return 0, fmt.Errorf("the gradient %w; look at the advantages, or lower --lr", ErrNotFinite)
 	}
 	clip := 1.0
 	if t.MaxGradNorm > 0 {
-		clip = min(1, t.MaxGradNorm/(norm+1e-6))
+		clip = min(1, t.MaxGradNorm/(gradNorm+1e-6)) // as torch.nn.utils.clip_grad_norm_
 	}
-	t.updates++
-	numbers := []float32{float32(lr), float32(clip), float32(1 - lr*t.WeightDecay)}
-	for _, rate := range t.Optimizer.rates(t.updates) {
-		numbers = append(numbers, float32(rate))
-	}
-	inputs := xla.Values{"numbers": t.Model.Device.Floats(numbers)}
+	t.Updates++
+	rates := []float64{nn.LearningRate: lr, nn.ClipFactor: clip, nn.DecayFactor: 1 - lr*t.WeightDecay}
+	rates = append(rates, t.Optimizer.rates(t.Updates)...)
+	inputs := xla.Values{"rates": t.Model.Device.Floats(Narrow(rates))}
 	defer inputs.Free()
-	overflows, err := t.runOn(t.names, weightProgram{t.Optimizer.name, inputs, func(weight *g.Node, state func(string) *g.Node) g.Named {
-		return t.Optimizer.program(t.Model.Ops, weight, inputs.Param("numbers"), state)
-	}})
-	if err == nil && floats.Sum(overflows) != 0 {
+
+	faults, err := t.RunOnEach(t.Trained(), WeightProgram{
+		Key:    fmt.Sprintf("%#v", t.Optimizer),
+		Inputs: inputs,
+		Build: func(weight *g.Node, state State) g.Named {
+			return t.optimizerOutputs(weight, state, inputs.Param("rates"))
+		},
+	})
+	if err == nil && floats.Sum(faults) != 0 {
 		err = fmt.Errorf("a weight after the update %w; lower --lr", ErrNotFinite)
 	}
-	return norm, errors.Join(err, t.fetchOwn())
+	return gradNorm, err
 }
 
-// program updates one weight. Its report is zero wherever the new values are finite.
-func (o Optimizer) program(ops nn.Ops, weight, rates *g.Node, state func(string) *g.Node) g.Named {
-	t := nn.Trained{Weight: weight, Grad: state(gradSuffix)}
-	for _, suffix := range o.moments {
-		t.Moments = append(t.Moments, state(suffix))
+func (t *Trainer) gradNorm() (float64, error) {
+	squares, err := t.RunOnEach(t.Trained(), WeightProgram{
+		Key: "sum of squares",
+		Build: func(_ *g.Node, state State) g.Named {
+			return g.Named{Report: t.Model.Ops.Squares(state(gradSuffix))}
+		},
+	})
+	if err != nil {
+		return 0, err
 	}
-	t, faults := o.step(ops, t, rates)
-	outputs := g.Named{self: t.Weight, gradSuffix: t.Grad, "report": faults}
-	for i, suffix := range o.moments {
-		outputs[suffix] = t.Moments[i]
+	norm := math.Sqrt(floats.Sum(squares))
+	if math.IsNaN(norm) || math.IsInf(norm, 0) {
+		return 0, fmt.Errorf("the gradient %w; look at the advantages, or lower --lr", ErrNotFinite)
+	}
+	return norm, nil
+}
+
+func (t *Trainer) optimizerOutputs(weight *g.Node, state State, rates *g.Node) g.Named {
+	before := nn.Trained{Weight: weight, Grad: state(gradSuffix)}
+	for _, suffix := range t.Optimizer.Moments() {
+		before.Moments = append(before.Moments, state(suffix))
+	}
+	after, faults := t.Optimizer.step(t.Model.Ops, before, rates)
+	outputs := g.Named{NewWeight: after.Weight, gradSuffix: after.Grad, Report: faults}
+	for i, suffix := range t.Optimizer.Moments() {
+		outputs[suffix] = after.Moments[i]
 	}
 	return outputs
 }
-
-// Optimizers are the choices of --optimizer.
-var Optimizers = method.NewRegistry("optimizer", method.Entry[Optimizer]{
-	Name:    "adamw",
-	Summary: "Adam with decoupled weight decay",
-	Settings: []method.Setting{
-		method.Float("beta1", 0.9, "decay of the mean gradient"),
-		method.Float("beta2", 0.999, "decay of the mean squared gradient"),
-		method.Float("eps", 1e-8, "added to the root of the latter"),
-	},
-	New: func(v method.Values) (Optimizer, error) {
-		beta1, beta2, eps := v.Float("beta1"), v.Float("beta2"), v.Float("eps")
-		if min(beta1, beta2) < 0 || max(beta1, beta2) >= 1 || eps <= 0 {
-			return Optimizer{}, errors.New("the betas must be from 0 to under 1, and eps above 0")
-		}
-		return AdamW(beta1, beta2, eps), nil
-	},
-}, method.Entry[Optimizer]{
-	Name:     "sgd",
-	Summary:  "gradient descent",
-	Settings: []method.Setting{method.Float("momentum", 0, "share of the last step that is kept")},
-	New: func(v method.Values) (Optimizer, error) {
-		if momentum := v.Float("momentum"); momentum >= 0 && momentum < 1 {
-			return SGD(momentum), nil
-		}
-		return Optimizer{}, errors.New("momentum must be from 0 to under 1")
-	},
-})

@@ -1,141 +1,110 @@
 package train
 
+// This file cuts a list of examples into micro-batches.
+
 import (
 	"slices"
 
-	"github.com/rlpipe/rlpipe/internal/algo/loss"
 	"github.com/rlpipe/rlpipe/internal/base/gather"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
-	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
 
-// Example is one rollout to train on.
-type Example struct {
-	Prompt, Completion []int32 // neither is empty
-	Trained            []int   // the places in Completion of Row's tokens, rising; not empty
-	Temperature        float32
-	loss.Row
-}
+// sharedLength is how many of the prompt's tokens are computed once for all examples that have it.
+// The last one counts as each example's own, so that each own token predicts one token of the completion.
+func (e *Example) sharedLength() int { return len(e.Prompt) - 1 }
 
-// length is how many tokens the example adds to its prompt's. The prompt's last token counts as
-// the example's own, so that each of them predicts one token of the completion.
-func (e *Example) length() int { return e.Trained[len(e.Trained)-1] + 1 }
+// ownLength is how many tokens the example adds to the shared ones. Nothing follows its last scored token.
+func (e *Example) ownLength() int { return e.Scored[len(e.Scored)-1] + 1 }
 
-// BatchTokens is a size of micro-batch that keeps the device busy, and that fits in its memory.
-func BatchTokens(engine model.Engine, c *model.Config) int {
-	if engine.Device.IsCPU() {
-		return min(1280, tokensThatFit(engine, c, false))
+// DefaultBatchTokens is a size of micro-batch that keeps the device busy, and that fits in its memory.
+func DefaultBatchTokens(runtime model.Runtime, config *model.Config) int {
+	enough := 16384
+	if runtime.Device.IsCPU() {
+		enough = 1280
 	}
-	return min(16384, tokensThatFit(engine, c, false))
+	return min(enough, tokensThatFit(runtime, config, false))
 }
 
-// tokensThatFit is how many tokens' activations take a quarter of the spare memory.
-func tokensThatFit(engine model.Engine, c *model.Config, full bool) int {
-	kept := 4*(2*c.Hidden+(c.Heads+2*c.KeyHeads)*c.HeadSize) + engine.DType.Size()*(c.Heads*c.HeadSize+2*c.Inner) // bytes for each token and layer
-	return max(128, engine.Spare(c, full)/4/(kept*c.Layers)/128*128)
-}
-
-// limits are the tokens in a micro-batch: as a rule, and at most.
-type limits struct{ usual, most int }
-
-// limitsFor lets micro-batches grow as far as the memory allows, unless tokens was set low to save it.
-func limitsFor(m *model.Model, tokens int) limits {
-	if tokens < BatchTokens(m.Engine, m.Config) {
-		return limits{tokens, tokens}
+// tokensThatFit is how many tokens' saved activations take a quarter of the spare memory, as a multiple of 128.
+func tokensThatFit(runtime model.Runtime, config *model.Config, trainsEveryWeight bool) int {
+	bytesPerToken := 0
+	for _, layer := range config.Layers {
+		bytesPerToken += layer.ActivationBytes(runtime.DType)
 	}
-	return limits{tokens, max(tokens, tokensThatFit(m.Engine, m.Config, !m.HasAdapter()))}
+	tokens := runtime.SpareMemory(config, trainsEveryWeight) / 4 / bytesPerToken
+	return max(128, tokens/128*128)
 }
 
-// pack cuts examples into micro-batches within the limits, save that a longer example has one to
-// itself. Examples with the same prompt end up side by side, and in one micro-batch if they fit.
-// One is larger than usual only to keep a repeated prompt to an eighth of the work.
-func pack(examples []*Example, l limits) [][]*Example {
+// tokenLimits bound the tokens in a micro-batch.
+type tokenLimits struct {
+	usual int
+	most  int // a micro-batch grows up to this only to avoid computing a long prompt many times
+}
+
+// limitsFor lets micro-batches grow as far as the memory allows, unless batchTokens was set low to save it.
+func limitsFor(m *model.Model, batchTokens int) tokenLimits {
+	if batchTokens < DefaultBatchTokens(m.Runtime, m.Config) {
+		return tokenLimits{usual: batchTokens, most: batchTokens}
+	}
+	fit := tokensThatFit(m.Runtime, m.Config, m.Adapter == nil)
+	return tokenLimits{usual: batchTokens, most: max(batchTokens, fit)}
+}
+
+// packForDevices shrinks the micro-batches so that every device has work until the end.
+func packForDevices(examples []*Example, limits tokenLimits, devices int) [][]*Example {
+	if devices == 1 {
+		return pack(examples, limits)
+	}
+	var total, longest int
+	for _, group := range byPrompt(examples) {
+		total += len(group[0].Prompt)
+		for _, e := range group {
+			total += e.ownLength()
+			longest = max(longest, e.ownLength())
+		}
+	}
+	batchesPerDevice := total/(devices*limits.usual) + 1
+	limits.usual = min(limits.usual, total/(devices*batchesPerDevice)+longest)
+	return pack(examples, limits)
+}
+
+// pack puts examples into the first micro-batch with room for them. One that is longer than the limits has its own.
+// Examples with the same prompt end up side by side, and in one micro-batch if they fit.
+func pack(examples []*Example, limits tokenLimits) [][]*Example {
 	var batches [][]*Example
 	var sizes []int
 	for _, group := range byPrompt(examples) {
-		shared := len(group[0].Prompt) - 1
-		limit := max(l.usual, min(l.most, 8*shared))
+		// With this limit, computing the prompt again in each micro-batch is at most an eighth of the work.
+		limit := max(limits.usual, min(limits.most, 8*group[0].sharedLength()))
 		for len(group) > 0 {
-			n, size := 1, shared+group[0].length()
-			for ; n < len(group) && size+group[n].length() <= limit; n++ {
-				size += group[n].length()
+			count, size := takeUpTo(group, limit)
+			at := slices.IndexFunc(sizes, func(used int) bool { return used+size <= limits.usual })
+			if at < 0 {
+				at = len(batches)
+				batches = append(batches, nil)
+				sizes = append(sizes, 0)
 			}
-			at := 0
-			for at < len(batches) && sizes[at]+size > l.usual {
-				at++
-			}
-			if at == len(batches) {
-				batches, sizes = append(batches, nil), append(sizes, 0)
-			}
-			batches[at], sizes[at], group = append(batches[at], group[:n]...), sizes[at]+size, group[n:]
+			batches[at] = append(batches[at], group[:count]...)
+			sizes[at] += size
+			group = group[count:]
 		}
 	}
 	return batches
 }
 
+// takeUpTo counts how many of the first examples of one prompt fit in limit tokens, but at least one, and their tokens.
+func takeUpTo(group []*Example, limit int) (count, tokens int) {
+	tokens = group[0].sharedLength()
+	for _, e := range group {
+		if count > 0 && tokens+e.ownLength() > limit {
+			break
+		}
+		count++
+		tokens += e.ownLength()
+	}
+	return count, tokens
+}
+
 func byPrompt(examples []*Example) [][]*Example {
 	return gather.By(examples, func(e *Example) string { return model.Key(e.Prompt) })
-}
-
-// microBatch is examples laid end to end, each prompt once.
-type microBatch struct {
-	model.Input
-	examples []placed
-	scored   []*loss.Token // in the order of the head's outputs
-}
-
-// placed is an example, with where its prompt and its own tokens start in a micro-batch.
-type placed struct {
-	*Example
-	promptStart, start int
-}
-
-// states picks the example's among those of the whole micro-batch.
-func (e placed) states(all [][]float32) States {
-	s := States{Prompt: slices.Concat(all[e.promptStart:][:len(e.Prompt)-1], all[e.start:][:1])}
-	for _, at := range e.Trained {
-		s.Tokens = append(s.Tokens, all[e.start+at])
-	}
-	return s
-}
-
-func place(m *model.Model, examples []*Example) *microBatch {
-	var (
-		batch           microBatch
-		tokens          model.Tokens
-		all             nn.Sequence
-		places, targets []int32
-		coldness        []float32
-	)
-	from := func(start int) nn.Span { return nn.Span{Sequence: &all, From: start, To: len(tokens.IDs) + 1} }
-	for _, group := range byPrompt(examples) {
-		prompt, start := group[0].Prompt, len(tokens.IDs)
-		last := len(prompt) - 1
-		for at, id := range prompt[:last] {
-			tokens.Add(id, at, nn.Context{Own: from(start)})
-		}
-		shared := nn.Span{Sequence: &all, From: start, To: start + last}
-		for _, e := range group {
-			start, id := len(tokens.IDs), prompt[last]
-			for at := range e.length() {
-				tokens.Add(id, last+at, nn.Context{Shared: shared, Own: from(start)})
-				id = e.Completion[at]
-			}
-			for i, at := range e.Trained {
-				places, targets, coldness = append(places, int32(start+at)), append(targets, e.Completion[at]), append(coldness, 1/e.Temperature)
-				batch.scored = append(batch.scored, &e.Tokens[i])
-			}
-			batch.examples = append(batch.examples, placed{e, shared.From, start})
-		}
-	}
-	size := m.Ops.Pad(max(len(tokens.IDs), nn.PageSize))
-	for page := range size / nn.PageSize {
-		all.Pages = append(all.Pages, int32(page))
-	}
-	batch.Input = m.Place(&tokens, size, len(all.Pages), true)
-	batch.Values["places"] = m.Device.Ints(model.Padded(places, size, 0))
-	batch.Values["targets"] = m.Device.Ints(model.Padded(targets, size, 0))
-	batch.Values["coldness"] = m.Device.Floats(model.Padded(coldness, size, 1))
-	batch.Values["scored"] = m.Device.Ints([]int32{int32(len(places))})
-	return &batch
 }

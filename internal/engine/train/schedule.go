@@ -9,11 +9,12 @@ var Schedules = map[string]func(done float64) float64{
 	"cosine":   func(done float64) float64 { return (1 + math.Cos(math.Pi*done)) / 2 },
 }
 
-// Rate is the share of the learning rate at a step, as the schedules of transformers give it:
-// it rises from 0 over warmup steps, then follows the schedule to the horizon and stays there.
-func Rate(schedule string, step, warmup, horizon int64) float64 {
-	if step < warmup {
-		return float64(step) / float64(warmup)
+// RateFactor multiplies the learning rate at a step, as the schedulers of transformers do.
+// It rises from 0 over the warm-up steps, follows the schedule until totalSteps, and then stays.
+func RateFactor(schedule string, step, warmupSteps, totalSteps int64) float64 {
+	if step < warmupSteps {
+		return float64(step) / float64(warmupSteps)
 	}
-	return Schedules[schedule](min(1, float64(step-warmup)/float64(max(1, horizon-warmup))))
+	done := float64(step-warmupSteps) / float64(max(1, totalSteps-warmupSteps))
+	return Schedules[schedule](min(1, done))
 }

@@ -1,219 +1,140 @@
-// Package train takes gradient steps on rollouts: it packs them into micro-batches, runs the model
-// forward and back a layer at a time, and applies the optimizer.
+// Package train runs a model over rollouts, forward to score them and backward to train on them.
+//
+// It knows no loss. An [Objective] gets the log-probabilities of a micro-batch on the host, and returns their gradient.
+// The trainer packs examples into micro-batches, takes them through the model one layer at a time, accumulates the
+// weights' gradients, and applies the optimizer.
 package train
 
 import (
 	"context"
-	"math"
+	"maps"
 	"slices"
 
-	"github.com/rlpipe/rlpipe/internal/algo/loss"
-	"github.com/rlpipe/rlpipe/internal/base/gather"
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
 // Settings hold for a whole run.
 type Settings struct {
-	Loss        loss.Loss
-	Aggregation loss.Aggregation
 	Optimizer   Optimizer
-	Procedure   Procedure // the zero value is one plain update for each mini-batch
-	Batching    Batching  // nil keeps groups whole and in order
+	Procedure   Procedure // nil means [Plain]
 	WeightDecay float64
-	MaxGradNorm float64 // 0 is off
-	Minibatches int     // optimizer steps in each pass
-	Passes      int     // over a step's mini-batches; 0 means 1
-	BatchTokens int     // in a micro-batch; changes only memory and rounding
-	Momentum    float64 // of a moving average of the weights, for [Trainer.Average]; 0 keeps none
-	Seed        int64
+	MaxGradNorm float64 // 0 means no clipping
+	BatchTokens int     // in a micro-batch; it changes only memory, speed and rounding
+
+	// HostWeights are trained beside the model's.
+	HostWeights []*HostWeight
+	// Averages has the momentum of each moving average of the weights that is to be kept, by a name of one word.
+	Averages map[string]float64
 }
 
-// Trainer trains the model's adapter if it has one, and else every weight.
+// A HostWeight belongs to an objective. The objective reads Values and adds to Grad, and the trainer does the rest.
+type HostWeight struct {
+	Name         string
+	Dims         []int
+	Values, Grad []float32
+}
+
+// A Trainer trains the model's adapter if it has one, and else every weight.
 type Trainer struct {
 	Settings
 	Model *model.Model
+	// Updates counts the optimizer's steps, for its bias correction. A [Procedure] may set it back.
+	Updates int
 
-	names   []string       // of the trained weights
-	own     []*loss.Weight // those among them that belong to the loss
-	state   xla.Values     // the loss's weights; and gradients, moments and copies, by name and suffix
-	kept    []string       // the part of state that a checkpoint holds
-	updates int            // optimizer steps so far
+	modelWeights []string // the names of those that are trained
+	// state holds the host weights' copies on the device, and each weight's gradient, moments and averages.
+	// Those are named by a suffix to the weight's name.
+	state        xla.Values
+	checkpointed []string // the part of state that a checkpoint holds
 }
 
-// Result tells what a step did. The examples' tokens hold the rest.
-type Result struct {
-	Trained  []*Example // those that went through the model
-	GradNorm float64    // before clipping; the mean over mini-batches
-	Loss     float64    // likewise
-	Updates  int        // optimizer steps, a failed one too; a mini-batch with no gradient takes none
-}
-
-// Step trains on examples at learning rate lr. If it fails, it must not be called again.
-func (t *Trainer) Step(ctx context.Context, step *loss.Step, examples []*Example, lr float64) (result Result, err error) {
-	for _, e := range examples {
-		e.Step = step
+// New returns a trainer with a fresh optimizer.
+func New(m *model.Model, settings Settings) (*Trainer, error) {
+	t := &Trainer{Settings: settings, Model: m, modelWeights: m.AdapterWeights(), state: xla.Values{}}
+	if t.Procedure == nil {
+		t.Procedure = Plain{}
 	}
-	parts := slices.Repeat(t.minibatches(examples, step.Number), max(1, t.Passes))
-	if err := t.scoreOld(ctx, parts); err != nil {
-		return result, err
+	if m.Adapter == nil {
+		t.modelWeights = slices.Sorted(maps.Keys(m.Weights))
 	}
-	trained, onPolicy := map[*Example]bool{}, true
-	for _, part := range parts {
-		var cost, norm float64
-		err := t.Procedure.update(t, lr, func() (moved bool, err error) {
-			active := t.prepare(part, onPolicy)
-			if err := t.accumulate(ctx, active, onPolicy); err != nil {
-				return false, err
-			}
-			onPolicy, cost, norm = false, 0, 0
-			for _, e := range active {
-				trained[e], moved = true, moved || e.GHidden != nil
-				for _, token := range e.Tokens {
-					cost, moved = cost+e.Weight*token.Loss, moved || token.Pushed()
-				}
-			}
-			if moved { // momentum and weight decay alone must not move the weights
-				result.Updates++
-				norm, err = t.update(lr)
-			}
-			return moved, err
-		})
-		if err != nil {
-			return result, err
-		}
-		result.Loss, result.GradNorm = result.Loss+cost/float64(len(parts)), result.GradNorm+norm/float64(len(parts))
+	for _, w := range t.HostWeights {
+		t.state[w.Name] = m.Device.Floats(w.Values, w.Dims...)
+		t.checkpointed = append(t.checkpointed, w.Name)
 	}
-	result.Trained = slices.DeleteFunc(slices.Clone(examples), func(e *Example) bool { return !trained[e] })
-	return result, t.finishStep(step)
-}
-
-// prepare weighs a mini-batch, and returns the examples that must go through the model.
-func (t *Trainer) prepare(part []*Example, onPolicy bool) []*Example {
-	rows := rowsOf(part)
-	t.Aggregation.Weigh(rows)
-	t.Loss.Prepare(rows, onPolicy)
-	return slices.DeleteFunc(slices.Clone(part), func(e *Example) bool { return e.Idle })
-}
-
-// scoreOld gives their old log-probabilities to the examples that are first trained on after an
-// update. The others get them from the training pass itself.
-func (t *Trainer) scoreOld(ctx context.Context, parts [][]*Example) error {
-	if len(parts) == 0 {
-		return nil
-	}
-	known := map[*Example]bool{}
-	for _, e := range t.prepare(parts[0], true) {
-		known[e] = true
-	}
-	if !t.Procedure.Repeats() {
-		parts = parts[1:]
-	}
-	var later []*Example
-	for _, part := range parts {
-		for _, e := range t.prepare(part, false) {
-			if !known[e] {
-				known[e], later = true, append(later, e)
-			}
+	for _, device := range m.Device.Peers() {
+		if err := t.allocateState(device); err != nil {
+			return nil, err
 		}
 	}
-	if t.Loss.Has(loss.Old) {
-		return Score(ctx, t.Model, later, t.BatchTokens, func(token *loss.Token, logProb, _ float64) { token.Old = logProb })
-	}
-	for _, e := range later {
-		for i := range e.Tokens {
-			e.Tokens[i].Old = math.NaN()
+	for name := range t.Averages {
+		if err := t.KeepCopies(t.modelWeights, averageSuffix(name)); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return t, t.Procedure.Start(t)
 }
 
-// accumulate adds the gradient of one mini-batch to the trainer's.
-func (t *Trainer) accumulate(ctx context.Context, examples []*Example, onPolicy bool) error {
-	record := func(token *loss.Token, logProb, entropy float64) {
-		if token.LogProb, token.Entropy = logProb, entropy; onPolicy {
-			token.Old = logProb
+// allocateState gives each weight that lives on the device a gradient and moments of zero.
+func (t *Trainer) allocateState(device *xla.Device) error {
+	shapes := map[string]g.Shape{}
+	for _, name := range t.Trained() {
+		weight := t.Weight(name)
+		if weight.Device() != device {
+			continue
+		}
+		shapes[name+gradSuffix] = weight.Shape
+		for _, suffix := range t.Optimizer.Moments() {
+			shapes[name+suffix] = weight.Shape
+			t.checkpointed = append(t.checkpointed, name+suffix)
 		}
 	}
-	limit := limitsFor(t.Model, t.BatchTokens)
-	batches := packFor(t.Model, examples, limit)
-	compared, err := t.compareSpread(ctx, batches, onPolicy, record)
-	if err != nil {
+	zeros, err := device.Zeros(shapes)
+	maps.Copy(t.state, zeros)
+	return err
+}
+
+// Free gives back the memory of the gradients and the moments.
+func (t *Trainer) Free() { t.state.Free() }
+
+// Trained lists the names of the weights that are trained: the model's, and then the host's.
+func (t *Trainer) Trained() []string {
+	names := slices.Clone(t.modelWeights)
+	for _, w := range t.HostWeights {
+		names = append(names, w.Name)
+	}
+	return names
+}
+
+// An Outcome tells what came of one mini-batch.
+type Outcome struct {
+	// Updates counts the optimizer's steps, a failed one too. A mini-batch without a gradient takes none.
+	Updates  int
+	GradNorm float64 // of the last gradient, before clipping
+}
+
+// Update trains on one mini-batch at learning rate lr. If it fails, the trainer must not be used again.
+func (t *Trainer) Update(ctx context.Context, objective Objective, lr float64) (Outcome, error) {
+	var outcome Outcome
+	descend := func() (moved bool, err error) {
+		outcome.GradNorm = 0
+		hasGradient, err := t.accumulate(ctx, objective)
+		if err != nil || !hasGradient { // momentum and weight decay alone must not move the weights
+			return false, err
+		}
+		outcome.Updates++
+		outcome.GradNorm, err = t.applyOptimizer(lr)
+		return true, err
+	}
+	err := t.Procedure.Update(t, lr, descend)
+	return outcome, err
+}
+
+// FinishStep follows the last Update of a training step. Report takes the procedure's diagnostics.
+func (t *Trainer) FinishStep(step int64, report func(name string, value float64)) error {
+	if err := t.Procedure.FinishStep(t, step, report); err != nil {
 		return err
 	}
-	if err := t.scoreAveraged(ctx, examples); err != nil {
-		return err
-	}
-	how := func(batch []*Example) mode {
-		// An example that is too long by itself is computed twice, so that only each layer's input is kept.
-		fits := len(batch[0].Prompt)-1+batch[0].length() <= limit.most
-		return mode{keep: fits, full: t.full(), entropy: t.Loss.Has(loss.EntropyPushed), hidden: t.Loss.Has(loss.Hidden), top: topWidth(batch), apart: len(t.Model.Device.Peers()) > 1}
-	}
-	return inWaves(t.Model, batches, how, func(w wave) error {
-		if err := w.each(func(_ int, p *pass) error { return p.forward(ctx, true, record) }); err != nil {
-			return err
-		}
-		for _, p := range w {
-			for _, group := range byGroup(p.examples) {
-				if t.Loss.Compare != nil && !compared[group[0].Group] {
-					t.Loss.Compare(rowsOf(group))
-				}
-			}
-			for _, e := range p.examples {
-				t.Loss.Apply(&e.Row)
-			}
-		}
-		return t.backward(ctx, w)
-	})
-}
-
-// compareSpread compares the groups that no micro-batch holds whole, and says which those are.
-func (t *Trainer) compareSpread(ctx context.Context, batches [][]*Example, onPolicy bool, record recorder) (map[int]bool, error) {
-	if t.Loss.Compare == nil {
-		return nil, nil
-	}
-	seen, spread := map[int]bool{}, map[int]bool{}
-	for _, batch := range batches {
-		for _, group := range byGroup(batch) {
-			id := group[0].Group
-			spread[id], seen[id] = seen[id], true
-		}
-	}
-	examples := slices.DeleteFunc(slices.Concat(batches...), func(e *Example) bool { return !spread[e.Group] })
-	if onPolicy && t.Loss.ByRatio {
-		for _, e := range examples {
-			for i := range e.Tokens {
-				record(&e.Tokens[i], 0, 0) // any value gives a ratio of 1
-			}
-		}
-	} else if err := Score(ctx, t.Model, examples, t.BatchTokens, record); err != nil {
-		return nil, err
-	}
-	for _, group := range byGroup(examples) {
-		t.Loss.Compare(rowsOf(group))
-	}
-	return spread, nil
-}
-
-// scoreAveraged gives the examples with a positive advantage their hidden states under the weights' moving average.
-func (t *Trainer) scoreAveraged(ctx context.Context, examples []*Example) error {
-	if !t.Loss.Has(loss.Hidden) {
-		return nil
-	}
-	examples = slices.DeleteFunc(slices.Clone(examples), func(e *Example) bool { return e.Tokens[0].Advantage <= 0 })
-	return Inspect(ctx, t.modelAt(averageSuffix), examples, t.BatchTokens, Wanted{Layers: []int{t.Model.Layers}}, func(e *Example, found Features) {
-		e.Averaged = Mean(found.Hidden[0].Tokens)
-	})
-}
-
-func rowsOf(examples []*Example) []*loss.Row {
-	rows := make([]*loss.Row, len(examples))
-	for i, e := range examples {
-		rows[i] = &e.Row
-	}
-	return rows
-}
-
-func byGroup(examples []*Example) [][]*Example {
-	return gather.By(examples, func(e *Example) int { return e.Group })
+	return t.updateAverages()
 }

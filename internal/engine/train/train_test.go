@@ -1,177 +1,132 @@
-package train
+package train_test
 
 import (
+	"context"
 	"errors"
 	"math"
 	"reflect"
 	"slices"
 	"testing"
 
-	"pgregory.net/rapid"
-
-	"github.com/rlpipe/rlpipe/internal/algo/loss"
 	mt "github.com/rlpipe/rlpipe/internal/engine/modeltest"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
 	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
-func small(t *testing.T, change func(*Settings)) (*Trainer, []*Example) {
-	settings := defaults()
-	if change != nil {
-		change(&settings)
-	}
-	return mt.Must(New(adapted(t, mt.Engine(t, "f32"), "llama"), settings))(t), goldenExamples(mt.ReadGolden(t, "llama"))
+func newTrainer(t *testing.T, settings train.Settings) *train.Trainer {
+	return mt.Must(train.New(mt.Adapted(t, mt.Runtime(t, "f32"), "llama"), settings))(t)
 }
 
-func flat(weights map[string][]float32, names []string) (all []float32) {
-	for _, name := range names {
-		all = append(all, weights[name]...)
-	}
-	return all
-}
+func withAdamW() train.Settings { return train.Settings{Optimizer: adamW(), BatchTokens: 256} }
 
 // The first four examples share a prompt of 19 tokens, and have completions of 1, 3, 8 and 20.
 func TestMicroBatchesDoNotChangeTheUpdate(t *testing.T) {
-	for name, aggregation := range loss.Aggregations {
-		var first []float32
-		for tokens, batches := range map[int]int{256: 1, 38: 2, 1: 4} {
-			trainer, examples := small(t, func(s *Settings) { s.Aggregation, s.BatchTokens = aggregation, tokens })
-			if got := len(pack(examples[:4], limits{tokens, tokens})); got != batches {
-				t.Fatalf("%d tokens make %d micro-batches, want %d", tokens, got, batches)
-			}
-			moved := flat(movement(t, trainer, examples[:4], 1, 1), trainer.names)
-			if first == nil {
-				first = moved
-			}
-			if off := mt.Distance(moved, first); off > 1e-4 || slices.Max(moved) == 0 {
-				t.Errorf("%s in %d micro-batches: the update is off by %g", name, batches, off)
-			}
+	var first []float32
+	for batchTokens, want := range map[int]int{256: 1, 38: 2, 1: 4} {
+		objective := mt.GoldenObjective(t, "llama")
+		objective.Examples = objective.Examples[:4]
+		if got := train.CountMicroBatches(objective.Examples, batchTokens); got != want {
+			t.Fatalf("%d tokens make %d micro-batches, want %d", batchTokens, got, want)
 		}
-	}
-}
-
-func TestRowsWithoutAdvantageAreSkippedButCounted(t *testing.T) {
-	var moved [2][]float32
-	for i := range moved {
-		trainer, examples := small(t, func(s *Settings) {
-			if i == 1 {
-				s.Loss.Prepare = func([]*loss.Row, bool) {}
-			}
-		})
-		for j := range examples[3].Tokens {
-			examples[3].Tokens[j].Advantage = 0
+		trainer := newTrainer(t, train.Settings{Optimizer: &train.SGD{}, BatchTokens: batchTokens})
+		moved := mt.Flat(mt.Train(t, trainer, objective, 1, 1))
+		if first == nil {
+			first = moved
 		}
-		moved[i] = flat(movement(t, trainer, examples, 1, 1), trainer.names)
-		if skipped := examples[3].Tokens[0].LogProb == 0; skipped != (i == 0) {
-			t.Errorf("skipped is %v in round %d", skipped, i)
+		if distance := mt.Distance(moved, first); distance > 1e-4 || slices.Max(moved) == 0 {
+			t.Errorf("in %d micro-batches the update is off by %g", want, distance)
 		}
-	}
-	if off := mt.Distance(moved[0], moved[1]); off > 1e-4 {
-		t.Errorf("skipping changed the update by %g", off)
 	}
 }
 
 func TestAStepWithoutGradientMovesNothing(t *testing.T) {
-	trainer, examples := small(t, func(s *Settings) { s.Optimizer, s.WeightDecay = AdamW(0.9, 0.999, 1e-8), 0.1 })
-	movement(t, trainer, examples, 1, 0.01) // so that there is momentum
-	for _, e := range examples {
-		clear(e.Tokens)
+	settings := withAdamW()
+	settings.WeightDecay = 0.1
+	trainer := newTrainer(t, settings)
+	objective := mt.GoldenObjective(t, "llama")
+	mt.Train(t, trainer, objective, 1, 0.01) // so that there is momentum
+	for _, advantages := range objective.Advantages {
+		clear(advantages)
 	}
-	for _, idle := range [][]*Example{examples, nil} {
-		if moved := flat(movement(t, trainer, idle, 1, 0.01), trainer.names); slices.Max(moved) != 0 || slices.Min(moved) != 0 {
+	for _, examples := range [][]*train.Example{objective.Examples, nil} {
+		objective.Examples = examples
+		moved := mt.Flat(mt.Train(t, trainer, objective, 1, 0.01))
+		if slices.Max(moved) != 0 || slices.Min(moved) != 0 {
 			t.Errorf("weights moved by up to %g", slices.Max(moved))
 		}
 	}
 }
 
-func TestLaterMinibatchesAreComparedWithTheWeightsBeforeTheStep(t *testing.T) {
-	trainer, examples := small(t, func(s *Settings) { s.Minibatches = 2 })
-	result := mt.Must(trainer.Step(t.Context(), &loss.Step{}, examples, 0.1))(t)
-	var old []float64
-	for i, e := range examples {
-		for _, token := range e.Tokens {
-			if old = append(old, token.Old); (token.Ratio() == 1) != (i < len(examples)/2) {
-				t.Fatalf("example %d has a ratio of %g", i, token.Ratio())
-			}
-		}
-	}
-	if gap := mt.MaxGap(old, mt.ReadGolden(t, "llama").LoRA.LogProbs); gap > 1e-3 || result.Updates != 2 {
-		t.Errorf("%d updates, and the old log-probabilities are off by %g", result.Updates, gap)
-	}
-}
-
-func TestWhatIsNotFiniteIsRefused(t *testing.T) {
+func TestAGradientOrAWeightThatIsNotFiniteIsRefused(t *testing.T) {
 	for _, c := range []struct{ advantage, lr float64 }{{1e300, 0.1}, {1e6, 1e39}} {
-		for _, optimizer := range []Optimizer{SGD(0), AdamW(0.9, 0.999, 1e-8)} {
-			trainer, examples := small(t, func(s *Settings) { s.Optimizer = optimizer })
-			examples[0].Tokens[0].Advantage = c.advantage
-			if _, err := trainer.Step(t.Context(), &loss.Step{}, examples, c.lr); !errors.Is(err, ErrNotFinite) {
+		for _, settings := range []train.Settings{plainSGD(), withAdamW()} {
+			objective := mt.GoldenObjective(t, "llama")
+			objective.Advantages[objective.Examples[0]][0] = c.advantage
+			_, err := newTrainer(t, settings).Update(t.Context(), objective, c.lr)
+			if !errors.Is(err, train.ErrNotFinite) {
 				t.Errorf("%+v: got %v", c, err)
 			}
 		}
 	}
 }
 
-func TestTheOptimizerResumesExactly(t *testing.T) {
-	adamW := func(s *Settings) { s.Optimizer = AdamW(0.9, 0.999, 1e-8) }
-	unbroken, examples := small(t, adamW)
-	movement(t, unbroken, examples, 3, 0.01)
+type failingObjective struct{ *mt.PolicyGradient }
 
-	first, _ := small(t, adamW)
-	movement(t, first, examples, 2, 0.01)
-	dir, second := t.TempDir(), mt.Must(New(first.Model, first.Settings))(t)
-	if err := errors.Join(first.SaveOptimizer(folder.At(dir)), second.LoadOptimizer(dir)); err != nil {
-		t.Fatal(err)
+func (failingObjective) Gradients([]*train.Example, []train.Scores) ([]train.Gradient, error) {
+	return nil, context.DeadlineExceeded
+}
+
+func TestAnObjectivesErrorStopsTheUpdate(t *testing.T) {
+	objective := failingObjective{mt.GoldenObjective(t, "llama")}
+	outcome, err := newTrainer(t, plainSGD()).Update(t.Context(), objective, 1)
+	if !errors.Is(err, context.DeadlineExceeded) || outcome.Updates != 0 {
+		t.Errorf("got %+v, %v", outcome, err)
 	}
-	movement(t, second, examples, 1, 0.01)
-	if !reflect.DeepEqual(weightsOf(t, second), weightsOf(t, unbroken)) {
+}
+
+func TestTheOptimizerResumesExactly(t *testing.T) {
+	objective := mt.GoldenObjective(t, "llama")
+	unbroken := newTrainer(t, withAdamW())
+	mt.Train(t, unbroken, objective, 3, 0.01)
+
+	stopped := newTrainer(t, withAdamW())
+	mt.Train(t, stopped, objective, 2, 0.01)
+	dir := t.TempDir()
+	mt.Check(t, stopped.SaveOptimizer(folder.At(dir)))
+	resumed := mt.Must(train.New(stopped.Model, withAdamW()))(t)
+	mt.Check(t, resumed.LoadOptimizer(dir))
+	mt.Train(t, resumed, objective, 1, 0.01)
+	if !reflect.DeepEqual(mt.Weights(t, resumed), mt.Weights(t, unbroken)) {
 		t.Error("the weights differ")
 	}
 }
 
-func TestPackKeepsEveryExampleWithinTheLimit(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		limit := rapid.IntRange(1, 100).Draw(t, "limit")
-		examples := rapid.SliceOf(rapid.Custom(func(t *rapid.T) *Example {
-			return &Example{Prompt: make([]int32, 7*rapid.IntRange(1, 4).Draw(t, "prompt")), Trained: []int{rapid.IntRange(0, 60).Draw(t, "last")}}
-		})).Draw(t, "examples")
-		seen, count := map[*Example]bool{}, 0
-		for _, batch := range pack(examples, limits{rapid.IntRange(1, limit).Draw(t, "usual"), limit}) {
-			tokens := 0
-			for _, group := range byPrompt(batch) {
-				tokens += len(group[0].Prompt) - 1
-				for _, e := range group {
-					tokens, seen[e], count = tokens+e.length(), true, count+1
-				}
-			}
-			if tokens > limit && len(batch) > 1 {
-				t.Fatalf("%d tokens in one micro-batch", tokens)
-			}
-		}
-		if len(seen) != len(examples) || count != len(examples) {
-			t.Fatalf("%d examples of %d, %d times", len(seen), len(examples), count)
-		}
-	})
-}
-
-func TestALongPromptIsNotRepeatedForEachRow(t *testing.T) {
-	examples := slices.Repeat([]*Example{{Prompt: make([]int32, 1200), Trained: []int{199}}}, 8)
-	for most, want := range map[int]int{10000: 1, 2000: 2, 1280: 8} {
-		if got := len(pack(examples, limits{1280, most})); got != want {
-			t.Errorf("with room for %d tokens: %d micro-batches, want %d", most, got, want)
-		}
+func TestAMovingAverageFollowsTheWeights(t *testing.T) {
+	settings := plainSGD()
+	settings.Averages = map[string]float64{"slow": 0.75}
+	trainer := newTrainer(t, settings)
+	name := trainer.Trained()[0]
+	want := mt.Weights(t, trainer)[name]
+	moved := mt.Train(t, trainer, mt.GoldenObjective(t, "llama"), 1, 1)[name]
+	for i := range want {
+		want[i] += moved[i] / 4
+	}
+	got := mt.Must(trainer.Averaged("slow").Weights[name].Floats())(t)
+	if gap := mt.MaxGap(got, want); gap > 1e-6 || slices.Max(moved) < 1e-4 {
+		t.Errorf("the average is off by %g", gap)
 	}
 }
 
 // The values are those of transformers' get_scheduler with 2 steps of warm-up in 6.
-func TestSchedules(t *testing.T) {
-	for schedule, want := range map[string][]float64{
+func TestSchedulesMatchTransformers(t *testing.T) {
+	for schedule, factors := range map[string][]float64{
 		"constant": {0, 0.5, 1, 1, 1, 1, 1},
 		"linear":   {0, 0.5, 1, 0.75, 0.5, 0.25, 0},
 		"cosine":   {0, 0.5, 1, 0.853553, 0.5, 0.146447, 0},
 	} {
-		for step, rate := range want {
-			if got := Rate(schedule, int64(step), 2, 6); math.Abs(got-rate) > 1e-6 {
-				t.Errorf("%s at step %d: got %g, want %g", schedule, step, got, rate)
+		for step, want := range factors {
+			if got := train.RateFactor(schedule, int64(step), 2, 6); math.Abs(got-want) > 1e-6 {
+				t.Errorf("%s at step %d: got %g, want %g", schedule, step, got, want)
 			}
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"syscall"
 
-	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
@@ -18,11 +17,11 @@ const (
 
 // Identity is what a run records of the weights that it starts from. It reads all of them.
 func (w Weights) Identity() (map[string]string, error) {
-	fingerprint, err := model.Fingerprint(w.Model.Dir, w.Adapter)
+	fingerprint, err := w.Stored().Fingerprint()
 	if err != nil {
 		return nil, err
 	}
-	checksum, err := model.Checksum(w.Model.Dir, w.Adapter)
+	checksum, err := w.Stored().Checksum()
 	return map[string]string{filesKey: "of fingerprint " + fingerprint, weightsKey: "of checksum " + checksum}, err
 }
 
@@ -51,10 +50,11 @@ func (s Source) CheckBase(w Weights) error {
 		return nil // a whole model, which its manifest covers
 	}
 	if s.Info.Model == "" || dir == "" {
-		var found bool
-		if dir, _, found = run.Owner(w.Adapter); !found || w.Adapter == "" {
+		owner, _, found := run.Owner(w.Adapter)
+		if !found || w.Adapter == "" {
 			return nil
 		}
+		dir = owner
 	}
 	info, err := dir.Info()
 	if err != nil || info.Fixed[filesKey] == "" {
@@ -70,8 +70,8 @@ func (s Source) CheckBase(w Weights) error {
 	}
 	for _, key := range []string{weightsKey, filesKey} {
 		if recorded := info.Fixed[key]; recorded != "" && recorded != identity[key] {
-			return fmt.Errorf("%s has changed since run %s was trained with %s %s (now %s); restore it, or give --allow-changes",
-				baseOf(info), dir, key, recorded, identity[key])
+			return fmt.Errorf("%s has changed since run %s was trained with %s %s (now %s); "+
+				"restore it, or give --allow-changes", baseOf(info), dir, key, recorded, identity[key])
 		}
 	}
 	return nil
@@ -86,7 +86,8 @@ func (w Weights) Keep(warnf func(format string, args ...any)) error {
 		}
 		err := owner.Keep(version)
 		if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
-			warnf("run %s is read-only here, so it cannot be told to keep policy %d; if it goes on, start from an export", owner, version)
+			warnf("run %s is read-only here, so it cannot be told to keep policy %d; "+
+				"if it goes on, start from an export", owner, version)
 		} else if err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/engine/adapter"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/run"
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
@@ -18,26 +19,27 @@ import (
 // A Loader keeps one version of a source's weights on a device, to be run.
 type Loader struct {
 	Source
-	Config *model.Config
-	Engine model.Engine
-	Soft   model.Soft
-	// Average has it take each version's moving average.
+	Config  *model.Config
+	Runtime model.Runtime        // set by Open
+	Soft    adapter.SoftPrefixes // the pool of version 0, which is empty unless that is its adapter
+	// Average has it load each version's moving average in place of the version itself.
 	Average bool
 
-	finder   Finder
-	waited   func(time.Duration)
+	finder Finder
+	waited func(time.Duration) // is told how long it waited for update
+	warnf  func(format string, args ...any)
+
 	pinned   bool       // rows do not choose their version
-	fallback run.Policy // for rows that name no version, and for all if pinned
+	fallback run.Policy // for rows that name no version, and for all rows if pinned
 	model    *model.Model
-	loaded   int64
+	loaded   int64 // the version of model
 
-	waiter     *run.Waiter
-	inSteps    bool
-	rowsChoose atomic.Bool // some row has named its version
+	waiter      *run.Waiter
+	inSteps     bool        // the rows belong to the steps of a run
+	feedsUpdate bool        // and they are on their way to its update
+	rowsChoose  atomic.Bool // some row has named its version
 
-	warnf        func(format string, args ...any)
-	feedsUpdate  bool
-	baseChecked  bool
+	baseChecked  bool   // the base model was compared with the run's record of it, or need not be
 	checkedModel string // the folder that was last compared with its manifest
 }
 
@@ -46,10 +48,11 @@ func StageFinder(s *cli.Stage) Finder {
 	return Finder{Context: s.Context(), Progress: func(line string) { s.Notef("%s", line) }}
 }
 
-// StageLoader finds the weights that a stage's flags name, for its first rows. Version is --policy.
-func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool, first *format.Batch) (l *Loader, err error) {
+// StageLoader finds the weights that a stage's flags name, for its first rows.
+// Name is --model, dir is --run, and version is --policy.
+func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool, first *format.Batch) (*Loader, error) {
 	c := Choice{Model: name, Run: dir, ModelFromFlag: s.Given("model"), InSteps: first.Has(format.Step.Name())}
-	// The variable alone must not make a teacher the run's new base.
+	// RLPIPE_ALLOW_CHANGES alone must not make a teacher the run's new base.
 	c.NewBase = allowChanges && (!c.ModelFromFlag || s.Given("allow-changes"))
 	if version == "" && ModelBeatsRun(s, name, dir, first) {
 		if run.Dir(dir).IsRun() && !c.InSteps {
@@ -58,7 +61,8 @@ func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool, fir
 		c.Run = ""
 		version = "latest"
 	}
-	if l, err = NewLoader(s, c, version); err != nil {
+	l, err := NewLoader(s, c, version)
+	if err != nil {
 		return nil, err
 	}
 	l.Foreign = l.Foreign || c.Run != dir
@@ -68,23 +72,27 @@ func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool, fir
 		return l, nil
 	}
 	s.Fix("weights", "from outside the run")
-	if !c.InSteps {
-		return l, nil
+	if c.InSteps {
+		err = l.fixOutsideWeights(s)
 	}
-	// A resume must not go on with another teacher.
+	return l, err
+}
+
+// fixOutsideWeights is for weights such as a teacher's. A resume must not go on with others,
+// and the run that they belong to must not prune them.
+func (l *Loader) fixOutsideWeights(s *cli.Stage) error {
 	weights, err := l.Version(l.fallback)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	// Nor may the teacher's own run prune it.
 	if s.Live() {
 		if err := weights.Keep(s.Warnf); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	fingerprint, err := model.Fingerprint(weights.Model.Dir, weights.Adapter)
+	fingerprint, err := weights.Stored().Fingerprint()
 	s.Fix("model", "of fingerprint "+fingerprint)
-	return l, err
+	return err
 }
 
 // ModelBeatsRun reports whether the flag --model is to be used as it is, although RLPIPE_RUN names a
@@ -93,15 +101,15 @@ func ModelBeatsRun(s *cli.Stage, name, dir string, first *format.Batch) bool {
 	if dir == "" || !s.Given("model") || s.Given("run") || SameFile(name, dir) {
 		return false
 	}
-	steps, absent, err := format.Step.Optional(first)
-	if err != nil || absent[0] {
+	steps := format.Step.Lookup(format.NewScanner(first)) // a column that cannot be read counts as missing
+	if !steps.Has(0) {
 		return true
 	}
 	committed, err := run.Dir(dir).Committed()
-	return err == nil && !s.Live() && steps[0] < committed
+	return err == nil && !s.Live() && steps.Values[0] < committed
 }
 
-// NewLoader finds weights that are not the stage's main ones.
+// NewLoader finds weights without recording them in the stage's settings. It is for a second model, such as a role's.
 func NewLoader(s *cli.Stage, c Choice, version string) (l *Loader, err error) {
 	f := StageFinder(s)
 	l = &Loader{finder: f, waited: s.Waited, warnf: s.Warnf, inSteps: c.InSteps, feedsUpdate: c.InSteps && s.Live()}
@@ -110,37 +118,43 @@ func NewLoader(s *cli.Stage, c Choice, version string) (l *Loader, err error) {
 		return nil, err
 	}
 	l.waiter = l.Run.Waiter(l.feedsUpdate)
-	if l.pinned = version != "" || l.Foreign; l.Run != "" {
+	l.pinned = version != "" || l.Foreign
+	if l.Run != "" {
 		if l.fallback, err = l.Run.Resolve(cmp.Or(version, "latest")); err != nil {
 			return nil, err
 		}
 	} else if !slices.Contains([]string{"", "base", "latest", "0"}, version) {
-		return nil, fmt.Errorf("--policy %s names a version of a run, and %s is not used with one; give --run", version, l.Base)
+		return nil, fmt.Errorf("--policy %s names a version of a run, and %s is not used with one; give --run",
+			version, l.Base)
 	}
-	if l.Soft, err = l.Base.Soft(); err != nil {
+	if l.Config, err = model.ReadConfig(l.Base.Model.Dir); err != nil {
 		return nil, err
 	}
-	l.Config, err = model.ReadConfig(l.Base.Model.Dir)
+	baseAdapter, err := adapter.Describe(l.Base.Adapter, l.Config)
+	l.Soft = adapter.PrefixesOf(baseAdapter)
 	return l, err
 }
 
-// OfBase is a loader of its own that stays with version 0.
+// OfBase returns a second loader that stays with version 0.
 func (l *Loader) OfBase() *Loader {
 	return &Loader{
-		Source: Source{Base: l.Base, Info: l.Info, Foreign: true},
-		Config: l.Config, Soft: l.Soft,
-		finder: l.finder, waited: l.waited, pinned: true,
+		Source:      Source{Base: l.Base, Info: l.Info, Foreign: true},
+		Config:      l.Config,
+		Soft:        l.Soft,
+		finder:      l.finder,
+		waited:      l.waited,
+		pinned:      true,
 		baseChecked: true, // by l
 	}
 }
 
 // Open takes the values of --device and --dtype. It comes before Load.
 func (l *Loader) Open(device, dtype string) (err error) {
-	l.Engine, err = model.OpenEngine(device, l.DType(dtype), 1)
+	l.Runtime, err = model.OpenRuntime(device, l.DType(dtype), 1)
 	return err
 }
 
-// VersionFor is the version that serves a row with this policy, or with none.
+// VersionFor returns the version that serves a row. Asked is the row's column policy, unless that is absent.
 func (l *Loader) VersionFor(asked int64, absent bool) int64 {
 	if absent || l.pinned {
 		return l.fallback.Version
@@ -156,9 +170,11 @@ func (l *Loader) Await(version int64) (_ Weights, err error) {
 	mayBeStale := l.inSteps && l.Run != "" && l.rowsChoose.Load()
 	if version != found.Version || mayBeStale {
 		if l.Run == "" {
-			return Weights{}, fmt.Errorf("the rows ask for policy %d, but no run is set; give --run or set RLPIPE_RUN, or give --policy base", version)
+			return Weights{}, fmt.Errorf("the rows ask for policy %d, but no run is set; "+
+				"give --run or set RLPIPE_RUN, or give --policy base", version)
 		}
-		defer func(began time.Time) { l.waited(time.Since(began)) }(time.Now())
+		began := time.Now()
+		defer func() { l.waited(time.Since(began)) }()
 		if found, err = l.waiter.Wait(l.finder.Context, version, l.finder.Progress); err != nil {
 			return Weights{}, err
 		}
@@ -181,7 +197,7 @@ func (l *Loader) Await(version int64) (_ Weights, err error) {
 	return weights, l.check(weights)
 }
 
-// check reads a base model once, and each policy when it is loaded.
+// check compares weights with their manifests and with the run's record. It reads a base model only once.
 func (l *Loader) check(w Weights) error {
 	if w.Model.Dir != l.checkedModel {
 		if err := run.CheckPolicy(w.Model.Dir); err != nil {
@@ -217,15 +233,16 @@ func (l *Loader) Load(version int64) (*model.Model, error) {
 		return nil, err
 	}
 	first := l.model == nil
-	if l.model, err = weights.Load(l.Engine, l.model); err != nil {
+	if l.model, err = weights.Load(l.Runtime, l.model); err != nil {
 		return nil, err
 	}
-	if l.loaded = version; first {
+	l.loaded = version
+	if first {
 		name := weights.String()
 		if l.Run != "" {
 			name = fmt.Sprintf("policy %d of %s (%s)", version, l.Run, name)
 		}
-		l.finder.Progress(fmt.Sprintf("loaded %s on %s", name, l.Engine))
+		l.finder.Progress(fmt.Sprintf("loaded %s on %s", name, l.Runtime))
 	}
 	return l.model, nil
 }

@@ -1,4 +1,5 @@
-// Package policy turns --model, --run and a version into weights on a device, and rows into tokens.
+// Package policy is what the stages that run a model share. A [Finder] turns --model and --run into a [Source] of
+// versions, a [Loader] keeps one of those on a device, and [Text] and [Rollouts] turn rows into tokens.
 package policy
 
 import (
@@ -9,37 +10,15 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/adapter"
 	"github.com/rlpipe/rlpipe/internal/hf/hub"
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
-// Weights is a model on disk, with the folder of an adapter or without.
-type Weights struct {
-	Model   hub.Snapshot
-	Adapter string
-}
-
-func (w Weights) String() string {
-	if w.Adapter != "" {
-		return fmt.Sprintf("%s with the adapter %s", w.Model.Name, w.Adapter)
-	}
-	return w.Model.Name
-}
-
-// Soft is the pool of soft prefixes that the weights have, if any.
-func (w Weights) Soft() (model.Soft, error) {
-	if w.Adapter == "" {
-		return model.Soft{}, nil
-	}
-	form, err := model.ReadLoRA(w.Adapter)
-	return form.Soft, err
-}
-
 // AverageFolder is where a policy's folder holds the moving average of the weights, if update keeps one.
 const AverageFolder = "ema"
 
-// Source is where a stage's weights come from.
+// A Source is where a stage's weights come from.
 type Source struct {
 	Base Weights  // version 0
 	Run  run.Dir  // has the later versions; empty if there are none to be had
@@ -48,12 +27,13 @@ type Source struct {
 	Foreign bool
 }
 
-// Choice is what the user asked for.
+// A Choice is the weights that the user asked for.
 type Choice struct {
-	Model, Run    string
+	Model, Run string
+	// ModelFromFlag says that Model came from --model, and not from RLPIPE_MODEL.
 	ModelFromFlag bool
-	// PicksVersion says that --policy was given. If the flag --model names a run, it then means a version of that run.
-	// A run in the variable is only what Run began from.
+	// PicksVersion says that --policy was given. If --model names a run, it then means a version of that run.
+	// A run in RLPIPE_MODEL is only what Run began from.
 	PicksVersion bool
 	// NewBase has Model take the place of the run's base model, as when its folder has moved.
 	NewBase bool
@@ -61,13 +41,13 @@ type Choice struct {
 	InSteps bool
 }
 
-// Finder finds weights, and downloads them if it must.
+// A Finder finds weights, and downloads them if it must.
 type Finder struct {
 	Context  context.Context
 	Progress func(line string)
 }
 
-// Find settles which weights a choice means.
+// Find works out which weights a choice means.
 func (f Finder) Find(c Choice) (Source, error) {
 	modelIsRun := c.Model != "" && run.Dir(c.Model).IsRun()
 	switch {
@@ -83,15 +63,18 @@ func (f Finder) Find(c Choice) (Source, error) {
 		return Source{}, fmt.Errorf("no model: the run %s has not begun, so give --model or set RLPIPE_MODEL", c.Run)
 	case c.Model == "":
 		return Source{}, errors.New("no model: give --model or set RLPIPE_MODEL")
+	case c.Run == "" || !run.Dir(c.Run).IsRun():
+		base, err := f.named(c.Model, "")
+		return Source{Base: base, Run: run.Dir(c.Run)}, err
+	default:
+		return f.besideRun(c)
 	}
+}
 
-	source := Source{Run: run.Dir(c.Run)}
-	if c.Run == "" || !source.Run.IsRun() {
-		var err error
-		source.Base, err = f.named(c.Model, "")
-		return source, err
-	}
-	info, err := source.Run.Info()
+// besideRun is for a choice of both a model and a run that exists. As a rule, the run began from that model.
+func (f Finder) besideRun(c Choice) (Source, error) {
+	dir := run.Dir(c.Run)
+	info, err := dir.Info()
 	if err != nil {
 		return Source{}, err
 	}
@@ -103,25 +86,20 @@ func (f Finder) Find(c Choice) (Source, error) {
 	switch {
 	case err != nil:
 		return Source{}, err
-	case base.began(info):
-		return f.ofRun(source.Run)
+	case base.isBaseOf(info):
+		return f.ofRun(dir)
 	case c.NewBase:
-		return Source{Base: base, Run: source.Run, Info: info}, nil
+		return Source{Base: base, Run: dir, Info: info}, nil
 	case c.ModelFromFlag:
 		return Source{Base: base, Foreign: true}, nil
 	}
-	return Source{}, fmt.Errorf("RLPIPE_MODEL is %s, but the run %s began from %s; unset one of them, give --model to use that model without the run, or set RLPIPE_ALLOW_CHANGES=1 to go on with it",
+	return Source{}, fmt.Errorf("RLPIPE_MODEL is %s, but the run %s began from %s; unset one of them, "+
+		"give --model to use that model without the run, or set RLPIPE_ALLOW_CHANGES=1 to go on with it",
 		c.Model, c.Run, baseOf(info))
 }
 
-func baseOf(info run.Info) Weights { return Weights{hub.Snapshot{Name: info.Model}, info.Adapter} }
-
-func (w Weights) began(info run.Info) bool {
-	return SameFile(w.Model.Name, info.Model) && w.Model.Revision == info.Revision && SameFile(w.Adapter, info.Adapter)
-}
-
-// Join reads a run that was created after Find. It must have begun from the same weights: its
-// adapters would also load on another model of the same shape.
+// Join reads a run that update has created since Find. That must have begun from the same weights,
+// because its adapters would also load on another model of the same shape.
 func (s *Source) Join() error {
 	if s.Info.Model != "" {
 		return nil
@@ -129,8 +107,10 @@ func (s *Source) Join() error {
 	info, err := s.Run.Info()
 	if err != nil {
 		return err
-	} else if !s.Base.began(info) {
-		return fmt.Errorf("update began the run %s from %s, not %s; give both stages the same model, and a new --run", s.Run, baseOf(info), s.Base)
+	}
+	if !s.Base.isBaseOf(info) {
+		return fmt.Errorf("update began the run %s from %s, not %s; give both stages the same model, and a new --run",
+			s.Run, baseOf(info), s.Base)
 	}
 	s.Info = info
 	return nil
@@ -179,15 +159,15 @@ func (f Finder) named(name, revision string) (Weights, error) {
 		}
 		snapshot.Name = snapshot.Dir
 	}
-	if !model.IsAdapter(snapshot.Dir) {
+	if !adapter.Exists(snapshot.Dir) {
 		return Weights{Model: snapshot}, nil
 	}
-	base, revision, err := model.AdapterBase(snapshot.Dir)
+	base, err := adapter.BaseOf(snapshot.Dir)
 	if err != nil {
 		return Weights{}, err
 	}
 	weights := Weights{Adapter: snapshot.Dir}
-	if weights.Model, err = hub.Resolve(f.Context, base, revision, f.Progress); err != nil {
+	if weights.Model, err = hub.Resolve(f.Context, base.Name, base.Revision, f.Progress); err != nil {
 		return Weights{}, fmt.Errorf("the base model of the adapter %s: %w", name, err)
 	}
 	return weights, nil
@@ -199,13 +179,13 @@ func (s Source) Version(p run.Policy) (Weights, error) {
 		return s.Base, nil
 	}
 	folder, err := filepath.Abs(p.Folder)
-	if model.IsAdapter(folder) {
+	if adapter.Exists(folder) {
 		return Weights{s.Base.Model, folder}, err
 	}
 	return Weights{Model: hub.Snapshot{Dir: folder, Name: folder}}, err
 }
 
-// DType settles "auto" by what the run chose, if it has.
+// DType resolves a --dtype of "auto" to the type that the run began with, if it has begun.
 func (s Source) DType(flag string) string {
 	if chosen := s.Info.Chosen["dtype"]; chosen != "" && flag == "auto" {
 		return chosen
@@ -213,27 +193,11 @@ func (s Source) DType(flag string) string {
 	return flag
 }
 
-// Today is the date that chat templates see.
+// Today is the date that chat templates see. It stays the day on which the run began, so that a resume sees the same.
 func (s Source) Today() time.Time {
 	day, err := time.Parse(time.DateOnly, s.Info.Date)
 	if err != nil {
 		return time.Now().UTC().Truncate(24 * time.Hour)
 	}
 	return day
-}
-
-// Load puts the weights on the device, to be run. It takes over previous, which may be nil, and
-// keeps its model if only the adapter differs.
-func (w Weights) Load(engine model.Engine, previous *model.Model) (*model.Model, error) {
-	m := previous
-	if m == nil || m.Dir != w.Model.Dir {
-		if m != nil {
-			m.Free()
-		}
-		var err error
-		if m, err = engine.Load(w.Model.Dir); err != nil {
-			return nil, err
-		}
-	}
-	return m, m.LoadAdapter(w.Adapter, false)
 }

@@ -33,30 +33,31 @@ func (t *Text) WithArgs(args format.Object) *Text {
 	return &with
 }
 
-// Prompts gives each row's messages, else its prompt, as tokens. It is nil for a row with neither.
-func (t *Text) Prompts(b *format.Batch) ([][]int32, error) {
-	messages, noMessages, messagesErr := format.Messages.Optional(b)
-	tools, _, toolsErr := format.Tools.Optional(b)
-	if err := errors.Join(messagesErr, toolsErr); err != nil {
+// Prompts encodes each row's messages, or else its raw prompt. A row with neither gets nil.
+func (t *Text) Prompts(rows *format.Batch) ([][]int32, error) {
+	scan := format.NewScanner(rows)
+	messages := format.Messages.Lookup(scan)
+	tools := format.Tools.Lookup(scan)
+	if err := scan.Err(); err != nil {
 		return nil, err
 	}
-	ids := make([][]int32, b.Len())
+	ids := make([][]int32, rows.Len())
 	for i := range ids {
-		if err := CheckTextOnly(b, i); err != nil {
+		if err := CheckTextOnly(rows, i); err != nil {
 			return nil, err
 		}
-		args, err := format.TemplateArgs(b, i)
+		args, err := format.TemplateArgs(rows, i)
 		if err != nil {
 			return nil, err
 		}
 		var prompt chat.Prompt
 		switch {
-		case !noMessages[i] && len(messages[i]) > 0:
-			prompt = chat.Prompt{Messages: asJSON(messages[i]), Tools: []byte(tools[i])}
-		case b.Value(format.Prompt.Name(), i) == nil:
+		case len(messages.Values[i]) > 0:
+			prompt = chat.Prompt{Messages: asJSON(messages.Values[i]), Tools: []byte(tools.Values[i])}
+		case rows.Value(format.Prompt.Name(), i) == nil:
 			continue
 		default:
-			text, err := format.Prompt.Get(b.Slice(i, i+1))
+			text, err := format.Prompt.Get(rows.Slice(i, i+1))
 			if err != nil {
 				return nil, fmt.Errorf("%w; pass the data through prompts first", err)
 			}
@@ -64,9 +65,9 @@ func (t *Text) Prompts(b *format.Batch) ([][]int32, error) {
 		}
 		encoded, err := t.template.Encode(t.Tokenizer, prompt, t.WithArgs(args).options)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", b.Where(i), err)
+			return nil, fmt.Errorf("%s: %w", rows.Where(i), err)
 		}
-		ids[i] = append([]int32{}, encoded...)
+		ids[i] = append([]int32{}, encoded...) // not nil, even if it is empty
 	}
 	return ids, nil
 }
@@ -79,7 +80,8 @@ func asJSON(messages []format.Message) []byte {
 	return format.AppendJSON(nil, turns)
 }
 
-// Render applies the chat template. Open asks for the model's next turn, or for the rest of one that the messages end in.
+// Render applies the chat template.
+// Open asks for the model's next turn, or for the rest of one that the messages end in.
 func (t *Text) Render(messages []format.Message, tools string, open bool) (string, error) {
 	options := t.options
 	options.NoGenerationPrompt = !open
@@ -88,20 +90,22 @@ func (t *Text) Render(messages []format.Message, tools string, open bool) (strin
 }
 
 // CheckPrompt refuses a prompt that the model cannot read.
-func CheckPrompt(ids []int32, vocabulary int) error {
+func CheckPrompt(ids []int32, vocabSize int) error {
 	if ids == nil {
 		return errors.New("no prompt: the row needs messages, prompt or prompt_tokens; prompts adds them")
-	} else if len(ids) == 0 {
+	}
+	if len(ids) == 0 {
 		return errors.New("the prompt is empty")
 	}
-	return CheckTokens(ids, vocabulary)
+	return CheckTokens(ids, vocabSize)
 }
 
 // CheckTokens refuses ids that the model lacks.
-func CheckTokens(ids []int32, vocabulary int) error {
+func CheckTokens(ids []int32, vocabSize int) error {
 	for _, id := range ids {
-		if id < 0 || int(id) >= vocabulary {
-			return fmt.Errorf("token %d is outside the model's vocabulary of %d; were these tokens made for another model?", id, vocabulary)
+		if id < 0 || int(id) >= vocabSize {
+			return fmt.Errorf("token %d is outside the model's vocabulary of %d; "+
+				"were these tokens made for another model?", id, vocabSize)
 		}
 	}
 	return nil

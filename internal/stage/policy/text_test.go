@@ -29,7 +29,8 @@ func TestNullContentIsLeftOutAndEmptyContentStays(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	messages, err := format.Messages.Get(rowOf(t, `{"messages": [{"role": "assistant", "content": null}, {"role": "assistant", "content": ""}]}`))
+	row := rowOf(t, `{"messages": [{"role": "assistant", "content": null}, {"role": "assistant", "content": ""}]}`)
+	messages, err := format.Messages.Get(row)
 	if err != nil {
 		t.Fatal(err)
 	}

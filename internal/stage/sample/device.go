@@ -14,7 +14,7 @@ import (
 // rlpipe doctor is built without XLA, and runs this to learn whether programs compile and run.
 func CheckDevice(w io.Writer, config Config) error {
 	const devices = 1
-	runtime, err := model.OpenEngine(config.Device, config.DType, devices)
+	runtime, err := model.OpenRuntime(config.Device, config.DType, devices)
 	if err != nil {
 		return err
 	}

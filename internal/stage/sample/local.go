@@ -14,9 +14,9 @@ import (
 
 // An Engine batches the turns of all local sessions, whichever backend they belong to.
 // Its method Serve does that work, and is the only user of the device meanwhile.
-type Engine = generate.Desk
+type Engine = generate.Engine
 
-func newEngine(expectedSessions int) *Engine { return generate.NewDesk(expectedSessions) }
+func newEngine(expectedSessions int) *Engine { return generate.NewEngine(expectedSessions) }
 
 // mixSeeds makes one seed of two. Stored rollouts are reproduced through it.
 func mixSeeds(a, b uint64) uint64 { return generate.Mix(a, b) }
@@ -48,13 +48,13 @@ func (l *localLauncher) launch(weights *policy.Loader, d decoding) (Backend, err
 
 func (l *localLauncher) attachRuntime(weights *policy.Loader) error {
 	if l.policyWeights != nil {
-		weights.Engine = l.policyWeights.Engine
+		weights.Runtime = l.policyWeights.Runtime
 		return nil
 	}
 	if err := weights.Open(l.config.Device, l.config.DType); err != nil {
 		return err
 	}
-	l.stage.Resolve("dtype", string(weights.Engine.DType))
+	l.stage.Resolve("dtype", string(weights.Runtime.DType))
 	// The policy is always launched first.
 	if !l.config.usesServer() {
 		l.policyWeights = weights
@@ -69,7 +69,7 @@ type localBackend struct {
 }
 
 func (b *localBackend) Capabilities() Capabilities {
-	return Capabilities{Context: b.weights.Config.Context, LogProbs: true, Entropy: true, Watch: true}
+	return Capabilities{Context: b.weights.Config.MaxPositions, LogProbs: true, Entropy: true, Watch: true}
 }
 
 func (b *localBackend) load(version int64) (err error) {
@@ -120,7 +120,7 @@ func (b *localBackend) Sessions(engine *Engine, version int64) (OpenSession, err
 
 // A localSession keeps its KV cache between turns, so only the environment's new tokens need a prefill.
 type localSession struct {
-	session *generate.Thread
+	session *generate.Session
 }
 
 func (s localSession) Continue(

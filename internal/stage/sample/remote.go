@@ -93,7 +93,7 @@ type servedAdapter struct {
 }
 
 func (b *serverBackend) Capabilities() Capabilities {
-	limit := b.weights.Config.Context
+	limit := b.weights.Config.MaxPositions
 	if b.base.Context > 0 {
 		limit = min(limit, b.base.Context)
 	}
@@ -174,7 +174,7 @@ func (b *serverBackend) complete(ctx context.Context, body server.Body) (Complet
 		return Completion{}, fmt.Errorf("%s does not return token ids with their log-probabilities, "+
 			"so it cannot sample from a run; vLLM does, with return_token_ids", b.client)
 	}
-	if err := policy.CheckTokens(reply.Tokens, b.weights.Config.Vocabulary); err != nil {
+	if err := policy.CheckTokens(reply.Tokens, b.weights.Config.VocabSize); err != nil {
 		return Completion{}, err
 	}
 	completion := Completion{

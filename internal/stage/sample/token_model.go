@@ -70,7 +70,7 @@ func (m *tokenModel) traits() traits {
 	capabilities := m.backend.Capabilities()
 	return traits{
 		hasTokens:        true,
-		context:          m.weights.Config.Context,
+		context:          m.weights.Config.MaxPositions,
 		softPrefixes:     m.weights.Soft.Count,
 		softPrefixLength: m.weights.Soft.Length,
 		hasLogProbs:      capabilities.LogProbs,
@@ -109,7 +109,7 @@ func (m *tokenModel) check(p *prompt) error {
 			return err
 		}
 	}
-	return policy.CheckTokens(p.prefix, m.weights.Config.Vocabulary)
+	return policy.CheckTokens(p.prefix, m.weights.Config.VocabSize)
 }
 
 // tokenize takes a row's own prompt_tokens only if it has no messages or prompt.
@@ -129,7 +129,7 @@ func (m *tokenModel) tokenize(rows *format.Batch, prompts []*prompt) error {
 		if p.tokens == nil && given.Has(i) {
 			p.tokens = append([]int32{}, given.Values[i]...) // an empty prompt is not nil, and has its own error
 		}
-		if err := policy.CheckPrompt(p.tokens, m.weights.Config.Vocabulary); err != nil {
+		if err := policy.CheckPrompt(p.tokens, m.weights.Config.VocabSize); err != nil {
 			return fmt.Errorf("%s: %w", p.where(), err)
 		}
 		switch {
@@ -179,7 +179,7 @@ func (m *tokenModel) request(r *rollout) Request {
 	}
 	// The completion must also fit the model's context after the prompt that it is trained with.
 	if r.trainTokens != nil {
-		roomInTraining := m.weights.Config.Context - soft.Length - len(r.trainTokens)
+		roomInTraining := m.weights.Config.MaxPositions - soft.Length - len(r.trainTokens)
 		request.Spent += max(0, m.sampling.MaxTokens-roomInTraining)
 	}
 	if len(r.stopRules) > 0 {
@@ -225,7 +225,7 @@ func withPrefix(prefix []int32, c Completion) Completion {
 }
 
 func (m *tokenModel) forEpisodes(engine *Engine, version int64, samples bool) (episodeModel, error) {
-	shared := episode.TokenModel{Format: m.chatFormat(), Context: m.weights.Config.Context}
+	shared := episode.TokenModel{Format: m.chatFormat(), Context: m.weights.Config.MaxPositions}
 	if samples {
 		open, err := m.backend.Sessions(engine, version)
 		if err != nil {

@@ -1,0 +1,15 @@
+package loss
+
+// An EntropyBonus is the [Term] that takes its value times the entropy off each token's loss.
+type EntropyBonus float64
+
+// Needs implements [Term].
+func (EntropyBonus) Needs() Need { return EntropyGrad }
+
+// Apply implements [Term].
+func (b EntropyBonus) Apply(row *Row) {
+	for token := range tokensOf(row) {
+		token.Loss -= float64(b) * token.Entropy
+		token.EntropyGrad -= float64(b)
+	}
+}

@@ -1,0 +1,148 @@
+package generate
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// batchingDelay is how long the engine waits for more sessions to ask for a turn, so that they share a batch.
+	batchingDelay = time.Millisecond
+	// evictionDelay is how long a session waits for pages that only paused sessions hold, before those lose them.
+	evictionDelay = 200 * time.Millisecond
+)
+
+// An Engine samples for sessions that pause between turns, and keeps their KV cache meanwhile.
+// Each session belongs to one goroutine. They send their requests to [Engine.Serve], which alone uses the device.
+type Engine struct {
+	expectedSessions int
+	requests         chan func()
+	queues           []*queue // one for each sampler
+}
+
+// NewEngine returns an engine for about so many sessions at once.
+func NewEngine(sessions int) *Engine {
+	return &Engine{expectedSessions: sessions, requests: make(chan func(), 4*sessions)}
+}
+
+// A Session is a completion that is sampled in turns. Its tokens only ever grow.
+type Session struct {
+	Rollout // Finish is that of the last turn
+
+	engine *Engine
+	queue  *queue
+	row    *row
+}
+
+// Open starts a session of at most limit tokens, which must fit the model's context after the prompt.
+func (e *Engine) Open(ctx context.Context, sampler *Sampler, prompt []int32, seed uint64, limit int) *Session {
+	s := &Session{engine: e}
+	s.row = &row{
+		Request:   Request{Prompt: prompt, Seed: seed},
+		Rollout:   &s.Rollout,
+		limit:     limit,
+		turnEnded: make(chan struct{}, 1),
+	}
+	e.send(ctx, func() {
+		s.queue = e.queueOf(sampler)
+		s.queue.open(s.row)
+	})
+	return s
+}
+
+// Continue samples a turn of 1 to maxTokens tokens, for which the session must have room.
+// The turn also ends at any of stops. After an error the session is of no use.
+func (s *Session) Continue(ctx context.Context, maxTokens int, stops []string) error {
+	s.engine.send(ctx, func() {
+		s.row.startTurn(maxTokens, stops)
+		s.queue.enqueue(s.row)
+	})
+	select {
+	case <-s.row.turnEnded:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Close frees the session's pages.
+func (s *Session) Close(ctx context.Context) {
+	s.engine.send(ctx, func() { s.queue.close(s.row) })
+}
+
+// send drops a request once ctx is cancelled. A select alone might drop a session's Open and still take its
+// Continue, as it picks at random among the cases that are ready.
+func (e *Engine) send(ctx context.Context, request func()) {
+	if ctx.Err() != nil {
+		return
+	}
+	select {
+	case e.requests <- request:
+	case <-ctx.Done():
+	}
+}
+
+func (e *Engine) queueOf(sampler *Sampler) *queue {
+	for _, q := range e.queues {
+		if q.sampler == sampler {
+			return q
+		}
+	}
+	q := newQueue(sampler, e.expectedSessions)
+	e.queues = append(e.queues, q)
+	return q
+}
+
+// Serve samples until done is closed.
+func (e *Engine) Serve(ctx context.Context, done <-chan struct{}) error {
+	busy := false
+	for {
+		if !busy && !e.awaitRequest(ctx, done) {
+			return nil
+		}
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		if !busy || len(e.requests) > 0 {
+			e.drainRequests()
+		}
+		busy = false
+		for _, q := range e.queues {
+			sampled, err := q.step(ctx)
+			if err != nil {
+				return err
+			}
+			busy = busy || sampled
+		}
+	}
+}
+
+// awaitRequest is for an idle engine. It returns false once done is closed.
+func (e *Engine) awaitRequest(ctx context.Context, done <-chan struct{}) bool {
+	select {
+	case request := <-e.requests:
+		request()
+	case <-time.After(evictionDelay):
+		for _, q := range e.queues {
+			if len(q.batch.waiting) > 0 {
+				q.evictAll()
+			}
+		}
+	case <-done:
+		return false
+	case <-ctx.Done():
+	}
+	return true
+}
+
+// drainRequests goes on for as long as they come in quick succession.
+func (e *Engine) drainRequests() {
+	for {
+		select {
+		case request := <-e.requests:
+			request()
+		case <-time.After(batchingDelay):
+			return
+		}
+	}
+}

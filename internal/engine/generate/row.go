@@ -1,0 +1,103 @@
+package generate
+
+import (
+	"slices"
+
+	"github.com/rlpipe/rlpipe/internal/base/gather"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
+)
+
+// A sharedPrompt is all of a prompt but its last token. It is prefilled once for the rows that share it.
+// Each row starts with that last token, so that its first step of decoding is like every other.
+type sharedPrompt struct {
+	nn.Sequence
+	tokens []int32
+	users  int // rows that have not finished, waiting ones too
+	cached bool
+}
+
+func newSharedPrompt(prompt []int32) *sharedPrompt {
+	return &sharedPrompt{tokens: prompt[:len(prompt)-1]}
+}
+
+// A row is one completion in the making.
+type row struct {
+	Request
+	*Rollout
+	shared *sharedPrompt
+	own    nn.Sequence // the pages of the prompt's last token, and then of the completion
+	limit  int         // on the length of the completion
+
+	turnEnd   int      // the length at which the current turn ends
+	turnStops []string // stop strings of the current turn, besides the settings'
+	textTail  []byte   // the end of the turn's text, for stop strings
+
+	reserved bool // the scheduler has set aside pages for all of its limit
+	cached   int  // how many tokens of own are in the KV cache
+	// turnEnded is told of the end of each turn. It is nil in a row that has only one.
+	turnEnded chan struct{}
+}
+
+// newRows makes the rows for requests. Rows with the same prompt share it, and are put side by side.
+func newRows(requests []Request, rollouts []Rollout, limitOf func(Request) int) []*row {
+	rows := make([]*row, len(requests))
+	for i, request := range requests {
+		limit := limitOf(request)
+		rows[i] = &row{Request: request, Rollout: &rollouts[i], limit: limit, turnEnd: limit}
+	}
+	groups := gather.By(rows, func(r *row) string { return model.Key(r.Prompt) })
+	for _, group := range groups {
+		shared := newSharedPrompt(group[0].Prompt)
+		shared.users = len(group)
+		for _, r := range group {
+			r.shared = shared
+		}
+	}
+	return slices.Concat(groups...)
+}
+
+// startTurn lets the row go on for up to maxTokens more.
+func (r *row) startTurn(maxTokens int, stops []string) {
+	r.turnEnd = len(r.Tokens) + maxTokens
+	r.turnStops = stops
+	r.textTail = nil
+	r.Finish = ""
+}
+
+// tokenAt is the token at an index of own, which the model reads to predict the completion's token at that index.
+func (r *row) tokenAt(i int) int32 {
+	if i == 0 {
+		return r.Prompt[len(r.Prompt)-1]
+	}
+	return r.Tokens[i-1]
+}
+
+// positionAt is the position in the whole text of an index of own.
+func (r *row) positionAt(i int) int { return len(r.shared.tokens) + i }
+
+// contextAt is what the token at an index of own attends to.
+func (r *row) contextAt(i int) nn.Context {
+	return nn.Context{
+		Shared: nn.Span{Sequence: &r.shared.Sequence, To: len(r.shared.tokens)},
+		Own:    nn.Span{Sequence: &r.own, To: i + 1},
+	}
+}
+
+// uniformAt is the random number in [0, 1) that picks the completion's token at an index.
+func (r *row) uniformAt(i int) float32 {
+	const bits = 24 // all that a float32 holds
+	return float32(Mix(r.Seed, uint64(i))>>(64-bits)) / (1 << bits)
+}
+
+// pagesToReserve is how many more pages the cache must be able to give if the row is admitted now.
+func (r *row) pagesToReserve() int {
+	switch {
+	case r.reserved:
+		return 0
+	case r.shared.cached:
+		return nn.Pages(r.limit)
+	default:
+		return nn.Pages(r.limit) + nn.Pages(len(r.shared.tokens))
+	}
+}

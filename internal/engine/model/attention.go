@@ -1,0 +1,118 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
+)
+
+// The names of an attention module's state in the cache.
+const (
+	cachedKeys   = "keys"
+	cachedValues = "values"
+)
+
+// Attention is causal grouped-query attention with rotary position embeddings.
+type Attention struct {
+	Q, K, V, O   Linear
+	QNorm, KNorm *RMSNorm // over each head; nil if the family has none
+	HeadDim      int
+	Rope         *Rope
+	Window       Window
+}
+
+func (a *Attention) setBiases(bias bool) {
+	a.Q.Bias = bias
+	a.K.Bias = bias
+	a.V.Bias = bias
+	a.O.Bias = bias
+}
+
+// Weights declares those of the projections and the norms.
+func (a Attention) Weights() []Weight {
+	weights := slices.Concat(a.Q.Weights(), a.K.Weights(), a.V.Weights(), a.O.Weights())
+	if a.QNorm != nil {
+		weights = slices.Concat(weights, a.QNorm.Weights(), a.KNorm.Weights())
+	}
+	return weights
+}
+
+// Inputs declares what the host works out for each token: its angles, and the keys that it may see.
+func (a Attention) Inputs() []TokenInput { return []TokenInput{a.Rope, a.Window} }
+
+// EmptyCache declares the KV cache, with room for so many pages of tokens.
+func (a Attention) EmptyCache(ops nn.Ops, pages int) g.Named {
+	kvHeads := a.K.Out / a.HeadDim
+	return g.Named{
+		cachedKeys:   ops.NewCache(pages, kvHeads, a.HeadDim),
+		cachedValues: ops.NewCache(pages, kvHeads, a.HeadDim),
+	}
+}
+
+// ActivationBytes is what one token saves for the backward pass: the residual stream, q, k, v and the mixed values.
+func (a Attention) ActivationBytes(products g.DType) int {
+	return g.F32.Size()*(a.Q.In+a.Q.Out+a.K.Out+a.V.Out) + products.Size()*a.O.In
+}
+
+// Forward is residual + attention(x), for x [T, Hidden]. With a cache, it also stores the tokens' keys and values.
+func (a Attention) Forward(s Scope, x, residual *g.Node) *g.Node {
+	tokens := x.Dims[0]
+	qkv := s.Ops.Project(x, a.Q.bind(s), a.K.bind(s), a.V.bind(s))
+	q := g.Reshape(qkv[0], tokens, -1, a.HeadDim)
+	k := g.Reshape(qkv[1], tokens, -1, a.HeadDim)
+	v := g.Reshape(qkv[2], tokens, -1, a.HeadDim)
+	if a.QNorm != nil {
+		q = a.QNorm.Forward(s, q)
+		k = a.KNorm.Forward(s, k)
+	}
+	q = a.Rope.Rotate(s, q)
+	k = a.Rope.Rotate(s, k)
+	mixed := a.attend(s, q, k, v)
+	return a.O.ForwardOnto(s, g.Reshape(mixed, tokens, -1), residual)
+}
+
+func (a Attention) attend(s Scope, q, k, v *g.Node) *g.Node {
+	view := a.Window.view(s)
+	if s.Cache == nil {
+		return s.Ops.Attend(q, k, v, view)
+	}
+	before := nn.Cache{Keys: s.Cache[cachedKeys], Values: s.Cache[cachedValues]}
+	mixed, after := s.Ops.AttendCached(q, k, v, s.Input(SlotsInput), before, view)
+	s.Cache[cachedKeys] = after.Keys
+	s.Cache[cachedValues] = after.Values
+	return mixed
+}
+
+// A Window is how many tokens an attention module looks back over, the current one included. 0 is all of them.
+type Window int
+
+// newWindow takes the value of sliding_window, which may be null.
+func newWindow(size *int) (Window, error) {
+	if size == nil {
+		return 0, nil
+	}
+	if *size < 0 {
+		return 0, fmt.Errorf("sliding_window is %d", *size)
+	}
+	return Window(*size), nil
+}
+
+func (w Window) pagesInput() string  { return fmt.Sprint("pages ", int(w)) }
+func (w Window) rangesInput() string { return fmt.Sprint("ranges ", int(w)) }
+
+// upload implements [TokenInput].
+func (w Window) upload(m *Model, tokens *Tokens, in Input) {
+	contexts := make([]nn.Context, len(tokens.contexts))
+	for i, context := range tokens.contexts {
+		contexts[i] = context.Last(int(w))
+	}
+	layout := m.Ops.Locate(contexts, in.Size, in.layout.Pages, in.layout.Contiguous)
+	in.Values[w.pagesInput()] = m.Device.Ints(layout.Pages, layout.Blocks, len(layout.Pages)/layout.Blocks)
+	in.Values[w.rangesInput()] = m.Device.Ints(layout.Ranges, in.Size, 4)
+}
+
+func (w Window) view(s Scope) nn.View {
+	return nn.View{Pages: s.Input(w.pagesInput()), Ranges: s.Input(w.rangesInput())}
+}

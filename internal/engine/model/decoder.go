@@ -1,0 +1,158 @@
+package model
+
+// This file has the pre-norm decoder of Llama, which the other families describe themselves against.
+
+import (
+	"fmt"
+	"slices"
+
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
+)
+
+// A DecoderLayer is attention and then an MLP. Each reads the residual stream through a norm, and adds to it.
+type DecoderLayer struct {
+	AttentionNorm RMSNorm
+	Attention     Attention
+	MLPNorm       RMSNorm
+	MLP           GatedMLP
+}
+
+// Weights implements [Layer].
+func (l DecoderLayer) Weights() []Weight {
+	return slices.Concat(l.AttentionNorm.Weights(), l.Attention.Weights(), l.MLPNorm.Weights(), l.MLP.Weights())
+}
+
+// Inputs implements [Layer].
+func (l DecoderLayer) Inputs() []TokenInput { return l.Attention.Inputs() }
+
+// EmptyCache implements [Layer].
+func (l DecoderLayer) EmptyCache(ops nn.Ops, pages int) g.Named {
+	return l.Attention.EmptyCache(ops, pages)
+}
+
+// ActivationBytes implements [Layer].
+func (l DecoderLayer) ActivationBytes(products g.DType) int {
+	return l.Attention.ActivationBytes(products) + l.MLP.ActivationBytes(products)
+}
+
+// Forward implements [Layer].
+func (l DecoderLayer) Forward(s Scope, x *g.Node) *g.Node {
+	x = l.Attention.Forward(s, l.AttentionNorm.Forward(s, x), x)
+	return l.MLP.Forward(s, l.MLPNorm.Forward(s, x), x)
+}
+
+// decoderConfig holds the keys of config.json that all such families have, in the layouts of transformers 4 and 5.
+type decoderConfig struct {
+	VocabSize        int     `json:"vocab_size"`
+	HiddenSize       int     `json:"hidden_size"`
+	IntermediateSize int     `json:"intermediate_size"`
+	Layers           int     `json:"num_hidden_layers"`
+	Heads            int     `json:"num_attention_heads"`
+	KVHeads          int     `json:"num_key_value_heads"` // 0 means Heads
+	HeadDim          int     `json:"head_dim"`            // 0 means HiddenSize / Heads
+	MaxPositions     int     `json:"max_position_embeddings"`
+	NormEps          float64 `json:"rms_norm_eps"`
+	Activation       string  `json:"hidden_act"`
+	TiedEmbeddings   bool    `json:"tie_word_embeddings"`
+	PadID            int     `json:"pad_token_id"`
+	ropeConfig
+}
+
+func decoderDefaults() decoderConfig {
+	return decoderConfig{NormEps: 1e-6, Activation: "silu", PadID: noPadding}
+}
+
+// buildDecoder assembles the model. For each layer, customize gets Llama's without biases, and returns the family's.
+func (c *decoderConfig) buildDecoder(customize func(i int, layer DecoderLayer) (Layer, error)) (*Config, error) {
+	if err := c.complete(); err != nil {
+		return nil, err
+	}
+	rope, err := c.newRope(c.HeadDim)
+	if err != nil {
+		return nil, err
+	}
+	config := &Config{
+		VocabSize:    c.VocabSize,
+		HiddenSize:   c.HiddenSize,
+		MaxPositions: c.MaxPositions,
+		Embedding:    Embedding{Name: "model.embed_tokens", VocabSize: c.VocabSize, Size: c.HiddenSize, PadID: c.PadID},
+		LayerList:    "model.layers",
+		FinalNorm:    c.norm("model.norm"),
+		Heads:        map[string]Head{LanguageHead: {Name: LanguageHead, Outputs: c.VocabSize, Tied: c.TiedEmbeddings}},
+	}
+	for i := range c.Layers {
+		layer, err := customize(i, c.plainLayer(rope))
+		if err != nil {
+			return nil, err
+		}
+		config.Layers = append(config.Layers, layer)
+	}
+	return config, nil
+}
+
+func (c *decoderConfig) norm(name string) RMSNorm {
+	return RMSNorm{Name: name, Size: c.HiddenSize, Eps: c.NormEps}
+}
+
+func (c *decoderConfig) plainLayer(rope *Rope) DecoderLayer {
+	hidden := c.HiddenSize
+	return DecoderLayer{
+		AttentionNorm: c.norm("input_layernorm"),
+		Attention: Attention{
+			Q:       Linear{Name: "self_attn.q_proj", In: hidden, Out: c.Heads * c.HeadDim},
+			K:       Linear{Name: "self_attn.k_proj", In: hidden, Out: c.KVHeads * c.HeadDim},
+			V:       Linear{Name: "self_attn.v_proj", In: hidden, Out: c.KVHeads * c.HeadDim},
+			O:       Linear{Name: "self_attn.o_proj", In: c.Heads * c.HeadDim, Out: hidden},
+			HeadDim: c.HeadDim,
+			Rope:    rope,
+		},
+		MLPNorm: c.norm("post_attention_layernorm"),
+		MLP: GatedMLP{
+			Gate: Linear{Name: "mlp.gate_proj", In: hidden, Out: c.IntermediateSize},
+			Up:   Linear{Name: "mlp.up_proj", In: hidden, Out: c.IntermediateSize},
+			Down: Linear{Name: "mlp.down_proj", In: c.IntermediateSize, Out: hidden},
+		},
+	}
+}
+
+// maxSize bounds each size in a config, so that a damaged one is refused before anything is allocated.
+const maxSize = 1 << 24
+
+// complete fills in the sizes that follow from others, and refuses what the decoder cannot be.
+func (c *decoderConfig) complete() error {
+	if c.Activation != "silu" && c.Activation != "swish" {
+		return fmt.Errorf("hidden_act %q is not supported; only silu is", c.Activation)
+	}
+	if c.NormEps < 0 {
+		return fmt.Errorf("rms_norm_eps is %g", c.NormEps)
+	}
+	if c.KVHeads == 0 {
+		c.KVHeads = c.Heads
+	}
+	if c.HeadDim == 0 && c.Heads > 0 {
+		c.HeadDim = c.HiddenSize / c.Heads
+	}
+	sizes := []struct {
+		key          string
+		value, limit int
+	}{
+		{"vocab_size", c.VocabSize, maxSize},
+		{"hidden_size", c.HiddenSize, maxSize},
+		{"intermediate_size", c.IntermediateSize, maxSize},
+		{"num_hidden_layers", c.Layers, 1 << 12},
+		{"num_attention_heads", c.Heads, maxSize},
+		{"num_key_value_heads", c.KVHeads, maxSize},
+		{"head_dim", c.HeadDim, 1 << 10},
+		{"max_position_embeddings", c.MaxPositions, maxSize},
+	}
+	for _, size := range sizes {
+		if size.value < 1 || size.value > size.limit {
+			return fmt.Errorf("%s is missing or not between 1 and %d", size.key, size.limit)
+		}
+	}
+	if c.Heads%c.KVHeads != 0 || c.HeadDim%2 != 0 {
+		return fmt.Errorf("%d heads of size %d over %d key heads are not supported", c.Heads, c.HeadDim, c.KVHeads)
+	}
+	return nil
+}

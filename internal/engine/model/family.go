@@ -1,0 +1,41 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// families lists the supported values of model_type. A new family needs its own file, and a line here.
+var families = []family{
+	llamaFamily,
+	mistralFamily,
+	qwen2Family,
+	qwen3Family,
+}
+
+// A family is the models that share a model_type in config.json.
+type family struct {
+	modelType string
+	class     string // the name of its causal language model in transformers
+	// defaults returns the family's settings as transformers has them before config.json is read.
+	defaults func() familyConfig
+}
+
+// A familyConfig is a struct with the JSON keys of one family's config.json.
+type familyConfig interface {
+	// build checks the settings and assembles the modules.
+	build() (*Config, error)
+}
+
+func findFamily(modelType string) (family, error) {
+	var known []string
+	for _, f := range families {
+		if f.modelType == modelType {
+			return f, nil
+		}
+		known = append(known, f.modelType)
+	}
+	slices.Sort(known)
+	return family{}, fmt.Errorf("model_type %q is not supported; these are: %s", modelType, strings.Join(known, ", "))
+}

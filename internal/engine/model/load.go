@@ -1,0 +1,136 @@
+package model
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
+	"github.com/rlpipe/rlpipe/internal/hf/safetensors"
+)
+
+// A Merge returns one of a model's weights with an adapter's change added to it.
+type Merge func(name string, weight safetensors.Tensor) safetensors.Tensor
+
+// Load reads the model in dir, to be run but not changed.
+// A CPU reads the matrices straight from the files where it can, so that processes share them.
+func (r Runtime) Load(dir string) (*Model, error) {
+	files, err := OpenFiles(dir)
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{Runtime: r, Config: files.Config, Dir: dir, Weights: xla.Values{}, mapped: files}
+	matrixType := r.Ops.Storage(files.matrixType())
+	var copied []string
+	for name, tensor := range files.Tensors {
+		view := m.view(tensor, matrixType)
+		if view == nil {
+			copied = append(copied, name)
+		} else {
+			m.Weights[name] = view
+		}
+	}
+	hasViews := len(m.Weights) > 0
+	err = m.upload(copied, func(name string) (safetensors.Tensor, g.DType) {
+		tensor := files.Tensors[name]
+		if len(tensor.Dims) == 2 {
+			return tensor, matrixType
+		}
+		return tensor, g.F32
+	})
+	if err != nil {
+		m.Free()
+		return nil, err
+	}
+	if !hasViews {
+		files.Close()
+		m.mapped = nil
+	}
+	m.updateProgramKeys()
+	m.Weights.Replicate()
+	return m, nil
+}
+
+// view returns a matrix that the device reads where it lies in its file, or nil if it must be copied.
+func (m *Model) view(tensor safetensors.Tensor, dtype g.DType) *xla.Buffer {
+	if len(tensor.Dims) != 2 || tensor.DType != fileType(dtype) {
+		return nil
+	}
+	return m.Device.View(dtype.Of(tensor.Dims...), tensor.Data, m.Kernels != NoKernels)
+}
+
+// LoadTrainable reads the model in dir as float32, so that every weight can be trained. Merge may be nil.
+func (r Runtime) LoadTrainable(dir string, merge Merge) (*Model, error) {
+	files, err := OpenFiles(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer files.Close()
+	m := &Model{Runtime: r, Config: files.Config, Dir: dir, Weights: xla.Values{}}
+	err = m.upload(slices.Collect(maps.Keys(files.Tensors)), func(name string) (safetensors.Tensor, g.DType) {
+		if merge == nil {
+			return files.Tensors[name], g.F32
+		}
+		return merge(name, files.Tensors[name]), g.F32
+	})
+	if err != nil {
+		m.Free()
+		return nil, err
+	}
+	m.updateProgramKeys()
+	return m, nil
+}
+
+// Zeros returns a model whose weights are all zero, held as Load or LoadTrainable would hold a bf16 checkpoint.
+func (r Runtime) Zeros(config *Config, trainable bool) (*Model, error) {
+	m := &Model{Runtime: r, Config: config, Weights: xla.Values{}}
+	dims := config.Shapes()
+	for device, names := range r.Device.Spread(dims, slices.Collect(maps.Keys(dims))) {
+		shapes := map[string]g.Shape{}
+		for _, name := range names {
+			dtype := g.F32
+			if len(dims[name]) == 2 && !trainable {
+				dtype = r.Ops.Storage(g.BF16)
+			}
+			shapes[name] = dtype.Of(dims[name]...)
+		}
+		zeros, err := device.Zeros(shapes)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(m.Weights, zeros)
+	}
+	m.updateProgramKeys()
+	if !trainable {
+		m.Weights.Replicate()
+	}
+	return m, nil
+}
+
+// fileType is the name that safetensors files have for a type.
+func fileType(dtype g.DType) string { return strings.ToUpper(string(dtype)) }
+
+// upload adds the named weights, each converted to the type that get returns with it.
+// With several devices, each weight goes to one of them.
+func (m *Model) upload(names []string, get func(name string) (safetensors.Tensor, g.DType)) error {
+	convert := func(name string, scratch *[]byte) (g.Shape, []byte) {
+		tensor, dtype := get(name)
+		if tensor.DType == fileType(dtype) {
+			return dtype.Of(tensor.Dims...), tensor.Data
+		}
+		*scratch = tensor.AppendAs((*scratch)[:0], fileType(dtype))
+		tensor.Release()
+		return dtype.Of(tensor.Dims...), *scratch
+	}
+	dims := m.Shapes()
+	maps.Copy(dims, m.adapterShapes())
+	for device, names := range m.Device.Spread(dims, names) {
+		weights, err := device.UploadEach(names, convert)
+		maps.Copy(m.Weights, weights) // also after an error, so that Free finds them
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

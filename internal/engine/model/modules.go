@@ -1,0 +1,142 @@
+package model
+
+// This file has the small modules that layers are made of.
+
+import (
+	"slices"
+
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
+)
+
+// A Weight is a module's declaration of one tensor in the model's files.
+type Weight struct {
+	Name string // as Hugging Face has it; inside a layer, without the layer's prefix
+	Dims []int
+	// IsLinear marks the matrix [out, in] of a [Linear], which is what LoRA can adapt.
+	IsLinear bool
+}
+
+// The last parts of the names of a module's tensors.
+const (
+	WeightSuffix = ".weight"
+	biasSuffix   = ".bias"
+)
+
+// Linear is x·Wᵀ, plus a bias if it has one.
+type Linear struct {
+	Name    string
+	In, Out int
+	Bias    bool
+}
+
+// Weights declares the matrix and the bias.
+func (l Linear) Weights() []Weight {
+	weights := []Weight{{Name: l.Name + WeightSuffix, Dims: []int{l.Out, l.In}, IsLinear: true}}
+	if l.Bias {
+		weights = append(weights, Weight{Name: l.Name + biasSuffix, Dims: []int{l.Out}})
+	}
+	return weights
+}
+
+// bind gives the operands for [nn.Ops.Project], with whatever the model's adapter adds.
+func (l Linear) bind(s Scope) nn.Linear {
+	bound := nn.Linear{Weight: s.Weight(l.Name + WeightSuffix)}
+	if l.Bias {
+		bound.Bias = s.Weight(l.Name + biasSuffix)
+	}
+	if s.adapter == nil {
+		return bound
+	}
+	return s.adapter.AdaptLinear(s, l.Name, bound)
+}
+
+// ForwardOnto is residual + l(x). The sum is part of the product, which saves a pass over the residual stream.
+func (l Linear) ForwardOnto(s Scope, x, residual *g.Node) *g.Node {
+	bound := l.bind(s)
+	bound.Onto = residual
+	return s.Ops.Project(x, bound)[0]
+}
+
+// RMSNorm normalises the last axis, and scales it by a trained vector.
+type RMSNorm struct {
+	Name string
+	Size int
+	Eps  float64
+}
+
+// Weights declares the scale.
+func (n RMSNorm) Weights() []Weight {
+	return []Weight{{Name: n.Name + WeightSuffix, Dims: []int{n.Size}}}
+}
+
+// Forward normalises x [..., Size].
+func (n RMSNorm) Forward(s Scope, x *g.Node) *g.Node {
+	return s.Ops.Norm(x, s.Weight(n.Name+WeightSuffix), n.Eps)
+}
+
+// noPadding is the PadID of a model without a padding token.
+const noPadding = -1
+
+// Embedding is the table of token vectors.
+type Embedding struct {
+	Name            string
+	VocabSize, Size int
+	PadID           int
+}
+
+// Weights declares the table.
+func (e Embedding) Weights() []Weight {
+	return []Weight{{Name: e.Name + WeightSuffix, Dims: []int{e.VocabSize, e.Size}}}
+}
+
+// Forward takes token ids [T] to vectors [T, Size].
+func (e Embedding) Forward(s Scope, tokens *g.Node) *g.Node {
+	vectors := []*g.Node{s.Ops.Embed(s.Weight(e.Name+WeightSuffix), tokens)}
+	// As in transformers, the padding token's vector is not trained, even where that token is real text.
+	skipPadding := func(grads []*g.Node, _ []bool) []*g.Node {
+		isPadding := g.Equal(g.Reshape(tokens, -1, 1), g.Int(e.PadID))
+		return []*g.Node{g.Where(isPadding, g.Float(0), grads[0])}
+	}
+	return g.WithRule(vectors, vectors, skipPadding)[0]
+}
+
+// LanguageHead names the head whose outputs are the next token's logits.
+const LanguageHead = "lm_head"
+
+// A Head is a matrix [Outputs, Hidden] that reads the last hidden state.
+type Head struct {
+	Name    string
+	Outputs int
+	Tied    bool // it is the embedding's table, and has no weight of its own
+}
+
+// GatedMLP is SwiGLU: Down(silu(Gate(x)) * Up(x)).
+type GatedMLP struct{ Gate, Up, Down Linear }
+
+func (m *GatedMLP) setBiases(bias bool) {
+	m.Gate.Bias = bias
+	m.Up.Bias = bias
+	m.Down.Bias = bias
+}
+
+// Weights declares those of the three projections.
+func (m GatedMLP) Weights() []Weight {
+	return slices.Concat(m.Gate.Weights(), m.Up.Weights(), m.Down.Weights())
+}
+
+// ActivationBytes is what one token saves for the backward pass: the residual stream, and both wide projections.
+func (m GatedMLP) ActivationBytes(products g.DType) int {
+	return g.F32.Size()*m.Gate.In + products.Size()*(m.Gate.Out+m.Up.Out)
+}
+
+// Forward is residual + MLP(x), for x [T, Hidden].
+func (m GatedMLP) Forward(s Scope, x, residual *g.Node) *g.Node {
+	gate := m.Gate.bind(s)
+	up := m.Up.bind(s)
+	// These are a layer's largest activations, so they are kept in the products' type.
+	gate.Rounded = true
+	up.Rounded = true
+	wide := s.Ops.Project(x, gate, up)
+	return m.Down.ForwardOnto(s, s.Ops.Gate(wide[0], wide[1]), residual)
+}

@@ -1,0 +1,167 @@
+// Package modeldir works on the folders of Hugging Face models: it writes, merges, averages and identifies them.
+package modeldir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/rlpipe/rlpipe/internal/engine/adapter"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/hf/safetensors"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
+	"github.com/rlpipe/rlpipe/internal/sys/jsonfile"
+)
+
+// Stored is the folder of a model, and that of its adapter if it has one.
+type Stored struct{ Dir, Adapter string }
+
+// companions are the files that make a folder of weights usable by itself. Fingerprints depend on their order.
+var companions = []string{
+	"generation_config.json",
+	"tokenizer.json",
+	"tokenizer_config.json",
+	"special_tokens_map.json",
+	"chat_template.jinja",
+	"chat_template.json",
+}
+
+// torchTypes has the name in config.json of each type that a model can be written in.
+var torchTypes = map[string]string{"F32": "float32", "BF16": "bfloat16"}
+
+// LoadMerged reads the model so that every weight can be trained, with its adapter merged in.
+func (s Stored) LoadMerged(runtime model.Runtime) (*model.Model, error) {
+	config, err := model.ReadConfig(s.Dir)
+	if err != nil {
+		return nil, err
+	}
+	merge, err := adapter.ReadMerge(s.Adapter, config)
+	if err != nil {
+		return nil, err
+	}
+	return runtime.LoadTrainable(s.Dir, merge)
+}
+
+// Save writes a model from [model.Runtime.LoadTrainable] to a folder, in float32.
+func Save(add folder.Writer, m *model.Model) error {
+	return write(add, m.Dir, m.Config, "F32", func(name string) ([]byte, error) { return m.Weights[name].Data() })
+}
+
+// Export writes the mean of models to a folder, in "F32" or "BF16", with their adapters merged in.
+// It needs no device, and holds one tensor of each model at a time.
+func Export(add folder.Writer, dtype string, models ...Stored) error {
+	files := make([]*model.Files, len(models))
+	merges := make([]model.Merge, len(models))
+	for i, stored := range models {
+		var err error
+		if files[i], err = model.OpenFiles(stored.Dir); err != nil {
+			return err
+		}
+		defer files[i].Close()
+		if err := files[i].CheckAgainst(files[0].Config); err != nil {
+			return fmt.Errorf("%s and %s have no mean: %w", models[0].Dir, stored.Dir, err)
+		}
+		if merges[i], err = adapter.ReadMerge(stored.Adapter, files[i].Config); err != nil {
+			return err
+		}
+	}
+	var scratch []byte
+	return write(add, models[0].Dir, files[0].Config, dtype, func(name string) ([]byte, error) {
+		merged := make([]safetensors.Tensor, len(models))
+		for i := range models {
+			merged[i] = merges[i](name, files[i].Tensors[name])
+			defer files[i].Tensors[name].Release()
+		}
+		scratch = mean(merged).AppendAs(scratch[:0], dtype)
+		return scratch, nil
+	})
+}
+
+// mean adds up differences from the first, so that the mean of equal tensors is exact.
+func mean(tensors []safetensors.Tensor) safetensors.Tensor {
+	if len(tensors) == 1 {
+		return tensors[0]
+	}
+	first := tensors[0].Floats()
+	sum := tensors[0].Floats()
+	for _, tensor := range tensors[1:] {
+		for i, value := range tensor.Floats() {
+			sum[i] += (value - first[i]) / float32(len(tensors))
+		}
+	}
+	return safetensors.FromFloats(sum, tensors[0].Dims...)
+}
+
+// ExportAdapter writes an adapter to a folder, with its model's tokenizer. Of several, it writes the [adapter.Mean].
+func ExportAdapter(add folder.Writer, models ...Stored) error {
+	first := models[0]
+	if err := copyFiles(add, first.Dir, companions...); err != nil {
+		return err
+	}
+	if len(models) == 1 {
+		return copyFiles(add, first.Adapter, adapter.ConfigFile, adapter.WeightsFile)
+	}
+	var dirs []string
+	for _, stored := range models {
+		if stored.Dir != first.Dir {
+			return fmt.Errorf("%s and %s adapt different models, so they make no one adapter", first.Adapter, stored.Adapter)
+		}
+		dirs = append(dirs, stored.Adapter)
+	}
+	config, err := model.ReadConfig(first.Dir)
+	if err != nil {
+		return err
+	}
+	base, err := adapter.BaseOf(first.Adapter)
+	if err != nil {
+		return err
+	}
+	average, err := adapter.Mean(dirs, config)
+	if err != nil {
+		return err
+	}
+	return average.Save(add, config, base)
+}
+
+// write makes a folder like the one at dir, with other weights.
+func write(add folder.Writer, dir string, config *model.Config, dtype string, data func(string) ([]byte, error)) error {
+	var settings map[string]json.RawMessage
+	if err := jsonfile.Read(filepath.Join(dir, model.ConfigFile), &settings); err != nil {
+		return err
+	}
+	// Left as it was, the type would have transformers round the training away as it loads.
+	settings["dtype"] = json.RawMessage(strconv.Quote(torchTypes[dtype]))
+	settings["torch_dtype"] = settings["dtype"]
+	settings["tie_word_embeddings"] = json.RawMessage(strconv.FormatBool(config.Heads[model.LanguageHead].Tied))
+	if err := add.JSON(model.ConfigFile, settings); err != nil {
+		return err
+	}
+	if err := copyFiles(add, dir, companions...); err != nil {
+		return err
+	}
+	return add(model.WeightsFile, func(w io.Writer) error {
+		return safetensors.WriteAs(w, dtype, config.Shapes(), data)
+	})
+}
+
+// copyFiles copies those of the named files that exist.
+func copyFiles(add folder.Writer, dir string, names ...string) error {
+	for _, name := range names {
+		data, err := os.ReadFile(filepath.Join(dir, name))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if err := add.Bytes(name, data); err != nil {
+			return err
+		}
+	}
+	return nil
+}

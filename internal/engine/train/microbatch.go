@@ -1,0 +1,278 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
+)
+
+// A microBatch is some examples on their way through the model on one device, and perhaps back.
+type microBatch struct {
+	model      *model.Model
+	examples   []*Example
+	placements map[*Example]placement
+	input      model.Input
+	shapes     string // of the input, for the keys of the layers' programs
+	options    programOptions
+
+	// held has each segment's input so far, with its other results: saved activations, or the head's scores.
+	held []xla.Values
+	// outputGrads is, on the way back, the gradient in the outputs of the segment that comes next.
+	outputGrads xla.Values
+}
+
+func newMicroBatch(m *model.Model, device *xla.Device, examples []*Example, options programOptions) *microBatch {
+	b := &microBatch{model: m.On(device), examples: examples, options: options}
+	b.input, b.placements = layOut(m, examples)
+	b.shapes = b.input.Shapes()
+	if options.topK > 0 && !options.findTop {
+		ids := topIDRows(b.placements, b.input.Size, options.topK)
+		b.input.Values[topIDsInput] = m.Device.Ints(ids, b.input.Size, options.topK)
+	}
+	b.input.MoveTo(device)
+	return b
+}
+
+func (b *microBatch) free() {
+	b.input.Free()
+	b.outputGrads.Free()
+	for _, values := range b.held {
+		values.Free()
+	}
+}
+
+type direction bool
+
+const (
+	forward  direction = false
+	backward direction = true
+)
+
+// run runs one of a segment's programs. Arguments that scopes lack come from the input and the weights.
+func (b *microBatch) run(ctx context.Context, s segment, way direction, scopes ...xla.Scope) (xla.Values, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	type segmentKey struct {
+		typ       segmentType
+		kind      int
+		shapes    string
+		options   programOptions
+		direction direction
+	}
+	key := segmentKey{s.typ, s.kind, b.shapes, b.options, way}
+	if s.typ != layerSegment {
+		key.shapes = b.input.ShapesOutsideLayers()
+	}
+	if s.typ != headSegment {
+		key.options.topK = 0
+		key.options.findTop = false
+	}
+	build := func() g.Program {
+		graph := s.graph(b.model, b.input, b.options)
+		if way == backward {
+			return graph.backwardProgram(b.options)
+		}
+		return graph.forwardProgram(b.options)
+	}
+	scopes = append(scopes, b.input.Values, b.model.Weights.Under(s.prefix))
+	return b.model.Run(key, build, scopes...)
+}
+
+// forward returns the examples' scores, with the hidden states of the given layers.
+// Unless keepInputs is set for a backward pass, it frees each layer's input as soon as it can.
+func (b *microBatch) forward(ctx context.Context, keepInputs bool, layers []int) ([]Scores, error) {
+	states := map[int][][]float32{}
+	held := xla.Values{}
+	for i, s := range segmentsOf(b.model) {
+		b.held = append(b.held, held)
+		out, err := b.run(ctx, s, forward, held)
+		if err != nil {
+			return nil, err
+		}
+		if s.typ != headSegment && !keepInputs {
+			held.Free()
+		}
+		next := xla.Values{segmentInput: out[segmentOutput]}
+		for name, buffer := range out {
+			if name != segmentOutput {
+				held[name] = buffer
+			}
+		}
+		held = next
+		// The last layer's states are those after the final norm, which the head returns.
+		if i < len(b.model.Layers) && slices.Contains(layers, i) {
+			if states[i], err = b.readStates(held[segmentInput]); err != nil {
+				held.Free()
+				return nil, err
+			}
+		}
+	}
+	if b.options.lastHidden {
+		var err error
+		if states[len(b.model.Layers)], err = b.readStates(b.headValues()[hiddenOutput]); err != nil {
+			return nil, err
+		}
+	}
+
+	scores, err := b.readScores(b.headValues())
+	if err != nil {
+		return nil, err
+	}
+	for i, e := range b.examples {
+		for _, layer := range layers {
+			scores[i].Hidden = append(scores[i].Hidden, b.placements[e].statesOf(e, states[layer]))
+		}
+	}
+	if b.options.topK > 0 {
+		err = b.readTop(scores)
+	}
+	return scores, err
+}
+
+// headValues is the head's input and results, after forward.
+func (b *microBatch) headValues() xla.Values { return b.held[len(b.held)-1] }
+
+func (b *microBatch) readStates(buffer *xla.Buffer) ([][]float32, error) {
+	values, err := buffer.Floats()
+	return slices.Collect(slices.Chunk(values, b.model.HiddenSize)), err
+}
+
+// readScores gives each example its log-probabilities and entropies out of the head's results.
+func (b *microBatch) readScores(head xla.Values) ([]Scores, error) {
+	logProbs, logProbsErr := head[logProbsOutput].Floats()
+	entropy, entropyErr := head[entropyOutput].Floats()
+	if err := errors.Join(logProbsErr, entropyErr); err != nil {
+		return nil, err
+	}
+	scores := make([]Scores, len(b.examples))
+	for i, e := range b.examples {
+		first := b.placements[e].firstScored
+		scores[i].LogProbs = widen(logProbs[first:][:len(e.Scored)])
+		scores[i].Entropy = widen(entropy[first:][:len(e.Scored)])
+	}
+	return scores, nil
+}
+
+// readTop adds the top tokens to scores.
+func (b *microBatch) readTop(scores []Scores) error {
+	stride := b.options.topK
+	gaps, err := b.headValues()[topGapsOutput].Floats()
+	if err != nil {
+		return err
+	}
+	var likeliest []int32
+	if b.options.findTop {
+		if likeliest, err = b.headValues()[topIDsOutput].Ints(); err != nil {
+			return err
+		}
+	}
+	for i, e := range b.examples {
+		s := &scores[i]
+		first := b.placements[e].firstScored
+		s.TopIDs = e.TopIDs
+		if b.options.findTop {
+			s.TopIDs = likeliest[first*stride:][:len(e.Scored)*stride]
+		}
+		k := len(s.TopIDs) / len(e.Scored)
+		for token, logProb := range s.LogProbs {
+			for _, gap := range gaps[(first+token)*stride:][:k] {
+				s.TopLogProbs = append(s.TopLogProbs, min(0, logProb+float64(gap)))
+			}
+		}
+	}
+	return nil
+}
+
+// setGradients starts the backward pass: it uploads the examples' gradients as those of the head's results.
+func (b *microBatch) setGradients(gradients []Gradient) {
+	size := b.input.Size
+	device := b.model.Device
+	logProbs := make([]float32, size)
+	entropy := make([]float32, size)
+	for i, e := range b.examples {
+		first := b.placements[e].firstScored
+		copy(logProbs[first:], Narrow(gradients[i].LogProbs))
+		copy(entropy[first:], Narrow(gradients[i].Entropy))
+	}
+	b.outputGrads = xla.Values{}
+	if b.options.topK > 0 {
+		gaps := b.topGapGradients(gradients, logProbs)
+		b.outputGrads[topGapsOutput+gradSuffix] = device.Floats(gaps, size, b.options.topK)
+	}
+	b.outputGrads[logProbsOutput+gradSuffix] = device.Floats(logProbs)
+	b.outputGrads[entropyOutput+gradSuffix] = device.Floats(entropy)
+	if b.options.lastHidden {
+		b.outputGrads[hiddenOutput+gradSuffix] = device.Floats(b.hiddenGradients(gradients), size, b.model.HiddenSize)
+	}
+}
+
+// topGapGradients returns the gradient in the top tokens' gaps.
+// Their log-probabilities are the gaps plus the target's, so it also adds to the gradient in that.
+func (b *microBatch) topGapGradients(gradients []Gradient, targets []float32) []float32 {
+	stride := b.options.topK
+	gaps := make([]float32, b.input.Size*stride)
+	for i, e := range b.examples {
+		if len(gradients[i].TopLogProbs) == 0 {
+			continue
+		}
+		row := b.placements[e].firstScored
+		for ofToken := range slices.Chunk(gradients[i].TopLogProbs, e.topK()) {
+			copy(gaps[row*stride:], Narrow(ofToken))
+			targets[row] += float32(floats.Sum(ofToken))
+			row++
+		}
+	}
+	return gaps
+}
+
+// hiddenGradients shares the gradient in each example's mean state among the states of that mean.
+func (b *microBatch) hiddenGradients(gradients []Gradient) []float32 {
+	width := b.model.HiddenSize
+	states := make([]float32, b.input.Size*width)
+	for i, e := range b.examples {
+		for _, token := range e.Scored {
+			row := b.placements[e].ownStart + token
+			for j, grad := range gradients[i].MeanHidden {
+				states[row*width+j] = float32(grad / float64(len(e.Scored)))
+			}
+		}
+	}
+	return states
+}
+
+// backward takes the gradient through segment i. It adds the weights' gradients to accumulated, or returns them.
+func (b *microBatch) backward(ctx context.Context, i int, s segment, accumulated xla.Values) (xla.Values, error) {
+	out, err := b.run(ctx, s, backward, b.outputGrads, b.held[i], accumulated.Under(s.prefix))
+	if err != nil {
+		return nil, err
+	}
+	b.outputGrads.Free()
+	b.held[i].Free()
+	b.outputGrads[segmentOutput+gradSuffix] = out[segmentInput+gradSuffix]
+	delete(out, segmentInput+gradSuffix)
+	return out, nil
+}
+
+func widen(values []float32) []float64 {
+	wide := make([]float64, len(values))
+	for i, value := range values {
+		wide[i] = float64(value)
+	}
+	return wide
+}
+
+// Narrow rounds values to float32.
+func Narrow(values []float64) []float32 {
+	narrow := make([]float32, len(values))
+	for i, value := range values {
+		narrow[i] = float32(value)
+	}
+	return narrow
+}

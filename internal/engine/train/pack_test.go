@@ -1,0 +1,51 @@
+package train
+
+import (
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestPackKeepsEveryExampleWithinTheLimit(t *testing.T) {
+	example := rapid.Custom(func(t *rapid.T) *Example {
+		prompt := make([]int32, 7*rapid.IntRange(1, 4).Draw(t, "prompt"))
+		return &Example{Prompt: prompt, Scored: []int{rapid.IntRange(0, 60).Draw(t, "last")}}
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		most := rapid.IntRange(1, 100).Draw(t, "most")
+		usual := rapid.IntRange(1, most).Draw(t, "usual")
+		examples := rapid.SliceOf(example).Draw(t, "examples")
+		microBatches := pack(examples, tokenLimits{usual: usual, most: most})
+		for _, microBatch := range microBatches {
+			if tokens := tokensIn(microBatch); tokens > most && len(microBatch) > 1 {
+				t.Fatalf("%d tokens in one micro-batch", tokens)
+			}
+		}
+		packed := slices.Concat(microBatches...)
+		isLost := func(e *Example) bool { return !slices.Contains(packed, e) }
+		if len(packed) != len(examples) || slices.ContainsFunc(examples, isLost) {
+			t.Fatalf("the %d examples that were packed are not the %d that were given", len(packed), len(examples))
+		}
+	})
+}
+
+func tokensIn(microBatch []*Example) int {
+	tokens := 0
+	for _, group := range byPrompt(microBatch) {
+		tokens += group[0].sharedLength()
+		for _, e := range group {
+			tokens += e.ownLength()
+		}
+	}
+	return tokens
+}
+
+func TestALongPromptIsNotRepeatedForEachRow(t *testing.T) {
+	examples := slices.Repeat([]*Example{{Prompt: make([]int32, 1200), Scored: []int{199}}}, 8)
+	for most, want := range map[int]int{10000: 1, 2000: 2, 1280: 8} {
+		if got := len(pack(examples, tokenLimits{usual: 1280, most: most})); got != want {
+			t.Errorf("with room for %d tokens: %d micro-batches, want %d", most, got, want)
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package train
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
+)
+
+// Scoring says what [Score] finds besides log-probabilities and entropy.
+type Scoring struct {
+	BatchTokens int // in a micro-batch
+	Polarity    bool
+	// Top scores each example's TopIDs.
+	Top bool
+	// Likeliest, if above 0, finds and scores that many tokens at each position in place of those.
+	Likeliest int
+	// Layers are those whose hidden states are wanted. They are numbered as transformers' hidden_states:
+	// 0 is the embedding, and the last has been through the final norm.
+	Layers []int
+}
+
+// Score takes examples through m, and hands each to use with its scores. It calls use from one goroutine at a time.
+func Score(ctx context.Context, m *model.Model, examples []*Example, how Scoring, use func(*Example, Scores)) error {
+	optionsFor := func(examples []*Example) programOptions {
+		options := programOptions{lastHidden: slices.Contains(how.Layers, len(m.Layers))}
+		switch {
+		case how.Likeliest > 0:
+			options.topK = how.Likeliest
+			options.findTop = true
+		case how.Top:
+			options.topK = widestTop(examples)
+		}
+		return options
+	}
+	microBatches := packForDevices(examples, limitsFor(m, how.BatchTokens), len(m.Device.Peers()))
+	var mu sync.Mutex
+	return eachParallelBatch(m, microBatches, optionsFor, func(batch parallelBatch) error {
+		return batch.onEachDevice(func(_ int, b *microBatch) error {
+			scores, err := b.forward(ctx, false, how.Layers)
+			if err == nil && how.Polarity {
+				err = b.addPolarity(ctx, scores)
+			}
+			if err != nil {
+				return err
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			for i, e := range b.examples {
+				use(e, scores[i])
+			}
+			return nil
+		})
+	})
+}
+
+// addPolarity follows forward. It runs the head again, at half the temperature.
+func (b *microBatch) addPolarity(ctx context.Context, scores []Scores) error {
+	invTemperatures, err := b.input.Values[invTemperatureInput].Floats()
+	if err != nil {
+		return err
+	}
+	for i := range invTemperatures {
+		invTemperatures[i] *= 2
+	}
+	doubled := xla.Values{invTemperatureInput: b.model.Device.Floats(invTemperatures)}
+	defer doubled.Free()
+	hidden := xla.Values{segmentInput: b.headValues()[segmentInput]}
+	out, err := b.run(ctx, segment{typ: headSegment}, forward, doubled, hidden)
+	if err != nil {
+		return err
+	}
+	defer out.Free()
+	sharpened, err := b.readScores(out)
+	if err != nil {
+		return err
+	}
+	for i, sharp := range sharpened {
+		s := &scores[i]
+		for j := range s.LogProbs {
+			s.Polarity = append(s.Polarity, polarity(s.LogProbs[j], s.Entropy[j], sharp.LogProbs[j], sharp.Entropy[j]))
+		}
+	}
+	return nil
+}
+
+// polarity is Σ p²(ln p + H) − p(ln p + H), where the sum is over the vocabulary and the second term is the token's.
+// At half the temperature the distribution is p² / Σ p². So the token's log-probability and the entropy there
+// give the sum, and no logits need be kept.
+func polarity(logProb, entropy, sharpLogProb, sharpEntropy float64) float64 {
+	logSumOfSquares := 2*logProb - sharpLogProb
+	overVocabulary := math.Exp(logSumOfSquares) * ((logSumOfSquares-sharpEntropy)/2 + entropy)
+	return overVocabulary - math.Exp(logProb)*(logProb+entropy)
+}

@@ -1,0 +1,171 @@
+package train
+
+// This file builds the forward and backward programs. The model is compiled one segment at a time, so that
+// like layers share their programs, and activations are freed as soon as the backward pass has used them.
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
+)
+
+// The hidden states [T, Hidden] that a segment reads and writes.
+const (
+	segmentInput  = "x"
+	segmentOutput = "y"
+)
+
+// The results of the head.
+const (
+	logProbsOutput = "logprobs"
+	entropyOutput  = "entropy"
+	hiddenOutput   = "hidden"
+	topIDsOutput   = "likeliest"
+	// topGapsOutput is the log-probability of each of the top tokens, less that of the target.
+	topGapsOutput = "beside"
+)
+
+type segmentType int
+
+const (
+	embeddingSegment segmentType = iota
+	layerSegment
+	headSegment
+)
+
+// A segment is the embedding, one layer, or the head.
+type segment struct {
+	typ    segmentType
+	layer  int
+	kind   int    // segments of one type and kind share their programs
+	prefix string // of the layer's weights
+}
+
+func segmentsOf(m *model.Model) []segment {
+	segments := []segment{{typ: embeddingSegment}}
+	for layer, kind := range m.LayerKinds {
+		segments = append(segments, segment{typ: layerSegment, layer: layer, kind: kind, prefix: m.LayerPrefix(layer)})
+	}
+	return append(segments, segment{typ: headSegment})
+}
+
+// programOptions say what the programs of a micro-batch must do. They are part of each program's key.
+type programOptions struct {
+	// saveActivations has the forward program return what the backward one needs. Otherwise that recomputes it.
+	saveActivations bool
+	entropyGrad     bool // the loss has a gradient in the entropy
+	lastHidden      bool // the head also returns the last hidden states, and takes their gradient
+	topK            int  // the head also scores so many other tokens at each position
+	findTop         bool // those are the likeliest, and not the examples' own
+	// returnGrads has the backward program return the weights' gradients. Otherwise it adds them to the
+	// accumulated ones, which it cannot do when those live on other devices.
+	returnGrads bool
+}
+
+// A segmentGraph is one segment's forward pass, from which both of its programs are made.
+type segmentGraph struct {
+	x       *g.Node
+	outputs g.Named
+	trained g.Named // the weights that it reads and that are trained
+}
+
+func (s segment) graph(m *model.Model, in model.Input, options programOptions) segmentGraph {
+	graph := m.NewGraph(in)
+	graph.RelativeNames = true
+	built := segmentGraph{x: g.Param(segmentInput, g.F32.Of(in.Size, m.HiddenSize)), trained: graph.Params}
+	switch s.typ {
+	case embeddingSegment:
+		built.outputs = g.Named{segmentOutput: graph.Embed(in.Param(model.TokensInput))}
+	case layerSegment:
+		built.outputs = g.Named{segmentOutput: graph.Layer(s.layer, built.x, nil)}
+	case headSegment:
+		built.outputs = headOutputs(m, graph, in, built.x, options)
+	}
+	if m.Adapter != nil {
+		adapterWeights := m.Adapter.Shapes(m.Config)
+		maps.DeleteFunc(built.trained, func(name string, _ *g.Node) bool { return adapterWeights[s.prefix+name] == nil })
+	}
+	return built
+}
+
+func headOutputs(m *model.Model, graph *model.Graph, in model.Input, x *g.Node, options programOptions) g.Named {
+	normed, head := graph.Head(model.LanguageHead, x)
+	headIsFrozen := m.Adapter != nil
+	scoring := nn.Scoring{
+		Places:         in.Param(placesInput),
+		Targets:        in.Param(targetsInput),
+		InvTemperature: in.Param(invTemperatureInput),
+		Count:          in.Param(scoredCountInput),
+		PrecomputeGrad: options.saveActivations && headIsFrozen && !options.entropyGrad,
+	}
+	logProbs, entropy := m.Ops.Score(normed, head, scoring)
+	outputs := g.Named{logProbsOutput: logProbs, entropyOutput: entropy}
+	if options.topK > 0 {
+		ids := g.Param(topIDsInput, g.I32.Of(in.Size, options.topK))
+		if options.findTop {
+			ids = nn.Likeliest(m.Ops, graph.LastHidden(x), head, scoring, options.topK)
+			outputs[topIDsOutput] = ids
+		}
+		outputs[topGapsOutput] = nn.Plain{Products: m.DType}.Beside(graph.LastHidden(x), head, ids, scoring)
+	}
+	if options.lastHidden {
+		outputs[hiddenOutput] = graph.LastHidden(x)
+	}
+	return outputs
+}
+
+func (b segmentGraph) forwardProgram(options programOptions) g.Program {
+	if options.saveActivations {
+		_, saved := b.differentiate(options)
+		maps.Copy(b.outputs, saved)
+	}
+	return g.Build(b.outputs, nil)
+}
+
+// backwardProgram takes the gradient of each output, and gives those of the input and of the trained weights.
+func (b segmentGraph) backwardProgram(options programOptions) g.Program {
+	return g.Build(b.differentiate(options))
+}
+
+// differentiate returns the gradients, and the activations that they can take from the forward program.
+func (b segmentGraph) differentiate(options programOptions) (grads, saved g.Named) {
+	var outputs, outputGrads []*g.Node
+	for _, name := range slices.Sorted(maps.Keys(b.outputs)) {
+		if name != entropyOutput || options.entropyGrad {
+			outputs = append(outputs, b.outputs[name])
+			outputGrads = append(outputGrads, g.Param(name+gradSuffix, b.outputs[name].Shape))
+		}
+	}
+	names := []string{segmentInput}
+	inputs := []*g.Node{b.x}
+	for _, name := range slices.Sorted(maps.Keys(b.trained)) {
+		names = append(names, name)
+		inputs = append(inputs, b.trained[name])
+	}
+
+	grads = g.Named{}
+	var allGrads []*g.Node
+	for i, grad := range g.Grad(outputs, outputGrads, inputs) {
+		if grad == nil { // the embedding does not read x
+			continue
+		}
+		name := names[i] + gradSuffix
+		if names[i] != segmentInput && !options.returnGrads {
+			grad = g.Add(g.Accumulator(name, grad.Shape), grad)
+		}
+		grads[name] = grad
+		allGrads = append(allGrads, grad)
+	}
+
+	saved = g.Named{}
+	if options.saveActivations {
+		for i, activation := range g.Saved(outputs, allGrads) {
+			saved[fmt.Sprint("saved ", i)] = activation
+		}
+	}
+	return grads, saved
+}

@@ -1,0 +1,158 @@
+package train
+
+// This file runs small programs on each trained weight and its state. Optimizers and procedures are made of them.
+
+import (
+	"fmt"
+	"maps"
+
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
+)
+
+// gradSuffix follows the name of a value to name its gradient.
+const gradSuffix = " grad"
+
+// The results of a [WeightProgram] that are not state.
+const (
+	// NewWeight replaces the weight.
+	NewWeight = "weight"
+	// Report is added up, and goes to the caller.
+	Report = "report"
+)
+
+// A WeightProgram is built once for each shape of weight.
+type WeightProgram struct {
+	// Key tells it from other programs, so it must hold all that Build depends on.
+	Key    string
+	Inputs xla.Values // the same for every weight
+	// Build returns NewWeight, Report, and the new value of any of the weight's state under its suffix.
+	Build func(weight *g.Node, state State) g.Named
+}
+
+// State returns what the trainer holds for the weight under a suffix. It has the weight's shape.
+type State func(suffix string) *g.Node
+
+// Weight returns a trained weight as it is on the device.
+func (t *Trainer) Weight(name string) *xla.Buffer { return t.holderOf(name)[name] }
+
+func (t *Trainer) holderOf(weight string) xla.Values {
+	if t.Model.Weights[weight] != nil {
+		return t.Model.Weights
+	}
+	return t.state
+}
+
+// RunOnEach runs a program on each of the named weights, on the device where that lives, and returns their reports.
+func (t *Trainer) RunOnEach(weights []string, program WeightProgram) ([]float64, error) {
+	reports := make([]float64, len(weights))
+	for i, name := range weights {
+		var err error
+		if reports[i], err = t.runOn(name, program); err != nil {
+			return nil, err
+		}
+	}
+	return reports, nil
+}
+
+func (t *Trainer) runOn(name string, program WeightProgram) (report float64, err error) {
+	type weightKey struct{ program, shape string }
+	weight := t.Weight(name)
+	build := func() g.Program {
+		state := func(suffix string) *g.Node { return g.Param(suffix, weight.Shape) }
+		return g.Build(program.Build(g.Param(NewWeight, weight.Shape), state), nil)
+	}
+	inPlace := xla.Values{NewWeight: weight}
+	key := weightKey{program.Key, weight.Shape.String()}
+	out, err := t.Model.On(weight.Device()).Run(key, build, program.Inputs, inPlace, t.state.Under(name))
+	if err != nil {
+		return 0, err
+	}
+	t.holderOf(name)[name] = inPlace[NewWeight]
+	for suffix, result := range out {
+		if suffix != Report {
+			t.state[name+suffix].Free()
+			t.state[name+suffix] = result
+		}
+	}
+	if out[Report] == nil {
+		return 0, nil
+	}
+	defer out[Report].Free()
+	terms, err := out[Report].Floats()
+	for _, term := range terms {
+		report += float64(term)
+	}
+	return report, err
+}
+
+// Duplicate is x in a buffer of its own.
+func Duplicate(x *g.Node) *g.Node { return g.Scale(x, 1) }
+
+// Copy stores the weights as they are now, as their state under a suffix.
+func (t *Trainer) Copy(weights []string, suffix string) error {
+	_, err := t.RunOnEach(weights, WeightProgram{
+		Key:   "copy to " + suffix,
+		Build: func(weight *g.Node, _ State) g.Named { return g.Named{suffix: Duplicate(weight)} },
+	})
+	return err
+}
+
+// KeepCopies is Copy for state that belongs in every checkpoint. Call it once for a suffix.
+func (t *Trainer) KeepCopies(weights []string, suffix string) error {
+	for _, name := range weights {
+		t.checkpointed = append(t.checkpointed, name+suffix)
+	}
+	return t.Copy(weights, suffix)
+}
+
+func averageSuffix(name string) string { return "." + name }
+
+// updateAverages moves each moving average towards the weights.
+func (t *Trainer) updateAverages() error {
+	for name, momentum := range t.Averages {
+		suffix := averageSuffix(name)
+		_, err := t.RunOnEach(t.modelWeights, WeightProgram{
+			Key: fmt.Sprint("average ", suffix, momentum),
+			Build: func(weight *g.Node, state State) g.Named {
+				average := state(suffix)
+				return g.Named{suffix: g.Add(average, g.Scale(g.Sub(weight, average), 1-momentum))}
+			},
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Averaged returns the model at one of the Averages. It is valid until the next FinishStep.
+func (t *Trainer) Averaged(name string) *model.Model {
+	m := *t.Model
+	m.Weights = maps.Clone(m.Weights)
+	for _, weight := range t.modelWeights {
+		m.Weights[weight] = t.state[weight+averageSuffix(name)]
+	}
+	return &m
+}
+
+// uploadHostGradients puts the gradients of the host weights on the device, and clears them on the host.
+func (t *Trainer) uploadHostGradients() {
+	for _, w := range t.HostWeights {
+		t.state[w.Name+gradSuffix].Free()
+		t.state[w.Name+gradSuffix] = t.Model.Device.Floats(w.Grad, w.Dims...)
+		clear(w.Grad)
+	}
+}
+
+// downloadHostWeights gives the objective its weights as they now are.
+func (t *Trainer) downloadHostWeights() error {
+	for _, w := range t.HostWeights {
+		var err error
+		if w.Values, err = t.state[w.Name].Floats(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+// Package score is the stage that takes sampled tokens through a model again, and adds their log-probabilities and
+// other features. That model may be the policy, the reference or a teacher, and may read another prompt.
+package score
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/rlpipe/rlpipe/internal/data/query"
+	"github.com/rlpipe/rlpipe/internal/data/template"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
+)
+
+// Config holds the flags of score.
+type Config struct {
+	Model, Run, Policy string
+	AllowChanges, EMA  bool
+	As                 string // starts the names of the columns that are written
+	Context            string
+	Where, Features    []string
+	TemplateArgs       string
+	BatchTokens        int // 0 suits the memory
+	Device, DType      string
+}
+
+// Run scores every row of the stage's input.
+func Run(s *cli.Stage, config Config) error {
+	config = withWeightsForName(config, s.Given)
+	s.Resolve("run", config.Run)
+	if config.Policy != "" {
+		s.Record("policy", config.Policy)
+		s.Fix("--policy", strconv.Quote(config.Policy))
+	}
+	scorer, err := newScorer(s, config)
+	if err != nil {
+		return cli.Usagef("%w", err)
+	}
+	if scorer.context != nil && scorer.context.NamesPeers() { // such a context needs a row's whole group
+		return s.MapSteps(scorer.score)
+	}
+	return s.MapStepsIfAny(scorer.score)
+}
+
+// withWeightsForName fills in the version that --as implies. The reference is the run's base model. A model from
+// outside the run, such as a teacher, stays as it is, even if the run began from it.
+func withWeightsForName(c Config, given func(flag string) bool) Config {
+	otherModel := given("model") && !policy.SameFile(c.Model, c.Run)
+	isReference := c.As == "ref" && !given("policy")
+	isTeacher := c.As != "policy" && otherModel && c.Policy == "" && !c.EMA
+	switch {
+	case isReference && (!otherModel || c.Run == ""):
+		c.Policy = "base"
+	case isReference || isTeacher:
+		c.Run = ""
+		c.Policy = "latest"
+	}
+	return c
+}
+
+var plainName = regexp.MustCompile(`^\w+$`)
+
+// newScorer parses the flags. It loads nothing before the first row.
+func newScorer(s *cli.Stage, c Config) (*scorer, error) {
+	if c.Model == "" && c.Run == "" {
+		return nil, errors.New("no model: give --model or set RLPIPE_MODEL")
+	}
+	if !plainName.MatchString(c.As) {
+		return nil, errors.New("--as takes a name of letters, digits and _, such as ref")
+	}
+	p := &scorer{config: c, stage: s}
+	var err error
+	if p.where, err = query.ParseTests(c.Where); err != nil {
+		return nil, fmt.Errorf("--where %w", err)
+	}
+	if c.Context != "" {
+		if p.context, err = template.ParseContext(c.Context); err != nil {
+			return nil, fmt.Errorf("--context: %w", err)
+		}
+	}
+	for _, spec := range c.Features {
+		feature, err := Features.New(spec)
+		if err != nil {
+			return nil, err
+		}
+		p.features = append(p.features, feature)
+	}
+	return p, checkOneTop(p.features)
+}

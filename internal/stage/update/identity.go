@@ -1,0 +1,173 @@
+package update
+
+// This file says what the pipeline is, so that the run can refuse another one.
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/base/redact"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
+	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+)
+
+// resolveFlags records the defaults that depend on other things, and each method with all its settings.
+func (u *updater) resolveFlags() {
+	m := u.methods
+	importance := m.correction.spec
+	if m.autoCorrection {
+		importance = u.config.Importance
+	}
+	for flag, value := range map[string]any{
+		"loss":       m.loss.spec,
+		"aggregate":  m.aggregation,
+		"kl-term":    m.kl.spec,
+		"importance": importance,
+		"optimizer":  m.optimizer.spec,
+		"procedure":  m.procedure.spec,
+		"batching":   m.batching,
+		"schedule":   u.config.Schedule,
+		"lr":         u.target.lr,
+		"lora-rank":  u.target.rank,
+		"lora-alpha": u.target.alpha,
+		"eval-every": u.config.evalEvery(),
+	} {
+		u.stage.Resolve(flag, value)
+	}
+	u.stage.Fix("--template-args", strconv.Quote(u.config.TemplateArgs)) // run.json quotes it even when it is empty
+}
+
+// describe returns what this pipeline wants in run.json.
+func (u *updater) describe(at position) (run.Info, error) {
+	base := u.source.Base
+	info := run.Info{
+		Model:      base.Model.Name,
+		Revision:   base.Model.Revision,
+		Adapter:    base.Adapter,
+		Steps:      at.steps,
+		Unnumbered: !at.numbered,
+		MayChange:  u.config.AllowChanges,
+		Fixed:      map[string]string{},
+		Stages:     map[string]map[string]any{},
+	}
+	stages := u.stage.Stages()
+	for i, stage := range stages {
+		name := stage.Name
+		for n := 2; info.Stages[name] != nil; n++ {
+			name = run.StageKey(stage.Name, n)
+		}
+		info.Stages[name] = maps.Clone(stage.Settings)
+		delete(info.Stages[name], cli.FixedKey)
+		isThisStage := i == len(stages)-1
+		for key, value := range cli.FixedSettings(stage) {
+			switch {
+			case isThisStage && key != "--where":
+				info.Fixed[key] = value
+			// The settings that shape the rows count only in numbered steps.
+			// Other rows come from a loop of the user's own, which may vary as it likes.
+			case at.numbered:
+				info.Fixed[name+" "+key] = redact.Fixed(name+" "+key, value)
+			}
+		}
+	}
+	if u.target.prefixes.Count > 0 {
+		delete(info.Fixed, "--lora-rank")
+		delete(info.Fixed, "--lora-alpha")
+	}
+	identity, err := base.Identity()
+	maps.Copy(info.Fixed, identity)
+	return info, err
+}
+
+// chosenForMachine returns the settings that were picked to suit the machine.
+func (u *updater) chosenForMachine() map[string]string {
+	return map[string]string{
+		"dtype":            string(u.runtime.DType),
+		"kernels":          u.runtime.Kernels,
+		"devices":          strconv.Itoa(u.config.Devices),
+		"max-batch-tokens": strconv.Itoa(train.DefaultBatchTokens(u.runtime, u.arch)),
+	}
+}
+
+// checkSampler refuses steps that are drawn from another run's policies, as they would be trained on as
+// this run's own. That is meant only with one fixed version, or where update picks a role's rows.
+func (u *updater) checkSampler(want run.Info, at position) error {
+	sample := want.Stages["sample"]
+	if !u.stage.Live() || !at.numbered || !cli.NamesOtherRun(sample, u.config.Run) {
+		return nil
+	}
+	version, _ := sample["policy"].(string)
+	followsOtherRun := want.Fixed["sample weights"] == "of the run" && version == ""
+	if !followsOtherRun || len(u.config.Where) > 0 || u.config.AllowChanges {
+		return nil
+	}
+	return fmt.Errorf("sample takes its weights from the run %s, so it would not see those written to %s; "+
+		"give both the same --run, or give sample --policy to learn from one version of the other run",
+		sample["run"], u.config.Run)
+}
+
+// warnOfMismatches names what is allowed but seldom meant.
+func (u *updater) warnOfMismatches(want run.Info, at position) {
+	s := u.stage
+	recorded := u.source.Info
+	for _, key := range []string{"dtype", "kernels", "devices"} {
+		if recorded.Chosen[key] != want.Chosen[key] {
+			s.Warnf("the run began with %s %s and goes on with %s, so it will differ from an unbroken one by rounding",
+				key, recorded.Chosen[key], want.Chosen[key])
+		}
+	}
+	if u.config.Schedule != "constant" && recorded.Steps > recorded.Horizon {
+		s.Notef("--schedule %s now spans %d steps, not the %d that were planned first",
+			u.config.Schedule, recorded.Steps, recorded.Horizon)
+	}
+	if s.Live() && cli.NamesOtherRun(want.Stages["sample"], u.config.Run) {
+		s.Warnf("sample takes its weights from the run %s, so it will not see those written to %s; give both the same --run",
+			want.Stages["sample"]["run"], u.config.Run)
+	}
+	if s.Live() && at.numbered && want.Stages["prompts"] == nil {
+		s.Warnf("the rows do not carry the settings of prompts, so a resume cannot check its data; "+
+			"a stage of your own should pass on the metadata, or the column %s", format.StagesColumn)
+	}
+}
+
+// checkFinished is for an input without rows, which is what prompts writes for a finished run.
+// It refuses what a resume would, so that a changed command is not answered with the old run.
+func checkFinished(s *cli.Stage, config Config, methods *methods) error {
+	dir := run.Dir(config.Run)
+	status, err := dir.Status()
+	if err != nil {
+		return err
+	}
+	if !status.Finished() {
+		return errors.New("no rows arrived, so nothing was trained; look for an error from a stage before this one")
+	}
+	u, err := newUpdater(s, config, methods)
+	if err != nil {
+		return err
+	}
+	want, err := u.describe(position{numbered: true})
+	if err != nil {
+		return err
+	}
+	settingsArrived := want.Stages["prompts"] != nil
+	// A stage of the user's may have passed nothing on, also inside a child pipeline.
+	want.Partial = !settingsArrived || want.Stages["rounds"] != nil || want.Stages["spread"] != nil
+	allowed, err := dir.Check(want)
+	for _, change := range allowed {
+		s.Warnf("run %s is finished and stays as it is, although %s", dir, change.What)
+	}
+	if err != nil || settingsArrived || u.source.Info.CameViaText() {
+		return err
+	}
+	if u.source.Info.Stages["prompts"] != nil { // so this run's pipeline does bring them when all is well
+		return fmt.Errorf("no rows and no settings arrived, so run %s stays as it is; look for an error from a stage "+
+			"before this one, or for one of your own that does not pass on a stream without rows", dir)
+	}
+	s.Warnf("no rows and no settings arrived, so run %s stays as it is; "+
+		"if you asked for more steps, look for an error from a stage before this one", dir)
+	return nil
+}

@@ -1,0 +1,169 @@
+package update
+
+// This file cuts a step into mini-batches, and has the trainer take an update on each.
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/rlpipe/rlpipe/internal/algo/batching"
+	"github.com/rlpipe/rlpipe/internal/algo/loss"
+	"github.com/rlpipe/rlpipe/internal/base/random"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
+)
+
+// The moving averages of the weights. Their names are in checkpoints.
+const (
+	lossAverage  = "average" // for a loss that needs hidden states
+	scoreAverage = "ema"     // for score --ema
+)
+
+// A learner joins the losses, which know no device, to the trainer, which knows no loss.
+type learner struct {
+	trainer     *train.Trainer
+	batching    batching.Batching
+	minibatches int // in each pass
+	passes      int
+	seed        int64
+}
+
+func newLearner(m *model.Model, c Config, methods *methods, batchTokens int) (*learner, error) {
+	settings := train.Settings{
+		Optimizer:   methods.optimizer.method,
+		Procedure:   methods.procedure.method,
+		WeightDecay: c.WeightDecay,
+		MaxGradNorm: c.MaxGradNorm,
+		BatchTokens: batchTokens,
+		Averages:    map[string]float64{},
+	}
+	if withWeights, ok := methods.loss.method.(loss.Learner); ok {
+		for _, weight := range withWeights.Start(m.HiddenSize, c.Seed) {
+			settings.HostWeights = append(settings.HostWeights, (*train.HostWeight)(weight))
+		}
+	}
+	if traits := methods.loss.method.Traits(); traits.Needs.Has(loss.HiddenStates) {
+		settings.Averages[lossAverage] = traits.AverageMomentum
+	}
+	if c.EMA > 0 {
+		settings.Averages[scoreAverage] = c.EMA
+	}
+	trainer, err := train.New(m, settings)
+	if err != nil {
+		return nil, err
+	}
+	return &learner{
+		trainer:     trainer,
+		batching:    batching.Table[c.Batching],
+		minibatches: c.Minibatches,
+		passes:      c.Passes,
+		seed:        c.Seed,
+	}, nil
+}
+
+// A stepResult tells what a step did. The rows' tokens hold the rest.
+type stepResult struct {
+	trained  []*loss.Row // those that went through the model
+	loss     float64     // the mean over the mini-batches
+	gradNorm float64     // likewise, before clipping
+	updates  int         // of the optimizer, a failed one too
+}
+
+// step trains on a set at learning rate lr. If it fails, the learner must not be used again.
+func (l *learner) step(ctx context.Context, set *trainingSet, lr float64) (stepResult, error) {
+	var result stepResult
+	minibatches := slices.Repeat(l.cut(set), l.passes)
+	if err := l.scoreOld(ctx, set, minibatches); err != nil {
+		return result, err
+	}
+	objective := &objective{learner: l, set: set, trained: map[*loss.Row]bool{}}
+	for _, minibatch := range minibatches {
+		objective.minibatch = minibatch
+		outcome, err := l.trainer.Update(ctx, objective, lr)
+		result.updates += outcome.Updates
+		if err != nil {
+			return result, err
+		}
+		result.loss += loss.Total(objective.active) / float64(len(minibatches))
+		result.gradNorm += outcome.GradNorm / float64(len(minibatches))
+	}
+	result.trained = slices.DeleteFunc(slices.Clone(set.rows), func(row *loss.Row) bool { return !objective.trained[row] })
+	return result, l.trainer.FinishStep(set.step.Number, set.step.Report)
+}
+
+func (l *learner) cut(set *trainingSet) [][]*loss.Row {
+	groups := loss.Groups(set.rows)
+	if len(groups) < l.minibatches && !set.plan.ComparesGroups() {
+		groups = slices.Collect(slices.Chunk(set.rows, 1))
+	}
+	return l.batching(groups, l.minibatches, random.New("minibatches", l.seed, set.step.Number))
+}
+
+// scoreOld gives their old log-probabilities to the rows that are first trained on after the weights have moved.
+// The others get them from the training pass itself.
+func (l *learner) scoreOld(ctx context.Context, set *trainingSet, minibatches [][]*loss.Row) error {
+	later, err := l.firstTrainedLater(set, minibatches)
+	if err != nil {
+		return err
+	}
+	if set.plan.Needs().Has(loss.OldLogProbs) {
+		return l.score(ctx, l.trainer.Model, set, later, func(token *loss.Token, logProb, _ float64) {
+			token.OldLogProb = logProb
+		})
+	}
+	for _, row := range later {
+		for i := range row.Tokens {
+			row.Tokens[i].OldLogProb = math.NaN() // so that the metrics leave it out
+		}
+	}
+	return nil
+}
+
+// firstTrainedLater lists the rows that go through the model in the step, but not for its first gradient.
+func (l *learner) firstTrainedLater(set *trainingSet, minibatches [][]*loss.Row) ([]*loss.Row, error) {
+	if len(minibatches) == 0 {
+		return nil, nil
+	}
+	first, err := set.plan.Prepare(minibatches[0], true)
+	if err != nil {
+		return nil, err
+	}
+	seen := map[*loss.Row]bool{}
+	for _, row := range first {
+		seen[row] = true
+	}
+	if !l.trainer.Procedure.Repeats() {
+		minibatches = minibatches[1:]
+	}
+	var later []*loss.Row
+	for _, minibatch := range minibatches {
+		active, err := set.plan.Prepare(minibatch, false)
+		if err != nil {
+			return nil, err
+		}
+		for _, row := range active {
+			if !seen[row] {
+				seen[row] = true
+				later = append(later, row)
+			}
+		}
+	}
+	return later, nil
+}
+
+// A tokenRecorder takes a token's log-probability and entropy.
+type tokenRecorder func(token *loss.Token, logProb, entropy float64)
+
+// score hands record each token of the rows, as m scores it.
+func (l *learner) score(
+	ctx context.Context, m *model.Model, set *trainingSet, rows []*loss.Row, record tokenRecorder,
+) error {
+	how := train.Scoring{BatchTokens: l.trainer.BatchTokens}
+	return train.Score(ctx, m, set.examplesOf(rows), how, func(example *train.Example, scores train.Scores) {
+		row := set.rowOf[example]
+		for i := range row.Tokens {
+			record(&row.Tokens[i], scores.LogProbs[i], scores.Entropy[i])
+		}
+	})
+}

@@ -1,0 +1,151 @@
+package update
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/algo/loss"
+	"github.com/rlpipe/rlpipe/internal/engine/adapter"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
+	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
+)
+
+// step trains on one step's rows and commits the result.
+func (u *updater) step(rows *format.Batch) error {
+	at, err := readPosition(rows)
+	if err != nil {
+		return err
+	}
+	next := u.run.Next()
+	switch {
+	case !at.numbered:
+		at.step = next
+	case at.step < next:
+		u.stage.Notef("step %d is in the run already, so it is skipped", at.step)
+		return nil
+	case at.step > next:
+		return gapError(rows, at.step, next)
+	}
+	lr, err := u.learningRate(at.step)
+	if err != nil {
+		return err
+	}
+
+	began := time.Now()
+	data, err := u.reader.read(rows, at, u.plannedSteps(at))
+	if err != nil {
+		return err
+	}
+	result, err := u.learn(data, at, lr)
+	if err != nil {
+		return err
+	}
+	metrics := measure(data, result, lr, u.clock.lap())
+	metrics = append(metrics, run.Metric{Name: "update_time", Value: time.Since(began).Seconds()})
+	if err := u.commit(rows, at, metrics); err != nil {
+		return err
+	}
+	u.stage.Notef("%s", summary(at, metrics, u.clock.recent.mean()))
+	return nil
+}
+
+func (u *updater) learningRate(step int64) (float64, error) {
+	// A longer plan stretches the schedule, as a larger max_steps does in transformers.
+	totalSteps := max(u.source.Info.Horizon, u.source.Info.Steps)
+	if u.config.Schedule != "constant" && step >= totalSteps {
+		return 0, fmt.Errorf("--schedule %s brings the rate to 0 after the %d planned steps; give prompts more --steps",
+			u.config.Schedule, totalSteps)
+	}
+	return u.target.lr * train.RateFactor(u.config.Schedule, step, u.config.Warmup, totalSteps), nil
+}
+
+// learn moves the weights.
+func (u *updater) learn(data *stepData, at position, lr float64) (stepResult, error) {
+	if u.learner == nil {
+		if err := u.loadLearner(); err != nil {
+			return stepResult{}, err
+		}
+	}
+	if err := u.scoreReference(data); err != nil {
+		return stepResult{}, err
+	}
+	result, err := u.learner.step(u.stage.Context(), data.set, lr)
+	u.unsaved = result.updates > 0 || err == nil // even a step without updates moves the averages
+	if err != nil {
+		return result, fmt.Errorf("%s: %w", at.label(), err)
+	}
+	if result.updates == 0 {
+		u.stage.Notef("%s leaves the weights as they are: %s", at.label(), whyNoUpdate(data.set))
+	}
+	return result, nil
+}
+
+func whyNoUpdate(set *trainingSet) string {
+	if len(set.rows) == 0 {
+		return "every row is empty, masked, not kept or without its teacher"
+	}
+	return "no token has a gradient, as when every advantage is 0 because each group's rewards are all equal"
+}
+
+func (u *updater) scoreReference(data *stepData) error {
+	if len(data.withoutReference) == 0 {
+		return nil
+	}
+	reference, err := u.loadReference()
+	if err != nil {
+		return err
+	}
+	record := func(token *loss.Token, logProb, _ float64) { token.RefLogProb = logProb }
+	return u.learner.score(u.stage.Context(), reference, data.set, data.withoutReference, record)
+}
+
+func (u *updater) commit(rows *format.Batch, at position, metrics []run.Metric) error {
+	err := u.run.Commit(run.Step{
+		Number:     at.step,
+		Lag:        at.lag,
+		Last:       at.last,
+		Metrics:    metrics,
+		Unread:     !u.stage.Live() && !at.last,
+		Policy:     u.savePolicy,
+		Checkpoint: u.learner.trainer.SaveOptimizer,
+		Rollouts:   func(w io.Writer) error { return u.saveRollouts(w, rows) },
+	})
+	u.unsaved = err != nil
+	return err
+}
+
+// saveRollouts leaves out the columns of top tokens, which are a hundred times as large as the rest.
+func (u *updater) saveRollouts(w io.Writer, rows *format.Batch) error {
+	top := slices.DeleteFunc(slices.Clone(rows.Names()), func(name string) bool { return !format.IsTop(name) })
+	file := format.NewWriter(w, format.Options{Format: format.Parquet, File: true, Stages: u.stage.Stages()})
+	if err := file.Write(rows.Without(top...)); err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func (u *updater) savePolicy(add folder.Writer) error {
+	trainer := u.learner.trainer
+	base := adapter.Base{Name: u.source.Info.Model, Revision: u.source.Info.Revision}
+	if err := u.target.save(add, trainer.Model, base); err != nil {
+		return err
+	}
+	if u.config.EMA == 0 {
+		return nil
+	}
+	return u.target.save(add.Under(policy.AverageFolder), trainer.Averaged(scoreAverage), base)
+}
+
+// saveIfSound gives the last committed step its checkpoint, if --save-every left it without one and
+// the optimizer is still as that step left it.
+func (u *updater) saveIfSound() error {
+	if u.learner == nil || u.unsaved {
+		return nil
+	}
+	return u.run.SaveCheckpoint(u.learner.trainer.SaveOptimizer)
+}

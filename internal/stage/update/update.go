@@ -1,0 +1,134 @@
+// Package update is the stage that trains. For each step of its input it makes examples of the rows (examples.go),
+// takes the optimizer's updates on them (learner.go), and commits the new policy to the run with its metrics (step.go).
+package update
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+)
+
+// Config holds the flags of update. A zero that has a default elsewhere means that the flag was not given.
+type Config struct {
+	Model, Run   string
+	AllowChanges bool
+	TemplateArgs string
+	Seed         int64
+
+	Loss, Aggregate  string
+	Where            []string
+	KL, EntropyBonus float64
+	KLTerm           string
+	Importance       string
+
+	LR                       float64
+	Schedule                 string
+	Warmup                   int64
+	LoRARank                 int
+	LoRAAlpha                float64
+	Optimizer, Procedure     string
+	WeightDecay, MaxGradNorm float64
+	Minibatches, Passes      int
+	Batching                 string
+	EMA                      float64
+
+	SaveEvery, KeepLast, KeepEvery int64
+	Eval                           string
+	EvalEvery                      int64
+
+	Device, DType        string
+	Devices, BatchTokens int
+}
+
+// evalEvery is how many policies lie between evaluations, or 0 if there are none.
+func (c Config) evalEvery() int64 {
+	switch {
+	case c.Eval == "":
+		return 0
+	case c.EvalEvery == 0:
+		return 10
+	default:
+		return c.EvalEvery
+	}
+}
+
+// Run trains on every step of the stage's input.
+func Run(s *cli.Stage, config Config) error {
+	methods, err := chooseMethods(config)
+	if err != nil {
+		return cli.Usagef("%w", err)
+	}
+	if config.Run == "" {
+		return cli.Usagef("no run directory: give --run or set RLPIPE_RUN")
+	}
+	for _, warning := range idleFlags(config, methods, s.Given) {
+		s.Warnf("%s", warning)
+	}
+	evaluator := newEvaluator(s, config)
+
+	first, err := s.NextStep()
+	if errors.Is(err, io.EOF) {
+		if err := checkFinished(s, config, methods); err != nil {
+			return err
+		}
+		return evaluator.finish()
+	}
+	if err != nil {
+		return err
+	}
+	u, err := begin(s, config, methods, first)
+	if err != nil {
+		return err
+	}
+	defer u.run.Close()
+
+	last, err := u.trainAll(first, evaluator)
+	if saveErr := u.saveIfSound(); saveErr != nil {
+		return saveErr
+	}
+	if err != nil {
+		return err
+	}
+	if err := u.finish(last); err != nil {
+		return err
+	}
+	return evaluator.finish()
+}
+
+// trainAll goes on until the input ends, and returns the last step's rows.
+func (u *updater) trainAll(rows *format.Batch, evaluator *evaluator) (*format.Batch, error) {
+	if err := u.clock.pause(evaluator.catchUp); err != nil {
+		return nil, err
+	}
+	for {
+		if err := u.step(rows); err != nil {
+			return nil, err
+		}
+		if err := u.clock.pause(evaluator.catchUp); err != nil {
+			return nil, err
+		}
+		next, err := u.stage.NextStep()
+		if errors.Is(err, io.EOF) {
+			return rows, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		rows = next
+	}
+}
+
+// finish tells a pipeline that broke off from one that has come to its end.
+func (u *updater) finish(lastRows *format.Batch) error {
+	at, err := readPosition(lastRows)
+	if err != nil {
+		return err
+	}
+	if u.stage.Live() && !at.last && u.run.Next() < at.steps {
+		return fmt.Errorf("the input ended after %d of %d steps; run the same command again to go on", u.run.Next(), at.steps)
+	}
+	return u.run.Done()
+}
