@@ -8,9 +8,10 @@ func TestVPRShardsItsOutcomeBranch(t *testing.T) {
 	s.environment(`{"observation": "go", "reward": len(set(request.get("action", ""))), "done": turn == 2}`)
 	s.write("env.py", `import os; print(os.getppid(), file=open("samplers", "a"), flush=True)`, s.read("env.py"))
 	const settings = " REWARD=outcome DATA=data.jsonl STEPS=2 WARM=0 GAME='exec:exec python3 -S env.py' " + small
-	for run, samplers := range map[string]string{"whole": "", "spread": "--samplers 2"} {
-		got := s.run("rm -f samplers; rlpipe run vpr " + samplers + " RUN=" + run + settings + " >&2; sort -u samplers | wc -l").stdout
-		s.want(got == map[string]string{"whole": "1\n", "spread": "2\n"}[run], "the number of samplers of "+run, got)
+	for _, c := range []struct{ run, flags, samplers string }{{"whole", "", "1"}, {"spread", "--samplers 2", "2"}} {
+		s.run("rm -f samplers; rlpipe run vpr " + c.flags + " RUN=" + c.run + settings)
+		got := s.run("sort -u samplers | wc -l").stdout
+		s.want(got == c.samplers+"\n", "the number of samplers of "+c.run, got)
 	}
 	s.wantSameWeights(false, "spread/policy/000001", "spread/latest")
 	s.wantSameWeights(true, "whole/latest", "spread/latest")

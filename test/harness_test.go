@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -23,8 +22,12 @@ import (
 // deadline only turns a hang into a failure.
 var deadline = 3 * time.Minute
 
-// bin has the commands, and python the folder of the interpreter: a version manager's shim takes longer to start than a stage.
-var bin, python string
+var (
+	// bin is the folder of the commands.
+	bin string
+	// python is the interpreter's own folder, since a version manager's shim takes longer to start than a stage.
+	python string
+)
 
 func TestMain(m *testing.M) {
 	var err error
@@ -49,7 +52,8 @@ var build = sync.OnceValue(func() error {
 			return err
 		}
 	}
-	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", bin, "../cmd/...").CombinedOutput(); err != nil {
+	out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", bin, "../cmd/...").CombinedOutput()
+	if err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
 	interpreter, err := exec.Command("python3", "-c", "import sys; print(sys.executable)").Output()
@@ -70,7 +74,8 @@ const (
 	learn  = "update --lr 1e-2"
 )
 
-// kernels chooses a set of them. Plain StableHLO stands in for a GPU's programs, so LLVM need not take its time over it.
+// kernels returns the variables that choose a set of CPU kernels.
+// Plain StableHLO stands in for a GPU's programs, so LLVM need not spend time on optimising it.
 func kernels(set string) string {
 	if set == "none" {
 		return "RLPIPE_KERNELS=none XLA_FLAGS=--xla_backend_optimization_level=0"
@@ -78,6 +83,7 @@ func kernels(set string) string {
 	return "RLPIPE_KERNELS=" + set
 }
 
+// ask is the stage that deals the six prompts into steps.
 func ask(steps int) string { return fmt.Sprint("prompts data.jsonl --batch 2 --steps ", steps) }
 
 func pipe(stages ...string) string { return strings.Join(stages, " | ") }
@@ -143,6 +149,7 @@ func (s shell) exists(name string) bool {
 	return err == nil
 }
 
+// until waits for something to happen, and fails the test at the deadline.
 func (s shell) until(what string, happened func() bool) {
 	s.Helper()
 	for start := time.Now(); !happened(); time.Sleep(time.Millisecond) {
@@ -152,6 +159,7 @@ func (s shell) until(what string, happened func() bool) {
 	}
 }
 
+// variable returns one of the environment, and skips the test if that is not set.
 func (s shell) variable(name string) string {
 	s.Helper()
 	if os.Getenv(name) == "" {
@@ -174,23 +182,34 @@ func (s shell) start(script string) func() result {
 	s.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, "bash", "-e", "-o", "pipefail", "-c", script)
 	var stdout, stderr bytes.Buffer
-	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, &stdout, &stderr
-	cmd.Env = append(os.Environ(), "PATH="+bin+":"+python+":"+os.Getenv("PATH"), "HF_HUB_OFFLINE=1",
-		"RLPIPE_MODEL=llama", "RLPIPE_RUN=", "RLPIPE_SEED=0", "RLPIPE_DEVICE=cpu", "RLPIPE_DTYPE=auto",
-		"GOMAXPROCS=1") // tests run side by side, where a second thread would only spin
+	cmd.Dir = s.dir
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	cmd.Env = append(os.Environ(),
+		"PATH="+bin+":"+python+":"+os.Getenv("PATH"),
+		"HF_HUB_OFFLINE=1",
+		"RLPIPE_MODEL=llama",
+		"RLPIPE_RUN=",
+		"RLPIPE_SEED=0",
+		"RLPIPE_DEVICE=cpu",
+		"RLPIPE_DTYPE=auto",
+		"GOMAXPROCS=1", // tests run side by side, where a second thread would only spin
+	)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	s.check(cmd.Start())
 	return func() result {
 		s.Helper()
-		var exit *exec.ExitError
-		if err := cmd.Wait(); ctx.Err() != nil || err != nil && !errors.As(err, &exit) || stackTrace.Match(stderr.Bytes()) {
+		err := cmd.Wait()
+		_, exited := errors.AsType[*exec.ExitError](err)
+		if ctx.Err() != nil || err != nil && !exited || stackTrace.Match(stderr.Bytes()) {
 			s.Fatalf("%s\nhung or crashed (%v):\n%s", script, err, &stderr)
 		}
 		return result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 	}
 }
 
+// run fails the test unless the script succeeds.
 func (s shell) run(script string) result {
 	s.Helper()
 	r := s.start(script)()
@@ -217,6 +236,7 @@ func (s shell) match(text, pattern string) {
 	}
 }
 
+// decode reads JSON Lines, of which there must be at least one.
 func decode[T any](s shell, text string) (values []T) {
 	s.Helper()
 	for decoder := json.NewDecoder(strings.NewReader(text)); decoder.More(); {
@@ -228,75 +248,4 @@ func decode[T any](s shell, text string) (values []T) {
 		s.Fatal("no rows")
 	}
 	return values
-}
-
-type row struct {
-	Step, Policy       int
-	PromptID           string `json:"prompt_id"`
-	Tokens             []int
-	Logprobs           []float64
-	Completion, Finish string
-	Keep               *bool
-}
-
-// rows is the output of a script whose last stage is told to write JSON Lines.
-func (s shell) rows(script string) []row {
-	s.Helper()
-	return decode[row](s, s.run(script+" --format jsonl").stdout)
-}
-
-func (s shell) rollouts(run string) []row {
-	s.Helper()
-	return s.rows("advantage " + run + "/rollouts/*.parquet")
-}
-
-// metric is one value for each step. A null fails the test.
-func (s shell) metric(run, name string) (values []float64) {
-	s.Helper()
-	for _, line := range decode[map[string]any](s, s.read(run+"/metrics.jsonl")) {
-		value, ok := line[name].(float64)
-		if !ok {
-			s.Fatalf("%s is not a number in %v", name, line)
-		}
-		values = append(values, value)
-	}
-	return values
-}
-
-func (s shell) wantSteps(run string, n int) {
-	s.Helper()
-	want := make([]float64, n)
-	for i := range want {
-		want[i] = float64(i)
-	}
-	if got := s.metric(run, "step"); !slices.Equal(got, want) {
-		s.Errorf("%s has metrics of steps %v, want %v", run, got, want)
-	}
-}
-
-// wantOnPolicy checks that sample drew from the weights that update had.
-func (s shell) wantOnPolicy(run string) {
-	s.Helper()
-	if gaps := s.metric(run, "logprob_gap"); slices.Max(gaps) > 0.03 {
-		s.Errorf("logprob_gap of %s is %v", run, gaps)
-	}
-}
-
-func (s shell) weightsFile(policy string) string {
-	if s.exists(policy + "/model.safetensors") {
-		return policy + "/model.safetensors"
-	}
-	return policy + "/adapter_model.safetensors"
-}
-
-func (s shell) weights(policy string) string {
-	s.Helper()
-	return s.read(s.weightsFile(policy))
-}
-
-func (s shell) wantSameWeights(same bool, a, b string) {
-	s.Helper()
-	if got := s.weights(a) == s.weights(b); got != same {
-		s.Errorf("the weights of %s and %s are equal: %v, want %v", a, b, got, same)
-	}
 }

@@ -4,6 +4,7 @@ package test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os"
 	"regexp"
@@ -44,18 +45,23 @@ func TestSoakFiftyKillsChangeNothing(t *testing.T) {
 	}
 	for i, c := range []struct{ rank, lag int }{{16, 0}, {16, 1}, {0, 0}, {0, 1}} {
 		t.Run(fmt.Sprintf("rank %d lag %d", c.rank, c.lag), func(t *testing.T) {
-			s, random := newShell(t), rand.New(rand.NewPCG(1, uint64(i)))
+			s := newShell(t)
+			random := rand.New(rand.NewPCG(1, uint64(i)))
 			// Wide rows leave few steps in the pipe when prompts dies.
 			s.run(`sed -i "s/^{/{\"padding\": \"$(printf %030000d 0)\", /" data.jsonl`)
 			stages := func(steps int) []string {
-				return []string{fmt.Sprint(ask(steps), " --lag ", c.lag), draw, quickReward, "advantage", fmt.Sprint("update --lr 2e-5 --lora-rank ", c.rank, " --save-every ", 1+i%3)}
+				update := fmt.Sprint("update --lr 2e-5 --lora-rank ", c.rank, " --save-every ", 1+i%3)
+				return []string{fmt.Sprint(ask(steps), " --lag ", c.lag), draw, quickReward, "advantage", update}
 			}
 			for kill := range kills {
-				endless, victim, name := stages(1000000), random.IntN(5), fmt.Sprint("pid", kill)
+				endless := stages(1000000)
+				victim := random.IntN(len(endless))
+				name := fmt.Sprint("pid", kill)
 				endless[victim] = "(echo $BASHPID >" + name + "; exec " + endless[victim] + ")"
 				before := s.reached("broken")
 				wait := s.start(in("broken", pipe(endless...)))
-				pid, moment := s.pid(name), 200*time.Millisecond
+				pid := s.pid(name)
+				moment := 200 * time.Millisecond
 				// A third die as they start or recover, and the rest within a step or two of one that was saved.
 				if random.IntN(3) > 0 {
 					s.until("a step", func() bool { return s.reached("broken") > before })
@@ -82,15 +88,44 @@ func TestSoakFiftyKillsChangeNothing(t *testing.T) {
 
 var anonymous = regexp.MustCompile(`RssAnon:\s+(\d+)`)
 
-// use is a process's private memory in MB, and its open files.
-func (s shell) use(pid int) (megabytes float64, files int) {
+// A usage is what a process holds.
+type usage struct {
+	megabytes float64 // of private memory
+	files     int
+}
+
+func (s shell) usageOf(pid int) usage {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	s.check(err)
 	kilobytes, err := strconv.ParseFloat(string(anonymous.FindSubmatch(status)[1]), 64)
 	s.check(err)
 	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
 	s.check(err)
-	return kilobytes / 1024, len(open)
+	return usage{megabytes: kilobytes / 1024, files: len(open)}
+}
+
+// leastUsage watches the stages over some steps, and returns the least that each held, and the fewest folders of
+// weights that the run had. Taking the least leaves out garbage, and files that are being written.
+func (s shell) leastUsage(stages, fromStep, toStep int) (least []usage, folders int) {
+	s.until("steps", func() bool {
+		time.Sleep(100 * time.Millisecond)
+		return s.reached("run") >= fromStep
+	})
+	least = slices.Repeat([]usage{{megabytes: math.Inf(1), files: math.MaxInt}}, stages)
+	folders = math.MaxInt
+	for {
+		for i := range least {
+			now := s.usageOf(s.pid(fmt.Sprint("pid", i)))
+			least[i] = usage{megabytes: min(least[i].megabytes, now.megabytes), files: min(least[i].files, now.files)}
+		}
+		policies, _ := os.ReadDir(s.path("run/policy"))
+		checkpoints, _ := os.ReadDir(s.path("run/checkpoint"))
+		folders = min(folders, len(policies)+len(checkpoints))
+		if s.reached("run") >= toStep {
+			return least, folders
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
 }
 
 func TestSoakNothingGrowsInAThousandSteps(t *testing.T) {
@@ -101,48 +136,26 @@ func TestSoakNothingGrowsInAThousandSteps(t *testing.T) {
 		t.Run(flags, func(t *testing.T) {
 			s := newShell(t)
 			stages := []string{ask(1000000), draw, quickReward, "advantage", "update --lr 1e-5 " + flags}
-			var marked []string
+			var withPIDs []string
 			for i, stage := range stages {
-				marked = append(marked, fmt.Sprintf("(echo $BASHPID >pid%d; exec %s --quiet)", i, stage))
+				withPIDs = append(withPIDs, fmt.Sprintf("(echo $BASHPID >pid%d; exec %s --quiet)", i, stage))
 			}
-			wait := s.start(in("run", pipe(marked...)))
-			// Each figure is the least of many looks, which leaves out garbage and files that are being written.
-			type usage struct {
-				megabytes [5]float64
-				files     [5]int
-				entries   int
-			}
-			look := func(from, to int) (least usage) {
-				s.until("steps", func() bool { time.Sleep(100 * time.Millisecond); return s.reached("run") >= from })
-				for first := true; first || s.reached("run") < to; first = false {
-					for i := range stages {
-						if megabytes, files := s.use(s.pid(fmt.Sprint("pid", i))); first {
-							least.megabytes[i], least.files[i] = megabytes, files
-						} else {
-							least.megabytes[i], least.files[i] = min(least.megabytes[i], megabytes), min(least.files[i], files)
-						}
-					}
-					policies, _ := os.ReadDir(s.path("run/policy"))
-					checkpoints, _ := os.ReadDir(s.path("run/checkpoint"))
-					if entries := len(policies) + len(checkpoints); first || entries < least.entries {
-						least.entries = entries
-					}
-					time.Sleep(50 * time.Millisecond)
-				}
-				return least
-			}
-			early, late := look(200, 300), look(900, 1000)
+			wait := s.start(in("run", pipe(withPIDs...)))
+			early, earlyFolders := s.leastUsage(len(stages), 200, 300)
+			late, lateFolders := s.leastUsage(len(stages), 900, 1000)
 			s.check(syscall.Kill(s.pid("pid4"), syscall.SIGTERM))
 			wait()
-			t.Logf("steps 200 to 300: %.1f; 900 to 1000: %.1f", early.megabytes, late.megabytes)
+
+			t.Logf("steps 200 to 300: %+v; 900 to 1000: %+v", early, late)
 			for i, stage := range stages {
-				if late.megabytes[i] > 1.1*early.megabytes[i]+4 || late.files[i] > early.files[i] {
-					t.Errorf("%s went from %.1f MB and %d files to %.1f and %d", stage, early.megabytes[i], early.files[i], late.megabytes[i], late.files[i])
+				if late[i].megabytes > 1.1*early[i].megabytes+4 || late[i].files > early[i].files {
+					t.Errorf("%s went from %+v to %+v", stage, early[i], late[i])
 				}
 			}
 			size := func(step int) int { return len(s.read(fmt.Sprintf("run/rollouts/%06d.parquet", step))) }
-			if late.entries > early.entries || size(999) > size(201)*11/10 {
-				t.Errorf("the run went from %d folders and %d bytes a step to %d and %d", early.entries, size(201), late.entries, size(999))
+			if lateFolders > earlyFolders || size(999) > size(201)*11/10 {
+				t.Errorf("the run went from %d folders and %d bytes a step to %d and %d",
+					earlyFolders, size(201), lateFolders, size(999))
 			}
 		})
 	}

@@ -24,6 +24,15 @@ func (s shell) allWeights(dir string) (all []float32) {
 	return all
 }
 
+// movement is the weights of one model less those of another.
+func (s shell) movement(from, to string) []float32 {
+	moved := s.allWeights(to)
+	for i, before := range s.allWeights(from) {
+		moved[i] -= before
+	}
+	return moved
+}
+
 // With plain SGD the weights move by the sum of the gradients. The second step has left the
 // reference, and a second pass has left the policy that was sampled from.
 func TestGradientsMatchTRL(t *testing.T) {
@@ -35,8 +44,9 @@ func TestGradientsMatchTRL(t *testing.T) {
 			Moved             []float64
 		}
 	}
-	if text, err := os.ReadFile("../testdata/goldens/trl.json"); err != nil || json.Unmarshal(text, &golden) != nil || len(golden.Cases) != 30 {
-		t.Fatalf("%d cases, %v", len(golden.Cases), err)
+	mt.Check(t, json.Unmarshal(mt.Must(os.ReadFile("../testdata/goldens/trl.json"))(t), &golden))
+	if len(golden.Cases) != 30 {
+		t.Fatalf("there are %d cases", len(golden.Cases))
 	}
 	var rows []string
 	for step := range golden.Steps {
@@ -48,13 +58,11 @@ func TestGradientsMatchTRL(t *testing.T) {
 		t.Run(strings.ReplaceAll(c.Update, " ", ""), func(t *testing.T) {
 			s := newShell(t)
 			s.write("batch.jsonl", rows...)
-			s.run("advantage batch.jsonl " + c.Advantage + " | update --run run --lora-rank 0 --optimizer sgd --max-grad-norm 0 --dtype f32 " + c.Update)
-			moved := s.allWeights("run/latest")
-			for i, before := range s.allWeights("llama") {
-				moved[i] -= before
-			}
-			off := mt.Distance(mt.Sketch(moved), c.Moved)
-			if t.Logf("off by %.1e of its size", off); off > 1e-3 {
+			const sgd = "update --run run --lora-rank 0 --optimizer sgd --max-grad-norm 0 --dtype f32 "
+			s.run(pipe("advantage batch.jsonl "+c.Advantage, sgd+c.Update))
+			distance := mt.Distance(mt.Sketch(s.movement("llama", "run/latest")), c.Moved)
+			t.Logf("off by %.1e of its size", distance)
+			if distance > 1e-3 {
 				t.Fail()
 			}
 		})
@@ -66,7 +74,8 @@ func TestScoreMatchesPyTorch(t *testing.T) {
 	text, err := os.ReadFile("../testdata/goldens/features.json")
 	s.check(err)
 	s.writeExactly("rows.jsonl", string(text))
-	out := s.run("score rows.jsonl --dtype f32 --feature polarity --feature hidden --feature mean-hidden:last=5 --max-batch-tokens 40 --format jsonl")
+	const features = "--feature polarity --feature hidden --feature mean-hidden:last=5"
+	out := s.run("score rows.jsonl --dtype f32 " + features + " --max-batch-tokens 40 --format jsonl")
 	for i, row := range decode[map[string]json.RawMessage](s, out.stdout) {
 		for name, want := range decode[map[string][]float64](s, string(row["want"]))[0] {
 			if off := mt.Distance(mt.Sketch(decode[[]float32](s, string(row[name]))[0]), want); off > 1e-3 {

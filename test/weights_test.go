@@ -30,7 +30,8 @@ func TestARunKeepsThePolicyThatTeachesAnother(t *testing.T) {
 	s.run(in("b", pipe(ask(1), draw, "score --as teacher --model a/policy/000001 --feature top", "update --loss distill")))
 	s.run(in("a", quickLoop(5, "--keep-last 1")))
 	s.want(s.exists("a/policy/000001") && !s.exists("a/policy/000002"), "a keeps the teacher, and prunes the rest", nil)
-	s.match(s.run("rlpipe run eval RUN=a EVAL_DATA=data.jsonl EVAL_EVERY=2 GROUP=1 MAX_TOKENS=1").stderr, "were pruned, and are left out: 2;")
+	log := s.run("rlpipe run eval RUN=a EVAL_DATA=data.jsonl EVAL_EVERY=2 GROUP=1 MAX_TOKENS=1").stderr
+	s.match(log, "were pruned, and are left out: 2;")
 }
 
 func TestALongerPlanStretchesTheSchedule(t *testing.T) {
@@ -54,7 +55,8 @@ func TestTheModelFlagBeatsTheRunVariable(t *testing.T) {
 	s.want(slices.Equal(got, base), "sample gives the base model", got)
 
 	const scoreRollouts = "score run/rollouts/000001.parquet --model llama --format jsonl"
-	s.want(s.run(in("run", scoreRollouts)).stdout == s.run(scoreRollouts+" --policy base").stdout, "score gives the base model", nil)
+	underBase := s.run(scoreRollouts + " --policy base").stdout
+	s.want(s.run(in("run", scoreRollouts)).stdout == underBase, "score gives the base model", nil)
 }
 
 func TestLookingAtAKilledRunChangesNothing(t *testing.T) {
@@ -99,7 +101,8 @@ func TestAlteredWeightsAreRefused(t *testing.T) {
 
 func TestEntropyDescribesThePolicysTokensWhateverTheMask(t *testing.T) {
 	s := newShell(t)
-	const row = `{"prompt_tokens": [1], "tokens": [5, 6, 7, 8], "logprobs": [0, -1, -1, -1], "entropy": [0, 1, 2, 6], "advantage": 1, `
+	const row = `{"prompt_tokens": [1], "tokens": [5, 6, 7, 8], "logprobs": [0, -1, -1, -1], ` +
+		`"entropy": [0, 1, 2, 6], "advantage": 1, `
 	s.write("prefixed.jsonl", row+`"prefix_tokens": [5], "mask": [false, false, false, true]}`)
 	s.write("episode.jsonl", row+`"turn_spans": [1, 4], "mask": [false, false, false, true]}`)
 	s.write("plain.jsonl", row+`"mask": [false, false, false, true]}`)
