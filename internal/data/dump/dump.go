@@ -1,4 +1,5 @@
-// Package dump reads the rollouts that other trainers and spreadsheets save, under the stream's names.
+// Package dump reads the rollouts that verl, TRL or a spreadsheet has saved, by adding rlpipe's names for
+// their columns.
 package dump
 
 import (
@@ -9,50 +10,59 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// Translate adds the stream's columns to rows that have them under other names, and says what it did.
-// It leaves rlpipe's own rows alone.
-func Translate(rows *format.Batch) (_ *format.Batch, note string) {
-	has := func(names ...string) bool {
-		return !slices.ContainsFunc(names, func(name string) bool { return !rows.Has(name) })
-	}
+// Translate adds the stream's columns to rows that have them under other names. It leaves rlpipe's own rows alone.
+// The note tells the user how the rows were read, and may be empty.
+func Translate(rows *format.Batch) (translated *format.Batch, note string) {
 	switch {
 	case rows.Has(format.Tokens.Name()):
 		return rows, ""
-	case has("input", "output", "score") && !has("completion"):
-		rows = alias(rows, "input", "prompt", "output", "completion", "gts", "answer", "score", "reward")
-		return withCorrect(rows, "acc"), "these are verl's rollouts: input, output, gts and score are read as " +
-			"prompt, completion, answer and reward, and an acc of 1 as correct"
-	case has("step", "prompt", "completion", "advantage") && !has("prompt_id"):
+	case isVerl(rows):
+		return fromVerl(rows)
+	case isTRL(rows):
 		return fromTRL(rows)
 	}
-	for _, name := range rows.Names() {
-		if lower := strings.ToLower(name); slices.Contains([]string{"prompt", "completion", "answer", "reward", "correct", "prompt_id"}, lower) {
-			rows = alias(rows, name, lower)
-		}
-	}
-	return rows, ""
+	return withLowerCaseNames(rows), ""
 }
 
-// alias takes pairs of their name and ours. A column of ours that is there already stays.
-func alias(rows *format.Batch, pairs ...string) *format.Batch {
-	for pair := range slices.Chunk(pairs, 2) {
-		if !rows.Has(pair[1]) {
-			rows, _ = rows.Copy(pair[0], pair[1])
+// caseFreeNames are the columns that a spreadsheet's header may spell with capitals.
+var caseFreeNames = []string{"prompt", "completion", "answer", "reward", "correct", "prompt_id"}
+
+func withLowerCaseNames(rows *format.Batch) *format.Batch {
+	for _, name := range rows.Names() {
+		lower := strings.ToLower(name)
+		if slices.Contains(caseFreeNames, lower) {
+			rows = alias(rows, name, lower)
 		}
 	}
 	return rows
 }
 
-// withCorrect sets correct from a column of accuracies, in which anything under 1 is partial credit or a penalty.
-func withCorrect(rows *format.Batch, accuracy string) *format.Batch {
-	values, absent, err := format.NewColumn[float64](accuracy).Nullable(rows)
-	if err != nil || rows.Has(format.Correct.Name()) {
+func hasAll(rows *format.Batch, names ...string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return !rows.Has(name) })
+}
+
+// alias copies the column theirs to the name ours, unless ours is already there or theirs is not.
+func alias(rows *format.Batch, theirs, ours string) *format.Batch {
+	if rows.Has(ours) {
 		return rows
 	}
-	correct := make([]bool, len(values))
-	for i, value := range values {
-		correct[i] = value >= 1
-		absent[i] = absent[i] || math.IsNaN(value)
+	copied, _ := rows.Copy(theirs, ours)
+	return copied
+}
+
+// withCorrect sets correct from a column of accuracies, if there is one.
+// An accuracy under 1 is partial credit or a penalty, so it does not count as correct.
+func withCorrect(rows *format.Batch, accuracyColumn string) *format.Batch {
+	scan := format.NewScanner(rows)
+	accuracies := format.NewColumn[float64](accuracyColumn).RequireNullable(scan)
+	if scan.Err() != nil || rows.Has(format.Correct.Name()) {
+		return rows
 	}
-	return format.Correct.Set(rows, correct, absent)
+	correct := format.NullCells[bool](rows.Len())
+	for i, accuracy := range accuracies.Values {
+		if accuracies.Has(i) && !math.IsNaN(accuracy) {
+			correct.Put(i, accuracy >= 1)
+		}
+	}
+	return format.Correct.Store(rows, correct)
 }

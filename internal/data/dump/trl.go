@@ -2,94 +2,83 @@ package dump
 
 import (
 	"fmt"
-	"math"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// fromTRL reads the files of log_completions.
-func fromTRL(rows *format.Batch) (*format.Batch, string) {
+func isTRL(rows *format.Batch) bool {
+	return hasAll(rows, "step", "prompt", "completion", "advantage") && !rows.Has(format.PromptID.Name())
+}
+
+// fromTRL reads the Parquet files that TRL writes with log_completions.
+func fromTRL(rows *format.Batch) (translated *format.Batch, note string) {
 	_, isChat := firstValue(rows, "prompt").([]any)
 	if isChat {
 		rows = rows.Rename("prompt", format.Messages.Name())
 	}
-	if replies, _, err := format.NewColumn[[]format.Message]("completion").Optional(rows); err == nil {
-		texts := make([]string, len(replies))
-		for i, turns := range replies {
-			for _, turn := range turns {
-				if turn.Role == "assistant" {
-					texts[i] += turn.Content
-				}
-			}
-		}
-		rows = format.Completion.Set(rows.Rename("completion", "turns"), texts, nil)
-	}
-	rows = alias(withCorrect(rows, "accuracy_reward"), "solution", "answer")
+	rows = withTextCompletions(rows)
+	rows = withCorrect(rows, "accuracy_reward")
+	rows = alias(rows, "solution", format.Answer.Name())
 	if rows.Has(format.Reward.Name()) {
 		return rows, ""
 	}
 	return withTRLReward(rows)
 }
 
+// withTextCompletions handles completions that are lists of turns, as TRL logs them when tools are used.
+// The list moves to the column turns, and the completion becomes all that the assistant said.
+func withTextCompletions(rows *format.Batch) *format.Batch {
+	scan := format.NewScanner(rows)
+	replies := format.NewColumn[[]format.Message]("completion").Lookup(scan)
+	if scan.Err() != nil { // the completions are text already
+		return rows
+	}
+	texts := make([]string, rows.Len())
+	for i, turns := range replies.Values {
+		for _, turn := range turns {
+			if turn.Role == "assistant" {
+				texts[i] += turn.Content
+			}
+		}
+	}
+	rows = rows.Rename("completion", format.Turns.Name())
+	return format.Completion.Set(rows, texts, nil)
+}
+
 // withTRLReward adds up the rewards, if it can tell which columns they are. TRL writes a column for each
-// reward function and then one for each value of log_extra, with nothing to tell them apart but their names.
-func withTRLReward(rows *format.Batch) (*format.Batch, string) {
-	var parts []string
-	allRewards := true
+// reward function and then one for each value of log_extra, and only their names tell the two kinds apart.
+func withTRLReward(rows *format.Batch) (translated *format.Batch, note string) {
+	var candidates []string
+	allNamedReward := true
 	for _, name := range rows.Names() {
 		_, isFloat := firstValue(rows, name).(float64)
-		if isFloat && !format.Known(name) {
-			parts = append(parts, name)
-			allRewards = allRewards && strings.Contains(strings.ToLower(name), "reward")
+		if !isFloat || format.Known(name) {
+			continue
+		}
+		candidates = append(candidates, name)
+		if !strings.Contains(strings.ToLower(name), "reward") {
+			allNamedReward = false
 		}
 	}
-	switch {
-	case parts == nil:
+	if candidates == nil {
 		return rows, ""
-	case len(parts) > 1 && !allRewards:
+	}
+	if len(candidates) > 1 && !allNamedReward {
 		return rows, fmt.Sprintf("these are TRL's completions, which do not say which of %s are rewards and which "+
 			"were only logged, so no reward is read; name the rewards, with --column reward=NAME or reward=NAME+NAME",
-			strings.Join(parts, ", "))
+			strings.Join(candidates, ", "))
 	}
-	rows, _ = Sum(rows, strings.Join(parts, "+"), format.Reward.Name())
+	rows, _ = Sum(rows, strings.Join(candidates, "+"), format.Reward.Name())
 	return rows, fmt.Sprintf("these are TRL's completions: reward is %s, unless --column reward=NAME names another",
-		strings.Join(parts, " + "))
+		strings.Join(candidates, " + "))
 }
 
-// Sum sets the column to from an expression such as "accuracy+0.5*brevity", and reports whether that names
-// columns of numbers. As in TRL, a null or NaN adds nothing, and a row with nothing else has no sum.
-func Sum(rows *format.Batch, expression, to string) (*format.Batch, bool) {
-	sums := make([]float64, rows.Len())
-	empty := slices.Repeat([]bool{true}, rows.Len())
-	for term := range strings.SplitSeq(expression, "+") {
-		weight, name := 1.0, term
-		if factor, rest, found := strings.Cut(term, "*"); found {
-			var err error
-			if weight, err = strconv.ParseFloat(strings.TrimSpace(factor), 64); err != nil {
-				return rows, false
-			}
-			name = rest
-		}
-		values, nulls, err := format.NewColumn[float64](strings.TrimSpace(name)).Nullable(rows)
-		if err != nil {
-			return rows, false
-		}
-		for i, value := range values {
-			if !nulls[i] && !math.IsNaN(value) {
-				sums[i] += weight * value
-				empty[i] = false
-			}
-		}
-	}
-	return format.NewColumn[float64](to).Set(rows, sums, empty), true
-}
-
+// firstValue returns the first value of a column that is not null, or nil if there is none.
 func firstValue(rows *format.Batch, name string) any {
 	for i := range rows.Len() {
-		if value := rows.Value(name, i); value != nil {
+		value := rows.Value(name, i)
+		if value != nil {
 			return value
 		}
 	}

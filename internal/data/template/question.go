@@ -1,68 +1,76 @@
 package template
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// lastAsked is the place of the last user's turn, or -1.
-func lastAsked(turns []format.Message) int {
-	for at, turn := range slices.Backward(turns) {
+// LastUserTurn returns the index of the last turn by the user, or -1 if there is none.
+func LastUserTurn(turns []format.Message) int {
+	for i, turn := range slices.Backward(turns) {
 		if turn.Role == "user" {
-			return at
+			return i
 		}
 	}
 	return -1
 }
 
-// Questions gives each row's last turn by the user, else its raw prompt.
+// Questions returns each row's question: the last user turn of its messages, or else its raw prompt.
 func Questions(rows *format.Batch) ([]string, error) {
-	chats, _, err := format.Messages.Optional(rows)
-	if err != nil {
+	scan := format.NewScanner(rows)
+	chats := format.Messages.Lookup(scan)
+	if err := scan.Err(); err != nil {
 		return nil, err
 	}
 	questions := make([]string, rows.Len())
-	for i, turns := range chats {
-		prompt, isText := rows.Value(format.Prompt.Name(), i).(string)
-		if at := lastAsked(turns); at >= 0 {
-			prompt = turns[at].Content
-		} else if len(turns) > 0 || !isText {
-			return nil, fmt.Errorf("%s: a derived context needs a question, in a user's turn of messages or in prompt; prompts adds them", rows.Where(i))
+	for i, turns := range chats.Values {
+		last := LastUserTurn(turns)
+		prompt, hasPrompt := rows.Value(format.Prompt.Name(), i).(string)
+		switch {
+		case last >= 0:
+			questions[i] = turns[last].Content
+		case len(turns) == 0 && hasPrompt:
+			questions[i] = prompt
+		default:
+			return nil, fmt.Errorf("%s: a derived context needs a question, in a user's turn of messages or in prompt; "+
+				"prompts adds them", rows.Where(i))
 		}
-		questions[i] = prompt
 	}
 	return questions, nil
 }
 
-// WithQuestions puts texts in the place of the rows' questions, but for the rows that none marks.
-func WithQuestions(rows *format.Batch, texts []string, none []bool) (*format.Batch, error) {
-	chats, noChat, chatsErr := format.Messages.Optional(rows)
-	prompts, noPrompt, promptsErr := format.Prompt.Optional(rows)
-	if err := cmp.Or(chatsErr, promptsErr); err != nil {
+// WithQuestions returns the rows with each question replaced by the row's entry in texts.
+// A row for which skip is true keeps its question. Skip may be nil.
+func WithQuestions(rows *format.Batch, texts []string, skip []bool) (*format.Batch, error) {
+	scan := format.NewScanner(rows)
+	chats := format.Messages.Lookup(scan)
+	prompts := format.Prompt.Lookup(scan)
+	if err := scan.Err(); err != nil {
 		return nil, err
 	}
 	for i, text := range texts {
-		if none != nil && none[i] {
+		if skip != nil && skip[i] {
 			continue
 		}
-		if _, err := Questions(rows.Slice(i, i+1)); err != nil {
+		if _, err := Questions(rows.Slice(i, i+1)); err != nil { // there must be a question to replace
 			return nil, err
 		}
-		if at := lastAsked(chats[i]); at >= 0 {
-			chats[i] = slices.Clone(chats[i])
-			chats[i][at].Content = text
-		} else {
-			prompts[i] = text
+		last := LastUserTurn(chats.Values[i])
+		if last < 0 {
+			prompts.Values[i] = text
+			continue
 		}
+		turns := slices.Clone(chats.Values[i]) // the batch owns the original
+		turns[last].Content = text
+		chats.Values[i] = turns
 	}
 	if rows.Has(format.Messages.Name()) {
-		rows = format.Messages.Set(rows, chats, noChat)
+		rows = format.Messages.Store(rows, chats)
 	}
 	if rows.Has(format.Prompt.Name()) {
-		rows = format.Prompt.Set(rows, prompts, noPrompt)
+		rows = format.Prompt.Store(rows, prompts)
 	}
 	return rows, nil
 }

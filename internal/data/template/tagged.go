@@ -2,18 +2,28 @@ package template
 
 import "regexp"
 
-// markup is the start of a tag, or of what chat templates use as special tokens: <|end|>, </s>, [INST].
-var markup = regexp.MustCompile(`<(\s*/|[\pL|｜▁_])|\[(/?[A-Z_]{3,}\])`)
+// markupStart matches the start of a tag, or of what chat templates use as special tokens: <|end|>, </s>, [INST].
+var markupStart = regexp.MustCompile(`<(\s*/|[\pL|｜▁_])|\[(/?[A-Z_]{3,}\])`)
 
-// Tagged sets text apart in a prompt. Nothing in it can close the tag, or be read as a special token.
+// Tagged returns untrusted text between <tag> and </tag>, for use in a prompt. It replaces the opening bracket of
+// any markup by a look-alike, so that the text can neither close the tag nor be read as a special token.
 func Tagged(tag, text string) string {
-	inert := markup.ReplaceAllStringFunc(text, func(found string) string { return map[byte]string{'<': "‹", '[': "⟦"}[found[0]] + found[1:] })
-	return "<" + tag + ">\n" + inert + "\n</" + tag + ">"
+	harmless := markupStart.ReplaceAllStringFunc(text, func(markup string) string {
+		if markup[0] == '<' {
+			return "‹" + markup[1:]
+		}
+		return "⟦" + markup[1:]
+	})
+	return "<" + tag + ">\n" + harmless + "\n</" + tag + ">"
 }
 
-var special = regexp.MustCompile(`<([|｜]|/?s>|(?:start|end)_of_turn>)|\[(/?(?:INST|TOOL_[A-Z]+)\])`)
+// specialTokenStart matches the start of the special tokens of the common model families.
+var specialTokenStart = regexp.MustCompile(`<([|｜]|/?s>|(?:start|end)_of_turn>)|\[(/?(?:INST|TOOL_[A-Z]+)\])`)
 
-// WithoutSpecials puts a space into what a tokenizer that is not at hand might read as a special token.
+// WithoutSpecials breaks up anything that looks like a special token, with a space after its first bracket.
+// It is for text that goes to a server, whose tokenizer rlpipe cannot see.
 func WithoutSpecials(text string) string {
-	return special.ReplaceAllStringFunc(text, func(found string) string { return found[:1] + " " + found[1:] })
+	return specialTokenStart.ReplaceAllStringFunc(text, func(start string) string {
+		return start[:1] + " " + start[1:]
+	})
 }
