@@ -12,36 +12,42 @@ import (
 	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"prompts": main}) }
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"prompts": main})
+}
 
 func TestScripts(t *testing.T) {
+	python := os.Getenv("RLPIPE_TEST_PYTHON")
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
-			env.Setenv("PYTHON", os.Getenv("RLPIPE_TEST_PYTHON"))
+			env.Setenv("PYTHON", python)
 			return nil
 		},
 		Condition: func(name string) (bool, error) {
-			return name == "pyarrow" && os.Getenv("RLPIPE_TEST_PYTHON") != "", nil
+			return name == "pyarrow" && python != "", nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"train": train},
 	})
 }
 
-// train RUN N [alive] stands in for update: it commits steps until the run has
-// N, and then dies, or with "alive" keeps the lock.
+// train is the script command "train RUN N [alive]", which stands in for update. It commits steps until the run
+// has N. It then releases the run, unless "alive" asks it to keep the lock until the script ends.
 func train(ts *testscript.TestScript, _ bool, args []string) {
-	next, err := strconv.ParseInt(args[1], 10, 64)
+	dir := run.Dir(ts.MkAbs(args[0]))
+	steps, err := strconv.ParseInt(args[1], 10, 64)
 	ts.Check(err)
-	trainer, err := run.Dir(ts.MkAbs(args[0])).Begin(context.Background(), run.Info{Model: "tiny", Steps: 7}, run.Saving{})
+	staysAlive := len(args) > 2
+
+	trainer, err := dir.Begin(context.Background(), run.Info{Model: "tiny", Steps: 7}, run.Saving{})
 	ts.Check(err)
-	write := func(add folder.Writer) error { return add.Bytes("numbers", []byte("1 2 3")) }
-	for trainer.Next() < next {
-		ts.Check(trainer.Commit(run.Step{Number: trainer.Next(), Policy: write, Checkpoint: write}))
+	writeFiles := func(files folder.Writer) error { return files.Bytes("numbers", []byte("1 2 3")) }
+	for trainer.Next() < steps {
+		ts.Check(trainer.Commit(run.Step{Number: trainer.Next(), Policy: writeFiles, Checkpoint: writeFiles}))
 	}
-	if len(args) > 2 {
+	if staysAlive {
 		ts.Defer(trainer.Close)
-	} else {
-		trainer.Close()
+		return
 	}
+	trainer.Close()
 }

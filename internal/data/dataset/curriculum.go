@@ -6,81 +6,72 @@ import (
 	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/base/random"
-	"github.com/rlpipe/rlpipe/internal/method"
 )
 
-// A Curriculum weighs each prompt by how the model has done on it.
+// A Curriculum weighs each prompt by how well the model has done on it so far.
+// It needs no saved state, because a resumed run shows it all the stored rollouts again.
 type Curriculum interface {
-	// Learn takes the share of one group's rows that were correct.
-	Learn(promptID string, accuracy float64)
-	// LogWeight is the logarithm of the prompt's weight in a draw.
+	// Observe takes the share of correct rollouts in one group.
+	Observe(promptID string, accuracy float64)
+	// LogWeight returns the logarithm of the weight with which the prompt is drawn.
 	LogWeight(promptID string) float64
 }
 
-// Curricula are the choices of --curriculum.
+// Curricula is the table of the choices of prompts --curriculum. Each has a file of its own.
 var Curricula = method.NewRegistry("curriculum",
-	method.Simple("gaussian", "favours prompts whose running pass rate is near a half", []method.Setting{
-		method.Float("sigma", 0.35, "the width of the bell").Min(1e-6),
-		method.Float("momentum", 0.9, "the share of a pass rate that stays when a group is seen").Min(0).Max(1),
-	}, func(v method.Values) Curriculum {
-		return gaussian{v.Float("sigma"), v.Float("momentum"), map[string]float64{}}
-	}),
+	gaussianCurriculum,
 )
 
-type gaussian struct {
-	sigma, momentum float64
-	offCentre       map[string]float64 // the pass rate less a half, so 0 for a prompt not yet seen
-}
-
-func (g gaussian) Learn(id string, accuracy float64) {
-	g.offCentre[id] = g.momentum*g.offCentre[id] + (1-g.momentum)*(accuracy-0.5)
-}
-
-func (g gaussian) LogWeight(id string) float64 {
-	return -g.offCentre[id] * g.offCentre[id] / (2 * g.sigma * g.sigma)
-}
-
-// Teach gives a curriculum the verified rollouts of one step.
-func Teach(c Curriculum, rows *format.Batch) error {
-	ids, idsErr := format.PromptIDs(rows)
-	groups, groupsErr := format.Groups(rows)
-	correct, noVerdict, correctErr := format.Correct.Nullable(rows)
-	_, noReward, rewardErr := format.Reward.Optional(rows)
-	if err := cmp.Or(idsErr, groupsErr, correctErr, rewardErr); err != nil {
+// ObserveStep shows a curriculum the accuracy of each group in one step's verified rollouts.
+func ObserveStep(curriculum Curriculum, rollouts *format.Batch) error {
+	ids, idsErr := format.PromptIDs(rollouts)
+	groups, groupsErr := format.Groups(rollouts)
+	scan := format.NewScanner(rollouts)
+	correct := format.Correct.RequireNullable(scan)
+	rewards := format.Reward.Lookup(scan)
+	if err := cmp.Or(idsErr, groupsErr, scan.Err()); err != nil {
 		return err
 	}
-	var firsts []int
-	scored, right := map[string]float64{}, map[string]float64{}
+	var firstRows []int // of each group, in order
+	judged := map[string]float64{}
+	passed := map[string]float64{}
 	for i, group := range groups {
-		if noVerdict[i] && !noReward[i] {
-			return format.MissingVerdict(rows, i)
-		} else if noVerdict[i] {
-			continue
+		if !correct.Has(i) {
+			if rewards.Has(i) {
+				return format.MissingVerdict(rollouts, i)
+			}
+			continue // the row could not be scored
 		}
-		if scored[group]++; scored[group] == 1 {
-			firsts = append(firsts, i)
+		if judged[group] == 0 {
+			firstRows = append(firstRows, i)
 		}
-		if correct[i] {
-			right[group]++
+		judged[group]++
+		if correct.Values[i] {
+			passed[group]++
 		}
 	}
-	for _, i := range firsts {
-		c.Learn(ids[i], right[groups[i]]/scored[groups[i]])
+	for _, i := range firstRows {
+		curriculum.Observe(ids[i], passed[groups[i]]/judged[groups[i]])
 	}
 	return nil
 }
 
-// drawByWeight picks n places among ids without replacement, starting over if there are too few.
-// Sorting by log-weight plus Gumbel noise is the same as drawing them one by one.
-func drawByWeight(c Curriculum, ids []string, n int, stream *random.Stream) (picks []int) {
-	for len(picks) < n {
-		keys, places := make([]float64, len(ids)), make([]int, len(ids))
+// drawByWeight returns count indices into ids, drawn without replacement. It starts over if there are too few.
+// It uses the Gumbel top-k trick: sorting by log-weight plus Gumbel noise is the same as drawing one by one.
+func drawByWeight(curriculum Curriculum, ids []string, count int, stream *random.Stream) []int {
+	var picks []int
+	for len(picks) < count {
+		keys := make([]float64, len(ids))
+		ranking := make([]int, len(ids))
 		for i, id := range ids {
-			keys[i], places[i] = c.LogWeight(id)-math.Log(-math.Log(stream.Uniform())), i
+			keys[i] = curriculum.LogWeight(id) - math.Log(-math.Log(stream.Uniform()))
+			ranking[i] = i
 		}
-		slices.SortStableFunc(places, func(a, b int) int { return cmp.Compare(keys[b], keys[a]) })
-		picks = append(picks, places[:min(len(places), n-len(picks))]...)
+		slices.SortStableFunc(ranking, func(a, b int) int { return cmp.Compare(keys[b], keys[a]) })
+		taken := min(len(ranking), count-len(picks))
+		picks = append(picks, ranking[:taken]...)
 	}
 	return picks
 }

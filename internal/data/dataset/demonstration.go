@@ -2,42 +2,56 @@ package dataset
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/data/template"
 )
 
+// demonstrationColumns may hold a reply for the model to imitate. They are tried in order.
 var demonstrationColumns = []string{
 	"completion", "messages", "conversations", "conversation",
 	"response", "output", "solution", "canonical_solution", "code", "answer",
 }
 
-// demonstrations returns the text that each row shows the model how to write.
-func (a *Adapter) demonstrations(b *format.Batch, problems []problem) ([]string, error) {
-	fields, texts := a.findAll(b, demonstrationColumns), make([]string, b.Len())
-	for i := range texts {
-		at := slices.IndexFunc(fields, func(f field) bool {
-			texts[i] = f.reply(i)
-			return texts[i] != ""
-		})
-		if at < 0 {
-			return nil, fmt.Errorf("%s: no demonstration (in %s); name their column with --column completion=NAME", b.Where(i), strings.Join(demonstrationColumns, ", "))
+// readDemonstrations returns each row's completion for supervised training.
+func (c *Converter) readDemonstrations(data *format.Batch, problems []problem) ([]string, error) {
+	fields := c.candidateFields(data, demonstrationColumns)
+	completions := make([]string, data.Len())
+	for i, p := range problems {
+		source, reply := firstReply(fields, i)
+		if reply == "" {
+			return nil, fmt.Errorf("%s: no demonstration (in %s); name their column with --column completion=NAME",
+				data.Where(i), strings.Join(demonstrationColumns, ", "))
 		}
-		if g := problems[i].gold; fields[at].usual == format.Answer.Name() && g.verifier == choiceVerifier && g.text != "" {
-			texts[i] = g.text // the prompt has letters where the data may have numbers
+		// The prompt shows the options with letters, where the data's answer may be a number.
+		if source.usualName == format.Answer.Name() && p.gold.verifier == choiceVerifier && p.gold.text != "" {
+			reply = p.gold.text
 		}
-		a.note(fmt.Sprintf("demonstrations from %q", fields[at].name))
+		completions[i] = reply
+		c.notef("demonstrations from %q", source.name)
 	}
-	return texts, nil
+	return completions, nil
 }
 
-// reply is the field's text or, if it holds chat turns, a last one by the assistant.
+// firstReply returns the first of the fields that has a reply in row i, and that reply. It is empty if none has.
+func firstReply(fields []field, i int) (field, string) {
+	for _, f := range fields {
+		reply := f.reply(i)
+		if reply != "" {
+			return f, reply
+		}
+	}
+	return field{}, ""
+}
+
+// reply returns the cell's text or, if the cell is a chat that ends with the assistant's turn, that turn.
 func (f field) reply(i int) string {
 	turns, err := f.turns(i)
 	switch {
-	case err == nil && turns == nil:
+	case err != nil:
+		return ""
+	case turns == nil:
 		return template.AsText(f.value(i))
 	case len(turns) == 0 || turns[len(turns)-1].Role != "assistant":
 		return ""

@@ -1,43 +1,47 @@
 package dataset
 
 import (
-	"slices"
+	"math"
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// A field reads one column of the data, or a dotted path into one.
+// A field is a column of the data, or a dotted path into one, that was found under one of the usual names.
 type field struct {
-	usual string        // the name that it was looked up by
-	name  string        // as the data spells it
-	data  *format.Batch // has it as fieldColumn
+	usualName string        // the name that was looked up, such as "question"
+	name      string        // the name as the data spells it, such as "Question"
+	data      *format.Batch // has the values in fieldColumn
 }
 
+// fieldColumn is a name that no real column has.
 const fieldColumn = "\x00field"
 
-// find returns the columns of a name in any letter case, the exact one first.
-func find(b *format.Batch, usual string) []field {
+// findFields returns the columns that have any of these names, in any letter case.
+// They come in the order of the names, and for each name the exact spelling comes first.
+func findFields(data *format.Batch, usualNames ...string) []field {
 	var fields []field
-	if data, found := b.Copy(usual, fieldColumn); found {
-		fields = append(fields, field{usual, usual, data})
-	}
-	for _, name := range b.Names() {
-		if name != usual && strings.EqualFold(name, usual) {
-			data, _ := b.Copy(name, fieldColumn)
-			fields = append(fields, field{usual, name, data})
+	for _, usual := range usualNames {
+		copied, found := data.Copy(usual, fieldColumn)
+		if found {
+			fields = append(fields, field{usualName: usual, name: usual, data: copied})
+		}
+		for _, name := range data.Names() {
+			if name != usual && strings.EqualFold(name, usual) {
+				copied, _ := data.Copy(name, fieldColumn)
+				fields = append(fields, field{usualName: usual, name: name, data: copied})
+			}
 		}
 	}
 	return fields
 }
 
-// findAll returns the usual columns that the data has, in order, or only the
-// one that the user named.
-func (a *Adapter) findAll(b *format.Batch, usual []string) []field {
+// candidateFields is like findFields, but if the user supplied one of the names it returns only that column.
+func (c *Converter) candidateFields(data *format.Batch, usualNames []string) []field {
 	var fields []field
-	for _, name := range usual {
-		found := find(b, name)
-		if found != nil && slices.Contains(a.options.Named, name) {
+	for _, usual := range usualNames {
+		found := findFields(data, usual)
+		if found != nil && c.isUserColumn(usual) {
 			return found[:1]
 		}
 		fields = append(fields, found...)
@@ -45,38 +49,48 @@ func (a *Adapter) findAll(b *format.Batch, usual []string) []field {
 	return fields
 }
 
-// findEach returns the columns of all these names, in order.
-func findEach(b *format.Batch, names ...string) (fields []field) {
-	for _, name := range names {
-		fields = append(fields, find(b, name)...)
-	}
-	return fields
-}
-
-// firstValue returns the first of the fields that has a value in row i, or else nil as the value.
+// firstValue returns the first of the fields that has a value in row i, and that value. It is nil if none has.
 func firstValue(fields []field, i int) (field, any) {
 	for _, f := range fields {
-		if value := f.value(i); value != nil {
+		value := f.value(i)
+		if value != nil {
 			return f, value
 		}
 	}
 	return field{}, nil
 }
 
-// value is nil where the row has nothing, or only white space.
+// value returns the cell of row i, or nil if that is null or only white space.
 func (f field) value(i int) any {
-	v := f.data.Value(fieldColumn, i)
-	if text, ok := v.(string); ok && strings.TrimSpace(text) == "" {
+	value := f.data.Value(fieldColumn, i)
+	text, isText := value.(string)
+	if isText && strings.TrimSpace(text) == "" {
 		return nil
 	}
-	return v
+	return value
 }
 
-func columnsOf(b *format.Batch) string {
-	const most = 30
-	names := b.Names()
-	if len(names) > most {
-		names = append(names[:most], "...")
+// topColumn returns the column that a dotted path starts in.
+func (f field) topColumn() string {
+	column, _, _ := strings.Cut(f.name, ".")
+	return column
+}
+
+// isRawPrompt reports whether text in this field is a finished prompt, as it is in TRL's column prompt.
+func (f field) isRawPrompt() bool { return f.usualName == format.Prompt.Name() }
+
+// isNaN reports whether a cell holds NaN, which pandas writes for a missing value.
+func isNaN(value any) bool {
+	number, isFloat := value.(float64)
+	return isFloat && math.IsNaN(number)
+}
+
+// listColumns names the data's columns for an error message.
+func listColumns(data *format.Batch) string {
+	const maxListed = 30
+	names := data.Names()
+	if len(names) > maxListed {
+		names = append(names[:maxListed], "...")
 	}
 	return strings.Join(names, ", ")
 }

@@ -2,188 +2,194 @@ package dataset
 
 import (
 	"encoding/json"
-	"fmt"
-	"math"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/data/sheet"
 	"github.com/rlpipe/rlpipe/internal/data/template"
 	"github.com/rlpipe/rlpipe/internal/reward/mathanswer"
 )
 
 const (
-	verlAnswer = "reward_model.ground_truth"
-	solution   = "solution"
-	// longestBare is the length beyond which a text looks like working, and not like an answer.
-	longestBare = 200
+	verlAnswerColumn = "reward_model.ground_truth"
+	solutionColumn   = "solution"
+	// A text of more than maxBareAnswer bytes looks like a worked solution, and not like an answer.
+	maxBareAnswer = 200
 )
 
+// answerColumns may hold the gold of an open question. They are tried in order.
 var answerColumns = []string{
-	"answer", "final_answer", verlAnswer, "ground_truth", "target", solution,
+	"answer", "final_answer", verlAnswerColumn, "ground_truth", "target", solutionColumn,
 	"golden_answers", "possible_answers", "answers",
 }
 
-// A gold is a row's answer, in the form that its verifier reads.
+// A gold is a row's reference answer, in the form that its verifier reads.
 type gold struct {
 	text     string // empty if the row has none
-	verifier string // empty if the gold does not call for one
-	numbers  []any  // for Countdown
+	verifier string // empty if the form calls for no special verifier
+	numbers  []any  // the numbers of a Countdown problem
 }
 
-// readGolds gives each row without options its gold. It reports whether the data has a column for that.
-func (a *Adapter) readGolds(b *format.Batch, problems []problem) bool {
-	fields := a.findAll(b, answerColumns)
+// A goldLocation says where in a cell the gold was found. It completes the note `answers from ... "COLUMN"`.
+type goldLocation string
+
+const (
+	wholeCell     goldLocation = ""
+	afterHashes   goldLocation = "after the #### in "
+	insideBox     goldLocation = `the \boxed{} in `
+	wholeLongText goldLocation = `the whole of a long text, with no #### or \boxed{}, in `
+)
+
+// readGolds sets the gold of each problem that has no options. It reports whether the data has a column of answers.
+func (c *Converter) readGolds(data *format.Batch, problems []problem) bool {
+	fields := c.candidateFields(data, answerColumns)
 	for _, f := range fields {
-		// The column's own text, for a float32 or a CSV cell. Lists and objects have none.
-		labels, _, _ := format.Answer.Optional(f.data.Rename(fieldColumn, format.Answer.Name()))
-		noted := map[string]bool{}
+		// Read as the column answer, a float32 or a CSV cell gives its own text. That fails for lists and objects.
+		scan := format.NewScanner(f.data.Rename(fieldColumn, format.Answer.Name()))
+		texts := format.Answer.Lookup(scan)
+		noted := map[goldLocation]bool{}
 		for i := range problems {
 			p := &problems[i]
 			if p.gold.text != "" || p.options != nil {
 				continue
 			}
 			value := f.value(i)
-			if x, ok := value.(float64); value == nil || ok && math.IsNaN(x) { // pandas' missing value
+			if value == nil || isNaN(value) {
 				continue
 			}
-			if labels != nil {
-				value = labels[i]
+			if scan.Err() == nil {
+				value = texts.Values[i]
 			}
-			var how string
-			p.gold, how = a.readGold(p, row{b, i}, f.usual, value)
-			if p.gold.text != "" && !noted[how] {
-				noted[how] = true
-				a.note(fmt.Sprintf("answers from %s%q", how, f.name))
+			var location goldLocation
+			p.gold, location = c.readGold(p, row{data, i}, f.usualName, value)
+			if p.gold.text != "" && !noted[location] {
+				noted[location] = true
+				c.notef("answers from %s%q", location, f.name)
 			}
 		}
 	}
 	return fields != nil
 }
 
-// readGold returns the gold in a column's value, and words that say where in it.
-func (a *Adapter) readGold(p *problem, r row, column string, value any) (g gold, how string) {
-	if a.isPythonAnswer(p, column, value) {
-		g.text, how = goldInText(column, template.AsText(value))
-		return g, how
+// readGold returns the gold in the value that a row has in a column.
+func (c *Converter) readGold(p *problem, r row, column string, value any) (gold, goldLocation) {
+	if c.isLiteralAnswer(p, column, value) {
+		text, location := extractAnswer(column, template.AsText(value))
+		return gold{text: text}, location
 	}
-	if g, known := compoundGold(r, column, value); known && p.suits(g) {
-		if g.verifier == "" && g.text != "" { // an item may be a worked solution
-			g.text, how = goldInText(column, g.text)
+	compound, isCompound := compoundGold(r, column, value)
+	if isCompound && p.allows(compound.verifier) {
+		location := wholeCell
+		if compound.verifier == "" && compound.text != "" { // an item of the list may be a worked solution
+			compound.text, location = extractAnswer(column, compound.text)
 		}
-		return g, how
+		return compound, location
 	}
-	text := template.AsText(onlyItem(value))
-	if aliases, isList := scalarTexts(decoded(r.data.Value("answer_aliases", r.at))); isList && p.suits(aliasGold(nil)) {
-		return aliasGold(append([]string{trimGold(text)}, aliases...)), "" // MuSiQue
+	text := template.AsText(unwrapSingleText(value))
+	aliases, hasAliases := scalarTexts(r.value("answer_aliases")) // as in MuSiQue
+	if hasAliases && p.allows(aliasVerifier) {
+		return aliasGold(append([]string{trimGold(text)}, aliases...)), wholeCell
 	}
-	g.text, how = goldInText(column, text)
-	if isReference(r, g.text) {
-		g.verifier = noVerifier
+	answer, location := extractAnswer(column, text)
+	if isReferenceReply(r, answer) {
+		return gold{text: answer, verifier: noVerifier}, location
 	}
-	return g, how
+	return gold{text: answer}, location
 }
 
-// isPythonAnswer reports whether text such as ['a', 'b'] is itself the answer, as where a task asks what
-// a program returns. That is assumed once the user names the column or the verifier. Else pandas wrote it.
-func (a *Adapter) isPythonAnswer(p *problem, column string, value any) bool {
+// isLiteralAnswer reports whether text such as ['a', 'b'] is itself the answer, as it is where a task asks what a
+// program returns. That is assumed if the user names the column or the verifier. Otherwise pandas wrote out a list.
+func (c *Converter) isLiteralAnswer(p *problem, column string, value any) bool {
 	text, isText := value.(string)
-	named := p.named != "" || slices.Contains(a.options.Named, column)
-	return isText && named && !slices.Contains(aliasColumns, column) && !isScalar(decoded(text)) && !json.Valid([]byte(text))
-}
-
-// onlyItem unwraps ["70"], which some data sets have even as JSON in a string.
-func onlyItem(v any) any {
-	if items, ok := decoded(v).([]any); ok && len(items) == 1 {
-		if text, ok := items[0].(string); ok {
-			return text
-		}
-	}
-	return v
-}
-
-// sentence matches words in a row, as no formula has them.
-var sentence = regexp.MustCompile(`(?:\pL+[,.]? ){8}|\p{Han}{12}`)
-
-// isReference reports whether a gold is a reply for a judge to compare with, which no rule can match.
-func isReference(r row, text string) bool {
-	if member(r.data.Value("reward_model", r.at), "style") == "model" { // verl's mark for a reward model's rows
-		return true
-	}
-	if len(text) <= longestBare || !sentence.MatchString(text) {
+	userChose := p.namedVerifier != "" || c.isUserColumn(column)
+	if !isText || !userChose || slices.Contains(aliasColumns, column) {
 		return false
 	}
-	_, marked := mathanswer.MarkedGold(text)
-	return !marked
+	return !isScalar(decodeLiteral(text)) && !json.Valid([]byte(text))
 }
 
-// A string literal makes a control character of the start of \frac, \times, \rho, \neq or \boxed.
-// Math repairs such golds, so the character must reach it.
+// unwrapSingleText turns ["70"] into "70", even if the list is stored as text. It leaves other values alone.
+func unwrapSingleText(value any) any {
+	items, _ := decodeLiteral(value).([]any)
+	if len(items) != 1 {
+		return value
+	}
+	if text, ok := items[0].(string); ok {
+		return text
+	}
+	return value
+}
+
+// sentence matches a run of words that is longer than any formula has.
+var sentence = regexp.MustCompile(`(?:\pL+[,.]? ){8}|\p{Han}{12}`)
+
+// isReferenceReply reports whether a gold is a reply for a judge to compare with, which no rule can match.
+func isReferenceReply(r row, text string) bool {
+	if member(r.stored("reward_model"), "style") == "model" { // verl's mark for rows that a reward model scores
+		return true
+	}
+	if len(text) <= maxBareAnswer || !sentence.MatchString(text) {
+		return false
+	}
+	_, hasMarkedAnswer := mathanswer.MarkedGold(text)
+	return !hasMarkedAnswer
+}
+
+// In a string literal that was not escaped, \frac, \times, \rho and \neq begin with a control character.
+// The math verifier repairs such golds, so the character must reach it.
 var (
 	mangledStart   = regexp.MustCompile(`^\s*?([\t\n\v\f\r][a-z])`)
 	mangledNewline = regexp.MustCompile(`\n(?:eq?|ot(?:in)?|abla|mid|[lg]eq)\b`)
 )
 
-// trimGold trims white space, but for a control character that may stand for a backslash and a letter.
+// trimGold trims white space, but keeps a leading control character that may be the start of a TeX command.
 func trimGold(text string) string {
 	if text != "" && text[0] <= ' ' {
-		if match := mangledStart.FindStringSubmatchIndex(text); match != nil {
+		match := mangledStart.FindStringSubmatchIndex(text)
+		if match != nil {
 			return strings.TrimRightFunc(text[match[2]:], unicode.IsSpace)
 		}
 	}
 	return strings.TrimSpace(text)
 }
 
-// goldInText returns the answer in a column's text, and words that say where in it.
-func goldInText(column, text string) (answer, how string) {
-	text = trimGold(text)
-	if column == verlAnswer { // bare by convention, or else test cases
-		return text, ""
-	}
-	if m := hashesAnswer(text); m != "" {
-		return m, "after the #### in "
-	}
-	if m := mathanswer.BoxedGold(text); m != "" {
-		return m, `the \boxed{} in `
-	}
-	worked := len(text) > longestBare || strings.Count(text, "\n") > len(mangledNewline.FindAllString(text, -1))
-	switch {
-	case !worked:
-		return text, ""
-	case column == solution:
-		return "", ""
-	}
-	return text, `the whole of a long text, with no #### or \boxed{}, in `
+// hasLineBreak reports whether text has a newline that is not the start of a TeX command.
+func hasLineBreak(text string) bool {
+	return strings.Count(text, "\n") > len(mangledNewline.FindAllString(text, -1))
 }
 
-// hashesAnswer reads GSM8K's final "#### 72". Earlier in a text that sign is a Markdown heading.
-func hashesAnswer(text string) string {
-	at := strings.LastIndex(text, "####")
-	if at < 0 || strings.Contains(mangledNewline.ReplaceAllString(text[at:], ""), "\n") || at > 0 && text[at-1] == '#' {
+// extractAnswer returns the final answer in a column's text, which may be a worked solution.
+func extractAnswer(column, text string) (string, goldLocation) {
+	text = trimGold(text)
+	if column == verlAnswerColumn { // by convention a bare answer, or else test cases
+		return text, wholeCell
+	}
+	marked := answerAfterHashes(text)
+	if marked != "" {
+		return marked, afterHashes
+	}
+	boxed := mathanswer.BoxedGold(text)
+	if boxed != "" {
+		return boxed, insideBox
+	}
+	isWorked := len(text) > maxBareAnswer || hasLineBreak(text)
+	switch {
+	case !isWorked:
+		return text, wholeCell
+	case column == solutionColumn: // a solution without a marked answer gives no gold
+		return "", wholeCell
+	}
+	return text, wholeLongText
+}
+
+// answerAfterHashes reads GSM8K's "#### 72" on the last line. On an earlier line that sign is a Markdown heading.
+func answerAfterHashes(text string) string {
+	const marker = "####"
+	start := strings.LastIndex(text, marker)
+	if start < 0 || hasLineBreak(text[start:]) || strings.HasSuffix(text[:start], "#") {
 		return ""
 	}
-	return trimGold(text[at+len("####"):])
-}
-
-var commaNumber = regexp.MustCompile(`^-?(?:\d{1,3}(?:[.\p{Zs}]\d{3})+|\d+)(?:,\d+)?$`)
-
-// settleCommas rewrites answers with a decimal comma if the user says that they have one, and else counts those that may,
-// and others that a spreadsheet may have changed.
-func (a *Adapter) settleCommas(b *format.Batch, answers []string) {
-	for i, answer := range answers {
-		switch {
-		case !strings.ContainsAny(answer, ",.(-"):
-		case sheet.Negative.MatchString(answer):
-			a.census.negatives.add(b, i)
-		case sheet.Shortened.MatchString(answer):
-			a.census.shortened.add(b, i)
-		case a.options.DecimalComma && commaNumber.MatchString(answer):
-			answers[i] = strings.NewReplacer(".", "", ",", ".").Replace(strings.Join(strings.Fields(answer), ""))
-		case sheet.DecimalComma.MatchString(answer):
-			a.census.commas.add(b, i)
-		}
-	}
+	return trimGold(text[start+len(marker):])
 }

@@ -4,12 +4,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/data/template"
 )
 
-// The verifiers that rows are given.
+// The verifiers that the converter can choose for a row.
 const (
 	mathVerifier      = "math"
 	codeVerifier      = "code"
@@ -17,76 +14,100 @@ const (
 	aliasVerifier     = "exact:ignore=style"
 	countdownVerifier = "countdown"
 	sequenceVerifier  = "sequence"
+	ifevalVerifier    = "ifeval"
 	noVerifier        = "none"
 )
 
-// A layout is a kind of data set that its columns give away. The zero value is any other.
+// A layout is a family of data sets that can be recognised by its columns.
+// The zero value stands for a data set of no known family.
 type layout struct {
-	name, verifier string
-	fits           func(row) bool
-	tested         bool     // rows bring their own checks, and need no answer
-	questions      []string // columns that hold the question, before the usual ones
-	// word makes a request of the row's text, which then is a user message unless it is raw.
-	word func(r row, text string, raw bool) string
+	name     string
+	matches  func(row) bool
+	verifier string
+	// hasTests says that rows bring their own checks, and need no gold.
+	hasTests bool
+	// questionColumns are tried before the usual columns.
+	questionColumns []string
+	// request, if set, turns the row's question into the full request to the model. Raw is the value of --raw.
+	request func(r row, question string, raw bool) string
 }
 
-// verlCode lists the values of data_source that verl scores by test cases.
-var verlCode = []string{"codecontests", "apps", "codeforces", "taco"}
-
-// layouts are tried in order.
+// layouts are tried in order, so a layout must come before any other whose columns it includes.
 var layouts = []layout{
+	codeLayout("LeetCodeDataset", isLeetCode, requestFunction, "query", "problem_description"),
+	codeLayout("BigCodeBench", having("entry_point", "test", "instruct_prompt"), requestFunction, "instruct_prompt"),
+	codeLayout("HumanEval", having("entry_point", "test"), requestFunction),
+	codeLayout("MBPP", having("test_list"), requestWithExampleTest),
+	codeLayout("APPS", having("input_output"), requestProgram),
+	codeLayout("LiveCodeBench", having("public_test_cases"), requestProgram),
+	codeLayout("KodCode", hasTestFile, requestForTestFile),
+	codeLayout("test cases", hasTestCases, requestProgram),
 	{
-		name: "LeetCodeDataset", verifier: codeVerifier, tested: true, word: wordFunction,
-		questions: []string{"query", "problem_description"},
-		fits: func(r row) bool {
-			return having("entry_point", "test")(r) && (r.has("query") || r.has("problem_description"))
-		},
+		name:     "IFEval",
+		matches:  having("instruction_id_list"),
+		verifier: ifevalVerifier,
+		hasTests: true,
+		request:  requestUnchanged,
 	},
-	{
-		name: "BigCodeBench", verifier: codeVerifier, tested: true, word: wordFunction,
-		questions: []string{"instruct_prompt"},
-		fits:      having("entry_point", "test", "instruct_prompt"),
-	},
-	{name: "HumanEval", verifier: codeVerifier, tested: true, word: wordFunction, fits: having("entry_point", "test")},
-	{name: "MBPP", verifier: codeVerifier, tested: true, word: wordTask, fits: having("test_list")},
-	{name: "APPS", verifier: codeVerifier, tested: true, word: wordContest, fits: having("input_output")},
-	{name: "LiveCodeBench", verifier: codeVerifier, tested: true, word: wordContest, fits: having("public_test_cases")},
-	{name: "KodCode", verifier: codeVerifier, tested: true, word: wordTestFile, fits: hasTestFile},
-	{name: "test cases", verifier: codeVerifier, tested: true, word: wordContest, fits: hasTestCases},
-	{name: "IFEval", verifier: "ifeval", tested: true, word: asItIs, fits: having("instruction_id_list")},
-	{name: "Countdown", verifier: countdownVerifier, fits: having("nums", "target")},
-	{name: "verl's programs", verifier: codeVerifier, fits: func(r row) bool {
-		isCode := slices.Contains(verlCode, r.text("data_source")) || strings.EqualFold(r.text("ability"), "code")
-		return isCode && r.has("reward_model")
-	}},
-	{name: "verl", verifier: mathVerifier, fits: having("data_source", "reward_model")},
-	{name: "MATH", verifier: mathVerifier, fits: having("problem", "solution")},
+	{name: "Countdown", matches: having("nums", "target"), verifier: countdownVerifier},
+	{name: "verl's programs", matches: isVerlCode, verifier: codeVerifier},
+	{name: "verl", matches: having("data_source", "reward_model"), verifier: mathVerifier},
+	{name: "MATH", matches: having("problem", "solution"), verifier: mathVerifier},
 }
 
-func layoutOf(r row) layout {
+// codeLayout returns the layout of a programming data set whose rows have tests.
+func codeLayout(name string, matches func(row) bool, request func(row, string, bool) string, columns ...string) layout {
+	return layout{
+		name:            name,
+		matches:         matches,
+		verifier:        codeVerifier,
+		hasTests:        true,
+		questionColumns: columns,
+		request:         request,
+	}
+}
+
+func detectLayout(r row) layout {
 	for _, l := range layouts {
-		if l.fits(r) {
+		if l.matches(r) {
 			return l
 		}
 	}
 	return layout{}
 }
 
-var pythonTest = regexp.MustCompile(`(?m)^\s*(?:assert\b|def test|class \w+\((?:unittest\.)?TestCase\))`)
+// having returns a test for rows that have a value in all of these columns.
+func having(columns ...string) func(row) bool {
+	return func(r row) bool { return r.hasAll(columns...) }
+}
+
+func isLeetCode(r row) bool {
+	return r.hasAll("entry_point", "test") && (r.has("query") || r.has("problem_description"))
+}
+
+// verlCodeSources are the values of data_source that verl scores by test cases.
+var verlCodeSources = []string{"codecontests", "apps", "codeforces", "taco"}
+
+func isVerlCode(r row) bool {
+	isCode := slices.Contains(verlCodeSources, r.text("data_source")) || strings.EqualFold(r.text("ability"), "code")
+	return isCode && r.has("reward_model")
+}
 
 var (
-	// sourceColumns may hold tests in Python: a file, or a list of asserts.
-	sourceColumns = []string{"test", "test_code", "test_cases", "tests", "unit_tests"}
-	// caseColumns may hold a program's inputs and outputs.
-	caseColumns = []string{"input_output", "test_cases", "tests", "unit_tests", "verification_info"}
+	// testSourceColumns may hold tests in Python: a whole file, or a list of asserts.
+	testSourceColumns = []string{"test", "test_code", "test_cases", "tests", "unit_tests"}
+	// testCaseColumns may hold a program's inputs and expected outputs.
+	testCaseColumns = []string{"input_output", "test_cases", "tests", "unit_tests", "verification_info"}
+
+	pythonTest = regexp.MustCompile(`(?m)^\s*(?:assert\b|def test|class \w+\((?:unittest\.)?TestCase\))`)
 )
 
-// testSource returns the row's tests, if they are Python.
+// testSource returns the row's tests if they are Python code, and otherwise "".
 func testSource(r row) string {
-	for _, name := range sourceColumns {
-		value := r.value(name)
+	for _, column := range testSourceColumns {
+		value := r.value(column)
 		source, _ := value.(string)
-		if lines, isList := scalarTexts(value); isList {
+		if lines, ok := scalarTexts(value); ok {
 			source = strings.Join(lines, "\n")
 		}
 		if source != "" && pythonTest.MatchString(source) {
@@ -96,58 +117,24 @@ func testSource(r row) string {
 	return ""
 }
 
-func hasTestFile(r row) bool { return having("test", "test_info")(r) || testSource(r) != "" }
+func hasTestFile(r row) bool { return r.hasAll("test", "test_info") || testSource(r) != "" }
 
 func hasTestCases(r row) bool {
-	return slices.ContainsFunc(caseColumns, func(name string) bool {
-		value := r.value(name)
-		return isTestCases(value) || isTestCases(decoded(member(value, "test_cases"))) // as Open R1 has them
-	})
-}
-
-// isTestCases knows {"inputs": [...], "outputs": [...]} and [{"input": ..., "output": ...}].
-func isTestCases(v any) bool {
-	if cases, isList := v.([]any); isList && len(cases) > 0 {
-		return member(cases[0], "input") != nil && member(cases[0], "output") != nil
-	}
-	return !isScalar(member(v, "inputs")) && !isScalar(member(v, "outputs"))
-}
-
-type row struct {
-	data *format.Batch
-	at   int
-}
-
-func (r row) text(name string) string { return template.AsText(r.data.Value(name, r.at)) }
-
-// value decodes a list or an object that is stored as text.
-func (r row) value(name string) any { return decoded(r.data.Value(name, r.at)) }
-
-// question returns the text of the first of the usual columns that the row has.
-func (r row) question() string {
-	for _, name := range questionColumns {
-		for _, own := range r.data.Names() {
-			if strings.EqualFold(own, name) && r.has(own) {
-				return r.text(own)
-			}
+	for _, column := range testCaseColumns {
+		value := r.value(column)
+		nested := decodeLiteral(member(value, "test_cases")) // where Open R1 has them
+		if isTestCases(value) || isTestCases(nested) {
+			return true
 		}
 	}
-	return ""
+	return false
 }
 
-// has is false for an empty cell, as a mixed data set leaves in the columns of other rows.
-func (r row) has(name string) bool {
-	switch value := r.data.Value(name, r.at).(type) {
-	case string:
-		value = strings.TrimSpace(value)
-		return value != "" && value != "[]"
-	case []any:
-		return len(value) > 0
-	default:
-		return value != nil
+// isTestCases recognises {"inputs": [...], "outputs": [...]} and [{"input": ..., "output": ...}].
+func isTestCases(value any) bool {
+	cases, _ := value.([]any)
+	if len(cases) > 0 {
+		return member(cases[0], "input") != nil && member(cases[0], "output") != nil
 	}
-}
-
-func having(names ...string) func(row) bool {
-	return func(r row) bool { return !slices.ContainsFunc(names, func(name string) bool { return !r.has(name) }) }
+	return !isScalar(member(value, "inputs")) && !isScalar(member(value, "outputs"))
 }

@@ -8,50 +8,78 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// decoded returns the list or object that v spells, if v is such a text, and else v itself.
-// CSV has no other way to hold one. The text is JSON, or what Python prints, as pandas writes it.
-func decoded(v any) any {
-	text, _ := v.(string)
+// decodeLiteral returns the list or object that a text spells out, and any other value unchanged. A CSV file has
+// no other way to hold a list. The text may be JSON, or what Python prints, which is what pandas writes.
+func decodeLiteral(value any) any {
+	text, _ := value.(string)
 	text = strings.TrimSpace(text)
 	if !strings.HasPrefix(text, "[") && !strings.HasPrefix(text, "{") {
-		return v
-	}
-	if value, err := format.ParseJSON(text); err == nil {
 		return value
 	}
-	p := pythonParser{rest: text}
-	value := p.value(0)
-	if p.failed || p.rest != "" {
-		return v
+	decoded, err := format.ParseJSON(text)
+	if err == nil {
+		return decoded
 	}
-	return value
+	parser := pythonParser{rest: text}
+	decoded = parser.value(0)
+	if parser.failed || parser.rest != "" {
+		return value
+	}
+	return decoded
+}
+
+// member returns the first value that an object has under one of these keys.
+// It returns nil if there is none, or if value is not an object.
+func member(value any, keys ...string) any {
+	object, _ := value.(format.Object)
+	for _, key := range keys {
+		found, _ := object.Get(key)
+		if found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// isScalar is true for anything but a list or an object, including nil.
+func isScalar(value any) bool {
+	switch value.(type) {
+	case []any, format.Object:
+		return false
+	}
+	return true
+}
+
+func isString(value any) bool {
+	_, ok := value.(string)
+	return ok
 }
 
 const maxLiteralDepth = 32
 
-// A pythonParser reads the repr of lists, dicts and NumPy arrays. A failure is sticky.
+// A pythonParser reads the repr of Python's lists and dicts, and of NumPy's arrays.
 type pythonParser struct {
-	rest   string
-	failed bool
+	rest   string // the text that has not been read
+	failed bool   // once this is set, the results mean nothing
 }
 
 var (
 	pythonNumber = regexp.MustCompile(`^-?\d+(?:\.\d*)?(?:e[-+]?\d+)?`)
 	// NumPy prints an array inside a dict as array([...], dtype=object), and a scalar as np.int64(3).
-	numpyOpening = regexp.MustCompile(`^(?:array|np\.\w+)\(`)
-	numpyClosing = regexp.MustCompile(`^(?:,\s*dtype=[^)]+)?\)`)
-	pythonWords  = map[string]any{"None": nil, "nan": nil, "True": true, "False": false}
+	numpyOpening    = regexp.MustCompile(`^(?:array|np\.\w+)\(`)
+	numpyClosing    = regexp.MustCompile(`^(?:,\s*dtype=[^)]+)?\)`)
+	pythonConstants = map[string]any{"None": nil, "nan": nil, "True": true, "False": false}
 )
 
-// take consumes token, if it comes next.
-func (p *pythonParser) take(token string) bool {
+// accept skips white space, and then consumes token if it comes next.
+func (p *pythonParser) accept(token string) bool {
 	rest, found := strings.CutPrefix(strings.TrimLeft(p.rest, " \t\r\n"), token)
 	p.rest = rest
 	return found
 }
 
-// takeMatch consumes and returns what pattern matches next.
-func (p *pythonParser) takeMatch(pattern *regexp.Regexp) string {
+// acceptMatch consumes and returns what pattern matches next, which may be nothing.
+func (p *pythonParser) acceptMatch(pattern *regexp.Regexp) string {
 	match := pattern.FindString(p.rest)
 	p.rest = p.rest[len(match):]
 	return match
@@ -66,59 +94,60 @@ func (p *pythonParser) value(depth int) any {
 	switch {
 	case depth > maxLiteralDepth:
 		return p.fail()
-	case p.take("'"):
-		return p.text('\'')
-	case p.take(`"`):
-		return p.text('"')
-	case p.take("["):
-		return p.list(depth + 1)
-	case p.take("{"):
-		return p.dict(depth + 1)
-	case p.takeMatch(numpyOpening) != "":
+	case p.accept("'"):
+		return p.restOfString('\'')
+	case p.accept(`"`):
+		return p.restOfString('"')
+	case p.accept("["):
+		return p.restOfList(depth + 1)
+	case p.accept("{"):
+		return p.restOfDict(depth + 1)
+	case p.acceptMatch(numpyOpening) != "":
 		inner := p.value(depth + 1)
-		if p.takeMatch(numpyClosing) == "" {
+		if p.acceptMatch(numpyClosing) == "" {
 			return p.fail()
 		}
 		return inner
 	}
-	for word, value := range pythonWords {
-		if p.take(word) {
-			return value
+	for name, constant := range pythonConstants {
+		if p.accept(name) {
+			return constant
 		}
 	}
-	number, err := format.ParseJSON(strings.TrimSuffix(p.takeMatch(pythonNumber), "."))
+	digits := strings.TrimSuffix(p.acceptMatch(pythonNumber), ".") // NumPy prints 1.0 as "1."
+	number, err := format.ParseJSON(digits)
 	if err != nil {
 		return p.fail()
 	}
 	return number
 }
 
-// list needs no commas, as NumPy prints none.
-func (p *pythonParser) list(depth int) any {
+// restOfList does not require commas, because NumPy prints none.
+func (p *pythonParser) restOfList(depth int) any {
 	items := []any{}
-	for !p.failed && !p.take("]") {
+	for !p.failed && !p.accept("]") {
 		items = append(items, p.value(depth))
-		p.take(",")
+		p.accept(",")
 	}
 	return items
 }
 
-func (p *pythonParser) dict(depth int) any {
+func (p *pythonParser) restOfDict(depth int) any {
 	object := format.Object{}
-	for !p.failed && !p.take("}") {
+	for !p.failed && !p.accept("}") {
 		key, isText := p.value(depth).(string)
-		if !isText || !p.take(":") {
+		if !isText || !p.accept(":") {
 			return p.fail()
 		}
 		object = append(object, format.Field{Name: key, Value: p.value(depth)})
-		p.take(",")
+		p.accept(",")
 	}
 	return object
 }
 
-// text reads the rest of a string. Python's escapes are Go's, but that \xe9 is a character and not a
-// byte, and that an unknown one keeps its backslash.
-func (p *pythonParser) text(quote byte) any {
+// restOfString reads up to the closing quote. Python's escapes differ from Go's in two ways:
+// \xe9 is a character and not a byte, and an unknown escape keeps its backslash.
+func (p *pythonParser) restOfString(quote byte) any {
 	var text strings.Builder
 	for p.rest != "" {
 		if p.rest[0] == quote {
@@ -127,30 +156,11 @@ func (p *pythonParser) text(quote byte) any {
 		}
 		char, _, rest, err := strconv.UnquoteChar(p.rest, quote)
 		if err != nil {
-			char, rest = '\\', p.rest[1:]
+			char = '\\'
+			rest = p.rest[1:]
 		}
 		text.WriteRune(char)
 		p.rest = rest
 	}
 	return p.fail()
-}
-
-// member returns the value of the first of these keys that v has one for. V need not be an object.
-func member(v any, keys ...string) any {
-	object, _ := v.(format.Object)
-	for _, key := range keys {
-		if value, _ := object.Get(key); value != nil {
-			return value
-		}
-	}
-	return nil
-}
-
-// isScalar is false for a list or an object.
-func isScalar(v any) bool {
-	switch v.(type) {
-	case []any, format.Object:
-		return false
-	}
-	return true
 }

@@ -2,48 +2,64 @@ package dataset
 
 import "github.com/rlpipe/rlpipe/internal/base/random"
 
-// An order lays the epochs of some rows end to end, each a fresh permutation.
-// Which row comes at a position depends on nothing but the seed.
-type order struct {
-	first, rows int
-	seed        int64
-	shuffle     bool
-	weight      float64 // in a mix
+// An epochOrder is the endless sequence in which a range of rows is drawn: one epoch after another, each a fresh
+// permutation. The row at a position depends on nothing but the seed, so any step can be made on its own.
+type epochOrder struct {
+	firstRow int
+	rowCount int
+	seed     int64
+	shuffle  bool
+	weight   float64 // its proportion in a mix
 
+	// The permutation of the most recent epoch is cached.
 	epoch       int64
-	permutation []int32 // of epoch
+	permutation []int32
 }
 
-func (o *order) at(position int64) int {
-	epoch, place := position/int64(o.rows), position%int64(o.rows)
+func (o *epochOrder) rowAt(position int64) int {
+	epoch := position / int64(o.rowCount)
+	offset := position % int64(o.rowCount)
 	if !o.shuffle {
-		return o.first + int(place)
+		return o.firstRow + int(offset)
 	}
 	if o.permutation == nil || epoch != o.epoch {
-		o.epoch, o.permutation = epoch, make([]int32, o.rows)
-		for i := range o.permutation {
-			o.permutation[i] = int32(i)
-		}
-		random.Shuffle(random.New("order", o.seed+int64(o.first)<<32, epoch), o.permutation)
+		o.shuffleFor(epoch)
 	}
-	return o.first + int(o.permutation[place])
+	return o.firstRow + int(o.permutation[offset])
 }
 
-// A mix deals positions to several orders, as evenly as their weights allow.
-type mix []*order
+func (o *epochOrder) shuffleFor(epoch int64) {
+	o.epoch = epoch
+	o.permutation = make([]int32, o.rowCount)
+	for i := range o.permutation {
+		o.permutation[i] = int32(i)
+	}
+	seed := o.seed + int64(o.firstRow)<<32 // so that each file of a mix is shuffled differently
+	random.Shuffle(random.New("order", seed, epoch), o.permutation)
+}
 
-// at gives the first order its share of the positions, and the others what is left.
-func (m mix) at(position int64) int {
+// A mix interleaves several orders, as evenly as their weights allow.
+type mix []*epochOrder
+
+// rowAt gives the first order its share of the positions, and divides the rest among the others in the same way.
+func (m mix) rowAt(position int64) int {
 	if len(m) == 1 {
-		return m[0].at(position)
+		return m[0].rowAt(position)
 	}
-	total := 0.0
-	for _, o := range m {
-		total += o.weight
+	totalWeight := 0.0
+	for _, order := range m {
+		totalWeight += order.weight
 	}
-	taken := func(position int64) int64 { return int64(float64(float64(position)*(m[0].weight/total)) + 0.5) }
-	if taken(position+1) > taken(position) {
-		return m[0].at(taken(position))
+	share := m[0].weight / totalWeight
+	takenBefore := roundedShare(position, share)
+	if roundedShare(position+1, share) > takenBefore {
+		return m[0].rowAt(takenBefore)
 	}
-	return m[1:].at(position - taken(position))
+	return m[1:].rowAt(position - takenBefore)
+}
+
+func roundedShare(count int64, share float64) int64 {
+	// The conversion forbids a fused multiply-add, which would round differently on some machines.
+	exact := float64(float64(count) * share)
+	return int64(exact + 0.5)
 }

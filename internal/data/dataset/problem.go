@@ -9,66 +9,66 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// A problem is what a row's columns say of its task.
+// A problem is what a row's columns say about its task, apart from the question itself.
 type problem struct {
-	layout  layout
-	named   string      // the verifier that the user or the row itself names
-	options *optionList // nil for an open question
-	gold    gold
+	layout        layout
+	namedVerifier string      // what the user or the row itself names; empty leaves the choice to the converter
+	options       *optionList // nil unless this is a multiple-choice question
+	gold          gold
 }
 
-// problems reads each row's. It also reports whether the data has answers.
-func (a *Adapter) problems(b *format.Batch) (problems []problem, hasAnswers bool, err error) {
-	problems = make([]problem, b.Len())
-	options := newOptionReader(b)
+// readProblems returns the problem of each row, and reports whether the data has answers.
+func (c *Converter) readProblems(data *format.Batch) (problems []problem, hasAnswers bool, err error) {
+	problems = make([]problem, data.Len())
+	optionReader := newOptionReader(data)
 	hasOptions := false
 	for i := range problems {
-		p, r := &problems[i], row{b, i}
-		p.layout = layoutOf(r)
-		if r.has(format.Verifier.Name()) { // such a row is left as it was written
-			p.named = r.text(format.Verifier.Name())
-			p.layout.word = nil
+		p := &problems[i]
+		r := row{data, i}
+		p.layout = detectLayout(r)
+		if r.namesVerifier() {
+			p.namedVerifier = r.text(format.Verifier.Name())
+			p.layout.request = nil // its question is already worded
 		}
-		p.named = cmp.Or(a.options.Verifier, p.named)
-		if !p.suits(gold{verifier: choiceVerifier}) {
+		p.namedVerifier = cmp.Or(c.config.Verifier, p.namedVerifier)
+		if !p.allows(choiceVerifier) {
 			continue
 		}
-		if p.options, err = options.read(r); err != nil {
-			return nil, false, fmt.Errorf("%s: %w", b.Where(i), err)
+		p.options, err = optionReader.read(r)
+		if err != nil {
+			return nil, false, fmt.Errorf("%s: %w", r.where(), err)
 		}
 		hasOptions = hasOptions || p.options != nil
 	}
-	hasAnswers = a.readGolds(b, problems)
+	hasAnswers = c.readGolds(data, problems)
 	if hasOptions {
-		return problems, true, a.chooseOptions(b, problems)
+		return problems, true, c.readAnswerKeys(data, problems)
 	}
 	return problems, hasAnswers, nil
 }
 
-// suits reports whether a gold may take this form. A verifier that was named, or that the layout
-// calls for, gets golds as the data has them, unless it is the one that the form is meant for.
-func (p *problem) suits(g gold) bool {
-	wanted, _, _ := strings.Cut(cmp.Or(g.verifier, mathVerifier), ":")
-	if p.named != "" {
-		return strings.Contains(p.named, wanted)
+func (p problem) needsGold() bool { return !p.layout.hasTests }
+
+// allows reports whether the gold may be rewritten into the form that a verifier reads. "" stands for math.
+// If the user or the layout calls for another verifier, that one gets the gold as the data has it.
+func (p problem) allows(verifier string) bool {
+	name, _, _ := strings.Cut(cmp.Or(verifier, mathVerifier), ":")
+	if p.namedVerifier != "" {
+		return strings.Contains(p.namedVerifier, name)
 	}
-	return slices.Contains([]string{"", mathVerifier, wanted}, p.layout.verifier)
+	return p.layout.verifier == "" || p.layout.verifier == mathVerifier || p.layout.verifier == name
 }
 
-// countsOptions reports whether the verifier was told how to read an option's number.
-func (p *problem) countsOptions() bool { return strings.Contains(p.named, "gold=from-") }
+// verifierReadsNumbers reports whether the choice verifier was told how to read an option's number.
+func (p problem) verifierReadsNumbers() bool { return strings.Contains(p.namedVerifier, "gold=from-") }
 
-// verifier returns the one that the row's columns call for, if any, and what calls for it.
-func (p *problem) verifier() (name, cause string) {
-	switch {
-	case p.named != "":
-		return "", ""
-	case p.gold.verifier != "" && p.suits(p.gold):
-		return p.gold.verifier, goldKinds[p.gold.verifier]
-	}
-	return p.layout.verifier, "the layout of " + p.layout.name
+// A verifierChoice is a verifier that the converter chose, with the reason to give the user.
+type verifierChoice struct {
+	name   string // empty if the converter makes no choice
+	reason string
 }
 
+// goldKinds describes the golds that call for each verifier.
 var goldKinds = map[string]string{
 	choiceVerifier:    "questions with options",
 	aliasVerifier:     "lists of accepted answers",
@@ -78,83 +78,80 @@ var goldKinds = map[string]string{
 	noVerifier:        "golds that are replies for a judge to compare with",
 }
 
-// answers returns the column of that name, and the rows that have none.
-func (a *Adapter) answers(b *format.Batch, problems []problem) (answers []string, missing []bool) {
-	answers, missing = make([]string, len(problems)), make([]bool, len(problems))
-	for i, p := range problems {
-		answers[i] = p.gold.text
-		missing[i] = p.gold.text == ""
+func (p problem) chooseVerifier() verifierChoice {
+	switch {
+	case p.namedVerifier != "":
+		return verifierChoice{}
+	case p.gold.verifier != "" && p.allows(p.gold.verifier):
+		return verifierChoice{name: p.gold.verifier, reason: goldKinds[p.gold.verifier]}
 	}
-	a.settleCommas(b, answers)
-	own := format.Answer.Name()
-	for i, answer := range answers {
-		// A column of letters is kept from the first row on, as a later one may lose its answer.
-		if v := b.Value(own, i); v != nil && (v != any(answer) || problems[i].options != nil) {
-			a.changed[own] = true
-		}
-	}
-	return answers, missing
+	return verifierChoice{name: p.layout.verifier, reason: "the layout of " + p.layout.name}
 }
 
-func (a *Adapter) setVerifiers(b *format.Batch, problems []problem) (*format.Batch, error) {
-	if a.options.Verifier != "" {
-		return format.Verifier.Fill(b, a.options.Verifier), nil
+// withVerifiers sets the column verifier, unless no row calls for one.
+func (c *Converter) withVerifiers(rows *format.Batch, problems []problem) (*format.Batch, error) {
+	if c.config.Verifier != "" {
+		return format.Verifier.Fill(rows, c.config.Verifier), nil
 	}
-	names, unnamed, err := format.Verifier.Optional(b)
-	if err != nil {
+	scan := format.NewScanner(rows)
+	verifiers := format.Verifier.Lookup(scan)
+	if err := scan.Err(); err != nil {
 		return nil, err
 	}
-	type choice struct{ name, cause string }
-	var chosen []choice
-	for i := range problems {
-		name, cause := problems[i].verifier()
-		if name != "" {
-			names[i], unnamed[i] = name, false
+	var chosen []verifierChoice
+	for i, p := range problems {
+		choice := p.chooseVerifier()
+		if choice.name == "" {
+			if !verifiers.Has(i) && rows.Has(format.Answer.Name()) {
+				c.note("the verifier is math, unless verify is given another")
+			}
+			continue
 		}
-		if unnamed[i] && b.Has(format.Answer.Name()) {
-			a.note("the verifier is math, unless verify is given another")
-		}
-		if name != "" && !slices.Contains(chosen, choice{name, cause}) {
-			chosen = append(chosen, choice{name, cause})
-			a.note(fmt.Sprintf("the verifier is %s, for %s", name, cause))
+		verifiers.Put(i, choice.name)
+		if !slices.Contains(chosen, choice) {
+			chosen = append(chosen, choice)
+			c.notef("the verifier is %s, for %s", choice.name, choice.reason)
 		}
 	}
 	if chosen == nil {
-		return b, nil
+		return rows, nil
 	}
-	return format.Verifier.Set(b, names, unnamed), nil
+	return format.Verifier.Store(rows, verifiers), nil
 }
 
-// setNumbers gives the countdown verifier the numbers that a gold holds.
-func setNumbers(b *format.Batch, problems []problem) *format.Batch {
+// withCountdownNumbers copies the numbers that a gold holds to the column where the countdown verifier reads them.
+func withCountdownNumbers(rows *format.Batch, problems []problem) *format.Batch {
 	const column = "nums"
 	if !slices.ContainsFunc(problems, func(p problem) bool { return p.gold.numbers != nil }) {
-		return b
+		return rows
 	}
 	lists := make([]any, len(problems))
 	for i, p := range problems {
-		lists[i] = b.Value(column, i)
+		lists[i] = rows.Value(column, i)
 		if p.gold.numbers != nil {
 			lists[i] = p.gold.numbers
 		}
 	}
-	return b.With(column, lists)
+	return rows.With(column, lists)
 }
 
-// withRewardModel decodes verl's column of golds, which is text in a CSV file.
-func withRewardModel(b *format.Batch) *format.Batch {
+// decodeRewardModel turns verl's column reward_model back into objects, as a CSV file stores it as text.
+func decodeRewardModel(data *format.Batch) *format.Batch {
 	const column = "reward_model"
-	if !b.Has(column) {
-		return b
+	if !data.Has(column) {
+		return data
 	}
-	values, anyText := make([]any, b.Len()), false
+	values := make([]any, data.Len())
+	decodedAny := false
 	for i := range values {
-		stored := b.Value(column, i)
-		values[i] = decoded(stored)
-		anyText = anyText || isScalar(stored) && !isScalar(values[i])
+		stored := data.Value(column, i)
+		values[i] = decodeLiteral(stored)
+		if isScalar(stored) && !isScalar(values[i]) {
+			decodedAny = true
+		}
 	}
-	if !anyText {
-		return b
+	if !decodedAny {
+		return data
 	}
-	return b.With(column, values)
+	return data.With(column, values)
 }

@@ -10,217 +10,194 @@ import (
 	"github.com/rlpipe/rlpipe/internal/data/template"
 )
 
-var questionColumns = []string{
-	"messages", "prompt", "question.stem", "question", "problem", "query",
-	"conversations", "conversation", "question_content", "question_stem", "text",
-}
-
-// A questionReader finds the questions of a batch's rows.
-type questionReader struct {
-	usual    []field
-	byLayout map[string][]field // which come first, unless the user named a column
-}
-
-func (a *Adapter) newQuestionReader(b *format.Batch) questionReader {
-	reader := questionReader{usual: a.findAll(b, questionColumns), byLayout: map[string][]field{}}
-	if len(reader.usual) == 1 && slices.Contains(a.options.Named, reader.usual[0].usual) {
-		return reader
-	}
-	for _, l := range layouts {
-		reader.byLayout[l.name] = findEach(b, l.questions...)
-	}
-	return reader
-}
-
-// read returns the column of row i's question, and its value, which is nil if there is none.
-func (q questionReader) read(i int, l layout) (field, any) {
-	if from, value := firstValue(q.byLayout[l.name], i); value != nil {
-		return from, value
-	}
-	return firstValue(q.usual, i)
-}
-
-// A prompt is chat turns, or else raw text.
+// A prompt is either chat turns or raw text.
 type prompt struct {
 	turns []format.Message
 	text  string
 }
 
-type promptList []prompt
+func (p prompt) isChat() bool { return p.turns != nil }
 
-func (a *Adapter) prompts(b *format.Batch, problems []problem) (promptList, error) {
-	questions := a.newQuestionReader(b)
-	template, err := bind(a.options.Template, b)
-	if err != nil {
-		return nil, err
+// question returns the last user turn of a chat, or the whole of a raw text.
+func (p prompt) question() string {
+	last := template.LastUserTurn(p.turns)
+	if last < 0 {
+		return p.text
 	}
-	if name := template.goldColumn(); name != "" {
-		a.note(fmt.Sprintf("--template shows the model {%s}, which may give the answer away", name))
+	return p.turns[last].Content
+}
+
+// withQuestion returns a copy of the prompt with its question replaced. A chat without a user turn gets one.
+func (p prompt) withQuestion(text string) prompt {
+	if !p.isChat() {
+		return prompt{text: text}
 	}
-	prompts := make(promptList, b.Len())
+	turns := slices.Clone(p.turns)
+	last := template.LastUserTurn(turns)
+	if last < 0 {
+		return prompt{turns: append(turns, format.Message{Role: "user", Content: text})}
+	}
+	turns[last].Content = text
+	return prompt{turns: turns}
+}
+
+// buildPrompts returns the finished prompt of each row.
+func (c *Converter) buildPrompts(data *format.Batch, problems []problem) ([]prompt, error) {
+	var bound *boundTemplate
+	if c.config.Template != nil {
+		var err error
+		bound, err = bindTemplate(c.config.Template, data)
+		if err != nil {
+			return nil, err
+		}
+		if column, ok := bound.goldColumn(); ok {
+			c.notef("--template shows the model {%s}, which may give the answer away", column)
+		}
+	}
+	questions := c.newQuestionReader(data)
+	prompts := make([]prompt, data.Len())
 	for i := range prompts {
-		var p prompt
-		problem := &problems[i]
-		from, value := questions.read(i, problem.layout)
-		if value != nil {
-			if p, err = a.read(row{b, i}, from, problem.gold.text); err != nil {
-				return nil, err
-			}
-		} else if template == nil || template.asksQuestion(questions.usual) {
-			return nil, noQuestion(b, i, questions.usual)
-		}
-		worded := false
-		if value != nil {
-			p, worded = a.word(row{b, i}, p, from, problem, template != nil)
-		}
-		if template != nil {
-			p = p.withQuestion(template.fill(i, from, p.question(), problem.options))
-		}
-		if prompts[i], err = a.shape(p, from, worded); err != nil {
-			return nil, fmt.Errorf("%s: %w", b.Where(i), err)
-		}
-		for _, name := range []string{format.Messages.Name(), format.Prompt.Name()} {
-			if !a.changed[name] && (name != from.name || a.rewrites() || worded) && b.Value(name, i) != nil {
-				a.changed[name] = true
-			}
+		var err error
+		prompts[i], err = c.buildPrompt(row{data, i}, &problems[i], questions, bound)
+		if err != nil {
+			return nil, err
 		}
 	}
 	return prompts, nil
 }
 
-func (a *Adapter) rewrites() bool { return a.options.Template != nil || a.options.System != "" }
-
-func noQuestion(b *format.Batch, i int, fields []field) error {
-	if fields == nil {
-		return fmt.Errorf("%s: no column of questions, such as messages, prompt or question; "+
-			"name yours with --column question=NAME; the columns are %s%s", b.Where(i), columnsOf(b), headerHint(b, i))
+// buildPrompt reads a row's question, adds what the model needs to answer it, applies the template if bound
+// is not nil, and then makes the result chat or raw text.
+func (c *Converter) buildPrompt(r row, task *problem, questions questionReader, bound *boundTemplate) (prompt, error) {
+	var p prompt
+	hasRequest := false
+	source, value := questions.read(r.index, task.layout)
+	if value != nil {
+		original, err := c.readPrompt(r, source, task.gold.text)
+		if err != nil {
+			return prompt{}, err
+		}
+		p, hasRequest = c.addRequest(r, original, source, task)
+	} else if bound == nil || bound.needsQuestion(questions.usual) {
+		return prompt{}, questions.missingError(r)
 	}
-	column, _, _ := strings.Cut(fields[0].name, ".")
-	return fmt.Errorf("%s: %q is empty; fill it in or remove the row", b.Where(i), column)
-}
+	if bound != nil {
+		p = p.withQuestion(bound.fill(r.index, source, p.question(), task.options))
+	}
 
-// headerHint names the likely cause if a later row of a table has the name that its header lacks.
-func headerHint(b *format.Batch, from int) string {
-	const rowsOfTitle = 30
-	for i := from; i < min(b.Len(), from+rowsOfTitle); i++ {
-		for _, cell := range b.Row(i) {
-			text, _ := cell.Value.(string)
-			if slices.Contains(questionColumns, strings.ToLower(text)) {
-				return fmt.Sprintf("; if %s is the header, remove the title above it", b.Where(i))
-			}
+	isReworded := hasRequest || bound != nil || c.config.System != ""
+	p, err := c.asChatOrText(p, source, isReworded)
+	if err != nil {
+		return prompt{}, fmt.Errorf("%s: %w", r.where(), err)
+	}
+	for _, column := range []string{format.Messages.Name(), format.Prompt.Name()} {
+		if !c.rewritten[column] && (isReworded || column != source.name) && r.stored(column) != nil {
+			c.rewritten[column] = true
 		}
 	}
-	return ""
+	return c.withSystemMessage(p), nil
 }
 
-// read returns a row's prompt as the data has it, less any reply.
-func (a *Adapter) read(r row, from field, gold string) (prompt, error) {
-	all, err := from.turns(r.at)
+// readPrompt returns a row's prompt as the data has it, but without the data's own reply.
+func (c *Converter) readPrompt(r row, source field, gold string) (prompt, error) {
+	allTurns, err := source.turns(r.index)
 	if err != nil {
 		return prompt{}, err
 	}
-	if all == nil {
-		text := template.AsText(from.value(r.at))
-		if from.usual == "text" && !a.options.Demonstrations && endsInAnswer(text, gold) {
+	if allTurns == nil {
+		text := template.AsText(source.value(r.index))
+		if source.usualName == "text" && !c.config.Demonstrations && endsWithAnswer(text, gold) {
 			return prompt{}, fmt.Errorf("%s: %q ends with the answer, as a text for supervised training does; "+
-				"name the column of questions with --column question=NAME", r.data.Where(r.at), from.name)
+				"name the column of questions with --column question=NAME", r.where(), source.name)
 		}
 		return prompt{text: text}, nil
 	}
-	turns := a.withoutReply(all, from, gold)
-	if len(turns) < len(all) {
-		a.changed[from.name] = true
+	turns := c.withoutReply(allTurns, source, gold)
+	if len(turns) < len(allTurns) {
+		c.rewritten[source.name] = true
 	}
-	saysSomething := func(turn format.Message) bool { return strings.TrimSpace(turn.Content) != "" || turn.More != nil }
-	if !slices.ContainsFunc(turns, saysSomething) {
-		return prompt{}, fmt.Errorf("%s: %q has no turn to reply to; fill it in or remove the row",
-			r.data.Where(r.at), from.name)
+	hasContent := func(turn format.Message) bool { return strings.TrimSpace(turn.Content) != "" || turn.More != nil }
+	if !slices.ContainsFunc(turns, hasContent) {
+		return prompt{}, fmt.Errorf("%s: %q has no turn to reply to; fill it in or remove the row", r.where(), source.name)
 	}
-	return prompt{turns: withSystem(turns, from, r)}, nil
+	return prompt{turns: withShareGPTSystem(turns, source, r)}, nil
 }
 
 var (
-	// What leads in to an answer at the end of a text, and what may follow it, such as <|im_end|>.
-	beforeAnswer = regexp.MustCompile(`(?i)(?:\\boxed\{|####|<answer>|(?:answer|response|assistant)(?: is|:|\n)|\nA:)[\s$*]*$`)
-	afterAnswer  = regexp.MustCompile(`^(?:[\s$*.}]|<[^<>]*>)*$`)
+	// beforeAnswer matches the end of a text that is about to give its answer.
+	beforeAnswer = regexp.MustCompile(
+		`(?i)(?:\\boxed\{|####|<answer>|(?:answer|response|assistant)(?: is|:|\n)|\nA:)[\s$*]*$`)
+	// afterAnswer matches the punctuation and special tokens, such as <|im_end|>, that may follow an answer.
+	afterAnswer = regexp.MustCompile(`^(?:[\s$*.}]|<[^<>]*>)*$`)
 )
 
-func endsInAnswer(text, gold string) bool {
-	at := strings.LastIndex(text, gold)
-	return gold != "" && at >= 0 && afterAnswer.MatchString(text[at+len(gold):]) && beforeAnswer.MatchString(text[:at])
+func endsWithAnswer(text, gold string) bool {
+	start := strings.LastIndex(text, gold)
+	if gold == "" || start < 0 {
+		return false
+	}
+	return afterAnswer.MatchString(text[start+len(gold):]) && beforeAnswer.MatchString(text[:start])
 }
 
-// lastUser returns the place of the last user turn, or -1.
-func (p prompt) lastUser() int {
-	for i, turn := range slices.Backward(p.turns) {
-		if turn.Role == "user" {
-			return i
-		}
-	}
-	return -1
-}
-
-func (p prompt) question() string {
-	if at := p.lastUser(); at >= 0 {
-		return p.turns[at].Content
-	}
-	return p.text
-}
-
-func (p prompt) withQuestion(text string) prompt {
-	if p.turns == nil {
-		return prompt{text: text}
-	}
-	turns, at := slices.Clone(p.turns), p.lastUser()
-	if at < 0 {
-		return prompt{turns: append(turns, format.Message{Role: "user", Content: text})}
-	}
-	turns[at].Content = text
-	return prompt{turns: turns}
-}
-
-// shape makes a prompt chat or raw text, as the options and its column say.
-func (a *Adapter) shape(p prompt, from field, worded bool) (prompt, error) {
-	how := "as chat turns"
+// asChatOrText gives a prompt its final form, and tells the user which that is.
+func (c *Converter) asChatOrText(p prompt, source field, isReworded bool) (prompt, error) {
+	var form string
 	switch {
-	case a.options.Raw:
-		if p.turns != nil && (len(p.turns) > 1 || p.lastUser() < 0) {
-			return p, fmt.Errorf("--raw cannot make one text of the chat turns in %q; leave it out", from.name)
+	case c.config.Raw:
+		isOneUserTurn := len(p.turns) == 1 && p.turns[0].Role == "user"
+		if p.isChat() && !isOneUserTurn {
+			return prompt{}, fmt.Errorf("--raw cannot make one text of the chat turns in %q; leave it out", source.name)
 		}
-		p, how = prompt{text: p.question()}, "as raw text"
-	case p.turns != nil:
-	case from.usual == format.Prompt.Name() && !a.rewrites() && !worded:
-		how = "as raw text with no chat template, as in TRL (--template {question} makes each a user message)"
+		p = prompt{text: p.question()}
+		form = "as raw text"
+	case p.isChat():
+		form = "as chat turns"
+	case source.isRawPrompt() && !isReworded:
+		form = "as raw text with no chat template, as in TRL (--template {question} makes each a user message)"
 	default:
-		p, how = prompt{turns: []format.Message{{Role: "user", Content: p.text}}}, "each as a user message"
+		p = prompt{turns: []format.Message{{Role: "user", Content: p.text}}}
+		form = "each as a user message"
 	}
-	if system := a.options.System; system != "" {
-		if p.turns[0].Role == "system" {
-			a.note("--system replaces the data's own system message")
-			p.turns = p.turns[1:]
-		}
-		p.turns = append([]format.Message{{Role: "system", Content: system}}, p.turns...)
+	origin := `"` + source.name + `"`
+	if source.name == "" {
+		origin = "--template"
 	}
-	source := `"` + from.name + `"`
-	if from.name == "" {
-		source = "--template"
-	}
-	a.note("prompts from " + source + ", " + how)
+	c.note("prompts from " + origin + ", " + form)
 	return p, nil
 }
 
-// set adds messages, prompt or both, as the rows need.
-func (list promptList) set(b *format.Batch) *format.Batch {
-	turns, texts := make([][]format.Message, len(list)), make([]string, len(list))
-	chat, raw := make([]bool, len(list)), make([]bool, len(list))
-	for i, p := range list {
-		turns[i], texts[i], chat[i], raw[i] = p.turns, p.text, p.turns != nil, p.turns == nil
+// withSystemMessage applies --system. The prompt is a chat whenever that flag is given.
+func (c *Converter) withSystemMessage(p prompt) prompt {
+	if c.config.System == "" {
+		return p
 	}
-	if slices.Contains(chat, true) {
-		b = format.Messages.Set(b, turns, raw)
+	turns := p.turns
+	if turns[0].Role == "system" {
+		c.note("--system replaces the data's own system message")
+		turns = turns[1:]
 	}
-	if slices.Contains(raw, true) {
-		b = format.Prompt.Set(b, texts, chat)
+	system := []format.Message{{Role: "system", Content: c.config.System}}
+	return prompt{turns: append(system, turns...)}
+}
+
+// withPrompts adds the column messages, the column prompt or both, as the rows need.
+func withPrompts(rows *format.Batch, prompts []prompt) *format.Batch {
+	chats := format.NullCells[[]format.Message](len(prompts))
+	texts := format.NullCells[string](len(prompts))
+	chatCount := 0
+	for i, p := range prompts {
+		if p.isChat() {
+			chats.Put(i, p.turns)
+			chatCount++
+		} else {
+			texts.Put(i, p.text)
+		}
 	}
-	return b
+	if chatCount > 0 {
+		rows = format.Messages.Store(rows, chats)
+	}
+	if chatCount < len(prompts) {
+		rows = format.Prompt.Store(rows, texts)
+	}
+	return rows
 }

@@ -15,107 +15,101 @@ import (
 )
 
 const (
-	blockRows, blockBytes = 256, 256 << 10 // whichever comes first, roughly
-	decodedBlocks         = 32
+	// A block ends at maxBlockRows rows, or at about targetBlockBytes before compression if that comes first.
+	maxBlockRows     = 256
+	targetBlockBytes = 256 << 10
+	maxCachedBlocks  = 32
+	maxMemoryBytes   = 8 << 20
 )
 
-// memoryBytes of blocks stay in memory. Tests lower it.
-var memoryBytes int64 = 8 << 20
-
-// A Store holds prompt rows, to be drawn in any order. They lie in small compressed blocks: in memory
-// at first, and then in a temporary file that has no name.
+// A Store holds prompt rows so that they can be drawn in any order, however large the data set is.
+// It keeps them in small compressed blocks: the first 8 MiB in memory, and the rest in a temporary file.
 type Store struct {
-	rows    int
-	hasGold bool    // some row has a usable gold
-	starts  []int   // each block's first row
-	ends    []int64 // of each block's bytes
-	memory  []byte
-	file    *os.File // has the bytes after those
-	size    int      // rows for the next block
-	decoded map[int]*format.Batch
-	encoded bytes.Buffer
+	rowCount   int
+	anyHasGold bool // some row has a usable gold
+
+	blockStarts []int   // the index of each block's first row
+	blockEnds   []int64 // the offset at which each block's bytes end, counted through memory and then file
+	memoryLimit int64
+	memory      []byte
+	file        *os.File // already unlinked, so it disappears when the process ends
+
+	nextBlockRows int // estimated from the size of the last block
+	cache         map[int]*format.Batch
+	buffer        bytes.Buffer // reused by encode
 }
 
-// Len is the number of rows.
-func (s *Store) Len() int { return s.rows }
+// NewStore returns an empty store.
+func NewStore() *Store {
+	return &Store{memoryLimit: maxMemoryBytes, nextBlockRows: 1, cache: map[int]*format.Batch{}}
+}
+
+// Len returns the number of rows.
+func (s *Store) Len() int { return s.rowCount }
 
 // Add appends rows.
 func (s *Store) Add(rows *format.Batch) error {
-	s.hasGold = s.hasGold || hasGold(rows)
-	for from := 0; from < rows.Len(); {
-		block := rows.Slice(from, min(rows.Len(), from+max(1, s.size)))
-		if err := s.encode(block); err != nil {
+	s.anyHasGold = s.anyHasGold || anyHasGold(rows)
+	for start := 0; start < rows.Len(); {
+		end := min(rows.Len(), start+s.nextBlockRows)
+		if err := s.addBlock(rows.Slice(start, end)); err != nil {
 			return err
 		}
-		if err := s.keep(s2.Encode(nil, s.encoded.Bytes())); err != nil {
-			return fmt.Errorf("keeping the prompts in a temporary file: %w; TMPDIR names another folder", err)
-		}
-		s.starts, s.rows, from = append(s.starts, s.rows), s.rows+block.Len(), from+block.Len()
-		s.size = min(blockRows, blockBytes*block.Len()/s.encoded.Len())
+		start = end
 	}
 	return nil
 }
 
-func (s *Store) encode(rows *format.Batch) error {
-	s.encoded.Reset()
-	w := format.NewWriter(&s.encoded, format.Options{Format: format.Arrow, Stages: []format.Stage{}})
-	return errors.Join(w.Write(rows), w.Close())
-}
-
-func decode(data []byte) (*format.Batch, error) {
-	var parts []*format.Batch
-	for reader := format.NewReader(bytes.NewReader(data), "the prompts"); ; {
-		part, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return format.Concat(parts...), nil
-		} else if err != nil {
-			return nil, err
-		}
-		parts = append(parts, part)
+func (s *Store) addBlock(block *format.Batch) error {
+	encoded, err := s.encode(block)
+	if err != nil {
+		return err
 	}
+	if err := s.appendBytes(s2.Encode(nil, encoded)); err != nil {
+		return fmt.Errorf("keeping the prompts in a temporary file: %w; TMPDIR names another folder", err)
+	}
+	s.blockStarts = append(s.blockStarts, s.rowCount)
+	s.rowCount += block.Len()
+	rowsThatFit := targetBlockBytes * block.Len() / len(encoded)
+	s.nextBlockRows = max(1, min(rowsThatFit, maxBlockRows))
+	return nil
 }
 
-func (s *Store) keep(block []byte) (err error) {
-	end := s.offset(len(s.ends)) + int64(len(block))
-	if s.ends = append(s.ends, end); end <= memoryBytes {
-		s.memory = append(s.memory, block...)
+func (s *Store) appendBytes(compressed []byte) error {
+	end := s.blockOffset(len(s.blockEnds)) + int64(len(compressed))
+	s.blockEnds = append(s.blockEnds, end)
+	if end <= s.memoryLimit {
+		s.memory = append(s.memory, compressed...)
 		return nil
 	}
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "rlpipe-*"); err != nil {
+		file, err := os.CreateTemp("", "rlpipe-*")
+		if err != nil {
 			return err
-		} else if err := os.Remove(s.file.Name()); err != nil {
+		}
+		s.file = file
+		if err := os.Remove(file.Name()); err != nil {
 			return err
 		}
 	}
-	_, err = s.file.Write(block)
+	_, err := s.file.Write(compressed)
 	return err
 }
 
-func (s *Store) offset(block int) int64 {
+// blockOffset returns the offset at which a block's bytes begin.
+func (s *Store) blockOffset(block int) int64 {
 	if block == 0 {
 		return 0
 	}
-	return s.ends[block-1]
+	return s.blockEnds[block-1]
 }
 
-// Take returns the rows at some places.
-func (s *Store) Take(places []int) (*format.Batch, error) {
-	rows := make([]*format.Batch, len(places))
-	for i, place := range places {
-		at, exact := slices.BinarySearch(s.starts, place)
-		if !exact {
-			at--
-		}
-		block, err := s.block(at)
-		if err != nil {
-			return nil, err
-		}
-		if rows[i] = block.Take([]int{place - s.starts[at]}); len(s.starts) > decodedBlocks { // a copy, or the row would keep its block alive
-			if err = s.encode(rows[i]); err == nil {
-				rows[i], err = decode(s.encoded.Bytes())
-			}
-		}
+// Take returns the rows at these indices, in that order.
+func (s *Store) Take(indices []int) (*format.Batch, error) {
+	rows := make([]*format.Batch, len(indices))
+	for i, index := range indices {
+		var err error
+		rows[i], err = s.takeOne(index)
 		if err != nil {
 			return nil, err
 		}
@@ -123,47 +117,99 @@ func (s *Store) Take(places []int) (*format.Batch, error) {
 	return format.Concat(rows...), nil
 }
 
-func (s *Store) block(at int) (*format.Batch, error) {
-	if block := s.decoded[at]; block != nil {
-		return block, nil
+func (s *Store) takeOne(index int) (*format.Batch, error) {
+	number, isFirstRow := slices.BinarySearch(s.blockStarts, index)
+	if !isFirstRow {
+		number--
 	}
-	from, to, inMemory := s.offset(at), s.ends[at], int64(len(s.memory))
-	data := make([]byte, to-from)
-	if to <= inMemory {
-		copy(data, s.memory[from:])
-	} else if _, err := s.file.ReadAt(data, from-inMemory); err != nil {
-		return nil, err
-	}
-	data, err := s2.Decode(nil, data)
+	block, err := s.readBlock(number)
 	if err != nil {
 		return nil, err
 	}
-	block, err := decode(data)
+	one := block.Take([]int{index - s.blockStarts[number]})
+	if len(s.blockStarts) <= maxCachedBlocks { // every block stays in the cache anyway
+		return one, nil
+	}
+	// The row shares its block's memory. A copy lets the block be freed when it leaves the cache.
+	encoded, err := s.encode(one)
 	if err != nil {
 		return nil, err
 	}
-	if s.decoded == nil || len(s.decoded) == decodedBlocks {
-		s.decoded = map[int]*format.Batch{}
+	return decode(encoded)
+}
+
+func (s *Store) readBlock(number int) (*format.Batch, error) {
+	if cached, ok := s.cache[number]; ok {
+		return cached, nil
 	}
-	s.decoded[at] = block
+	compressed, err := s.readBytes(s.blockOffset(number), s.blockEnds[number])
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := s2.Decode(nil, compressed)
+	if err != nil {
+		return nil, err
+	}
+	block, err := decode(encoded)
+	if err != nil {
+		return nil, err
+	}
+	if len(s.cache) == maxCachedBlocks {
+		clear(s.cache) // shuffled reads would gain nothing from a smarter eviction
+	}
+	s.cache[number] = block
 	return block, nil
 }
 
-// promptIDs reads every row's.
+// readBytes returns the bytes of one block, which lie either all in memory or all in the file.
+func (s *Store) readBytes(start, end int64) ([]byte, error) {
+	inMemory := int64(len(s.memory))
+	if end <= inMemory {
+		return s.memory[start:end], nil
+	}
+	data := make([]byte, end-start)
+	_, err := s.file.ReadAt(data, start-inMemory)
+	return data, err
+}
+
+// promptIDs returns the id of every row.
 func (s *Store) promptIDs() ([]string, error) {
-	all := make([]string, 0, s.rows)
-	for at := range s.starts {
-		block, err := s.block(at)
+	ids := make([]string, 0, s.rowCount)
+	for number := range s.blockStarts {
+		block, err := s.readBlock(number)
 		if err != nil {
 			return nil, err
 		}
-		ids, err := format.PromptID.Get(block)
-		if err != nil {
-			return nil, err
+		scan := format.NewScanner(block)
+		for _, id := range format.PromptID.Require(scan) {
+			ids = append(ids, strings.Clone(id)) // the original would keep its whole block in memory
 		}
-		for _, id := range ids {
-			all = append(all, strings.Clone(id)) // else it keeps its block alive
+		if err := scan.Err(); err != nil {
+			return nil, err
 		}
 	}
-	return all, nil
+	return ids, nil
+}
+
+// encode returns rows as an Arrow stream. The result is valid until the next call.
+func (s *Store) encode(rows *format.Batch) ([]byte, error) {
+	s.buffer.Reset()
+	writer := format.NewWriter(&s.buffer, format.Options{Format: format.Arrow, Stages: []format.Stage{}})
+	err := errors.Join(writer.Write(rows), writer.Close())
+	return s.buffer.Bytes(), err
+}
+
+func decode(encoded []byte) (*format.Batch, error) {
+	reader := format.NewReader(bytes.NewReader(encoded), "the prompts")
+	var parts []*format.Batch
+	for {
+		part, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return format.Concat(parts...), nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, part)
+	}
 }

@@ -9,77 +9,78 @@ import (
 	"github.com/rlpipe/rlpipe/internal/data/template"
 )
 
-// A boundTemplate has found its columns in a batch.
+// A boundTemplate is a template whose placeholders have been matched with the columns of one batch.
 type boundTemplate struct {
-	*template.Template
-	fields []field // by name; the zero field is the question
+	texts  []string // the literal pieces around the placeholders
+	fields []field  // one for each placeholder; that of {question} is the zero field
 }
 
-func bind(t *template.Template, b *format.Batch) (*boundTemplate, error) {
-	if t == nil {
-		return nil, nil
-	}
-	bound := &boundTemplate{t, make([]field, len(t.Names))}
+func bindTemplate(t *template.Template, data *format.Batch) (*boundTemplate, error) {
+	bound := &boundTemplate{texts: t.Texts, fields: make([]field, len(t.Names))}
 	for i, name := range t.Names {
 		if strings.EqualFold(name, template.Question) {
 			continue
 		}
-		found := find(b, name)
+		found := findFields(data, name)
 		if found == nil {
-			return nil, fmt.Errorf("%s: --template has {%s}, which is no column (write {{%[2]s}} for the braces themselves); the columns are %s",
-				b.Where(0), name, columnsOf(b))
+			return nil, fmt.Errorf("%s: --template has {%s}, which is no column (write {{%s}} for the braces themselves); "+
+				"the columns are %s", data.Where(0), name, name, listColumns(data))
 		}
 		bound.fields[i] = found[0]
 	}
 	return bound, nil
 }
 
-// asksQuestion reports whether the template needs a value from one of the columns of questions.
-func (t *boundTemplate) asksQuestion(questions []field) bool {
-	return slices.ContainsFunc(t.fields, func(f field) bool {
-		return f.name == "" || slices.ContainsFunc(questions, func(q field) bool { return q.name == f.name })
-	})
-}
+func isQuestionPlaceholder(f field) bool { return f.name == "" }
 
-// goldColumn returns the name of a column of answers that the template shows, if there is one.
-func (t *boundTemplate) goldColumn() string {
-	if t == nil {
-		return ""
-	}
+// needsQuestion reports whether the template has {question}, or names one of the question columns.
+func (t *boundTemplate) needsQuestion(questionFields []field) bool {
 	for _, f := range t.fields {
-		// Countdown's target is part of its question.
-		isGold := func(name string) bool { return strings.EqualFold(name, f.name) && name != "target" }
-		if slices.ContainsFunc(answerColumns, isGold) || slices.ContainsFunc(keyColumns, isGold) {
-			return f.name
+		hasSameName := func(question field) bool { return question.name == f.name }
+		if isQuestionPlaceholder(f) || slices.ContainsFunc(questionFields, hasSameName) {
+			return true
 		}
 	}
-	return ""
+	return false
 }
 
-// places reports whether the template says where a row's options go.
-func (t *boundTemplate) places(options *optionList) bool {
+// goldColumn returns a column of answers that the template shows, if there is one.
+func (t *boundTemplate) goldColumn() (name string, found bool) {
+	for _, f := range t.fields {
+		for _, column := range slices.Concat(answerColumns, keyColumns) {
+			// Countdown's target is also a part of its question.
+			if strings.EqualFold(column, f.name) && column != "target" {
+				return f.name, true
+			}
+		}
+	}
+	return "", false
+}
+
+// showsOptions reports whether the template names a column that the options came from.
+func (t *boundTemplate) showsOptions(options *optionList) bool {
 	return slices.ContainsFunc(t.fields, func(f field) bool {
-		column, _, _ := strings.Cut(f.name, ".")
-		return slices.Contains(options.columns, f.name) || slices.Contains(options.columns, column)
+		return slices.Contains(options.columns, f.name) || slices.Contains(options.columns, f.topColumn())
 	})
 }
 
-// fill renders row i, whose question came from the column from. Options may be nil.
-func (t *boundTemplate) fill(i int, from field, question string, options *optionList) string {
-	if options != nil && !t.places(options) {
-		question = withOptions(question, options)
+// fill renders row i, whose question came from the field source. Options may be nil.
+func (t *boundTemplate) fill(i int, source field, question string, options *optionList) string {
+	if options != nil && !t.showsOptions(options) {
+		question = options.appendTo(question)
 	}
 	var out strings.Builder
-	for at, f := range t.fields {
-		out.WriteString(t.Texts[at])
+	out.WriteString(t.texts[0])
+	for n, f := range t.fields {
 		switch {
-		case f.name == "" || f.name == from.name:
+		case isQuestionPlaceholder(f) || f.name == source.name:
 			out.WriteString(question)
 		case options != nil && slices.Equal(options.columns, []string{f.name}):
 			out.WriteString(options.String())
 		default:
 			out.WriteString(template.AsText(f.value(i)))
 		}
+		out.WriteString(t.texts[n+1])
 	}
-	return out.String() + t.Texts[len(t.fields)]
+	return out.String()
 }

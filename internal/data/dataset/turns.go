@@ -1,5 +1,7 @@
 package dataset
 
+// This file reads chat turns in the forms that data sets store them in.
+
 import (
 	"fmt"
 	"regexp"
@@ -7,49 +9,56 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/data/template"
 )
 
-// quotedTurns matches the start of a list of turns as text, in JSON or as Python prints it.
-var quotedTurns = regexp.MustCompile(`^\s*"?\[\s*"?\{\s*\\?['"‘’“”](?:role|content|from|value)\\?['"‘’“”]\s*:`)
+// turnsAsText matches the start of a list of turns that is stored as text, in JSON or as Python prints it.
+var turnsAsText = regexp.MustCompile(`^\s*"?\[\s*"?\{\s*\\?['"‘’“”](?:role|content|from|value)\\?['"‘’“”]\s*:`)
 
-// roles has the role for each name that data sets give a speaker, in lower case.
-var roles = map[string]string{
-	"system": "system",
-	"user":   "user", "human": "user",
-	"assistant": "assistant", "gpt": "assistant", "chatgpt": "assistant", "model": "assistant", "bot": "assistant",
+// standardRoles maps the names that data sets give a speaker, in lower case, to the roles that chat templates know.
+var standardRoles = map[string]string{
+	"system":        "system",
+	"user":          "user",
+	"human":         "user",
+	"assistant":     "assistant",
+	"gpt":           "assistant",
+	"chatgpt":       "assistant",
+	"model":         "assistant",
+	"bot":           "assistant",
 	"function_call": "assistant",
-	"tool":          "tool", "observation": "tool",
+	"tool":          "tool",
+	"observation":   "tool",
 }
 
-// turns returns the chat turns in row i, or nil if the value is a question in words.
+// turns returns the chat turns in row i, or nil if the cell is plain text.
 func (f field) turns(i int) ([]format.Message, error) {
 	value := f.value(i)
-	text, isText := value.(string)
-	quoted := quotedTurns.MatchString(text)
-	mayBeWords := isScalar(value) && !quoted && f.usual != format.Messages.Name()
-	if mayBeWords && !strings.HasPrefix(text, "[") {
+	text, _ := value.(string)
+	looksLikeTurns := turnsAsText.MatchString(text)
+	mayBePlainText := isScalar(value) && !looksLikeTurns && f.usualName != format.Messages.Name()
+	if mayBePlainText && !strings.HasPrefix(text, "[") {
 		return nil, nil
 	}
-	if quoted && strings.HasPrefix(text, `"`) { // JSON that was encoded twice
+	if looksLikeTurns && strings.HasPrefix(text, `"`) { // JSON that was encoded twice
 		value, _ = format.ParseJSON(text)
 	}
-	items, isList := decoded(value).([]any)
+	items, allAreTurns := decodeLiteral(value).([]any)
 	turns := make([]format.Message, len(items))
-	for at, item := range items {
-		turn, err := withRole(decoded(item))
-		if err != nil && !mayBeWords {
+	for n, item := range items {
+		standard, err := standardTurn(decodeLiteral(item))
+		if err != nil && !mayBePlainText {
 			return nil, fmt.Errorf("%s: %q %w", f.data.Where(i), f.name, err)
 		}
-		var isTurn bool
-		turns[at], isTurn = format.AsMessage(turn)
-		isList = isList && isTurn
+		turn, isTurn := format.AsMessage(standard)
+		turns[n] = turn
+		allAreTurns = allAreTurns && isTurn
 	}
 	switch {
-	case isList:
+	case allAreTurns:
 		return turns, nil
-	case mayBeWords:
+	case mayBePlainText:
 		return nil, nil
-	case isText && quoted: // as text, the whole chat would be the question, with its answer
+	case looksLikeTurns: // taken as plain text, the whole chat would be the question, along with its answer
 		return nil, fmt.Errorf("%s: %q holds chat turns as text that cannot be read as turns; "+
 			"save them as a list, in JSON Lines or Parquet", f.data.Where(i), f.name)
 	}
@@ -57,71 +66,75 @@ func (f field) turns(i int) ([]format.Message, error) {
 		f.data.Where(i), f.name, format.AppendJSON(nil, value))
 }
 
-// withRole returns a turn with the keys and the roles that chat templates know.
-func withRole(turn any) (any, error) {
-	if name, isText := member(turn, "role").(string); isText {
-		role := roles[strings.ToLower(name)]
-		if role == "" || role == name { // a template may have roles of its own
+// standardTurn returns a turn with the keys and the roles that chat templates know.
+func standardTurn(turn any) (any, error) {
+	if name, ok := member(turn, "role").(string); ok {
+		role := standardRoles[strings.ToLower(name)]
+		if role == "" || role == name { // a chat template may have roles of its own
 			return turn, nil
 		}
+		// Of two fields with one name, the later counts.
 		return append(slices.Clone(turn.(format.Object)), format.Field{Name: "role", Value: role}), nil
 	}
 	speaker, isShareGPT := member(turn, "from").(string)
 	if !isShareGPT {
 		return turn, nil
 	}
-	role := roles[strings.ToLower(speaker)]
+	role := standardRoles[strings.ToLower(speaker)]
 	if role == "" {
 		return nil, fmt.Errorf("has a turn from %q, who may be the user or the model; "+
 			"call the speakers human and gpt", speaker)
 	}
-	return format.Object{{Name: "role", Value: role}, {Name: "content", Value: member(turn, "value", "content")}}, nil
+	return format.Object{
+		{Name: "role", Value: role},
+		{Name: "content", Value: member(turn, "value", "content")},
+	}, nil
 }
 
 // withoutReply returns the turns before the data's own reply, which would give the answer away.
-func (a *Adapter) withoutReply(turns []format.Message, from field, gold string) []format.Message {
+func (c *Converter) withoutReply(turns []format.Message, source field, gold string) []format.Message {
 	last := len(turns) - 1
 	if last < 0 || turns[last].Role != "assistant" {
 		return turns
 	}
-	if from.usual == format.Prompt.Name() && !givesAnswer(turns[last].Content, gold) {
-		return turns // in TRL's prompt column such a turn is the start of the reply
+	// In TRL's column prompt, a last turn by the assistant is the start of a reply for the model to continue.
+	if source.usualName == format.Prompt.Name() && !revealsAnswer(turns[last].Content, gold) {
+		return turns
 	}
-	a.note(fmt.Sprintf("the last turn of %q is the assistant's, and is left out of the prompt", from.name))
-	asked := prompt{turns: turns}.lastUser()
-	if a.options.Demonstrations || asked < 0 { // the last turn is to be learnt, and follows from all before it
+	c.notef("the last turn of %q is the assistant's, and is left out of the prompt", source.name)
+	lastUser := template.LastUserTurn(turns)
+	// A demonstration is only the last turn, so its prompt keeps the tool calls and results before that.
+	if c.config.Demonstrations || lastUser < 0 {
 		return turns[:last]
 	}
-	return turns[:asked+1] // tool calls and their results are part of the reply
+	return turns[:lastUser+1]
 }
 
-var answerMarker = regexp.MustCompile(`\\boxed\s*\{[^}]|####\s*\S|</answer>`)
+var markedAnswer = regexp.MustCompile(`\\boxed\s*\{[^}]|####\s*\S|</answer>`)
 
-// givesAnswer reports whether the start of a reply marks an answer, or has the gold as a word of its own.
-func givesAnswer(reply, gold string) bool {
-	if answerMarker.MatchString(reply) {
+// revealsAnswer reports whether the start of a reply marks an answer, or has the gold as a whole word.
+func revealsAnswer(reply, gold string) bool {
+	if markedAnswer.MatchString(reply) {
 		return true
 	}
-	for _, answer := range textsOf(gold) {
-		word := `(?i)(?:^|[^\pL\pN])` + regexp.QuoteMeta(answer) + `(?:$|[^\pL\pN:])` // but not "Step 1:"
-		if found, _ := regexp.MatchString(word, reply); found && answer != "" {
+	answers, isList := scalarTexts(decodeLiteral(gold))
+	if !isList {
+		answers = []string{gold}
+	}
+	for _, answer := range answers {
+		// A colon may not follow, so that "Step 1:" does not reveal the answer 1.
+		wholeWord := `(?i)(?:^|[^\pL\pN])` + regexp.QuoteMeta(answer) + `(?:$|[^\pL\pN:])`
+		found, _ := regexp.MatchString(wholeWord, reply) // only an answer that is not UTF-8 fails to compile
+		if found && answer != "" {
 			return true
 		}
 	}
 	return false
 }
 
-// textsOf returns a gold's aliases, or else the gold.
-func textsOf(gold string) []string {
-	if aliases, isList := scalarTexts(decoded(gold)); isList {
-		return aliases
-	}
-	return []string{gold}
-}
-
-// withSystem adds the system message that ShareGPT's layout keeps in a column beside the turns.
-func withSystem(turns []format.Message, from field, r row) []format.Message {
-	if from.usual != "conversations" || !r.has("system") || turns[0].Role == "system" {
+// withShareGPTSystem adds the system message that ShareGPT's layout keeps in a column beside the turns.
+func withShareGPTSystem(turns []format.Message, source field, r row) []format.Message {
+	if source.usualName != "conversations" || !r.has("system") || turns[0].Role == "system" {
 		return turns
 	}
 	return slices.Insert(turns, 0, format.Message{Role: "system", Content: r.text("system")})

@@ -5,16 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 )
 
-// An answer is a list of lists. A plain list is its only member.
+// An answer is a list of lists. For a problem whose answer is a flat list, it holds that one list.
 type answer [][]int
+
+// flat returns the only list of an answer that is not nested.
+func (a answer) flat() []int { return a[0] }
 
 func (a answer) text(nested bool) string {
 	if !nested {
-		return listText(a[0])
+		return listText(a.flat())
 	}
 	lists := make([]string, len(a))
 	for i, list := range a {
@@ -23,81 +25,98 @@ func (a answer) text(nested bool) string {
 	return "[" + strings.Join(lists, ", ") + "]"
 }
 
-func listText(numbers []int) string {
-	items := make([]string, len(numbers))
-	for i, n := range numbers {
-		items[i] = strconv.Itoa(n)
-	}
-	return "[" + strings.Join(items, ", ") + "]"
-}
-
-// A Judgement is what a completion achieved.
+// A Judgement says what a completion achieved.
 type Judgement struct {
-	Answer   string // the list after the last "Answer:"; empty if there is none
+	Answer   string // the list after the last "Answer:", or empty if there is none
 	Feasible bool
-	Quality  float64 // against the baseline; above 1 if it beats it, and 0 if infeasible
+	Quality  float64 // 1 if the answer equals the baseline, more if it beats it, and 0 if it is infeasible
 	Reason   string
 }
 
-// Reward is OPT-BENCH's: ±1 for the format, plus the quality up to 1, or -1.5 if infeasible.
+// Reward returns OPT-BENCH's reward, which is the sum of two parts:
+//
+//	format:   1 if the completion has a list, and otherwise -1
+//	solution: min(quality, 1) if the list is feasible, and otherwise -1.5
 func (j Judgement) Reward() float64 {
-	const format, infeasible = 1, -1.5
+	const (
+		formatReward     = 1
+		infeasibleReward = -1.5
+	)
 	switch {
 	case j.Answer == "":
-		return -format + infeasible
+		return -formatReward + infeasibleReward
 	case !j.Feasible:
-		return format + infeasible
+		return formatReward + infeasibleReward
 	}
-	return format + min(j.Quality, 1)
+	return formatReward + min(j.Quality, 1)
 }
 
-// Judge checks a completion, and compares it with the baseline's objective.
+// Judge checks the answer in a completion, and compares its objective with the baseline's.
 func (p Problem) Judge(completion string, baseline int) Judgement {
 	list, err := findList(completion)
 	if err != nil {
 		return Judgement{Reason: err.Error()}
 	}
-	a, err := p.decode(list)
+	decoded, err := p.decode(list)
 	if err != nil {
 		return Judgement{Answer: list, Reason: "infeasible: " + err.Error()}
 	}
-	j := Judgement{Answer: a.text(p.nested), Quality: 1}
-	value, err := p.instance.objective(a)
+	text := decoded.text(p.nested)
+	objective, err := p.instance.objective(decoded)
 	if err != nil {
-		return Judgement{Answer: j.Answer, Reason: "infeasible: " + err.Error()}
+		return Judgement{Answer: text, Reason: "infeasible: " + err.Error()}
 	}
-	j.Feasible, j.Reason = true, fmt.Sprintf("the %s is %d, and the baseline's %d", p.measure, value, baseline)
-	over, under := value, baseline
+	return Judgement{
+		Answer:   text,
+		Feasible: true,
+		Quality:  p.quality(objective, baseline),
+		Reason:   fmt.Sprintf("the %s is %d, and the baseline's %d", p.measure, objective, baseline),
+	}
+}
+
+// quality is the ratio of the two objectives, taken so that higher is better.
+func (p Problem) quality(objective, baseline int) float64 {
+	numerator := objective
+	denominator := baseline
 	if p.minimise {
-		over, under = baseline, value
+		numerator, denominator = denominator, numerator
 	}
-	if under > 0 {
-		j.Quality = float64(over) / float64(under)
+	if denominator <= 0 {
+		return 1
 	}
-	return j
+	return float64(numerator) / float64(denominator)
 }
 
 const maxAnswerBytes = 1 << 16
 
-var (
-	answerMarker = regexp.MustCompile(`(?i)answer\**:`)
-	// Markdown and TeX may surround the list, but no words may share its last line.
-	markedList = regexp.MustCompile(`^(?:[\s*$\x60]|json|python|\\boxed\{)*([\[(][\d\s,()\[\]-]*[\])])[ \t\r*$\x60}.]*(?:\n|$)`)
-	brackets   = strings.NewReplacer("(", "[", ")", "]")
+// Markdown and TeX may surround the list, but no words may follow it on its last line. \x60 is a back quote.
+const (
+	beforeList = `^(?:[\s*$\x60]|json|python|\\boxed\{)*`
+	numberList = `([\[(][\d\s,()\[\]-]*[\])])`
+	afterList  = `[ \t\r*$\x60}.]*(?:\n|$)`
 )
 
-// findList returns the answer as JSON that holds nothing but brackets and whole numbers.
+var (
+	answerMarker   = regexp.MustCompile(`(?i)answer\**:`)
+	markedList     = regexp.MustCompile(beforeList + numberList + afterList)
+	squareBrackets = strings.NewReplacer("(", "[", ")", "]")
+)
+
+// findList returns the list after the last "Answer:", as JSON that holds nothing but brackets and whole numbers.
 func findList(completion string) (string, error) {
 	markers := answerMarker.FindAllStringIndex(completion, -1)
 	if markers == nil {
 		return "", errors.New(`there is no "Answer:"`)
 	}
-	rest := completion[markers[len(markers)-1][1]:]
+	lastMarkerEnd := markers[len(markers)-1][1]
+	rest := completion[lastMarkerEnd:]
 	if len(rest) > maxAnswerBytes {
 		return "", fmt.Errorf(`more than %d bytes follow "Answer:"`, maxAnswerBytes)
 	}
-	if match := markedList.FindStringSubmatch(rest); match != nil {
-		if list := brackets.Replace(match[1]); json.Valid([]byte(list)) {
+	match := markedList.FindStringSubmatch(rest)
+	if match != nil {
+		list := squareBrackets.Replace(match[1])
+		if json.Valid([]byte(list)) {
 			return list, nil
 		}
 	}
@@ -105,32 +124,17 @@ func findList(completion string) (string, error) {
 }
 
 func (p Problem) decode(list string) (answer, error) {
-	a := answer{nil}
-	var into any = &a[0]
+	decoded := answer{nil}
+	var into any = &decoded[0]
 	if p.nested {
-		into = &a
+		into = &decoded
 	}
-	if json.Unmarshal([]byte(list), into) != nil {
-		return nil, fmt.Errorf("the form must be %s", p.form)
+	if err := json.Unmarshal([]byte(list), into); err != nil {
+		return nil, fmt.Errorf("the form must be %s", p.answerForm)
 	}
-	// Else choosing nothing would be a safe way to most of the reward.
-	if len(a) == 0 || len(a[0]) == 0 {
+	// If an empty list were feasible, choosing nothing would be a safe way to most of the reward.
+	if len(decoded) == 0 || len(decoded[0]) == 0 {
 		return nil, errors.New("the list is empty")
 	}
-	return a, nil
-}
-
-// distinct checks that a list names different things, each numbered from 0 to n-1.
-func distinct(thing string, list []int, n int) error {
-	seen := map[int]bool{}
-	for _, i := range list {
-		if i < 0 || i >= n {
-			return fmt.Errorf("there is no %s %d", thing, i)
-		}
-		if seen[i] {
-			return fmt.Errorf("%s %d occurs twice", thing, i)
-		}
-		seen[i] = true
-	}
-	return nil
+	return decoded, nil
 }

@@ -9,29 +9,48 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/random"
 )
 
+var bisectionKind = Kind{
+	Name:           "min-bisection",
+	Category:       "partition",
+	Summary:        "two halves of a graph with the lightest cut",
+	measure:        "weight of the cut",
+	minimise:       true,
+	answerForm:     "[[vertex, ...], [vertex, ...]]",
+	nested:         true,
+	easySizes:      sizeRange{42, 42},
+	benchmarkSizes: sizeRange{50, 50},
+	draw:           drawBisection,
+	newInstance:    func() instance { return new(bisection) },
+}
+
 type bisection struct{ graph }
 
-// drawBisection hides two halves that have more edges within than between them. A path through all
-// vertices keeps every cut above 0.
+// drawBisection plants two halves, with edges four times as likely within a half as between the two.
+// A path through all the vertices keeps every cut above 0.
 func drawBisection(r *random.Stream, n int) instance {
-	place := shuffled(r, n)
-	g := graphOf(n, func(u, v int) bool {
-		odds := n
-		if (place[u] < n/2) == (place[v] < n/2) {
-			odds = n / 4
+	const maxWeight = 9
+	position := permutation(r, n) // on that path
+	g := newGraph(n, func(u, v int) bool {
+		if position[u] == position[v]+1 || position[v] == position[u]+1 {
+			return true
 		}
-		return place[u] == place[v]+1 || place[v] == place[u]+1 || r.IntBetween(1, odds) == 1
+		oneIn := n
+		if (position[u] < n/2) == (position[v] < n/2) {
+			oneIn = n / 4
+		}
+		return r.IntBetween(1, oneIn) == 1
 	})
 	for i := range g.Edges {
-		g.Edges[i] = append(g.Edges[i], r.IntBetween(1, 9))
+		g.Edges[i] = append(g.Edges[i], r.IntBetween(1, maxWeight))
 	}
 	return &bisection{g}
 }
 
-func (b bisection) wellFormed() bool { return b.hasEdgesOf(3) }
+func (b bisection) wellFormed() bool { return b.hasValidEdges(weightedEdge) }
 
 func (b bisection) statement() string {
-	return b.describe() + "The number after a colon is the edge's weight. Split all the vertices into two lists whose sizes differ by at most 1. " +
+	return b.describe() + "The number after a colon is the edge's weight. " +
+		"Split all the vertices into two lists whose sizes differ by at most 1. " +
 		"Make the total weight of the edges between the two lists as small as you can."
 }
 
@@ -39,88 +58,127 @@ func (b bisection) objective(a answer) (int, error) {
 	if len(a) != 2 {
 		return 0, errors.New("there must be two lists")
 	}
-	if err := distinct("vertex", slices.Concat(a[0], a[1]), b.Vertices); err != nil {
+	first := a[0]
+	second := a[1]
+	listed := slices.Concat(first, second)
+	if err := checkDistinct("vertex", listed, b.Vertices); err != nil {
 		return 0, err
 	}
-	if listed := len(a[0]) + len(a[1]); listed != b.Vertices {
-		return 0, fmt.Errorf("the lists have %d of %d vertices", listed, b.Vertices)
+	if len(listed) != b.Vertices {
+		return 0, fmt.Errorf("the lists have %d of %d vertices", len(listed), b.Vertices)
 	}
-	if min(len(a[0]), len(a[1])) != b.Vertices/2 {
-		return 0, fmt.Errorf("the sizes are %d and %d", len(a[0]), len(a[1]))
+	if min(len(first), len(second)) != b.Vertices/2 {
+		return 0, fmt.Errorf("the sizes are %d and %d", len(first), len(second))
 	}
 	inFirst := make([]bool, b.Vertices)
-	for _, v := range a[0] {
+	for _, v := range first {
 		inFirst[v] = true
 	}
 	cut := 0
 	for _, e := range b.Edges {
-		if inFirst[e[0]] != inFirst[e[1]] {
-			cut += e[2]
+		u, v := e.ends()
+		if inFirst[u] != inFirst[v] {
+			cut += e.weight()
 		}
 	}
 	return cut, nil
 }
 
-// solve runs Kernighan and Lin's passes from several random halves.
+// solve runs the Kernighan-Lin algorithm from several random halves.
 func (b bisection) solve(r *random.Stream) answer {
 	const starts = 8
-	weights := make([][]int, b.Vertices)
-	for v := range weights {
-		weights[v] = make([]int, b.Vertices)
-	}
-	for _, e := range b.Edges {
-		weights[e[0]][e[1]], weights[e[1]][e[0]] = e[2], e[2]
-	}
+	weights := b.weightMatrix()
 	var best answer
 	lightest := math.MaxInt
 	for range starts {
-		half := setOf(some(r, b.Vertices/2, b.Vertices)...)
-		for before := set(0); half != before; {
-			before, half = half, b.swapPass(weights, half)
+		half := setOf(randomSubset(r, b.Vertices/2, b.Vertices)...)
+		var previous set
+		for half != previous {
+			previous = half
+			half = b.kernighanLinPass(weights, half)
 		}
-		a := answer{half.members(), (b.everyVertex() &^ half).members()}
-		if cut, _ := b.objective(a); cut < lightest {
-			best, lightest = a, cut
+		candidate := answer{half.members(), b.otherHalf(half).members()}
+		cut, _ := b.objective(candidate) // swaps keep the halves feasible
+		if cut < lightest {
+			best = candidate
+			lightest = cut
 		}
 	}
 	return best
 }
 
-// swapPass swaps the best pair of unmoved vertices, even at a loss, until none is left. It returns
-// the best half on the way.
-func (b bisection) swapPass(weights [][]int, half set) set {
-	saving := make([]int, b.Vertices) // of moving one vertex alone
-	for _, e := range b.Edges {
-		change := e[2]
-		if half.has(e[0]) == half.has(e[1]) {
-			change = -change
-		}
-		saving[e[0]] += change
-		saving[e[1]] += change
+func (b bisection) otherHalf(half set) set { return b.allVertices() &^ half }
+
+func (b bisection) weightMatrix() [][]int {
+	weights := make([][]int, b.Vertices)
+	for v := range weights {
+		weights[v] = make([]int, b.Vertices)
 	}
-	left, right := half.members(), (b.everyVertex() &^ half).members()
-	best, saved, mostSaved := half, 0, 0
+	for _, e := range b.Edges {
+		u, v := e.ends()
+		weights[u][v] = e.weight()
+		weights[v][u] = e.weight()
+	}
+	return weights
+}
+
+// kernighanLinPass swaps the best pair of vertices that have not yet moved, even at a loss, until none is left.
+// It returns the best half that it saw on the way.
+func (b bisection) kernighanLinPass(weights [][]int, half set) set {
+	gains := b.moveGains(half)
+	left := half.members()
+	right := b.otherHalf(half).members()
+	best := half
+	var totalGain, bestGain int
 	for len(left) > 0 && len(right) > 0 {
-		i, j, gain := 0, 0, math.MinInt
-		for x, u := range left {
-			for y, v := range right {
-				if g := saving[u] + saving[v] - 2*weights[u][v]; g > gain {
-					i, j, gain = x, y, g
-				}
-			}
-		}
-		u, v := left[i], right[j]
-		left, right = slices.Delete(left, i, i+1), slices.Delete(right, j, j+1)
+		i, j, gain := bestSwap(left, right, gains, weights)
+		u := left[i]
+		v := right[j]
+		left = slices.Delete(left, i, i+1)
+		right = slices.Delete(right, j, j+1)
 		for _, w := range left {
-			saving[w] += 2 * (weights[w][u] - weights[w][v])
+			gains[w] += 2 * (weights[w][u] - weights[w][v])
 		}
 		for _, w := range right {
-			saving[w] += 2 * (weights[w][v] - weights[w][u])
+			gains[w] += 2 * (weights[w][v] - weights[w][u])
 		}
 		half ^= setOf(u, v)
-		if saved += gain; saved > mostSaved {
-			best, mostSaved = half, saved
+		totalGain += gain
+		if totalGain > bestGain {
+			best = half
+			bestGain = totalGain
 		}
 	}
 	return best
+}
+
+// moveGains returns, for each vertex, how much lighter the cut gets if that vertex alone changes sides.
+func (b bisection) moveGains(half set) []int {
+	gains := make([]int, b.Vertices)
+	for _, e := range b.Edges {
+		u, v := e.ends()
+		gain := e.weight()
+		if half.has(u) == half.has(v) {
+			gain = -gain
+		}
+		gains[u] += gain
+		gains[v] += gain
+	}
+	return gains
+}
+
+// bestSwap returns the indices in left and right of the pair whose swap gains most.
+func bestSwap(left, right, gains []int, weights [][]int) (leftIndex, rightIndex, bestGain int) {
+	bestGain = math.MinInt
+	for i, u := range left {
+		for j, v := range right {
+			gain := gains[u] + gains[v] - 2*weights[u][v]
+			if gain > bestGain {
+				leftIndex = i
+				rightIndex = j
+				bestGain = gain
+			}
+		}
+	}
+	return leftIndex, rightIndex, bestGain
 }

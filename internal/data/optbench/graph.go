@@ -2,116 +2,102 @@ package optbench
 
 import (
 	"fmt"
-	"math/bits"
-	"slices"
 	"strings"
 
 	"github.com/rlpipe/rlpipe/internal/base/random"
 )
 
-// A graph is undirected. An edge is its two ends and, in a weighted graph, its weight.
+// A graph is an undirected graph on the vertices 0 to Vertices-1.
 type graph struct {
-	Vertices int     `json:"vertices"`
-	Edges    [][]int `json:"edges"`
+	Vertices int    `json:"vertices"`
+	Edges    []edge `json:"edges"`
 }
 
-// graphOf has an edge wherever joined says so.
-func graphOf(n int, joined func(u, v int) bool) graph {
+// An edge is its two ends, followed by its weight if the graph has weights.
+type edge []int
+
+// The lengths that an edge can have.
+const (
+	plainEdge    = 2
+	weightedEdge = 3
+)
+
+func (e edge) ends() (u, v int) { return e[0], e[1] }
+func (e edge) weight() int      { return e[2] }
+
+// newGraph returns a graph on n vertices. It calls joined once for each pair u < v, in order.
+func newGraph(n int, joined func(u, v int) bool) graph {
 	g := graph{Vertices: n}
 	for u := range n {
 		for v := u + 1; v < n; v++ {
 			if joined(u, v) {
-				g.Edges = append(g.Edges, []int{u, v})
+				g.Edges = append(g.Edges, edge{u, v})
 			}
 		}
 	}
 	return g
 }
 
-// randomGraph has about degree edges at each vertex, and at least one in all.
+// randomGraph returns a graph with about degree edges at each vertex, and at least one edge in all.
 func randomGraph(r *random.Stream, n, degree int) graph {
 	for {
-		if g := graphOf(n, func(int, int) bool { return r.IntBetween(1, n-1) <= degree }); g.Edges != nil {
+		g := newGraph(n, func(int, int) bool { return r.IntBetween(1, n-1) <= degree })
+		if g.Edges != nil {
 			return g
 		}
 	}
 }
 
-func (g graph) wellFormed() bool { return g.hasEdgesOf(2) }
+func (g graph) wellFormed() bool { return g.hasValidEdges(plainEdge) }
 
-func (g graph) hasEdgesOf(numbers int) bool {
-	return g.Vertices > 0 && g.Edges != nil && !slices.ContainsFunc(g.Edges, func(e []int) bool {
-		return len(e) != numbers || e[0] == e[1] || !allUpTo(e[:2], g.Vertices-1) || !allUpTo(e[2:], largestNumber)
-	})
+func (g graph) hasValidEdges(edgeLength int) bool {
+	for _, e := range g.Edges {
+		if len(e) != edgeLength {
+			return false
+		}
+		u, v := e.ends()
+		if u == v || !allUpTo(e[:plainEdge], g.Vertices-1) || !allUpTo(e[plainEdge:], largestNumber) {
+			return false
+		}
+	}
+	return g.Vertices > 0 && g.Edges != nil
 }
 
+// describe returns the graph in words, for the start of a prompt.
 func (g graph) describe() string {
 	edges := make([]string, len(g.Edges))
 	for i, e := range g.Edges {
-		if edges[i] = fmt.Sprintf("%d-%d", e[0], e[1]); len(e) > 2 {
-			edges[i] += fmt.Sprintf(":%d", e[2])
+		u, v := e.ends()
+		edges[i] = fmt.Sprintf("%d-%d", u, v)
+		if len(e) == weightedEdge {
+			edges[i] += fmt.Sprintf(":%d", e.weight())
 		}
 	}
-	return fmt.Sprintf("An undirected graph has the vertices 0 to %d and these edges:\n%s\n", g.Vertices-1, strings.Join(edges, ", "))
+	const text = "An undirected graph has the vertices 0 to %d and these edges:\n%s\n"
+	return fmt.Sprintf(text, g.Vertices-1, strings.Join(edges, ", "))
 }
 
-// pairs holds each edge in both directions.
-func (g graph) pairs() map[[2]int]bool {
+// adjacency returns a function that reports whether two vertices share an edge.
+// Unlike neighbours it works for a graph of any size, so objectives use it.
+func (g graph) adjacency() func(u, v int) bool {
 	pairs := map[[2]int]bool{}
 	for _, e := range g.Edges {
-		pairs[[2]int{e[0], e[1]}], pairs[[2]int{e[1], e[0]}] = true, true
+		u, v := e.ends()
+		pairs[[2]int{u, v}] = true
+		pairs[[2]int{v, u}] = true
 	}
-	return pairs
+	return func(u, v int) bool { return pairs[[2]int{u, v}] }
 }
 
-// A set holds numbers below 64. That is enough for the heuristics, which see only drawn instances.
-type set uint64
+func (g graph) allVertices() set { return fullSet(g.Vertices) }
 
-func setOf(numbers ...int) set {
-	var s set
-	for _, n := range numbers {
-		s |= 1 << n
-	}
-	return s
-}
-
-func (s set) has(n int) bool { return s>>n&1 != 0 }
-func (s set) size() int      { return bits.OnesCount64(uint64(s)) }
-func (s set) first() int     { return bits.TrailingZeros64(uint64(s)) }
-
-func (s set) members() []int {
-	numbers := make([]int, 0, s.size())
-	for ; s != 0; s &= s - 1 {
-		numbers = append(numbers, s.first())
-	}
-	return numbers
-}
-
-// best returns the member with the highest score, and a random one among equals.
-func (s set) best(r *random.Stream, score func(int) int) int {
-	var leaders set
-	var highest int
-	for ; s != 0; s &= s - 1 {
-		switch points := score(s.first()); {
-		case leaders == 0 || points > highest:
-			leaders, highest = setOf(s.first()), points
-		case points == highest:
-			leaders |= setOf(s.first())
-		}
-	}
-	for range r.Below(int64(leaders.size())) {
-		leaders &= leaders - 1
-	}
-	return leaders.first()
-}
-
-func (g graph) everyVertex() set { return 1<<g.Vertices - 1 }
-
+// neighbours returns the set of each vertex's neighbours.
 func (g graph) neighbours() []set {
 	neighbours := make([]set, g.Vertices)
 	for _, e := range g.Edges {
-		neighbours[e[0]] |= setOf(e[1])
-		neighbours[e[1]] |= setOf(e[0])
+		u, v := e.ends()
+		neighbours[u] |= setOf(v)
+		neighbours[v] |= setOf(u)
 	}
 	return neighbours
 }

@@ -9,12 +9,29 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/random"
 )
 
-const dayStart, dayEnd = 9, 17
+var meetingsKind = Kind{
+	Name:           "meetings",
+	Category:       "schedule",
+	Summary:        "a timetable with the most attendees",
+	measure:        "number of attendees",
+	answerForm:     "[[meeting, room, start hour], ...]",
+	nested:         true,
+	easySizes:      sizeRange{4, 5},
+	benchmarkSizes: sizeRange{8, 10},
+	draw:           drawMeetings,
+	newInstance:    func() instance { return new(meetings) },
+}
+
+// The hours of the working day.
+const (
+	dayStart = 9
+	dayEnd   = 17
+)
 
 type meetings struct {
-	Meetings  []meeting  `json:"meetings"`
-	Seats     []int      `json:"seats"`     // of each room
-	Available [][][2]int `json:"available"` // each person's stretches of time, from one hour to another
+	Meetings  []meeting    `json:"meetings"`
+	Seats     []int        `json:"seats"`     // of each room
+	Available [][]interval `json:"available"` // for each person
 }
 
 type meeting struct {
@@ -22,134 +39,178 @@ type meeting struct {
 	Attendees []int `json:"attendees"`
 }
 
-// A booking is a meeting, a room and a start.
-type booking = []int
+// An interval runs from one hour of the day to another.
+type interval [2]int
 
+func (i interval) covers(start, hours int) bool { return i[0] <= start && start <= i[1]-hours }
+
+// A booking is one entry of an answer.
+type booking struct{ meeting, room, start int }
+
+// drawMeetings returns an instance in which at least one meeting can take place.
 func drawMeetings(r *random.Stream, n int) instance {
+	const maxAttendees = 4
+	smallRooms := 1 + n/8
+	people := 3 + n/2
 	for {
-		m := &meetings{Seats: append(r.Ints(1+n/8, 2, 3), 4)}
-		people := 3 + n/2
+		m := &meetings{Seats: append(r.Ints(smallRooms, 2, maxAttendees-1), maxAttendees)}
 		for range people {
-			pause := r.IntBetween(12, 14)
-			m.Available = append(m.Available, [][2]int{{dayStart + r.IntBetween(0, 1), pause}, {pause + 1, dayEnd - r.IntBetween(0, 1)}})
+			lunch := r.IntBetween(12, 14)
+			arrival := dayStart + r.IntBetween(0, 1)
+			departure := dayEnd - r.IntBetween(0, 1)
+			m.Available = append(m.Available, []interval{{arrival, lunch}, {lunch + 1, departure}})
 		}
 		for range n {
-			m.Meetings = append(m.Meetings, meeting{r.IntBetween(1, 2), some(r, r.IntBetween(2, 4), people)})
+			hours := r.IntBetween(1, 2)
+			size := r.IntBetween(2, maxAttendees)
+			m.Meetings = append(m.Meetings, meeting{Hours: hours, Attendees: randomSubset(r, size, people)})
 		}
-		if slices.ContainsFunc(m.options(), func(bookings []booking) bool { return len(bookings) > 0 }) {
+		if len(slices.Concat(m.possibleBookings()...)) > 0 {
 			return m
 		}
 	}
 }
 
 func (m meetings) wellFormed() bool {
-	return len(m.Meetings) > 0 && len(m.Seats) > 0 && !slices.ContainsFunc(m.Meetings, func(one meeting) bool {
-		return one.Hours < 1 || one.Hours > largestNumber || distinct("person", one.Attendees, len(m.Available)) != nil
-	})
+	for _, one := range m.Meetings {
+		if one.Hours < 1 || one.Hours > largestNumber || checkDistinct("person", one.Attendees, len(m.Available)) != nil {
+			return false
+		}
+	}
+	return len(m.Meetings) > 0 && len(m.Seats) > 0
 }
 
 func (m meetings) statement() string {
-	return lines(len(m.Meetings), func(i int) string {
-		return fmt.Sprintf("Meeting %d takes %d h and needs the people %s.", i, m.Meetings[i].Hours, listText(m.Meetings[i].Attendees))
-	}) + lines(len(m.Available), func(i int) string {
-		var stretches []string
-		for _, s := range m.Available[i] {
-			stretches = append(stretches, fmt.Sprintf("from %d to %d", s[0], s[1]))
+	var text strings.Builder
+	for i, one := range m.Meetings {
+		fmt.Fprintf(&text, "Meeting %d takes %d h and needs the people %s.\n", i, one.Hours, listText(one.Attendees))
+	}
+	for person, intervals := range m.Available {
+		var times []string
+		for _, free := range intervals {
+			times = append(times, fmt.Sprintf("from %d to %d", free[0], free[1]))
 		}
-		return fmt.Sprintf("Person %d is available %s.", i, strings.Join(stretches, " and "))
-	}) + lines(len(m.Seats), func(i int) string { return fmt.Sprintf("Room %d seats %d.", i, m.Seats[i]) }) +
-		"Schedule some of the meetings, each at most once, starting on the hour. A meeting needs a room that seats its people, who must all be available throughout. " +
-		"No room and no person can have two meetings at once. Make the sum of the scheduled meetings' attendees as large as you can."
+		fmt.Fprintf(&text, "Person %d is available %s.\n", person, strings.Join(times, " and "))
+	}
+	for room, seats := range m.Seats {
+		fmt.Fprintf(&text, "Room %d seats %d.\n", room, seats)
+	}
+	return text.String() + "Schedule some of the meetings, each at most once, starting on the hour. " +
+		"A meeting needs a room that seats its people, who must all be available throughout. " +
+		"No room and no person can have two meetings at once. " +
+		"Make the sum of the scheduled meetings' attendees as large as you can."
 }
 
-// check says why a booking is impossible even alone.
-func (m meetings) check(b booking) error {
-	if len(b) != 3 {
-		return errors.New("each entry must be [meeting, room, start hour]")
+func (m meetings) objective(a answer) (int, error) {
+	var plan []booking
+	for _, entry := range a {
+		if len(entry) != 3 {
+			return 0, errors.New("each entry must be [meeting, room, start hour]")
+		}
+		b := booking{meeting: entry[0], room: entry[1], start: entry[2]}
+		if err := m.checkAlone(b); err != nil {
+			return 0, err
+		}
+		for _, earlier := range plan {
+			if earlier.meeting == b.meeting {
+				return 0, fmt.Errorf("meeting %d occurs twice", b.meeting)
+			}
+			if m.conflict(earlier, b) {
+				return 0, fmt.Errorf("meetings %d and %d need the same room or person at once", earlier.meeting, b.meeting)
+			}
+		}
+		plan = append(plan, b)
 	}
-	if b[0] < 0 || b[0] >= len(m.Meetings) {
-		return fmt.Errorf("there is no meeting %d", b[0])
+	return m.totalAttendees(plan), nil
+}
+
+// checkAlone returns an error if a booking is impossible even with no other in the plan.
+func (m meetings) checkAlone(b booking) error {
+	if b.meeting < 0 || b.meeting >= len(m.Meetings) {
+		return fmt.Errorf("there is no meeting %d", b.meeting)
 	}
-	one, room, start := m.Meetings[b[0]], b[1], b[2]
-	if room < 0 || room >= len(m.Seats) || m.Seats[room] < len(one.Attendees) {
-		return fmt.Errorf("room %d cannot seat meeting %d", room, b[0])
+	booked := m.Meetings[b.meeting]
+	if b.room < 0 || b.room >= len(m.Seats) || m.Seats[b.room] < len(booked.Attendees) {
+		return fmt.Errorf("room %d cannot seat meeting %d", b.room, b.meeting)
 	}
-	for _, person := range one.Attendees {
-		if !slices.ContainsFunc(m.Available[person], func(s [2]int) bool { return s[0] <= start && start <= s[1]-one.Hours }) {
-			return fmt.Errorf("person %d is not available for meeting %d", person, b[0])
+	coversMeeting := func(free interval) bool { return free.covers(b.start, booked.Hours) }
+	for _, person := range booked.Attendees {
+		if !slices.ContainsFunc(m.Available[person], coversMeeting) {
+			return fmt.Errorf("person %d is not available for meeting %d", person, b.meeting)
 		}
 	}
 	return nil
 }
 
-// clash reports whether two bookings are of one meeting, or need a room or a person at the same time.
-func (m meetings) clash(a, b booking) bool {
-	first, second := m.Meetings[a[0]], m.Meetings[b[0]]
-	if a[2] >= b[2]+second.Hours || b[2] >= a[2]+first.Hours {
-		return a[0] == b[0]
+// conflict reports whether two bookings are of one meeting, or need a room or a person at the same time.
+func (m meetings) conflict(a, b booking) bool {
+	if a.meeting == b.meeting {
+		return true
 	}
-	return a[0] == b[0] || a[1] == b[1] || slices.ContainsFunc(first.Attendees, func(person int) bool { return slices.Contains(second.Attendees, person) })
+	first := m.Meetings[a.meeting]
+	second := m.Meetings[b.meeting]
+	if a.start >= b.start+second.Hours || b.start >= a.start+first.Hours {
+		return false
+	}
+	attendsSecond := func(person int) bool { return slices.Contains(second.Attendees, person) }
+	return a.room == b.room || slices.ContainsFunc(first.Attendees, attendsSecond)
 }
 
-func (m meetings) objective(a answer) (int, error) {
-	for i, b := range a {
-		if err := m.check(b); err != nil {
-			return 0, err
-		}
-		for _, earlier := range a[:i] {
-			if earlier[0] == b[0] {
-				return 0, fmt.Errorf("meeting %d occurs twice", b[0])
-			}
-			if m.clash(earlier, b) {
-				return 0, fmt.Errorf("meetings %d and %d need the same room or person at once", earlier[0], b[0])
-			}
-		}
-	}
-	return m.attendees(a), nil
-}
-
-func (m meetings) attendees(plan answer) int {
+func (m meetings) totalAttendees(plan []booking) int {
 	total := 0
 	for _, b := range plan {
-		total += len(m.Meetings[b[0]].Attendees)
+		total += len(m.Meetings[b.meeting].Attendees)
 	}
 	return total
 }
 
-// options lists the bookings that each meeting could have if it were alone.
-func (m meetings) options() [][]booking {
-	options := make([][]booking, len(m.Meetings))
-	for i := range options {
+// possibleBookings returns, for each meeting, the bookings that it could have if it were alone.
+func (m meetings) possibleBookings() [][]booking {
+	possible := make([][]booking, len(m.Meetings))
+	for i := range possible {
 		for start := dayStart; start < dayEnd; start++ {
 			for room := range m.Seats {
-				if b := (booking{i, room, start}); m.check(b) == nil {
-					options[i] = append(options[i], b)
+				b := booking{meeting: i, room: room, start: start}
+				if m.checkAlone(b) == nil {
+					possible[i] = append(possible[i], b)
 				}
 			}
 		}
 	}
-	return options
+	return possible
 }
 
-// solve cancels about a third of the plan, and books whatever fits, over and over.
+// solve is a ruin-and-rebuild search. Each round cancels about a third of the best plan, and books whatever fits.
 func (m meetings) solve(r *random.Stream) answer {
-	options := m.options()
-	var best answer
-	for range 40 * len(m.Meetings) {
-		plan := slices.DeleteFunc(slices.Clone(best), func(booking) bool { return r.Below(3) == 0 })
-		for _, i := range shuffled(r, len(options)) {
-			random.Shuffle(r, options[i])
-			for _, b := range options[i] {
-				if !slices.ContainsFunc(plan, func(booked booking) bool { return m.clash(booked, b) }) {
-					plan = append(plan, b)
-					break
-				}
-			}
+	const (
+		roundsPerMeeting = 40
+		cancelOneIn      = 3
+	)
+	possible := m.possibleBookings()
+	var best []booking
+	for range roundsPerMeeting * len(m.Meetings) {
+		plan := slices.DeleteFunc(slices.Clone(best), func(booking) bool { return r.Below(cancelOneIn) == 0 })
+		for _, i := range permutation(r, len(possible)) {
+			random.Shuffle(r, possible[i])
+			plan = m.bookFirstThatFits(plan, possible[i])
 		}
-		if m.attendees(plan) >= m.attendees(best) {
+		if m.totalAttendees(plan) >= m.totalAttendees(best) {
 			best = plan
 		}
 	}
-	slices.SortFunc(best, slices.Compare)
-	return best
+	var entries answer
+	for _, b := range best {
+		entries = append(entries, []int{b.meeting, b.room, b.start})
+	}
+	slices.SortFunc(entries, slices.Compare)
+	return entries
+}
+
+func (m meetings) bookFirstThatFits(plan, candidates []booking) []booking {
+	for _, candidate := range candidates {
+		if !slices.ContainsFunc(plan, func(booked booking) bool { return m.conflict(booked, candidate) }) {
+			return append(plan, candidate)
+		}
+	}
+	return plan
 }

@@ -6,66 +6,95 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/base/random"
-	"github.com/rlpipe/rlpipe/internal/method"
 )
 
-var arithmeticSettings = []method.Setting{
-	method.String("ops", "+-*", "which of + - * to use"),
-	method.Int("max", 40, "the largest number in a sum or a difference"),
-	method.Int("factor", 20, "the largest first factor of a product"),
-	method.Int("times", 12, "the largest second factor of a product"),
+var arithmeticTask = newEntry("arithmetic", "sums, differences and products of two whole numbers",
+	func() generator { return &arithmetic{} })
+
+// arithmetic asks questions such as "What is 7 + 21?".
+type arithmetic struct {
+	operators       string
+	maxTerm         int
+	maxFirstFactor  int
+	maxSecondFactor int
+
+	// weightedOperators repeats each chosen operator by its weight, so that a uniform draw from it is weighted.
+	weightedOperators string
 }
 
 const (
+	allOperators    = "+-*"
 	smallestOperand = 2 // 0 and 1 ask for no arithmetic
 	largestOperand  = 1_000_000_000
 )
 
-// operatorShares follows how many different problems each has with the default settings.
-var operatorShares = map[rune]int{'+': 6, '-': 3, '*': 1}
+// operatorWeights roughly follow how many different problems each operator has with the default settings.
+var operatorWeights = map[rune]int{'+': 6, '-': 3, '*': 1}
 
-func newArithmetic(v method.Values) (generator, error) {
-	if err := within(v, smallestOperand, largestOperand, "max", "factor", "times"); err != nil {
-		return nil, err
+func (a *arithmetic) Settings() []method.Setting {
+	operand := func(field *int, name string, fallback int, help string) method.Setting {
+		return method.Int(field, name, fallback, help).Min(smallestOperand).Max(largestOperand)
 	}
-	ops := v.String("ops")
-	if ops == "" || strings.Trim(ops, "+-*") != "" {
-		return nil, fmt.Errorf("ops must be some of +-*, not %q", ops)
+	return []method.Setting{
+		method.String(&a.operators, "ops", allOperators, "which of + - * to use"),
+		operand(&a.maxTerm, "max", 40, "the largest number in a sum or a difference"),
+		operand(&a.maxFirstFactor, "factor", 20, "the largest first factor of a product"),
+		operand(&a.maxSecondFactor, "times", 12, "the largest second factor of a product"),
 	}
-	var urn string
-	for _, op := range "+-*" {
-		if strings.ContainsRune(ops, op) {
-			urn += strings.Repeat(string(op), operatorShares[op])
+}
+
+func (a *arithmetic) Init() error {
+	if a.operators == "" || strings.Trim(a.operators, allOperators) != "" {
+		return fmt.Errorf("ops must be some of %s, not %q", allOperators, a.operators)
+	}
+	for _, operator := range allOperators {
+		if strings.ContainsRune(a.operators, operator) {
+			a.weightedOperators += strings.Repeat(string(operator), operatorWeights[operator])
 		}
 	}
-	term, factor, times := int64(v.Int("max")), int64(v.Int("factor")), int64(v.Int("times"))
-	return func(r *random.Stream) problem {
-		op := urn[r.Below(int64(len(urn)))]
-		highA, highB := term, term
-		if op == '*' {
-			highA, highB = factor, times
+	return nil
+}
+
+func (a *arithmetic) draw(r *random.Stream) problem {
+	operator := a.weightedOperators[r.Below(int64(len(a.weightedOperators)))]
+	maxLeft := a.maxTerm
+	maxRight := a.maxTerm
+	if operator == '*' {
+		maxLeft = a.maxFirstFactor
+		maxRight = a.maxSecondFactor
+	}
+	left := r.Between(smallestOperand, int64(maxLeft))
+	right := r.Between(smallestOperand, int64(maxRight))
+
+	var result int64
+	switch operator {
+	case '+':
+		result = left + right
+	case '-':
+		if left < right { // no difference is negative
+			left, right = right, left
 		}
-		a, b := r.Between(smallestOperand, highA), r.Between(smallestOperand, highB)
-		var answer int64
-		switch op {
-		case '+':
-			answer = a + b
-		case '-':
-			a, b = max(a, b), min(a, b)
-			answer = a - b
-		case '*':
-			answer = a * b
-		}
-		return problem{
-			key:      fmt.Sprintf("%d %c %d", max(a, b), op, min(a, b)),
-			question: fmt.Sprintf("What is %d %c %d?", a, op, b),
-			columns: func() format.Object {
-				// The level is how many digits the answer has, and one more for a product.
-				text := strconv.FormatInt(answer, 10)
-				level := min(levels, len(text)+strings.Count(string(op), "*"))
-				return format.Object{{Name: "answer", Value: text}, {Name: "solution", Value: fmt.Sprintf("%d %c %d = %s", a, op, b, text)}, {Name: "level", Value: level}}
-			},
-		}
-	}, nil
+		result = left - right
+	case '*':
+		result = left * right
+	}
+	expression := fmt.Sprintf("%d %c %d", left, operator, right)
+	return problem{
+		key:      fmt.Sprintf("%d %c %d", max(left, right), operator, min(left, right)),
+		question: "What is " + expression + "?",
+		columns: func() format.Object {
+			answer := strconv.FormatInt(result, 10)
+			level := len(answer)
+			if operator == '*' {
+				level++
+			}
+			return format.Object{
+				{Name: "answer", Value: answer},
+				{Name: "solution", Value: expression + " = " + answer},
+				{Name: "level", Value: min(level, levels)},
+			}
+		},
+	}
 }

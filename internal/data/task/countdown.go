@@ -10,63 +10,89 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/random"
 )
 
-const largestTarget = 999
+var countdownTask = newLevelledEntry("countdown", "an expression that makes a target from given numbers",
+	levels, drawCountdown)
 
-// A term is a part of a Countdown solution.
-type term struct {
-	value int
+const (
+	countdownQuestion = "Write an expression that equals %d. " +
+		"Use each of the numbers %s exactly once, with +, -, *, / and brackets."
+	largestTarget = 999
+)
+
+// countdownMaxima has the largest given number at each level.
+var countdownMaxima = [levels]int{40, 50, 99, 99, 99}
+
+// An expression is a number, or an operation in brackets.
+type expression struct {
 	text  string
+	value int
 }
 
+// drawCountdown builds a random expression first and takes its value as the target, so every problem has a solution.
 func drawCountdown(r *random.Stream, level int) problem {
 	for {
-		numbers := r.Ints(level+1, 1, [levels]int{40, 50, 99, 99, 99}[level-1])
-		whole, working := combine(r, numbers)
-		if whole.value > largestTarget || slices.Contains(numbers, whole.value) {
+		numbers := r.Ints(level+1, 1, countdownMaxima[level-1])
+		solution, working := drawExpression(r, numbers)
+		target := solution.value
+		if target > largestTarget || slices.Contains(numbers, target) {
 			continue
 		}
 		return problem{
-			key: fmt.Sprint("countdown ", slices.Sorted(slices.Values(numbers)), whole.value),
-			question: fmt.Sprintf("Write an expression that equals %d. Use each of the numbers %s exactly once, with +, -, *, / and brackets.",
-				whole.value, commas(numbers)),
-			columns: func() format.Object {
-				nums := make([]any, len(numbers))
-				for i, n := range numbers {
-					nums[i] = int64(n)
-				}
-				return format.Object{
-					{Name: "answer", Value: strconv.Itoa(whole.value)},
-					{Name: "solution", Value: strings.Join(working, "\n") + "\nAnswer: " + whole.text[1:len(whole.text)-1]},
-					{Name: "verifier", Value: "countdown"},
-					{Name: "nums", Value: nums},
-				}
-			},
+			key:      fmt.Sprint("countdown ", slices.Sorted(slices.Values(numbers)), target),
+			question: fmt.Sprintf(countdownQuestion, target, joinNumbers(numbers)),
+			columns:  func() format.Object { return countdownColumns(numbers, solution, working) },
 		}
 	}
 }
 
-// combine joins random pairs until one term is left. Every step gives a whole number above 0.
-func combine(r *random.Stream, numbers []int) (whole term, working []string) {
-	terms := make([]term, len(numbers))
+func countdownColumns(numbers []int, solution expression, working []string) format.Object {
+	nums := make([]any, len(numbers))
 	for i, n := range numbers {
-		terms[i] = term{n, strconv.Itoa(n)}
+		nums[i] = int64(n)
 	}
-	for len(terms) > 1 {
-		random.Shuffle(r, terms)
-		a, b := terms[0], terms[1]
-		if a.value < b.value {
-			a, b = b, a
-		}
-		options := []term{{a.value + b.value, "+"}, {a.value * b.value, "*"}}
-		if a.value > b.value {
-			options = append(options, term{a.value - b.value, "-"})
-		}
-		if a.value%b.value == 0 {
-			options = append(options, term{a.value / b.value, "/"})
-		}
-		op := oneOf(r, options...)
-		working = append(working, fmt.Sprintf("%d %s %d = %d", a.value, op.text, b.value, op.value))
-		terms = append(terms[2:], term{op.value, fmt.Sprintf("(%s %s %s)", a.text, op.text, b.text)})
+	withoutOuterBrackets := solution.text[1 : len(solution.text)-1]
+	return format.Object{
+		{Name: "answer", Value: strconv.Itoa(solution.value)},
+		{Name: "solution", Value: strings.Join(working, "\n") + "\nAnswer: " + withoutOuterBrackets},
+		{Name: "verifier", Value: "countdown"},
+		{Name: "nums", Value: nums},
 	}
-	return terms[0], working
+}
+
+// drawExpression joins random pairs until one expression is left. Working has a line for each operation.
+func drawExpression(r *random.Stream, numbers []int) (whole expression, working []string) {
+	parts := make([]expression, len(numbers))
+	for i, n := range numbers {
+		parts[i] = expression{text: strconv.Itoa(n), value: n}
+	}
+	for len(parts) > 1 {
+		random.Shuffle(r, parts)
+		larger := parts[0]
+		smaller := parts[1]
+		if larger.value < smaller.value {
+			larger, smaller = smaller, larger
+		}
+		operator, result := drawOperation(r, larger.value, smaller.value)
+		working = append(working, fmt.Sprintf("%d %s %d = %d", larger.value, operator, smaller.value, result))
+		text := fmt.Sprintf("(%s %s %s)", larger.text, operator, smaller.text)
+		parts = append(parts[2:], expression{text: text, value: result})
+	}
+	return parts[0], working
+}
+
+// drawOperation picks one of the operations that give a whole number above 0.
+func drawOperation(r *random.Stream, larger, smaller int) (operator string, result int) {
+	type operation struct {
+		operator string
+		result   int
+	}
+	allowed := []operation{{"+", larger + smaller}, {"*", larger * smaller}}
+	if larger > smaller {
+		allowed = append(allowed, operation{"-", larger - smaller})
+	}
+	if larger%smaller == 0 {
+		allowed = append(allowed, operation{"/", larger / smaller})
+	}
+	chosen := oneOf(r, allowed...)
+	return chosen.operator, chosen.result
 }

@@ -1,107 +1,120 @@
 // Package task generates the problems of prompts --task.
 //
-// A task only has to draw one random problem. This package deals each problem
-// to the train or the test split by a hash of its key, so the two never overlap,
-// whatever the seed and the settings.
+// A task is one file and one line in table.go. The file only has to draw one random problem. This package
+// then assigns each problem to the train or the test split by a hash of its key, so the two splits never
+// overlap, whatever the seed and the settings.
+//
+// A resumed run must see the same problems, so a task may never change its wording or the order of its draws.
 package task
 
 import (
-	"fmt"
-	"slices"
-
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/base/method"
 	"github.com/rlpipe/rlpipe/internal/base/random"
-	"github.com/rlpipe/rlpipe/internal/method"
 )
 
-// Tasks is the table of built-in tasks.
-var Tasks = method.NewRegistry("task", slices.Concat([]method.Entry[Task]{
-	define("arithmetic", "sums, differences and products of two whole numbers", arithmeticSettings, newArithmetic),
-	levelled("largest", "the largest of some numbers", levels, drawLargest),
-	levelled("sorting", "numbers in rising order", levels, drawSorting),
-	levelled("counting", "how often a word occurs in a list", levels, drawCounting),
-	levelled("progression", "the next number of a sequence", levels, drawProgression),
-	levelled("equation", "a linear equation in x", levels, drawEquation),
-	levelled("countdown", "an expression that makes a target from given numbers", levels, drawCountdown),
-	levelled("functions", "a small Python function, checked by tests", levels, drawFunction),
-	levelled("explain", "a sum to explain, with a rubric and a reference for a judge", levels, drawExplanation),
-}, optBenchTasks(), episodeTasks())...)
+// A generator draws the problems of one task.
+// It may also be a [method.Configurable] and a [method.Initializer].
+type generator interface {
+	draw(r *random.Stream) problem
+}
 
-// A problem is one row of a data set.
+// A generatorFunc is a generator that has no settings.
+type generatorFunc func(r *random.Stream) problem
+
+func (f generatorFunc) draw(r *random.Stream) problem { return f(r) }
+
+// A problem is one row of a generated data set.
 type problem struct {
-	key      string // equal for problems which give each other away, such as 2 + 3 and 3 + 2
+	// key decides the split. Problems that give each other away, such as 2 + 3 and 3 + 2, share a key.
+	key      string
 	question string
-	// columns gives the rest of the row. It may be slow, so it is called only for a problem that is kept.
+	// columns returns the rest of the row. It may be slow, so it is called only for a problem that is kept.
+	// It must not draw random numbers.
 	columns func() format.Object
 }
 
-type generator func(*random.Stream) problem
-
-// A Task is a generator with its settings.
+// A Task is a generator of problems together with the sizes of its two splits.
 type Task struct {
-	name        string
-	draw        generator
-	train, test int
+	name      string
+	generator generator
+	trainSize int
+	testSize  int
 }
 
 const (
-	maxProblems = 1_000_000
-	testOneIn   = 10
-	// patience is how many draws in a row may bring nothing new before a task counts as exhausted.
-	patience = 20_000
+	maxSplitSize = 1_000_000
+	// One key in testOneIn belongs to the test split.
+	testOneIn = 10
+	// A task counts as exhausted when this many draws in a row bring no new problem.
+	maxMisses = 20_000
 )
 
-func define(name, summary string, settings []method.Setting, build func(method.Values) (generator, error)) method.Entry[Task] {
-	return method.Entry[Task]{
-		Name: name, Summary: summary,
-		Settings: append(settings,
-			method.Int("train", 2000, "how many problems the train split has"),
-			method.Int("test", 200, "how many problems the test split has")),
-		New: func(v method.Values) (Task, error) {
-			if err := within(v, 1, maxProblems, "train", "test"); err != nil {
-				return Task{}, err
-			}
-			draw, err := build(v)
-			return Task{name, draw, v.Int("train"), v.Int("test")}, err
-		},
+// newEntry returns the table entry of a task.
+func newEntry(name, summary string, newGenerator func() generator) method.Entry[*Task] {
+	return method.Entry[*Task]{
+		Name:    name,
+		Summary: summary,
+		New:     func() *Task { return &Task{name: name, generator: newGenerator()} },
 	}
 }
 
-func within(v method.Values, low, high int, names ...string) error {
-	for _, name := range names {
-		if n := v.Int(name); n < low || n > high {
-			return fmt.Errorf("%s must be from %d to %d, not %d", name, low, high, n)
-		}
+// Settings returns the generator's own settings, followed by the two that every task has.
+func (t *Task) Settings() []method.Setting {
+	var settings []method.Setting
+	if configurable, ok := t.generator.(method.Configurable); ok {
+		settings = configurable.Settings()
+	}
+	return append(settings,
+		method.Int(&t.trainSize, "train", 2000, "how many problems the train split has").Min(1).Max(maxSplitSize),
+		method.Int(&t.testSize, "test", 200, "how many problems the test split has").Min(1).Max(maxSplitSize),
+	)
+}
+
+// Init lets the generator check its settings.
+func (t *Task) Init() error {
+	if initializer, ok := t.generator.(method.Initializer); ok {
+		return initializer.Init()
 	}
 	return nil
 }
 
-// First returns the task with only the first n problems of each split.
-func (t Task) First(n int) Task {
-	t.train, t.test = min(t.train, n), min(t.test, n)
-	return t
+// First returns a copy of the task that has only the first n problems of each split.
+func (t *Task) First(n int) *Task {
+	shorter := *t
+	shorter.trainSize = min(t.trainSize, n)
+	shorter.testSize = min(t.testSize, n)
+	return &shorter
 }
 
-// Train returns distinct problems for a seed: as many as the settings ask, or as many as there are.
-func (t Task) Train(seed int64) []format.Object {
-	return t.split(random.New(t.name+" train", seed), false, t.train)
+// Train returns distinct training problems for a seed. There are fewer than were asked for if the task runs out.
+func (t *Task) Train(seed int64) []format.Object {
+	isTrain := func(p problem) bool { return !isHeldOut(p) }
+	return t.drawDistinct(random.New(t.name+" train", seed), t.trainSize, isTrain)
 }
 
-// Test returns the held-out problems. They take no seed, so that all runs face the same ones.
-func (t Task) Test() []format.Object {
-	return t.split(random.New(t.name+" test"), true, t.test)
+// Test returns the held-out problems. It takes no seed, so that all runs are tested on the same ones.
+func (t *Task) Test() []format.Object {
+	return t.drawDistinct(random.New(t.name+" test"), t.testSize, isHeldOut)
 }
 
-func (t Task) split(r *random.Stream, test bool, size int) []format.Object {
+func isHeldOut(p problem) bool {
+	return random.New("split "+p.key).Below(testOneIn) == 0
+}
+
+// drawDistinct returns the rows of up to size different problems for which inSplit is true.
+func (t *Task) drawDistinct(r *random.Stream, size int, inSplit func(problem) bool) []format.Object {
 	var rows []format.Object
 	seen := map[string]bool{}
-	for misses := 0; len(rows) < size && misses < patience; misses++ {
-		p := t.draw(r)
-		if heldOut := random.New("split "+p.key).Below(testOneIn) == 0; heldOut != test || seen[p.question] {
+	for misses := 0; len(rows) < size && misses < maxMisses; misses++ {
+		p := t.generator.draw(r)
+		if !inSplit(p) || seen[p.question] {
 			continue
 		}
-		rows = append(rows, append(format.Object{{Name: "question", Value: p.question}}, p.columns()...))
-		seen[p.question], misses = true, 0
+		row := format.Object{{Name: "question", Value: p.question}}
+		rows = append(rows, append(row, p.columns()...))
+		seen[p.question] = true
+		misses = 0
 	}
 	return rows
 }
