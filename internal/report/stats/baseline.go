@@ -1,95 +1,76 @@
 package stats
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"math"
 )
 
-// A pairing finds each prompt's twin in a baseline, and counts what is not compared like with like.
+// A pairing finds each prompt's counterpart in a baseline, and counts the pairs that do not compare like with like.
 type pairing struct {
-	baseline                  *Evaluation
-	split, whole              map[promptKey]*prompt // of one part
-	prompts, unpaired, uneven int
-	goldOnOneSide             int
+	baseline *Evaluation
+	// These hold the baseline's prompts of the current partition, split into subsets and not.
+	bySubset promptIndex
+	merged   promptIndex
+
+	prompts       int
+	unpaired      int
+	unevenSamples int // the two sides have different numbers of samples
+	goldOnOneSide int
 }
 
-func (b *pairing) load(part int) error {
-	var splitErr, wholeErr error
-	_, b.split, splitErr = b.baseline.prompts(part, false)
-	if len(b.baseline.by) > 0 {
-		_, b.whole, wholeErr = b.baseline.prompts(part, true)
+// load reads one partition of the baseline. A prompt is in the same partition on both sides.
+func (b *pairing) load(partition int) error {
+	var err error
+	b.bySubset, err = b.baseline.readPrompts(partition, false)
+	if err != nil || len(b.baseline.config.By) == 0 {
+		return err
 	}
-	return cmp.Or(splitErr, wholeErr)
+	b.merged, err = b.baseline.readPrompts(partition, true)
+	return err
 }
 
-// twin comes from the same subset if the baseline has it, as with --by level, and else from all rows, as with --by policy.
-func (b *pairing) twin(p *prompt, s *subset) *prompt {
-	twin := b.whole[promptKey{id: p.id}]
-	if same := b.baseline.byKey[s.key]; same != nil {
-		twin = b.split[promptKey{same.number, p.id}]
+// counterpart returns the baseline's version of a prompt, or nil. It comes from the same subset if the baseline has
+// that subset, as with --by level. Otherwise it comes from all of the baseline's rows, as with --by policy.
+func (b *pairing) counterpart(p *prompt, in *subset) *prompt {
+	other := b.merged.byKey[promptKey{id: p.key.id}]
+	if same, ok := b.baseline.subsetsByKey[in.key]; ok {
+		other = b.bySubset.byKey[promptKey{subset: same.index, id: p.key.id}]
 	}
-	if b.prompts++; twin == nil {
+	b.prompts++
+	if other == nil {
 		b.unpaired++
-	} else if twin.samples != p.samples {
-		b.uneven++
-	}
-	if twin != nil && twin.lacksGold() != p.lacksGold() {
-		b.goldOnOneSide++
-	}
-	return twin
-}
-
-// check fails if nothing could be compared.
-func (b *pairing) check(e *Evaluation) (warnings []string, err error) {
-	if e.anonymous > 0 || b.baseline.anonymous > 0 {
-		return nil, errors.New("--baseline pairs rows by their prompt, and these name none; if a column does, use --column prompt_id=NAME")
-	}
-	if b.unpaired == b.prompts {
-		return nil, errors.New("the baseline has none of the input's prompts; if their wording differs, pair them with --column prompt_id=NAME")
-	}
-	if b.unpaired > 0 {
-		warnings = append(warnings, fmt.Sprintf("the baseline lacks %d of %d prompts, which the comparison leaves out", b.unpaired, b.prompts))
-	}
-	if b.goldOnOneSide > 0 {
-		warnings = append(warnings, fmt.Sprintf(
-			"%d of %d prompts have a usable gold on one side only, so the comparison of scores leaves them out",
-			b.goldOnOneSide, b.prompts))
-	}
-	if b.uneven > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d prompts have another number of samples in the baseline, which alone changes majority, distinct_correct and flat_groups", b.uneven))
-	}
-	return warnings, nil
-}
-
-// compared estimates the baseline's value and the difference from it, over the prompts that have the
-// metric on both sides. It returns nothing if there are none.
-func (m *metric) compared() []result {
-	before, change, limits := m.before.moments(), m.change.moments(), m.bounds
-	if change.n == 0 {
 		return nil
 	}
-	if before.low < limits.low || before.high > limits.high {
-		limits = anything // the baseline's rewards, say, are no shares
+	if other.samples != p.samples {
+		b.unevenSamples++
 	}
-	span := limits.high - limits.low
-	difference := change.student().within(bounds{-span, span})
-	if limits == share {
-		difference = change.shareDifference()
+	if other.lacksGold() != p.lacksGold() {
+		b.goldOnOneSide++
 	}
-	return []result{{m.name + "_baseline", before.estimate(limits)}, {m.name + "_diff", difference}}
+	return other
 }
 
-// add takes a prompt's value, and that of its twin, which may be nil.
-func (m *metric) add(p, twin *prompt) {
-	value, in := m.of(p), cell{}
-	if m.balanced {
-		in = cell{p.category, p.task}
+// check returns an error if nothing could be compared with e, and otherwise warnings about what could not.
+func (b *pairing) check(e *Evaluation) (warnings []string, err error) {
+	if e.anonymousRows > 0 || b.baseline.anonymousRows > 0 {
+		return nil, errors.New("--baseline pairs rows by their prompt, and these name none; " +
+			"if a column does, use --column prompt_id=NAME")
 	}
-	if m.values.add(in, value); twin != nil && !math.IsNaN(value) {
-		before := m.of(twin)
-		m.before.add(in, before)
-		m.change.add(in, value-before)
+	if b.unpaired == b.prompts {
+		return nil, errors.New("the baseline has none of the input's prompts; " +
+			"if their wording differs, pair them with --column prompt_id=NAME")
 	}
+	if b.unpaired > 0 {
+		warnings = append(warnings, fmt.Sprintf("the baseline lacks %d of %d prompts, which the comparison leaves out",
+			b.unpaired, b.prompts))
+	}
+	if b.goldOnOneSide > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of %d prompts have a usable gold on one side only, "+
+			"so the comparison of scores leaves them out", b.goldOnOneSide, b.prompts))
+	}
+	if b.unevenSamples > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d prompts have another number of samples in the baseline, "+
+			"which alone changes majority, distinct_correct and flat_groups", b.unevenSamples))
+	}
+	return warnings, nil
 }

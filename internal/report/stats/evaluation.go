@@ -1,9 +1,15 @@
+// Package stats computes the metrics of rlpipe eval, with their confidence intervals.
+//
+// An [Evaluation] takes in verified rows, and [Evaluation.Report] sums them up by prompt. Samples of one prompt
+// are not independent, so a metric has one value for each prompt, and its interval is over prompts.
+// A group of metrics is an [Analysis], in a file of its own.
+//
+// Throughout the package, NaN stands for a value that is missing or undefined.
 package stats
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
+	"maps"
 	"math"
 	"path"
 	"slices"
@@ -13,278 +19,221 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// The columns that the opt-bench verifier adds.
-var (
-	feasibleColumn = format.NewColumn[bool]("feasible")
-	qualityColumn  = format.NewColumn[float64]("quality")
-)
-
-// An Evaluation gathers verified rows. What it needs of them waits in a temporary file, so its memory hardly grows.
-type Evaluation struct {
-	// TargetRate, unless it is 0, asks for the KL coefficient at which training would reach this pass rate.
-	TargetRate float64
-	// Means are patterns, as in a shell, of further columns to report the mean of.
+// Config says what an [Evaluation] reports.
+type Config struct {
+	// By names columns, or dotted paths. The report has a section for each combination of their values.
+	By []string
+	// Means are shell patterns for columns whose means are reported.
 	Means []string
-	// RankSum asks for a rank-sum test of the prompts' rewards against the baseline's.
-	RankSum bool
-
-	by          []string
-	meanNames   []string        // the columns whose means are reported
-	matchedMean bool            // Means has matched one
-	seen        map[string]bool // the columns that any batch has had
-	subsets     []*subset
-	byKey       map[string]*subset
-	records     spill
-	last        record
-	anonymous   int     // rows that name no prompt
-	lowest      float64 // the lowest reward, or 0 if none is below that
+	// Extra lists analyses to run after the default ones, such as [RankSum] and [TargetRate].
+	Extra []Analysis
 }
 
-// A subset is the rows that share their values of the by columns.
+// An Evaluation gathers verified rows. It keeps what it needs of them in a temporary file, so that its memory hardly
+// grows with the input.
+type Evaluation struct {
+	config   Config
+	analyses []Analysis
+
+	seenColumns   map[string]bool // those that any batch has had
+	meanColumns   []string        // those whose means are reported
+	meansMatched  bool            // a pattern of Config.Means has matched a column
+	subsets       []*subset
+	subsetsByKey  map[string]*subset
+	anonymousRows int     // rows that name no prompt
+	lowestReward  float64 // or 0 if no reward is below that
+
+	records  spill
+	previous record // the one that was added last
+}
+
+// A subset is the rows that share their values in the columns of [Config.By].
 type subset struct {
-	number int
-	key    string // the values as JSON
+	index  int // in Evaluation.subsets
 	values format.Object
+	key    string // the values as JSON
 }
 
-// NewEvaluation returns an Evaluation that reports on each combination of the by columns' values.
-// A column may be a dotted path.
-func NewEvaluation(by []string) *Evaluation {
-	return &Evaluation{by: by, seen: map[string]bool{}, byKey: map[string]*subset{}}
+// NewEvaluation returns an evaluation that has no rows yet.
+func NewEvaluation(config Config) *Evaluation {
+	return &Evaluation{
+		config:       config,
+		analyses:     slices.Concat(defaultAnalyses, config.Extra),
+		seenColumns:  map[string]bool{},
+		subsetsByKey: map[string]*subset{},
+	}
 }
 
-// Add takes in more rows.
+// Add takes in more rows. The rows of one prompt need not be adjacent.
 func (e *Evaluation) Add(rows *format.Batch) error {
-	rows, err := episodeEnds(rows)
+	rows, err := lastRowsOfEpisodes(rows)
 	if err != nil || rows.Len() == 0 {
 		return err
 	}
 	samples, err := readSamples(rows)
-	if err == nil {
-		err = e.readMeans(rows, samples)
-	}
 	if err != nil {
+		return err
+	}
+	if err := e.readAnalysisValues(rows, samples); err != nil {
+		return err
+	}
+	if err := e.readMeans(rows, samples); err != nil {
 		return err
 	}
 	ids, err := e.promptIDs(rows)
 	if err != nil {
 		return err
 	}
-	for _, name := range rows.Names() {
-		e.seen[name] = true
+	for _, name := range e.config.By {
+		rows, _ = rows.Copy(name, name) // makes a dotted path a column; Report checks that it was ever found
 	}
-	for _, name := range e.by {
-		var found bool
-		if rows, found = rows.Copy(name, name); found {
-			e.seen[name] = true
-		}
+	for _, name := range rows.Names() {
+		e.seenColumns[name] = true
 	}
 	for i, id := range ids {
-		r := record{sample: samples[i], subset: e.subsetOf(rows, i).number, ordinal: e.last.ordinal + 1, id: id}
-		if r.ordinal == 1 || r.id != e.last.id || r.subset != e.last.subset {
-			r.where, r.verifier, r.task, r.category = rows.Where(i), text(rows, format.Verifier.Name(), i), text(rows, "task", i), text(rows, "category", i)
-		}
-		if r.reward < e.lowest {
-			e.lowest = r.reward
-		}
-		e.last = r
-		if err := e.records.add(&e.last); err != nil {
+		if err := e.addRow(rows, i, id, samples[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// episodeEnds counts an episode once for each role, however many rows it made.
-func episodeEnds(rows *format.Batch) (*format.Batch, error) {
-	if !rows.Has(format.EndsEpisode.Name()) {
-		return rows, nil
+func (e *Evaluation) addRow(rows *format.Batch, i int, promptID string, s sample) error {
+	r := record{
+		sample:    s,
+		key:       promptKey{subset: e.subsetOf(rows, i).index, id: promptID},
+		rowNumber: e.previous.rowNumber + 1,
 	}
-	ends, absent, err := format.EndsEpisode.Optional(rows)
-	var places []int
-	for i := range ends {
-		if ends[i] || absent[i] {
-			places = append(places, i)
-		}
+	if r.rowNumber == 1 || r.key != e.previous.key {
+		r.origin = e.readOrigin(rows, i)
 	}
-	return rows.Take(places), err
+	if s.reward < e.lowestReward {
+		e.lowestReward = s.reward
+	}
+	e.previous = r
+	return e.records.add(&e.previous)
 }
 
-func (e *Evaluation) readMeans(rows *format.Batch, samples []sample) error {
-	report := func(name string) {
-		if !slices.Contains(e.meanNames, name) {
-			e.meanNames = append(e.meanNames, name)
+func (e *Evaluation) readOrigin(rows *format.Batch, i int) origin {
+	o := origin{where: rows.Where(i), verifier: cellText(rows, format.Verifier.Name(), i)}
+	for _, analysis := range e.analyses {
+		reader, ok := analysis.(columnReader)
+		if !ok {
+			continue
 		}
-	}
-	for _, pattern := range e.Means {
-		for _, name := range rows.Names() {
-			if matched, _ := path.Match(pattern, name); matched || name == pattern {
-				report(name)
-				e.matchedMean = true
+		for _, column := range reader.labelColumns() {
+			text := cellText(rows, column, i)
+			if text != "" {
+				o.labels = append(o.labels, namedText{name: column, text: text})
 			}
 		}
 	}
-	// A reader of the score must know how much of it a judge gave.
-	for _, name := range rows.Names() {
-		if strings.HasPrefix(name, format.DecidedPrefix) {
-			report(name)
+	return o
+}
+
+// readAnalysisValues adds to each sample the numbers that the analyses read from columns of their own.
+func (e *Evaluation) readAnalysisValues(rows *format.Batch, samples []sample) error {
+	for _, analysis := range e.analyses {
+		reader, ok := analysis.(columnReader)
+		if !ok {
+			continue
 		}
-	}
-	for _, name := range e.meanNames {
-		for i := range samples {
-			value := math.NaN()
-			if truth, isBool := rows.Value(name, i).(bool); isBool {
-				value = indicator(truth)
-			} else if numbers, none, err := format.NewColumn[float64](name).Optional(rows.Slice(i, i+1)); err != nil {
-				return err
-			} else if !none[0] && !math.IsInf(numbers[0], 0) {
-				value = numbers[0]
+		name, values, err := reader.readValues(rows)
+		if err != nil {
+			return err
+		}
+		for i, value := range values {
+			if !math.IsNaN(value) {
+				samples[i].values = append(samples[i].values, namedNumber{name: name, value: value})
 			}
-			samples[i].means = append(samples[i].means, named{name, value})
 		}
 	}
 	return nil
 }
 
-func readSamples(rows *format.Batch) ([]sample, error) {
-	if !rows.Has(format.Reward.Name()) && !rows.Has(format.Correct.Name()) {
-		_, err := format.Correct.Get(rows)
-		return nil, err
-	}
-	if !rows.Has(feasibleColumn.Name()) { // then quality is a data set's own, and may hold anything
-		rows = rows.Without(qualityColumn.Name())
-	}
-	rewards, noReward, rewardErr := format.Reward.Optional(rows)
-	correct, noCorrect, correctErr := format.Correct.Optional(rows)
-	tokens, noTokens, tokensErr := format.Tokens.Optional(rows)
-	finish, noFinish, finishErr := format.Finish.Optional(rows)
-	quality, noQuality, qualityErr := qualityColumn.Optional(rows)
-	checkFailed, _, checkFailedErr := format.CheckFailed.Optional(rows)
-	lengths := make([]float64, rows.Len())
-	for i := range tokens {
-		count, counted := rows.Value(format.CompletionTokens.Name(), i).(int64)
-		if lengths[i] = float64(len(tokens[i])); noTokens[i] {
-			lengths[i] = unless(!counted, float64(count))
+// readMeans adds to each sample its values in the columns whose means are reported.
+func (e *Evaluation) readMeans(rows *format.Batch, samples []sample) error {
+	e.findMeanColumns(rows.Names())
+	for _, column := range e.meanColumns {
+		for i := range samples {
+			value, err := cellNumber(rows, column, i)
+			if err != nil {
+				return err
+			}
+			samples[i].means = append(samples[i].means, namedNumber{name: column, value: value})
 		}
 	}
-	if err := cmp.Or(rewardErr, correctErr, tokensErr, finishErr, qualityErr, checkFailedErr); err != nil {
-		return nil, err
-	}
-	samples := make([]sample, rows.Len())
-	for i := range samples {
-		if math.IsInf(rewards[i], 0) || math.IsInf(quality[i], 0) {
-			return nil, fmt.Errorf("%s: the reward is infinite; give a finite one, or null for a row that cannot be scored", rows.Where(i))
-		}
-		samples[i] = sample{
-			reward:      unless(noReward[i], rewards[i]),
-			correct:     unless(noCorrect[i], indicator(correct[i])),
-			length:      lengths[i],
-			truncated:   unless(noFinish[i], indicator(finish[i] == "length")),
-			quality:     unless(noQuality[i], quality[i]),
-			checkFailed: indicator(checkFailed[i] || format.LacksCompletion(rows, i)),
-			group:       text(rows, format.Step.Name(), i) + " " + text(rows, format.Group.Name(), i),
-			extracted:   text(rows, format.Extracted.Name(), i),
-			completion:  digest(text(rows, format.Completion.Name(), i)),
+	return nil
+}
+
+func (e *Evaluation) findMeanColumns(columns []string) {
+	include := func(column string) {
+		if !slices.Contains(e.meanColumns, column) {
+			e.meanColumns = append(e.meanColumns, column)
 		}
 	}
-	return samples, nil
-}
-
-// digest is short, and empty only for an empty text.
-func digest(text string) string {
-	if text == "" {
-		return ""
+	for _, pattern := range e.config.Means {
+		for _, column := range columns {
+			matches, _ := path.Match(pattern, column) // a malformed pattern may still be a column's exact name
+			if matches || column == pattern {
+				include(column)
+				e.meansMatched = true
+			}
+		}
 	}
-	sum := sha256.Sum256([]byte(text))
-	return string(sum[:16])
-}
-
-func unless(absent bool, value float64) float64 {
-	if absent {
-		return math.NaN()
-	}
-	return value
-}
-
-func indicator(holds bool) float64 {
-	if holds {
-		return 1
-	}
-	return 0
-}
-
-// text reads a column that only tells rows apart, so any type will do. Null is empty.
-func text(rows *format.Batch, name string, i int) string {
-	switch value := rows.Value(name, i).(type) {
-	case nil:
-		return ""
-	case string:
-		return value
-	default:
-		return string(format.AppendJSON(nil, value))
+	// These are always reported, because the reader of a score must know how much of it a judge gave.
+	for _, column := range columns {
+		if strings.HasPrefix(column, format.DecidedPrefix) {
+			include(column)
+		}
 	}
 }
 
-// promptIDs prefers the prompt to the group, as a prompt that is drawn twice is still one problem.
+// promptColumns identify a row's prompt. They come before group, as a prompt that is drawn twice is still one problem.
+var promptColumns = []string{
+	format.PromptID.Name(), format.Messages.Name(), format.Prompt.Name(), format.PromptTokens.Name(),
+}
+
+// promptIDs returns an id for each row's prompt. Rows that name no prompt each get an id of their own.
 func (e *Evaluation) promptIDs(rows *format.Batch) ([]string, error) {
-	identities := []string{format.PromptID.Name(), format.Messages.Name(), format.Prompt.Name(), format.PromptTokens.Name()}
 	switch {
-	case slices.ContainsFunc(identities, rows.Has):
+	case slices.ContainsFunc(promptColumns, rows.Has):
 		return format.PromptIDs(rows)
 	case rows.Has(format.Group.Name()):
 		return format.Groups(rows)
 	}
 	ids := make([]string, rows.Len())
 	for i := range ids {
-		e.anonymous++
-		ids[i] = "\x00" + strconv.Itoa(e.anonymous)
+		e.anonymousRows++
+		ids[i] = "\x00" + strconv.Itoa(e.anonymousRows)
 	}
 	return ids, nil
 }
 
 func (e *Evaluation) subsetOf(rows *format.Batch, i int) *subset {
-	values := make(format.Object, len(e.by))
-	for j, name := range e.by {
+	values := make(format.Object, len(e.config.By))
+	for j, name := range e.config.By {
 		values[j] = format.Field{Name: name, Value: rows.Value(name, i)}
 	}
-	key := string(format.AppendJSON(nil, values))
-	if e.byKey[key] == nil {
-		e.byKey[key] = &subset{len(e.subsets), key, values}
-		e.subsets = append(e.subsets, e.byKey[key])
+	key := jsonText(values)
+	if known, ok := e.subsetsByKey[key]; ok {
+		return known
 	}
-	return e.byKey[key]
+	added := &subset{index: len(e.subsets), values: values, key: key}
+	e.subsets = append(e.subsets, added)
+	e.subsetsByKey[key] = added
+	return added
 }
 
-type promptKey struct {
-	subset int
-	id     string
-}
-
-// prompts sums up those of one part, in order of first appearance. Whole pays no heed to subsets.
-func (e *Evaluation) prompts(part int, whole bool) (list []*prompt, byKey map[promptKey]*prompt, err error) {
-	byKey = map[promptKey]*prompt{}
-	err = e.records.each(part, func(r *record) {
-		key := promptKey{r.subset, r.id}
-		if whole {
-			key.subset = 0
-		}
-		p := byKey[key]
-		if p == nil {
-			p = &prompt{promptKey: key, ordinal: r.ordinal, where: r.where, verifier: r.verifier, task: r.task, category: r.category}
-			byKey[key], list = p, append(list, p)
-		}
-		p.add(r.sample)
-	})
-	return list, byKey, err
-}
-
-// sortedSubsets orders numbers by value and everything else as text.
+// sortedSubsets returns the subsets in the order of the report: numbers by value, and after them all else as text.
 func (e *Evaluation) sortedSubsets() []*subset {
+	compareFields := func(a, b format.Field) int {
+		textA := jsonText(a.Value)
+		textB := jsonText(b.Value)
+		return cmp.Or(cmp.Compare(numberOrInf(textA), numberOrInf(textB)), cmp.Compare(textA, textB))
+	}
 	return slices.SortedStableFunc(slices.Values(e.subsets), func(a, b *subset) int {
-		return slices.CompareFunc(a.values, b.values, func(x, y format.Field) int {
-			textX, textY := string(format.AppendJSON(nil, x.Value)), string(format.AppendJSON(nil, y.Value))
-			return cmp.Or(cmp.Compare(numberOrInf(textX), numberOrInf(textY)), cmp.Compare(textX, textY))
-		})
+		return slices.CompareFunc(a.values, b.values, compareFields)
 	})
 }
 
@@ -294,4 +243,41 @@ func numberOrInf(text string) float64 {
 		return math.Inf(1)
 	}
 	return number
+}
+
+// listColumns names the input's columns for an error message.
+func (e *Evaluation) listColumns() string {
+	return strings.Join(slices.Sorted(maps.Keys(e.seenColumns)), ", ")
+}
+
+// A promptKey identifies a prompt within a subset.
+type promptKey struct {
+	subset int
+	id     string
+}
+
+// A promptIndex holds the prompts of one partition of the records.
+type promptIndex struct {
+	inOrder []*prompt // of first appearance, so that sums round the same way every time
+	byKey   map[promptKey]*prompt
+}
+
+// readPrompts sums up the records of one partition by prompt.
+// With mergeSubsets, all the rows of a prompt count as being in subset 0.
+func (e *Evaluation) readPrompts(partition int, mergeSubsets bool) (promptIndex, error) {
+	index := promptIndex{byKey: map[promptKey]*prompt{}}
+	err := e.records.each(partition, func(r *record) {
+		key := r.key
+		if mergeSubsets {
+			key.subset = 0
+		}
+		p := index.byKey[key]
+		if p == nil {
+			p = &prompt{key: key, firstRow: r.rowNumber, origin: r.origin}
+			index.byKey[key] = p
+			index.inOrder = append(index.inOrder, p)
+		}
+		p.add(r.sample)
+	})
+	return index, err
 }

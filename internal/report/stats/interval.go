@@ -6,96 +6,111 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-const upperQuantile = 0.975 // of a two-sided 95% interval
+// upperQuantile is that of a two-sided 95% interval.
+const upperQuantile = 0.975
 
-// An Estimate is a mean and its 95% confidence interval. NaN stands for what cannot be estimated.
-type Estimate struct {
-	Value, Low, High float64
+// An estimate is a value with its 95% confidence interval. Whatever cannot be estimated is NaN.
+type estimate struct {
+	value, low, high float64
 }
 
-var unknown = Estimate{math.NaN(), math.NaN(), math.NaN()}
+// pointEstimate returns an estimate that has no interval.
+func pointEstimate(value float64) estimate {
+	return estimate{value: value, low: math.NaN(), high: math.NaN()}
+}
 
-func (e Estimate) within(b bounds) Estimate {
-	if math.IsNaN(e.Low) {
-		return e
+// bounds are the lowest and the highest value that a metric can take.
+type bounds struct{ low, high float64 }
+
+var (
+	unitInterval = bounds{0, 1}
+	nonNegative  = bounds{0, math.Inf(1)}
+	unbounded    = bounds{math.Inf(-1), math.Inf(1)}
+)
+
+// clampedTo cuts off the part of the interval that is out of bounds.
+func (e estimate) clampedTo(b bounds) estimate {
+	if !math.IsNaN(e.low) {
+		e.low = max(e.low, b.low)
+		e.high = min(e.high, b.high)
 	}
-	return Estimate{e.Value, max(e.Low, b.low), min(e.High, b.high)}
+	return e
 }
 
-func (m moments) estimate(b bounds) Estimate {
-	if b == share {
+// estimate returns the mean, with the interval that suits values within these bounds.
+func (m moments) estimate(b bounds) estimate {
+	if b == unitInterval {
 		return m.wilson()
 	}
-	return m.student().within(b)
+	return m.student().clampedTo(b)
 }
 
-// student estimates the mean of independent values with Student's t interval. Samples of one prompt
-// are not independent, so there is one value for each prompt. Values that are all equal say nothing
-// about their spread, and give no interval.
-func (m moments) student() Estimate {
+// student returns the mean with Student's t interval.
+// Values that are all equal say nothing about their spread, so they give no interval.
+func (m moments) student() estimate {
 	if m.n == 0 {
-		return unknown
-	} else if m.low == m.high {
-		return Estimate{m.low, math.NaN(), math.NaN()}
+		return pointEstimate(math.NaN())
 	}
-	margin := distuv.StudentsT{Sigma: 1, Nu: m.n - 1}.Quantile(upperQuantile) * math.Sqrt(m.variance/(m.n-1))
-	return Estimate{m.mean, m.mean - margin, m.mean + margin}
+	if m.lowest == m.highest {
+		return pointEstimate(m.lowest)
+	}
+	degreesOfFreedom := m.n - 1
+	t := distuv.StudentsT{Sigma: 1, Nu: degreesOfFreedom}.Quantile(upperQuantile)
+	margin := t * math.Sqrt(m.variance/degreesOfFreedom)
+	return estimate{value: m.mean, low: m.mean - margin, high: m.mean + margin}
 }
 
-// wilson estimates the mean of independent values between 0 and 1, such as each prompt's pass rate.
+// wilson returns the mean of values between 0 and 1, such as each prompt's pass rate, with Wilson's interval.
 //
-// It is Wilson's interval at an effective sample size: the number of coin flips whose mean would
-// vary as much as that of these values. For values of 0 and 1 this is the plain Wilson interval,
-// which keeps its width at 0% and 100%. For values in between it is narrower, as they carry more.
-func (m moments) wilson() Estimate {
+// It uses an effective sample size: the number of coin flips whose mean would vary as much as the mean of these
+// values does. If every value is 0 or 1, this is the plain Wilson interval, which keeps a width at 0% and 100%.
+// Values in between carry more information, and give a narrower interval.
+func (m moments) wilson() estimate {
 	if m.n == 0 {
-		return unknown
+		return pointEstimate(math.NaN())
 	}
-	p, variance, n := m.mean, m.variance, m.n
+	p := m.mean
 	z := distuv.UnitNormal.Quantile(upperQuantile)
+	flips := m.n / m.dispersion(z)
 
-	// The variance as a part of the largest possible, p(1-p). A few prompts easily miss the rare
-	// ones that differ, so z² imagined prompts of the largest variance join the real ones.
-	dispersion := 1.0
-	if p > 0 && p < 1 {
-		observed := variance / (p * (1 - p))
-		if !m.weighted { // then only rounding can take it past 1
-			observed = min(1, observed)
-		}
-		dispersion = (n*observed + z*z) / (n + z*z)
-	}
-	flips := n / dispersion
-
-	pull := z * z / flips
-	centre := (p + pull/2) / (1 + pull)
-	margin := z * math.Sqrt(p*(1-p)/flips+pull/(4*flips)) / (1 + pull)
-	estimate := Estimate{p, centre - margin, centre + margin}
-	// Rounding must not move an end past the bound that it lies on.
+	shrinkage := z * z / flips // towards 1/2
+	centre := (p + shrinkage/2) / (1 + shrinkage)
+	margin := z * math.Sqrt(p*(1-p)/flips+shrinkage/(4*flips)) / (1 + shrinkage)
+	e := estimate{value: p, low: centre - margin, high: centre + margin}
+	// Rounding must not move an end away from the bound that it lies on.
 	if p == 0 {
-		estimate.Low = 0
+		e.low = 0
 	}
 	if p == 1 {
-		estimate.High = 1
+		e.high = 1
 	}
-	return estimate
+	return e
 }
 
-// shareDifference estimates the mean of each prompt's difference between two shares.
+// dispersion returns the variance as a fraction of p(1-p), the largest that values between 0 and 1 can have.
+// A small set of prompts easily misses the rare ones that differ, so z² imaginary prompts of the largest variance
+// join the real ones.
+func (m moments) dispersion(z float64) float64 {
+	p := m.mean
+	if p <= 0 || p >= 1 {
+		return 1
+	}
+	observed := m.variance / (p * (1 - p))
+	if !m.weighted { // then only rounding can take it past 1
+		observed = min(1, observed)
+	}
+	return (m.n*observed + z*z) / (m.n + z*z)
+}
+
+// proportionDifference returns the mean of paired differences between two values that each lie between 0 and 1.
 //
-// Two imagined prompts, one gained and one lost, join the real ones, so the interval keeps a width
-// when few prompts change or none does. For shares of 0 and 1 it is Bonett and Price's (2012).
-func (m moments) shareDifference() Estimate {
-	mean, variance, n := m.mean, m.variance, m.n
-	centre, meanSquare := n*mean/(n+2), (n*(variance+mean*mean)+2)/(n+2)
-	margin := distuv.UnitNormal.Quantile(upperQuantile) * math.Sqrt((meanSquare-centre*centre)/(n+2))
-	return Estimate{mean, centre - margin, centre + margin}.within(bounds{-1, 1})
-}
-
-func allEqual(values []float64) bool {
-	for _, v := range values {
-		if v != values[0] {
-			return false
-		}
-	}
-	return true
+// Two imaginary prompts, one gained and one lost, join the real ones, so that the interval keeps a width when
+// few prompts change or none does. For values of 0 and 1 this is the interval of Bonett and Price (2012).
+func (m moments) proportionDifference() estimate {
+	adjustedN := m.n + 2
+	centre := m.n * m.mean / adjustedN
+	meanSquare := (m.n*(m.variance+m.mean*m.mean) + 2) / adjustedN
+	margin := distuv.UnitNormal.Quantile(upperQuantile) * math.Sqrt((meanSquare-centre*centre)/adjustedN)
+	e := estimate{value: m.mean, low: centre - margin, high: centre + margin}
+	return e.clampedTo(bounds{-1, 1})
 }

@@ -2,75 +2,107 @@ package stats
 
 import "math"
 
-// A spread sums up values without keeping them.
-type spread struct {
-	tally
-	squares   float64 // of the distances from the mean, by Welford's method
-	low, high float64
+// A tally counts and sums values. It ignores NaN.
+type tally struct {
+	count int
+	sum   float64
 }
 
-func (s *spread) add(value float64) {
-	if s.count == 0 {
-		*s = spread{tally{1, value}, 0, value, value}
-		return
+func (t *tally) add(value float64) {
+	if !math.IsNaN(value) {
+		t.count++
+		t.sum += value
 	}
-	before := s.mean()
+}
+
+// mean is NaN if nothing was added.
+func (t tally) mean() float64 { return t.sum / float64(t.count) }
+
+// runningStats summarises values without keeping them.
+type runningStats struct {
+	tally
+	squaredDeviations float64 // their sum, by Welford's method
+	lowest, highest   float64
+}
+
+func newRunningStats(first float64) *runningStats {
+	return &runningStats{tally: tally{count: 1, sum: first}, lowest: first, highest: first}
+}
+
+func (s *runningStats) add(value float64) {
+	oldMean := s.mean()
 	s.tally.add(value)
-	s.squares, s.low, s.high = s.squares+max(0, (value-before)*(value-s.mean())), min(s.low, value), max(s.high, value)
+	s.squaredDeviations += max(0, (value-oldMean)*(value-s.mean()))
+	s.lowest = min(s.lowest, value)
+	s.highest = max(s.highest, value)
 }
 
-// A cell is the prompts of one task, which weigh the same.
-type cell struct{ category, task string }
+// A stratum is a class of prompts, named on two levels, such as a category and a task within it.
+type stratum struct{ outer, inner string }
 
-// A series is a metric's values, one for each prompt that has it. Tasks weigh the same within a
-// category, and so do the categories.
+// A series holds a metric's values, one for each prompt that has it. Its mean is stratified: the outer classes
+// weigh the same, as do the inner classes within each. Most metrics have only the zero stratum, and so a plain mean.
 type series struct {
-	cells   []cell // in order of first appearance, so that sums round the same way every time
-	spreads map[cell]*spread
+	strata    []stratum // in order of first appearance, so that sums round the same way every time
+	byStratum map[stratum]*runningStats
 }
 
-func (s *series) add(c cell, value float64) {
+// add ignores NaN.
+func (s *series) add(in stratum, value float64) {
 	if math.IsNaN(value) {
 		return
 	}
-	if s.spreads == nil {
-		s.spreads = map[cell]*spread{}
+	if values, ok := s.byStratum[in]; ok {
+		values.add(value)
+		return
 	}
-	if s.spreads[c] == nil {
-		s.cells, s.spreads[c] = append(s.cells, c), &spread{}
+	if s.byStratum == nil {
+		s.byStratum = map[stratum]*runningStats{}
 	}
-	s.spreads[c].add(value)
+	s.strata = append(s.strata, in)
+	s.byStratum[in] = newRunningStats(value)
 }
 
-// moments describe a series. Where its values differ in weight, n is Kish's effective number of
-// them, so that the mean's own variance is still variance/n.
+// moments describe a series.
 type moments struct {
-	mean, variance, n float64
-	low, high         float64
-	weighted          bool
+	mean     float64
+	variance float64
+	// n is the number of values. If they are weighted it is Kish's effective sample size,
+	// so that the variance of the mean is still variance/n.
+	n               float64
+	lowest, highest float64
+	weighted        bool
 }
 
 func (s *series) moments() moments {
-	m := moments{low: math.Inf(1), high: math.Inf(-1), weighted: len(s.cells) > 1}
-	tasks := map[string]float64{}
-	for _, c := range s.cells {
-		tasks[c.category]++
+	innerCounts := map[string]float64{} // for each outer class
+	for _, in := range s.strata {
+		innerCounts[in.outer]++
 	}
-	share := func(c cell) float64 { return 1 / (float64(len(tasks)) * tasks[c.category]) }
-	for _, c := range s.cells {
-		values := s.spreads[c]
-		m.mean, m.low, m.high, m.n = m.mean+share(c)*values.mean(), min(m.low, values.low), max(m.high, values.high), float64(values.count)
+	weightOf := func(in stratum) float64 { return 1 / (float64(len(innerCounts)) * innerCounts[in.outer]) }
+
+	m := moments{lowest: math.Inf(1), highest: math.Inf(-1), weighted: len(s.strata) > 1}
+	for _, in := range s.strata {
+		values := s.byStratum[in]
+		m.mean += weightOf(in) * values.mean()
+		m.n += float64(values.count)
+		m.lowest = min(m.lowest, values.lowest)
+		m.highest = max(m.highest, values.highest)
 	}
-	m.mean = min(max(m.mean, m.low), m.high) // whatever the rounding
-	squaredWeights := 0.0
-	for _, c := range s.cells {
-		values := s.spreads[c]
+	m.mean = min(max(m.mean, m.lowest), m.highest) // rounding must not take it outside the values
+
+	sumSquaredWeights := 0.0
+	for _, in := range s.strata {
+		values := s.byStratum[in]
 		count := float64(values.count)
-		squared, off := math.Pow(share(c)/count, 2), values.mean()-m.mean
-		squaredWeights, m.variance = squaredWeights+squared*count, m.variance+squared*(values.squares+count*off*off)
+		squaredWeight := math.Pow(weightOf(in)/count, 2) // of each value
+		offset := values.mean() - m.mean
+		sumSquaredWeights += squaredWeight * count
+		m.variance += squaredWeight * (values.squaredDeviations + count*offset*offset)
 	}
-	if m.variance /= squaredWeights; m.weighted {
-		m.n = 1 / squaredWeights
+	m.variance /= sumSquaredWeights
+	if m.weighted {
+		m.n = 1 / sumSquaredWeights
 	}
 	return m
 }

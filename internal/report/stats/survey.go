@@ -6,51 +6,73 @@ import (
 	"slices"
 )
 
-// traits say which metrics some prompts allow.
+// traits are the facts about a subset's prompts that decide which metrics apply, and with which intervals.
+// Each is true if it holds for any prompt.
 type traits struct {
-	several, votes, hiddenVotes, completions bool
-	qualities                                bool
-	rewardIsNoShare, qualityIsNoShare        bool
-	meanIsNoShare                            map[string]bool
+	severalAttempts   bool
+	hasVotes          bool // a sample has an extracted answer
+	hasHiddenVotes    bool // a correct sample has none
+	hasCompletions    bool
+	rewardOutsideUnit bool
+
+	meanOutsideUnit  map[string]bool // by column of --mean
+	hasValues        map[string]bool // by the name that a [columnReader] gave
+	valueOutsideUnit map[string]bool // likewise
+}
+
+func newTraits() traits {
+	return traits{
+		meanOutsideUnit:  map[string]bool{},
+		hasValues:        map[string]bool{},
+		valueOutsideUnit: map[string]bool{},
+	}
 }
 
 func (t *traits) add(p *prompt) {
-	for name, sum := range p.means {
-		if t.meanIsNoShare == nil {
-			t.meanIsNoShare = map[string]bool{}
+	t.severalAttempts = t.severalAttempts || p.attempts() > 1
+	t.hasVotes = t.hasVotes || p.votes.candidates != nil
+	t.hasHiddenVotes = t.hasHiddenVotes || p.votes.hasHidden
+	t.hasCompletions = t.hasCompletions || p.hasCompletions
+	t.rewardOutsideUnit = t.rewardOutsideUnit || p.rewardOutsideUnit
+	for column, sum := range p.means {
+		if outsideUnit(sum.mean()) {
+			t.meanOutsideUnit[column] = true
 		}
-		t.meanIsNoShare[name] = t.meanIsNoShare[name] || sum.mean() < 0 || sum.mean() > 1
 	}
-	t.several = t.several || p.attempts() > 1
-	t.qualities = t.qualities || len(p.qualities) > 0
-	t.votes, t.hiddenVotes = t.votes || p.votes.pools != nil, t.hiddenVotes || p.votes.hidden
-	t.completions, t.rewardIsNoShare = t.completions || p.hasCompletions, t.rewardIsNoShare || p.rewardIsNoShare
-	t.qualityIsNoShare = t.qualityIsNoShare || slices.ContainsFunc(p.qualities, func(q float64) bool { return q < 0 || q > 1 })
+	for name, values := range p.values {
+		t.hasValues[name] = true
+		if slices.ContainsFunc(values, outsideUnit) {
+			t.valueOutsideUnit[name] = true
+		}
+	}
 }
 
-// A survey is what must be known of all prompts before any metric can be chosen.
+// A survey is the result of the first pass: what must be known about all the prompts before metrics are chosen.
 type survey struct {
-	traits []traits // by subset
-	fewest *prompt  // the first with the fewest samples
+	traits        []traits // by subset
+	fewestSamples *prompt  // the first of those with the fewest samples
 
-	prompts     int
-	withoutGold int
-	byAttempts  map[int]int // how many of the prompts with a gold have so many
+	prompts            int
+	promptsWithoutGold int
+	promptsByAttempts  map[int]int // how many of the prompts with a gold have each number of attempts
 
-	samples   int
-	verdicts  int // samples that have correct
-	unjudged  int // samples that have only a reward
-	unchecked int
+	samples          int
+	withVerdict      int
+	withOnlyReward   int
+	uncheckedSamples int
 }
 
 func (e *Evaluation) survey() (*survey, error) {
-	s := &survey{traits: make([]traits, len(e.subsets)), byAttempts: map[int]int{}}
-	for part := range parts {
-		prompts, _, err := e.prompts(part, false)
+	s := &survey{promptsByAttempts: map[int]int{}}
+	for range e.subsets {
+		s.traits = append(s.traits, newTraits())
+	}
+	for partition := range partitions {
+		prompts, err := e.readPrompts(partition, false)
 		if err != nil {
 			return nil, err
 		}
-		for _, p := range prompts {
+		for _, p := range prompts.inOrder {
 			s.add(p)
 		}
 	}
@@ -58,51 +80,76 @@ func (e *Evaluation) survey() (*survey, error) {
 }
 
 func (s *survey) add(p *prompt) {
-	s.traits[p.subset].add(p)
+	s.traits[p.key.subset].add(p)
 	s.prompts++
 	s.samples += p.samples
-	s.verdicts += p.correct.count
-	s.unjudged += p.samples - p.unscorable - p.correct.count
-	s.unchecked += p.unchecked()
+	s.withVerdict += p.correct.count
+	s.withOnlyReward += p.samples - p.unscorable - p.correct.count
+	s.uncheckedSamples += p.unchecked()
 	if p.lacksGold() {
-		s.withoutGold++
+		s.promptsWithoutGold++
 	} else {
-		s.byAttempts[p.attempts()]++
+		s.promptsByAttempts[p.attempts()]++
 	}
-	if s.fewest == nil || cmp.Or(p.samples-s.fewest.samples, p.ordinal-s.fewest.ordinal) < 0 {
-		s.fewest = p
+	fewest := s.fewestSamples
+	if fewest == nil || cmp.Or(p.samples-fewest.samples, p.firstRow-fewest.firstRow) < 0 {
+		s.fewestSamples = p
 	}
 }
 
-// judged reports whether pass@k is the headline. It is, unless the scored rows have nothing but rewards.
-func (s *survey) judged() bool { return s.verdicts > 0 || s.unjudged == 0 }
+// hasVerdicts reports whether pass@k is the headline. It is, unless the scored rows have nothing but rewards.
+func (s *survey) hasVerdicts() bool { return s.withVerdict > 0 || s.withOnlyReward == 0 }
 
-func (s *survey) warnings(anonymous int, ks []int, fallback float64) []string {
+// chooseKs returns the default values of k if none are wanted, and checks that every prompt has enough samples.
+func (s *survey) chooseKs(wanted []int) ([]int, error) {
+	available := s.fewestSamples.samples
+	if len(wanted) == 0 {
+		return slices.Compact([]int{1, available}), nil
+	}
+	k := slices.Max(wanted)
+	if k > available {
+		return nil, fmt.Errorf("%s: pass@%d needs %d samples of each prompt, and this one has %d; "+
+			"lower --k or use sample -n %d", s.fewestSamples.where, k, k, available, k)
+	}
+	return wanted, nil
+}
+
+// warnings tell the user which rows the metrics leave out, or count in a special way.
+func (s *survey) warnings(anonymousRows int, ks []int, uncheckedReward float64) []string {
 	var warnings []string
-	warn := func(count int, text string, args ...any) {
-		if count > 0 {
-			warnings = append(warnings, fmt.Sprintf(text, args...))
+	warnf := func(text string, args ...any) { warnings = append(warnings, fmt.Sprintf(text, args...)) }
+	if anonymousRows > 0 {
+		warnf("the rows name no prompt, so each counts as a prompt of its own; if a column does, use --column prompt_id=NAME")
+	}
+	if s.promptsWithoutGold > 0 {
+		warnf("%d of %d prompts have no usable gold, and are left out of pass@k and reward", s.promptsWithoutGold, s.prompts)
+	}
+	if s.withOnlyReward > 0 {
+		warnf("%d of %d rows have a reward but no correct, which pass@k needs; verify --correct-at REWARD sets it",
+			s.withOnlyReward, s.samples)
+	}
+	if s.uncheckedSamples > 0 {
+		outcome := "not passed"
+		if !s.hasVerdicts() {
+			outcome = fmt.Sprintf("a reward of %g", uncheckedReward)
 		}
+		warnf("%d of %d rows could not be checked, and count as %s", s.uncheckedSamples, s.samples, outcome)
 	}
-	warn(anonymous, "the rows name no prompt, so each counts as a prompt of its own; "+
-		"if a column does, use --column prompt_id=NAME")
-	warn(s.withoutGold, "%d of %d prompts have no usable gold, and are left out of pass@k and reward",
-		s.withoutGold, s.prompts)
-	warn(s.unjudged, "%d of %d rows have a reward but no correct, which pass@k needs; verify --correct-at REWARD sets it",
-		s.unjudged, s.samples)
-	if !s.judged() {
-		warn(s.unchecked, "%d of %d rows could not be checked, and count as a reward of %g", s.unchecked, s.samples, fallback)
-		return warnings
-	}
-	warn(s.unchecked, "%d of %d rows could not be checked, and count as not passed", s.unchecked, s.samples)
 	for _, k := range ks {
-		short := 0
-		for attempts, prompts := range s.byAttempts {
-			if attempts < k {
-				short += prompts
-			}
+		leftOut := s.promptsWithFewerAttempts(k)
+		if s.hasVerdicts() && leftOut > 0 {
+			warnf("pass@%d leaves out %d of %d prompts, which have too few samples with correct", k, leftOut, s.prompts)
 		}
-		warn(short, "pass@%d leaves out %d of %d prompts, which have too few samples with correct", k, short, s.prompts)
 	}
 	return warnings
+}
+
+func (s *survey) promptsWithFewerAttempts(k int) int {
+	count := 0
+	for attempts, prompts := range s.promptsByAttempts {
+		if attempts < k {
+			count += prompts
+		}
+	}
+	return count
 }

@@ -8,82 +8,79 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/mathanswer"
 )
 
-// A ballot holds the answers that were extracted from a prompt's samples.
+// A ballot holds the answers that the verifier extracted from a prompt's samples, for the majority vote.
 type ballot struct {
-	pools  []pool
-	place  map[string]int // of each text in pools
-	hidden bool           // some correct sample does not say what its answer is
-	merged bool
+	candidates []candidate
+	indexOf    map[string]int // of each answer in candidates, until they are merged
+	merged     bool           // equivalent answers have been merged
+	// hasHidden says that a correct sample has no extracted answer, which makes any vote meaningless.
+	hasHidden bool
 }
 
-// A pool is the votes for one answer, with their verdicts.
-type pool struct {
-	answer   string
-	verdicts tally
+// A candidate is one answer and the samples that gave it.
+type candidate struct {
+	answer string
+	votes  tally // counts those samples, and sums their verdicts
 }
 
 func (b *ballot) add(answer string, correct float64) {
 	if answer == "" {
-		b.hidden = b.hidden || correct == 1
+		b.hasHidden = b.hasHidden || correct == 1
 		return
 	}
-	if b.place == nil {
-		b.place = map[string]int{}
+	if b.indexOf == nil {
+		b.indexOf = map[string]int{}
 	}
-	if _, seen := b.place[answer]; !seen {
-		b.place[answer], b.pools = len(b.pools), append(b.pools, pool{answer: answer})
+	index, seen := b.indexOf[answer]
+	if !seen {
+		index = len(b.candidates)
+		b.indexOf[answer] = index
+		b.candidates = append(b.candidates, candidate{answer: answer})
 	}
-	b.pools[b.place[answer]].verdicts.add(correct)
+	b.candidates[index].votes.add(correct)
 }
 
-// pools returns the votes, once all samples are in. Only the answers of math are joined by their
-// value: for Countdown, say, 3+5 and 2*4 are different answers.
-func (p *prompt) pools() []pool {
-	b := &p.votes
-	if b.merged || p.verifier != "" && !strings.Contains(p.verifier, "math") {
-		return b.pools
+// candidates returns the prompt's distinct answers. It may be called only after all the samples are in.
+// Only math answers are merged by their value: for Countdown, say, 3+5 and 2*4 are different answers.
+func (p *prompt) candidates() []candidate {
+	isMath := p.verifier == "" || strings.Contains(p.verifier, "math")
+	if isMath && !p.votes.merged {
+		p.votes.candidates = mergeEquivalent(p.votes.candidates, mathanswer.Same)
+		p.votes.merged = true
 	}
-	b.pools = mergePools(b.pools, mathanswer.Same)
-	b.merged = true
-	return b.pools
+	return p.votes.candidates
 }
 
-// candidates bounds the comparisons of one answer: with the most popular pools, and with those of each of its keys.
-const candidates = 16
+// shortlistSize bounds the comparisons of one answer. It is compared with this many of the most popular answers,
+// and with this many of those that share each of its keys.
+const shortlistSize = 16
 
-// mergePools joins the pools whose answers are the same, in time that is linear in their number. Among many, an
-// answer that is equal to another only loosely, as its rounding, joins it only if that is one of the most popular.
-func mergePools(pools []pool, same func(a, b string) bool) []pool {
-	isMany := len(pools) > candidates
-	if isMany {
-		slices.SortStableFunc(pools, func(a, b pool) int { return b.verdicts.count - a.verdicts.count })
+// mergeEquivalent merges the candidates whose answers are the same, in time that is linear in their number.
+// Among many candidates, an answer that equals another only loosely, for example as its rounding, shares no key
+// with it. The two are then merged only if the other is one of the most popular.
+func mergeEquivalent(candidates []candidate, same func(a, b string) bool) []candidate {
+	hasMany := len(candidates) > shortlistSize
+	if hasMany {
+		slices.SortStableFunc(candidates, func(a, b candidate) int { return b.votes.count - a.votes.count })
 	}
-	var merged []pool
-	byKey := map[string][]int{}
-	for _, next := range pools {
+	var merged []candidate
+	indicesByKey := map[string][]int{} // into merged
+	for _, next := range candidates {
 		var keys []string
-		if isMany {
+		if hasMany {
 			keys = slices.Compact(slices.Sorted(slices.Values(mathanswer.Keys(next.answer))))
 		}
-		var places []int
-		for at := range min(candidates, len(merged)) {
-			places = append(places, at)
-		}
-		for _, key := range keys {
-			places = append(places, byKey[key]...)
-		}
-		slices.Sort(places)
-		places = slices.Compact(places)
-
-		found := slices.IndexFunc(places, func(at int) bool { return same(merged[at].answer, next.answer) })
+		indices := shortlist(len(merged), keys, indicesByKey)
+		found := slices.IndexFunc(indices, func(i int) bool { return same(merged[i].answer, next.answer) })
 		if found >= 0 {
-			merged[places[found]].verdicts.count += next.verdicts.count
-			merged[places[found]].verdicts.sum += next.verdicts.sum
+			votes := &merged[indices[found]].votes
+			votes.count += next.votes.count
+			votes.sum += next.votes.sum
 			continue
 		}
 		for _, key := range keys {
-			if len(byKey[key]) < candidates {
-				byKey[key] = append(byKey[key], len(merged))
+			if len(indicesByKey[key]) < shortlistSize {
+				indicesByKey[key] = append(indicesByKey[key], len(merged))
 			}
 		}
 		merged = append(merged, next)
@@ -91,31 +88,46 @@ func mergePools(pools []pool, same func(a, b string) bool) []pool {
 	return merged
 }
 
-// majority is the chance that the commonest answer is correct, when a tie is broken at random.
+// shortlist returns the indices, out of count merged candidates, to compare an answer with that has these keys.
+func shortlist(count int, keys []string, indicesByKey map[string][]int) []int {
+	var indices []int
+	for i := range min(shortlistSize, count) {
+		indices = append(indices, i)
+	}
+	for _, key := range keys {
+		indices = append(indices, indicesByKey[key]...)
+	}
+	slices.Sort(indices)
+	return slices.Compact(indices)
+}
+
+func (p *prompt) canVote() bool { return p.attempts() > 0 && !p.votes.hasHidden }
+
+// majority returns the chance that the most common answer is correct, if a tie is broken at random.
 func (p *prompt) majority() float64 {
-	if p.attempts() == 0 || p.votes.hidden {
+	if !p.canVote() {
 		return math.NaN()
 	}
-	var winners tally
-	most := 0
-	for _, pool := range p.pools() {
-		if pool.verdicts.count > most {
-			winners, most = tally{}, pool.verdicts.count
-		}
-		if pool.verdicts.count == most {
-			winners.add(pool.verdicts.mean())
-		}
+	mostVotes := 0
+	for _, c := range p.candidates() {
+		mostVotes = max(mostVotes, c.votes.count)
 	}
-	if most == 0 {
+	if mostVotes == 0 {
 		return 0
+	}
+	var winners tally
+	for _, c := range p.candidates() {
+		if c.votes.count == mostVotes {
+			winners.add(c.votes.mean())
+		}
 	}
 	return winners.mean()
 }
 
-func (p *prompt) distinctCorrect() float64 {
-	distinct := 0.0
-	for _, pool := range p.pools() {
-		distinct += indicator(pool.verdicts.sum > 0)
+func (p *prompt) distinctCorrectAnswers() float64 {
+	count := 0.0
+	for _, c := range p.candidates() {
+		count += indicator(c.votes.sum > 0)
 	}
-	return unless(p.attempts() == 0 || p.votes.hidden, distinct)
+	return valueIf(p.canVote(), count)
 }

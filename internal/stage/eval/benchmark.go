@@ -1,0 +1,95 @@
+package eval
+
+// This file describes what an evaluation measured. A run keeps a separate series of results for each such benchmark,
+// so that it never ranks two policies by different tests.
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+)
+
+// A promptSet holds a hash of each prompt with its gold, however often and in whatever order they come.
+type promptSet map[digest]bool
+
+func (p promptSet) add(rows *format.Batch) {
+	for i := range rows.Len() {
+		values := []any{
+			rows.Value(format.PromptID.Name(), i),
+			rows.Value(format.Answer.Name(), i),
+			rows.Value("tests", i),
+		}
+		// The text is included because two data sets may use the same ids.
+		// An episode's is not, because its turns may depend on the policy.
+		if !rows.Has(format.Turns.Name()) {
+			values = append(values, promptText(rows, i))
+		}
+		p[digestOf(values...)] = true
+	}
+}
+
+// fingerprint returns the text that a run stores to recognise the set.
+func (p promptSet) fingerprint() string {
+	compare := func(a, b digest) int { return slices.Compare(a[:], b[:]) }
+	hash := sha256.New()
+	for _, d := range slices.SortedFunc(maps.Keys(p), compare) {
+		hash.Write(d[:])
+	}
+	return fmt.Sprintf("%d with the fingerprint %.8x", len(p), hash.Sum(nil))
+}
+
+var (
+	// policySettings choose the policy or the random draw. They do not change what is measured.
+	policySettings = []string{"--policy", "--model", "--seed", "weights"}
+	// Settings with these values are left out, so that a series goes on when a new release adds a flag.
+	unsetValues = []string{"", "0", "false"}
+)
+
+// describeBenchmark returns the benchmark of rows that went through stages, and that are ranked by metric.
+func describeBenchmark(stages []format.Stage, prompts promptSet, metric string) run.Benchmark {
+	benchmark := run.Benchmark{Prompts: prompts.fingerprint(), Metric: metric, Settings: map[string]string{}}
+	for _, stage := range stages {
+		if stage.Name == "prompts" { // its settings already show in the fingerprint
+			task, _ := stage.Settings["task"].(string)
+			benchmark.Task = task != ""
+			benchmark.Name = cmp.Or(task, strings.Join(fileNames(stage), ", "))
+			if stage.Settings["split"] == "test" {
+				benchmark.Name += " (test split)"
+			}
+			continue
+		}
+		fixed, _ := stage.Settings[cli.FixedKey].(map[string]any)
+		for name, value := range fixed {
+			text := fmt.Sprint(value)
+			if !slices.Contains(policySettings, name) && !slices.Contains(unsetValues, text) {
+				benchmark.Settings[stage.Name+" "+name] = text
+			}
+		}
+	}
+	benchmark.Name = cmp.Or(benchmark.Name, fmt.Sprintf("%d prompts", len(prompts)))
+	return benchmark
+}
+
+// fileNames returns the files that prompts read. It leaves out their folders, as the names go into model cards.
+func fileNames(prompts format.Stage) []string {
+	var names []string
+	switch files := prompts.Settings["files"].(type) {
+	case []any:
+		for _, file := range files {
+			names = append(names, filepath.Base(fmt.Sprint(file)))
+		}
+	case []string:
+		for _, file := range files {
+			names = append(names, filepath.Base(file))
+		}
+	}
+	return names
+}
