@@ -2,16 +2,18 @@ package formula
 
 import "math/big"
 
+// This file computes the value of a syntax tree at a point.
+
 // maxFactorial is about where a factorial outgrows MaxBits.
 const maxFactorial = 11000
 
-// A point gives each variable a value, and a bare log its base: 10, or else e.
+// A point gives each variable a value.
 type point struct {
 	values     map[string]*big.Rat
-	decimalLog bool
+	decimalLog bool // a log without a base is to base 10, and not to base e
 }
 
-// evaluate throws undecided for what has no value at the point, or is too large.
+// evaluate returns the value of a scalar node. It panics with [uncomputable] if there is none, or it is too large.
 func (c *calculator) evaluate(n *node, at point) value {
 	if isSeries(n) {
 		return c.series(n, at)
@@ -34,7 +36,7 @@ func (c *calculator) evaluate(n *node, at point) value {
 	case variable:
 		return value{exact: at.values[n.text]}
 	case constant:
-		if index := at.values[n.text]; index != nil {
+		if index := at.values[n.text]; index != nil { // the index of a sum or product
 			return value{exact: index}
 		}
 		return c.constant(n.text)
@@ -51,14 +53,14 @@ func (c *calculator) evaluate(n *node, at point) value {
 		case len(args) == 1:
 			result = c.function(n.text, args[0])
 		case len(args) == 0, len(args) > 2 && n.text == "binom":
-			panic(undecided{})
+			panic(uncomputable{})
 		default:
-			result = fold(func(a, b value) value { return c.ofTwo(n.text, a, b) })
+			result = fold(func(a, b value) value { return c.binaryFunction(n.text, a, b) })
 		}
 	default:
-		panic(undecided{})
+		panic(uncomputable{})
 	}
-	c.leftReals = c.leftReals || args[0].isReal() && !result.isReal()
+	c.becameComplex = c.becameComplex || args[0].isReal() && !result.isReal()
 	return result
 }
 
@@ -70,16 +72,18 @@ func (c *calculator) constant(name string) value {
 		return c.exp(whole(1))
 	case "pi":
 		if c.pi == nil {
-			c.pi = c.log(whole(-1)).im
+			c.pi = c.log(whole(-1)).im // ln(-1) = iπ
 		}
 		return value{re: c.pi, im: c.float()}
 	}
-	panic(undecided{})
+	panic(uncomputable{})
 }
 
+// function applies a function of one argument. The trigonometric ones are all derived from exp and log.
 func (c *calculator) function(name string, x value) value {
-	i, half := c.constant("i"), value{exact: big.NewRat(1, 2)}
-	of := c.function
+	i := c.constant("i")
+	half := value{exact: big.NewRat(1, 2)}
+	of := c.function // so that of("sin", x) reads as "sin of x"
 	switch name {
 	case Percent:
 		return c.div(x, whole(100))
@@ -135,59 +139,73 @@ func (c *calculator) function(name string, x value) value {
 	case "ceil":
 		return c.sub(whole(0), c.floor(c.sub(whole(0), x)))
 	case "factorial":
-		n := c.small(x)
+		n := c.smallInteger(x)
 		c.charge(16*int(n), 16*int(n))
 		return c.rational(new(big.Rat).SetInt(new(big.Int).MulRange(1, n)))
 	case "double factorial":
 		result := whole(1)
-		for n := c.small(c.add(x, whole(1))) - 1; n > 1; n -= 2 {
+		for n := c.smallInteger(c.add(x, whole(1))) - 1; n > 1; n -= 2 {
 			result = c.mul(result, whole(n))
 		}
 		return result
 	}
-	panic(undecided{})
+	panic(uncomputable{})
 }
 
-// small is a count that a factorial can be taken of.
-func (c *calculator) small(x value) int64 {
+// smallInteger returns x if it is an integer from 0 to maxFactorial, and so fit to bound a loop.
+func (c *calculator) smallInteger(x value) int64 {
 	n := c.asInteger(x)
 	if n == nil || n.Sign() < 0 || n.Cmp(big.NewInt(maxFactorial)) > 0 {
-		panic(undecided{})
+		panic(uncomputable{})
 	}
 	return n.Int64()
 }
 
-func (c *calculator) ofTwo(name string, a, b value) value {
+// binaryFunction applies a function of two arguments.
+func (c *calculator) binaryFunction(name string, a, b value) value {
 	switch name {
 	case "min", "max":
-		if c.sub(a, b).sign() < 0 == (name == "min") {
+		isLess := c.sub(a, b).sign() < 0
+		if isLess == (name == "min") {
 			return a
 		}
 		return b
 	case "binom":
-		if n := c.asInteger(a); n != nil && n.Sign() >= 0 && c.asInteger(b) != nil {
-			if rest := c.sub(a, b); b.sign() < 0 || rest.sign() < 0 {
-				return whole(0)
-			} else if c.sub(rest, b).sign() < 0 {
-				b = rest
-			}
-		}
-		result := whole(1)
-		for k := range c.small(b) {
-			result = c.mul(result, c.div(c.sub(a, whole(k)), whole(k+1)))
-		}
-		return result
-	case "gcd", "lcm":
-		x, y := c.asInteger(a), c.asInteger(b)
-		if x == nil || y == nil {
-			break
-		}
-		c.charge(4*x.BitLen(), y.BitLen())
-		common := value{exact: new(big.Rat).SetInt(new(big.Int).GCD(nil, nil, x, y))}
-		if name == "gcd" {
-			return common
-		}
-		return c.function("abs", c.div(c.mul(a, b), common))
+		return c.binomial(a, b)
+	case "gcd":
+		return c.gcd(a, b)
+	case "lcm":
+		divisor := c.gcd(a, b)
+		return c.function("abs", c.div(c.mul(a, b), divisor))
 	}
-	panic(undecided{})
+	panic(uncomputable{})
+}
+
+// binomial returns "n choose k". Only k has to be an integer.
+func (c *calculator) binomial(n, k value) value {
+	count := c.asInteger(n)
+	if count != nil && count.Sign() >= 0 && c.asInteger(k) != nil {
+		rest := c.sub(n, k)
+		if k.sign() < 0 || rest.sign() < 0 {
+			return whole(0)
+		}
+		if c.sub(rest, k).sign() < 0 {
+			k = rest // The result is the same, with fewer factors.
+		}
+	}
+	result := whole(1)
+	for i := range c.smallInteger(k) {
+		result = c.mul(result, c.div(c.sub(n, whole(i)), whole(i+1)))
+	}
+	return result
+}
+
+func (c *calculator) gcd(a, b value) value {
+	x := c.asInteger(a)
+	y := c.asInteger(b)
+	if x == nil || y == nil {
+		panic(uncomputable{})
+	}
+	c.charge(4*x.BitLen(), y.BitLen())
+	return value{exact: new(big.Rat).SetInt(new(big.Int).GCD(nil, nil, x, y))}
 }

@@ -1,42 +1,44 @@
 package formula
 
-import (
-	"math/big"
-	"strings"
-)
+// This file is the part of the parser that reads one value: sums, products, powers and functions.
 
+// expression reads a sum of terms, or a set without some points, as in "ℝ - {0}".
 func (p *parser) expression() *node {
-	terms := []*node{p.signed(p.term)}
+	first := p.signed(p.term)
+	terms := []*node{first}
 	for p.peek().isOneOf("+", "-", "±", "∓") {
-		if first := terms[0]; p.peek().text == "-" && (first.kind == domain || first.kind == tuple) && p.at(1).isOneOf(`\{`, "{") {
+		mayBeSet := first.kind == domain || first.kind == tuple
+		if mayBeSet && p.peek().text == "-" && p.at(1).isOneOf(`\{`, "{") {
 			p.advance()
-			return branch(setOp, "setminus", first, p.primary())
+			return newNode(setOp, "setminus", first, p.primary())
 		}
 		terms = append(terms, p.signed(p.term))
 	}
 	if len(terms) == 1 {
-		return terms[0]
+		return first
 	}
-	return branch(sum, "", terms...)
+	return newNode(sum, "", terms...)
 }
 
+// signed reads any number of signs, and then an operand.
 func (p *parser) signed(operand func() *node) *node {
 	mark := p.accept("+", "-", "±", "∓")
 	if mark == "" {
 		return operand()
 	}
-	defer p.nest()()
-	switch n := p.signed(operand); mark {
+	p.enter()
+	defer p.leave()
+	n := p.signed(operand)
+	switch mark {
 	case "+":
 		return n
 	case "-":
-		return negated(n)
-	default:
-		return times(branch(sign, mark), n)
+		return negate(n)
 	}
+	return times(newNode(sign, mark), n)
 }
 
-// term goes from left to right, so 1/2x is half of x.
+// term reads a product or quotient from left to right, so 1/2x is half of x.
 func (p *parser) term() *node {
 	n := p.factor()
 	for {
@@ -54,32 +56,43 @@ func (p *parser) term() *node {
 	}
 }
 
-// startsFactor says whether what comes next is multiplied without a sign. A bare number never is: "5 3" and "x2" are no products.
+// startsFactor reports whether the next token starts a factor that is multiplied without a sign, as the x of 2x is.
+// A bare number never does, since "5 3" and "x2" are not products.
 func (p *parser) startsFactor() bool {
-	switch t := p.peek(); t.kind {
+	t := p.peek()
+	switch t.kind {
 	case variableToken, constantToken, functionToken:
 		return true
 	case numberToken:
-		afterGroup := p.previous.isOneOf("}") && p.at(1).kind != endToken || p.previous.isOneOf(")") && p.at(1).isOneOf("root")
-		return (p.at(1).isOneOf("^", "!") || afterGroup) && !p.afterNumber
-	default:
-		return t.isOneOf("(", "[", "{", "frac", "binom", "sum", "prod", "root", "cuberoot", "⌊", "⌈", "begin") ||
-			t.isOneOf("vector", "accent", "dot", "ddot") || t.isOneOf("|") && !p.inBars
+		next := p.at(1)
+		isRaised := next.isOneOf("^", "!") // n 2^n
+		afterBraces := p.previous.isOneOf("}") && next.kind != endToken
+		beforeRoot := p.previous.isOneOf(")") && next.isOneOf("root")
+		return (isRaised || afterBraces || beforeRoot) && !p.afterNumber
 	}
+	return t.isOneOf(factorStarts...) || t.isOneOf("|") && !p.inBars
 }
 
+var factorStarts = []string{
+	"(", "[", "{", "⌊", "⌈", "begin",
+	"frac", "binom", "sum", "prod", "root", "cuberoot",
+	"vector", "accent", "dot", "ddot",
+}
+
+// factor reads a primary and its postfix operators: factorials, a percent or degree sign, and a power.
 func (p *parser) factor() *node {
 	n := p.primary()
 	for {
 		switch {
 		case p.accept("!") != "":
-			if p.afterNumber = false; p.accept("!") != "" {
-				n = branch(call, "double factorial", n)
+			p.afterNumber = false
+			if p.accept("!") != "" {
+				n = newNode(call, "double factorial", n)
 			} else {
-				n = branch(call, "factorial", n)
+				n = newNode(call, "factorial", n)
 			}
 		case p.accept("%") != "":
-			n = branch(call, Percent, n)
+			n = newNode(call, Percent, n)
 		case p.acceptDegrees():
 			unit := Degree
 			if t := p.peek(); t.kind == variableToken && (t.text == "C" || t.text == "F") {
@@ -87,13 +100,14 @@ func (p *parser) factor() *node {
 			}
 			n = p.measure(n, Unit{Name: unit})
 		case p.accept("^") != "":
-			return branch(power, "", n, p.exponent())
+			return newNode(power, "", n, p.exponent())
 		default:
 			return n
 		}
 	}
 }
 
+// acceptDegrees consumes °, ^° or ^{°}, and reports whether there was one.
 func (p *parser) acceptDegrees() bool {
 	switch {
 	case p.at(0).isOneOf("°"):
@@ -108,38 +122,47 @@ func (p *parser) acceptDegrees() bool {
 	return true
 }
 
-// exponent takes all the digits of 2^10, as plain text means it.
+// exponent reads what follows ^. Unlike LaTeX it takes both digits of 2^10, as plain text means it.
 func (p *parser) exponent() *node {
-	defer p.nest()()
-	n := p.signed(func() *node { return p.argument(false) })
+	p.enter()
+	defer p.leave()
+	n := p.signed(p.argument)
 	if p.accept("^") != "" {
-		return branch(power, "", n, p.exponent())
+		return newNode(power, "", n, p.exponent())
 	}
 	return n
 }
 
-// argument is what a command applies to. With oneDigit, \frac12 is a half.
-func (p *parser) argument(oneDigit bool) *node {
-	t := p.peek()
-	if t.kind != numberToken {
+// argument reads what a command such as \sqrt applies to.
+func (p *parser) argument() *node {
+	if p.peek().kind != numberToken {
 		return p.primary()
 	}
-	if oneDigit && len(t.text) > 1 && isDigit(t.text[0]) {
-		p.tokens[0].text, p.tokens[0].spaced = t.text[1:], false
-		return decimal(t.text[:1])
-	}
-	p.afterNumber = false // as in 2^3 3^2
+	p.afterNumber = false // Another power may follow, as in 2^3 3^2.
 	return decimal(p.advance().text)
 }
 
+// shortArgument is like argument, but takes only one digit of a number, so that \frac12 is a half.
+func (p *parser) shortArgument() *node {
+	t := p.peek()
+	if t.kind != numberToken || len(t.text) <= 1 || !isDigit(t.text[0]) {
+		return p.argument()
+	}
+	p.tokens[0].text = t.text[1:]
+	p.tokens[0].spaced = false
+	return decimal(t.text[:1])
+}
+
+// primary reads a number, a name, a function call, or something in brackets.
 func (p *parser) primary() *node {
-	defer p.nest()()
-	outer := p.inBars
-	defer func() { p.inBars = outer }()
+	p.enter()
+	defer p.leave()
+	wasInBars := p.inBars
 	p.inBars = false
 	t := p.advance()
 	n := p.primaryFrom(t)
 	p.afterNumber = t.kind == numberToken
+	p.inBars = wasInBars
 	return n
 }
 
@@ -150,7 +173,7 @@ func (p *parser) primaryFrom(t token) *node {
 	case variableToken:
 		return p.name(t.text)
 	case constantToken:
-		return branch(constant, t.text)
+		return newNode(constant, t.text)
 	case domainToken:
 		return p.domain(t.text)
 	case functionToken:
@@ -161,11 +184,12 @@ func (p *parser) primaryFrom(t token) *node {
 	panic(unreadable("it has the word " + t.text))
 }
 
+// construct reads the primary that a symbol opens. The symbol has been consumed.
 func (p *parser) construct(symbol string) *node {
 	enclosed := func(function, closing string) *node {
 		n := p.expression()
 		p.expect(closing)
-		return branch(call, function, n)
+		return newNode(call, function, n)
 	}
 	switch symbol {
 	case "(", "[", "⟨":
@@ -175,7 +199,7 @@ func (p *parser) construct(symbol string) *node {
 	case `\{`:
 		return p.braces(`\}`)
 	case "empty":
-		return branch(set, "")
+		return newNode(set, "")
 	case "begin":
 		return p.matrix()
 	case "|":
@@ -186,11 +210,11 @@ func (p *parser) construct(symbol string) *node {
 	case "⌈":
 		return enclosed("ceil", "⌉")
 	case "frac":
-		top := p.argument(true)
-		return over(top, p.argument(true))
+		top := p.shortArgument()
+		return over(top, p.shortArgument())
 	case "binom":
-		top := p.argument(true)
-		return branch(call, "binom", top, p.argument(true))
+		top := p.shortArgument()
+		return newNode(call, "binom", top, p.shortArgument())
 	case "sum", "prod":
 		return p.series(symbol)
 	case "root", "cuberoot":
@@ -201,7 +225,7 @@ func (p *parser) construct(symbol string) *node {
 			degree = p.expression()
 			p.expect("]")
 		}
-		return branch(power, "", p.argument(false), over(one, degree))
+		return newNode(power, "", p.argument(), over(one, degree))
 	case "angle", "bar", "vector", "dot", "accent", "ddot", "triangle":
 		if n := p.primary(); n.kind == variable {
 			return p.name(symbol + " " + n.text)
@@ -210,100 +234,12 @@ func (p *parser) construct(symbol string) *node {
 	panic(unreadable("it does not make sense at " + symbol))
 }
 
-// decimal reads digits with an optional point.
-func decimal(digits string) *node {
-	whole, fraction, _ := strings.Cut(digits, ".")
-	numerator, ok := new(big.Int).SetString(whole+fraction, 10)
-	if !ok {
-		panic(unreadable("it has the number " + digits))
-	}
-	return &node{kind: number, value: new(big.Rat).SetFrac(numerator, tenTo(len(fraction))), places: len(fraction)}
-}
-
-func tenTo(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
-
-// number also reads a repeating decimal, and the fraction of a mixed number.
-func (p *parser) number(digits string) *node {
-	n := decimal(digits)
-	if _, fraction, hasPoint := strings.Cut(digits, "."); hasPoint {
-		if period := p.period(); period != "" {
-			n.places = 0
-			nines := new(big.Int).Sub(tenTo(len(period)), big.NewInt(1))
-			n.value.Add(n.value, new(big.Rat).SetFrac(decimal(period).value.Num(), nines.Mul(nines, tenTo(len(fraction)))))
-		}
-		return n
-	}
-	top, bottom, length := p.simpleFraction()
-	if length == 0 {
-		return n
-	}
-	if top.Cmp(bottom) >= 0 {
-		panic(unreadable("a whole number before an improper fraction may be a sum or a product"))
-	}
-	p.tokens = p.tokens[length:]
-	n.value.Add(n.value, top.Quo(top, bottom))
-	return n
-}
-
-// wholeAt is the digits of a whole number that is the i-th token, or is in braces from there, and its length in tokens.
-func (p *parser) wholeAt(i int) (digits string, length int) {
-	if p.at(i).isOneOf("{") && p.at(i+2).isOneOf("}") {
-		i, length = i+1, 2
-	}
-	if t := p.at(i); t.kind == numberToken && !strings.Contains(t.text, ".") {
-		return t.text, length + 1
-	}
-	return "", 0
-}
-
-// period reads the digits that repeat: under a bar, or from one dot to the next.
-func (p *parser) period() (digits string) {
-	for p.peek().isOneOf("bar", "dot") || digits != "" && p.at(1).isOneOf("dot") {
-		p.accept("bar", "dot")
-		more, length := p.wholeAt(0)
-		if length == 0 {
-			p.fail()
-		}
-		digits, p.tokens = digits+more, p.tokens[length:]
-	}
-	return digits
-}
-
-// simpleFraction looks ahead for a fraction of two whole numbers.
-func (p *parser) simpleFraction() (top, bottom *big.Rat, length int) {
-	if p.peek().kind == numberToken && p.at(1).isOneOf("/") {
-		a, _ := p.wholeAt(0)
-		if b, size := p.wholeAt(2); a != "" && size == 1 {
-			return decimal(a).value, decimal(b).value, 3
-		}
-	}
-	if !p.peek().isOneOf("frac") {
-		return nil, nil, 0
-	}
-	a, first := p.wholeAt(1)
-	if first == 1 && len(a) == 2 {
-		return decimal(a[:1]).value, decimal(a[1:]).value, 2
-	}
-	if b, second := p.wholeAt(1 + first); first > 0 && second > 0 && !p.at(1+first+second).isOneOf("^") {
-		return decimal(a).value, decimal(b).value, 1 + first + second
-	}
-	return nil, nil, 0
-}
-
-// name reads a variable with its subscript and primes, or C(n, k) and C_n^k.
+// name reads a variable with its subscript and primes, or the binomial coefficients C(n, k) and C_n^k.
 func (p *parser) name(text string) *node {
 	if p.accept("_") != "" {
-		var index *node
-		if p.at(0).kind == wordToken || p.at(0).isOneOf("{") && (p.at(1).kind == wordToken || p.at(1).kind == functionToken) && p.at(2).isOneOf("}") {
-			braced := p.accept("{") != ""
-			if index = branch(variable, p.advance().text); braced {
-				p.advance()
-			}
-		} else {
-			index = p.argument(false)
-		}
+		index := p.subscript()
 		if text == "C" && p.accept("^") != "" {
-			return branch(call, "binom", index, p.argument(false))
+			return newNode(call, "binom", index, p.argument())
 		}
 		text += "_" + index.key()
 	}
@@ -312,24 +248,41 @@ func (p *parser) name(text string) *node {
 	}
 	switch {
 	case text == "e" || text == "i":
-		return branch(constant, text)
+		return newNode(constant, text)
 	case text == "C" && p.at(0).isOneOf("(") && p.at(2).isOneOf(","):
-		return branch(call, "binom", p.primary().args...)
+		return newNode(call, "binom", p.primary().args...)
 	}
-	return branch(variable, text)
+	return newNode(variable, text)
 }
 
-// domain reads the mark of a set such as the positive reals.
+// subscript reads what follows the _ of a variable. That may be a word, as in v_{max}.
+func (p *parser) subscript() *node {
+	if p.peek().kind == wordToken {
+		return newNode(variable, p.advance().text)
+	}
+	isWord := p.at(1).kind == wordToken || p.at(1).kind == functionToken
+	if !p.at(0).isOneOf("{") || !isWord || !p.at(2).isOneOf("}") {
+		return p.argument()
+	}
+	p.expect("{")
+	word := p.advance().text
+	p.expect("}")
+	return newNode(variable, word)
+}
+
+// domainMarks maps what may be written beside ℝ or ℤ to the mark that a domain node has for it.
+var domainMarks = map[string]string{"0": "0", ">=0": "0", ">0": "+", ">=1": "+", "<0": "-", "!=0": "*"}
+
+// domain reads the mark that restricts a set of numbers, as in ℝ^+, ℕ_0 and ℤ_{>0}.
 func (p *parser) domain(letter string) *node {
 	if p.accept("^", "_") == "" {
-		return branch(domain, letter)
+		return newNode(domain, letter)
 	}
 	braced := p.accept("{") != ""
 	mark := p.accept("+", "-", "*")
-	if mark == "" { // >0, ≥0, ≥1, or the 0 of ℕ₀
-		marks := map[string]string{"0": "0", ">=0": "0", ">0": "+", ">=1": "+", "<0": "-", "!=0": "*"}
+	if mark == "" {
 		op := p.accept(">", ">=", "<", "!=")
-		mark = marks[op+p.advance().text]
+		mark = domainMarks[op+p.advance().text]
 	}
 	if mark == "" {
 		p.fail()
@@ -337,42 +290,55 @@ func (p *parser) domain(letter string) *node {
 	if braced {
 		p.expect("}")
 	}
-	letter += mark
-	return branch(domain, letter)
+	return newNode(domain, letter+mark)
 }
 
-// call reads a function's base, its power and its argument. Without brackets the argument runs up
-// to the next function, as in \sin 2x \cos x.
+// call reads what follows a function's name: the base of a logarithm, a power, and the arguments.
 func (p *parser) call(name string) *node {
 	var base, exponent *node
 	if name == "log" && p.accept("_") != "" {
-		after := p.at(1)
-		base = p.argument(after.kind == endToken || after.kind == symbolToken && !after.isOneOf("(", "{", "frac", "root"))
+		base = p.logBase()
 	}
 	if p.accept("^") != "" {
-		exponent = p.signed(func() *node { return p.argument(false) })
-		if exponent.key() == negated(one).key() && functions["arc"+name] != "" {
-			name, exponent = "arc"+name, nil
+		exponent = p.signed(p.argument)
+		if exponent.key() == negate(one).key() && functions["arc"+name] != "" { // sin^{-1} is arcsin.
+			name = "arc" + name
+			exponent = nil
 		}
 	}
-	var args []*node
-	if p.peek().isOneOf("(", "{") {
-		if args = []*node{p.primary()}; args[0].kind == tuple {
-			args = args[0].args
-		}
-	} else {
-		n := p.signed(p.factor)
-		for p.startsFactor() && p.peek().kind != functionToken && !p.peek().isOneOf("(", "[", "|") {
-			n = times(n, p.factor())
-		}
-		args = []*node{n}
-	}
-	n := branch(call, name, args...)
+	args := p.callArguments()
+	n := newNode(call, name, args...)
 	if base != nil {
-		n = over(branch(call, "ln", args...), branch(call, "ln", base))
+		n = over(newNode(call, "ln", args...), newNode(call, "ln", base))
 	}
 	if exponent != nil {
-		return branch(power, "", n, exponent)
+		return newNode(power, "", n, exponent)
 	}
 	return n
+}
+
+// logBase reads 10 in \log_10 x, but 2 in \log_23, where nothing else could be the argument.
+func (p *parser) logBase() *node {
+	after := p.at(1)
+	if after.kind == endToken || after.kind == symbolToken && !after.isOneOf("(", "{", "frac", "root") {
+		return p.shortArgument()
+	}
+	return p.argument()
+}
+
+// callArguments reads a function's arguments. Without brackets there is one, which runs up to the next
+// function or bracket, as in \sin 2x \cos x.
+func (p *parser) callArguments() []*node {
+	if p.peek().isOneOf("(", "{") {
+		group := p.primary()
+		if group.kind == tuple {
+			return group.args
+		}
+		return []*node{group}
+	}
+	n := p.signed(p.factor)
+	for p.startsFactor() && p.peek().kind != functionToken && !p.peek().isOneOf("(", "[", "|") {
+		n = times(n, p.factor())
+	}
+	return []*node{n}
 }

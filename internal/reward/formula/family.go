@@ -5,27 +5,32 @@ import (
 	"strings"
 )
 
-// A family is an answer apart from what it says of its parameters: "(k, 2k)" apart from "k ∈ ℤ, k > 0".
+// This file splits an answer such as "(k, 2k), k ∈ ℤ, k > 0" into its solutions and the conditions on its parameters.
+
+// A family is an answer that may stand for many solutions, one for each value of its parameters.
 type family struct {
-	body       *node
-	spans      map[string]span
-	conditions []*node // what no span can say, such as a + b = 1
+	body       *node           // the answer without its conditions: (k, 2k)
+	spans      map[string]span // by parameter
+	conditions []*node         // those that a span cannot express, such as a + b = 1
 }
 
-// A span is the numbers that a parameter runs through.
+// A span is the set of numbers that a parameter runs through.
 type span struct {
-	domain string // Z, Q, R or C, or empty if the answer does not say
-	// The first whole number, if there is one. ℕ has two, as it starts at 0 or 1.
+	domain string // Z, Q, R or C; empty if the answer does not say
+	// starts holds the least integer, if there is one. For ℕ it holds both 0 and 1, as conventions differ.
 	starts []int64
 }
 
+// isPlain reports whether the answer says nothing about any parameter.
 func (f family) isPlain() bool { return len(f.spans) == 0 && len(f.conditions) == 0 }
 
+// declares reports whether the answer says something about this parameter.
 func (f family) declares(name string) bool {
 	_, hasSpan := f.spans[name]
 	return hasSpan || slices.Contains(variables(f.conditions...), name)
 }
 
+// isMembership reports whether n has the form "k ∈ ℤ".
 func isMembership(n *node) bool {
 	return slices.Equal(n.ops, []string{"in"}) && isVariable(n.args[0]) && n.args[1].kind == domain
 }
@@ -52,7 +57,8 @@ func familyOf(n *node) family {
 	return f
 }
 
-// splitConditions moves to conditions the items that only speak of parameters of the items before them.
+// splitConditions returns the list n without the items that only constrain the parameters of earlier items.
+// It appends those to conditions, and the parameters that it meets to parameters.
 func splitConditions(n *node, parameters *[]string, conditions *[]*node) *node {
 	var items []*node
 	for _, item := range n.args {
@@ -66,23 +72,28 @@ func splitConditions(n *node, parameters *[]string, conditions *[]*node) *node {
 			*parameters = append(*parameters, parametersOf(item)...)
 		}
 	}
-	return joined(n.text, items)
+	return joinItems(n.text, items)
 }
 
+// isCondition reports whether the list item n constrains parameters, and is not a further solution.
 func isCondition(n, previous *node, parameters []string) bool {
 	names := variables(n)
-	onlyParameters := len(names) > 0 && every(names, func(name string) bool { return slices.Contains(parameters, name) })
+	isParameter := func(name string) bool { return slices.Contains(parameters, name) }
+	onlyParameters := len(names) > 0 && every(names, isParameter)
 	switch {
 	case n.kind != relation:
 		return false
 	case isMembership(n):
 		return onlyParameters || !isRegion(previous)
-	case slices.Contains(n.ops, "="): // after a line, this would be a second line
+	case slices.Contains(n.ops, "="): // After the equation of a line, this would be a second line.
 		isSolution := func(part *node) bool { return isTuple(part) || isFunction(part) }
 		return onlyParameters && previous.has(isSolution) && !n.has(isSolution)
 	}
 	return onlyParameters
 }
+
+// comparisonOfMark says how a member of a marked set, such as ℝ⁺, compares with zero.
+var comparisonOfMark = map[string]string{"+": ">", "-": "<", "*": "!=", "0": ">="}
 
 // parametersOf lists the variables of an item, other than those that it solves for.
 func parametersOf(n *node) []string {
@@ -99,18 +110,20 @@ func parametersOf(n *node) []string {
 	case namesIn(subject) == nil:
 		return nil
 	}
-	return slices.DeleteFunc(variables(n), func(name string) bool { return slices.Contains(variables(subject), name) })
+	return withoutNames(variables(n), variables(subject))
 }
 
 // addMembership reads "k ∈ ℤ⁺" as a span, and "c ∈ ℝ⁺" as a span and the condition c > 0.
 func (f *family) addMembership(n *node) {
-	parameter, set := n.args[0], n.args[1].text
-	s := span{domain: strings.TrimPrefix(set[:1], unnamedSet)}
-	if !isOneOf(set[:1], "ZNQRC"+unnamedSet) { // such as ℙ, the primes
+	parameter := n.args[0]
+	set := n.args[1].text
+	letter := set[:1]
+	mark := set[1:]
+	if !isLetterIn(letter, "ZNQRC"+unnamedSet) { // Another set, such as the primes ℙ, stays a condition.
 		f.conditions = append(f.conditions, n)
 		return
 	}
-	signs := map[string]string{"+": ">", "-": "<", "*": "!=", "0": ">="}
+	s := span{domain: strings.TrimPrefix(letter, unnamedSet)}
 	switch set {
 	case "N":
 		s = span{domain: "Z", starts: []int64{0, 1}}
@@ -119,7 +132,7 @@ func (f *family) addMembership(n *node) {
 	case "N+", "N*", "Z+":
 		s = span{domain: "Z", starts: []int64{1}}
 	default:
-		if op := signs[set[1:]]; op != "" {
+		if op := comparisonOfMark[mark]; op != "" {
 			condition := related(parameter, op, zero)
 			condition.text = fromMembership
 			f.conditions = append(f.conditions, condition)
@@ -133,17 +146,19 @@ func (f *family) addMembership(n *node) {
 	f.spans[parameter.text] = s
 }
 
-// fromMembership is the text of a condition that was written as part of a set's name.
+// fromMembership marks a condition that the answer gave only through a set's name, such as c > 0 for c ∈ ℝ⁺.
 const fromMembership = "membership"
 
-func isCounter(name string) bool { return isOneOf(name, "kmn") }
+// isCounter reports whether a letter customarily stands for an integer.
+func isCounter(name string) bool { return isLetterIn(name, "kmn") }
 
-// addLowerBound takes "k ≥ 2" as the start of a span, if k is a whole number.
+// addLowerBound records "k ≥ 2" as the start of k's span, and reports whether it could. k must be an integer.
 func (f *family) addLowerBound(n *node) bool {
 	if len(n.ops) != 1 || n.ops[0][0] != '>' || !isVariable(n.args[0]) {
 		return false
 	}
-	name, end := n.args[0].text, n.args[1]
+	name := n.args[0].text
+	end := n.args[1]
 	s := f.spans[name]
 	isWhole := s.domain == "Z" || s.domain == "" && isCounter(name)
 	if !isWhole || end.kind != number || !end.value.IsInt() || !end.value.Num().IsInt64() {

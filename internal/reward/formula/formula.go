@@ -1,8 +1,24 @@
-// Package formula reads mathematical answers in LaTeX or plain text, and says whether two mean the same.
+// Package formula parses mathematical answers, in LaTeX or plain text, and decides whether two mean the same.
 //
-// Rational values are compared exactly. Others are computed to as many digits as the sizes in them
-// call for, and variables are probed at several points. Where a text can be read in two ways, or the
-// work would be too great, the answer is no unless both are written alike.
+// [Parse] turns a text into a syntax tree (tree.go) in three steps:
+//
+//  1. rewrite.go replaces phrases and rare notations with ones that the parser knows (phrases.go, clauses.go).
+//  2. lex.go cuts the text into tokens, with the tables of spellings.go.
+//  3. parse.go reads lists, relations and sets, and expression.go and number.go read the values in them.
+//     units.go and labels.go read the words around a value.
+//
+// [Equal] compares two trees. It starts in compare.go, which picks a comparison by the kind of answer:
+//
+//   - one value: numeric.go evaluates both at several points (evaluate.go, arithmetic.go, complex.go),
+//     and rounding.go allows for a gold answer that was rounded;
+//   - equations and lists of solutions: solution.go and names.go;
+//   - intervals and inequalities: region.go;
+//   - solutions with parameters: family.go, renaming.go and progression.go.
+//
+// [SameIntegers] compares descriptions in words, such as "all odd primes" (integers.go, integerwords.go).
+//
+// Throughout, got is the model's answer and gold is the reference answer. Where a text can be read in two
+// ways, or the work would be too great, two answers are equal only if they are written alike.
 package formula
 
 import (
@@ -11,19 +27,19 @@ import (
 	"strings"
 )
 
-// A Vocabulary reads the words in an answer. Without one, an answer that has words cannot be read.
+// A Vocabulary tells the parser how to read the words in an answer. With the zero value, words are an error.
 type Vocabulary struct {
-	// Unit reads the LaTeX that follows a value. It is not ok with anything that could be more than a scale and a unit.
+	// Unit reads the LaTeX that follows a value. It must refuse anything that could be more than a scale and a unit.
 	Unit func(text string) (unit Unit, ok bool)
-	// IsLabel reports whether words before a value only name it.
+	// IsLabel reports whether the words before a value only name it, as "Area" does and "at least" does not.
 	IsLabel func(words string) bool
 }
 
-// A Unit is what follows a value.
+// A Unit is the meaning of the words after a value, such as "million dollars".
 type Unit struct {
-	Scale *big.Rat // as for "million"; nil for 1
-	Name  string   // empty if there is none
-	Nouns string   // which they are, if Name is Things
+	Scale *big.Rat // the factor of a word such as "million"; nil means 1
+	Name  string   // empty if there is no unit
+	Nouns string   // the nouns themselves, if Name is Things
 }
 
 // The names that a Vocabulary must use for these units.
@@ -36,17 +52,27 @@ const (
 	Things     = "things" // any noun that is no known unit
 )
 
-// A Formula is an answer that has been read.
+// A Formula is a parsed answer.
 type Formula struct {
 	root  *node
-	units []string // known ones, without repeats
+	units []string // the distinct units that occur in it
 }
 
-// unreadable and undecided are thrown inside the package, and caught at its edge.
+// The recursive code of this package gives up by panicking with one of these, and its entry points recover.
 type (
+	// unreadable says why a text cannot be parsed.
 	unreadable string
-	undecided  struct{}
+	// uncomputable means that a formula has no value at a point, or that computing it would take too long.
+	uncomputable struct{}
 )
+
+// isUncomputable takes the result of recover. It lets any panic other than [uncomputable] go on.
+func isUncomputable(recovered any) bool {
+	if recovered != nil && recovered != (uncomputable{}) {
+		panic(recovered)
+	}
+	return recovered != nil
+}
 
 // Parse reads a whole answer. With thousands set, 1,234 outside brackets is one number, not two.
 func Parse(text string, vocabulary Vocabulary, thousands bool) (f *Formula, err error) {
@@ -56,7 +82,7 @@ func Parse(text string, vocabulary Vocabulary, thousands bool) (f *Formula, err 
 			if !ours {
 				panic(thrown)
 			}
-			f, err = nil, errors.New(string(why))
+			err = errors.New(string(why))
 		}
 	}()
 	p := parser{tokens: lex(text, vocabulary, thousands), vocabulary: vocabulary}
@@ -67,12 +93,12 @@ func Parse(text string, vocabulary Vocabulary, thousands bool) (f *Formula, err 
 	return &Formula{root, p.units}, nil
 }
 
-// Number is a formula for a value, with a unit or without. Places is how many it has after its decimal point.
+// Number returns the formula for a value and its unit. Places is the number of decimals that it was written with.
 func Number(value *big.Rat, places int, unit Unit) *Formula {
 	var p parser
 	n := &node{kind: number, value: new(big.Rat).Abs(value), places: places}
 	if value.Sign() < 0 {
-		n = negated(n)
+		n = negate(n)
 	}
 	root := p.measure(n, unit)
 	return &Formula{root, p.units}
@@ -80,24 +106,28 @@ func Number(value *big.Rat, places int, unit Unit) *Formula {
 
 // Equal reports whether got is a way of writing gold.
 func Equal(got, gold *Formula, question Question) bool {
-	if got.root.has(isSeries) && !gold.root.has(isSeries) { // the question will have asked for its value
+	if got.root.has(isSeries) && !gold.root.has(isSeries) { // The question will have asked for the sum's value.
 		return false
 	}
-	mine, theirs := got.root, gold.root
+	gotTree := got.root
+	goldTree := gold.root
 	switch {
 	case len(got.units) == 0 && len(gold.units) == 0:
-	case len(got.units) == 0 || len(gold.units) == 0 || haveOneUnit(got, gold):
-		mine, theirs = withoutUnits(mine), withoutUnits(theirs)
+	case len(got.units) == 0 || len(gold.units) == 0 || haveSameUnit(got, gold):
+		gotTree = withoutUnits(gotTree)
+		goldTree = withoutUnits(goldTree)
 	default:
-		mine, theirs = withUnitsAsFactors(mine), withUnitsAsFactors(theirs)
+		gotTree = withUnitsAsFactors(gotTree)
+		goldTree = withUnitsAsFactors(goldTree)
 	}
-	m := newMatcher(mine.key()+theirs.key(), question)
-	want := exactPart(theirs)
-	return m.answers(exactPart(mine), want) || m.isRounding(mine, want)
+	m := newComparer(gotTree.key()+goldTree.key(), question)
+	want := exactPart(goldTree)
+	return m.answers(exactPart(gotTree), want) || m.isRounding(gotTree, want)
 }
 
-// haveOneUnit takes any two nouns for the same. Among several, as in "3 red, 4 blue", they tell the values apart.
-func haveOneUnit(a, b *Formula) bool {
+// haveSameUnit reports whether each formula has just one unit, and these match. Any two nouns match here.
+// Where there are several, as in "3 red, 4 blue", the nouns tell the values apart.
+func haveSameUnit(a, b *Formula) bool {
 	if len(a.units) != 1 || len(b.units) != 1 {
 		return false
 	}
@@ -117,17 +147,18 @@ func (f *Formula) HasLetters() bool {
 	return f.root.has(func(n *node) bool { return isVariable(n) || n.kind == constant && len(n.text) == 1 })
 }
 
-// Operands lists the numbers of a formula that only adds, subtracts and multiplies whole numbers,
-// such as 12 + 30. It is nil for any other, and for a single number.
+// Operands lists the numbers of a formula that only adds, subtracts and multiplies integers, such as 12 + 30.
+// It returns nil for any other formula, and for a single number.
 func (f *Formula) Operands() []string {
 	var operands []string
-	other := withoutUnits(f.root).has(func(n *node) bool {
-		if n.kind == number && n != minusOne {
+	hasOtherParts := withoutUnits(f.root).has(func(n *node) bool {
+		if n.kind == number && n != minusOne { // minusOne is how a tree writes a minus sign.
 			operands = append(operands, n.value.RatString())
 		}
-		return n.kind != sum && n.kind != product && (n.kind != number || !n.value.IsInt())
+		isInteger := n.kind == number && n.value.IsInt()
+		return n.kind != sum && n.kind != product && !isInteger
 	})
-	if other || len(operands) < 2 {
+	if hasOtherParts || len(operands) < 2 {
 		return nil
 	}
 	return operands

@@ -5,16 +5,19 @@ import (
 	"strings"
 )
 
-// An integerSet is a description of whole numbers, such as "all odd n ≥ 5" or "n = 2^k".
+// This file compares two descriptions of a set of integers, by testing many integers against both.
+
+// An integerSet is a parsed description of integers, such as "all odd n ≥ 5" or "n = 2^k".
 type integerSet struct {
-	cases [][]property // a member has all the properties of one case
-	// landmarks are the numbers that it mentions. Near them, two sets that agree on small numbers may part.
-	landmarks []int64
-	isWorded  bool // so the parser of formulas may not read it
-	hasDomain bool // it says whether it has negative numbers
-	letters   []string
+	cases [][]property // A member has all the properties of at least one case.
+	// mentioned holds the sizes of the numbers in the text. Two sets that agree near zero may differ near these.
+	mentioned []int64
+	usesWords bool     // the text has words such as "odd", which the formula parser cannot read
+	hasDomain bool     // the text says whether negative numbers count
+	letters   []string // undeclared counters, such as the k of 2^k, which the question may give as constants
 }
 
+// A property is a test that an integer passes or fails, such as being odd.
 type property func(n int64) bool
 
 func hasAll(all []property, n int64) bool {
@@ -25,13 +28,13 @@ func (s *integerSet) has(n int64) bool {
 	return slices.ContainsFunc(s.cases, func(all []property) bool { return hasAll(all, n) })
 }
 
-// DescribesIntegers reports whether text is such a description in words.
+// DescribesIntegers reports whether text describes a set of integers in words that this package knows.
 func DescribesIntegers(text string) bool {
 	if !mayDescribeIntegers(text) {
 		return false
 	}
 	s := readIntegers(text)
-	return s != nil && s.isWorded
+	return s != nil && s.usesWords
 }
 
 // window is how far from zero, and from the first multiples of each landmark, two sets are compared.
@@ -42,8 +45,9 @@ func SameIntegers(got, gold string, question Question) bool {
 	if !mayDescribeIntegers(got) && !mayDescribeIntegers(gold) {
 		return false
 	}
-	a, b := readIntegers(got), readIntegers(gold)
-	if a == nil || b == nil || !a.isWorded && !b.isWorded {
+	a := readIntegers(got)
+	b := readIntegers(gold)
+	if a == nil || b == nil || !a.usesWords && !b.usesWords {
 		return false
 	}
 	if slices.ContainsFunc(slices.Concat(a.letters, b.letters), question.Gives) {
@@ -52,14 +56,14 @@ func SameIntegers(got, gold string, question Question) bool {
 	// "All even n" leaves it to the question whether n is positive.
 	onlyPositive := !a.hasDomain || !b.hasDomain || question.isAboutPositiveIntegers()
 	var tried []int64
-	for _, centre := range centresOf(slices.Concat(a.landmarks, b.landmarks)) {
+	for _, centre := range windowCentres(slices.Concat(a.mentioned, b.mentioned)) {
 		for n := centre - window; n <= centre+window; n++ {
 			if n > 0 || !onlyPositive {
 				tried = append(tried, n)
 			}
 		}
 	}
-	// A case without members was misread, as "1 and primes" is.
+	// A case without members was probably misread: "1 and primes" means a union, not an intersection.
 	isEmpty := func(all []property) bool {
 		return !slices.ContainsFunc(tried, func(n int64) bool { return hasAll(all, n) })
 	}
@@ -67,24 +71,27 @@ func SameIntegers(got, gold string, question Question) bool {
 	return !slices.ContainsFunc(tried, differs) && !slices.ContainsFunc(slices.Concat(a.cases, b.cases), isEmpty)
 }
 
-func centresOf(landmarks []int64) []int64 {
+// windowCentres returns the integers around which two sets are compared.
+func windowCentres(mentioned []int64) []int64 {
 	centres := []int64{0}
-	for _, landmark := range landmarks {
-		if landmark > window/4 {
-			centres = append(centres, landmark, 2*landmark, 3*landmark, -landmark)
+	for _, mention := range mentioned {
+		if mention > window/4 {
+			centres = append(centres, mention, 2*mention, 3*mention, -mention)
 		}
 	}
 	slices.Sort(centres)
 	return slices.Compact(centres)
 }
 
-var integerClues = strings.Fields(`odd Odd even Even rime omposite ultiple ivisible ower quare ube nteger atural
+// integerKeywords are parts of words, of which every description has one. Most lack the first letter, to fit any case.
+var integerKeywords = strings.Fields(`odd Odd even Even rime omposite ultiple ivisible ower quare ube nteger atural
 	\mid \nmid | ∣ ∤ {N} {Z} dots ... …`)
 
+// mayDescribeIntegers is a quick test that spares most answers the patterns.
 func mayDescribeIntegers(text string) bool {
 	const maxBytes = 256
 	if len(text) > maxBytes {
 		return false
 	}
-	return slices.ContainsFunc(integerClues, func(clue string) bool { return strings.Contains(text, clue) })
+	return slices.ContainsFunc(integerKeywords, func(keyword string) bool { return strings.Contains(text, keyword) })
 }

@@ -11,18 +11,20 @@ import (
 	"golang.org/x/text/width"
 )
 
+// This file is the lexer. It gives every spelling of a sign one token, so \cdot, × and * all become "*".
+
 type tokenKind int
 
 const (
-	endToken tokenKind = iota
-	numberToken
-	symbolToken
-	variableToken
-	constantToken
-	domainToken
-	functionToken
-	wordToken
-	unitToken
+	endToken      tokenKind = iota // after the last token
+	numberToken                    // digits with an optional point
+	symbolToken                    // an operator, a bracket or a keyword
+	variableToken                  // x, alpha, AB
+	constantToken                  // pi, infinity
+	domainToken                    // the R of ℝ
+	functionToken                  // sin
+	wordToken                      // a word of prose
+	unitToken                      // the words after a value
 )
 
 type token struct {
@@ -33,23 +35,23 @@ type token struct {
 }
 
 type lexer struct {
-	rest       string
+	rest       string // the text that is still to be read
 	tokens     []token
-	spaced     bool
-	brackets   int // open ones, in which a comma separates
-	openBraces int // in which no unit is looked for
+	spaced     bool // white space came after the last token
+	brackets   int  // how many are open; inside them, a comma always separates
+	openBraces int  // how many are open; inside them, no unit is looked for
 	vocabulary Vocabulary
-	thousands  bool
+	thousands  bool // outside brackets, 1,234 is one number
 }
 
+// lex cuts text into tokens. It panics with [unreadable] at a sign or command that it does not know.
 func lex(text string, vocabulary Vocabulary, thousands bool) []token {
 	text = rewritten(strings.TrimSpace(width.Fold.String(text)))
 	if utf8.RuneCountInString(text) < len(text) {
-		text = raised().ReplaceAllStringFunc(text, func(s string) string { return "^{" + superscripts.Replace(s) + "}" })
-		text = lowered().ReplaceAllStringFunc(text, func(s string) string { return "_{" + subscripts.Replace(s) + "}" })
+		text = withLaTeXScripts(text)
 	}
 	text = strings.TrimSuffix(text, ".")
-	if !strings.HasSuffix(text, "^*") { // ℕ^* is no bold text
+	if !strings.HasSuffix(text, "^*") { // The star of ℕ^* is not Markdown.
 		text = strings.TrimSuffix(strings.Trim(text, "* "), ".")
 	}
 	l := lexer{rest: text, vocabulary: vocabulary, thousands: thousands}
@@ -59,6 +61,12 @@ func lex(text string, vocabulary Vocabulary, thousands bool) []token {
 		}
 	}
 	return l.tokens
+}
+
+// withLaTeXScripts rewrites x₁² as x_{1}^{2}.
+func withLaTeXScripts(text string) string {
+	text = raised().ReplaceAllStringFunc(text, func(s string) string { return "^{" + superscripts.Replace(s) + "}" })
+	return lowered().ReplaceAllStringFunc(text, func(s string) string { return "_{" + subscripts.Replace(s) + "}" })
 }
 
 func (l *lexer) emit(kind tokenKind, text string) {
@@ -74,21 +82,25 @@ func (l *lexer) emit(kind tokenKind, text string) {
 			l.openBraces--
 		}
 	}
-	l.tokens, l.spaced = append(l.tokens, token{kind: kind, text: text, spaced: l.spaced}), false
+	l.tokens = append(l.tokens, token{kind: kind, text: text, spaced: l.spaced})
+	l.spaced = false
 }
 
+// take consumes n bytes.
 func (l *lexer) take(n int) string {
 	taken := l.rest[:n]
 	l.rest = l.rest[n:]
 	return taken
 }
 
-func isDigit(b byte) bool  { return '0' <= b && b <= '9' }
+func isDigit(b byte) bool { return '0' <= b && b <= '9' }
+
 func isLetter(r rune) bool { return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' }
 
+// leadingLetters counts the ASCII letters that s starts with.
 func leadingLetters(s string) int { return len(s) - len(strings.TrimLeftFunc(s, isLetter)) }
 
-// next reads one token or more. Inside a text command, letters make words.
+// next consumes the next piece of the text. With inText, which is set inside \text{...}, letters make words.
 func (l *lexer) next(inText bool) {
 	r, size := utf8.DecodeRuneInString(l.rest)
 	switch {
@@ -98,7 +110,8 @@ func (l *lexer) next(inText bool) {
 	case isDigit(l.rest[0]) || r == '.' && len(l.rest) > 1 && isDigit(l.rest[1]):
 		l.number()
 	case isLetter(r) || isProse(r):
-		word := l.rest[:len(l.rest)-len(strings.TrimLeftFunc(l.rest, func(r rune) bool { return isLetter(r) || isProse(r) }))]
+		afterWord := strings.TrimLeftFunc(l.rest, func(r rune) bool { return isLetter(r) || isProse(r) })
+		word := l.rest[:len(l.rest)-len(afterWord)]
 		if leadingLetters(word) < len(word) {
 			l.emit(wordToken, l.take(len(word)))
 		} else {
@@ -116,8 +129,10 @@ func (l *lexer) next(inText bool) {
 	}
 }
 
+// mark reads a sign, given the size of its first character. The longest spelling wins, so <= is one token.
 func (l *lexer) mark(size int) {
-	for n := min(len(l.rest), max(size, 3)); n >= size; n-- {
+	const longestSign = len("+/-")
+	for n := min(len(l.rest), max(size, longestSign)); n >= size; n-- {
 		if l.known(l.rest[:n]) {
 			l.take(n)
 			return
@@ -126,7 +141,7 @@ func (l *lexer) mark(size int) {
 	panic(unreadable("it has the sign " + l.rest[:size]))
 }
 
-// known emits the token for a spelling from the tables, if there is one.
+// known emits the token for a spelling from the tables of spellings.go, and reports whether there is one.
 func (l *lexer) known(spelling string) bool {
 	name := strings.TrimPrefix(spelling, `\`)
 	switch {
@@ -149,15 +164,20 @@ func (l *lexer) known(spelling string) bool {
 }
 
 var (
+	// 1{,}340 and 1\,340
 	markedThousands = regexp.MustCompile(`^\d{1,3}(?:(?:\{,\}|,\\! ?|\\,|\x{2009}|\x{202f})\d{3})+(?:\.\d+)?`)
-	bareThousands   = regexp.MustCompile(`^[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?`)
-	plainNumber     = regexp.MustCompile(`^(?:\d+(?:\.\d+)?|\.\d+)`)
+	// 1,340
+	bareThousands = regexp.MustCompile(`^[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?`)
+	plainNumber   = regexp.MustCompile(`^(?:\d+(?:\.\d+)?|\.\d+)`)
+	// what follows the 0 of 0.\overline{3}
 	beforeRepeating = regexp.MustCompile(`^\.\\(?:overline|bar|dot)\b`)
-	powerOfTen      = regexp.MustCompile(`^[eE]([-+]?)(\d+)`)
-	notDigits       = regexp.MustCompile(`[^\d.]`)
-	moreDigits      = regexp.MustCompile(`^,?\d`)
+	// e-3
+	powerOfTen = regexp.MustCompile(`^[eE]([-+]?)(\d+)`)
+	notDigits  = regexp.MustCompile(`[^\d.]`)
+	moreDigits = regexp.MustCompile(`^,?\d`)
 )
 
+// number reads a number and drops its thousands separators. Scientific notation is put back as a product.
 func (l *lexer) number() {
 	text := markedThousands.FindString(l.rest)
 	if text == "" && l.thousands && l.brackets == 0 {
@@ -170,29 +190,34 @@ func (l *lexer) number() {
 	if beforeRepeating.MatchString(l.rest) {
 		text += l.take(1)
 	}
-	// 2e+1 is far more often twice e, plus one.
-	if m := powerOfTen.FindStringSubmatch(l.rest); m != nil && (m[1] == "" || text == "1" || strings.Contains(text, ".") || m[2][0] == '0') {
+	if m := powerOfTen.FindStringSubmatch(l.rest); m != nil && isScientific(text, m[1], m[2]) {
 		l.rest = "(" + text + "*10^{" + m[1] + m[2] + "})" + l.rest[len(m[0]):]
 		return
 	}
 	l.emit(numberToken, text)
 }
 
-// letters decides whether a run of them is a name that we know, a word, or a product of variables.
+// isScientific reports whether the e between a mantissa and an exponent means a power of ten.
+// It does in 2e3 and 1.5e-3, but 2e+1 far more often means twice Euler's number, plus one.
+func isScientific(mantissa, sign, exponent string) bool {
+	return sign == "" || mantissa == "1" || strings.Contains(mantissa, ".") || exponent[0] == '0'
+}
+
+// letters decides whether a run of letters is a known name, a word, or a product of variables.
 func (l *lexer) letters(run string, inText bool) {
 	lower := strings.ToLower(run)
 	afterWord := len(l.tokens) > 0 && l.tokens[len(l.tokens)-1].kind == wordToken
 	switch {
 	case lower == "or" || lower == "and" || lower == "infinity":
 		l.known(lower)
-	case l.known(run):
+	case l.known(run): // It has emitted the token.
 	case run == "U" && l.spaced && len(l.tokens) > 0 && l.tokens[len(l.tokens)-1].isOneOf(")", "]"):
-		l.emit(symbolToken, "cup")
+		l.emit(symbolToken, "cup") // (0, 1) U (2, 3)
 	case len(run) == 1:
 		l.emit(variableToken, run)
 	case inText || afterWord || len(run) <= 3 && l.isShortWord(run):
 		l.emit(wordToken, run)
-	case run == strings.ToUpper(run): // a segment or an order, in which the letters may not be moved
+	case run == strings.ToUpper(run): // The letters of a segment or an ordering may not be reordered.
 		l.emit(variableToken, run)
 	case len(run) <= 3 || !strings.ContainsAny(lower, "aeiou") || slices.IsSorted([]byte(run)):
 		for _, letter := range run {
@@ -203,7 +228,7 @@ func (l *lexer) letters(run string, inText bool) {
 	}
 }
 
-// braced takes an argument that has no braces inside it.
+// braced consumes an argument in braces, provided that it has no braces inside it.
 func (l *lexer) braced() (argument string, found bool) {
 	rest := strings.TrimLeft(l.rest, " ")
 	end := strings.IndexByte(rest, '}')
@@ -214,15 +239,17 @@ func (l *lexer) braced() (argument string, found bool) {
 	return rest[1:end], true
 }
 
+// command reads a LaTeX command whose name has been consumed.
 func (l *lexer) command(name string) {
 	switch {
 	case textCommands[name] != "":
 		text, found := l.braced()
-		if !found { // the braces then only group
+		if !found { // The braces are then read as a plain group.
 			return
 		}
 		after := l.rest
-		for l.rest = text; l.rest != ""; {
+		l.rest = text
+		for l.rest != "" {
 			if l.spaced || !l.unit() {
 				l.next(true)
 			}

@@ -5,17 +5,20 @@ import (
 	"strings"
 )
 
-// namesIn is what a side of an equation names, if that is all that it does: x, f(x), (x, y) or PQ:QR.
+// This file deals with the left side of an answer such as "x = 5" or "PQ:QR = 3:8", which names the value.
+
+// namesIn returns the names on one side of an equation, such as x, f(x), (x, y) or PQ:QR.
+// It returns nil if the side is more than a name, as 2x is.
 func namesIn(n *node) []*node {
 	switch {
 	case n.kind == variable || n.kind == function || n.kind == label:
 		return []*node{n}
-	case n.kind == tuple && !slices.ContainsFunc(n.args, func(item *node) bool { return !isVariable(item) }):
+	case n.kind == tuple && every(n.args, isVariable):
 		return n.args
 	case n.is(call, "abs") && len(n.args) == 1 && isFigure(n.args[0]): // |AB| is AB
 		return n.args
 	case isNamedQuantity(n):
-		return []*node{branch(quantity, quantityName(n))}
+		return []*node{newNode(quantity, quantityName(n))}
 	}
 	return nil
 }
@@ -25,12 +28,12 @@ func isFigure(n *node) bool {
 	if n.is(call, "abs") && len(n.args) == 1 {
 		n = n.args[0]
 	}
-	capitals := len(n.text) - len(strings.Map(func(r rune) rune {
+	capitals := 0
+	for _, r := range n.text {
 		if 'A' <= r && r <= 'Z' {
-			return -1
+			capitals++
 		}
-		return r
-	}, n.text))
+	}
 	return isVariable(n) && (capitals > 1 || strings.HasPrefix(n.text, "angle "))
 }
 
@@ -56,8 +59,8 @@ func ratioTerms(n *node) []*node {
 
 var trigonometric = []string{"sin", "cos", "tan", "cot", "sec", "csc"}
 
-// isNamedQuantity reports whether n is what a question asks for, and no equation that is yet to be solved:
-// a ratio of unknowns, a sine of one, or a sum or product of segments.
+// isNamedQuantity reports whether n is something that a question asks for, and not one side of an unsolved
+// equation. That is a ratio of unknowns, a trigonometric function of one, or a sum or product of segments.
 func isNamedQuantity(n *node) bool {
 	if terms := ratioTerms(n); terms != nil {
 		return every(terms, func(term *node) bool { return isVariable(term) || isFigure(term) })
@@ -71,6 +74,7 @@ func isNamedQuantity(n *node) bool {
 	return false
 }
 
+// quantityName returns a text that is equal for all ways to write one named quantity.
 func quantityName(n *node) string {
 	terms := ratioTerms(n)
 	if terms == nil {
@@ -78,15 +82,16 @@ func quantityName(n *node) string {
 	}
 	names := make([]string, len(terms))
 	for i, term := range terms {
-		names[i] = eitherWay(variables(term)[0])
+		names[i] = canonicalFigureName(variables(term)[0])
 	}
 	return strings.Join(names, ":")
 }
 
-// eitherWay is one name for the segments AB and BA, and for the angles ABC and CBA.
-func eitherWay(name string) string {
+// canonicalFigureName gives the segments AB and BA one name, and likewise the angles ABC and CBA.
+func canonicalFigureName(name string) string {
 	points, isAngle := strings.CutPrefix(name, "angle ")
-	if points != strings.ToUpper(points) || leadingLetters(points) != len(points) || len(points) != 2 && !isAngle {
+	areCapitals := points == strings.ToUpper(points) && leadingLetters(points) == len(points)
+	if !areCapitals || len(points) != 2 && !isAngle {
 		return name
 	}
 	reversed := []byte(points)
@@ -94,8 +99,8 @@ func eitherWay(name string) string {
 	return name[:len(name)-len(points)] + min(points, string(reversed))
 }
 
-// mayBeOneName reports whether a value named a can be the one that is named b.
-func mayBeOneName(a, b *node) bool {
+// mayBeSameName reports whether a value named a can be the one that is named b.
+func mayBeSameName(a, b *node) bool {
 	switch {
 	case a.kind == label && b.kind == label:
 		// Any two words will do, such as "total" and "answer", unless both say which of several this is.
@@ -110,10 +115,11 @@ func mayBeOneName(a, b *node) bool {
 	case a.kind == function || b.kind == function:
 		return true
 	}
-	return eitherWay(baseName(a)) == eitherWay(baseName(b))
+	return canonicalFigureName(baseName(a)) == canonicalFigureName(baseName(b))
 }
 
-// areDifferentTerms is true of a_1 and a_2. Only among several roots does the index say nothing.
+// areDifferentTerms reports whether two answers give different terms of a sequence, as "a_1 = 5" and "a_2 = 5" do.
+// The index is ignored only where an answer lists several roots.
 func areDifferentTerms(a, b *node) bool {
 	isTerm := func(n *node) bool {
 		return slices.Equal(n.ops, []string{"="}) && isVariable(n.args[0]) && strings.Contains(n.args[0].text, "_#")
@@ -121,7 +127,7 @@ func areDifferentTerms(a, b *node) bool {
 	if !isTerm(a) || !isTerm(b) || a.args[0].text == b.args[0].text {
 		return false
 	}
-	return !slices.Contains(variables(a), b.args[0].text) // else it may be the same equation, rearranged
+	return !slices.Contains(variables(a), b.args[0].text) // Otherwise it may be one equation, rearranged.
 }
 
 // PartLabel starts the label of a numbered part of an answer. Parts keep their order.
@@ -135,12 +141,12 @@ func areReciprocal(a, b *node) bool {
 
 func reciprocal(n *node) *node {
 	if n.kind == ratio && len(n.args) == 2 {
-		return branch(ratio, "", n.args[1], n.args[0])
+		return newNode(ratio, "", n.args[1], n.args[0])
 	}
 	return over(one, n)
 }
 
-// withoutLabel takes "Range:" off an answer that is one set.
+// withoutLabel removes a label such as "Range:" from an answer that is one set.
 func withoutLabel(n *node) *node {
 	if n.kind == relation && n.args[0].kind == label && len(n.args) == 2 && isRegion(n.args[1]) {
 		return n.args[1]

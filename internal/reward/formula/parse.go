@@ -5,22 +5,35 @@ import (
 	"strings"
 )
 
+// This file is the part of the parser that reads the structure of an answer: lists, relations, sets and matrices.
+
 // MaxDepth bounds the nesting of brackets, powers and functions.
 const MaxDepth = 64
 
-// From the loosest binding to the tightest, the parser's levels are: alternatives, items, statement,
-// setExpression and proportion here, then expression, term, factor and primary in expression.go.
+// A parser is a recursive-descent parser. Its methods consume tokens, and panic with [unreadable] on an error.
+// From the loosest binding to the tightest, its levels are:
+//
+//	alternatives   a or b
+//	items          a, b
+//	statement      a = b
+//	setExpression  a ∪ b
+//	proportion     a : b
+//	measured       a cm      (units.go)
+//	expression     a + b     (expression.go, like the rest)
+//	term           a · b
+//	factor         a^b
+//	primary        5, x, sin x, (a)
 type parser struct {
-	tokens []token
-	depth  int
-	inBars bool // so a bar closes, and does not open
-	// Unless afterNumber, a number's power or factorial may follow with no sign, as in n 2^n.
-	afterNumber bool
+	tokens      []token // those that are left
 	previous    token
+	depth       int
+	inBars      bool // inside |...|, where the next bar closes
+	afterNumber bool // the last primary was a number, so no other number may follow as a factor
 	vocabulary  Vocabulary
-	units       []string
+	units       []string // the distinct units so far
 }
 
+// at returns the token i places ahead, which may be an endToken.
 func (p *parser) at(i int) token {
 	if i < len(p.tokens) {
 		return p.tokens[i]
@@ -35,7 +48,8 @@ func (p *parser) advance() token {
 	if t.kind == endToken {
 		p.fail()
 	}
-	p.previous, p.tokens = t, p.tokens[1:]
+	p.previous = t
+	p.tokens = p.tokens[1:]
 	return t
 }
 
@@ -43,7 +57,7 @@ func (t token) isOneOf(symbols ...string) bool {
 	return t.kind == symbolToken && slices.Contains(symbols, t.text)
 }
 
-// accept takes the next token if it is one of the symbols, and returns it or "".
+// accept consumes and returns the next token if it is one of the symbols. Otherwise it returns "".
 func (p *parser) accept(symbols ...string) string {
 	if !p.peek().isOneOf(symbols...) {
 		return ""
@@ -51,12 +65,23 @@ func (p *parser) accept(symbols ...string) string {
 	return p.advance().text
 }
 
+// expect is like accept, but any other token is an error.
 func (p *parser) expect(symbols ...string) string {
 	if !p.peek().isOneOf(symbols...) {
 		p.fail()
 	}
 	return p.advance().text
 }
+
+// enter counts one more level of nesting, until leave is called.
+func (p *parser) enter() {
+	p.depth++
+	if p.depth > MaxDepth {
+		panic(unreadable("it is nested too deeply"))
+	}
+}
+
+func (p *parser) leave() { p.depth-- }
 
 func (p *parser) fail() {
 	if p.peek().kind == endToken {
@@ -65,19 +90,12 @@ func (p *parser) fail() {
 	panic(unreadable("it does not make sense at " + p.peek().text))
 }
 
-// nest goes one level down, and returns the way back up.
-func (p *parser) nest() func() {
-	if p.depth++; p.depth > MaxDepth {
-		panic(unreadable("it is nested too deeply"))
-	}
-	return func() { p.depth-- }
-}
-
-func joined(joiner string, items []*node) *node {
+// joinItems returns a list of items, or the item itself if there is only one.
+func joinItems(joiner string, items []*node) *node {
 	if len(items) == 1 {
 		return items[0]
 	}
-	return branch(list, joiner, items...)
+	return newNode(list, joiner, items...)
 }
 
 func (p *parser) alternatives() *node {
@@ -89,7 +107,7 @@ func (p *parser) alternatives() *node {
 		}
 		items = append(items, p.items())
 	}
-	return joined(joiner, items)
+	return joinItems(joiner, items)
 }
 
 func (p *parser) items() *node {
@@ -98,11 +116,12 @@ func (p *parser) items() *node {
 		p.accept("and")
 		items = append(items, p.statement())
 	}
-	return joined(",", items)
+	return joinItems(",", items)
 }
 
 var relations = []string{"=", "≈", "<", ">", "<=", ">=", "!=", "in", "notin"}
 
+// statement reads a value, or a chain of values with relations between them.
 func (p *parser) statement() *node {
 	p.accept("≈")
 	start := p.tokens
@@ -110,21 +129,22 @@ func (p *parser) statement() *node {
 	if first == nil {
 		first = p.setExpression()
 	}
-	n := branch(relation, "", first)
+	n := newNode(relation, "", first)
 	for p.peek().isOneOf(relations...) {
-		n.ops, n.args = append(n.ops, p.advance().text), append(n.args, p.setExpression())
+		n.ops = append(n.ops, p.advance().text)
+		n.args = append(n.args, p.setExpression())
 	}
 	switch {
 	case n.ops == nil:
-		return spelled(first, start[:len(start)-len(p.tokens)])
+		return withSpelling(first, start[:len(start)-len(p.tokens)])
 	case first.kind == label && len(n.ops) > 1 && n.ops[1] != "=" && n.ops[1] != "≈": // "Domain: x > 0"
 		return &node{kind: relation, ops: n.ops[1:], args: n.args[1:]}
 	}
 	return n
 }
 
-// spelled notes the order of the letters in a product that may be a word, as "cat" in (cat, dog).
-func spelled(n *node, tokens []token) *node {
+// withSpelling records the order of the letters in a product that may be a word, so that "cat" is not "act".
+func withSpelling(n *node, tokens []token) *node {
 	var letters strings.Builder
 	for _, t := range tokens {
 		if t.kind != variableToken || len(t.text) > 1 {
@@ -138,7 +158,7 @@ func spelled(n *node, tokens []token) *node {
 	return &node{kind: product, args: n.args, spelling: letters.String()}
 }
 
-// definedName reads what can only be a name before an equals sign: "Area", "f(x)" or "P(3)".
+// definedName reads a left side that can only be a name: "Area", "f(x)" or "P(3)". It returns nil for any other.
 func (p *parser) definedName() *node {
 	if name := p.label(); name != nil {
 		return name
@@ -146,17 +166,18 @@ func (p *parser) definedName() *node {
 	if p.peek().kind != variableToken || !p.at(1).isOneOf("(") {
 		return nil
 	}
-	f := branch(function, p.peek().text)
+	f := newNode(function, p.peek().text)
 	for i := 2; p.at(i).kind == variableToken || p.at(i).kind == numberToken; i += 2 {
 		if p.at(i).kind == variableToken {
-			f.args = append(f.args, branch(variable, p.at(i).text))
+			f.args = append(f.args, newNode(variable, p.at(i).text))
 		} else {
 			f.text += " " + p.at(i).text
 		}
 		if p.at(i+1).isOneOf(")") && p.at(i+2).isOneOf("=") {
 			p.tokens = p.tokens[i+2:]
 			return f
-		} else if !p.at(i + 1).isOneOf(",") {
+		}
+		if !p.at(i + 1).isOneOf(",") {
 			break
 		}
 	}
@@ -166,7 +187,7 @@ func (p *parser) definedName() *node {
 func (p *parser) setExpression() *node {
 	n := p.proportion()
 	for p.peek().isOneOf("cup", "cap", "setminus") {
-		n = branch(setOp, p.advance().text, n, p.proportion())
+		n = newNode(setOp, p.advance().text, n, p.proportion())
 	}
 	return n
 }
@@ -179,7 +200,7 @@ func (p *parser) proportion() *node {
 	if len(parts) == 1 {
 		return parts[0]
 	}
-	return branch(ratio, "", parts...)
+	return newNode(ratio, "", parts...)
 }
 
 // bracketed reads up to the bracket that closes a group, a tuple or an interval.
@@ -189,64 +210,86 @@ func (p *parser) bracketed(open string) *node {
 		items = append(items, p.statement())
 	}
 	brackets := open + p.expect(")", "]", "⟩")
-	switch matched := brackets == "()" || brackets == "[]" || brackets == "⟨⟩"; {
-	case !matched && (len(items) != 2 || brackets != "(]" && brackets != "[)"):
+	isMatched := brackets == "()" || brackets == "[]" || brackets == "⟨⟩"
+	isHalfOpenInterval := len(items) == 2 && (brackets == "(]" || brackets == "[)")
+	switch {
+	case !isMatched && !isHalfOpenInterval:
 		panic(unreadable("its brackets do not match"))
 	case len(items) == 1:
 		return items[0]
 	case brackets == "⟨⟩":
 		brackets = "()"
 	}
-	return branch(tuple, brackets, items...)
+	return newNode(tuple, brackets, items...)
 }
 
-// braces reads a set up to closing: its members, or a variable and a condition.
+// braces reads what is in braces, up to closing: a set, or a plain group.
 func (p *parser) braces(closing string) *node {
 	if p.accept(closing) != "" {
-		return branch(set, "")
+		return newNode(set, "")
 	}
-	if p.peek().kind == variableToken {
-		within, length := reals, 1
-		if p.at(1).isOneOf("in") && p.at(2).kind == domainToken {
-			within, length = branch(domain, p.at(2).text), 3
-		}
-		if p.at(length).isOneOf("|", "mid", ":") {
-			name := branch(variable, p.peek().text)
-			p.tokens = p.tokens[length+1:]
-			condition := p.alternatives()
-			p.expect(closing)
-			return branch(builder, "", name, within, condition)
-		}
+	if n := p.setBuilder(closing); n != nil {
+		return n
 	}
 	members := p.alternatives()
-	if closing == "}" && members.kind != list { // plain braces around one thing only group it
-		if infix := p.accept("over", "choose"); infix == "over" {
-			members = over(members, p.expression())
-		} else if infix != "" {
-			members = branch(call, "binom", members, p.expression())
-		}
+	if members.kind == list {
 		p.expect(closing)
-		return members
+		return newNode(set, "", members.args...)
 	}
-	if p.expect(closing); members.kind == list {
-		return branch(set, "", members.args...)
+	if closing != "}" {
+		p.expect(closing)
+		return newNode(set, "", members)
 	}
-	return branch(set, "", members)
+	// Plain braces around one item only group it.
+	switch p.accept("over", "choose") {
+	case "over":
+		members = over(members, p.expression())
+	case "choose":
+		members = newNode(call, "binom", members, p.expression())
+	}
+	p.expect(closing)
+	return members
 }
 
+// setBuilder reads "x ∈ ℝ | x > 0" and the closing brace. It returns nil if the braces hold something else.
+func (p *parser) setBuilder(closing string) *node {
+	if p.peek().kind != variableToken {
+		return nil
+	}
+	within := reals
+	bar := 1 // the position of the token that means "such that"
+	if p.at(1).isOneOf("in") && p.at(2).kind == domainToken {
+		within = newNode(domain, p.at(2).text)
+		bar = 3
+	}
+	if !p.at(bar).isOneOf("|", "mid", ":") {
+		return nil
+	}
+	name := newNode(variable, p.peek().text)
+	p.tokens = p.tokens[bar+1:]
+	condition := p.alternatives()
+	p.expect(closing)
+	return newNode(builder, "", name, within, condition)
+}
+
+// matrix reads rows of equal length, up to \end.
 func (p *parser) matrix() *node {
-	m := branch(matrix, "")
+	var rows []*node
 	for p.accept("end") == "" {
-		row := branch(tuple, "()", p.expression())
+		row := newNode(tuple, "()", p.expression())
 		for p.accept("&") != "" {
 			row.args = append(row.args, p.expression())
 		}
-		if m.args = append(m.args, row); len(row.args) != len(m.args[0].args) || p.accept("row") == "" && !p.peek().isOneOf("end") {
+		rows = append(rows, row)
+		if len(row.args) != len(rows[0].args) {
 			p.fail()
 		}
+		if !p.peek().isOneOf("end") {
+			p.expect("row")
+		}
 	}
-	if len(m.args) == 0 {
+	if len(rows) == 0 {
 		p.fail()
 	}
-	return m
+	return newNode(matrix, "", rows...)
 }

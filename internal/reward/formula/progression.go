@@ -2,26 +2,29 @@ package formula
 
 import "slices"
 
+// This file compares unions of arithmetic progressions, so that "π/4 + kπ" matches "5π/4 + nπ".
+
 // A progression is start + k·step for every integer k, as in the solutions of a congruence or of sin x = 0.
 type progression struct{ start, step *node }
 
-// maxPeriod bounds the steps of one progression after which it repeats its place in the others.
+// maxPeriod limits how many members of one progression are looked up in the others before the pattern must repeat.
 const maxPeriod = 60
 
-func fractionalPart(n *node) *node { return difference(n, branch(call, "floor", n)) }
+func fractionalPart(n *node) *node { return difference(n, newNode(call, "floor", n)) }
 
-// linear reads n as start + name·step.
-func (m *matcher) linear(n *node, name string) (p progression, ok bool) {
+// linear writes n as start + name·step. It fails if n is not linear in that variable.
+func (m *comparer) linear(n *node, name string) (p progression, ok bool) {
 	if !n.isScalar() {
 		return p, false
 	}
 	p.start = n.substitute(map[string]*node{name: zero})
 	p.step = difference(n.substitute(map[string]*node{name: one}), p.start)
-	return p, !m.identical(p.step, zero) && m.identical(n, branch(sum, "", p.start, times(p.step, branch(variable, name))))
+	line := newNode(sum, "", p.start, times(p.step, newNode(variable, name)))
+	return p, !m.identical(p.step, zero) && m.identical(n, line)
 }
 
-// progressions is nil unless each solution is linear in one variable.
-func (m *matcher) progressions(n *node) (all []progression) {
+// progressions returns a progression for each solution in n, or nil unless each is linear in one variable.
+func (m *comparer) progressions(n *node) (all []progression) {
 	for _, s := range m.solutions(n, false) {
 		names := variables(s.value)
 		if len(names) != 1 || !s.value.isScalar() {
@@ -36,17 +39,23 @@ func (m *matcher) progressions(n *node) (all []progression) {
 	return all
 }
 
-// sameProgressions compares two unions of them, however each is cut up and wherever it starts.
-func (m *matcher) sameProgressions(got, gold family) bool {
-	if !got.mayRunOverIntegers() || !gold.mayRunOverIntegers() || !m.countsFreely(gold, got) || !m.countsFreely(got, gold) {
+// sameProgressions reports whether two unions of progressions have the same members,
+// however each is divided up and wherever it starts.
+func (m *comparer) sameProgressions(got, gold family) bool {
+	if !got.mayRunOverIntegers() || !gold.mayRunOverIntegers() {
 		return false
 	}
-	a, b := m.progressions(got.body), m.progressions(gold.body)
-	// Else "n + 1, n ∈ ℤ" would match n.
-	isEveryInteger := func(p progression) bool { return m.identical(branch(call, "abs", p.step), one) }
+	if !m.hasFreeCounter(gold, got) || !m.hasFreeCounter(got, gold) {
+		return false
+	}
+	a := m.progressions(got.body)
+	b := m.progressions(gold.body)
+	// A step of 1 is refused, or "n + 1, n ∈ ℤ" would match n.
+	isEveryInteger := func(p progression) bool { return m.identical(newNode(call, "abs", p.step), one) }
 	return a != nil && b != nil && !slices.ContainsFunc(b, isEveryInteger) && m.within(a, b) && m.within(b, a)
 }
 
+// mayRunOverIntegers reports whether nothing keeps the parameters of f from taking every integer value.
 func (f family) mayRunOverIntegers() bool {
 	for _, s := range f.spans {
 		if s.domain != "Z" || s.starts != nil {
@@ -56,8 +65,8 @@ func (f family) mayRunOverIntegers() bool {
 	return len(f.conditions) == 0 && !f.body.has(isFunction)
 }
 
-// countsFreely reports whether the letter in f runs over the integers, and is not a number that the question gives.
-func (m *matcher) countsFreely(f, other family) bool {
+// hasFreeCounter reports whether the letter in f runs over the integers, and is not a number that the question gives.
+func (m *comparer) hasFreeCounter(f, other family) bool {
 	if len(f.spans) > 0 {
 		return true
 	}
@@ -70,23 +79,32 @@ func (m *matcher) countsFreely(f, other family) bool {
 	if names == nil || slices.ContainsFunc(names, m.question.Gives) {
 		return false
 	}
-	countsTurns := f.body.has(isAngle) && isCounter(names[0])
+	countsPeriods := f.body.has(isAngle) && isCounter(names[0])
 	if len(other.spans) == 0 {
-		return countsTurns && !slices.Contains(variables(other.body), names[0])
+		return countsPeriods && !slices.Contains(variables(other.body), names[0])
 	}
-	return countsTurns || isNamed || names[0] == "k" || m.question != ""
+	return countsPeriods || isNamed || names[0] == "k" || m.question != ""
 }
 
-func (m *matcher) within(some, others []progression) bool {
+// within reports whether every member of some is a member of others.
+func (m *comparer) within(some, others []progression) bool {
+	return every(some, func(p progression) bool { return m.isCovered(p, others) })
+}
+
+// isCovered looks up the members of p one by one, until the distance from its start is a multiple of every step.
+// From there on, the pattern repeats.
+func (m *comparer) isCovered(p progression, others []progression) bool {
 	divides := func(step, n *node) bool { return m.identical(fractionalPart(over(n, step)), zero) }
-	for _, p := range some {
-		for k, repeats := int64(0), false; !repeats; k++ {
-			member := branch(sum, "", p.start, times(integer(k), p.step))
-			if k == maxPeriod || !slices.ContainsFunc(others, func(q progression) bool { return divides(q.step, difference(member, q.start)) }) {
-				return false
-			}
-			repeats = !slices.ContainsFunc(others, func(q progression) bool { return !divides(q.step, times(integer(k+1), p.step)) })
+	for k := range int64(maxPeriod) {
+		member := newNode(sum, "", p.start, times(integer(k), p.step))
+		hasMember := func(q progression) bool { return divides(q.step, difference(member, q.start)) }
+		if !slices.ContainsFunc(others, hasMember) {
+			return false
+		}
+		distance := times(integer(k+1), p.step)
+		if every(others, func(q progression) bool { return divides(q.step, distance) }) {
+			return true
 		}
 	}
-	return true
+	return false
 }

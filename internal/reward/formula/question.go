@@ -7,23 +7,32 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/lazy"
 )
 
-// A Question is the text of the problem, or empty if that is not known. It settles what two answers
-// leave open, and is only read when they do.
+// A Question is the text of the problem, or empty if that is unknown.
+// It is consulted only where two answers alone leave the verdict open.
 type Question string
 
+// textOrCommand matches \text{...}, \begin{...} and the name of any other command. Their letters are not variables.
+const textOrCommand = `\\(?:text[a-z]*|mathrm|mbox|begin|end) *\{[^{}]*\}|\\[A-Za-z]+`
+
 var (
-	notVariables = lazy.Regexp(`\\(?:text[a-z]*|mathrm|mbox|begin|end) *\{[^{}]*\}|\\[A-Za-z]+|['’][a-z]\b|(?:\d|\bin) [A-Za-z]\b(?:/[a-z]\b)?`)
-	mathSpan     = lazy.Regexp(`(?s)\$[^$]+\$|\\\(.+?\\\)|\\\[.+?\\\]`)
-	commandName  = lazy.Regexp(`\\(?:text[a-z]*|mathrm|mbox|begin|end) *\{[^{}]*\}|\\[A-Za-z]+`)
-	onlyPositive = lazy.Regexp(`(?i)positive (?:integer|whole)|natural number|non-?negative integer|\\mathbb *\{?N|ℕ|` +
-		`Z\}?[\^_]\{?(?:\+|>)|正整数|自然数`)
-	allWanted   = lazy.Regexp(`(?i)\b(?:find|determine|describe|characteri[sz]e) (?:all|every)\b|general (?:solution|form)|所有|通解`)
+	commandName = lazy.Regexp(textOrCommand)
+	// notVariables also matches the s of "Ada's", and the units of "3 m/s" and "in m".
+	notVariables = lazy.Regexp(textOrCommand + `|['’][a-z]\b|(?:\d|\bin) [A-Za-z]\b(?:/[a-z]\b)?`)
+	// $...$, \(...\) and \[...\]
+	mathSpan = lazy.Regexp(`(?s)\$[^$]+\$|\\\(.+?\\\)|\\\[.+?\\\]`)
+	// positive integers, ℕ, Z^+
+	onlyPositive = lazy.Regexp(`(?i)positive (?:integer|whole)|natural number|non-?negative integer|` +
+		`\\mathbb *\{?N|ℕ|Z\}?[\^_]\{?(?:\+|>)|正整数|自然数`)
+	// find all, the general solution
+	allWanted = lazy.Regexp(`(?i)\b(?:find|determine|describe|characteri[sz]e) (?:all|every)\b|` +
+		`general (?:solution|form)|所有|通解`)
+	// list them in increasing order
 	orderWanted = lazy.Regexp(`(?i)\b(?:list|arrange|order|sort|write|enter|give)\b[^.?]*` +
 		`(?:(?:in|de)creasing order|(?:a|de)scending order|from (?:the )?(?:least|smallest|greatest|largest) to)|` +
 		`从(?:小到大|大到小)(?:的顺序)?(?:排|写)`)
 )
 
-// Gives reports whether the question uses a variable, which an answer then may not rename.
+// Gives reports whether the question uses a variable of this name. An answer may not rename such a variable.
 func (q Question) Gives(name string) bool {
 	name, _, _ = strings.Cut(name, "_")
 	text := string(q)
@@ -37,9 +46,9 @@ func (q Question) Gives(name string) bool {
 			return true
 		}
 	}
-	words := strings.FieldsFuncSeq(notVariables().ReplaceAllString(text, " "), func(r rune) bool { return !isLetter(r) })
-	for word := range words {
-		if word == name && word != "a" && word != "A" { // outside a formula, these are the article
+	prose := notVariables().ReplaceAllString(text, " ")
+	for word := range strings.FieldsFuncSeq(prose, func(r rune) bool { return !isLetter(r) }) {
+		if word == name && word != "a" && word != "A" { // Outside a formula, "a" is the article.
 			return true
 		}
 	}

@@ -3,69 +3,91 @@ package formula
 import (
 	"cmp"
 	"slices"
+	"strings"
 )
 
-// A region is a set of real numbers: intervals, inequalities, and what set operations make of them.
-// It is known by its ends, and by which of the ends and the stretches between them belong to it.
+// This file compares sets of real numbers, so that "x ≤ 4" matches "(-∞, 4]".
+
+// A region is a set of real numbers, built from intervals, inequalities and set operations.
+// Membership can only change at one of its ends, so testing the ends and the gaps between them tests all of it.
+// A nil *region stands for a formula that is not such a set.
 type region struct {
-	name string // of the variable, if there is one
-	ends []*node
-	// holds takes a place, given as its side of each end: -1, 0 or 1.
-	holds func(side func(end *node) int) bool
+	name     string // of the variable, if there is one
+	ends     []*node
+	contains func(x position) bool
 }
 
-// maxEnds bounds the work of sorting them.
+// A position is a real number, known only by how it compares with each end: -1 if it is less, 0 or 1.
+type position func(end *node) int
+
+// maxEnds limits the ends of a region, and so the work of sorting them.
 const maxEnds = 200
 
+// bound returns the region of all x for which "x op end" holds.
 func bound(op string, end *node) *region {
-	return &region{ends: []*node{end}, holds: func(side func(*node) int) bool {
-		s := side(end)
-		return s < 0 && (op[0] == '<' || op == "!=") || s > 0 && (op[0] == '>' || op == "!=") || s == 0 && op != "!=" && op[len(op)-1] == '='
-	}}
+	contains := func(x position) bool {
+		side := x(end)
+		switch {
+		case op == "!=":
+			return side != 0
+		case side < 0:
+			return op[0] == '<'
+		case side > 0:
+			return op[0] == '>'
+		}
+		return strings.HasSuffix(op, "=")
+	}
+	return &region{ends: []*node{end}, contains: contains}
 }
 
-// combine is nil if either region is, or if they are of different variables.
+// combine applies the set operation "cup", "cap" or "setminus".
+// It returns nil if either region is nil, or if they are about different variables.
 func combine(op string, a, b *region) *region {
-	if a == nil || b == nil || a.name != "" && b.name != "" && a.name != b.name || len(a.ends)+len(b.ends) > maxEnds {
+	if a == nil || b == nil || len(a.ends)+len(b.ends) > maxEnds {
 		return nil
 	}
-	return &region{cmp.Or(a.name, b.name), slices.Concat(a.ends, b.ends), func(side func(*node) int) bool {
-		inA, inB := a.holds(side), b.holds(side)
-		return op == "cup" && (inA || inB) || op == "cap" && inA && inB || op == "setminus" && inA && !inB
-	}}
+	if a.name != "" && b.name != "" && a.name != b.name {
+		return nil
+	}
+	contains := func(x position) bool {
+		switch op {
+		case "cup":
+			return a.contains(x) || b.contains(x)
+		case "cap":
+			return a.contains(x) && b.contains(x)
+		}
+		return a.contains(x) && !b.contains(x)
+	}
+	return &region{name: cmp.Or(a.name, b.name), ends: slices.Concat(a.ends, b.ends), contains: contains}
 }
 
-func constantRegion(all bool) *region {
-	return &region{holds: func(func(*node) int) bool { return all }}
-}
+func allReals() *region { return &region{contains: func(position) bool { return true }} }
 
-// isRegion says that a formula cannot be meant as points or tuples.
+func emptyRegion() *region { return &region{contains: func(position) bool { return false }} }
+
+// isRegion reports whether a formula must mean a set of numbers. (1, 2) need not, as it may be a point.
 func isRegion(n *node) bool {
 	return n.has(func(part *node) bool {
-		return part.kind == setOp || part.kind == builder || part.kind == domain || part.kind == tuple && len(part.args) == 2 && part.text != "()" ||
-			part.kind == tuple && slices.ContainsFunc(part.args, func(end *node) bool { return end.infiniteSign() != 0 }) ||
-			slices.Equal(part.ops, []string{"in"}) && part.args[1].kind == tuple ||
-			slices.ContainsFunc(part.ops, func(op string) bool { return op != "=" && op != "in" })
+		switch part.kind {
+		case setOp, builder, domain:
+			return true
+		case tuple:
+			hasSquareBracket := len(part.args) == 2 && part.text != "()"
+			return hasSquareBracket || slices.ContainsFunc(part.args, isInfinite)
+		}
+		isInInterval := slices.Equal(part.ops, []string{"in"}) && part.args[1].kind == tuple
+		isInequality := slices.ContainsFunc(part.ops, func(op string) bool { return op != "=" && op != "in" })
+		return isInInterval || isInequality
 	})
 }
 
-// region is nil for a formula that is none.
-func (m *matcher) region(n *node) *region {
+// region returns the set of real numbers that n describes, or nil.
+func (m *comparer) region(n *node) *region {
 	switch n.kind {
 	case domain:
-		return map[string]*region{
-			"R": constantRegion(true), "R+": bound(">", zero), "R-": bound("<", zero),
-			"R*": bound("!=", zero), "R0": bound(">=", zero),
-		}[n.text]
+		return regionOfDomain(n.text)
 	case tuple:
-		if len(n.args) != 2 || !n.args[0].isScalar() || !n.args[1].isScalar() {
-			return nil
-		}
-		if sign, ok := m.order(n.args[0], n.args[1]); !ok || sign >= 0 {
-			return nil
-		}
-		ops := map[byte]string{'(': ">", '[': ">=", ')': "<", ']': "<="}
-		return combine("cap", bound(ops[n.text[0]], n.args[0]), bound(ops[n.text[1]], n.args[1]))
+		return m.interval(n)
 	case set:
 		return m.union(n.args, m.points)
 	case setOp:
@@ -75,44 +97,80 @@ func (m *matcher) region(n *node) *region {
 		if r == nil || r.name != n.args[0].text {
 			return nil
 		}
-		return combine("cap", &region{ends: r.ends, holds: r.holds}, m.region(n.args[1]))
+		unnamed := &region{ends: r.ends, contains: r.contains} // The name means nothing outside the braces.
+		return combine("cap", unnamed, m.region(n.args[1]))
 	case relation:
 		return m.condition(n)
 	case list:
-		// With commas, "x > 0, x ≠ 1" are conditions that both hold, and "x < 0, x > 1" are cases.
-		if n.text == "," && !slices.ContainsFunc(n.args, func(item *node) bool { return item.kind != relation }) {
-			all := constantRegion(true)
-			for _, item := range n.args {
-				all = combine("cap", all, m.region(item))
-			}
-			if all == nil || !m.sameRegion(all, constantRegion(false)) {
-				return all
-			}
-		}
-		return m.union(n.args, m.region)
+		return m.regionOfList(n)
 	}
 	return nil
 }
 
-func (m *matcher) union(items []*node, read func(*node) *region) *region {
-	all := constantRegion(false)
+// regionOfDomain returns nil for anything but ℝ and its marked parts, such as ℝ⁺.
+func regionOfDomain(name string) *region {
+	mark, isReal := strings.CutPrefix(name, "R")
+	switch {
+	case isReal && mark == "":
+		return allReals()
+	case isReal && comparisonOfMark[mark] != "":
+		return bound(comparisonOfMark[mark], zero)
+	}
+	return nil
+}
+
+var comparisonOfBracket = map[byte]string{'(': ">", '[': ">=", ')': "<", ']': "<="}
+
+// interval reads a pair whose first member is less than its second.
+func (m *comparer) interval(pair *node) *region {
+	if len(pair.args) != 2 || !areScalars(pair.args) {
+		return nil
+	}
+	sign, ok := m.order(pair.args[0], pair.args[1])
+	if !ok || sign >= 0 {
+		return nil
+	}
+	lower := bound(comparisonOfBracket[pair.text[0]], pair.args[0])
+	upper := bound(comparisonOfBracket[pair.text[1]], pair.args[1])
+	return combine("cap", lower, upper)
+}
+
+// regionOfList reads "x > 0, x ≠ 1" as conditions that both hold. Where no number could meet them all,
+// as in "x < 0, x > 1", the items are cases.
+func (m *comparer) regionOfList(n *node) *region {
+	if n.text == "," && every(n.args, func(item *node) bool { return item.kind == relation }) {
+		common := allReals()
+		for _, item := range n.args {
+			common = combine("cap", common, m.region(item))
+		}
+		if common == nil || !m.sameRegion(common, emptyRegion()) {
+			return common
+		}
+	}
+	return m.union(n.args, m.region)
+}
+
+func (m *comparer) union(items []*node, read func(*node) *region) *region {
+	all := emptyRegion()
 	for _, item := range items {
 		all = combine("cup", all, read(item))
 	}
 	return all
 }
 
-func (m *matcher) points(n *node) *region {
+// points returns the region of one value, or of the several values that a ± stands for.
+func (m *comparer) points(n *node) *region {
 	if !n.isScalar() {
 		return nil
 	}
 	return m.union(expandSigns(n), func(point *node) *region { return bound("=", point) })
 }
 
+// mirrored gives the operator that says the same when the two sides are swapped.
 var mirrored = map[string]string{"<": ">", ">": "<", "<=": ">=", ">=": "<=", "=": "=", "!=": "!="}
 
-// condition reads a chain such as 1 < x <= 2, in which one variable stands alone, or in |x|.
-func (m *matcher) condition(n *node) *region {
+// condition reads a chain such as 1 < x <= 2, in which one variable stands alone or as |x|.
+func (m *comparer) condition(n *node) *region {
 	isSubject := func(side *node) bool { return isVariable(side) || side.is(call, "abs") && isVariable(side.args[0]) }
 	at := slices.IndexFunc(n.args, isSubject)
 	if len(n.args) == 3 && isSubject(n.args[1]) {
@@ -122,65 +180,85 @@ func (m *matcher) condition(n *node) *region {
 		return nil
 	}
 	subject := n.args[at]
-	all := constantRegion(true)
-	all.name = variables(subject)[0]
+	common := allReals()
+	common.name = variables(subject)[0]
 	for i, op := range n.ops {
 		other := n.args[i+1]
 		if i < at {
-			op, other = mirrored[op], n.args[i]
+			op = mirrored[op]
+			other = n.args[i]
 		}
-		var part *region
-		switch {
-		case slices.Contains(variables(other), all.name) || op == "" || op == "≈":
-		case op == "in" && isVariable(subject), op == "=" && isVariable(subject) && !other.isScalar():
-			part = m.region(other)
-		case op == "notin" && isVariable(subject):
-			part = combine("setminus", constantRegion(true), m.region(other))
-		case !other.isScalar():
-		case !isVariable(subject):
-			part = combine("cup", combine("cap", bound(">=", zero), bound(op, other)), combine("cap", bound("<", zero), bound(mirrored[op], negated(other))))
-		case op == "=":
-			part = m.points(other)
-		case op == "!=":
-			part = combine("setminus", constantRegion(true), m.points(other))
-		default:
-			part = bound(op, other)
+		if slices.Contains(variables(other), common.name) || op == "" || op == "≈" {
+			return nil
 		}
-		if all = combine("cap", all, part); all == nil {
-			break
+		common = combine("cap", common, m.constraint(subject, op, other))
+		if common == nil {
+			return nil
 		}
 	}
-	return all
+	return common
 }
 
-// sameRegion sorts the ends of both, and asks about each end and each stretch.
-func (m *matcher) sameRegion(a, b *region) bool {
+// constraint returns the region where "subject op other" holds. The subject is x or |x|.
+func (m *comparer) constraint(subject *node, op string, other *node) *region {
+	if !isVariable(subject) {
+		if !other.isScalar() {
+			return nil
+		}
+		fromZeroUp := combine("cap", bound(">=", zero), bound(op, other))
+		belowZero := combine("cap", bound("<", zero), bound(mirrored[op], negate(other)))
+		return combine("cup", fromZeroUp, belowZero)
+	}
+	switch {
+	case op == "in", op == "=" && !other.isScalar():
+		return m.region(other)
+	case op == "notin":
+		return combine("setminus", allReals(), m.region(other))
+	case !other.isScalar():
+		return nil
+	case op == "=":
+		return m.points(other)
+	case op == "!=":
+		return combine("setminus", allReals(), m.points(other))
+	}
+	return bound(op, other)
+}
+
+// sameRegion sorts the ends of both regions, and checks that they agree at each end and in each gap.
+func (m *comparer) sameRegion(a, b *region) bool {
 	if combine("cup", a, b) == nil {
 		return false
 	}
-	var sorted []*node
-	ok := true
+	var sorted []*node // the distinct finite ends
+	isOrdered := true
 	locate := func(end *node) (int, bool) {
 		return slices.BinarySearchFunc(sorted, end, func(x, y *node) int {
 			sign, known := m.order(x, y)
-			ok = ok && known
+			isOrdered = isOrdered && known
 			return sign
 		})
 	}
-	ends := slices.DeleteFunc(slices.Concat(a.ends, b.ends), func(end *node) bool { return end.infiniteSign() != 0 })
+	ends := slices.DeleteFunc(slices.Concat(a.ends, b.ends), isInfinite)
 	for _, end := range ends {
-		if i, found := locate(end); !found {
+		i, found := locate(end)
+		if !found {
 			sorted = slices.Insert(sorted, i, end)
 		}
 	}
-	places := map[*node]int{} // ends have the odd places
+	// The ends get the odd ranks, and the gaps around them the even ones.
+	ranks := map[*node]int{}
 	for _, end := range ends {
 		i, _ := locate(end)
-		places[end] = 2*i + 1
+		ranks[end] = 2*i + 1
 	}
-	for place := 0; ok && place <= 2*len(sorted); place++ {
-		side := func(end *node) int { return cmp.Or(-end.infiniteSign(), cmp.Compare(place, places[end])) }
-		ok = a.holds(side) == b.holds(side)
+	if !isOrdered {
+		return false
 	}
-	return ok
+	for rank := range 2*len(sorted) + 1 {
+		x := func(end *node) int { return cmp.Or(-end.infiniteSign(), cmp.Compare(rank, ranks[end])) }
+		if a.contains(x) != b.contains(x) {
+			return false
+		}
+	}
+	return true
 }

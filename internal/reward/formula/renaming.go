@@ -8,37 +8,36 @@ import (
 	"strings"
 )
 
-// This file compares families of solutions, whose parameters may have other names and other starts.
+// This file compares families of solutions whose parameters may have other names, or start at other values.
+// For example, "2k + 1, k ≥ 0" matches "2n - 1, n ≥ 1".
 
-// A member is one solution of a family, with all that is said of its parameters.
+// A member is one of the solutions that a family lists, with the conditions that concern it.
 type member struct {
 	solution
 	family
 	parameters []string
 }
 
-func (m *matcher) members(f family, asTuple bool) (members []member) {
+func (m *comparer) members(f family, asTuple bool) (members []member) {
 	solutions := []solution{{value: f.body}}
 	if !isRegion(f.body) {
 		solutions = m.solutions(f.body, asTuple)
 	}
 	for _, s := range solutions {
-		parameters := slices.DeleteFunc(variables(s.value), func(name string) bool { return slices.Contains(s.arguments(), name) })
+		parameters := withoutNames(variables(s.value), s.arguments())
 		if s.value.kind == relation && s.whole == nil {
 			parameters = parametersOf(s.value)
 		}
+		ownNames := slices.Concat(parameters, variables(s.names...))
+		isAboutOthers := func(condition *node) bool { return !mentionsAny(condition, ownNames) }
 		own := f
-		own.conditions = slices.DeleteFunc(slices.Clone(f.conditions), func(condition *node) bool {
-			return !slices.ContainsFunc(variables(condition), func(name string) bool {
-				return slices.Contains(parameters, name) || slices.Contains(variables(s.names...), name)
-			})
-		})
-		members = append(members, member{s, own, parameters})
+		own.conditions = slices.DeleteFunc(slices.Clone(f.conditions), isAboutOthers)
+		members = append(members, member{solution: s, family: own, parameters: parameters})
 	}
 	return members
 }
 
-// arguments are the x of f(x).
+// arguments returns the x of "f(x) = ...", and nil if the solution is not a function.
 func (s solution) arguments() []string {
 	if len(s.names) != 1 || s.names[0].kind != function {
 		return nil
@@ -51,21 +50,21 @@ func (s solution) arguments() []string {
 }
 
 // sameFamily pairs the solutions of two answers, each pair with its own renaming of parameters.
-func (m *matcher) sameFamily(got, gold family) bool {
+func (m *comparer) sameFamily(got, gold family) bool {
 	asTuple := got.body.has(isTuple) || gold.body.has(isTuple)
-	return unordered(m.members(got, asTuple), m.members(gold, asTuple), m.sameMember)
+	return equalInAnyOrder(m.members(got, asTuple), m.members(gold, asTuple), m.sameMember)
 }
 
-// maxRenamed bounds the parameters whose every pairing is tried.
+// maxRenamed limits the parameters of one solution, since every way of pairing them is tried.
 const maxRenamed = 4
 
-func (m *matcher) sameMember(got, gold member) bool {
+func (m *comparer) sameMember(got, gold member) bool {
 	if !m.sameArgumentConditions(&got, &gold) {
 		return false
 	}
 	if len(got.parameters) != len(gold.parameters) || len(got.parameters) > maxRenamed {
-		// A named line and its rearrangement differ in what is left as a parameter.
-		return !got.isNarrowed() && !gold.isNarrowed() && m.sameValue(got, gold)
+		// The equation of a line and its rearrangement leave different variables as parameters.
+		return !got.isRestricted() && !gold.isRestricted() && m.sameValue(got, gold)
 	}
 	for _, paired := range permutations(got.parameters) {
 		if m.mayRename(got, gold, paired) && m.sameRenamed(got, gold, paired) {
@@ -75,7 +74,8 @@ func (m *matcher) sameMember(got, gold member) bool {
 	return false
 }
 
-func (f family) isNarrowed() bool {
+// isRestricted reports whether a parameter has a lower bound or a condition.
+func (f family) isRestricted() bool {
 	for _, s := range f.spans {
 		if s.starts != nil {
 			return true
@@ -84,21 +84,24 @@ func (f family) isNarrowed() bool {
 	return len(f.conditions) > 0
 }
 
-// sameArgumentConditions compares what two answers say of the x of f(x), and takes that off them.
-// "For all x ∈ ℚ⁺" only repeats the function's domain, so it may be missing from either.
-func (m *matcher) sameArgumentConditions(got, gold *member) bool {
-	mine, myDomain := got.takeArgumentConditions()
-	theirs, theirDomain := gold.takeArgumentConditions()
-	if myDomain != "" && theirDomain != "" && myDomain != theirDomain {
+// sameArgumentConditions compares what two answers say about the x of f(x), and removes it from both.
+// "For all x ∈ ℚ⁺" only repeats the function's domain, so either answer may leave it out.
+func (m *comparer) sameArgumentConditions(got, gold *member) bool {
+	gotConditions, gotDomain := got.takeArgumentConditions()
+	goldConditions, goldDomain := gold.takeArgumentConditions()
+	if gotDomain != "" && goldDomain != "" && gotDomain != goldDomain {
 		return false
 	}
-	isStated := func(n *node) bool { return n.text != fromMembership }
-	if !slices.ContainsFunc(slices.Concat(mine, theirs), isStated) && (mine == nil || theirs == nil) {
+	isOfDomain := func(n *node) bool { return n.text == fromMembership }
+	onlyDomains := every(gotConditions, isOfDomain) && every(goldConditions, isOfDomain)
+	if onlyDomains && (gotConditions == nil || goldConditions == nil) {
 		return true
 	}
-	return unordered(mine, theirs, m.sameRelation)
+	return equalInAnyOrder(gotConditions, goldConditions, m.sameRelation)
 }
 
+// takeArgumentConditions removes and returns the conditions on a function's arguments.
+// It names the arguments by position, so that those of f(x) and f(t) can be compared.
 func (s *member) takeArgumentConditions() (conditions []*node, domain string) {
 	arguments := s.arguments()
 	if arguments == nil {
@@ -110,12 +113,12 @@ func (s *member) takeArgumentConditions() (conditions []*node, domain string) {
 		own := s.spans[name]
 		domain += own.domain
 		if len(own.starts) == 1 && own.starts[0] > 1 {
-			s.conditions = append(s.conditions, related(branch(variable, name), ">=", integer(own.starts[0])))
+			s.conditions = append(s.conditions, related(newNode(variable, name), ">=", integer(own.starts[0])))
 		}
 	}
 	var others []*node
 	for _, condition := range s.conditions {
-		if slices.ContainsFunc(variables(condition), func(name string) bool { return slices.Contains(arguments, name) }) {
+		if mentionsAny(condition, arguments) {
 			conditions = append(conditions, condition.rename(arguments, positions))
 		} else {
 			others = append(others, condition)
@@ -125,77 +128,74 @@ func (s *member) takeArgumentConditions() (conditions []*node, domain string) {
 	return conditions, domain
 }
 
-// mayRename reports whether each of paired, which are got's parameters, may stand for gold's in the same place.
-func (m *matcher) mayRename(got, gold member, paired []string) bool {
-	for i, mine := range paired {
-		if mine != gold.parameters[i] && !m.mayStandFor(got, gold, mine, gold.parameters[i]) {
+// mayRename reports whether each of got's parameters, in the order of paired, may stand for gold's at that position.
+func (m *comparer) mayRename(got, gold member, paired []string) bool {
+	for i, gotName := range paired {
+		if gotName != gold.parameters[i] && !m.mayStandFor(got, gold, gotName, gold.parameters[i]) {
 			return false
 		}
 	}
 	return true
 }
 
-func (m *matcher) mayStandFor(got, gold member, mine, theirs string) bool {
-	isDeclared := got.declares(mine) || gold.declares(theirs)
+// mayStandFor reports whether both letters are free parameters, so that their names do not matter.
+func (m *comparer) mayStandFor(got, gold member, gotName, goldName string) bool {
+	isDeclared := got.declares(gotName) || gold.declares(goldName)
 	isPoint := gold.value.kind == tuple
 	isCurve := gold.value.kind == relation && gold.whole != nil
-	mayBeCoordinate := !isPoint && m.question == "" && (isOneOf(mine, "xyz") || isOneOf(theirs, "xyz"))
+	mayBeCoordinate := !isPoint && m.question == "" && (isLetterIn(gotName, "xyz") || isLetterIn(goldName, "xyz"))
 	switch {
 	case isCurve || mayBeCoordinate:
 		return false
-	case m.question.Gives(mine) && !got.declares(mine):
+	case m.question.Gives(gotName) && !got.declares(gotName):
 		return false
-	case m.question.Gives(theirs): // "Find all pairs (m, n)" may have the gold (n, n)
+	case m.question.Gives(goldName): // "Find all pairs (m, n)" may have the gold (n, n).
 		return isDeclared && isPoint
 	case isDeclared:
 		return true
-	case slices.Contains(gold.parameters, mine) || slices.Contains(got.parameters, theirs): // ax + b is not bx + a
-		return false
+	case slices.Contains(gold.parameters, gotName) || slices.Contains(got.parameters, goldName):
+		return false // ax + b is not bx + a.
 	}
-	// In any other problem a letter that the question lacks has a meaning by custom, as the g of "mg" has.
-	return m.question.asksForAll() || isUsualParameter(got, gold, mine, theirs)
+	// In other problems, a letter that the question lacks has a customary meaning, as the g of "mg" has.
+	return m.question.asksForAll() || isUsualParameter(got, gold, gotName, goldName)
 }
 
-// isUsualParameter reports whether two letters are free by custom, where nothing says so.
-func isUsualParameter(got, gold member, mine, theirs string) bool {
+// isUsualParameter reports whether both letters are free parameters by custom, though nothing says so.
+func isUsualParameter(got, gold member, gotName, goldName string) bool {
 	isConstant := func(name string) bool { return name == "C" || strings.HasPrefix(strings.ToLower(name), "c_") }
 	isCoefficient := func(name string) bool {
 		return len(name) == 1 && name != "t" || isConstant(name) || name == "lambda" || name == "alpha"
 	}
-	isPowerOfVariable := func(n *node) bool { return n.kind == power && n.args[0].has(isVariable) }
+	isPowerOfVariable := func(n *node) bool { return n.kind == power && hasVariable(n.args[0]) }
 	switch {
-	case got.arguments() != nil || gold.arguments() != nil:
-		return isCoefficient(mine) && isCoefficient(theirs)
-	case gold.value.kind == tuple:
-		return isOneOf(mine, "kmnst") && isOneOf(theirs, "kmnst")
-	case gold.value.has(isAngle) && !gold.value.has(isPowerOfVariable):
-		return isCounter(mine) && isCounter(theirs)
+	case got.arguments() != nil || gold.arguments() != nil: // f(x) = ax + b
+		return isCoefficient(gotName) && isCoefficient(goldName)
+	case gold.value.kind == tuple: // (k, 2k)
+		return isLetterIn(gotName, "kmnst") && isLetterIn(goldName, "kmnst")
+	case gold.value.has(isAngle) && !gold.value.has(isPowerOfVariable): // 2kπ, but not πr²
+		return isCounter(gotName) && isCounter(goldName)
 	}
-	// A constant of integration.
+	// What remains is a constant of integration: x²/2 + C.
 	hasArgument := slices.Contains(gold.parameters, "x") || slices.Contains(gold.parameters, "t")
-	return hasArgument && (isConstant(theirs) && isOneOf(mine[:1], "cCkKABD") || theirs == "c" && mine == "C")
+	areConstants := isConstant(goldName) && isLetterIn(gotName[:1], "cCkKABD") || goldName == "c" && gotName == "C"
+	return hasArgument && areConstants
 }
 
-func isAngle(n *node) bool { return n.is(constant, "pi") || n.is(call, Degree) }
-
-func isTuple(n *node) bool { return n.kind == tuple }
-
 // sameRenamed compares two members, with paired standing for gold's parameters.
-func (m *matcher) sameRenamed(got, gold member, paired []string) bool {
-	shifts := []map[string]*node{{}}
-	for i, mine := range paired {
-		theirs := gold.parameters[i]
-		var more []map[string]*node
-		for _, value := range m.substitutes(got, gold, mine, theirs) {
-			for _, earlier := range shifts {
+func (m *comparer) sameRenamed(got, gold member, paired []string) bool {
+	substitutions := []map[string]*node{{}} // every combination of a value for each parameter
+	for i, gotName := range paired {
+		var extended []map[string]*node
+		for _, value := range m.substitutes(got, gold, gotName, gold.parameters[i]) {
+			for _, earlier := range substitutions {
 				next := maps.Clone(earlier)
-				next[mine] = value
-				more = append(more, next)
+				next[gotName] = value
+				extended = append(extended, next)
 			}
 		}
-		shifts = more
+		substitutions = extended
 	}
-	return slices.ContainsFunc(shifts, func(values map[string]*node) bool {
+	return slices.ContainsFunc(substitutions, func(values map[string]*node) bool {
 		renamed := got
 		renamed.value = got.value.substitute(values)
 		if got.whole != nil {
@@ -208,59 +208,65 @@ func (m *matcher) sameRenamed(got, gold member, paired []string) bool {
 			renamed.whole = &node{kind: relation, ops: got.whole.ops, args: sides}
 		}
 		sameCondition := func(a, b *node) bool { return m.sameRelation(a.substitute(values), b) }
-		return m.sameValue(renamed, gold) && unordered(got.conditions, gold.conditions, sameCondition)
+		return m.sameValue(renamed, gold) && equalInAnyOrder(got.conditions, gold.conditions, sameCondition)
 	})
 }
 
-func (m *matcher) sameValue(got, gold member) bool {
+func (m *comparer) sameValue(got, gold member) bool {
 	if isRegion(got.value) || isRegion(gold.value) {
 		return m.sameBodies(got.value, gold.value)
 	}
 	return m.sameSolution(got.solution, gold.solution)
 }
 
-// substitutes lists what may be put for got's parameter, in terms of gold's, so that both run through the same numbers.
-func (m *matcher) substitutes(got, gold member, mine, theirs string) []*node {
-	a, b := got.spans[mine], gold.spans[theirs]
-	parameter := branch(variable, theirs)
+// substitutes lists the expressions in gold's parameter that may replace got's parameter,
+// such that both run through the same numbers.
+func (m *comparer) substitutes(got, gold member, gotName, goldName string) []*node {
+	a := got.spans[gotName]
+	b := gold.spans[goldName]
+	parameter := newNode(variable, goldName)
 	switch {
 	case a.domain != "" && b.domain != "" && a.domain != b.domain:
 		return nil
 	case a.starts != nil && b.starts != nil:
-		if len(a.starts) > 1 && len(b.starts) > 1 {
-			return []*node{parameter}
-		}
-		var values []*node
-		for _, myStart := range a.starts {
-			for _, theirStart := range b.starts {
-				values = append(values, branch(sum, "", parameter, integer(myStart), negated(integer(theirStart))))
-			}
-		}
-		return values
-	case a.starts != nil && !m.goesWithoutSaying(got, mine, b), b.starts != nil && !m.goesWithoutSaying(gold, theirs, a):
+		return shiftsBetween(parameter, a.starts, b.starts)
+	case a.starts != nil && !m.mayOmitStart(got, gotName, b), b.starts != nil && !m.mayOmitStart(gold, goldName, a):
 		return nil
 	case a.starts != nil || b.starts != nil:
 		return []*node{parameter}
 	}
 	domain := cmp.Or(a.domain, b.domain)
-	countsTurns := gold.value.has(isAngle) && isCounter(theirs)
-	if countsTurns && domain != "" && domain != "Z" && (a.domain == "" || b.domain == "") {
-		return nil
+	countsPeriods := gold.value.has(isAngle) && isCounter(goldName)
+	if countsPeriods && domain != "" && domain != "Z" && (a.domain == "" || b.domain == "") {
+		return nil // The undeclared k of 2kπ is an integer, and the other answer's parameter is not.
 	}
 	values := []*node{parameter}
-	isFree := domain != "" && (b.domain != "" || !m.question.Gives(theirs)) && len(gold.parameters) == 1
+	isFree := domain != "" && (b.domain != "" || !m.question.Gives(goldName)) && len(gold.parameters) == 1
 	if isFree && gold.value.kind == tuple {
 		mayBeWhole := domain == "Z" || a.domain != b.domain
-		values = append(values, m.reparametrisation(got.value, gold.value, mine, theirs, mayBeWhole)...)
+		values = append(values, m.reparametrisation(got.value, gold.value, gotName, goldName, mayBeWhole)...)
 	}
 	return values
 }
 
-// goesWithoutSaying reports whether the other answer may leave out that a parameter starts at 0 or 1.
-// It may where negative ones would make no sense, as in "(k, k + 1)" but not in "2kπ".
-func (m *matcher) goesWithoutSaying(s member, name string, other span) bool {
-	countsTurns := s.value.has(isAngle) && isCounter(name) && !m.question.Gives(name)
-	if s.spans[name].starts[0] > 1 || countsTurns {
+// shiftsBetween returns gold's parameter, shifted so that each of its possible starts meets each of got's.
+func shiftsBetween(parameter *node, gotStarts, goldStarts []int64) (values []*node) {
+	if len(gotStarts) > 1 && len(goldStarts) > 1 { // Both say ℕ, and so mean the same by it.
+		return []*node{parameter}
+	}
+	for _, gotStart := range gotStarts {
+		for _, goldStart := range goldStarts {
+			values = append(values, newNode(sum, "", parameter, integer(gotStart), negate(integer(goldStart))))
+		}
+	}
+	return values
+}
+
+// mayOmitStart reports whether the other answer may leave out that a parameter of s starts at 0 or 1.
+// It may where negative values would make no sense, as in "(k, k + 1)", but not in "2kπ".
+func (m *comparer) mayOmitStart(s member, name string, other span) bool {
+	countsPeriods := s.value.has(isAngle) && isCounter(name) && !m.question.Gives(name)
+	if s.spans[name].starts[0] > 1 || countsPeriods {
 		return false
 	}
 	if m.question.isAboutPositiveIntegers() {
@@ -270,9 +276,10 @@ func (m *matcher) goesWithoutSaying(s member, name string, other span) bool {
 		return false
 	}
 	if s.value.kind != tuple {
-		isSubtracted := func(n *node) bool { return n.kind == product && n.args[0] == minusOne && n.has(isVariable) }
+		isSubtracted := func(n *node) bool { return isNegation(n) && hasVariable(n) }
 		return name == "n" || !s.value.has(isSubtracted)
 	}
+	// A tuple must have no negative coordinate once its parameters are large.
 	large := map[string]*node{}
 	for _, parameter := range s.parameters {
 		large[parameter] = integer(100)
@@ -283,21 +290,22 @@ func (m *matcher) goesWithoutSaying(s member, name string, other span) bool {
 	})
 }
 
-// reparametrisation solves for got's parameter from the first coordinate that has it: (3 + 2t, 1 - 3t) is
-// (1 + 2s, 4 - 3s) at t = s - 1. Between whole numbers it must be a shift or a reflection.
-func (m *matcher) reparametrisation(got, gold *node, mine, theirs string, isWhole bool) []*node {
+// reparametrisation solves for got's parameter, using the first coordinate that has it: (3 + 2t, 1 - 3t) is
+// (1 + 2s, 4 - 3s) at t = s - 1. Between integer parameters, only a shift or a reflection keeps the set the same.
+func (m *comparer) reparametrisation(got, gold *node, gotName, goldName string, isWhole bool) []*node {
 	at := slices.IndexFunc(got.args, func(item *node) bool { return item.has(isVariable) })
 	if got.kind != tuple || len(got.args) != len(gold.args) || at < 0 {
 		return nil
 	}
-	a, myOK := m.linear(got.args[at], mine)
-	b, theirOK := m.linear(gold.args[at], theirs)
-	if !myOK || !theirOK {
+	a, gotOK := m.linear(got.args[at], gotName)
+	b, goldOK := m.linear(gold.args[at], goldName)
+	if !gotOK || !goldOK {
 		return nil
 	}
-	slope, offset := over(b.step, a.step), over(difference(b.start, a.start), a.step)
-	if isWhole && (!m.identical(branch(call, "abs", slope), one) || !m.identical(fractionalPart(offset), zero)) {
+	slope := over(b.step, a.step)
+	offset := over(difference(b.start, a.start), a.step)
+	if isWhole && (!m.identical(newNode(call, "abs", slope), one) || !m.identical(fractionalPart(offset), zero)) {
 		return nil
 	}
-	return []*node{branch(sum, "", times(slope, branch(variable, theirs)), offset)}
+	return []*node{newNode(sum, "", times(slope, newNode(variable, goldName)), offset)}
 }

@@ -5,34 +5,30 @@ import (
 	"strings"
 )
 
-// A gold with so many places after the point, and so many significant digits, may be a rounded value.
+// This file lets an exact answer match a gold answer that was rounded. It never accepts the reverse.
+
+// A gold answer may be a rounded value if it has at least this many decimals and significant digits.
 const (
 	minPlaces      = 2
 	minSignificant = 3
 )
 
-// floatPlaces is from where a gold may have come out of a float64, which is wrong in its last places.
+// floatPlaces is the number of decimals from which a gold answer may be a printed float64, whose last digits are off.
 const floatPlaces = 12
 
 // roundsTo accepts 50/7 where the gold is 7.14, and 1/12 where it is 8.33%.
-func (m *matcher) roundsTo(got, gold *node) bool {
+func (m *comparer) roundsTo(got, gold *node) bool {
 	written := roundedNumber(gold)
 	if written == nil || got.has(isVariable) || isDecimal(got) {
 		return false
 	}
-	if m.isWithinRounding(got, gold, written) {
-		return true
-	}
-	for _, unit := range []string{Percent, Degree} {
-		bareGot, bareGold := without(got, unit), without(gold, unit)
-		if (bareGot.key() == got.key()) != (bareGold.key() == gold.key()) && m.isWithinRounding(bareGot, bareGold, written) {
-			return true
-		}
-	}
-	return false
+	return matchesWithOrWithoutSign(got, gold, func(got, gold *node) bool {
+		return m.isWithinRounding(got, gold, written)
+	})
 }
 
-// roundedNumber is the decimal in gold, if it has enough digits and gold adds only a sign, a scale or a unit.
+// roundedNumber returns the decimal in gold if it has enough digits, and gold adds only a sign, a scale or a unit.
+// Otherwise it returns nil.
 func roundedNumber(gold *node) *node {
 	switch {
 	case gold.is(call, Percent) || gold.is(call, Degree):
@@ -64,10 +60,11 @@ func isPowerOfTen(n *node) bool {
 		isComputed := func(part *node) bool { return part.kind != number && part.kind != product }
 		return isPowerOfTen(n.args[0]) && !n.args[1].has(isComputed)
 	}
-	return n.kind == number && n.places == 0 && n.value.IsInt() && strings.TrimRight(n.value.Num().String(), "0") == "1"
+	isInteger := n.kind == number && n.places == 0 && n.value.IsInt()
+	return isInteger && strings.TrimRight(n.value.Num().String(), "0") == "1"
 }
 
-// isDecimal reports whether an answer is itself a rounded number: 7.141, or 7141/1000 in its place.
+// isDecimal reports whether an answer may itself be a rounded number, such as 7.141 or 7141/1000.
 func isDecimal(n *node) bool {
 	if n.has(func(part *node) bool { return part.places > 0 }) {
 		return true
@@ -94,12 +91,13 @@ func isDecimal(n *node) bool {
 }
 
 // isWithinRounding reports whether got lies within half a unit of the last place of written, which is part of gold.
-func (m *matcher) isWithinRounding(got, gold, written *node) bool {
+func (m *comparer) isWithinRounding(got, gold, written *node) bool {
 	half := new(big.Rat).SetFrac(big.NewInt(5), tenTo(written.places+1))
 	if written.places >= floatPlaces {
-		half.Add(half, new(big.Rat).Quo(written.value, big.NewRat(1<<51, 1)))
+		floatError := new(big.Rat).Quo(written.value, big.NewRat(1<<51, 1)) // a few units in the last bit
+		half.Add(half, floatError)
 	}
-	// The ratio has no sign, scale or unit left in it.
+	// Dividing by gold cancels its sign, scale and unit, which leaves a figure to compare with written.
 	figure := times(over(got, gold), written)
 	below, belowKnown := m.order(figure, &node{kind: number, value: new(big.Rat).Sub(written.value, half)})
 	above, aboveKnown := m.order(figure, &node{kind: number, value: new(big.Rat).Add(written.value, half)})
@@ -109,16 +107,23 @@ func (m *matcher) isWithinRounding(got, gold, written *node) bool {
 	return belowKnown && aboveKnown && below >= 0 && (above < 0 || above == 0 && isEven)
 }
 
-// isRounding accepts "√2 ≈ 1.41" where the gold is 1.41. The two must be within 1%, or they would be two guesses.
-func (m *matcher) isRounding(got, gold *node) bool {
+// isRounding accepts "√2 ≈ 1.41" where the gold is 1.41. The two sides must be within 1%, or they are two guesses.
+func (m *comparer) isRounding(got, gold *node) bool {
 	last := len(got.ops)
-	if last == 0 || got.ops[last-1] != "≈" || !got.args[last-1].isScalar() || gold.has(isVariable) || !gold.isScalar() {
+	if last == 0 || got.ops[last-1] != "≈" {
 		return false
 	}
-	if !gold.has(func(n *node) bool { return n.kind == number && !n.value.IsInt() }) || !m.item(got.args[last], gold) {
+	exact := got.args[last-1]
+	rounded := got.args[last]
+	if !exact.isScalar() || hasVariable(gold) || !gold.isScalar() {
 		return false
 	}
-	exact, rounded := got.args[last-1], got.args[last]
-	sign, ok := m.order(branch(call, "abs", difference(exact, rounded)), branch(call, "abs", branch(call, Percent, rounded)))
+	hasDecimals := gold.has(func(n *node) bool { return n.kind == number && !n.value.IsInt() })
+	if !hasDecimals || !m.item(rounded, gold) {
+		return false
+	}
+	distance := newNode(call, "abs", difference(exact, rounded))
+	onePercent := newNode(call, "abs", newNode(call, Percent, rounded))
+	sign, ok := m.order(distance, onePercent)
 	return ok && sign < 0
 }

@@ -6,7 +6,9 @@ import (
 	"strconv"
 )
 
-// isSeries is true of a sum or product over an index. Its args are the index, its two ends and the term.
+// This file parses and computes finite sums and products over an index.
+
+// isSeries reports whether n is such a sum or product. Its args are the index, its first and last value, and the term.
 func isSeries(n *node) bool { return n.is(call, "sum") || n.is(call, "prod") }
 
 // series reads what follows \sum or \prod.
@@ -21,28 +23,34 @@ func (p *parser) series(name string) *node {
 	from := p.expression()
 	p.expect("}")
 	p.expect("^")
-	to := p.argument(true)
-	// As a constant with a name of its own, the index is no free variable and hides no other index.
-	index := branch(constant, "index "+strconv.Itoa(p.depth))
+	to := p.shortArgument()
+	// The index becomes a constant that is named by its depth, so it is not taken for a free variable,
+	// and does not hide the index of an outer sum.
+	index := newNode(constant, "index "+strconv.Itoa(p.depth))
 	term := p.term().replace(func(part *node) *node {
 		if part.is(letter.kind, letter.text) {
 			return index
 		}
 		return nil
 	})
-	return branch(call, name, index, from, to, term)
+	return newNode(call, name, index, from, to, term)
 }
 
 func (c *calculator) series(n *node, at point) value {
-	result, combine := whole(0), c.add
+	result := whole(0)
+	combine := c.add
 	if n.text == "prod" {
-		result, combine = whole(1), c.mul
+		result = whole(1)
+		combine = c.mul
 	}
-	from, to := c.small(c.evaluate(n.args[1], at)), c.small(c.evaluate(n.args[2], at))
+	index := n.args[0].text
+	from := c.smallInteger(c.evaluate(n.args[1], at))
+	to := c.smallInteger(c.evaluate(n.args[2], at))
+	term := n.args[3]
 	at.values = maps.Clone(at.values)
 	for i := from; i <= to; i++ {
-		at.values[n.args[0].text] = big.NewRat(i, 1)
-		result = combine(result, c.evaluate(n.args[3], at))
+		at.values[index] = big.NewRat(i, 1)
+		result = combine(result, c.evaluate(term, at))
 	}
 	return result
 }

@@ -9,30 +9,21 @@ import (
 	"strings"
 )
 
-// Signature lists the sizes of a formula's values at one fixed point. Ways of writing the same nearly always
-// share it and different answers seldom do, so it narrows down which of many formulas are worth comparing.
+// Signature is a fingerprint of a formula: the absolute values of its scalars at one fixed point. Equal formulas
+// nearly always share it and different ones seldom do, so it finds the pairs that are worth giving to [Equal].
 // It is empty if no value can be computed.
 func (f *Formula) Signature() string {
-	at := point{values: map[string]*big.Rat{}}
-	for _, name := range variables(f.root) {
-		hash := fnv.New32a()
-		hash.Write([]byte(name))
-		at.values[name] = big.NewRat(1009+int64(hash.Sum32()%1000), 997)
-	}
-	for _, name := range counted(f.root) {
-		if value := at.values[name]; value != nil && !value.IsInt() {
-			at.values[name] = big.NewRat(5+value.Num().Int64()%23, 1)
-		}
-	}
+	at := signaturePoint(f.root)
 	var sizes []string
 	work := 0
 	var visit func(n *node)
 	visit = func(n *node) {
-		if !n.isScalar() {
+		switch {
+		case !n.isScalar():
 			for _, arg := range n.args {
 				visit(arg)
 			}
-		} else if !isVariable(n) { // which may be a label, as in x = 5
+		case !isVariable(n): // A lone variable may only be a name, as in x = 5.
 			sizes = append(sizes, sizeAt(n, at, &work))
 		}
 	}
@@ -41,18 +32,35 @@ func (f *Formula) Signature() string {
 	return strings.TrimSpace(strings.Join(slices.Compact(sizes), " "))
 }
 
+// signaturePoint gives each variable a value that depends only on its name: a fraction between 1 and about 2,
+// or an integer from 5 to 27. The constants are arbitrary.
+func signaturePoint(root *node) point {
+	at := point{values: map[string]*big.Rat{}}
+	for _, name := range variables(root) {
+		hash := fnv.New32a()
+		hash.Write([]byte(name))
+		at.values[name] = big.NewRat(1009+int64(hash.Sum32()%1000), 997)
+	}
+	for _, name := range integerVariables(root) {
+		if value := at.values[name]; value != nil && !value.IsInt() {
+			at.values[name] = big.NewRat(5+value.Num().Int64()%23, 1)
+		}
+	}
+	return at
+}
+
+// sizeAt prints the absolute values of the real and imaginary parts of n. It returns "" if n has no value.
 func sizeAt(n *node, at point, work *int) (text string) {
 	defer func() {
-		thrown := recover()
-		if _, ours := thrown.(undecided); thrown != nil && !ours {
-			panic(thrown)
+		if isUncomputable(recover()) {
+			text = ""
 		}
 	}()
-	c := &calculator{span: firstSpan, work: work}
+	c := &calculator{rangeBits: firstRangeBits, work: work}
 	v := c.inexact(c.evaluate(n, at))
 	re, _ := v.re.Float64()
 	im, _ := v.im.Float64()
-	if math.IsInf(re, 0) { // to write such a number in decimal takes long
+	if math.IsInf(re, 0) { // Writing such a number in decimal would take long.
 		return fmt.Sprint("2^", v.magnitude())
 	}
 	return fmt.Sprintf("%.12g,%.12g", math.Abs(re), math.Abs(im))

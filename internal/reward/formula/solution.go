@@ -6,25 +6,28 @@ import (
 	"strings"
 )
 
-// A solution is one of the things that an answer lists, with the names that it was given to.
+// This file turns an answer into the list of solutions that it offers, so that "x = ±2" matches "{2, -2}".
+
+// A solution is one of the things that an answer lists, such as "x = 5" or just "5".
 type solution struct {
-	names []*node // variables, or one function
+	names []*node // the variables, or the one function, that get the value; nil for a bare value
 	value *node
 	whole *node // the equation as it was written, if there was one
 }
 
-// maxSigns bounds the ± in one solution.
+// maxSigns limits the ± signs in one solution, each of which doubles the number of values.
 const maxSigns = 8
 
-// expandSigns gives the values that ± stands for. Several are independent, unless there is a ∓.
+// expandSigns returns the values that the ± signs in n stand for.
+// They vary independently, unless there is a ∓, in which case they all change together.
 func expandSigns(n *node) []*node {
 	var signs []*node
 	linked := false
-	n.has(func(part *node) bool {
+	walk([]*node{n}, func(part *node) {
 		if isSign(part) && !slices.Contains(signs, part) {
-			signs, linked = append(signs, part), linked || part.text == "∓"
+			signs = append(signs, part)
+			linked = linked || part.text == "∓"
 		}
-		return false
 	})
 	count := len(signs)
 	if linked {
@@ -34,11 +37,14 @@ func expandSigns(n *node) []*node {
 		return []*node{n}
 	}
 	var all []*node
-	for choice := range 1 << count {
+	for choice := range 1 << count { // A bit of choice is set if its sign takes the lower form.
 		all = append(all, n.replace(func(part *node) *node {
 			if !isSign(part) {
 				return nil
-			} else if choice>>min(slices.Index(signs, part), count-1)&1 == 1 != (part.text == "∓") {
+			}
+			bit := min(slices.Index(signs, part), count-1)
+			isLower := choice>>bit&1 == 1
+			if isLower == (part.text == "±") {
 				return minusOne
 			}
 			return one
@@ -47,30 +53,38 @@ func expandSigns(n *node) []*node {
 	return all
 }
 
-// solve takes the names off "x = 5" and "a = b = 1", and the working off "2^3 = 8".
-func (m *matcher) solve(n *node) solution {
-	isMember := slices.Equal(n.ops, []string{"in"}) && n.args[1].kind == set
-	if n.kind != relation || !isMember && slices.ContainsFunc(n.ops, func(op string) bool { return op != "=" }) {
+// solve splits "x = 5" and "a = b = 1" into names and a value, and drops the working from "2^3 = 8".
+// An equation that is not solved for a name, such as "2x = 10", becomes the value itself.
+func (m *comparer) solve(n *node) solution {
+	isInSet := slices.Equal(n.ops, []string{"in"}) && n.args[1].kind == set
+	isEquation := every(n.ops, func(op string) bool { return op == "=" })
+	if n.kind != relation || !isInSet && !isEquation {
 		return solution{value: n}
 	}
-	s, sides := solution{value: n.args[len(n.args)-1], whole: n}, n.args[:len(n.args)-1]
-	named := 0
-	for ; named < len(sides) && namesIn(sides[named]) != nil; named++ {
+	sides := n.args[:len(n.args)-1]
+	s := solution{value: n.args[len(sides)], whole: n}
+	named := 0 // how many sides, from the left, are only names
+	for named < len(sides) && namesIn(sides[named]) != nil {
 		s.names = append(s.names, namesIn(sides[named])...)
+		named++
 	}
-	unsolved := slices.ContainsFunc(s.names, func(name *node) bool { return isVariable(name) && slices.Contains(variables(s.value), name.text) })
-	// a/b = c and sin x = y are equations.
-	isQuantity := func(name *node) bool { return name.kind == quantity }
-	unsolved = unsolved || s.value.has(isVariable) && slices.ContainsFunc(s.names, isQuantity)
-	if unsolved || slices.ContainsFunc(sides[named:], func(side *node) bool { return !m.item(side, s.value) }) {
+	isUnsolved := slices.ContainsFunc(s.names, func(name *node) bool {
+		if name.kind == quantity {
+			return hasVariable(s.value) // a/b = c and sin x = y are equations.
+		}
+		return isVariable(name) && slices.Contains(variables(s.value), name.text)
+	})
+	equalsValue := func(side *node) bool { return m.item(side, s.value) }
+	if isUnsolved || !every(sides[named:], equalsValue) {
 		return solution{value: n, whole: n}
 	}
-	if named > 1 && !slices.ContainsFunc(s.names, func(name *node) bool { return !isVariable(name) }) {
-		s.value = branch(tuple, "()", slices.Repeat([]*node{s.value}, len(s.names))...)
+	if named > 1 && every(s.names, isVariable) { // a = b = 1 is (a, b) = (1, 1).
+		s.value = newNode(tuple, "()", slices.Repeat([]*node{s.value}, len(s.names))...)
 	}
 	return s
 }
 
+// baseName returns the x of x_1.
 func baseName(n *node) string {
 	base, _, _ := strings.Cut(n.text, "_")
 	return base
@@ -78,7 +92,7 @@ func baseName(n *node) string {
 
 // solutions lists what an answer offers. "x = 1, y = 2" is one solution, and so is "x_1 = 1, x_2 = 2"
 // with asTuple set; otherwise that is two roots.
-func (m *matcher) solutions(n *node, asTuple bool) (all []solution) {
+func (m *comparer) solutions(n *node, asTuple bool) (all []solution) {
 	if n.kind == list {
 		for _, item := range n.args {
 			all = append(all, m.solutions(item, asTuple)...)
@@ -86,9 +100,10 @@ func (m *matcher) solutions(n *node, asTuple bool) (all []solution) {
 		if n.text == "or" {
 			return m.distinct(all)
 		}
-		return gather(all, asTuple)
+		return mergeAssignments(all, asTuple)
 	}
-	if s := m.solve(n); s.value.kind == set {
+	s := m.solve(n)
+	if s.value.kind == set {
 		for _, member := range s.value.args {
 			for _, value := range expandSigns(member) {
 				all = append(all, solution{names: s.names, value: value})
@@ -105,7 +120,7 @@ func (m *matcher) solutions(n *node, asTuple bool) (all []solution) {
 	return all
 }
 
-func (m *matcher) distinct(all []solution) (kept []solution) {
+func (m *comparer) distinct(all []solution) (kept []solution) {
 	for _, s := range all {
 		if !slices.ContainsFunc(kept, func(other solution) bool { return m.sameSolution(s, other) }) {
 			kept = append(kept, s)
@@ -114,71 +129,88 @@ func (m *matcher) distinct(all []solution) (kept []solution) {
 	return kept
 }
 
-// gather makes one tuple of values for different names, in the order of the names
-// if they have one: x, y, z do, and n, k do not.
-func gather(all []solution, asTuple bool) []solution {
-	names := map[string]bool{}
+// mergeAssignments turns "x = 1, y = 2" into the one solution (x, y) = (1, 2). It returns other lists unchanged.
+func mergeAssignments(all []solution, asTuple bool) []solution {
+	seen := map[string]bool{}
 	for _, s := range all {
-		if len(s.names) != 1 || names[s.names[0].text] {
+		if len(s.names) != 1 || seen[s.names[0].text] {
 			return all
 		}
-		names[s.names[0].text] = true
+		seen[s.names[0].text] = true
 	}
-	if len(all) < 2 || !asTuple && !slices.ContainsFunc(all, func(s solution) bool { return baseName(s.names[0]) != baseName(all[0].names[0]) }) {
+	if len(all) < 2 {
 		return all
 	}
-	sorted := slices.SortedFunc(slices.Values(all), func(a, b solution) int { return cmp.Compare(a.names[0].text, b.names[0].text) })
-	first, last := sorted[0].names[0], sorted[len(all)-1].names[0]
+	areRoots := every(all, func(s solution) bool { return baseName(s.names[0]) == baseName(all[0].names[0]) })
+	if areRoots && !asTuple {
+		return all
+	}
+	// Consecutive letters such as x, y, z have a natural order. Others, such as n, k, stay as they were written.
+	byName := func(a, b solution) int { return cmp.Compare(a.names[0].text, b.names[0].text) }
+	sorted := slices.SortedFunc(slices.Values(all), byName)
+	first := sorted[0].names[0]
+	last := sorted[len(all)-1].names[0]
 	if first.kind != label && last.kind != label && int(last.text[0]-first.text[0]) < len(all) {
 		all = sorted
 	}
-	together := solution{value: branch(tuple, "()")}
+	merged := solution{value: newNode(tuple, "()")}
 	for _, s := range all {
-		together.names, together.value.args = append(together.names, s.names[0]), append(together.value.args, s.value)
+		merged.names = append(merged.names, s.names[0])
+		merged.value.args = append(merged.value.args, s.value)
 	}
-	return []solution{together}
+	return []solution{merged}
 }
 
-func (m *matcher) sameSolution(got, gold solution) bool {
-	if value, ok := aligned(got, gold); ok && m.item(value, gold.value) {
+func (m *comparer) sameSolution(got, gold solution) bool {
+	value, ok := alignNames(got, gold)
+	if ok && m.item(value, gold.value) {
 		return true
 	}
-	// An equation of a curve may be rearranged, but x = 5 is not answered by 2x = 10.
-	return got.whole != nil && gold.whole != nil && (gold.names == nil || gold.value.has(isVariable)) && m.sameRelation(got.whole, gold.whole)
+	// The equation of a curve may be rearranged, but 2x = 10 is no answer where the gold is x = 5.
+	mayBeRearranged := gold.names == nil || hasVariable(gold.value)
+	return got.whole != nil && gold.whole != nil && mayBeRearranged && m.sameRelation(got.whole, gold.whole)
 }
 
-// aligned is got's value under gold's names. It is not ok if the names rule that out.
-func aligned(got, gold solution) (*node, bool) {
+// alignNames expresses got's value in terms of gold's names. It fails if the two name different things.
+func alignNames(got, gold solution) (*node, bool) {
 	switch {
 	case got.names == nil || gold.names == nil:
 		return got.value, true
 	case len(got.names) != len(gold.names):
 		return nil, false
 	case len(got.names) > 1:
-		if got.value.kind != tuple || len(got.value.args) != len(got.names) {
-			return nil, false
-		}
-		ordered := branch(tuple, got.value.text)
-		for _, name := range gold.names {
-			i := slices.IndexFunc(got.names, func(other *node) bool { return eitherWay(other.text) == eitherWay(name.text) })
-			if i < 0 {
-				return nil, false
-			}
-			ordered.args = append(ordered.args, got.value.args[i])
-		}
-		return ordered, true
+		return inOrderOfNames(got, gold.names)
 	}
-	a, b := got.names[0], gold.names[0]
+	a := got.names[0]
+	b := gold.names[0]
 	if a.kind == quantity && b.kind == quantity && areReciprocal(a, b) {
 		return reciprocal(got.value), true
 	}
-	mine, theirs := got.arguments(), gold.arguments()
-	if len(mine) != len(theirs) || slices.Equal(mine, theirs) {
-		return got.value, mayBeOneName(a, b)
+	gotArguments := got.arguments()
+	goldArguments := gold.arguments()
+	if len(gotArguments) != len(goldArguments) || slices.Equal(gotArguments, goldArguments) {
+		return got.value, mayBeSameName(a, b)
 	}
 	// f(t) = 2t is f(x) = 2x, but f(t) = 2x is not.
 	isTaken := slices.ContainsFunc(variables(got.value), func(name string) bool {
-		return slices.Contains(theirs, name) && !slices.Contains(mine, name)
+		return slices.Contains(goldArguments, name) && !slices.Contains(gotArguments, name)
 	})
-	return got.value.rename(mine, theirs), !isTaken && mayBeOneName(a, b)
+	return got.value.rename(gotArguments, goldArguments), !isTaken && mayBeSameName(a, b)
+}
+
+// inOrderOfNames reorders the tuple of s to follow names. It fails if s lacks one of them.
+func inOrderOfNames(s solution, names []*node) (*node, bool) {
+	if s.value.kind != tuple || len(s.value.args) != len(s.names) {
+		return nil, false
+	}
+	ordered := newNode(tuple, s.value.text)
+	for _, name := range names {
+		wanted := canonicalFigureName(name.text)
+		i := slices.IndexFunc(s.names, func(own *node) bool { return canonicalFigureName(own.text) == wanted })
+		if i < 0 {
+			return nil, false
+		}
+		ordered.args = append(ordered.args, s.value.args[i])
+	}
+	return ordered, true
 }

@@ -7,9 +7,11 @@ import (
 	"strings"
 )
 
+// This file defines the syntax tree. It has no subtraction or division: a - b is a + (-1)·b, and a/b is a·b^-1.
+
 type kind int
 
-// The kinds up to call are scalars.
+// The kinds up to call are scalars: they have one numeric value at each point.
 const (
 	number   kind = iota
 	variable      // text is its name
@@ -34,23 +36,25 @@ const (
 	list     // text is what joins it: or, and, a comma
 )
 
-// A node is never changed once it is made.
+// A node is a node of the syntax tree. It does not change once it is built, except that it caches its key.
 type node struct {
 	kind  kind
-	text  string
-	value *big.Rat
+	text  string   // its meaning depends on the kind
+	value *big.Rat // of a number
 	args  []*node
-	ops   []string
+	ops   []string // of a relation: ops[i] stands between args[i] and args[i+1]
 
-	places    int    // after the point, as a number was written
-	spelling  string // of an item that is nothing but letters, which may be a word
+	places    int    // how many decimals a number was written with
+	spelling  string // the letters, in order, of a product that may be a word
 	cachedKey string
 }
 
 var (
-	zero, one, minusOne = integer(0), integer(1), integer(-1)
-	infinity            = &node{kind: constant, text: "infinity"}
-	reals               = &node{kind: domain, text: "R"}
+	zero     = integer(0)
+	one      = integer(1)
+	minusOne = integer(-1)
+	infinity = &node{kind: constant, text: "infinity"}
+	reals    = &node{kind: domain, text: "R"}
 )
 
 // The shared nodes get their keys now, so that no goroutine writes to them later.
@@ -60,35 +64,43 @@ func init() {
 	}
 }
 
-func integer(n int64) *node                           { return &node{kind: number, value: big.NewRat(n, 1)} }
-func branch(k kind, text string, args ...*node) *node { return &node{kind: k, text: text, args: args} }
-func negated(n *node) *node                           { return times(minusOne, n) }
-func difference(a, b *node) *node                     { return branch(sum, "", a, negated(b)) }
-func over(a, b *node) *node                           { return times(a, branch(power, "", b, minusOne)) }
+func integer(n int64) *node { return &node{kind: number, value: big.NewRat(n, 1)} }
 
+func newNode(k kind, text string, args ...*node) *node { return &node{kind: k, text: text, args: args} }
+
+func negate(n *node) *node { return times(minusOne, n) }
+
+func difference(a, b *node) *node { return newNode(sum, "", a, negate(b)) }
+
+func over(a, b *node) *node { return times(a, newNode(power, "", b, minusOne)) }
+
+// related returns the relation "a op b".
 func related(a *node, op string, b *node) *node {
 	return &node{kind: relation, ops: []string{op}, args: []*node{a, b}}
 }
 
-// isOneOf reports whether name is one of the letters.
-func isOneOf(name, letters string) bool { return len(name) == 1 && strings.Contains(letters, name) }
+// isLetterIn reports whether name is one of the letters.
+func isLetterIn(name, letters string) bool { return len(name) == 1 && strings.Contains(letters, name) }
 
+// every reports whether all items pass the test.
 func every[T any](items []T, test func(T) bool) bool {
 	return !slices.ContainsFunc(items, func(item T) bool { return !test(item) })
 }
 
-// times carries a factor into a matrix or a tuple, and keeps products flat.
+// times returns a·b. It multiplies a matrix or a tuple entry by entry, and does not nest products.
 func times(a, b *node) *node {
 	if a.kind == matrix {
 		a, b = b, a
 	}
+	scale := func(entry *node) *node { return times(a, entry) }
 	if b.kind == matrix {
-		return b.mapArgs(func(row *node) *node { return row.mapArgs(func(cell *node) *node { return times(a, cell) }) })
+		return b.mapArgs(func(row *node) *node { return row.mapArgs(scale) })
 	}
-	if b.is(tuple, "()") && isVariable(a) && a.text == strings.ToUpper(a.text) { // the point P(1, 2)
+	if b.is(tuple, "()") && isVariable(a) && a.text == strings.ToUpper(a.text) { // P(1, 2) names a point.
 		return b
-	} else if b.is(tuple, "()") && a.isScalar() && !a.has(isVariable) {
-		return b.mapArgs(func(item *node) *node { return times(a, item) })
+	}
+	if b.is(tuple, "()") && a.isScalar() && !hasVariable(a) {
+		return b.mapArgs(scale)
 	}
 	factors := func(n *node) []*node {
 		if n.kind == product {
@@ -96,12 +108,29 @@ func times(a, b *node) *node {
 		}
 		return []*node{n}
 	}
-	return branch(product, "", slices.Concat(factors(a), factors(b))...)
+	return newNode(product, "", slices.Concat(factors(a), factors(b))...)
 }
 
 func (n *node) is(k kind, text string) bool { return n.kind == k && n.text == text }
-func isSign(n *node) bool                   { return n.kind == sign }
-func isVariable(n *node) bool               { return n.kind == variable }
+
+func isSign(n *node) bool { return n.kind == sign }
+
+func isVariable(n *node) bool { return n.kind == variable }
+
+func isFunction(n *node) bool { return n.kind == function }
+
+func isTuple(n *node) bool { return n.kind == tuple }
+
+func hasVariable(n *node) bool { return n.has(isVariable) }
+
+func isNegation(n *node) bool { return n.kind == product && n.args[0] == minusOne }
+
+func isInfinite(n *node) bool { return n.infiniteSign() != 0 }
+
+func areScalars(nodes []*node) bool { return every(nodes, (*node).isScalar) }
+
+// isAngle reports whether n is π or a value in degrees.
+func isAngle(n *node) bool { return n.is(constant, "pi") || n.is(call, Degree) }
 
 func (n *node) isScalar() bool { return !n.has(func(part *node) bool { return part.kind > call }) }
 
@@ -110,20 +139,36 @@ func (n *node) has(test func(*node) bool) bool {
 	return test(n) || slices.ContainsFunc(n.args, func(arg *node) bool { return arg.has(test) })
 }
 
-// variables lists the names in nodes, in order.
+// variables returns the names of the variables in nodes, sorted and without repeats.
 func variables(nodes ...*node) (names []string) {
-	for _, n := range nodes {
-		n.has(func(part *node) bool {
-			if part.kind == variable {
-				names = append(names, part.text)
-			}
-			return false
-		})
-	}
+	walk(nodes, func(part *node) {
+		if isVariable(part) {
+			names = append(names, part.text)
+		}
+	})
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
+// walk visits each node, and then the nodes below it.
+func walk(nodes []*node, visit func(*node)) {
+	for _, n := range nodes {
+		visit(n)
+		walk(n.args, visit)
+	}
+}
+
+// mentionsAny reports whether n has a variable with one of the names.
+func mentionsAny(n *node, names []string) bool {
+	return n.has(func(part *node) bool { return isVariable(part) && slices.Contains(names, part.text) })
+}
+
+// withoutNames removes the unwanted ones from names, in place.
+func withoutNames(names, unwanted []string) []string {
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(unwanted, name) })
+}
+
+// mapArgs returns a copy of n with f applied to each argument.
 func (n *node) mapArgs(f func(*node) *node) *node {
 	if len(n.args) == 0 {
 		return n
@@ -135,7 +180,7 @@ func (n *node) mapArgs(f func(*node) *node) *node {
 	return changed
 }
 
-// replace puts what f gives in place of each node for which that is not nil.
+// replace returns a copy of the tree in which each node is replaced with what f returns, unless that is nil.
 func (n *node) replace(f func(*node) *node) *node {
 	if other := f(n); other != nil {
 		return other
@@ -143,10 +188,11 @@ func (n *node) replace(f func(*node) *node) *node {
 	return n.mapArgs(func(arg *node) *node { return arg.replace(f) })
 }
 
+// rename gives each variable in from the name at the same position in to.
 func (n *node) rename(from, to []string) *node {
 	return n.replace(func(part *node) *node {
 		if i := slices.Index(from, part.text); part.kind == variable && i >= 0 {
-			return branch(variable, to[i])
+			return newNode(variable, to[i])
 		}
 		return nil
 	})
@@ -162,7 +208,7 @@ func (n *node) substitute(values map[string]*node) *node {
 	})
 }
 
-// key is equal for nodes that are written alike, but for the order of terms and factors.
+// key returns a text that is equal for nodes that are written alike, apart from the order of terms and factors.
 func (n *node) key() string {
 	if n.cachedKey != "" {
 		return n.cachedKey
@@ -178,7 +224,8 @@ func (n *node) key() string {
 	if n.kind == sum || n.kind == product {
 		slices.Sort(parts)
 	}
-	n.cachedKey = strconv.Itoa(int(n.kind)) + strconv.Quote(n.text) + strings.Join(n.ops, " ") + "(" + strings.Join(parts, ",") + ")"
+	head := strconv.Itoa(int(n.kind)) + strconv.Quote(n.text) + strings.Join(n.ops, " ")
+	n.cachedKey = head + "(" + strings.Join(parts, ",") + ")"
 	return n.cachedKey
 }
 
