@@ -1,8 +1,21 @@
-// Package mathanswer compares the final answer of a reply with a gold answer, as mathematics.
+// Package mathanswer is the math verifier. It compares the final answer of a completion with a gold
+// (reference) answer, as mathematics.
 //
-// Package final finds the answer, with the help of reader.go and unmarked.go. Plain numbers, times,
-// bases and choices are compared here, and all else by package formula. Where a text can be read
-// two ways, both steps take the reading that cannot accept a wrong answer.
+// [Check] goes from a completion to a verdict in four steps:
+//
+//  1. gold.go repairs the gold, takes it out of a worked solution, and refuses one that is unusable.
+//  2. Package final finds the answer in the reply. It learns what a math answer looks like from
+//     extract.go, and for a reply without a marker from unmarked.go, lastnumber.go and list.go.
+//     parts.go then merges answers that say the same thing.
+//  3. parse.go parses both answers. rewrite.go and normalise.go first remove differences of language and
+//     typography. A plain number is read by number.go, spelled.go and han.go, and the words after it by
+//     scale.go, unit.go and qualifier.go.
+//  4. compare.go decides. It compares numbers itself, words in words.go, and choices, times, bases and dates
+//     in notation.go and date.go. Everything else goes to package formula. question.go uses the problem's
+//     text to settle doubts.
+//
+// Where a text can be read in two ways, each step takes the reading that cannot accept a wrong answer.
+// Most patterns are compiled at their first use and guarded by a cheap test, since most answers are plain integers.
 package mathanswer
 
 import (
@@ -13,13 +26,14 @@ import (
 
 	"github.com/rlpipe/rlpipe/internal/base/lazy"
 	"github.com/rlpipe/rlpipe/internal/reward/final"
+	"github.com/rlpipe/rlpipe/internal/reward/formula"
 )
 
-// The limits keep the work on one completion linear in its length.
+// These limits keep the work on a completion linear in its length.
 const (
-	maxAnswerBytes = final.MaxBytes // a longer answer is wrong, a longer gold unusable
-	maxDepth       = 32             // of a plain number; formula reads deeper ones
-	maxExponent    = 4096           // likewise
+	maxAnswerBytes = final.MaxBytes // A longer answer is wrong, and a longer gold is unusable.
+	maxDepth       = 32             // of the brackets in a plain number; package formula reads deeper ones
+	maxExponent    = 4096           // of the power of ten in a plain number; package formula reads larger ones
 )
 
 // Result is the verdict on one completion.
@@ -32,18 +46,18 @@ type Result struct {
 	Unread bool
 }
 
-// Options are what Check may know besides the two texts.
+// Options are the settings and the context of a [Check].
 type Options struct {
-	Strict   bool   // an answer must be marked
-	Question string // if it is known, so that a copy of it is not taken for an answer
+	Strict   bool   // accept only an answer that is marked, for example by \boxed{}
+	Question string // the problem's text, if it is known
 }
 
-// Same reports whether two answers that were found are equal.
+// Same reports whether two extracted answers are equal.
 func Same(a, b string) bool {
 	if a == b || max(len(a), len(b)) > maxAnswerBytes {
 		return a == b
 	}
-	same, _ := compare(read(a), read(b), "")
+	same, _ := compare(parseAnswer(a), parseAnswer(b), "")
 	return same
 }
 
@@ -59,7 +73,7 @@ func Check(completion final.Completion, gold string, options Options) (Result, e
 	}
 	reply, err := completion.Reply()
 	if err != nil {
-		return Result{Reason: err.Error()}, nil //nolint:nilerr // a missing answer is a verdict
+		return Result{Reason: err.Error()}, nil //nolint:nilerr // A missing answer is a verdict.
 	}
 	answer, err := final.Find(reply, readerFor(want, options.Question))
 	isMissing := errors.Is(err, final.ErrNoAnswer)
@@ -73,11 +87,11 @@ func Check(completion final.Completion, gold string, options Options) (Result, e
 	if want.quantity != nil && len(answer.Parts) == 1 {
 		answer.Parts[0].Text = withoutDecimalComma(answer.Parts[0].Text, reply.Text)
 	}
-	return judge(answer, want, options.Question), nil
+	return verdictOn(answer, want, options.Question), nil
 }
 
 var (
-	// With three digits after it, a comma may also mark thousands.
+	// decimalComma matches "2,5". It leaves out three digits after the comma, which may be thousands.
 	decimalComma = lazy.Regexp(`^([^,\d]*\d+),(\d\d?|\d{4,})([^,\d]*)$`)
 	// commaLanguages are common words of the languages that write 2,5 for 2.5.
 	commaLanguages = final.NewVocabulary(`ответ, равна, равно, равен, відповідь, antwort, ist, beträgt, réponse, est, donc,
@@ -92,7 +106,8 @@ func withoutDecimalComma(answer, reply string) string {
 	return decimalComma().ReplaceAllString(answer, "$1.$2$3")
 }
 
-func judge(answer final.Answer, want reading, question string) Result {
+// verdictOn compares the answer that was found with the gold.
+func verdictOn(answer final.Answer, want parsedAnswer, question string) Result {
 	source := "the " + string(answer.Source)
 	if len(answer.String()) > maxAnswerBytes {
 		return Result{Reason: fmt.Sprintf("%s is longer than %d bytes", source, maxAnswerBytes)}
@@ -102,31 +117,32 @@ func judge(answer final.Answer, want reading, question string) Result {
 		source = "the list of answers"
 	}
 	text := answer.String()
-	got := read(withoutBold(text))
-	correct, how := compare(got, want, question)
-	if !correct && len(answer.Parts) == 1 {
+	got := parseAnswer(withoutBold(text))
+	isCorrect, how := compare(got, want, question)
+	if !isCorrect && len(answer.Parts) == 1 {
 		for _, other := range otherReadings(answer, want) {
-			if same, _ := compare(read(withoutBold(other)), want, question); same {
+			same, _ := compare(parseAnswer(withoutBold(other)), want, question)
+			if same {
 				return Result{Correct: true, Extracted: other, Reason: source + " " + equals}
 			}
 		}
 	}
-	if correct && !answer.Source.IsMarker() && want.quantity != nil && isCalculation(text, want) {
+	if isCorrect && !answer.Source.IsMarker() && want.quantity != nil && isCalculation(text, want) {
 		return Result{Extracted: text, Reason: source + " is an unfinished calculation"}
 	}
-	result := Result{Correct: correct, Extracted: text, Reason: source + " " + how}
+	result := Result{Correct: isCorrect, Extracted: text, Reason: source + " " + how}
 	isHedge := slices.ContainsFunc(answer.Parts, func(part final.Part) bool { return part.Or })
-	if !correct && !isHedge {
+	if !isCorrect && !isHedge {
 		result.Unread = !isReadableAnswer(want) || answer.Source.IsMarker() && !isReadableAnswer(got)
 	}
 	return result
 }
 
-// A contest asks for m + n to make one number of a fraction.
+// sumOfLetters matches "m + n = 17". Contests ask for such a sum to turn the fraction m/n into one integer.
 var sumOfLetters = lazy.Regexp(`^\$?[a-z](?: ?\+ ?[a-z])+ ?= ?(\d+)\$?$`)
 
-// otherReadings returns what else the statement of one answer may mean.
-func otherReadings(answer final.Answer, want reading) []string {
+// otherReadings returns other texts that the reply may have meant as its one answer.
+func otherReadings(answer final.Answer, want parsedAnswer) []string {
 	text := answer.String()
 	// A gold such as "Player 1" or "f is constant" is more than the value that the reader sees in it.
 	if want.quantity == nil && answer.Statement != text && len(answer.Statement) <= maxAnswerBytes {
@@ -140,8 +156,8 @@ func otherReadings(answer final.Answer, want reading) []string {
 	return nil
 }
 
-// isCalculation reports whether text only works towards a number, as "12 + 30" and "12 / 4" do.
-func isCalculation(text string, want reading) bool {
+// isCalculation reports whether text is still a step on the way to a number, as "12 + 30" and "12 / 4" are.
+func isCalculation(text string, want parsedAnswer) bool {
 	if !strings.ContainsAny(text, "+-−*×·/÷\\x") {
 		return false
 	}
@@ -149,54 +165,21 @@ func isCalculation(text string, want reading) bool {
 	return isUnfinished(text) || isDivision && want.quantity.value.IsInt()
 }
 
-// IsUsableGold reports whether [Check] can compare anything with gold.
-func IsUsableGold(gold string) bool {
-	_, err := readGold(gold)
-	return err == nil
-}
-
-func readGold(gold string) (reading, error) {
-	gold = repairGold(gold)
-	marked, found := MarkedGold(gold)
-	if found {
-		gold = marked
+// isReadableAnswer reports whether the parsers understand an answer, so that a mismatch means that it is wrong.
+// Any other answer can only be compared as text, and may be the gold in other words.
+func isReadableAnswer(a parsedAnswer) bool {
+	if a.quantity != nil || a.result != nil || isNotation(a.text) {
+		return true
 	}
-	if len(gold) > maxAnswerBytes {
-		return reading{}, fmt.Errorf("the gold answer is longer than %d bytes", maxAnswerBytes)
+	text := strings.Trim(a.text, "$ ")
+	endsWord := func(r rune) bool { return !isWordRune(r) || isUnspaced(r) }
+	isOneWord := text != "" && !strings.ContainsFunc(text, endsWord)
+	if isOneWord || formula.DescribesIntegers(a.source) {
+		return true
 	}
-	want := read(gold)
-	return want, usableGold(want)
-}
-
-// MarkedGold returns the answer that a worked solution marks. It is empty if the marker is not closed.
-func MarkedGold(solution string) (gold string, found bool) {
-	if len(solution) < len("#### 1") {
-		return "", false
-	}
-	boxed := BoxedGold(solution)
-	if boxed != "" || strings.Contains(solution, `\boxed{`) {
-		return boxed, true
-	}
-	if !strings.ContainsAny(solution, "#\n<答") && !strings.Contains(solution, "nswer") {
-		return "", false
-	}
-	answer, err := final.Find(final.Reply{Text: solution}, reader{wantsWords: true})
-	return answer.String(), err == nil && answer.Source.IsMarker()
-}
-
-// BoxedGold returns what the boxes of a worked solution hold, as one list if they differ.
-func BoxedGold(solution string) string {
-	if !strings.Contains(solution, "box") && !strings.Contains(solution, "\boxed") { // the second has a backspace
-		return ""
-	}
-	boxes := final.Answer{Parts: final.Boxes(repairGold(solution))}
-	if len(boxes.Parts) < 2 || len(boxes.String()) > maxAnswerBytes {
-		return boxes.String()
-	}
-	last := boxes.Parts[len(boxes.Parts)-1].Text
-	boxes.Parts = withoutRestatements(boxes.Parts)
-	if len(boxes.Parts) == 1 && Same(boxes.Parts[0].Text, last) { // data sets list that form as the answer
-		return last
-	}
-	return boxes.String()
+	f := parseRewritten(a.source, true)
+	// The formula parser would take "dog saw cat" for nine variables.
+	isLong := func(word string) bool { return len(word) > 2 }
+	mayBeProse := isText(text) && slices.ContainsFunc(strings.Fields(text), isLong)
+	return f != nil && (!mayBeProse || !f.HasLetters())
 }

@@ -1,7 +1,6 @@
 package mathanswer
 
 import (
-	"cmp"
 	"math/big"
 	"slices"
 	"strings"
@@ -10,53 +9,66 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/formula"
 )
 
-const equals, differs = "equals the gold", "differs from the gold"
+// This file compares two parsed answers. Got is the model's answer, and gold the reference.
 
+// The two usual outcomes, as they end a [Result]'s reason.
+const (
+	equals  = "equals the gold"
+	differs = "differs from the gold"
+)
+
+// bareResidue matches "3 (mod 7)", with the 3 as a group.
 var bareResidue = lazy.Regexp(`^(\d+) *(?:\\pmod *\{?\d+\}?|\( *\\?b?mod *\d+ *\))$`)
 
-// compare reports whether got is the gold answer, and how that was decided.
-func compare(got, gold reading, question string) (correct bool, how string) {
+// compare reports whether got is the gold answer, and how that was decided. It tries the cheap cases first.
+func compare(got, gold parsedAnswer, question string) (correct bool, how string) {
 	if got.written == gold.written && got.quantity == nil {
 		return true, equals + " as text"
 	}
-	got, gold = got.withLettersSettled(gold, question, false), gold.withLettersSettled(got, question, true)
-	if number := cmp.Or(got.quantity, got.result); number != nil && gold.quantity != nil {
-		return compareNumbers(number, got, gold, question)
+	unsettled := got
+	got = got.withUnitOrVariable(gold, question, false)
+	gold = gold.withUnitOrVariable(unsettled, question, true)
+	if got.number() != nil && gold.quantity != nil {
+		return compareNumbers(got.number(), got, gold, question)
 	}
-	if got.quantity == nil && gold.quantity == nil && asText(got.text) == asText(gold.text) {
+	neitherIsNumber := got.quantity == nil && gold.quantity == nil
+	if neitherIsNumber && asText(got.text) == asText(gold.text) {
 		return true, equals + " as text"
 	}
 	if value, found := withoutLabel(got.source, question); found && !strings.Contains(gold.text, "=") {
-		return compare(read(value), gold, question)
+		return compare(parseAnswer(value), gold, question)
 	}
 	if value, found := withoutLabel(gold.source, question); found && !strings.Contains(got.text, "=") {
-		return compare(got, read(value), question)
+		return compare(got, parseAnswer(value), question)
 	}
 	if gold.quantity != nil && strings.Contains(got.text, "mod") {
 		if m := bareResidue().FindStringSubmatch(got.text); m != nil {
-			return compare(read(m[1]), gold, question)
+			return compare(parseAnswer(m[1]), gold, question)
 		}
 	}
-	if strings.Contains(gold.text, ":") && strings.Contains(got.text, " to ") {
-		return compare(read(strings.ReplaceAll(got.text, " to ", ":")), gold, question)
+	if strings.Contains(gold.text, ":") && strings.Contains(got.text, " to ") { // the ratio "3 to 4"
+		return compare(parseAnswer(strings.ReplaceAll(got.text, " to ", ":")), gold, question)
 	}
 	if sameWords(got.text, gold.text) {
 		return true, equals
 	}
 	for _, same := range notations {
-		if equal, decided := same(got.text, gold.text); equal && decided {
+		equal, decided := same(got.text, gold.text)
+		if decided && equal {
 			return true, equals
-		} else if decided {
+		}
+		if decided {
 			return false, differs
 		}
 	}
-	// "(C) 12" is 12, if the other has no letter.
+	// At most one side has an option's letter by now, so "(C) 12" is compared as 12.
 	if letter, rest := choiceOf(got.text); letter != "" && rest != "" {
-		return compare(read(rest), gold, question)
-	} else if letter, rest := choiceOf(gold.text); letter != "" && rest != "" {
-		return compare(got, read(rest), question)
+		return compare(parseAnswer(rest), gold, question)
 	}
-	if gold.quantity == nil && got.quantity == nil && formula.SameIntegers(got.source, gold.source, formula.Question(question)) {
+	if letter, rest := choiceOf(gold.text); letter != "" && rest != "" {
+		return compare(got, parseAnswer(rest), question)
+	}
+	if neitherIsNumber && formula.SameIntegers(got.source, gold.source, formula.Question(question)) {
 		return true, equals
 	}
 	if isText(got.text) && isText(gold.text) && !isUsualProduct(gold.text) && !areSameSet(got, gold) {
@@ -65,52 +77,64 @@ func compare(got, gold reading, question string) (correct bool, how string) {
 	return compareFormulas(got, gold, question)
 }
 
-// areSameSet is true of two phrases such as "no solution" and "none", which the parser reads as signs.
-func areSameSet(got, gold reading) bool {
-	mine, theirs := parseRestated(got.source, true), parseRestated(gold.source, true)
-	return mine != nil && theirs != nil && !mine.HasLetters() && !theirs.HasLetters()
+// areSameSet reports whether both answers are phrases that the formula parser reads as sets or signs,
+// as it does "no solution" and "none".
+func areSameSet(got, gold parsedAnswer) bool {
+	gotFormula := parseRewritten(got.source, true)
+	goldFormula := parseRewritten(gold.source, true)
+	return gotFormula != nil && goldFormula != nil && !gotFormula.HasLetters() && !goldFormula.HasLetters()
 }
 
-// withLettersSettled decides whether the m of "5 m" is a unit or a variable. It is a unit beside an answer that
-// has one. Else it is a variable if the question has it, or in a gold in LaTeX, which would set a unit upright.
-func (r reading) withLettersSettled(other reading, question string, isGold bool) reading {
+// withUnitOrVariable decides whether the m of "5 m" is a unit or a variable. It is a unit if the other answer
+// has one. Otherwise it is a variable if the question uses it, or in a gold in LaTeX, where a unit would be upright.
+func (a parsedAnswer) withUnitOrVariable(other parsedAnswer, question string, isGold bool) parsedAnswer {
 	otherUnit := ""
-	if number := cmp.Or(other.quantity, other.result); number != nil {
-		otherUnit = number.unit.name
+	if other.number() != nil {
+		otherUnit = other.number().unit.name
 	}
-	switch {
-	case r.doubtful != nil && (r.doubtful.unit.name == otherUnit || r.doubtful.unit.name == "M" && asksForMolarity(question)):
-		r.quantity = r.doubtful
-	case r.quantity == nil || r.quantity.unit.letters == "" || otherUnit != "":
-	case isGold && strings.ContainsAny(r.written, `$\`),
-		slices.ContainsFunc(strings.Split(r.quantity.unit.letters, ""), formula.Question(question).Gives):
-		r.quantity = nil
+	if a.ambiguous != nil {
+		name := a.ambiguous.unit.name
+		if name == otherUnit || name == "M" && asksForMolarity(question) {
+			a.quantity = a.ambiguous
+			return a
+		}
 	}
-	return r
+	if a.quantity == nil || a.quantity.unit.letters == "" || otherUnit != "" {
+		return a
+	}
+	isGoldInLaTeX := isGold && strings.ContainsAny(a.written, `$\`)
+	letters := strings.Split(a.quantity.unit.letters, "")
+	if isGoldInLaTeX || slices.ContainsFunc(letters, formula.Question(question).Gives) {
+		a.quantity = nil
+	}
+	return a
 }
 
-func compareFormulas(got, gold reading, question string) (correct bool, how string) {
-	golds := gold.formulas(false)
-	if len(golds) == 0 {
+// compareFormulas tries each reading of got against each reading of gold.
+func compareFormulas(got, gold parsedAnswer, question string) (correct bool, how string) {
+	goldFormulas := gold.formulas(false)
+	if len(goldFormulas) == 0 {
 		return false, differs + " as text"
 	}
-	gots := got.formulas(golds[0].IsList())
-	if len(gots) == 0 {
+	gotFormulas := got.formulas(goldFormulas[0].IsList())
+	if len(gotFormulas) == 0 {
 		return false, "cannot be read, and " + differs + " as text"
 	}
-	for _, mine := range gots {
-		isEqual := func(theirs *formula.Formula) bool { return formula.Equal(mine, theirs, formula.Question(question)) }
-		if slices.ContainsFunc(golds, isEqual) {
-			if repeats(question, got, gold, mine) {
-				return false, "only repeats the question"
-			}
-			return true, equals
+	for _, f := range gotFormulas {
+		isEqual := func(g *formula.Formula) bool { return formula.Equal(f, g, formula.Question(question)) }
+		if !slices.ContainsFunc(goldFormulas, isEqual) {
+			continue
 		}
+		if repeatsQuestion(question, got, gold, f) {
+			return false, "only repeats the question"
+		}
+		return true, equals
 	}
 	return false, differs
 }
 
-func compareNumbers(number *quantity, got, gold reading, question string) (correct bool, how string) {
+// compareNumbers compares got's number with a gold that is one number.
+func compareNumbers(number *quantity, got, gold parsedAnswer, question string) (correct bool, how string) {
 	switch {
 	case got.variable != "" && gold.variable != "" && got.variable != gold.variable:
 		return false, "is for another variable"
@@ -118,14 +142,15 @@ func compareNumbers(number *quantity, got, gold reading, question string) (corre
 		return false, "has another unit"
 	case sameValue(number, gold.quantity):
 		return true, equals
-	case number.isScaled && !gold.quantity.isScaled && isInScaleOfQuestion(number.value, gold.quantity.value, question):
+	case number.isScaled && !gold.quantity.isScaled &&
+		isInScaleOfQuestion(number.value, gold.quantity.value, question):
 		return true, equals + " in the question's scale"
 	case number.isFraction && strings.Contains(gold.text, "."):
 		exact := *number
-		if exact.unit.name != percent { // the units have been compared
+		if exact.unit.name != percent { // The units were compared above.
 			exact.unit = unit{}
 		}
-		rounds := func(theirs *formula.Formula) bool { return formula.Equal(exact.formula(), theirs, "") }
+		rounds := func(f *formula.Formula) bool { return formula.Equal(exact.formula(), f, "") }
 		if slices.ContainsFunc(gold.formulas(false), rounds) {
 			return true, "rounds to the gold"
 		}
@@ -133,13 +158,16 @@ func compareNumbers(number *quantity, got, gold reading, question string) (corre
 	return false, differs
 }
 
-// sameValue lets a percentage match both its figure and its value: 35% is 35 and 0.35.
+// sameValue compares two numbers. A percentage matches both its figure and its value: 35% is 35 and 0.35.
 func sameValue(a, b *quantity) bool {
 	if b.unit.name == percent {
 		a, b = b, a
 	}
-	if a.unit.name == percent && b.unit.name == "" && new(big.Rat).Quo(a.value, big.NewRat(100, 1)).Cmp(b.value) == 0 {
-		return true
+	if a.unit.name == percent && b.unit.name == "" {
+		fraction := new(big.Rat).Quo(a.value, big.NewRat(100, 1))
+		if fraction.Cmp(b.value) == 0 {
+			return true
+		}
 	}
 	return a.value.Cmp(b.value) == 0
 }

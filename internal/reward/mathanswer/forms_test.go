@@ -13,11 +13,13 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
+// A form is an answer, and whether it should match the gold.
 type form struct {
 	gold, answer string
 	right        bool
 }
 
+// readForms reads testdata/forms.txt, in which a line is a gold, then right answers after ✓ and wrong ones after ✗.
 func readForms(t testing.TB) (forms []form) {
 	text, err := os.ReadFile("testdata/forms.txt")
 	if err != nil {
@@ -25,19 +27,22 @@ func readForms(t testing.TB) (forms []form) {
 	}
 	answers := regexp.MustCompile(`([✓✗]) ([^✓✗]*)`)
 	for line := range strings.Lines(string(text)) {
-		if at := strings.IndexAny(line, "✓✗"); at >= 0 && line[0] != '#' {
-			for _, m := range answers.FindAllStringSubmatch(line, -1) {
-				forms = append(forms, form{strings.TrimSpace(line[:at]), strings.TrimSpace(m[2]), m[1] == "✓"})
-			}
+		at := strings.IndexAny(line, "✓✗")
+		if at < 0 || line[0] == '#' {
+			continue
+		}
+		gold := strings.TrimSpace(line[:at])
+		for _, m := range answers.FindAllStringSubmatch(line, -1) {
+			forms = append(forms, form{gold: gold, answer: strings.TrimSpace(m[2]), right: m[1] == "✓"})
 		}
 	}
 	return forms
 }
 
-func TestOtherFormsAndNearMisses(t *testing.T) {
+func TestOtherFormsMatchAndNearMissesDoNot(t *testing.T) {
 	for _, f := range readForms(t) {
 		for _, gold := range []string{f.gold, "$" + f.gold + "$"} {
-			if got := correct(t, `So it is $\boxed{`+f.answer+`}$.`, gold); got.Correct != f.right {
+			if got := mustCheck(t, `So it is $\boxed{`+f.answer+`}$.`, gold); got.Correct != f.right {
 				t.Errorf("%s against %s: %s", f.answer, gold, got.Reason)
 				break
 			}
@@ -46,7 +51,7 @@ func TestOtherFormsAndNearMisses(t *testing.T) {
 }
 
 // Each of these was reported against another checker.
-func TestReportedFaults(t *testing.T) {
+func TestFaultsReportedAgainstOtherCheckers(t *testing.T) {
 	file, err := os.Open("testdata/reported.jsonl")
 	if err != nil {
 		t.Fatal(err)
@@ -73,8 +78,10 @@ func drawTwins(t *rapid.T, depth int) (latex, plain string) {
 	if depth == 0 {
 		n := rapid.IntRange(2, 99).Draw(t, "number")
 		leaves := [][2]string{
-			{fmt.Sprint(n), fmt.Sprintf("(%d/7)", 7*n)}, {`\pi`, "(4*arctan(1))"}, {"(x^2+1)", "((x+1)^2-2x)"}, {"2^{y}", "exp(y*ln(2))"},
-			{fmt.Sprintf(`\sqrt{%d}`, 4*n), fmt.Sprintf("(2√%d)", n)}, {fmt.Sprintf(`\binom{%d}{2}`, n), fmt.Sprintf("(%d*%d/2)", n, n-1)},
+			{fmt.Sprint(n), fmt.Sprintf("(%d/7)", 7*n)}, {`\pi`, "(4*arctan(1))"}, {"(x^2+1)", "((x+1)^2-2x)"},
+			{"2^{y}", "exp(y*ln(2))"},
+			{fmt.Sprintf(`\sqrt{%d}`, 4*n), fmt.Sprintf("(2√%d)", n)},
+			{fmt.Sprintf(`\binom{%d}{2}`, n), fmt.Sprintf("(%d*%d/2)", n, n-1)},
 		}
 		leaf := rapid.SampledFrom(leaves).Draw(t, "leaf")
 		return leaf[0], leaf[1]
@@ -82,7 +89,8 @@ func drawTwins(t *rapid.T, depth int) (latex, plain string) {
 	a, sameA := drawTwins(t, depth-1)
 	b, sameB := drawTwins(t, rapid.IntRange(0, depth-1).Draw(t, "depth"))
 	rule := rapid.SampledFrom([][2]string{
-		{`\left(%s+%s\right)`, "(%[2]s + %[1]s)"}, {`(%s\cdot %s)`, "(%[2]s × %[1]s)"}, {`\frac{%s}{%s}`, "(%[2]s^(-1)*%[1]s)"},
+		{`\left(%s+%s\right)`, "(%[2]s + %[1]s)"}, {`(%s\cdot %s)`, "(%[2]s × %[1]s)"},
+		{`\frac{%s}{%s}`, "(%[2]s^(-1)*%[1]s)"},
 		{`\sqrt{%s \times %s}`, "(sqrt(%s)*sqrt(%s))"}, {`{(%s+%s)^2}`, "(%[1]s**2 + 2*%[1]s*%[2]s + %[2]s²)"},
 	}).Draw(t, "rule")
 	return fmt.Sprintf(rule[0], a, b), fmt.Sprintf(rule[1], sameA, sameB)
@@ -91,10 +99,15 @@ func drawTwins(t *rapid.T, depth int) (latex, plain string) {
 func TestEqualFormsMatchAndPerturbedOnesDoNot(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		gold, answer := drawTwins(t, rapid.IntRange(0, 3).Draw(t, "depth"))
-		frame := rapid.SampledFrom([]string{"%s", "(1, %s)", `\{-1, %s\}`, `\begin{pmatrix} 0 \\ %s \end{pmatrix}`, "z = %s", "1 : %s : 2"}).Draw(t, "frame")
-		change := rapid.SampledFrom([]string{"%s + 1", "-%s", "%s + 10^{-25}", "%s * 1.000000000001", "%s * w", "%s + i"}).Draw(t, "change")
+		frames := []string{
+			"%s", "(1, %s)", `\{-1, %s\}`, `\begin{pmatrix} 0 \\ %s \end{pmatrix}`, "z = %s", "1 : %s : 2",
+		}
+		changes := []string{"%s + 1", "-%s", "%s + 10^{-25}", "%s * 1.000000000001", "%s * w", "%s + i"}
+		frame := rapid.SampledFrom(frames).Draw(t, "frame")
+		change := rapid.SampledFrom(changes).Draw(t, "change")
 		for text, want := range map[string]bool{answer: true, fmt.Sprintf(change, answer): false} {
-			if got := correct(t, `\boxed{`+fmt.Sprintf(frame, text)+`}`, fmt.Sprintf(frame, gold)); got.Correct != want {
+			got := mustCheck(t, `\boxed{`+fmt.Sprintf(frame, text)+`}`, fmt.Sprintf(frame, gold))
+			if got.Correct != want {
 				t.Fatalf("%s against %s in %s: %s", text, gold, frame, got.Reason)
 			}
 		}
@@ -104,12 +117,14 @@ func TestEqualFormsMatchAndPerturbedOnesDoNot(t *testing.T) {
 func TestAnIntervalIsItsInequalityAndNoOther(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		low := rapid.IntRange(-50, 50).Draw(t, "low")
-		high, ends := low+rapid.IntRange(1, 9).Draw(t, "width"), rapid.IntRange(0, 3).Draw(t, "ends")
+		high := low + rapid.IntRange(1, 9).Draw(t, "width")
+		ends := rapid.IntRange(0, 3).Draw(t, "ends") // A bit is set for each end that is closed.
 		gold := fmt.Sprintf(`%c\frac{%d}{2}, %d\sqrt{1}/2%c`, "(["[ends&1], low, high, ")]"[ends>>1])
 		for other := range 4 {
 			signs := []string{"<", `\le`}
-			answer := fmt.Sprintf(`\boxed{%g %s t %s %g}`, float64(low)/2, signs[other&1], signs[other>>1], float64(high)/2)
-			if got := correct(t, answer, gold); got.Correct != (other == ends) {
+			answer := fmt.Sprintf(`\boxed{%g %s t %s %g}`,
+				float64(low)/2, signs[other&1], signs[other>>1], float64(high)/2)
+			if got := mustCheck(t, answer, gold); got.Correct != (other == ends) {
 				t.Fatalf("%s against %s: %s", answer, gold, got.Reason)
 			}
 		}
@@ -123,7 +138,8 @@ func FuzzCheck(f *testing.F) {
 	f.Fuzz(func(t *testing.T, answer, gold string) {
 		for _, completion := range []string{`\boxed{` + answer + `}`, answer} {
 			first, err := Check(final.Completion{Text: completion}, gold, Options{})
-			if again, _ := Check(final.Completion{Text: completion}, gold, Options{}); err == nil && (first.Reason == "" || again != first) {
+			again, _ := Check(final.Completion{Text: completion}, gold, Options{})
+			if err == nil && (first.Reason == "" || again != first) {
 				t.Errorf("first %+v, then %+v", first, again)
 			}
 		}

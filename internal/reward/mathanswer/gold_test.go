@@ -2,7 +2,7 @@ package mathanswer
 
 import "testing"
 
-func TestRepairGold(t *testing.T) {
+func TestDamagedGoldsAreRepairedAndIntactOnesKept(t *testing.T) {
 	for damaged, want := range map[string]string{
 		"rac{2}{9}":                            `\frac{2}{9}`,
 		"\frac{2}{9}":                          `\frac{2}{9}`,
@@ -28,17 +28,19 @@ func TestRepairGold(t *testing.T) {
 	}
 }
 
-func TestPlaceholdersAreNoGolds(t *testing.T) {
+func TestPlaceholdersAreUnusableGolds(t *testing.T) {
 	for _, gold := range []string{
 		"proof", `\text{Proof.}`, "notfound", "Not found", "See solution", "NaN", "-", "?", "证明见解析", "略",
 		`{"target": 24, "numbers": [1, 2]}`, `{'target': 24}`, `[{"a": 1}]`,
 	} {
-		if usableGold(read(gold)) == nil {
+		if checkGoldIsUsable(parseAnswer(gold)) == nil {
 			t.Errorf("%q is taken for an answer", gold)
 		}
 	}
-	for _, gold := range []string{"none", "None", "no solution", "0", "{}", "{1, 2}", "{x : x > 0}", "undefined", "Na", "roof"} {
-		if err := usableGold(read(gold)); err != nil {
+	for _, gold := range []string{
+		"none", "None", "no solution", "0", "{}", "{1, 2}", "{x : x > 0}", "undefined", "Na", "roof",
+	} {
+		if err := checkGoldIsUsable(parseAnswer(gold)); err != nil {
 			t.Errorf("%q: %v", gold, err)
 		}
 	}

@@ -35,7 +35,7 @@ func TestAgreesWithEveryGSM8KLabel(t *testing.T) {
 		}
 		for _, out := range []output{row.A, row.B, row.C, row.D} {
 			labels++
-			if got := correct(t, out.Solution, row.Gold); got.Correct != out.Correct {
+			if got := mustCheck(t, out.Solution, row.Gold); got.Correct != out.Correct {
 				t.Errorf("%+v for\n%s\nagainst\n%s", got, out.Solution, row.Gold)
 			}
 		}

@@ -28,10 +28,13 @@ func isHanNumeral(r rune) bool {
 	return isHanDigit || hanScales[r] != 0
 }
 
-// After a numeral these end it. Any other character may make a word of it, as 三角形 is no three.
-var afterHanNumeral = lazy.Regexp(`^(?:$|[^\p{Han}\p{Hangul}]|分之|分の|분의|又|或|和|且|与|倍根号|[个個只本人名次种種条张件位支块棵辆头台道岁倍点개명번]|입니다)`)
+// afterHanNumeral matches what shows that a numeral has ended: another script, a word that joins numbers, or a
+// counter such as 个. Any other character may make it part of a word, as the 三 (three) of 三角形 (triangle) is.
+var afterHanNumeral = lazy.Regexp(`^(?:$|[^\p{Han}\p{Hangul}]|` +
+	`分之|分の|분의|又|或|和|且|与|倍根号|` +
+	`[个個只本人名次种種条张件位支块棵辆头台道岁倍点개명번]|입니다)`)
 
-// withoutHanNumerals writes them in digits: 十八, 三万五千, 3万5千, 三点五.
+// withoutHanNumerals rewrites numerals in digits: 十八 as 18, 三万五千 and 3万5千 as 35000, 三点五 as 3.5.
 func withoutHanNumerals(text string) string {
 	var out strings.Builder
 	for text != "" {
@@ -42,11 +45,12 @@ func withoutHanNumerals(text string) string {
 			text = text[length:]
 			continue
 		}
-		numeral, rest := text[:length], text[length:]
+		numeral := text[:length]
+		rest := text[length:]
 		previous, _ := utf8.DecodeLastRuneInString(out.String())
 		value := hanValue(numeral)
 		isInWord := unicode.Is(unicode.Hangul, previous) && !strings.ContainsFunc(numeral, isDigit)
-		if value != nil && !isInWord && (afterHanNumeral().MatchString(rest) || meaningOfUnit(leadingWord(rest)) != "") {
+		if value != nil && !isInWord && endsHanNumeral(rest) {
 			places, _ := value.FloatPrec()
 			numeral = value.FloatString(places)
 		}
@@ -56,7 +60,12 @@ func withoutHanNumerals(text string) string {
 	return out.String()
 }
 
-// hanNumeralAt is the length of the run of digits and numerals that starts text.
+// endsHanNumeral reports whether the text after a numeral leaves it a number, and not part of a word.
+func endsHanNumeral(rest string) bool {
+	return afterHanNumeral().MatchString(rest) || meaningOfUnit(leadingWord(rest)) != ""
+}
+
+// hanNumeralAt returns the length of the run of digits and numerals that text starts with.
 func hanNumeralAt(text string) (length int) {
 	for i, r := range text {
 		rest := text[i+utf8.RuneLen(r):]
@@ -67,7 +76,7 @@ func hanNumeralAt(text string) (length int) {
 			return length
 		case isDigit(r), isHanNumeral(r):
 			length = len(text) - len(rest)
-		case i > 0 && (r == '.' && isDigit(next) || r == '点' && isHanNumeral(next)):
+		case i > 0 && (r == '.' && isDigit(next) || r == '点' && isHanNumeral(next)): // a decimal point
 		case r == ' ' && hanScales[previous] != 0 && unicode.Is(unicode.Hangul, previous): // 3만 5천
 		default:
 			return length
@@ -76,7 +85,8 @@ func hanNumeralAt(text string) (length int) {
 	return length
 }
 
-// hanValue is nil for plain digits, and for what is not one number, such as 三四 for "three or four".
+// hanValue returns the value of a numeral. It returns nil for plain digits, which need no rewriting,
+// and for what is not one number, such as 三四 ("three or four").
 func hanValue(numeral string) *big.Rat {
 	first, size := utf8.DecodeRuneInString(numeral)
 	isLoneWord := size == len(numeral) && unicode.Is(unicode.Hangul, first) // 이 is also "this"
@@ -86,7 +96,7 @@ func hanValue(numeral string) *big.Rat {
 	return hanNumber(strings.ReplaceAll(numeral, " ", ""))
 }
 
-// hanNumber splits a numeral at its largest scale.
+// hanNumber splits a numeral at its largest scale, and reads both sides.
 func hanNumber(numeral string) *big.Rat {
 	for _, scale := range []int64{1e8, 1e4, 1e3, 100, 10} {
 		at := strings.LastIndexFunc(numeral, func(r rune) bool { return hanScales[r] == scale })
@@ -97,7 +107,7 @@ func hanNumber(numeral string) *big.Rat {
 	return hanPositional(numeral)
 }
 
-// hanSum is count × scale + rest.
+// hanSum returns count × scale + rest, or nil if the parts do not make one number.
 func hanSum(count string, scale int64, rest string) *big.Rat {
 	part := func(numeral string, ifEmpty int64) *big.Rat {
 		if numeral == "" {

@@ -5,16 +5,16 @@ import (
 	"strings"
 )
 
-// Keys narrow down which of many answers are worth giving to [Same]: two that are exactly equal nearly always
-// share a key. An answer and its rounding do not.
+// Keys returns fingerprints of an answer, to find which of many answers are worth giving to [Same].
+// Two that are exactly equal nearly always share a key. An answer and its rounded value do not.
 func Keys(answer string) []string {
 	if len(answer) > maxAnswerBytes {
 		return nil
 	}
-	r := read(answer)
-	keys := []string{"text " + strings.ToLower(asText(r.text))}
-	formulas := r.formulas(true)
-	if number := cmp.Or(r.quantity, r.result, r.doubtful); number != nil {
+	parsed := parseAnswer(answer)
+	keys := []string{"text " + strings.ToLower(asText(parsed.text))}
+	formulas := parsed.formulas(true)
+	if number := cmp.Or(parsed.number(), parsed.ambiguous); number != nil {
 		formulas = append(formulas, number.formula())
 	}
 	for _, f := range formulas {

@@ -8,23 +8,36 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/lazy"
 )
 
+// This file finds the last number of a reply, along with everything that changes its value.
+
 const minusSigns = "-−–﹣－"
 
-// What belongs to a number, though a space or a word's end comes between. All but the last stand before it.
+// These match text that belongs to a number though a space sets it apart. All but the last come before the number.
 var (
-	operandBefore = lazy.Regexp(`(?:[^\s=]*[\d)}] *(?:[+*/×÷·^` + `−–-]|\\times|\\cdot|\\div| x| plus| minus| times| divided by| over) +)+\$?$|[^\s=]*[\d)] +[` + minusSigns + `+]$`)
-	wordsBefore   = lazy.Regexp(`(?i)(?:(?:\b(?:negative|minus|moins|menos|meno|twice|half of|root of|log of|reciprocal of|` +
-		`multiples? of|powers? of|the power|divisible by|problem|question|exercise|step)|минус) +|` +
+	// "50 - " before 8, and "50 -" with the sign of -8
+	operandBefore = lazy.Regexp(`(?:[^\s=]*[\d)}] *` + operator + ` +)+\$?$|[^\s=]*[\d)] +[` + minusSigns + `+]$`)
+	// "negative ", "half of ", "step "
+	wordsBefore = lazy.Regexp(`(?i)(?:(?:\b(?:negative|minus|moins|menos|meno|` +
+		`twice|half of|root of|log of|reciprocal of|multiples? of|powers? of|the power|divisible by|` +
+		`problem|question|exercise|step)|минус) +|` +
 		`(?:[负負]|マイナス|마이너스|根号|\p{Han}分之) *)\$?$`)
-	spacedSign    = lazy.Regexp(`(?:=|\bis) *([` + minusSigns + `] +)$`)
+	// "= - ", with the sign as a group
+	spacedSign = lazy.Regexp(`(?:=|\bis) *([` + minusSigns + `] +)$`)
+	// "\sqrt "
 	spacedCommand = lazy.Regexp(`(?:\\(?:[dtc]?frac|sqrt|pm|mp|log|ln|sin|cos|tan)|[√±^]) +$`)
+	// "\frac{x + "
 	bracedCommand = lazy.Regexp(`(?:\\(?:[dtc]?frac|sqrt|binom)|\^) ?\{[^=$\n]*$`)
-	label         = lazy.Regexp(`^.*\pL{2}[:.,]`)
-	wordsAfter    = lazy.Regexp(`^(?: ?(?:pi\b|\\pi\b|π)| or (?:more|less|fewer|so|above|below|higher|lower|greater)\b| and a (?:half|third|quarter)\b)`)
+	// " pi", " or more", " and a half"
+	wordsAfter = lazy.Regexp(`^(?: ?(?:pi\b|\\pi\b|π)|` +
+		` or (?:more|less|fewer|so|above|below|higher|lower|greater)\b|` +
+		` and a (?:half|third|quarter)\b)`)
 )
 
-// reach is the bytes that the spaced parts of a number may take.
-const reach = 64
+// attachedLabel matches the "Total:" of "Total:42", which does not belong to the number.
+var attachedLabel = lazy.Regexp(`^.*\pL{2}[:.,]`)
+
+// contextBytes is how far before and after a number the text that belongs to it is looked for.
+const contextBytes = 64
 
 // lastNumber returns the last number of text, with whatever is attached to it: "x^2", "\sqrt{5}" and
 // "50 - 8" come back whole, never as 2, 5 or 8.
@@ -37,13 +50,14 @@ func lastNumber(text string) (span, bool) {
 	if number.End-number.Start > maxAnswerBytes {
 		return number, true
 	}
-	number.Start += len(label().FindString(text[number.Start:last]))
+	number.Start += len(attachedLabel().FindString(text[number.Start:last]))
 	number = withCommand(text, number)
 	number = withoutPunctuation(text, number)
 	number.Start = startOfValue(text, number.Start)
 	return withScale(text, number), true
 }
 
+// wordAround returns the word that covers a position.
 func wordAround(text string, at int) span {
 	word := span{End: len(text)}
 	before := strings.LastIndexFunc(text[:at], endsWord)
@@ -61,7 +75,7 @@ func wordAround(text string, at int) span {
 // endsWord reports whether r cannot be part of a number or of a formula around one.
 func endsWord(r rune) bool {
 	switch {
-	case r == '\u2009' || r == '\u202f' || r == '\u00a0': // these spaces separate thousands
+	case r == '\u2009' || r == '\u202f' || r == '\u00a0': // These spaces separate thousands.
 		return false
 	case r < utf8.RuneSelf:
 		return r <= ' ' || strings.ContainsRune("=<>\"`", r)
@@ -72,7 +86,7 @@ func endsWord(r rune) bool {
 // withCommand widens a word to the LaTeX command that it is an argument of, as in "\sqrt 5" and "\frac{x + 1}{ 5 }".
 func withCommand(text string, word span) span {
 	isOpen := func(text string) bool { return strings.Count(text, "{") > strings.Count(text, "}") }
-	before := text[max(0, word.Start-reach):word.Start]
+	before := text[max(0, word.Start-contextBytes):word.Start]
 	if !strings.ContainsAny(before, `\√±^`) {
 		return word
 	}
@@ -85,12 +99,12 @@ func withCommand(text string, word span) span {
 	}
 	word.Start -= len(command)
 	if isOpen(text[word.Start:word.End]) {
-		word.End += strings.Index(text[word.End:min(len(text), word.End+reach)], "}") + 1
+		word.End += strings.Index(text[word.End:min(len(text), word.End+contextBytes)], "}") + 1
 	}
 	return word
 }
 
-// withoutPunctuation takes off what belongs to the sentence around a word.
+// withoutPunctuation narrows a word to leave out the punctuation and markup of the sentence around it.
 func withoutPunctuation(text string, word span) span {
 	rest := strings.TrimLeft(text[word.Start:word.End], "*_'")
 	for _, open := range []string{`\(`, `\[`, "(", "["} {
@@ -104,11 +118,11 @@ func withoutPunctuation(text string, word span) span {
 
 // startOfValue moves start back over the sign, the words or the calculation that the number belongs to.
 func startOfValue(text string, start int) int {
-	from := max(0, start-reach)
+	from := max(0, start-contextBytes)
 	before := text[from:start]
-	if start < len(text) && strings.ContainsRune(minusSigns+"+", []rune(text[start:min(len(text), start+4)])[0]) {
-		_, size := utf8.DecodeRuneInString(text[start:])
-		operand := operandBefore().FindString(text[from : start+size]) // "50 -8" subtracts
+	first, size := utf8.DecodeRuneInString(text[start:])
+	if size > 0 && strings.ContainsRune(minusSigns+"+", first) {
+		operand := operandBefore().FindString(text[from : start+size]) // "50 -8" is a subtraction.
 		if operand != "" {
 			return start + size - len(operand)
 		}
@@ -126,7 +140,10 @@ func startOfValue(text string, start int) int {
 
 // withScale widens a value to the words after it that change it, such as "million".
 func withScale(text string, value span) span {
-	after := text[value.End:min(len(text), value.End+reach)]
+	after := text[value.End:min(len(text), value.End+contextBytes)]
 	value.End += max(scaleWordAt(after), len(wordsAfter().FindString(after)))
 	return value
 }
+
+// operator matches a sign or a word of arithmetic.
+const operator = `(?:[+*/×÷·^−–-]|\\times|\\cdot|\\div| x| plus| minus| times| divided by| over)`

@@ -10,6 +10,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/lazy"
 )
 
+// This file removes what changes only the look of an answer: fonts, spacing and variants of signs.
+
 var (
 	spellings = strings.NewReplacer(
 		"−", "-", "–", "-", "﹣", "-", "⁄", "/", "×", `\times `, "·", `\cdot `, "π", `\pi `,
@@ -22,24 +24,25 @@ var (
 		`\(`, "", `\)`, "", `\[`, "", `\]`, "", "`", "",
 		`^{\circ}`, "°", `^\circ`, "°", `\degree`, "°", `\textdegree`, "°",
 	)
+	// strongText matches Markdown's ** at either end of a word.
 	strongText = lazy.Regexp(`\*\*( |$)|(^| )\*\*`)
-	// An upright font says that letters are no variables.
+	// isUprightFont has every font command. Letters in an upright font are not variables.
 	isUprightFont = map[string]bool{
-		"text": true, "textrm": true, "textnormal": true, "textbf": true, "mathrm": true, "mbox": true, "operatorname": true,
-		"mathsf": true, "textsf": true, "texttt": true,
+		"text": true, "textrm": true, "textnormal": true, "textbf": true, "textsf": true, "texttt": true,
+		"mathrm": true, "mathsf": true, "mbox": true, "operatorname": true,
 		"textit": false, "mathbf": false, "mathit": false, "bm": false, "boldsymbol": false,
 	}
 )
 
 const (
 	thinSpace = "\u2009"
-	upright   = "\u2063" // normaliseMarked puts it before a short word in an upright font
+	upright   = "\u2063" // an invisible mark, which normaliseMarked puts before a short word in an upright font
 )
 
-// normalise removes what changes only the look of an answer.
+// normalise returns an answer without fonts, LaTeX spacing and math delimiters, and with one spelling of each sign.
 func normalise(answer string) string { return normaliseWith(answer, "") }
 
-// normaliseMarked also keeps the difference between the unit in 5\text{ m} and the variable in 5m.
+// normaliseMarked is like normalise, but keeps the difference between the unit in 5\text{ m} and the variable in 5m.
 func normaliseMarked(answer string) string { return normaliseWith(answer, upright) }
 
 func normaliseWith(answer, mark string) string {
@@ -56,21 +59,22 @@ func normaliseWith(answer, mark string) string {
 	return strings.Trim(strings.TrimSuffix(strings.Trim(s, " *"+thinSpace), "."), " *"+thinSpace)
 }
 
-// withoutFonts puts a space in place of each font command and its braces, and mark before the short upright words.
+// withoutFonts replaces each font command with a space, drops its braces, and puts mark before short upright words.
 func withoutFonts(text, mark string) string {
 	type group struct{ isFont, isUpright bool }
 	var out strings.Builder
-	groups := []group{{}}
+	groups := []group{{}} // the open braces, innermost last
 	for i := 0; i < len(text); {
 		inner := groups[len(groups)-1]
 		length := 1
-		switch c := text[i]; {
+		c := text[i]
+		switch {
 		case c == '\\' || c == '{':
 			opening, isUpright := fontOpening(text[i:])
 			if opening > 0 {
 				groups = append(groups, group{isFont: true, isUpright: isUpright || inner.isUpright})
 				isFactor := !isUpright && i > 0 && isDigit(rune(text[i-1])) && leadingLetters(text[i+opening:]) == 1
-				if !isFactor { // as the vector in 5\mathbf{A} is
+				if !isFactor { // The vector in 5\mathbf{A} stays attached, or it would be read as amperes.
 					out.WriteByte(' ')
 				}
 				i += opening
@@ -79,7 +83,7 @@ func withoutFonts(text, mark string) string {
 			if c == '{' {
 				groups = append(groups, group{isUpright: inner.isUpright})
 			} else {
-				length = min(len(text)-i, 1+max(1, leadingLetters(text[i+1:])))
+				length = min(len(text)-i, 1+max(1, leadingLetters(text[i+1:]))) // a command, or an escaped sign
 			}
 		case c == '}' && len(groups) > 1:
 			groups = groups[:len(groups)-1]
@@ -91,7 +95,8 @@ func withoutFonts(text, mark string) string {
 			length = leadingLetters(text[i:])
 			previous, _ := utf8.DecodeLastRuneInString(text[:i])
 			startsWord := !isWordRune(previous) && previous != '\'' && previous != '’'
-			if inner.isUpright && length <= 3 && startsWord {
+			const longestSymbol = 3
+			if inner.isUpright && length <= longestSymbol && startsWord {
 				out.WriteString(mark)
 			}
 		}
@@ -101,7 +106,7 @@ func withoutFonts(text, mark string) string {
 	return out.String()
 }
 
-// fontOpening is the length of "\text{" or "{\rm " at the start of text, or 0.
+// fontOpening returns the length of the "\text{" or "{\rm " that text starts with, or 0.
 func fontOpening(text string) (length int, isUpright bool) {
 	if strings.HasPrefix(text, `{\rm `) {
 		return len(`{\rm `), true
@@ -115,10 +120,8 @@ func fontOpening(text string) (length int, isUpright bool) {
 	return len(text) - len(rest) + 1, isUpright
 }
 
-func leadingLetters(text string) int { return len(text) - len(strings.TrimLeftFunc(text, isLetter)) }
-
-// asText drops dollar signs and every space that does not separate two digits, and the case of
-// words. Formulas keep their case, where x and X differ.
+// asText returns the form in which answers are compared as text. It drops dollar signs, and every space that does
+// not separate two digits. Words lose their case. Formulas keep it, since x and X differ.
 func asText(s string) string {
 	words := strings.Fields(strings.ReplaceAll(s, "$", ""))
 	var text strings.Builder

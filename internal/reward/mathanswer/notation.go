@@ -10,25 +10,34 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/lazy"
 )
 
-// A notation compares answers that are not formulas, in normalised text. It decides only if the gold is in it.
+// This file compares the answers that only look like formulas: options of a multiple-choice question,
+// times of day, and numbers in another base.
+
+// A notation compares two normalised answers of one kind. It leaves answers of other kinds undecided.
 type notation func(got, gold string) (equal, decided bool)
 
 var notations = []notation{sameDate, sameHyphenated, sameChoice, sameTime, sameInBase}
 
 // isNotation reports whether text is a choice, a date, a time or a number in some base, and nothing more.
 func isNotation(text string) bool {
-	return slices.ContainsFunc(notations, func(n notation) bool { _, decided := n(text, text); return decided })
+	return slices.ContainsFunc(notations, func(same notation) bool {
+		_, decided := same(text, text)
+		return decided
+	})
 }
 
 var (
+	// C, (c), [C], option C
 	bareChoice = regexp.MustCompile(`^(?i:(?:option|choice) +)?(?:\( *([A-Ja-j]) *\)|\[([A-J])\]|([A-J])\)?)$`)
-	// A label before what it stands for: "(C) 12", "C) 12", "C. twelve".
-	labelled     = regexp.MustCompile(`^(?:\( *([A-J]) *\)|([A-J])(?:\)|[.:] )) *([^ ,+*/^=].*)$`)
-	retraction   = lazy.Regexp(`^(?:不对|不正确|不是|是?错|或|oder |ou |или |nicht|ist falsch|неверно|ではない)`)
+	// "(C) 12", "C) 12" and "C. twelve", with the text as the last group
+	labelled = regexp.MustCompile(`^(?:\( *([A-J]) *\)|([A-J])(?:\)|[.:] )) *([^ ,+*/^=].*)$`)
+	// "is wrong" and "or" in other languages
+	retraction = lazy.Regexp(`^(?:不对|不正确|不是|是?错|或|oder |ou |или |nicht|ist falsch|неверно|ではない)`)
+	// the (D) of "(C) 12, (D) 13"
 	anotherLabel = regexp.MustCompile(`\( *[A-J] *\)|(?:^|[ ,])[A-J](?:[).,]|$)|[ ,][A-Z]:`)
 )
 
-// choiceOf splits an answer to a multiple-choice question. The letter is empty if it is none.
+// choiceOf splits "(C) 12" into an option's letter and its text. The letter is empty unless text picks one option.
 func choiceOf(text string) (letter, rest string) {
 	text = strings.TrimSpace(strings.ReplaceAll(text, "$", ""))
 	if m := bareChoice.FindStringSubmatch(text); m != nil {
@@ -42,51 +51,63 @@ func choiceOf(text string) (letter, rest string) {
 }
 
 func sameChoice(got, gold string) (equal, decided bool) {
-	mine, _ := choiceOf(got)
-	theirs, _ := choiceOf(gold)
-	return mine == theirs, mine != "" && theirs != ""
+	gotLetter, _ := choiceOf(got)
+	goldLetter, _ := choiceOf(gold)
+	return gotLetter == goldLetter, gotLetter != "" && goldLetter != ""
 }
 
+// clock matches 4:30, 16:30:15, 4p.m. and 4o'clock. Its groups are the hour, minute, second, and a or p.
 var clock = regexp.MustCompile(`(?i)^([01]?\d|2[0-4])(?::([0-5]\d)(?::([0-5]\d))?)?(?:([ap])\.?m\.?|o'clock)?$`)
 
-// timeOf gives seconds since midnight, and whether the text says which half of the day it means.
-func timeOf(text string) (seconds int, certain, ok bool) {
+// timeOf returns a time of day in seconds since midnight, and whether the text says which half of the day it means.
+func timeOf(text string) (seconds int, halfIsKnown, ok bool) {
 	text = asText(text)
 	m := clock.FindStringSubmatch(text)
 	if m == nil || text == m[1] {
 		return 0, false, false
 	}
-	hour, _ := strconv.Atoi(m[1])
-	minute, _ := strconv.Atoi(m[2]) // 0 if it is absent
-	second, _ := strconv.Atoi(m[3])
-	switch half := strings.ToLower(m[4]); {
-	case half != "" && hour <= 12:
-		if hour %= 12; half == "p" {
-			hour += 12
-		}
-	case half == "a":
+	hour := wholeOrZero(m[1])
+	half := strings.ToLower(m[4])
+	switch {
+	case half == "a" && hour > 12:
 		return 0, false, false
+	case half == "a":
+		hour %= 12
+	case half == "p" && hour <= 12:
+		hour = hour%12 + 12
 	}
-	return (hour*60+minute)*60 + second, m[4] != "" || hour > 12, true
+	return (hour*60+wholeOrZero(m[2]))*60 + wholeOrZero(m[3]), half != "" || hour > 12, true
 }
 
-// sameTime takes a missing a.m. or p.m. as it takes a missing unit.
+// sameTime is the [notation] for times of day. Like a unit, a.m. or p.m. may be missing from one side.
 func sameTime(got, gold string) (equal, decided bool) {
 	const halfDay = 12 * 60 * 60
-	mine, mineCertain, isTime := timeOf(got)
-	theirs, theirsCertain, goldIsTime := timeOf(gold)
-	if !isTime || !goldIsTime { // 10:15 may be the ratio 2:3, but only of another ratio
-		return false, isTime && !strings.Contains(gold, ":") || goldIsTime && (!strings.Contains(got, ":") || strings.ContainsAny(gold, "mM"))
+	gotTime, gotHalfIsKnown, gotIsTime := timeOf(got)
+	goldTime, goldHalfIsKnown, goldIsTime := timeOf(gold)
+	// If only one is a time, it may still be a ratio beside another ratio: 10:15 is 2:3.
+	switch {
+	case !gotIsTime && !goldIsTime:
+		return false, false
+	case !goldIsTime:
+		return false, !strings.Contains(gold, ":")
+	case !gotIsTime:
+		return false, !strings.Contains(got, ":") || strings.ContainsAny(gold, "mM")
 	}
-	if mineCertain != theirsCertain && strings.ContainsAny(got+gold, "mM") {
-		return mine%halfDay == theirs%halfDay, true
+	if gotHalfIsKnown != goldHalfIsKnown && strings.ContainsAny(got+gold, "mM") {
+		return gotTime%halfDay == goldTime%halfDay, true
 	}
-	return mine == theirs, true
+	return gotTime == goldTime, true
 }
 
+// baseName matches 8 and "eight", as a group.
+const baseName = `(\d+|[a-z]{3,})`
+
 var (
-	inBase    = regexp.MustCompile(`^\(?(-?[0-9A-Za-z]+(?:\.[0-9A-Za-z]+)?)\)?(?:_\{?\(?(\d+|[a-z]{3,})\)?\}?|\(?(?:in)?base(\d+|[a-z]{3,})\)?)$`)
-	lowDigits = strings.NewReplacer("₀", "0", "₁", "1", "₂", "2", "₃", "3", "₄", "4", "₅", "5", "₆", "6", "₇", "7", "₈", "8", "₉", "9")
+	// inBase matches 1604_8 and 1604baseeight. The first group has the digits.
+	inBase = regexp.MustCompile(`^\(?(-?[0-9A-Za-z]+(?:\.[0-9A-Za-z]+)?)\)?` +
+		`(?:_\{?\(?` + baseName + `\)?\}?|\(?(?:in)?base` + baseName + `\)?)$`)
+	lowDigits = strings.NewReplacer(
+		"₀", "0", "₁", "1", "₂", "2", "₃", "3", "₄", "4", "₅", "5", "₆", "6", "₇", "7", "₈", "8", "₉", "9")
 )
 
 // digitsOf reads 1604_8, (1604)_8, 1604₈ and "1604 base eight". The base is 0 if the text has none.
@@ -99,22 +120,32 @@ func digitsOf(text string) (digits string, base int) {
 		text = text[:at] + "_" + lowDigits.Replace(text[at:])
 	}
 	if m := inBase.FindStringSubmatch(text); m != nil {
-		base, _ = strconv.Atoi(m[2] + m[3])
-		base = cmp.Or(base, slices.Index(numberWords, m[2]+m[3]))
-		isOutside := func(r rune) bool {
-			_, err := strconv.ParseUint(string(r), base, 8)
-			return err != nil && r != '.' && r != '-'
-		}
-		if base >= 2 && base <= 36 && strings.ContainsFunc(m[1], isDigit) && !strings.ContainsFunc(m[1], isOutside) && m[1] == strings.ToUpper(m[1]) {
+		written := m[2] + m[3]
+		base = cmp.Or(wholeOrZero(written), slices.Index(numberWords, written))
+		if areDigitsInBase(m[1], base) {
 			return strings.TrimLeft(m[1], "0"), base
 		}
 	}
 	return strings.TrimLeft(text, "0"), 0
 }
 
-// sameInBase wants the digits, as the question will have asked for them. The base may be left out.
+// areDigitsInBase tells the number 1A_16 from variables with an index, such as a_16 and A_16.
+func areDigitsInBase(digits string, base int) bool {
+	const maxBase = 36
+	if base < 2 || base > maxBase || !strings.ContainsFunc(digits, isDigit) || digits != strings.ToUpper(digits) {
+		return false
+	}
+	return !strings.ContainsFunc(digits, func(r rune) bool {
+		_, err := strconv.ParseUint(string(r), base, 8)
+		return err != nil && r != '.' && r != '-'
+	})
+}
+
+// sameInBase is the [notation] for numbers in another base. It compares the digits and not the values,
+// since the question will have asked for the digits. The answer may leave out the base.
 func sameInBase(got, gold string) (equal, decided bool) {
-	mine, myBase := digitsOf(got)
-	theirs, theirBase := digitsOf(gold)
-	return mine == theirs && (myBase == 0 || myBase == cmp.Or(theirBase, 10)), theirBase != 0 || myBase != 0
+	gotDigits, gotBase := digitsOf(got)
+	goldDigits, goldBase := digitsOf(gold)
+	basesMatch := gotBase == 0 || gotBase == cmp.Or(goldBase, 10)
+	return gotDigits == goldDigits && basesMatch, goldBase != 0 || gotBase != 0
 }

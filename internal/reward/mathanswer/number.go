@@ -12,28 +12,30 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// A quantity is an exact number, with its unit.
+// This file is the fast path for an answer that is one exact number, with a scale and a unit.
+// Package formula reads anything more.
+
+// A quantity is an exact number with its unit.
 type quantity struct {
-	value *big.Rat
-	unit  unit
-	// places counts the digits after the point of a number that is written as a decimal, without a scale.
-	places     int
-	isFraction bool // of whole numbers, so it is exact, and not 7141/1000 for 7.141
-	isScaled   bool // by a word such as "million"
+	value      *big.Rat
+	unit       unit
+	places     int  // how many decimals were written; 0 for a fraction, or after a scale
+	isFraction bool // a fraction of integers, and so exact; 7141/1000 is not one, as it only spells 7.141
+	isScaled   bool // a word such as "million" has been multiplied in
 }
 
 // parseQuantity reads normalised text that is one number and nothing else but a scale and a unit.
 // It returns nil for anything more.
 func parseQuantity(text string) *quantity {
-	q := parseDoubtful(text)
-	if q == nil || q.unit.isDoubtful {
+	q := parseAmbiguous(text)
+	if q == nil || q.unit.isAmbiguous {
 		return nil
 	}
 	return q
 }
 
-// parseDoubtful also reads a number before letters that are probably no unit, as in "5m".
-func parseDoubtful(text string) *quantity {
+// parseAmbiguous is like parseQuantity, but also reads a number before letters that may not be a unit, as in "5m".
+func parseAmbiguous(text string) *quantity {
 	p := numberParser{rest: text}
 	value := p.signed()
 	if value == nil {
@@ -63,11 +65,11 @@ func parseDoubtful(text string) *quantity {
 	return q
 }
 
-// addCurrency is false if the words after the number name another unit.
+// addCurrency adds a currency to the unit. It reports false if the words after the number name another unit.
 func (u *unit) addCurrency(currency string) bool {
 	bases := strings.Fields(u.name)
 	switch {
-	case u.name == "" || u.name == someThings:
+	case u.name == "" || u.name == anyNoun:
 		u.name = currency
 	case slices.Contains(bases, currency):
 	case len(bases) == 1 && strings.Contains(u.name, "^-"): // per hour
@@ -78,28 +80,42 @@ func (u *unit) addCurrency(currency string) bool {
 	return true
 }
 
-// A numberParser consumes the front of rest. Its methods return nil on text that is no number.
+// A numberParser consumes a number from the front of rest. Its methods return nil if the text is not a number.
 type numberParser struct {
 	rest     string
-	depth    int
-	currency string
+	depth    int    // of brackets
+	currency string // of a sign such as €
 
-	places    int
-	divides   bool
-	isDecimal bool // it has a point or a power of ten
+	places    int  // the decimals of the last number
+	divides   bool // there was a fraction
+	isDecimal bool // there was a point or a power of ten
 }
 
-var (
-	grouped     = regexp.MustCompile(`^[1-9]\d{0,2}(?:(?:,\d{3})+|(?:,\d\d)+,\d{3}|(?:` + thinSpace + `\d{3})+)(?:\.\d+)?`)
-	plain       = regexp.MustCompile(`^(?:\d+(?:\.\d+)?|\.\d+)`)
-	exponent    = regexp.MustCompile(`^(?:[eE]([-+]?\d+)| *(?:\\times|\\cdot|[x*]) *10 ?\^ ?(?:\{ *([-+]?\d+) *\}|\(([-+]?\d+)\)|([-+]?\d+)))`)
-	mixedTail   = regexp.MustCompile(`^(?: +(\d+) ?/ ?(\d+)|[ ` + thinSpace + `]*\\frac ?(?:\{ *(\d+) *\}|(\d)) ?(?:\{ *(\d+) *\}|(\d)))`)
-	separators  = strings.NewReplacer(",", "", thinSpace, "")
-	currencyOf  = map[rune]string{'$': "", '€': "euro", '£': "pound", '¥': "yen", '₹': "rupee", '₩': "won"}
-	closingOf   = map[string]string{"(": ")", "{": "}"}
-	minusInWord = []string{"-", "negative ", "minus "}
+const (
+	signedInteger = `([-+]?\d+)`
+	// {12} or 1, as \frac takes them, in two groups
+	fracArgument = `(?:\{ *(\d+) *\}|(\d))`
 )
 
+var (
+	// 1,234,567, the Indian 12,34,567, and 1 234 with a thin space
+	grouped = regexp.MustCompile(`^[1-9]\d{0,2}(?:(?:,\d{3})+|(?:,\d\d)+,\d{3}|(?:` + thinSpace + `\d{3})+)(?:\.\d+)?`)
+	// 12, 1.5 and .5
+	plain = regexp.MustCompile(`^(?:\d+(?:\.\d+)?|\.\d+)`)
+	// e-3 and \times 10^{-3}
+	exponent = regexp.MustCompile(`^(?:[eE]` + signedInteger + `| *(?:\\times|\\cdot|[x*]) *10 ?\^ ?` +
+		`(?:\{ *` + signedInteger + ` *\}|\(` + signedInteger + `\)|` + signedInteger + `))`)
+	// the " 3/4" or "\frac34" of a mixed number
+	mixedTail = regexp.MustCompile(`^(?: +(\d+) ?/ ?(\d+)|` +
+		`[ ` + thinSpace + `]*\\frac ?` + fracArgument + ` ?` + fracArgument + `)`)
+
+	separators     = strings.NewReplacer(",", "", thinSpace, "")
+	currencyOf     = map[rune]string{'$': "", '€': "euro", '£': "pound", '¥': "yen", '₹': "rupee", '₩': "won"}
+	closingOf      = map[string]string{"(": ")", "{": "}"}
+	minusSpellings = []string{"-", "negative ", "minus "}
+)
+
+// accept consumes token and the spaces before it, and reports whether it was there.
 func (p *numberParser) accept(token string) bool {
 	rest, ok := strings.CutPrefix(strings.TrimLeft(p.rest, " "+thinSpace), token)
 	if ok {
@@ -138,7 +154,7 @@ func (p *numberParser) signed() *big.Rat {
 
 func (p *numberParser) sign() (negative bool) {
 	p.skipCurrency()
-	for _, minus := range minusInWord {
+	for _, minus := range minusSpellings {
 		negative = negative || p.accept(minus)
 	}
 	if !negative {
@@ -148,7 +164,7 @@ func (p *numberParser) sign() (negative bool) {
 	return negative
 }
 
-// acceptSlash takes the slash of "3/4" and leaves that of "$3/hour".
+// acceptSlash consumes the slash of "3/4", but not that of "$3/hour".
 func (p *numberParser) acceptSlash() bool {
 	ahead := *p
 	if !ahead.accept("/") || strings.IndexFunc(strings.TrimLeft(ahead.rest, " "+upright), isWordRune) == 0 {
@@ -158,6 +174,7 @@ func (p *numberParser) acceptSlash() bool {
 	return true
 }
 
+// term reads a number without a sign: a \frac, a group in brackets, or digits.
 func (p *numberParser) term(mayBeMixed bool) *big.Rat {
 	if p.accept(`\frac`) {
 		numerator := p.argument()
@@ -196,7 +213,7 @@ func (p *numberParser) term(mayBeMixed bool) *big.Rat {
 	return value
 }
 
-// mixed adds a proper fraction that follows whole. With an improper one it may be a product.
+// mixed adds the proper fraction that follows an integer. An improper one is refused, as it may be a factor.
 func (p *numberParser) mixed(whole *big.Rat) *big.Rat {
 	part := p.vulgarFraction()
 	if part == nil {
@@ -213,6 +230,7 @@ func (p *numberParser) mixed(whole *big.Rat) *big.Rat {
 	return whole.Add(whole, part)
 }
 
+// vulgarFraction reads a character such as ¾.
 func (p *numberParser) vulgarFraction() *big.Rat {
 	rest := strings.TrimLeft(p.rest, " ")
 	r, size := utf8.DecodeRuneInString(rest)
@@ -230,10 +248,12 @@ func (p *numberParser) group() (value *big.Rat, ok bool) {
 		if !p.accept(open) {
 			continue
 		}
-		if p.depth++; p.depth > maxDepth {
+		p.depth++
+		if p.depth > maxDepth {
 			return nil, true
 		}
-		if value = p.signed(); value == nil || !p.accept(closing) {
+		value = p.signed()
+		if value == nil || !p.accept(closing) {
 			return nil, true
 		}
 		p.depth--
@@ -265,9 +285,11 @@ func decimal(digits string) *big.Rat {
 	return new(big.Rat).SetFrac(numerator, powerOfTen(len(fraction)))
 }
 
+// divide returns a/b, and notes that the number is a fraction.
 func (p *numberParser) divide(a, b *big.Rat) *big.Rat {
 	p.divides = true
-	p.isDecimal = p.isDecimal || b != nil && strings.Trim(b.RatString(), "-0") == "1"
+	byPowerOfTen := b != nil && strings.Trim(b.RatString(), "-0") == "1"
+	p.isDecimal = p.isDecimal || byPowerOfTen
 	return divide(a, b)
 }
 

@@ -2,7 +2,7 @@ package mathanswer
 
 import "testing"
 
-func TestFoldDigits(t *testing.T) {
+func TestDigitsOfOtherScriptsBecomeASCII(t *testing.T) {
 	for text, want := range map[string]string{
 		"উত্তর ১৮": "উত্তর 18", "१८": "18", "١٬٢٠٠٫٥": "1,200.5", "۴۲": "42", "๑๙": "19",
 		"３．５": "3.5", "𝟗𝟘": "90", "x² ½ 十": "x² ½ 十",
@@ -13,7 +13,7 @@ func TestFoldDigits(t *testing.T) {
 	}
 }
 
-func TestScaleWords(t *testing.T) {
+func TestScaleWordsAreFoundAndApplied(t *testing.T) {
 	for _, c := range []struct{ scale, after, value string }{
 		{"万", "元", "30000"}, {"千万", "", "30000000"}, {" million", " people", "3000000"}, {" Millionen", ".", "3000000"},
 		{" тысячи", "", "3000"}, {" lakh", "", "300000"}, {" bn", "", "3000000000"}, {" hundred thousand", "", "300000"},
@@ -36,11 +36,12 @@ func TestScaleWords(t *testing.T) {
 
 func TestWhichAnswersAreReadable(t *testing.T) {
 	for answer, want := range map[string]bool{
-		"42": true, `\sqrt{2}+x`: true, "(C)": true, "4:30 p.m.": true, "Paris": true, "2031-04-09": true, "13 or 14": true,
+		"42": true, `\sqrt{2}+x`: true, "(C)": true, "4:30 p.m.": true, "Paris": true, "2031-04-09": true,
+		"13 or 14":       true,
 		"all odd primes": true, "no solution": true,
 		"": false, "dog saw cat": false, "the second player has a way to win": false, `\int_0^1 f`: false,
 	} {
-		if got := isReadableAnswer(read(answer)); got != want {
+		if got := isReadableAnswer(parseAnswer(answer)); got != want {
 			t.Errorf("%q: got %v", answer, got)
 		}
 	}

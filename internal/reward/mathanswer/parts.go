@@ -11,11 +11,13 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/formula"
 )
 
-// maxRestatements bounds the parts that are compared with each other. More are a list, or a hedge.
+// This file merges the parts of an answer that say the same thing, so that they do not count as several guesses.
+
+// maxRestatements limits the parts that are compared with each other. More than that are a list, or a hedge.
 const maxRestatements = 8
 
-// withoutRestatements joins the answers that stand side by side and say the same thing: 1/2 and
-// 0.5, √2 and 1.41, an option's letter and its value, or some roots and then the list of them.
+// withoutRestatements merges parts such as 1/2 and 0.5, √2 and 1.41, an option's letter and its value,
+// or some roots and then the list of them.
 func withoutRestatements(parts []final.Part) []final.Part {
 	if len(parts) < 2 || len(parts) > maxRestatements {
 		return parts
@@ -26,34 +28,44 @@ func withoutRestatements(parts []final.Part) []final.Part {
 	}
 	kept := []final.Part{parts[0]}
 	for _, part := range parts[1:] {
-		at := slices.IndexFunc(kept, func(earlier final.Part) bool { return joined(earlier, part) != "" })
+		at := slices.IndexFunc(kept, func(earlier final.Part) bool { return mergeParts(earlier, part) != "" })
 		if at < 0 {
 			kept = append(kept, part)
 		} else {
-			kept[at].Text = joined(kept[at], part)
+			kept[at].Text = mergeParts(kept[at], part)
 		}
 	}
 	return kept
 }
 
-// joined returns one text for two parts that say the same thing, or "".
-func joined(a, b final.Part) string {
+// mergeParts returns one text for two parts that say the same thing, and otherwise "".
+func mergeParts(a, b final.Part) string {
 	if a.Name != "" && b.Name != "" && a.Name != b.Name {
 		return ""
 	}
-	for _, pair := range [][2]string{{a.Text, b.Text}, {b.Text, a.Text}} {
-		first, second := pair[0], pair[1]
-		if isRoundedTo(first, second) {
-			return first + ` \approx ` + second
-		}
-		letter, rest := choiceOf(normalise(first))
-		otherLetter, _ := choiceOf(normalise(second))
-		if letter != "" && rest == "" && otherLetter == "" && !b.Or && first != strings.ToLower(first) {
-			return "(" + letter + ") " + second
-		}
+	if merged := mergeInOrder(a.Text, b.Text, b.Or); merged != "" {
+		return merged
+	}
+	if merged := mergeInOrder(b.Text, a.Text, b.Or); merged != "" {
+		return merged
 	}
 	if Same(withoutBold(b.Text), withoutBold(a.Text)) {
 		return a.Text
+	}
+	return ""
+}
+
+// mergeInOrder merges an exact value with its rounding, or an option's letter with its value. Otherwise it
+// returns "". Alternatives, which the reply joined with "or", are never a letter and its value.
+func mergeInOrder(first, second string, areAlternatives bool) string {
+	if isRoundedTo(first, second) {
+		return first + ` \approx ` + second
+	}
+	letter, rest := choiceOf(normalise(first))
+	otherLetter, _ := choiceOf(normalise(second))
+	isCapitalAlone := letter != "" && rest == "" && first != strings.ToLower(first)
+	if isCapitalAlone && otherLetter == "" && !areAlternatives {
+		return "(" + letter + ") " + second
 	}
 	return ""
 }
@@ -74,6 +86,7 @@ func isRoundedTo(exact, decimal string) bool {
 	return value != rounded && math.Abs(value-rounded) <= 0.5*math.Pow10(-len(places))
 }
 
+// boldMarks matches a ** that does not stand between two operands.
 var boldMarks = lazy.Regexp(`(^|[^\w)}])\*\*|\*\*($|[^\w(\\{-])`)
 
 // withoutBold takes off Markdown's emphasis, and leaves the power in 2**3.

@@ -30,7 +30,7 @@ func TestTheQuestionSettlesWhatAnswersLeaveOpen(t *testing.T) {
 		{"Find all positive integers $n$.", `\text{all odd integers}`, `\text{all odd positive integers}`, true},
 		{"Find all integers $n$.", `\text{all odd integers}`, `\text{all odd positive integers}`, false},
 	} {
-		if got, how := compare(read(c.answer), read(c.gold), c.question); got != c.want {
+		if got, how := compare(parseAnswer(c.answer), parseAnswer(c.gold), c.question); got != c.want {
 			t.Errorf("%s: %s against %s: %s", c.question, c.answer, c.gold, how)
 		}
 	}

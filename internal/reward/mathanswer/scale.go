@@ -5,22 +5,24 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
 	"unicode/utf8"
 )
 
-// A suffix is a word after a number that changes its value.
+// This file reads the words after a number that change its value, such as "million", "percent" and "squared".
+
+// A suffix is the meaning of such a word.
 type suffix struct {
 	factor *big.Rat // nil unless it multiplies
-	action string   // or else percent, squared, cubed or factorial
+	action string   // if it does not: percent, squared, cubed or factorial
 }
 
-// Each line has a factor or an action, and then its spellings in lower case. An underscore is a space.
-// "Billion" and its like are 10^12 in much of Europe: spellings that only those languages have say so.
+// suffixTable has on each line a factor or an action, and then its spellings in lower case. An underscore is a space.
+// Words like "billion" mean 10^12 in much of Europe, so the spellings that only those languages have are listed so.
 const suffixTable = `
 12 dozen dozens dutzend douzaine douzaines docena docenas dúzia dúzias дюжина дюжины дюжин दर्जन
 1e2 hundred hundreds hundert cientos centaines сотня сотни сотен सौ শত مئة مائة ratus trăm yüz 百 佰 백 ร้อย
-1e3 thousand thousands tausend tsd mille milliers mil mila duizend tusen tysiąc tysiące tysięcy тысяча тысячи тысяч тысячу тыс
+1e3 thousand thousands tausend tsd mille milliers mil mila duizend tusen tysiąc tysiące tysięcy
+1e3 тысяча тысячи тысяч тысячу тыс
 1e3 тисяча тисячі тисяч हज़ार हजार হাজার ألف الف آلاف هزار ribu nghìn ngàn elfu 千 仟 천 พัน
 1e4 万 萬 만 หมื่น
 1e5 lakh lakhs lac lacs लाख লাখ লক্ষ แสน
@@ -29,9 +31,11 @@ const suffixTable = `
 1e6 миллион миллиона миллионов млн мільйон мільйони мільйонів मिलियन مليون ملايين میلیون juta triệu milioni ล้าน
 1e7 crore crores करोड़ करोड কোটি
 1e8 亿 億 억
-1e9 billion billions bn bln milliard milliards milliarde milliarden mrd miliardo miliardi miljard miliard miliardy miliardów
+1e9 billion billions bn bln milliard milliards milliarde milliarden mrd miliardo miliardi miljard
+1e9 miliard miliardy miliardów
 1e9 milyar miliar bilhão bilhões миллиард миллиарда миллиардов млрд अरब مليار مليارات میلیارد tỷ tỉ
-1e12 trillion trillions tn trn billionen billón billones trilhão trilhões триллион триллиона триллионов трлн 兆 조
+1e12 trillion trillions tn trn billionen billón billones trilhão trilhões
+1e12 триллион триллиона триллионов трлн 兆 조
 1e15 quadrillion
 1/2 halves
 1/3 third thirds
@@ -56,6 +60,7 @@ factorial factorial fakultät factorielle факториал 的阶乘
 // maxSuffixBytes is at least the length of the longest spelling.
 const maxSuffixBytes = 32
 
+// suffixes maps each spelling to its meaning.
 var suffixes = sync.OnceValue(func() map[string]suffix {
 	all := map[string]suffix{}
 	for line := range strings.Lines(strings.TrimSpace(suffixTable)) {
@@ -72,21 +77,14 @@ var suffixes = sync.OnceValue(func() map[string]suffix {
 	return all
 })
 
-// In these units the first character is a prefix: 3千米 is 3 km, and not 3000 of something.
-var prefixedUnits = []string{"千米", "千克", "千瓦", "千卡", "千焦", "千帕", "千伏", "千赫", "千牛", "千欧", "百帕", "兆瓦", "兆帕", "兆赫", "兆字节"}
+// prefixedUnits start with a character that is otherwise a scale: 3千米 is 3 km, and not 3000 of something.
+var prefixedUnits = strings.Fields("千米 千克 千瓦 千卡 千焦 千帕 千伏 千赫 千牛 千欧 百帕 兆瓦 兆帕 兆赫 兆字节")
 
 func startsWithPrefixedUnit(text string) bool {
 	return slices.ContainsFunc(prefixedUnits, func(unit string) bool { return strings.HasPrefix(text, unit) })
 }
 
-// isUnspaced reports whether r is of a script in which nothing marks the end of a word.
-func isUnspaced(r rune) bool {
-	return r >= 0x0e00 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai)
-}
-
-func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsMark(r) }
-
-// suffixAt reads the longest suffix at the start of text. Its length, with the spaces before it, is 0 if there is none.
+// suffixAt reads the longest suffix that text starts with. The length includes the spaces before it, and is 0 for none.
 func suffixAt(text string) (meaning suffix, length int) {
 	word := strings.TrimLeft(text, " \u00a0\u202f"+thinSpace+upright)
 	if startsWithPrefixedUnit(word) {
@@ -95,7 +93,8 @@ func suffixAt(text string) (meaning suffix, length int) {
 	for end := min(len(word), maxSuffixBytes); end > 0; end-- {
 		last, _ := utf8.DecodeLastRuneInString(word[:end])
 		next, _ := utf8.DecodeRuneInString(word[end:])
-		if last == utf8.RuneError || isWordRune(last) && isWordRune(next) && !isUnspaced(last) && !isUnspaced(next) {
+		isInsideWord := isWordRune(last) && isWordRune(next) && !isUnspaced(last) && !isUnspaced(next)
+		if last == utf8.RuneError || isInsideWord {
 			continue
 		}
 		meaning, found := suffixes()[strings.ToLower(word[:end])]
@@ -106,8 +105,7 @@ func suffixAt(text string) (meaning suffix, length int) {
 	return suffix{}, 0
 }
 
-// scaleWordAt is the length of the words at the start of text that change the value of a number
-// before them, such as " million" or "千万", with their leading space. It is 0 if there are none.
+// scaleWordAt returns the length of all the suffixes that text starts with, such as " million" or "千万".
 func scaleWordAt(text string) (length int) {
 	for length < maxAnswerBytes {
 		meaning, size := suffixAt(text[length:])
@@ -122,8 +120,8 @@ func scaleWordAt(text string) (length int) {
 // maxFactorialWord bounds the n of "n factorial".
 const maxFactorialWord = 1000
 
-// applySuffixes takes the suffixes off the front of text. The value is nil if they leave it in doubt.
-// A percentage stays in the rest, as a unit.
+// applySuffixes applies to number the suffixes that text starts with, and returns the rest of the text.
+// The value is nil if they leave it in doubt. A percentage stays in the rest, as a unit.
 func applySuffixes(number *big.Rat, text string) (value *big.Rat, rest string) {
 	for count := 0; ; count++ {
 		meaning, length := suffixAt(text)

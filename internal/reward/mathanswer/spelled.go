@@ -1,10 +1,14 @@
 package mathanswer
 
 import (
+	"cmp"
+	"math"
 	"math/big"
 	"slices"
 	"strings"
 )
+
+// This file reads numbers that are spelled out in English.
 
 var (
 	numberWords = strings.Fields(`zero one two three four five six seven eight nine ten
@@ -13,7 +17,7 @@ var (
 	ordinalWords = strings.Fields(`zeroth first second third fourth fifth sixth seventh eighth ninth tenth
 		eleventh twelfth thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth`)
 	largeWords = map[string]int64{"thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
-	// What one of so many parts is called, where that is not the ordinal.
+	// partWords are the names of fractions that ordinalWords lacks. "Halve" is "halves" without its s.
 	partWords = map[string]int64{"half": 2, "halve": 2, "quarter": 4, "hundredth": 100, "thousandth": 1000}
 )
 
@@ -35,6 +39,7 @@ func spelledNumber(text string) *big.Rat {
 	return value.Neg(value)
 }
 
+// unsignedWords is spelledNumber for the words after the sign.
 func unsignedWords(words []string) *big.Rat {
 	if len(words) == 0 {
 		return nil
@@ -57,7 +62,8 @@ func unsignedWords(words []string) *big.Rat {
 		if value == nil || value.IsInt() && last != "dozen" {
 			return nil
 		}
-		return value.Mul(value, big.NewRat(max(largeWords[last], 12), 1))
+		const dozen = 12
+		return value.Mul(value, big.NewRat(cmp.Or(largeWords[last], dozen), 1))
 	}
 	return twoPartWords(words)
 }
@@ -69,7 +75,8 @@ func twoPartWords(words []string) *big.Rat {
 		if !ok {
 			continue
 		}
-		value, rest := big.NewRat(whole, 1), words[i+1:]
+		value := big.NewRat(whole, 1)
+		rest := words[i+1:]
 		switch words[i] {
 		case "and":
 			if part := fractionWords(rest); part != nil {
@@ -94,6 +101,7 @@ func twoPartWords(words []string) *big.Rat {
 	return nil
 }
 
+// fractionWords reads "half", "a third" and "two thirds". It returns nil for anything else.
 func fractionWords(words []string) *big.Rat {
 	if len(words) == 1 && words[0] == "half" {
 		return big.NewRat(1, 2)
@@ -105,7 +113,8 @@ func fractionWords(words []string) *big.Rat {
 	parts := max(partWords[name], int64(slices.Index(ordinalWords, name)))
 	count, ok := wholeWords(words[:len(words)-1])
 	if len(words) == 2 && words[0] == "a" {
-		count, ok = 1, true
+		count = 1
+		ok = true
 	}
 	// "Twenty third" is 23rd, and "two seconds" a time.
 	if !ok || parts < 2 || name == "second" || !isPlural && count >= 20 {
@@ -114,24 +123,28 @@ func fractionWords(words []string) *big.Rat {
 	return big.NewRat(count, parts)
 }
 
-// wholeWords reads groups below a thousand, each with a smaller scale than the last.
+// wholeWords reads an integer such as "two million three hundred and six". Each scale must be smaller than the last.
 func wholeWords(words []string) (value int64, ok bool) {
 	if len(words) == 1 && words[0] == "zero" {
 		return 0, true
 	}
-	previous := int64(1e15)
+	previousScale := int64(math.MaxInt64)
 	for len(words) > 0 {
-		end := slices.IndexFunc(words, func(word string) bool { return largeWords[word] != 0 })
-		scale, group, rest := int64(1), words, []string(nil)
+		scale := int64(1)
+		group := words
+		words = nil
+		end := slices.IndexFunc(group, func(word string) bool { return largeWords[word] != 0 })
 		if end >= 0 {
-			scale, group, rest = largeWords[words[end]], words[:end], words[end+1:]
+			scale = largeWords[group[end]]
+			words = group[end+1:]
+			group = group[:end]
 		}
 		n := groupWords(group, value == 0 && scale > 1)
-		if n == 0 || scale >= previous {
+		if n == 0 || scale >= previousScale {
 			return 0, false
 		}
 		value += n * scale
-		previous, words = scale, rest
+		previousScale = scale
 		if len(words) > 1 && words[0] == "and" {
 			words = words[1:]
 		}
@@ -139,7 +152,8 @@ func wholeWords(words []string) (value int64, ok bool) {
 	return value, value > 0
 }
 
-// groupWords reads a number before or after "thousand" and its like. It is 0 for anything else.
+// groupWords reads the number before or after a word such as "thousand". It returns 0 for anything else.
+// With mayBeArticle, "a" is 1.
 func groupWords(words []string, mayBeArticle bool) int64 {
 	at := slices.Index(words, "hundred")
 	if at < 0 {
@@ -148,7 +162,8 @@ func groupWords(words []string, mayBeArticle bool) int64 {
 		}
 		return smallWords(words)
 	}
-	hundreds, rest := groupWords(words[:at], true), words[at+1:]
+	hundreds := groupWords(words[:at], true)
+	rest := words[at+1:]
 	if len(rest) > 1 && rest[0] == "and" {
 		rest = rest[1:]
 	}
@@ -176,7 +191,7 @@ func smallWords(words []string) int64 {
 	return 0
 }
 
-// spelledQuantity also reads a unit after the words. Other nouns may make a name, as in "Two Towers".
+// spelledQuantity reads a spelled number and its unit. It refuses other nouns, as "Two Towers" may be a name.
 func spelledQuantity(text string) *quantity {
 	if text == "" || !isLetter(rune(text[0])) {
 		return nil
@@ -193,7 +208,7 @@ func spelledQuantity(text string) *quantity {
 		return nil
 	}
 	measured := parseQuantity("1" + text[at:])
-	if measured == nil || measured.unit.name == someThings || measured.unit.letters != "" || measured.isScaled {
+	if measured == nil || measured.unit.name == anyNoun || measured.unit.letters != "" || measured.isScaled {
 		return nil
 	}
 	return &quantity{value: value, unit: measured.unit}

@@ -15,42 +15,55 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/formula"
 )
 
+// This file reads the words after a number as a unit. unitnames.go has the units that it knows.
+
 const (
 	percent = formula.Percent
 	dollar  = "dollar"
-	// someThings stands for any noun that is no unit we know. "9 apples" is 9 and "9 fruits", but not 9 cm.
-	someThings = formula.Things
+	// anyNoun is the unit of any noun that is not a known unit. "9 apples" matches 9 and "9 fruits", but not 9 cm.
+	anyNoun = formula.Things
 )
 
-// A unit is what the words after a number say.
+// A unit is the meaning of the words after a number. Units are compared, and never converted.
 type unit struct {
-	name      string // the same for all spellings: "h^-1 km" for km/h and for kph. Nothing is converted
-	nouns     string // of someThings
-	direction string // "increase" in "20% increase"
+	name      string // the same for all spellings: "h^-1 km" for both km/h and kph
+	nouns     string // the nouns themselves, if name is anyNoun
+	direction string // the "increase" of "20% increase"
 	// letters is set if the unit is written just as variables are, like the m of "5 m".
 	letters string
-	// isDoubtful says that they more likely are variables or a scale, as in "5m" and "5 M".
-	isDoubtful bool
+	// isAmbiguous means that the letters are more likely variables or a scale, as in "5m" and "5 M".
+	isAmbiguous bool
 }
 
-func (u unit) isKnown() bool { return u.name != "" && u.name != someThings }
+func (u unit) isKnown() bool { return u.name != "" && u.name != anyNoun }
 
-// matches is true if either has no unit.
+// matches reports whether two units can be the same. A missing unit matches any, and ° matches °C and °F.
 func (u unit) matches(other unit) bool {
 	if u.direction != "" && other.direction != "" && u.direction != other.direction {
 		return false
 	}
+	if u.name == "" || other.name == "" || u.name == other.name {
+		return true
+	}
 	isTemperature := func(name string) bool { return name == formula.Celsius || name == formula.Fahrenheit }
-	return u.name == "" || other.name == "" || u.name == other.name ||
-		u.name == formula.Degree && isTemperature(other.name) || other.name == formula.Degree && isTemperature(u.name)
+	return u.name == formula.Degree && isTemperature(other.name) || other.name == formula.Degree && isTemperature(u.name)
 }
 
 // vocabulary lets package formula read units and labels as they are read here.
-var vocabulary = formula.Vocabulary{Unit: unitInFormula, IsLabel: func(words string) bool { return !isQualified(words) }}
+var vocabulary = formula.Vocabulary{
+	Unit:    unitInFormula,
+	IsLabel: func(words string) bool { return !isQualified(words) },
+}
 
+// unitInFormula reads the LaTeX after a value in a formula. Letters that may be variables are not a unit there.
 func unitInFormula(text string) (formula.Unit, bool) {
-	scale, rest := big.NewRat(1, 1), normaliseMarked("1" + text)[1:]
-	for meaning, length := suffixAt(rest); length > 0; meaning, length = suffixAt(rest) {
+	scale := big.NewRat(1, 1)
+	rest := normaliseMarked("1" + text)[1:] // The digit keeps the leading space from being trimmed.
+	for {
+		meaning, length := suffixAt(rest)
+		if length == 0 {
+			break
+		}
 		if meaning.action == percent {
 			rest = "%" + rest[length:]
 			break
@@ -58,11 +71,12 @@ func unitInFormula(text string) (formula.Unit, bool) {
 		if meaning.factor == nil {
 			return formula.Unit{}, false
 		}
-		scale, rest = scale.Mul(scale, meaning.factor), rest[length:]
+		scale.Mul(scale, meaning.factor)
+		rest = rest[length:]
 	}
 	u, ok := parseUnit(rest)
 	if u.name == "" && u.direction != "" { // "3 north, 4 east"
-		u.name = someThings
+		u.name = anyNoun
 		u.nouns = u.direction
 	}
 	ok = ok && u.letters == "" && strings.ContainsFunc(text, isWordOrSign)
@@ -73,30 +87,35 @@ func isWordOrSign(r rune) bool { return isWordRune(r) || unicode.IsSymbol(r) && 
 
 var (
 	unitSpellings = sync.OnceValue(func() *strings.Replacer {
-		return strings.NewReplacer(`\Omega`, "Ω", "\u2126", "Ω", `\ohm`, "Ω", `\mu`, "μ", `\textmu`, "μ", "\u00b5", "μ", `\AA`, "Å",
-			`_{\odot}`, "☉", `_\odot`, "☉", `\cdot`, "·", "⋅", "·", `\%`, "%", "每", "/", "毎", "/", thinSpace, " ", `\euro`, "€",
+		return strings.NewReplacer(
+			`\Omega`, "Ω", "\u2126", "Ω", `\ohm`, "Ω", `\mu`, "μ", `\textmu`, "μ", "\u00b5", "μ", `\AA`, "Å",
+			`_{\odot}`, "☉", `_\odot`, "☉", `\cdot`, "·", "⋅", "·", `\%`, "%",
+			"每", "/", "毎", "/", thinSpace, " ", `\euro`, "€",
 			"t-shirt", "shirt", "T-shirt", "shirt", `\left(`, "(", `\right)`, ")",
 			"⁻¹", "^-1", "⁻²", "^-2", "⁻³", "^-3", "²", "^2", "³", "^3", "⁴", "^4")
 	})
+	// \frac{m}{s^{2}}
 	unitFraction = lazy.Regexp(`\\frac *\{((?:[^{}]|\{[^{}]*\})+)\} *\{((?:[^{}]|\{[^{}]*\})+)\}`)
-	// LaTeX leaves a gap inside μm, kΩ and °C.
-	splitSymbol    = lazy.Regexp(`(μ|°)[ {}]*` + upright + `?([A-Za-zΩ]{1,3}\b|Ω)|\b([kMGm]) *(Ω)`)
+	// splitSymbol matches μm, kΩ and °C, with the gap that LaTeX leaves inside them.
+	splitSymbol = lazy.Regexp(`(μ|°)[ {}]*` + upright + `?([A-Za-zΩ]{1,3}\b|Ω)|\b([kMGm]) *(Ω)`)
+	// what follows "is" in "7 is the answer"
 	namesTheAnswer = lazy.Regexp(`^[ ` + upright + `]*(?:the|my|our|correct|right|left|needed|required)\b`)
-	unitPower      = lazy.Regexp(`^ *\^ *(?:\{ *(-?\d) *\}|\((-?\d)\)|(-?\d))`)
+	// ^2, ^{-1} and ^(-1)
+	unitPower = lazy.Regexp(`^ *\^ *(?:\{ *(-?\d) *\}|\((-?\d)\)|(-?\d))`)
 )
 
-// A unitParser consumes the words after a number.
+// A unitParser consumes the words after a number, one at a time.
 type unitParser struct {
 	rest       string
 	unit       unit
-	powers     map[string]int
-	last       map[string]int // the powers that the last word added
-	nextPower  int            // 2 after "square"
-	divides    bool           // after a slash or "per"
-	words      int
+	powers     map[string]int // by base unit: {"m": 1, "s": -2} for m/s²
+	last       map[string]int // the powers that the last word added; nil if it was not a unit
+	nextPower  int            // 2 after "square", 3 after "cubic", and otherwise 1
+	divides    bool           // a slash or "per" has been read
+	words      int            // how many have been read
 	nouns      string
-	spelledOut bool // some word can be no variable
-	letters    []string
+	spelledOut bool     // some word cannot be a variable
+	letters    []string // the symbols that could be variables
 }
 
 // parseUnit reads normalised text that follows a number and its scale: units, or plain nouns.
@@ -130,6 +149,7 @@ func parseUnit(text string) (u unit, ok bool) {
 
 const maxUnitBytes = 256
 
+// readWord consumes one word and the signs before it. It reports false if the word could be part of the value.
 func (p *unitParser) readWord() bool {
 	trimmed := strings.TrimLeft(p.rest, " $/*·.-(){}")
 	gap := p.rest[:len(p.rest)-len(trimmed)]
@@ -138,7 +158,9 @@ func (p *unitParser) readWord() bool {
 	word := leadingWord(trimmed)
 	p.rest = trimmed[len(word):]
 	isFirst := p.words == 0
-	joins := strings.ContainsAny(gap, "*·") || strings.Contains(gap, "-") && (gap != "-" && !isUpright || isFirst)
+	// A sign may join two units, as in N·m and N-m. Anywhere else it is arithmetic.
+	isMinus := strings.Contains(gap, "-") && (gap != "-" && !isUpright || isFirst)
+	joins := strings.ContainsAny(gap, "*·") || isMinus
 	if word == "" || joins && p.last == nil {
 		return false
 	}
@@ -149,7 +171,7 @@ func (p *unitParser) readWord() bool {
 	meaning := meaningOfUnit(word)
 	isLast := strings.Trim(p.rest, " $.)}") == ""
 	switch {
-	case isLast && !strings.Contains(gap, "(") && slices.Contains([]string{"max", "maximum", "minimum", "grand"}, lower):
+	case isLast && !strings.Contains(gap, "(") && slices.Contains(closingQualifiers, lower):
 		return false
 	case word == "c" && p.divides && p.last != nil: // MeV/c²
 		p.addUnit("c")
@@ -163,9 +185,9 @@ func (p *unitParser) readWord() bool {
 		p.raiseLast(2)
 	case lower == "cubed" && !isFirst:
 		p.raiseLast(3)
-	case lower == "in" && (isLast || unitPower().MatchString(p.rest) || p.rest[0] == '/'): // and not "42 in total"
+	case lower == "in" && (isLast || unitPower().MatchString(p.rest) || p.rest[0] == '/'): // inches, unlike "42 in total"
 		p.addUnit("in")
-	case p.last[formula.Degree] != 0 && slices.Contains([]string{"C", "F", formula.Celsius, formula.Fahrenheit}, meaning):
+	case p.last[formula.Degree] != 0 && slices.Contains(temperatureScales, meaning): // degrees Celsius
 		delete(p.powers, formula.Degree)
 		p.addUnit("°" + strings.TrimPrefix(meaning, "°"))
 	case meaning != "":
@@ -179,9 +201,14 @@ func (p *unitParser) readWord() bool {
 	return true
 }
 
-var perWords = map[string]bool{"per": true, "pro": true, "par": true, "por": true, "an": true, "a": true}
+var (
+	perWords = map[string]bool{"per": true, "pro": true, "par": true, "por": true, "an": true, "a": true}
+	// closingQualifiers make a bound or a scale of the number when they come last, as in "5 max" and "5 grand".
+	closingQualifiers = []string{"max", "maximum", "minimum", "grand"}
+	temperatureScales = []string{"C", "F", formula.Celsius, formula.Fahrenheit}
+)
 
-// leadingWord is a run of letters, or one sign that is a unit.
+// leadingWord returns the run of letters that text starts with, or one sign that is a unit.
 func leadingWord(text string) string {
 	first, size := utf8.DecodeRuneInString(text)
 	if strings.ContainsRune("%¢€£¥₹₽₩℃℉", first) {
@@ -198,7 +225,7 @@ func leadingWord(text string) string {
 	}
 	rest = strings.TrimLeftFunc(rest, func(r rune) bool { return isWordRune(r) || r == '\'' || r == '’' || r == '☉' })
 	word := text[:len(text)-len(rest)]
-	if isUnspaced(first) { // 米长 is 米, and then a word
+	if isUnspaced(first) { // 米长 is the unit 米, and then another word.
 		for end := len(word); end > 0; end-- {
 			if meaningOfUnit(word[:end]) != "" {
 				return word[:end]
@@ -218,9 +245,10 @@ func (p *unitParser) noteSpelling(symbol string, isUpright, isAttached bool) {
 	}
 	p.letters = append(p.letters, symbol)
 	isRareUnit := len(symbol) == 1 && strings.ContainsAny(symbol, "CFHSTdtu")
-	p.unit.isDoubtful = p.unit.isDoubtful || isAttached || isScale || isRareUnit
+	p.unit.isAmbiguous = p.unit.isAmbiguous || isAttached || isScale || isRareUnit
 }
 
+// addUnit multiplies in what meaningOfUnit returned, along with a power that follows it.
 func (p *unitParser) addUnit(meaning string) {
 	sign := p.nextPower
 	if p.divides {
@@ -234,7 +262,7 @@ func (p *unitParser) addUnit(meaning string) {
 		p.last[base] = sign * power
 		p.powers[base] += sign * power
 	}
-	if meaning != percent && meaning != formula.Degree { // a power of these changes the value
+	if meaning != percent && meaning != formula.Degree { // A power after these changes the value.
 		p.readPower()
 	}
 }
@@ -253,19 +281,21 @@ func (p *unitParser) readPower() {
 	p.spelledOut = p.spelledOut || power < 0 && len(p.letters) > 1
 }
 
+// raiseLast raises the last unit to a power.
 func (p *unitParser) raiseLast(power int) {
 	for base, added := range p.last {
 		p.powers[base] += added * (power - 1)
 	}
 }
 
+// addNoun takes a word that is not a unit. It reports false if the word may change the value.
 func (p *unitParser) addNoun(word string, isUpright, isAttached, isLast bool) bool {
 	lower := strings.ToLower(word)
 	p.last = nil
 	switch {
 	case !isNoun(word, isUpright, isAttached):
 		return false
-	case lower == "is" || lower == "are": // "7 is prime" is a claim
+	case lower == "is" || lower == "are": // "7 is prime" is a claim, and not a value.
 		if p.words == 0 && !namesTheAnswer().MatchString(p.rest) {
 			return false
 		}
@@ -282,6 +312,7 @@ func (p *unitParser) addNoun(word string, isUpright, isAttached, isLast bool) bo
 	return true
 }
 
+// finish returns the unit that the words add up to.
 func (p *unitParser) finish() unit {
 	var parts []string
 	for _, base := range slices.Sorted(maps.Keys(p.powers)) {
@@ -294,16 +325,16 @@ func (p *unitParser) finish() unit {
 	u := p.unit
 	u.name = strings.Join(parts, " ")
 	if u.name == "" && p.nouns != "" {
-		u.name = someThings
+		u.name = anyNoun
 		u.nouns = p.nouns
 	}
 	isSpeed := len(p.letters) == 2 && p.letters[0] == "m" && p.letters[1] == "s" && p.divides
 	if p.spelledOut && !slices.Contains(p.letters, "M") || isSpeed {
-		u.isDoubtful = false
+		u.isAmbiguous = false
 		return u
 	}
 	u.letters = strings.Join(p.letters, "")
 	// "2 m g h" is an energy in variables.
-	u.isDoubtful = u.isDoubtful || len(p.letters) > 1 && !p.divides && u.letters != "Nm" && u.letters != "Js"
+	u.isAmbiguous = u.isAmbiguous || len(p.letters) > 1 && !p.divides && u.letters != "Nm" && u.letters != "Js"
 	return u
 }

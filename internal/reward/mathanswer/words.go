@@ -8,10 +8,14 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/lazy"
 )
 
+// This file compares answers that are words.
+
 var (
 	wordSeparator = lazy.Regexp(` *(?:, *and\b|[,、]|\band\b) *`)
+	// ACD: several options of a multiple-choice question
 	severalChoice = lazy.Regexp(`^A?B?C?D?E?F?$`)
-	verdict       = lazy.Regexp(`^(?:(?i:(yes|no)), +((?:it|there|they|such) [a-z ]+)|` +
+	// "Yes, it is possible" and "Alice wins". The groups are the yes, the words after it, and the winner.
+	yesNoOrWinner = lazy.Regexp(`^(?:(?i:(yes|no)), +((?:it|there|they|such) [a-z ]+)|` +
 		`([A-Z][a-z]*) (?:wins|can (?:always )?win|has an? winning strategy))$`)
 	anotherVerdict = lazy.Regexp(`\b(?:yes|but)\b`)
 	article        = lazy.Regexp(`^(?i:an?|the) ([a-z]{3})`)
@@ -35,28 +39,32 @@ var synonyms = sync.OnceValue(func() map[string]string {
 	return all
 })
 
-// sameWords takes true for yes, "A, C" for the choices AC, and words that "and" joins in any order.
+// sameWords matches "true" with "yes", "A, C" with the options AC, and words that "and" joins in any order.
 func sameWords(got, gold string) bool {
-	if mine := circledIn(got); mine != nil {
-		return slices.Equal(mine, circledIn(gold))
+	if circled := circledIn(got); circled != nil {
+		return slices.Equal(circled, circledIn(gold))
 	}
-	if strings.ContainsFunc(got+gold, func(r rune) bool { return !isWordRune(r) && !strings.ContainsRune(" ,$、", r) }) {
+	isSign := func(r rune) bool { return !isWordRune(r) && !strings.ContainsRune(" ,$、", r) }
+	if strings.ContainsFunc(got+gold, isSign) {
 		return false
 	}
-	if m := verdict().FindStringSubmatch(got); m != nil && !hedge.MatchString(m[2]) && !anotherVerdict().MatchString(m[2]) {
+	m := yesNoOrWinner().FindStringSubmatch(got)
+	if m != nil && !hedge.MatchString(m[2]) && !anotherVerdict().MatchString(m[2]) {
 		got = m[1] + m[3]
 	}
-	mine, theirs := wordItems(got), wordItems(gold)
-	// "Sue, Ann and Tom" does not pass for the order "Tom, Ann, Sue".
-	areChoices := len(theirs) == 2 && len(theirs[0]) == 1 && slices.IsSorted(theirs) && strings.Contains(got, ",")
-	isPair := areChoices || len(theirs) == 2 && strings.Contains(got, " and ")
-	if isPair || strings.Contains(gold, " and ") {
-		slices.Sort(mine)
-		slices.Sort(theirs)
+	gotItems := wordItems(got)
+	goldItems := wordItems(gold)
+	// A longer list keeps its order unless the gold has an "and": "Sue, Ann and Tom" is not "Tom, Ann, Sue".
+	isPair := len(goldItems) == 2
+	areOptions := isPair && len(goldItems[0]) == 1 && slices.IsSorted(goldItems) && strings.Contains(got, ",")
+	if areOptions || isPair && strings.Contains(got, " and ") || strings.Contains(gold, " and ") {
+		slices.Sort(gotItems)
+		slices.Sort(goldItems)
 	}
-	return slices.Equal(mine, theirs)
+	return slices.Equal(gotItems, goldItems)
 }
 
+// wordItems splits a list of words, and gives each item without its article and as the first of its synonyms.
 func wordItems(text string) (items []string) {
 	text = strings.Trim(text, "$ ")
 	if severalChoice().MatchString(text) {
@@ -77,7 +85,8 @@ func wordItems(text string) (items []string) {
 
 var circledCommand = lazy.Regexp(`\\textcircled\{([1-9])\}`)
 
-// circledIn is nil unless text only lists numbered statements, as in Chinese examinations: ①③.
+// circledIn returns the sorted numbers of a text such as ①③, by which Chinese examinations list true statements.
+// It returns nil for any other text.
 func circledIn(text string) (numbers []rune) {
 	if strings.Contains(text, `\textcircled`) {
 		text = circledCommand().ReplaceAllStringFunc(text, func(command string) string {
@@ -95,15 +104,15 @@ func circledIn(text string) (numbers []rune) {
 	return numbers
 }
 
-// isText reports whether an answer has nothing of a formula but letters, so that it may be words,
-// a name or a string. Two such answers keep their order: "dog" is not "god".
+// isText reports whether an answer has only letters and the punctuation of words, so that it may be a word,
+// a name or a string. Such answers keep their order: "dog" is not "god".
 func isText(text string) bool {
 	text = strings.Trim(text, "$ ")
 	isSign := func(r rune) bool { return !isLetter(r) && !strings.ContainsRune(" ,'-", r) }
 	if text == "" || !isLetter(rune(text[0])) || strings.ContainsFunc(text, isSign) {
 		return false
 	}
-	if strings.Contains(text, "-") { // "red-hot", and not "mn-m"
+	if strings.Contains(text, "-") { // "red-hot" is text, and "mn-m" is a formula.
 		return !slices.ContainsFunc(strings.Split(text, "-"), func(part string) bool {
 			return len(part) < 2 || !strings.ContainsAny(part, "aeiou") || strings.TrimSpace(part) != part
 		})
@@ -111,7 +120,7 @@ func isText(text string) bool {
 	return true
 }
 
-// isUsualProduct reports whether text is two letters that hardly spell anything but a product or a pair.
+// isUsualProduct reports whether text is two letters, such as xy, that are nearly always variables.
 func isUsualProduct(text string) bool {
 	letters := []byte(strings.NewReplacer(" ", "", "$", "", ",", "").Replace(text))
 	slices.Sort(letters)

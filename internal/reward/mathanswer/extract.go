@@ -7,17 +7,19 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
-// A reader tells package final what an answer to one question looks like. It knows the gold's kind,
-// and not its value.
+// This file tells package final where a math answer starts and ends.
+
+// A reader is the [final.Reader] for one problem. It knows what kind of answer the gold is, but not its value,
+// so the gold cannot pick the right one out of many guesses.
 type reader struct {
 	wantsNumber bool
-	wantsWords  bool // such as "Alice" or "no solution", and no formula
-	isName      bool // the words start with a capital
-	hasNumerals bool // as "Player 1" has
+	wantsWords  bool // the gold is words such as "Alice" or "no solution", and not a formula
+	isName      bool // the gold starts with a capital
+	hasNumerals bool // the gold has digits, as "Player 1" does
 	question    string
 }
 
-func readerFor(gold reading, question string) reader {
+func readerFor(gold parsedAnswer, question string) reader {
 	r := reader{wantsNumber: gold.quantity != nil, question: question}
 	if !r.wantsNumber {
 		r.wantsWords = strings.Contains(gold.text, "emptyset") || startsWithWord(gold.text) && !isNotation(gold.text)
@@ -45,7 +47,7 @@ func (r reader) Stated(line string) string {
 	switch {
 	case head != "":
 		return head
-	case startsWithNumber(claim) && len(numberRuns(claim)) == 1: // "14 or more" is stated, and is not 14
+	case startsWithNumber(claim) && len(numberRuns(claim)) == 1: // "14 or more" is kept whole, to fail against 14.
 		return claim
 	case r.wantsWords && (r.hasNumerals || !strings.ContainsFunc(claim, isNumeral)):
 		return claim
@@ -53,7 +55,7 @@ func (r reader) Stated(line string) string {
 	return ""
 }
 
-// Rival returns the value that text starts with, without the words after it.
+// Rival returns the value that text starts with, without the words after it, or "".
 func (r reader) Rival(text string) string {
 	claim := final.Claim(final.FirstSentence(text[:min(len(text), maxAnswerBytes)]))
 	if r.wantsWords && startsWithWord(claim) {
@@ -75,7 +77,7 @@ func (r reader) Rival(text string) string {
 	return ""
 }
 
-// rivalWord takes one word for another answer, and two if they are a name where the gold is one.
+// rivalWord accepts one word as a competing answer, or two if both they and the gold are names.
 func (r reader) rivalWord(claim string) string {
 	words := len(strings.Fields(claim))
 	if words == 1 || words == 2 && r.isName && isCapitalised(claim) {
@@ -88,8 +90,8 @@ func isCapitalised(text string) bool {
 	return strings.IndexFunc(strings.TrimSpace(text), unicode.IsUpper) == 0
 }
 
-// isValue reports whether text is mathematics and nothing else but a unit. Prose is not, though a
-// short word can be read as a product of variables.
+// isValue reports whether text is only mathematics, with or without a unit.
+// It refuses prose, even though a short word can be parsed as a product of variables.
 func isValue(text string) bool {
 	if isWholeNumber(text) {
 		return true
@@ -97,27 +99,30 @@ func isValue(text string) bool {
 	if text == "" || len(text) > maxAnswerBytes {
 		return false
 	}
-	r := read(withoutBold(text))
-	if r.quantity != nil || r.result != nil || isNotation(r.text) {
+	parsed := parseAnswer(withoutBold(text))
+	if parsed.number() != nil || isNotation(parsed.text) {
 		return true
 	}
 	hasMath := strings.ContainsFunc(text, isNumeral) || strings.ContainsAny(text, `\+=^π∞∅√`)
 	first, rest, _ := strings.Cut(text, " ")
 	isProse := startsWithWord(text) && !strings.ContainsAny(first, "=(") && !strings.HasPrefix(rest, "=")
-	return hasMath && !isProse && parse(r.written, true) != nil
+	return hasMath && !isProse && parseFormula(parsed.written, true) != nil
 }
 
-// adjuncts start the words that say when, where or of what, and that leave a value as it is.
+// An adjunct is a phrase after a value that says when, where or of what, such as "after 2 days".
+// It does not change the value.
 var (
-	adjuncts = final.NewVocabulary(`in, for, after, before, over, per, on, at, with, without, during, from, across, within,
-		when, to, of, that, each, every, if, between, among, by, than, and the, in the, left`)
-	// Before a second number, as in "5 to 6" and "5 in 8", the others join the two.
+	adjuncts = final.NewVocabulary(`in, for, after, before, over, per, on, at, with, without, during, from, across,
+		within, when, to, of, that, each, every, if, between, among, by, than, and the, in the, left`)
+	// adjunctsOfNumbers may have a number of their own. Other words would join the two, as in "5 to 6" and "5 in 8".
 	adjunctsOfNumbers = final.NewVocabulary("for, after, during, across, within, when, at, with, on, per")
-	adjunctsOfNouns   = final.NewVocabulary("in, over, from")
-	hedgesAfterValue  = final.NewVocabulary("or, maybe, perhaps, possibly, least, most, not, plus, minus, times, half, power, base")
+	// adjunctsOfNouns may have one after a noun, as in "5 apples in 8 days".
+	adjunctsOfNouns  = final.NewVocabulary("in, over, from")
+	hedgesAfterValue = final.NewVocabulary(`or, maybe, perhaps, possibly, least, most, not,
+		plus, minus, times, half, power, base`)
 )
 
-// valueBeforeAdjunct returns "14 apples", of "14 apples after 2 days".
+// valueBeforeAdjunct returns the "14 apples" of "14 apples after 2 days", or "".
 func valueBeforeAdjunct(claim string) string {
 	found := adjuncts.FindAll(claim)
 	if len(found) == 0 {
@@ -125,7 +130,8 @@ func valueBeforeAdjunct(claim string) string {
 	}
 	head := strings.TrimRight(claim[:found[0].Start], ", ")
 	adjunct := claim[found[0].Start:]
-	if hedgesAfterValue.In(adjunct) || strings.Contains(adjunct, `\`) && !strings.ContainsAny(head, `$)`) || !isValue(head) {
+	isInsideFormula := strings.Contains(adjunct, `\`) && !strings.ContainsAny(head, `$)`)
+	if hedgesAfterValue.In(adjunct) || isInsideFormula || !isValue(head) {
 		return ""
 	}
 	hasNoun := startsWithWord(head[strings.LastIndex(head, " ")+1:])
@@ -156,14 +162,7 @@ func startsWithNumber(text string) bool {
 	return strings.IndexFunc(strings.TrimLeft(text, `$\(*€£¥ `+minusSigns), isNumeral) == 0
 }
 
+// numberRuns returns each run of digits in text.
 func numberRuns(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return !isNumeral(r) })
 }
-
-func isLetter(r rune) bool { return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' }
-func isDigit(r rune) bool  { return '0' <= r && r <= '9' }
-
-// isNumeral also accepts the digits of other scripts, and characters such as ½.
-func isNumeral(r rune) bool { return unicode.IsDigit(r) || isVulgarFraction(r) }
-
-func isVulgarFraction(r rune) bool { return '¼' <= r && r <= '¾' || '⅐' <= r && r <= '⅞' }
