@@ -1,11 +1,13 @@
-// Package exact compares an answer with accepted texts, apart from the markup that a model puts around it.
+// Package exact compares an answer with the accepted texts, ignoring the markup that a model puts around it.
+//
+// Package final finds the answer in the reply, with [Gold] to say what one looks like (reader.go).
+// [Gold.Accepts] then gives the verdict (exact.go).
 package exact
 
 import (
 	"encoding/json"
 	"slices"
 	"strings"
-	"unicode"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
@@ -13,14 +15,15 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
-// A Gold is the texts that are accepted. It is also the [final.Reader] for them.
+// A Gold is the set of accepted texts. It is also the [final.Reader] for them.
 type Gold struct {
-	accepted []string // in comparison form
+	accepted []string // in the form that comparisonForm gives
 	ignore   string
-	first    string // as it was written
+	first    string // the first of them, as it was written
 }
 
-// NewGold reads one text, or a JSON list of aliases. Ignore is "nothing", "case" or "style".
+// NewGold reads one text, or a JSON list of aliases. Ignore says which differences do not count:
+// "nothing", "case", or "style", which adds spacing, punctuation around words and a leading article.
 func NewGold(gold, ignore string) Gold {
 	g := Gold{ignore: ignore, first: gold}
 	var aliases []string
@@ -43,7 +46,7 @@ func NewGold(gold, ignore string) Gold {
 // IsEmpty reports whether no text is accepted.
 func (g Gold) IsEmpty() bool { return len(g.accepted) == 0 }
 
-// Is reports whether text is an accepted one as it stands.
+// Is reports whether text is an accepted one, without removing any markup.
 func (g Gold) Is(text string) bool {
 	return slices.Contains(g.accepted, comparisonForm(text, g.ignore))
 }
@@ -74,7 +77,7 @@ var (
 	latexSigns = strings.NewReplacer(`\&`, "&", `\%`, "%", `\_`, "_", `\#`, "#", `\$`, "$", "~", " ")
 )
 
-// unwrapped takes one layer of markup off.
+// unwrapped removes one layer of markup. It returns text unchanged if there is none.
 func unwrapped(text string) string {
 	text = strings.TrimSpace(text)
 	for _, wrapper := range wrappers {
@@ -87,96 +90,7 @@ func unwrapped(text string) string {
 	return text
 }
 
-// Stated returns the answer that a line starts with. A gold may have full stops of its own, as "St. Louis" has.
-func (g Gold) Stated(line string) string {
-	const mostStops = 8
-	for end, stops := 0, 0; end < len(line) && stops < mostStops; end, stops = end+1, stops+1 {
-		end += len(final.FirstSentence(line[end:]))
-		for _, candidate := range []string{line[:end], line[:min(len(line), end+1)], final.Claim(line[:end])} {
-			if g.Accepts(candidate) && !isInitial(line[:end], line[end:]) {
-				return candidate
-			}
-		}
-	}
-	return final.Claim(final.FirstSentence(line))
-}
-
-// isInitial reports whether a sentence only seems to end, at the initial of a name that goes on.
-func isInitial(before, after string) bool {
-	word := before[strings.LastIndex(before, " ")+1:]
-	return len(word) == 1 && len(before) > 1 && unicode.IsUpper(rune(word[0])) && len(after) > len(". ") && len(strings.Fields(after)) == 2
-}
-
-// Rival takes a few words for another answer if they look like the gold: a name beside a name, or a number beside a number.
-func (g Gold) Rival(text string) string {
-	claim := final.Claim(final.FirstSentence(text[:min(len(text), final.MaxBytes)]))
-	claim = descriptions.TrimLeft(strings.TrimRight(claim, ")"))
-	words := strings.Fields(claim)
-	switch {
-	case len(words) == 0:
-		return ""
-	case !strings.ContainsFunc(claim, isAlphanumeric) || kindOf(claim) != kindOf(g.first):
-		return ""
-	case kindOf(claim) == 'a' && len(words) > len(strings.Fields(g.first)):
-		return ""
-	}
-	name := slices.IndexFunc(words, func(word string) bool { return kindOf(word) == 'a' })
-	if name > 0 {
-		return strings.Join(words[:name], " ")
-	}
-	return claim
-}
-
-var descriptions = final.NewVocabulary("the, a, an, city of, state of")
-
-func isAlphanumeric(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
-
-// kindOf is 'A' for a text that starts with a capital, '0' with a digit, and else 'a'.
-func kindOf(text string) rune {
-	for _, r := range text {
-		switch {
-		case unicode.IsUpper(r):
-			return 'A'
-		case unicode.IsDigit(r):
-			return '0'
-		case unicode.IsLetter(r):
-			return 'a'
-		}
-	}
-	return 'a'
-}
-
-// The sources of an answer that has no marker.
-const (
-	wholeReply   final.Source = "whole reply"
-	lastSentence final.Source = "last sentence"
-)
-
-// Unmarked returns the whole text or, in prose, its one bold part or what its last sentence says that something is.
-func (g Gold) Unmarked(text string) (string, final.Source) {
-	text = strings.TrimSpace(text)
-	if g.Accepts(text) {
-		return text, wholeReply
-	}
-	bold := final.BoldSpans(text)
-	if len(bold) == 1 && isAsserted(text, bold[0]) {
-		return text[bold[0].Start:bold[0].End], final.Bold
-	}
-	predicate := final.Predicate(text)
-	if predicate != "" {
-		return predicate, lastSentence
-	}
-	return text, wholeReply
-}
-
-var reservations = final.NewVocabulary("not, never, isn't, wasn't, but, unlike, however, although, though, whereas, wrong, incorrect")
-
-// isAsserted reports whether a bold text is no heading, and its sentence holds nothing against it.
-func isAsserted(text string, bold final.Span) bool {
-	sentence := final.LastSentence(text[:bold.Start]) + " " + final.FirstSentence(text[bold.End:])
-	return !reservations.In(sentence) && !final.Concludes(text[bold.End:]) && !strings.HasSuffix(text[:bold.End], ":")
-}
-
+// comparisonForm returns text without the differences that ignore names.
 func comparisonForm(text, ignore string) string {
 	text = norm.NFC.String(strings.ReplaceAll(strings.TrimSpace(text), "\r\n", "\n"))
 	if ignore == "nothing" {

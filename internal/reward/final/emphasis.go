@@ -1,6 +1,11 @@
 package final
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+)
+
+// This file reads Markdown's bold text, in which models often set an unmarked result.
 
 // BoldSpans returns the places of the texts that Markdown's ** sets in bold, in order.
 func BoldSpans(text string) []Span {
@@ -15,7 +20,7 @@ func BoldSpans(text string) []Span {
 		if length < 0 {
 			return spans
 		}
-		if strings.Contains(text[start:start+length], "\n") { // that was a power, or a stray mark
+		if strings.Contains(text[start:start+length], "\n") { // The first ** was a power, or a stray mark.
 			from = start
 			continue
 		}
@@ -24,21 +29,65 @@ func BoldSpans(text string) []Span {
 	}
 }
 
-var copulas = NewVocabulary("is, are, was, were, be, equals, equal to, it's, called, 是, 为, は, ist, est, es, это")
+// A Standing says whether a value in bold is still the reply's result, given the text after it.
+type Standing int
 
-// Predicate returns what the last sentence of text says that something is: "Lima", of "The capital is Lima."
-func Predicate(text string) string {
-	sentence := LastSentence(strings.TrimRight(text, " \t\r\n.。!"))
-	if len(sentence) > MaxBytes {
-		return ""
+// The standings. A reply that goes on from its bold result to conclude another has two results.
+const (
+	Stands    Standing = iota // nothing after it competes
+	Contested                 // the reply goes on to another result
+	Corrected                 // the reply takes it back
+)
+
+// StandingOf returns the standing of a value in bold.
+func StandingOf(text string, bold Span) Standing {
+	after := text[bold.End:]
+	restOfSentence := FirstSentence(after)
+	if strings.ContainsAny(text[bold.End-1:bold.End], ".。") {
+		restOfSentence = ""
 	}
-	end := explanationStart(sentence)
-	if end > 0 && copulas.In(sentence[:end]) && !Concludes(strings.Replace(sentence[end:], "which", "", 1)) {
-		sentence = sentence[:end]
+	after = after[len(restOfSentence):]
+	// qualifierStart expects a value before the qualifier, so a digit stands in for the bold one.
+	mainClause := restOfSentence[:qualifierStart("0"+restOfSentence)-1]
+	if hasCalculation(mainClause) {
+		return Contested
 	}
-	found := copulas.FindAll(sentence)
-	if len(found) == 0 {
-		return ""
+	if admissions.In(after) || objections.In(after) && interjections.In(after) && !attributions.In(after) {
+		return Corrected
 	}
-	return Claim(strings.TrimLeft(sentence[found[len(found)-1].End:], ":： "))
+	inParagraph := true
+	for after != "" {
+		rest := strings.TrimLeft(after, ".。!?\r\n-#>*_ ")
+		inParagraph = inParagraph && !strings.Contains(after[:len(after)-len(rest)], "\n\n")
+		sentence := FirstSentence(rest)
+		if sentence == "" && rest != "" { // It starts with the full stop of another script.
+			sentence = rest[:stopLength(rest)]
+		}
+		after = rest[len(sentence):]
+		switch {
+		case corrections.Starts(sentence) && strings.ContainsFunc(rest, unicode.IsDigit):
+			return Corrected
+		case explanationOpeners.Starts(sentence) || isAside(sentence):
+			return Stands
+		case statesAnotherResult(sentence, inParagraph):
+			return Contested
+		}
+	}
+	return Stands
+}
+
+// statesAnotherResult reports whether a sentence after a bold value has a number that competes with it.
+func statesAnotherResult(sentence string, inSameParagraph bool) bool {
+	isTableRow := strings.HasPrefix(sentence, "|")
+	if isTableRow || !strings.ContainsFunc(sentence, unicode.IsDigit) {
+		return false
+	}
+	if inSameParagraph && !strings.Contains(sentence, " are ") {
+		return true
+	}
+	return conclusions.Starts(sentence) || !hasWord(sentence) && strings.Contains(sentence, "=")
+}
+
+func hasCalculation(sentence string) bool {
+	return strings.ContainsFunc(sentence, unicode.IsDigit) && (strings.Contains(sentence, "=") || Concludes(sentence))
 }

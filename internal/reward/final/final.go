@@ -1,10 +1,21 @@
-// Package final finds the final answer in a model's completion, for all the verifiers that want one.
+// Package final finds the final answer in a model's completion, for every verifier that needs one.
 //
-// [Completion.Reply] takes off the reasoning and the tool calls. [Find] then goes through the
-// reply's markers, such as boxes and answer phrases, and keeps the answers that still stand at its
-// end. What an answer looks like is left to each verifier's [Reader].
+// A marker is a place where the model says that an answer follows: \boxed{}, <answer>, "The answer is" and so on.
+// A candidate is the answer at one marker. The way from a completion to its answer is:
 //
-// Where a reply can be read in two ways, Find takes the one that cannot pay a wrong answer.
+//  1. [Completion.Reply] removes the reasoning and the tool calls (reply.go). The rest is the reply.
+//  2. [Find] removes code blocks and any question that the model went on to ask itself (noise.go).
+//  3. It locates the markers (markers.go, phrases.go), and reads a candidate at each (candidate.go).
+//  4. It goes through the candidates in order (search.go). It drops one that the reply denies (denial.go).
+//     Any other replaces the earlier ones, stands beside them, or is only a remark (relation.go).
+//  5. If none is left, it looks for an answer without a marker, before any closing remarks (remarks.go).
+//  6. It reads the surrounding text, which may take the answer back (retraction.go) or hedge it with
+//     a rival, that is, a competing answer (rivals.go).
+//
+// What an answer looks like is left to each verifier's [Reader]. [FindJSON] does the same job for JSON (json.go).
+// The words that all these steps look for are in words.go.
+//
+// Where a reply can be read in two ways, Find takes the reading that cannot reward a wrong answer.
 package final
 
 import (
@@ -14,13 +25,13 @@ import (
 	"strings"
 )
 
-// MaxBytes bounds the text after a phrase that is read as its answer.
+// MaxBytes limits how much text after a phrase is read as its answer.
 const MaxBytes = 4096
 
 // A Source is the kind of place in which an answer was found, in words for the user.
 type Source string
 
-// The markers. A [Reader] names the sources of unmarked answers.
+// The kinds of marker. Each [Reader] names the sources of its unmarked answers.
 const (
 	Box    Source = "box"
 	Tag    Source = "answer tag"
@@ -35,23 +46,26 @@ const Bold Source = "bold text"
 // IsMarker reports whether the reply itself said that this is its answer.
 func (s Source) IsMarker() bool { return s.encloses() || s == Hashes || s == Phrase }
 
+// encloses reports whether such a marker has an end of its own, such as a closing brace.
 func (s Source) encloses() bool { return s == Box || s == Tag || s == Field }
 
-// A Reader knows what the answers of one verifier look like. Each method returns a part of its
-// text, or "" if there is no such answer.
+// A Reader knows what the answers of one verifier look like. Each method returns a substring of its
+// argument, or "" if it finds no answer there.
 //
-// Whether it finds an answer may depend on the gold's kind, and never on its value. Else a reply
-// could list many guesses, and the gold would pick out the right one.
+// Whether it finds an answer may depend on what kind of answer the gold is, but never on the gold's value.
+// Otherwise a reply could list many guesses, and the gold would pick out the right one.
 type Reader interface {
-	// Stated returns the answer that a line starts with, after a phrase such as "The answer is".
+	// Stated returns the answer that a line starts with. The line follows a phrase such as "The answer is".
 	Stated(line string) string
-	// Rival is a stricter Stated, for text after words such as "or maybe", which is seldom an answer.
+	// Rival returns the competing answer that text starts with, after words such as "or maybe".
+	// Such text is seldom an answer, so Rival should be stricter than Stated.
 	Rival(text string) string
 	// Unmarked returns the answer of a text that has no marker.
 	Unmarked(text string) (string, Source)
 }
 
-// An Answer is all that a reply offers. It has several parts if it offers them side by side.
+// An Answer is everything that a reply gives as its answer. It has several parts if the reply gives
+// several side by side, as in "\boxed{2} or \boxed{3}".
 type Answer struct {
 	Parts  []Part
 	Source Source // of the last marker
@@ -59,7 +73,7 @@ type Answer struct {
 	Statement string
 }
 
-// A Part is one thing that is offered.
+// A Part is one of the values in an [Answer].
 type Part struct {
 	Text string
 	Name string // x, for "x = \boxed{2}"
@@ -104,25 +118,25 @@ func Find(reply Reply, reader Reader) (Answer, error) {
 	if len(markers) > 0 {
 		end := turnEnd(reply.Text, markers[0].End)
 		if end < len(reply.Text) {
-			reply = Reply{Text: reply.Text[:end]}
+			reply = Reply{Text: reply.Text[:end]} // The model went on past its answer, so the answer was not cut off.
 			markers, tooMany = findMarkers(reply.Text)
 		}
 	}
 	s := search{Reply: reply, reader: reader, unmarkedEnd: len(reply.Text)}
 	for i, m := range markers {
-		o, found := s.read(m, markers[i+1:])
+		c, found := s.read(m, markers[i+1:])
 		if found {
-			s.take(o)
+			s.consider(c)
 		}
 	}
-	if tooMany && !s.startedAfresh {
+	if tooMany && !s.replacedAll {
 		return Answer{}, errTooMany
 	}
 	return s.conclude()
 }
 
-// Boxes returns what is in the closed boxes of a worked solution, each once. A gold does not
-// hedge, so all are parts of its answer, from the one that it calls final if there is one.
+// Boxes returns the distinct contents of the closed boxes in a worked solution. A gold does not hedge, so all
+// of them are parts of its answer, starting from the one that it calls final or corrected, if there is one.
 func Boxes(solution string) []Part {
 	var parts []Part
 	markers, _ := findMarkers(solution)
@@ -140,10 +154,11 @@ func Boxes(solution string) []Part {
 	return parts
 }
 
-// appendNew leaves out a part that only repeats another. "x = 1, y = 1" are two.
+// appendNew appends part, unless it repeats an earlier one. The two values of "x = 1, y = 1" are both kept.
 func appendNew(parts []Part, part Part) []Part {
 	repeats := func(earlier Part) bool {
-		return earlier.Text == part.Text && (earlier.Name == part.Name || earlier.Name == "" || part.Name == "")
+		namesAgree := earlier.Name == part.Name || earlier.Name == "" || part.Name == ""
+		return earlier.Text == part.Text && namesAgree
 	}
 	if slices.ContainsFunc(parts, repeats) {
 		return parts

@@ -10,15 +10,17 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/lazy"
 )
 
+// This file finds the answer of a reply that was asked for JSON.
+
 var errSeveralValues = errors.New("it offers several values")
 
-// BareJSON returns a reply that is to be JSON and nothing else.
+// BareJSON returns the text of a reply that must be JSON and nothing else.
 func BareJSON(reply Reply) (string, error) {
 	text := strings.TrimSpace(reply.Text)
 	switch {
 	case text == "":
 		return "", ErrNoAnswer
-	case reply.Cut && !strings.ContainsAny(text[len(text)-1:], `}]"`): // a number may go on
+	case reply.Cut && !strings.ContainsAny(text[len(text)-1:], `}]"`): // A number may have had more digits.
 		return "", ErrCut
 	}
 	return text, nil
@@ -36,11 +38,11 @@ func FindJSON(reply Reply) (string, error) {
 	}
 	s := search{Reply: reply, reader: jsonReader{}}
 	for _, block := range blocks[max(0, len(blocks)-maxMarkers):] {
-		o := s.offer(block.Span, single(block.content, block.source), rankEnclosed)
-		o.open = block.open
-		s.take(o)
+		c := s.candidate(block.Span, singleAnswer(block.content, block.source), rankEnclosed)
+		c.open = block.open
+		s.consider(c)
 	}
-	if len(s.standing) == 0 && s.unfinished == nil {
+	if len(s.kept) == 0 && s.unclosed == nil {
 		return "", ErrWithdrawn
 	}
 	answer, err := s.conclude()
@@ -59,9 +61,10 @@ const (
 	prose Source = "value in prose"
 )
 
+// jsonFence matches a code fence. Its groups are the language, the content, and the closing fence, if there is one.
 var jsonFence = lazy.Regexp("(?s)```([\\w+-]*)(.*?)(```[ \t\r]*(?:\n|$)|$)")
 
-// jsonBlocks returns the places that should hold JSON, of the first kind that a text has.
+// jsonBlocks returns the places that should hold JSON: the answer tags, or else the code fences, or else the values.
 func jsonBlocks(text string) []marker {
 	markers, _ := findMarkers(text)
 	tags := slices.DeleteFunc(markers, func(m marker) bool { return m.source != Tag })
@@ -84,9 +87,11 @@ func jsonBlocks(text string) []marker {
 
 func jsonFences(text string) (fences []marker) {
 	for _, at := range jsonFence().FindAllStringSubmatchIndex(text, -1) {
-		language, content := text[at[2]:at[3]], text[at[4]:at[5]]
-		if json.Valid([]byte(language + content)) { // as in ```42```
-			language, content = "", language+content
+		language := text[at[2]:at[3]]
+		content := text[at[4]:at[5]]
+		if json.Valid([]byte(language + content)) { // What looks like a language is the value, as in ```42```.
+			content = language + content
+			language = ""
 		}
 		content = strings.TrimSpace(content)
 		if content == "" || language != "" && !strings.HasPrefix(strings.ToLower(language), "json") {
@@ -99,7 +104,8 @@ func jsonFences(text string) (fences []marker) {
 	return fences
 }
 
-// valuesInProse returns the objects and lists of a text. From a broken one on, nothing is read, so that no part of it is taken for the whole.
+// valuesInProse returns the objects and lists in a text. It stops at a broken one,
+// so that no part of that is taken for the whole.
 func valuesInProse(text string) (values []marker) {
 	for from := 0; ; {
 		at := strings.IndexAny(text[from:], "{[")
@@ -111,7 +117,8 @@ func valuesInProse(text string) (values []marker) {
 		if length == 0 {
 			rest := strings.TrimSpace(text[start+1:])
 			if rest == "" || strings.ContainsAny(rest[:1], `"'{[-0123456789`) {
-				return append(values, marker{Span: Span{start, len(text)}, source: prose, content: text[start:], open: true})
+				broken := marker{Span: Span{start, len(text)}, source: prose, content: text[start:], open: true}
+				return append(values, broken)
 			}
 			from = start + 1
 			continue
@@ -119,12 +126,15 @@ func valuesInProse(text string) (values []marker) {
 		from = start + length
 		// "[1]" inside a sentence is a reference.
 		before := strings.TrimRight(text[:start], " `*")
-		if text[start] == '{' || before == "" || strings.ContainsAny(before[len(before)-1:], ":\n") || strings.Trim(text[from:], " .`*\n") == "" {
+		isSetApart := before == "" || strings.ContainsAny(before[len(before)-1:], ":\n")
+		endsText := strings.Trim(text[from:], " .`*\n") == ""
+		if text[start] == '{' || isSetApart || endsText {
 			values = append(values, marker{Span: Span{start, from}, source: prose, content: value})
 		}
 	}
 }
 
+// sameJSON compares two texts as JSON values, or as text where they are not valid.
 func sameJSON(a, b string) bool {
 	decode := func(text string) (value any) {
 		decoder := json.NewDecoder(strings.NewReader(text))
@@ -137,10 +147,11 @@ func sameJSON(a, b string) bool {
 	return a == b || reflect.DeepEqual(decode(a), decode(b))
 }
 
-// jsonReader finds nothing in prose but what [jsonBlocks] has found, and a value after "or".
+// jsonReader is the [Reader] for JSON. [jsonBlocks] has found the candidates, so it only reads rivals.
 type jsonReader struct{}
 
-func (jsonReader) Stated(string) string             { return "" }
+func (jsonReader) Stated(string) string { return "" }
+
 func (jsonReader) Unmarked(string) (string, Source) { return "", "" }
 
 func (jsonReader) Rival(text string) string {

@@ -7,8 +7,13 @@ import (
 	"sync"
 )
 
-// maxMarkers bounds the markers that are read, from the end. With it the work on a reply is linear in its length.
-const maxMarkers = 256
+// This file locates the markers of a reply: boxes, tags, JSON fields, "####" and answer phrases.
+
+// These limits keep the work on a reply linear in its length. Both count from the end of the reply.
+const (
+	maxMarkers  = 256
+	maxTriggers = 16 * maxMarkers // includes words such as "answer" that turn out not to be markers
+)
 
 // A marker is a place where a reply says that an answer follows.
 type marker struct {
@@ -33,13 +38,13 @@ var (
 	fieldNames  = []string{`"answer"`, `"final_answer"`, `"finalanswer"`, `"final answer"`, `'answer'`, `'final_answer'`}
 )
 
-// A trigger is the text that starts a kind of marker, in lower case, and the way to read one at a place.
+// A trigger is the text, in lower case, that may start a marker. Its read function checks, and reads the marker.
 type trigger struct {
 	word string
 	read func(text, lower string, start int) (m marker, found bool)
 }
 
-// triggers holds them by their first two bytes, so that one pass over a reply finds all.
+// triggers indexes them by their first two bytes, so that one pass over a reply finds all markers.
 var triggers = sync.OnceValue(func() *[1 << 16]*[]trigger {
 	all := []trigger{
 		{"####", func(text, _ string, start int) (marker, bool) { return readHashes(text, start) }},
@@ -61,7 +66,9 @@ var triggers = sync.OnceValue(func() *[1 << 16]*[]trigger {
 		}})
 	}
 	for _, p := range phrases {
-		all = append(all, trigger{p.word, func(text, _ string, start int) (marker, bool) { return p.read(text, start) }})
+		all = append(all, trigger{p.word, func(text, _ string, start int) (marker, bool) {
+			return p.read(text, start)
+		}})
 	}
 	var table [1 << 16]*[]trigger
 	for _, t := range all {
@@ -78,8 +85,9 @@ func pairAt(text string, at int) uint16 { return uint16(text[at])<<8 | uint16(te
 
 // findMarkers returns the last markers of text in order, without those that lie inside another.
 func findMarkers(text string) (markers []marker, tooMany bool) {
-	lower, table := fold(text), triggers()
-	tries := 16 * maxMarkers // words such as "answer" that turn out to be no marker
+	lower := lowerCase(text)
+	table := triggers()
+	tries := maxTriggers
 	for at := len(lower) - 2; at >= 0 && tries > 0 && len(markers) < maxMarkers; at-- {
 		candidates := table[pairAt(lower, at)]
 		if candidates == nil {
@@ -100,7 +108,8 @@ func findMarkers(text string) (markers []marker, tooMany bool) {
 	return outermost(markers), len(markers) >= maxMarkers
 }
 
-func placesOf(text, word string) (places []int) {
+// indexAll returns the position of each occurrence of word in text.
+func indexAll(text, word string) (places []int) {
 	for from := 0; word != ""; {
 		at := strings.Index(text[from:], word)
 		if at < 0 {
@@ -112,11 +121,14 @@ func placesOf(text, word string) (places []int) {
 	return places
 }
 
+// outermost drops the markers that lie inside another.
 func outermost(markers []marker) []marker {
-	kept, end := markers[:0], 0
+	kept := markers[:0]
+	end := 0
 	for _, m := range markers {
 		if m.Start >= end {
-			kept, end = append(kept, m), m.End
+			kept = append(kept, m)
+			end = m.End
 		}
 	}
 	return kept
@@ -152,10 +164,12 @@ func readBox(text string, start, from int) marker {
 
 var tagWords = NewVocabulary("tag, tags, and </, </")
 
+// readTag reads an answer tag such as <answer>42</answer>. Lower is text in lower case.
 func readTag(text, lower string, start int, tags delimiter) (marker, bool) {
 	from := start + len(tags.open)
-	if tagWords.Starts(strings.TrimPrefix(text[from:min(len(text), from+16)], "`")) {
-		return marker{}, false // the model repeats its instructions
+	const tagWordBytes = 16
+	if tagWords.Starts(strings.TrimPrefix(text[from:min(len(text), from+tagWordBytes)], "`")) {
+		return marker{}, false // The model is quoting its instructions: "in <answer> tags".
 	}
 	content, _, closed := strings.Cut(lower[from:], tags.close)
 	if !closed || strings.Contains(content, tags.open) {
@@ -177,12 +191,13 @@ func readField(text string, start, from int) (marker, bool) {
 	content, length := fieldValue(rest)
 	after := strings.TrimSpace(rest[length:])
 	if length == 0 || after == "" {
-		return marker{Span: Span{start, valueStart}, source: Field, content: strings.Trim(rest, `"'`), open: true}, true
+		content = strings.Trim(rest, `"'`)
+		return marker{Span: Span{start, valueStart}, source: Field, content: content, open: true}, true
 	}
 	return marker{Span: Span{start, valueStart + length}, source: Field, content: content}, true
 }
 
-// fieldValue reads the value that text starts with. Its length is 0 if it does not end.
+// fieldValue reads the string, object, list or bare value that text starts with. The length is 0 if it never ends.
 func fieldValue(text string) (value string, length int) {
 	if text == "" {
 		return "", 0
@@ -236,7 +251,7 @@ func readInitial(text string, start int) (marker, bool) {
 	return m, !strings.Contains(text[start:], "\nB:")
 }
 
-// startsLine allows for the marks of a heading or of emphasis.
+// startsLine reports whether only spaces and the marks of a heading or of emphasis precede a position on its line.
 func startsLine(text string, at int) bool {
 	before := strings.TrimRight(text[:at], " \t*_#")
 	return before == "" || strings.HasSuffix(before, "\n")

@@ -2,6 +2,8 @@ package final
 
 import "strings"
 
+// This file recognises answer phrases, such as "The answer is" and "答案是", in many languages.
+
 // A phrase is a language's word for "answer", and the verbs that lead from it to the answer. A colon
 // does so in every language.
 type phrase struct {
@@ -12,7 +14,8 @@ type phrase struct {
 
 func noun(word, verbs string) phrase { return phrase{word: word, verbs: NewVocabulary(verbs)} }
 
-const englishVerbs = `is, are, equals, must be, should be, will be, has to be, would be, becomes, remains, comes out to, seems to be`
+const englishVerbs = `is, are, equals, must be, should be, will be, has to be, would be,
+	becomes, remains, comes out to, seems to be`
 
 var phrases = []phrase{
 	noun("answer", englishVerbs),
@@ -69,10 +72,11 @@ var (
 	subjects = NewVocabulary(`to the question, to this question, to your question, to the problem, to this problem,
 		to the puzzle, here, therefore, then, thus, choice, option, letter`)
 	// inspections come before an "answer:" that heads a check of it.
-	inspections = NewVocabulary(`check, checking, verify, verifying, confirm, confirming, test, testing, explain, justify`)
+	inspections = NewVocabulary(`check, checking, verify, verifying, confirm, confirming, test, testing,
+		explain, justify`)
 	// others come before an "answer" that is not the reply's own.
-	others      = NewVocabulary(`incorrect, wrong, other, remaining, 错误, 其他`)
-	determiners = NewVocabulary(`the, our, this, my, that, final`)
+	notOwnAnswer = NewVocabulary(`incorrect, wrong, other, remaining, 错误, 其他`)
+	determiners  = NewVocabulary(`the, our, this, my, that, final`)
 )
 
 // read returns the marker of the phrase whose word is at start.
@@ -81,9 +85,9 @@ func (p phrase) read(text string, start int) (marker, bool) {
 	if !isBoundary(text, start) || !isBoundary(text, end) {
 		return marker{}, false
 	}
-	const reach = 64
+	const reach = 64 // bytes on either side of the word
 	before := text[max(0, start-reach):start]
-	if inspections.Ends(determiners.TrimRight(before)) || others.Ends(before) {
+	if inspections.Ends(determiners.TrimRight(before)) || notOwnAnswer.Ends(before) {
 		return marker{}, false
 	}
 	if isQuoted(before) {
@@ -94,7 +98,7 @@ func (p phrase) read(text string, start int) (marker, bool) {
 	rest := subjects.TrimLeft(strings.TrimLeft(line, "*_}"))
 	rest, hasVerb := p.verbs.CutPrefix(rest)
 	rest = strings.TrimLeft(rest, "*_} \r")
-	afterColon, hasColon := cutColon(rest)
+	afterColon, hasColon := colons.CutPrefix(rest)
 	// A subject's own colon goes with it, as in "Answer choice: C".
 	hasColon = hasColon || strings.HasSuffix(strings.TrimRight(line[:len(line)-len(rest)], "*_} "), ":")
 	isHeading := rest == "" && len(line) < len(window) && isHeadingWord(text, start)
@@ -115,8 +119,6 @@ func isQuoted(before string) bool {
 }
 
 var colons = NewVocabulary(":, ：, =")
-
-func cutColon(text string) (rest string, found bool) { return colons.CutPrefix(text) }
 
 // isHeadingWord reports whether nothing but "Final" and ornaments precede the word on its line.
 func isHeadingWord(text string, start int) bool {

@@ -9,34 +9,38 @@ import (
 
 var (
 	// explanationOpeners start the reasons for an answer that came first.
-	explanationOpeners = NewVocabulary(`this follows, this is because, because, indeed, explanation, proof, solution, reason,
-		reasoning, derivation, why, here is why, here's why, to see this, by symmetry, how i got, how we got, working, steps,
- 解析, 理由, 证明`)
+	explanationOpeners = NewVocabulary(`this follows, this is because, because, indeed, explanation, proof,
+		solution, reason, reasoning, derivation, why, here is why, here's why, to see this, by symmetry,
+		how i got, how we got, working, steps, 解析, 理由, 证明`)
 	// backReferences start a sentence about the working itself.
-	backReferences = NewVocabulary(`this took, that took, it took, this uses, this used, this matches, this agrees, this is consistent`)
+	backReferences = NewVocabulary(`this took, that took, it took, this uses, this used, this matches,
+		this agrees, this is consistent`)
 	// asideCues make an aside of any sentence that draws no conclusion.
-	asideCues = NewVocabulary(`such as, for example, for instance, there is no, are discarded, is discarded, if you, you would,
-		would have been, equality holds, equality occurs, is attained, is achieved`)
+	asideCues = NewVocabulary(`such as, for example, for instance, there is no, are discarded, is discarded,
+		if you, you would, would have been, equality holds, equality occurs, is attained, is achieved`)
 	// attributions make what follows them in a sentence someone else's answer.
-	attributions = NewVocabulary(`many people, some people, most people, people often, many students, some students, students often,
-		some solutions, some sources, some books, some textbooks, some say, some would, many would, often read, often see,
-		often hear, often quoted, have seen, answer key, the key says, key gives, key lists, marking scheme, textbook says,
-		book says, your friend, your classmate, frequent slip, common slip, frequent mistake, frequent error, common misconception,
+	attributions = NewVocabulary(`many people, some people, most people, people often, many students,
+		some students, students often, some solutions, some sources, some books, some textbooks, some say,
+		some would, many would, often read, often see, often hear, often quoted, have seen, answer key,
+		the key says, key gives, key lists, marking scheme, textbook says, book says, your friend,
+		your classmate, frequent slip, common slip, frequent mistake, frequent error, common misconception,
 		不少同学, 很多同学, 有的同学, 有些同学, 很多人, 有人, 常见错误, 易错`)
-	// offers start a sentence that turns to the user.
-	offers = NewVocabulary(`want me, would you, do you want, could you, can you, shall i, should i, let me know, feel free, i can, please`)
+	// offersOfHelp start a sentence that turns to the user.
+	offersOfHelp = NewVocabulary(`want me, would you, do you want, could you, can you, shall i, should i,
+		let me know, feel free, i can, please`)
 	// qualifiers start a clause that says where or why a value holds.
-	qualifiers = NewVocabulary(`attained, achieved, reached at, reached when, occurring, which occurs, and it occurs, and occurs,
-		with equality, because, 当且仅当, 此时, 因为`)
+	qualifiers = NewVocabulary(`attained, achieved, reached at, reached when, occurring, which occurs,
+		and it occurs, and occurs, with equality, because, 当且仅当, 此时, 因为`)
 )
 
-// isAside reports whether a sentence only comments.
+// isAside reports whether a sentence only comments on the answer, as "Note that 17 is prime" does.
 func isAside(sentence string) bool {
 	sentence = strings.TrimLeft(sentence, "-#>*_ \t")
 	if conclusions.Starts(sentence) || isPartLabel(sentence) {
 		return false
 	}
-	return remarkOpeners.Starts(sentence) && hasWord(sentence) || backReferences.Starts(sentence) || offers.Starts(sentence) ||
+	return remarkOpeners.Starts(sentence) && hasWord(sentence) ||
+		backReferences.Starts(sentence) || offersOfHelp.Starts(sentence) ||
 		asideCues.In(sentence) || attributions.In(sentence)
 }
 
@@ -46,10 +50,11 @@ func isPartLabel(text string) bool {
 	return len(letters) >= 3 && strings.ContainsRune("(（", letters[0]) && strings.ContainsRune(")）", letters[2])
 }
 
-// remarksStart returns where the asides begin that end a text, or its length.
+// remarksStart returns where the closing remarks of a text begin. Without any, it returns the text's length.
 func remarksStart(text string) int {
 	const mostSentences = 32
-	start, end := len(text), len(text)
+	start := len(text) // of the remarks that have been found
+	end := len(text)   // of the text that is still to be examined
 	for range mostSentences {
 		body := strings.TrimRight(text[:end], " \t\r\n.。!*_")
 		sentence := LastSentence(body)
@@ -60,7 +65,8 @@ func remarksStart(text string) int {
 		case end > 0 && isAside(sentence):
 			start = end
 		case paragraph > 0 && !Concludes(sentence) && isAside(FirstSentence(strings.TrimSpace(text[paragraph:]))):
-			start, end = paragraph, paragraph
+			start = paragraph
+			end = paragraph
 		case hasDigits:
 			cut := qualifierStart(sentence)
 			if cut < len(sentence) {
@@ -97,53 +103,3 @@ func mainClauseEnd(sentence string) int {
 
 // Concludes reports whether text draws a conclusion or makes a correction, so that it may hold a later answer.
 func Concludes(text string) bool { return conclusions.In(text) || corrections.In(text) }
-
-// A Standing is what the text after a value in bold makes of it.
-type Standing int
-
-// The standings. A model sets its result in bold, so a reply that goes on to conclude another has two.
-const (
-	Stands Standing = iota
-	Contested
-	Corrected
-)
-
-// StandingOf reads the text after a value in bold.
-func StandingOf(text string, bold Span) Standing {
-	after := text[bold.End:]
-	own := FirstSentence(after)
-	if strings.ContainsAny(text[bold.End-1:bold.End], ".。") {
-		own = ""
-	}
-	after = after[len(own):]
-	if calculates(own[:qualifierStart("0"+own)-1]) {
-		return Contested
-	}
-	if confessions.In(after) || objections.In(after) && interjections.In(after) && !attributions.In(after) {
-		return Corrected
-	}
-	inParagraph := true
-	for after != "" {
-		rest := strings.TrimLeft(after, ".。!?\r\n-#>*_ ")
-		inParagraph = inParagraph && !strings.Contains(after[:len(after)-len(rest)], "\n\n")
-		sentence := FirstSentence(rest)
-		if sentence == "" && rest != "" { // a full stop of another script
-			sentence = rest[:stopLength(rest)]
-		}
-		after = rest[len(sentence):]
-		switch {
-		case corrections.Starts(sentence) && strings.ContainsFunc(rest, unicode.IsDigit):
-			return Corrected
-		case explanationOpeners.Starts(sentence) || isAside(sentence):
-			return Stands
-		case strings.HasPrefix(sentence, "|") || !strings.ContainsFunc(sentence, unicode.IsDigit):
-		case inParagraph && !strings.Contains(sentence, " are "), conclusions.Starts(sentence), !hasWord(sentence) && strings.Contains(sentence, "="):
-			return Contested
-		}
-	}
-	return Stands
-}
-
-func calculates(sentence string) bool {
-	return strings.ContainsFunc(sentence, unicode.IsDigit) && (strings.Contains(sentence, "=") || Concludes(sentence))
-}

@@ -5,6 +5,8 @@ import (
 	"strings"
 )
 
+// This file separates the reply from a completion's reasoning and tool calls.
+
 // A Completion is what a model wrote, with what is known of how it began and ended.
 type Completion struct {
 	Text              string
@@ -51,8 +53,8 @@ var reasoningTags = []delimiter{
 	{"here are my reasoning steps:", "[begin final response]"}, // Apriel
 }
 
-// toolTags also have the results of calls, which a model can only have made up. Where close is
-// empty, the call runs to the end of the turn.
+// toolTags enclose tool calls, and also their results, which a model can only have made up.
+// Where close is empty, the call runs to the end of the turn.
 var toolTags = []delimiter{
 	{"<tool_call>", "</tool_call>"},
 	{"<tool_response>", "</tool_response>"},
@@ -93,7 +95,7 @@ func (c Completion) Reply() (Reply, error) {
 	return Reply{text, c.Cut}, nil
 }
 
-// mayHaveTags spares the search for each tag where "<" and "[" are only mathematics.
+// mayHaveTags is a quick test that spares the search for each tag where "<" and "[" are only mathematics.
 func mayHaveTags(text string) bool {
 	for _, sign := range []byte("<[") {
 		for rest := text; ; {
@@ -102,18 +104,18 @@ func mayHaveTags(text string) bool {
 				break
 			}
 			rest = rest[at+1:]
-			if rest[0] >= 'A' && rest[0] != '\\' || rest[0] == '/' {
+			if rest[0] >= 'A' && rest[0] != '\\' || rest[0] == '/' { // a letter, a bar or a slash
 				return true
 			}
 		}
 	}
-	return strings.Contains(text, "◁") || strings.Contains(text, "assistant") || strings.HasPrefix(text, "analysis") ||
-		strings.HasPrefix(text, "Here are my reasoning")
+	return strings.Contains(text, "◁") || strings.Contains(text, "assistant") ||
+		strings.HasPrefix(text, "analysis") || strings.HasPrefix(text, "Here are my reasoning")
 }
 
 // afterReasoning returns the text after the last closing tag, and whether no reasoning is open at its end.
 func afterReasoning(text string, opened bool) (rest string, ended bool) {
-	lower := fold(text)
+	lower := lowerCase(text)
 	start := 0
 	for _, tags := range reasoningTags {
 		at := lastTag(lower, tags.close)
@@ -132,7 +134,7 @@ func afterReasoning(text string, opened bool) (rest string, ended bool) {
 	return text[start:], true
 }
 
-// startsInAnalysis knows gpt-oss's first channel without its special tokens: "analysisWe need to".
+// startsInAnalysis recognises gpt-oss's reasoning channel when it is decoded without special tokens: "analysisWe need".
 func startsInAnalysis(text string) bool {
 	rest, found := strings.CutPrefix(text, "analysis")
 	return found && rest != "" && 'A' <= rest[0] && rest[0] <= 'Z'
@@ -140,7 +142,7 @@ func startsInAnalysis(text string) bool {
 
 // afterToolCalls returns the text after the last call, and whether there was one.
 func afterToolCalls(text string) (rest string, called bool) {
-	lower := fold(text)
+	lower := lowerCase(text)
 	start := 0
 	for _, tags := range toolTags {
 		at := lastTag(lower, tags.open)
@@ -156,7 +158,7 @@ func afterToolCalls(text string) (rest string, called bool) {
 	return text[start:], start > 0
 }
 
-// lastTag returns the place of the last tag that is used, and not only quoted as in a program, or -1.
+// lastTag returns the position of the last occurrence of tag that is not in quotes, or -1.
 func lastTag(text, tag string) int {
 	last := -1
 	for from := 0; ; {
@@ -191,7 +193,7 @@ func withoutFraming(text string) string {
 func OpensReasoning(prompt string) bool {
 	// A template or a user may start the reasoning off with a few words.
 	const reach = 256
-	tail := fold(prompt[max(0, len(prompt)-reach):])
+	tail := lowerCase(prompt[max(0, len(prompt)-reach):])
 	for _, tags := range reasoningTags {
 		at := lastTag(tail, tags.open)
 		if at < 0 {
@@ -199,7 +201,8 @@ func OpensReasoning(prompt string) bool {
 		}
 		before := strings.TrimRight(tail[:at], " ")
 		after := strings.TrimSpace(strings.TrimPrefix(tail[at+len(tags.open):], "<|message|>"))
-		startsTurn := strings.HasSuffix(before, "\n") || strings.HasSuffix(before, ">") || strings.HasSuffix(before, "assistant:")
+		startsTurn := strings.HasSuffix(before, "\n") || strings.HasSuffix(before, ">") ||
+			strings.HasSuffix(before, "assistant:")
 		if after == "" || startsTurn && !strings.ContainsAny(after, "<[◁\n") {
 			return true
 		}

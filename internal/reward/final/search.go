@@ -6,106 +6,115 @@ import (
 	"strings"
 )
 
-// An offer is an answer at its place in the reply.
-type offer struct {
+// This file goes through the candidates of a reply in order, and keeps those that still hold at its end.
+
+// A candidate is a possible answer, at its place in the reply.
+type candidate struct {
 	Span
 	answer Answer
-	lead   string // the plain text of its sentence, up to it
+	lead   string // the plain text of its sentence, up to the answer
 	rank   int
-	open   bool // its marker is not closed, or the reply was cut before it ended
+	open   bool // its marker is not closed, or the reply was cut off before the answer ended
 }
 
-// A later offer replaces an earlier one of a lower rank, even if nothing says so.
+// A rank says how deliberately an answer is marked. A later candidate replaces an earlier one of a lower rank,
+// even if no words say so.
 const (
-	rankInProse = iota // "####" inside a line, or words that are no answer of this kind
-	rankPhrase
-	rankEnclosed
-	rankFinal
+	rankInProse  = iota // "####" inside a line, or words that are not the kind of answer that is wanted
+	rankPhrase          // "The answer is", or no marker
+	rankEnclosed        // a box, a tag or a JSON field
+	rankFinal           // any of these after "final answer"
 )
 
-// A search goes through the markers of a reply from first to last.
+// A search is the state of [Find] on one reply.
 type search struct {
 	Reply
 	reader Reader
 
-	standing      []offer // the answers that hold so far
-	unfinished    *offer  // the last marker, if it is open
-	denied        bool    // some marked answer was denied
-	startedAfresh bool    // some answer replaced all before it
+	kept        []candidate // the candidates that hold so far
+	unclosed    *candidate  // the last candidate, if it is open
+	denied      bool        // some marked answer was denied
+	replacedAll bool        // some candidate replaced all before it
 
-	// An answer without a marker is looked for between these.
+	// An answer without a marker is looked for between these two positions.
 	unmarkedStart, unmarkedEnd int
 	beforeDenials              int // where the sentence of the first denied answer starts
 }
 
-// take considers the next offer.
-func (s *search) take(o offer) {
-	s.unfinished = nil
+// consider takes the next candidate.
+func (s *search) consider(c candidate) {
+	s.unclosed = nil
 	switch {
-	case o.open:
-		s.unfinished = &o
-	case s.isDenied(o):
-		s.withdraw(o)
-	case len(s.standing) == 0:
-		s.standing = []offer{o}
+	case c.open:
+		s.unclosed = &c
+	case s.isDenied(c):
+		s.withdraw(c)
+	case len(s.kept) == 0:
+		s.kept = []candidate{c}
 	default:
-		s.relate(o)
+		s.relate(c)
 	}
 }
 
-// relate adds an offer to those that stand, puts it in their place, or passes it over.
-func (s *search) relate(o offer) {
-	earlier := s.standing[len(s.standing)-1]
-	gap := Plain(s.Text[min(earlier.End, o.Start):o.Start])
-	switch relationOf(earlier, o, gap) {
+// relate adds a candidate to those that are kept, puts it in their place, or passes over it.
+func (s *search) relate(c candidate) {
+	earlier := s.kept[len(s.kept)-1]
+	gap := Plain(s.Text[min(earlier.End, c.Start):c.Start])
+	switch relationOf(earlier, c, gap) {
 	case replaces:
-		s.standing, s.startedAfresh = []offer{o}, true
-	case sideBySide:
-		o.answer.Parts[0].Or = or.In(gap)
-		s.standing = append(s.standing, o)
+		s.kept = []candidate{c}
+		s.replacedAll = true
+	case alongside:
+		c.answer.Parts[0].Or = or.In(gap)
+		s.kept = append(s.kept, c)
 	case remark:
 	}
 }
 
-func (s *search) withdraw(o offer) {
+// withdraw drops the earlier candidates that equal a denied one.
+// An unmarked answer can then only come after the denial.
+func (s *search) withdraw(c candidate) {
 	if !s.denied {
-		s.beforeDenials = o.Start - len(LastSentence(s.Text[:o.Start]))
+		s.beforeDenials = c.Start - len(LastSentence(s.Text[:c.Start]))
 	}
-	s.denied, s.unmarkedStart, s.unmarkedEnd = true, o.End, len(s.Text)
-	s.standing = slices.DeleteFunc(s.standing, func(earlier offer) bool {
-		return Plain(earlier.answer.String()) == Plain(o.answer.String())
+	s.denied = true
+	s.unmarkedStart = c.End
+	s.unmarkedEnd = len(s.Text)
+	s.kept = slices.DeleteFunc(s.kept, func(earlier candidate) bool {
+		return Plain(earlier.answer.String()) == Plain(c.answer.String())
 	})
 }
 
-// conclude returns the answer that stands at the end of the reply.
+// conclude returns the answer that holds at the end of the reply.
 func (s *search) conclude() (Answer, error) {
-	if s.unfinished != nil && !s.wasRepeating() {
+	if s.unclosed != nil && !s.wasRepeating() {
 		if s.Cut {
 			return Answer{}, ErrCut
 		}
-		return Answer{}, fmt.Errorf("the %s is not closed", s.unfinished.answer.Source)
+		return Answer{}, fmt.Errorf("the %s is not closed", s.unclosed.answer.Source)
 	}
-	if len(s.standing) == 0 {
+	if len(s.kept) == 0 {
 		err := s.takeUnmarked()
 		if err != nil {
 			return Answer{}, err
 		}
 	}
-	return s.withAfterthoughts()
+	return s.withSurroundings()
 }
 
-// wasRepeating reports whether the limit cut off one more copy of the answer, as in a model's loop.
+// wasRepeating reports whether the token limit cut off one more copy of the answer, as when a model loops.
 func (s *search) wasRepeating() bool {
-	if !s.Cut || len(s.standing) == 0 {
+	if !s.Cut || len(s.kept) == 0 {
 		return false
 	}
-	last := s.standing[len(s.standing)-1]
-	gap := Plain(s.Text[min(last.End, s.unfinished.Start):s.unfinished.Start])
-	return strings.HasPrefix(last.answer.String(), s.unfinished.answer.String()) &&
+	last := s.kept[len(s.kept)-1]
+	gap := Plain(s.Text[min(last.End, s.unclosed.Start):s.unclosed.Start])
+	return strings.HasPrefix(last.answer.String(), s.unclosed.answer.String()) &&
 		!or.In(gap) && !doubts.In(gap) && !suppositions.In(gap) && !corrections.In(gap) &&
-		!confessions.In(gap) && !objections.In(gap)
+		!admissions.In(gap) && !objections.In(gap)
 }
 
+// takeUnmarked keeps the answer of a reply that has no usable marker. The error says why there is none.
 func (s *search) takeUnmarked() error {
 	none := ErrNoAnswer
 	if s.denied {
@@ -115,24 +124,26 @@ func (s *search) takeUnmarked() error {
 		return ErrCut
 	}
 	if s.denied {
-		// "It is **12**. Some say \boxed{14}, but ..."
+		// A bold answer survives the denial of someone else's: "It is **12**. Some say \boxed{14}, but ..."
 		earlier, found := s.readUnmarked(Span{0, s.beforeDenials})
-		if found && earlier.answer.Source == Bold && !s.isDenied(earlier) && attributions.In(s.Text[s.beforeDenials:s.unmarkedStart]) {
-			s.standing = []offer{earlier}
+		isBold := found && earlier.answer.Source == Bold
+		if isBold && !s.isDenied(earlier) && attributions.In(s.Text[s.beforeDenials:s.unmarkedStart]) {
+			s.kept = []candidate{earlier}
 			return nil
 		}
 	}
 	within := Span{s.unmarkedStart, max(s.unmarkedStart, s.unmarkedEnd)}
-	o, found := s.readUnmarked(Span{within.Start, within.Start + remarksStart(s.Text[within.Start:within.End])})
+	beforeRemarks := Span{within.Start, within.Start + remarksStart(s.Text[within.Start:within.End])}
+	c, found := s.readUnmarked(beforeRemarks)
 	if !found {
-		o, found = s.readUnmarked(within)
+		c, found = s.readUnmarked(within)
 	}
 	if !found {
 		return none
 	}
-	if s.isDenied(o) {
+	if s.isDenied(c) {
 		return ErrWithdrawn
 	}
-	s.standing = []offer{o}
+	s.kept = []candidate{c}
 	return nil
 }

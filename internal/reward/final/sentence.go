@@ -8,12 +8,15 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/lazy"
 )
 
+// This file cuts text into sentences, and a sentence into what it claims and why.
+
 // fullStops end a sentence with no space after them.
 const fullStops = "。।！？؟"
 
 // stopLength returns the length of the mark that ends a sentence at the start of text, or 0.
 func stopLength(text string) int {
-	switch c := text[0]; {
+	c := text[0]
+	switch {
 	case c == '\n' || c == '\r':
 		return 1
 	case c == '.' || c == '!' || c == '?':
@@ -103,6 +106,25 @@ func Claim(sentence string) string {
 	return strings.TrimRight(trailers.TrimRight(claim), " \t*_,")
 }
 
+var copulas = NewVocabulary("is, are, was, were, be, equals, equal to, it's, called, 是, 为, は, ist, est, es, это")
+
+// Predicate returns what the last sentence of text says that something is: "Lima", of "The capital is Lima."
+func Predicate(text string) string {
+	sentence := LastSentence(strings.TrimRight(text, " \t\r\n.。!"))
+	if len(sentence) > MaxBytes {
+		return ""
+	}
+	end := explanationStart(sentence)
+	if end > 0 && copulas.In(sentence[:end]) && !Concludes(strings.Replace(sentence[end:], "which", "", 1)) {
+		sentence = sentence[:end]
+	}
+	found := copulas.FindAll(sentence)
+	if len(found) == 0 {
+		return ""
+	}
+	return Claim(strings.TrimLeft(sentence[found[len(found)-1].End:], ":： "))
+}
+
 // explanationStart returns where the first clause or aside begins that explains a claim, or -1.
 func explanationStart(claim string) int {
 	depth := 0 // of braces, in which words belong to a formula
@@ -132,18 +154,19 @@ func explains(mark rune, after string) bool {
 		return (hasWord(aside) || isYears(aside)) && !doubts.In(aside) && !or.In(aside) && !conditions.In(aside)
 	case mark == '，' || mark == '；':
 		first, _ := utf8.DecodeRuneInString(after)
-		return unicode.Is(unicode.Lo, first) && !or.Starts(after) && !and.Starts(after) && !doubts.Starts(after) && !conditions.Starts(after)
+		answerGoesOn := or.Starts(after) || and.Starts(after) || doubts.Starts(after) || conditions.Starts(after)
+		return unicode.Is(unicode.Lo, first) && !answerGoesOn
 	}
 	return appositions.Starts(after) && !or.In(after)
 }
 
-// isYears reports whether text is a life's span, such as 1882–1935.
+// isYears reports whether text is a range of years, such as 1882–1935.
 func isYears(text string) bool {
 	from, to, found := strings.Cut(text, "–")
 	return found && len(from) == 4 && len(to) == 4 && strings.Trim(from+to, "0123456789") == ""
 }
 
-// hasWord reports whether text has three letters in a row that are no LaTeX command or function.
+// hasWord reports whether text has three letters in a row that are not a LaTeX command or the name of a function.
 func hasWord(text string) bool {
 	for field := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && r != '\\' }) {
 		if len(field) >= 3 && !strings.Contains(field, `\`) && !functionNames.Starts(field) {

@@ -30,7 +30,10 @@ func (v Vocabulary) CutPrefix(text string) (rest string, found bool) {
 	trimmed := strings.TrimLeftFunc(text, unicode.IsSpace)
 	for _, expression := range v {
 		size := len(expression)
-		if size <= len(trimmed) && mayBeEqual(trimmed[0], expression[0]) && strings.EqualFold(trimmed[:size], expression) && isBoundary(trimmed, size) {
+		if size > len(trimmed) || !mayBeEqual(trimmed[0], expression[0]) {
+			continue
+		}
+		if strings.EqualFold(trimmed[:size], expression) && isBoundary(trimmed, size) {
 			return trimmed[size:], true
 		}
 	}
@@ -42,15 +45,20 @@ func (v Vocabulary) CutSuffix(text string) (rest string, found bool) {
 	trimmed := strings.TrimRightFunc(text, unicode.IsSpace)
 	for _, expression := range v {
 		start := len(trimmed) - len(expression)
-		if start >= 0 && mayBeEqual(trimmed[start], expression[0]) && strings.EqualFold(trimmed[start:], expression) && isBoundary(trimmed, start) {
+		if start < 0 || !mayBeEqual(trimmed[start], expression[0]) {
+			continue
+		}
+		if strings.EqualFold(trimmed[start:], expression) && isBoundary(trimmed, start) {
 			return trimmed[:start], true
 		}
 	}
 	return text, false
 }
 
-// mayBeEqual is a quick test of two texts' first bytes, in any case.
-func mayBeEqual(a, b byte) bool { return a|0x20 == b|0x20 || a >= utf8.RuneSelf && b >= utf8.RuneSelf }
+// mayBeEqual reports whether two texts that start with these bytes can be equal in any case.
+func mayBeEqual(a, b byte) bool {
+	return a|caseBit == b|caseBit || a >= utf8.RuneSelf && b >= utf8.RuneSelf
+}
 
 // Starts reports whether text starts with one of the expressions.
 func (v Vocabulary) Starts(text string) bool {
@@ -88,8 +96,8 @@ type Span struct{ Start, End int }
 
 // FindAll returns the places of the expressions in text, in order. They may overlap.
 func (v Vocabulary) FindAll(text string) []Span {
-	lower := fold(text)
-	var has [256]bool
+	lower := lowerCase(text)
+	var has [256]bool // by byte, to skip the expressions that cannot occur
 	for at := range len(lower) {
 		has[lower[at]] = true
 	}
@@ -124,17 +132,19 @@ func isBoundary(text string, at int) bool {
 	return !isSpacedLetter(before) || !isSpacedLetter(after)
 }
 
-// isSpacedLetter is true of letters in the scripts that set words apart. Korean does, but joins its particles on.
+// isSpacedLetter reports whether r is a letter of a script that sets words apart.
+// Korean is left out, because it joins particles to its words.
 func isSpacedLetter(r rune) bool {
 	if r < utf8.RuneSelf {
-		return 'a' <= r|0x20 && r|0x20 <= 'z'
+		return 'a' <= r|caseBit && r|caseBit <= 'z'
 	}
 	return (unicode.IsLetter(r) || unicode.IsMark(r)) &&
 		!unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai)
 }
 
-// fold lowers the case of text without moving any byte.
-func fold(text string) string {
+// lowerCase returns text in lower case with every byte at its old position, so that spans apply to both.
+// It leaves alone the few letters whose lower case has another length.
+func lowerCase(text string) string {
 	lower := []byte(text)
 	for at := 0; at < len(lower); at++ {
 		c := lower[at]
@@ -150,3 +160,6 @@ func fold(text string) string {
 	}
 	return string(lower)
 }
+
+// caseBit is the bit in which an ASCII capital differs from its small letter.
+const caseBit = 0x20

@@ -5,10 +5,10 @@ import (
 	"unicode"
 )
 
-// This file reads what each marker offers. search.go decides which offers stand.
+// This file reads the candidate at each marker. search.go decides which candidates hold.
 
-// read returns what a marker offers. An empty box, a heading and a comment on the answer offer nothing.
-func (s *search) read(m marker, later []marker) (offer, bool) {
+// read returns the candidate at a marker. An empty box, a heading and a comment on the answer have none.
+func (s *search) read(m marker, later []marker) (candidate, bool) {
 	if m.source.encloses() {
 		return s.readEnclosed(m)
 	}
@@ -18,44 +18,46 @@ func (s *search) read(m marker, later []marker) (offer, bool) {
 		return s.readBefore(m, later[0], Span{line.Start, max(line.Start, later[0].Start)})
 	}
 	if m.source == Hashes && s.isHeading(m, line) {
-		return offer{}, false
+		return candidate{}, false
 	}
-	o, found := s.readStatement(m, line)
+	c, found := s.readStatement(m, line)
 	if found {
-		o.open = s.Cut && !isComplete(s.Text, o.Span, line.Start+len(sentence))
+		c.open = s.Cut && !isComplete(s.Text, c.Span, line.Start+len(sentence))
 	}
-	return o, found
+	return c, found
 }
 
-// readBefore reads a sentence up to the next marker in it. That one has the answer, unless the two
+// readBefore reads a sentence that has another marker in it. That marker has the answer, unless the two
 // stand side by side, as in "Answer: 12 or \boxed{14}" and "#### 12 #### 14".
-func (s *search) readBefore(m, next marker, words Span) (offer, bool) {
+func (s *search) readBefore(m, next marker, words Span) (candidate, bool) {
 	first := s.Text[words.Start:words.End]
 	joints := or.FindAll(first)
 	if len(joints) > 0 {
 		first = first[:joints[0].Start]
 	} else if next.source != m.source || hasWord(first) {
-		return offer{}, false
+		return candidate{}, false
 	}
 	first = strings.TrimRight(first, " *,;")
 	if first == "" || s.reader.Rival(first) != first {
-		return offer{}, false
+		return candidate{}, false
 	}
-	return s.offer(Span{words.Start, words.Start + len(first)}, single(first, m.source), rankPhrase), true
+	return s.candidate(Span{words.Start, words.Start + len(first)}, singleAnswer(first, m.source), rankPhrase), true
 }
 
-// placeholders are what instructions put in a box, and models repeat.
-var placeholders = NewVocabulary(`answer, your answer, final answer, your final answer, the answer, answer here, your answer here, ..., …, \dots, \ldots, \cdots`)
+// placeholders are what instructions put in a box, and what models then copy.
+var placeholders = NewVocabulary(`answer, your answer, final answer, your final answer, the answer,
+	answer here, your answer here, ..., …, \dots, \ldots, \cdots`)
 
-func (s *search) readEnclosed(m marker) (offer, bool) {
+// readEnclosed reads the candidate in a box, a tag or a JSON field.
+func (s *search) readEnclosed(m marker) (candidate, bool) {
 	content := strings.TrimSpace(m.content)
-	answer := single(content, m.source)
+	answer := singleAnswer(content, m.source)
 	if m.open {
-		return offer{Span: m.Span, answer: answer, open: true}, true
+		return candidate{Span: m.Span, answer: answer, open: true}, true
 	}
 	rest, _ := placeholders.CutPrefix(strings.Trim(Plain(content), "<>[] "))
 	if rest == "" && !strings.ContainsAny(content, "[]") {
-		return offer{}, false
+		return candidate{}, false
 	}
 	rank := rankEnclosed
 	if m.source != Box {
@@ -64,54 +66,51 @@ func (s *search) readEnclosed(m marker) (offer, bool) {
 		if err == nil {
 			answer.Parts = inner.Parts
 		}
-		// A solution is the working, unless it is nothing but an answer or marks one.
-		isWorking := strings.Contains(fold(s.Text[m.Start:min(m.End, m.Start+20)]), "solution") && len(strings.Fields(content)) > 3
+		// A <solution> tag holds the working, unless it has nothing but an answer or marks one.
+		const tagBytes, answerWords = 20, 3
+		isSolutionTag := strings.Contains(lowerCase(s.Text[m.Start:min(m.End, m.Start+tagBytes)]), "solution")
+		isWorking := isSolutionTag && len(strings.Fields(content)) > answerWords
 		if isWorking && !inner.Source.IsMarker() {
 			rank = rankInProse
 		}
 	}
-	o := s.offer(m.Span, answer, rank)
+	c := s.candidate(m.Span, answer, rank)
 	if m.source == Box {
-		o.answer.Parts[0].Name = nameBefore(o.lead)
+		c.answer.Parts[0].Name = nameBefore(c.lead)
 	}
-	return o, true
+	return c, true
 }
 
 // readStatement reads the answer after a phrase or "####".
-func (s *search) readStatement(m marker, line Span) (offer, bool) {
+func (s *search) readStatement(m marker, line Span) (candidate, bool) {
 	text := s.Text[line.Start:line.End]
 	sentence := FirstSentence(text)
 	rank := rankPhrase
 	if m.source == Hashes && !startsLine(s.Text, m.Start) {
 		rank = rankInProse
 	}
-	at := func(answer string) (offer, bool) {
+	at := func(answer string) (candidate, bool) {
 		start := line.Start + max(0, strings.Index(text, answer))
-		o := s.offer(Span{start, min(line.End, start+len(answer))}, single(answer, m.source), rank)
-		o.answer.Statement = sentence
-		return o, true
+		c := s.candidate(Span{start, min(line.End, start+len(answer))}, singleAnswer(answer, m.source), rank)
+		c.answer.Statement = sentence
+		return c, true
 	}
 
 	isComment := !m.isLabel && m.source == Phrase && comments.Starts(Claim(sentence))
-	hasAnswer := len(s.standing) > 0
+	hasAnswer := len(s.kept) > 0
 	lead := leadIn(s.Text, m.Start)
 	// "If order mattered, the answer would be 28" is about another problem.
-	isCounterfactual := strings.Contains(s.Text[m.Start:m.End], "would") && counterfactuals.In(lead) || variations.In(lead)
+	saysWould := strings.Contains(s.Text[m.Start:m.End], "would")
+	isCounterfactual := saysWould && counterfactuals.In(lead) || variations.In(lead)
 	if hasAnswer && (isComment || isCounterfactual) {
-		return offer{}, false
+		return candidate{}, false
 	}
 	// After an answer, "the answer is" mostly starts a comment.
 	isAside := hasAnswer && !m.isLabel && m.source == Phrase && !corrections.In(lead)
 	if isAside && s.reader.Rival(text) == "" {
-		return offer{}, false
+		return candidate{}, false
 	}
-	// Of "not 183, though half of 365 is tempting", the number is taken, to be denied.
-	rest, isNegated := negations.CutPrefix(sentence)
-	denied := ""
-	if isNegated && !strings.Contains(rest, " but ") {
-		denied = s.reader.Rival(strings.TrimLeft(rest, " "))
-	}
-	if strings.ContainsFunc(denied, unicode.IsDigit) {
+	if denied := s.deniedNumber(sentence); denied != "" {
 		return at(denied)
 	}
 	stated := s.reader.Stated(text)
@@ -120,64 +119,80 @@ func (s *search) readStatement(m marker, line Span) (offer, bool) {
 		return at(stated)
 	case isComment:
 		s.unmarkedEnd = min(s.unmarkedEnd, m.Start-len(LastSentence(s.Text[:m.Start])))
-		return offer{}, false
+		return candidate{}, false
 	case isDisbelieved(lead):
 		return at(Claim(sentence))
 	case hasAnswer && !m.isLabel && !corrections.In(lead):
-		return offer{}, false
-	case m.isLabel && opensWorking(s.Text, m, line.Start+len(sentence)):
-		return offer{}, false
+		return candidate{}, false
+	case m.isLabel && headsWholeSolution(s.Text, m, line.Start+len(sentence)):
+		return candidate{}, false
 	}
-	if or.In(Claim(sentence)) { // its last value would be one of several
+	if or.In(Claim(sentence)) { // Its last value alone would hide that it is a hedge.
 		return at(Claim(sentence))
 	}
-	o, found := s.readUnmarked(Span{line.Start, line.Start + mainClauseEnd(sentence)})
+	c, found := s.readUnmarked(Span{line.Start, line.Start + mainClauseEnd(sentence)})
 	if found {
-		o.answer.Source, o.rank = m.source, max(rank, o.rank)
-		return o, true
+		c.answer.Source = m.source
+		c.rank = max(rank, c.rank)
+		return c, true
 	}
-	// "The answer is anyone's guess" is wrong, and the numbers in the working do not stand in for it.
+	// "The answer is anyone's guess" is a wrong answer. No number from the working may stand in for it.
 	if !hasAnswer && sentence != "" && !strings.ContainsFunc(s.Text[line.Start:], unicode.IsDigit) {
 		rank = rankInProse
 		return at(Claim(sentence))
 	}
-	return offer{}, false
+	return candidate{}, false
+}
+
+// deniedNumber returns the 183 of "not 183, though half of 365 is tempting", or "".
+// It becomes the candidate, to be dropped as denied, so that no later number of the sentence is taken instead.
+func (s *search) deniedNumber(sentence string) string {
+	rest, isNegated := negations.CutPrefix(sentence)
+	if !isNegated || strings.Contains(rest, " but ") {
+		return ""
+	}
+	denied := s.reader.Rival(strings.TrimLeft(rest, " "))
+	if !strings.ContainsFunc(denied, unicode.IsDigit) {
+		return ""
+	}
+	return denied
 }
 
 // readUnmarked asks the reader for the answer in a part of the reply. Of "14, not 15" it gives 14.
-func (s *search) readUnmarked(within Span) (offer, bool) {
-	find := func(within Span) (offer, bool) {
+func (s *search) readUnmarked(within Span) (candidate, bool) {
+	find := func(within Span) (candidate, bool) {
 		text := s.Text[within.Start:within.End]
 		answer, source := s.reader.Unmarked(text)
 		if answer == "" {
-			return offer{}, false
+			return candidate{}, false
 		}
 		start := within.Start + max(0, lastWhole(text, answer))
-		o := s.offer(Span{start, min(within.End, start+len(answer))}, single(answer, source), rankPhrase)
-		o.answer.Statement = strings.TrimSpace(text)
-		return o, true
+		c := s.candidate(Span{start, min(within.End, start+len(answer))}, singleAnswer(answer, source), rankPhrase)
+		c.answer.Statement = strings.TrimSpace(text)
+		return c, true
 	}
-	o, found := find(within)
-	if !found || !isNegated(o.lead) {
-		return o, found
+	c, found := find(within)
+	if !found || !isNegated(c.lead) {
+		return c, found
 	}
-	sentence := Span{max(within.Start, o.Start-len(LastSentence(s.Text[:o.Start]))), o.Start}
+	sentence := Span{max(within.Start, c.Start-len(LastSentence(s.Text[:c.Start]))), c.Start}
 	earlier, found := find(sentence)
-	if found && setsAgainst(Plain(s.Text[earlier.End:o.Start])) {
+	if found && isOnlyContrast(Plain(s.Text[earlier.End:c.Start])) {
 		return earlier, true
 	}
-	return o, true
+	return c, true
 }
 
-func (s *search) offer(span Span, answer Answer, rank int) offer {
+// candidate returns an answer as a candidate, with its lead. Words such as "final answer" raise its rank.
+func (s *search) candidate(span Span, answer Answer, rank int) candidate {
 	lead := leadIn(s.Text, span.Start)
 	if finals.In(lead) || lead == "" && finals.In(lineBefore(s.Text, span.Start)) {
 		rank = rankFinal
 	}
-	return offer{Span: span, answer: answer, lead: lead, rank: rank}
+	return candidate{Span: span, answer: answer, lead: lead, rank: rank}
 }
 
-func single(text string, source Source) Answer {
+func singleAnswer(text string, source Source) Answer {
 	return Answer{Parts: []Part{{Text: text}}, Source: source, Statement: text}
 }
 
@@ -212,8 +227,8 @@ func withoutBullet(line string) string {
 	return line
 }
 
-var headings = NewVocabulary(`step, part, case, method, approach, solution, analysis, explanation, reasoning, conclusion,
-	summary, result, final, answer, problem, question, given, verification, check, example, note`)
+var headings = NewVocabulary(`step, part, case, method, approach, solution, analysis, explanation, reasoning,
+	conclusion, summary, result, final, answer, problem, question, given, verification, check, example, note`)
 
 // isHeading tells "#### Step 2" from "#### 42": a heading has words that are no answer, and more text follows it.
 func (s *search) isHeading(m marker, line Span) bool {
@@ -229,14 +244,15 @@ func (s *search) isHeading(m marker, line Span) bool {
 	return startsWithWord && (headings.Starts(title) || s.reader.Rival(title) != title)
 }
 
-// opensWorking reports whether a label heads a whole solution, as in "A: She has 12 eggs. She buys 30. ...".
-func opensWorking(text string, m marker, sentenceEnd int) bool {
+// headsWholeSolution reports whether a label heads a whole solution, as in "A: She has 12 eggs. She buys 30. ...".
+func headsWholeSolution(text string, m marker, sentenceEnd int) bool {
 	before := strings.TrimSpace(text[:m.Start])
 	startsReply := !hasWord(before) && !finals.In(text[:m.End])
 	return startsReply && strings.ContainsFunc(text[sentenceEnd:], unicode.IsDigit)
 }
 
-// isComplete reports whether a cut reply shows that a stated answer had ended. "14." may go on as 14.5.
+// isComplete reports whether a reply that was cut off shows that a stated answer had ended.
+// "14." does not, since it may have gone on as 14.5.
 func isComplete(text string, answer Span, sentenceEnd int) bool {
 	after := text[sentenceEnd:]
 	if after == "." {
@@ -250,10 +266,11 @@ func isComplete(text string, answer Span, sentenceEnd int) bool {
 	return closes("**") || closes("$") || strings.HasSuffix(line, `\)`)
 }
 
-// lastWhole returns the last place of part in text, if possible one where it stands whole, or -1.
+// lastWhole returns the last position of part in text, or -1. It prefers one where part is a whole word or number.
 func lastWhole(text, part string) int {
 	last := strings.LastIndex(text, part)
-	for at, tries := last, 0; at >= 0 && tries < maxAfterthoughts; tries++ {
+	at := last
+	for tries := 0; at >= 0 && tries < maxFollowUps; tries++ {
 		if isWhole(text, Span{at, at + len(part)}) {
 			return at
 		}
@@ -262,8 +279,9 @@ func lastWhole(text, part string) int {
 	return last
 }
 
-// isWhole reports whether a span is no piece of a longer word or number.
+// isWhole reports whether a span is not part of a longer word or number.
 func isWhole(text string, span Span) bool {
 	isDigit := func(at int) bool { return at >= 0 && at < len(text) && '0' <= text[at] && text[at] <= '9' }
-	return isBoundary(text, span.Start) && isBoundary(text, span.End) && !isDigit(span.Start-1) && !isDigit(span.End)
+	touchesDigit := isDigit(span.Start-1) || isDigit(span.End)
+	return !touchesDigit && isBoundary(text, span.Start) && isBoundary(text, span.End)
 }

@@ -1,0 +1,95 @@
+package final
+
+import (
+	"strings"
+
+	"github.com/rlpipe/rlpipe/internal/base/lazy"
+)
+
+// This file decides, from the gap of text between two candidates, what the later one does to the earlier.
+
+// A relation is what a later candidate does to an earlier one.
+type relation int
+
+const (
+	replaces  relation = iota // it corrects the earlier one, or concludes from it
+	alongside                 // both are part of the answer
+	remark                    // it only comments, and the earlier one holds
+)
+
+// maxLabelWords is the most words between two candidates that are still parts of one answer.
+const maxLabelWords = 16
+
+var (
+	// "2 + 3" and "= 5"
+	calculation = lazy.Regexp(`[\d)}] *(?:[-+*/×÷^]|\\times|\\cdot|\\div) *[\d({\\]|= *-?\d`)
+	// "No,"
+	bareNo = lazy.Regexp(`(?i)\bno[,.!:—]`)
+)
+
+// relationOf applies the first rule that fits. Without a sign that the later candidate supersedes the earlier,
+// both are kept, so that a list of guesses is never rewarded for its last member.
+func relationOf(earlier, later candidate, gap string) relation {
+	lead := later.lead[max(0, len(later.lead)-len(strings.TrimSpace(gap))):]
+	switch {
+	case admissions.In(gap) || objections.In(gap):
+		return replaces
+	case offersAlternative(lead):
+		return alongside
+	case corrections.In(lead) || bareNo().MatchString(gap):
+		return replaces
+	case later.rank <= earlier.rank && later.rank != rankFinal && isRemark(lead, gap):
+		return remark
+	case later.rank > earlier.rank || corrections.In(gap):
+		return replaces
+	case isListItem(gap) || startsPart(gap):
+		return alongside
+	case conclusions.In(gap) && (later.rank == earlier.rank || conclusions.In(lead)) && later.rank != rankFinal:
+		return replaces
+	case later.rank < earlier.rank:
+		return alongside
+	case len(strings.Fields(gap)) > maxLabelWords || calculation().MatchString(gap):
+		return replaces
+	}
+	return alongside
+}
+
+// offersAlternative reports whether a lead puts its answer beside an earlier one, as "or" and "maybe" do.
+func offersAlternative(lead string) bool {
+	opening := contrasts.TrimLeft(strings.TrimLeft(lead, ",，;；.}(（-—– "))
+	closing := links.TrimRight(strings.TrimSuffix(lead, nameSuffix(lead)))
+	return or.Starts(opening) || or.Ends(closing) || suppositions.Starts(opening) || doubts.In(lead)
+}
+
+// isRemark reports whether the later candidate is in a sentence or paragraph that opens with "Note" or the like.
+func isRemark(lead, gap string) bool {
+	sentence := strings.TrimLeft(lead, "-#>*_ ")
+	opensBracket := strings.HasPrefix(sentence, "(") && !hasWord(sentence)
+	if isPartLabel(sentence) || opensBracket || conclusions.Starts(sentence) {
+		return false
+	}
+	if remarkOpeners.Starts(sentence) {
+		return true
+	}
+	paragraph := gap[strings.LastIndex(strings.TrimSpace(gap), "\n\n")+1:]
+	return remarkOpeners.Starts(strings.TrimLeft(paragraph, ".\n-#>*_ ")) && hasWord(paragraph)
+}
+
+// HasAlternatives reports whether text has an "or", in any language.
+func HasAlternatives(text string) bool { return or.In(text) }
+
+// startsPart reports whether a gap goes on to the next part of a question, such as (b).
+func startsPart(gap string) bool {
+	for line := range strings.Lines(gap) {
+		if isPartLabel(strings.TrimLeft(line, ".,;；。-#* ")) {
+			return true
+		}
+	}
+	return false
+}
+
+// isListItem reports whether a gap ends in "and", as it does before the last item of a list.
+func isListItem(gap string) bool {
+	gap = strings.TrimSpace(gap)
+	return and.Ends(strings.TrimSuffix(gap, nameSuffix(gap)))
+}
