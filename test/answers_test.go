@@ -14,19 +14,29 @@ import (
 func TestReasoningThatTheChatTemplateOpensIsNoAnswer(t *testing.T) {
 	s := newShell(t)
 	const config = "llama/tokenizer_config.json"
-	s.writeExactly(config, strings.Replace(s.read(config), `assistant\n{% endif %}`, `assistant\n{% if think %}<think>\n{% endif %}{% endif %}`, 1))
+	const usualEnd = `assistant\n{% endif %}`
+	const opensReasoning = `assistant\n{% if think %}<think>\n{% endif %}{% endif %}`
+	s.writeExactly(config, strings.Replace(s.read(config), usualEnd, opensReasoning, 1))
 	// The random model cannot write a box, so one takes the place of its text.
-	s.write("box.py", `import json, sys`, `for line in sys.stdin: print(json.dumps(json.loads(line) | {"completion": "\\boxed{0}"}))`)
-	for think, want := range map[bool]string{
-		true:  `"starts_in_reasoning":true.*"reward":0.0.*the reasoning never ends`,
-		false: `"starts_in_reasoning":false.*"reward":1.0`,
+	s.write("box.py",
+		`import json, sys`,
+		`for line in sys.stdin:`,
+		`    print(json.dumps(json.loads(line) | {"completion": "\\boxed{0}"}))`)
+	for _, c := range []struct {
+		think bool
+		want  string
+	}{
+		{true, `"starts_in_reasoning":true.*"reward":0.0.*the reasoning never ends`},
+		{false, `"starts_in_reasoning":false.*"reward":1.0`},
 	} {
-		sample := fmt.Sprintf(`sample --max-tokens 2 --template-args '{"think": %v}' --format jsonl`, think)
-		s.match(s.run(pipe("prompts data.jsonl --limit 1", sample, "python3 box.py", "verify --format jsonl")).stdout, want)
+		sample := fmt.Sprintf(`sample --max-tokens 2 --template-args '{"think": %v}' --format jsonl`, c.think)
+		result := s.run(pipe("prompts data.jsonl --limit 1", sample, "python3 box.py", "verify --format jsonl"))
+		s.match(result.stdout, c.want)
 	}
 }
 
-// A mockJudge says yes, with a probability of 0.8, to a response that has "second". It keeps what it was asked.
+// A mockJudge says yes, with a probability of 0.8, to a response that has "moves second", and otherwise no.
+// It records the requests that it gets.
 type mockJudge struct {
 	sync.Mutex
 	asked []string
@@ -41,21 +51,24 @@ func (j *mockJudge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	j.Lock()
 	defer j.Unlock()
 	j.asked = append(j.asked, string(body))
-	likely, unlikely := "No", "Yes"
+	likely := "No"
+	unlikely := "Yes"
 	if strings.Contains(string(body), "moves second") {
 		likely, unlikely = unlikely, likely
 	}
 	top := fmt.Sprintf(`[{"token": %q, "logprob": -0.223}, {"token": %q, "logprob": -1.609}]`, likely, unlikely)
-	fmt.Fprintf(w, `{"choices": [{"finish_reason": "stop", "message": {"content": %q}, "logprobs": {"content": [{"logprob": 0, "top_logprobs": %s}]}}]}`, likely, top)
+	fmt.Fprintf(w, `{"choices": [{"finish_reason": "stop", "message": {"content": %q}, `+
+		`"logprobs": {"content": [{"logprob": 0, "top_logprobs": %s}]}}]}`, likely, top)
 }
 
 func TestAJudgeDecidesOnlyWhatTheParserCannotRead(t *testing.T) {
-	s, judge := newShell(t), &mockJudge{}
+	s := newShell(t)
+	judge := &mockJudge{}
 	host := httptest.NewServer(judge)
 	defer host.Close()
 	const strategy = "the player who does not begin has a way to win"
 	var lines []string
-	for _, c := range [][2]string{
+	for _, c := range []struct{ gold, completion string }{
 		{"4", `\boxed{4}`},
 		{"4", `\boxed{5}`},
 		{"proof", `\boxed{\text{whoever moves second}}`},
@@ -63,7 +76,8 @@ func TestAJudgeDecidesOnlyWhatTheParserCannotRead(t *testing.T) {
 		{strategy, `\boxed{\text{whoever moves second can force a win}}`},
 		{strategy, `<think>whoever moves second?</think>\boxed{\text{whoever moves first can force a win}}`},
 	} {
-		lines = append(lines, fmt.Sprintf(`{"prompt": "Who?", "tokens": [5, 6], "answer": %q, "completion": %q}`, c[0], c[1]))
+		const row = `{"prompt": "Who?", "tokens": [5, 6], "answer": %q, "completion": %q}`
+		lines = append(lines, fmt.Sprintf(row, c.gold, c.completion))
 	}
 	s.write("rows.jsonl", lines...)
 

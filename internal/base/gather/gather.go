@@ -1,16 +1,20 @@
-// Package gather sorts items into groups.
+// Package gather sorts items into groups by a key.
 package gather
 
-// By gathers the items with equal keys. Groups and items keep the order in which they came.
+// By returns one group for each distinct key. The groups are in the order in which their keys first occur,
+// and the items of a group keep their order.
 func By[T any, K comparable](items []T, key func(T) K) [][]T {
 	var groups [][]T
-	known := map[K]int{}
+	groupOf := map[K]int{}
 	for _, item := range items {
 		k := key(item)
-		if _, seen := known[k]; !seen {
-			known[k], groups = len(groups), append(groups, nil)
+		index, seen := groupOf[k]
+		if !seen {
+			index = len(groups)
+			groupOf[k] = index
+			groups = append(groups, nil)
 		}
-		groups[known[k]] = append(groups[known[k]], item)
+		groups[index] = append(groups[index], item)
 	}
 	return groups
 }

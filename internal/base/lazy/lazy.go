@@ -1,4 +1,4 @@
-// Package lazy puts off work that most runs of a command never need.
+// Package lazy puts off work until its first use, so that a command which never needs it starts faster.
 package lazy
 
 import (
@@ -6,7 +6,8 @@ import (
 	"sync"
 )
 
-// Regexp compiles a pattern at its first use, so that one which few rows need costs nothing at start-up.
+// Regexp returns a function that compiles pattern at its first call, and returns the same result after that.
+// The function is safe for concurrent use. It panics if the pattern is invalid.
 func Regexp(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }

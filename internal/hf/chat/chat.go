@@ -1,31 +1,37 @@
-// Package chat renders a model's own Jinja chat template as transformers does,
-// and turns a prompt into token ids.
+// Package chat renders a model's own Jinja chat template as transformers does, and turns a prompt into token ids.
+//
+// [Load] finds the templates of a model folder (load.go). [Template.Render] then takes these steps:
+//
+//  1. variables.go builds the template's variables from the messages and tools (values.go parses their JSON).
+//  2. rewrite.go adapts the template's source, once, to where our Jinja engine differs from Python's Jinja2.
+//  3. The engine runs it, with the functions of functions.go and python.go, and within the limits of limits.go.
+//  4. continue.go cuts the text after an assistant's turn that the model is to continue.
+//
+// [Template.Encode] passes the text to package tokenizer.
 package chat
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
+	"unicode"
 
 	"github.com/ardanlabs/jinja"
 
 	"github.com/rlpipe/rlpipe/internal/hf/tokenizer"
 )
 
-// Template is a model's chat template, or its set of named ones. It is safe for concurrent use.
+// A Template is a model's chat template, or its set of named ones. It is safe for concurrent use.
 type Template struct {
 	dir         string
-	byName      map[string]func() (*jinja.Template, error) // compiled on first use, as raw prompts need none
-	namedTokens map[string]string
+	byName      map[string]lazyTemplate
+	namedTokens map[string]string // bos_token and the like
 }
+
+// A lazyTemplate compiles a template at its first use, since raw prompts need none.
+type lazyTemplate func() (*jinja.Template, error)
 
 // Prompt is a conversation or, when Messages is empty, raw text.
 type Prompt struct {
@@ -36,74 +42,14 @@ type Prompt struct {
 
 // Options are the settings of a rendering. The zero value asks the model for its next turn.
 type Options struct {
-	Args               []byte    // a JSON object of further template variables, or empty
-	Now                time.Time // what strftime_now sees; zero is the clock. A run pins it, to be reproducible
+	Args []byte // a JSON object of further template variables, or empty
+	// Now is the time that strftime_now sees. Zero means the clock. A run fixes it, so that it can be reproduced.
+	Now time.Time
+	// NoGenerationPrompt leaves out the start of the assistant's next turn.
 	NoGenerationPrompt bool
-	// Continue has the model go on with a last turn that is the assistant's, and not start another.
+	// Continue makes the model continue a last turn that is the assistant's, instead of starting another.
 	// It is transformers' continue_final_message, which TRL sets for such a prompt.
 	Continue bool
-}
-
-// Load reads the templates of a model folder. Files (chat_template.jinja,
-// additional_chat_templates/NAME.jinja) win over tokenizer_config.json.
-// A model with no template loads too, and takes raw text only.
-func Load(dir string) (*Template, error) {
-	config, err := tokenizer.ReadConfig(dir)
-	if err != nil {
-		return nil, err
-	}
-	sources, err := templateFiles(dir)
-	if err == nil && len(sources) == 0 {
-		sources, err = configuredTemplates(config.ChatTemplate)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the chat template of %s: %w", dir, err)
-	}
-	t := &Template{dir: dir, namedTokens: config.NamedTokens, byName: map[string]func() (*jinja.Template, error){}}
-	for name, source := range sources {
-		t.byName[name] = sync.OnceValues(func() (*jinja.Template, error) { return jinja.Compile(rewrite(source)) })
-	}
-	return t, nil
-}
-
-func templateFiles(dir string) (map[string]string, error) {
-	paths := map[string]string{"default": filepath.Join(dir, "chat_template.jinja")}
-	extraDir := filepath.Join(dir, "additional_chat_templates")
-	extra, _ := os.ReadDir(extraDir) // few models have this folder
-	for _, entry := range extra {
-		if name, ok := strings.CutSuffix(entry.Name(), ".jinja"); ok {
-			paths[name] = filepath.Join(extraDir, entry.Name())
-		}
-	}
-	sources := map[string]string{}
-	for name, path := range paths {
-		if source, err := os.ReadFile(path); err == nil {
-			sources[name] = strings.TrimPrefix(string(source), "\uFEFF")
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	}
-	return sources, nil
-}
-
-func configuredTemplates(raw json.RawMessage) (map[string]string, error) {
-	sources := map[string]string{}
-	var single string
-	var list []struct{ Name, Template string }
-	switch {
-	case raw == nil:
-	case json.Unmarshal(raw, &single) == nil:
-		if single != "" {
-			sources["default"] = single
-		}
-	case json.Unmarshal(raw, &list) == nil:
-		for _, entry := range list {
-			sources[entry.Name] = entry.Template
-		}
-	default:
-		return nil, errors.New("chat_template in tokenizer_config.json is neither a string nor a list of named templates")
-	}
-	return sources, nil
 }
 
 // Encode returns a prompt's token ids. A conversation gets the special tokens
@@ -118,10 +64,10 @@ func (t *Template) Encode(tok *tokenizer.Tokenizer, p Prompt, opts Options) ([]i
 		return tok.Encode(text, false), nil
 	}
 	ids := tok.Encode(p.Text, true)
-	if bos, ok := tok.BOS(); ok && len(ids) > 1 && ids[0] == bos && ids[1] == bos {
-		if bare := tok.Encode(p.Text, false); len(bare) < len(ids) {
-			return ids[1:], nil
-		}
+	bos, hasBOS := tok.BOS()
+	startsWithTwo := hasBOS && len(ids) > 1 && ids[0] == bos && ids[1] == bos
+	if startsWithTwo && len(tok.Encode(p.Text, false)) < len(ids) { // The tokenizer added one of them.
+		return ids[1:], nil
 	}
 	return ids, nil
 }
@@ -134,19 +80,20 @@ func (t *Template) Render(messages, tools []byte, opts Options) (text string, er
 	}
 	continued := false
 	if opts.Continue {
-		if continued, err = markOpenTurn(vars["messages"]); err != nil {
+		continued, err = markOpenTurn(vars["messages"])
+		if err != nil {
 			return "", err
 		}
 	}
 	if continued {
 		vars["add_generation_prompt"] = jinja.NewBool(false)
 	}
-	compile, err := t.choose(!vars["tools"].IsNone())
+	compile, err := t.chooseTemplate(!vars["tools"].IsNone())
 	if err != nil {
 		return "", err
 	}
 	defer func() {
-		if cause := recover(); cause != nil { // the engine panics on some wrong types
+		if cause := recover(); cause != nil { // The engine panics on some wrong types.
 			err = fmt.Errorf("the chat template failed: %v", cause)
 		}
 	}()
@@ -154,7 +101,8 @@ func (t *Template) Render(messages, tools []byte, opts Options) (text string, er
 	if err != nil {
 		return "", fmt.Errorf("the chat template of %s is not supported: %s", t.dir, oneLine(err))
 	}
-	if text, err = template.RenderValues(vars); err != nil {
+	text, err = template.RenderValues(vars)
+	if err != nil {
 		return "", fmt.Errorf("the chat template refuses this conversation: %s", oneLine(err))
 	}
 	if continued {
@@ -163,7 +111,8 @@ func (t *Template) Render(messages, tools []byte, opts Options) (text string, er
 	return text, nil
 }
 
-func (t *Template) choose(hasTools bool) (func() (*jinja.Template, error), error) {
+// chooseTemplate picks among named templates as transformers does.
+func (t *Template) chooseTemplate(hasTools bool) (lazyTemplate, error) {
 	if compile, ok := t.byName["tool_use"]; ok && hasTools {
 		return compile, nil
 	}
@@ -171,68 +120,16 @@ func (t *Template) choose(hasTools bool) (func() (*jinja.Template, error), error
 		return compile, nil
 	}
 	if len(t.byName) == 0 {
-		return nil, fmt.Errorf("the model in %s has no chat template: give it plain text with `prompts --raw`, or use its instruction-tuned version", t.dir)
+		return nil, fmt.Errorf("the model in %s has no chat template: "+
+			"give it plain text with `prompts --raw`, or use its instruction-tuned version", t.dir)
 	}
-	return nil, fmt.Errorf("the model in %s has the chat templates %q but no default: save one as chat_template.jinja, or use `prompts --raw`",
+	return nil, fmt.Errorf("the model in %s has the chat templates %q but no default: "+
+		"save one as chat_template.jinja, or use `prompts --raw`",
 		t.dir, slices.Sorted(maps.Keys(t.byName)))
 }
 
-func (t *Template) variables(messages, tools []byte, opts Options) (map[string]jinja.Value, error) {
-	vars := functions(opts.Now)
-	for name, token := range t.namedTokens {
-		vars[name] = jinja.NewString(token)
-	}
-	vars["tools"], vars["documents"] = jinja.None(), jinja.None()
-	vars["add_generation_prompt"] = jinja.NewBool(!opts.NoGenerationPrompt)
-	if len(opts.Args) > 0 {
-		args, err := parseJSON(opts.Args)
-		if err != nil || !args.IsDict() {
-			return nil, errors.New(`--template-args must be a JSON object, such as '{"enable_thinking": false}'`)
-		}
-		maps.Copy(vars, args.AsDict().Data)
-	}
-	if len(tools) > 0 {
-		list, err := parseJSON(tools)
-		if err != nil {
-			return nil, fmt.Errorf("tools: %w", err)
-		}
-		if list.IsList() {
-			vars["tools"] = list
-		} else if !list.IsNone() {
-			return nil, errors.New("tools must be a JSON array of schemas")
-		}
-	}
-	var err error
-	vars["messages"], err = parseMessages(messages)
-	return vars, err
-}
-
-func parseMessages(data []byte) (jinja.Value, error) {
-	list, err := parseJSON(data)
-	if err != nil {
-		return list, fmt.Errorf("messages: %w", err)
-	}
-	if !list.IsList() || list.AsList().Len() == 0 {
-		return list, errors.New("messages must be a list of at least one message")
-	}
-	for i, item := range list.AsList().Items {
-		if !item.IsDict() || !item.AsDict().Data["role"].IsString() {
-			return list, fmt.Errorf("message %d has no role", i+1)
-		}
-		// A table gives every message the fields that any has, and templates ask "'tool_calls' in message".
-		// transformers drops null fields too, even content, which a template would write as "None".
-		message := item.AsDict()
-		maps.DeleteFunc(message.Data, func(_ string, v jinja.Value) bool { return v.IsNone() })
-		message.Keys = slices.DeleteFunc(message.Keys, func(key string) bool { return !message.Has(key) })
-		// The engine would write nothing where transformers fails.
-		if !message.Has("content") && message.Data["role"].AsString() != "assistant" {
-			return list, fmt.Errorf("message %d has no content", i+1)
-		}
-	}
-	return list, nil
-}
-
-// oneLine keeps a template's own message from breaking the line or driving the terminal.
+// oneLine removes control characters, so that a template's own message cannot break the line or drive the terminal.
 func oneLine(err error) string {
-	return strings.Join(strings.FieldsFunc(err.Error(), func(r rune) bool { return r <= ' ' || r >= 0x7f && r <= 0x9f }), " ")
+	isSpaceOrControl := func(r rune) bool { return r == ' ' || unicode.IsControl(r) }
+	return strings.Join(strings.FieldsFunc(err.Error(), isSpaceOrControl), " ")
 }

@@ -36,7 +36,10 @@ func load(t *testing.T, files map[string]string) *Template {
 
 func fromSource(t *testing.T, source string) *Template {
 	t.Helper()
-	return load(t, map[string]string{"chat_template.jinja": source, "tokenizer_config.json": `{"bos_token": "<s>", "eos_token": "</s>"}`})
+	return load(t, map[string]string{
+		"chat_template.jinja":   source,
+		"tokenizer_config.json": `{"bos_token": "<s>", "eos_token": "</s>"}`,
+	})
 }
 
 func read(t *testing.T, path string) string {
@@ -61,8 +64,10 @@ func TestEqualsTransformers(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Run(c.Template+"/"+c.Name, func(t *testing.T) {
-			opts := Options{Args: c.Args, Now: time.Date(2024, 3, 5, 14, 7, 9, 0, time.UTC), NoGenerationPrompt: !c.AddGenerationPrompt}
-			got, err := fromSource(t, read(t, filepath.Join("testdata/templates", c.Template))).Render(c.Messages, c.Tools, opts)
+			now := time.Date(2024, 3, 5, 14, 7, 9, 0, time.UTC)
+			opts := Options{Args: c.Args, Now: now, NoGenerationPrompt: !c.AddGenerationPrompt}
+			template := fromSource(t, read(t, filepath.Join("testdata/templates", c.Template)))
+			got, err := template.Render(c.Messages, c.Tools, opts)
 			switch {
 			case c.Text == nil && err == nil:
 				t.Errorf("transformers refuses, but we give %q", got)
@@ -73,10 +78,11 @@ func TestEqualsTransformers(t *testing.T) {
 	}
 }
 
-func TestRender(t *testing.T) {
+func TestValuesAndWhiteSpaceFollowPython(t *testing.T) {
 	for _, c := range []struct{ source, messages, args, want string }{
 		{`{{ x | tojson }}`, hello, `{"x": {"z":"a<b é","c":[3,4]}}`, `{"z": "a<b é", "c": [3, 4]}`},
-		{`{{ 'tool_calls' in messages[0] }} {{ messages | tojson }}`, `[{"role": "user", "tool_calls": null, "content": ""}]`, "",
+		{`{{ 'tool_calls' in messages[0] }} {{ messages | tojson }}`,
+			`[{"role": "user", "tool_calls": null, "content": ""}]`, "",
 			`False [{"role": "user", "content": ""}]`},
 		{`{{ x.strip() }}|{{ x.lstrip() }}|{{ x.rstrip() }}`, hello, `{"x": "\u001c a\u00a0"}`, "a|a\u00a0|\x1c a"},
 		{"{% if true %}\r\na\r\n{% endif %}\r\nb\r\n", hello, "", "a\nb"},
@@ -88,7 +94,7 @@ func TestRender(t *testing.T) {
 	}
 }
 
-func TestExactlyOneBOS(t *testing.T) {
+func TestEveryPromptGetsExactlyOneBOS(t *testing.T) {
 	for _, style := range []string{"llama3", "mistral"} {
 		tok, err := tokenizer.Load(filepath.Join("../tokenizer/testdata", style))
 		if err != nil {
@@ -105,7 +111,7 @@ func TestExactlyOneBOS(t *testing.T) {
 	}
 }
 
-func TestRealModel(t *testing.T) {
+func TestTheRealModelsPromptEqualsTransformers(t *testing.T) {
 	dir := os.Getenv("RLPIPE_TEST_MODEL")
 	if dir == "" {
 		t.Skip("RLPIPE_TEST_MODEL is not set")
@@ -119,15 +125,20 @@ func TestRealModel(t *testing.T) {
 		t.Fatal(err)
 	}
 	// From transformers' apply_chat_template on SmolLM2-135M-Instruct.
-	want := []int32{1, 9690, 198, 2683, 359, 253, 5356, 5646, 11173, 3365, 3511, 308, 34519, 28, 7018, 411, 407, 19712, 8182, 2, 198, 1, 4093, 198, 342, 253, 42, 472, 278, 314, 10907, 17, 2, 198, 1, 520, 9531, 198}
-	got, err := template.Encode(tok, Prompt{Messages: []byte(`[{"role": "user", "content": "if a:\n    b is ok!"}]`)}, Options{})
+	want := []int32{
+		1, 9690, 198, 2683, 359, 253, 5356, 5646, 11173, 3365, 3511, 308, 34519, 28, 7018, 411, 407, 19712, 8182, 2,
+		198, 1, 4093, 198, 342, 253, 42, 472, 278, 314, 10907, 17, 2, 198, 1, 520, 9531, 198,
+	}
+	messages := []byte(`[{"role": "user", "content": "if a:\n    b is ok!"}]`)
+	got, err := template.Encode(tok, Prompt{Messages: messages}, Options{})
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 }
 
-func TestWhichTemplate(t *testing.T) {
-	const named = `{"chat_template": [{"name": "default", "template": "plain"}, {"name": "tool_use", "template": "with tools"}]}`
+func TestFilesWinOverTheConfigAndToolsPickTheirTemplate(t *testing.T) {
+	const named = `{"chat_template": [{"name": "default", "template": "plain"},
+		{"name": "tool_use", "template": "with tools"}]}`
 	for _, c := range []struct {
 		files       map[string]string
 		tools, want string
@@ -136,9 +147,13 @@ func TestWhichTemplate(t *testing.T) {
 		{map[string]string{"tokenizer_config.json": named, "chat_template.jinja": "file\n"}, "[{}]", "file"},
 		{map[string]string{"tokenizer_config.json": named}, "null", "plain"},
 		{map[string]string{"tokenizer_config.json": named}, "[{}]", "with tools"},
-		{map[string]string{"chat_template.jinja": "file", "additional_chat_templates/tool_use.jinja": "extra"}, "[{}]", "extra"},
+		{
+			map[string]string{"chat_template.jinja": "file", "additional_chat_templates/tool_use.jinja": "extra"},
+			"[{}]", "extra",
+		},
 	} {
-		if got, err := load(t, c.files).Render([]byte(hello), []byte(c.tools), Options{}); err != nil || got != c.want {
+		got, err := load(t, c.files).Render([]byte(hello), []byte(c.tools), Options{})
+		if err != nil || got != c.want {
 			t.Errorf("%v gives %q, %v; want %q", c.files, got, err, c.want)
 		}
 	}
@@ -149,12 +164,16 @@ func TestRawTextNeedsNoTemplate(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, config := range []string{`{}`, `{"chat_template": null}`, `{"chat_template": [{"name": "rag", "template": "x"}]}`} {
+	for _, config := range []string{
+		`{}`, `{"chat_template": null}`, `{"chat_template": [{"name": "rag", "template": "x"}]}`,
+	} {
 		template := load(t, map[string]string{"tokenizer_config.json": config})
-		if _, err := template.Encode(tok, Prompt{Messages: []byte(hello)}, Options{}); err == nil || !strings.Contains(err.Error(), "prompts --raw") {
+		_, err := template.Encode(tok, Prompt{Messages: []byte(hello)}, Options{})
+		if err == nil || !strings.Contains(err.Error(), "prompts --raw") {
 			t.Errorf("%s: messages give %v", config, err)
 		}
-		if ids, err := template.Encode(tok, Prompt{Text: "sun"}, Options{}); err != nil || tok.Decode(ids, false) != "sun" {
+		ids, err := template.Encode(tok, Prompt{Text: "sun"}, Options{})
+		if err != nil || tok.Decode(ids, false) != "sun" {
 			t.Errorf("%s: raw text gives %v, %v", config, ids, err)
 		}
 	}
@@ -162,7 +181,10 @@ func TestRawTextNeedsNoTemplate(t *testing.T) {
 
 func TestErrorsAreOneClearLine(t *testing.T) {
 	for _, c := range []struct{ source, messages, tools, args, want string }{
-		{`{{ raise_exception('roles must\n\x1b[2Jalternate') }}`, hello, "", "", "refuses this conversation: roles must [2Jalternate"},
+		{
+			`{{ raise_exception('roles must\n\x1b[2Jalternate') }}`, hello, "", "",
+			"refuses this conversation: roles must [2Jalternate",
+		},
 		{`{% if true %}`, hello, "", "", "is not supported"},
 		{`{{ 'open`, hello, "", "", "unclosed"},
 		{`{{ 'a' * -1 }}`, hello, "", "", "the chat template failed"},

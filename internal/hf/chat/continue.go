@@ -20,8 +20,8 @@ func markOpenTurn(messages jinja.Value) (bool, error) {
 	}
 	content := last.Data["content"]
 	if !content.IsString() || last.Data["tool_calls"].IsTruthy() {
-		return false, errors.New("the prompt ends in an assistant's turn with tool calls or no text, which cannot be continued; " +
-			"remove that turn, or add the tools' results")
+		return false, errors.New("the prompt ends in an assistant's turn with tool calls or no text, " +
+			"which cannot be continued; remove that turn, or add the tools' results")
 	}
 	last.Set("content", jinja.NewString(content.AsString()+continueTag))
 	return true, nil

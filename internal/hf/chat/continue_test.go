@@ -11,7 +11,8 @@ func TestAFinalAssistantTurnIsContinued(t *testing.T) {
 		called = `[{"role": "user", "content": "So"}, {"role": "assistant", "content": "", "tool_calls": [{"id": "1"}]}]`
 	)
 	turns := func(content string) string {
-		return `{% for m in messages %}<{{ m.role }}>{{ ` + content + ` }}</>{% endfor %}{% if add_generation_prompt %}<assistant>{% endif %}`
+		return `{% for m in messages %}<{{ m.role }}>{{ ` + content + ` }}</>{% endfor %}` +
+			`{% if add_generation_prompt %}<assistant>{% endif %}`
 	}
 	for _, c := range []struct{ source, messages, want, refusal string }{
 		{turns("m.content"), begun, "<user>So</><assistant>So ", ""},

@@ -13,7 +13,8 @@ import (
 
 type function = func(args []jinja.Value, kwargs map[string]jinja.Value) (jinja.Value, error)
 
-// functions returns, for one rendering, what transformers adds to Jinja and what rewrite calls.
+// functions returns the functions for one rendering: those that transformers adds to Jinja,
+// and those that rewrite makes the template call.
 func functions(now time.Time) map[string]jinja.Value {
 	if now.IsZero() {
 		now = time.Now()
@@ -38,14 +39,15 @@ func functions(now time.Time) map[string]jinja.Value {
 			return strftime(now, pythonString(args[0]))
 		},
 		"macro_depth": work.macroDepth,
-		"loop_turn":   work.loopTurn,
-		"range":       work.numbers,
+		"loop_turn":   work.loopIteration,
+		"range":       work.pythonRange,
 	} {
 		vars[name] = jinja.NewCallable(name, fn)
 	}
 	return vars
 }
 
+// dateLayouts maps Python's strftime directives to Go's layouts.
 var (
 	dateDirective = regexp.MustCompile(`%-?.`)
 	dateLayouts   = map[string]string{

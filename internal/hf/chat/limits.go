@@ -10,12 +10,12 @@ import (
 const (
 	// maxDepth limits the nesting of JSON and of macro calls. Real tool schemas nest about ten deep.
 	maxDepth = 200
-	// maxSteps limits one rendering's turns of loops, calls of macros and items of ranges, together.
-	// That allows a loop over all messages within another, on a conversation of 900.
+	// maxSteps limits the sum of loop iterations, macro calls and items of ranges in one rendering.
+	// That is enough for two nested loops over a conversation of 900 messages.
 	maxSteps = 1_000_000
 )
 
-// A meter stops a template that would run for minutes, or overflow the stack. rewrite adds the calls to it.
+// A meter stops a template that would run for minutes, or overflow the stack. The function rewrite inserts its calls.
 type meter struct{ steps, depth int64 }
 
 func (m *meter) spend(steps int64) error {
@@ -26,11 +26,12 @@ func (m *meter) spend(steps int64) error {
 	return nil
 }
 
-func (m *meter) loopTurn([]jinja.Value, map[string]jinja.Value) (jinja.Value, error) {
+// loopIteration is called at the start of each iteration of a loop. It prints nothing.
+func (m *meter) loopIteration([]jinja.Value, map[string]jinja.Value) (jinja.Value, error) {
 	return jinja.NewString(""), m.spend(1)
 }
 
-// macroDepth takes 1 at the start of a macro, and -1 at its end.
+// macroDepth is called with 1 at the start of a macro, and with -1 at its end. It prints nothing.
 func (m *meter) macroDepth(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
 	m.depth += args[0].AsInt()
 	if m.depth > maxDepth {
@@ -39,8 +40,8 @@ func (m *meter) macroDepth(args []jinja.Value, _ map[string]jinja.Value) (jinja.
 	return jinja.NewString(""), m.spend(1)
 }
 
-// numbers is Python's range. The engine's would build a list of any length.
-func (m *meter) numbers(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
+// pythonRange is Python's range. The engine's own would build a list of any length.
+func (m *meter) pythonRange(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
 	if len(args) == 0 || len(args) > 3 {
 		return jinja.None(), errors.New("range takes one to three numbers")
 	}
@@ -55,7 +56,9 @@ func (m *meter) numbers(args []jinja.Value, _ map[string]jinja.Value) (jinja.Val
 		}
 		given[i] = arg.AsInt()
 	}
-	start, stop, step := bounds[0], bounds[1], bounds[2]
+	start := bounds[0]
+	stop := bounds[1]
+	step := bounds[2]
 	if step == 0 {
 		return jinja.None(), errors.New("the step of a range must not be 0")
 	}

@@ -8,69 +8,84 @@ import (
 	"strings"
 )
 
-// rewrite returns a template on which our Jinja engine gives what Jinja2 gives
-// on the original. Left alone, the engine
-//   - trims white space across a neighbouring tag, so all text becomes string literals, trimmed here;
-//   - knows few escapes in string literals;
-//   - prints, trims and writes JSON in Go's way, so our own filters take over;
-//   - keeps a loop's variables from one turn to the next;
-//   - overflows the stack on a macro that never returns, and has no limit on loops.
+// rewrite returns a template on which our Jinja engine gives what Jinja2 gives on the original.
+// It works around these differences of the engine:
+//   - It trims white space across a neighbouring tag. So all text becomes string literals, and is trimmed here.
+//   - It knows few escapes in string literals. So they are resolved here.
+//   - It prints, trims and writes JSON in Go's way. So our own filters take over.
+//   - It keeps a loop's variables from one iteration to the next. So they are reset.
+//   - It has no limit on loops or on recursion. So calls to a [meter] are added.
 //
-// What is malformed is passed on, for the engine to report.
+// Anything malformed is passed on, for the engine to report.
 func rewrite(source string) string {
 	source = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(source)
 	source = strings.TrimSuffix(source, "\n")
 	var w rewriter
-	for atLineStart := true; ; {
+	atLineStart := true
+	for {
 		at := tagStart.FindStringIndex(source)
 		if at == nil {
 			w.text(source)
 			return strings.Join(w.out, "")
 		}
-		text, kind, sign := source[:at[0]], source[at[0]+1], source[at[0]+2:at[1]]
+		kind := source[at[0]+1]
+		sign := source[at[0]+2 : at[1]] // "-", "+" or ""
 		code, rest, closed := cutTag(source[at[1]:], kind)
 		if !closed {
 			return strings.Join(w.out, "") + source
 		}
-		w.text(trimBefore(text, kind, sign, atLineStart))
-		after := rest
-		switch {
-		case strings.HasSuffix(code, "-"):
-			code, after = code[:len(code)-1], strings.TrimLeftFunc(rest, isPythonSpace)
-		case kind != '{' && strings.HasSuffix(code, "+"):
-			code = code[:len(code)-1]
-		case kind != '{':
-			after = strings.TrimPrefix(rest, "\n")
-		}
-		source, atLineStart = after, strings.HasSuffix(rest[:len(rest)-len(after)], "\n")
+		w.text(trimBefore(source[:at[0]], kind, sign, atLineStart))
+		code, source = trimAfter(code, rest, kind)
+		trimmed := rest[:len(rest)-len(source)]
+		atLineStart = strings.HasSuffix(trimmed, "\n")
 		switch kind {
-		case '{':
+		case expressionTag:
 			w.out = append(w.out, "{{ ("+rewriteCode(code)+") | python_string }}")
-		case '%':
+		case statementTag:
 			w.statement(strings.TrimSpace(rewriteCode(code)))
 		}
 	}
 }
 
+// The kinds of tag, by the character after the opening brace.
+const (
+	expressionTag = '{'
+	statementTag  = '%'
+	commentTag    = '#'
+)
+
+// stringPattern matches a string literal in either kind of quotes.
 const stringPattern = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`
 
 var (
 	tagStart      = regexp.MustCompile(`\{[{%#][-+]?`)
 	stringOrBrace = regexp.MustCompile(`(?s)` + stringPattern + `|%\}|[{}]`)
-	rewritten     = regexp.MustCompile(`(?s)` + stringPattern + `|\}|\|\s*(?:tojson|trim|string)\b|\.[lr]?strip\(\)|\bis\s+(?:not\s+)?sequence\b`)
-	escape        = regexp.MustCompile(`(?s)\\(?:x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)`)
-	forStatement  = regexp.MustCompile(`(?s)^for\s(.*?)\sin\b`)
-	setStatement  = regexp.MustCompile(`^set\s+(\w+)\s*(?:=|$)`)
-	word          = regexp.MustCompile(`\w+`)
+	// codeToRewrite matches what rewriteCode changes, which tells the cases apart by their first character.
+	codeToRewrite = regexp.MustCompile(`(?s)` + stringPattern + `|\}|` +
+		`\|\s*(?:tojson|trim|string)\b|` + // | trim
+		`\.[lr]?strip\(\)|` + // .strip()
+		`\bis\s+(?:not\s+)?sequence\b`) // is sequence
+	// \x41, \u0041, \n
+	escape = regexp.MustCompile(`(?s)\\(?:x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)`)
+	// "for key, value in", with the targets as a group
+	forStatement = regexp.MustCompile(`(?s)^for\s(.*?)\sin\b`)
+	// "set name =", with the name as a group
+	setStatement = regexp.MustCompile(`^set\s+(\w+)\s*(?:=|$)`)
+	word         = regexp.MustCompile(`\w+`)
 )
 
 // cutTag finds the end of a tag, outside strings and dict literals.
 func cutTag(source string, kind byte) (code, rest string, closed bool) {
-	if kind == '#' {
+	if kind == commentTag {
 		return strings.Cut(source, "#}")
 	}
-	closer := map[byte]string{'{': "}}", '%': "%}"}[kind]
-	for from, depth := 0, 0; ; {
+	closer := "}}"
+	if kind == statementTag {
+		closer = "%}"
+	}
+	from := 0
+	depth := 0 // of the braces of dict literals
+	for {
 		at := stringOrBrace.FindStringIndex(source[from:])
 		if at == nil {
 			return "", "", false
@@ -78,7 +93,7 @@ func cutTag(source string, kind byte) (code, rest string, closed bool) {
 		start := from + at[0]
 		switch {
 		case depth == 0 && strings.HasPrefix(source[start:], closer):
-			return source[:start], source[start+2:], true
+			return source[:start], source[start+len(closer):], true
 		case source[start] == '{':
 			depth++
 		case source[start] == '}':
@@ -88,34 +103,52 @@ func cutTag(source string, kind byte) (code, rest string, closed bool) {
 	}
 }
 
-// trimBefore applies "-" and lstrip_blocks to the text before a tag.
+// trimBefore applies a tag's leading "-", and Jinja's lstrip_blocks option, to the text before the tag.
 func trimBefore(text string, kind byte, sign string, atLineStart bool) string {
 	if sign == "-" {
 		return strings.TrimRightFunc(text, isPythonSpace)
 	}
 	line := strings.LastIndexByte(text, '\n') + 1
-	if kind != '{' && sign != "+" && (line > 0 || atLineStart) && strings.TrimFunc(text[line:], isPythonSpace) == "" {
+	isIndentation := (line > 0 || atLineStart) && strings.TrimFunc(text[line:], isPythonSpace) == ""
+	if kind != expressionTag && sign != "+" && isIndentation {
 		return text[:line]
 	}
 	return text
 }
 
+// trimAfter applies a tag's closing "-" or "+", and Jinja's trim_blocks option, to the text after the tag.
+// It returns the tag's code without that sign, and what is left of the text.
+func trimAfter(code, text string, kind byte) (bareCode, rest string) {
+	if bare, found := strings.CutSuffix(code, "-"); found {
+		return bare, strings.TrimLeftFunc(text, isPythonSpace)
+	}
+	if kind == expressionTag {
+		return code, text
+	}
+	if bare, found := strings.CutSuffix(code, "+"); found {
+		return bare, text
+	}
+	return code, strings.TrimPrefix(text, "\n")
+}
+
+// rewriteCode rewrites the code inside one tag.
 func rewriteCode(code string) string {
-	return rewritten.ReplaceAllStringFunc(code, func(match string) string {
+	return codeToRewrite.ReplaceAllStringFunc(code, func(match string) string {
 		switch match[0] {
 		case '}':
-			return "} " // or two in a row would close the tag
+			return "} " // Without the space, two in a row would close the tag.
 		case '|':
 			return "| python_" + strings.TrimSpace(match[1:])
 		case '.':
 			return strings.TrimSuffix(match, ")") + literal(pythonSpaces) + ")"
 		case 'i':
-			return strings.Replace(match, "sequence", "iterable", 1) // strings and dicts count
+			return strings.Replace(match, "sequence", "iterable", 1) // In Jinja2, strings and dicts are sequences too.
 		}
 		return literal(escape.ReplaceAllStringFunc(match[1:len(match)-1], unescape))
 	})
 }
 
+// unescape resolves one escape sequence of a Python string. Like Python, it keeps an unknown one as it is.
 func unescape(sequence string) string {
 	switch sequence[1] {
 	case '\n':
@@ -131,21 +164,18 @@ func unescape(sequence string) string {
 
 var literalEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
+// literal returns text as a string literal that the engine can read.
 func literal(text string) string { return `"` + literalEscaper.Replace(text) + `"` }
 
-// pythonSpaces is what Python's strip removes.
-const pythonSpaces = " \n\t\r\v\f\x1c\x1d\x1e\x1f\u0085\u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u2028\u2029\u202f\u205f\u3000"
-
-func isPythonSpace(r rune) bool { return strings.ContainsRune(pythonSpaces, r) }
-
+// A rewriter collects the tags of the rewritten template.
 type rewriter struct {
 	out   []string
 	loops []loop // those that are open
 }
 
 type loop struct {
-	at    int      // of its "for" in out
-	local []string // its targets, and the variables that each turn already resets
+	at    int      // the index of its "for" tag in the rewriter's out
+	local []string // its targets, and the variables that each iteration already resets
 }
 
 func (w *rewriter) text(text string) {
@@ -160,13 +190,13 @@ func (w *rewriter) statement(code string) {
 	case "for":
 		tag += "{{ loop_turn() }}"
 		if m := forStatement.FindStringSubmatch(code); m != nil {
-			w.loops = append(w.loops, loop{len(w.out), word.FindAllString(m[1], -1)})
+			w.loops = append(w.loops, loop{at: len(w.out), local: word.FindAllString(m[1], -1)})
 		}
 	case "endfor":
 		w.loops = w.loops[:max(len(w.loops)-1, 0)]
 	case "set":
 		if m := setStatement.FindStringSubmatch(code); m != nil && len(w.loops) > 0 {
-			w.resetEachTurn(&w.loops[len(w.loops)-1], m[1])
+			w.resetEachIteration(&w.loops[len(w.loops)-1], m[1])
 		}
 	case "macro":
 		tag += "{{ macro_depth(1) }}"
@@ -176,11 +206,14 @@ func (w *rewriter) statement(code string) {
 	w.out = append(w.out, tag)
 }
 
-// resetEachTurn starts every turn of a loop with the value that name had outside it.
-func (w *rewriter) resetEachTurn(l *loop, name string) {
-	if !slices.Contains(l.local, name) {
-		l.local = append(l.local, name)
-		saved := fmt.Sprintf("outside_%d_%s", l.at, name)
-		w.out[l.at] = "{% set " + saved + " = " + name + " %}" + w.out[l.at] + "{% set " + name + " = " + saved + " %}"
+// resetEachIteration makes every iteration of a loop start with the value that name had outside the loop.
+func (w *rewriter) resetEachIteration(l *loop, name string) {
+	if slices.Contains(l.local, name) {
+		return
 	}
+	l.local = append(l.local, name)
+	saved := fmt.Sprintf("outside_%d_%s", l.at, name)
+	save := "{% set " + saved + " = " + name + " %}"
+	restore := "{% set " + name + " = " + saved + " %}"
+	w.out[l.at] = save + w.out[l.at] + restore
 }

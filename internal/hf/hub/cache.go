@@ -13,18 +13,22 @@ import (
 	"time"
 )
 
-// repo is one repository's part of the cache:
+// A repo is one repository's part of the cache:
 //
 //	blobs/CHECKSUM            a file's content
 //	snapshots/COMMIT/NAME     a link to its blob
 //	refs/BRANCH               a commit
 //	trees/COMMIT.json         the commit's listing
 //	.no_exist/COMMIT/NAME     huggingface_hub's note that there is no such file
-type repo struct{ name, cache, folder string }
+type repo struct {
+	name   string // owner/model
+	cache  string // the folder of all repositories
+	folder string // models--owner--model
+}
 
 func openRepo(name string) (repo, error) {
 	cache, err := CacheDir()
-	return repo{name, cache, "models--" + strings.ReplaceAll(name, "/", "--")}, err
+	return repo{name: name, cache: cache, folder: "models--" + strings.ReplaceAll(name, "/", "--")}, err
 }
 
 func (r repo) path(parts ...string) string {
@@ -35,7 +39,7 @@ func (r repo) snapshotDir(commit string) string { return r.path("snapshots", com
 
 // cachedCommit returns "" for a revision that the cache does not know.
 func (r repo) cachedCommit(revision string) string {
-	ref, _ := os.ReadFile(r.path("refs", revision))
+	ref, _ := os.ReadFile(r.path("refs", revision)) // A commit, or an unknown branch, has no ref.
 	for _, commit := range []string{revision, strings.TrimSpace(string(ref))} {
 		if commitHash.MatchString(commit) {
 			return commit
@@ -44,25 +48,31 @@ func (r repo) cachedCommit(revision string) string {
 	return ""
 }
 
+// A state says how much of a snapshot is in the cache.
 type state int
 
 const (
 	missing  state = iota
-	usable         // enough to run, though the hub may have a template or stop tokens too
-	complete       // the hub has nothing more for us
+	usable         // enough to run, though the hub may also have a chat template or stop tokens
+	complete       // every file that rlpipe reads
 )
 
+const treeFormatVersion = 1
+
+// A treeFile is the content of trees/COMMIT.json.
 type treeFile struct {
 	FormatVersion int     `json:"format_version"`
 	Files         listing `json:"files"`
 }
 
-func (r repo) stateOf(commit string) state {
+// snapshotState compares a snapshot with its listing.
+func (r repo) snapshotState(commit string) state {
 	if commit == "" {
 		return missing
 	}
 	var tree treeFile
-	if readJSON(r.path("trees", commit+".json"), &tree) != nil || tree.FormatVersion != 1 {
+	err := readJSON(r.path("trees", commit+".json"), &tree)
+	if err != nil || tree.FormatVersion != treeFormatVersion {
 		return r.guessState(commit)
 	}
 	dir := r.snapshotDir(commit)
@@ -90,12 +100,15 @@ func (r repo) guessState(commit string) state {
 	case !has("tokenizer.json"):
 		return missing
 	}
+	// An optional file is settled if it is there, or is known not to exist.
 	settled := func(name string) bool { return has(name) || exists(r.path(".no_exist", commit, name)) }
 	var config struct {
 		ChatTemplate any `json:"chat_template"`
 	}
-	if readJSON(filepath.Join(dir, "tokenizer_config.json"), &config) == nil &&
-		settled("generation_config.json") && (config.ChatTemplate != nil || settled("chat_template.jinja")) {
+	if err := readJSON(filepath.Join(dir, "tokenizer_config.json"), &config); err != nil {
+		return usable
+	}
+	if settled("generation_config.json") && (config.ChatTemplate != nil || settled("chat_template.jinja")) {
 		return complete
 	}
 	return usable
@@ -103,15 +116,18 @@ func (r repo) guessState(commit string) state {
 
 // record notes a finished download. The ref goes last, so that it never names a partial snapshot.
 func (r repo) record(revision, commit string, files listing) error {
-	tree, err := json.MarshalIndent(treeFile{1, files}, "", " ")
+	tree, err := json.MarshalIndent(treeFile{FormatVersion: treeFormatVersion, Files: files}, "", " ")
 	if err != nil {
 		return err
 	}
 	write := func(path string, data []byte) error {
-		return replace(path, func(temp string) error { return os.WriteFile(temp, data, 0o666) })
+		return writeAtomically(path, func(temp string) error { return os.WriteFile(temp, data, 0o666) })
 	}
-	if err := write(r.path("trees", commit+".json"), tree); err != nil || revision == commit {
+	if err := write(r.path("trees", commit+".json"), tree); err != nil {
 		return err
+	}
+	if revision == commit {
+		return nil
 	}
 	return write(r.path("refs", revision), []byte(commit))
 }
@@ -122,7 +138,7 @@ func (r repo) link(blob, path string) error {
 	if err != nil {
 		return err
 	}
-	return replace(path, func(temp string) error {
+	return writeAtomically(path, func(temp string) error {
 		if os.Symlink(target, temp) == nil {
 			return nil
 		}
@@ -130,8 +146,8 @@ func (r repo) link(blob, path string) error {
 	})
 }
 
-// replace makes path appear whole, as what create puts at a temporary name.
-func replace(path string, create func(temp string) error) error {
+// writeAtomically has create make a file under a temporary name, and then renames it to path.
+func writeAtomically(path string, create func(temp string) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
@@ -143,14 +159,17 @@ func replace(path string, create func(temp string) error) error {
 	return os.Rename(temp, path)
 }
 
-// lock waits for a blob's lock, which closing the file gives up. held is false
-// on a file system that has no locks.
+const lockPollInterval = 50 * time.Millisecond
+
+// lock takes the lock of a blob, and calls waiting for as long as another process has it. Closing the file
+// releases the lock. On a file system without locks it returns at once, with held false.
 func (r repo) lock(ctx context.Context, blob string, waiting func()) (f *os.File, held bool, err error) {
 	dir := filepath.Join(r.cache, ".locks", r.folder)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, false, err
 	}
-	if f, err = os.OpenFile(filepath.Join(dir, blob+".lock"), os.O_RDWR|os.O_CREATE, 0o666); err != nil {
+	f, err = os.OpenFile(filepath.Join(dir, blob+".lock"), os.O_RDWR|os.O_CREATE, 0o666)
+	if err != nil {
 		return nil, false, err
 	}
 	for {
@@ -159,7 +178,7 @@ func (r repo) lock(ctx context.Context, blob string, waiting func()) (f *os.File
 			return f, err == nil, nil
 		}
 		waiting()
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := sleep(ctx, lockPollInterval); err != nil {
 			f.Close()
 			return nil, false, err
 		}

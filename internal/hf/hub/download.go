@@ -18,10 +18,16 @@ import (
 	"time"
 )
 
-const progressEvery = 3 * time.Second
+const (
+	progressEvery = 3 * time.Second
+	chunkSize     = 256 << 10 // bytes that are copied between two looks at the progress
+	megabyte      = 1e6
+)
 
+// checksumText matches a Git object id or a SHA-256.
 var checksumText = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 
+// A downloader fetches the files of one commit into the cache.
 type downloader struct {
 	repo       repo
 	client     *client
@@ -31,6 +37,7 @@ type downloader struct {
 	lastReport time.Time
 }
 
+// report shows a line of progress, unless one was shown in the last few seconds.
 func (d *downloader) report(format string, args ...any) {
 	if d.progress != nil && time.Since(d.lastReport) >= progressEvery {
 		d.lastReport = time.Now()
@@ -38,6 +45,7 @@ func (d *downloader) report(format string, args ...any) {
 	}
 }
 
+// fetchModel fetches the small files first, since they say which files hold the weights.
 func (d *downloader) fetchModel(ctx context.Context) error {
 	if err := d.fetchAll(ctx, d.files.smallFiles(), "the configuration and tokenizer"); err != nil {
 		return err
@@ -46,7 +54,7 @@ func (d *downloader) fetchModel(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d.lastReport = time.Time{}
+	d.lastReport = time.Time{} // Report the start of the weights at once.
 	return d.fetchAll(ctx, weights, "the weights")
 }
 
@@ -57,11 +65,13 @@ func (d *downloader) fetchAll(ctx context.Context, names []string, what string) 
 	}
 	for _, name := range names {
 		err := d.fetch(ctx, name, func(bytes int64) {
-			d.report("downloading %s of %s: %.0f of %.0f MB", what, d.repo.name, float64(done+bytes)/1e6, float64(total)/1e6)
+			d.report("downloading %s of %s: %.0f of %.0f MB",
+				what, d.repo.name, float64(done+bytes)/megabyte, float64(total)/megabyte)
 		})
 		if _, ok := errors.AsType[*fs.PathError](err); ok {
 			return fmt.Errorf("%w: HF_HOME moves the cache", err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		done += d.files[name].Size
@@ -77,21 +87,22 @@ func (d *downloader) fetch(ctx context.Context, name string, onBytes func(int64)
 		return nil
 	}
 	checksum := cmp.Or(f.LFSSHA256, f.BlobID)
-	if !checksumText.MatchString(checksum) { // the hub masks those of a gated model
+	if !checksumText.MatchString(checksum) { // The hub masks the checksums of a gated model.
 		return errors.New("the hub gives no checksum for it: if the model is gated, accept its terms and set HF_TOKEN")
 	}
-	lock, held, err := d.repo.lock(ctx, checksum, func() { d.report("waiting for another process to download %s", d.repo.name) })
+	waiting := func() { d.report("waiting for another process to download %s", d.repo.name) }
+	lock, held, err := d.repo.lock(ctx, checksum, waiting)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	if hasSize(path, f.Size) {
+	if hasSize(path, f.Size) { // Another process fetched it while this one waited.
 		return nil
 	}
 	blob := d.repo.path("blobs", checksum)
 	if !hasSize(blob, f.Size) {
 		partial := blob + ".incomplete"
-		if !held { // others may be at work too, so the partial file cannot be shared
+		if !held { // Without a lock, other processes may be writing too, so each needs a file of its own.
 			partial = blob + "." + rand.Text() + ".incomplete"
 			defer os.Remove(partial)
 		}
@@ -117,7 +128,7 @@ func (d *downloader) download(ctx context.Context, name, checksum, partial strin
 	}
 	defer out.Close()
 	size := d.files[name].Size
-	for range 2 {
+	for range 2 { // The first round may have continued a stale partial file.
 		furthest := int64(0)
 		err := d.client.retry(ctx, func() (bool, error) {
 			have, err := d.resume(ctx, name, out, onBytes)
@@ -128,8 +139,12 @@ func (d *downloader) download(ctx context.Context, name, checksum, partial strin
 		if err != nil {
 			return err
 		}
-		if ok, err := matches(out, size, checksum); err != nil || ok {
-			return cmp.Or(err, out.Sync())
+		isIntact, err := hasChecksum(out, size, checksum)
+		if err != nil {
+			return err
+		}
+		if isIntact {
+			return out.Sync()
 		}
 		if err := out.Truncate(0); err != nil {
 			return err
@@ -145,8 +160,9 @@ func (d *downloader) resume(ctx context.Context, name string, out *os.File, onBy
 	if err != nil || have >= size {
 		return have, err
 	}
-	err = d.client.get(ctx, d.client.fileURL(d.commit, name), have, func(status int, _ http.Header, body io.Reader) error {
-		if status != http.StatusPartialContent { // the server starts over
+	address := d.client.fileURL(d.commit, name)
+	err = d.client.get(ctx, address, have, func(status int, _ http.Header, body io.Reader) error {
+		if status != http.StatusPartialContent { // The server ignored the range, and sends the whole file.
 			have = 0
 			if err := out.Truncate(0); err != nil {
 				return err
@@ -154,11 +170,14 @@ func (d *downloader) resume(ctx context.Context, name string, out *os.File, onBy
 		}
 		for have < size {
 			onBytes(have)
-			n, err := io.CopyN(struct{ io.Writer }{out}, body, min(size-have, 256<<10))
+			// The struct hides the file's ReadFrom, so that this is a plain copy.
+			n, err := io.CopyN(struct{ io.Writer }{out}, body, min(size-have, chunkSize))
 			have += n
 			if errors.Is(err, io.EOF) {
-				return transient{error: fmt.Errorf("the download ended after %d of %d bytes: run the command again to continue", have, size)}
-			} else if err != nil {
+				return transientf("the download ended after %d of %d bytes: run the command again to continue",
+					have, size)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -168,7 +187,7 @@ func (d *downloader) resume(ctx context.Context, name string, out *os.File, onBy
 }
 
 // matches checks a large file against its SHA-256, and a small one against its Git object id.
-func matches(f *os.File, size int64, checksum string) (bool, error) {
+func hasChecksum(f *os.File, size int64, checksum string) (bool, error) {
 	hash := sha256.New()
 	if len(checksum) == 2*sha1.Size {
 		hash = sha1.New()

@@ -17,7 +17,7 @@ const (
 	adapterFile = "adapter_model.safetensors"
 )
 
-// listing is every file of a commit, by path, as huggingface_hub keeps it under trees/.
+// A listing has every file of a commit, by path, in the form that huggingface_hub keeps under trees/.
 type listing map[string]file
 
 type file struct {
@@ -33,7 +33,7 @@ func (l listing) has(name string) bool {
 	return ok
 }
 
-// smallFiles returns all that we read of a repository apart from its weights.
+// smallFiles returns the files that rlpipe reads, apart from the weights.
 func (l listing) smallFiles() []string {
 	names := slices.DeleteFunc([]string{
 		"config.json", "adapter_config.json", "generation_config.json",
@@ -62,16 +62,24 @@ func weightFiles(dir string, has func(name string) bool) ([]string, error) {
 		return append(names, weightsFile), nil
 	case has("config.json") && has(indexFile):
 		shards, err := readShardNames(filepath.Join(dir, indexFile))
-		if i := slices.IndexFunc(shards, func(name string) bool { return !has(name) }); i >= 0 {
-			err = fmt.Errorf("%s names %q, which the repository lacks", indexFile, shards[i])
+		if err != nil {
+			return nil, err
 		}
-		return append(names, shards...), err
+		for _, shard := range shards {
+			if !has(shard) {
+				return nil, fmt.Errorf("%s names %q, which the repository lacks", indexFile, shard)
+			}
+		}
+		return append(names, shards...), nil
 	case names == nil:
-		return nil, errors.New("the repository has no config.json with safetensors weights, and no PEFT adapter in safetensors; GGUF and pickle files are not read")
+		return nil, errors.New("the repository has no config.json with safetensors weights, " +
+			"and no PEFT adapter in safetensors; " +
+			"GGUF and pickle files are not read")
 	}
 	return names, nil
 }
 
+// readShardNames returns the files that the index of a sharded model names.
 func readShardNames(path string) ([]string, error) {
 	var index struct {
 		WeightMap map[string]string `json:"weight_map"`

@@ -1,6 +1,14 @@
-// Package hub turns a model's name into a folder. It downloads from the
-// Hugging Face hub into the cache that huggingface_hub uses, in the same layout
-// and under the same locks, so that each finds what the other has fetched.
+// Package hub turns a model's name into a folder on disk.
+//
+// It downloads from the Hugging Face hub into the cache that huggingface_hub uses, with the same layout and
+// the same locks, so that each finds what the other has fetched. [Resolve] takes these steps:
+//
+//  1. cache.go looks for a complete snapshot. If there is one, no request is made.
+//  2. api.go asks the hub for the commit and its list of files. client.go sends and retries the requests,
+//     token.go finds the access token, and errors.go explains a refusal.
+//  3. files.go picks the files that rlpipe reads.
+//  4. download.go fetches them, resuming where it can, and checks their checksums.
+//  5. cache.go links them into the snapshot and records the revision.
 package hub
 
 import (
@@ -44,7 +52,9 @@ func Resolve(ctx context.Context, nameOrDir, revision string, progress func(line
 	}
 	name, inName, _ := strings.Cut(nameOrDir, "@")
 	if !repoName.MatchString(name) || strings.Contains(name, "--") || strings.Contains(name, "..") {
-		return Snapshot{}, fmt.Errorf("cannot open the model folder %q (%w), and it is not a hub name such as owner/model", nameOrDir, errors.Unwrap(statErr))
+		return Snapshot{}, fmt.Errorf(
+			"cannot open the model folder %q (%w), and it is not a hub name such as owner/model",
+			nameOrDir, errors.Unwrap(statErr))
 	}
 	revision = cmp.Or(revision, inName, "main")
 	if !isPlainPath(revision) {
@@ -61,14 +71,16 @@ func Resolve(ctx context.Context, nameOrDir, revision string, progress func(line
 	return Snapshot{Dir: r.snapshotDir(commit), Name: name, Revision: commit}, nil
 }
 
+// resolve returns the commit of a revision, once its snapshot is in the cache.
 func (r repo) resolve(ctx context.Context, revision string, progress func(string)) (string, error) {
 	cached := r.cachedCommit(revision)
-	state := r.stateOf(cached)
+	state := r.snapshotState(cached)
 	if state == complete || state == usable && Offline() {
 		return cached, nil
 	}
 	if Offline() {
-		return "", fmt.Errorf("%s is not in the cache %s, or not all of it, and HF_HUB_OFFLINE is set: run `rlpipe setup --model %s` where there is a network",
+		return "", fmt.Errorf("%s is not in the cache %s, or not all of it, and HF_HUB_OFFLINE is set: "+
+			"run `rlpipe setup --model %s` where there is a network",
 			revision, r.cache, r.name)
 	}
 	c, err := newClient(r.name, progress)
@@ -77,7 +89,7 @@ func (r repo) resolve(ctx context.Context, revision string, progress func(string
 	}
 	commit, files, err := c.list(ctx, revision)
 	if err != nil {
-		if state == usable && ctx.Err() == nil {
+		if state == usable && ctx.Err() == nil { // The hub cannot be reached, but the cache has enough to run.
 			return cached, nil
 		}
 		return "", err
@@ -103,17 +115,18 @@ func Offline() bool {
 // CacheDir returns the folder that holds the downloaded models.
 func CacheDir() (string, error) {
 	if dir := cmp.Or(os.Getenv("HF_HUB_CACHE"), os.Getenv("HUGGINGFACE_HUB_CACHE")); dir != "" {
-		return expand(dir)
+		return expandHome(dir)
 	}
-	return expand(filepath.Join(homeDir(), "hub"))
+	return expandHome(filepath.Join(homeDir(), "hub"))
 }
 
+// homeDir returns Hugging Face's own folder. It may start with "~".
 func homeDir() string {
 	return cmp.Or(os.Getenv("HF_HOME"), filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), "~/.cache"), "huggingface"))
 }
 
 // expand makes a path absolute, reading "~" as huggingface_hub does.
-func expand(path string) (string, error) {
+func expandHome(path string) (string, error) {
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		home, err := os.UserHomeDir()
 		if err != nil {

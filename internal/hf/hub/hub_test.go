@@ -23,11 +23,14 @@ func isWeights(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, weig
 
 func TestDownloadsOnceIntoTheStandardLayout(t *testing.T) {
 	files := modelFiles()
-	maps.Copy(files, map[string]string{"README.md": "", "pytorch_model.bin": "", "consolidated.safetensors": "", "onnx/config.json": ""})
+	maps.Copy(files, map[string]string{
+		"README.md": "", "pytorch_model.bin": "", "consolidated.safetensors": "", "onnx/config.json": "",
+	})
 	h := newFakeHub(t, files)
 	got := mustResolve(t, "org/model", "", modelFiles())
 	root := filepath.Join(h.cache, "models--org--model")
-	if want := (Snapshot{filepath.Join(root, "snapshots", testCommit), "org/model", testCommit}); got != want {
+	want := Snapshot{Dir: filepath.Join(root, "snapshots", testCommit), Name: "org/model", Revision: testCommit}
+	if got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 	ref, _ := os.ReadFile(filepath.Join(root, "refs/main"))
@@ -51,7 +54,7 @@ func TestDownloadsOnceIntoTheStandardLayout(t *testing.T) {
 	}
 }
 
-func TestShardsAndAdapters(t *testing.T) {
+func TestOnlyTheNeededShardsAndAdaptersAreFetched(t *testing.T) {
 	sharded := modelFiles()
 	delete(sharded, weightsFile)
 	maps.Copy(sharded, map[string]string{
@@ -66,7 +69,7 @@ func TestShardsAndAdapters(t *testing.T) {
 	}
 }
 
-func TestSnapshotThatCameWithoutAListing(t *testing.T) {
+func TestASnapshotWithoutAListingIsUsedOrCompleted(t *testing.T) {
 	h := newFakeHub(t, modelFiles())
 	root := filepath.Join(h.cache, "models--org--model")
 	partial := modelFiles()
@@ -95,7 +98,7 @@ func TestSnapshotThatCameWithoutAListing(t *testing.T) {
 	}
 }
 
-func TestManyAtOnceDownloadOnce(t *testing.T) {
+func TestConcurrentCallersShareOneDownload(t *testing.T) {
 	h := newFakeHub(t, modelFiles())
 	var group sync.WaitGroup
 	for range 4 {
@@ -107,7 +110,7 @@ func TestManyAtOnceDownloadOnce(t *testing.T) {
 	}
 }
 
-func TestWaitingIsSaidAndCanBeCancelled(t *testing.T) {
+func TestWaitingForALockIsReportedAndCanBeCancelled(t *testing.T) {
 	newFakeHub(t, modelFiles())
 	r, _ := openRepo("org/model")
 	lock, _, err := r.lock(t.Context(), weightsBlob, nil)
@@ -245,7 +248,7 @@ func TestARefusalGivesItsReason(t *testing.T) {
 	}
 }
 
-func TestUnusableRepositories(t *testing.T) {
+func TestUnusableRepositoriesAreRefused(t *testing.T) {
 	for want, files := range map[string]map[string]string{
 		`unsafe file name "../../escape"`:         {"../../escape": ""},
 		`unsafe file name "/escape"`:              {"/escape": ""},
@@ -258,7 +261,7 @@ func TestUnusableRepositories(t *testing.T) {
 	}
 }
 
-func TestFoldersAndWrongNames(t *testing.T) {
+func TestFoldersAreUsedAsTheyAreAndWrongNamesAreExplained(t *testing.T) {
 	h := newFakeHub(t, modelFiles())
 	dir := t.TempDir()
 	t.Chdir(dir)

@@ -48,7 +48,11 @@ func newFakeHub(t *testing.T, files map[string]string) *fakeHub {
 	h := &fakeHub{files: files, cache: filepath.Join(home, "hub")}
 	h.Server = httptest.NewServer(h)
 	t.Cleanup(h.Close)
-	for _, name := range []string{"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_DISABLE_IMPLICIT_TOKEN", endpointTokenVariable} {
+	for _, name := range []string{
+		"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH",
+		"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_DISABLE_IMPLICIT_TOKEN",
+		endpointTokenVariable,
+	} {
 		t.Setenv(name, "")
 	}
 	t.Setenv("HF_HOME", home)
@@ -145,7 +149,8 @@ func mustFail(t *testing.T, name, want string) {
 
 func write(t *testing.T, path, content string) {
 	t.Helper()
-	if err := replace(path, func(temp string) error { return os.WriteFile(temp, []byte(content), 0o666) }); err != nil {
+	create := func(temp string) error { return os.WriteFile(temp, []byte(content), 0o666) }
+	if err := writeAtomically(path, create); err != nil {
 		t.Fatal(err)
 	}
 }

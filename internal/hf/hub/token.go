@@ -16,7 +16,8 @@ import (
 // endpointTokenVariable holds the token for an HF_ENDPOINT that is not Hugging Face's.
 const endpointTokenVariable = "RLPIPE_HF_TOKEN"
 
-// tokenFor keeps a Hugging Face token from mirrors, which anyone may run.
+// tokenFor returns the access token to send to an endpoint, or "".
+// A Hugging Face token is never sent to a mirror, since anyone may run one.
 func tokenFor(endpoint *url.URL) string {
 	own := strings.TrimSpace(os.Getenv(endpointTokenVariable))
 	if own != "" || !getsHubToken(endpoint) || isTrue(os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")) {
@@ -24,13 +25,13 @@ func tokenFor(endpoint *url.URL) string {
 	}
 	token := cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN"))
 	if token == "" {
-		saved, _ := os.ReadFile(tokenPath()) // most users have none
+		saved, _ := os.ReadFile(tokenPath()) // Most users have none.
 		token = string(saved)
 	}
 	return strings.TrimSpace(token)
 }
 
-// getsHubToken includes a proxy or a tunnel on this machine.
+// getsHubToken reports whether an endpoint is Hugging Face itself, or a proxy or tunnel on this machine.
 func getsHubToken(endpoint *url.URL) bool {
 	host := strings.ToLower(endpoint.Hostname())
 	if host == "localhost" || net.ParseIP(host).IsLoopback() {
@@ -39,20 +40,21 @@ func getsHubToken(endpoint *url.URL) bool {
 	return endpoint.Scheme == "https" && (host == "huggingface.co" || host == "hf.co")
 }
 
+// isTrue reads an environment variable's value as huggingface_hub does.
 func isTrue(value string) bool {
 	return slices.Contains([]string{"1", "ON", "YES", "TRUE"}, strings.ToUpper(value))
 }
 
-// tokenPath is empty for a user without a home.
+// tokenPath returns the file in which `hf auth login` saves the token. It is empty for a user without a home folder.
 func tokenPath() string {
-	path, _ := expand(cmp.Or(os.Getenv("HF_TOKEN_PATH"), filepath.Join(homeDir(), "token")))
+	path, _ := expandHome(cmp.Or(os.Getenv("HF_TOKEN_PATH"), filepath.Join(homeDir(), "token")))
 	return path
 }
 
-// expiryNote is empty unless `hf auth login` stored the token with a time that has passed.
-// It keeps those in an INI file, with a section for each token.
+// expiryNote returns a message if `hf auth login` stored the token with an expiry that has passed, and otherwise "".
+// That command keeps an INI file with a section for each token.
 func expiryNote(token string) string {
-	stored, _ := os.ReadFile(filepath.Join(filepath.Dir(tokenPath()), "stored_tokens")) // there may be none
+	stored, _ := os.ReadFile(filepath.Join(filepath.Dir(tokenPath()), "stored_tokens")) // It may not exist.
 	for section := range strings.SplitSeq("\n"+string(stored), "\n[") {
 		name, lines, _ := strings.Cut(section, "]")
 		fields := map[string]string{}

@@ -1,7 +1,12 @@
 // Package safetensors reads and writes the file format of Hugging Face's weights.
+//
+// A file is the length of its header as a little-endian uint64, a JSON header that lists the tensors, and their data.
+// [Open] maps a file into memory (read.go), [Write] streams one out (write.go), and convert.go converts between
+// float32, bfloat16 and float16.
 package safetensors
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -13,24 +18,31 @@ import (
 )
 
 // maxHeader is the format's own limit on the JSON that lists a file's tensors.
-const maxHeader = 100_000_000
+const (
+	// lengthBytes is the size of the number that starts a file.
+	lengthBytes = 8
+	// maxHeader is the format's own limit on the size of the header.
+	maxHeader = 100_000_000
+)
 
-// Tensor is a row-major array of little-endian numbers.
+// A Tensor is a row-major array of little-endian numbers.
 type Tensor struct {
 	DType string // "F32", "BF16", ...
 	Dims  []int
 	Data  []byte
 
-	mapped bool
+	mapped bool // Data is part of a File
 }
 
-type entry struct {
+// A headerEntry describes one tensor. Its offsets count from the end of the header.
+type headerEntry struct {
 	DType   string   `json:"dtype"`
 	Shape   []int    `json:"shape"`
 	Offsets [2]int64 `json:"data_offsets"`
 }
 
-var sizes = map[string]int{"F32": 4, "BF16": 2, "F16": 2}
+// bytesPerElement has the types whose numbers this package can read.
+var bytesPerElement = map[string]int{"F32": 4, "BF16": 2, "F16": 2}
 
 // File is a file mapped into memory. Its tensors are read-only, and valid until Close.
 type File struct {
@@ -49,7 +61,7 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if info.Size() < 8 {
+	if info.Size() < lengthBytes {
 		return nil, fmt.Errorf("%s is not a safetensors file: it has %d bytes", path, info.Size())
 	}
 	mapped, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
@@ -57,7 +69,8 @@ func Open(path string) (*File, error) {
 		return nil, fmt.Errorf("mapping %s: %w", path, err)
 	}
 	f := &File{mapped: mapped}
-	if f.Tensors, err = parse(mapped); err != nil {
+	f.Tensors, err = parse(mapped)
+	if err != nil {
 		f.Close()
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -67,9 +80,11 @@ func Open(path string) (*File, error) {
 // Close unmaps the file.
 func (f *File) Close() { _ = unix.Munmap(f.mapped) }
 
+// parse returns the tensors of a file, which share its memory.
 func parse(file []byte) (map[string]Tensor, error) {
-	length, rest := binary.LittleEndian.Uint64(file), file[8:]
-	if string(file[:8]) == "version " {
+	length := binary.LittleEndian.Uint64(file)
+	rest := file[lengthBytes:]
+	if bytes.HasPrefix(file, []byte("version ")) {
 		return nil, errors.New("this is a Git LFS pointer, not the weights; run `git lfs pull`")
 	}
 	if length > maxHeader || length > uint64(len(rest)) {
@@ -80,40 +95,50 @@ func parse(file []byte) (map[string]Tensor, error) {
 		return nil, fmt.Errorf("damaged header: %w", err)
 	}
 	delete(header, "__metadata__")
-	data, tensors := rest[length:], map[string]Tensor{}
+	data := rest[length:]
+	tensors := map[string]Tensor{}
 	for name, raw := range header {
-		var e entry
+		var e headerEntry
 		if err := json.Unmarshal(raw, &e); err != nil {
 			return nil, fmt.Errorf("damaged header for %q: %w", name, err)
 		}
-		from, to := e.Offsets[0], e.Offsets[1]
+		from := e.Offsets[0]
+		to := e.Offsets[1]
 		if from < 0 || from > to || to > int64(len(data)) {
 			return nil, fmt.Errorf("the file is cut short: %q lies past its end", name)
 		}
-		if size, known := sizes[e.DType]; known && !fills(e.Shape, size, to-from) {
+		if size, known := bytesPerElement[e.DType]; known && !isSizeOf(e.Shape, size, to-from) {
 			return nil, fmt.Errorf("damaged header: %q has %d bytes for %s%v", name, to-from, e.DType, e.Shape)
 		}
-		tensors[name] = Tensor{e.DType, e.Shape, data[from:to:to], true}
+		tensors[name] = Tensor{DType: e.DType, Dims: e.Shape, Data: data[from:to:to], mapped: true}
 	}
 	return tensors, nil
 }
 
-func fills(dims []int, size int, bytes int64) bool {
-	total := float64(size) // cannot overflow, and is exact up to any file's size
+// isSizeOf reports whether a tensor with these dimensions and this element size takes exactly size bytes.
+func isSizeOf(dims []int, elementSize int, size int64) bool {
+	total := float64(elementSize) // A float cannot overflow here, and is exact up to the size of any file.
 	for _, d := range dims {
 		if d < 0 {
 			return false
 		}
 		total *= float64(d)
 	}
-	return total == float64(bytes)
+	return total == float64(size)
 }
 
-// Release says that a tensor of a File has been read, so its pages need no longer count towards
-// this process. It can still be read again.
+// Release tells the kernel that a tensor of a [File] has been read, so that its pages no longer count towards
+// the memory of this process. The tensor can still be read again.
 func (t Tensor) Release() {
+	if !t.mapped {
+		return
+	}
+	// Only the pages that lie wholly inside the tensor are released.
 	page := os.Getpagesize()
-	if skip := -int(uintptr(unsafe.Pointer(unsafe.SliceData(t.Data)))) & (page - 1); t.mapped && len(t.Data)-skip >= page {
-		_ = unix.Madvise(t.Data[skip:][:(len(t.Data)-skip)&-page], unix.MADV_DONTNEED) // only advice
+	address := uintptr(unsafe.Pointer(unsafe.SliceData(t.Data)))
+	start := (page - int(address%uintptr(page))) % page
+	length := (len(t.Data) - start) / page * page
+	if length > 0 {
+		_ = unix.Madvise(t.Data[start:start+length], unix.MADV_DONTNEED) // It is only advice.
 	}
 }

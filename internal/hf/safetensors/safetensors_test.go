@@ -15,7 +15,8 @@ func TestWhatIsWrittenIsReadAndAnyCutIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "w.safetensors")
 	tensors := map[string]Tensor{"a": FromFloats([]float32{1, -2, 3, 4, 5, 6}, 2, 3), "b": FromFloats([]float32{7}, 1)}
 	var written bytes.Buffer
-	if err := Write(&written, map[string][]int{"a": {2, 3}, "b": {1}}, func(name string) ([]byte, error) { return tensors[name].Data, nil }); err != nil {
+	data := func(name string) ([]byte, error) { return tensors[name].Data, nil }
+	if err := Write(&written, map[string][]int{"a": {2, 3}, "b": {1}}, data); err != nil {
 		t.Fatal(err)
 	}
 	if err := os.WriteFile(path, written.Bytes(), 0o666); err != nil {
@@ -28,7 +29,8 @@ func TestWhatIsWrittenIsReadAndAnyCutIsRefused(t *testing.T) {
 	defer file.Close()
 	for name, want := range tensors {
 		got := file.Tensors[name]
-		if got.Release(); !slices.Equal(got.Dims, want.Dims) || !slices.Equal(got.Floats(), want.Floats()) {
+		got.Release()
+		if !slices.Equal(got.Dims, want.Dims) || !slices.Equal(got.Floats(), want.Floats()) {
 			t.Errorf("%s is %v", name, got)
 		}
 	}
@@ -42,7 +44,7 @@ func TestWhatIsWrittenIsReadAndAnyCutIsRefused(t *testing.T) {
 	}
 }
 
-func TestDamagedHeaders(t *testing.T) {
+func TestDamagedHeadersAreRefused(t *testing.T) {
 	for header, want := range map[string]string{
 		`[`: "damaged header",
 		`{"a":{"dtype":"F32","shape":[3],"data_offsets":[0,8]}}`:                     "8 bytes for F32[3]",
@@ -60,14 +62,16 @@ func TestDamagedHeaders(t *testing.T) {
 	}
 }
 
-func TestConversions(t *testing.T) {
+func TestHalfPrecisionIsReadExactlyAndRoundedToEven(t *testing.T) {
 	infinity := float32(math.Inf(1))
 	halves, _ := binary.Append(nil, binary.LittleEndian, []uint16{0x3C00, 0xC000, 0x7BFF, 0x0001, 0x7C00})
-	if got := (Tensor{DType: "F16", Data: halves}).Floats(); !slices.Equal(got, []float32{1, -2, 65504, 0x1p-24, infinity}) {
+	got := Tensor{DType: "F16", Data: halves}.Floats()
+	if !slices.Equal(got, []float32{1, -2, 65504, 0x1p-24, infinity}) {
 		t.Errorf("from float16: %v", got)
 	}
-	rounded := FromFloats([]float32{1 + 0x1p-8, 1 + 0x3p-8, 1 + 0x1.1p-8, math.MaxFloat32, math.Float32frombits(0x7F80_0001)}).AppendAs(nil, "BF16")
-	got := Tensor{DType: "BF16", Data: rounded}.Floats()
+	nan := math.Float32frombits(0x7F80_0001)
+	rounded := FromFloats([]float32{1 + 0x1p-8, 1 + 0x3p-8, 1 + 0x1.1p-8, math.MaxFloat32, nan}).AppendAs(nil, "BF16")
+	got = Tensor{DType: "BF16", Data: rounded}.Floats()
 	if !slices.Equal(got[:4], []float32{1, 1 + 0x1p-6, 1 + 0x1p-7, infinity}) || !math.IsNaN(float64(got[4])) {
 		t.Errorf("to the nearest bfloat16, ties to even: %v", got)
 	}

@@ -7,7 +7,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // alignment starts the data on a cache line, so that a reader can use a mapped file as it is.
@@ -19,26 +18,14 @@ func Write(w io.Writer, dims map[string][]int, data func(name string) ([]byte, e
 	return WriteAs(w, "F32", dims, data)
 }
 
-// WriteAs is Write for tensors of another type.
+// WriteAs is like [Write], for tensors of the given type.
 func WriteAs(w io.Writer, dtype string, dims map[string][]int, data func(name string) ([]byte, error)) error {
 	names := slices.Sorted(maps.Keys(dims))
-	entries := map[string]any{"__metadata__": map[string]string{"format": "pt"}}
-	var end int64
-	for _, name := range names {
-		size := int64(sizes[dtype])
-		for _, d := range dims[name] {
-			size *= int64(d)
-		}
-		entries[name] = entry{dtype, append([]int{}, dims[name]...), [2]int64{end, end + size}}
-		end += size
-	}
-	header, err := json.Marshal(entries)
+	header, err := encodeHeader(dtype, names, dims)
 	if err != nil {
 		return err
 	}
-	header = append(header, strings.Repeat(" ", -(8+len(header))&(alignment-1))...)
-
-	if _, err := w.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header...)); err != nil {
+	if _, err := w.Write(header); err != nil {
 		return err
 	}
 	for _, name := range names {
@@ -46,7 +33,7 @@ func WriteAs(w io.Writer, dtype string, dims map[string][]int, data func(name st
 		if err != nil {
 			return err
 		}
-		if !fills(dims[name], sizes[dtype], int64(len(bytes))) {
+		if !isSizeOf(dims[name], bytesPerElement[dtype], int64(len(bytes))) {
 			return fmt.Errorf("%s has %d bytes for %s%v", name, len(bytes), dtype, dims[name])
 		}
 		if _, err := w.Write(bytes); err != nil {
@@ -54,4 +41,27 @@ func WriteAs(w io.Writer, dtype string, dims map[string][]int, data func(name st
 		}
 	}
 	return nil
+}
+
+// encodeHeader returns all of a file that comes before the data, for tensors in the order of names.
+func encodeHeader(dtype string, names []string, dims map[string][]int) ([]byte, error) {
+	entries := map[string]any{"__metadata__": map[string]string{"format": "pt"}}
+	var end int64
+	for _, name := range names {
+		size := int64(bytesPerElement[dtype])
+		for _, d := range dims[name] {
+			size *= int64(d)
+		}
+		shape := append([]int{}, dims[name]...) // A scalar's shape must be [], and not null.
+		entries[name] = headerEntry{DType: dtype, Shape: shape, Offsets: [2]int64{end, end + size}}
+		end += size
+	}
+	header, err := json.Marshal(entries)
+	if err != nil {
+		return nil, err
+	}
+	for (lengthBytes+len(header))%alignment != 0 {
+		header = append(header, ' ')
+	}
+	return append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header...), nil
 }

@@ -8,18 +8,18 @@ import (
 	"unicode/utf8"
 )
 
-// addedToken is matched in the text as a whole, before the model sees it.
+// An addedToken is matched in the text as a whole, before BPE sees it.
 type addedToken struct {
 	ID         int32  `json:"id"`
 	Content    string `json:"content"`
-	SingleWord bool   `json:"single_word"`
-	LStrip     bool   `json:"lstrip"`
-	RStrip     bool   `json:"rstrip"`
-	Normalized bool   `json:"normalized"`
-	Special    bool   `json:"special"`
+	SingleWord bool   `json:"single_word"` // it does not match inside a word
+	LStrip     bool   `json:"lstrip"`      // it swallows the white space before it
+	RStrip     bool   `json:"rstrip"`      // it swallows the white space after it
+	Normalized bool   `json:"normalized"`  // it is matched after normalization
+	Special    bool   `json:"special"`     // decoding can skip it
 }
 
-// addedTokens finds the leftmost and longest of a set of tokens.
+// addedTokens is a set of added tokens. Where several match, the leftmost wins, and then the longest.
 type addedTokens struct {
 	byContent map[string]addedToken
 	lengths   [256][]int // by first byte, longest first
@@ -35,26 +35,23 @@ func (a *addedTokens) add(token addedToken) {
 	a.byContent[token.Content] = token
 	lengths := &a.lengths[token.Content[0]]
 	longestFirst := func(x, y int) int { return cmp.Compare(y, x) }
-	if i, found := slices.BinarySearchFunc(*lengths, len(token.Content), longestFirst); !found {
+	i, found := slices.BinarySearchFunc(*lengths, len(token.Content), longestFirst)
+	if !found {
 		*lengths = slices.Insert(*lengths, i, len(token.Content))
 	}
 }
 
-// split hands over, in order, the tokens in s and the text between them.
+// split calls onToken for each added token in s, and onText for the text between them, in order.
 func (a *addedTokens) split(s span, onToken func(int32), onText func(span)) {
-	done := 0
-	textUpTo := func(end int) {
-		if done < end {
-			onText(span{s.text[done:end], s.first && done == 0})
-		}
-	}
+	done := 0 // how much of the text has been handed over
 	for at := 0; at < len(s.text); {
 		token, ok := a.prefixOf(s.text[at:])
 		if !ok {
 			at++
 			continue
 		}
-		start, end := at, at+len(token.Content)
+		start := at
+		end := at + len(token.Content)
 		at = end
 		if token.SingleWord && touchesWord(s.text[:start], s.text[end:]) {
 			continue
@@ -65,13 +62,14 @@ func (a *addedTokens) split(s span, onToken func(int32), onText func(span)) {
 		if token.RStrip {
 			end = len(s.text) - len(strings.TrimLeftFunc(s.text[max(end, done):], unicode.IsSpace))
 		}
-		textUpTo(start)
+		s.emitPart(done, start, onText)
 		onToken(token.ID)
 		done = end
 	}
-	textUpTo(len(s.text))
+	s.emitPart(done, len(s.text), onText)
 }
 
+// prefixOf returns the longest token that text starts with.
 func (a *addedTokens) prefixOf(text string) (addedToken, bool) {
 	for _, n := range a.lengths[text[0]] {
 		if n <= len(text) {
@@ -84,7 +82,9 @@ func (a *addedTokens) prefixOf(text string) (addedToken, bool) {
 }
 
 // wordCharacters is \w as Unicode defines it.
-var wordCharacters = []*unicode.RangeTable{unicode.L, unicode.M, unicode.Nd, unicode.Nl, unicode.Pc, unicode.Other_Alphabetic, unicode.Join_Control}
+var wordCharacters = []*unicode.RangeTable{
+	unicode.L, unicode.M, unicode.Nd, unicode.Nl, unicode.Pc, unicode.Other_Alphabetic, unicode.Join_Control,
+}
 
 func touchesWord(before, after string) bool {
 	last, _ := utf8.DecodeLastRuneInString(before)

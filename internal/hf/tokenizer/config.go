@@ -24,10 +24,11 @@ func ReadConfig(dir string) (Config, error) {
 	fields := map[string]json.RawMessage{}
 	// Each file's fields go on top of those that are there.
 	read := func(name string) error {
-		if err := readJSON(filepath.Join(dir, name), &fields); !errors.Is(err, fs.ErrNotExist) {
-			return err
+		err := readJSON(filepath.Join(dir, name), &fields)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
 		}
-		return nil
+		return err
 	}
 	if err := read("tokenizer_config.json"); err != nil {
 		return Config{}, err
@@ -36,7 +37,8 @@ func ReadConfig(dir string) (Config, error) {
 	if raw, ok := fields["added_tokens_decoder"]; ok {
 		var byID map[int32]addedToken
 		if err := json.Unmarshal(raw, &byID); err != nil {
-			return Config{}, fmt.Errorf("%s: added_tokens_decoder: %w", filepath.Join(dir, "tokenizer_config.json"), err)
+			path := filepath.Join(dir, "tokenizer_config.json")
+			return Config{}, fmt.Errorf("%s: added_tokens_decoder: %w", path, err)
 		}
 		for _, id := range slices.Sorted(maps.Keys(byID)) {
 			token := byID[id]
@@ -47,11 +49,22 @@ func ReadConfig(dir string) (Config, error) {
 		return Config{}, err
 	}
 	for name, raw := range fields {
-		// A token is its text, or an object that holds it. add_bos_token and such are neither.
-		var token addedToken
-		if strings.HasSuffix(name, "_token") && (json.Unmarshal(raw, &token.Content) == nil || json.Unmarshal(raw, &token) == nil) && token.Content != "" {
-			config.NamedTokens[name] = token.Content
+		if !strings.HasSuffix(name, "_token") {
+			continue
+		}
+		if content := tokenContent(raw); content != "" {
+			config.NamedTokens[name] = content
 		}
 	}
 	return config, nil
+}
+
+// tokenContent reads a token that is given as its text, or as an object that holds the text.
+// It returns "" for anything else, such as the flag add_bos_token.
+func tokenContent(raw json.RawMessage) string {
+	var token addedToken
+	if json.Unmarshal(raw, &token.Content) != nil && json.Unmarshal(raw, &token) != nil {
+		return ""
+	}
+	return token.Content
 }

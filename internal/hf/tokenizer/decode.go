@@ -7,14 +7,14 @@ import (
 	"unicode/utf8"
 )
 
-// decoder undoes the spelling of tokens. It stands for the two chains in use:
-// ByteLevel alone, or a part of Replace (or Metaspace), ByteFallback, Fuse, Strip.
+// A decoder turns the vocabulary's spelling of tokens back into text. It covers the two chains of steps that
+// models use: ByteLevel alone, or any of Replace (or Metaspace), ByteFallback, Fuse and Strip, in that order.
 type decoder struct {
 	byteLevel    bool
-	replace      func(string) string
-	firstMark    string // Metaspace drops this from the first token
-	byteFallback bool
-	stripLeading string
+	replace      func(string) string // turns ▁ into a space
+	firstMark    string              // Metaspace drops this from the first token
+	byteFallback bool                // a token such as <0x0A> is one byte
+	stripLeading string              // Strip drops this from the start of the text
 }
 
 func newDecoder(spec *stepSpec) (d decoder, err error) {
@@ -25,15 +25,19 @@ func newDecoder(spec *stepSpec) (d decoder, err error) {
 	if len(steps) == 1 && steps[0].Type == "ByteLevel" {
 		return decoder{byteLevel: true}, nil
 	}
-	take := func(kind string) (s *stepSpec) {
-		if len(steps) > 0 && steps[0].Type == kind {
-			s, steps = steps[0], steps[1:]
+	// take consumes the next step if it is of this kind, and otherwise returns nil.
+	take := func(kind string) *stepSpec {
+		if len(steps) == 0 || steps[0].Type != kind {
+			return nil
 		}
-		return s
+		step := steps[0]
+		steps = steps[1:]
+		return step
 	}
 	d.replace = func(piece string) string { return piece }
 	if s := take("Replace"); s != nil {
-		if d.replace, err = newReplace(s); err != nil {
+		d.replace, err = newReplace(s)
+		if err != nil {
 			return d, err
 		}
 	} else if s := take("Metaspace"); s != nil {
@@ -43,7 +47,9 @@ func newDecoder(spec *stepSpec) (d decoder, err error) {
 		}
 	}
 	d.byteFallback = take("ByteFallback") != nil
-	if take("Fuse") != nil && len(steps) > 0 && steps[0].Start == 1 && steps[0].Stop == 0 {
+	isFused := take("Fuse") != nil
+	// The only supported Strip removes one character from the start of the whole text.
+	if isFused && len(steps) > 0 && steps[0].Start == 1 && steps[0].Stop == 0 {
 		if s := take("Strip"); s != nil {
 			d.stripLeading = s.Content
 		}
@@ -54,6 +60,7 @@ func newDecoder(spec *stepSpec) (d decoder, err error) {
 	return d, nil
 }
 
+// text decodes a sequence of tokens.
 func (d *decoder) text(pieces []string) string {
 	var out []byte
 	if d.byteLevel {
@@ -85,6 +92,7 @@ func (d *decoder) text(pieces []string) string {
 	return strings.TrimPrefix(string(out), d.stripLeading)
 }
 
+// appendBytes appends the bytes that one token stands for.
 func (d *decoder) appendBytes(out []byte, piece string) []byte {
 	if b, ok := d.fallbackByte(piece); ok {
 		return append(out, b)
@@ -95,7 +103,7 @@ func (d *decoder) appendBytes(out []byte, piece string) []byte {
 	start := len(out)
 	for _, r := range piece {
 		b, ok := byteOfRune[r]
-		if !ok { // an added token, which is plain text
+		if !ok { // The piece is an added token, which is spelled as plain text.
 			return append(out[:start], piece...)
 		}
 		out = append(out, b)
@@ -105,7 +113,7 @@ func (d *decoder) appendBytes(out []byte, piece string) []byte {
 
 // fallbackByte reads a token such as <0x0A>.
 func (d *decoder) fallbackByte(piece string) (byte, bool) {
-	if !d.byteFallback || len(piece) != 6 || piece[:3] != "<0x" || piece[5] != '>' {
+	if !d.byteFallback || len(piece) != len("<0x0A>") || piece[:3] != "<0x" || piece[5] != '>' {
 		return 0, false
 	}
 	b, err := strconv.ParseUint(piece[3:5], 16, 8)

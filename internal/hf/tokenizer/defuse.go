@@ -13,8 +13,9 @@ import (
 var turnMarker = regexp.MustCompile(
 	`^(<[|｜]|<(start|end)_of_turn>|\[/?(INST|SYSTEM_PROMPT|TOOL_RESULTS|AVAILABLE_TOOLS)\])`)
 
-// Defuser returns a function that puts a space into each special token of a text, into each added
-// token that frames a turn, and into each of more. Encode then reads them as plain text.
+// Defuser returns a function that makes untrusted text safe to put into a prompt. The function inserts a space
+// into each special token, each added token that frames a turn, and each of more, so that Encode reads them
+// as plain text.
 func (t *Tokenizer) Defuser(more ...string) func(string) string {
 	for _, set := range []addedTokens{t.rawAdded, t.normalizedAdded} {
 		for _, content := range slices.Sorted(maps.Keys(set.byContent)) {
@@ -25,7 +26,8 @@ func (t *Tokenizer) Defuser(more ...string) func(string) string {
 	}
 	var pairs []string
 	for _, marker := range more {
-		if _, first := utf8.DecodeRuneInString(marker); first < len(marker) {
+		_, first := utf8.DecodeRuneInString(marker)
+		if first < len(marker) {
 			pairs = append(pairs, marker, marker[:first]+" "+marker[first:])
 		}
 	}

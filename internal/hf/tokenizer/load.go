@@ -10,13 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 )
 
-// maxID bounds the table of tokens. The largest vocabularies in use hold about 260,000.
+// maxID limits the ids, and so the size of the table of tokens. The largest vocabularies in use hold about 260,000.
 const maxID = 1 << 24
 
+// A fileSpec is the content of tokenizer.json.
 type fileSpec struct {
 	AddedTokens   []addedToken `json:"added_tokens"`
 	Normalizer    *stepSpec    `json:"normalizer"`
@@ -48,9 +47,12 @@ type modelSpec struct {
 func Load(dir string) (*Tokenizer, error) {
 	path := filepath.Join(dir, "tokenizer.json")
 	var spec fileSpec
-	if err := readJSON(path, &spec); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s has no tokenizer.json: transformers writes one with AutoTokenizer's save_pretrained", dir)
-	} else if err != nil {
+	err := readJSON(path, &spec)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf(
+			"%s has no tokenizer.json: transformers writes one with AutoTokenizer's save_pretrained", dir)
+	}
+	if err != nil {
 		return nil, err
 	}
 	config, err := ReadConfig(dir)
@@ -64,21 +66,27 @@ func Load(dir string) (*Tokenizer, error) {
 	return t, nil
 }
 
+// build makes a tokenizer from the contents of its files.
 func build(spec *fileSpec, config Config) (t *Tokenizer, err error) {
 	t = &Tokenizer{special: map[int32]bool{}}
-	if t.model, err = newBPE(&spec.Model); err != nil {
+	t.model, err = newBPE(&spec.Model)
+	if err != nil {
 		return nil, err
 	}
-	if t.normalizers, err = buildSteps(spec.Normalizer, newNormalizer); err != nil {
+	t.normalizers, err = buildSteps(spec.Normalizer, newNormalizer)
+	if err != nil {
 		return nil, err
 	}
-	if t.preTokenizers, err = buildSteps(spec.PreTokenizer, newPreTokenizer); err != nil {
+	t.preTokenizers, err = buildSteps(spec.PreTokenizer, newPreTokenizer)
+	if err != nil {
 		return nil, err
 	}
-	if t.prefix, t.suffix, err = specialTokensAround(spec.PostProcessor); err != nil {
+	t.prefix, t.suffix, err = specialTokensAround(spec.PostProcessor)
+	if err != nil {
 		return nil, err
 	}
-	if t.decoder, err = newDecoder(spec.Decoder); err != nil {
+	t.decoder, err = newDecoder(spec.Decoder)
+	if err != nil {
 		return nil, err
 	}
 	t.pieces = make([]string, 0, len(t.model.vocab)+len(spec.AddedTokens))
@@ -95,14 +103,15 @@ func build(spec *fileSpec, config Config) (t *Tokenizer, err error) {
 		if token, ok := added[config.NamedTokens[name]]; ok {
 			return token.ID
 		}
-		return -1
+		return noToken
 	}
-	t.bos, t.eos = idOf("bos_token"), idOf("eos_token")
+	t.bos = idOf("bos_token")
+	t.eos = idOf("eos_token")
 	return t, nil
 }
 
-// gatherAdded returns the added tokens by content: the file's, then the
-// configuration's, then the tokens of the vocabulary that the configuration calls special.
+// gatherAdded returns the added tokens by content. They come from tokenizer.json, then from the configuration,
+// and last from the tokens of the vocabulary that the configuration names, such as its eos_token.
 func (t *Tokenizer) gatherAdded(inFile []addedToken, config Config) map[string]addedToken {
 	added := map[string]addedToken{}
 	for _, token := range slices.Concat(inFile, config.added) {
@@ -160,71 +169,4 @@ func readJSON(path string, into any) error {
 		return fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	return nil
-}
-
-// parseVocab and parseMerges pick the strings out of JSON that is known to be
-// valid. The two tables are nearly all of the file, and this way their
-// tokens share one allocation and need no reflection.
-func parseVocab(raw json.RawMessage) (map[string]int32, error) {
-	text := string(raw)
-	if !strings.HasPrefix(text, "{") {
-		return nil, errors.New("the model has no table of tokens under \"vocab\"")
-	}
-	vocab := make(map[string]int32, strings.Count(text, `":`))
-	for {
-		token, rest, ok := nextString(text)
-		if !ok {
-			return vocab, nil
-		}
-		end := strings.IndexAny(rest, ",}")
-		id, err := strconv.Atoi(strings.TrimSpace(rest[strings.IndexByte(rest, ':')+1 : end]))
-		if err != nil || id < 0 || id > maxID {
-			return nil, fmt.Errorf("the id of %q is not between 0 and %d", token, maxID)
-		}
-		vocab[token], text = int32(id), rest[end:]
-	}
-}
-
-// parseMerges reads both layouts: ["a b", ...] and [["a", "b"], ...].
-func parseMerges(raw json.RawMessage, each func(left, right string) error) error {
-	text := string(raw)
-	paired := strings.HasPrefix(strings.TrimSpace(strings.TrimPrefix(text, "[")), "[")
-	for {
-		first, rest, ok := nextString(text)
-		if !ok {
-			return nil
-		}
-		left, right := first, ""
-		if paired {
-			right, rest, ok = nextString(rest)
-		} else {
-			left, right, ok = strings.Cut(first, " ")
-		}
-		if !ok {
-			return fmt.Errorf("the merge %q is not a pair of tokens", first)
-		}
-		if err := each(left, right); err != nil {
-			return err
-		}
-		text = rest
-	}
-}
-
-func nextString(text string) (value, rest string, ok bool) {
-	start := strings.IndexByte(text, '"')
-	if start < 0 {
-		return "", "", false
-	}
-	end, escaped := start+1, false
-	for ; text[end] != '"'; end++ {
-		if text[end] == '\\' {
-			end, escaped = end+1, true
-		}
-	}
-	if !escaped {
-		return text[start+1 : end], text[end+1:], true
-	}
-	var unescaped string
-	err := json.Unmarshal([]byte(text[start:end+1]), &unescaped)
-	return unescaped, text[end+1:], err == nil
 }

@@ -13,7 +13,8 @@ import (
 // tiny returns a tokenizer.json in which the given fields replace the usual ones.
 func tiny(modelFields, fields string) string {
 	return `{"decoder": {"type": "ByteLevel"},
-		"model": {"type": "BPE", "vocab": {"a": 0, "b": 1, "ab": 2, "<s>": 3, "\"\u00e9": 4}, "merges": ["a b"]` + modelFields + `}` + fields + `}`
+		"model": {"type": "BPE", "vocab": {"a": 0, "b": 1, "ab": 2, "<s>": 3, "\"\u00e9": 4}, "merges": ["a b"]` +
+		modelFields + `}` + fields + `}`
 }
 
 func folder(t *testing.T, files map[string]string) string {
@@ -27,7 +28,7 @@ func folder(t *testing.T, files map[string]string) string {
 	return dir
 }
 
-func TestRefusals(t *testing.T) {
+func TestUnsupportedAndDamagedFilesAreRefusedByName(t *testing.T) {
 	for _, c := range []struct{ file, want string }{
 		{tiny(`, "type": "Unigram", "vocab": [["a", -1.5]]`, ""), `model "Unigram"`},
 		{tiny(`, "dropout": 0.1`, ""), `"dropout"`},
@@ -40,11 +41,20 @@ func TestRefusals(t *testing.T) {
 		{tiny(`, "vocab": {"a": {"b": ["c"]}}`, ""), "not between 0 and"},
 		{tiny(`, "vocab": null`, ""), "no table of tokens"},
 		{tiny("", `, "added_tokens": [{"id": -4, "content": "x"}]`), "not between 0 and"},
-		{tiny("", `, "normalizer": {"type": "Sequence", "normalizers": [{"type": "NFC"}, {"type": "Lowercase"}]}`), `normalizer "Lowercase"`},
+		{
+			tiny("", `, "normalizer": {"type": "Sequence", "normalizers": [{"type": "NFC"}, {"type": "Lowercase"}]}`),
+			`normalizer "Lowercase"`,
+		},
 		{tiny("", `, "normalizer": {"type": "Replace", "pattern": {"Regex": " +"}}`), `regular expression " +"`},
 		{tiny("", `, "pre_tokenizer": {"type": "Whitespace"}`), `pre-tokenizer "Whitespace"`},
-		{tiny("", `, "pre_tokenizer": {"type": "Split", "pattern": {"String": " "}, "behavior": "Contiguous"}`), `"Contiguous"`},
-		{tiny("", `, "pre_tokenizer": {"type": "Split", "pattern": {"Regex": "("}, "behavior": "Isolated"}`), `pattern "("`},
+		{
+			tiny("", `, "pre_tokenizer": {"type": "Split", "pattern": {"String": " "}, "behavior": "Contiguous"}`),
+			`"Contiguous"`,
+		},
+		{
+			tiny("", `, "pre_tokenizer": {"type": "Split", "pattern": {"Regex": "("}, "behavior": "Isolated"}`),
+			`pattern "("`,
+		},
 		{tiny("", `, "post_processor": {"type": "RobertaProcessing"}`), `"RobertaProcessing"`},
 		{tiny("", `, "decoder": {"type": "WordPiece"}`), `"WordPiece"`},
 		{tiny("", "")[:60], "damaged"},
@@ -60,10 +70,11 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestConfiguredTokens(t *testing.T) {
+func TestTheConfigNamesAndAddsTokens(t *testing.T) {
 	tok := mustLoad(t, folder(t, map[string]string{
 		"tokenizer.json": "\uFEFF" + tiny("", ""),
-		"tokenizer_config.json": `{"bos_token": {"content": "<s>"}, "eos_token": "<end>", "pad_token": null, "add_bos_token": true,
+		"tokenizer_config.json": `{"bos_token": {"content": "<s>"}, "eos_token": "<end>", "pad_token": null,
+			"add_bos_token": true,
 			"added_tokens_decoder": {"7": {"content": "<end>", "special": true}}}`,
 		"special_tokens_map.json": `{"eos_token": "a"}`,
 	}))
@@ -78,8 +89,11 @@ func TestConfiguredTokens(t *testing.T) {
 	}
 }
 
-func TestSpecialTokensMapOfOldModels(t *testing.T) {
-	tok := mustLoad(t, folder(t, map[string]string{"tokenizer.json": tiny("", ""), "special_tokens_map.json": `{"eos_token": "<s>"}`}))
+func TestAnOldModelsSpecialTokensMapIsRead(t *testing.T) {
+	tok := mustLoad(t, folder(t, map[string]string{
+		"tokenizer.json":          tiny("", ""),
+		"special_tokens_map.json": `{"eos_token": "<s>"}`,
+	}))
 	_, hasBOS := tok.BOS()
 	if eos, _ := tok.EOS(); eos != 3 || hasBOS {
 		t.Errorf("EOS is %d; has BOS: %v", eos, hasBOS)
@@ -113,7 +127,9 @@ func TestAddBOSTokenEqualsTransformers(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		tok := mustLoad(t, folder(t, map[string]string{"tokenizer.json": string(file), "tokenizer_config.json": string(c.Config)}))
+		tok := mustLoad(t, folder(t, map[string]string{
+			"tokenizer.json": string(file), "tokenizer_config.json": string(c.Config),
+		}))
 		if got := tok.Encode(c.Text, true); !slices.Equal(got, c.IDs) {
 			t.Errorf("got %v for %s", got, line)
 		}

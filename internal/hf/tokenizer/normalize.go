@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
+// A normalizer is one step that changes the text before it is split into words.
 type normalizer func(string) string
 
 func newNormalizer(s *stepSpec) (normalizer, error) {
@@ -34,19 +35,21 @@ func newReplace(s *stepSpec) (func(string) string, error) {
 	return func(text string) string { return strings.ReplaceAll(text, s.Pattern.String, s.Content) }, nil
 }
 
-// nfc is plain NFC. Package norm writes the stream-safe form, which breaks a
-// run of over 30 combining marks with a joiner; such text is done the slow way.
+// nfc returns text in plain NFC. Package norm writes the stream-safe form, which inserts a joiner into a run of
+// over 30 combining marks. Such text is composed here instead, by the algorithm of the Unicode standard.
 func nfc(text string) string {
 	quick := norm.NFC.String(text)
 	if !strings.Contains(quick, norm.GraphemeJoiner) {
 		return quick
 	}
 	var out []rune
-	starter := -1
+	starter := -1 // the index in out of the last character that is not a combining mark
 	for _, r := range decompose(text) {
 		last := len(out) - 1
+		// A mark can combine with the starter unless another of the same or a higher class lies between them.
 		if starter >= 0 && (starter == last || combiningClass(out[last]) < combiningClass(r)) {
-			if joined := []rune(norm.NFC.String(string([]rune{out[starter], r}))); len(joined) == 1 {
+			joined := []rune(norm.NFC.String(string([]rune{out[starter], r})))
+			if len(joined) == 1 {
 				out[starter] = joined[0]
 				continue
 			}
@@ -70,7 +73,9 @@ func decompose(text string) []rune {
 		for end < len(runes) && combiningClass(runes[end]) != 0 {
 			end++
 		}
-		slices.SortStableFunc(runes[start:end], func(a, b rune) int { return cmp.Compare(combiningClass(a), combiningClass(b)) })
+		slices.SortStableFunc(runes[start:end], func(a, b rune) int {
+			return cmp.Compare(combiningClass(a), combiningClass(b))
+		})
 		start = end
 	}
 	return runes

@@ -9,12 +9,13 @@ import (
 	"github.com/dlclark/regexp2/v2"
 )
 
-// A preTokenizer cuts a span into smaller ones, across which nothing merges.
+// A preTokenizer cuts a span into smaller ones. BPE never merges across such a cut.
 type preTokenizer func(s span, emit func(span))
 
 // byteLevelPattern is the split that ByteLevel makes when use_regex is set.
 const byteLevelPattern = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`
 
+// preTokenize runs the steps one after another, and emits the words that come out of the last.
 func preTokenize(steps []preTokenizer, s span, emit func(span)) {
 	if len(steps) == 0 {
 		emit(s)
@@ -26,7 +27,7 @@ func preTokenize(steps []preTokenizer, s span, emit func(span)) {
 // emitPart emits s[start:end], unless that is empty.
 func (s span) emitPart(start, end int, emit func(span)) {
 	if start < end {
-		emit(span{s.text[start:end], s.first && start == 0})
+		emit(span{text: s.text[start:end], first: s.first && start == 0})
 	}
 }
 
@@ -51,13 +52,15 @@ func newPreTokenizer(s *stepSpec) (preTokenizer, error) {
 	return nil, unsupported("pre-tokenizer", s.Type)
 }
 
+// newSplit returns a step that emits each match of a pattern, and with keepGaps also the text between them.
+// Models' patterns use lookahead, which package regexp lacks.
 func newSplit(pattern string, keepGaps bool) (preTokenizer, error) {
 	re, err := regexp2.Compile(pattern, regexp2.OptionMaxBacktrackingStackSize(-1))
 	if err != nil {
 		return nil, fmt.Errorf("the Split pattern %q is not supported", pattern)
 	}
 	return func(s span, emit func(span)) {
-		matches, _ := re.FindAllStringIndex(s.text, -1) // fails only on a limit, and none is set
+		matches, _ := re.FindAllStringIndex(s.text, -1) // It fails only on a limit, and none is set.
 		done := 0
 		for _, m := range matches {
 			if keepGaps {
@@ -72,9 +75,11 @@ func newSplit(pattern string, keepGaps bool) (preTokenizer, error) {
 	}, nil
 }
 
+// newDigits returns a step that sets apart each run of digits, or with individual each digit.
 func newDigits(individual bool) preTokenizer {
 	return func(s span, emit func(span)) {
-		start, afterDigit := 0, false
+		start := 0
+		afterDigit := false
 		for i, r := range s.text {
 			digit := unicode.IsNumber(r)
 			if digit != afterDigit || digit && individual {
@@ -87,8 +92,10 @@ func newDigits(individual bool) preTokenizer {
 	}
 }
 
+// newMetaspace returns SentencePiece's step, which replaces spaces with a mark such as ▁ and may split before each.
 func newMetaspace(spec *stepSpec) (preTokenizer, error) {
-	mark, scheme := spec.Replacement, spec.prependScheme()
+	mark := spec.Replacement
+	scheme := spec.prependScheme()
 	if utf8.RuneCountInString(mark) != 1 {
 		return nil, unsupported("Metaspace replacement", mark)
 	}
@@ -101,7 +108,7 @@ func newMetaspace(spec *stepSpec) (preTokenizer, error) {
 			s.text = mark + s.text
 		}
 		start := 0
-		if isOn(spec.Split) {
+		if isTrueOrAbsent(spec.Split) {
 			for i := range s.text {
 				if strings.HasPrefix(s.text[i:], mark) {
 					s.emitPart(start, i, emit)
@@ -113,16 +120,18 @@ func newMetaspace(spec *stepSpec) (preTokenizer, error) {
 	}, nil
 }
 
+// newByteLevel returns GPT-2's step, which may split into words, and then spells each byte as a character.
 func newByteLevel(spec *stepSpec) (preTokenizer, error) {
 	split := func(s span, emit func(span)) { emit(s) }
-	if isOn(spec.UseRegex) {
+	if isTrueOrAbsent(spec.UseRegex) {
 		var err error
-		if split, err = newSplit(byteLevelPattern, true); err != nil {
+		split, err = newSplit(byteLevelPattern, true)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return func(s span, emit func(span)) {
-		if isOn(spec.AddPrefixSpace) && !strings.HasPrefix(s.text, " ") {
+		if isTrueOrAbsent(spec.AddPrefixSpace) && !strings.HasPrefix(s.text, " ") {
 			s.text = " " + s.text
 		}
 		split(s, func(word span) {
@@ -131,14 +140,16 @@ func newByteLevel(spec *stepSpec) (preTokenizer, error) {
 			for i := range len(word.text) {
 				spelled.WriteRune(runeOfByte[word.text[i]])
 			}
-			emit(span{spelled.String(), word.first})
+			emit(span{text: spelled.String(), first: word.first})
 		})
 	}, nil
 }
 
-// A byte-level vocabulary spells each byte as a visible character: itself
-// where Latin-1 has one, and otherwise the next free one from U+0100.
-var runeOfByte, byteOfRune = func() (runes [256]rune, bytes map[rune]byte) {
+var runeOfByte, byteOfRune = byteLevelAlphabet()
+
+// byteLevelAlphabet returns how a byte-level vocabulary spells each byte as a visible character: as itself
+// where Latin-1 has one, and otherwise as the next free character from U+0100 on.
+func byteLevelAlphabet() (runes [256]rune, bytes map[rune]byte) {
 	bytes = map[rune]byte{}
 	free := rune(0x100)
 	for b := range rune(256) {
@@ -150,4 +161,4 @@ var runeOfByte, byteOfRune = func() (runes [256]rune, bytes map[rune]byte) {
 		bytes[runes[b]] = byte(b)
 	}
 	return runes, bytes
-}()
+}

@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-// stepSpec holds the fields of every normalizer, pre-tokenizer, post-processor and decoder that we read.
+// A stepSpec is one step in tokenizer.json: a normalizer, pre-tokenizer, post-processor or decoder.
+// It has the fields of all supported types.
 type stepSpec struct {
 	Type string `json:"type"`
 
@@ -37,7 +38,7 @@ type stepSpec struct {
 	SpecialTokens map[string]struct{ IDs []int32 }                        `json:"special_tokens"`
 }
 
-func isOn(flag *bool) bool { return flag == nil || *flag }
+func isTrueOrAbsent(flag *bool) bool { return flag == nil || *flag }
 
 // flatten lists the steps of a spec, with every Sequence opened up.
 func (s *stepSpec) flatten() []*stepSpec {
@@ -54,6 +55,7 @@ func (s *stepSpec) flatten() []*stepSpec {
 	return steps
 }
 
+// buildSteps makes a step of the pipeline from each step of a spec.
 func buildSteps[Step any](spec *stepSpec, newStep func(*stepSpec) (Step, error)) ([]Step, error) {
 	var steps []Step
 	for _, s := range spec.flatten() {
@@ -69,7 +71,7 @@ func buildSteps[Step any](spec *stepSpec, newStep func(*stepSpec) (Step, error))
 // prependScheme says where Metaspace marks a start: "always", "first" or "never".
 func (s *stepSpec) prependScheme() string {
 	switch {
-	case !isOn(s.AddPrefixSpace):
+	case !isTrueOrAbsent(s.AddPrefixSpace):
 		return "never"
 	case s.PrependScheme == "":
 		return "always"
@@ -80,7 +82,7 @@ func (s *stepSpec) prependScheme() string {
 // specialTokensAround returns the ids that a post-processor puts before and after one text.
 func specialTokensAround(spec *stepSpec) (prefix, suffix []int32, err error) {
 	for _, s := range spec.flatten() {
-		if s.Type == "ByteLevel" { // it changes offsets only
+		if s.Type == "ByteLevel" { // It changes only the offsets, which rlpipe does not use.
 			continue
 		}
 		if s.Type != "TemplateProcessing" {
@@ -89,12 +91,13 @@ func specialTokensAround(spec *stepSpec) (prefix, suffix []int32, err error) {
 		var before []int32
 		texts := 0
 		for _, item := range s.Single {
-			if item.SpecialToken == nil {
+			switch {
+			case item.SpecialToken == nil:
 				texts++
-			} else if ids := s.SpecialTokens[item.SpecialToken.ID].IDs; texts == 0 {
-				before = append(before, ids...)
-			} else {
-				suffix = append(suffix, ids...)
+			case texts == 0:
+				before = append(before, s.SpecialTokens[item.SpecialToken.ID].IDs...)
+			default:
+				suffix = append(suffix, s.SpecialTokens[item.SpecialToken.ID].IDs...)
 			}
 		}
 		if texts != 1 {

@@ -1,9 +1,19 @@
-// Package tokenizer turns text into token ids and back, as Hugging Face's
-// tokenizers do, for the BPE models of a tokenizer.json: byte-level and
-// SentencePiece-style. Whatever else such a file can describe is refused by name.
+// Package tokenizer turns text into token ids and back, as Hugging Face's tokenizers library does.
+// It supports the byte-level and SentencePiece-style BPE models of a tokenizer.json, and refuses any other by name.
 //
-// Characters are classed by Go's Unicode tables, and Hugging Face's are of other
-// editions: its NFC leaves alone the combining marks that came after Unicode 9.
+// [Load] reads that file (load.go, steps.go, vocab.go) and tokenizer_config.json (config.go).
+// [Tokenizer.Encode] then runs the library's pipeline:
+//
+//  1. added.go cuts out the added tokens, such as <|im_end|>.
+//  2. normalize.go normalizes the text between them, for example to NFC.
+//  3. pretokenize.go splits that text into words.
+//  4. bpe.go and merge.go turn each word into tokens.
+//  5. The post-processor's special tokens, such as BOS, are put around the result.
+//
+// [Tokenizer.Decode] goes back through decode.go.
+//
+// Characters are classed by Go's Unicode tables, and Hugging Face's are of other editions:
+// its NFC leaves alone the combining marks that came after Unicode 9.
 package tokenizer
 
 import (
@@ -11,23 +21,26 @@ import (
 	"unicode/utf8"
 )
 
-// Tokenizer is safe for concurrent use.
+// A Tokenizer is the tokenizer of one model. It is safe for concurrent use.
 type Tokenizer struct {
 	rawAdded        addedTokens // matched before normalization
 	normalizers     []normalizer
-	normalizedAdded addedTokens
+	normalizedAdded addedTokens // matched after it
 	preTokenizers   []preTokenizer
 	model           *bpe
 	prefix, suffix  []int32 // the post-processor's special tokens
 
-	pieces  []string // by id; "" where the tokenizer has no token
+	pieces  []string // each token as the vocabulary spells it, by id; "" where there is no token
 	special map[int32]bool
 	decoder decoder
 
-	bos, eos int32 // -1 when there is none
+	bos, eos int32 // may be noToken
 }
 
-// span is a piece of the input on its way to the model.
+// noToken stands for the id of a token that does not exist.
+const noToken = -1
+
+// A span is a part of the input on its way through the pipeline.
 type span struct {
 	text  string
 	first bool // it starts the input
@@ -37,13 +50,14 @@ type span struct {
 // tokenizer puts around every input, such as BOS. Special tokens written out
 // in text are always recognised. Invalid UTF-8 is read as U+FFFD.
 func (t *Tokenizer) Encode(text string, addSpecial bool) []int32 {
-	ids := make([]int32, 0, len(text)/3+len(t.prefix)+len(t.suffix))
+	const typicalBytesPerToken = 3
+	ids := make([]int32, 0, len(text)/typicalBytesPerToken+len(t.prefix)+len(t.suffix))
 	if addSpecial {
 		ids = append(ids, t.prefix...)
 	}
 	addToken := func(id int32) { ids = append(ids, id) }
 	var scratch merger
-	t.rawAdded.split(span{replaceInvalid(text), true}, addToken, func(s span) {
+	t.rawAdded.split(span{text: replaceInvalid(text), first: true}, addToken, func(s span) {
 		s.text = t.normalize(s.text)
 		t.normalizedAdded.split(s, addToken, func(s span) {
 			preTokenize(t.preTokenizers, s, func(word span) {
@@ -69,15 +83,17 @@ func (t *Tokenizer) normalize(text string) string {
 func (t *Tokenizer) Decode(ids []int32, skipSpecial bool) string {
 	pieces := make([]string, 0, len(ids))
 	for _, id := range ids {
-		if piece := t.piece(id); piece != "" && (!skipSpecial || !t.special[id]) {
+		piece := t.piece(id)
+		isSkipped := piece == "" || skipSpecial && t.special[id]
+		if !isSkipped {
 			pieces = append(pieces, piece)
 		}
 	}
 	return t.decoder.text(pieces)
 }
 
-// TokenBytes returns what a token adds in the middle of a text, which may be
-// part of a character. It is empty for an id that the tokenizer lacks.
+// TokenBytes returns the bytes that a token adds in the middle of a text, which may be only part of a character.
+// It is empty for an id that the tokenizer lacks.
 func (t *Tokenizer) TokenBytes(id int32) []byte {
 	return t.decoder.appendBytes(nil, t.piece(id))
 }
@@ -101,8 +117,8 @@ func (t *Tokenizer) BOS() (int32, bool) { return t.bos, t.bos >= 0 }
 // EOS returns the id of the configured eos_token, if there is one.
 func (t *Tokenizer) EOS() (int32, bool) { return t.eos, t.eos >= 0 }
 
-// replaceInvalid puts one U+FFFD for each maximal invalid subpart, as Rust and
-// Python do. Go's own functions put one for each byte, or one for a whole run.
+// replaceInvalid replaces each maximal invalid subsequence of UTF-8 with one U+FFFD, as Rust and Python do.
+// Go's own functions put one for each byte, or one for a whole run.
 func replaceInvalid(text string) string {
 	if utf8.ValidString(text) {
 		return text

@@ -99,7 +99,8 @@ func TestTextSurvivesARoundTrip(t *testing.T) {
 	for _, style := range []string{"smollm2", "tekken", "llama2"} {
 		tok := mustLoad(t, filepath.Join("testdata", style))
 		rapid.Check(t, func(t *rapid.T) {
-			text := rapid.String().Filter(func(s string) bool { return !strings.ContainsAny(s, "<▁") && !strings.Contains(s, "cat") }).Draw(t, "text")
+			hasNoAddedToken := func(s string) bool { return !strings.ContainsAny(s, "<▁") && !strings.Contains(s, "cat") }
+			text := rapid.String().Filter(hasNoAddedToken).Draw(t, "text")
 			ids := tok.Encode(text, false)
 			if got := tok.Decode(ids, false); got != text {
 				t.Fatalf("%s: Decode gives %q", style, got)
@@ -123,13 +124,14 @@ func TestIDsBeyondTheVocabularyAreSkipped(t *testing.T) {
 		tok := mustLoad(t, filepath.Join("testdata", style))
 		beyond := int32(tok.Size())
 		ids := slices.Insert(tok.Encode("é sun", false), 1, beyond, -1, 1<<30)
-		if got := tok.Decode(ids, false); got != "é sun" || len(tok.TokenBytes(beyond)) != 0 || len(tok.TokenBytes(beyond-1)) == 0 {
+		got := tok.Decode(ids, false)
+		if got != "é sun" || len(tok.TokenBytes(beyond)) != 0 || len(tok.TokenBytes(beyond-1)) == 0 {
 			t.Errorf("%s: Decode gives %q; Size is %d", style, got, beyond)
 		}
 	}
 }
 
-func TestInvalidUTF8(t *testing.T) {
+func TestInvalidUTF8IsReplacedAsInPython(t *testing.T) {
 	// The right-hand sides are Python's bytes.decode(errors="replace").
 	for in, want := range map[string]string{
 		"a\xf0\x9f\x99b": "a\uFFFDb",
@@ -145,7 +147,7 @@ func TestInvalidUTF8(t *testing.T) {
 }
 
 // Quadratic time on these would outlast the test's time limit.
-func TestLongWords(t *testing.T) {
+func TestLongWordsDoNotTakeQuadraticTime(t *testing.T) {
 	for _, style := range []string{"tekken", "mistral"} {
 		tok := mustLoad(t, filepath.Join("testdata", style))
 		for _, unit := range []string{"a", "A", " ", "\u0301"} {
@@ -157,7 +159,7 @@ func TestLongWords(t *testing.T) {
 	}
 }
 
-func TestConcurrentUse(t *testing.T) {
+func TestConcurrentCallersGetTheSameIDs(t *testing.T) {
 	tok := mustLoad(t, "testdata/llama3")
 	var group sync.WaitGroup
 	for n := range 8 {
