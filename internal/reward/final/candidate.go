@@ -31,9 +31,9 @@ func (s *search) read(m marker, later []marker) (candidate, bool) {
 // stand side by side, as in "Answer: 12 or \boxed{14}" and "#### 12 #### 14".
 func (s *search) readBefore(m, next marker, words Span) (candidate, bool) {
 	first := s.Text[words.Start:words.End]
-	joints := or.FindAll(first)
-	if len(joints) > 0 {
-		first = first[:joints[0].Start]
+	ors := or.FindAll(first)
+	if len(ors) > 0 {
+		first = first[:ors[0].Start]
 	} else if next.source != m.source || hasWord(first) {
 		return candidate{}, false
 	}
@@ -67,7 +67,10 @@ func (s *search) readEnclosed(m marker) (candidate, bool) {
 			answer.Parts = inner.Parts
 		}
 		// A <solution> tag holds the working, unless it has nothing but an answer or marks one.
-		const tagBytes, answerWords = 20, 3
+		const (
+			tagBytes    = 20 // enough for the name of any tag
+			answerWords = 3
+		)
 		isSolutionTag := strings.Contains(lowerCase(s.Text[m.Start:min(m.End, m.Start+tagBytes)]), "solution")
 		isWorking := isSolutionTag && len(strings.Fields(content)) > answerWords
 		if isWorking && !inner.Source.IsMarker() {
@@ -89,6 +92,7 @@ func (s *search) readStatement(m marker, line Span) (candidate, bool) {
 	if m.source == Hashes && !startsLine(s.Text, m.Start) {
 		rank = rankInProse
 	}
+	// at returns a part of the line as the candidate.
 	at := func(answer string) (candidate, bool) {
 		start := line.Start + max(0, strings.Index(text, answer))
 		c := s.candidate(Span{start, min(line.End, start+len(answer))}, singleAnswer(answer, m.source), rank)
@@ -117,10 +121,10 @@ func (s *search) readStatement(m marker, line Span) (candidate, bool) {
 	switch {
 	case stated != "":
 		return at(stated)
-	case isComment:
+	case isComment: // "The answer is correct" ends the text in which an unmarked answer is looked for.
 		s.unmarkedEnd = min(s.unmarkedEnd, m.Start-len(LastSentence(s.Text[:m.Start])))
 		return candidate{}, false
-	case isDisbelieved(lead):
+	case isDisbelieved(lead): // It becomes a candidate only to be denied.
 		return at(Claim(sentence))
 	case hasAnswer && !m.isLabel && !corrections.In(lead):
 		return candidate{}, false
@@ -130,6 +134,7 @@ func (s *search) readStatement(m marker, line Span) (candidate, bool) {
 	if or.In(Claim(sentence)) { // Its last value alone would hide that it is a hedge.
 		return at(Claim(sentence))
 	}
+	// The answer may come later in the sentence: "Answer: She has 42 apples."
 	c, found := s.readUnmarked(Span{line.Start, line.Start + mainClauseEnd(sentence)})
 	if found {
 		c.answer.Source = m.source
@@ -175,6 +180,7 @@ func (s *search) readUnmarked(within Span) (candidate, bool) {
 	if !found || !isNegated(c.lead) {
 		return c, found
 	}
+	// The last value is negated, so the answer may be the one before it in the same sentence.
 	sentence := Span{max(within.Start, c.Start-len(LastSentence(s.Text[:c.Start]))), c.Start}
 	earlier, found := find(sentence)
 	if found && isOnlyContrast(Plain(s.Text[earlier.End:c.Start])) {
@@ -230,7 +236,7 @@ func withoutBullet(line string) string {
 var headings = NewVocabulary(`step, part, case, method, approach, solution, analysis, explanation, reasoning,
 	conclusion, summary, result, final, answer, problem, question, given, verification, check, example, note`)
 
-// isHeading tells "#### Step 2" from "#### 42": a heading has words that are no answer, and more text follows it.
+// isHeading tells "#### Step 2" from "#### 42". A heading has words that are not an answer, and more text follows it.
 func (s *search) isHeading(m marker, line Span) bool {
 	if !startsLine(s.Text, m.Start) || strings.TrimSpace(s.Text[line.End:]) == "" {
 		return false

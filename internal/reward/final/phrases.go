@@ -74,12 +74,12 @@ var (
 	// inspections come before an "answer:" that heads a check of it.
 	inspections = NewVocabulary(`check, checking, verify, verifying, confirm, confirming, test, testing,
 		explain, justify`)
-	// others come before an "answer" that is not the reply's own.
+	// notOwnAnswer come before an "answer" that is not the reply's own.
 	notOwnAnswer = NewVocabulary(`incorrect, wrong, other, remaining, 错误, 其他`)
 	determiners  = NewVocabulary(`the, our, this, my, that, final`)
 )
 
-// read returns the marker of the phrase whose word is at start.
+// read returns the marker of the phrase whose word is at start. The marker ends where the answer begins.
 func (p phrase) read(text string, start int) (marker, bool) {
 	end := start + len(p.word)
 	if !isBoundary(text, start) || !isBoundary(text, end) {
@@ -87,25 +87,22 @@ func (p phrase) read(text string, start int) (marker, bool) {
 	}
 	const reach = 64 // bytes on either side of the word
 	before := text[max(0, start-reach):start]
-	if inspections.Ends(determiners.TrimRight(before)) || notOwnAnswer.Ends(before) {
+	if inspections.Ends(determiners.TrimRight(before)) || notOwnAnswer.Ends(before) || isQuoted(before) {
 		return marker{}, false
 	}
-	if isQuoted(before) {
-		return marker{}, false
-	}
-	window := text[end:min(len(text), end+reach)]
-	line, _, _ := strings.Cut(window, "\n")
-	rest := subjects.TrimLeft(strings.TrimLeft(line, "*_}"))
-	rest, hasVerb := p.verbs.CutPrefix(rest)
-	rest = strings.TrimLeft(rest, "*_} \r")
-	afterColon, hasColon := colons.CutPrefix(rest)
-	// A subject's own colon goes with it, as in "Answer choice: C".
-	hasColon = hasColon || strings.HasSuffix(strings.TrimRight(line[:len(line)-len(rest)], "*_} "), ":")
-	isHeading := rest == "" && len(line) < len(window) && isHeadingWord(text, start)
+	line, _, endsInBreak := strings.Cut(text[end:min(len(text), end+reach)], "\n")
 	// Written solutions start with "**Answer.** 123".
 	if strings.HasPrefix(line, ".**") && isHeadingWord(text, start) {
 		return marker{Span: Span{start, end + len(".**")}, source: Phrase, isLabel: true}, true
 	}
+	rest := subjects.TrimLeft(strings.TrimLeft(line, "*_}"))
+	rest, hasVerb := p.verbs.CutPrefix(rest)
+	rest = strings.TrimLeft(rest, "*_} \r")
+	afterColon, hasColon := colons.CutPrefix(rest)
+	// A colon may already have been trimmed along with a subject, as in "Answer choice: C".
+	trimmed := line[:len(line)-len(rest)]
+	hasColon = hasColon || strings.HasSuffix(strings.TrimRight(trimmed, "*_} "), ":")
+	isHeading := rest == "" && endsInBreak && isHeadingWord(text, start)
 	m := marker{Span: Span{start, end + len(line) - len(afterColon)}, source: Phrase, isLabel: !hasVerb && !p.alone}
 	return m, hasVerb || hasColon || isHeading || p.alone
 }

@@ -30,25 +30,27 @@ var (
 // relationOf applies the first rule that fits. Without a sign that the later candidate supersedes the earlier,
 // both are kept, so that a list of guesses is never rewarded for its last member.
 func relationOf(earlier, later candidate, gap string) relation {
+	// The later one's lead, without any part that lies before the earlier one.
 	lead := later.lead[max(0, len(later.lead)-len(strings.TrimSpace(gap))):]
+	isFinal := later.rank == rankFinal
 	switch {
-	case admissions.In(gap) || objections.In(gap):
+	case admissions.In(gap) || objections.In(gap): // "I made a mistake. It is 15."
 		return replaces
-	case offersAlternative(lead):
+	case offersAlternative(lead): // "Or maybe 15."
 		return alongside
-	case corrections.In(lead) || bareNo().MatchString(gap):
+	case corrections.In(lead) || bareNo().MatchString(gap): // "Wait, it is 15."
 		return replaces
-	case later.rank <= earlier.rank && later.rank != rankFinal && isRemark(lead, gap):
+	case later.rank <= earlier.rank && !isFinal && isRemark(lead, gap): // "Note that for n = 3 it is 15."
 		return remark
 	case later.rank > earlier.rank || corrections.In(gap):
 		return replaces
-	case isListItem(gap) || startsPart(gap):
+	case isListItem(gap) || startsPart(gap): // "and 15", "(b) 15"
 		return alongside
-	case conclusions.In(gap) && (later.rank == earlier.rank || conclusions.In(lead)) && later.rank != rankFinal:
+	case conclusions.In(gap) && (later.rank == earlier.rank || conclusions.In(lead)) && !isFinal: // "So it is 15."
 		return replaces
 	case later.rank < earlier.rank:
 		return alongside
-	case len(strings.Fields(gap)) > maxLabelWords || calculation().MatchString(gap):
+	case len(strings.Fields(gap)) > maxLabelWords || calculation().MatchString(gap): // The working went on.
 		return replaces
 	}
 	return alongside

@@ -62,12 +62,13 @@ func remarksStart(text string) int {
 		paragraph := strings.LastIndex(text[:end], "\n\n") + 1
 		hasDigits := strings.ContainsFunc(sentence, unicode.IsDigit)
 		switch {
-		case end > 0 && isAside(sentence):
+		case end > 0 && isAside(sentence): // The first sentence is never a remark.
 			start = end
 		case paragraph > 0 && !Concludes(sentence) && isAside(FirstSentence(strings.TrimSpace(text[paragraph:]))):
+			// The whole paragraph opens as an aside.
 			start = paragraph
 			end = paragraph
-		case hasDigits:
+		case hasDigits: // This sentence has the answer.
 			cut := qualifierStart(sentence)
 			if cut < len(sentence) {
 				return end + cut

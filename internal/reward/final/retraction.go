@@ -61,6 +61,7 @@ func (s *search) retraction(last candidate, tail string) (from int, found bool) 
 	if found {
 		return from, true
 	}
+	// The tail may name the answer again, to reject it.
 	own := Plain(last.answer.String())
 	for _, at := range firstFew(indexAll(tail, own)) {
 		mention := Span{at, at + len(own)}
@@ -90,7 +91,7 @@ func (s *search) revision(tail string) (from int, found bool) {
 		after := strings.TrimLeft(tail[span.End:], ",，:：.!—– ")
 		rest := revisionLinks.TrimLeft(after)
 		if hasWord(interjections.TrimLeft(lastClause(tail[:span.Start]))) {
-			continue
+			continue // The word does not open its clause, as in "we actually used 12".
 		}
 		rival := s.reader.Rival(rest)
 		if rival != "" && (len(rest) < len(after) || isAlone(rival, rest)) {

@@ -10,35 +10,39 @@ import (
 
 // rivalsBefore returns the rival in the text before the first answer: the 13 of "13 or 14".
 func (s *search) rivalsBefore(first candidate, tail string) []string {
-	lead := strings.TrimSuffix(first.lead, nameSuffix(first.lead))
-	lead = links.TrimRight(lead)
-	before, doubted := doubts.CutSuffix(lead)
-	before, joined := or.CutSuffix(links.TrimRight(before))
-	doubted = doubted && (joined || first.answer.Source != Box)
-	if !joined && !doubted {
+	lead := links.TrimRight(strings.TrimSuffix(first.lead, nameSuffix(first.lead)))
+	before, afterDoubt := doubts.CutSuffix(lead)
+	before, afterOr := or.CutSuffix(links.TrimRight(before))
+	// "Perhaps" alone does not weaken a box.
+	afterDoubt = afterDoubt && (afterOr || first.answer.Source != Box)
+	if !afterOr && !afterDoubt {
 		return nil
 	}
 	before = strings.TrimRight(before, " (")
-	if strings.TrimSpace(links.TrimLeft(before)) == "" || doubted {
-		// "It may be 13. Or it may be 14."
+	opensSentence := strings.TrimSpace(links.TrimLeft(before)) == ""
+	if opensSentence || afterDoubt {
+		// The rival is the last value of the text so far: "It may be 13. Or it may be 14."
 		earlier := plainBefore(s.Text, first.Start)
-		earlier = strings.TrimRight(earlier[:max(0, len(earlier)-len(first.lead)+len(before))], " .。?\n")
-		rival, _ := s.reader.Unmarked(LastSentence(earlier))
-		if !joined && !doubts.In(earlier) && !strings.Contains(first.lead, "also") {
-			rival = ""
+		joiningBytes := len(first.lead) - len(before)
+		earlier = strings.TrimRight(earlier[:max(0, len(earlier)-joiningBytes)], " .。?\n")
+		if !afterOr && !doubts.In(earlier) && !strings.Contains(first.lead, "also") {
+			return nil
 		}
+		rival, _ := s.reader.Unmarked(LastSentence(earlier))
 		return unlessEmpty(rival)
 	}
-	// "72 inches, or 6 feet" says one thing twice.
-	word := lastWord(strings.TrimRight(before, ",，"))
+	// The rival is the word before "or", or the one before that if both values have the same unit.
+	clause := strings.TrimRight(before, ",，")
 	unit := firstWord(tail)
+	if unit != "" && lastWord(clause) == unit {
+		return unlessEmpty(s.reader.Rival(lastWord(strings.TrimSuffix(clause, unit))))
+	}
+	// "72 inches, or \boxed{6} feet" says one thing twice.
 	mayRestate := strings.HasSuffix(before, ",") || !endsClause(tail)
-	if word == unit && unit != "" {
-		word = lastWord(strings.TrimSuffix(strings.TrimRight(before, ",，"), unit))
-	} else if first.answer.Source == Box && mayRestate && !either.In(before) {
+	if first.answer.Source == Box && mayRestate && !either.In(before) {
 		return nil
 	}
-	return unlessEmpty(s.reader.Rival(word))
+	return unlessEmpty(s.reader.Rival(lastWord(clause)))
 }
 
 var either = NewVocabulary("either, 要么")
@@ -99,7 +103,7 @@ func (s *search) nextInList(last candidate, tail string) (rivals []string) {
 			break
 		}
 		rival := s.reader.Rival(rest)
-		isStep := strings.HasPrefix(rest, rival+". ") && strings.Contains(separator, "\n")
+		isStep := strings.HasPrefix(rest, rival+". ") && strings.Contains(separator, "\n") // "1. Add the tens"
 		isSentence := strings.ContainsAny(rival, "= ") && !isBulleted
 		if rival == "" || !isAlone(rival, rest) || isStep || isSentence {
 			break
@@ -131,11 +135,13 @@ func isAlone(answer, text string) bool {
 	return strings.Trim(FirstSentence(text), " *_)") == strings.TrimRight(answer, ")")
 }
 
+// endsClause reports whether tail is empty, or starts with punctuation that ends a clause.
 func endsClause(tail string) bool {
 	tail = strings.TrimLeft(tail, " ")
 	return tail == "" || stopLength(tail) > 0 || strings.ContainsAny(tail[:1], ",;)")
 }
 
+// lastClause returns the last sentence of text from its last comma, semicolon or open bracket on.
 func lastClause(text string) string {
 	text = LastSentence(text)
 	return text[strings.LastIndexAny(text, ",;(")+1:]
@@ -157,6 +163,7 @@ func lastWord(text string) string {
 	return text[len(strings.TrimRightFunc(text, isInWord)):]
 }
 
+// unlessEmpty returns text as a list of one, or nil if it is empty.
 func unlessEmpty(text string) []string {
 	if text == "" {
 		return nil

@@ -1,7 +1,7 @@
 package final
 
-// The words by which a reply says what it means by an answer. Each list has English first, then
-// Chinese, then other languages.
+// This file lists the words by which a reply shows what it means by an answer. Each list has English first,
+// then Chinese, then other languages.
 
 // Words inside the sentence that states an answer.
 var (
@@ -32,18 +32,19 @@ var (
 var (
 	or = NewVocabulary(`or, or else, and/or, \lor, 或, 或者, 或是, 还是, または, もしくは, 또는, oder, ou,
 		o, oppure, или, либо, या, অথবা, أو, hoặc, atau, veya`)
-	and    = NewVocabulary(`and, as well as, &, 和, 与, 及, 以及, と, und, et, и, और`)
+	and = NewVocabulary(`and, as well as, &, 和, 与, 及, 以及, と, und, et, и, और`)
+	// doubts come before a rival.
 	doubts = NewVocabulary(`maybe, perhaps, possibly, alternatively, otherwise, could be, might be, may be,
 		could also be, might also be, may also be, can also be, could equally be, could well be,
 		could just as well be, could be either, also possible, another possibility, another possible answer,
 		another answer, other possible answer, alternative answer, second guess, backup answer, if not,
 		failing that, 也可能, 也许, 或许, 可能是, 也可以是, かもしれ, vielleicht, peut-être, quizás, quizá,
 		tal vez, talvez, forse, возможно`)
-	// concessions follow a further answer.
+	// concessions come right after a rival.
 	concessions = NewVocabulary(`is also correct, is also right, is also possible, is also acceptable,
 		is also plausible, is also an answer, could also be, might also be, would also be, may also be,
 		is possible too, is equally, 也对, 也可能, 也正确`)
-	// links may stand between such a word and the answer that it offers.
+	// links may come between "or" or a doubt, and the answer that it offers.
 	links = NewVocabulary(`it, it's, is, be, could, might, may, would, also, even, the answer, the result,
 		else, that, option, 是, 为`)
 	// suppositions start a sentence whose answer holds only under them.
@@ -57,7 +58,7 @@ var (
 
 // Words that deny an answer.
 var (
-	// negations stand right before it, but for negationLinks.
+	// negations come right before the answer, with at most negationLinks between.
 	negations = NewVocabulary(`not, is not:, isn't, wasn't, aren't, can't, cannot, couldn't, won't, wouldn't,
 		shouldn't, doesn't, don't, never, no longer, neither, nor, rather than, instead of, other than,
 		anything but, except, no way, rule out, ruled out, rules out, reject, eliminate, exclude, discard,
@@ -66,12 +67,12 @@ var (
 	negationLinks = NewVocabulary(`be, been, equal, equals, equal to, simply, just, exactly, actually, really,
 		quite, necessarily, possibly, even, the answer, option, choice, get, have, be the, choose, pick,
 		select, say, go with, (, {, 是, 为, é, равен, равно`)
-	// bounds make it a limit, and no value.
+	// bounds make the answer a limit, and not a value.
 	bounds = NewVocabulary(`more than, less than, fewer than, greater than, larger than, smaller than,
 		bigger than, higher than, lower than, different from, 大于, 小于, 超过`)
-	// looseBounds say "at most", which is how a maximum is stated.
+	// looseBounds turn a bound into "no more than", which is how a maximum is stated.
 	looseBounds = NewVocabulary(`no, not, 不`)
-	// disbeliefs stand anywhere earlier in its clause.
+	// disbeliefs may come anywhere earlier in the answer's clause.
 	disbeliefs = NewVocabulary(`don't think, do not think, don't believe, do not believe, i doubt,
 		not true that, false that, not the case that, wrong to, incorrect to, a mistake to, an error to,
 		tempting to, tempted to, might think, might guess, might say, might answer, may think, common mistake,
@@ -81,14 +82,14 @@ var (
 		tempting answer, won't say, will not say, can't say, cannot say, wouldn't say, not sure whether,
 		not sure if, cannot confirm, can't confirm, no idea whether, no idea if, example format,
 		format example, 错误答案, 误以为, 不认为`)
-	// supposers stand right before it, but for supposerLinks.
+	// supposers come right before the answer, with at most supposerLinks between.
 	supposers = NewVocabulary(`suppose, supposing, assume, assuming, whether, check if, see if, test if,
 		claims, claimed, 假设, 假定`)
 	supposerLinks = NewVocabulary(`that, the, our, answer, is, were, it, 答案, 是, 为`)
 	// clauseBreaks end the reach of a disbelief.
 	clauseBreaks = NewVocabulary(`but, however, so, therefore, thus, hence, whereas, instead, actually,
 		in fact, correct, ;, 但, 所以, 因此, 正确`)
-	// rejections stand right after it.
+	// rejections come right after the answer.
 	rejections = NewVocabulary(`is wrong, was wrong, would be wrong, is incorrect, was incorrect,
 		would be incorrect, is false, is impossible, is a mistake, was a mistake, is an error,
 		is not the answer, is not my answer, is not the final, is not the correct, is not the right,
@@ -104,7 +105,7 @@ var (
 
 // Words that say how a later sentence bears on an earlier answer.
 var (
-	// admissions take it back wherever they stand.
+	// admissions take the answer back, wherever they occur after it.
 	admissions = NewVocabulary(`i was wrong, i made a mistake, i made an error, i've made a mistake,
 		i miscalculated, i miscounted, i misread, scratch that, ignore that, ignore the above, disregard that,
 		disregard the above, i take that back, i take it back, i retract, just kidding, correction:,
@@ -123,7 +124,7 @@ var (
 		i cannot determine, i can't determine, 不对, 算错了, 错了`)
 	interjections = NewVocabulary(`wait, oops, actually, no, hmm, oh, ah, hold on, on second thought, but,
 		however, so, 等等, 哦, 但`)
-	// continuations start a sentence that may work on from an answer to the result after one of resultLinks.
+	// continuations start a sentence that may take the working further. Its result follows one of resultLinks.
 	continuations = NewVocabulary(`but, however, then, next, finally`)
 	resultLinks   = NewVocabulary(`to get, we get, leaving, the result is, the total is, the value is, it is`)
 	// corrections announce a change of mind.
@@ -141,6 +142,7 @@ var (
 		in total, total, result, plugging, using, giving, gives, yields, which, step, next, now, substituting,
 		adding, multiplying, dividing, subtracting, combining, in summary, in conclusion, \implies,
 		\rightarrow, ⇒, →, 所以, 因此, 故, 综上, 则, よって, したがって, 따라서, also ist, donc, итак`)
+	// finals mark an answer as the last word.
 	finals = NewVocabulary(`final answer, final result, final_answer, finalanswer, 最终答案, 最终结果, 最終的な答え, 최종 답, 최종 정답,
 		réponse finale, respuesta final, resposta final, endgültige antwort, окончательный ответ`)
 	// remarkOpeners start a sentence that only comments.
