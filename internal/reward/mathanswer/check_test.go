@@ -255,3 +255,12 @@ func mustCheck(t rapid.TB, completion, gold string) Result {
 	}
 	return result
 }
+
+func TestUnmarkedValuesAreAListOnlyUnderOneName(t *testing.T) {
+	examples{
+		{"14", []string{"If $x = 3$, y = 14", "If $α = 3$, y = 14"}},
+	}.expect(t, true)
+	examples{
+		{"14", []string{"So $x = 3$, x = 14", "So $α = 3$, $α = 14$"}},
+	}.expect(t, false)
+}

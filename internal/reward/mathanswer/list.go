@@ -92,7 +92,7 @@ func (r reader) isListed(text string, earlier span, between separator) bool {
 		return isBare && strings.Trim(line, "-*$ ") == ""
 	case between.name != "" && r.wantsNumber && !strings.HasSuffix(sign, "or"): // "If x = 3, y = 14" is not a list.
 		earlierName := nameOf(written) + nameOf(namedBefore().FindString(before))
-		return earlierName == between.name[:len(earlierName)] && earlierName != ""
+		return earlierName != "" && strings.HasPrefix(between.name, earlierName)
 	case sign == "to": // "12 to 14" is a range, but "from 12 to 14" and "add 12 to 14" are not.
 		return between.unit == "" && !strings.Contains(before, "from") && !strings.Contains(strings.ToLower(before), "add")
 	case sign == "": // "5 feet 3 inches" is one answer.
