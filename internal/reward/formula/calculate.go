@@ -1,6 +1,9 @@
 package formula
 
-import "errors"
+import (
+	"errors"
+	"math/big"
+)
 
 // Calculate returns the value of an expression without variables: an integer exactly, and any other to 15 digits.
 func Calculate(text string) (result string, err error) {
@@ -21,7 +24,7 @@ func Calculate(text string) (result string, err error) {
 		}
 	}()
 	c := &calculator{rangeBits: rangeBits, work: new(int)}
-	v := c.evaluate(f.root, point{})
+	v := c.evaluate(f.root, point{values: map[string]*big.Rat{}}) // A sum adds its index to the point.
 	if v.exact != nil && v.exact.IsInt() {
 		return v.exact.RatString(), nil
 	}
