@@ -31,6 +31,7 @@ ROOT = Path(__file__).resolve().parent.parent
 TOKENIZERS = ROOT / "internal/hf/tokenizer/testdata"
 CHAT = ROOT / "internal/hf/chat/testdata"
 
+# The patterns by which Llama 3, Qwen and Mistral's Tekken split text into words.
 CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
 SPACES = r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 LLAMA3 = CONTRACTIONS + r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*" + SPACES
@@ -40,6 +41,7 @@ UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
 TEKKEN = f"{LEAD}{UPPER}*{LOWER}+|{LEAD}{UPPER}+{LOWER}*" + r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*" + SPACES
 
+# Texts on which tokenizers tend to differ: white space, digits, combining marks, other scripts and added tokens.
 AWKWARD = [
     "",
     " ",
@@ -80,6 +82,7 @@ def added_tokens() -> list[Any]:
 
 
 def train(tokenizer: Any, alphabet: list[str], extra: list[str], template: str | None) -> dict[str, Any]:
+    """Train a small BPE model on the awkward texts, and return its tokenizer.json."""
     trainer = tokenizers.trainers.BpeTrainer(
         vocab_size=520,
         special_tokens=["<unk>", "<s>", "</s>"],
@@ -102,6 +105,7 @@ def train(tokenizer: Any, alphabet: list[str], extra: list[str], template: str |
 def byte_level(
     steps: list[Any], template: str | None = None, normalizer: Any = None, ignore_merges: bool = False
 ) -> dict[str, Any]:
+    """Return the tokenizer.json of a byte-level model with these pre-tokenizer steps."""
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(ignore_merges=ignore_merges))
     tokenizer.normalizer = normalizer
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
@@ -111,6 +115,7 @@ def byte_level(
 
 
 def split(pattern: str, behavior: str = "isolated", invert: bool = False) -> list[Any]:
+    """Return the pre-tokenizer steps of a byte-level model that splits by its own pattern."""
     return [
         pre_tokenizers.Split(tokenizers.Regex(pattern), behavior, invert),
         pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
@@ -120,6 +125,7 @@ def split(pattern: str, behavior: str = "isolated", invert: bool = False) -> lis
 def sentencepiece(
     normalizer: Any = None, pre_tokenizer: Any = None, byte_fallback: bool = True, fuse_unk: bool = True
 ) -> dict[str, Any]:
+    """Return the tokenizer.json of a SentencePiece-style model."""
     model = tokenizers.models.BPE(unk_token="<unk>", fuse_unk=fuse_unk, byte_fallback=byte_fallback)
     tokenizer = tokenizers.Tokenizer(model)
     tokenizer.normalizer = normalizer
@@ -135,6 +141,7 @@ def sentencepiece(
 
 
 def styles() -> dict[str, dict[str, Any]]:
+    """Return a small tokenizer.json in the style of each family of models, by the name of its folder."""
     legacy = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
     specs = {
         "smollm2": byte_level([pre_tokenizers.Digits(True), pre_tokenizers.ByteLevel(add_prefix_space=False)]),
@@ -188,6 +195,7 @@ def json_lines(rows: Iterator[dict[str, Any]]) -> str:
 
 
 def write_tokenizers() -> None:
+    """Write a folder for each style, with its tokenizer and its cases."""
     for name, spec in styles().items():
         folder = TOKENIZERS / name
         folder.mkdir(parents=True, exist_ok=True)
@@ -217,6 +225,8 @@ def bos_cases() -> Iterator[dict[str, Any]]:
 
 
 def conversations() -> dict[str, dict[str, Any]]:
+    """Return the conversations that every template renders, by name."""
+
     def turn(role: str, content: str) -> dict[str, Any]:
         return {"role": role, "content": content}
 
@@ -233,6 +243,17 @@ def conversations() -> dict[str, dict[str, Any]]:
         turn("assistant", "") | {"tool_calls": [call]},
         turn("tool", "9") | {"tool_call_id": "call00001"},
     ]
+    reasoning_fields: list[dict[str, str | None]] = [
+        {"reasoning_content": "a"},
+        {"thinking": "b"},
+        {"reasoning": "c"},
+        {"reasoning": "c", "thinking": "b", "reasoning_content": "a"},
+        {"reasoning_content": None, "thinking": None, "reasoning": "c"},
+        {"reasoning_content": "", "reasoning": "c"},
+    ]
+    reasoned = [question]
+    for fields in reasoning_fields:
+        reasoned += [turn("assistant", "9") | fields, question]
     return {
         "one turn": {"messages": [question]},
         "system and odd text": {"messages": [turn("system", " Be brief. "), odd]},
@@ -243,6 +264,7 @@ def conversations() -> dict[str, dict[str, Any]]:
         "null content": {"messages": [question, answered[1] | {"content": None}, answered[2]], "tools": tools},
         "arguments": {"messages": [question], "args": {"enable_thinking": False, "date_string": "1 Jan 2000"}},
         "two questions": {"messages": [question, question]},
+        "reasoning under each name": {"messages": reasoned},
     }
 
 
@@ -268,6 +290,7 @@ def chat_cases(templates: Path) -> Iterator[dict[str, Any]]:
 
 
 def strings_in(value: object) -> Iterator[str]:
+    """Yield every string in a JSON value."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):

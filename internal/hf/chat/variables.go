@@ -63,6 +63,27 @@ func parseMessages(data []byte) (jinja.Value, error) {
 		if !message.Has("content") && message.Data["role"].AsString() != "assistant" {
 			return list, fmt.Errorf("message %d has no content", i+1)
 		}
+		aliasReasoning(message)
 	}
 	return list, nil
+}
+
+// reasoningFields are the names under which a turn may carry its reasoning, in order of preference.
+var reasoningFields = []string{"reasoning_content", "thinking", "reasoning"}
+
+// aliasReasoning gives a turn's reasoning the names that templates read: reasoning_content for most,
+// and thinking for gpt-oss. It follows transformers' _alias_reasoning_fields, down to the order of the keys,
+// which shows in a template that prints a whole message.
+func aliasReasoning(message *jinja.Dict) {
+	at := slices.IndexFunc(reasoningFields, message.Has)
+	if at < 0 {
+		return
+	}
+	reasoning := message.Data[reasoningFields[at]]
+	if !message.Has("thinking") {
+		message.Set("thinking", reasoning)
+	}
+	message.Set("reasoning_content", reasoning)
+	others := slices.DeleteFunc(message.Keys, func(key string) bool { return key == "thinking" })
+	message.Keys = slices.Insert(others, 0, "thinking")
 }
