@@ -8,6 +8,7 @@ import (
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/agent/episode"
+	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
 // This file writes an episode's turns as TRL and verl give them to a reward function.
@@ -55,12 +56,11 @@ func namesTool(result format.Message) bool {
 // has tools. Answered says that a tool's result follows the turn.
 func parseTurn(turn format.Message, tools string, answered bool) format.Message {
 	turn.More = slices.Clone(turn.More)
-	reasoning, rest, reasoned := strings.Cut(turn.Content, "</think>")
+	reasoning, rest, reasoned := final.CutReasoning(turn.Content)
 	_, alreadyMoved := turn.More.Get("reasoning_content")
 	if reasoned && !alreadyMoved {
-		reasoning = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(reasoning), "<think>"))
 		turn.More = append(turn.More, format.Field{Name: "reasoning_content", Value: reasoning})
-		turn.Content = strings.TrimSpace(rest)
+		turn.Content = rest
 	}
 
 	// A server, or TRL itself, may have read the calls already.
