@@ -1,6 +1,6 @@
-"""Check that PEFT and transformers load what `update` and `export` write, and compute what `sample` does with it.
+"""Check that PEFT and transformers load what `update` and `export` write, and agree with `sample` on it.
 
-Run it with `make peers`.
+Run it with `make peers`. Arguments name models to check beside the small ones in testdata/models.
 """
 
 import json
@@ -15,53 +15,89 @@ import torch
 import transformers
 
 MODELS = Path(__file__).resolve().parent.parent / "testdata" / "models"
-ROWS = "".join(
-    json.dumps({"messages": [{"role": "user", "content": "What is 2 + 2?"}], "completion": text, "advantage": push})
-    + "\n"
-    for text, push in (("It is 4.", 1), ("It is 5.", -1))
-)
+FAMILIES = ["llama", "qwen2", "qwen3", "mistral"]
+LORA_RANKS = [4, 0]  # Rank 0 trains every weight.
+TOLERANCE = 1e-3  # The largest difference in a token's log-probability that counts as agreement.
+
+MESSAGES = [{"role": "user", "content": "What is 2 + 2?"}]
+ROWS = [
+    {"messages": MESSAGES, "completion": "It is 4.", "advantage": 1},
+    {"messages": MESSAGES, "completion": "It is 5.", "advantage": -1},
+]
 
 
-def stage(*command: object) -> str:
+def run_stage(*command: object) -> str:
+    """Run a stage on ROWS in float32, and return its output."""
     words = [str(word) for word in (*command, "--dtype", "f32", "--quiet")]
-    return subprocess.run(words, input=ROWS, text=True, stdout=subprocess.PIPE, check=True).stdout
+    rows = "".join(json.dumps(row) + "\n" for row in ROWS)
+    return subprocess.run(words, input=rows, text=True, stdout=subprocess.PIPE, check=True).stdout
 
 
-def gap(model: Any, row: dict[str, Any]) -> float:
+def logprob_gap(model: Any, row: dict[str, Any]) -> float:
+    """Return the largest difference between the model's log-probabilities and those that `sample` wrote in the row."""
+    prompt = row["prompt_tokens"]
+    completion = row["tokens"]
     with torch.no_grad():
-        logits = model(torch.tensor([row["prompt_tokens"] + row["tokens"]])).logits[0]
-    logprobs = logits[len(row["prompt_tokens"]) - 1 : -1].log_softmax(-1)
-    return float((logprobs[range(len(logprobs)), row["tokens"]] - torch.tensor(row["logprobs"])).abs().max())
+        logits = model(torch.tensor([prompt + completion])).logits[0]
+    vocab_logprobs = logits[len(prompt) - 1 : -1].log_softmax(-1)
+    logprobs = vocab_logprobs[range(len(vocab_logprobs)), completion]
+    differences = logprobs - torch.tensor(row["logprobs"])
+    return float(differences.abs().max())
+
+
+def load_adapter(folder: str) -> Any:
+    return peft.AutoPeftModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+
+
+def load_model(folder: str) -> Any:
+    """Load a whole model in the dtype that its config names, and check that its tokenizer loads too."""
+    transformers.AutoTokenizer.from_pretrained(folder)
+    return transformers.AutoModelForCausalLM.from_pretrained(folder)
+
+
+def export(run: str, folder: str, *flags: str) -> None:
+    subprocess.run(["rlpipe", "export", run, "-o", folder, "--quiet", *flags], check=True)
+
+
+def largest_output_gap(run: str, rank: int, row: dict[str, Any]) -> float:
+    """Return the largest logprob_gap among the run's checkpoint and each of its exports."""
+    checkpoint = f"{run}/latest"
+    trained = load_adapter(checkpoint) if rank else load_model(checkpoint)
+    gaps = [logprob_gap(trained, row)]
+
+    model_folder = f"{run}/exported-model"
+    export(run, model_folder)
+    gaps.append(logprob_gap(load_model(model_folder), row))
+
+    if rank:
+        adapter_folder = f"{run}/exported-adapter"
+        export(run, adapter_folder, "--adapter")
+        transformers.AutoTokenizer.from_pretrained(adapter_folder)
+        gaps.append(logprob_gap(load_adapter(adapter_folder), row))
+    return max(gaps)
 
 
 def check(base: str, rank: int) -> bool:
+    """Train the base model for one step, and return whether PyTorch agrees with `sample` on the result."""
+    learning_rate = 1e-3 if rank else 1e-4
     with tempfile.TemporaryDirectory() as run:
-        stage("update", "--model", base, "--run", run, "--lora-rank", rank, "--lr", 1e-3 if rank else 1e-4)
-        row = json.loads(stage("sample", "--run", run, "--max-tokens", 16, "--format", "jsonl").splitlines()[0])
-        if rank:
-            trained = peft.AutoPeftModelForCausalLM.from_pretrained(f"{run}/latest", dtype=torch.float32)
-        else:
-            trained = transformers.AutoModelForCausalLM.from_pretrained(f"{run}/latest")
-            transformers.AutoTokenizer.from_pretrained(f"{run}/latest")
-        exported: list[tuple[Any, list[str]]] = [(transformers.AutoModelForCausalLM, [])]
-        if rank:
-            exported.append((peft.AutoPeftModelForCausalLM, ["--adapter"]))
-        off = gap(trained, row)
-        for loader, flags in exported:
-            folder = f"{run}/exported{len(flags)}"
-            subprocess.run(["rlpipe", "export", run, "-o", folder, "--quiet", *flags], check=True)
-            transformers.AutoTokenizer.from_pretrained(folder)
-            off = max(off, gap(loader.from_pretrained(folder, **({"dtype": torch.float32} if flags else {})), row))
-    moved = gap(transformers.AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32), row)
-    print(f"{Path(base).name}, rank {rank}: within {off:.1e} of sample; the base model is {moved:.1e} away")
-    return off < 1e-3 < moved
+        run_stage("update", "--model", base, "--run", run, "--lora-rank", rank, "--lr", learning_rate)
+        sampled = run_stage("sample", "--run", run, "--max-tokens", 16, "--format", "jsonl")
+        row = json.loads(sampled.splitlines()[0])
+        trained_gap = largest_output_gap(run, rank, row)
+
+    # The untrained model must disagree, or the check would pass even if the update were lost.
+    base_model = transformers.AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32)
+    base_gap = logprob_gap(base_model, row)
+    print(f"{Path(base).name}, rank {rank}: within {trained_gap:.1e} of sample; the base model is {base_gap:.1e} away")
+    return trained_gap < TOLERANCE < base_gap
 
 
 def main() -> None:
     transformers.logging.disable_progress_bar()
-    bases = [str(MODELS / family) for family in ("llama", "qwen2", "qwen3", "mistral")] + sys.argv[1:]
-    results = [check(base, rank) for base in bases for rank in (4, 0)]
-    sys.exit(not all(results))
+    bases = [str(MODELS / family) for family in FAMILIES] + sys.argv[1:]
+    passed = [check(base, rank) for base in bases for rank in LORA_RANKS]
+    sys.exit(0 if all(passed) else 1)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Make the small random models in testdata/, and what PyTorch computes with them.
 
 Run it with `make goldens`. The Go tests compare against these files, so they need no PyTorch.
+The other golden scripts import their shared helpers from here.
 """
 
 import json
@@ -16,16 +17,18 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 OUT = Path(__file__).resolve().parent.parent / "testdata"
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LINEAR_LAYERS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
-BUCKETS = 16
+SKETCH_BUCKETS = 16
+GREEDY_TOKENS = 24
 
-SPECIAL = ["<pad>", "<start>", "<end>"]
+# The small models share one tokenizer. Its special tokens take the first ids, and "Ġ" is byte-level BPE's space.
+SPECIAL_TOKENS = ["<pad>", "<start>", "<end>"]
 MERGES = [("s", "u"), ("su", "n"), ("Ġ", "i"), ("Ġi", "s"), ("e", "r"), ("a", "t")]
-TEMPLATE = (
+CHAT_TEMPLATE = (
     "{% for m in messages %}<start>{{ m.role }}\n{{ m.content }}<end>\n{% endfor %}"
     "{% if add_generation_prompt %}<start>assistant\n{% endif %}"
 )
 
-# The vocabulary is larger than the tokenizer's, and no size is a round number.
+# The vocabulary is larger than the tokenizer's, as in real models. No width is a round number, so padding is tested.
 SIZES = {
     "vocab_size": 275,
     "hidden_size": 36,
@@ -46,6 +49,7 @@ LLAMA3_ROPE = {
     "high_freq_factor": 4.0,
     "original_max_position_embeddings": 32,
 }
+# For each model family, these are the dtype of its stored weights and the settings that differ from SIZES.
 FAMILIES: dict[str, tuple[torch.dtype, dict[str, Any]]] = {
     "llama": (
         torch.bfloat16,
@@ -58,36 +62,52 @@ FAMILIES: dict[str, tuple[torch.dtype, dict[str, Any]]] = {
 
 
 def scramble(count: int) -> torch.Tensor:
-    """Fixed 32-bit numbers that the Go tests can make too."""
-    x = (torch.arange(1, count + 1) * 0x2545F491) & 0xFFFFFFFF
-    return ((x ^ (x >> 15)) * 0x2C1B3C6D) & 0xFFFFFFFF
+    """Return a 32-bit hash of each index below count. modeltest.Scramble gives the Go tests the same numbers."""
+    low_32_bits = 0xFFFFFFFF
+    hashes = (torch.arange(1, count + 1) * 0x2545F491) & low_32_bits
+    hashes = hashes ^ (hashes >> 15)
+    return (hashes * 0x2C1B3C6D) & low_32_bits
 
 
 def uniform(shape: torch.Size, first: int = 0) -> torch.Tensor:
-    """The fixed numbers from the given one on, as values from -1 to 1."""
-    return ((scramble(first + shape.numel())[first:] >> 16) / 32768 - 1).reshape(shape)
+    """Return fixed values between -1 and 1, made from the hashes from index first on, as modeltest.Uniform does."""
+    hashes = scramble(first + shape.numel())[first:]
+    upper_16_bits = hashes >> 16
+    return (upper_16_bits / 32768 - 1).reshape(shape)
 
 
 def sketch(tensor: torch.Tensor) -> list[float]:
-    """A count sketch: the distance between two of them estimates that between their tensors."""
-    bits = scramble(tensor.numel())
-    signed = tensor.detach().flatten().double() * (1 - 2 * (bits >> 31))
-    sums = torch.zeros(BUCKETS, dtype=torch.float64).index_add(0, (bits >> 20) % BUCKETS, signed)
-    return [float(f"{x:.6g}") for x in sums]
+    """Return a count sketch, which stands in for a tensor that is too large to store.
+
+    Each value is added to one of a few sums, and the hash of its index chooses the sum and the sign. The distance
+    between two sketches estimates the distance between their tensors. modeltest.Sketch does the same in Go.
+    """
+    hashes = scramble(tensor.numel())
+    values = tensor.detach().flatten().double()
+    signs = 1 - 2 * (hashes >> 31)
+    buckets = (hashes >> 20) % SKETCH_BUCKETS
+    sums = torch.zeros(SKETCH_BUCKETS, dtype=torch.float64).index_add(0, buckets, values * signs)
+    return [float(f"{total:.6g}") for total in sums]
+
+
+def load_model(name: str) -> Any:
+    """Load one of the models in testdata/models in float32."""
+    return transformers.AutoModelForCausalLM.from_pretrained(OUT / "models" / name, dtype=torch.float32).eval()
 
 
 def write_tokenizer(folder: Path, tokens: list[str], merges: list[tuple[str, str]]) -> None:
+    """Write a byte-level BPE tokenizer with a chat template. A token's id is its position in tokens."""
     tokenizer = Tokenizer(models.BPE({token: i for i, token in enumerate(tokens)}, merges))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
-    tokenizer.add_special_tokens(SPECIAL)
+    tokenizer.add_special_tokens(SPECIAL_TOKENS)
     (folder / "tokenizer.json").write_text(tokenizer.to_str())
-    config = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<end>", "chat_template": TEMPLATE}
+    config = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "<end>", "chat_template": CHAT_TEMPLATE}
     (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2) + "\n")
 
 
-def to_old_layout(path: Path) -> None:
-    """Rewrite config.json as transformers 4 wrote it."""
+def to_transformers4_config(path: Path) -> None:
+    """Rewrite config.json as transformers 4 wrote it, which is how many published models have it."""
     config = json.loads(path.read_text())
     rope = config.pop("rope_parameters")
     config["rope_theta"] = rope.pop("rope_theta")
@@ -98,78 +118,98 @@ def to_old_layout(path: Path) -> None:
 
 
 def random_model(family: str, settings: dict[str, Any], std: float) -> Any:
+    """Return a model whose weights are drawn around 0, or around 1 for the norms."""
     config = transformers.AutoConfig.for_model(family, **(SIZES | settings))
     model = transformers.AutoModelForCausalLM.from_config(config)
     for name, weight in model.named_parameters():
-        torch.nn.init.normal_(weight, mean=1.0 if "norm" in name else 0.0, std=std)
+        mean = 1.0 if "norm" in name else 0.0
+        torch.nn.init.normal_(weight, mean=mean, std=std)
     return model
 
 
 def make_model(family: str, folder: Path) -> None:
+    """Save a random model. The families are saved in different ways, so that the loader meets each of them."""
     dtype, settings = FAMILIES[family]
-    model = random_model(family, settings, 0.25)
-    model.to(dtype).save_pretrained(folder, max_shard_size="40KB" if family == "mistral" else "1GB")
-    tokens = SPECIAL + sorted(pre_tokenizers.ByteLevel.alphabet()) + [a + b for a, b in MERGES]
-    write_tokenizer(folder, tokens, MERGES)
+    model = random_model(family, settings, std=0.25)
+    max_shard_size = "40KB" if family == "mistral" else "1GB"
+    model.to(dtype).save_pretrained(folder, max_shard_size=max_shard_size)
+
+    byte_tokens = sorted(pre_tokenizers.ByteLevel.alphabet())
+    merged_tokens = [left + right for left, right in MERGES]
+    write_tokenizer(folder, SPECIAL_TOKENS + byte_tokens + merged_tokens, MERGES)
     if family in ("llama", "qwen2"):
-        to_old_layout(folder / "config.json")
+        to_transformers4_config(folder / "config.json")
+
+
+def random_tokens(count: int, vocab_size: int = SIZES["vocab_size"]) -> list[int]:
+    """Draw token ids, none of them special."""
+    return [int(token) for token in torch.randint(len(SPECIAL_TOKENS), vocab_size, (count,))]
 
 
 def random_examples() -> list[dict[str, Any]]:
-    def tokens(count: int) -> list[int]:
-        return [int(t) for t in torch.randint(3, SIZES["vocab_size"], (count,))]
-
-    shared, long = tokens(19), tokens(70)
-    pairs = [(shared, tokens(n)) for n in (1, 3, 8, 20)] + [(long, tokens(75)), (tokens(1), tokens(5))]
-    pairs.append(([4, 2, 7], [5, 2]))  # the id of both padding and the end, inside a text
-    return [{"prompt": prompt, "completion": completion} for prompt, completion in pairs]
+    """Return prompts and completions of many lengths for the small models. The first four share a prompt."""
+    shared_prompt = random_tokens(19)
+    long_prompt = random_tokens(70)
+    examples = [{"prompt": shared_prompt, "completion": random_tokens(length)} for length in (1, 3, 8, 20)]
+    examples.append({"prompt": long_prompt, "completion": random_tokens(75)})
+    examples.append({"prompt": random_tokens(1), "completion": random_tokens(5)})
+    # Id 2 is both the padding and the EOS token. Inside a text, it must be treated as any other token.
+    examples.append({"prompt": [4, 2, 7], "completion": [5, 2]})
+    return examples
 
 
 def real_examples() -> list[dict[str, Any]]:
+    """Return prompts and completions for REAL_MODEL."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(REAL_MODEL)
-    talks = [
+    conversations = [
         ("What is 17 + 25?", "17 + 25 = 42."),
         ("What is 17 + 25?", "Add the tens, then the ones: 30 and 12 make 41"),
         ("Name a colour.", "Teal, which lies between blue and green."),
     ]
-    return [
-        {
-            "prompt": tokenizer.apply_chat_template(
-                [{"role": "user", "content": question}], add_generation_prompt=True, return_dict=False
-            ),
-            "completion": tokenizer.encode(answer) + [tokenizer.eos_token_id],
-        }
-        for question, answer in talks
-    ]
+    examples = []
+    for question, answer in conversations:
+        messages = [{"role": "user", "content": question}]
+        prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_dict=False)
+        completion = tokenizer.encode(answer) + [tokenizer.eos_token_id]
+        examples.append({"prompt": prompt, "completion": completion})
+    return examples
 
 
-def add_pushes(examples: list[dict[str, Any]]) -> None:
-    """Give each example a temperature, some masked tokens, and an advantage for each other token."""
+def add_training_columns(examples: list[dict[str, Any]]) -> None:
+    """Give each example a temperature, the positions of its trained tokens, and an advantage for each of those."""
     for i, example in enumerate(examples):
-        count = len(example["completion"])
         example["temperature"] = 0.5 if i % 2 else 1.0
-        example["trained"] = [t for t in range(count) if count < 8 or t % 7 != 5]
-        example["advantages"] = [round(float(a), 2) for a in torch.randn(len(example["trained"]))]
+        trained = list(range(len(example["completion"])))
+        if len(trained) >= 8:  # Longer completions have every seventh token masked.
+            trained = [position for position in trained if position % 7 != 5]
+        example["trained"] = trained
+        example["advantages"] = [round(float(advantage), 2) for advantage in torch.randn(len(trained))]
 
 
-def score(model: Any, example: dict[str, Any]) -> tuple[torch.Tensor, torch.Tensor]:
-    logits = model(torch.tensor([example["prompt"] + example["completion"]])).logits[0]
-    all_logprobs = (logits[len(example["prompt"]) - 1 : -1] / example["temperature"]).log_softmax(-1)
-    logprobs = all_logprobs.gather(1, torch.tensor(example["completion"])[:, None])[:, 0]
-    entropy = -(all_logprobs.exp() * all_logprobs).sum(-1)
+def logprobs_and_entropy(model: Any, example: dict[str, Any]) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the log-probability and the entropy at each of the example's trained tokens."""
+    prompt = example["prompt"]
+    completion = example["completion"]
+    logits = model(torch.tensor([prompt + completion])).logits[0]
+    completion_logits = logits[len(prompt) - 1 : -1]  # Position i predicts token i + 1.
+    vocab_logprobs = (completion_logits / example["temperature"]).log_softmax(-1)
+    logprobs = vocab_logprobs.gather(1, torch.tensor(completion)[:, None])[:, 0]
+    entropy = -(vocab_logprobs.exp() * vocab_logprobs).sum(-1)
     return logprobs[example["trained"]], entropy[example["trained"]]
 
 
 def policy_loss(model: Any, examples: list[dict[str, Any]], entropy_bonus: float) -> torch.Tensor:
-    """The on-policy gradient of the clipped loss, averaged over tokens."""
-    terms = []
+    """Return the policy-gradient loss, averaged over tokens. On policy, the clipped loss has the same gradient."""
+    token_losses = []
     for example in examples:
-        logprobs, entropy = score(model, example)
-        terms.append(-torch.tensor(example["advantages"]) * logprobs - entropy_bonus * entropy)
-    return torch.cat(terms).mean()
+        logprobs, entropy = logprobs_and_entropy(model, example)
+        advantages = torch.tensor(example["advantages"])
+        token_losses.append(-advantages * logprobs - entropy_bonus * entropy)
+    return torch.cat(token_losses).mean()
 
 
 def trained_weights(model: Any) -> dict[str, torch.nn.Parameter]:
+    """Return the weights that are trained, by their names without the parts that PEFT adds."""
     return {
         name.removeprefix("base_model.model.").replace(".default", ""): weight
         for name, weight in model.named_parameters()
@@ -177,79 +217,105 @@ def trained_weights(model: Any) -> dict[str, torch.nn.Parameter]:
     }
 
 
-def measure(model: Any, examples: list[dict[str, Any]], entropy_bonus: float) -> dict[str, Any]:
+def forward_and_backward(model: Any, examples: list[dict[str, Any]], entropy_bonus: float) -> dict[str, Any]:
+    """Return the trained tokens' log-probabilities and entropies, and a sketch of each weight's gradient."""
     model.zero_grad()
     policy_loss(model, examples, entropy_bonus).backward()
     with torch.no_grad():
-        scores = [score(model, example) for example in examples]
+        scores = [logprobs_and_entropy(model, example) for example in examples]
     return {
         "entropy_bonus": entropy_bonus,
-        "logprobs": [round(float(x), 6) for logprobs, _ in scores for x in logprobs],
-        "entropy": [round(float(x), 6) for _, entropy in scores for x in entropy],
+        "logprobs": [round(float(value), 6) for logprobs, _ in scores for value in logprobs],
+        "entropy": [round(float(value), 6) for _, entropy in scores for value in entropy],
         "grads": {name: sketch(weight.grad) for name, weight in trained_weights(model).items()},
     }
 
 
-def greedy(model: Any, prompt: list[int], count: int) -> list[int]:
+def greedy_completion(model: Any, prompt: list[int]) -> list[int]:
+    """Decode greedily with no KV cache, and without stopping at the EOS token."""
     tokens = list(prompt)
     with torch.no_grad():
-        for _ in range(count):
-            tokens.append(int(model(torch.tensor([tokens])).logits[0, -1].argmax()))
+        for _ in range(GREEDY_TOKENS):
+            next_logits = model(torch.tensor([tokens])).logits[0, -1]
+            tokens.append(int(next_logits.argmax()))
     return tokens[len(prompt) :]
 
 
-def optimize(model: Any, examples: list[dict[str, Any]], kind: str) -> dict[str, list[float]]:
-    """How far three clipped steps move each weight."""
+def make_optimizer(kind: str, weights: list[torch.nn.Parameter]) -> Any:
+    if kind == "sgd":
+        return torch.optim.SGD(weights, lr=0.1, momentum=0.9)
+    # Weight decay applies to matrices, and not to norms or biases.
+    groups = [
+        {"params": [weight for weight in weights if weight.dim() > 1], "weight_decay": 0.5},
+        {"params": [weight for weight in weights if weight.dim() == 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, lr=1e-3)
+
+
+def weight_changes(model: Any, examples: list[dict[str, Any]], optimizer_kind: str) -> dict[str, list[float]]:
+    """Return a sketch of each weight's change over three steps with gradient clipping. The weights are restored."""
     weights = trained_weights(model)
     before = {name: weight.detach().clone() for name, weight in weights.items()}
-    groups = [
-        {"params": [w for w in weights.values() if w.dim() > 1], "weight_decay": 0.5},
-        {"params": [w for w in weights.values() if w.dim() == 1], "weight_decay": 0.0},
-    ]
-    optimizer = (
-        torch.optim.AdamW(groups, lr=1e-3) if kind == "adamw" else torch.optim.SGD(weights.values(), 0.1, momentum=0.9)
-    )
+    optimizer = make_optimizer(optimizer_kind, list(weights.values()))
     for _ in range(3):
         optimizer.zero_grad()
-        policy_loss(model, examples, 0).backward()
-        torch.nn.utils.clip_grad_norm_(weights.values(), 0.5)
+        policy_loss(model, examples, entropy_bonus=0).backward()
+        torch.nn.utils.clip_grad_norm_(weights.values(), max_norm=0.5)
         optimizer.step()
-    moved = {name: sketch(weight - before[name]) for name, weight in weights.items()}
+    changes = {name: sketch(weight - before[name]) for name, weight in weights.items()}
     for name, weight in weights.items():
         weight.data.copy_(before[name])
-    return moved
+    return changes
+
+
+def add_lora(model: Any, adapter_size: float) -> Any:
+    """Wrap the model in a LoRA adapter whose weights are fixed values between -adapter_size and adapter_size."""
+    config = peft.LoraConfig(r=4, lora_alpha=12, target_modules=LINEAR_LAYERS)
+    adapted = peft.get_peft_model(model, config).eval()
+    for weight in trained_weights(adapted).values():
+        weight.data.copy_(uniform(weight.shape) * adapter_size)
+    return adapted
+
+
+def save_llama_adapter(adapted: Any, name: str) -> None:
+    """Save a PEFT adapter of the small Llama in testdata/models, with no local path and no model card."""
+    folder = OUT / "models" / name
+    adapted.peft_config["default"].base_model_name_or_path = "llama"
+    adapted.save_pretrained(folder, save_embedding_layers=False)
+    (folder / "README.md").unlink()
 
 
 def make_golden(name: str, source: str, examples: list[dict[str, Any]], adapter_size: float) -> None:
-    add_pushes(examples)
+    """Write testdata/goldens/NAME.json for the model at source. modeltest.Golden is its form in Go."""
+    add_training_columns(examples)
     model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32).eval()
-    golden: dict[str, Any] = {"examples": examples, "full": measure(model, examples, 0.3)}
-    golden["greedy"] = [greedy(model, example["prompt"], 24) for example in examples]
-    if name == "llama":
-        golden["adamw"], golden["sgd"] = optimize(model, examples, "adamw"), optimize(model, examples, "sgd")
+    golden: dict[str, Any] = {"examples": examples}
+    golden["full"] = forward_and_backward(model, examples, entropy_bonus=0.3)
+    golden["greedy"] = [greedy_completion(model, example["prompt"]) for example in examples]
+    if name == "llama":  # The optimizers do not depend on the family, so one family is enough.
+        golden["adamw"] = weight_changes(model, examples, "adamw")
+        golden["sgd"] = weight_changes(model, examples, "sgd")
 
-    adapted = peft.get_peft_model(model, peft.LoraConfig(r=4, lora_alpha=12, target_modules=LINEAR_LAYERS)).eval()
-    for weight in trained_weights(adapted).values():
-        weight.data.copy_(uniform(weight.shape) * adapter_size)
-    golden["adapter_size"], golden["lora"] = adapter_size, measure(adapted, examples, 0)
+    adapted = add_lora(model, adapter_size)
+    golden["adapter_size"] = adapter_size
+    golden["lora"] = forward_and_backward(adapted, examples, entropy_bonus=0)
     if name == "llama":
-        folder = OUT / "models" / "llama-adapter"
-        adapted.peft_config["default"].base_model_name_or_path = "llama"
-        adapted.peft_config["default"].target_modules = LINEAR_LAYERS  # a set has no fixed order
-        adapted.save_pretrained(folder, save_embedding_layers=False)
-        (folder / "README.md").unlink()
+        # PEFT keeps the modules in a set, whose order in the saved file would differ from run to run.
+        adapted.peft_config["default"].target_modules = LINEAR_LAYERS
+        save_llama_adapter(adapted, "llama-adapter")
     (OUT / "goldens" / f"{name}.json").write_text(json.dumps(golden, separators=(",", ":")) + "\n")
 
 
 def main() -> None:
-    for folder in ("models", "goldens"):
-        shutil.rmtree(OUT / folder, ignore_errors=True)
-        (OUT / folder).mkdir(parents=True)
+    for output in (OUT / "models", OUT / "goldens"):
+        shutil.rmtree(output, ignore_errors=True)
+        output.mkdir(parents=True)
     for seed, family in enumerate(FAMILIES):
         torch.manual_seed(seed)
-        make_model(family, OUT / "models" / family)
-        make_golden(family, str(OUT / "models" / family), random_examples(), 0.2)
-    make_golden("smollm2", REAL_MODEL, real_examples(), 0.02)
+        folder = OUT / "models" / family
+        make_model(family, folder)
+        make_golden(family, str(folder), random_examples(), adapter_size=0.2)
+    make_golden("smollm2", REAL_MODEL, real_examples(), adapter_size=0.02)
 
 
 if __name__ == "__main__":

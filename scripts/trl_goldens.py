@@ -6,35 +6,64 @@ Run it with `make goldens`, after model_goldens.py. test/trl_test.go does the sa
 import itertools
 import json
 import tempfile
+from dataclasses import dataclass
 from typing import Any
 
 import datasets
 import torch
 import transformers
 import trl
-from model_goldens import OUT, sketch
+from model_goldens import OUT, random_tokens, sketch
 
 MODEL = str(OUT / "models" / "llama")
-GROUP, MAX_TOKENS, END, LR, STEPS = 4, 12, 2, 0.02, 2
+GROUP_SIZE = 4
+MAX_TOKENS = 12
+EOS_TOKEN = 2
+VOCAB_SIZE = 260  # Completions are drawn from this many ids, all of which the tokenizer knows.
+LEARNING_RATE = 0.02
+STEPS = 2
+# These are three groups. The second has equal rewards, and so its advantages are zero.
 REWARDS = [1.0, 0.0, 0.0, 0.5, 1.0, 1.0, 1.0, 1.0, 0.0, 1.0, 1.0, 0.0]
 
-# TRL's settings, then the flags of advantage and update that should equal them.
-GRPO = "--estimator grpo:eps=1e-4"
-METHODS: dict[str, tuple[dict[str, Any], str, str]] = {
-    "grpo": ({"loss_type": "grpo"}, GRPO, "--aggregate seq-mean"),
-    "dr-grpo": ({"loss_type": "dr_grpo", "scale_rewards": "none"}, "--estimator dr-grpo", "--aggregate constant"),
-    "dapo": (
-        {"loss_type": "dapo", "epsilon_high": 0.28, "mask_truncated_completions": True},
-        GRPO + " --skip-truncated",
-        "--loss clip:high=0.28",
+
+@dataclass
+class Method:
+    """Settings of TRL's GRPOConfig, and the flags of `advantage` and `update` that should equal them."""
+
+    settings: dict[str, Any]
+    advantage_flags: str
+    update_flags: str
+
+
+GRPO_ESTIMATOR = "--estimator grpo:eps=1e-4"  # TRL adds 1e-4 to the standard deviation.
+METHODS = {
+    "grpo": Method(
+        settings={"loss_type": "grpo"},
+        advantage_flags=GRPO_ESTIMATOR,
+        update_flags="--aggregate seq-mean",
     ),
-    "gspo": (
-        {"loss_type": "grpo", "importance_sampling_level": "sequence", "epsilon": 0.05, "epsilon_high": 0.07},
-        GRPO,
-        "--loss gspo:low=0.05,high=0.07",
+    "dr-grpo": Method(
+        settings={"loss_type": "dr_grpo", "scale_rewards": "none"},
+        advantage_flags="--estimator dr-grpo",
+        update_flags="--aggregate constant",
     ),
-    "cispo": ({"loss_type": "cispo", "epsilon_high": 1.2}, GRPO, "--loss cispo:cap=1.2"),
+    "dapo": Method(
+        settings={"loss_type": "dapo", "epsilon_high": 0.28, "mask_truncated_completions": True},
+        advantage_flags=GRPO_ESTIMATOR + " --skip-truncated",
+        update_flags="--loss clip:high=0.28",
+    ),
+    "gspo": Method(
+        settings={"loss_type": "grpo", "importance_sampling_level": "sequence", "epsilon": 0.05, "epsilon_high": 0.07},
+        advantage_flags=GRPO_ESTIMATOR,
+        update_flags="--loss gspo:low=0.05,high=0.07",
+    ),
+    "cispo": Method(
+        settings={"loss_type": "cispo", "epsilon_high": 1.2},
+        advantage_flags=GRPO_ESTIMATOR,
+        update_flags="--loss cispo:cap=1.2",
+    ),
 }
+# Each key is appended to the flags of `update`, and its value has the settings of TRL that should equal it.
 KL_TERMS: dict[str, dict[str, Any]] = {
     "": {"beta": 0.0},
     " --kl 0.5": {"beta": 0.5, "use_bias_correction_kl": False},
@@ -43,18 +72,21 @@ KL_TERMS: dict[str, dict[str, Any]] = {
 
 
 def make_batch(tokenizer: Any) -> list[dict[str, Any]]:
+    """Return a row with a random completion for each of REWARDS. The longest completion is truncated."""
     rows = []
     for i, reward in enumerate(REWARDS):
-        prompt, length = f"the sun is at {i // GROUP} " * (1 + i // GROUP), 1 + i * 7 % MAX_TOKENS
-        tokens = [int(t) for t in torch.randint(3, 260, (length,))]
+        group = i // GROUP_SIZE
+        prompt = f"the sun is at {group} " * (1 + group)
+        length = 1 + (i * 7) % MAX_TOKENS  # Each length from 1 to MAX_TOKENS comes once, in a mixed order.
+        tokens = random_tokens(length, VOCAB_SIZE)
         if length < MAX_TOKENS:
-            tokens[-1] = END
+            tokens[-1] = EOS_TOKEN
         rows.append(
             {
                 "prompt": prompt,
                 "prompt_tokens": tokenizer.encode(prompt),
                 "tokens": tokens,
-                "finish": "stop" if tokens[-1] == END else "length",
+                "finish": "stop" if tokens[-1] == EOS_TOKEN else "length",
                 "max_tokens": MAX_TOKENS,
                 "reward": reward,
             }
@@ -62,21 +94,30 @@ def make_batch(tokenizer: Any) -> list[dict[str, Any]]:
     return rows
 
 
-def train(tokenizer: Any, rows: list[dict[str, Any]], settings: dict[str, Any]) -> dict[str, Any]:
+def clipped_any_token(log_history: list[dict[str, Any]]) -> bool:
+    """Return whether TRL logged any clipping. It logs CISPO's under a name of its own."""
+    return any(entry.get("clip_ratio/region_mean", entry.get("cispo_clip_ratio", 0)) > 0 for entry in log_history)
+
+
+def train(tokenizer: Any, rows: list[dict[str, Any]], settings: dict[str, Any]) -> list[float]:
+    """Train on the rows at every step, and return a sketch of the change in the weights."""
+
     def replay(prompt_ids: list[list[int]], *_: Any, **__: Any) -> tuple[list[list[int]], None, None]:
+        """Stand in for TRL's generation, and return the stored completions."""
         assert prompt_ids == [row["prompt_tokens"] for row in rows]
         return [row["tokens"] for row in rows], None, None
 
+    prompts = [{"prompt": row["prompt"]} for row in rows[::GROUP_SIZE]]
     with tempfile.TemporaryDirectory() as folder:
         config = trl.GRPOConfig(
             output_dir=folder,
             max_steps=STEPS * settings["num_iterations"],
-            num_generations=GROUP,
+            num_generations=GROUP_SIZE,
             per_device_train_batch_size=len(rows),
             max_completion_length=MAX_TOKENS,
             shuffle_dataset=False,
             optim="sgd",
-            learning_rate=LR,
+            learning_rate=LEARNING_RATE,
             lr_scheduler_type="constant",
             max_grad_norm=0,
             bf16=False,
@@ -94,27 +135,33 @@ def train(tokenizer: Any, rows: list[dict[str, Any]], settings: dict[str, Any]) 
             args=config,
             processing_class=tokenizer,
             reward_funcs=lambda **_: REWARDS,
-            train_dataset=datasets.Dataset.from_list([{"prompt": row["prompt"]} for row in rows[::GROUP]]),
+            train_dataset=datasets.Dataset.from_list(prompts),
         )
         trainer._generate_single_turn = replay
         trainer.remove_callback(transformers.PrinterCallback)
         before = {name: weight.detach().clone() for name, weight in trainer.model.named_parameters()}
         trainer.train()
-    moved = torch.cat([(weight - before[name]).flatten() for name, weight in sorted(trainer.model.named_parameters())])
-    clipped = [
-        line.get("clip_ratio/region_mean", line.get("cispo_clip_ratio", 0)) for line in trainer.state.log_history
-    ]
-    assert (max(clipped) > 0) == (settings["num_iterations"] > 1), "a second pass must reach the clip range"
-    return {"moved": sketch(moved)}
+
+    has_second_pass = settings["num_iterations"] > 1
+    assert clipped_any_token(trainer.state.log_history) == has_second_pass, "a second pass must reach the clip range"
+    changes = [(weight - before[name]).flatten() for name, weight in sorted(trainer.model.named_parameters())]
+    return sketch(torch.cat(changes))
 
 
 def main() -> None:
     torch.manual_seed(0)
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL, pad_token="<end>")
-    rows, cases = make_batch(tokenizer), []
-    for (settings, advantage, update), kl, passes in itertools.product(METHODS.values(), KL_TERMS, (1, 2)):
-        result = train(tokenizer, rows, settings | KL_TERMS[kl] | {"num_iterations": passes})
-        cases.append({"advantage": advantage, "update": f"{update}{kl} --passes {passes} --lr {LR}"} | result)
+    rows = make_batch(tokenizer)
+    cases = []
+    for method, kl_flags, passes in itertools.product(METHODS.values(), KL_TERMS, (1, 2)):
+        settings = method.settings | KL_TERMS[kl_flags] | {"num_iterations": passes}
+        cases.append(
+            {
+                "advantage": method.advantage_flags,
+                "update": f"{method.update_flags}{kl_flags} --passes {passes} --lr {LEARNING_RATE}",
+                "moved": train(tokenizer, rows, settings),
+            }
+        )
     golden = {"trl": trl.__version__, "steps": STEPS, "rows": rows, "cases": cases}
     (OUT / "goldens" / "trl.json").write_text(json.dumps(golden, separators=(",", ":")) + "\n")
 

@@ -1,19 +1,35 @@
 #!/usr/bin/env bash
-# Runs a command with RLPIPE_TEST_MODEL naming the folder of SmolLM2-135M-Instruct.
+# Runs a command with RLPIPE_TEST_MODEL naming the folder of SmolLM2-135M-Instruct, which it downloads if need be.
 # Where the hub does not serve that model, the command runs without it, and the tests that need it are skipped.
+#
+# Usage: with-model.sh COMMAND...
 set -euo pipefail
-name=HuggingFaceTB/SmolLM2-135M-Instruct
+model=HuggingFaceTB/SmolLM2-135M-Instruct
 hub=${HF_ENDPOINT:-https://huggingface.co}
 
-if [[ ${RLPIPE_TEST_MODEL:-} ]] || RLPIPE_TEST_MODEL=$(rlpipe setup --quiet --model $name); then
+fail() {
+  echo "$1" >&2
+  exit 1
+}
+
+if [[ -n ${RLPIPE_TEST_MODEL:-} ]]; then
+  exec "$@"
+fi
+if RLPIPE_TEST_MODEL=$(rlpipe setup --quiet --model "$model"); then
   export RLPIPE_TEST_MODEL
   exec "$@"
 fi
 
-# A second client is asked, so that a fault in rlpipe's own download cannot pass for a refusal.
-command -v curl >/dev/null || { echo "curl is missing, so it is not known whether the hub serves $name" >&2 && exit 1; }
-if curl --fail --silent --head --location --max-time 60 "${hub%/}/$name/resolve/main/model.safetensors" >/dev/null; then
-  echo "the hub serves $name to curl, but rlpipe setup failed" >&2 && exit 1
+# The download failed. Ask the hub with curl too, so that a fault in rlpipe's own client cannot silently skip tests.
+if ! command -v curl >/dev/null; then
+  fail "curl is missing, so it is not known whether the hub serves $model"
 fi
-trap 'echo "SKIPPED: the tests on $name, which the hub does not serve here. RLPIPE_TEST_MODEL may name a copy." >&2' EXIT
+weights_url=${hub%/}/$model/resolve/main/model.safetensors
+if curl --fail --silent --head --location --max-time 60 "$weights_url" >/dev/null; then
+  fail "the hub serves $model to curl, but rlpipe setup failed"
+fi
+
+# The notice comes after the command's output, where it will be seen.
+notice="SKIPPED: the tests on $model, which the hub does not serve here. RLPIPE_TEST_MODEL may name a copy."
+trap 'echo "$notice" >&2' EXIT
 "$@"

@@ -1,10 +1,10 @@
-"""A random reward, so that every row of the benchmark carries a gradient."""
+"""A reward function in TRL's form that pays at random, so that every row of the benchmark has a gradient."""
 
 import random
 from typing import Any
 
-numbers = random.Random(0)
+generator = random.Random(0)
 
 
 def random_reward(completions: list[Any], **columns: Any) -> list[float]:
-    return [numbers.random() for _ in completions]
+    return [generator.random() for _ in completions]

@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
-# Times the light stages, one at a time, on ROWS rows in verl's layout, and prints their peak memory.
+# Measures the speed and peak memory of the stages that run no model, one at a time, and prints a Markdown table.
+#
+# Usage: stream.sh [ROWS]
 set -euo pipefail
 rows=${1:-2000000}
 work=$(mktemp -d)
@@ -7,24 +9,68 @@ trap 'rm -r "$work"' EXIT
 cd "$work"
 unset RLPIPE_RUN
 
-awk -v rows="$rows" 'BEGIN {
-  for (i = 0; i < rows; i++) printf "{\"data_source\":\"math\",\"prompt\":[{\"role\":\"user\",\"content\":\"Solve the following problem step by step. " \
-    "The last line of your reply should be of the form Answer: N. A shop sold %d pens on Monday and 7 on Tuesday. How many did it sell in all?\"}]," \
-    "\"reward_model\":{\"style\":\"rule\",\"ground_truth\":\"%d\"},\"extra_info\":{\"index\":%d}}\n", i, i + 7, i >"data.jsonl"
-  for (i = 0; i < rows; i++) printf "{\"step\":%d,\"prompt_id\":\"p%d\",\"answer\":\"%d\",\"completion\":\"We add them. Answer: %d\"}\n", i / 512, i / 8, i % 90, i % 60 >"rollouts.jsonl"
-}'
+# print_data_set prints word problems as JSON Lines in verl's layout.
+print_data_set() {
+  awk -v rows="$rows" 'BEGIN {
+    question = "Solve the following problem step by step. " \
+      "The last line of your reply should be of the form Answer: N. " \
+      "A shop sold %d pens on Monday and 7 on Tuesday. How many did it sell in all?"
+    row = "{\"data_source\":\"math\"," \
+      "\"prompt\":[{\"role\":\"user\",\"content\":\"" question "\"}]," \
+      "\"reward_model\":{\"style\":\"rule\",\"ground_truth\":\"%d\"}," \
+      "\"extra_info\":{\"index\":%d}}\n"
+    for (i = 0; i < rows; i++) {
+      pens = i
+      answer = pens + 7
+      printf row, pens, answer, i
+    }
+  }'
+}
+
+# print_rollouts prints completions as JSON Lines. The two answers cycle at different rates, so a third are correct.
+print_rollouts() {
+  awk -v rows="$rows" 'BEGIN {
+    rows_per_step = 512
+    group_size = 8
+    row = "{\"step\":%d,\"prompt_id\":\"p%d\",\"answer\":\"%d\",\"completion\":\"We add them. Answer: %d\"}\n"
+    for (i = 0; i < rows; i++) {
+      gold_answer = i % 90
+      given_answer = i % 60
+      printf row, i / rows_per_step, i / group_size, gold_answer, given_answer
+    }
+  }'
+}
+
+# measure COMMAND... runs the command and prints its row of the table.
+measure() {
+  python3 - "$rows" "$@" <<'END'
+import resource
+import subprocess
+import sys
+import time
+
+rows = int(sys.argv[1])
+command = sys.argv[2:]
+
+began = time.perf_counter()
+subprocess.run([*command, "--quiet"], stdout=subprocess.DEVNULL, check=True)
+seconds = time.perf_counter() - began
+peak_kilobytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(f"| `{' '.join(command)}` | {rows / seconds:,.0f} | {peak_kilobytes / 1000:.0f} |")
+END
+}
+
+print_data_set >data.jsonl
+print_rollouts >rollouts.jsonl
 rlpipe cat data.jsonl -o data.parquet
 verify rollouts.jsonl --quiet >verified.arrow
 
-printf '| Command | Rows a second | Peak MB |\n|---|---|---|\n'
-for command in 'prompts data.jsonl' 'prompts data.parquet' 'prompts data.parquet --batch 512 --steps 10' 'verify rollouts.jsonl' 'advantage verified.arrow' \
-  'rlpipe eval verified.arrow' 'rlpipe cat data.parquet'; do
-  # shellcheck disable=SC2086 # the command is split on purpose
-  python3 - "$rows" $command <<'END'
-import resource, subprocess, sys, time
-began = time.perf_counter()
-subprocess.run([*sys.argv[2:], "--quiet"], stdout=subprocess.DEVNULL, check=True)
-rate, peak = int(sys.argv[1]) / (time.perf_counter() - began), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(f"| `{' '.join(sys.argv[2:])}` | {rate:,.0f} | {peak / 1000:.0f} |")
-END
-done
+echo '| Command | Rows a second | Peak MB |'
+echo '|---|---|---|'
+measure prompts data.jsonl
+measure prompts data.parquet
+measure prompts data.parquet --batch 512 --steps 10
+measure verify rollouts.jsonl
+measure advantage verified.arrow
+measure rlpipe eval verified.arrow
+measure rlpipe cat data.parquet

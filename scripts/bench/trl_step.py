@@ -16,24 +16,30 @@ from random_reward import random_reward
 
 
 class Stopwatch(transformers.TrainerCallback):  # type: ignore[misc]
+    """Prints the seconds of each step, the part of them spent on the update, and the number of tokens sampled."""
+
     def __init__(self) -> None:
-        self.began = self.sampling = 0.0
+        self.step_began = 0.0
+        self.sampling_seconds = 0.0
         self.tokens = 0
 
     def on_step_begin(self, *args: Any, **kwargs: Any) -> None:
-        self.began = time.perf_counter()
+        self.step_began = time.perf_counter()
 
     def on_step_end(self, *args: Any, **kwargs: Any) -> None:
-        step = time.perf_counter() - self.began
-        print(json.dumps({"step": step, "update": step - self.sampling, "tokens": self.tokens}), flush=True)
+        step_seconds = time.perf_counter() - self.step_began
+        update_seconds = step_seconds - self.sampling_seconds
+        print(json.dumps({"step": step_seconds, "update": update_seconds, "tokens": self.tokens}), flush=True)
 
     def time_sampling(self, trainer: Any) -> None:
+        """Wrap the trainer's method that samples and scores, because no callback marks its start and end."""
         sample = trainer._generate_and_score_completions
 
         def timed(inputs: Any) -> Any:
             began = time.perf_counter()
             rollouts = sample(inputs)
-            self.sampling, self.tokens = time.perf_counter() - began, int(rollouts["completion_mask"].sum())
+            self.sampling_seconds = time.perf_counter() - began
+            self.tokens = int(rollouts["completion_mask"].sum())
             return rollouts
 
         trainer._generate_and_score_completions = timed
@@ -48,7 +54,9 @@ def main() -> None:
     args = parser.parse_args()
 
     questions = [json.loads(line)["question"] for line in args.prompts.read_text().splitlines()]
-    bf16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()  # elsewhere float32 is faster
+    prompts = [{"prompt": [{"role": "user", "content": question}]} for question in questions]
+    # TRL gets its faster dtype: bfloat16 on processors that have instructions for it, and otherwise float32.
+    bf16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
     lora = peft.LoraConfig(r=args.lora_rank, lora_alpha=2 * args.lora_rank, target_modules="all-linear")
     stopwatch = Stopwatch()
     with tempfile.TemporaryDirectory() as folder:
@@ -74,7 +82,7 @@ def main() -> None:
             model=args.model,
             args=config,
             reward_funcs=random_reward,
-            train_dataset=datasets.Dataset.from_list([{"prompt": [{"role": "user", "content": q}]} for q in questions]),
+            train_dataset=datasets.Dataset.from_list(prompts),
             peft_config=lora if args.lora_rank else None,
             callbacks=[stopwatch],
         )
