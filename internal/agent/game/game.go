@@ -46,8 +46,6 @@ type Kind struct {
 
 	// parse takes the cells of a square board, one row after another.
 	parse func(cells string, side int) (Puzzle, error)
-
-	legacySettings
 }
 
 // Kinds lists the puzzles. Each becomes a task and an environment.
