@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/internal/agent/env"
+	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
 // parse returns the calls in a turn, but not those in its reasoning. Tools is their schemas, as a JSON list.
@@ -29,14 +30,8 @@ func (s *callSyntax) parse(turn, tools string) []env.Call {
 	return calls
 }
 
-func afterReasoning(turn string) string {
-	const closingTag = "</think>"
-	at := strings.LastIndex(turn, closingTag)
-	if at < 0 {
-		return turn
-	}
-	return turn[at+len(closingTag):]
-}
+// afterReasoning leaves out the reasoning, in which a model may draft a call that it does not mean to make.
+func afterReasoning(turn string) string { return turn[final.ReasoningEnd(turn):] }
 
 // parseBareCalls reads a turn that is nothing but JSON, as Llama 3 writes a call.
 // No tag marks it as a call, so text that cannot be read as one is an ordinary answer.
