@@ -1,5 +1,13 @@
 package child
 
+// Only their order ties replies to requests. If a user's program wrote one reply too many, every later row would get
+// the reward of the row before it. This file detects such a reply before it is used, in three ways:
+//
+//   - Ask waits until /proc shows the program blocked on its next request. By then it has written all its output.
+//   - Some programs cannot be observed like that. Ask at least holds each request back until the program reads again,
+//     and Settle gives the program time to write a late reply before the results are used.
+//   - Finish checks that the program has no reply left at the end of its input.
+
 import (
 	"bytes"
 	"errors"
@@ -11,202 +19,217 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Only their order ties replies to requests, so one reply too many would give every later request
-// the reply to the one before. This file finds such a reply before it is used:
-//
-//   - A program that is seen waiting for its next request has written all it has for the last (Ask).
-//   - One that cannot be seen is at least not sent a request before it has come back to read (Ask),
-//     and gets time to write what it still has before results are used (Settle).
-//   - At the end of its input, any program must have no reply left (Finish).
-
-// ErrExtraReply says that a program's replies cannot be matched to the requests, the earlier ones
-// included. It should end the stage.
+// ErrExtraReply means that no reply of a program can be trusted, not even the earlier ones. It should end the stage.
 var ErrExtraReply = errors.New("wrote more replies than it was asked for, so they cannot be matched to the rows")
 
-// A visibility says whether the program can be seen waiting for a request.
-type visibility int
+// An observability says whether /proc shows when a program is waiting for a request.
+type observability int
 
 const (
-	untried visibility = iota
-	unseen             // so far
-	visible
-	hidden // it was seen once, but that cannot be relied on
+	notLookedAt observability = iota
+	notSeenYet
+	observable
+	unreliable // it was seen waiting once, but later not
 )
 
 const (
-	// A program that has begun to read is seen waiting within this time, if it can be seen.
-	sightingTime = 250 * time.Millisecond
-	// The waits for a reply that may still come. Both are arbitrary, and grow with the program's own pace.
-	leastSettleTime = 50 * time.Millisecond
-	leastFinishTime = 10 * time.Second
-	keptReplyTimes  = 16
+	// firstLookTime is how soon after its first read an observable program is seen waiting.
+	firstLookTime = 250 * time.Millisecond
+
+	// Settle and Finish wait at least this long for a late reply, and longer for a slow program. Both are arbitrary.
+	minSettleTime = 50 * time.Millisecond
+	minFinishTime = 10 * time.Second
+	// replyTimesKept is the number of recent replies by which a program's speed is judged.
+	replyTimesKept = 16
+
+	// The pause between two polls doubles from the first of these to the second.
+	minPollPause = 20 * time.Microsecond
+	maxPollPause = 5 * time.Millisecond
 )
 
-// Ask sends a request, gives the reply to read, and makes sure that there is no second one. It
-// returns read's error as it is. After an error the Dialogue is of no use.
-func (d *Dialogue) Ask(request []byte, timeout time.Duration, read func(line []byte) error) error {
+// Ask sends a request, passes the reply to parse, and checks that the program wrote no second reply.
+// It returns an error from parse as it is. After any error the Dialogue can only be stopped.
+func (d *Dialogue) Ask(request []byte, timeout time.Duration, parse func(line []byte) error) error {
 	deadline := time.Now().Add(timeout)
-	if d.visibility != visible {
-		d.awaitReader(request[:1], deadline)
+	if d.observability != observable {
+		d.sendFirstByte(request[:1], deadline)
 		request = request[1:]
 	}
-	// Other text is left for read to refuse, in its own words.
-	if err := d.checkReplies(); err != nil {
-		return err
-	}
-	began := time.Now()
-	line, err := d.exchange(request, deadline, timeout)
-	if err != nil {
-		return err
-	}
-	d.replyTimes = append(d.replyTimes[max(0, len(d.replyTimes)+1-keptReplyTimes):], time.Since(began))
-	if err := read(line); err != nil {
+	// Output that does not look like a reply is left for parse, which can refuse it with a better message.
+	if err := d.checkNoExtraReply(); err != nil {
 		return err
 	}
 
-	d.certain = false
-	if d.visibility == visible && !d.await(deadline, d.isWaiting) {
-		d.visibility = hidden
+	began := time.Now()
+	reply, err := d.roundTrip(request, deadline)
+	if err != nil {
+		return d.explain(err, timeout)
 	}
-	return d.checkSilence()
+	d.recordReplyTime(time.Since(began))
+	if err := parse(reply); err != nil {
+		return err
+	}
+
+	d.replyConfirmed = false
+	if d.observability == observable {
+		inTime := d.pollUntil(deadline, d.observeWaiting)
+		if !inTime {
+			d.observability = unreliable
+		}
+	}
+	return d.checkNoOutput()
 }
 
-// awaitReader sends the first byte of a request, and waits until the program has read it.
-func (d *Dialogue) awaitReader(first []byte, deadline time.Time) {
-	// The rest of the request meets the same error, and reports it.
+// Vouch records that the caller has matched the last reply to the last request, so that [Settle] need not wait.
+func (d *Dialogue) Vouch() { d.replyConfirmed = true }
+
+// Settle gives the programs that may still be working the time to write one more reply.
+// It returns [ErrExtraReply] if one of them does.
+func Settle(dialogues ...*Dialogue) error {
+	began := time.Now()
+	for _, d := range dialogues {
+		d.waitForOutput(began.Add(d.lateReplyTime(minSettleTime)))
+		if err := d.checkNoExtraReply(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Finish closes the program's input and stops it. It returns [ErrExtraReply] if the program had a reply left.
+// Timeout is the longest that a reply may take.
+func (d *Dialogue) Finish(timeout time.Duration) error {
+	defer d.Stop(0)
+	d.requests.Close()
+	deadline := time.Now().Add(max(ExitTime, min(d.lateReplyTime(minFinishTime), timeout)))
+	for {
+		d.waitForOutput(deadline)
+		exited := d.hasExited()
+		output := d.pendingOutput()
+		if err := d.checkNoExtraReply(); err != nil {
+			return err
+		}
+		if (exited && len(output) == 0) || time.Now().After(deadline) {
+			return nil
+		}
+		// A program may print other text as it exits.
+		_, _ = d.reader.Discard(len(output))
+	}
+}
+
+// sendFirstByte sends the first byte of a request, and waits until the program has read it.
+// A program that reads again has finished with the previous request.
+func (d *Dialogue) sendFirstByte(first []byte, deadline time.Time) {
+	// If this fails, so will sending the rest of the request, which reports the error.
 	_ = d.requests.SetDeadline(deadline)
 	if _, err := d.requests.Write(first); err != nil {
 		return
 	}
-	d.await(deadline, func() bool { return unreadBytes(d.requests) == 0 })
-	switch d.visibility {
-	case untried:
-		d.visibility = unseen
-		d.await(time.Now().Add(min(sightingTime, time.Until(deadline)/2)), d.isWaiting)
-	case unseen:
-		d.isWaiting()
+	d.pollUntil(deadline, func() bool { return unreadBytes(d.requests) == 0 })
+
+	// The program now waits for the rest of the line, so this is the moment to learn whether /proc shows that.
+	switch d.observability {
+	case notLookedAt:
+		d.observability = notSeenYet
+		patience := min(firstLookTime, time.Until(deadline)/2)
+		d.pollUntil(time.Now().Add(patience), d.observeWaiting)
+	case notSeenYet:
+		d.observeWaiting()
 	}
 }
 
-// isWaiting looks at the program, and notes what it sees.
-func (d *Dialogue) isWaiting() bool {
-	waiting, alone := waitsForInput(d.cmd.Process.Pid, pipeName(d.requests), pipeName(d.replies))
+// observeWaiting reports whether /proc shows the program waiting for a request, and records what it saw.
+func (d *Dialogue) observeWaiting() bool {
+	waiting, idle := waitsForInput(d.cmd.Process.Pid, pipeName(d.requests), pipeName(d.replies))
 	if waiting {
-		d.visibility = visible
-		d.certain = alone
+		d.observability = observable
+		d.replyConfirmed = idle
 	}
 	return waiting
 }
 
-// await waits until done, or until the program writes or exits. It returns false at the deadline.
-func (d *Dialogue) await(deadline time.Time, done func() bool) bool {
-	for pause := 20 * time.Microsecond; ; pause = min(2*pause, 5*time.Millisecond) {
-		if done() || len(d.unasked()) > 0 || d.hasExited() {
+// pollUntil waits until done returns true, or the program writes or exits. It returns false at the deadline.
+func (d *Dialogue) pollUntil(deadline time.Time, done func() bool) bool {
+	for pause := minPollPause; ; pause = min(2*pause, maxPollPause) {
+		if done() || len(d.pendingOutput()) > 0 || d.hasExited() {
 			return true
 		}
 		if time.Now().After(deadline) {
 			return false
 		}
-		// Go's own timers would round this up to a millisecond, for every row.
-		_ = unix.Nanosleep(new(unix.NsecToTimespec(int64(pause))), nil)
+		// time.Sleep would round the pause up to a millisecond, for every row.
+		duration := unix.NsecToTimespec(int64(pause))
+		_ = unix.Nanosleep(&duration, nil)
 	}
 }
 
-func (d *Dialogue) hasExited() bool {
-	select {
-	case <-d.exited:
-		return true
-	default:
-		return false
-	}
+// waitForOutput waits until the program writes or exits, or until the deadline.
+func (d *Dialogue) waitForOutput(deadline time.Time) {
+	d.pollUntil(deadline, func() bool { return false })
 }
 
-// unasked returns the start of what the program has written since its last reply. It drops blank lines.
-func (d *Dialogue) unasked() []byte {
-	_ = d.replies.SetDeadline(time.Time{}) // only what is there is read
+func (d *Dialogue) recordReplyTime(elapsed time.Duration) {
+	if len(d.replyTimes) == replyTimesKept {
+		d.replyTimes = d.replyTimes[1:]
+	}
+	d.replyTimes = append(d.replyTimes, elapsed)
+}
+
+// lateReplyTime returns how long to wait for a reply that may still be on its way, to judge by the latest ones.
+func (d *Dialogue) lateReplyTime(minimum time.Duration) time.Duration {
+	if d.replyConfirmed || len(d.replyTimes) == 0 {
+		return 0
+	}
+	return minimum + 2*slices.Max(d.replyTimes)
+}
+
+// pendingOutput returns the start of what the program has written since its last reply, without consuming it.
+// It never blocks, and it discards output that is only white space.
+func (d *Dialogue) pendingOutput() []byte {
+	_ = d.replies.SetDeadline(time.Time{}) // a deadline that has passed would fail the read
 	for {
-		text, _ := d.reader.Peek(min(d.reader.Buffered()+unreadBytes(d.replies), d.reader.Size()))
-		blanks := len(text) - len(bytes.TrimSpace(text))
-		if len(text) == 0 || blanks < len(text) {
-			return text
+		available := d.reader.Buffered() + unreadBytes(d.replies)
+		output, _ := d.reader.Peek(min(available, d.reader.Size()))
+		if len(output) == 0 || len(bytes.TrimSpace(output)) > 0 {
+			return output
 		}
-		_, _ = d.reader.Discard(blanks)
+		_, _ = d.reader.Discard(len(output))
 	}
 }
 
-// checkSilence returns an error if the program has written since its last reply. That is
-// ErrExtraReply if the text could be a reply.
-func (d *Dialogue) checkSilence() error {
-	text := bytes.TrimSpace(d.unasked())
-	if len(text) == 0 {
+// checkNoOutput returns an error if the program has written anything since its last reply.
+// The error is [ErrExtraReply] if the output looks like a reply.
+func (d *Dialogue) checkNoOutput() error {
+	output := bytes.TrimSpace(d.pendingOutput())
+	if len(output) == 0 {
 		return nil
 	}
-	for line := range bytes.Lines(text) {
+	const advice = "other output belongs on stderr"
+	for line := range bytes.Lines(output) {
 		line = bytes.TrimSpace(line)
 		if bytes.HasPrefix(line, []byte("{")) {
-			return fmt.Errorf("%s %w: %.80q is left over; other output belongs on stderr", d.name, ErrExtraReply, line)
+			return fmt.Errorf("%s %w: %.80q is left over; %s", d.name, ErrExtraReply, line, advice)
 		}
 	}
-	return fmt.Errorf("%s wrote %.80q after its reply; other output belongs on stderr", d.name, text)
+	return fmt.Errorf("%s wrote %.80q after its reply; %s", d.name, output, advice)
 }
 
-// checkReplies is checkSilence, but lets pass text that could not be taken for a reply.
-func (d *Dialogue) checkReplies() error {
-	if err := d.checkSilence(); errors.Is(err, ErrExtraReply) {
+// checkNoExtraReply is like checkNoOutput, but accepts output that could not be mistaken for a reply.
+func (d *Dialogue) checkNoExtraReply() error {
+	if err := d.checkNoOutput(); errors.Is(err, ErrExtraReply) {
 		return err
 	}
 	return nil
 }
 
-// Vouch says that the last reply proved to be the last request's, so that Settle need not wait.
-func (d *Dialogue) Vouch() { d.certain = true }
-
-// doubt is how long a reply that is still under way would take, to judge by the latest ones.
-func (d *Dialogue) doubt(least time.Duration) time.Duration {
-	if d.certain || len(d.replyTimes) == 0 {
+// unreadBytes returns the number of bytes that a pipe holds.
+func unreadBytes(pipe *os.File) int {
+	// Calling pipe.Fd would put the pipe in blocking mode, where deadlines do not work.
+	conn, err := pipe.SyscallConn()
+	if err != nil {
 		return 0
 	}
-	return least + 2*slices.Max(d.replyTimes)
-}
-
-// Settle gives the programs that might still be at work the time to write one more reply, and
-// returns ErrExtraReply if one does.
-func Settle(dialogues ...*Dialogue) error {
-	began := time.Now()
-	for _, d := range dialogues {
-		d.await(began.Add(d.doubt(leastSettleTime)), func() bool { return false })
-		if err := d.checkReplies(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Finish ends the program's input, and stops it. It returns ErrExtraReply if there is a reply left.
-// Timeout is the longest that a reply may take.
-func (d *Dialogue) Finish(timeout time.Duration) error {
-	defer d.Stop(0)
-	d.requests.Close()
-	deadline := time.Now().Add(max(ExitTime, min(d.doubt(leastFinishTime), timeout)))
-	for {
-		d.await(deadline, func() bool { return false })
-		exited := d.hasExited()
-		text := d.unasked()
-		if err := d.checkReplies(); err != nil {
-			return err
-		}
-		if exited && len(text) == 0 || time.Now().After(deadline) {
-			return nil
-		}
-		_, _ = d.reader.Discard(len(text)) // a farewell
-	}
-}
-
-// unreadBytes returns how much a pipe holds.
-func unreadBytes(pipe *os.File) (n int) {
-	// Fd would make the pipe blocking, and so end its deadlines.
-	if raw, err := pipe.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { n, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
-	}
-	return n
+	var count int
+	_ = conn.Control(func(fd uintptr) { count, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
+	return count
 }

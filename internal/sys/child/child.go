@@ -1,4 +1,7 @@
-// Package child runs a program so that neither it nor anything it starts outlives this process.
+// Package child runs other programs, such as a user's verifier or a pipeline of stages, and talks to them.
+//
+// Every program runs in a [Group], so that neither it nor anything it starts outlives this process.
+// A [Dialogue] exchanges lines with a program, a [Pool] shares several such programs, and a [Pipeline] exchanges rows.
 package child
 
 import (
@@ -9,38 +12,23 @@ import (
 	"syscall"
 )
 
-// The guard leads the process group and waits for its input to close. That happens however this
-// process ends, SIGKILL included.
+// guardScript is run by the leader of each process group. It ignores signals, prints a line to say that it is ready,
+// and kills the group when its stdin closes. That happens however this process ends, even by SIGKILL.
 const guardScript = `trap '' HUP INT QUIT TERM USR1 TSTP; echo; read -r _; kill -KILL 0`
 
 // A Group is a program and its descendants, in a process group of their own.
 type Group struct {
-	guard    *exec.Cmd
-	lifeline io.Closer
+	guard      *exec.Cmd
+	guardStdin io.Closer
 }
 
-// Start starts cmd in a new Group. The caller waits for cmd and closes the Group.
+// Start starts cmd in a new Group. The caller must wait for cmd and close the Group.
 func Start(cmd *exec.Cmd) (*Group, error) {
-	guard := exec.Command("/bin/sh", "-c", guardScript)
-	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	lifeline, err := guard.StdinPipe()
+	group, err := newGroup()
 	if err != nil {
 		return nil, err
 	}
-	ready, err := guard.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	if err := guard.Start(); err != nil {
-		return nil, err
-	}
-	group := &Group{guard, lifeline}
-	// Until its trap is set, a signal meant for cmd would end the guard.
-	if _, err := bufio.NewReader(ready).ReadByte(); err != nil {
-		group.Close()
-		return nil, fmt.Errorf("/bin/sh did not start: %w", err)
-	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: guard.Process.Pid}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group.guard.Process.Pid}
 	if err := cmd.Start(); err != nil {
 		group.Close()
 		return nil, err
@@ -48,15 +36,40 @@ func Start(cmd *exec.Cmd) (*Group, error) {
 	return group, nil
 }
 
+// newGroup starts a process group that holds only its guard.
+func newGroup() (*Group, error) {
+	guard := exec.Command("/bin/sh", "-c", guardScript)
+	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	stdin, err := guard.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	stdout, err := guard.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := guard.Start(); err != nil {
+		return nil, err
+	}
+	group := &Group{guard: guard, guardStdin: stdin}
+
+	// Until the guard is ready, a signal that is meant for the program would end it.
+	if _, err := bufio.NewReader(stdout).ReadByte(); err != nil {
+		group.Close()
+		return nil, fmt.Errorf("/bin/sh did not start: %w", err)
+	}
+	return group, nil
+}
+
 // Signal sends sig to every process of the group.
 func (g *Group) Signal(sig syscall.Signal) {
-	// The guard is not reaped before Close, so the group exists and its id is not reused.
+	// The guard is not reaped before Close, so the group exists and its id has not been reused.
 	_ = syscall.Kill(-g.guard.Process.Pid, sig)
 }
 
 // Close kills whatever is left of the group.
 func (g *Group) Close() {
 	g.Signal(syscall.SIGKILL)
-	g.lifeline.Close()
-	_ = g.guard.Wait() // it reports the kill
+	g.guardStdin.Close()
+	_ = g.guard.Wait() // the error only says that it was killed
 }

@@ -10,47 +10,51 @@ import (
 	"time"
 )
 
-const (
-	// ExitTime is how long a program has to run its exit handlers.
-	ExitTime = time.Second
-)
+// ExitTime is how long a program is given to run its exit handlers.
+const ExitTime = time.Second
 
-// ErrTimeout says that a reply did not come in time.
+const defaultMaxReplyBytes = 64 << 20
+
+// ErrTimeout means that a program did not reply in time.
 var ErrTimeout = errors.New("it gave no result")
 
-// A Dialogue is a program, in a Group, that answers each line with a line.
+// A Dialogue is a running program that answers each line of request with one line of reply.
+// It is for one goroutine at a time.
 type Dialogue struct {
+	// MaxReplyBytes is the longest reply that is accepted.
 	MaxReplyBytes int
 
-	name              string
-	cmd               *exec.Cmd
-	group             *Group
-	requests, replies *os.File
-	reader            *bufio.Reader
-	exited            chan struct{}
-	stopped           bool
+	name     string // of the program, for messages
+	cmd      *exec.Cmd
+	group    *Group
+	requests *os.File
+	replies  *os.File
+	reader   *bufio.Reader // of replies
+	exited   chan struct{} // closed when the program has exited
+	stopped  bool
 
-	// What Ask has learned of the program.
-	visibility visibility
-	certain    bool            // the last reply is known to be the last request's
-	replyTimes []time.Duration // of the latest requests
+	// These are what Ask has learned about the program.
+	observability  observability
+	replyConfirmed bool            // the last reply is known to belong to the last request
+	replyTimes     []time.Duration // how long the latest requests took
 }
 
-// StartDialogue starts cmd, which messages call name. Connect gives cmd its ends of the two pipes.
+// StartDialogue starts cmd in a [Group]. Name is what messages call the program.
+// Connect must attach the program's ends of the two pipes to cmd.
 func StartDialogue(name string, cmd *exec.Cmd, connect func(requests, replies *os.File)) (*Dialogue, error) {
-	theirRequests, requests, err := os.Pipe()
+	childRequests, requests, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	defer theirRequests.Close()
-	replies, theirReplies, err := os.Pipe()
+	defer childRequests.Close()
+	replies, childReplies, err := os.Pipe()
 	if err != nil {
 		requests.Close()
 		return nil, err
 	}
-	defer theirReplies.Close()
+	defer childReplies.Close()
 
-	connect(theirRequests, theirReplies)
+	connect(childRequests, childReplies)
 	group, err := Start(cmd)
 	if err != nil {
 		requests.Close()
@@ -58,7 +62,7 @@ func StartDialogue(name string, cmd *exec.Cmd, connect func(requests, replies *o
 		return nil, err
 	}
 	d := &Dialogue{
-		MaxReplyBytes: 64 << 20,
+		MaxReplyBytes: defaultMaxReplyBytes,
 		name:          name,
 		cmd:           cmd,
 		group:         group,
@@ -68,56 +72,88 @@ func StartDialogue(name string, cmd *exec.Cmd, connect func(requests, replies *o
 		exited:        make(chan struct{}),
 	}
 	go func() {
-		_ = cmd.Wait() // Exchange reports cmd.ProcessState
-		// Processes that it forked would hold the pipes open.
+		_ = cmd.Wait() // explain reports cmd.ProcessState
+		// Any process that the program forked would hold the pipes open.
 		group.Signal(syscall.SIGKILL)
 		close(d.exited)
 	}()
 	return d, nil
 }
 
-// StartShell starts a shell command that reads requests on stdin, and replies on stdout.
+// StartShell starts a shell command that reads requests on stdin and writes replies on stdout.
 func StartShell(name, command string) (*Dialogue, error) {
 	cmd := exec.Command("/bin/sh", "-c", command)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "PYTHONUNBUFFERED=1"), os.Stderr
-	return StartDialogue(name, cmd, func(requests, replies *os.File) { cmd.Stdin, cmd.Stdout = requests, replies })
+	cmd.Env = append(os.Environ(), "PYTHONUNBUFFERED=1")
+	cmd.Stderr = os.Stderr
+	return StartDialogue(name, cmd, func(requests, replies *os.File) {
+		cmd.Stdin = requests
+		cmd.Stdout = replies
+	})
 }
 
-// Exchange sends the line request, if there is one, and reads a line. It trusts the program to
-// write no other lines; Ask is for a user's program. After an error the Dialogue is of no use.
+// Exchange sends request as a line, unless it is nil, and returns the next line that the program writes.
+// It trusts the program to write nothing else, so use [Dialogue.Ask] for a user's program.
+// After an error the Dialogue can only be stopped.
 func (d *Dialogue) Exchange(request []byte, timeout time.Duration) ([]byte, error) {
-	return d.exchange(request, time.Now().Add(timeout), timeout)
+	reply, err := d.roundTrip(request, time.Now().Add(timeout))
+	if err != nil {
+		return nil, d.explain(err, timeout)
+	}
+	return reply, nil
 }
 
-// exchange takes the timeout only to name it.
-func (d *Dialogue) exchange(request []byte, deadline time.Time, timeout time.Duration) ([]byte, error) {
-	err := errors.Join(d.requests.SetDeadline(deadline), d.replies.SetDeadline(deadline))
-	if err == nil && request != nil {
-		_, err = d.requests.Write(append(request, '\n'))
+var errReplyTooLong = errors.New("the reply is too long")
+
+// roundTrip is Exchange with a deadline. Its errors are for explain to put into words.
+func (d *Dialogue) roundTrip(request []byte, deadline time.Time) ([]byte, error) {
+	if err := errors.Join(d.requests.SetDeadline(deadline), d.replies.SetDeadline(deadline)); err != nil {
+		return nil, err
 	}
-	var line []byte
-	for more := err == nil; more; more = errors.Is(err, bufio.ErrBufferFull) {
-		var piece []byte
-		piece, err = d.reader.ReadSlice('\n')
-		if line = append(line, piece...); len(line) > d.MaxReplyBytes {
-			return nil, fmt.Errorf("its reply is longer than %d MiB", d.MaxReplyBytes>>20)
+	if request != nil {
+		if _, err := d.requests.Write(append(request, '\n')); err != nil {
+			return nil, err
 		}
 	}
-	switch {
-	case err == nil:
-		return line, nil
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, fmt.Errorf("%w within %v (--timeout)", ErrTimeout, timeout)
+	var line []byte
+	for {
+		piece, err := d.reader.ReadSlice('\n')
+		line = append(line, piece...)
+		if len(line) > d.MaxReplyBytes {
+			return nil, errReplyTooLong
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return line, err
+		}
+	}
+}
+
+// explain turns an error of roundTrip into one that tells the user what became of the program.
+func (d *Dialogue) explain(err error, timeout time.Duration) error {
+	if errors.Is(err, errReplyTooLong) {
+		return fmt.Errorf("its reply is longer than %d MiB", d.MaxReplyBytes>>20)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fmt.Errorf("%w within %v (--timeout)", ErrTimeout, timeout)
 	}
 	select {
 	case <-d.exited:
-		return nil, fmt.Errorf("%s died (%v)", d.name, d.cmd.ProcessState)
+		return fmt.Errorf("%s died (%v)", d.name, d.cmd.ProcessState)
 	case <-time.After(ExitTime):
-		return nil, fmt.Errorf("%s stopped answering: %w", d.name, err)
+		return fmt.Errorf("%s stopped answering: %w", d.name, err)
 	}
 }
 
-// Stop gives the program some time to end by itself, and kills it then. It may be called again.
+func (d *Dialogue) hasExited() bool {
+	select {
+	case <-d.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// Stop closes the program's input, and kills the program if it has not exited after grace.
+// Further calls do nothing.
 func (d *Dialogue) Stop(grace time.Duration) {
 	if d.stopped {
 		return
@@ -127,7 +163,7 @@ func (d *Dialogue) Stop(grace time.Duration) {
 	select {
 	case <-d.exited:
 	case <-time.After(grace):
-		_ = d.cmd.Process.Kill() // it fails only if the process has just ended
+		_ = d.cmd.Process.Kill() // this fails only if the process has just ended
 		<-d.exited
 	}
 	d.group.Close()

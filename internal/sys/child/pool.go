@@ -5,69 +5,89 @@ import (
 	"time"
 )
 
-// A Pool lends programs to one user at a time. The zero value needs only Start.
+// A Pool keeps running copies of a program, and lends each to one goroutine at a time. Only Start must be set.
 type Pool struct {
+	// Start starts one more copy.
 	Start func() (*Dialogue, error)
-	// Wait is how long a user waits for a program that is lent out, before another is started.
+	// Wait is how long Take waits for a busy copy to come back before it starts another.
 	Wait time.Duration
 
-	mu       sync.Mutex
-	idle     []*Dialogue
-	lent     int
-	starting sync.Mutex // has those who waited in vain start theirs one by one, while others may come back
+	// taking makes the goroutines that wait start their copies one by one, as busy copies may come back meanwhile.
+	taking sync.Mutex
+
+	mu   sync.Mutex // guards the fields below
+	idle []*Dialogue
+	busy int
 }
 
-// Take returns a program, which must be given to Return or Discard.
+// Take returns a copy of the program. The caller must pass it to Return or Discard.
 func (p *Pool) Take() (*Dialogue, error) {
 	if p.Wait > 0 {
-		p.starting.Lock()
-		defer p.starting.Unlock()
+		p.taking.Lock()
+		defer p.taking.Unlock()
 	}
-	for began := time.Now(); ; time.Sleep(time.Millisecond) {
-		p.mu.Lock()
-		if last := len(p.idle) - 1; last >= 0 {
-			d := p.idle[last]
-			p.idle, p.lent = p.idle[:last], p.lent+1
-			p.mu.Unlock()
+	began := time.Now()
+	for {
+		d, anyBusy := p.takeIdle()
+		if d != nil {
 			return d, nil
 		}
-		another := p.lent == 0 || time.Since(began) >= p.Wait
-		if p.mu.Unlock(); another {
-			break
+		if !anyBusy || time.Since(began) >= p.Wait {
+			return p.startAnother()
 		}
+		time.Sleep(time.Millisecond)
 	}
-	d, err := p.Start()
-	if err == nil {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.lent++
-	}
-	return d, err
 }
 
-// Return takes back a program that can answer again.
+// takeIdle returns the copy that was used last, or nil if none is idle.
+func (p *Pool) takeIdle() (d *Dialogue, anyBusy bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return nil, p.busy > 0
+	}
+	last := len(p.idle) - 1
+	d = p.idle[last]
+	p.idle = p.idle[:last]
+	p.busy++
+	return d, true
+}
+
+func (p *Pool) startAnother() (*Dialogue, error) {
+	d, err := p.Start()
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.busy++
+	return d, nil
+}
+
+// Return takes back a copy that can answer another request.
 func (p *Pool) Return(d *Dialogue) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.idle, p.lent = append(p.idle, d), p.lent-1
+	p.idle = append(p.idle, d)
+	p.busy--
 }
 
-// Discard ends a program that cannot.
+// Discard kills a copy that has failed.
 func (p *Pool) Discard(d *Dialogue) {
 	d.Stop(0)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.lent--
+	p.busy--
 }
 
-// Close ends the programs that are idle. Others end with this process.
+// Close stops the idle copies. The busy ones end with this process.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var closing sync.WaitGroup
+	var stopping sync.WaitGroup
 	for _, d := range p.idle {
-		closing.Go(func() { d.Stop(ExitTime) })
+		stopping.Go(func() { d.Stop(ExitTime) })
 	}
-	closing.Wait()
+	stopping.Wait()
 	p.idle = nil
 }

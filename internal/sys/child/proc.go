@@ -1,5 +1,7 @@
 package child
 
+// This file reads /proc to learn whether a program is waiting for its next request.
+
 import (
 	"fmt"
 	"os"
@@ -9,75 +11,86 @@ import (
 	"syscall"
 )
 
-// A reader is a process with a thread that is blocked in read.
-type reader struct {
-	from, to string // what it reads, and its stdout, as /proc names them
-	alone    bool   // it has no other thread and no child, which might be at work
+// A blockedReader is a process that has a thread blocked in read.
+type blockedReader struct {
+	input  string // the file that it reads, as /proc names it
+	stdout string
+	idle   bool // it has no other thread and no child that might still be working
 }
 
-// waitsForInput reports whether process root and its descendants have nothing under way between
-// two pipes: a process is blocked reading the first, and writes to the second, or to a pipe that
-// the next such process reads. It is false where /proc does not tell, and for a program that waits
-// in another way, as in an event loop.
-func waitsForInput(root int, input, output string) (waiting, alone bool) {
-	var readers []reader
-	for queue := []string{strconv.Itoa(root)}; len(queue) > 0; queue = queue[1:] {
-		found, children := inspect(queue[0])
+// waitsForInput reports whether the process root and its descendants have nothing in progress between two pipes.
+// That is so if a chain of blocked readers leads from input to output, each writing to the next, as in "jq | python".
+// Idle says that nothing else in those processes could be working either.
+//
+// Waiting is false where /proc does not tell, and for a program that waits in another way, such as an event loop.
+func waitsForInput(root int, input, output string) (waiting, idle bool) {
+	var readers []blockedReader
+	queue := []string{strconv.Itoa(root)}
+	for len(queue) > 0 {
+		found, children := inspectProcess(queue[0])
 		readers = append(readers, found...)
-		queue = append(queue, children...)
-		if waiting, alone = connects(readers, input, output); waiting {
-			return true, alone
+		queue = append(queue[1:], children...)
+
+		waiting, idle = findChain(readers, input, output)
+		if waiting {
+			return true, idle
 		}
 	}
 	return false, false
 }
 
-func connects(readers []reader, input, output string) (connected, alone bool) {
-	alone = true
-	for range readers { // no chain is longer, unless it is a loop
-		at := slices.IndexFunc(readers, func(r reader) bool { return r.from == input })
-		if at < 0 {
+// findChain reports whether some of readers lead from input to output, and whether all of those are idle.
+func findChain(readers []blockedReader, input, output string) (found, idle bool) {
+	idle = true
+	for range len(readers) { // a longer chain would be a cycle
+		i := slices.IndexFunc(readers, func(r blockedReader) bool { return r.input == input })
+		if i < 0 {
 			break
 		}
-		input = readers[at].to
-		alone = alone && readers[at].alone
-		if input == output {
-			return true, alone
+		idle = idle && readers[i].idle
+		if readers[i].stdout == output {
+			return true, idle
 		}
+		input = readers[i].stdout
 	}
 	return false, false
 }
 
-// inspect ignores errors, as a process may end at any time.
-func inspect(pid string) (readers []reader, children []string) {
-	dir := "/proc/" + pid
-	threads, _ := os.ReadDir(dir + "/task")
+// inspectProcess returns the process as a reader, if it is one, and the ids of its children.
+// It ignores errors, because a process may end at any time.
+func inspectProcess(pid string) (readers []blockedReader, children []string) {
+	processDir := "/proc/" + pid
+	threads, _ := os.ReadDir(processDir + "/task")
 	for _, thread := range threads {
-		threadDir := dir + "/task/" + thread.Name()
-		list, _ := os.ReadFile(threadDir + "/children")
-		children = append(children, strings.Fields(string(list))...)
+		threadDir := processDir + "/task/" + thread.Name()
+		childList, _ := os.ReadFile(threadDir + "/children")
+		children = append(children, strings.Fields(string(childList))...)
 
-		// A blocked thread has the number of its system call here, and then the arguments.
-		state, _ := os.ReadFile(threadDir + "/syscall")
-		var call, descriptor int
-		_, err := fmt.Sscanf(string(state), "%d 0x%x", &call, &descriptor)
-		if err != nil || call != syscall.SYS_READ && call != syscall.SYS_READV {
+		fd, blocked := blockedInRead(threadDir)
+		if !blocked {
 			continue
 		}
-		from, _ := os.Readlink(dir + "/fd/" + strconv.Itoa(descriptor))
-		to, _ := os.Readlink(dir + "/fd/1")
-		readers = append(readers, reader{from: from, to: to})
-		if len(threads) > 1 {
-			return readers, children // a numerical library may have started hundreds
-		}
+		input, _ := os.Readlink(processDir + "/fd/" + strconv.Itoa(fd))
+		stdout, _ := os.Readlink(processDir + "/fd/1")
+		reader := blockedReader{input: input, stdout: stdout, idle: len(threads) == 1 && len(children) == 0}
+		// The other threads are skipped, because a numerical library may have started hundreds.
+		return []blockedReader{reader}, children
 	}
-	for i := range readers {
-		readers[i].alone = len(children) == 0
-	}
-	return readers, children
+	return nil, children
 }
 
-// pipeName returns what /proc calls the pipe.
+// blockedInRead returns the descriptor that a thread is blocked reading, if there is one.
+func blockedInRead(threadDir string) (fd int, blocked bool) {
+	// For a blocked thread this file holds the number of its system call, and then the arguments.
+	state, _ := os.ReadFile(threadDir + "/syscall")
+	var number int
+	if _, err := fmt.Sscanf(string(state), "%d 0x%x", &number, &fd); err != nil {
+		return 0, false
+	}
+	return fd, number == syscall.SYS_READ || number == syscall.SYS_READV
+}
+
+// pipeName returns the name that /proc has for a pipe.
 func pipeName(pipe *os.File) string {
 	info, err := pipe.Stat()
 	if err != nil {

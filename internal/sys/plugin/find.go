@@ -1,4 +1,5 @@
-// Package plugin finds and installs the PJRT plugins through which rlpipe reaches XLA.
+// Package plugin finds and installs PJRT plugins. A PJRT plugin is a shared library that holds
+// the XLA compiler and runtime for one kind of device. They are published as Python wheels.
 package plugin
 
 import (
@@ -10,48 +11,66 @@ import (
 	"strings"
 )
 
-// Plugin is a PJRT plugin on disk, and the device that was asked of it.
+// A Plugin is a PJRT plugin on disk, with the device that the user asked for.
 type Plugin struct {
-	Path    string // absolute path of the shared library
+	Path    string // the absolute path of the shared library
 	CUDA    bool
-	Index   int    // the N of cuda:N, else 0
-	DataDir string // for --xla_gpu_cuda_data_dir: holds bin/ptxas; empty when there is none
+	Index   int    // the N of cuda:N, and otherwise 0
+	DataDir string // the folder with NVIDIA's compiler, bin/ptxas, or empty if there is none
 }
 
-// Kind is a plugin that rlpipe can install.
+// A Kind is a plugin that rlpipe can install.
 type Kind struct {
-	name    string
-	wheels  []wheel // the plugin, then what it needs
-	library string  // the shared library's path inside the wheel
-	setup   string  // the command that installs it
+	name         string
+	wheels       []wheel // the plugin, then its dependencies
+	library      string  // the path of the shared library inside the first wheel
+	setupCommand string  // what the user runs to install it
 }
 
-// The pinned plugins.
+// The plugins that rlpipe can install.
 var (
-	CPU  = Kind{"cpu", cpuWheels, "xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so", "rlpipe setup"}
-	CUDA = Kind{"cuda13", cudaWheels, "jax_plugins/xla_cuda13/xla_cuda_plugin.so", "rlpipe setup --cuda"}
+	CPU = Kind{
+		name:         "cpu",
+		wheels:       cpuWheels,
+		library:      "xla_plugins/xla_cpu_pjrt/xla_cpu_pjrt.so",
+		setupCommand: "rlpipe setup",
+	}
+	CUDA = Kind{
+		name:         "cuda13",
+		wheels:       cudaWheels,
+		library:      "jax_plugins/xla_cuda13/xla_cuda_plugin.so",
+		setupCommand: "rlpipe setup --cuda",
+	}
 )
 
-// driverFiles exist when an NVIDIA driver is loaded; the last is its library under WSL.
-var driverFiles = []string{"/proc/driver/nvidia/version", "/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1"}
+// A platform is the part of a device's name before the colon.
+type platform string
 
-// Find returns the plugin for a device: "auto", "cpu", "cuda" or "cuda:N".
-// RLPIPE_PLUGIN wins over what is in the cache. "auto" takes CUDA only when
-// its plugin is installed and an NVIDIA driver is loaded.
+const (
+	autoPlatform platform = "auto"
+	cpuPlatform  platform = "cpu"
+	cudaPlatform platform = "cuda"
+)
+
+// Find returns the plugin for a device, which is "auto", "cpu", "cuda" or "cuda:N".
+//
+// The library that RLPIPE_PLUGIN names takes precedence over the installed ones.
+// "auto" chooses CUDA only if its plugin is installed and an NVIDIA driver is loaded.
 func Find(device string) (Plugin, error) {
-	family, index, err := parseDevice(device)
+	wanted, index, err := parseDevice(device)
 	if err != nil {
 		return Plugin{}, err
 	}
-	if path := os.Getenv("RLPIPE_PLUGIN"); path != "" {
-		return named(path, family, index)
+	userPath := os.Getenv("RLPIPE_PLUGIN")
+	if userPath != "" {
+		return userPlugin(userPath, wanted, index)
 	}
-	if family != "cpu" {
+	if wanted == cudaPlatform || (wanted == autoPlatform && HasDriver()) {
 		path, err := CUDA.Path()
-		switch {
-		case err == nil && (family == "cuda" || HasDriver()):
-			return Plugin{Path: path, CUDA: true, Index: index, DataDir: cudaDataDir(path)}, nil
-		case family == "cuda":
+		if err == nil {
+			return cudaPlugin(path, index), nil
+		}
+		if wanted == cudaPlatform {
 			return Plugin{}, err
 		}
 	}
@@ -59,52 +78,69 @@ func Find(device string) (Plugin, error) {
 	return Plugin{Path: path}, err
 }
 
-func parseDevice(device string) (family string, index int, err error) {
-	switch device {
-	case "", "auto":
-		return "auto", 0, nil
-	case "cpu", "cuda":
-		return device, 0, nil
+func parseDevice(device string) (wanted platform, index int, err error) {
+	switch platform(device) {
+	case "", autoPlatform:
+		return autoPlatform, 0, nil
+	case cpuPlatform, cudaPlatform:
+		return platform(device), 0, nil
 	}
-	if digits, ok := strings.CutPrefix(device, "cuda:"); ok {
-		if n, err := strconv.ParseUint(digits, 10, 16); err == nil {
-			return "cuda", int(n), nil
-		}
+	digits, isCUDA := strings.CutPrefix(device, "cuda:")
+	number, err := strconv.ParseUint(digits, 10, 16)
+	if !isCUDA || err != nil {
+		return "", 0, fmt.Errorf("unknown device %q: use auto, cpu, cuda or cuda:N", device)
 	}
-	return "", 0, fmt.Errorf("unknown device %q: use auto, cpu, cuda or cuda:N", device)
+	return cudaPlatform, int(number), nil
 }
 
-// named describes the user's own plugin. Only loading it would tell its
-// platform for certain, so the file's name decides, and after that the device.
-func named(path, family string, index int) (Plugin, error) {
+// userPlugin describes the library in RLPIPE_PLUGIN. Only loading it would tell its platform for certain,
+// so this goes by the file's name, and failing that by the device that the user asked for.
+func userPlugin(path string, wanted platform, index int) (Plugin, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return Plugin{}, fmt.Errorf("RLPIPE_PLUGIN: %w", err)
 	}
 	if !isFile(path) {
-		return Plugin{}, fmt.Errorf("RLPIPE_PLUGIN names %s, which is not a file: correct it, or unset it and run `rlpipe setup`", path)
+		return Plugin{}, fmt.Errorf(
+			"RLPIPE_PLUGIN names %s, which is not a file: correct it, or unset it and run `rlpipe setup`", path)
 	}
+
+	guessed := wanted
 	name := strings.ToLower(filepath.Base(path))
-	forCUDA, forCPU := strings.Contains(name, "cuda"), strings.Contains(name, "cpu")
-	if forCUDA && family == "cpu" || forCPU && !forCUDA && family == "cuda" {
-		return Plugin{}, fmt.Errorf("RLPIPE_PLUGIN names %s, which is not for the device %s: unset it, or use --device auto", path, family)
+	switch {
+	case strings.Contains(name, "cuda"):
+		guessed = cudaPlatform
+	case strings.Contains(name, "cpu"):
+		guessed = cpuPlatform
 	}
-	if forCUDA || family == "cuda" {
-		return Plugin{Path: path, CUDA: true, Index: index, DataDir: cudaDataDir(path)}, nil
+	if wanted != autoPlatform && guessed != wanted {
+		return Plugin{}, fmt.Errorf(
+			"RLPIPE_PLUGIN names %s, which is not for the device %s: unset it, or use --device auto", path, wanted)
+	}
+	if guessed == cudaPlatform {
+		return cudaPlugin(path, index), nil
 	}
 	return Plugin{Path: path}, nil
 }
 
-// cudaDataDir looks for NVIDIA's compiler in pip's layout beside a plugin.
+func cudaPlugin(path string, index int) Plugin {
+	return Plugin{Path: path, CUDA: true, Index: index, DataDir: cudaDataDir(path)}
+}
+
+// cudaDataDir looks for NVIDIA's compiler where pip would have installed it beside the plugin.
 func cudaDataDir(library string) string {
+	sitePackages := filepath.Join(filepath.Dir(library), "..", "..")
 	for _, name := range []string{"cu13", "cuda_nvcc"} {
-		dir := filepath.Join(filepath.Dir(library), "..", "..", "nvidia", name)
+		dir := filepath.Join(sitePackages, "nvidia", name)
 		if isFile(filepath.Join(dir, "bin", "ptxas")) {
 			return dir
 		}
 	}
 	return ""
 }
+
+// One of driverFiles exists when an NVIDIA driver is loaded. The last is the driver's library under WSL.
+var driverFiles = []string{"/proc/driver/nvidia/version", "/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1"}
 
 // HasDriver reports whether an NVIDIA driver is loaded.
 func HasDriver() bool {
@@ -118,28 +154,31 @@ func HasDriver() bool {
 
 // Path returns the installed plugin's library, or an error that says how to install it.
 func (k Kind) Path() (string, error) {
-	dir, err := k.dir()
+	dir, err := k.installDir()
 	if err != nil {
 		return "", err
 	}
 	path := filepath.Join(dir, k.library)
 	if !isFile(path) {
-		return "", fmt.Errorf("the XLA plugin for %s is not installed in %s: run `%s`", k.name, filepath.Dir(dir), k.setup)
+		return "", fmt.Errorf("the XLA plugin for %s is not installed in %s: run `%s`",
+			k.name, filepath.Dir(dir), k.setupCommand)
 	}
 	return path, nil
 }
 
-// dir names the processor too, because the nodes of a cluster share one home.
-func (k Kind) dir() (string, error) {
+// installDir returns the plugin's folder in the cache. Its name includes the processor's architecture,
+// because the nodes of a cluster may differ and still share one home folder.
+func (k Kind) installDir() (string, error) {
 	cache := os.Getenv("RLPIPE_CACHE")
 	if cache == "" {
-		user, err := os.UserCacheDir()
+		userCache, err := os.UserCacheDir()
 		if err != nil {
 			return "", fmt.Errorf("no cache folder (%w): set RLPIPE_CACHE", err)
 		}
-		cache = filepath.Join(user, "rlpipe")
+		cache = filepath.Join(userCache, "rlpipe")
 	}
-	return filepath.Abs(filepath.Join(cache, "plugins", k.name+"-"+k.wheels[0].version+"-"+runtime.GOARCH))
+	name := k.name + "-" + k.wheels[0].version + "-" + runtime.GOARCH
+	return filepath.Abs(filepath.Join(cache, "plugins", name))
 }
 
 func isFile(path string) bool {

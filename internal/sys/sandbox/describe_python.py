@@ -6,22 +6,33 @@ import os
 import site
 import sys
 
+PYTHON_3_10 = 0x030A0000
 
-def main() -> None:
-    if sys.hexversion < 0x030A0000:
-        sys.exit("it is older than Python 3.10")
-    # Spack and Nix keep each library in a folder of its own, which shows once it is loaded.
+
+def startup_files() -> "list[str]":
+    """Returns the shared libraries of the interpreter and its standard modules, and its configuration."""
+    # Spack and Nix keep each library in a folder of its own, which shows only once the library is loaded.
     for module in ("ctypes", "decimal", "hashlib", "zlib", "bz2", "lzma", "sqlite3"):
         with contextlib.suppress(ImportError):
             __import__(module)
     with open("/proc/self/maps") as maps:
         loaded = {line.split(maxsplit=5)[-1].strip() for line in maps if ".so" in line}
-    libraries = [*sorted(loaded), os.path.join(sys.base_prefix, "lib"), os.path.join(sys.prefix, "pyvenv.cfg")]
-    # Not all of sys.path: a project that is installed in place has its data there.
-    standard = os.path.dirname(os.__file__)
-    packages = site.getsitepackages()
-    path = [p for p in sys.path if p in (standard, *packages) or os.path.basename(p) == "lib-dynload"]
-    print(json.dumps({"Executable": sys.executable, "Path": path, "Libraries": libraries}))
+    return [*sorted(loaded), os.path.join(sys.base_prefix, "lib"), os.path.join(sys.prefix, "pyvenv.cfg")]
+
+
+def import_path() -> "list[str]":
+    """Returns the folders of the standard library and of the installed packages.
+
+    The rest of sys.path is left out, because a project that was installed with `pip install -e` has its data there.
+    """
+    wanted = [os.path.dirname(os.__file__), *site.getsitepackages()]
+    return [folder for folder in sys.path if folder in wanted or os.path.basename(folder) == "lib-dynload"]
+
+
+def main() -> None:
+    if sys.hexversion < PYTHON_3_10:
+        sys.exit("it is older than Python 3.10")
+    print(json.dumps({"Executable": sys.executable, "Path": import_path(), "Libraries": startup_files()}))
 
 
 main()

@@ -1,5 +1,7 @@
 package sandbox
 
+// This file measures and removes what a program has put on the disk.
+
 import (
 	"errors"
 	"io/fs"
@@ -11,18 +13,26 @@ import (
 	"syscall"
 )
 
-// deletedMark ends the path of a file without a name, in /proc.
-const deletedMark = " (deleted)"
+const (
+	// maxFiles is the most files and folders that a program may have.
+	maxFiles = 1024
+	// noProcess is the pid of a program that has ended.
+	noProcess = 0
+)
 
-// diskUse returns the bytes in a folder, and in the files that a process has deleted there but still holds.
-// A pid of 0 means that the process has ended. No file is larger than maxFileSize.
+// fileSizes maps inodes to bytes. A file that is deleted while it is being measured thus counts once.
+type fileSizes map[uint64]int64
+
+// diskUse returns the bytes in a folder, plus those of the files that the process has deleted but still holds.
+// MaxFileSize is the size to assume for a file that cannot be measured.
 func diskUse(folder string, pid int, maxFileSize int64) int64 {
-	sizes := map[uint64]int64{} // by inode, so that a file that is deleted meanwhile counts once
-	if addNamedFiles(sizes, folder) != nil {
-		return math.MaxInt64 // a folder that cannot be read, or has too many files, may hold anything
+	sizes := fileSizes{}
+	if err := sizes.addFolder(folder); err != nil {
+		// A folder that cannot be read, or has too many files, may hold any amount.
+		return math.MaxInt64
 	}
-	if pid != 0 {
-		addDeletedFiles(sizes, folder, pid, maxFileSize)
+	if pid != noProcess {
+		sizes.addDeletedFiles(folder, pid, maxFileSize)
 	}
 	var total int64
 	for _, size := range sizes {
@@ -31,72 +41,95 @@ func diskUse(folder string, pid int, maxFileSize int64) int64 {
 	return total
 }
 
-func inode(info fs.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
+func (s fileSizes) add(info fs.FileInfo) { s[info.Sys().(*syscall.Stat_t).Ino] = info.Size() }
 
-func addNamedFiles(sizes map[uint64]int64, folder string) error {
+// addFolder adds the files under folder. The program may be deleting some of them meanwhile.
+func (s fileSizes) addFolder(folder string) error {
 	files := 0
 	return filepath.WalkDir(folder, func(_ string, entry fs.DirEntry, err error) error {
 		files++
 		if files > maxFiles {
 			return syscall.ENOSPC
 		}
-		if err == nil && !entry.IsDir() {
-			var info fs.FileInfo
-			info, err = entry.Info()
-			if err == nil {
-				sizes[inode(info)] = info.Size()
-			}
+		if err != nil || entry.IsDir() {
+			return ignoreNotExist(err)
 		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
+		info, err := entry.Info()
+		if err != nil {
+			return ignoreNotExist(err)
 		}
-		return err
+		s.add(info)
+		return nil
 	})
 }
 
-// addDeletedFiles adds the files that only a descriptor or a mapping keeps on the disk.
-func addDeletedFiles(sizes map[uint64]int64, folder string, pid int, maxFileSize int64) {
-	thread, mapped := mappedFiles(folder, pid)
-	descriptors, _ := filepath.Glob(thread + "/fd/*") // the pattern is well formed
+func ignoreNotExist(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// addDeletedFiles adds the files that only a descriptor or a memory mapping keeps on the disk.
+func (s fileSizes) addDeletedFiles(folder string, pid int, maxFileSize int64) {
+	threadDir, mapped := mappedDeletedFiles(folder, pid)
+	descriptors, _ := filepath.Glob(threadDir + "/fd/*") // the pattern is well formed
 	for _, descriptor := range descriptors {
 		info, err := os.Stat(descriptor)
 		if err == nil && info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Nlink == 0 {
-			sizes[inode(info)] = info.Size()
+			s.add(info)
 		}
 	}
 	if len(mapped) == 0 {
 		return
 	}
-	// Only root can ask for the size of a file that has nothing but a mapping, so it counts as the largest.
-	// A file that was closed and unmapped a moment ago is gone from the second look.
-	_, stillMapped := mappedFiles(folder, pid)
-	for file := range mapped {
-		_, measured := sizes[file]
-		if !measured && stillMapped[file] {
-			sizes[file] = maxFileSize
+
+	// Only root can ask for the size of a file that has nothing but a mapping, so it counts as the largest possible.
+	// A second look rules out the files that were just being closed and unmapped.
+	_, stillMapped := mappedDeletedFiles(folder, pid)
+	for inode := range mapped {
+		_, measured := s[inode]
+		if !measured && stillMapped[inode] {
+			s[inode] = maxFileSize
 		}
 	}
 }
 
-// mappedFiles returns the inodes of a folder's deleted files that a process has mapped, and the place in /proc
-// of a thread that still runs. All threads share their files, but one that has ended shows none.
-func mappedFiles(folder string, pid int) (thread string, inodes map[uint64]bool) {
-	const inodeField = 4 // as in proc_pid_maps(5)
-	process := "/proc/" + strconv.Itoa(pid)
-	threads, _ := filepath.Glob(process + "/task/*") // the pattern is well formed
-	for _, thread := range threads {
-		maps, _ := os.ReadFile(thread + "/maps")
-		if len(maps) == 0 {
+// mappedDeletedFiles returns the inodes of the folder's deleted files that a process has mapped.
+// It also returns the folder in /proc of a thread that still runs: all threads share their files,
+// but one that has ended shows none.
+func mappedDeletedFiles(folder string, pid int) (threadDir string, inodes map[uint64]bool) {
+	const inodeField = 4 // of a line in proc_pid_maps(5)
+
+	processDir := "/proc/" + strconv.Itoa(pid)
+	threadDirs, _ := filepath.Glob(processDir + "/task/*") // the pattern is well formed
+	for _, threadDir := range threadDirs {
+		mappings, _ := os.ReadFile(threadDir + "/maps")
+		if len(mappings) == 0 {
 			continue
 		}
 		inodes = map[uint64]bool{}
-		for line := range strings.Lines(string(maps)) {
-			if strings.HasSuffix(line, deletedMark+"\n") && strings.Contains(line, folder+"/") {
-				number, _ := strconv.ParseUint(strings.Fields(line)[inodeField], 10, 64)
-				inodes[number] = true
+		for line := range strings.Lines(string(mappings)) {
+			if strings.HasSuffix(line, " (deleted)\n") && strings.Contains(line, folder+"/") {
+				inode, _ := strconv.ParseUint(strings.Fields(line)[inodeField], 10, 64)
+				inodes[inode] = true
 			}
 		}
-		return thread, inodes
+		return threadDir, inodes
 	}
-	return process, nil
+	return processDir, nil
+}
+
+// removeFolder removes a program's folder, even if the program made folders in it without permissions.
+func removeFolder(folder string) {
+	if err := os.RemoveAll(folder); err == nil {
+		return
+	}
+	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	_ = os.RemoveAll(folder) // what is left changes no result
 }

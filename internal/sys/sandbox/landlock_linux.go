@@ -2,97 +2,87 @@
 
 package sandbox
 
+// This file limits the files that a program can reach, with Landlock.
+
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"unsafe"
 
+	"github.com/landlock-lsm/go-landlock/landlock"
+	llsyscall "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 )
 
 const (
-	readRights = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR
-	ownRights  = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_READ_DIR |
-		unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_REFER |
-		unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_DIR |
-		unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_REMOVE_DIR
-	// fileRights are those that a rule may give on what is no folder.
-	fileRights = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE |
-		unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
+	readOnlyAccess = llsyscall.AccessFSExecute | llsyscall.AccessFSReadFile | llsyscall.AccessFSReadDir
+
+	// readWriteAccess leaves out executing files, and making links, devices, pipes and sockets.
+	readWriteAccess = llsyscall.AccessFSReadFile | llsyscall.AccessFSReadDir |
+		llsyscall.AccessFSWriteFile | llsyscall.AccessFSTruncate | llsyscall.AccessFSRefer |
+		llsyscall.AccessFSMakeReg | llsyscall.AccessFSMakeDir |
+		llsyscall.AccessFSRemoveFile | llsyscall.AccessFSRemoveDir
+
+	// fileAccess is all that Landlock lets a rule grant on a path that is not a folder.
+	fileAccess = llsyscall.AccessFSExecute | llsyscall.AccessFSReadFile |
+		llsyscall.AccessFSWriteFile | llsyscall.AccessFSTruncate
 )
 
-func landlockVersion() (int, error) {
-	version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	if errno != 0 {
-		return 0, fmt.Errorf("this kernel offers no Landlock, which came with Linux 5.13 (%w)", errno)
+// landlockConfig returns the kinds of access that this kernel can deny, up to version 3 of Landlock.
+// Later versions add sockets, signals and ioctl, which the seccomp filter denies on every kernel alike.
+//
+// It does not use the library's BestEffort, which restricts nothing at all on version 1
+// if a rule allows moving files between folders.
+func landlockConfig() (landlock.Config, error) {
+	version, err := llsyscall.LandlockGetABIVersion()
+	if err != nil {
+		return landlock.Config{}, fmt.Errorf("this kernel offers no Landlock, which came with Linux 5.13 (%w)", err)
 	}
-	return int(version), nil
-}
-
-// handledRights returns the rights that are denied unless given. Whatever later versions of Landlock
-// add (sockets, signals, ioctl) is denied by seccomp, on every kernel alike.
-func handledRights(version int) uint64 {
-	last := uint64(unix.LANDLOCK_ACCESS_FS_TRUNCATE)
 	switch version {
 	case 1:
-		last = unix.LANDLOCK_ACCESS_FS_MAKE_SYM
+		return landlock.V1, nil
 	case 2:
-		last = unix.LANDLOCK_ACCESS_FS_REFER
+		return landlock.V2, nil
+	default:
+		return landlock.V3, nil
 	}
-	return last<<1 - 1
 }
 
-// restrictFiles leaves this thread its working folder and the given paths.
-func restrictFiles(version int, readable, writable []string) error {
-	handled := handledRights(version)
-	attributes := unix.LandlockRulesetAttr{Handled_access_fs: handled}
-	ruleset, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attributes)), unsafe.Sizeof(attributes), 0)
-	if errno != 0 {
-		return errno
-	}
-	defer unix.Close(int(ruleset))
-	err := cmp.Or(
-		allow(ruleset, ".", ownRights&handled),
-		allow(ruleset, os.DevNull, ownRights&handled),
-		allow(ruleset, "/dev/urandom", readRights),
-	)
-	for _, path := range readable {
-		err = cmp.Or(err, allow(ruleset, path, readRights))
-	}
-	for _, path := range writable {
-		err = cmp.Or(err, allow(ruleset, path, ownRights&handled))
-	}
+// restrictFiles denies the calling thread every file except its working folder and the given paths.
+// It leaves the other threads alone, because the exec that follows ends them.
+func restrictFiles(config landlock.Config, readable, writable []string) error {
+	readRules, err := pathRules(config, readOnlyAccess, append([]string{"/dev/urandom"}, readable...))
 	if err != nil {
 		return err
 	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {
-		return errno
+	writeRules, err := pathRules(config, readWriteAccess, append([]string{".", os.DevNull}, writable...))
+	if err != nil {
+		return err
 	}
-	return nil
+	ruleset, flags, err := config.NewRulesetFD(append(readRules, writeRules...)...)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(ruleset)
+	return llsyscall.LandlockRestrictSelf(ruleset, flags)
 }
 
-func allow(ruleset uintptr, path string, rights uint64) error {
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
-	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.EACCES) {
-		return nil
+// pathRules returns rules that grant access to paths. It skips the paths that this user cannot reach anyway.
+func pathRules(config landlock.Config, access landlock.AccessFSSet, paths []string) ([]landlock.Rule, error) {
+	var rules []landlock.Rule
+	for _, path := range paths {
+		info, err := os.Stat(path)
+		if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.EACCES) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		granted := access & config.HandledAccessFS
+		if !info.IsDir() {
+			granted &= fileAccess
+		}
+		rules = append(rules, landlock.PathAccess(granted, path).IgnoreIfMissing())
 	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	defer unix.Close(fd)
-	var stat unix.Stat_t
-	if err := unix.Fstat(fd, &stat); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-		rights &= fileRights
-	}
-	beneath := unix.LandlockPathBeneathAttr{Allowed_access: rights, Parent_fd: int32(fd)}
-	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&beneath)), 0, 0, 0)
-	if errno != 0 {
-		return fmt.Errorf("%s: %w", path, errno)
-	}
-	return nil
+	return rules, nil
 }

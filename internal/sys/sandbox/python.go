@@ -14,61 +14,73 @@ import (
 )
 
 //go:embed describe_python.py
-var describePython string
+var describePythonScript string
 
-// systemLibraries are where the dynamic loader looks for what an extension module needs.
+// systemLibraries are where the dynamic loader looks for the libraries that an extension module needs.
 var systemLibraries = []string{"/lib", "/lib64", "/usr/lib", "/usr/lib64", "/usr/local/lib", "/etc/ld.so.cache"}
 
-// systemTables are public data that the standard library reads, for zoneinfo and mimetypes.
-var systemTables = []string{"/usr/share/zoneinfo", "/etc/mime.types"}
+// systemData is the public data that the standard modules zoneinfo and mimetypes read.
+var systemData = []string{"/usr/share/zoneinfo", "/etc/mime.types"}
 
-// A Python is an interpreter, and the files that it is made of.
+// A Python is an interpreter, with the files that it must be able to read in a sandbox.
 type Python struct {
 	Executable string
 	Path       []string // the standard library, then the installed packages
-	Libraries  []string // shared objects, and what else it reads to start
+	Libraries  []string // shared objects, and whatever else it reads to start
 }
 
-var findPython = sync.OnceValues(func() (*Python, error) {
+// FindPython returns the interpreter that RLPIPE_PYTHON names, or else python3.
+func FindPython() (*Python, error) { return findPythonOnce() }
+
+var findPythonOnce = sync.OnceValues(func() (*Python, error) {
 	name := cmp.Or(os.Getenv("RLPIPE_PYTHON"), "python3")
-	// The name may be a version manager's script, so the interpreter is asked where it is.
-	out, err := exec.Command(name, "-I", "-c", describePython).Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		err = fmt.Errorf("%w: %s", err, LastLine(exit.Stderr))
-	}
-	python := &Python{}
-	if err == nil {
-		err = json.Unmarshal([]byte(LastLine(out)), python)
-	}
+	python, err := describePython(name)
 	if err != nil {
 		return nil, fmt.Errorf("cannot use %s: %w; RLPIPE_PYTHON names the interpreter", name, err)
 	}
 	return python, nil
 })
 
-// FindPython returns the interpreter that RLPIPE_PYTHON names, or else python3.
-func FindPython() (*Python, error) { return findPython() }
+// describePython asks the interpreter itself where it is, because name may be a version manager's script.
+func describePython(name string) (*Python, error) {
+	output, err := exec.Command(name, "-I", "-c", describePythonScript).Output()
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return nil, fmt.Errorf("%w: %s", err, LastLine(exit.Stderr))
+	}
+	if err != nil {
+		return nil, err
+	}
+	var python Python
+	if err := json.Unmarshal([]byte(LastLine(output)), &python); err != nil {
+		return nil, err
+	}
+	return &python, nil
+}
 
-// Command returns a command that runs the interpreter with some arguments. Installed packages can be
-// imported, but their .pth files are not run: those are slow, and lead to folders outside the sandbox.
+// Command returns a command that runs the interpreter with args. The caller sets its limits.
+//
+// The program can import installed packages. Their .pth files are not run (-S), because those are slow
+// and lead to folders outside the sandbox.
 func (p *Python) Command(args ...string) Command {
 	env := []string{
+		// A program gives the same result on every machine.
 		"PYTHONHASHSEED=0", "PYTHONUTF8=1", "LC_ALL=C", "TZ=UTC",
-		// Each thread of these would take address space, and count as the program's.
+		// The threads of these libraries would use up the program's address space and its number of threads.
 		"MALLOC_ARENA_MAX=1", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "MKL_NUM_THREADS=1",
 		"PYTHONPATH=" + strings.Join(p.Path, ":"),
 	}
-	if path := os.Getenv("LD_LIBRARY_PATH"); path != "" {
-		env = append(env, "LD_LIBRARY_PATH="+path)
+	libraryPath := os.Getenv("LD_LIBRARY_PATH")
+	if libraryPath != "" {
+		env = append(env, "LD_LIBRARY_PATH="+libraryPath)
 	}
 	return Command{
 		Args:     append([]string{p.Executable, "-S", "-B"}, args...),
 		Env:      env,
-		Readable: slices.Concat([]string{p.Executable}, p.Path, p.Libraries, systemLibraries, systemTables),
+		Readable: slices.Concat([]string{p.Executable}, p.Path, p.Libraries, systemLibraries, systemData),
 	}
 }
 
-// LastLine returns the last line of some output that is not blank, which is where Python puts its error.
+// LastLine returns the last line of output that is not blank, which is where Python prints its error.
 func LastLine(output []byte) string {
 	text := strings.TrimSpace(string(output))
 	return text[strings.LastIndexByte(text, '\n')+1:]

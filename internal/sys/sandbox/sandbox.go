@@ -1,14 +1,14 @@
-// Package sandbox runs a program that nobody vouches for. It gets a folder of its own, no network, no
-// further processes and no reach into others, by Landlock, seccomp and resource limits. None of those
-// needs a privilege or a user namespace.
+// Package sandbox runs untrusted programs, such as the code that a model has written.
 //
-// The restrictions must be made between fork and exec, where Go runs no code of ours. So the running
-// binary starts itself again as a launcher, which this package's init turns into the program.
+// A program gets a temporary folder of its own. It cannot use the network, start a process, or signal another one.
+// The package enforces that with Landlock, seccomp and resource limits, none of which needs root or a user namespace.
+//
+// The restrictions must be applied between fork and exec, where Go runs no code of ours. So the running binary
+// starts a copy of itself as a launcher, in which this package's init applies them and executes the program.
 package sandbox
 
 import (
 	"bytes"
-	"cmp"
 	"io"
 	"os"
 	"os/exec"
@@ -19,36 +19,45 @@ import (
 	"time"
 )
 
-// Limits bound one run. All must be above 0.
+// Limits bound one run of a program. All must be above 0.
 type Limits struct {
 	CPU    time.Duration
 	Wall   time.Duration
 	Memory int64 // bytes of address space
-	Output int64 // bytes, for each of stdout, stderr and all its files together
+	Output int64 // bytes, for each of stdout, stderr, and all its files together
 }
 
-// A Limit names what a program was stopped for. Memory is not one: an allocation just fails.
+// A Limit names the limit for which a program was stopped.
+// Memory is not among them, because an allocation beyond it simply fails.
 type Limit string
 
-// The limits that end a program.
+// The limits for which a program is stopped.
 const (
 	Time    Limit = "time"
 	Output  Limit = "output"
 	Disk    Limit = "disk"
 	Threads Limit = "thread"
+
+	noLimit Limit = ""
 )
 
 // A Command says what to run, and what it may use.
 type Command struct {
-	Args     []string          // the first is an absolute path
-	Env      []string          // all of its environment, but for HOME and TMPDIR, which are its folder
-	Readable []string          // files and folders; those that do not exist are passed over
-	Writable []string          // folders beside its own; their size counts only for the process that owns them
-	Files    map[string]string // what its folder starts with
-	Stdin    string
-	Pipes    []*os.File // descriptors 3 and up
-	Limits   Limits
-	// Optional goes without whatever part of the sandbox the kernel lacks, instead of refusing.
+	// Args is the program, as an absolute path, and its arguments.
+	Args []string
+	// Env is the program's whole environment, apart from HOME and TMPDIR, which name its folder.
+	Env []string
+	// Readable lists the files and folders that it may read. Those that do not exist are skipped.
+	Readable []string
+	// Writable lists the folders, besides its own, that it may write. They do not count towards its disk use.
+	Writable []string
+	// Files maps the names of the files that its folder starts with to their contents.
+	Files map[string]string
+	Stdin string
+	// Pipes become its descriptors 3 and up.
+	Pipes  []*os.File
+	Limits Limits
+	// Optional runs the program even if the kernel lacks Landlock or seccomp, without that protection.
 	Optional bool
 }
 
@@ -56,24 +65,24 @@ type Command struct {
 type Result struct {
 	Stdout, Stderr []byte
 	Status         syscall.WaitStatus
-	Exceeded       Limit // empty if it was not stopped for one
+	Exceeded       Limit // empty if the program kept to its limits
 }
 
 // Succeeded reports whether the program kept to its limits and exited with status 0.
 func (r Result) Succeeded() bool {
-	return r.Exceeded == "" && r.Status.Exited() && r.Status.ExitStatus() == 0
+	return r.Exceeded == noLimit && r.Status.Exited() && r.Status.ExitStatus() == 0
 }
 
-// A Process is a running Command. It ends when this process does, however that comes about.
+// A Process is a running [Command]. The kernel kills it when this process ends, however that happens.
 type Process struct {
 	cmd            *exec.Cmd
 	folder         string
-	stdout, stderr capture
-	done           chan struct{}
+	stdout, stderr limitedBuffer
+	done           chan struct{} // closed when the program has ended
 
-	stopping sync.Once
-	exceeded Limit
-	stopped  chan struct{}
+	stopOnce      sync.Once
+	stopRequested chan struct{} // closed to have the supervisor kill the program
+	exceeded      Limit         // the reason of the first call of stop
 }
 
 // Run starts a command and waits for it.
@@ -85,7 +94,7 @@ func Run(c Command) (Result, error) {
 	return p.Wait(), nil
 }
 
-// Start returns once the program has been executed. An error is never the program's doing.
+// Start starts a command. An error means that the sandbox failed, and is never the program's fault.
 func Start(c Command) (*Process, error) {
 	if err := Available(); err != nil && !c.Optional {
 		return nil, err
@@ -94,109 +103,122 @@ func Start(c Command) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{done: make(chan struct{}), stopped: make(chan struct{})}
-	p.stdout = capture{room: c.Limits.Output, full: func() { p.stop(Output) }}
-	p.stderr = capture{room: c.Limits.Output, full: p.stdout.full}
+	p := &Process{done: make(chan struct{}), stopRequested: make(chan struct{})}
+	onOverflow := func() { p.stop(Output) }
+	p.stdout = limitedBuffer{remaining: c.Limits.Output, onOverflow: onOverflow}
+	p.stderr = limitedBuffer{remaining: c.Limits.Output, onOverflow: onOverflow}
+
 	started := make(chan error)
 	go func() {
-		// The kernel ends the program with the thread that started it, so that thread must stay.
+		// The kernel kills the program when the thread that started it ends, so that thread must stay.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := p.start(c, folder)
-		if err != nil {
-			remove(folder)
-			started <- err
-			return
+		started <- err
+		if err == nil {
+			p.supervise(c)
+			close(p.done)
 		}
-		started <- nil
-		p.supervise(c)
-		close(p.done)
 	}()
 	if err := <-started; err != nil {
+		removeFolder(folder)
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *Process) start(c Command, folder string) (err error) {
-	if p.folder, err = filepath.Abs(folder); err != nil {
+func (p *Process) start(c Command, folder string) error {
+	folder, err := realPath(folder)
+	if err != nil {
 		return err
 	}
-	// The kernel names the program's files by their real paths.
-	if p.folder, err = filepath.EvalSymlinks(p.folder); err != nil {
-		return err
-	}
+	p.folder = folder
 	for name, content := range c.Files {
 		if err := os.WriteFile(filepath.Join(folder, name), []byte(content), 0o600); err != nil {
 			return err
 		}
 	}
-	// A file and no pipe, since contest programs ask for the size of their input.
+
+	// Stdin is a file and not a pipe, because contest programs ask for the size of their input.
 	stdin, err := os.CreateTemp(folder, "stdin")
 	if err != nil {
 		return err
 	}
 	defer stdin.Close()
-	_, writeErr := stdin.WriteString(c.Stdin)
-	_, seekErr := stdin.Seek(0, io.SeekStart)
-	if err := cmp.Or(writeErr, seekErr, os.Remove(stdin.Name())); err != nil {
+	if _, err := stdin.WriteString(c.Stdin); err != nil {
 		return err
 	}
+	if _, err := stdin.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	if err := os.Remove(stdin.Name()); err != nil {
+		return err
+	}
+
 	p.cmd = &exec.Cmd{
-		Dir:   p.folder,
-		Env:   append([]string{"HOME=" + p.folder, "TMPDIR=" + p.folder}, c.Env...),
-		Stdin: stdin, Stdout: &p.stdout, Stderr: &p.stderr,
-		// Without seccomp, a child of the program can hold its output open.
-		WaitDelay: outputDelay(),
+		Dir:    folder,
+		Env:    append([]string{"HOME=" + folder, "TMPDIR=" + folder}, c.Env...),
+		Stdin:  stdin,
+		Stdout: &p.stdout,
+		Stderr: &p.stderr,
+	}
+	if mayHaveChildren() {
+		// A child could hold the program's output open for ever.
+		p.cmd.WaitDelay = 5 * time.Second
 	}
 	return launch(p.cmd, c)
 }
 
-// outputDelay is 0, which waits for all output, when the program can have no children.
-func outputDelay() time.Duration {
-	if Available() == nil {
-		return 0
+// mayHaveChildren reports whether programs run with only a part of the sandbox, and so might start processes.
+func mayHaveChildren() bool { return Available() != nil }
+
+// realPath returns the absolute path without symbolic links, which is how /proc names the program's files.
+func realPath(path string) (string, error) {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
 	}
-	return 5 * time.Second
+	return filepath.EvalSymlinks(absolute)
 }
 
 // Folder returns the program's own folder, which lasts until Wait returns.
 func (p *Process) Folder() string { return p.folder }
 
 // Kill ends the program, if it still runs.
-func (p *Process) Kill() { p.stop("") }
+func (p *Process) Kill() { p.stop(noLimit) }
 
+// stop asks the supervisor to kill the program. Only the first call's reason is kept.
 func (p *Process) stop(exceeded Limit) {
-	p.stopping.Do(func() {
+	p.stopOnce.Do(func() {
 		p.exceeded = exceeded
-		close(p.stopped)
+		close(p.stopRequested)
 	})
 }
 
-// Wait returns when the program has ended and its folder is gone.
+// Wait waits for the program to end, and removes its folder.
 func (p *Process) Wait() Result {
 	<-p.done
-	remove(p.folder)
-	result := Result{Stdout: p.stdout.kept.Bytes(), Stderr: p.stderr.kept.Bytes(), Exceeded: p.exceeded}
-	result.Status = syscall.WaitStatus(syscall.SIGKILL)
-	if state := p.cmd.ProcessState; state != nil {
-		result.Status = state.Sys().(syscall.WaitStatus)
+	removeFolder(p.folder)
+	status := syscall.WaitStatus(syscall.SIGKILL)
+	if p.cmd.ProcessState != nil {
+		status = p.cmd.ProcessState.Sys().(syscall.WaitStatus)
 	}
-	return result
+	return Result{Stdout: p.stdout.kept.Bytes(), Stderr: p.stderr.kept.Bytes(), Status: status, Exceeded: p.exceeded}
 }
 
-// A capture keeps output for as long as there is room.
-type capture struct {
-	kept bytes.Buffer
-	room int64
-	full func()
+// A limitedBuffer keeps the first bytes that are written to it, and calls onOverflow when it has to drop some.
+type limitedBuffer struct {
+	kept       bytes.Buffer
+	remaining  int64
+	onOverflow func()
 }
 
-func (c *capture) Write(data []byte) (int, error) {
-	fits := min(int64(len(data)), c.room)
-	c.kept.Write(data[:fits])
-	if c.room -= fits; fits < int64(len(data)) {
-		c.full()
+func (b *limitedBuffer) Write(data []byte) (int, error) {
+	fits := min(int64(len(data)), b.remaining)
+	b.kept.Write(data[:fits])
+	b.remaining -= fits
+	if fits < int64(len(data)) {
+		b.onOverflow()
 	}
 	return len(data), nil
 }

@@ -1,101 +1,111 @@
 package sandbox
 
+// This file enforces the limits that the kernel cannot: it has none on threads or on total disk use that binds
+// a single process, and root as well. So a supervisor polls them.
+
 import (
 	"bytes"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
 	"syscall"
 	"time"
 )
 
-// The kernel has no limit on these that binds one process, and root too, so they are watched.
 const (
-	maxThreads    = 64
-	maxFiles      = 1024
-	watchInterval = 50 * time.Millisecond
+	maxThreads   = 64
+	pollInterval = 50 * time.Millisecond
 )
 
-// supervise returns when the program has ended, by itself or for passing a limit.
+// supervise returns when the program has ended, either by itself or because it exceeded a limit.
 func (p *Process) supervise(c Command) {
-	ended := make(chan struct{})
+	exited := make(chan struct{})
 	go func() {
-		_ = p.cmd.Wait() // ProcessState says the same
-		close(ended)
+		_ = p.cmd.Wait() // Process.Wait reads the status from ProcessState
+		close(exited)
 	}()
-	room := c.Limits.Output + int64(len(c.Stdin))
-	for _, content := range c.Files {
-		room += int64(len(content))
-	}
-	deadline, watch := time.After(c.Limits.Wall), time.Tick(watchInterval)
+	deadline := time.After(c.Limits.Wall)
+	poll := time.Tick(pollInterval)
 	for {
 		select {
 		case <-deadline:
 			p.stop(Time)
-		case <-watch:
-			switch cpu, threads := usage(p.cmd.Process.Pid); {
-			case cpu > c.Limits.CPU:
-				p.stop(Time)
-			case threads > maxThreads:
-				p.stop(Threads)
-			case diskUse(p.folder, p.cmd.Process.Pid, c.Limits.Output) > room:
-				p.stop(Disk)
+		case <-poll:
+			exceeded := p.exceededWhileRunning(c)
+			if exceeded != noLimit {
+				p.stop(exceeded)
 			}
-		case <-p.stopped:
-			_ = p.cmd.Process.Kill() // it may have ended
+		case <-p.stopRequested:
+			_ = p.cmd.Process.Kill() // it may have ended already
 			p.killChildren()
-			<-ended
+			<-exited
 			return
-		case <-ended:
+		case <-exited:
 			p.killChildren()
-			if state := p.cmd.ProcessState; state != nil && state.UserTime()+state.SystemTime() > c.Limits.CPU {
-				p.stop(Time)
-			}
-			if diskUse(p.folder, 0, c.Limits.Output) > room {
-				p.stop(Disk)
-			}
-			p.stop("")
+			p.stop(p.exceededAtExit(c))
 			return
 		}
 	}
 }
 
-// killChildren is for a kernel without seccomp, where the program may have started some.
+func (p *Process) exceededWhileRunning(c Command) Limit {
+	pid := p.cmd.Process.Pid
+	cpu, threads := processUsage(pid)
+	switch {
+	case cpu > c.Limits.CPU:
+		return Time
+	case threads > maxThreads:
+		return Threads
+	case diskUse(p.folder, pid, c.Limits.Output) > c.diskAllowance():
+		return Disk
+	}
+	return noLimit
+}
+
+// exceededAtExit catches a program that went over a limit and ended between two polls.
+func (p *Process) exceededAtExit(c Command) Limit {
+	state := p.cmd.ProcessState
+	switch {
+	case state != nil && state.UserTime()+state.SystemTime() > c.Limits.CPU:
+		return Time
+	case diskUse(p.folder, noProcess, c.Limits.Output) > c.diskAllowance():
+		return Disk
+	}
+	return noLimit
+}
+
+// diskAllowance is the bytes that the program may have on disk, including those that it was given.
+func (c Command) diskAllowance() int64 {
+	allowance := c.Limits.Output + int64(len(c.Stdin))
+	for _, content := range c.Files {
+		allowance += int64(len(content))
+	}
+	return allowance
+}
+
 func (p *Process) killChildren() {
-	if Available() != nil {
+	if mayHaveChildren() {
 		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) // there are usually none
 	}
 }
 
-// usage returns zeros for a process that is gone.
-func usage(pid int) (cpu time.Duration, threads int) {
+// processUsage returns a process's CPU time and its number of threads, or zeros if it has ended.
+func processUsage(pid int) (cpu time.Duration, threads int) {
+	// These count the fields of proc_pid_stat(5) that follow the command's name, which ends with ')'.
 	const (
-		userTicks, systemTicks, threadCount = 11, 12, 17 // places after the name, as in proc_pid_stat(5)
-		tick                                = 10 * time.Millisecond
+		userTicksField   = 11
+		systemTicksField = 12
+		threadsField     = 17
 	)
+	const tick = 10 * time.Millisecond
+
 	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= threadCount {
+	if len(fields) <= threadsField {
 		return 0, 0
 	}
-	number := func(at int) int {
-		n, _ := strconv.Atoi(string(fields[at]))
+	number := func(field int) int {
+		n, _ := strconv.Atoi(string(fields[field]))
 		return n
 	}
-	return time.Duration(number(userTicks)+number(systemTicks)) * tick, number(threadCount)
-}
-
-// remove also copes with folders that the program made without permissions.
-func remove(folder string) {
-	if os.RemoveAll(folder) == nil {
-		return
-	}
-	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(folder) // what is left changes no result
+	return time.Duration(number(userTicksField)+number(systemTicksField)) * tick, number(threadsField)
 }

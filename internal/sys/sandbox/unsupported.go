@@ -7,7 +7,7 @@ import (
 	"os/exec"
 )
 
-// Available returns why this system cannot confine a program.
+// Available returns the reason why this system cannot confine a program.
 func Available() error { return errors.New("the sandbox needs Linux on x86-64 or AArch64") }
 
 func launch(*exec.Cmd, Command) error { return Available() }
