@@ -1,5 +1,7 @@
 package test
 
+// This file drives Chromium, for the tests of rlpipe report.
+
 import (
 	"bufio"
 	"context"
@@ -7,68 +9,106 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"syscall"
 	"time"
 )
 
-// A tab is a page in Chromium, driven through its DevTools protocol over a pair of pipes.
+// object is a JSON object.
+type object = map[string]any
+
+// chromiumFlags returns the flags for a browser that has no window and makes no requests of its own.
+// It skips the test if Chromium is not installed.
+func (s shell) chromiumFlags() []string {
+	s.Helper()
+	if _, err := exec.LookPath("chromium"); err != nil {
+		s.Skip("chromium is not on PATH")
+	}
+	flags := []string{
+		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
+		"--disable-background-networking", "--disable-component-update", "--disable-sync",
+	}
+	if os.Geteuid() == 0 {
+		flags = append(flags, "--no-sandbox") // it will not start as root otherwise
+	}
+	return flags
+}
+
+var scriptsAndStyles = regexp.MustCompile(`(?s)<script.*?</script>|<style>.*?</style>`)
+
+// render returns the HTML of a page after its scripts have run, without its scripts, data and styles.
+func (s shell) render(address string) string {
+	s.Helper()
+	flags := strings.Join(s.chromiumFlags(), " ")
+	const command = "chromium %s --user-data-dir=$PWD/profile --enable-logging=stderr --dump-dom %q"
+	output := s.run(fmt.Sprintf(command, flags, address))
+	if strings.Contains(output.stderr, "CONSOLE") {
+		s.Errorf("the page logged an error:\n%s", output.stderr)
+	}
+	return scriptsAndStyles.ReplaceAllString(output.stdout, "")
+}
+
+// A tab is a page in a running Chromium, which is driven through its DevTools protocol over a pair of pipes.
 type tab struct {
 	shell
 	commands *os.File
 	replies  *bufio.Reader
 	session  string
-	lastID   int
+	lastID   int // of a command
 }
 
+// browse starts Chromium, and returns an empty tab of 1280 by 800 pixels.
 func (s shell) browse() *tab {
 	s.Helper()
-	if _, err := exec.LookPath("chromium"); err != nil {
-		s.Skip("chromium is not on PATH")
-	}
-	flags := strings.Fields(`--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run
-		--disable-background-networking --disable-component-update --disable-sync`)
-	if os.Geteuid() == 0 {
-		flags = append(flags, "--no-sandbox") // it will not start as root otherwise
-	}
-	theirCommands, commands, err := os.Pipe()
-	s.check(err)
-	replies, theirReplies, err := os.Pipe()
-	s.check(err)
-	profile, err := os.MkdirTemp("", "rlpipe-browser-")
-	s.check(err)
-
-	ctx, cancel := context.WithTimeout(s.Context(), deadline)
-	cmd := exec.CommandContext(ctx, "chromium", append(flags, "--user-data-dir="+profile)...)
-	cmd.ExtraFiles = []*os.File{theirCommands, theirReplies}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	s.check(cmd.Start())
-	theirCommands.Close()
-	theirReplies.Close()
-	s.Cleanup(func() {
-		cancel()
-		_ = cmd.Wait() // it was killed
-		commands.Close()
-		replies.Close()
-		_ = os.RemoveAll(profile)
-	})
-
+	commands, replies := s.startChromium()
 	t := &tab{shell: s, commands: commands, replies: bufio.NewReader(replies)}
+
 	var target struct{ TargetID, SessionID string }
 	t.call("Target.createTarget", object{"url": "about:blank"}, &target)
 	t.call("Target.attachToTarget", object{"targetId": target.TargetID, "flatten": true}, &target)
 	t.session = target.SessionID
 	t.call("Runtime.enable", object{}, nil)
-	t.call("Emulation.setDeviceMetricsOverride", object{"width": 1280, "height": 800, "deviceScaleFactor": 1, "mobile": false}, nil)
+	screen := object{"width": 1280, "height": 800, "deviceScaleFactor": 1, "mobile": false}
+	t.call("Emulation.setDeviceMetricsOverride", screen, nil)
 	return t
 }
 
-type object = map[string]any
+// startChromium starts a browser that is killed when the test ends, and returns its DevTools pipes.
+func (s shell) startChromium() (commands, replies *os.File) {
+	s.Helper()
+	flags := s.chromiumFlags()
+	browserCommands, commands, err := os.Pipe()
+	s.check(err)
+	defer browserCommands.Close()
+	replies, browserReplies, err := os.Pipe()
+	s.check(err)
+	defer browserReplies.Close()
+	profile, err := os.MkdirTemp("", "rlpipe-browser-")
+	s.check(err)
 
-// call fails the test if the page throws meanwhile.
+	ctx, cancel := context.WithTimeout(s.Context(), deadline)
+	flags = append(flags, "--remote-debugging-pipe", "--user-data-dir="+profile)
+	cmd := exec.CommandContext(ctx, "chromium", flags...)
+	cmd.ExtraFiles = []*os.File{browserCommands, browserReplies}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	s.check(cmd.Start())
+	s.Cleanup(func() {
+		cancel()
+		_ = cmd.Wait() // the error only says that it was killed
+		commands.Close()
+		replies.Close()
+		_ = os.RemoveAll(profile)
+	})
+	return commands, replies
+}
+
+// call sends a DevTools command, and decodes its reply into result unless that is nil.
+// It fails the test if the page throws an exception meanwhile.
 func (t *tab) call(method string, params object, result any) {
 	t.Helper()
+	const endOfMessage = 0
 	t.lastID++
 	command := object{"id": t.lastID, "method": method, "params": params}
 	if t.session != "" {
@@ -76,10 +116,11 @@ func (t *tab) call(method string, params object, result any) {
 	}
 	text, err := json.Marshal(command)
 	t.check(err)
-	_, err = t.commands.Write(append(text, 0))
+	_, err = t.commands.Write(append(text, endOfMessage))
 	t.check(err)
+
 	for {
-		text, err := t.replies.ReadBytes(0)
+		text, err := t.replies.ReadBytes(endOfMessage)
 		t.check(err)
 		var reply struct {
 			ID            int
@@ -91,7 +132,7 @@ func (t *tab) call(method string, params object, result any) {
 			t.Fatalf("%s: %s", method, text)
 		}
 		if reply.ID != t.lastID {
-			continue
+			continue // this is an event, and not the reply
 		}
 		if result != nil {
 			t.check(json.Unmarshal(reply.Result, result))
@@ -100,7 +141,7 @@ func (t *tab) call(method string, params object, result any) {
 	}
 }
 
-// eval gives the value of a JavaScript expression as text.
+// eval returns the value of a JavaScript expression as text. The expression is a format for args.
 func (t *tab) eval(expression string, args ...any) string {
 	t.Helper()
 	var reply struct {
@@ -114,6 +155,7 @@ func (t *tab) eval(expression string, args ...any) string {
 	return fmt.Sprint(reply.Result.Value)
 }
 
+// waitFor waits until a JavaScript expression is true.
 func (t *tab) waitFor(expression string, args ...any) {
 	t.Helper()
 	t.until(expression, func() bool {
@@ -122,40 +164,58 @@ func (t *tab) waitFor(expression string, args ...any) {
 	})
 }
 
+// open loads a report, and waits until it has been drawn.
 func (t *tab) open(address string) {
 	t.Helper()
 	t.call("Page.navigate", object{"url": address}, nil)
 	t.waitFor(`location.href == %q && document.querySelector("#rollouts *")`, address)
 }
 
+// text returns the visible text of the elements that match a selector, with one on each line.
 func (t *tab) text(selector string) string {
 	t.Helper()
 	return t.eval(`[...document.querySelectorAll(%q)].map((element) => element.innerText).join("\n")`, selector)
 }
 
-// point moves the mouse to a step and a value of a chart, going by the labels of its axes as a reader would.
-// It returns the readout.
-func (t *tab) point(title string, step int, value float64, click bool) string {
+// chartPositionScript finds the place on the screen of a step and a value in the chart with some title.
+// It goes by the labels of the axes, as a reader would, so a chart whose labels are wrong fails the tests.
+const chartPositionScript = `{
+	const svg = document.querySelector('svg[aria-label="%s by step"]');
+	svg.scrollIntoView({ block: "center" });
+	const interpolate = (anchor, coordinate, wanted) => {
+		const [first, second] = [...svg.querySelectorAll("text[text-anchor=" + anchor + "]")].map((label) => ({
+			value: parseFloat(label.textContent),
+			position: Number(label.getAttribute(coordinate)),
+		}));
+		const slope = (second.position - first.position) / (second.value - first.value);
+		return first.position + (wanted - first.value) * slope;
+	};
+	const labelBaseline = 3;
+	const point = new DOMPoint(interpolate("middle", "x", %d), interpolate("end", "y", %g) - labelBaseline);
+	const onScreen = point.matrixTransform(svg.getScreenCTM());
+	onScreen.x + " " + onScreen.y;
+}`
+
+func (t *tab) chartPosition(title string, step int, value float64) (x, y float64) {
 	t.Helper()
-	var x, y float64
-	_, err := fmt.Sscan(t.eval(`{
-		const svg = document.querySelector('svg[aria-label="%s by step"]');
-		svg.scrollIntoView({ block: "center" });
-		const place = (anchor, attribute, wanted) => {
-			const labels = [...svg.querySelectorAll("text[text-anchor=" + anchor + "]")];
-			const [[a, atA], [b, atB]] = labels.map((label) => [parseFloat(label.textContent), Number(label.getAttribute(attribute))]);
-			return atA + ((wanted - a) * (atB - atA)) / (b - a);
-		};
-		const at = new DOMPoint(place("middle", "x", %d), place("end", "y", %g) - 3).matrixTransform(svg.getScreenCTM());
-		at.x + " " + at.y;
-	}`, title, step, value), &x, &y)
+	_, err := fmt.Sscan(t.eval(chartPositionScript, title, step, value), &x, &y)
 	t.check(err)
+	return x, y
+}
+
+// hover moves the mouse to a step and a value of a chart, and returns the text of the readout.
+func (t *tab) hover(title string, step int, value float64) string {
+	t.Helper()
+	x, y := t.chartPosition(title, step, value)
 	t.call("Input.dispatchMouseEvent", object{"type": "mouseMoved", "x": x, "y": y}, nil)
-	readout := t.text(".readout:not([hidden])")
-	if click {
-		for _, event := range []string{"mousePressed", "mouseReleased"} {
-			t.call("Input.dispatchMouseEvent", object{"type": event, "x": x, "y": y, "button": "left", "clickCount": 1}, nil)
-		}
+	return t.text(".readout:not([hidden])")
+}
+
+// click clicks on a step and a value of a chart.
+func (t *tab) click(title string, step int, value float64) {
+	t.Helper()
+	x, y := t.chartPosition(title, step, value)
+	for _, event := range []string{"mousePressed", "mouseReleased"} {
+		t.call("Input.dispatchMouseEvent", object{"type": event, "x": x, "y": y, "button": "left", "clickCount": 1}, nil)
 	}
-	return readout
 }

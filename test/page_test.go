@@ -1,5 +1,7 @@
 package test
 
+// These tests open reports in a browser, and compare what a reader sees with the files of the runs.
+
 import (
 	"encoding/json"
 	"fmt"
@@ -8,218 +10,287 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 )
 
-// writeRun makes a run's records without training it. Each step has the reward that is given.
-func (s shell) writeRun(name string, seed int, lr string, steps int, reward func(step int) float64) {
+// A fakeRun describes the records of a run that was never trained.
+type fakeRun struct {
+	name   string
+	seed   int
+	lr     int // stands for all the settings that make a method
+	steps  int
+	reward func(step int) float64
+	cutOff float64 // the share of completions that reach the token limit
+}
+
+func constantReward(value float64) func(int) float64 { return func(int) float64 { return value } }
+
+func (s shell) writeFakeRun(run fakeRun) {
 	s.Helper()
-	s.check(os.MkdirAll(s.path(name+"/eval"), 0o777))
+	s.check(os.MkdirAll(s.path(run.name+"/eval"), 0o777))
 	info, err := json.Marshal(object{
-		"format": "rlpipe-run", "format_version": 1, "model": "none", "steps": steps,
-		"fixed": object{"--seed": fmt.Sprint(seed), "--lr": lr},
+		"format":         "rlpipe-run",
+		"format_version": 1,
+		"model":          "none",
+		"steps":          run.steps,
+		"fixed":          object{"--seed": fmt.Sprint(run.seed), "--lr": fmt.Sprint(run.lr)},
 	})
 	s.check(err)
-	s.write(name+"/run.json", string(info))
+	s.write(run.name+"/run.json", string(info))
+
+	// The gradient norms are tiny, so that their captions are as wide as a number gets.
+	const line = `{"step": %d, "reward": %.4g, "completions/clipped_ratio": %g, "grad_norm": %g}`
 	var lines []string
-	for step := range steps {
-		lines = append(lines, fmt.Sprintf(`{"step": %d, "reward": %.4g, "completions/clipped_ratio": %d, "grad_norm": %g}`,
-			step, reward(step), len(lr)%2, reward(step)/7000))
+	for step := range run.steps {
+		lines = append(lines, fmt.Sprintf(line, step, run.reward(step), run.cutOff, run.reward(step)/7000))
 	}
-	s.write(name+"/metrics.jsonl", lines...)
+	s.write(run.name+"/metrics.jsonl", lines...)
 }
 
-func (s shell) writeResult(run string, policy int, metric string, value float64) {
+// writeFakeEvaluation records one result of a policy on the run's first benchmark.
+func (s shell) writeFakeEvaluation(run string, policy int, metric string, value float64) {
 	s.Helper()
 	s.check(os.MkdirAll(s.path(run+"/benchmarks/000001"), 0o777))
-	s.write(run+"/benchmarks/000001/benchmark.json", fmt.Sprintf(`{"name": "test.jsonl", "prompts": "some", "metric": %q}`, metric))
-	s.write(fmt.Sprintf("%s/eval/%06d.jsonl", run, policy), fmt.Sprintf(`{"policy": %d, "metric": %q, "value": %g}`, policy, metric, value))
+	s.write(run+"/benchmarks/000001/benchmark.json",
+		fmt.Sprintf(`{"name": "test.jsonl", "prompts": "some", "metric": %q}`, metric))
+	s.write(fmt.Sprintf("%s/eval/%06d.jsonl", run, policy),
+		fmt.Sprintf(`{"policy": %d, "metric": %q, "value": %g}`, policy, metric, value))
 }
 
-func level(value float64) func(int) float64 { return func(int) float64 { return value } }
-
-// show opens the report of some runs.
-func (t *tab) show(runs string) {
+// openReport makes the report of some runs, and opens it.
+func (t *tab) openReport(runs string) {
 	t.Helper()
-	page := fmt.Sprint("page", t.lastID, ".html")
-	t.run("rlpipe report " + runs + " -o " + page)
-	t.open("file://" + t.path(page))
+	file := fmt.Sprintf("page%d.html", t.lastID)
+	t.run("rlpipe report " + runs + " -o " + file)
+	t.open("file://" + t.path(file))
 }
 
-// logged is the mean of a metric in the runs' metrics.jsonl, over the page's steps from first to last.
-func (s shell) logged(metric string, first, last int, runs ...string) (mean float64) {
+// loggedMean returns the mean of a metric in the runs' metrics.jsonl, from the page's step first to its step last.
+func (s shell) loggedMean(metric string, first, last int, runs ...string) float64 {
 	s.Helper()
+	count := float64(len(runs) * (last - first + 1))
+	mean := 0.0
 	for _, run := range runs {
 		for _, value := range s.metric(run, metric)[first-1 : last] {
-			mean += value / float64(len(runs)*(last-first+1))
+			mean += value / count
 		}
 	}
 	return mean
 }
 
-// wantShown compares the number that a pattern captures with a value, of which the page keeps three digits or more.
+// wantShown checks that text matches a pattern in which the word NUMBER stands for want, to three digits.
 func (s shell) wantShown(text, pattern string, want float64) {
 	s.Helper()
-	found := regexp.MustCompile(strings.Replace(pattern, "NUMBER", `(-?[\d.]+(?:e[-+]?\d+)?)`, 1)).FindStringSubmatch(text)
-	if found == nil {
+	const number = `(-?[\d.]+(?:e[-+]?\d+)?)`
+	match := regexp.MustCompile(strings.Replace(pattern, "NUMBER", number, 1)).FindStringSubmatch(text)
+	if match == nil {
 		s.Fatalf("no match for %s in:\n%s", pattern, text)
 	}
-	got, err := strconv.ParseFloat(found[1], 64)
+	got, err := strconv.ParseFloat(match[1], 64)
 	s.check(err)
 	if math.Abs(got-want) > 0.005*math.Abs(want) {
-		s.Errorf("the page has %q, and the run's files %g", found[0], want)
+		s.Errorf("the page has %q, and the run's files have %g", match[0], want)
 	}
 }
 
-// The checks share one browser, which takes longer to start than any of them.
+// The checks share one browser, because it takes longer to start than any of them takes to run.
 func TestThePageShowsWhatWasMeasured(t *testing.T) {
 	page := newShell(t).browse()
-	for _, check := range []func(*tab){
-		methodsAndSeedsStayApart, aStageOfOnesOwnIsAnotherMethod, readoutsAreOfTheirStep,
-		metricsStayApart, troublesAreTrue, manyRunsCanBeToldApart,
-	} {
-		check(page)
-	}
+	checkSeedsAreAveragedByMethod(page)
+	checkUsersStageMakesAnotherMethod(page)
+	checkReadoutsAreNotSmoothed(page)
+	checkEachMetricHasItsOwnChart(page)
+	checkTroublesQuoteTheRunsNumbers(page)
+	checkManyRunsCanBeToldApart(page, 4)
+	checkManyRunsCanBeToldApart(page, 15)
 }
 
-func methodsAndSeedsStayApart(t *tab) {
-	t.writeRun("seeds/own-0", 0, "10", 8, level(0.8))
-	t.writeRun("seeds/own-1", 1, "10", 4, level(0.6))
-	t.writeRun("seeds/plain-0", 0, "10", 8, level(0.1))
-	t.writeRun("seeds/plain-1", 1, "10", 8, level(0.3))
-	t.show("seeds")
-	t.match(t.text("#legend li"), `\Aseeds/own-0, seeds/own-1 .*up to 2 seeds.*\nseeds/plain-0, seeds/plain-1 .* of 2 seeds\z`)
-	readout := t.point("Reward", 4, 0.5, false)
-	t.wantShown(readout, `own-1\s+NUMBER\s+mean of 2 seeds`, t.logged("reward", 4, 4, "seeds/own-0", "seeds/own-1"))
-	t.wantShown(readout, `plain-1\s+NUMBER\s+mean of 2 seeds`, t.logged("reward", 4, 4, "seeds/plain-0", "seeds/plain-1"))
-	t.wantShown(t.point("Reward", 5, 0.5, false), `own-1\s+NUMBER\s+1 of 2 seeds`, t.logged("reward", 5, 5, "seeds/own-0"))
+func checkSeedsAreAveragedByMethod(t *tab) {
+	t.writeFakeRun(fakeRun{name: "seeds/own-0", seed: 0, steps: 8, reward: constantReward(0.8)})
+	t.writeFakeRun(fakeRun{name: "seeds/own-1", seed: 1, steps: 4, reward: constantReward(0.6)})
+	t.writeFakeRun(fakeRun{name: "seeds/plain-0", seed: 0, steps: 8, reward: constantReward(0.1)})
+	t.writeFakeRun(fakeRun{name: "seeds/plain-1", seed: 1, steps: 8, reward: constantReward(0.3)})
+	t.openReport("seeds")
+	t.match(t.text("#legend li"),
+		`\Aseeds/own-0, seeds/own-1 .*up to 2 seeds.*\nseeds/plain-0, seeds/plain-1 .* of 2 seeds\z`)
+
+	readout := t.hover("Reward", 4, 0.5)
+	ownMean := t.loggedMean("reward", 4, 4, "seeds/own-0", "seeds/own-1")
+	plainMean := t.loggedMean("reward", 4, 4, "seeds/plain-0", "seeds/plain-1")
+	t.wantShown(readout, `own-1\s+NUMBER\s+mean of 2 seeds`, ownMean)
+	t.wantShown(readout, `plain-1\s+NUMBER\s+mean of 2 seeds`, plainMean)
+
+	// One of the seeds has ended by step 5.
+	readout = t.hover("Reward", 5, 0.5)
+	t.wantShown(readout, `own-1\s+NUMBER\s+1 of 2 seeds`, t.loggedMean("reward", 5, 5, "seeds/own-0"))
 }
 
-// No seed recurs. One stage only changes the rewards, and one adds a column to a run that is named like a seed.
-func aStageOfOnesOwnIsAnotherMethod(t *tab) {
+// All five runs have the same settings and different seeds. Only their names and columns tell the methods apart.
+func checkUsersStageMakesAnotherMethod(t *tab) {
+	const (
+		changeNothing = "cat"
+		changeRewards = "sed s/0.25/0.75/"
+		addColumn     = `sed 's/}/, "bonus": 1}/'`
+	)
 	t.write("rows.jsonl", `{"prompt": "a", "completion": "b", "reward": 0.25, "advantage": 1}`)
-	const raise, annotate = "sed s/0.25/0.75/", `sed 's/}/, "bonus": 1}/'`
 	for seed, run := range []struct{ name, stage string }{
-		{"plain", "cat"}, {"plain", "cat"}, {"own", raise}, {"own", raise}, {"plain", annotate},
+		{"plain", changeNothing},
+		{"plain", changeNothing},
+		{"own", changeRewards},
+		{"own", changeRewards},
+		{"plain", addColumn},
 	} {
 		t.run(fmt.Sprintf("%s rows.jsonl | update --run stages/%s-%d --seed %[3]d", run.stage, run.name, seed))
 	}
-	t.show("stages")
+	t.openReport("stages")
 	t.match(t.text("#legend li b"), `\Astages/own-2, stages/own-3\nstages/plain-0, stages/plain-1\nstages/plain-4\z`)
 }
 
-func readoutsAreOfTheirStep(t *tab) {
-	t.writeRun("long", 0, "10", 400, func(step int) float64 { return 0.5 + 0.4*math.Sin(float64(step*step)) })
+func checkReadoutsAreNotSmoothed(t *tab) {
+	const steps = 400
+	noisyReward := func(step int) float64 { return 0.5 + 0.4*math.Sin(float64(step*step)) }
+	t.writeFakeRun(fakeRun{name: "long", steps: steps, reward: noisyReward})
 	rewards := t.metric("long", "reward")
-	t.show("long")
+	t.openReport("long")
 	t.match(t.text("#options, figcaption"), `(?s)over 9 steps.*Reward smoothed`)
-	line := `document.querySelector("[data-family] path:last-of-type").getAttribute("d")`
-	smoothed := t.eval("%s", line)
+
 	for _, step := range []int{7, 200, 333} {
-		var shown, inFiles int
+		var shownStep, stepInFiles int
 		var value float64
-		readout := strings.Join(strings.Fields(t.point("Reward", step, 0.5, false)), " ")
-		_, err := fmt.Sscanf(readout, "step %d (step=%d in a run's files) long %g", &shown, &inFiles, &value)
+		readout := strings.Join(strings.Fields(t.hover("Reward", step, 0.5)), " ")
+		_, err := fmt.Sscanf(readout, "step %d (step=%d in a run's files) long %g", &shownStep, &stepInFiles, &value)
 		t.check(err)
-		if max(shown-step, step-shown) > 1 || inFiles != shown-1 || value != rewards[inFiles] {
-			t.Errorf("near step %d the page has %q, and metrics.jsonl %g", step, readout, rewards[inFiles])
+		// A step is narrower than a pixel, so the mouse may be one off.
+		isNear := step-1 <= shownStep && shownStep <= step+1
+		if !isNear || stepInFiles != shownStep-1 || value != rewards[stepInFiles] {
+			t.Errorf("near step %d the page has %q, and metrics.jsonl has %g", step, readout, rewards[stepInFiles])
 		}
 	}
+
+	const linePath = `document.querySelector("[data-family] path:last-of-type").getAttribute("d")`
+	smoothed := t.eval(linePath)
 	t.eval(`document.getElementById("smooth").click()`)
-	raw := t.eval("%s", line)
-	if raw == smoothed || strings.Count(raw, "L") != 399 || strings.Contains(t.text("figcaption"), "smoothed") {
+	raw := t.eval(linePath)
+	if raw == smoothed || strings.Count(raw, "L") != steps-1 || strings.Contains(t.text("figcaption"), "smoothed") {
 		t.Error("the smoothing cannot be turned off")
 	}
 }
 
-func metricsStayApart(t *tab) {
-	t.writeRun("passes", 0, "10", 8, level(0.5))
-	t.writeResult("passes", 4, "pass@1", 0.25)
-	t.writeResult("passes", 8, "pass@1", 0.5)
-	t.writeRun("lengths", 0, "20", 8, level(0.5))
-	t.writeResult("lengths", 4, "length", 8)
-	t.writeRun("seen", 0, "30", 8, level(0.5))
-	t.write("seen/eval/000004.jsonl", `{"metric": "majority", "value": 1}`, `{"metric": "prompts_trained_on", "value": 3}`)
-	t.show("passes lengths seen")
+func checkEachMetricHasItsOwnChart(t *tab) {
+	t.writeFakeRun(fakeRun{name: "passes", lr: 1, steps: 8, reward: constantReward(0.5)})
+	t.writeFakeEvaluation("passes", 4, "pass@1", 0.25)
+	t.writeFakeEvaluation("passes", 8, "pass@1", 0.5)
+	t.writeFakeRun(fakeRun{name: "lengths", lr: 2, steps: 8, reward: constantReward(0.5)})
+	t.writeFakeEvaluation("lengths", 4, "length", 8)
+	t.writeFakeRun(fakeRun{name: "seen", lr: 3, steps: 8, reward: constantReward(0.5)})
+	t.write("seen/eval/000004.jsonl",
+		`{"metric": "majority", "value": 1}`,
+		`{"metric": "prompts_trained_on", "value": 3}`)
+	t.openReport("passes lengths seen")
+
 	stored := func(run string) float64 {
 		return decode[struct{ Value float64 }](t.shell, t.read(run+"/eval/000004.jsonl"))[0].Value
 	}
-	t.wantShown(t.point("Held-out pass@1", 4, 50, false), `\Astep 4 \(policy 4\)\s+passes\s+NUMBER%\s*\z`, 100*stored("passes"))
-	t.match(t.point("Held-out pass@1", 6, 50, false), `\Astep 6 .*\s+passes\s+none\s*\z`)
-	t.wantShown(t.point("Held-out length", 4, 4, false), `\Astep 4 .*\s+lengths\s+NUMBER\s*\z`, stored("lengths"))
+	t.wantShown(t.hover("Held-out pass@1", 4, 50), `\Astep 4 \(policy 4\)\s+passes\s+NUMBER%\s*\z`, 100*stored("passes"))
+	t.match(t.hover("Held-out pass@1", 6, 50), `\Astep 6 .*\s+passes\s+none\s*\z`)
+	t.wantShown(t.hover("Held-out length", 4, 4), `\Astep 4 .*\s+lengths\s+NUMBER\s*\z`, stored("lengths"))
 	t.match(t.text("figcaption"), `Evaluated majority trained on 3 of its prompts`)
 }
 
-func troublesAreTrue(t *tab) {
-	t.writeRun("falling", 0, "10", 20, func(step int) float64 { return 0.8 - 0.04*float64(step) })
-	t.show("falling")
-	t.wantShown(t.text("#troubles"), `The reward has fallen from NUMBER to`, t.logged("reward", 1, 10, "falling"))
-	t.wantShown(t.text("#troubles"), `The reward has fallen from \S+ to NUMBER\b`, t.logged("reward", 11, 20, "falling"))
+func checkTroublesQuoteTheRunsNumbers(t *tab) {
+	fallingReward := func(step int) float64 { return 0.8 - 0.04*float64(step) }
+	t.writeFakeRun(fakeRun{name: "falling", steps: 20, reward: fallingReward})
+	t.openReport("falling")
+	troubles := t.text("#troubles")
+	t.wantShown(troubles, `The reward has fallen from NUMBER to`, t.loggedMean("reward", 1, 10, "falling"))
+	t.wantShown(troubles, `The reward has fallen from \S+ to NUMBER\b`, t.loggedMean("reward", 11, 20, "falling"))
 
-	rows := `{"prompt": "a", "completion": "b", "reward": 0, "correct": false}`
-	t.write("flat.jsonl", rows, rows)
+	// A flat group teaches nothing under grpo, but it does under sign.
+	wrongRow := `{"prompt": "a", "completion": "b", "reward": 0, "correct": false}`
+	t.write("flat.jsonl", wrongRow, wrongRow)
 	t.run("for name in sign grpo; do advantage flat.jsonl --estimator $name | update --run $name; done")
-	t.show("sign")
+	t.openReport("sign")
 	t.match(t.text("#troubles"), `none of the usual signs`)
-	t.show("grpo")
-	t.wantShown(t.text("#troubles"), `NUMBER% of groups are flat.*teach nothing`, 100*t.logged("frac_reward_zero_std", 1, 1, "grpo"))
+	t.openReport("grpo")
+	flatShare := t.loggedMean("frac_reward_zero_std", 1, 1, "grpo")
+	t.wantShown(t.text("#troubles"), `NUMBER% of groups are flat.*teach nothing`, 100*flatShare)
 	t.match(t.text("#step"), `\A1 \(--where step=0\)\z`)
 }
 
-func manyRunsCanBeToldApart(t *tab) {
-	for _, count := range []int{4, 15} {
-		folder := fmt.Sprint("sweep", count)
-		for i := range count {
-			t.writeRun(fmt.Sprintf("%s/run-%02d", folder, i), 0, fmt.Sprint(100+i), 30, level(0.05*float64(i+1)+0.0012))
-		}
-		t.show(folder)
-		for what, expression := range map[string]string{
-			"the first chart is on the screen": `document.querySelector("figure").getBoundingClientRect().bottom < innerHeight`,
-			"no caption is cut":                `[...document.querySelectorAll("figcaption, .last")].every((e) => e.scrollWidth <= e.clientWidth)`,
-			"no colour recurs": fmt.Sprint(count, ` == new Set([...document.querySelectorAll("#legend path")]`,
-				`.map((path) => getComputedStyle(path).stroke)).size`),
-		} {
-			if t.eval("%s", expression) != "true" {
-				t.Errorf("with %d runs it is not so that %s", count, what)
-			}
-		}
-		readout := t.point("Reward", 10, 0.15, true)
-		for i := range count {
-			name := fmt.Sprintf("%s/run-%02d", folder, i)
-			t.match(readout, name+`\s+`+regexp.QuoteMeta(fmt.Sprint(t.metric(name, "reward")[9]))+`\b`)
-		}
-		t.waitFor(`location.hash && document.querySelector("#controls select").value == "%s/run-02"`, folder)
+func checkManyRunsCanBeToldApart(t *tab, count int) {
+	folder := fmt.Sprint("sweep", count)
+	var names []string
+	for i := range count {
+		names = append(names, fmt.Sprintf("%s/run-%02d", folder, i))
+		// Every run has a sign of trouble, which must not push the charts off the screen.
+		reward := constantReward(0.05*float64(i+1) + 0.0012)
+		t.writeFakeRun(fakeRun{name: names[i], lr: i, steps: 30, reward: reward, cutOff: 1})
 	}
+	t.openReport(folder)
+
+	if t.eval(`document.querySelector("figure").getBoundingClientRect().bottom < innerHeight`) != "true" {
+		t.Errorf("with %d runs the first chart is not on the screen", count)
+	}
+	const captionsFit = `[...document.querySelectorAll("figcaption, .last")]
+		.every((caption) => caption.scrollWidth <= caption.clientWidth)`
+	if t.eval(captionsFit) != "true" {
+		t.Errorf("with %d runs a caption is cut off", count)
+	}
+	const colourCount = `new Set([...document.querySelectorAll("#legend path")]
+		.map((path) => getComputedStyle(path).stroke)).size`
+	if t.eval(colourCount) != strconv.Itoa(count) {
+		t.Errorf("with %d runs a colour is used twice", count)
+	}
+
+	readout := t.hover("Reward", 10, 0.15)
+	for _, name := range names {
+		reward := fmt.Sprint(t.metric(name, "reward")[9])
+		t.match(readout, name+`\s+`+regexp.QuoteMeta(reward)+`\b`)
+	}
+	t.click("Reward", 10, 0.15)
+	t.waitFor(`location.hash && document.querySelector("#controls select").value == %q`, names[2])
+}
+
+// startWatching runs rlpipe report --watch on some runs. It returns the page's address, and a function that stops it.
+func (s shell) startWatching(runs string) (address string, stop func()) {
+	s.Helper()
+	wait := s.start("rlpipe report " + runs + " --watch >address & until [ -e done ]; do sleep 0.05; done; kill $!")
+	stop = sync.OnceFunc(func() {
+		s.write("done")
+		wait()
+	})
+	s.until("the address", func() bool { return s.exists("address") && strings.HasSuffix(s.read("address"), "\n") })
+	return strings.TrimSpace(s.read("address")), stop
 }
 
 func TestAReaderKeepsTheirPlaceInALivePage(t *testing.T) {
 	s := newShell(t)
 	page := s.browse()
-	step := func(number int) {
-		row := fmt.Sprintf(`{"step": %d, "prompt": "a", "completion": "reply %[1]d", "reward": %[1]d}`, number)
-		s.write(fmt.Sprint("steps/", number, ".jsonl"), strings.Repeat(row+"\n", 60))
+	writeStep := func(step int) {
+		row := fmt.Sprintf(`{"step": %d, "prompt": "a", "completion": "reply %[1]d", "reward": %[1]d}`, step)
+		s.write(fmt.Sprintf("steps/%d.jsonl", step), strings.Repeat(row+"\n", 60))
 	}
 	s.run("mkdir steps")
-	step(1)
-	s.writeRun("sweep/first", 0, "10", 2, level(0.25))
-	wait := s.start("rlpipe report steps sweep --watch >address & until [ -e done ]; do sleep 0.05; done; kill $!")
-	defer s.write("done")
-	s.until("the address", func() bool { return s.exists("address") && strings.HasSuffix(s.read("address"), "\n") })
-	page.open(strings.TrimSpace(s.read("address")))
+	writeStep(1)
+	s.writeFakeRun(fakeRun{name: "sweep/first", lr: 1, steps: 2, reward: constantReward(0.25)})
+	address, stopServer := s.startWatching("steps sweep")
+	defer stopServer()
+	page.open(address)
 	page.eval(`window.reading = document.querySelectorAll(".row")[20]; reading.scrollIntoView()`)
 
-	step(2)
-	s.writeRun("sweep/second", 0, "100", 3, level(0.75))
+	// A new step appears, and a new run with a sign of trouble, which makes the page above the rollouts grow.
+	writeStep(2)
+	s.writeFakeRun(fakeRun{name: "sweep/second", lr: 2, steps: 3, reward: constantReward(0.75), cutOff: 1})
 	page.waitFor(`document.body.innerText.match(/sweep\/second.*3 of 3 steps[^]*newest: step 2/)`)
-	// Scrolling goes by whole pixels, and layout by fractions.
+	// The tolerance is there because scrolling goes by whole pixels, and layout by fractions.
 	stayed := page.eval(`reading.isConnected && Math.abs(reading.getBoundingClientRect().top) < 1.5`)
 	if stayed != "true" || strings.Contains(page.text("#rollouts"), "reply 2") {
 		t.Error("the row that was being read has moved, or was replaced")
 	}
 	page.match(page.text("#status"), `Live. Last heard from the server at \d`)
-	page.wantShown(page.point("Reward", 3, 1, false), `second\s+NUMBER`, s.logged("reward", 3, 3, "sweep/second"))
+	page.wantShown(page.hover("Reward", 3, 1), `second\s+NUMBER`, s.loggedMean("reward", 3, 3, "sweep/second"))
 
-	s.write("done")
-	wait()
+	stopServer()
 	page.waitFor(`document.getElementById("status").innerText.match(/does not answer.*Last heard from the server at \d/)`)
 }

@@ -1,4 +1,5 @@
-// Command rlpipe holds what is not a stage: set-up, the recipes, and a way to call any stage.
+// Command rlpipe is the front door of the project. It runs recipes, holds the tools that have no binary of their own,
+// and can start any stage, as in "rlpipe eval".
 package main
 
 import (
@@ -8,45 +9,60 @@ import (
 	"strings"
 
 	urfave "github.com/urfave/cli/v2"
+
+	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/stage/doctor"
+	"github.com/rlpipe/rlpipe/internal/stage/report"
+	"github.com/rlpipe/rlpipe/internal/stage/setup"
+	"github.com/rlpipe/rlpipe/internal/stage/version"
 )
 
-// commands is what rlpipe can do, in the order of its help.
+const (
+	statusFailed = 1
+	statusUsage  = 2
+)
+
+// commands returns the subcommands, in the order in which the help lists them.
 func commands() []*urfave.Command {
-	return append([]*urfave.Command{
-		setupCommand(),
-		doctorCommand(),
+	tools := []*urfave.Command{
+		asSubcommand(setup.Command()),
+		asSubcommand(doctor.Command(doctor.Installation{Dir: binDir, Stages: stageNames()})),
 		runCommand(),
 		recipeCommand(),
 		asSubcommand(catCommand()),
 		asSubcommand(spreadCommand()),
 		asSubcommand(fitCommand()),
 		asSubcommand(auditCommand()),
-		asSubcommand(reportCommand()),
+		asSubcommand(report.Command()),
 		completionCommand(),
-		versionCommand(),
-	}, stageCommands()...)
+		asSubcommand(version.Command()),
+	}
+	return append(tools, stageCommands()...)
 }
 
 func main() {
 	os.Exit(execute(os.Args))
 }
 
-// execute runs one command and returns the exit status.
+// execute runs one subcommand and returns the exit status.
 func execute(args []string) int {
 	app := &urfave.App{
-		Name:           "rlpipe",
-		Usage:          "reinforcement learning with verifiable rewards, as a shell pipeline",
-		UsageText:      "rlpipe COMMAND [ARGUMENT...]",
-		Description:    "Example:\n  rlpipe run grpo\n  prompts train.jsonl --steps 30 | sample -n 8 | verify | advantage | update",
+		Name:      "rlpipe",
+		Usage:     "reinforcement learning with verifiable rewards, as a shell pipeline",
+		UsageText: "rlpipe COMMAND [ARGUMENT...]",
+		Description: `Example:
+  rlpipe run grpo
+  prompts train.jsonl --steps 30 | sample -n 8 | verify | advantage | update`,
 		Commands:       commands(),
-		Action:         unknownCommand,
+		Action:         helpOrUnknownCommand,
 		OnUsageError:   onUsageError,
-		ExitErrHandler: func(*urfave.Context, error) {},
+		ExitErrHandler: func(*urfave.Context, error) {}, // the library would otherwise print the error and exit
 	}
 	for _, command := range app.Commands {
 		command.HideHelpCommand = true
 		command.OnUsageError = onUsageError
 	}
+
 	err := app.Run(args)
 	if err == nil {
 		return 0
@@ -54,22 +70,38 @@ func execute(args []string) int {
 	if err.Error() != "" {
 		fmt.Fprintln(os.Stderr, "rlpipe:", err)
 	}
-	var coded urfave.ExitCoder
-	if errors.As(err, &coded) {
-		return coded.ExitCode()
+	var exit urfave.ExitCoder
+	if errors.As(err, &exit) {
+		return exit.ExitCode()
 	}
-	return 1
+	return statusFailed
 }
 
+// asSubcommand makes a subcommand of command, which parses its own flags and prints its own help and errors.
+func asSubcommand(command cli.Command) *urfave.Command {
+	return &urfave.Command{
+		Name:            command.Name,
+		Usage:           command.Summary,
+		SkipFlagParsing: true,
+		HideHelp:        true,
+		Action: func(c *urfave.Context) error {
+			command.Name = "rlpipe " + command.Name
+			status := cli.Run(command, c.Args().Slice())
+			return urfave.Exit("", status)
+		},
+	}
+}
+
+// wrongUsage returns an error about the command line.
 func wrongUsage(format string, args ...any) error {
-	return urfave.Exit(fmt.Sprintf(format, args...), 2)
+	return urfave.Exit(fmt.Sprintf(format, args...), statusUsage)
 }
 
 func onUsageError(_ *urfave.Context, err error, _ bool) error {
 	return wrongUsage("%v; see --help", err)
 }
 
-func unknownCommand(c *urfave.Context) error {
+func helpOrUnknownCommand(c *urfave.Context) error {
 	if !c.Args().Present() {
 		return urfave.ShowAppHelp(c)
 	}

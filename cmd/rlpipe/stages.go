@@ -7,10 +7,9 @@ import (
 	"syscall"
 
 	urfave "github.com/urfave/cli/v2"
-
-	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
+// stages lists the binaries that are installed beside rlpipe.
 var stages = []struct{ name, usage string }{
 	{"prompts", "turn a data set into prompt rows, cut into steps"},
 	{"sample", "draw completions from a model"},
@@ -18,13 +17,21 @@ var stages = []struct{ name, usage string }{
 	{"score", "add token log-probabilities and features under any model"},
 	{"advantage", "compare the rewards within each group"},
 	{"update", "take a gradient step and write the run directory"},
-	{"rounds", "sample round after round, until a rule has its step"},
+	{"rounds", "sample in several rounds for each step, under a rule"},
 	{"eval", "report metrics with confidence intervals"},
 	{"prefixes", "write new soft prefixes for a model"},
 	{"export", "write a run's policy as a Hugging Face model"},
 }
 
-// stageCommands hands over to the binaries beside this one. "eval" and "export" need that, being shell builtins.
+func stageNames() []string {
+	var names []string
+	for _, stage := range stages {
+		names = append(names, stage.name)
+	}
+	return names
+}
+
+// stageCommands returns a subcommand for each stage. Users need them for eval and export, which are shell builtins.
 func stageCommands() []*urfave.Command {
 	var commands []*urfave.Command
 	for _, stage := range stages {
@@ -34,32 +41,25 @@ func stageCommands() []*urfave.Command {
 			Category:        "stages",
 			SkipFlagParsing: true,
 			HideHelp:        true,
-			Action: func(c *urfave.Context) error {
-				dir, err := binDir()
-				if err != nil {
-					return err
-				}
-				path := filepath.Join(dir, stage.name)
-				err = syscall.Exec(path, append([]string{stage.name}, c.Args().Slice()...), os.Environ())
-				return fmt.Errorf("cannot run %s: %w; the stages belong in the same folder as rlpipe, where make builds them", path, err)
-			},
+			Action:          func(c *urfave.Context) error { return execStage(stage.name, c.Args().Slice()) },
 		})
 	}
 	return commands
 }
 
-// asSubcommand runs a stage that has no binary of its own.
-func asSubcommand(command cli.Command) *urfave.Command {
-	return &urfave.Command{
-		Name: command.Name, Usage: command.Summary, SkipFlagParsing: true, HideHelp: true,
-		Action: func(c *urfave.Context) error {
-			command.Name = "rlpipe " + command.Name
-			return urfave.Exit("", cli.Run(command, c.Args().Slice()))
-		},
+// execStage replaces this process with a stage. It returns only if that fails.
+func execStage(name string, args []string) error {
+	dir, err := binDir()
+	if err != nil {
+		return err
 	}
+	path := filepath.Join(dir, name)
+	err = syscall.Exec(path, append([]string{name}, args...), os.Environ())
+	return fmt.Errorf("cannot run %s: %w; the stages belong in the same folder as rlpipe, where make builds them",
+		path, err)
 }
 
-// binDir returns the folder of this binary itself, not that of a link to it.
+// binDir returns the folder of this binary itself, and not that of a symbolic link to it.
 func binDir() (string, error) {
 	path, err := os.Executable()
 	if err == nil {

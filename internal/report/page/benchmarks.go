@@ -1,5 +1,7 @@
 package page
 
+// This file turns a run's evaluations into charts.
+
 import (
 	"crypto/sha256"
 	"fmt"
@@ -11,101 +13,125 @@ import (
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
-// A benchmark is one chart of evaluations. Runs share it if they measured the same metric in the same way.
+// A benchmark is one chart of evaluations. Runs share a chart if they measured the same metric in the same way.
 type benchmark struct {
-	Curve   string `json:"curve"`
+	Curve   string `json:"curve"` // the key in Run.Curves
 	Title   string `json:"title"`
 	Detail  string `json:"detail"`
-	IsShare bool   `json:"isShare"`
+	IsShare bool   `json:"isShare"` // the values are from 0 to 1, and are shown as percentages
 
 	run.Benchmark `json:"-"`
-	trainedOn     int
-	leads         bool
+	trainedOn     int  // how many of its prompts were also used in training
+	decidesBest   bool // it is the benchmark by which --policy best chooses
 }
 
-func (r *Run) addSeries(series run.Series) {
-	b := benchmark{Benchmark: series.Benchmark, trainedOn: series.TrainedOn(), leads: series.Leads}
-	prompts := series.Prompts
-	if series.Task { // each seed draws its own from the same task
-		prompts = series.Name
-	}
-	sum := sha256.Sum256(fmt.Append(nil, prompts, series.Settings, series.Metric))
-	b.Curve = fmt.Sprintf("eval %x", sum[:8])
-	for r.Curves[b.Curve] != nil {
-		b.Curve += "+"
+// addBenchmark adds the curve of one benchmark's results.
+func (r *Run) addBenchmark(series run.Series) {
+	curve := curveKey(series)
+	for r.Curves[curve] != nil {
+		curve += "+"
 	}
 	for _, results := range series.Results {
-		first := results[0]
-		point := Point{float64(first.Policy), short(*first.Value)}
-		if first.Low != nil && first.High != nil {
-			point = append(point, short(*first.Low), short(*first.High))
+		headline := results[0]
+		point := Point{float64(headline.Policy), fourDigits(*headline.Value)}
+		if headline.Low != nil && headline.High != nil {
+			point = append(point, fourDigits(*headline.Low), fourDigits(*headline.High))
 		}
-		r.Curves[b.Curve] = append(r.Curves[b.Curve], point)
+		r.Curves[curve] = append(r.Curves[curve], point)
 	}
-	r.benchmarks = append(r.benchmarks, b)
+	r.benchmarks = append(r.benchmarks, benchmark{
+		Curve:       curve,
+		Benchmark:   series.Benchmark,
+		trainedOn:   series.TrainedOn(),
+		decidesBest: series.Leads,
+	})
 	r.noteUnscored(series)
 }
 
-// noteUnscored says what a series' newest result could not score.
-func (r *Run) noteUnscored(series run.Series) {
-	values := map[string]float64{}
-	for _, result := range series.Results[len(series.Results)-1] {
-		values[result.Metric] = *result.Value
+// curveKey is the same for the benchmarks of different runs if their results can be compared.
+func curveKey(series run.Series) string {
+	prompts := series.Prompts
+	if series.Task {
+		// Each seed generates other prompts from the same task, and they are still comparable.
+		prompts = series.Name
 	}
-	if values[stats.Unscorable] == 0 {
+	sum := sha256.Sum256(fmt.Append(nil, prompts, series.Settings, series.Metric))
+	return fmt.Sprintf("eval %x", sum[:8])
+}
+
+// noteUnscored tells the reader if the newest evaluation had rows that could not be scored.
+func (r *Run) noteUnscored(series run.Series) {
+	newest := map[string]float64{}
+	for _, result := range series.Results[len(series.Results)-1] {
+		newest[result.Metric] = *result.Value
+	}
+	if newest[stats.Unscorable] == 0 {
 		return
 	}
-	note := fmt.Sprintf("In the last evaluation %.3g%% of rows have no score", 100*values[stats.Unscorable])
+	note := fmt.Sprintf("In the last evaluation %.3g%% of rows have no score", 100*newest[stats.Unscorable])
 	if series.Name != "" {
 		note += ", on " + series.Name
 	}
 	note += "."
-	if count := values[stats.WithoutGold]; count > 0 {
-		note += fmt.Sprintf(" Prompts left out for lack of a usable gold: %.0f.", count)
+	if newest[stats.WithoutGold] > 0 {
+		note += fmt.Sprintf(" Prompts left out for lack of a usable gold: %.0f.", newest[stats.WithoutGold])
 	}
 	r.Notes = append(r.Notes, note+" A row that could not be checked counts as not passed.")
 }
 
-// benchmarksOf gathers the charts of all runs, and names each so that it can be told from the others.
-func benchmarksOf(runs []*Run) (all []benchmark) {
+// benchmarkCharts returns the charts of all runs, each once, with captions that tell them apart.
+func benchmarkCharts(runs []*Run) []benchmark {
+	var charts []benchmark
 	for _, r := range runs {
 		for _, b := range r.benchmarks {
-			at := slices.IndexFunc(all, func(other benchmark) bool { return other.Curve == b.Curve })
-			if at < 0 {
-				all = append(all, b)
-			} else {
-				all[at].trainedOn = max(all[at].trainedOn, b.trainedOn)
+			i := slices.IndexFunc(charts, func(chart benchmark) bool { return chart.Curve == b.Curve })
+			if i < 0 {
+				charts = append(charts, b)
+				continue
 			}
+			charts[i].trainedOn = max(charts[i].trainedOn, b.trainedOn)
 		}
 	}
-	for i := range all {
-		b := &all[i]
-		b.IsShare = strings.HasPrefix(b.Metric, "pass@") || b.Metric == "majority"
-		b.Title = "Held-out " + b.Metric
-		details := []string{b.Name}
-		if b.trainedOn > 0 {
-			b.Title = "Evaluated " + b.Metric
-			details = append(details, fmt.Sprintf("trained on %d of its prompts", b.trainedOn))
-		} else if b.Prompts == "" {
-			b.Title = "Evaluated " + b.Metric
-			details = append(details, "on prompts that were not recorded")
-		}
-		twin := slices.IndexFunc(all[:i], func(other benchmark) bool { return other.Name == b.Name && other.Metric == b.Metric })
-		if twin >= 0 {
-			details = append(details, "with other "+difference(b.Benchmark, all[twin].Benchmark))
-		}
-		b.Detail = strings.TrimPrefix(strings.Join(details, "; "), "; ")
+	for i := range charts {
+		charts[i].setCaption(charts[:i])
 	}
-	return all
+	return charts
 }
 
-// difference names the settings in which two benchmarks differ. Their values stay off the page.
-func difference(a, b run.Benchmark) string {
-	keys := slices.Concat(slices.Collect(maps.Keys(a.Settings)), slices.Collect(maps.Keys(b.Settings)))
-	keys = slices.DeleteFunc(keys, func(key string) bool { return a.Settings[key] == b.Settings[key] })
-	if len(keys) == 0 {
+// setCaption calls a chart "held-out" only if it is known that no run trained on its prompts.
+func (b *benchmark) setCaption(earlier []benchmark) {
+	b.IsShare = strings.HasPrefix(b.Metric, "pass@") || b.Metric == "majority"
+
+	var details []string
+	if b.Name != "" {
+		details = append(details, b.Name)
+	}
+	b.Title = "Evaluated " + b.Metric
+	switch {
+	case b.trainedOn > 0:
+		details = append(details, fmt.Sprintf("trained on %d of its prompts", b.trainedOn))
+	case b.Prompts == "":
+		details = append(details, "on prompts that were not recorded")
+	default:
+		b.Title = "Held-out " + b.Metric
+	}
+
+	for _, other := range earlier {
+		if other.Name == b.Name && other.Metric == b.Metric {
+			details = append(details, "with other "+differingSettings(b.Benchmark, other.Benchmark))
+			break
+		}
+	}
+	b.Detail = strings.Join(details, "; ")
+}
+
+// differingSettings names what differs between two benchmarks. It leaves out the values, as pages get shared.
+func differingSettings(a, b run.Benchmark) string {
+	names := slices.Concat(slices.Collect(maps.Keys(a.Settings)), slices.Collect(maps.Keys(b.Settings)))
+	names = slices.DeleteFunc(names, func(name string) bool { return a.Settings[name] == b.Settings[name] })
+	if len(names) == 0 {
 		return "prompts"
 	}
-	slices.Sort(keys)
-	return strings.Join(slices.Compact(keys), ", ")
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ", ")
 }

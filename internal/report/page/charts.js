@@ -1,171 +1,269 @@
-// The plot's edges, in the units of a chart's viewBox.
-const plot = { left: 40, right: 290, top: 8, bottom: 132, width: 300, height: 150 };
+// Draws one chart as SVG.
+//
+// A spec says what to draw: { title, curve, detail, isShare, isEvaluation }.
+// A family is the runs that are seeds of one method: { key, index, name, runs }.
+// A line is one family's part of a chart: { family, points }, where points maps a step to a point.
+// A point is { step, value, low, high, seeds }, and each of its seeds is { run, value, low, high }.
 
-// lineOf joins the seeds of a family. It maps each step to a point, whose low and high are the range of the seeds
-// that have the step, or else the one run's own interval.
-function lineOf(runs, name) {
-  const byStep = new Map();
+// The size of a chart and the edges of its plot, in the units of its viewBox.
+const PLOT = { width: 300, height: 150, left: 40, right: 290, top: 8, bottom: 132, stepLabels: 146 };
+
+// A line with fewer points than this has a dot at each.
+const MAX_DOTTED_POINTS = 12;
+// With more families than this, the legend and the charts leave out details.
+const MAX_UNCROWDED_FAMILIES = 4;
+// The cursor snaps to a measured step that is closer to the pointer than this.
+const SNAP_DISTANCE = 2;
+
+const formatterOf = (spec) => (spec.isShare ? formatPercent : formatNumber);
+
+// pointsOf averages a curve over the seeds of a family. The band from low to high is the range of the seeds,
+// or for a single run its own confidence interval.
+function pointsOf(runs, curve) {
+  const seedsByStep = new Map();
   for (const run of runs) {
-    for (const [step, value, low = value, high = value] of run.curves[name] ?? []) {
-      byStep.set(step, [...(byStep.get(step) ?? []), { run, value, low, high }]);
+    for (const [step, value, low = value, high = value] of run.curves[curve] ?? []) {
+      if (!seedsByStep.has(step)) seedsByStep.set(step, []);
+      seedsByStep.get(step).push({ run, value, low, high });
     }
   }
-  return new Map([...byStep].sort((a, b) => a[0] - b[0]).map(([step, seeds]) => {
+
+  const points = new Map();
+  for (const step of [...seedsByStep.keys()].sort((a, b) => a - b)) {
+    const seeds = seedsByStep.get(step);
     const values = seeds.map((seed) => seed.value);
-    const { low, high } = runs.length === 1 ? seeds[0] : { low: Math.min(...values), high: Math.max(...values) };
-    return [step, { step, value: mean(values), low, high, seeds }];
-  }));
+    const band = runs.length === 1 ? seeds[0] : { low: Math.min(...values), high: Math.max(...values) };
+    points.set(step, { step, value: mean(values), low: band.low, high: band.high, seeds });
+  }
+  return points;
 }
 
-// smoothed gives each point the mean of those within half a window of its step.
-function smoothed(points, window) {
-  const reach = (window - 1) / 2;
-  return points.map((point, at) => {
-    const near = points.slice(Math.max(0, at - reach), at + reach + 1).filter((other) => Math.abs(other.step - point.step) <= reach);
-    const average = (key) => mean(near.map((other) => other[key]));
+// smooth returns the centred moving average of points, over a window of an odd number of steps.
+function smooth(points, windowSteps) {
+  const reach = (windowSteps - 1) / 2;
+  return points.map((point, i) => {
+    const neighbours = points
+      .slice(Math.max(0, i - reach), i + reach + 1)
+      .filter((other) => Math.abs(other.step - point.step) <= reach);
+    const average = (key) => mean(neighbours.map((other) => other[key]));
     return { ...point, value: average("value"), low: average("low"), high: average("high") };
   });
 }
 
-function ticks(low, high, whole) {
-  const rough = (high - low) / 4;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const size = Math.max(whole ? 1 : 0, [1, 2, 5, 10].find((factor) => factor * power >= rough) * power);
-  const first = Math.ceil(low / size - 1e-9);
-  return Array.from({ length: Math.floor(high / size + 1e-9) - first + 1 }, (_, i) => (first + i) * size);
+// ticks returns about four round numbers from low to high, which are at least minSpacing apart.
+function ticks(low, high, minSpacing = 0) {
+  const tolerance = 1e-9;
+  const roughSpacing = (high - low) / 4;
+  const powerOfTen = 10 ** Math.floor(Math.log10(roughSpacing));
+  const factor = [1, 2, 5, 10].find((candidate) => candidate * powerOfTen >= roughSpacing);
+  const spacing = Math.max(minSpacing, factor * powerOfTen);
+  const first = Math.ceil(low / spacing - tolerance);
+  const last = Math.floor(high / spacing + tolerance);
+  return Array.from({ length: last - first + 1 }, (_, i) => (first + i) * spacing);
 }
 
-const closest = (items, distance) => items.reduce((best, item) => (distance(item) < distance(best) ? item : best));
+// axesOf returns the range of a chart's values, which always includes 0, and the functions that place a point.
+function axesOf(spec, points, lastStep) {
+  const headroom = 1.05;
+  const low = points.reduce((least, point) => Math.min(least, point.low), 0);
+  const highest = points.reduce((most, point) => Math.max(most, point.high * headroom), Math.max(0, low + 1e-6));
+  const high = spec.isShare ? 1 : highest;
+  return {
+    low,
+    high,
+    lastStep,
+    x: (step) => PLOT.left + ((PLOT.right - PLOT.left) * step) / lastStep,
+    y: (value) => PLOT.bottom - ((PLOT.bottom - PLOT.top) * (value - low)) / (high - low),
+    stepAt: (x) => Math.round(((x - PLOT.left) * lastStep) / (PLOT.right - PLOT.left)),
+  };
+}
 
-function drawLine({ family, points }, window, x, y) {
-  const raw = [...points.values()];
-  const shown = window > 1 ? smoothed(raw, window) : raw;
-  const trace = (some, key) => some.map((point) => `${x(point.step).toFixed(1)},${y(point[key]).toFixed(1)}`).join("L");
-  const stroke = (some, width, opacity) => make("path", {
-    d: some.length ? `M${trace(some, "value")}` : false, fill: "none", stroke: colour(family.index), opacity,
-    "stroke-width": width, "stroke-dasharray": dashes(family.index), "stroke-linejoin": "round",
+function drawAxes(spec, { low, high, lastStep, x, y }) {
+  const gridLines = ticks(low, high).map((value) => [
+    make("line", { x1: PLOT.left, x2: PLOT.right, y1: y(value), y2: y(value) }),
+    make("text", { x: PLOT.left - 5, y: y(value) + 3, "text-anchor": "end" }, formatterOf(spec)(value)),
+  ]);
+  const stepLabels = ticks(0, lastStep, 1).map((step) =>
+    make("text", { x: x(step), y: PLOT.stepLabels, "text-anchor": "middle" }, String(step)));
+  return [gridLines, stepLabels];
+}
+
+function drawLine({ family, points }, windowSteps, { x, y }) {
+  const measured = [...points.values()];
+  const isSmoothed = windowSteps > 1;
+  const shown = isSmoothed ? smooth(measured, windowSteps) : measured;
+  const lineColour = colour(family.index);
+  const hasAllSeeds = (point) => point.seeds.length === family.runs.length;
+
+  const trace = (some, key) =>
+    some.map((point) => `${x(point.step).toFixed(1)},${y(point[key]).toFixed(1)}`).join("L");
+  const stroke = (some, { width, opacity = 1 }) => make("path", {
+    d: some.length > 0 && `M${trace(some, "value")}`,
+    fill: "none",
+    stroke: lineColour,
+    opacity,
+    "stroke-width": width,
+    "stroke-dasharray": dashPattern(family.index),
+    "stroke-linejoin": "round",
   });
-  const isComplete = (point) => point.seeds.length === family.runs.length;
   const dot = (point) => make("circle", {
-    cx: x(point.step), cy: y(point.value), r: 2.2, stroke: colour(family.index),
-    fill: isComplete(point) ? colour(family.index) : "var(--panel)",
+    cx: x(point.step),
+    cy: y(point.value),
+    r: 2.2,
+    stroke: lineColour,
+    fill: hasAllSeeds(point) ? lineColour : "var(--panel)",
   });
+  const bandOutline = `M${trace(shown, "low")}L${trace(shown.toReversed(), "high")}Z`;
+
   return make("g", { "data-family": family.index },
-    make("path", { class: "band", d: `M${trace(shown, "low")}L${trace(shown.toReversed(), "high")}Z`, fill: colour(family.index) }),
-    window > 1 && stroke(raw, 0.5, 0.25),
-    // The line is thin where some of the seeds have ended.
-    !shown.every(isComplete) && stroke(shown, 0.7, 1),
-    stroke(shown.filter(isComplete), 1.6, 1),
-    raw.length < 12 && raw.map(dot));
+    make("path", { class: "band", d: bandOutline, fill: lineColour }),
+    isSmoothed && stroke(measured, { width: 0.5, opacity: 0.25 }),
+    // The line is thin where some of the seeds have ended, and thick where it has them all.
+    !shown.every(hasAllSeeds) && stroke(shown, { width: 0.7 }),
+    stroke(shown.filter(hasAllSeeds), { width: 1.6 }),
+    measured.length < MAX_DOTTED_POINTS && measured.map(dot));
 }
 
-// seedCount says what a value is made of, unless it is a run's own.
-function seedCount(family, point) {
+// describeSeeds says how many seeds a point is the mean of. It says nothing for a family of one run.
+function describeSeeds(family, point) {
   const all = family.runs.length;
+  const present = point.seeds.length;
   if (all === 1) return "";
-  if (point.seeds.length === 1) return `1 of ${all} seeds`;
-  return point.seeds.length === all ? `mean of ${all} seeds` : `mean of ${point.seeds.length} of ${all} seeds`;
+  if (present === 1) return `1 of ${all} seeds`;
+  if (present === all) return `mean of ${all} seeds`;
+  return `mean of ${present} of ${all} seeds`;
 }
 
-// readout lists what was measured at exactly that step, never a neighbour's value or a smoothed one.
-function readout(spec, lines, step, nearest) {
-  const show = spec.isShare ? percent : number;
+// otherNameOfStep says what the run's files call a step of the chart.
+function otherNameOfStep(spec, lines, step) {
+  if (spec.isEvaluation) return ` (policy ${step})`;
   const hasOffset = lines.some(({ family }) => family.runs[0].stepOffset);
-  let inFiles = "";
-  if (spec.isEvaluation) inFiles = ` (policy ${step})`;
-  else if (hasOffset && step > 0) inFiles = ` (step=${step - 1} in a run's files)`;
+  return hasOffset && step > 0 ? ` (step=${step - 1} in a run's files)` : "";
+}
+
+// drawReadout lists what was measured at exactly that step. It never shows a smoothed value, or a neighbour's.
+function drawReadout(spec, lines, step, nearestFamily) {
+  const tableRow = ({ family, points }) => {
+    const point = points.get(step);
+    return make("tr", { class: family === nearestFamily && lines.length > 1 && "nearest" },
+      make("td", {}, lineSample(family.index), family.name),
+      make("td", { class: "value" }, point ? formatterOf(spec)(point.value, 4) : "none"),
+      make("td", { class: "faint" }, point && describeSeeds(family, point)));
+  };
   return [
-    make("div", { class: "step" }, make("b", {}, `step ${step}`), make("span", { class: "faint" }, inFiles)),
-    make("table", {}, lines.map(({ family, points }) => {
-      const point = points.get(step);
-      return make("tr", { class: family === nearest?.family && lines.length > 1 && "nearest" },
-        make("td", {}, lineSample(family.index), family.name),
-        make("td", { class: "value" }, point ? show(point.value, 4) : "none"),
-        make("td", { class: "faint" }, point && seedCount(family, point)));
-    })),
+    make("div", { class: "step" }, bold(`step ${step}`), faint(otherNameOfStep(spec, lines, step))),
+    make("table", {}, lines.map(tableRow)),
   ];
 }
 
-// lastValues go under the title, where there is room for them.
-function lastValues(spec, lines) {
-  const show = spec.isShare ? percent : number;
-  return lines.length <= 4 && make("div", { class: "last" }, make("span", { class: "faint" }, "last"),
-    lines.map(({ family, points }) => {
-      const point = [...points.values()].at(-1);
-      const isPartial = point.seeds.length < family.runs.length;
-      return make("span", { style: `color:${colour(family.index)}`, title: `${family.name}, step ${point.step}` },
-        show(point.value), isPartial && ` (${seedCount(family, point)})`);
-    }));
+function drawLastValues(spec, lines) {
+  const lastValue = ({ family, points }) => {
+    const point = [...points.values()].at(-1);
+    const lacksSeeds = point.seeds.length < family.runs.length;
+    return make("span", { style: `color:${colour(family.index)}`, title: `${family.name}, step ${point.step}` },
+      formatterOf(spec)(point.value),
+      lacksSeeds && ` (${describeSeeds(family, point)})`);
+  };
+  return make("div", { class: "last" }, faint("last"), lines.map(lastValue));
 }
 
-// chart draws each family that has the curve. pick is called with the run and the step that are clicked.
-function chart(spec, families, { lastStep, window, pick }) {
-  const lines = families.map((family) => ({ family, points: lineOf(family.runs, spec.curve) })).filter((line) => line.points.size);
-  if (!lines.length) return null;
-  const all = lines.flatMap((line) => [...line.points.values()]);
-  const low = all.reduce((least, point) => Math.min(least, point.low), 0);
-  const high = spec.isShare ? 1 : all.reduce((most, point) => Math.max(most, point.high * 1.05), Math.max(0, low + 1e-6));
-  const x = (step) => plot.left + ((plot.right - plot.left) * step) / lastStep;
-  const y = (value) => plot.bottom - ((plot.bottom - plot.top) * (value - low)) / (high - low);
-  const ownWindow = spec.isEvaluation ? 1 : window;
+function drawCaption(spec, lines, isSmoothed) {
+  const detail = joinPresent([spec.detail, isSmoothed && "smoothed"], "; ");
+  return make("figcaption", {},
+    make("div", {}, bold(spec.title), " ", faint(detail)),
+    lines.length <= MAX_UNCROWDED_FAMILIES && drawLastValues(spec, lines));
+}
 
-  const cursor = make("line", { class: "cursor", y1: plot.top, y2: plot.bottom, visibility: "hidden" });
-  const tip = make("div", { class: "readout", hidden: "" });
-  let current = lastStep;
-  const read = (step, nearest) => {
-    current = Math.max(0, Math.min(lastStep, step));
-    for (const [key, value] of Object.entries({ x1: x(current), x2: x(current), visibility: "visible" })) cursor.setAttribute(key, value);
-    fill(tip, readout(spec, lines, current, nearest)).hidden = false;
-    const box = figure.getBoundingClientRect();
-    tip.classList.toggle("leftwards", box.left + tip.offsetWidth > document.documentElement.clientWidth);
-    tip.classList.toggle("upwards", box.bottom + tip.offsetHeight > innerHeight && box.top > innerHeight - box.bottom);
-  };
-  const hide = () => {
-    cursor.setAttribute("visibility", "hidden");
-    tip.hidden = true;
-  };
-  // locate finds the step under the pointer, and the run whose value there is nearest to it.
-  const locate = (event) => {
-    const box = event.currentTarget.getBoundingClientRect();
-    const across = ((event.clientX - box.left) * plot.width) / box.width;
-    const down = ((event.clientY - box.top) * plot.height) / box.height;
-    // In a long run a step is narrower than a pixel, so the cursor goes to a measured one close by.
-    const measured = closest(all, (point) => Math.abs(x(point.step) - across)).step;
-    const under = Math.round(((across - plot.left) * lastStep) / (plot.right - plot.left));
-    const step = Math.abs(x(measured) - across) < 2 ? measured : Math.max(0, Math.min(lastStep, under));
-    const candidates = lines.map(({ family, points }) => ({ family, point: points.get(step) ?? points.get(measured) }));
-    const nearest = closest(candidates.filter(({ point }) => point), ({ point }) => Math.abs(y(point.value) - down));
-    const { run } = closest(nearest.point.seeds, (seed) => Math.abs(y(seed.value) - down));
-    return { step, family: nearest.family, run };
-  };
-  const events = {
+// A Cursor is the vertical line that follows the pointer over a chart, with the readout of the values at its step.
+class Cursor {
+  constructor(spec, lines, axes) {
+    this.spec = spec;
+    this.lines = lines;
+    this.axes = axes;
+    this.step = axes.lastStep;
+    this.marker = make("line", { class: "cursor", y1: PLOT.top, y2: PLOT.bottom, visibility: "hidden" });
+    this.readout = make("div", { class: "readout", hidden: "" });
+  }
+
+  show(step, nearestFamily) {
+    this.step = clamp(step, 0, this.axes.lastStep);
+    this.marker.setAttribute("x1", this.axes.x(this.step));
+    this.marker.setAttribute("x2", this.axes.x(this.step));
+    this.marker.setAttribute("visibility", "visible");
+    fill(this.readout, drawReadout(this.spec, this.lines, this.step, nearestFamily));
+    this.readout.hidden = false;
+
+    // The readout hangs below the chart, unless it would then leave the window.
+    const figure = this.readout.parentElement.getBoundingClientRect();
+    const overflowsRight = figure.left + this.readout.offsetWidth > document.documentElement.clientWidth;
+    const roomBelow = innerHeight - figure.bottom;
+    this.readout.classList.toggle("leftwards", overflowsRight);
+    this.readout.classList.toggle("upwards", this.readout.offsetHeight > roomBelow && figure.top > roomBelow);
+  }
+
+  hide() {
+    this.marker.setAttribute("visibility", "hidden");
+    this.readout.hidden = true;
+  }
+}
+
+// underPointer returns the step under the pointer, with the family and the run whose value there is nearest to it.
+function underPointer(event, lines, allPoints, { x, y, stepAt, lastStep }) {
+  const box = event.currentTarget.getBoundingClientRect();
+  const pointerX = ((event.clientX - box.left) * PLOT.width) / box.width;
+  const pointerY = ((event.clientY - box.top) * PLOT.height) / box.height;
+
+  // In a long run a step is narrower than a pixel, so without snapping the reader could not hit an evaluation.
+  const measuredStep = closest(allPoints, (point) => Math.abs(x(point.step) - pointerX)).step;
+  const snaps = Math.abs(x(measuredStep) - pointerX) < SNAP_DISTANCE;
+  const step = snaps ? measuredStep : clamp(stepAt(pointerX), 0, lastStep);
+
+  const distance = ({ value }) => Math.abs(y(value) - pointerY);
+  const candidates = lines
+    .map(({ family, points }) => ({ family, point: points.get(step) ?? points.get(measuredStep) }))
+    .filter(({ point }) => point);
+  const { family, point } = closest(candidates, (candidate) => distance(candidate.point));
+  return { step, family, run: closest(point.seeds, distance).run };
+}
+
+// drawChart returns the chart of spec, or null if no family has its curve.
+// A click calls onPick with the nearest run and the step.
+function drawChart(spec, families, { lastStep, smoothingSteps, onPick }) {
+  const lines = families
+    .map((family) => ({ family, points: pointsOf(family.runs, spec.curve) }))
+    .filter((line) => line.points.size > 0);
+  if (lines.length === 0) return null;
+
+  const allPoints = lines.flatMap((line) => [...line.points.values()]);
+  const axes = axesOf(spec, allPoints, lastStep);
+  const windowSteps = spec.isEvaluation ? 1 : smoothingSteps;
+  const cursor = new Cursor(spec, lines, axes);
+
+  const attributes = {
+    viewBox: `0 0 ${PLOT.width} ${PLOT.height}`,
+    role: "img",
+    tabindex: 0,
+    "aria-label": `${spec.title} by step`,
     pointermove: (event) => {
-      const at = locate(event);
-      read(at.step, at);
+      const { step, family } = underPointer(event, lines, allPoints, axes);
+      cursor.show(step, family);
     },
-    pointerleave: hide,
-    blur: hide,
+    pointerleave: () => cursor.hide(),
+    blur: () => cursor.hide(),
     click: (event) => {
-      const { run, step } = locate(event);
-      pick(run, step);
+      const { run, step } = underPointer(event, lines, allPoints, axes);
+      onPick(run, step);
     },
     keydown: (event) => {
-      const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-      if (by) read(current + by);
+      if (event.key === "ArrowLeft") cursor.show(cursor.step - 1);
+      if (event.key === "ArrowRight") cursor.show(cursor.step + 1);
     },
   };
-  const show = spec.isShare ? percent : number;
-  const detail = [spec.detail, ownWindow > 1 && "smoothed"].filter(Boolean).join("; ");
-  const figure = make("figure", {},
-    make("figcaption", {}, make("div", {}, make("b", {}, spec.title), " ", make("span", { class: "faint" }, detail)), lastValues(spec, lines)),
-    make("svg", { viewBox: `0 0 ${plot.width} ${plot.height}`, role: "img", tabindex: 0, "aria-label": `${spec.title} by step`, ...events },
-      ticks(low, high).map((value) => [
-        make("line", { x1: plot.left, x2: plot.right, y1: y(value), y2: y(value) }),
-        make("text", { x: plot.left - 5, y: y(value) + 3, "text-anchor": "end" }, show(value)),
-      ]),
-      ticks(0, lastStep, true).map((step) => make("text", { x: x(step), y: 146, "text-anchor": "middle" }, String(step))),
-      lines.map((line) => drawLine(line, ownWindow, x, y)),
-      cursor),
-    tip);
-  return figure;
+  return make("figure", {},
+    drawCaption(spec, lines, windowSteps > 1),
+    make("svg", attributes,
+      drawAxes(spec, axes),
+      lines.map((line) => drawLine(line, windowSteps, axes)),
+      cursor.marker),
+    cursor.readout);
 }

@@ -1,5 +1,7 @@
 package page
 
+// This file names runs, and finds those that are seeds of one method.
+
 import (
 	"fmt"
 	"path/filepath"
@@ -8,16 +10,20 @@ import (
 	"strings"
 )
 
-// nameFamilies joins the runs that are seeds of one method. A user's own stage may leave no trace in a run,
-// so equal records do not prove that: the names must also differ in nothing but the seed.
-func nameFamilies(runs []*Run) {
+// assignFamilies sets each run's Family. The seeds of one method get the name of the first of them.
+//
+// A user's own stage may leave no trace in a run, so equal settings do not prove that two runs used the same method.
+// Their names must also differ in nothing but the seed.
+func assignFamilies(runs []*Run) {
+	byMethod := map[string][]*Run{}
 	for _, r := range runs {
 		r.Family = r.Name
+		method := fmt.Sprintf("%q %q %q", r.settings, r.ownColumns, nameWithoutSeed(r))
+		byMethod[method] = append(byMethod[method], r)
 	}
-	method := func(r *Run) string { return fmt.Sprintf("%q %q %q", r.settings, r.ownColumns, nameWithoutSeed(r)) }
-	for _, family := range groupBy(runs, method) {
-		isForeign := family[0].settings == "" // another trainer's rollouts
-		if isForeign || !seedsDiffer(family) {
+	for _, family := range byMethod {
+		fromOtherTrainer := family[0].settings == ""
+		if fromOtherTrainer || repeatsASeed(family) {
 			continue
 		}
 		for _, r := range family {
@@ -26,56 +32,49 @@ func nameFamilies(runs []*Run) {
 	}
 }
 
+func repeatsASeed(runs []*Run) bool {
+	seeds := map[string]bool{}
+	for _, r := range runs {
+		seeds[r.seed] = true
+	}
+	return len(seeds) < len(runs)
+}
+
 var (
-	number = regexp.MustCompile(`\d+`)
-	// seedLabel is what may stand before a seed in a name, as in grpo-1, grpo_s1 and grpo/seed=1.
+	digits = regexp.MustCompile(`\d+`)
+	// seedLabel matches what may stand before the seed in a name, as in grpo-1, grpo_s1 and grpo/seed=1.
 	seedLabel = regexp.MustCompile(`(?i)([-_./]s|[-_./]?seed)?[-_./=]?$`)
 )
 
-// nameWithoutSeed drops the last number in a run's name that is its seed, so that grpo-s1 goes with grpo.
+// nameWithoutSeed drops the last number in a run's name that is its seed, so that "grpo-s1" becomes "grpo".
 func nameWithoutSeed(r *Run) string {
-	for _, at := range slices.Backward(number.FindAllStringIndex(r.Name, -1)) {
-		if slices.Contains(strings.Fields(r.seed), r.Name[at[0]:at[1]]) {
-			return seedLabel.ReplaceAllString(r.Name[:at[0]], "") + r.Name[at[1]:]
+	seeds := strings.Fields(r.seed)
+	for _, match := range slices.Backward(digits.FindAllStringIndex(r.Name, -1)) {
+		start := match[0]
+		end := match[1]
+		if slices.Contains(seeds, r.Name[start:end]) {
+			return seedLabel.ReplaceAllString(r.Name[:start], "") + r.Name[end:]
 		}
 	}
 	return r.Name
 }
 
-func seedOf(r *Run) string { return r.seed }
-
-func seedsDiffer(runs []*Run) bool { return len(groupBy(runs, seedOf)) == len(runs) }
-
-// groupBy keeps the order of first appearance.
-func groupBy(runs []*Run, key func(*Run) string) (groups [][]*Run) {
-	places := map[string]int{}
-	for _, r := range runs {
-		place, found := places[key(r)]
-		if !found {
-			place = len(groups)
-			places[key(r)] = place
-			groups = append(groups, nil)
-		}
-		groups[place] = append(groups[place], r)
-	}
-	return groups
-}
-
-// ShortName is a path as it was given or, as pages get shared, as little of an absolute one as tells it from the others.
+// ShortName returns the name under which the page shows path, which is one of all.
+// A relative path stays as it is. Since pages get shared, an absolute one is cut to its shortest unique ending.
 func ShortName(path string, all []string) string {
 	path = filepath.Clean(path)
 	if !filepath.IsAbs(path) {
 		return path
 	}
 	parts := strings.Split(path, "/")
-	for from := len(parts) - 1; from > 0; from-- {
-		name := filepath.Join(parts[from:]...)
-		isShared := slices.ContainsFunc(all, func(other string) bool {
+	for first := len(parts) - 1; first > 0; first-- {
+		ending := filepath.Join(parts[first:]...)
+		ambiguous := slices.ContainsFunc(all, func(other string) bool {
 			other = filepath.Clean(other)
-			return other != path && strings.HasSuffix("/"+other, "/"+name)
+			return other != path && strings.HasSuffix("/"+other, "/"+ending)
 		})
-		if !isShared {
-			return name
+		if !ambiguous {
+			return ending
 		}
 	}
 	return path

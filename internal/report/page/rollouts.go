@@ -1,10 +1,8 @@
 package page
 
+// This file turns a step's rows into the groups and rollouts that rollouts.js shows.
+
 import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/binary"
-	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -15,237 +13,302 @@ import (
 )
 
 const (
-	// rowCost is a row's size on the page besides its completion, in tokens.
-	rowCost = 16
-	// A prompt's turn, an answer or a reason is cut at this many bytes.
-	maxText = 4000
-	// An advantage below this is 0 but for rounding.
-	roundingError = 1e-6
+	// maxTextBytes is the length at which a message, an answer or a reason is shortened. Completions never are.
+	maxTextBytes = 4000
+	// negligibleAdvantage is the size below which an advantage is 0 but for rounding.
+	negligibleAdvantage = 1e-6
 )
 
+// A group is one prompt with its rollouts in one step.
 type group struct {
-	Prompt string      `json:"prompt"`
-	Turns  [][2]string `json:"turns"` // role and text
+	Prompt string      `json:"prompt"` // its id
+	Turns  [][2]string `json:"turns"`  // the role and the text of each message of the prompt
 	Answer string      `json:"answer,omitempty"`
 	Rows   []*rollout  `json:"rows"`
 }
 
+// rewards returns the rewards of the rollouts that have one.
+func (g *group) rewards() []float64 {
+	var rewards []float64
+	for _, row := range g.Rows {
+		if row.Reward != nil {
+			rewards = append(rewards, *row.Reward)
+		}
+	}
+	return rewards
+}
+
+func allEqual(values []float64) bool { return slices.Min(values) == slices.Max(values) }
+
+// A rollout is one completion. It has either Text, or Tokens with the three lists that follow.
 type rollout struct {
 	Text       string    `json:"text,omitempty"`
 	Tokens     []string  `json:"tokens,omitempty"`
 	LogProbs   []float64 `json:"logprobs,omitempty"`
 	Advantages []float64 `json:"advantages,omitempty"`
-	Masked     []int     `json:"masked,omitempty"`
+	Masked     []int     `json:"masked,omitempty"` // the indexes of the tokens that are not trained on
 	Reward     *float64  `json:"reward,omitempty"`
 	Advantage  *float64  `json:"advantage,omitempty"`
 	Correct    *bool     `json:"correct,omitempty"`
-	Dropped    bool      `json:"dropped,omitempty"`
+	Dropped    bool      `json:"dropped,omitempty"` // a filter kept the row out of training
 	Finish     string    `json:"finish,omitempty"`
 	Extracted  string    `json:"extracted,omitempty"`
 	Reason     string    `json:"reason,omitempty"`
 	Role       string    `json:"role,omitempty"`
-	Turns      []turn    `json:"turns,omitempty"`
+	Turns      []turn    `json:"turns,omitempty"` // set only for an episode
 
-	ids          []int32
-	from         int  // its place in the step
-	hasAdvantage bool // it, or one of its tokens, has one that is not 0
+	tokenIDs     []int32
+	index        int  // of its row in the step
+	hasAdvantage bool // the rollout, or one of its tokens, has an advantage other than 0
 }
 
-// A turn of an episode has its text, or else its place among the row's tokens.
+// A turn is one message of an episode.
 type turn struct {
 	Role   string  `json:"role"`
 	Text   string  `json:"text,omitempty"`
-	Span   []int32 `json:"span,omitempty"`
+	Span   []int32 `json:"span,omitempty"` // for the policy's turn, its start and end among the rollout's tokens
 	Reward float64 `json:"reward,omitempty"`
 }
 
-func readTurns(row *format.Batch) (turns []turn, err error) {
-	messages, _, messagesErr := format.Turns.Optional(row)
-	spans, _, spansErr := format.TurnSpans.Optional(row)
-	rewards, _, rewardsErr := format.TurnRewards.Optional(row)
-	if err := cmp.Or(messagesErr, spansErr, rewardsErr); err != nil {
-		return nil, err
-	}
-	own := 0
-	for _, m := range messages[0] {
-		t := turn{Role: m.Role, Text: clip(m.Content)}
-		if calls, found := m.More.Get("tool_calls"); found {
-			t.Text += clip(string(format.AppendJSON(nil, calls)))
-		}
-		if m.Role == "assistant" {
-			if 2*own+1 < len(spans[0]) {
-				t.Span = spans[0][2*own:][:2]
-			}
-			if own++; own <= len(rewards[0]) {
-				t.Reward = rounded(rewards[0][own-1 : own])[0]
-			}
-		}
-		turns = append(turns, t)
-	}
-	return turns, nil
+// stepColumns holds the columns of one step that every rollout on the page needs.
+type stepColumns struct {
+	rows            *format.Batch
+	groups          []string
+	promptIDs       []string
+	messages        [][]format.Message
+	tokens          [][]int32
+	rewards         format.Cells[float64]
+	advantages      format.Cells[float64]
+	correct         format.Cells[bool]
+	tokenAdvantages [][]float32
+
+	// These are nil unless the rows are episodes.
+	turns       [][]format.Message
+	turnSpans   [][]int32
+	turnRewards [][]float32
 }
 
-func (r *rollout) cost() float64 { return rowCost + float64(max(len(r.ids), len(r.Text)/8)) }
-
-func clip(text string) string {
-	if len(text) <= maxText {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxText/2], "") + "\n[…]\n" + strings.ToValidUTF8(text[len(text)-maxText/2:], "")
-}
-
-func finite(value float64, absent bool) *float64 {
-	if absent || math.IsNaN(value) || math.IsInf(value, 0) {
-		return nil
-	}
-	return &value
-}
-
-func readGroups(rows *format.Batch) (groups []*group, err error) {
-	names, namesErr := format.Groups(rows)
-	prompts, promptsErr := format.PromptIDs(rows)
-	messages, _, messagesErr := format.Messages.Optional(rows)
-	tokens, _, tokensErr := format.Tokens.Optional(rows)
-	rewards, noReward, rewardsErr := format.Reward.Optional(rows)
-	advantages, noAdvantage, advantagesErr := format.Advantage.Optional(rows)
-	correct, noVerdict, correctErr := format.Correct.Optional(rows)
-	tokenAdvantages, _, tokenAdvantagesErr := format.TokenAdvantages.Optional(rows)
-	if err := cmp.Or(namesErr, promptsErr, messagesErr, tokensErr, rewardsErr, advantagesErr, correctErr, tokenAdvantagesErr); err != nil {
-		return nil, err
-	} else if !rows.Has(format.Tokens.Name()) && !rows.Has(format.Completion.Name()) {
-		_, err := format.Completion.Get(rows)
+func readColumns(rows *format.Batch) (*stepColumns, error) {
+	groups, err := format.Groups(rows)
+	if err != nil {
 		return nil, err
 	}
+	promptIDs, err := format.PromptIDs(rows)
+	if err != nil {
+		return nil, err
+	}
+	scan := format.NewScanner(rows)
+	c := &stepColumns{
+		rows:            rows,
+		groups:          groups,
+		promptIDs:       promptIDs,
+		messages:        format.Messages.Lookup(scan).Values,
+		tokens:          format.Tokens.Lookup(scan).Values,
+		rewards:         format.Reward.Lookup(scan),
+		advantages:      format.Advantage.Lookup(scan),
+		correct:         format.Correct.Lookup(scan),
+		tokenAdvantages: format.TokenAdvantages.Lookup(scan).Values,
+	}
+	if !rows.Has(format.Tokens.Name()) && !rows.Has(format.Completion.Name()) {
+		format.Completion.Require(scan) // for its error, which says where the column comes from
+	}
+	if rows.Has(format.Turns.Name()) {
+		c.turns = format.Turns.Lookup(scan).Values
+		c.turnSpans = format.TurnSpans.Lookup(scan).Values
+		c.turnRewards = format.TurnRewards.Lookup(scan).Values
+	}
+	return c, scan.Err()
+}
+
+// readGroups returns the groups of one step, in the order of their first rows.
+func readGroups(rows *format.Batch) ([]*group, error) {
+	columns, err := readColumns(rows)
+	if err != nil {
+		return nil, err
+	}
+	var groups []*group
 	byName := map[string]*group{}
-	for i, name := range names {
-		text := func(column string) string {
-			value := rows.Value(column, i)
-			if text, isText := value.(string); isText || value == nil {
-				return text
-			}
-			return string(format.AppendJSON(nil, value))
-		}
+	for i, name := range columns.groups {
 		g := byName[name]
 		if g == nil {
-			g = &group{Prompt: prompts[i], Answer: clip(text("answer")), Turns: [][2]string{{"", clip(text("prompt"))}}}
-			if len(messages[i]) > 0 {
-				g.Turns = nil
-			}
-			for _, turn := range messages[i] {
-				g.Turns = append(g.Turns, [2]string{turn.Role, clip(turn.Content)})
-			}
-			byName[name], groups = g, append(groups, g)
+			g = columns.newGroup(i)
+			byName[name] = g
+			groups = append(groups, g)
 		}
-		row := &rollout{
-			Text: text("completion"), Reward: finite(rewards[i], noReward[i]), Advantage: finite(advantages[i], noAdvantage[i]), Dropped: rows.Value("keep", i) == false,
-			Finish: text("finish"), Extracted: clip(text("extracted")), Reason: clip(text("reason")), ids: tokens[i], from: i,
+		row := columns.newRollout(i)
+		if columns.turns != nil {
+			row.Turns = append(columns.ownOpening(i, g), columns.episodeTurns(i)...)
 		}
-		row.hasAdvantage = math.Abs(advantages[i]) > roundingError ||
-			slices.ContainsFunc(tokenAdvantages[i], func(a float32) bool { return math.Abs(float64(a)) > roundingError })
-		if row.Role = clip(text("role")); rows.Has(format.Turns.Name()) {
-			if row.Turns, err = readTurns(rows.Slice(i, i+1)); err != nil {
-				return nil, err
-			}
-			if last := len(messages[i]) - 1; last >= 0 && clip(messages[i][last].Content) != g.Turns[len(g.Turns)-1][1] { // it began at another state than its group's first row
-				row.Turns = slices.Insert(row.Turns, 0, turn{Role: messages[i][last].Role, Text: clip(messages[i][last].Content)})
-			}
-		}
-		if g.Rows = append(g.Rows, row); !noVerdict[i] {
-			row.Correct = &correct[i]
-		}
+		g.Rows = append(g.Rows, row)
 	}
 	return groups, nil
 }
 
-// A collector keeps the rollouts that fit a page. It chooses prompts by a hash, so that one which is
-// shown in a step is shown in all, and can be followed.
-type collector struct {
-	run           *Run
-	tokenizer     *tokenizer.Tokenizer
-	budget, total float64
-	steps         int
-
-	spent      float64
-	seen, kept int // groups
+// text returns a cell as text. Another trainer may have stored any type under the name, which is then shown as JSON.
+func (c *stepColumns) text(column format.Column[string], i int) string {
+	switch value := c.rows.Value(column.Name(), i).(type) {
+	case nil:
+		return ""
+	case string:
+		return value
+	default:
+		return string(format.AppendJSON(nil, value))
+	}
 }
 
-// wants passes over steps once a group from each has taken more than its part. The first and the last are always wanted.
-func (c *collector) wants(at int) bool {
-	return c.budget > 0 && (at == c.steps-1 || c.total <= c.budget || c.spent <= 1.1*c.budget*float64(at)/float64(c.steps))
+// newGroup returns an empty group with the prompt of row i.
+func (c *stepColumns) newGroup(i int) *group {
+	g := &group{Prompt: c.promptIDs[i], Answer: shorten(c.text(format.Answer, i))}
+	for _, message := range c.messages[i] {
+		g.Turns = append(g.Turns, [2]string{message.Role, shorten(message.Content)})
+	}
+	if len(g.Turns) == 0 {
+		g.Turns = [][2]string{{"", shorten(c.text(format.Prompt, i))}}
+	}
+	return g
 }
 
-func rank(g *group) float64 {
-	sum := sha256.Sum256([]byte(g.Prompt))
-	return float64(binary.BigEndian.Uint32(sum[:])) / (1 << 32)
+func (c *stepColumns) newRollout(i int) *rollout {
+	row := &rollout{
+		Text:         c.text(format.Completion, i),
+		Reward:       finiteOrNil(c.rewards, i),
+		Advantage:    finiteOrNil(c.advantages, i),
+		Dropped:      c.rows.Value(format.Keep.Name(), i) == false,
+		Finish:       c.text(format.Finish, i),
+		Extracted:    shorten(c.text(format.Extracted, i)),
+		Reason:       shorten(c.text(format.Reason, i)),
+		Role:         shorten(c.text(format.Role, i)),
+		tokenIDs:     c.tokens[i],
+		index:        i,
+		hasAdvantage: isNonzero(c.advantages.Or(i, 0)) || slices.ContainsFunc(c.tokenAdvantages[i], isNonzero),
+	}
+	if c.correct.Has(i) {
+		row.Correct = &c.correct.Values[i]
+	}
+	return row
 }
 
-func (c *collector) add(step int64, rows *format.Batch) error {
-	groups, err := readGroups(rows)
-	if err != nil {
+func isNonzero[T float32 | float64](advantage T) bool {
+	return math.Abs(float64(advantage)) > negligibleAdvantage
+}
+
+func finiteOrNil(cells format.Cells[float64], i int) *float64 {
+	if !cells.Has(i) || !isFinite(cells.Values[i]) {
+		return nil
+	}
+	return new(cells.Values[i])
+}
+
+// ownOpening returns the last message of row i's prompt as a turn, if it is not the one that its group shows.
+// That happens when the episodes of a group begin in different states.
+func (c *stepColumns) ownOpening(i int, g *group) []turn {
+	prompt := c.messages[i]
+	if len(prompt) == 0 {
+		return nil
+	}
+	last := prompt[len(prompt)-1]
+	opening := turn{Role: last.Role, Text: shorten(last.Content)}
+	if opening.Text == g.Turns[len(g.Turns)-1][1] {
+		return nil
+	}
+	return []turn{opening}
+}
+
+// episodeTurns returns the turns of row i. Its spans and rewards are for the policy's turns only, in order.
+func (c *stepColumns) episodeTurns(i int) []turn {
+	spans := c.turnSpans[i]
+	rewards := c.turnRewards[i]
+	var turns []turn
+	for _, message := range c.turns[i] {
+		t := turn{Role: message.Role, Text: shorten(message.Content)}
+		if calls, found := message.More.Get("tool_calls"); found {
+			t.Text += shorten(string(format.AppendJSON(nil, calls)))
+		}
+		if message.Role == "assistant" && len(spans) >= 2 {
+			t.Span = spans[:2]
+			spans = spans[2:]
+		}
+		if message.Role == "assistant" && len(rewards) > 0 {
+			t.Reward = twoDecimals(rewards[0])
+			rewards = rewards[1:]
+		}
+		turns = append(turns, t)
+	}
+	return turns
+}
+
+// shorten replaces the middle of a long text with an ellipsis.
+func shorten(text string) string {
+	if len(text) <= maxTextBytes {
+		return text
+	}
+	start := strings.ToValidUTF8(text[:maxTextBytes/2], "")
+	end := strings.ToValidUTF8(text[len(text)-maxTextBytes/2:], "")
+	return start + "\n[…]\n" + end
+}
+
+// splitIntoTokens replaces the rollout's text with its tokens and their values. Step holds the rows that it came from.
+func (r *rollout) splitIntoTokens(step *format.Batch, t *tokenizer.Tokenizer) error {
+	scan := format.NewScanner(step.Slice(r.index, r.index+1))
+	logProbs := format.Logprobs.Lookup(scan).Values[0]
+	advantages := format.TokenAdvantages.Lookup(scan).Values[0]
+	mask := format.Mask.Lookup(scan).Values[0]
+	if err := scan.Err(); err != nil {
 		return err
 	}
-	c.seen += len(groups)
-	first := slices.MinFunc(groups, func(a, b *group) int { return cmp.Compare(rank(a), rank(b)) })
-	groups = slices.DeleteFunc(groups, func(g *group) bool { return g != first && rank(g)*c.total > c.budget })
-	r := c.run
-	r.Steps, r.groups[step], c.kept = append(r.Steps, step), groups, c.kept+len(groups)
-	for _, g := range groups {
-		if steps := r.Prompts[g.Prompt]; !slices.Contains(steps, step) {
-			r.Prompts[g.Prompt] = append(steps, step)
-		}
-		for _, row := range g.Rows {
-			if c.spent += row.cost(); c.tokenizer != nil && len(row.ids) > 0 {
-				if err := row.split(rows.Slice(row.from, row.from+1), c.tokenizer); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
 
-func (c *collector) finish() {
-	if c.kept < c.seen || len(c.run.Steps) < c.steps {
-		c.run.Notes = append(c.run.Notes, fmt.Sprintf("The page has %d groups from %d of the %d steps; --max-tokens makes room for more.", c.kept, len(c.run.Steps), c.steps))
+	r.Text = ""
+	r.Tokens = tokenTexts(r.tokenIDs, t)
+	for _, logProb := range logProbs {
+		r.LogProbs = append(r.LogProbs, twoDecimals(logProb))
 	}
-}
-
-// split gives the row its tokens as text. A character of several tokens goes with the last of them.
-func (r *rollout) split(row *format.Batch, t *tokenizer.Tokenizer) error {
-	logProbs, _, logProbsErr := format.Logprobs.Optional(row)
-	advantages, _, advantagesErr := format.TokenAdvantages.Optional(row)
-	mask, _, maskErr := format.Mask.Optional(row)
-	if err := cmp.Or(logProbsErr, advantagesErr, maskErr); err != nil {
-		return err
+	for _, advantage := range advantages {
+		r.Advantages = append(r.Advantages, twoDecimals(advantage))
 	}
-	var held []byte
-	for i, id := range r.ids {
-		held = append(held, t.TokenBytes(id)...)
-		whole := len(held)
-		for start := whole - 1; start >= max(0, whole-3) && i < len(r.ids)-1; start-- {
-			if utf8.RuneStart(held[start]) {
-				if !utf8.FullRune(held[start:]) {
-					whole = start
-				}
-				break
-			}
-		}
-		r.Tokens, held = append(r.Tokens, string(held[:whole])), held[whole:]
-	}
-	for i, trained := range mask[0] {
+	for i, trained := range mask {
 		if !trained {
 			r.Masked = append(r.Masked, i)
 		}
 	}
-	r.Text, r.LogProbs, r.Advantages = "", rounded(logProbs[0]), rounded(advantages[0])
 	return nil
 }
 
-func rounded(values []float32) (all []float64) {
-	for _, value := range values {
-		if all = append(all, math.Round(min(1e9, max(-1e9, float64(value)))*100)/100); math.IsNaN(float64(value)) {
-			all[len(all)-1] = 0
+// tokenTexts returns the text of each token. A character that is split over several tokens goes with the last of them.
+func tokenTexts(ids []int32, t *tokenizer.Tokenizer) []string {
+	texts := make([]string, len(ids))
+	var pending []byte
+	for i, id := range ids {
+		pending = append(pending, t.TokenBytes(id)...)
+		end := len(pending)
+		if i < len(ids)-1 {
+			end = endOfWholeCharacters(pending)
 		}
+		texts[i] = string(pending[:end])
+		pending = pending[end:]
 	}
-	return all
+	return texts
+}
+
+// endOfWholeCharacters returns the length of text without an unfinished UTF-8 character at its end.
+func endOfWholeCharacters(text []byte) int {
+	for start := len(text) - 1; start >= 0 && start > len(text)-utf8.UTFMax; start-- {
+		if !utf8.RuneStart(text[start]) {
+			continue
+		}
+		if !utf8.FullRune(text[start:]) {
+			return start
+		}
+		break
+	}
+	return len(text)
+}
+
+// twoDecimals rounds a value to keep the page small. JSON has no NaN or infinity, which become 0 and a large number.
+func twoDecimals(value float32) float64 {
+	const largest = 1e9
+	if math.IsNaN(float64(value)) {
+		return 0
+	}
+	bounded := min(largest, max(-largest, float64(value)))
+	return math.Round(bounded*100) / 100
 }
