@@ -1,71 +1,94 @@
 package graph
 
+// This file is reverse-mode automatic differentiation.
+
 import (
 	"cmp"
 	"slices"
 )
 
-// Grad takes the gradients of outputs back to the nodes in wrt. A nil in grads stands for zero,
-// and so does a nil in the result.
+// Grad backpropagates grads, which are the gradients of outputs, and returns the gradient of each node in wrt.
+// A nil stands for zero, both in grads and in the result.
 func Grad(outputs, grads, wrt []*Node) []*Node {
-	ops := ancestors(outputs, func(n *Node) []*Node {
+	ops := opsBehind(outputs, func(n *Node) []*Node {
 		if slices.Contains(wrt, n) {
 			return nil
 		}
 		return n.op.inputs
 	})
-	varies := map[*Node]bool{}
-	for _, n := range wrt {
-		varies[n] = true
-	}
-	needs := map[*op][]bool{}
-	for _, o := range ops {
-		for _, in := range o.inputs {
-			needs[o] = append(needs[o], varies[in])
-		}
-		if slices.Contains(needs[o], true) {
-			for _, out := range o.outputs {
-				varies[out] = out.DType != I32 && out.DType != Bool
-			}
-		}
-	}
-
-	total := map[*Node]*Node{}
-	add := func(n, g *Node) {
-		if g == nil || !varies[n] {
-			return
-		}
-		check(g.Equal(F32.Of(n.Dims...)) || g.Equal(n.Shape), "gradient %s for %s", g.Shape, n.Shape)
-		if before := total[n]; before != nil {
-			g = Add(Convert(before, F32), Convert(g, F32))
-		}
-		total[n] = g
-	}
-	for i, out := range outputs {
-		add(out, grads[i])
-	}
-	lookUp := func(nodes []*Node) []*Node {
-		found := make([]*Node, len(nodes))
-		for i, n := range nodes {
-			found[i] = total[n]
-		}
-		return found
+	pass := newBackwardPass(ops, wrt)
+	for i, output := range outputs {
+		pass.accumulate(output, grads[i])
 	}
 	for _, o := range slices.Backward(ops) {
-		incoming := lookUp(o.outputs)
-		if !slices.Contains(needs[o], true) || !slices.ContainsFunc(incoming, func(g *Node) bool { return g != nil }) {
-			continue
-		}
-		check(o.rule != nil, "%s has no gradient", o.kind)
-		for i, g := range o.rule(incoming, needs[o]) {
-			add(o.inputs[i], g)
-		}
+		pass.propagate(o)
 	}
-	return lookUp(wrt)
+	return pass.gradsOf(wrt)
 }
 
-// ancestors lists the operations behind nodes, each after its inputs.
-func ancestors(nodes []*Node, inputs func(*Node) []*Node) []*op {
+// A backwardPass is the state of one call of Grad.
+type backwardPass struct {
+	requiresGrad map[*Node]bool  // true for the floating-point nodes that depend on a node in wrt
+	need         map[*op][]bool  // requiresGrad for each input of an op
+	grads        map[*Node]*Node // the sum of the gradients that have reached a node so far
+}
+
+// newBackwardPass takes the ops in the order of the forward pass.
+func newBackwardPass(ops []*op, wrt []*Node) backwardPass {
+	pass := backwardPass{requiresGrad: map[*Node]bool{}, need: map[*op][]bool{}, grads: map[*Node]*Node{}}
+	for _, n := range wrt {
+		pass.requiresGrad[n] = true
+	}
+	for _, o := range ops {
+		for _, input := range o.inputs {
+			pass.need[o] = append(pass.need[o], pass.requiresGrad[input])
+		}
+		if !slices.Contains(pass.need[o], true) {
+			continue
+		}
+		for _, output := range o.outputs {
+			pass.requiresGrad[output] = output.DType != I32 && output.DType != Bool
+		}
+	}
+	return pass
+}
+
+// accumulate adds grad to the gradient of n.
+func (p backwardPass) accumulate(n, grad *Node) {
+	if grad == nil || !p.requiresGrad[n] {
+		return
+	}
+	check(grad.Equal(F32.Of(n.Dims...)) || grad.Equal(n.Shape), "gradient %s for %s", grad.Shape, n.Shape)
+	earlier := p.grads[n]
+	if earlier != nil {
+		grad = Add(Convert(earlier, F32), Convert(grad, F32))
+	}
+	p.grads[n] = grad
+}
+
+// propagate takes the gradients of an op's outputs back to its inputs.
+func (p backwardPass) propagate(o *op) {
+	outputGrads := p.gradsOf(o.outputs)
+	hasGrad := slices.ContainsFunc(outputGrads, func(grad *Node) bool { return grad != nil })
+	if !hasGrad || !slices.Contains(p.need[o], true) {
+		return
+	}
+	check(o.rule != nil, "%s has no gradient", o.kind)
+	for i, grad := range o.rule(outputGrads, p.need[o]) {
+		p.accumulate(o.inputs[i], grad)
+	}
+}
+
+func (p backwardPass) gradsOf(nodes []*Node) []*Node {
+	grads := make([]*Node, len(nodes))
+	for i, n := range nodes {
+		grads[i] = p.grads[n]
+	}
+	return grads
+}
+
+// opsBehind returns the ops of nodes and of all that inputsOf leads to, in the order in which they were made.
+func opsBehind(nodes []*Node, inputsOf func(*Node) []*Node) []*op {
 	var ops []*op
 	listed := map[*op]bool{}
 	walk(nodes, func(n *Node) []*Node {
@@ -73,70 +96,56 @@ func ancestors(nodes []*Node, inputs func(*Node) []*Node) []*op {
 			listed[n.op] = true
 			ops = append(ops, n.op)
 		}
-		return inputs(n)
+		return inputsOf(n)
 	})
 	slices.SortFunc(ops, func(a, b *op) int { return cmp.Compare(a.id, b.id) })
 	return ops
 }
 
-// walk calls next once for each of nodes and for each node that it returns, in a fixed order.
-func walk(nodes []*Node, next func(*Node) []*Node) {
-	seen := map[*Node]bool{}
-	for queue := slices.Clone(nodes); len(queue) > 0; queue = queue[1:] {
-		if n := queue[0]; !seen[n] {
-			seen[n] = true
-			queue = append(queue, next(n)...)
-		}
-	}
-}
-
-// needs lists the nodes that must be computed before n.
-func (n *Node) needs() []*Node {
-	if n.same != nil {
-		return []*Node{n.same}
-	}
-	return n.op.inputs
-}
-
-// WithRule returns values as they are, but differentiated with respect to inputs by rule, whatever
-// they were computed from.
+// WithRule gives values a custom gradient, like torch.autograd.Function. The results equal values,
+// but [Grad] treats them as computed from inputs alone, and differentiates them with rule.
 func WithRule(values, inputs []*Node, rule Rule) []*Node {
-	o := newOp("", "", inputs, shapes(values)...)
+	o := newOp(noComputation, "", inputs, shapesOf(values)...)
 	o.rule = rule
-	for i, out := range o.outputs {
-		out.same = values[i]
+	for i, output := range o.outputs {
+		output.aliasOf = values[i]
 	}
 	return o.outputs
 }
 
-// Save marks x as dear to compute, so that a backward program takes it from the forward one.
+// detach returns values as new leaves, through which no gradient flows.
+func detach(values []*Node) []*Node { return WithRule(values, nil, nil) }
+
+// Absorbing returns compute(nil), for an operation that can add its result to another tensor at no cost.
+// [Add] then calls compute(onto) in place of a separate addition, which is how gradients accumulate in place.
+// It is only for gradients, since the sum cannot be differentiated again.
+func Absorbing(compute func(onto *Node) *Node) *Node {
+	n := compute(nil)
+	n.addTo = compute
+	return n
+}
+
+// Save marks x as an activation that is saved for the backward pass, and returns x.
+// The backward pass recomputes every activation that is not marked.
 func Save(x *Node) *Node {
-	x.value().saved = true
+	x.unaliased().saved = true
 	return x
 }
 
-// Saved lists the marked values that a program for backward would take from a program for forward.
-// It recomputes everything else that it needs.
+// Saved returns the saved activations that the program for forward computes and the program for backward uses.
+// The caller makes them results of the first program, and passes them to [Build] as given for the second.
 func Saved(forward, backward []*Node) []*Node {
-	computed := map[*op]bool{}
-	for _, o := range ancestors(forward, (*Node).needs) {
-		computed[o] = true
+	inForward := map[*op]bool{}
+	for _, o := range opsBehind(forward, (*Node).dependencies) {
+		inForward[o] = true
 	}
 	var saved []*Node
 	walk(backward, func(n *Node) []*Node {
-		if n.saved && computed[n.op] && n.name == "" {
+		if n.saved && inForward[n.op] && !n.isParam() {
 			saved = append(saved, n)
 			return nil
 		}
-		return n.needs()
+		return n.dependencies()
 	})
 	return saved
-}
-
-func shapes(nodes []*Node) []Shape {
-	all := make([]Shape, len(nodes))
-	for i, n := range nodes {
-		all[i] = n.Shape
-	}
-	return all
 }

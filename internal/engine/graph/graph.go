@@ -1,206 +1,163 @@
-// Package graph builds tensor programs, differentiates them, and writes them as StableHLO text.
+// Package graph builds tensor programs, differentiates them, and writes them as StableHLO, which XLA compiles.
 //
-// A Node is a value that has not been computed yet. Nodes belong to no program: Build cuts one out
-// of whatever its outputs depend on, so a forward and a backward program can share one definition.
-// A shape that does not fit is a bug in the caller, and panics.
+// A [Node] is a value that has not been computed yet. Nodes belong to no program: [Build] makes one out of whatever
+// its outputs depend on. So a forward and a backward program can share one definition of a model:
+//
+//	x := Param("x", F32.Of(3))
+//	y := Exp(x)
+//	forward := Build(Named{"y": y}, nil)
+//	gradX := Grad([]*Node{y}, []*Node{Param("grad y", y.Shape)}, []*Node{x})[0]
+//	backward := Build(Named{"grad x": gradX}, nil)
+//
+// A shape that does not fit is a bug in the caller, and causes a panic.
 package graph
 
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 	"sync/atomic"
 )
 
-// DType is an element type, spelt as StableHLO spells it.
-type DType string
-
-// The element types.
-const (
-	F32  DType = "f32"
-	BF16 DType = "bf16"
-	F16  DType = "f16"
-	I32  DType = "i32"
-	Bool DType = "i1"
-)
-
-// Size is the number of bytes in one element.
-func (t DType) Size() int {
-	switch t {
-	case Bool:
-		return 1
-	case BF16, F16:
-		return 2
-	default:
-		return 4
-	}
-}
-
-// Shape is the type of a row-major tensor.
-type Shape struct {
-	DType DType
-	Dims  []int
-}
-
-// Of returns the shape with these elements and dimensions.
-func (t DType) Of(dims ...int) Shape { return Shape{t, dims} }
-
-// Len is the number of elements.
-func (s Shape) Len() int {
-	n := 1
-	for _, d := range s.Dims {
-		n *= d
-	}
-	return n
-}
-
-// Bytes is the size of the elements together.
-func (s Shape) Bytes() int { return s.Len() * s.DType.Size() }
-
-// Equal reports whether both shapes are the same type.
-func (s Shape) Equal(o Shape) bool { return s.DType == o.DType && slices.Equal(s.Dims, o.Dims) }
-
-func (s Shape) String() string {
-	var b strings.Builder
-	b.WriteString("tensor<")
-	for _, d := range s.Dims {
-		b.WriteString(strconv.Itoa(d) + "x")
-	}
-	return b.String() + string(s.DType) + ">"
-}
-
-// Node is one result of an operation.
+// A Node is one result of an operation.
 type Node struct {
 	Shape
-	// Note is for whoever made the node. This package does not read it.
+	// Note is for the use of whoever made the node. This package does not read it.
 	Note any
 
-	op      *op
-	index   int    // among op's outputs
-	name    string // of a parameter
-	same    *Node  // the node that holds the value, when op only gives it a gradient rule
-	saved   bool
-	plus    func(onto *Node) *Node // see Absorbing
-	updated bool
-	holder  *Node // see Inset
-	skip    int
+	op    *op
+	index int // among the outputs of op
+
+	paramName     string // empty unless the node is a parameter
+	isAccumulator bool
+	aliasOf       *Node // if set, op computes nothing and only gives this value another gradient; see WithRule
+	saved         bool  // see Save
+
+	addTo func(onto *Node) *Node // see Absorbing
+
+	// These are the arguments of Inset, if that made the node.
+	holder *Node
+	skip   int
 }
 
-// Rule turns the gradients of an operation's outputs into those of its inputs. Gradients are
-// float32, unless both rules agree on the value's own type, and nil stands for zero.
-// Only inputs whose need is true have to be answered.
+// A Rule is the backward pass of an operation. It turns the gradients of the outputs into those of the inputs,
+// and may leave out those for which need is false. A nil gradient stands for zero.
+//
+// Gradients are float32. A rule may return one in the value's own type if the rule that receives it accepts that.
 type Rule func(grads []*Node, need []bool) []*Node
 
+// An op is one StableHLO operation.
 type op struct {
-	id      int64 // rises in the order of creation, so inputs have lower ids than their users
-	kind    string
-	extra   string // regions and attributes
-	inputs  []*Node
-	outputs []*Node
-	rule    Rule
-	loop    *loop
+	id         int64  // rises in the order of creation, so every input has a lower id than its user
+	kind       string // StableHLO's name for it, or noComputation
+	attributes string // its regions and attributes, as StableHLO text
+	inputs     []*Node
+	outputs    []*Node
+	rule       Rule  // nil if it has no gradient
+	loop       *loop // set only for a while loop
 }
 
-var lastID atomic.Int64
+// noComputation is the kind of the ops behind parameters, aliases and the variables of loops.
+const noComputation = ""
 
-func newOp(kind, extra string, inputs []*Node, shapes ...Shape) *op {
-	o := &op{id: lastID.Add(1), kind: kind, extra: extra, inputs: inputs}
-	for i, shape := range shapes {
+var lastOpID atomic.Int64
+
+func newOp(kind, attributes string, inputs []*Node, outputShapes ...Shape) *op {
+	o := &op{id: lastOpID.Add(1), kind: kind, attributes: attributes, inputs: inputs}
+	for i, shape := range outputShapes {
 		o.outputs = append(o.outputs, &Node{Shape: shape, op: o, index: i})
 	}
 	return o
 }
 
-func newNode(kind, extra string, shape Shape, inputs ...*Node) *Node {
-	return newOp(kind, extra, inputs, shape).outputs[0]
+// newNode makes an operation with one output, and returns that output.
+func newNode(kind, attributes string, shape Shape, inputs ...*Node) *Node {
+	return newOp(kind, attributes, inputs, shape).outputs[0]
 }
 
-// derive gives n one gradient function for each input.
-func (n *Node) derive(partials ...func(g *Node) *Node) *Node {
+// withGrads gives the operation behind n its rule, and returns n. There is one function for each input,
+// which turns n's gradient into that input's. An input whose function is nil or missing gets no gradient.
+func (n *Node) withGrads(inputGrads ...func(grad *Node) *Node) *Node {
 	n.op.rule = func(grads []*Node, need []bool) []*Node {
-		out := make([]*Node, len(need))
-		for i, partial := range partials {
-			if need[i] && partial != nil {
-				out[i] = partial(grads[0])
+		results := make([]*Node, len(need))
+		for i, inputGrad := range inputGrads {
+			if need[i] && inputGrad != nil {
+				results[i] = inputGrad(grads[0])
 			}
 		}
-		return out
+		return results
 	}
 	return n
 }
 
-// value follows gradient rules down to the node that is really computed.
-func (n *Node) value() *Node {
-	for n.same != nil {
-		n = n.same
+// unaliased returns the node that really computes n's value.
+func (n *Node) unaliased() *Node {
+	for n.aliasOf != nil {
+		n = n.aliasOf
 	}
 	return n
 }
 
-// Param is an input that is supplied by name when the program runs.
+// dependencies returns the nodes that must be computed before n.
+func (n *Node) dependencies() []*Node {
+	if n.aliasOf != nil {
+		return []*Node{n.aliasOf}
+	}
+	return n.op.inputs
+}
+
+func (n *Node) isParam() bool { return n.paramName != "" }
+
+// Param returns an input that is supplied by name when the program runs.
 func Param(name string, shape Shape) *Node {
-	n := newNode("", "", shape)
-	n.name = name
+	n := newNode(noComputation, "", shape)
+	n.paramName = name
 	return n
 }
 
-// Accumulator is a parameter whose memory the program may write to, as a result will replace it.
+// Accumulator returns a parameter whose memory the program may overwrite, because a result will replace it.
 func Accumulator(name string, shape Shape) *Node {
 	n := Param(name, shape)
-	n.updated = true
+	n.isAccumulator = true
 	return n
 }
 
-// Inset is the matrix that starts skip elements into holder, which has one more row. It lets a
-// program read memory that is not aligned as XLA wants. A custom call can take the holder instead, and copy nothing.
+// IsUpdated reports whether n is an [Accumulator].
+func (n *Node) IsUpdated() bool { return n.isAccumulator }
+
+// Inset returns the matrix that starts skip elements into holder, and has one row fewer.
+//
+// It lets a program read weights in a mapped file that are not aligned as XLA requires: holder starts at
+// the aligned address before them. A custom call can take the holder itself, so that nothing is copied.
 func Inset(holder *Node, skip int) *Node {
-	rows, cols := holder.Dims[0]-1, holder.Dims[1]
-	n := Reshape(Slice(Reshape(holder, -1), skip, skip+rows*cols), rows, cols)
-	n.holder, n.skip = holder, skip
+	rows := holder.Dims[0] - 1
+	cols := holder.Dims[1]
+	elements := Slice(Reshape(holder, -1), skip, skip+rows*cols)
+	n := Reshape(elements, rows, cols)
+	n.holder = holder
+	n.skip = skip
 	return n
 }
 
-// Holder gives the arguments of Inset for a node that it made, and else the node and 0.
+// Holder returns the arguments of [Inset] for a node that it made. For any other node it returns n and 0.
 func (n *Node) Holder() (holder *Node, skip int) { return cmp.Or(n.holder, n), n.skip }
 
-// IsUpdated reports whether n is an Accumulator.
-func (n *Node) IsUpdated() bool { return n.updated }
+// walk visits nodes and their descendants once each, breadth first. Visit returns the nodes to go on to.
+func walk(nodes []*Node, visit func(*Node) []*Node) {
+	visited := map[*Node]bool{}
+	queue := append([]*Node(nil), nodes...)
+	for len(queue) > 0 {
+		n := queue[0]
+		queue = queue[1:]
+		if !visited[n] {
+			visited[n] = true
+			queue = append(queue, visit(n)...)
+		}
+	}
+}
 
+// check panics unless ok.
 func check(ok bool, format string, args ...any) {
 	if !ok {
 		panic("graph: " + fmt.Sprintf(format, args...))
 	}
-}
-
-func list(values []int) string {
-	parts := make([]string, len(values))
-	for i, v := range values {
-		parts[i] = strconv.Itoa(v)
-	}
-	return strings.Join(parts, ", ")
-}
-
-func array(values []int) string {
-	if len(values) == 0 {
-		return "array<i64>"
-	}
-	return "array<i64: " + list(values) + ">"
-}
-
-// span is from, from+1, ..., to-1.
-func span(from, to int) []int {
-	values := make([]int, 0, to-from)
-	for i := from; i < to; i++ {
-		values = append(values, i)
-	}
-	return values
-}
-
-// with is dims with one of them replaced.
-func with(dims []int, axis, size int) []int {
-	dims = slices.Clone(dims)
-	dims[axis] = size
-	return dims
 }

@@ -5,30 +5,32 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
 
-// Locate implements [nn.Ops]. The kernels read only what a token's ranges name, so one list serves all.
+// Locate implements [nn.Ops]. The kernels read only the keys in a token's ranges, so all tokens share one page table.
 func (Ops) Locate(contexts []nn.Context, tokens, pages int, _ bool) nn.Layout {
 	return nn.NewLayout(contexts, tokens, tokens, func(int) int { return pages })
 }
 
 // Attend implements [nn.Ops].
 func (o Ops) Attend(q, k, v *g.Node, view nn.View) *g.Node {
-	inputs := nodes(q, k, v, view.Pages, view.Ranges)
-	return withRule(g.Save(o.call("attend", shapes(o.Products.Of(q.Dims...)), inputs)[0]), inputs[:3], func(grad *g.Node) []*g.Node {
-		return o.call("attend_back", shapes(q.Shape, k.Shape, v.Shape), append(inputs, grad))
+	output := o.call("attend", shapes(o.Products.Of(q.Dims...)), nodes(q, k, v, view.Pages, view.Ranges))[0]
+	return withBackward(g.Save(output), nodes(q, k, v), func(grad *g.Node) []*g.Node {
+		return o.call("attend_back", shapes(q.Shape, k.Shape, v.Shape), nodes(q, k, v, view.Pages, view.Ranges, grad))
 	})
 }
 
-// NewCache implements [nn.Ops]. Only the kernels know what is inside a page.
+// NewCache implements [nn.Ops]. To XLA the cache is a row of 32-bit words for each page. attend.h has their layout.
 func (o Ops) NewCache(pages, heads, size int) *g.Node {
-	const widest = 16 // lanes in a vector
-	padded := (size + widest - 1) / widest * widest
-	return o.call("blank", shapes(g.I32.Of(pages, nn.PageSize*heads*padded*o.Products.Size()/4)), nil)[0]
+	const maxLanes = 16 // the kernels pad a head to whole vectors
+	bytesPerPage := nn.PageSize * heads * roundUp(size, maxLanes) * o.Products.Size()
+	return o.call("new_cache", shapes(g.I32.Of(pages, bytesPerPage/g.I32.Size())), nil)[0]
 }
 
 // AttendCached implements [nn.Ops].
 func (o Ops) AttendCached(q, k, v, slots *g.Node, cache nn.Cache, view nn.View) (*g.Node, nn.Cache) {
-	call := o.prepare("attend_cached", shapes(o.Products.Of(q.Dims...), cache.Keys.Shape, cache.Values.Shape), nodes(q, k, v, view.Pages, view.Ranges, slots, cache.Keys, cache.Values))
-	call.InPlace = []int{6, 7}
+	inputs := nodes(q, k, v, view.Pages, view.Ranges, slots, cache.Keys, cache.Values)
+	outputs := shapes(o.Products.Of(q.Dims...), cache.Keys.Shape, cache.Values.Shape)
+	call := o.newCall("attend_cached", outputs, inputs)
+	call.InPlace = []int{len(inputs) - 2, len(inputs) - 1}
 	results := call.Results()
 	return results[0], nn.Cache{Keys: results[1], Values: results[2]}
 }

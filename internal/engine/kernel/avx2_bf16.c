@@ -1,3 +1,4 @@
+// The kernels for AVX2, with matrix products in bfloat16.
 #include "kernel.h"
 
 #define TABLE avx2_bf16

@@ -1,3 +1,4 @@
+// The kernels for AVX2, in float32.
 #include "kernel.h"
 
 #define TABLE avx2_f32

@@ -1,3 +1,4 @@
+// The kernels for AVX-512, with matrix products in bfloat16.
 #include "kernel.h"
 
 #define TABLE avx512_bf16

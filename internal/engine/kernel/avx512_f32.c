@@ -1,3 +1,4 @@
+// The kernels for AVX-512, in float32.
 #include "kernel.h"
 
 #define TABLE avx512_f32

@@ -1,101 +1,145 @@
-// The output layer with sampling. Only a few rows of logits exist, and they stay in the cache.
+// The output layer for sampling, fused with temperature, top-k and top-p. It follows nn.Plain's Draw.
 #pragma once
 
 #include "product.h"
 #include "softmax.h"
 
-enum { STRETCH = 256 };
+// Sampling first picks a segment of this many tokens of the vocabulary, and then a token in it.
+enum { SEGMENT = 256 };
 
 typedef struct {
 	const call *call;
 	matrix logits;
-	float *room; // for each thread, a row of weights and the sums of its stretches
-	ptrdiff_t room_size;
+	float *workspace; // for each thread, one row's weights, and then the sums of their segments
+	ptrdiff_t workspace_size;
 } draw_job;
 
-// worth_from adds up the weights that are at least cut, or with count set, counts them.
-INLINE float worth_from(const float *weights, ptrdiff_t n, float cut, bool count) {
-	vec sums[4] = {0};
-	for (ptrdiff_t i = 0; i < n; i += 4 * LANES)
-		UNROLLED for (int v = 0; v < 4; v++) {
-			vec weight = load(weights + i + v * LANES);
-			sums[v] += unless_below(weight, splat(cut), count ? splat(1) : weight);
+// mass_at_least returns the sum of the weights that are at least threshold, or with count set, their number.
+// N must be a multiple of SEGMENT.
+INLINE float mass_at_least(const float *weights, ptrdiff_t n, float threshold, bool count) {
+	enum { SUMS = 4 }; // independent sums keep the processor's adders busy
+	vec sums[SUMS] = {0};
+	for (ptrdiff_t i = 0; i < n; i += SUMS * LANES) {
+		UNROLLED for (int s = 0; s < SUMS; s++) {
+			vec weight = load(weights + i + s * LANES);
+			sums[s] += zero_if_below(weight, splat(threshold), count ? splat(1) : weight);
 		}
-	return total(sums[0] + sums[1] + sums[2] + sums[3]);
+	}
+	return reduce_sum(sums[0] + sums[1] + sums[2] + sums[3]);
 }
 
-// keep_largest zeroes all but the fewest largest weights that are worth enough. It finds the cut bit by bit.
-INLINE void keep_largest(float *weights, ptrdiff_t n, float enough, bool count, float *sums) {
+// keep_largest keeps the fewest largest weights whose sum, or with count set whose number, is at least wanted.
+// It zeroes the others, and updates the sums of the segments. It finds the threshold by a binary search on its bits.
+INLINE void keep_largest(float *weights, ptrdiff_t n, float wanted, bool count, float *segment_sums) {
+	enum { HIGHEST_BIT = 1 << 29 }; // no weight is above 1.0, whose bits are 0x3F800000
 	union {
 		uint32_t bits;
 		float value;
-	} cut = {0}, higher;
-	for (uint32_t bit = 1 << 29; bit; bit /= 2) { // no weight is above 1.0, which is 0x3F800000
-		higher.bits = cut.bits + bit;
-		if (worth_from(weights, n, higher.value, count) >= enough) cut = higher;
+	} threshold = {0}, higher;
+	for (uint32_t bit = HIGHEST_BIT; bit; bit /= 2) {
+		higher.bits = threshold.bits + bit;
+		if (mass_at_least(weights, n, higher.value, count) >= wanted) threshold = higher;
 	}
-	for (ptrdiff_t i = 0; i < n; i += LANES) store(weights + i, unless_below(load(weights + i), splat(cut.value), load(weights + i)));
-	for (ptrdiff_t i = 0; i < n; i += STRETCH) sums[i / STRETCH] = worth_from(weights + i, STRETCH, 0, false);
+	EACH_VECTOR(i, n) store(weights + i, zero_if_below(load(weights + i), splat(threshold.value), load(weights + i)));
+	for (ptrdiff_t i = 0; i < n; i += SEGMENT) {
+		segment_sums[i / SEGMENT] = mass_at_least(weights + i, SEGMENT, 0, false);
+	}
 }
 
-// passing is the last place with a positive weight where the weights before it do not exceed
-// target, and leaves the rest of target. Rounding can never make it pick a weight of zero.
-static ptrdiff_t passing(const float *weights, ptrdiff_t n, double *target) {
-	ptrdiff_t place = 0;
-	double rest = *target;
-	for (ptrdiff_t i = 0; i < n && rest >= 0; rest -= weights[i++])
-		if (weights[i] > 0) place = i, *target = rest;
-	return place;
+// search_cumulative returns the last index with a positive weight at which the weights before it add up to at most
+// *target, and subtracts those from *target. So rounding can never make it pick a weight of zero.
+static ptrdiff_t search_cumulative(const float *weights, ptrdiff_t n, double *target) {
+	ptrdiff_t index = 0;
+	double remainder = *target;
+	for (ptrdiff_t i = 0; i < n && remainder >= 0; i++) {
+		if (weights[i] > 0) {
+			index = i;
+			*target = remainder;
+		}
+		remainder -= weights[i];
+	}
+	return index;
 }
 
-// runner_up is the second largest weight. The largest is 1.
-static float runner_up(const float *weights, ptrdiff_t n) {
-	float first = 0, second = 0;
-	for (ptrdiff_t i = 0; i < n; i++)
-		if (weights[i] > second) second = fminf(first, weights[i]), first = fmaxf(first, weights[i]);
+static float second_largest(const float *weights, ptrdiff_t n) {
+	float first = 0;
+	float second = 0;
+	for (ptrdiff_t i = 0; i < n; i++) {
+		if (weights[i] > second) {
+			second = fminf(first, weights[i]);
+			first = fmaxf(first, weights[i]);
+		}
+	}
 	return second;
 }
 
 static void draw_task(const void *job, int row, int thread) {
+	enum { UNIFORM = 2 };
+	enum { TOKENS, LOG_PROBS, ENTROPIES, MARGINS };
 	const draw_job *j = job;
 	const call *c = j->call;
-	const float temperature = c->numbers[0], top_k = c->numbers[1], top_p = c->numbers[2], coldness = temperature ? 1 / temperature : 1;
+	const float temperature = c->numbers[0];
+	const float top_k = c->numbers[1];
+	const float top_p = c->numbers[2];
+	const float inv_temperature = temperature ? 1 / temperature : 1;
 	const float *logits = row_of(&j->logits, row);
-	const ptrdiff_t n = j->logits.cols, stretches = pieces(n, STRETCH), padded = stretches * STRETCH;
-	float *weights = j->room + thread * j->room_size, *sums = weights + padded;
+	const ptrdiff_t vocabulary = j->logits.cols;
+	const ptrdiff_t segments = ceil_div(vocabulary, SEGMENT);
+	const ptrdiff_t padded = segments * SEGMENT;
+	float *weights = j->workspace + thread * j->workspace_size;
+	float *segment_sums = weights + padded;
 
-	softmax s = {largest_of(logits, n)};
-	for (ptrdiff_t i = 0; i < n; i += STRETCH) sums[i / STRETCH] = add_logits(&s, logits + i, least(STRETCH, n - i), coldness, weights + i);
-	if (c->out[3].data) ((float *)c->out[3].data)[row] = (1 - runner_up(weights, n)) / s.total;
+	softmax s = {.max_logit = array_max(logits, vocabulary)};
+	for (ptrdiff_t i = 0; i < vocabulary; i += SEGMENT) {
+		const ptrdiff_t size = min(SEGMENT, vocabulary - i);
+		segment_sums[i / SEGMENT] = add_logits(&s, logits + i, size, inv_temperature, weights + i);
+	}
+	if (c->out[MARGINS].data) {
+		// The largest weight is 1.
+		((float *)c->out[MARGINS].data)[row] = (1 - second_largest(weights, vocabulary)) / s.total;
+	}
+
 	ptrdiff_t token = 0;
 	if (temperature == 0) {
-		while (token < n - 1 && logits[token] != s.top) token++;
+		while (token < vocabulary - 1 && logits[token] != s.max_logit) token++;
 	} else {
-		memset(weights + n, 0, 4 * (padded - n));
-		if (top_k > 0) keep_largest(weights, padded, top_k, true, sums);
-		if (top_p < 1) keep_largest(weights, padded, top_p * worth_from(weights, padded, 0, false), false, sums);
+		zero_floats(weights + vocabulary, padded - vocabulary);
+		if (top_k > 0) keep_largest(weights, padded, top_k, true, segment_sums);
+		if (top_p < 1) {
+			const float total = mass_at_least(weights, padded, 0, false);
+			keep_largest(weights, padded, top_p * total, false, segment_sums);
+		}
+
 		double target = 0;
-		for (ptrdiff_t i = 0; i < stretches; i++) target += sums[i];
-		target *= ((float *)c->in[2].data)[row];
-		token = passing(sums, stretches, &target) * STRETCH;
-		token += passing(weights + token, STRETCH, &target);
+		for (ptrdiff_t i = 0; i < segments; i++) target += segment_sums[i];
+		target *= ((float *)c->in[UNIFORM].data)[row];
+		token = search_cumulative(segment_sums, segments, &target) * SEGMENT;
+		token += search_cumulative(weights + token, SEGMENT, &target);
 	}
-	((int32_t *)c->out[0].data)[row] = token;
-	((float *)c->out[1].data)[row] = log_probability(&s, logits[token], coldness);
-	((float *)c->out[2].data)[row] = entropy_of(&s);
+	((int32_t *)c->out[TOKENS].data)[row] = token;
+	((float *)c->out[LOG_PROBS].data)[row] = log_probability(&s, logits[token], inv_temperature);
+	((float *)c->out[ENTROPIES].data)[row] = entropy_of(&s);
 }
 
-// In: x, the output layer's weight, a uniform number for each row. Numbers: temperature, top-k, top-p.
-// Out: tokens, their log-probabilities, entropies, and perhaps margins.
+// In: x, the head, a uniform random number for each row. Numbers: the temperature, top-k, top-p.
+// Out: the tokens, their log-probabilities, the entropies, and optionally the margins.
 static void draw(const call *c) {
-	const ptrdiff_t rows = c->in[0].rows, n = c->in[1].rows, stretches = pieces(n, STRETCH);
-	const ptrdiff_t stride = stretches * STRETCH + 16; // so that rows do not compete for the same cache sets
-	draw_job job = {c, {floats(rows * stride), false, rows, n, stride}, .room_size = stride + pieces(stretches, 16) * 16};
-	job.room = floats(threads * job.room_size);
-	operand x = rows_of(c->in[0]);
-	product p = {job.logits, 1};
-	add_term(&p, x, rows_in_place(c->in[1]));
+	const ptrdiff_t rows = c->in[0].rows;
+	const ptrdiff_t vocabulary = c->in[1].rows;
+	const ptrdiff_t segments = ceil_div(vocabulary, SEGMENT);
+	// The extra cache line keeps the rows from competing for the same cache sets.
+	const ptrdiff_t stride = segments * SEGMENT + FLOATS_PER_CACHE_LINE;
+	draw_job job = {
+		.call = c,
+		.logits = {.data = scratch_floats(rows * stride), .rows = rows, .cols = vocabulary, .stride = stride},
+		.workspace_size = stride + round_up(segments, FLOATS_PER_CACHE_LINE),
+	};
+	job.workspace = scratch_floats(thread_count * job.workspace_size);
+
+	operand x = packed_rows(c->in[0]);
+	product logits = {.out = job.logits, .scale = 1};
+	add_term(&logits, x, unpacked_rows(c->in[1]));
 	pack(&x, 1);
-	multiply(&p, 1);
-	in_parallel(draw_task, &job, rows);
+	multiply(&logits, 1);
+	parallel_for(draw_task, &job, rows);
 }

@@ -1,8 +1,10 @@
-// The one handler through which XLA calls every kernel. The structures mirror version 0.1 of XLA's FFI.
+// The one handler through which XLA calls every kernel.
+// The structures mirror version 0.1 of XLA's foreign function interface, in xla/ffi/api/c_api.h.
 #include <string.h>
 
 #include "kernel.h"
 
+// XLA_FFI_Extension_Base
 typedef struct extension {
 	size_t size;
 	int type;
@@ -13,11 +15,13 @@ typedef struct extension {
 	size_t size; \
 	extension *extensions
 
+// XLA_FFI_Api_Version
 typedef struct {
 	HEADER;
 	int major, minor;
 } version;
 
+// XLA_FFI_Metadata_Extension, with which XLA asks a handler for its version in place of calling it.
 typedef struct {
 	extension base;
 	struct {
@@ -27,43 +31,49 @@ typedef struct {
 	} *answer;
 } metadata_query;
 
+// XLA_FFI_Error_Create_Args
 typedef struct {
 	HEADER;
 	const char *message;
 	int code;
-} error_request;
+} error_args;
 
+// XLA_FFI_Buffer
 typedef struct {
 	HEADER;
 	int dtype;
 	void *data;
-	int64_t rank, *dims;
+	int64_t rank;
+	int64_t *dims;
 } buffer;
 
+// XLA_FFI_Args and XLA_FFI_Rets
 typedef struct {
 	HEADER;
 	int64_t count;
 	int *kinds;
 	buffer **items;
-} buffers;
+} buffer_list;
 
+// XLA_FFI_Array, here always of doubles
 typedef struct {
 	int dtype;
 	size_t count;
 	const double *values;
 } array;
 
+// XLA_FFI_CallFrame
 typedef struct {
 	HEADER;
 	const struct {
 		HEADER;
 		version api;
 		void *internal;
-		void *(*create_error)(error_request *);
+		void *(*create_error)(error_args *);
 	} *api;
 	void *context;
 	int stage;
-	buffers arguments, results;
+	buffer_list arguments, results;
 	struct {
 		HEADER;
 		int64_t count;
@@ -73,53 +83,84 @@ typedef struct {
 	} attributes;
 } frame;
 
-enum { METADATA_QUERY = 1, TYPE_BF16 = 16, RESOURCE_EXHAUSTED = 8, KERNELS_PER_TABLE = 100 };
+// These are XLA's values for a type of extension, a type of elements and an error code.
+enum { METADATA_QUERY = 1, DTYPE_BF16 = 16, RESOURCE_EXHAUSTED = 8 };
+
+// A kernel's id is the index of its table times this, plus its index in the table.
+enum { IDS_PER_TABLE = 100 };
 
 static const struct {
 	const char *name;
 	const kernel *kernels;
 } tables[] = {
 #if HAS_KERNELS
-	{"avx2 f32", avx2_f32}, {"avx2 bf16", avx2_bf16}, {"avx512 f32", avx512_f32}, {"avx512 bf16", avx512_bf16},
+	{"avx2 f32", avx2_f32},
+	{"avx2 bf16", avx2_bf16},
+	{"avx512 f32", avx512_f32},
+	{"avx512 bf16", avx512_bf16},
 #endif
 	{0},
 };
 
 int find_kernel(const char *table, const char *name) {
-	for (int t = 0; tables[t].name; t++)
-		for (int k = 0; tables[t].kernels[k].name; k++)
-			if (!strcmp(tables[t].name, table) && !strcmp(tables[t].kernels[k].name, name)) return t * KERNELS_PER_TABLE + k;
+	for (int t = 0; tables[t].name; t++) {
+		for (int k = 0; tables[t].kernels[k].name; k++) {
+			if (strcmp(tables[t].name, table) == 0 && strcmp(tables[t].kernels[k].name, name) == 0) {
+				return t * IDS_PER_TABLE + k;
+			}
+		}
+	}
 	return -1;
 }
 
-// A scalar stands for a matrix that is absent.
-static void describe(const buffers *list, matrix *into) {
-	for (int i = 0; i < list->count; i++) {
-		const buffer *b = list->items[i];
-		into[i] = (matrix){0};
+// to_matrices describes each buffer as a matrix. A scalar stands for a matrix that is absent.
+static void to_matrices(const buffer_list *buffers, matrix *matrices) {
+	for (int i = 0; i < buffers->count; i++) {
+		const buffer *b = buffers->items[i];
+		matrices[i] = (matrix){0};
 		if (b->rank == 0) continue;
-		ptrdiff_t rows = 1, cols = b->dims[b->rank - 1];
+		ptrdiff_t rows = 1;
+		const ptrdiff_t cols = b->dims[b->rank - 1];
 		for (int axis = 0; axis < b->rank - 1; axis++) rows *= b->dims[axis];
-		into[i] = (matrix){b->data, b->dtype == TYPE_BF16, rows, cols, cols};
+		matrices[i] = (matrix){
+			.data = b->data,
+			.bf16 = b->dtype == DTYPE_BF16,
+			.rows = rows,
+			.cols = cols,
+			.stride = cols,
+		};
 	}
 }
 
+// handle_call returns NULL, or an error for XLA.
 void *handle_call(void *call_frame) {
 	const frame *f = call_frame;
 	if (f->extensions && f->extensions->type == METADATA_QUERY) {
 		metadata_query *query = (metadata_query *)f->extensions;
-		query->answer->api = (version){sizeof(version), NULL, 0, 1};
+		query->answer->api = (version){.size = sizeof(version), .major = 0, .minor = 1};
 		query->answer->traits = 0;
 		return NULL;
 	}
-	matrix in[f->arguments.count + 1], out[f->results.count];
-	describe(&f->arguments, in);
-	describe(&f->results, out);
-	// The numbers are the kernel, how far each input is inset in its buffer, and the kernel's own.
+
+	matrix in[f->arguments.count + 1]; // an array must not be empty, and a kernel may have no inputs
+	matrix out[f->results.count];
+	to_matrices(&f->arguments, in);
+	to_matrices(&f->results, out);
+
+	// The numbers are the kernel's id, then for each input the skip of graph.Inset, and then the kernel's own.
 	const double *numbers = f->attributes.items[0]->values;
-	int which = *numbers++;
-	for (matrix *m = in; m < in + f->arguments.count; m++, numbers++)
-		if (*numbers) m->data = (char *)m->data + (int)*numbers * (m->bf16 ? 2 : 4), m->rows--;
-	if (run_kernel(&tables[which / KERNELS_PER_TABLE].kernels[which % KERNELS_PER_TABLE], &(call){in, out, f->arguments.count, numbers})) return NULL;
-	return f->api->create_error(&(error_request){sizeof(error_request), NULL, "out of memory", RESOURCE_EXHAUSTED});
+	const int id = *numbers++;
+	for (matrix *m = in; m < in + f->arguments.count; m++) {
+		const double skip = *numbers++;
+		if (skip) {
+			m->data = (char *)m->data + (int)skip * (m->bf16 ? sizeof(uint16_t) : sizeof(float));
+			m->rows--;
+		}
+	}
+
+	const kernel *k = &tables[id / IDS_PER_TABLE].kernels[id % IDS_PER_TABLE];
+	const call c = {.in = in, .out = out, .input_count = f->arguments.count, .numbers = numbers};
+	if (run_kernel(k, &c)) return NULL;
+	error_args error = {.size = sizeof error, .message = "out of memory", .code = RESOURCE_EXHAUSTED};
+	return f->api->create_error(&error);
 }

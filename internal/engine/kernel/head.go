@@ -1,5 +1,7 @@
 package kernel
 
+// This file is the model's output layer.
+
 import (
 	"slices"
 
@@ -7,32 +9,49 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
 
+// softmaxFloats is the size of the struct softmax in softmax.h, in floats.
+const softmaxFloats = 3
+
 // Score implements [nn.Ops].
-func (o Ops) Score(x, head *g.Node, what nn.Scoring) (logProbs, entropy *g.Node) {
-	const softmaxFloats = 3
-	inputs, each, slopes := nodes(x, head, what.Places, what.Targets, what.InvTemperature, what.Count), what.InvTemperature.Shape, absent
-	if what.PrecomputeGrad {
-		slopes = g.F32.Of(each.Len(), x.Dims[1])
+func (o Ops) Score(x, head *g.Node, scoring nn.Scoring) (logProbs, entropy *g.Node) {
+	perToken := scoring.InvTemperature.Shape
+	tokens := perToken.Len()
+	unitGradsShape := absentOutput
+	if scoring.PrecomputeGrad {
+		unitGradsShape = g.F32.Of(tokens, x.Dims[1])
 	}
-	results := o.call("score", shapes(each, each, g.F32.Of(each.Len(), softmaxFloats), slopes), inputs)
-	scores := g.WithRule(results[:2], nodes(x, head), func(grads []*g.Node, need []bool) []*g.Node {
-		if what.PrecomputeGrad {
-			return o.call("spread", shapes(g.F32.Of(x.Dims...)), nodes(g.Save(results[3]), what.Places, what.Count, grads[0]))
+	inputs := nodes(x, head, scoring.Places, scoring.Targets, scoring.InvTemperature, scoring.Count)
+	results := o.call("score", shapes(perToken, perToken, g.F32.Of(tokens, softmaxFloats), unitGradsShape), inputs)
+	softmaxes := results[2]
+	unitGrads := results[3]
+
+	backward := func(grads []*g.Node, need []bool) []*g.Node {
+		gradX := g.F32.Of(x.Dims...)
+		if scoring.PrecomputeGrad {
+			saved := nodes(g.Save(unitGrads), scoring.Places, scoring.Count, grads[0])
+			return o.call("score_back_precomputed", shapes(gradX), saved)
 		}
-		outputs := shapes(g.F32.Of(x.Dims...), absent)
+		gradHead := absentOutput
 		if need[1] {
-			outputs[1] = head.Shape
+			gradHead = head.Shape
 		}
-		return o.call("score_back", outputs, slices.Concat(inputs, nodes(g.Save(results[2])), grads))
-	})
+		return o.call("score_back", shapes(gradX, gradHead), slices.Concat(inputs, nodes(g.Save(softmaxes)), grads))
+	}
+	scores := g.WithRule(results[:2], nodes(x, head), backward)
 	return scores[0], scores[1]
 }
 
 // Draw implements [nn.Ops].
-func (o Ops) Draw(x, head, uniform *g.Node, how nn.Sampling) []*g.Node {
-	outputs, wanted := shapes(g.I32.Of(uniform.Len()), uniform.Shape, uniform.Shape, absent), 3
-	if how.Margins {
-		outputs[3], wanted = uniform.Shape, 4
+func (o Ops) Draw(x, head, uniform *g.Node, sampling nn.Sampling) []*g.Node {
+	margins := absentOutput
+	if sampling.Margins {
+		margins = uniform.Shape
 	}
-	return o.call("draw", outputs, nodes(x, head, uniform), float64(how.Temperature), float64(how.TopK), how.TopP)[:wanted]
+	outputs := shapes(g.I32.Of(uniform.Len()), uniform.Shape, uniform.Shape, margins)
+	results := o.call("draw", outputs, nodes(x, head, uniform),
+		float64(sampling.Temperature), float64(sampling.TopK), sampling.TopP)
+	if !sampling.Margins {
+		return results[:len(results)-1]
+	}
+	return results
 }

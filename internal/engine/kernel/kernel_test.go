@@ -14,71 +14,83 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
-// A trial holds the inputs of one comparison. Asking for a name again gives the same numbers.
-type trial struct {
-	device *xla.Device
-	values xla.Values
-	random *rand.Rand
-	varied g.Named // those that gradients are taken for
+// A fixture holds the inputs of one comparison. A name gives the same numbers each time, so every Ops sees the same.
+type fixture struct {
+	device    *xla.Device
+	values    xla.Values
+	random    *rand.Rand
+	variables g.Named // the inputs whose gradients are compared
 }
 
-func (c *trial) noise(name string, size float64, dims ...int) *g.Node {
-	if c.values[name] == nil {
+// constant returns an input of normal random numbers with the standard deviation std.
+func (f *fixture) constant(name string, std float64, dims ...int) *g.Node {
+	if f.values[name] == nil {
 		values := make([]float32, g.F32.Of(dims...).Len())
 		for i := range values {
-			values[i] = float32(c.random.NormFloat64() * size)
+			values[i] = float32(f.random.NormFloat64() * std)
 		}
-		c.values[name] = c.device.Floats(values, dims...)
+		f.values[name] = f.device.Floats(values, dims...)
 	}
-	return c.values.Param(name)
+	return f.values.Param(name)
 }
 
-func (c *trial) input(name string, size float64, dims ...int) *g.Node {
-	c.varied[name] = c.noise(name, size, dims...)
-	return c.varied[name]
+// variable is like constant, for an input whose gradient is compared.
+func (f *fixture) variable(name string, std float64, dims ...int) *g.Node {
+	f.variables[name] = f.constant(name, std, dims...)
+	return f.variables[name]
 }
 
-func (c *trial) ints(name string, values []int32, dims ...int) *g.Node {
-	c.values[name] = c.device.Ints(values, dims...)
-	return c.values.Param(name)
+func (f *fixture) ints(name string, values []int32, dims ...int) *g.Node {
+	f.values[name] = f.device.Ints(values, dims...)
+	return f.values.Param(name)
 }
 
-// withGradients adds the gradient of each input, for a random push on each output.
-func (c *trial) withGradients(outputs ...*g.Node) g.Named {
-	all, names := g.Named{}, slices.Sorted(maps.Keys(c.varied))
-	var pushes, inputs []*g.Node
+// withGradients returns outputs together with the gradient of each variable, for random gradients of the outputs.
+func (f *fixture) withGradients(outputs ...*g.Node) g.Named {
+	results := g.Named{}
+	var outputGrads []*g.Node
 	for i, output := range outputs {
-		all[fmt.Sprint("output ", i)], pushes = output, append(pushes, c.noise(fmt.Sprint("push ", i), 1, output.Dims...))
+		name := fmt.Sprint("output ", i)
+		results[name] = output
+		outputGrads = append(outputGrads, f.constant("the gradient of "+name, 1, output.Dims...))
 	}
+
+	names := slices.Sorted(maps.Keys(f.variables))
+	var variables []*g.Node
 	for _, name := range names {
-		inputs = append(inputs, c.varied[name])
+		variables = append(variables, f.variables[name])
 	}
-	for i, grad := range g.Grad(outputs, pushes, inputs) {
-		all["the gradient of "+names[i]] = grad
+	for i, grad := range g.Grad(outputs, outputGrads, variables) {
+		results["the gradient of "+names[i]] = grad
 	}
-	return all
+	return results
 }
 
-// compare holds each set of kernels to plain StableHLO in float32. The bound for bfloat16 is a few
-// of its steps of 2^-8, as it rounds both the operands and some results.
-func compare(t *testing.T, name string, build func(c *trial, ops nn.Ops) g.Named) {
-	t.Run(name, func(t *testing.T) {
+// tolerances are relative. That of bfloat16 is a few of its steps of 2^-8, as it rounds operands and some results.
+var tolerances = map[string]float64{"f32": 1e-5, "bf16": 4.0 / 256}
+
+// compareWithPlain checks that build's outputs with each set of kernels match those of nn.Plain in float32.
+func compareWithPlain(t *testing.T, testCase any, build func(f *fixture, ops nn.Ops) g.Named) {
+	t.Run(fmt.Sprint(testCase), func(t *testing.T) {
 		if len(mt.Runtimes(t, "f32")) == 1 {
 			t.Skip("this device has no kernels")
 		}
-		c := &trial{device: mt.Device(t), values: xla.Values{}, random: rand.New(rand.NewPCG(1, 2))}
-		defer c.values.Free()
+		f := &fixture{device: mt.Device(t), values: xla.Values{}, random: rand.New(rand.NewPCG(1, 2))}
+		defer f.values.Free()
 		compute := func(ops nn.Ops) map[string][]float32 {
-			c.varied = g.Named{}
-			return mt.Compute(t, build(c, ops), c.values)
+			f.variables = g.Named{}
+			return mt.Compute(t, build(f, ops), f.values)
 		}
+
 		want := compute(nn.Plain{Products: g.F32})
-		for dtype, bound := range map[string]float64{"f32": 1e-5, "bf16": 4.0 / 256} {
-			engines := mt.Runtimes(t, dtype)
-			for _, engine := range engines[:len(engines)-1] {
-				for output, got := range compute(engine.Ops) {
-					if off := mt.Distance(got, want[output]); off > bound {
-						t.Errorf("%s: %s is off by %.2g of its size", engine, output, off)
+		for dtype, tolerance := range tolerances {
+			runtimes := mt.Runtimes(t, dtype)
+			withKernels := runtimes[:len(runtimes)-1] // the last is nn.Plain
+			for _, runtime := range withKernels {
+				for output, got := range compute(runtime.Ops) {
+					distance := mt.Distance(got, want[output])
+					if distance > tolerance {
+						t.Errorf("%s: %s is off by %.2g of its size", runtime, output, distance)
 					}
 				}
 			}
@@ -86,157 +98,217 @@ func compare(t *testing.T, name string, build func(c *trial, ops nn.Ops) g.Named
 	})
 }
 
-func TestProject(t *testing.T) {
-	for _, s := range []struct {
+func TestProjectMatchesPlain(t *testing.T) {
+	for _, c := range []struct {
 		tokens, in, rank int
-		outs             []int
-		stored           g.DType
+		outs             []int // the size of each layer
+		storage          g.DType
 	}{
-		{1, 1, 1, []int{1}, g.F32}, {17, 33, 3, []int{15, 16, 47}, g.BF16}, {64, 64, 16, []int{96, 32}, g.BF16},
-		{209, 1570, 0, []int{35}, g.F32}, {112, 48, 40, []int{700}, g.BF16},
+		{tokens: 1, in: 1, rank: 1, outs: []int{1}, storage: g.F32},
+		{tokens: 17, in: 33, rank: 3, outs: []int{15, 16, 47}, storage: g.BF16},
+		{tokens: 64, in: 64, rank: 16, outs: []int{96, 32}, storage: g.BF16},
+		{tokens: 209, in: 1570, rank: 0, outs: []int{35}, storage: g.F32},
+		{tokens: 112, in: 48, rank: 40, outs: []int{700}, storage: g.BF16},
 	} {
-		compare(t, fmt.Sprint(s), func(c *trial, ops nn.Ops) g.Named {
+		compareWithPlain(t, c, func(f *fixture, ops nn.Ops) g.Named {
+			// The second layer has no LoRA, and the third has no bias and no residual.
 			var layers []nn.Linear
-			for i, out := range s.outs {
-				named := func(name string, dims ...int) *g.Node { return c.input(fmt.Sprint(name, i), 0.3, dims...) }
-				l := nn.Linear{Weight: g.Convert(named("weight", out, s.in), s.stored), Scale: 1.5 + float64(i)}
-				if s.rank > 0 && i != 1 {
-					l.A, l.B = named("A", s.rank, s.in), named("B", out, s.rank)
+			for i, out := range c.outs {
+				variable := func(name string, dims ...int) *g.Node { return f.variable(fmt.Sprint(name, i), 0.3, dims...) }
+				layer := nn.Linear{Weight: g.Convert(variable("weight", out, c.in), c.storage), Scale: 1.5 + float64(i)}
+				if c.rank > 0 && i != 1 {
+					layer.A = variable("A", c.rank, c.in)
+					layer.B = variable("B", out, c.rank)
 				}
 				if i != 2 {
-					l.Bias, l.Onto = named("bias", out), named("onto", s.tokens, out)
+					layer.Bias = variable("bias", out)
+					layer.Onto = variable("onto", c.tokens, out)
 				}
-				layers = append(layers, l)
+				layers = append(layers, layer)
 			}
-			return c.withGradients(ops.Project(c.input("x", 1, s.tokens, s.in), layers...)...)
+			x := f.variable("x", 1, c.tokens, c.in)
+			return f.withGradients(ops.Project(x, layers...)...)
 		})
 	}
 }
 
-func TestPointwise(t *testing.T) {
-	for _, s := range []struct{ tokens, heads, size int }{{3, 1, 2}, {50, 3, 38}, {32, 2, 64}} {
-		compare(t, fmt.Sprint(s), func(c *trial, ops nn.Ops) g.Named {
-			x, tokens := c.input("x", 1, s.tokens, s.heads, s.size), make([]int32, s.tokens)
+func TestNormRotateGateAndEmbedMatchPlain(t *testing.T) {
+	const vocabulary = 7
+	for _, c := range []struct{ tokens, heads, size int }{{3, 1, 2}, {50, 3, 38}, {32, 2, 64}} {
+		compareWithPlain(t, c, func(f *fixture, ops nn.Ops) g.Named {
+			x := f.variable("x", 1, c.tokens, c.heads, c.size)
+			tokens := make([]int32, c.tokens)
 			for i := range tokens {
-				tokens[i] = int32(i * i % 7)
+				tokens[i] = int32(i * i % vocabulary)
 			}
-			return c.withGradients(
-				ops.Norm(x, c.input("scale", 1, s.size), 0.1),
-				ops.Rotate(x, c.noise("angles", 1, s.tokens, s.size)),
-				ops.Gate(c.input("gate", 50, s.tokens, s.size), c.input("up", 1, s.tokens, s.size)),
-				ops.Embed(c.input("table", 1, 7, s.size), c.ints("tokens", tokens)),
+			return f.withGradients(
+				ops.Norm(x, f.variable("scale", 1, c.size), 0.1),
+				ops.Rotate(x, f.constant("angles", 1, c.tokens, c.size)),
+				ops.Gate(f.variable("gate", 50, c.tokens, c.size), f.variable("up", 1, c.tokens, c.size)),
+				ops.Embed(f.variable("table", 1, vocabulary, c.size), f.ints("tokens", tokens)),
 			)
 		})
 	}
 }
 
-// packed is contexts as in training: each group is the length of a prompt, then of its completions.
-func packed(groups [][]int, window, tokens int) (contexts []nn.Context) {
-	all := &nn.Sequence{}
+// packedContexts returns the contexts of a training batch.
+// Each group is the length of a prompt, and then the lengths of its completions.
+func packedContexts(groups [][]int, window, tokens int) []nn.Context {
+	batch := &nn.Sequence{}
 	for page := range tokens / nn.PageSize {
-		all.Pages = append(all.Pages, int32(page))
+		batch.Pages = append(batch.Pages, int32(page))
 	}
-	for _, group := range groups {
-		var shared nn.Span
-		for i, length := range group {
+	var contexts []nn.Context
+	for _, lengths := range groups {
+		var prompt nn.Span
+		for i, length := range lengths {
 			start := len(contexts)
-			for at := range length {
-				contexts = append(contexts, nn.Context{Shared: shared, Own: nn.Span{Sequence: all, From: start, To: start + at + 1}}.Last(window))
+			for position := range length {
+				own := nn.Span{Sequence: batch, From: start, To: start + position + 1}
+				contexts = append(contexts, nn.Context{Shared: prompt, Own: own}.Last(window))
 			}
 			if i == 0 {
-				shared = nn.Span{Sequence: all, From: start, To: start + length}
+				prompt = nn.Span{Sequence: batch, From: start, To: start + length}
 			}
 		}
 	}
 	return contexts
 }
 
-func TestAttention(t *testing.T) {
-	for _, s := range []struct {
-		tokens, keyHeads, group, size, window int
-		groups                                [][]int
+func TestAttentionMatchesPlain(t *testing.T) {
+	for _, c := range []struct {
+		tokens, heads, kvHeads, size, window int
+		groups                               [][]int
 	}{
-		{32, 1, 1, 2, 0, [][]int{{0, 1, 1, 2}, {5, 20}}},
-		{128, 3, 3, 64, 0, [][]int{{37, 1, 16, 30}, {16, 3}, {2, 20}}},
-		{96, 2, 7, 38, 11, [][]int{{30, 25, 4}, {0, 37}}},
-		{640, 1, 2, 80, 0, [][]int{{290, 300, 47}}},
-		{32, 1, 50, 16, 0, [][]int{{10, 9, 13}}},
+		{tokens: 32, heads: 1, kvHeads: 1, size: 2, groups: [][]int{{0, 1, 1, 2}, {5, 20}}},
+		{tokens: 128, heads: 9, kvHeads: 3, size: 64, groups: [][]int{{37, 1, 16, 30}, {16, 3}, {2, 20}}},
+		{tokens: 96, heads: 14, kvHeads: 2, size: 38, window: 11, groups: [][]int{{30, 25, 4}, {0, 37}}},
+		{tokens: 640, heads: 2, kvHeads: 1, size: 80, groups: [][]int{{290, 300, 47}}},
+		{tokens: 32, heads: 50, kvHeads: 1, size: 16, groups: [][]int{{10, 9, 13}}},
 	} {
-		compare(t, fmt.Sprint(s), func(c *trial, ops nn.Ops) g.Named {
-			contexts, pages := packed(s.groups, s.window, s.tokens), s.tokens/nn.PageSize
-			layout := ops.Locate(contexts, s.tokens, pages, true)
-			view := nn.View{Pages: c.ints("pages", layout.Pages, layout.Blocks, len(layout.Pages)/layout.Blocks), Ranges: c.ints("ranges", layout.Ranges, s.tokens, 4)}
-			q, k, v := c.input("q", 1, s.tokens, s.keyHeads*s.group, s.size), c.input("k", 1, s.tokens, s.keyHeads, s.size), c.input("v", 1, s.tokens, s.keyHeads, s.size)
-			real := func(x *g.Node) *g.Node { // what padding attends to is not defined
-				return g.Where(g.Reshape(g.Less(g.Iota(s.tokens), g.Int(len(contexts))), -1, 1, 1), g.Convert(x, g.F32), g.Float(0))
+		compareWithPlain(t, c, func(f *fixture, ops nn.Ops) g.Named {
+			contexts := packedContexts(c.groups, c.window, c.tokens)
+			pages := c.tokens / nn.PageSize
+			layout := ops.Locate(contexts, c.tokens, pages, true)
+			view := nn.View{
+				Pages:  f.ints("pages", layout.Pages, layout.Blocks, len(layout.Pages)/layout.Blocks),
+				Ranges: f.ints("ranges", layout.Ranges, c.tokens, 4),
 			}
-			outputs := c.withGradients(real(ops.Attend(q, k, v, view)))
-			cache := nn.Cache{Keys: ops.NewCache(pages, s.keyHeads, s.size), Values: ops.NewCache(pages, s.keyHeads, s.size)}
-			cached, _ := ops.AttendCached(q, k, v, g.Iota(s.tokens), cache, view)
-			outputs["cached"] = real(cached)
+			q := f.variable("q", 1, c.tokens, c.heads, c.size)
+			k := f.variable("k", 1, c.tokens, c.kvHeads, c.size)
+			v := f.variable("v", 1, c.tokens, c.kvHeads, c.size)
+
+			// The result for a padding token is not defined.
+			withoutPadding := func(x *g.Node) *g.Node {
+				isReal := g.Less(g.Iota(c.tokens), g.Int(len(contexts)))
+				return g.Where(g.Reshape(isReal, -1, 1, 1), g.Convert(x, g.F32), g.Float(0))
+			}
+			outputs := f.withGradients(withoutPadding(ops.Attend(q, k, v, view)))
+
+			cache := nn.Cache{
+				Keys:   ops.NewCache(pages, c.kvHeads, c.size),
+				Values: ops.NewCache(pages, c.kvHeads, c.size),
+			}
+			cached, _ := ops.AttendCached(q, k, v, g.Iota(c.tokens), cache, view)
+			outputs["cached"] = withoutPadding(cached)
 			return outputs
 		})
 	}
 }
 
-func TestScore(t *testing.T) {
-	for _, s := range []struct {
-		tokens, count, size, vocabulary int
-		sloped                          bool
-	}{{16, 1, 5, 3, true}, {48, 37, 40, 2500, true}, {48, 48, 32, 2048, false}, {32, 19, 21, 1025, false}} {
-		compare(t, fmt.Sprint(s), func(c *trial, ops nn.Ops) g.Named {
-			places, targets := make([]int32, s.tokens), make([]int32, s.tokens)
-			for i := range s.count {
-				places[i], targets[i] = int32(s.tokens-1-i), int32((i*1024+s.vocabulary-1-i/2)%s.vocabulary)
+func TestScoreMatchesPlain(t *testing.T) {
+	for _, c := range []struct {
+		tokens, scored, size, vocabulary int
+		precomputeGrad                   bool
+	}{
+		{tokens: 16, scored: 1, size: 5, vocabulary: 3, precomputeGrad: true},
+		{tokens: 48, scored: 37, size: 40, vocabulary: 2500, precomputeGrad: true},
+		{tokens: 48, scored: 48, size: 32, vocabulary: 2048},
+		{tokens: 32, scored: 19, size: 21, vocabulary: 1025},
+	} {
+		compareWithPlain(t, c, func(f *fixture, ops nn.Ops) g.Named {
+			// The targets lie near the edges of the kernel's chunks of 1024 tokens.
+			places := make([]int32, c.tokens)
+			targets := make([]int32, c.tokens)
+			for i := range c.scored {
+				places[i] = int32(c.tokens - 1 - i)
+				targets[i] = int32((i*1024 + c.vocabulary - 1 - i/2) % c.vocabulary)
 			}
-			x, head := c.input("x", 1, s.tokens, s.size), c.input("head", 0.3, s.vocabulary, s.size)
+			x := f.variable("x", 1, c.tokens, c.size)
+			head := f.variable("head", 0.3, c.vocabulary, c.size)
 			logProbs, entropy := ops.Score(x, head, nn.Scoring{
-				Places: c.ints("places", places), Targets: c.ints("targets", targets), Count: c.ints("count", []int32{int32(s.count)}),
-				InvTemperature: g.Exp(c.noise("coldness", 0.3, s.tokens)), PrecomputeGrad: s.sloped,
+				Places:         f.ints("places", places),
+				Targets:        f.ints("targets", targets),
+				Count:          f.ints("count", []int32{int32(c.scored)}),
+				InvTemperature: g.Exp(f.constant("log of the inverse temperature", 0.3, c.tokens)),
+				PrecomputeGrad: c.precomputeGrad,
 			})
-			used := func(x *g.Node) *g.Node { return g.Where(g.Less(g.Iota(s.tokens), g.Int(s.count)), x, g.Float(0)) }
-			if !s.sloped {
-				return c.withGradients(used(logProbs), used(entropy))
+			withoutPadding := func(x *g.Node) *g.Node {
+				return g.Where(g.Less(g.Iota(c.tokens), g.Int(c.scored)), x, g.Float(0))
 			}
-			delete(c.varied, "head")
-			outputs := c.withGradients(used(logProbs))
-			outputs["entropy"] = used(entropy)
+			if !c.precomputeGrad {
+				return f.withGradients(withoutPadding(logProbs), withoutPadding(entropy))
+			}
+			// With PrecomputeGrad the head is frozen, and the entropy has no gradient.
+			delete(f.variables, "head")
+			outputs := f.withGradients(withoutPadding(logProbs))
+			outputs["entropy"] = withoutPadding(entropy)
 			return outputs
 		})
 	}
 }
 
-// Rounding would move a draw to a neighbouring token, so the logits here are exact in bfloat16.
-func TestDraw(t *testing.T) {
-	const rows, vocabulary = 20, 1100
-	for _, how := range []nn.Sampling{{TopP: 1}, {Temperature: 0.7, TopP: 1}, {Temperature: 1, TopK: 30, TopP: 0.9, Margins: true}, {Temperature: 2, TopK: 5000, TopP: 1e-9}} {
-		compare(t, fmt.Sprint(how), func(c *trial, ops nn.Ops) g.Named {
-			exact := func(name string, dims ...int) *g.Node {
-				return g.Scale(g.Convert(g.Convert(c.noise(name, 8, dims...), g.I32), g.F32), 1.0/8)
+func TestDrawMatchesPlain(t *testing.T) {
+	const (
+		rows       = 20
+		size       = 6
+		vocabulary = 1100
+	)
+	for _, sampling := range []nn.Sampling{
+		{TopP: 1},
+		{Temperature: 0.7, TopP: 1},
+		{Temperature: 1, TopK: 30, TopP: 0.9, Margins: true},
+		{Temperature: 2, TopK: 5000, TopP: 1e-9},
+	} {
+		compareWithPlain(t, sampling, func(f *fixture, ops nn.Ops) g.Named {
+			// Rounding would move a draw to a neighbouring token, so the inputs are eighths, which bfloat16 holds exactly.
+			eighths := func(name string, dims ...int) *g.Node {
+				whole := g.Convert(f.constant(name, 8, dims...), g.I32)
+				return g.Scale(g.Convert(whole, g.F32), 1.0/8)
 			}
 			uniform := make([]float32, rows)
 			for i := range uniform {
 				uniform[i] = float32(i) / rows
 			}
-			c.values["uniform"] = c.device.Floats(uniform)
-			drawn := ops.Draw(exact("x", rows, 6), exact("head", vocabulary, 6), c.values.Param("uniform"), how)
-			oneHot := g.Equal(g.Reshape(drawn[0], -1, 1), g.Iota(vocabulary))
-			return g.Named{"the choice": oneHot, "logprobs": drawn[1], "entropy": drawn[2], "the last": drawn[len(drawn)-1]}
+			f.values["uniform"] = f.device.Floats(uniform)
+
+			x := eighths("x", rows, size)
+			head := eighths("head", vocabulary, size)
+			drawn := ops.Draw(x, head, f.values.Param("uniform"), sampling)
+			return g.Named{
+				"the choice": g.Equal(g.Reshape(drawn[0], -1, 1), g.Iota(vocabulary)),
+				"logprobs":   drawn[1],
+				"entropy":    drawn[2],
+				"the last":   drawn[len(drawn)-1], // the margins, if there are any
+			}
 		})
 	}
 }
 
-// BenchmarkPeak is the most arithmetic that this machine can do. make bench reads it.
+// BenchmarkPeak measures the most arithmetic that this machine can do. make bench reads its result.
 func BenchmarkPeak(b *testing.B) {
-	engine := mt.Runtime(b, "auto")
-	ops, found := engine.Ops.(kernel.Ops)
-	if !found {
+	runtime := mt.Runtime(b, "auto")
+	ops, hasKernels := runtime.Ops.(kernel.Ops)
+	if !hasKernels {
 		b.Skip("this device has no kernels")
 	}
-	program, operations := mt.Must(engine.Device.Compile(g.Build(g.Named{"y": ops.Peak(1e7)}, nil)))(b), 0.0
+	program := mt.Must(runtime.Device.Compile(g.Build(g.Named{"y": ops.Peak(1e7)}, nil)))(b)
+	operations := 0.0
 	for b.Loop() {
-		threads := mt.Must(mt.Must(program.Run())(b)["y"].Floats())(b)
-		operations += float64(threads[1]) * float64(len(threads)/2)
+		results := mt.Must(program.Run())(b)
+		for thread := range slices.Chunk(mt.Must(results["y"].Floats())(b), 2) {
+			operations += float64(thread[1])
+		}
 	}
 	b.ReportMetric(operations/b.Elapsed().Seconds()/1e9, "GFLOP/s")
 }

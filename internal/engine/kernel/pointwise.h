@@ -1,127 +1,180 @@
-// Kernels that treat each row by itself. XLA could write them, but a program without a loop of
-// XLA's own compiles in a few milliseconds, and stays on one pool of threads.
+// The kernels that treat each token's row alone: embedding, RMSNorm, SwiGLU and RoPE.
+//
+// XLA could generate them. But a program without any loop of XLA's own compiles in a few milliseconds,
+// and runs on one pool of threads.
 #pragma once
 
-#include "pack.h"
+#include "matrix.h"
 
-// These are one row of a matrix in float32, in the type of the products, and in either.
-#define WIDE(m) known((matrix[]){some_rows(m, row, 1)}, false, whole)
-#define NARROW(m) known((matrix[]){some_rows(m, row, 1)}, PER_WORD == 2, whole)
-#define EITHER(m) known((matrix[]){some_rows(m, row, 1)}, (m)->bf16, whole)
-
-// BY_ROWS defines a kernel from a function of one row of its first output, which has n columns.
-#define BY_ROWS(name) \
-	INLINE void name##_row(const matrix *in, const matrix *out, const double *numbers, ptrdiff_t row, ptrdiff_t n, bool whole); \
+// ROW_KERNEL(name) { ... } defines the kernel name, whose tasks each take LANES rows of the first output.
+// The body computes one row. It can use in, out and numbers, which are the call's, and these:
+//
+//	row       the index of the row
+//	n         the number of columns of the first output
+//	no_edges  a constant that is true if n is a multiple of LANES
+#define ROW_KERNEL(name) \
+	INLINE void name##_row(ROW_PARAMETERS); \
 	static void name##_task(const void *job, int index, int thread) { \
 		const call *c = job; \
-		for (ptrdiff_t row = index * LANES, n = c->out->cols; row < least(c->out->rows, (index + 1) * LANES); row++) \
-			n % LANES ? name##_row(c->in, c->out, c->numbers, row, n, false) : name##_row(c->in, c->out, c->numbers, row, n, true); \
+		ptrdiff_t row = index * LANES; \
+		const ptrdiff_t n = c->out->cols; \
+		for (; row < min(c->out->rows, (index + 1) * LANES); row++) { \
+			if (n % LANES) { \
+				name##_row(c->in, c->out, c->numbers, row, n, false); \
+			} else { \
+				name##_row(c->in, c->out, c->numbers, row, n, true); \
+			} \
+		} \
 	} \
-	static void name(const call *c) { in_parallel(name##_task, c, pieces(c->out->rows, LANES)); } \
-	INLINE void name##_row(const matrix *in, const matrix *out, const double *numbers, ptrdiff_t row, ptrdiff_t n, bool whole)
+	static void name(const call *c) { parallel_for(name##_task, c, ceil_div(c->out->rows, LANES)); } \
+	INLINE void name##_row(ROW_PARAMETERS)
 
-#define EACH_VECTOR(i, n) for (ptrdiff_t i = 0; i < (n); i += LANES)
+#define ROW_PARAMETERS \
+	const matrix *in, const matrix *out, const double *numbers, ptrdiff_t row, ptrdiff_t n, bool no_edges
 
-// In: the table, the tokens. A float32 table is rounded as the operands of products are.
-BY_ROWS(embed) {
+// In a ROW_KERNEL these return the current row of a matrix, as a matrix of one row.
+// They are for a matrix in float32, for one in the type of a product's operands, and for one that may be in either.
+#define F32_ROW(m) specialized((matrix[]){row_slice(m, row, 1)}, false, no_edges)
+#define OPERAND_ROW(m) specialized((matrix[]){row_slice(m, row, 1)}, PER_WORD == 2, no_edges)
+#define ANY_ROW(m) specialized((matrix[]){row_slice(m, row, 1)}, (m)->bf16, no_edges)
+
+// In: the table, the tokens. Out: their rows of the table, rounded as the operands of a product are.
+ROW_KERNEL(embed) {
 	EACH_VECTOR(i, n) {
-		vec v = floats_at(&in[0], ((int32_t *)in[1].data)[row], i);
-#if PER_WORD == 2
-		v = weave(splat(0), v);
-#endif
-		store_some(row_of(out, row) + i, v, n - i);
+		vec embedding = round_to_operand(load_at(&in[0], ((int32_t *)in[1].data)[row], i));
+		store_partial(row_of(out, row) + i, embedding, n - i);
 	}
 }
 
-INLINE float inverse_root_mean_square(const matrix *x, float eps) {
-	vec squares = splat(0), others = splat(0); // two sums, as each must wait for its last term
+// inverse_rms returns 1 / sqrt(mean(x^2) + eps) for a matrix of one row.
+INLINE float inverse_rms(const matrix *x, float eps) {
+	// Two sums take turns, because each addition has to wait for the one before it in the same sum.
+	vec newer = splat(0);
+	vec older = splat(0);
 	EACH_VECTOR(i, x->cols) {
-		vec v = take(x, 0, i), sum = fused(v, v, others);
-		others = squares, squares = sum;
+		vec v = load_next(x, 0, i);
+		vec sum = fmadd(v, v, older);
+		older = newer;
+		newer = sum;
 	}
-	return 1 / sqrtf(total(squares + others) / x->cols + eps);
+	return 1 / sqrtf(reduce_sum(newer + older) / x->cols + eps);
 }
 
-// In: x, the scale. Numbers: epsilon.
-BY_ROWS(norm) {
-	const matrix x = WIDE(&in[0]), scale = known(&in[1], false, whole), y = EITHER(out);
-	float factor = inverse_root_mean_square(&x, numbers[0]);
-	EACH_VECTOR(i, n) give(&y, 0, i, floats_at(&x, 0, i) * factor * floats_at(&scale, 0, i));
+// norm is RMSNorm. In: x, the scale. Numbers: epsilon. Out: y.
+ROW_KERNEL(norm) {
+	const matrix x = F32_ROW(&in[0]);
+	const matrix scale = specialized(&in[1], false, no_edges);
+	const matrix y = ANY_ROW(out);
+	float factor = inverse_rms(&x, numbers[0]);
+	EACH_VECTOR(i, n) store_next(&y, 0, i, load_at(&x, 0, i) * factor * load_at(&scale, 0, i));
 }
 
-// In: x, the scale, the gradient of y, the matrix to add to. Out: the gradient of x.
-BY_ROWS(norm_back) {
-	const matrix x = WIDE(&in[0]), scale = known(&in[1], false, whole), grad = EITHER(&in[2]), onto = WIDE(&in[3]), result = WIDE(out);
-	float factor = inverse_root_mean_square(&x, numbers[0]);
-	vec along = splat(0);
-	EACH_VECTOR(i, n) along = fused(take(&grad, 0, i) * floats_at(&scale, 0, i), floats_at(&x, 0, i), along);
-	float shrink = total(along) * factor * factor / n;
+// In: x, the scale, the gradient of y, and optionally a matrix to add to. Numbers: epsilon. Out: the gradient of x.
+//
+// With g = grad_y * scale and f = inverse_rms(x), that is (g - x * f^2 * mean(g * x)) * f.
+ROW_KERNEL(norm_back) {
+	const matrix x = F32_ROW(&in[0]);
+	const matrix scale = specialized(&in[1], false, no_edges);
+	const matrix grad_y = ANY_ROW(&in[2]);
+	const matrix onto = F32_ROW(&in[3]);
+	const matrix grad_x = F32_ROW(out);
+	float factor = inverse_rms(&x, numbers[0]);
+
+	vec dot = splat(0);
+	EACH_VECTOR(i, n) dot = fmadd(load_next(&grad_y, 0, i) * load_at(&scale, 0, i), load_at(&x, 0, i), dot);
+	float projection = reduce_sum(dot) * factor * factor / n;
 	EACH_VECTOR(i, n) {
-		vec v = (floats_at(&grad, 0, i) * floats_at(&scale, 0, i) - floats_at(&x, 0, i) * shrink) * factor;
-		give(&result, 0, i, onto.data ? v + take(&onto, 0, i) : v);
+		vec grad = (load_at(&grad_y, 0, i) * load_at(&scale, 0, i) - load_at(&x, 0, i) * projection) * factor;
+		store_next(&grad_x, 0, i, onto.data ? grad + load_next(&onto, 0, i) : grad);
 	}
 }
 
-// In: x, the gradient of y. Out: the gradient of the scale, as parts to be added up, one a row.
+// The job is a call whose output has a row for each part of the tokens. A task sums the scale's gradient over one part.
 static void norm_scale_task(const void *job, int part, int thread) {
 	const call *c = job;
-	ptrdiff_t n = c->out->cols, rows = c->in[0].rows, parts = c->out->rows;
-	float *sum = memset(row_of(c->out, part), 0, 4 * n);
+	const ptrdiff_t n = c->out->cols;
+	const ptrdiff_t rows = c->in[0].rows;
+	const ptrdiff_t parts = c->out->rows;
+	float *sum = zero_floats(row_of(c->out, part), n);
 	for (ptrdiff_t row = part * rows / parts; row < (part + 1) * rows / parts; row++) {
-		const matrix x = some_rows(&c->in[0], row, 1), grad = some_rows(&c->in[1], row, 1);
-		float factor = inverse_root_mean_square(&x, c->numbers[0]);
-		EACH_VECTOR(i, n) store_some(sum + i, fused(floats_at(&x, 0, i) * factor, take(&grad, 0, i), load_some(sum + i, n - i)), n - i);
+		const matrix x = row_slice(&c->in[0], row, 1);
+		const matrix grad_y = row_slice(&c->in[1], row, 1);
+		float factor = inverse_rms(&x, c->numbers[0]);
+		EACH_VECTOR(i, n) {
+			vec updated = fmadd(load_at(&x, 0, i) * factor, load_next(&grad_y, 0, i), load_partial(sum + i, n - i));
+			store_partial(sum + i, updated, n - i);
+		}
 	}
 }
 
-// In: x, the gradient of y, the vector to add to. Out: the gradient of the scale.
+// In: x, the gradient of y, and optionally a vector to add to. Numbers: epsilon. Out: the gradient of the scale.
 static void norm_scale_back(const call *c) {
-	enum { PARTS = 16 };
-	ptrdiff_t n = c->out->cols;
-	matrix parts = dense(floats(PARTS * n), PARTS, n);
-	in_parallel(norm_scale_task, &(call){c->in, &parts, c->inputs, c->numbers}, PARTS);
+	enum { PARTS = 16 }; // this is fixed, so that the order of the sum does not depend on the number of threads
+	const ptrdiff_t n = c->out->cols;
+	matrix partial_sums = dense(scratch_floats(PARTS * n), PARTS, n);
+	parallel_for(norm_scale_task,
+		&(call){.in = c->in, .out = &partial_sums, .input_count = c->input_count, .numbers = c->numbers}, PARTS);
 	EACH_VECTOR(i, n) {
-		vec sum = floats_at(&c->in[2], 0, i);
-		for (int part = 0; part < PARTS; part++) sum += floats_at(&parts, part, i);
-		store_some(row_of(c->out, 0) + i, sum, n - i);
+		vec sum = load_at(&c->in[2], 0, i); // an absent matrix reads as zeros
+		for (int part = 0; part < PARTS; part++) sum += load_at(&partial_sums, part, i);
+		store_partial(row_of(c->out, 0) + i, sum, n - i);
 	}
 }
 
-INLINE vec sigmoid(vec x) { return 1 / (1 + exponential(smaller(splat(88), -x))); }
+INLINE vec sigmoid(vec x) { return 1 / (1 + vec_exp(vec_min(splat(EXP_MAX), -x))); }
 
-// In: gate, up.
-BY_ROWS(gate) {
-	const matrix gates = NARROW(&in[0]), up = NARROW(&in[1]), y = NARROW(out);
+// gate is SwiGLU's activation. In: gate, up. Out: y = silu(gate) * up.
+ROW_KERNEL(gate) {
+	const matrix gates = OPERAND_ROW(&in[0]);
+	const matrix up = OPERAND_ROW(&in[1]);
+	const matrix y = OPERAND_ROW(out);
 	EACH_VECTOR(i, n) {
-		vec x = take(&gates, 0, i);
-		give(&y, 0, i, x * sigmoid(x) * take(&up, 0, i));
+		vec x = load_next(&gates, 0, i);
+		store_next(&y, 0, i, x * sigmoid(x) * load_next(&up, 0, i));
 	}
 }
 
 // In: gate, up, the gradient of y. Out: the gradients of gate and up.
-BY_ROWS(gate_back) {
-	const matrix gates = NARROW(&in[0]), up = NARROW(&in[1]), grad = EITHER(&in[2]), gate_grad = NARROW(&out[0]), up_grad = NARROW(&out[1]);
+ROW_KERNEL(gate_back) {
+	const matrix gates = OPERAND_ROW(&in[0]);
+	const matrix up = OPERAND_ROW(&in[1]);
+	const matrix grad_y = ANY_ROW(&in[2]);
+	const matrix grad_gate = OPERAND_ROW(&out[0]);
+	const matrix grad_up = OPERAND_ROW(&out[1]);
 	EACH_VECTOR(i, n) {
-		vec x = take(&gates, 0, i), s = sigmoid(x), g = take(&grad, 0, i) * s;
-		give(&gate_grad, 0, i, g * take(&up, 0, i) * fused(x, 1 - s, splat(1)));
-		give(&up_grad, 0, i, g * x);
+		// With s = sigmoid(x), silu(x) is s * x, and its derivative is s * (1 + x * (1 - s)).
+		vec x = load_next(&gates, 0, i);
+		vec s = sigmoid(x);
+		vec grad_times_s = load_next(&grad_y, 0, i) * s;
+		store_next(&grad_gate, 0, i, grad_times_s * load_next(&up, 0, i) * fmadd(x, 1 - s, splat(1)));
+		store_next(&grad_up, 0, i, grad_times_s * x);
 	}
 }
 
-INLINE void rotate_pairs(const matrix *x, const matrix *angles, float direction, float *out) {
-	const matrix y = {out, false, x->rows, x->cols, x->stride, x->whole}, turn = known(angles, false, x->whole);
-	for (ptrdiff_t first = 0; first < x->rows; first += 2)
+// rotate_heads rotates one token. X has two rows for each head, which are its halves. Angles has cosines, then sines.
+INLINE void rotate_heads(const matrix *x, const matrix *angles, float direction, float *out) {
+	const matrix y = {.data = out, .rows = x->rows, .cols = x->cols, .stride = x->stride, .no_edges = x->no_edges};
+	const matrix cos_and_sin = specialized(angles, false, x->no_edges);
+	for (ptrdiff_t row = 0; row < x->rows; row += 2) {
 		EACH_VECTOR(i, x->cols) {
-			vec cos = floats_at(&turn, 0, i), sin = floats_at(&turn, 1, i) * direction, a = take(x, first, i), b = take(x, first + 1, i);
-			give(&y, first, i, fused(a, cos, -b * sin));
-			give(&y, first + 1, i, fused(b, cos, a * sin));
+			vec cos = load_at(&cos_and_sin, 0, i);
+			vec sin = load_at(&cos_and_sin, 1, i) * direction;
+			vec first = load_next(x, row, i);
+			vec second = load_next(x, row + 1, i);
+			store_next(&y, row, i, fmadd(first, cos, -second * sin));
+			store_next(&y, row + 1, i, fmadd(second, cos, first * sin));
 		}
+	}
 }
 
-// In: x as [T, heads * D], the angles [T, D]. Numbers: 1, or -1 to turn back.
-BY_ROWS(rotate) {
+// rotate is RoPE. In: x [T, heads * D], the angles [T, D]. Numbers: 1, or -1 for the backward pass. Out: x rotated.
+ROW_KERNEL(rotate) {
 	const ptrdiff_t half = in[1].cols / 2;
-	const matrix halves = dense(row_of(&in[0], row), n / half, half), angles = dense(row_of(&in[1], row), 2, half);
-	if (half % LANES) rotate_pairs(&halves, &angles, numbers[0], row_of(out, row));
-	else rotate_pairs((matrix[]){known(&halves, false, true)}, &angles, numbers[0], row_of(out, row));
+	const matrix halves = dense(row_of(&in[0], row), n / half, half);
+	const matrix angles = dense(row_of(&in[1], row), 2, half);
+	if (half % LANES) {
+		rotate_heads(&halves, &angles, numbers[0], row_of(out, row));
+	} else {
+		rotate_heads((matrix[]){specialized(&halves, false, true)}, &angles, numbers[0], row_of(out, row));
+	}
 }

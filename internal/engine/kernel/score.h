@@ -1,57 +1,84 @@
-// The output layer with log-softmax and entropy, for training. Logits exist for one slab of the
-// vocabulary at a time, and only for the tokens that are scored.
+// The output layer for training, fused with log-softmax and entropy.
+//
+// Logits exist only for the tokens that are scored, and for one chunk of the vocabulary at a time.
 #pragma once
 
-#include "pointwise.h"
 #include "product.h"
 #include "softmax.h"
 
-enum { SLAB = 1024 };
+enum { VOCABULARY_CHUNK = 1024 };
 
-// The inputs of score and score_back start with these. Count is a single number, and the first
-// so many places, targets and coldnesses are in use.
-enum { HIDDEN, HEAD, PLACES, TARGETS, COLDNESS, COUNT, SCORE_INPUTS };
+// These are the inputs of score, which nn.Scoring describes. score_back has three more.
+enum { HIDDEN, HEAD, PLACES, TARGETS, INV_TEMPERATURE, COUNT, SOFTMAXES, GRAD_LOG_PROBS, GRAD_ENTROPY };
 
 typedef struct {
 	const call *call;
 	const int32_t *places, *targets;
-	const float *coldness;
-	ptrdiff_t count, first; // first is the slab's first token
-	matrix picked, logits;  // [count, hidden], [count, slab]
-	matrix sums;            // [count, hidden]: the head's rows, weighted by what stands in logits
+	const float *inv_temperature;
+	ptrdiff_t count;    // of the tokens that are scored
+	ptrdiff_t first_id; // of the current chunk of the vocabulary
+	matrix hidden;      // [count, in]: the scored tokens' rows of x
+	matrix logits;      // [count, chunk]; a task turns them into coefficients in place
+	matrix head_sums;   // [count, in]: the sum of the head's rows times those coefficients; it may be absent
 	softmax *softmaxes;
-	float *chosen;
+	float *target_logits;
 } scoring;
 
 static scoring begin_scoring(const call *c, softmax *softmaxes) {
+	// The extra cache line keeps the rows of logits from competing for the same cache sets.
+	enum { LOGITS_STRIDE = VOCABULARY_CHUNK + FLOATS_PER_CACHE_LINE };
 	const matrix *x = &c->in[HIDDEN];
-	scoring s = {c, c->in[PLACES].data, c->in[TARGETS].data, c->in[COLDNESS].data, *(int32_t *)c->in[COUNT].data, .softmaxes = softmaxes};
+	scoring s = {
+		.call = c,
+		.places = c->in[PLACES].data,
+		.targets = c->in[TARGETS].data,
+		.inv_temperature = c->in[INV_TEMPERATURE].data,
+		.count = *(int32_t *)c->in[COUNT].data,
+		.softmaxes = softmaxes,
+	};
 	const ptrdiff_t row_bytes = address(x, 1, 0) - address(x, 0, 0);
-	s.picked = (matrix){scratch(s.count * row_bytes), x->bf16, s.count, x->cols, x->cols};
-	s.logits = (matrix){floats(s.count * (SLAB + 16)), false, s.count, SLAB, SLAB + 16};
-	for (ptrdiff_t t = 0; t < s.count; t++) memcpy(address(&s.picked, t, 0), address(x, s.places[t], 0), row_bytes);
+	s.hidden = (matrix){
+		.data = scratch(s.count * row_bytes),
+		.bf16 = x->bf16,
+		.rows = s.count,
+		.cols = x->cols,
+		.stride = x->cols,
+	};
+	s.logits = (matrix){
+		.data = scratch_floats(s.count * LOGITS_STRIDE),
+		.rows = s.count,
+		.cols = VOCABULARY_CHUNK,
+		.stride = LOGITS_STRIDE,
+	};
+	for (ptrdiff_t t = 0; t < s.count; t++) memcpy(address(&s.hidden, t, 0), address(x, s.places[t], 0), row_bytes);
 	return s;
 }
 
-// each_slab computes a slab's logits, has convert turn them into weights, and adds to the sums if
-// there are any. With head_grad, it also writes weightsᵀ·picked there.
-static void each_slab(scoring *s, task *convert, const matrix *head_grad) {
+// for_each_chunk goes through the vocabulary. It computes each chunk's logits, has the task to_coefficients replace
+// them, and adds coefficients·head to head_sums. If there is a head_grad, it writes coefficientsᵀ·hidden there.
+static void for_each_chunk(scoring *s, task *to_coefficients, const matrix *head_grad) {
+	// What is only for head_grad comes last in each array, so that a smaller count leaves it out.
 	const matrix *head = &s->call->in[HEAD];
-	operand picked[] = {rows_of(s->picked), columns_of(s->picked)};
-	pack(picked, head_grad ? 2 : 1);
-	for (s->first = 0; s->first < head->rows; s->first += SLAB) {
+	operand hidden[] = {packed_rows(s->hidden), packed_columns(s->hidden)};
+	pack(hidden, head_grad ? 2 : 1);
+
+	for (s->first_id = 0; s->first_id < head->rows; s->first_id += VOCABULARY_CHUNK) {
 		size_t mark = scratch_mark();
-		matrix slab = some_rows(head, s->first, SLAB);
-		s->logits.cols = slab.rows;
-		product logits = {s->logits, 1};
-		add_term(&logits, picked[0], rows_in_place(slab));
+		matrix head_chunk = row_slice(head, s->first_id, VOCABULARY_CHUNK);
+		s->logits.cols = head_chunk.rows;
+		product logits = {.out = s->logits, .scale = 1};
+		add_term(&logits, hidden[0], unpacked_rows(head_chunk));
 		multiply(&logits, 1);
-		in_parallel(convert, s, pieces(s->count, LANES));
-		if (s->sums.data) {
-			operand operands[] = {rows_of(s->logits), columns_of(slab), columns_of(s->logits)};
-			product products[] = {{s->sums, 1, NULL, s->first ? s->sums.data : NULL}, {head_grad ? some_rows(head_grad, s->first, SLAB) : (matrix){0}, 1}};
+		parallel_for(to_coefficients, s, ceil_div(s->count, LANES));
+
+		if (s->head_sums.data) {
+			operand operands[] = {packed_rows(s->logits), packed_columns(head_chunk), packed_columns(s->logits)};
+			product products[] = {
+				{.out = s->head_sums, .scale = 1, .onto = s->first_id ? s->head_sums.data : NULL},
+				{.out = head_grad ? row_slice(head_grad, s->first_id, VOCABULARY_CHUNK) : (matrix){0}, .scale = 1},
+			};
 			add_term(&products[0], operands[0], operands[1]);
-			add_term(&products[1], operands[2], picked[1]);
+			add_term(&products[1], operands[2], hidden[1]);
 			pack(operands, head_grad ? 3 : 2);
 			multiply(products, head_grad ? 2 : 1);
 		}
@@ -59,74 +86,104 @@ static void each_slab(scoring *s, task *convert, const matrix *head_grad) {
 	}
 }
 
-#define EACH_TOKEN(t, s, index) for (ptrdiff_t t = (index) * LANES; t < least((s)->count, ((index) + 1) * LANES); t++)
+// EACH_TOKEN loops over the LANES tokens of the task with this index.
+#define EACH_TOKEN(t, s, index) for (ptrdiff_t t = (index) * LANES; t < min((s)->count, ((index) + 1) * LANES); t++)
 
-static void weigh_task(const void *job, int index, int thread) {
+// softmax_task adds a chunk of logits to each token's softmax, and replaces them with their weights.
+static void softmax_task(const void *job, int index, int thread) {
 	const scoring *s = job;
 	EACH_TOKEN(t, s, index) {
 		float *logits = row_of(&s->logits, t);
-		ptrdiff_t n = s->logits.cols, target = s->targets[t] - s->first;
-		if (target >= 0 && target < n) s->chosen[t] = logits[target];
-		float factor = raise_top(&s->softmaxes[t], largest_of(logits, n), s->coldness[t]);
-		if (factor != 1 && s->sums.data && s->first) {
-			float *sum = row_of(&s->sums, t);
-			EACH_VECTOR(i, s->sums.cols) store_some(sum + i, load_some(sum + i, s->sums.cols - i) * factor, s->sums.cols - i);
+		const ptrdiff_t n = s->logits.cols;
+		const ptrdiff_t target = s->targets[t] - s->first_id;
+		if (target >= 0 && target < n) s->target_logits[t] = logits[target];
+
+		// A new maximum shrinks the weights of the earlier chunks, and so also the sums that were made with them.
+		float factor = raise_max(&s->softmaxes[t], array_max(logits, n), s->inv_temperature[t]);
+		if (factor != 1 && s->head_sums.data && s->first_id) {
+			float *sum = row_of(&s->head_sums, t);
+			EACH_VECTOR(i, s->head_sums.cols) {
+				store_partial(sum + i, load_partial(sum + i, s->head_sums.cols - i) * factor, s->head_sums.cols - i);
+			}
 		}
-		add_logits(&s->softmaxes[t], logits, n, s->coldness[t], logits);
+		add_logits(&s->softmaxes[t], logits, n, s->inv_temperature[t], logits);
 	}
 }
 
-// Out: log-probabilities, entropies, each token's softmax, and unless it is absent, the slope of
-// each log-probability in its row of x. Past count, the first two are zero.
+// Out: the log-probabilities and the entropies, which are zero after the first count, and each token's softmax.
+// An optional last output gets the unit gradients: that of each log-probability with respect to its row of x.
 static void score(const call *c) {
 	scoring s = begin_scoring(c, c->out[2].data);
-	s.chosen = floats(s.count), s.sums = c->out[3], s.sums.rows = s.count;
-	for (ptrdiff_t t = 0; t < s.count; t++) s.softmaxes[t] = NO_LOGITS;
-	each_slab(&s, weigh_task, NULL);
-	float *log_probabilities = memset(c->out[0].data, 0, 4 * c->out[0].cols), *entropies = memset(c->out[1].data, 0, 4 * c->out[1].cols);
-	for (ptrdiff_t t = 0, n = s.sums.cols; t < s.count; t++) {
-		log_probabilities[t] = log_probability(&s.softmaxes[t], s.chosen[t], s.coldness[t]), entropies[t] = entropy_of(&s.softmaxes[t]);
+	s.target_logits = scratch_floats(s.count);
+	s.head_sums = c->out[3];
+	s.head_sums.rows = s.count;
+	for (ptrdiff_t t = 0; t < s.count; t++) s.softmaxes[t] = EMPTY_SOFTMAX;
+	for_each_chunk(&s, softmax_task, NULL);
+
+	float *log_probs = zero_floats(c->out[0].data, c->out[0].cols);
+	float *entropies = zero_floats(c->out[1].data, c->out[1].cols);
+	const ptrdiff_t n = s.head_sums.cols; // 0 if no unit gradients are wanted
+	for (ptrdiff_t t = 0; t < s.count; t++) {
+		log_probs[t] = log_probability(&s.softmaxes[t], s.target_logits[t], s.inv_temperature[t]);
+		entropies[t] = entropy_of(&s.softmaxes[t]);
 		EACH_VECTOR(i, n) {
-			vec own = floats_at(&c->in[HEAD], s.targets[t], i);
-#if PER_WORD == 2
-			own = weave(splat(0), own);
-#endif
-			store_some(row_of(&s.sums, t) + i, (own - floats_at(&s.sums, t, i) / s.softmaxes[t].total) * s.coldness[t], n - i);
+			vec target_row = round_to_operand(load_at(&c->in[HEAD], s.targets[t], i));
+			vec expected_row = load_at(&s.head_sums, t, i) / s.softmaxes[t].total;
+			store_partial(row_of(&s.head_sums, t) + i, (target_row - expected_row) * s.inv_temperature[t], n - i);
 		}
 	}
 }
 
-// scatter writes each of the first count rows, times its push, to its place, and zeros elsewhere. Places differ.
-static void scatter(const matrix *rows, const int32_t *places, ptrdiff_t count, const float *pushes, const matrix *out) {
-	memset(out->data, 0, 4 * out->rows * out->cols);
-	for (ptrdiff_t t = 0; t < count; t++)
-		EACH_VECTOR(i, out->cols) store_some(row_of(out, places[t]) + i, floats_at(rows, t, i) * (pushes ? pushes[t] : 1), out->cols - i);
+// scatter_rows sets out[places[t]] to rows[t] * scales[t] for each t below count, and the other rows to zero.
+// Scales may be NULL, for 1.
+static void scatter_rows(
+	const matrix *rows, const int32_t *places, ptrdiff_t count, const float *scales, const matrix *out
+) {
+	zero_floats(out->data, out->rows * out->cols);
+	for (ptrdiff_t t = 0; t < count; t++) {
+		EACH_VECTOR(i, out->cols) {
+			store_partial(row_of(out, places[t]) + i, load_at(rows, t, i) * (scales ? scales[t] : 1), out->cols - i);
+		}
+	}
 }
 
-// In: the slopes, places, count, the gradient of the log-probabilities. Out: the gradient of x.
-static void spread(const call *c) { scatter(&c->in[0], c->in[1].data, *(int32_t *)c->in[2].data, c->in[3].data, c->out); }
+// In: score's unit gradients, the places, the count, the gradient of the log-probabilities. Out: the gradient of x.
+static void score_back_precomputed(const call *c) {
+	scatter_rows(&c->in[0], c->in[1].data, *(int32_t *)c->in[2].data, c->in[3].data, c->out);
+}
 
-static void differentiate_task(const void *job, int index, int thread) {
+// logit_grad_task replaces a chunk of logits with their gradients. For a token of probability p that is
+//
+//	(grad_log_prob * (is_target - p) - grad_entropy * p * (shifted - mean(shifted))) * inv_temperature
+static void logit_grad_task(const void *job, int index, int thread) {
 	const scoring *s = job;
-	const float *pushes = s->call->in[SCORE_INPUTS + 1].data, *entropy_pushes = s->call->in[SCORE_INPUTS + 2].data;
+	const float *grad_log_probs = s->call->in[GRAD_LOG_PROBS].data;
+	const float *grad_entropies = s->call->in[GRAD_ENTROPY].data;
 	EACH_TOKEN(t, s, index) {
-		const softmax *own = &s->softmaxes[t];
-		float *logits = row_of(&s->logits, t), coldness = s->coldness[t], top = own->top, mean = own->moment / own->total;
-		float push = pushes ? pushes[t] * coldness : 0, entropy_push = entropy_pushes ? entropy_pushes[t] * coldness : 0, share = -1 / own->total;
-		ptrdiff_t n = s->logits.cols, target = s->targets[t] - s->first;
+		const softmax *distribution = &s->softmaxes[t];
+		float *logits = row_of(&s->logits, t);
+		const float inv_temperature = s->inv_temperature[t];
+		const float max_logit = distribution->max_logit;
+		const float mean_shifted = distribution->weighted_shifted / distribution->total;
+		const float grad_log_prob = grad_log_probs ? grad_log_probs[t] * inv_temperature : 0;
+		const float grad_entropy = grad_entropies ? grad_entropies[t] * inv_temperature : 0;
+		const float minus_inv_total = -1 / distribution->total;
+		const ptrdiff_t n = s->logits.cols;
+		const ptrdiff_t target = s->targets[t] - s->first_id;
 		EACH_VECTOR(i, n) {
-			vec shifted = (load(logits + i) - top) * coldness;
-			store(logits + i, exponential(shifted) * share * (push + entropy_push * (shifted - mean)));
+			vec shifted = (load(logits + i) - max_logit) * inv_temperature;
+			vec minus_p = vec_exp(shifted) * minus_inv_total;
+			store(logits + i, minus_p * (grad_log_prob + grad_entropy * (shifted - mean_shifted)));
 		}
-		if (target >= 0 && target < n) logits[target] += push;
+		if (target >= 0 && target < n) logits[target] += grad_log_prob;
 	}
 }
 
-// In: those of score, the softmaxes, and the gradients of the log-probabilities and the entropies,
-// of which one may be absent. Out: the gradient of x, and unless it is absent, that of the head.
+// In: those of score, its softmaxes, and the gradients of the log-probabilities and of the entropies.
+// One of those two may be absent. Out: the gradient of x, and optionally that of the head.
 static void score_back(const call *c) {
-	scoring s = begin_scoring(c, c->in[SCORE_INPUTS].data);
-	s.sums = dense(floats(s.count * s.picked.cols), s.count, s.picked.cols);
-	each_slab(&s, differentiate_task, c->out[1].data ? &c->out[1] : NULL);
-	scatter(&s.sums, s.places, s.count, NULL, &c->out[0]);
+	scoring s = begin_scoring(c, c->in[SOFTMAXES].data);
+	s.head_sums = dense(scratch_floats(s.count * s.hidden.cols), s.count, s.hidden.cols);
+	for_each_chunk(&s, logit_grad_task, c->out[1].data ? &c->out[1] : NULL);
+	scatter_rows(&s.head_sums, s.places, s.count, NULL, &c->out[0]);
 }

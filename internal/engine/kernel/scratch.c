@@ -1,45 +1,55 @@
-// Runs one kernel at a time, with scratch memory that is kept from call to call.
+// Runs one kernel at a time, and gives it scratch memory from an arena that is kept from call to call.
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdlib.h>
 
 #include "kernel.h"
 
-enum { LINE = 64 };
+enum { INITIAL_SIZE = 1 << 20 };
 
-// A block's memory follows its first cache line.
+// The arena is a list of blocks. A block's header takes one cache line, and its memory follows.
 typedef struct block {
 	struct block *older;
-	size_t size, used, before; // before is what the older blocks had given when this one began
+	size_t size;
+	size_t used;
+	size_t used_before; // what the older blocks had given out when this one was made
 } block;
 
 static block *newest;
+
+// scratch jumps here if it fails, so that no kernel has to check its result.
 static jmp_buf out_of_memory;
 
-size_t scratch_mark(void) { return newest ? newest->before + newest->used : 0; }
+size_t scratch_mark(void) { return newest ? newest->used_before + newest->used : 0; }
 
 void scratch_release(size_t mark) {
-	if (newest) newest->used = mark > newest->before ? mark - newest->before : 0;
+	if (!newest) return;
+	newest->used = mark > newest->used_before ? mark - newest->used_before : 0;
 }
 
 void *scratch(size_t bytes) {
-	bytes = (bytes + LINE - 1) / LINE * LINE;
+	bytes = (bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
 	if (!newest || newest->used + bytes > newest->size) {
-		size_t size = 2 * (bytes + (newest ? newest->size : 1 << 20));
-		block *larger = aligned_alloc(LINE, LINE + size);
+		size_t size = 2 * (bytes + (newest ? newest->size : INITIAL_SIZE));
+		block *larger = aligned_alloc(CACHE_LINE, CACHE_LINE + size);
 		if (!larger) longjmp(out_of_memory, 1);
-		*larger = (block){newest, size, 0, scratch_mark()};
+		*larger = (block){.older = newest, .size = size, .used_before = scratch_mark()};
 		newest = larger;
 	}
 	newest->used += bytes;
-	return (char *)newest + LINE + newest->used - bytes;
+	return (char *)newest + CACHE_LINE + newest->used - bytes;
 }
 
-// The newest block is larger than all the others together, so it alone is kept.
-static void release(void) {
+// reset_arena keeps only the newest block, which is larger than all the others together.
+static void reset_arena(void) {
 	if (!newest) return;
-	for (block *older; (older = newest->older); free(older)) newest->older = older->older;
-	newest->used = newest->before = 0;
+	while (newest->older) {
+		block *older = newest->older;
+		newest->older = older->older;
+		free(older);
+	}
+	newest->used_before = 0;
+	newest->used = 0;
 }
 
 bool run_kernel(const kernel *k, const call *c) {
@@ -50,7 +60,7 @@ bool run_kernel(const kernel *k, const call *c) {
 		k->run(c);
 		finished = true;
 	}
-	release();
+	reset_arena();
 	pthread_mutex_unlock(&running);
 	return finished;
 }

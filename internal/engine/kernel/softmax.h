@@ -1,36 +1,53 @@
-// A softmax that sees its logits a stretch at a time.
+// An online softmax, which sees its logits a part at a time and keeps only three numbers.
 #pragma once
 
 #include "vector.h"
 
-// With shifted = (logit - top) * coldness, a weight is exp(shifted).
+// With shifted = (logit - max_logit) * inv_temperature, a token's weight is exp(shifted).
+// Its probability is its weight over the total.
 typedef struct {
-	float top, total, moment; // moment is the sum of weight * shifted
+	float max_logit;
+	float total;            // the sum of the weights
+	float weighted_shifted; // the sum of weight * shifted, for the entropy
 } softmax;
 
-static const softmax NO_LOGITS = {-INFINITY};
+static const softmax EMPTY_SOFTMAX = {.max_logit = -INFINITY};
 
-// raise_top makes room for a logit, and returns what the weights so far must be multiplied by.
-INLINE float raise_top(softmax *s, float logit, float coldness) {
-	if (!(logit > s->top)) return 1;
-	float drop = s->total ? (s->top - logit) * coldness : 0, factor = expf(drop);
-	*s = (softmax){logit, factor * s->total, factor * (s->moment + drop * s->total)};
+// raise_max makes sure that max_logit is at least logit. It returns the factor by which the earlier weights shrink.
+INLINE float raise_max(softmax *s, float logit, float inv_temperature) {
+	if (!(logit > s->max_logit)) return 1;
+	float shift = s->total ? (s->max_logit - logit) * inv_temperature : 0;
+	float factor = expf(shift);
+	*s = (softmax){
+		.max_logit = logit,
+		.total = factor * s->total,
+		.weighted_shifted = factor * (s->weighted_shifted + shift * s->total),
+	};
 	return factor;
 }
 
-// add_logits writes the weights of n logits that are at most the top, and returns their sum.
-INLINE float add_logits(softmax *s, const float *logits, ptrdiff_t n, float coldness, float *weights) {
-	vec sum = splat(0), moment = splat(0), top = splat(s->top);
-	for (ptrdiff_t i = 0; i < n; i += LANES) {
-		vec shifted = (load_some(logits + i, n - i) - top) * coldness;
-		if (n - i < LANES) shifted = between(shifted, 0, n - i, splat(-1000));
-		vec weight = exponential(shifted);
-		store_some(weights + i, weight, n - i);
-		sum += weight, moment = fused(weight, shifted, moment);
+// add_logits adds n logits, none of which may be above max_logit. It writes their weights, and returns their sum.
+INLINE float add_logits(softmax *s, const float *logits, ptrdiff_t n, float inv_temperature, float *weights) {
+	// The lanes past the end get a weight of 0. With -INFINITY, their weight * shifted would be NaN.
+	enum { FAR_BELOW = -1000 };
+	vec sum = splat(0);
+	vec weighted_shifted = splat(0);
+	vec max_logit = splat(s->max_logit);
+	EACH_VECTOR(i, n) {
+		vec shifted = (load_partial(logits + i, n - i) - max_logit) * inv_temperature;
+		if (n - i < LANES) shifted = keep_lanes(shifted, 0, n - i, splat(FAR_BELOW));
+		vec weight = vec_exp(shifted);
+		store_partial(weights + i, weight, n - i);
+		sum += weight;
+		weighted_shifted = fmadd(weight, shifted, weighted_shifted);
 	}
-	s->total += total(sum), s->moment += total(moment);
-	return total(sum);
+	s->total += reduce_sum(sum);
+	s->weighted_shifted += reduce_sum(weighted_shifted);
+	return reduce_sum(sum);
 }
 
-INLINE float log_probability(const softmax *s, float logit, float coldness) { return (logit - s->top) * coldness - logf(s->total); }
-INLINE float entropy_of(const softmax *s) { return logf(s->total) - s->moment / s->total; }
+INLINE float log_probability(const softmax *s, float logit, float inv_temperature) {
+	return (logit - s->max_logit) * inv_temperature - logf(s->total);
+}
+
+INLINE float entropy_of(const softmax *s) { return logf(s->total) - s->weighted_shifted / s->total; }

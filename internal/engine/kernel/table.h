@@ -1,9 +1,18 @@
-// Compiles every kernel for one instruction set. The including file defines:
+// Compiles every kernel for one instruction set and type. The including file defines:
 //
 //	TABLE     the name of the table
 //	TARGET    the instructions that the compiler may use
 //	LANES     the floats in a vector: 8 for AVX2, 16 for AVX-512
-//	PER_WORD  the numbers in a 32-bit operand of a product: 1 float32, or 2 bfloat16
+//	PER_WORD  the numbers in a 32-bit operand of a matrix product: 1 for float32, 2 for bfloat16
+//
+// The headers build on each other, and are best read in this order:
+//
+//	vector.h, matrix.h                SIMD operations, and reading and writing matrices with them
+//	pack.h, tile.h, product.h         matrix multiplication
+//	pointwise.h, project.h            norms, activations, RoPE, and linear layers with LoRA
+//	attend.h, cache.h, attend_back.h  attention, the KV cache, and the backward pass
+//	softmax.h, score.h, draw.h        the output layer, for training and for sampling
+//	optimizer.h, peak.h               AdamW, and a measure of the processor's speed
 #if HAS_KERNELS
 
 #include <immintrin.h>
@@ -23,17 +32,34 @@ PRAGMA(GCC target(TARGET))
 #include "cache.h"
 #include "draw.h"
 #include "optimizer.h"
+#include "peak.h"
 #include "pointwise.h"
 #include "project.h"
 #include "score.h"
 
 #define ENTRY(name) {#name, name}
 const kernel TABLE[] = {
-	ENTRY(attend), ENTRY(attend_back), ENTRY(attend_cached), ENTRY(blank),
-	ENTRY(draw), ENTRY(score), ENTRY(score_back), ENTRY(spread),
-	ENTRY(embed), ENTRY(gate), ENTRY(gate_back), ENTRY(norm), ENTRY(norm_back), ENTRY(norm_scale_back), ENTRY(rotate),
-	ENTRY(project), ENTRY(project_back), ENTRY(outer),
-	ENTRY(adamw), ENTRY(squares), ENTRY(peak),
+	ENTRY(attend),
+	ENTRY(attend_back),
+	ENTRY(attend_cached),
+	ENTRY(new_cache),
+	ENTRY(draw),
+	ENTRY(score),
+	ENTRY(score_back),
+	ENTRY(score_back_precomputed),
+	ENTRY(embed),
+	ENTRY(gate),
+	ENTRY(gate_back),
+	ENTRY(norm),
+	ENTRY(norm_back),
+	ENTRY(norm_scale_back),
+	ENTRY(rotate),
+	ENTRY(project),
+	ENTRY(project_back),
+	ENTRY(weight_grad),
+	ENTRY(adamw),
+	ENTRY(squares),
+	ENTRY(peak),
 	{0},
 };
 

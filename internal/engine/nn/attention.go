@@ -1,5 +1,7 @@
 package nn
 
+// This file is Plain's paged attention.
+
 import (
 	"math"
 
@@ -7,64 +9,97 @@ import (
 )
 
 const (
-	// runningBlock is how many neighbouring tokens read one copy of their keys.
-	runningBlock = 32
-	// attentionBudget bounds the scores and gathered keys that exist at once, in elements.
-	// So memory grows with the length of a text, not with its square.
+	// consecutiveBlock is how many consecutive tokens share one gathered copy of their keys.
+	consecutiveBlock = 32
+	// attentionBudget bounds the number of attention scores and gathered keys and values that exist at once.
+	// With it, memory grows with the length of a text and not with its square.
 	attentionBudget = 1 << 25
-	// masked stands for minus infinity, which would give NaN for a token that attends to nothing.
-	masked = -1e30
+	// maskedScore stands for minus infinity, which would give NaN for a padding token that attends to nothing.
+	maskedScore = -1e30
 )
 
-// Locate implements Ops.
-func (Plain) Locate(contexts []Context, tokens, _ int, running bool) Layout {
-	block := 1
-	if running {
-		block = min(tokens, runningBlock)
+// Locate implements [Ops].
+func (Plain) Locate(contexts []Context, tokens, _ int, consecutive bool) Layout {
+	blockSize := 1
+	if consecutive {
+		blockSize = min(tokens, consecutiveBlock)
 	}
-	return NewLayout(contexts, tokens, block, func(longest int) int { return max(8, ceilPowerOfTwo(longest)) })
+	paddedPages := func(longest int) int { return max(minPadded, ceilPowerOfTwo(longest)) }
+	return NewLayout(contexts, tokens, blockSize, paddedPages)
 }
 
-// NewCache implements Ops.
+// NewCache implements [Ops]. The cache is [slots, Hkv, D].
 func (p Plain) NewCache(pages, heads, size int) *g.Node {
 	return g.Zeros(p.Products.Of(pages*PageSize, heads, size))
 }
 
-// AttendCached implements Ops.
+// AttendCached implements [Ops].
 func (p Plain) AttendCached(q, k, v, slots *g.Node, cache Cache, view View) (*g.Node, Cache) {
 	cache.Keys = g.Put(cache.Keys, slots, g.Convert(k, p.Products))
 	cache.Values = g.Put(cache.Values, slots, g.Convert(v, p.Products))
 	return p.Attend(q, cache.Keys, cache.Values, view), cache
 }
 
-// Attend implements Ops.
+// Attend implements [Ops]. It works through the view's blocks of tokens, as many at a time as fit the budget.
 func (p Plain) Attend(q, k, v *g.Node, view View) *g.Node {
-	heads, keyHeads, size := q.Dims[1], k.Dims[1], k.Dims[2]
-	blocks, keys := view.Pages.Dims[0], view.Pages.Dims[1]*PageSize
-	block := q.Dims[0] / blocks
-	chunk := max(1, min(blocks, attentionBudget/(keys*(block*heads+2*keyHeads*size))))
-	for blocks%chunk != 0 {
-		chunk--
+	heads := q.Dims[1]
+	kvHeads := k.Dims[1]
+	headSize := k.Dims[2]
+	blocks := view.Pages.Dims[0]
+	blockSize := q.Dims[0] / blocks
+	keysPerBlock := view.Pages.Dims[1] * PageSize
+
+	elementsPerBlock := keysPerBlock * (blockSize*heads + 2*kvHeads*headSize)
+	blocksAtOnce := max(1, min(blocks, attentionBudget/elementsPerBlock))
+	for blocks%blocksAtOnce != 0 {
+		blocksAtOnce--
 	}
-	paged := func(x *g.Node) *g.Node { return g.Reshape(g.Convert(x, p.Products), -1, PageSize, keyHeads, size) }
-	rows := []*g.Node{g.Reshape(q, blocks, block, keyHeads, -1, size), view.Pages, g.Reshape(view.Ranges, blocks, 1, block, 1, 4)}
-	mixed := g.Chunks{Size: chunk}.Map(rows, []*g.Node{paged(k), paged(v)}, func(rows, pools []*g.Node) []*g.Node {
-		q, pages, ranges := rows[0], rows[1], rows[2]
-		gather := func(pool *g.Node) *g.Node { return g.Reshape(g.Take(pool, pages), chunk, keys, keyHeads, size) }
-		inside := func(at int) *g.Node {
-			return g.And(g.AtMost(g.Slice(ranges, at, at+1), g.Iota(keys)), g.Less(g.Iota(keys), g.Slice(ranges, at+1, at+2)))
-		}
-		scores := g.Scale(p.product("bqhgd,bkhd->bhqgk", q, gather(pools[0])), 1/math.Sqrt(float64(size)))
-		weights := softmax(g.Where(g.Or(inside(0), inside(2)), scores, g.Float(masked)))
-		return []*g.Node{p.product("bhqgk,bkhd->bqhgd", weights, gather(pools[1]))}
-	})
-	return g.Save(g.Convert(g.Reshape(mixed[0], q.Dims...), p.Products))
+
+	perBlock := []*g.Node{
+		g.Reshape(q, blocks, blockSize, kvHeads, -1, headSize),
+		view.Pages,
+		g.Reshape(view.Ranges, blocks, 1, blockSize, 1, rangesPerToken),
+	}
+	inPages := func(x *g.Node) *g.Node { return g.Reshape(g.Convert(x, p.Products), -1, PageSize, kvHeads, headSize) }
+	shared := []*g.Node{inPages(k), inPages(v)}
+	output := g.Chunks{Size: blocksAtOnce}.Map(perBlock, shared, p.attendBlocks)[0]
+	return g.Save(g.Convert(g.Reshape(output, q.Dims...), p.Products))
 }
 
+// attendBlocks is the attention of some blocks of tokens. In its products b is the block, q the token in the block,
+// k the key, h the key and value head, g the query head among those that share it, and d the place in a head.
+func (p Plain) attendBlocks(perBlock, shared []*g.Node) []*g.Node {
+	queries := perBlock[0] // [b, q, h, g, d]
+	pages := perBlock[1]   // [b, pages]
+	ranges := perBlock[2]  // [b, 1, q, 1, 4]
+	keyPages := shared[0]  // [all pages, PageSize, h, d]
+	valuePages := shared[1]
+
+	keyCount := pages.Dims[1] * PageSize
+	kvHeads := keyPages.Dims[2]
+	headSize := keyPages.Dims[3]
+	gather := func(allPages *g.Node) *g.Node {
+		return g.Reshape(g.Take(allPages, pages), pages.Dims[0], keyCount, kvHeads, headSize)
+	}
+	inSpan := func(offset int) *g.Node {
+		from := g.Slice(ranges, offset, offset+1)
+		to := g.Slice(ranges, offset+1, offset+2)
+		return g.And(g.AtMost(from, g.Iota(keyCount)), g.Less(g.Iota(keyCount), to))
+	}
+
+	scores := g.Scale(p.matmul("bqhgd,bkhd->bhqgk", queries, gather(keyPages)), 1/math.Sqrt(float64(headSize)))
+	visible := g.Or(inSpan(sharedSpanOffset), inSpan(ownSpanOffset))
+	weights := softmax(g.Where(visible, scores, g.Float(maskedScore)))
+	return []*g.Node{p.matmul("bhqgk,bkhd->bqhgd", weights, gather(valuePages))}
+}
+
+// softmax works along the last axis. Its custom gradient needs only its result.
 func softmax(x *g.Node) *g.Node {
-	e := g.Exp(g.Sub(x, g.Max(x)))
-	y := g.Mul(e, g.Div(g.Float(1), g.Sum(e)))
-	return g.WithRule([]*g.Node{y}, []*g.Node{x}, func(grads []*g.Node, _ []bool) []*g.Node {
-		return []*g.Node{g.Mul(y, g.Sub(grads[0], g.Sum(g.Mul(grads[0], y))))}
-	})[0]
+	exps := g.Exp(g.Sub(x, g.Max(x)))
+	y := g.Mul(exps, g.Div(g.Float(1), g.Sum(exps)))
+	backward := func(grads []*g.Node, _ []bool) []*g.Node {
+		meanGrad := g.Sum(g.Mul(grads[0], y))
+		return []*g.Node{g.Mul(y, g.Sub(grads[0], meanGrad))}
+	}
+	return g.WithRule([]*g.Node{y}, []*g.Node{x}, backward)[0]
 }

@@ -1,8 +1,11 @@
-// Package nn has the operations that models are made of, and their plain StableHLO forms.
+// Package nn defines the operations that models are made of, as the interface [Ops].
 //
-// Shapes are written with T for tokens, H for query heads, Hkv for key heads, D for a head's size
-// and V for the vocabulary. Activations are float32, but a result that only feeds matrix products
-// may already have their type: that of Gate, of attention, and of Norm on a matrix.
+// [Plain] implements them in standard StableHLO, which runs on any device. It is also the reference against which
+// the faster implementation in package kernel is tested.
+//
+// Shapes are written with T for tokens, H for query heads, Hkv for key and value heads, D for the size of a head,
+// and V for the vocabulary. Activations are float32. But a result that only feeds matrix products may already be in
+// the type of those products: that is so for Gate, for attention, and for Norm of a matrix.
 package nn
 
 import (
@@ -11,65 +14,76 @@ import (
 
 // Ops builds a model's operations for one kind of device. Those that training uses have gradients.
 type Ops interface {
-	// Storage is the type in which to hold a frozen matrix that its file has in the given type.
+	// Storage returns the type in which to hold a frozen matrix that has the given type in its file.
 	Storage(file g.DType) g.DType
-	// Pad is the size, at least n, to compile for when there are n tokens or rows.
+	// Pad returns the size to compile for when there are n tokens or rows. It is at least n.
 	Pad(n int) int
-	// Locate lays out what each token attends to, among pages of keys. There may be fewer contexts
-	// than tokens. Running says that neighbouring tokens mostly continue each other.
-	Locate(contexts []Context, tokens, pages int, running bool) Layout
+	// Locate lays out which keys each of a number of tokens attends to, in a KV cache of a number of pages.
+	// The tokens after the last context are padding. Consecutive says that neighbouring tokens mostly belong to
+	// the same sequence, as in prefill and training, and unlike in decoding.
+	Locate(contexts []Context, tokens, pages int, consecutive bool) Layout
 
-	// Embed is table[tokens].
+	// Embed returns table[tokens].
 	Embed(table, tokens *g.Node) *g.Node
 	// Norm is RMSNorm over the last axis.
 	Norm(x, scale *g.Node, eps float64) *g.Node
-	// Project applies each layer to x [T, in].
+	// Project applies each of the linear layers to the same x [T, in].
 	Project(x *g.Node, layers ...Linear) []*g.Node
-	// Gate is silu(gate) * up.
+	// Gate is SwiGLU's activation, silu(gate) * up.
 	Gate(gate, up *g.Node) *g.Node
-	// Rotate turns the pairs (i, i + D/2) of x [T, heads, D] by angles [T, D]: cosines, then sines.
+	// Rotate applies RoPE to the pairs (i, i + D/2) of x [T, heads, D]. Angles [T, D] holds the cosines, then the sines.
 	Rotate(x, angles *g.Node) *g.Node
-	// Attend is attention of q [T, H, D] to k and v [T, Hkv, D], whose tokens in order fill the pages.
-	Attend(q, k, v *g.Node, view View) *g.Node
-	// NewCache is room for one layer's cached keys, or for its values.
-	NewCache(pages, heads, size int) *g.Node
-	// AttendCached writes k and v to their slots in the cache, then attends to the cache.
-	// A slot past the end is not written.
-	AttendCached(q, k, v, slots *g.Node, cache Cache, view View) (*g.Node, Cache)
-	// Score gives each target's log-probability, and the entropy, under softmax(x·headᵀ * coldness).
-	// Head is [V, in]. The logits of all tokens never exist at once.
-	Score(x, head *g.Node, what Scoring) (logProbs, entropy *g.Node)
-	// Draw picks a token for each row of x with that row's uniform number in [0, 1), and scores it.
-	// The results are the tokens, their log-probabilities, the entropies, and the margins if they are wanted.
-	Draw(x, head, uniform *g.Node, how Sampling) []*g.Node
 
-	// Squares is numbers that add up to the sum of x's squares.
+	// Attend is the attention of q [T, H, D] to k and v [T, Hkv, D], without a KV cache.
+	// The view's page i stands for the tokens from i * PageSize on.
+	Attend(q, k, v *g.Node, view View) *g.Node
+	// NewCache returns an empty KV cache for one layer's keys, or for its values. Size is D.
+	NewCache(pages, heads, size int) *g.Node
+	// AttendCached writes k and v to their slots in the KV cache, and then attends to the cache.
+	// It skips a slot that is past the end of the cache, which is where padding goes.
+	AttendCached(q, k, v, slots *g.Node, cache Cache, view View) (*g.Node, Cache)
+
+	// Score returns the log-probability of each target, and the entropy, under softmax(x·headᵀ / temperature).
+	// Head is [V, in]. Score never holds the logits of all tokens at once.
+	Score(x, head *g.Node, scoring Scoring) (logProbs, entropy *g.Node)
+	// Draw samples a token for each row of x, using that row's uniform random number in [0, 1).
+	// It returns the tokens, their log-probabilities, the entropies, and the margins if those are asked for.
+	Draw(x, head, uniform *g.Node, sampling Sampling) []*g.Node
+
+	// Squares returns partial sums, of any shape, whose total is the sum of the squares of x.
 	Squares(x *g.Node) *g.Node
-	// AdamW takes one step, as [Trained.Step] does.
-	AdamW(t Trained, rates *g.Node, how Adam) (next Trained, faults *g.Node)
+	// AdamW takes one optimizer step. Its results are as for [Trained.Step].
+	AdamW(t Trained, rates *g.Node, adam Adam) (next Trained, nonFinite *g.Node)
 }
 
-// Scoring says which tokens to score. Its vectors have one length, as have the results.
+// Scoring says which tokens [Ops.Score] is to score. Its vectors, and the results, all have the same length.
 type Scoring struct {
-	Places         *g.Node // the row of x that predicts each; all differ
-	Targets        *g.Node
-	InvTemperature *g.Node // one over the temperature
-	Count          *g.Node // [1]: how many of them are in use
-	// PrecomputeGrad says that the head is frozen and only log-probabilities will be pushed. Each token's
-	// gradient is then its push times a slope that is taken at once, which saves computing the logits again.
+	Places         *g.Node // for each target, the row of x that predicts it; no row appears twice
+	Targets        *g.Node // token ids
+	InvTemperature *g.Node // 1 / temperature
+	Count          *g.Node // [1]: how many entries are in use; the rest are padding
+
+	// PrecomputeGrad promises that the head is frozen, and that the loss does not depend on the entropy.
+	// The forward pass then also computes the gradient of each log-probability with respect to its row of x.
+	// The backward pass only scales those, and need not compute the logits again.
 	PrecomputeGrad bool
 }
 
-// Linear is x·Weightᵀ + Bias + Scale·x·Aᵀ·Bᵀ + Onto. All but Weight may be nil.
+// A Linear is the layer x·Weightᵀ + Bias + Scale·x·Aᵀ·Bᵀ + Onto. Every node but Weight may be nil.
 type Linear struct {
-	Weight, Bias *g.Node // [out, in], [out]
-	A, B         *g.Node // LoRA: [rank, in], [out, rank]
-	Scale        float64
-	Onto         *g.Node // the residual stream, [T, out]
-	Rounded      bool    // to the type of the products, which halves the largest activations; only Gate takes such results
+	Weight *g.Node // [out, in]
+	Bias   *g.Node // [out]
+	A      *g.Node // LoRA's first matrix, [rank, in]
+	B      *g.Node // LoRA's second matrix, [out, rank]
+	Scale  float64 // LoRA's alpha / rank
+	Onto   *g.Node // the residual stream, [T, out]
+
+	// Rounded keeps the result in the type of the matrix products, which halves the largest activations.
+	// Only [Ops.Gate] accepts such a result.
+	Rounded bool
 }
 
-// Result is the type of the layer's result.
+// Result returns the type of the layer's result, given the type of the matrix products.
 func (l Linear) Result(products g.DType) g.DType {
 	if l.Rounded {
 		return products
@@ -77,19 +91,19 @@ func (l Linear) Result(products g.DType) g.DType {
 	return g.F32
 }
 
-// Cache is one layer's keys and values.
+// A Cache is the KV cache of one layer. Its layout is known only to the [Ops] that made it.
 type Cache struct{ Keys, Values *g.Node }
 
-// Sampling shapes the distribution that tokens are drawn from.
+// Sampling holds the settings of [Ops.Draw].
 type Sampling struct {
 	Temperature float32 // 0 is greedy
-	TopK        int     // 0 is off
-	TopP        float64 // 1 is off
-	// Margins asks for the likeliest token's probability less the next one's.
+	TopK        int     // 0 turns it off
+	TopP        float64 // 1 turns it off
+	// Margins asks for the probability of the most likely token minus that of the second most likely.
 	Margins bool
 }
 
-// ScoredAt is the temperature at which log-probabilities are reported.
+// ScoredAt returns the temperature at which log-probabilities are reported, which is 1 for greedy decoding.
 func (s Sampling) ScoredAt() float32 {
 	if s.Temperature == 0 {
 		return 1

@@ -6,51 +6,59 @@ import (
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 )
 
-// Trained is a weight with what an optimizer keeps for it.
+// Trained is a trainable parameter, with its accumulated gradient and its optimizer state.
 type Trained struct {
-	Weight, Grad *g.Node
-	Moments      []*g.Node
+	Weight  *g.Node
+	Grad    *g.Node
+	Moments []*g.Node // for AdamW, the first and the second
 }
 
-// Adam is the settings of AdamW.
+// Adam holds the settings of AdamW that never change during a run.
 type Adam struct{ Beta1, Beta2, Eps float64 }
 
-// The places in a vector of rates, which change from update to update.
+// The scalars that change from step to step reach a program as one vector of rates. These are their indices.
 const (
 	LearningRate = iota
-	ClipFactor   // for the gradient
-	DecayFactor  // for the weight
-	UnbiasMean   // AdamW's: 1 / (1 - beta1^n)
-	UnbiasRoot   // and 1 / sqrt(1 - beta2^n)
+	ClipFactor   // multiplies the gradient, to clip its norm
+	DecayFactor  // multiplies the weight, for weight decay
+	UnbiasMean   // AdamW's bias correction of the first moment: 1 / (1 - beta1^step)
+	UnbiasRoot   // AdamW's bias correction of the root of the second moment: 1 / sqrt(1 - beta2^step)
 )
 
-// Rate is one of the rates.
-func Rate(rates *g.Node, which int) *g.Node { return g.Slice(rates, which, which+1) }
+// Rate returns one element of the vector of rates.
+func Rate(rates *g.Node, index int) *g.Node { return g.Slice(rates, index, index+1) }
 
-// Decays is false for norms and biases, as in transformers.
+// Decays reports whether weight decay applies. As in transformers, it does not apply to norms and biases.
 func (t Trained) Decays() bool { return len(t.Weight.Dims) > 1 }
 
-// Step moves the weight against direction and clears its gradient. Faults are all 0 if the new weight is finite.
-func (t Trained) Step(direction, rates *g.Node, moments ...*g.Node) (next Trained, faults *g.Node) {
+// Step applies weight decay, subtracts the learning rate times direction, and zeroes the gradient.
+// Moments are the new optimizer state. NonFinite is all zeros if, and only if, the new weight is finite.
+func (t Trained) Step(direction, rates *g.Node, moments ...*g.Node) (next Trained, nonFinite *g.Node) {
 	weight := t.Weight
 	if t.Decays() {
 		weight = g.Mul(weight, Rate(rates, DecayFactor))
 	}
 	weight = g.Sub(weight, g.Mul(direction, Rate(rates, LearningRate)))
-	finite := g.And(g.Less(g.Float(math.Inf(-1)), weight), g.Less(weight, g.Float(math.Inf(1))))
-	return Trained{weight, g.Zeros(weight.Shape), moments}, g.Sum(g.Where(finite, g.Float(0), g.Float(1)))
+	next = Trained{Weight: weight, Grad: g.Zeros(weight.Shape), Moments: moments}
+
+	isFinite := g.And(g.Less(g.Float(math.Inf(-1)), weight), g.Less(weight, g.Float(math.Inf(1))))
+	return next, g.Sum(g.Where(isFinite, g.Float(0), g.Float(1)))
 }
 
-// Squares implements Ops.
+// Squares implements [Ops].
 func (Plain) Squares(x *g.Node) *g.Node { return g.Sum(g.Mul(x, x)) }
 
-// AdamW implements Ops.
-func (Plain) AdamW(t Trained, rates *g.Node, how Adam) (Trained, *g.Node) {
-	blend := func(old, current *g.Node, beta float64) *g.Node {
-		return g.Add(g.Scale(old, beta), g.Scale(current, 1-beta))
-	}
+// AdamW implements [Ops].
+func (Plain) AdamW(t Trained, rates *g.Node, adam Adam) (next Trained, nonFinite *g.Node) {
 	grad := g.Mul(t.Grad, Rate(rates, ClipFactor))
-	mean, square := blend(t.Moments[0], grad, how.Beta1), blend(t.Moments[1], g.Mul(grad, grad), how.Beta2)
-	root := g.Add(g.Mul(g.Sqrt(square), Rate(rates, UnbiasRoot)), g.Float(how.Eps))
-	return t.Step(g.Div(g.Mul(mean, Rate(rates, UnbiasMean)), root), rates, mean, square)
+	firstMoment := movingAverage(t.Moments[0], grad, adam.Beta1)
+	secondMoment := movingAverage(t.Moments[1], g.Mul(grad, grad), adam.Beta2)
+
+	denominator := g.Add(g.Mul(g.Sqrt(secondMoment), Rate(rates, UnbiasRoot)), g.Float(adam.Eps))
+	direction := g.Div(g.Mul(firstMoment, Rate(rates, UnbiasMean)), denominator)
+	return t.Step(direction, rates, firstMoment, secondMoment)
+}
+
+func movingAverage(old, current *g.Node, beta float64) *g.Node {
+	return g.Add(g.Scale(old, beta), g.Scale(current, 1-beta))
 }

@@ -1,24 +1,35 @@
 package nn
 
+// This file scores a few tokens besides the target at each position, as distillation on a teacher's top k needs.
+
 import g "github.com/rlpipe/rlpipe/internal/engine/graph"
 
-// topBudget bounds the elements that these functions hold at once.
+// topBudget bounds the number of elements that these functions hold at once.
 const topBudget = 1 << 23
 
-// Likeliest is the ids [T, k] of the largest logits for each scored token.
-func Likeliest(ops Ops, x, head *g.Node, what Scoring, k int) *g.Node {
-	return what.chunks(topBudget/head.Dims[0]).Map([]*g.Node{g.Take(x, what.Places)}, nil, func(rows, _ []*g.Node) []*g.Node {
-		return []*g.Node{g.TopK(ops.Project(rows[0], Linear{Weight: head})[0], k)}
-	})[0]
+// Likeliest returns the ids [T, k] of the k largest logits at each scored position.
+func Likeliest(ops Ops, x, head *g.Node, scoring Scoring, k int) *g.Node {
+	topOfChunk := func(hidden, _ []*g.Node) []*g.Node {
+		logits := ops.Project(hidden[0], Linear{Weight: head})[0]
+		return []*g.Node{g.TopK(logits, k)}
+	}
+	chunks := scoring.chunks(topBudget / head.Dims[0])
+	return chunks.Map([]*g.Node{g.Take(x, scoring.Places)}, nil, topOfChunk)[0]
 }
 
-// Beside is the log-probability of each of ids [T, k], less the target's. The softmax's
-// denominator cancels, so it reads only those rows of the head.
-func (p Plain) Beside(x, head, ids *g.Node, what Scoring) *g.Node {
-	k, all := ids.Dims[1], g.Concat(ids, g.Reshape(what.Targets, -1, 1))
-	rounded := func(x *g.Node) *g.Node { return g.Convert(g.Convert(x, p.Products), g.F32) }
-	logits := what.chunks(topBudget/((k+1)*head.Dims[1])).Map([]*g.Node{g.Take(x, what.Places), all}, []*g.Node{head}, func(rows, head []*g.Node) []*g.Node {
-		return []*g.Node{g.Einsum("ti,tki->tk", rounded(rows[0]), rounded(g.Take(head[0], rows[1])))}
-	})[0]
-	return g.Mul(g.Sub(g.Slice(logits, 0, k), g.Slice(logits, k, k+1)), g.Reshape(what.InvTemperature, -1, 1))
+// Beside returns the log-probability of each of ids [T, k] minus that of the position's target.
+// The softmax's denominator cancels in the difference, so it reads only those tokens' rows of the head.
+func (p Plain) Beside(x, head, ids *g.Node, scoring Scoring) *g.Node {
+	logitsOfChunk := func(perToken, shared []*g.Node) []*g.Node {
+		hidden := p.rounded(perToken[0])
+		headRows := p.rounded(g.Take(shared[0], perToken[1]))
+		return []*g.Node{g.Einsum("ti,tki->tk", hidden, headRows)}
+	}
+	k := ids.Dims[1]
+	idsAndTarget := g.Concat(ids, asColumn(scoring.Targets))
+	chunks := scoring.chunks(topBudget / ((k + 1) * head.Dims[1]))
+	logits := chunks.Map([]*g.Node{g.Take(x, scoring.Places), idsAndTarget}, []*g.Node{head}, logitsOfChunk)[0]
+
+	differences := g.Sub(g.Slice(logits, 0, k), g.Slice(logits, k, k+1))
+	return g.Mul(differences, asColumn(scoring.InvTemperature))
 }

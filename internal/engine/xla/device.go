@@ -1,28 +1,8 @@
-// Package xla compiles and runs graphs on a device, through a PJRT plugin.
+// Package xla compiles the programs of package graph and runs them on a CPU or a GPU.
+// It is the only package that talks to PJRT, which is the C interface of an XLA plugin.
+//
+// Tensors live on a [Device] as [Buffer]s, in sets of [Values]. A [Program] finds its arguments in those by name.
 package xla
-
-/*
-#include <malloc.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-
-// A goroutine moves between threads, and each would otherwise keep a heap of its own.
-// This must run before Go starts any.
-__attribute__((constructor)) static void use_one_heap(void) { mallopt(M_ARENA_MAX, 1); }
-
-// XLA allocates and frees its buffers on every call. By default glibc hands large ones back to
-// the kernel, and faulting them in again can cost as much as the arithmetic.
-static void keep_freed_memory(size_t expected) {
-	mallopt(M_MMAP_MAX, 0);
-	mallopt(M_TRIM_THRESHOLD, -1);
-	// The heap grows once, to ask for huge pages. What is never touched takes no memory.
-	void *volatile heap = malloc(expected);
-	if (heap) madvise((void *)((uintptr_t)heap & ~(uintptr_t)0xFFFF) + 0x10000, expected - 0x10000, MADV_HUGEPAGE);
-	free(heap);
-}
-*/
-import "C"
 
 import (
 	"errors"
@@ -37,26 +17,27 @@ import (
 	"github.com/rlpipe/rlpipe/internal/sys/plugin"
 )
 
-// Device is one processor or GPU. It is for one goroutine at a time, but each of its peers may have another.
+// A Device is one CPU or GPU. It is for one goroutine at a time, but each of its peers may have another.
 type Device struct {
 	*platform
-	number  int
-	offline *Offline // in place of client
+	number  int         // among its peers
+	offline *offlineGPU // set in place of client for a device from OpenOffline
 }
 
-// A platform is what devices that were opened together share.
+// A platform is what the devices that were opened together share.
 type platform struct {
 	client *pjrt.Client
 	plugin plugin.Plugin
 	peers  []*Device
-	memory int // of each
-	cpu    bool
+	memory int // the bytes of each device, or 0 before Memory is first called
+	isCPU  bool
 
-	compiling sync.Mutex
-	programs  map[any]*Program
+	programsMu sync.Mutex
+	programs   map[any]*Program // by the keys given to Device.Run
 }
 
-func (p *platform) devices(count int) *Device {
+// addDevices gives a new platform its devices, and returns the first.
+func (p *platform) addDevices(count int) *Device {
 	p.programs = map[any]*Program{}
 	for number := range count {
 		p.peers = append(p.peers, &Device{platform: p, number: number})
@@ -64,9 +45,13 @@ func (p *platform) devices(count int) *Device {
 	return p.peers[0]
 }
 
-// Open starts count devices of the kind that --device names, and returns the first.
+// Open starts count devices, and returns the first. Name is a value of --device, such as "cuda:1".
 func Open(name string, count int) (*Device, error) {
 	found, err := plugin.Find(name)
+	if err != nil {
+		return nil, err
+	}
+	options, err := clientOptions(found, count)
 	if err != nil {
 		return nil, err
 	}
@@ -74,84 +59,110 @@ func Open(name string, count int) (*Device, error) {
 		tuneMalloc()
 	}
 	setEnvironment(found)
-	options := pjrt.NamedValuesMap{"cpu_device_count": int64(count)}
-	if found.CUDA {
-		if count > 1 && found.Index > 0 {
-			return nil, errors.New("several devices start at cuda:0; choose them with CUDA_VISIBLE_DEVICES")
-		}
-		var visible []int64
-		for i := range count {
-			visible = append(visible, int64(found.Index+i))
-		}
-		// Two stages share the card, so neither may take most of it in advance.
-		options = pjrt.NamedValuesMap{"preallocate": false, "memory_fraction": float32(0.95), "visible_devices": visible}
-	}
-	var library *pjrt.Plugin
-	if err = checkLibrary(found.Path); err == nil {
-		library, err = pjrt.GetPlugin(found.Path)
-	}
+
+	library, err := loadPlugin(found.Path)
 	if err != nil || library == nil {
-		return nil, fmt.Errorf("%s does not load as a PJRT plugin (%w); run `rlpipe doctor`", found.Path, oneLine(err))
+		return nil, fmt.Errorf("%s does not load as a PJRT plugin (%w); run `rlpipe doctor`", found.Path, firstLine(err))
 	}
-	freeDroppedArenas(library)
+	fixArenaLeak(library)
 	client, err := library.NewClient(options)
 	if err != nil {
-		return nil, fmt.Errorf("the plugin %s found no device (%w); run `rlpipe doctor`", found.Path, oneLine(err))
+		return nil, fmt.Errorf("the plugin %s found no device (%w); run `rlpipe doctor`", found.Path, firstLine(err))
 	}
 	if client.NumDevices() < count {
-		return nil, fmt.Errorf("%d devices are wanted, and the plugin %s finds %d", count, found.Path, client.NumDevices())
+		return nil, fmt.Errorf("%d devices are wanted, and the plugin %s finds %d",
+			count, found.Path, client.NumDevices())
 	}
-	return (&platform{client: client, plugin: found, cpu: strings.EqualFold(client.Platform(), "cpu")}).devices(count), nil
+	p := &platform{client: client, plugin: found, isCPU: isCPU(client)}
+	return p.addDevices(count), nil
 }
 
-var tuneMalloc = sync.OnceFunc(func() { C.keep_freed_memory(C.size_t(hostMemory(cgroupList, cgroupRoot) / 2)) })
+func loadPlugin(path string) (*pjrt.Plugin, error) {
+	if err := checkLibrary(path); err != nil {
+		return nil, err
+	}
+	return pjrt.GetPlugin(path)
+}
 
-// setEnvironment leaves the user's own settings in force: the last of XLA_FLAGS wins.
+func clientOptions(p plugin.Plugin, count int) (pjrt.NamedValuesMap, error) {
+	if !p.CUDA {
+		return pjrt.NamedValuesMap{"cpu_device_count": int64(count)}, nil
+	}
+	if count > 1 && p.Index > 0 {
+		return nil, errors.New("several devices start at cuda:0; choose them with CUDA_VISIBLE_DEVICES")
+	}
+	var visible []int64
+	for i := range count {
+		visible = append(visible, int64(p.Index+i))
+	}
+	return pjrt.NamedValuesMap{
+		"visible_devices": visible,
+		"preallocate":     false, // sample and update may share a GPU, so neither can take most of it in advance
+		"memory_fraction": float32(0.95),
+	}, nil
+}
+
+// setEnvironment sets the variables that the plugin reads when it loads. The user's own settings stay in force.
 func setEnvironment(p plugin.Plugin) {
-	setDefault("TF_CPP_MIN_LOG_LEVEL", "3") // XLA's errors reach us as values
-	setDefault("GOPJRT_CUDA_CHECKS", "0")   // its guess at the CUDA folder misses pip's layout
-	flags := ""
+	setDefault("TF_CPP_MIN_LOG_LEVEL", "3") // XLA need not log errors, since it also returns them
+	setDefault("GOPJRT_CUDA_CHECKS", "0")   // gopjrt does not find CUDA where pip installs it
+
+	ours := xlaFlags(p)
+	theirs := os.Getenv("XLA_FLAGS")
+	namesAFile := theirs != "" && !strings.HasPrefix(theirs, "-")
+	if !namesAFile && !strings.Contains(theirs, ours) {
+		_ = os.Setenv("XLA_FLAGS", ours+" "+theirs) // of two values for one flag, XLA takes the last
+	}
+}
+
+func xlaFlags(p plugin.Plugin) string {
 	if p.DataDir != "" {
-		flags = fmt.Sprintf("--xla_gpu_cuda_data_dir=%q", p.DataDir)
-	} else if pinned, _ := plugin.CPU.Path(); p.Path == pinned { // another version may die of a flag that it lacks
-		flags = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1" // both halve the time to compile
+		return fmt.Sprintf("--xla_gpu_cuda_data_dir=%q", p.DataDir)
 	}
-	if given := os.Getenv("XLA_FLAGS"); !strings.Contains(given, flags) && (given == "" || strings.HasPrefix(given, "-")) { // else it names a file
-		_ = os.Setenv("XLA_FLAGS", flags+" "+given)
+	// XLA aborts on a flag that it does not know, so only the version that we pin gets these.
+	pinned, _ := plugin.CPU.Path()
+	if p.Path == pinned {
+		// Together they halve the time to compile.
+		return "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
 	}
+	return ""
 }
 
 func setDefault(variable, value string) {
-	if _, set := os.LookupEnv(variable); !set {
-		_ = os.Setenv(variable, value) // fails only for a malformed name
+	if _, isSet := os.LookupEnv(variable); !isSet {
+		_ = os.Setenv(variable, value) // this fails only for a malformed name
 	}
 }
 
-// oneLine keeps the start of an error from XLA, which may go on with a whole program.
-func oneLine(err error) error {
+// firstLine shortens an error from XLA, which may go on to quote a whole program.
+func firstLine(err error) error {
+	const maxLength = 500
 	if err == nil {
 		return errors.New("no reason given")
 	}
 	line, _, _ := strings.Cut(err.Error(), "\n")
-	return errors.New(line[:min(len(line), 500)])
+	return errors.New(line[:min(len(line), maxLength)])
 }
 
+func (d *Device) pjrtDevice() *pjrt.Device { return d.client.AddressableDevices()[d.number] }
+
 // IsCPU reports whether the device is the host's processor.
-func (d *Device) IsCPU() bool { return d.cpu }
+func (d *Device) IsCPU() bool { return d.isCPU }
 
 // HasBF16 reports whether the device multiplies bfloat16 matrices in hardware.
 func (d *Device) HasBF16() bool { return !d.IsCPU() || cpu.X86.HasAVX512BF16 }
 
+// String names the device for messages, together with its peers if it has any.
 func (d *Device) String() string {
-	name := "cuda"
+	kind := "cuda"
 	if !d.plugin.CUDA {
-		name = strings.ToLower(d.client.Platform())
+		kind = strings.ToLower(d.client.Platform())
 	}
 	switch {
 	case len(d.peers) > 1:
-		return fmt.Sprintf("%d %s devices", len(d.peers), name)
+		return fmt.Sprintf("%d %s devices", len(d.peers), kind)
 	case d.plugin.CUDA:
 		return fmt.Sprintf("cuda:%d", d.plugin.Index)
 	}
-	return name
+	return kind
 }

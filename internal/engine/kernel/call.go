@@ -1,0 +1,55 @@
+package kernel
+
+// This file puts calls of kernels into a graph. The comment on each kernel's C function lists its arguments.
+
+import (
+	"cmp"
+	"slices"
+
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+)
+
+// A kernel takes a scalar to mean that an optional input or output is absent.
+var (
+	absentInput  = g.Float(0)
+	absentOutput = g.F32.Of()
+)
+
+func nodes(list ...*g.Node) []*g.Node  { return list }
+func shapes(list ...g.Shape) []g.Shape { return list }
+
+// newCall describes a call of the named kernel. A nil input is absent.
+func (o Ops) newCall(name string, outputs []g.Shape, inputs []*g.Node, numbers ...float64) g.Call {
+	// handle_call in ffi.c reads the numbers in this order.
+	call := g.Call{Target: callTarget, Outputs: outputs, Numbers: []float64{float64(o.kernelID(name))}}
+	for _, input := range inputs {
+		holder, skip := cmp.Or(input, absentInput).Holder()
+		call.Inputs = append(call.Inputs, holder)
+		call.Numbers = append(call.Numbers, float64(skip))
+	}
+	call.Numbers = append(call.Numbers, numbers...)
+	return call
+}
+
+// call adds a call of the named kernel to the graph, and returns its outputs.
+func (o Ops) call(name string, outputs []g.Shape, inputs []*g.Node, numbers ...float64) []*g.Node {
+	return o.newCall(name, outputs, inputs, numbers...).Results()
+}
+
+// callAccumulating calls a kernel that computes one gradient, and can add it to an optional last input.
+// If that input is a [g.Accumulator], the kernel updates it in place.
+func (o Ops) callAccumulating(name string, output g.Shape, inputs []*g.Node, numbers ...float64) *g.Node {
+	return g.Absorbing(func(onto *g.Node) *g.Node {
+		call := o.newCall(name, shapes(output), append(slices.Clone(inputs), onto), numbers...)
+		if onto != nil && onto.IsUpdated() {
+			call.InPlace = []int{len(inputs)}
+		}
+		return call.Results()[0]
+	})
+}
+
+// withBackward is [g.WithRule] for one value. Backward returns the gradient of each input.
+func withBackward(value *g.Node, inputs []*g.Node, backward func(grad *g.Node) []*g.Node) *g.Node {
+	rule := func(grads []*g.Node, _ []bool) []*g.Node { return backward(grads[0]) }
+	return g.WithRule(nodes(value), inputs, rule)[0]
+}

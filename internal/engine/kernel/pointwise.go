@@ -1,0 +1,58 @@
+package kernel
+
+import (
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+)
+
+// Embed implements [nn.Ops]. Its backward pass is XLA's own scatter.
+func (o Ops) Embed(table, tokens *g.Node) *g.Node {
+	y := o.call("embed", shapes(g.F32.Of(tokens.Len(), table.Dims[1])), nodes(table, tokens))[0]
+	return withBackward(y, nodes(table), func(grad *g.Node) []*g.Node {
+		return g.Grad(nodes(g.Take(table, tokens)), nodes(grad), nodes(table))
+	})
+}
+
+// Norm implements [nn.Ops].
+func (o Ops) Norm(x, scale *g.Node, eps float64) *g.Node {
+	output := x.Shape
+	if len(x.Dims) == 2 {
+		// The norm of the residual stream only feeds matrix products. That of each head is rotated first.
+		output.DType = o.Products
+	}
+	y := o.call("norm", shapes(output), nodes(x, scale), eps)[0]
+	y = withBackward(y, nodes(x, scale), func(grad *g.Node) []*g.Node {
+		gradX := o.callAccumulating("norm_back", x.Shape, nodes(x, scale, grad), eps)
+		gradScale := o.callAccumulating("norm_scale_back", scale.Shape, nodes(x, grad), eps)
+		return nodes(gradX, gradScale)
+	})
+	y.Note = fusion{kind: fusedNorm, inputs: [2]*g.Node{x, scale}, eps: eps}
+	return y
+}
+
+// Gate implements [nn.Ops].
+func (o Ops) Gate(gate, up *g.Node) *g.Node {
+	gate = g.Convert(gate, o.Products)
+	up = g.Convert(up, o.Products)
+	y := o.call("gate", shapes(gate.Shape), nodes(gate, up))[0]
+	y = withBackward(y, nodes(gate, up), func(grad *g.Node) []*g.Node {
+		return o.call("gate_back", shapes(gate.Shape, up.Shape), nodes(gate, up, grad))
+	})
+	y.Note = fusion{kind: fusedGate, inputs: [2]*g.Node{gate, up}}
+	return y
+}
+
+// Rotate implements [nn.Ops]. Its backward pass is the opposite rotation.
+func (o Ops) Rotate(x, angles *g.Node) *g.Node {
+	const (
+		forwards  = 1
+		backwards = -1
+	)
+	rotate := func(x *g.Node, direction float64) *g.Node {
+		flat := g.Reshape(x, x.Dims[0], -1)
+		rotated := o.call("rotate", shapes(flat.Shape), nodes(flat, angles), direction)[0]
+		return g.Reshape(rotated, x.Dims...)
+	}
+	return withBackward(rotate(x, forwards), nodes(x), func(grad *g.Node) []*g.Node {
+		return nodes(rotate(grad, backwards))
+	})
+}

@@ -1,0 +1,104 @@
+package nn
+
+// This file is Plain's output layer for sampling. It samples on the device, so no logits reach the host.
+
+import (
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+)
+
+// Draw implements [Ops]. The log-probabilities and entropies are those before top-k and top-p are applied.
+func (p Plain) Draw(x, head, uniform *g.Node, sampling Sampling) []*g.Node {
+	logits := p.matmul("ti,vi->tv", x, head)
+	d := newDistribution(logits, g.Float(float64(1/sampling.ScoredAt())))
+
+	var tokens *g.Node
+	if sampling.Temperature == 0 {
+		tokens = d.argmax()
+	} else {
+		tokens = inverseCDF(truncate(d.weights, sampling), asColumn(uniform))
+	}
+	logProbs, entropy := d.score(tokens)
+	results := []*g.Node{asVector(tokens), logProbs, entropy}
+	if sampling.Margins {
+		results = append(results, d.margins())
+	}
+	return results
+}
+
+// argmax returns the most likely token [T, 1]. Of equal ones it takes the first, and among NaNs the last.
+func (d distribution) argmax() *g.Node {
+	vocabulary := d.shifted.Dims[1]
+	isLargest := g.Equal(d.shifted, g.Float(0))
+	candidates := g.Where(isLargest, g.Iota(vocabulary), g.Int(vocabulary-1))
+	return g.Neg(g.Max(g.Neg(candidates))) // the minimum
+}
+
+// margins returns the probability of the most likely token minus that of the second most likely, as [T].
+func (d distribution) margins() *g.Node {
+	secondWeight := g.Max(g.Where(d.isToken(d.argmax()), g.Float(0), d.weights))
+	return asVector(g.Div(g.Sub(g.Float(1), secondWeight), d.total))
+}
+
+// truncate applies top-k and then top-p, by setting the weights of the other tokens to 0.
+func truncate(weights *g.Node, sampling Sampling) *g.Node {
+	if sampling.TopK > 0 {
+		ones := g.Broadcast(g.Float(1), weights.Dims...)
+		weights = keepLargest(weights, ones, g.Float(float64(sampling.TopK)))
+	}
+	if sampling.TopP < 1 {
+		weights = keepLargest(weights, weights, g.Scale(g.Sum(weights), sampling.TopP))
+	}
+	return weights
+}
+
+// keepLargest keeps the fewest largest weights whose mass adds up to at least wanted, and zeroes the rest.
+// Equal weights are kept or dropped together.
+//
+// It finds the threshold by a binary search on its bits, which is quicker than sorting the vocabulary.
+func keepLargest(weights, mass, wanted *g.Node) *g.Node {
+	const weightBits = 30 // no weight is above 1.0, whose bits are 0x3F800000
+	whereAtLeast := func(threshold, x *g.Node) *g.Node {
+		return g.Where(g.AtMost(threshold, g.Bits(weights)), x, g.Float(0))
+	}
+	tryNextBit := func(_ *g.Node, state []*g.Node) []*g.Node {
+		threshold := state[0]
+		bit := state[1]
+		higher := g.Add(threshold, bit)
+		keepsEnough := g.AtMost(wanted, g.Sum(whereAtLeast(higher, mass)))
+		return []*g.Node{g.Where(keepsEnough, higher, threshold), g.Div(bit, g.Int(2))}
+	}
+	initial := []*g.Node{g.Zeros(g.I32.Of(weights.Dims[0], 1)), g.Int(1 << (weightBits - 1))}
+	threshold := g.For(g.Int(weightBits), initial, tryNextBit)[0]
+	return whereAtLeast(threshold, weights)
+}
+
+// inverseCDF returns, for each row of weights [T, V], the token [T, 1] at which the cumulative sum passes
+// the share uniform [T, 1] of the total. It first finds a segment of the vocabulary, and then the token in that.
+func inverseCDF(weights, uniform *g.Node) *g.Node {
+	const segmentSize = 256
+	rows := weights.Dims[0]
+	vocabulary := weights.Dims[1]
+	segmentsPerRow := (vocabulary + segmentSize - 1) / segmentSize
+
+	padded := g.Pad(weights, 0, segmentsPerRow*segmentSize-vocabulary)
+	segments := g.Reshape(padded, rows*segmentsPerRow, segmentSize)
+	segmentSums := g.Reshape(g.Sum(segments), rows, segmentsPerRow)
+	segment, remainder := searchCumulative(segmentSums, g.Mul(uniform, g.Sum(segmentSums)))
+
+	firstSegmentOfRow := g.Mul(g.Iota(rows), g.Int(segmentsPerRow))
+	chosenSegments := g.Take(segments, g.Add(firstSegmentOfRow, asVector(segment)))
+	offset, _ := searchCumulative(chosenSegments, remainder)
+	return g.Add(g.Mul(segment, g.Int(segmentSize)), offset)
+}
+
+// searchCumulative returns the last index with a positive weight at which the weights before it add up to at most
+// target, and what is left of target there. So rounding can never make it pick a weight of zero.
+func searchCumulative(weights, target *g.Node) (index, remainder *g.Node) {
+	n := weights.Dims[1]
+	isBefore := g.Less(g.Reshape(g.Iota(n), n, 1), g.Iota(n))
+	sumsBefore := g.Einsum("ti,ij->tj", weights, g.Convert(isBefore, g.F32))
+	eligible := g.And(g.Less(g.Float(0), weights), g.AtMost(sumsBefore, target))
+	index = g.Max(g.Where(eligible, g.Iota(n), g.Int(0)))
+	consumed := g.Sum(g.Where(g.Equal(g.Iota(n), index), sumsBefore, g.Float(0)))
+	return index, g.Sub(target, consumed)
+}
