@@ -54,7 +54,7 @@ func execute(args []string) int {
   rlpipe run grpo
   prompts train.jsonl --steps 30 | sample -n 8 | verify | advantage | update`,
 		Commands:       commands(),
-		Action:         helpOrUnknownCommand,
+		Action:         unknownCommand,
 		OnUsageError:   onUsageError,
 		ExitErrHandler: func(*urfave.Context, error) {}, // the library would otherwise print the error and exit
 	}
@@ -101,7 +101,8 @@ func onUsageError(_ *urfave.Context, err error, _ bool) error {
 	return wrongUsage("%v; see --help", err)
 }
 
-func helpOrUnknownCommand(c *urfave.Context) error {
+// unknownCommand runs when no subcommand matches. With no arguments at all, it shows the help.
+func unknownCommand(c *urfave.Context) error {
 	if !c.Args().Present() {
 		return urfave.ShowAppHelp(c)
 	}
