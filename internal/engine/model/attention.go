@@ -19,7 +19,7 @@ type Attention struct {
 	Q, K, V, O   Linear
 	QNorm, KNorm *RMSNorm // over each head; nil if the family has none
 	HeadDim      int
-	Rope         *Rope
+	Rope         *Rope // nil in a layer without position embeddings
 	Window       Window
 }
 
@@ -40,7 +40,12 @@ func (a Attention) Weights() []Weight {
 }
 
 // Inputs declares what the host works out for each token: its angles, and the keys that it may see.
-func (a Attention) Inputs() []TokenInput { return []TokenInput{a.Rope, a.Window} }
+func (a Attention) Inputs() []TokenInput {
+	if a.Rope == nil {
+		return []TokenInput{a.Window}
+	}
+	return []TokenInput{a.Rope, a.Window}
+}
 
 // EmptyCache declares the KV cache, with room for so many pages of tokens.
 func (a Attention) EmptyCache(ops nn.Ops, pages int) g.Named {
@@ -67,8 +72,10 @@ func (a Attention) Forward(s Scope, x, residual *g.Node) *g.Node {
 		q = a.QNorm.Forward(s, q)
 		k = a.KNorm.Forward(s, k)
 	}
-	q = a.Rope.Rotate(s, q)
-	k = a.Rope.Rotate(s, k)
+	if a.Rope != nil {
+		q = a.Rope.Rotate(s, q)
+		k = a.Rope.Rotate(s, k)
+	}
 	mixed := a.attend(s, q, k, v)
 	return a.O.ForwardOnto(s, g.Reshape(mixed, tokens, -1), residual)
 }
