@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 const (
@@ -83,14 +84,11 @@ func (s *Store) appendBytes(compressed []byte) error {
 		return nil
 	}
 	if s.file == nil {
-		file, err := os.CreateTemp("", "rlpipe-*")
+		file, err := folder.ScratchFile()
 		if err != nil {
 			return err
 		}
 		s.file = file
-		if err := os.Remove(file.Name()); err != nil {
-			return err
-		}
 	}
 	_, err := s.file.Write(compressed)
 	return err

@@ -5,6 +5,8 @@ import (
 	"hash/crc32"
 	"os"
 	"slices"
+
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 const (
@@ -48,14 +50,11 @@ func (s *spill) add(r *record) error {
 
 func (s *spill) flush(p *partition) error {
 	if s.file == nil {
-		file, err := os.CreateTemp("", "rlpipe-*")
+		file, err := folder.ScratchFile()
 		if err != nil {
 			return err
 		}
 		s.file = file
-		if err := os.Remove(file.Name()); err != nil {
-			return err
-		}
 	}
 	if _, err := s.file.Write(p.buffer); err != nil {
 		return err

@@ -116,13 +116,7 @@ func mayHaveTags(text string) bool {
 // afterReasoning returns the text after the last closing tag, and whether no reasoning is open at its end.
 func afterReasoning(text string, opened bool) (rest string, ended bool) {
 	lower := lowerCase(text)
-	start := 0
-	for _, tags := range reasoningTags {
-		at := lastTag(lower, tags.close)
-		if at >= 0 {
-			start = max(start, at+len(tags.close))
-		}
-	}
+	start := reasoningEnd(lower)
 	if start == 0 && (opened || startsInAnalysis(text)) {
 		return "", false
 	}
