@@ -22,8 +22,8 @@ func TestAPrintedScriptTrainsTheSameWeightsAsItsRecipe(t *testing.T) {
 func TestScriptsThatAnEarlierReleasePrintedStillRun(t *testing.T) {
 	for name, settings := range map[string]string{
 		"grpo": "DATA=data.jsonl EVAL_DATA=data.jsonl",
-		// This script gives its evaluation both ENV and EVAL_ENV as --env, which sample refuses if they differ.
-		"dept": "TASK=tic-tac-toe:test=2 WARM=1 MAX_TOKENS=96 ENV=tic-tac-toe:opponent=random",
+		// This script gives its evaluation both ENV and EVAL_ENV as --env, and the second must count.
+		"dept": "TASK=tic-tac-toe:test=2 WARM=1 MAX_TOKENS=96",
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newShell(t)

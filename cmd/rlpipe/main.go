@@ -1,4 +1,4 @@
-// Command rlpipe is the front door of the project. It runs recipes, holds the tools that have no binary of their own,
+// Command rlpipe runs recipes, holds the tools that have no binary of their own,
 // and can start any stage, as in "rlpipe eval".
 package main
 
@@ -10,10 +10,16 @@ import (
 
 	urfave "github.com/urfave/cli/v2"
 
+	"github.com/rlpipe/rlpipe/internal/stage/audit"
+	"github.com/rlpipe/rlpipe/internal/stage/cat"
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/stage/completion"
 	"github.com/rlpipe/rlpipe/internal/stage/doctor"
+	"github.com/rlpipe/rlpipe/internal/stage/fit"
 	"github.com/rlpipe/rlpipe/internal/stage/report"
+	"github.com/rlpipe/rlpipe/internal/stage/runrecipe"
 	"github.com/rlpipe/rlpipe/internal/stage/setup"
+	"github.com/rlpipe/rlpipe/internal/stage/spread"
 	"github.com/rlpipe/rlpipe/internal/stage/version"
 )
 
@@ -27,14 +33,13 @@ func commands() []*urfave.Command {
 	tools := []*urfave.Command{
 		asSubcommand(setup.Command()),
 		asSubcommand(doctor.Command(doctor.Installation{Dir: binDir, Stages: stageNames()})),
-		runCommand(),
-		recipeCommand(),
-		asSubcommand(catCommand()),
-		asSubcommand(spreadCommand()),
-		asSubcommand(fitCommand()),
-		asSubcommand(auditCommand()),
+		runrecipe.Command(binDir),
+		asSubcommand(cat.Command()),
+		asSubcommand(spread.Command()),
+		asSubcommand(fit.Command()),
+		asSubcommand(audit.Command()),
 		asSubcommand(report.Command()),
-		completionCommand(),
+		completion.Command(),
 		asSubcommand(version.Command()),
 	}
 	return append(tools, stageCommands()...)

@@ -77,8 +77,7 @@ func episodeFlags(c *sample.Config) []*cli.Flag {
 	e := &c.Episodes
 	return []*cli.Flag{
 		cli.String(&e.Env, "env", "",
-			"play episodes in the built-in environment `NAME[:key=value,...]`, or in your program exec:CMD").
-			Fixed().Once("an episode has one environment, and --tool adds tools to it"),
+			"play episodes in the built-in environment `NAME[:key=value,...]`, or in your program exec:CMD").Fixed(),
 		cli.Strings(&e.Tools, "tool",
 			"let the model call the tool `NAME[:key=value,...]`, or your Python function FILE:FUNC; may be repeated").
 			Fixed(),

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rlpipe/rlpipe/internal/data/datafiles"
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
-	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 // defaultMaxTokens is for a small model on any data but the recipe's own task.
@@ -153,7 +153,7 @@ func (p *Plan) useEvalData(path string) error {
 // testOn evaluates on the path in a setting. Only a folder with splits gets --split test,
 // because that flag would take just a tenth of anything else.
 func (p *Plan) testOn(setting string) error {
-	_, hasSplits, err := folder.DataFiles(p.values[setting], "test")
+	_, hasSplits, err := datafiles.Find(p.values[setting], "test")
 	p.data.test = []shell.Word{p.variable(setting)}
 	if hasSplits {
 		p.data.test = append(p.data.test, split("test")...)

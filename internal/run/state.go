@@ -13,8 +13,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/hf/safetensors"
 )
 
-// Kept is what a method carries from one step to the next: a [State] or a [Document].
-type Kept interface {
+// MethodState is what a method carries from one step to the next: a [State] or a [Document].
+type MethodState interface {
 	forget()
 	read(path string) error
 	write(io.Writer) error
@@ -64,7 +64,7 @@ func (d *Document) read(path string) error {
 func (d *Document) write(w io.Writer) error { return json.NewEncoder(w).Encode(d.JSON) }
 
 // LoadState reads what a method left after a step. With any error, such as [fs.ErrNotExist], state is empty.
-func (d Dir) LoadState(name string, step int64, state Kept) error {
+func (d Dir) LoadState(name string, step int64, state MethodState) error {
 	state.forget()
 	if d == "" {
 		return fs.ErrNotExist
@@ -74,7 +74,7 @@ func (d Dir) LoadState(name string, step int64, state Kept) error {
 
 // SaveState stores what a method left after a step, and removes the states that no resume can ask for.
 // A committed step keeps the state that it had, so passing old rollouts through a stage changes nothing.
-func (d Dir) SaveState(name string, step int64, state Kept) error {
+func (d Dir) SaveState(name string, step int64, state MethodState) error {
 	if err := d.checkOurs(); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func TestACallInsideAnyModelsReasoningIsNotMade(t *testing.T) {
 		"<think>The reasoning is never closed. " + meant,
 		quoting,
 	} {
-		_, calls := WrittenCalls(turn, "", false)
+		_, calls := ParseCommonCalls(turn, "", false)
 		var names []string
 		for _, call := range calls {
 			names = append(names, call.Name)

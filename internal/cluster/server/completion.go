@@ -19,9 +19,9 @@ type Completion struct {
 	ReasoningLength int    // the part of Length that the server counts as reasoning, which it may not show
 
 	// These are set only if the request asks for them and the server gives them.
-	Tokens   []int32
-	LogProbs []float32
-	Firsts   []Candidate // the likeliest first tokens of a chat's reply
+	Tokens               []int32
+	LogProbs             []float32
+	FirstTokenCandidates []Candidate // the likeliest first tokens of a chat's reply
 }
 
 // A Candidate is a token that the model might have written.
@@ -87,7 +87,7 @@ func (c *Client) Complete(ctx context.Context, body Body) (Completion, error) {
 		LogProbs:        only.LogProbs.OfTokens,
 	}
 	if len(only.LogProbs.Content) > 0 {
-		completion.Firsts = only.LogProbs.Content[0].Top
+		completion.FirstTokenCandidates = only.LogProbs.Content[0].Top
 	}
 	if len(only.Message.ToolCalls) > 0 {
 		calls, _ := json.Marshal(only.Message.ToolCalls) // they were just read as JSON

@@ -41,8 +41,8 @@ func Parse(text string) (Share, error) {
 	return Share{index: index, count: count}, nil
 }
 
-// A Hand is the rollouts that one call of [Share.Deal] assigned to this shard.
-type Hand struct {
+// A Assignment is the rollouts that one call of [Share.Assign] assigned to this shard.
+type Assignment struct {
 	// Places are their indices among the rollouts of that call, in rising order.
 	Places []int
 
@@ -52,11 +52,11 @@ type Hand struct {
 	inStep      bool
 }
 
-// Deal chooses this shard's rollouts, given the group of each rollout. In a training step the groups go to the
+// Assign chooses this shard's rollouts, given the group of each rollout. In a training step the groups go to the
 // shards in turn, which balances them. Other rows may come in batches of any size, and different shards may
 // see different batches, so a hash of each group's name decides.
-func (s *Share) Deal(groups []string, inStep bool) Hand {
-	hand := Hand{shardCount: s.count, total: len(groups), dealtBefore: s.dealt, inStep: inStep}
+func (s *Share) Assign(groups []string, inStep bool) Assignment {
+	assignment := Assignment{shardCount: s.count, total: len(groups), dealtBefore: s.dealt, inStep: inStep}
 	numbers := map[string]int{} // a group belongs to the shard with its number, modulo the count
 	for place, group := range groups {
 		_, seen := numbers[group]
@@ -68,11 +68,11 @@ func (s *Share) Deal(groups []string, inStep bool) Hand {
 			numbers[group] = hashOf(group)
 		}
 		if s.count == 0 || numbers[group]%s.count == s.index {
-			hand.Places = append(hand.Places, place)
+			assignment.Places = append(assignment.Places, place)
 		}
 	}
 	s.dealt += int64(len(groups))
-	return hand
+	return assignment
 }
 
 // hashOf has 31 bits, so that it is the same and not negative on every machine.
@@ -81,8 +81,8 @@ func hashOf(group string) int {
 	return int(binary.LittleEndian.Uint32(hash[:]) >> 1)
 }
 
-// Number adds the columns that say where the hand's rows stand among those of all shards.
-func (h Hand) Number(rows *format.Batch) *format.Batch {
+// Number adds the columns that say where the assignment's rows stand among those of all shards.
+func (h Assignment) Number(rows *format.Batch) *format.Batch {
 	if h.inStep {
 		placesInStep := make([]int32, len(h.Places))
 		for i, place := range h.Places {

@@ -30,13 +30,13 @@ func (b *batches) Next() (*format.Batch, error) {
 func dealt(share Share, steps [][]string, inStep bool) *batches {
 	var out batches
 	for step, groups := range steps {
-		hand := share.Deal(groups, inStep)
-		rows := format.Group.Set(format.New(len(groups)), groups, nil).Take(hand.Places)
+		assignment := share.Assign(groups, inStep)
+		rows := format.Group.Set(format.New(len(groups)), groups, nil).Take(assignment.Places)
 		if inStep {
 			rows = format.Step.Fill(rows, int64(step))
 		}
 		for i := range rows.Len() {
-			out = append(out, hand.Number(rows).Slice(i, i+1))
+			out = append(out, assignment.Number(rows).Slice(i, i+1))
 		}
 	}
 	return &out

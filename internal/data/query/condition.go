@@ -12,8 +12,8 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// A Test is one condition of --where. It compares a column, or a dotted path into one, with a value.
-type Test struct {
+// A Condition is one condition of --where. It compares a column, or a dotted path into one, with a value.
+type Condition struct {
 	column   string
 	operator string
 	value    string
@@ -24,13 +24,13 @@ type Test struct {
 // testSyntax captures the column, the operator and the value.
 var testSyntax = regexp.MustCompile(`(?s)^\s*([^=!<>~]+?)\s*(!=|<=|>=|==|=|<|>|~)\s*(.*)$`)
 
-// ParseTest reads a test such as reward>=0.5.
-func ParseTest(text string) (Test, error) {
+// ParseCondition reads a test such as reward>=0.5.
+func ParseCondition(text string) (Condition, error) {
 	parts := testSyntax.FindStringSubmatch(text)
 	if parts == nil {
-		return Test{}, fmt.Errorf("takes a test such as step=3 or 'reward>0', not %q", text)
+		return Condition{}, fmt.Errorf("takes a test such as step=3 or 'reward>0', not %q", text)
 	}
-	test := Test{column: parts[1], operator: parts[2], value: parts[3]}
+	test := Condition{column: parts[1], operator: parts[2], value: parts[3]}
 	if test.operator != "~" {
 		test.number = parseNumber(test.value)
 		return test, nil
@@ -40,11 +40,11 @@ func ParseTest(text string) (Test, error) {
 	return test, err
 }
 
-// ParseTests calls [ParseTest] on each of texts.
-func ParseTests(texts []string) ([]Test, error) {
-	tests := make([]Test, len(texts))
+// ParseConditions calls [ParseCondition] on each of texts.
+func ParseConditions(texts []string) ([]Condition, error) {
+	tests := make([]Condition, len(texts))
 	for i, text := range texts {
-		test, err := ParseTest(text)
+		test, err := ParseCondition(text)
 		if err != nil {
 			return nil, err
 		}
@@ -67,7 +67,7 @@ func parseNumber(text string) *big.Float {
 }
 
 // passes reports whether a cell meets the test. A null or a NaN can be equal to a value, but is never less or greater.
-func (t Test) passes(cell any) bool {
+func (t Condition) passes(cell any) bool {
 	text, isText := cell.(string)
 	if !isText {
 		text = string(format.AppendJSON(nil, cell))
@@ -91,7 +91,7 @@ func (t Test) passes(cell any) bool {
 }
 
 // compare orders a cell against the test's value: as numbers if both are numbers, and otherwise as text.
-func (t Test) compare(cell any, cellText string) int {
+func (t Condition) compare(cell any, cellText string) int {
 	switch cell.(type) {
 	case int64, float64, json.Number:
 		number := parseNumber(cellText)
@@ -103,7 +103,7 @@ func (t Test) compare(cell any, cellText string) int {
 }
 
 // Passing reports for each row whether it passes every test. A missing column counts as null.
-func Passing(rows *format.Batch, tests []Test) []bool {
+func Passing(rows *format.Batch, tests []Condition) []bool {
 	passing := slices.Repeat([]bool{true}, rows.Len())
 	for _, test := range tests {
 		name := scratchName(test.column)

@@ -11,11 +11,11 @@ import (
 
 // A Query reads a source and yields only the rows that pass every test.
 type Query struct {
-	Source  format.Source
-	Tests   []Test
-	Columns []string // the columns or dotted paths to keep; nil keeps all
-	Lenient bool     // a missing column is not an error
-	Limit   int      // the most rows to yield; 0 means no limit
+	Source     format.Source
+	Conditions []Condition
+	Columns    []string // the columns or dotted paths to keep; nil keeps all
+	Lenient    bool     // a missing column is not an error
+	Limit      int      // the most rows to yield; 0 means no limit
 
 	yielded int // rows so far
 	// pastFirstBatch is set once a batch has been read. Only the first must have every column, as later
@@ -43,7 +43,7 @@ func (q *Query) Next() (*format.Batch, error) {
 }
 
 func (q *Query) apply(rows *format.Batch) (*format.Batch, error) {
-	for _, test := range q.Tests {
+	for _, test := range q.Conditions {
 		var err error
 		rows, err = q.filter(rows, test)
 		if err != nil || rows.Len() == 0 {
@@ -60,7 +60,7 @@ func (q *Query) apply(rows *format.Batch) (*format.Batch, error) {
 	return q.selectColumns(rows)
 }
 
-func (q *Query) filter(rows *format.Batch, test Test) (*format.Batch, error) {
+func (q *Query) filter(rows *format.Batch, test Condition) (*format.Batch, error) {
 	tested, err := q.copyToScratch(rows, test.column)
 	if err != nil {
 		return nil, err

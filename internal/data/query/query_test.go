@@ -10,9 +10,9 @@ import (
 
 func newSource(lines string) format.Source { return format.NewReader(strings.NewReader(lines), "rows") }
 
-func mustParse(t *testing.T, texts ...string) []Test {
+func mustParse(t *testing.T, texts ...string) []Condition {
 	t.Helper()
-	tests, err := ParseTests(texts)
+	tests, err := ParseConditions(texts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +41,7 @@ func TestAQueryFiltersSelectsAndLimits(t *testing.T) {
 {"n":2,"info":{"id":"b"}}
 {"n":3,"info":{"id":"c"}}
 `
-	query := Query{Source: newSource(lines), Tests: mustParse(t, "n>1"), Columns: []string{"info.id"}, Limit: 1}
+	query := Query{Source: newSource(lines), Conditions: mustParse(t, "n>1"), Columns: []string{"info.id"}, Limit: 1}
 	rows, err := query.Next()
 	if err != nil {
 		t.Fatal(err)

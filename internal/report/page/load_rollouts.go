@@ -11,12 +11,12 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/sys/folder"
+	"github.com/rlpipe/rlpipe/internal/data/datafiles"
 )
 
 // loadRollouts reads the rows twice: once for their curves and their total size, and again for those that fit the page.
 func (l Loader) loadRollouts(r *Run, path string) error {
-	files, _, err := folder.DataFiles(path, "")
+	files, _, err := datafiles.Find(path, "")
 	if err != nil {
 		return err
 	}

@@ -69,7 +69,7 @@ func parseTurn(turn format.Message, tools string, answered bool) format.Message 
 		turn.More[at].Value = withDecodedArguments(turn.More[at].Value)
 		return turn
 	}
-	before, written := episode.WrittenCalls(turn.Content, tools, answered)
+	before, written := episode.ParseCommonCalls(turn.Content, tools, answered)
 	if len(written) == 0 {
 		return turn
 	}

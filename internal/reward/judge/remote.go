@@ -56,7 +56,7 @@ func (b *remoteBackend) firstWord(chats []chat) ([]yesNo, error) {
 	}
 	answers := make([]yesNo, len(replies))
 	for i, reply := range replies {
-		for _, candidate := range reply.Firsts {
+		for _, candidate := range reply.FirstTokenCandidates {
 			answers[i].add(candidate.Token, math.Exp(candidate.LogProb))
 		}
 		// If the server gave no probability for either word, the reply itself counts as certain.

@@ -12,7 +12,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
-var choiceEntry = method.Entry[Verifier]{
+var choiceMethod = method.Entry[Verifier]{
 	Name:    "choice",
 	Summary: "1 if the reply picks the option whose letter is in the answer column, and no other",
 	New:     func() Verifier { return &choiceVerifier{} },

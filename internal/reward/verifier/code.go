@@ -13,7 +13,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/sys/sandbox"
 )
 
-var codeEntry = method.Entry[Verifier]{
+var codeMethod = method.Entry[Verifier]{
 	Name:    "code",
 	Summary: "1 if the Python program passes the row's tests, in a sandbox; adds pass_rate",
 	New:     func() Verifier { return &codeVerifier{} },

@@ -9,7 +9,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/puzzle"
 )
 
-var countdownEntry = method.Entry[Verifier]{
+var countdownMethod = method.Entry[Verifier]{
 	Name:    "countdown",
 	Summary: "1 if an expression uses each number of the nums column once, and equals the answer column",
 	New:     func() Verifier { return countdownVerifier{} },

@@ -5,7 +5,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-var envEntry = method.Entry[Verifier]{
+var envMethod = method.Entry[Verifier]{
 	Name:    "env",
 	Summary: "the reward that the environment gave the episode",
 	New:     func() Verifier { return envVerifier{} },

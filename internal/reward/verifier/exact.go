@@ -10,7 +10,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
-var exactEntry = method.Entry[Verifier]{
+var exactMethod = method.Entry[Verifier]{
 	Name:    "exact",
 	Summary: "1 if the final answer is the text of the answer column, or one in its list of aliases",
 	New:     func() Verifier { return &exactVerifier{} },

@@ -8,7 +8,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-var formatEntry = method.Entry[Verifier]{
+var formatMethod = method.Entry[Verifier]{
 	Name:    "format",
 	Summary: "1 if the completion is reasoning in <think> tags and then a reply",
 	New:     func() Verifier { return &formatVerifier{} },

@@ -9,7 +9,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/ifeval"
 )
 
-var ifevalEntry = method.Entry[Verifier]{
+var ifevalMethod = method.Entry[Verifier]{
 	Name:    "ifeval",
 	Summary: "1 if the reply follows every instruction in the columns instruction_id_list and kwargs",
 	New:     func() Verifier { return &ifevalVerifier{} },

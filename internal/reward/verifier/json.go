@@ -11,7 +11,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/schema"
 )
 
-var jsonEntry = method.Entry[Verifier]{
+var jsonMethod = method.Entry[Verifier]{
 	Name:    "json",
 	Summary: "1 if the reply is JSON that fits a JSON Schema",
 	New:     func() Verifier { return &jsonVerifier{} },

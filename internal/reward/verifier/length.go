@@ -7,7 +7,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-var lengthEntry = method.Entry[Verifier]{
+var lengthMethod = method.Entry[Verifier]{
 	Name:    "length",
 	Summary: "a penalty of |length - target| / max, down to -1",
 	New:     func() Verifier { return &lengthVerifier{} },

@@ -6,7 +6,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/mathanswer"
 )
 
-var mathEntry = method.Entry[Verifier]{
+var mathMethod = method.Entry[Verifier]{
 	Name:    "math",
 	Summary: "1 if the final answer has the same value as the answer column",
 	New:     func() Verifier { return &mathVerifier{} },

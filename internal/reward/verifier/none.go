@@ -5,7 +5,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-var noneEntry = method.Entry[Verifier]{
+var noneMethod = method.Entry[Verifier]{
 	Name:    "none",
 	Summary: "no reward, because the gold answer needs a judge or a checker of your own",
 	New:     func() Verifier { return noneVerifier{} },

@@ -8,7 +8,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/data/optbench"
 )
 
-var optBenchEntry = method.Entry[Verifier]{
+var optBenchMethod = method.Entry[Verifier]{
 	Name:    "opt-bench",
 	Summary: "the quality of a solution to an NP-hard task, relative to the row's baseline",
 	New:     func() Verifier { return &optBenchVerifier{} },

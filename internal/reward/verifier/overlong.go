@@ -7,7 +7,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-var overlongEntry = method.Entry[Verifier]{
+var overlongMethod = method.Entry[Verifier]{
 	Name:    "overlong",
 	Summary: "DAPO's penalty: 0 up to max - buffer, falling to -1 at max",
 	New:     func() Verifier { return &overlongVerifier{} },

@@ -9,7 +9,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-var regexEntry = method.Entry[Verifier]{
+var regexMethod = method.Entry[Verifier]{
 	Name:    "regex",
 	Summary: "1 if the completion matches; a group (?P<answer>...) must also equal the answer column",
 	New:     func() Verifier { return &regexVerifier{} },

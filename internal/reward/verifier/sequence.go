@@ -6,7 +6,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/puzzle"
 )
 
-var sequenceEntry = method.Entry[Verifier]{
+var sequenceMethod = method.Entry[Verifier]{
 	Name:    "sequence",
 	Summary: "1 if the final list has the whole numbers of the answer column, in their order",
 	New:     func() Verifier { return sequenceVerifier{} },

@@ -20,29 +20,29 @@ type Verifier interface {
 // Table holds the built-in verifiers. They are called on one row at a time from many goroutines, so
 // they must not change their fields after Init.
 var Table = method.NewRegistry("verifier",
-	mathEntry,
-	codeEntry,
-	ifevalEntry,
-	exactEntry,
-	choiceEntry,
-	regexEntry,
-	jsonEntry,
-	formatEntry,
-	overlongEntry,
-	lengthEntry,
-	countdownEntry,
-	sequenceEntry,
-	optBenchEntry,
-	envEntry,
-	noneEntry,
+	mathMethod,
+	codeMethod,
+	ifevalMethod,
+	exactMethod,
+	choiceMethod,
+	regexMethod,
+	jsonMethod,
+	formatMethod,
+	overlongMethod,
+	lengthMethod,
+	countdownMethod,
+	sequenceMethod,
+	optBenchMethod,
+	envMethod,
+	noneMethod,
 )
 
 // SettingsOpenToData lists the only settings that a row's verifier column may give to a verifier that
 // opens files or runs programs. A data set must not choose a file or loosen a sandbox.
 // A verifier that is not listed here accepts all its settings from a row.
 var SettingsOpenToData = map[string][]string{
-	codeEntry.Name: {"reward"},
-	jsonEntry.Name: {"strict", "compare"},
+	codeMethod.Name: {"reward"},
+	jsonMethod.Name: {"strict", "compare"},
 }
 
 // Func lets a function serve as a [Verifier].

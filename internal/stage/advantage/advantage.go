@@ -38,8 +38,8 @@ func Run(stage *cli.Stage, config Config) error {
 	if estimator.Needs().State {
 		name, _, _ := strings.Cut(canonical, ":")
 		state := run.State{}
-		memory := &cli.Memory{Stage: stage, Run: run.Dir(config.Run), Name: name, State: state}
-		estimator = withState{Estimator: estimator, memory: memory, state: state}
+		keeper := &cli.StateKeeper{Stage: stage, Run: run.Dir(config.Run), Name: name, State: state}
+		estimator = withState{Estimator: estimator, keeper: keeper, state: state}
 	}
 	p := processor{estimator: estimator, skipTruncated: config.SkipTruncated, warnf: stage.Warnf}
 	return stage.MapSteps(p.process)
@@ -48,12 +48,12 @@ func Run(stage *cli.Stage, config Config) error {
 // withState gives an estimator its state from the step before, and saves the state that it leaves.
 type withState struct {
 	algo.Estimator
-	memory *cli.Memory
-	state  run.State // which memory loads and saves
+	keeper *cli.StateKeeper
+	state  run.State // which keeper loads and saves
 }
 
 func (w withState) Estimate(step *algo.Step) error {
-	return w.memory.Use(step.Rows, func(number int64) error {
+	return w.keeper.Use(step.Rows, func(number int64) error {
 		step.Number = number
 		step.State = w.state
 		return w.Estimator.Estimate(step)

@@ -85,11 +85,11 @@ func (c config) query() (*query.Query, error) {
 		q.Columns = append(q.Columns, strings.Split(list, ",")...)
 	}
 	for _, condition := range c.conditions {
-		test, err := query.ParseTest(condition)
+		test, err := query.ParseCondition(condition)
 		if err != nil {
 			return nil, cli.Usagef("--where %w", err)
 		}
-		q.Tests = append(q.Tests, test)
+		q.Conditions = append(q.Conditions, test)
 	}
 	return q, nil
 }

@@ -5,8 +5,6 @@ package cli
 
 import (
 	"errors"
-	"os"
-	"slices"
 	"strings"
 )
 
@@ -79,17 +77,12 @@ func (s *Stage) splitArgs(args []string) (assignments []assignment, positional [
 	return assignments, positional, nil
 }
 
-// overridesVariable is set by recipes. It lists the flags whose second value is meant to replace the
-// recipe's own, as STAGE:--FLAG with spaces between them.
-const overridesVariable = "RLPIPE_OVERRIDES"
-
 // refuseRepeats returns an error if a flag that was declared with [Flag.Once] has two different values.
 func (s *Stage) refuseRepeats(assignments []assignment) error {
-	overrides := strings.Fields(os.Getenv(overridesVariable))
 	values := map[*Flag]string{}
 	for _, a := range assignments {
 		name := "--" + a.flag.name
-		if a.flag.onceHint == "" || slices.Contains(overrides, s.command.Name+":"+name) {
+		if a.flag.onceHint == "" {
 			continue
 		}
 		earlier, repeated := values[a.flag]

@@ -65,7 +65,7 @@ func total() {
 		for {
 			rows, err := s.NextStep()
 			if errors.Is(err, io.EOF) {
-				fmt.Printf("live %v, %s\n", s.Live(), format.AppendJSON(nil, s.Stages()))
+				fmt.Printf("live %v, %s\n", s.Live(), format.AppendJSON(nil, s.Records()))
 				return nil
 			}
 			if err != nil {
@@ -93,7 +93,7 @@ func settings() {
 		},
 		Run: func(s *cli.Stage) error {
 			s.Record("source", fmt.Sprint(s.Given("model")))
-			asJSON := format.AppendJSON(nil, s.Stages()[0].Settings)
+			asJSON := format.AppendJSON(nil, s.Records()[0].Settings)
 			return s.Write(format.New(1).With("settings", []any{string(asJSON)}))
 		},
 	})

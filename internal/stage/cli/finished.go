@@ -38,7 +38,7 @@ func saysFinished(record format.Stage) bool { return record.Settings[finishedKey
 // FinishedRun returns the run that the pipeline feeds, if the input had no rows because that run is finished.
 // Otherwise it returns "".
 func (s *Stage) FinishedRun() run.Dir {
-	for _, record := range s.Stages() {
+	for _, record := range s.Records() {
 		if saysFinished(record) {
 			return run.Dir(recordedRun(record.Settings))
 		}
@@ -64,7 +64,7 @@ func (s *Stage) checkFinishedRun() error {
 	if dir == "" || changesAllowed {
 		return nil
 	}
-	for _, record := range s.Stages() {
+	for _, record := range s.Records() {
 		if err := dir.CheckStage(record.Name, FixedSettings(record)); err != nil {
 			return err
 		}

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/rlpipe/rlpipe/format"
-	"github.com/rlpipe/rlpipe/internal/sys/folder"
+	"github.com/rlpipe/rlpipe/internal/data/datafiles"
 )
 
 // stdinPath is the argument that stands for stdin.
@@ -137,7 +137,7 @@ func listFiles(paths []string) ([]string, error) {
 		if _, err := os.Stat(path); err != nil && path != stdinPath {
 			return nil, pathError(path, err)
 		}
-		files, _, err := folder.DataFiles(path, "")
+		files, _, err := datafiles.Find(path, "")
 		if err != nil {
 			return nil, err
 		}

@@ -127,7 +127,7 @@ func (s *Stage) Write(rows *format.Batch) error {
 func (s *Stage) withWriter(use func(*format.Writer) error) error {
 	o := &s.output
 	if o.writer == nil {
-		o.options.Stages = s.Stages()
+		o.options.Stages = s.Records()
 		o.writer = format.NewWriter(o.file, o.options)
 	}
 	if o.isTerminal {

@@ -54,9 +54,9 @@ func (s *Stage) Record(name string, value any) {
 	s.recorded[name] = value
 }
 
-// Adopt takes the stage records of rows that come from a child pipeline, so that the child's fixed settings
+// AdoptRecords takes the stage records of rows that come from a child pipeline, so that the child's fixed settings
 // reach the run too. Only the first call counts.
-func (s *Stage) Adopt(rows *format.Batch) {
+func (s *Stage) AdoptRecords(rows *format.Batch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.childRecords == nil && !reflect.DeepEqual(rows.Stages(), s.upstreamRecords) {
@@ -73,9 +73,9 @@ func (s *Stage) noteUpstream(records []format.Stage) {
 	}
 }
 
-// Stages returns the records of the pipeline so far: the earlier stages, any child pipeline, and then this stage.
+// Records returns the records of the pipeline so far: the earlier stages, any child pipeline, and then this stage.
 // They are what goes into the output's metadata, so secrets and absolute paths are hidden in them.
-func (s *Stage) Stages() []format.Stage {
+func (s *Stage) Records() []format.Stage {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	records := slices.Concat(s.upstreamRecords, s.childRecords, []format.Stage{s.ownRecord()})
@@ -190,7 +190,7 @@ func (s *Stage) withRecordsAsColumn(rows *format.Batch) (*format.Batch, error) {
 	if !isText || !rows.Has(format.Step.Name()) || !rows.Has(format.StepRows.Name()) {
 		return rows, nil
 	}
-	records := s.Stages()
+	records := s.Records()
 	feedsRun := slices.ContainsFunc(records, func(record format.Stage) bool {
 		// A record that has been through text has lost its --run, and is marked instead.
 		return recordedRun(record.Settings) != "" || record.Settings[run.ViaText] != nil

@@ -28,7 +28,7 @@ func TestFixedSettingsAreFlagsAsResolvedAndFixedFacts(t *testing.T) {
 	s.Fix("data", "abc")
 	s.Record("rows", 3)
 
-	record := s.Stages()[0]
+	record := s.Records()[0]
 	want := map[string]string{
 		"--temperature": "0.5",
 		"--loss":        "clip:low=0.2",

@@ -32,7 +32,7 @@ func (s *Stage) MapStepsIfAny(transform Transform) error {
 // Relay writes the rows of source, and adopts the records of the stages that they have been through.
 func (s *Stage) Relay(source format.Source) error {
 	return s.loop(source.Next, func(rows *format.Batch) (*format.Batch, error) {
-		s.Adopt(rows)
+		s.AdoptRecords(rows)
 		return rows, nil
 	})
 }

@@ -53,7 +53,7 @@ func Run(s *cli.Stage, config Config) error {
 	if err := readAll(s, consumers...); err != nil {
 		return err
 	}
-	if err := checkRunWasFound(s.Stages()); err != nil {
+	if err := checkRunWasFound(s.Records()); err != nil {
 		return err
 	}
 

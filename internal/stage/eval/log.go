@@ -68,7 +68,7 @@ func (l *runLog) add(rows *format.Batch) error {
 
 // store writes the metrics to the run, which then updates its best policy.
 func (l *runLog) store(s *cli.Stage, ks []int, metrics *format.Batch) error {
-	source := sampledFrom(s.Stages())
+	source := sampledFrom(s.Records())
 	if source != "" && !isSameFolder(source, l.dir) {
 		return fmt.Errorf("the rows were sampled from the run %s, so --log will not store them in %s; "+
 			"give both the same --run", source, l.dir)
@@ -89,7 +89,7 @@ func (l *runLog) store(s *cli.Stage, ks []int, metrics *format.Batch) error {
 		return err
 	}
 	name := metricName(metrics, ranking)
-	benchmark := describeBenchmark(s.Stages(), l.prompts, name)
+	benchmark := describeBenchmark(s.Records(), l.prompts, name)
 	series, err := l.dir.LogEvaluation(l.policy, benchmark, os.Getenv(run.EvalVariable), content)
 	if err != nil {
 		return err

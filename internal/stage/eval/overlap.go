@@ -67,7 +67,7 @@ func promptIdentity(rows *format.Batch, i int) digest {
 
 // findRun prefers the run that the rows were sampled from to that of --run.
 func (o *overlap) findRun() {
-	stages := o.stage.Stages()
+	stages := o.stage.Records()
 	o.dir = cmp.Or(sampledFrom(stages), o.dir)
 	if o.dir != "" {
 		return

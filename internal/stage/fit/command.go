@@ -77,10 +77,10 @@ func Run(stage *cli.Stage, config Config) error {
 	if config.Weights {
 		return writeWeights(stage, f)
 	}
-	memory := cli.Memory{Stage: stage, Run: run.Dir(config.Run), Name: f.output.Name(), State: f.state}
+	keeper := cli.StateKeeper{Stage: stage, Run: run.Dir(config.Run), Name: f.output.Name(), State: f.state}
 	return stage.MapSteps(func(rows *format.Batch) (*format.Batch, error) {
 		var result *format.Batch
-		err := memory.Use(rows, func(int64) (err error) {
+		err := keeper.Use(rows, func(int64) (err error) {
 			result, err = f.predictThenLearn(rows)
 			return err
 		})

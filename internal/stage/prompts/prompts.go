@@ -42,7 +42,7 @@ func Run(s *cli.Stage, config Config) error {
 
 // userColumns returns the NAME of each --column NAME=THEIRS.
 func userColumns(s *cli.Stage) []string {
-	stages := s.Stages()
+	stages := s.Records()
 	own := stages[len(stages)-1]
 	mappings, _ := own.Settings["column"].([]string)
 	var names []string

@@ -10,10 +10,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/data/datafiles"
 	"github.com/rlpipe/rlpipe/internal/data/dataset"
 	"github.com/rlpipe/rlpipe/internal/data/task"
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
-	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
 // A consumer takes one batch, both as the data has it and as prompt rows.
@@ -114,10 +114,10 @@ func (s *source) readPaths() error {
 func (s *source) filesOf(path string) ([]string, dataset.Split, error) {
 	splitName := s.request.Split
 	splitGiven := s.request.given("split")
-	files, hasOwnSplits, err := folder.DataFiles(path, splitName)
-	if errors.Is(err, folder.ErrOnlyHeldOut) && !splitGiven { // a benchmark's folder leaves nothing to choose
+	files, hasOwnSplits, err := datafiles.Find(path, splitName)
+	if errors.Is(err, datafiles.ErrOnlyHeldOut) && !splitGiven { // a benchmark's folder leaves nothing to choose
 		splitName = TestSplit
-		files, hasOwnSplits, err = folder.DataFiles(path, splitName)
+		files, hasOwnSplits, err = datafiles.Find(path, splitName)
 	}
 	var split dataset.Split
 	switch {

@@ -149,7 +149,7 @@ func (w *stepWriter) writeOne(step int64) error {
 
 // runStatus returns where the run stands, and passes on its warnings.
 func (w *stepWriter) runStatus() (run.Status, error) {
-	note, mustWait := w.dir.Contested()
+	note, mustWait := w.dir.WaitsForLease()
 	if mustWait {
 		w.stage.Notef("%s", note)
 	}

@@ -57,12 +57,12 @@ func Run(stage *cli.Stage, config Config) error {
 		if err != nil {
 			return nil, err
 		}
-		stage.Adopt(rows) // A resume checks the settings of the child's stages too.
+		stage.AdoptRecords(rows) // A resume checks the settings of the child's stages too.
 		return rows, nil
 	}
 	if _, ok := rule.(algo.Stateful); ok {
 		name, _, _ := strings.Cut(canonical, ":")
-		r.memory = &cli.Memory{Stage: stage, Run: dir, Name: name, State: &r.state}
+		r.keeper = &cli.StateKeeper{Stage: stage, Run: dir, Name: name, State: &r.state}
 	}
 	if err := stage.MapSteps(r.process); err != nil {
 		return err
@@ -89,16 +89,16 @@ type runner struct {
 	child   func(requests *format.Batch) (*format.Batch, error)
 	timeout time.Duration
 	state   run.Document
-	memory  *cli.Memory // loads and saves state; nil if the rule keeps none
+	keeper  *cli.StateKeeper // loads and saves state; nil if the rule keeps none
 }
 
 func (r *runner) process(prompts *format.Batch) (*format.Batch, error) {
-	if r.memory == nil {
+	if r.keeper == nil {
 		number, _ := prompts.Value(format.Step.Name(), 0).(int64)
 		return r.runRule(prompts, number)
 	}
 	var rows *format.Batch
-	err := r.memory.Use(prompts, func(number int64) (err error) {
+	err := r.keeper.Use(prompts, func(number int64) (err error) {
 		rows, err = r.runRule(prompts, number)
 		return err
 	})

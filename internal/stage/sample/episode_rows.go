@@ -25,7 +25,7 @@ type episodeRow struct {
 	lastOfRole bool
 }
 
-func (s *sampler) episodeRows(input *format.Batch, episodes []*rollout, hand shard.Hand) (*format.Batch, error) {
+func (s *sampler) episodeRows(input *format.Batch, episodes []*rollout, assignment shard.Assignment) (*format.Batch, error) {
 	var all []episodeRow
 	for _, r := range episodes {
 		all = append(all, s.trajectoriesOf(r)...)
@@ -34,9 +34,9 @@ func (s *sampler) episodeRows(input *format.Batch, episodes []*rollout, hand sha
 		if s.plan.Shard != "" {
 			return nil, errors.New("--shard needs one row for each episode, and this environment makes more")
 		}
-		hand = s.wholeHand(len(all), input)
+		assignment = s.wholeAssignment(len(all), input)
 	}
-	rows, err := s.policy.outputRows(input, mapSlice(all, func(e episodeRow) *rollout { return e.rollout }), hand)
+	rows, err := s.policy.outputRows(input, mapSlice(all, func(e episodeRow) *rollout { return e.rollout }), assignment)
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ type episodeLog struct {
 }
 
 func (s *sampler) sampleEpisodes(rows *format.Batch) (*format.Batch, error) {
-	rollouts, hand, err := s.ownRollouts(s.policy, rows)
+	rollouts, assignment, err := s.ownRollouts(s.policy, rows)
 	if err != nil || len(rollouts) == 0 {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (s *sampler) sampleEpisodes(rows *format.Batch) (*format.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.episodeRows(rows, rollouts, hand)
+	return s.episodeRows(rows, rollouts, assignment)
 }
 
 // playAll gives each episode a goroutine, so that one which waits for its environment holds up no other.

@@ -10,13 +10,13 @@ import (
 )
 
 // outputRows returns a row for each rollout: a copy of its prompt's row, with the columns of its completion.
-func (a *actor) outputRows(input *format.Batch, rollouts []*rollout, hand shard.Hand) (*format.Batch, error) {
+func (a *actor) outputRows(input *format.Batch, rollouts []*rollout, assignment shard.Assignment) (*format.Batch, error) {
 	labelled, err := withLabels(format.WithoutStale(input))
 	if err != nil {
 		return nil, err
 	}
 	rows := labelled.Take(mapSlice(rollouts, func(r *rollout) int { return r.row }))
-	rows = hand.Number(rows)
+	rows = assignment.Number(rows)
 
 	m := a.model.traits()
 	if m.ofRun || rows.Has(format.Policy.Name()) {

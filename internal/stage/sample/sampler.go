@@ -50,7 +50,7 @@ func (s *sampler) sample(rows *format.Batch) (*format.Batch, error) {
 
 // sampleCompletions has one actor answer rows, in a single turn.
 func (s *sampler) sampleCompletions(a *actor, rows *format.Batch) (*format.Batch, error) {
-	rollouts, hand, err := s.ownRollouts(a, rows)
+	rollouts, assignment, err := s.ownRollouts(a, rows)
 	if err != nil || len(rollouts) == 0 {
 		return nil, err
 	}
@@ -60,7 +60,7 @@ func (s *sampler) sampleCompletions(a *actor, rows *format.Batch) (*format.Batch
 	if err != nil {
 		return nil, err
 	}
-	return a.outputRows(rows, rollouts, hand)
+	return a.outputRows(rows, rollouts, assignment)
 }
 
 // sampleByRole has each row answered by the actor of its column role. The rows keep their order.
@@ -98,23 +98,23 @@ func (s *sampler) sampleByRole(rows *format.Batch) (*format.Batch, error) {
 	}
 	// Each part was numbered as if it were the whole step.
 	all := format.Concat(parts...)
-	return s.wholeHand(all.Len(), rows).Number(all), nil
+	return s.wholeAssignment(all.Len(), rows).Number(all), nil
 }
 
 // ownRollouts returns the rollouts of rows that fall to this shard, and their places among those of all shards.
-func (s *sampler) ownRollouts(a *actor, rows *format.Batch) ([]*rollout, shard.Hand, error) {
+func (s *sampler) ownRollouts(a *actor, rows *format.Batch) ([]*rollout, shard.Assignment, error) {
 	all, err := s.allRollouts(a, rows)
 	if err != nil {
-		return nil, shard.Hand{}, err
+		return nil, shard.Assignment{}, err
 	}
 	groups := mapSlice(all, func(r *rollout) string { return r.group })
-	hand := s.share.Deal(groups, cli.InSteps(rows))
-	return mapSlice(hand.Places, func(place int) *rollout { return all[place] }), hand, nil
+	assignment := s.share.Assign(groups, cli.InSteps(rows))
+	return mapSlice(assignment.Places, func(place int) *rollout { return all[place] }), assignment, nil
 }
 
-// wholeHand numbers n output rows, for a stage that is no shard.
-func (s *sampler) wholeHand(n int, input *format.Batch) shard.Hand {
-	return s.share.Deal(make([]string, n), cli.InSteps(input))
+// wholeAssignment numbers n output rows, for a stage that is no shard.
+func (s *sampler) wholeAssignment(n int, input *format.Batch) shard.Assignment {
+	return s.share.Assign(make([]string, n), cli.InSteps(input))
 }
 
 // forEachVersion calls sample on the rollouts of each version of the weights, and shows the progress.

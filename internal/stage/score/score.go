@@ -72,7 +72,7 @@ func newScorer(s *cli.Stage, c Config) (*scorer, error) {
 	}
 	p := &scorer{config: c, stage: s}
 	var err error
-	if p.where, err = query.ParseTests(c.Where); err != nil {
+	if p.where, err = query.ParseConditions(c.Where); err != nil {
 		return nil, fmt.Errorf("--where %w", err)
 	}
 	if c.Context != "" {

@@ -18,7 +18,7 @@ type scorer struct {
 	config   Config
 	stage    *cli.Stage
 	features []Feature
-	where    []query.Test
+	where    []query.Condition
 	context  *template.Context // nil leaves the prompts as they are
 
 	// These are set at the first row.

@@ -54,7 +54,7 @@ func (u *updater) describe(at position) (run.Info, error) {
 		Fixed:      map[string]string{},
 		Stages:     map[string]map[string]any{},
 	}
-	stages := u.stage.Stages()
+	stages := u.stage.Records()
 	for i, stage := range stages {
 		name := stage.Name
 		for n := 2; info.Stages[name] != nil; n++ {

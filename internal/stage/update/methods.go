@@ -53,7 +53,7 @@ type methods struct {
 	regularizers   []loss.Term
 	aggregation    string
 	batching       string
-	where          []query.Test
+	where          []query.Condition
 
 	// objectives has an entry for each loss that was named so far, under each of its spellings.
 	// A loss is built once, since it may have weights of its own.
@@ -66,7 +66,7 @@ type objectivePair struct{ current, lagged loss.Objective }
 func chooseMethods(c Config) (*methods, error) {
 	m := &methods{autoCorrection: c.Importance == "auto", batching: c.Batching, objectives: map[string]*objectivePair{}}
 	var err error
-	if m.where, err = query.ParseTests(c.Where); err != nil {
+	if m.where, err = query.ParseConditions(c.Where); err != nil {
 		return nil, fmt.Errorf("--where %w", err)
 	}
 	if m.loss, err = choose(loss.Table, c.Loss); err != nil {

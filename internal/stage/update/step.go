@@ -122,7 +122,7 @@ func (u *updater) commit(rows *format.Batch, at position, metrics []run.Metric) 
 // saveRollouts leaves out the columns of top tokens, which are a hundred times as large as the rest.
 func (u *updater) saveRollouts(w io.Writer, rows *format.Batch) error {
 	top := slices.DeleteFunc(slices.Clone(rows.Names()), func(name string) bool { return !format.IsTop(name) })
-	file := format.NewWriter(w, format.Options{Format: format.Parquet, File: true, Stages: u.stage.Stages()})
+	file := format.NewWriter(w, format.Options{Format: format.Parquet, File: true, Stages: u.stage.Records()})
 	if err := file.Write(rows.Without(top...)); err != nil {
 		return err
 	}

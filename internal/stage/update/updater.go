@@ -141,7 +141,7 @@ func (u *updater) checkFirstStep(rows *format.Batch, at position) error {
 
 func (u *updater) openRun(want run.Info, at position) error {
 	dir := run.Dir(u.config.Run)
-	if note, waits := dir.Contested(); waits {
+	if note, waits := dir.WaitsForLease(); waits {
 		u.stage.Notef("%s", note)
 	}
 	// This comes first, as a command that is refused must not pin the weights that it named.

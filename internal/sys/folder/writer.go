@@ -1,5 +1,5 @@
 // Package folder has [Writer], with which code fills a folder without knowing how its files reach the disk,
-// and [DataFiles], which finds the data files in a folder.
+// and [ScratchFile], for data that is too large to keep in memory.
 package folder
 
 import (

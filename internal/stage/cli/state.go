@@ -9,19 +9,19 @@ import (
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
-// A Memory carries a method's state from each step to the next. With a run it also stores the state there,
+// A StateKeeper carries a method's state from each step to the next. With a run it also stores the state there,
 // so that a resumed pipeline goes on as an unbroken one would.
-type Memory struct {
+type StateKeeper struct {
 	Stage *Stage
 	Run   run.Dir // may be empty
 	Name  string  // of the method, and of its folder in the run
-	State run.Kept
+	State run.MethodState
 
 	nextStep int64 // the step that State is ready for
 }
 
 // Use brings State to where the step before that of rows left it, calls work to change it, and stores the result.
-func (m *Memory) Use(rows *format.Batch, work func(step int64) error) error {
+func (m *StateKeeper) Use(rows *format.Batch, work func(step int64) error) error {
 	step, err := m.stepOf(rows)
 	if err != nil {
 		return err
@@ -42,7 +42,7 @@ func (m *Memory) Use(rows *format.Batch, work func(step int64) error) error {
 }
 
 // stepOf returns the step of rows. Rows without a number will become the run's next step.
-func (m *Memory) stepOf(rows *format.Batch) (int64, error) {
+func (m *StateKeeper) stepOf(rows *format.Batch) (int64, error) {
 	scan := format.NewScanner(rows)
 	steps := format.Step.Lookup(scan)
 	switch {
@@ -58,7 +58,7 @@ func (m *Memory) stepOf(rows *format.Batch) (int64, error) {
 }
 
 // loadFor reads the state that the step before left. If there is none, State is empty.
-func (m *Memory) loadFor(step int64) error {
+func (m *StateKeeper) loadFor(step int64) error {
 	err := m.Run.LoadState(m.Name, step-1, m.State)
 	switch {
 	case step <= 0: // no step came before, and all that was needed is an empty State
@@ -72,11 +72,11 @@ func (m *Memory) loadFor(step int64) error {
 }
 
 // lacksRun reports whether the rows are on their way to a run that this stage was not told of.
-func (m *Memory) lacksRun() bool {
+func (m *StateKeeper) lacksRun() bool {
 	if m.Run != "" || m.Stage.Given("run") || !m.Stage.Live() {
 		return false
 	}
-	records := m.Stage.Stages()
+	records := m.Stage.Records()
 	feedsRun := slices.ContainsFunc(records, func(record format.Stage) bool {
 		return record.Name == "prompts" && recordedRun(record.Settings) != ""
 	})

@@ -1,7 +1,6 @@
-package folder
-
-// This file finds the files of rows in a folder. It knows the layouts of a run, of TRL's saved completions,
+// Package datafiles finds the files of rows in a folder. It knows the layouts of a run, of TRL's saved completions,
 // of a data set on the Hugging Face hub, and of what the datasets library saves. splits.go chooses among them.
+package datafiles
 
 import (
 	"cmp"
@@ -23,12 +22,12 @@ var (
 	errNoFiles = errors.New("is a folder with no files of rows in it")
 )
 
-// DataFiles lists the files of rows that a path stands for. A file stands for itself, a run for its rollouts,
+// Find lists the files of rows that a path stands for. A file stands for itself, a run for its rollouts,
 // and any other folder for its data files in natural order.
 //
 // Of a folder that has splits, it lists those of split: "train", "test", or "" for all. If the names leave it open
 // which files those are, it returns an error. HasSplits reports whether the folder has held-out files of its own.
-func DataFiles(path, split string) (files []string, hasSplits bool, err error) {
+func Find(path, split string) (files []string, hasSplits bool, err error) {
 	if !isFolder(path) {
 		return []string{path}, false, nil // if it is missing, opening it will say so
 	}
@@ -42,13 +41,13 @@ func DataFiles(path, split string) (files []string, hasSplits bool, err error) {
 	}
 	subfolder := found.subfolderWithAllRows()
 	if subfolder != "" {
-		return DataFiles(filepath.Join(path, subfolder), split)
+		return Find(filepath.Join(path, subfolder), split)
 	}
 	if found.files == nil {
 		return nil, false, fmt.Errorf("%s %w", path, errNoFiles)
 	}
 	if found.isFolder["data"] {
-		if _, _, err := DataFiles(filepath.Join(path, "data"), ""); !errors.Is(err, errNoFiles) {
+		if _, _, err := Find(filepath.Join(path, "data"), ""); !errors.Is(err, errNoFiles) {
 			return nil, false, fmt.Errorf(
 				"%s has rows both in its folder data and beside it, in %s; name the one that you mean", path, found.files[0])
 		}
@@ -114,7 +113,7 @@ func list(path string) (listing, error) {
 		var files []string
 		switch {
 		case l.isFolder[name] && word != "":
-			files, _, err = DataFiles(entryPath, "")
+			files, _, err = Find(entryPath, "")
 			if err != nil && !errors.Is(err, errNoFiles) {
 				return listing{}, err
 			}

@@ -1,4 +1,4 @@
-package folder
+package datafiles
 
 // This file tells a folder's training files from its held-out files, by the words in their names.
 

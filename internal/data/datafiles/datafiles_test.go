@@ -1,12 +1,14 @@
-package folder
+package datafiles
 
 import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
-func TestDataFilesFollowTheLayoutAndTheSplit(t *testing.T) {
+func TestTheFilesFollowTheLayoutAndTheSplit(t *testing.T) {
 	for _, c := range []struct {
 		files, split string
 		want         string // the files, or else
@@ -26,11 +28,11 @@ func TestDataFilesFollowTheLayoutAndTheSplit(t *testing.T) {
 		t.Run(c.files, func(t *testing.T) {
 			dir := t.TempDir()
 			for name := range strings.FieldsSeq(c.files) {
-				if err := At(dir).Bytes(name, nil); err != nil {
+				if err := folder.At(dir).Bytes(name, nil); err != nil {
 					t.Fatal(err)
 				}
 			}
-			files, _, err := DataFiles(dir, c.split)
+			files, _, err := Find(dir, c.split)
 			if c.wantErr != "" {
 				if err == nil || !strings.Contains(err.Error(), c.wantErr) {
 					t.Errorf("got %v, want an error with %q", err, c.wantErr)

@@ -1,8 +1,0 @@
-package main
-
-import (
-	"github.com/rlpipe/rlpipe/internal/stage/audit"
-	"github.com/rlpipe/rlpipe/internal/stage/cli"
-)
-
-func auditCommand() cli.Command { return audit.Command() }

@@ -1,8 +1,0 @@
-package main
-
-import (
-	"github.com/rlpipe/rlpipe/internal/stage/cat"
-	"github.com/rlpipe/rlpipe/internal/stage/cli"
-)
-
-func catCommand() cli.Command { return cat.Command() }
