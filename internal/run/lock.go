@@ -129,7 +129,8 @@ func (d Dir) acquire(ctx context.Context, patience time.Duration) (*lock, error)
 	}
 }
 
-// WaitsForLease reports whether [Dir.ResumePoint] or [Dir.Begin] is about to wait for a lease, with a note for the user.
+// WaitsForLease reports whether [Dir.ResumePoint] or [Dir.Begin] is about to wait for a lease,
+// with a note for the user.
 func (d Dir) WaitsForLease() (note string, waits bool) {
 	state, h, _ := d.probe() // those two will report an error
 	note = fmt.Sprintf("run %s was held by %s; waiting up to %s to see whether it lives", d, h, leaseLength)

@@ -24,7 +24,7 @@ type Condition struct {
 // testSyntax captures the column, the operator and the value.
 var testSyntax = regexp.MustCompile(`(?s)^\s*([^=!<>~]+?)\s*(!=|<=|>=|==|=|<|>|~)\s*(.*)$`)
 
-// ParseCondition reads a test such as reward>=0.5.
+// ParseCondition reads one such as reward>=0.5.
 func ParseCondition(text string) (Condition, error) {
 	parts := testSyntax.FindStringSubmatch(text)
 	if parts == nil {

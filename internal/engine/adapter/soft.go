@@ -87,9 +87,9 @@ func (SoftPrefixes) AdaptLinear(_ model.Scope, _ string, linear nn.Linear) nn.Li
 
 // Embed implements [model.Adapter].
 func (SoftPrefixes) Embed(s model.Scope, tokens *g.Node, lookup func(*g.Node) *g.Node) *g.Node {
-	isSoft := g.AtMost(g.Int(s.VocabSize()), tokens)
+	isSoft := g.LessEqual(g.Int(s.VocabSize()), tokens)
 	softIDs := g.Where(isSoft, g.Sub(tokens, g.Int(s.VocabSize())), g.Int(0))
-	soft := nn.Plain{Products: s.Products}.Embed(s.Weight(softVectors), softIDs)
+	soft := nn.Plain{MatmulType: s.MatmulType}.Embed(s.Weight(softVectors), softIDs)
 	words := lookup(g.Where(isSoft, g.Int(0), tokens))
 	return g.Where(g.Reshape(isSoft, -1, 1), soft, words)
 }

@@ -58,7 +58,7 @@ func (s *Sampler) prefillChunk(chunk []uncachedToken) error {
 		tokens.Add(token.id, token.position, token.context)
 		slots = append(slots, token.slot)
 	}
-	in := m.Upload(&tokens, model.Layout{Size: m.Ops.Pad(len(chunk)), Pages: s.pages, Contiguous: true})
+	in := m.Upload(&tokens, model.Layout{Size: m.Ops.Pad(len(chunk)), Pages: s.pages, Consecutive: true})
 	defer in.Free()
 	in.Values[model.SlotsInput] = m.Device.Ints(model.Padded(slots, in.Size, noSlot))
 

@@ -8,7 +8,7 @@ import (
 )
 
 // A Call is a custom call, with which a program calls a C function through XLA's foreign function interface.
-// It has no gradient unless [WithRule] gives it one.
+// It has no gradient unless [CustomGrad] gives it one.
 type Call struct {
 	Target  string    // the name under which the function is registered
 	Numbers []float64 // constants for the function, which are the call's only attribute

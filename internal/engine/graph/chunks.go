@@ -14,7 +14,7 @@ type Chunks struct {
 // The backward pass computes each chunk again, so none of f's activations is saved.
 func (c Chunks) Map(rows, shared []*Node, f func(rows, shared []*Node) []*Node) []*Node {
 	values, _ := c.forEach(rows, func(chunk []*Node) (perRow, summed []*Node) { return f(chunk, shared), nil })
-	return WithRule(values, slices.Concat(rows, shared), func(grads []*Node, need []bool) []*Node {
+	return CustomGrad(values, slices.Concat(rows, shared), func(grads []*Node, need []bool) []*Node {
 		return c.mapBackward(rows, shared, f, grads, need)
 	})
 }

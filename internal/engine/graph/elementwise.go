@@ -147,8 +147,8 @@ func Equal(a, b *Node) *Node { return compare("EQ", a, b) }
 // Less returns a < b.
 func Less(a, b *Node) *Node { return compare("LT", a, b) }
 
-// AtMost returns a <= b.
-func AtMost(a, b *Node) *Node { return compare("LE", a, b) }
+// LessEqual returns a <= b.
+func LessEqual(a, b *Node) *Node { return compare("LE", a, b) }
 
 func compare(direction string, a, b *Node) *Node {
 	check(a.DType == b.DType, "comparison of %s and %s", a.Shape, b.Shape)

@@ -102,9 +102,9 @@ func opsBehind(nodes []*Node, inputsOf func(*Node) []*Node) []*op {
 	return ops
 }
 
-// WithRule gives values a custom gradient, like torch.autograd.Function. The results equal values,
+// CustomGrad gives values a custom gradient, like torch.autograd.Function. The results equal values,
 // but [Grad] treats them as computed from inputs alone, and differentiates them with rule.
-func WithRule(values, inputs []*Node, rule Rule) []*Node {
+func CustomGrad(values, inputs []*Node, rule Rule) []*Node {
 	o := newOp(noComputation, "", inputs, shapesOf(values)...)
 	o.rule = rule
 	for i, output := range o.outputs {
@@ -114,12 +114,12 @@ func WithRule(values, inputs []*Node, rule Rule) []*Node {
 }
 
 // detach returns values as new leaves, through which no gradient flows.
-func detach(values []*Node) []*Node { return WithRule(values, nil, nil) }
+func detach(values []*Node) []*Node { return CustomGrad(values, nil, nil) }
 
-// Absorbing returns compute(nil), for an operation that can add its result to another tensor at no cost.
+// FusedAdd returns compute(nil), for an operation that can add its result to another tensor at no cost.
 // [Add] then calls compute(onto) in place of a separate addition, which is how gradients accumulate in place.
 // It is only for gradients, since the sum cannot be differentiated again.
-func Absorbing(compute func(onto *Node) *Node) *Node {
+func FusedAdd(compute func(onto *Node) *Node) *Node {
 	n := compute(nil)
 	n.addTo = compute
 	return n

@@ -29,10 +29,10 @@ type Node struct {
 
 	paramName     string // empty unless the node is a parameter
 	isAccumulator bool
-	aliasOf       *Node // if set, op computes nothing and only gives this value another gradient; see WithRule
+	aliasOf       *Node // if set, op computes nothing and only gives this value another gradient; see CustomGrad
 	saved         bool  // see Save
 
-	addTo func(onto *Node) *Node // see Absorbing
+	addTo func(onto *Node) *Node // see FusedAdd
 
 	// These are the arguments of Inset, if that made the node.
 	holder *Node
@@ -121,8 +121,8 @@ func Accumulator(name string, shape Shape) *Node {
 	return n
 }
 
-// IsUpdated reports whether n is an [Accumulator].
-func (n *Node) IsUpdated() bool { return n.isAccumulator }
+// IsAccumulator reports whether n is an [Accumulator].
+func (n *Node) IsAccumulator() bool { return n.isAccumulator }
 
 // Inset returns the matrix that starts skip elements into holder, and has one row fewer.
 //

@@ -101,7 +101,7 @@ func Take(table, rows *Node) *Node {
 		commaList(intRange(rows.rank(), len(dims))), rows.rank(), i64Array(replaced(table.Dims, 0, 1)))
 	y := newNode("gather", attributes, table.DType.Of(dims...), table, rows)
 	return y.withGrads(func(grad *Node) *Node {
-		return Absorbing(func(onto *Node) *Node {
+		return FusedAdd(func(onto *Node) *Node {
 			start := cmp.Or(onto, Zeros(F32.Of(table.Dims...)))
 			return scatter(binaryRegion("add", F32), start, rows, grad)
 		})

@@ -39,17 +39,17 @@ func (o Ops) call(name string, outputs []g.Shape, inputs []*g.Node, numbers ...f
 // callAccumulating calls a kernel that computes one gradient, and can add it to an optional last input.
 // If that input is a [g.Accumulator], the kernel updates it in place.
 func (o Ops) callAccumulating(name string, output g.Shape, inputs []*g.Node, numbers ...float64) *g.Node {
-	return g.Absorbing(func(onto *g.Node) *g.Node {
+	return g.FusedAdd(func(onto *g.Node) *g.Node {
 		call := o.newCall(name, shapes(output), append(slices.Clone(inputs), onto), numbers...)
-		if onto != nil && onto.IsUpdated() {
+		if onto != nil && onto.IsAccumulator() {
 			call.InPlace = []int{len(inputs)}
 		}
 		return call.Results()[0]
 	})
 }
 
-// withBackward is [g.WithRule] for one value. Backward returns the gradient of each input.
+// withBackward is [g.CustomGrad] for one value. Backward returns the gradient of each input.
 func withBackward(value *g.Node, inputs []*g.Node, backward func(grad *g.Node) []*g.Node) *g.Node {
 	rule := func(grads []*g.Node, _ []bool) []*g.Node { return backward(grads[0]) }
-	return g.WithRule(nodes(value), inputs, rule)[0]
+	return g.CustomGrad(nodes(value), inputs, rule)[0]
 }

@@ -37,7 +37,7 @@ func (o Ops) Score(x, head *g.Node, scoring nn.Scoring) (logProbs, entropy *g.No
 		}
 		return o.call("score_back", shapes(gradX, gradHead), slices.Concat(inputs, nodes(g.Save(softmaxes)), grads))
 	}
-	scores := g.WithRule(results[:2], nodes(x, head), backward)
+	scores := g.CustomGrad(results[:2], nodes(x, head), backward)
 	return scores[0], scores[1]
 }
 

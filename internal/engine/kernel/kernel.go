@@ -39,14 +39,15 @@ const (
 
 // Ops implements [nn.Ops] with the kernels for one instruction set.
 type Ops struct {
-	Set      string  // one of the results of Sets
-	Products g.DType // the type to which matrix products round their operands
+	Set        string  // one of the results of InstructionSets
+	MatmulType g.DType // the type to which matrix products round their operands
 }
 
 var _ nn.Ops = Ops{}
 
-// Sets returns the instruction sets with which this processor can compute products of a type, the fastest first.
-func Sets(products g.DType) []string {
+// InstructionSets returns the instruction sets with which this processor can compute products of a type,
+// the fastest first.
+func InstructionSets(products g.DType) []string {
 	x86 := cpu.X86
 	if C.HAS_KERNELS == 0 || !x86.HasAVX2 || !x86.HasFMA {
 		return nil
@@ -63,16 +64,16 @@ var startThreads = sync.OnceFunc(func() { C.start_threads(C.int(runtime.GOMAXPRO
 
 // New registers the kernels with a CPU device, and returns those for one instruction set.
 func New(device *xla.Device, set string, products g.DType) (Ops, error) {
-	if !slices.Contains(Sets(products), set) {
+	if !slices.Contains(InstructionSets(products), set) {
 		return Ops{}, fmt.Errorf("the %s kernels cannot compute in %s on this processor", set, products)
 	}
 	startThreads()
-	return Ops{Set: set, Products: products}, device.Register(callTarget, C.handle_call)
+	return Ops{Set: set, MatmulType: products}, device.Register(callTarget, C.handle_call)
 }
 
 // kernelID returns the number by which the handler knows a kernel.
 func (o Ops) kernelID(name string) int {
-	cTable := C.CString(o.Set + " " + string(o.Products))
+	cTable := C.CString(o.Set + " " + string(o.MatmulType))
 	defer C.free(unsafe.Pointer(cTable))
 	cName := C.CString(name)
 	defer C.free(unsafe.Pointer(cName))
@@ -90,7 +91,7 @@ func (o Ops) Storage(file g.DType) g.DType {
 	if file == g.BF16 {
 		return g.BF16
 	}
-	return o.Products
+	return o.MatmulType
 }
 
 // Pad implements [nn.Ops]. A program made of kernels compiles quickly, so the sizes can lie close together.

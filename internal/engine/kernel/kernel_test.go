@@ -82,7 +82,7 @@ func compareWithPlain(t *testing.T, testCase any, build func(f *fixture, ops nn.
 			return mt.Compute(t, build(f, ops), f.values)
 		}
 
-		want := compute(nn.Plain{Products: g.F32})
+		want := compute(nn.Plain{MatmulType: g.F32})
 		for dtype, tolerance := range tolerances {
 			runtimes := mt.Runtimes(t, dtype)
 			withKernels := runtimes[:len(runtimes)-1] // the last is nn.Plain
@@ -165,7 +165,7 @@ func packedContexts(groups [][]int, window, tokens int) []nn.Context {
 			start := len(contexts)
 			for position := range length {
 				own := nn.Span{Sequence: batch, From: start, To: start + position + 1}
-				contexts = append(contexts, nn.Context{Shared: prompt, Own: own}.Last(window))
+				contexts = append(contexts, nn.Context{Shared: prompt, Own: own}.Window(window))
 			}
 			if i == 0 {
 				prompt = nn.Span{Sequence: batch, From: start, To: start + length}
@@ -189,7 +189,7 @@ func TestAttentionMatchesPlain(t *testing.T) {
 		compareWithPlain(t, c, func(f *fixture, ops nn.Ops) g.Named {
 			contexts := packedContexts(c.groups, c.window, c.tokens)
 			pages := c.tokens / nn.PageSize
-			layout := ops.Locate(contexts, c.tokens, pages, true)
+			layout := ops.AttentionLayout(contexts, c.tokens, pages, true)
 			view := nn.View{
 				Pages:  f.ints("pages", layout.Pages, layout.Blocks, len(layout.Pages)/layout.Blocks),
 				Ranges: f.ints("ranges", layout.Ranges, c.tokens, 4),
@@ -205,7 +205,7 @@ func TestAttentionMatchesPlain(t *testing.T) {
 			}
 			outputs := f.withGradients(withoutPadding(ops.Attend(q, k, v, view)))
 
-			cache := nn.Cache{
+			cache := nn.KVCache{
 				Keys:   ops.NewCache(pages, c.kvHeads, c.size),
 				Values: ops.NewCache(pages, c.kvHeads, c.size),
 			}

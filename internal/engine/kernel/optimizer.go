@@ -11,13 +11,13 @@ func partialSumsShape(x *g.Node) g.Shape {
 	return g.F32.Of(1 + x.Len()/elementsPerTask)
 }
 
-// Squares implements [nn.Ops].
-func (o Ops) Squares(x *g.Node) *g.Node {
+// SumSquares implements [nn.Ops].
+func (o Ops) SumSquares(x *g.Node) *g.Node {
 	return o.call("squares", shapes(partialSumsShape(x)), nodes(x))[0]
 }
 
 // AdamW implements [nn.Ops].
-func (o Ops) AdamW(t nn.Trained, rates *g.Node, adam nn.Adam) (next nn.Trained, nonFinite *g.Node) {
+func (o Ops) AdamW(t nn.Parameter, rates *g.Node, adam nn.Adam) (next nn.Parameter, nonFinite *g.Node) {
 	decays := 0.0
 	if t.Decays() {
 		decays = 1
@@ -28,5 +28,5 @@ func (o Ops) AdamW(t nn.Trained, rates *g.Node, adam nn.Adam) (next nn.Trained, 
 	call := o.newCall("adamw", outputs, inputs, adam.Beta1, adam.Beta2, adam.Eps, decays)
 	call.InPlace = []int{0, 1, 2, 3} // all but the rates
 	results := call.Results()
-	return nn.Trained{Weight: results[1], Grad: results[2], Moments: results[3:]}, results[0]
+	return nn.Parameter{Weight: results[1], Grad: results[2], Moments: results[3:]}, results[0]
 }

@@ -17,7 +17,7 @@ func (o Ops) Norm(x, scale *g.Node, eps float64) *g.Node {
 	output := x.Shape
 	if len(x.Dims) == 2 {
 		// The norm of the residual stream only feeds matrix products. That of each head is rotated first.
-		output.DType = o.Products
+		output.DType = o.MatmulType
 	}
 	y := o.call("norm", shapes(output), nodes(x, scale), eps)[0]
 	y = withBackward(y, nodes(x, scale), func(grad *g.Node) []*g.Node {
@@ -31,8 +31,8 @@ func (o Ops) Norm(x, scale *g.Node, eps float64) *g.Node {
 
 // Gate implements [nn.Ops].
 func (o Ops) Gate(gate, up *g.Node) *g.Node {
-	gate = g.Convert(gate, o.Products)
-	up = g.Convert(up, o.Products)
+	gate = g.Convert(gate, o.MatmulType)
+	up = g.Convert(up, o.MatmulType)
 	y := o.call("gate", shapes(gate.Shape), nodes(gate, up))[0]
 	y = withBackward(y, nodes(gate, up), func(grad *g.Node) []*g.Node {
 		return o.call("gate_back", shapes(gate.Shape, up.Shape), nodes(gate, up, grad))

@@ -42,7 +42,7 @@ func (o Ops) Project(x *g.Node, layers ...nn.Linear) []*g.Node {
 		for _, input := range nodes(layer.Weight, layer.A, layer.B, layer.Bias, layer.Onto) {
 			layerInputs = append(layerInputs, cmp.Or(input, absentInput))
 		}
-		output := layer.Result(o.Products).Of(x.Dims[0], layer.Weight.Dims[0])
+		output := layer.Result(o.MatmulType).Of(x.Dims[0], layer.Weight.Dims[0])
 		outputs = append(outputs, output, lowRankShape(x, layer))
 	}
 	numbers := append([]float64{fused.kind, fused.eps}, loraScales(layers)...)
@@ -54,7 +54,7 @@ func (o Ops) Project(x *g.Node, layers ...nn.Linear) []*g.Node {
 		lowRanks = append(lowRanks, g.Save(pair[1]))
 	}
 	backward := func(grads []*g.Node, _ []bool) []*g.Node { return o.projectBackward(x, layers, lowRanks, grads) }
-	return g.WithRule(ys, append(nodes(x), layerInputs...), backward)
+	return g.CustomGrad(ys, append(nodes(x), layerInputs...), backward)
 }
 
 // lowRankShape returns the shape of LoRA's intermediate activation x·Aᵀ.

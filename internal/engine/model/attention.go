@@ -85,7 +85,7 @@ func (a Attention) attend(s Scope, q, k, v *g.Node) *g.Node {
 	if s.Cache == nil {
 		return s.Ops.Attend(q, k, v, view)
 	}
-	before := nn.Cache{Keys: s.Cache[cachedKeys], Values: s.Cache[cachedValues]}
+	before := nn.KVCache{Keys: s.Cache[cachedKeys], Values: s.Cache[cachedValues]}
 	mixed, after := s.Ops.AttendCached(q, k, v, s.Input(SlotsInput), before, view)
 	s.Cache[cachedKeys] = after.Keys
 	s.Cache[cachedValues] = after.Values
@@ -113,9 +113,9 @@ func (w Window) rangesInput() string { return fmt.Sprint("ranges ", int(w)) }
 func (w Window) upload(m *Model, tokens *Tokens, in Input) {
 	contexts := make([]nn.Context, len(tokens.contexts))
 	for i, context := range tokens.contexts {
-		contexts[i] = context.Last(int(w))
+		contexts[i] = context.Window(int(w))
 	}
-	layout := m.Ops.Locate(contexts, in.Size, in.layout.Pages, in.layout.Contiguous)
+	layout := m.Ops.AttentionLayout(contexts, in.Size, in.layout.Pages, in.layout.Consecutive)
 	in.Values[w.pagesInput()] = m.Device.Ints(layout.Pages, layout.Blocks, len(layout.Pages)/layout.Blocks)
 	in.Values[w.rangesInput()] = m.Device.Ints(layout.Ranges, in.Size, 4)
 }

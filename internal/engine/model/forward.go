@@ -25,8 +25,8 @@ func (m *Model) NewGraph(in Input) *Graph {
 
 // A Scope is what a module sees while it adds itself to a graph.
 type Scope struct {
-	Ops      nn.Ops
-	Products g.DType // the type that matrix products round their operands to
+	Ops        nn.Ops
+	MatmulType g.DType // the type that matrix products round their operands to
 	// Cache holds the layer's state, which a module replaces as it goes. It is nil when whole texts are scored.
 	Cache g.Named
 
@@ -37,7 +37,7 @@ type Scope struct {
 
 func (b *Graph) scope(prefix string, cache g.Named) Scope {
 	m := b.model
-	return Scope{Ops: m.Ops, Products: m.DType, Cache: cache, graph: b, adapter: m.Adapter, prefix: prefix}
+	return Scope{Ops: m.Ops, MatmulType: m.DType, Cache: cache, graph: b, adapter: m.Adapter, prefix: prefix}
 }
 
 // VocabSize is the number of the model's own token ids.
@@ -104,6 +104,6 @@ func (b *Graph) Head(name string, x *g.Node) (normed, weight *g.Node) {
 // LastHidden is the first result of Head, but always in float32.
 func (b *Graph) LastHidden(x *g.Node) *g.Node {
 	s := b.scope("", nil)
-	s.Ops = nn.Plain{Products: g.F32}
+	s.Ops = nn.Plain{MatmulType: g.F32}
 	return b.model.FinalNorm.Forward(s, x)
 }

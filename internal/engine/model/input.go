@@ -56,8 +56,8 @@ type TokenInput interface {
 type Layout struct {
 	Size  int // T: the number of tokens, with padding
 	Pages int // how many pages of keys there are to attend to
-	// Contiguous says that most tokens continue the one before them, as in a prompt. When decoding, none does.
-	Contiguous bool
+	// Consecutive says that most tokens continue the one before them, as in a prompt. When decoding, none does.
+	Consecutive bool
 }
 
 // Input is [Tokens] on the device. Its owner frees it.

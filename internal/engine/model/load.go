@@ -86,7 +86,7 @@ func (r Runtime) LoadTrainable(dir string, merge Merge) (*Model, error) {
 func (r Runtime) Zeros(config *Config, trainable bool) (*Model, error) {
 	m := &Model{Runtime: r, Config: config, Weights: xla.Values{}}
 	dims := config.Shapes()
-	for device, names := range r.Device.Spread(dims, slices.Collect(maps.Keys(dims))) {
+	for device, names := range r.Device.Shard(dims, slices.Collect(maps.Keys(dims))) {
 		shapes := map[string]g.Shape{}
 		for _, name := range names {
 			dtype := g.F32
@@ -125,7 +125,7 @@ func (m *Model) upload(names []string, get func(name string) (safetensors.Tensor
 	}
 	dims := m.Shapes()
 	maps.Copy(dims, m.adapterShapes())
-	for device, names := range m.Device.Spread(dims, names) {
+	for device, names := range m.Device.Shard(dims, names) {
 		weights, err := device.UploadEach(names, convert)
 		maps.Copy(m.Weights, weights) // also after an error, so that Free finds them
 		if err != nil {

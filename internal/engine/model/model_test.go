@@ -75,7 +75,7 @@ func TestAVectorCanTakeThePlaceOfAToken(t *testing.T) {
 	var tokens model.Tokens
 	tokens.Add(7, 0, nn.Context{})
 	tokens.AddEmbedding(vector, 1, nn.Context{})
-	in := m.Upload(&tokens, model.Layout{Size: nn.PageSize, Pages: 1, Contiguous: true})
+	in := m.Upload(&tokens, model.Layout{Size: nn.PageSize, Pages: 1, Consecutive: true})
 	defer in.Free()
 
 	graph := m.NewGraph(in)

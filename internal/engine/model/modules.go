@@ -98,7 +98,7 @@ func (e Embedding) Forward(s Scope, tokens *g.Node) *g.Node {
 		isPadding := g.Equal(g.Reshape(tokens, -1, 1), g.Int(e.PadID))
 		return []*g.Node{g.Where(isPadding, g.Float(0), grads[0])}
 	}
-	return g.WithRule(vectors, vectors, skipPadding)[0]
+	return g.CustomGrad(vectors, vectors, skipPadding)[0]
 }
 
 // LanguageHead names the head whose outputs are the next token's logits.

@@ -42,11 +42,11 @@ func NewRuntime(device *xla.Device, dtype, kernels string) (Runtime, error) {
 	if dtype == "bf16" || dtype == "auto" && fastBF16 {
 		products = g.BF16
 	}
-	plain := Runtime{Device: device, Ops: nn.Plain{Products: products}, DType: products, Kernels: NoKernels}
+	plain := Runtime{Device: device, Ops: nn.Plain{MatmulType: products}, DType: products, Kernels: NoKernels}
 
 	set := kernels
 	if kernels == "auto" {
-		fastestFirst := append(kernel.Sets(products), NoKernels)
+		fastestFirst := append(kernel.InstructionSets(products), NoKernels)
 		set = fastestFirst[0]
 	}
 	if set == NoKernels || !device.IsCPU() {

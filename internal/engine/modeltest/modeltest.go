@@ -75,7 +75,7 @@ func Runtimes(t testing.TB, dtype string) []model.Runtime {
 	t.Helper()
 	var sets []string
 	if Device(t).IsCPU() {
-		sets = kernel.Sets(graph.DType(dtype))
+		sets = kernel.InstructionSets(graph.DType(dtype))
 	}
 	var runtimes []model.Runtime
 	for _, set := range append(sets, model.NoKernels) {

@@ -18,8 +18,8 @@ const (
 	maskedScore = -1e30
 )
 
-// Locate implements [Ops].
-func (Plain) Locate(contexts []Context, tokens, _ int, consecutive bool) Layout {
+// AttentionLayout implements [Ops].
+func (Plain) AttentionLayout(contexts []Context, tokens, _ int, consecutive bool) Layout {
 	blockSize := 1
 	if consecutive {
 		blockSize = min(tokens, consecutiveBlock)
@@ -30,13 +30,13 @@ func (Plain) Locate(contexts []Context, tokens, _ int, consecutive bool) Layout 
 
 // NewCache implements [Ops]. The cache is [slots, Hkv, D].
 func (p Plain) NewCache(pages, heads, size int) *g.Node {
-	return g.Zeros(p.Products.Of(pages*PageSize, heads, size))
+	return g.Zeros(p.MatmulType.Of(pages*PageSize, heads, size))
 }
 
 // AttendCached implements [Ops].
-func (p Plain) AttendCached(q, k, v, slots *g.Node, cache Cache, view View) (*g.Node, Cache) {
-	cache.Keys = g.Put(cache.Keys, slots, g.Convert(k, p.Products))
-	cache.Values = g.Put(cache.Values, slots, g.Convert(v, p.Products))
+func (p Plain) AttendCached(q, k, v, slots *g.Node, cache KVCache, view View) (*g.Node, KVCache) {
+	cache.Keys = g.Put(cache.Keys, slots, g.Convert(k, p.MatmulType))
+	cache.Values = g.Put(cache.Values, slots, g.Convert(v, p.MatmulType))
 	return p.Attend(q, cache.Keys, cache.Values, view), cache
 }
 
@@ -60,10 +60,10 @@ func (p Plain) Attend(q, k, v *g.Node, view View) *g.Node {
 		view.Pages,
 		g.Reshape(view.Ranges, blocks, 1, blockSize, 1, rangesPerToken),
 	}
-	inPages := func(x *g.Node) *g.Node { return g.Reshape(g.Convert(x, p.Products), -1, PageSize, kvHeads, headSize) }
+	inPages := func(x *g.Node) *g.Node { return g.Reshape(g.Convert(x, p.MatmulType), -1, PageSize, kvHeads, headSize) }
 	shared := []*g.Node{inPages(k), inPages(v)}
 	output := g.Chunks{Size: blocksAtOnce}.Map(perBlock, shared, p.attendBlocks)[0]
-	return g.Save(g.Convert(g.Reshape(output, q.Dims...), p.Products))
+	return g.Save(g.Convert(g.Reshape(output, q.Dims...), p.MatmulType))
 }
 
 // attendBlocks is the attention of some blocks of tokens. In its products b is the block, q the token in the block,
@@ -84,7 +84,7 @@ func (p Plain) attendBlocks(perBlock, shared []*g.Node) []*g.Node {
 	inSpan := func(offset int) *g.Node {
 		from := g.Slice(ranges, offset, offset+1)
 		to := g.Slice(ranges, offset+1, offset+2)
-		return g.And(g.AtMost(from, g.Iota(keyCount)), g.Less(g.Iota(keyCount), to))
+		return g.And(g.LessEqual(from, g.Iota(keyCount)), g.Less(g.Iota(keyCount), to))
 	}
 
 	scores := g.Scale(p.matmul("bqhgd,bkhd->bhqgk", queries, gather(keyPages)), 1/math.Sqrt(float64(headSize)))
@@ -101,5 +101,5 @@ func softmax(x *g.Node) *g.Node {
 		meanGrad := g.Sum(g.Mul(grads[0], y))
 		return []*g.Node{g.Mul(y, g.Sub(grads[0], meanGrad))}
 	}
-	return g.WithRule([]*g.Node{y}, []*g.Node{x}, backward)[0]
+	return g.CustomGrad([]*g.Node{y}, []*g.Node{x}, backward)[0]
 }

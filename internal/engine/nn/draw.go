@@ -9,7 +9,7 @@ import (
 // Draw implements [Ops]. The log-probabilities and entropies are those before top-k and top-p are applied.
 func (p Plain) Draw(x, head, uniform *g.Node, sampling Sampling) []*g.Node {
 	logits := p.matmul("ti,vi->tv", x, head)
-	d := newDistribution(logits, g.Float(float64(1/sampling.ScoredAt())))
+	d := newDistribution(logits, g.Float(float64(1/sampling.LogProbTemperature())))
 
 	var tokens *g.Node
 	if sampling.Temperature == 0 {
@@ -58,13 +58,13 @@ func truncate(weights *g.Node, sampling Sampling) *g.Node {
 func keepLargest(weights, mass, wanted *g.Node) *g.Node {
 	const weightBits = 30 // no weight is above 1.0, whose bits are 0x3F800000
 	whereAtLeast := func(threshold, x *g.Node) *g.Node {
-		return g.Where(g.AtMost(threshold, g.Bits(weights)), x, g.Float(0))
+		return g.Where(g.LessEqual(threshold, g.Bits(weights)), x, g.Float(0))
 	}
 	tryNextBit := func(_ *g.Node, state []*g.Node) []*g.Node {
 		threshold := state[0]
 		bit := state[1]
 		higher := g.Add(threshold, bit)
-		keepsEnough := g.AtMost(wanted, g.Sum(whereAtLeast(higher, mass)))
+		keepsEnough := g.LessEqual(wanted, g.Sum(whereAtLeast(higher, mass)))
 		return []*g.Node{g.Where(keepsEnough, higher, threshold), g.Div(bit, g.Int(2))}
 	}
 	initial := []*g.Node{g.Zeros(g.I32.Of(weights.Dims[0], 1)), g.Int(1 << (weightBits - 1))}
@@ -97,7 +97,7 @@ func searchCumulative(weights, target *g.Node) (index, remainder *g.Node) {
 	n := weights.Dims[1]
 	isBefore := g.Less(g.Reshape(g.Iota(n), n, 1), g.Iota(n))
 	sumsBefore := g.Einsum("ti,ij->tj", weights, g.Convert(isBefore, g.F32))
-	eligible := g.And(g.Less(g.Float(0), weights), g.AtMost(sumsBefore, target))
+	eligible := g.And(g.Less(g.Float(0), weights), g.LessEqual(sumsBefore, target))
 	index = g.Max(g.Where(eligible, g.Iota(n), g.Int(0)))
 	consumed := g.Sum(g.Where(g.Equal(g.Iota(n), index), sumsBefore, g.Float(0)))
 	return index, g.Sub(target, consumed)

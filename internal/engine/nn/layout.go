@@ -36,8 +36,8 @@ type Context struct {
 	Own    Span // the token's own sequence, up to and including the token
 }
 
-// Last returns the context's last n keys, for sliding-window attention. If n is 0, it returns the whole context.
-func (c Context) Last(n int) Context {
+// Window returns the context's last n keys, for sliding-window attention. If n is 0, it returns the whole context.
+func (c Context) Window(n int) Context {
 	if n <= 0 {
 		return c
 	}

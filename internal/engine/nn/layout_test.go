@@ -69,7 +69,7 @@ func TestLayoutNamesExactlyTheKeysInEachTokensWindow(t *testing.T) {
 		want := make([][]int32, testTokens)
 		for i := range contexts {
 			whole := Context{Shared: drawSpan(t, sequences, 0), Own: drawSpan(t, sequences, 1)}
-			contexts[i] = whole.Last(window)
+			contexts[i] = whole.Window(window)
 			want[i] = slotsOf(whole)
 			if window > 0 {
 				want[i] = want[i][max(0, len(want[i])-window):]

@@ -18,10 +18,10 @@ type Ops interface {
 	Storage(file g.DType) g.DType
 	// Pad returns the size to compile for when there are n tokens or rows. It is at least n.
 	Pad(n int) int
-	// Locate lays out which keys each of a number of tokens attends to, in a KV cache of a number of pages.
+	// AttentionLayout lays out which keys each of a number of tokens attends to, in a KV cache of a number of pages.
 	// The tokens after the last context are padding. Consecutive says that neighbouring tokens mostly belong to
 	// the same sequence, as in prefill and training, and unlike in decoding.
-	Locate(contexts []Context, tokens, pages int, consecutive bool) Layout
+	AttentionLayout(contexts []Context, tokens, pages int, consecutive bool) Layout
 
 	// Embed returns table[tokens].
 	Embed(table, tokens *g.Node) *g.Node
@@ -41,7 +41,7 @@ type Ops interface {
 	NewCache(pages, heads, size int) *g.Node
 	// AttendCached writes k and v to their slots in the KV cache, and then attends to the cache.
 	// It skips a slot that is past the end of the cache, which is where padding goes.
-	AttendCached(q, k, v, slots *g.Node, cache Cache, view View) (*g.Node, Cache)
+	AttendCached(q, k, v, slots *g.Node, cache KVCache, view View) (*g.Node, KVCache)
 
 	// Score returns the log-probability of each target, and the entropy, under softmax(x·headᵀ / temperature).
 	// Head is [V, in]. Score never holds the logits of all tokens at once.
@@ -50,10 +50,10 @@ type Ops interface {
 	// It returns the tokens, their log-probabilities, the entropies, and the margins if those are asked for.
 	Draw(x, head, uniform *g.Node, sampling Sampling) []*g.Node
 
-	// Squares returns partial sums, of any shape, whose total is the sum of the squares of x.
-	Squares(x *g.Node) *g.Node
-	// AdamW takes one optimizer step. Its results are as for [Trained.Step].
-	AdamW(t Trained, rates *g.Node, adam Adam) (next Trained, nonFinite *g.Node)
+	// SumSquares returns partial sums, of any shape, whose total is the sum of the squares of x.
+	SumSquares(x *g.Node) *g.Node
+	// AdamW takes one optimizer step. Its results are as for [Parameter.Step].
+	AdamW(t Parameter, rates *g.Node, adam Adam) (next Parameter, nonFinite *g.Node)
 }
 
 // Scoring says which tokens [Ops.Score] is to score. Its vectors, and the results, all have the same length.
@@ -91,8 +91,8 @@ func (l Linear) Result(products g.DType) g.DType {
 	return g.F32
 }
 
-// A Cache is the KV cache of one layer. Its layout is known only to the [Ops] that made it.
-type Cache struct{ Keys, Values *g.Node }
+// A KVCache holds the keys and values of one layer. Its layout is known only to the [Ops] that made it.
+type KVCache struct{ Keys, Values *g.Node }
 
 // Sampling holds the settings of [Ops.Draw].
 type Sampling struct {
@@ -103,8 +103,8 @@ type Sampling struct {
 	Margins bool
 }
 
-// ScoredAt returns the temperature at which log-probabilities are reported, which is 1 for greedy decoding.
-func (s Sampling) ScoredAt() float32 {
+// LogProbTemperature returns the temperature at which log-probabilities are reported, which is 1 for greedy decoding.
+func (s Sampling) LogProbTemperature() float32 {
 	if s.Temperature == 0 {
 		return 1
 	}

@@ -6,8 +6,8 @@ import (
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 )
 
-// Trained is a trainable parameter, with its accumulated gradient and its optimizer state.
-type Trained struct {
+// Parameter is a trainable parameter, with its accumulated gradient and its optimizer state.
+type Parameter struct {
 	Weight  *g.Node
 	Grad    *g.Node
 	Moments []*g.Node // for AdamW, the first and the second
@@ -18,44 +18,44 @@ type Adam struct{ Beta1, Beta2, Eps float64 }
 
 // The scalars that change from step to step reach a program as one vector of rates. These are their indices.
 const (
-	LearningRate = iota
-	ClipFactor   // multiplies the gradient, to clip its norm
-	DecayFactor  // multiplies the weight, for weight decay
-	UnbiasMean   // AdamW's bias correction of the first moment: 1 / (1 - beta1^step)
-	UnbiasRoot   // AdamW's bias correction of the root of the second moment: 1 / sqrt(1 - beta2^step)
+	LearningRate    = iota
+	ClipFactor      // multiplies the gradient, to clip its norm
+	DecayFactor     // multiplies the weight, for weight decay
+	BiasCorrection1 // AdamW's bias correction of the first moment: 1 / (1 - beta1^step)
+	BiasCorrection2 // AdamW's bias correction of the root of the second moment: 1 / sqrt(1 - beta2^step)
 )
 
 // Rate returns one element of the vector of rates.
 func Rate(rates *g.Node, index int) *g.Node { return g.Slice(rates, index, index+1) }
 
 // Decays reports whether weight decay applies. As in transformers, it does not apply to norms and biases.
-func (t Trained) Decays() bool { return len(t.Weight.Dims) > 1 }
+func (t Parameter) Decays() bool { return len(t.Weight.Dims) > 1 }
 
 // Step applies weight decay, subtracts the learning rate times direction, and zeroes the gradient.
 // Moments are the new optimizer state. NonFinite is all zeros if, and only if, the new weight is finite.
-func (t Trained) Step(direction, rates *g.Node, moments ...*g.Node) (next Trained, nonFinite *g.Node) {
+func (t Parameter) Step(direction, rates *g.Node, moments ...*g.Node) (next Parameter, nonFinite *g.Node) {
 	weight := t.Weight
 	if t.Decays() {
 		weight = g.Mul(weight, Rate(rates, DecayFactor))
 	}
 	weight = g.Sub(weight, g.Mul(direction, Rate(rates, LearningRate)))
-	next = Trained{Weight: weight, Grad: g.Zeros(weight.Shape), Moments: moments}
+	next = Parameter{Weight: weight, Grad: g.Zeros(weight.Shape), Moments: moments}
 
 	isFinite := g.And(g.Less(g.Float(math.Inf(-1)), weight), g.Less(weight, g.Float(math.Inf(1))))
 	return next, g.Sum(g.Where(isFinite, g.Float(0), g.Float(1)))
 }
 
-// Squares implements [Ops].
-func (Plain) Squares(x *g.Node) *g.Node { return g.Sum(g.Mul(x, x)) }
+// SumSquares implements [Ops].
+func (Plain) SumSquares(x *g.Node) *g.Node { return g.Sum(g.Mul(x, x)) }
 
 // AdamW implements [Ops].
-func (Plain) AdamW(t Trained, rates *g.Node, adam Adam) (next Trained, nonFinite *g.Node) {
+func (Plain) AdamW(t Parameter, rates *g.Node, adam Adam) (next Parameter, nonFinite *g.Node) {
 	grad := g.Mul(t.Grad, Rate(rates, ClipFactor))
 	firstMoment := movingAverage(t.Moments[0], grad, adam.Beta1)
 	secondMoment := movingAverage(t.Moments[1], g.Mul(grad, grad), adam.Beta2)
 
-	denominator := g.Add(g.Mul(g.Sqrt(secondMoment), Rate(rates, UnbiasRoot)), g.Float(adam.Eps))
-	direction := g.Div(g.Mul(firstMoment, Rate(rates, UnbiasMean)), denominator)
+	denominator := g.Add(g.Mul(g.Sqrt(secondMoment), Rate(rates, BiasCorrection2)), g.Float(adam.Eps))
+	direction := g.Div(g.Mul(firstMoment, Rate(rates, BiasCorrection1)), denominator)
 	return t.Step(direction, rates, firstMoment, secondMoment)
 }
 

@@ -8,15 +8,15 @@ import (
 
 // Plain implements [Ops] in standard StableHLO, so it runs on any device.
 type Plain struct {
-	// Products is the type to which matrix products round their operands. They always sum in float32.
-	Products g.DType
+	// MatmulType is the type to which matrix products round their operands. They always sum in float32.
+	MatmulType g.DType
 }
 
 // minPadded is the smallest size that Plain compiles for.
 const minPadded = 8
 
 // Storage implements [Ops].
-func (p Plain) Storage(g.DType) g.DType { return p.Products }
+func (p Plain) Storage(g.DType) g.DType { return p.MatmulType }
 
 // Pad implements [Ops]. Compiling is slow, so there are few sizes: 8, 16, 32, ..., 256, 384, 512, 768, ...
 func (Plain) Pad(n int) int {
@@ -33,11 +33,11 @@ func ceilPowerOfTwo(n int) int { return 1 << bits.Len(uint(n-1)) }
 
 // matmul is Einsum with the operands rounded to the type of the products.
 func (p Plain) matmul(spec string, a, b *g.Node) *g.Node {
-	return g.Einsum(spec, g.Convert(a, p.Products), g.Convert(b, p.Products))
+	return g.Einsum(spec, g.Convert(a, p.MatmulType), g.Convert(b, p.MatmulType))
 }
 
 // rounded returns x in float32, with only the precision of the products.
-func (p Plain) rounded(x *g.Node) *g.Node { return g.Convert(g.Convert(x, p.Products), g.F32) }
+func (p Plain) rounded(x *g.Node) *g.Node { return g.Convert(g.Convert(x, p.MatmulType), g.F32) }
 
 // Embed implements [Ops].
 func (p Plain) Embed(table, tokens *g.Node) *g.Node {
@@ -56,7 +56,7 @@ func (Plain) Norm(x, scale *g.Node, eps float64) *g.Node {
 // Project implements [Ops]. It never merges LoRA into the weight, because rounding the sum would lose
 // most of an adapter that is still small.
 func (p Plain) Project(x *g.Node, layers ...Linear) []*g.Node {
-	x = g.Convert(x, p.Products)
+	x = g.Convert(x, p.MatmulType)
 	var outputs []*g.Node
 	for _, layer := range layers {
 		y := p.matmul("ti,oi->to", x, layer.Weight)
@@ -70,7 +70,7 @@ func (p Plain) Project(x *g.Node, layers ...Linear) []*g.Node {
 		if layer.Onto != nil {
 			y = g.Add(y, layer.Onto)
 		}
-		outputs = append(outputs, g.Save(g.Convert(y, layer.Result(p.Products))))
+		outputs = append(outputs, g.Save(g.Convert(y, layer.Result(p.MatmulType))))
 	}
 	return outputs
 }

@@ -69,7 +69,7 @@ func (p Plain) Score(x, head *g.Node, scoring Scoring) (logProbs, entropy *g.Nod
 	chunks := scoring.chunks(logitBudget / head.Dims[0])
 	hidden := g.Take(x, scoring.Places)
 	perToken := []*g.Node{hidden, scoring.Targets, scoring.InvTemperature}
-	results := chunks.Map(perToken, []*g.Node{g.Convert(head, p.Products)}, scoreChunk)
+	results := chunks.Map(perToken, []*g.Node{g.Convert(head, p.MatmulType)}, scoreChunk)
 	if scoring.PrecomputeGrad {
 		return withPrecomputedGrad(results[0], hidden, results[2]), results[1]
 	}
@@ -83,5 +83,5 @@ func withPrecomputedGrad(logProbs, hidden, unitGrads *g.Node) *g.Node {
 	backward := func(grads []*g.Node, _ []bool) []*g.Node {
 		return []*g.Node{g.Mul(asColumn(grads[0]), unitGrads)}
 	}
-	return g.WithRule([]*g.Node{logProbs}, []*g.Node{hidden}, backward)[0]
+	return g.CustomGrad([]*g.Node{logProbs}, []*g.Node{hidden}, backward)[0]
 }

@@ -7,8 +7,8 @@ import g "github.com/rlpipe/rlpipe/internal/engine/graph"
 // topBudget bounds the number of elements that these functions hold at once.
 const topBudget = 1 << 23
 
-// Likeliest returns the ids [T, k] of the k largest logits at each scored position.
-func Likeliest(ops Ops, x, head *g.Node, scoring Scoring, k int) *g.Node {
+// TopTokens returns the ids [T, k] of the k largest logits at each scored position.
+func TopTokens(ops Ops, x, head *g.Node, scoring Scoring, k int) *g.Node {
 	topOfChunk := func(hidden, _ []*g.Node) []*g.Node {
 		logits := ops.Project(hidden[0], Linear{Weight: head})[0]
 		return []*g.Node{g.TopK(logits, k)}
@@ -17,9 +17,9 @@ func Likeliest(ops Ops, x, head *g.Node, scoring Scoring, k int) *g.Node {
 	return chunks.Map([]*g.Node{g.Take(x, scoring.Places)}, nil, topOfChunk)[0]
 }
 
-// Beside returns the log-probability of each of ids [T, k] minus that of the position's target.
+// RelativeLogProbs returns the log-probability of each of ids [T, k] minus that of the position's target.
 // The softmax's denominator cancels in the difference, so it reads only those tokens' rows of the head.
-func (p Plain) Beside(x, head, ids *g.Node, scoring Scoring) *g.Node {
+func (p Plain) RelativeLogProbs(x, head, ids *g.Node, scoring Scoring) *g.Node {
 	logitsOfChunk := func(perToken, shared []*g.Node) []*g.Node {
 		hidden := p.rounded(perToken[0])
 		headRows := p.rounded(g.Take(shared[0], perToken[1]))

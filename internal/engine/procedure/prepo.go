@@ -116,8 +116,8 @@ func (p *prepo) factor(first, second *g.Node) *g.Node {
 	}
 	twoUpdates := g.Add(ratio, g.Float(1))
 	rms := g.Sqrt(g.Scale(sumOfSquares(first), 1/float64(first.Len())))
-	firstIsTiny := g.AtMost(abs(first), g.Scale(rms, 1e-3))
-	trialsCancel := g.AtMost(abs(twoUpdates), g.Float(1e-8))
+	firstIsTiny := g.LessEqual(abs(first), g.Scale(rms, 1e-3))
+	trialsCancel := g.LessEqual(abs(twoUpdates), g.Float(1e-8))
 	factor := clamp(g.Div(kUpdates, twoUpdates), 1, float64(p.k)/2+1)
 	return g.Where(g.Or(firstIsTiny, trialsCancel), g.Float(1), factor)
 }

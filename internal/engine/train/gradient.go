@@ -97,7 +97,7 @@ func (t *Trainer) trainsOnlyLayers() bool {
 
 // allReduce sums a segment's gradients over the devices, and adds each sum to the gradient where its weight lives.
 func (t *Trainer) allReduce(prefix string, grads []xla.Values) error {
-	sums, err := t.Model.Device.SumOver(grads)
+	sums, err := t.Model.Device.AllReduce(grads)
 	for _, ofDevice := range sums {
 		defer ofDevice.Free()
 	}

@@ -62,7 +62,7 @@ func layOut(m *model.Model, examples []*Example) (model.Input, map[*Example]plac
 	for page := range size / nn.PageSize {
 		keys.Pages = append(keys.Pages, int32(page))
 	}
-	in := m.Upload(&tokens, model.Layout{Size: size, Pages: len(keys.Pages), Contiguous: true})
+	in := m.Upload(&tokens, model.Layout{Size: size, Pages: len(keys.Pages), Consecutive: true})
 	in.Values[placesInput] = m.Device.Ints(model.Padded(places, size, 0))
 	in.Values[targetsInput] = m.Device.Ints(model.Padded(targets, size, 0))
 	in.Values[invTemperatureInput] = m.Device.Floats(model.Padded(invTemperatures, size, 1))

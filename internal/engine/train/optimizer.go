@@ -20,7 +20,7 @@ type Optimizer interface {
 	// rates returns the numbers that follow [nn.DecayFactor] in the vector of rates. The first update is 1.
 	rates(update int) []float64
 	// step updates one weight. Faults is zero wherever the new weight is finite.
-	step(ops nn.Ops, t nn.Trained, rates *g.Node) (next nn.Trained, faults *g.Node)
+	step(ops nn.Ops, t nn.Parameter, rates *g.Node) (next nn.Parameter, faults *g.Node)
 }
 
 // Optimizers are the choices of --optimizer.
@@ -68,7 +68,7 @@ func (a *AdamW) rates(update int) []float64 {
 	}
 }
 
-func (a *AdamW) step(ops nn.Ops, t nn.Trained, rates *g.Node) (nn.Trained, *g.Node) {
+func (a *AdamW) step(ops nn.Ops, t nn.Parameter, rates *g.Node) (nn.Parameter, *g.Node) {
 	return ops.AdamW(t, rates, nn.Adam(*a))
 }
 
@@ -98,7 +98,7 @@ func (s *SGD) Moments() []string {
 
 func (*SGD) rates(int) []float64 { return nil }
 
-func (s *SGD) step(_ nn.Ops, t nn.Trained, rates *g.Node) (nn.Trained, *g.Node) {
+func (s *SGD) step(_ nn.Ops, t nn.Parameter, rates *g.Node) (nn.Parameter, *g.Node) {
 	direction := g.Mul(t.Grad, nn.Rate(rates, nn.ClipFactor))
 	if s.Momentum == 0 {
 		return t.Step(direction, rates)
@@ -144,7 +144,7 @@ func (t *Trainer) gradNorm() (float64, error) {
 	squares, err := t.RunOnEach(t.Trained(), WeightProgram{
 		Key: "sum of squares",
 		Build: func(_ *g.Node, state State) g.Named {
-			return g.Named{Report: t.Model.Ops.Squares(state(gradSuffix))}
+			return g.Named{Report: t.Model.Ops.SumSquares(state(gradSuffix))}
 		},
 	})
 	if err != nil {
@@ -158,7 +158,7 @@ func (t *Trainer) gradNorm() (float64, error) {
 }
 
 func (t *Trainer) optimizerOutputs(weight *g.Node, state State, rates *g.Node) g.Named {
-	before := nn.Trained{Weight: weight, Grad: state(gradSuffix)}
+	before := nn.Parameter{Weight: weight, Grad: state(gradSuffix)}
 	for _, suffix := range t.Optimizer.Moments() {
 		before.Moments = append(before.Moments, state(suffix))
 	}

@@ -26,7 +26,7 @@ const (
 	hiddenOutput   = "hidden"
 	topIDsOutput   = "likeliest"
 	// topGapsOutput is the log-probability of each of the top tokens, less that of the target.
-	topGapsOutput = "beside"
+	topGapsOutput = "relative"
 )
 
 type segmentType int
@@ -107,10 +107,10 @@ func headOutputs(m *model.Model, graph *model.Graph, in model.Input, x *g.Node, 
 	if options.topK > 0 {
 		ids := g.Param(topIDsInput, g.I32.Of(in.Size, options.topK))
 		if options.findTop {
-			ids = nn.Likeliest(m.Ops, graph.LastHidden(x), head, scoring, options.topK)
+			ids = nn.TopTokens(m.Ops, graph.LastHidden(x), head, scoring, options.topK)
 			outputs[topIDsOutput] = ids
 		}
-		outputs[topGapsOutput] = nn.Plain{Products: m.DType}.Beside(graph.LastHidden(x), head, ids, scoring)
+		outputs[topGapsOutput] = nn.Plain{MatmulType: m.DType}.RelativeLogProbs(graph.LastHidden(x), head, ids, scoring)
 	}
 	if options.lastHidden {
 		outputs[hiddenOutput] = graph.LastHidden(x)

@@ -15,9 +15,9 @@ import (
 // Peers returns the devices that were opened together, including this one.
 func (d *Device) Peers() []*Device { return d.peers }
 
-// Spread assigns each of the named tensors to one of the peers, so that they all hold about the same amount.
+// Shard assigns each of the named tensors to one of the peers, so that they all hold about the same amount.
 // It gives the largest remaining tensor to the device that has the least so far.
-func (d *Device) Spread(dims map[string][]int, names []string) map[*Device][]string {
+func (d *Device) Shard(dims map[string][]int, names []string) map[*Device][]string {
 	elements := func(name string) int { return graph.F32.Of(dims[name]...).Len() }
 	largestFirst := func(a, b string) int { return cmp.Or(elements(b)-elements(a), cmp.Compare(a, b)) }
 
@@ -92,9 +92,9 @@ func (b *Buffer) copyTo(d *Device) *Buffer {
 // sumSuffix ends the names of an all-reduce's results. With its argument's name, a result would overwrite it.
 const sumSuffix = " sum"
 
-// SumOver is an all-reduce. Parts[i] holds the buffers of peer i, all with the names and shapes of parts[0].
-// If there are fewer parts than peers, the others contribute zeros. SumOver returns the sums on each peer.
-func (d *Device) SumOver(parts []Values) ([]Values, error) {
+// AllReduce is an all-reduce. Parts[i] holds the buffers of peer i, all with the names and shapes of parts[0].
+// If there are fewer parts than peers, the others contribute zeros. AllReduce returns the sums on each peer.
+func (d *Device) AllReduce(parts []Values) ([]Values, error) {
 	type allReduceKey string
 	build := func() graph.Program { return allReduceProgram(parts[0], len(d.peers)) }
 	p, err := d.cachedProgram(allReduceKey(parts[0].Shapes()), len(d.peers), build)

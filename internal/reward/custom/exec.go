@@ -113,7 +113,7 @@ func (c *Command) ask(row format.Object) (reply commandReply, err error) {
 	case err != nil:
 		return nil, err
 	case reply[idKey] == id:
-		process.Vouch()
+		process.ConfirmReply()
 		c.repeatsIDs.Store(true)
 	case reply[idKey] != nil:
 		return nil, fmt.Errorf("the command %w: this one has the %s of another row", child.ErrExtraReply, idKey)

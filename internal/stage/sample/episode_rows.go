@@ -25,7 +25,9 @@ type episodeRow struct {
 	lastOfRole bool
 }
 
-func (s *sampler) episodeRows(input *format.Batch, episodes []*rollout, assignment shard.Assignment) (*format.Batch, error) {
+func (s *sampler) episodeRows(
+	input *format.Batch, episodes []*rollout, assignment shard.Assignment,
+) (*format.Batch, error) {
 	var all []episodeRow
 	for _, r := range episodes {
 		all = append(all, s.trajectoriesOf(r)...)

@@ -10,7 +10,9 @@ import (
 )
 
 // outputRows returns a row for each rollout: a copy of its prompt's row, with the columns of its completion.
-func (a *actor) outputRows(input *format.Batch, rollouts []*rollout, assignment shard.Assignment) (*format.Batch, error) {
+func (a *actor) outputRows(
+	input *format.Batch, rollouts []*rollout, assignment shard.Assignment,
+) (*format.Batch, error) {
 	labelled, err := withLabels(format.WithoutStale(input))
 	if err != nil {
 		return nil, err

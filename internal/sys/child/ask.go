@@ -80,8 +80,8 @@ func (d *Dialogue) Ask(request []byte, timeout time.Duration, parse func(line []
 	return d.checkNoOutput()
 }
 
-// Vouch records that the caller has matched the last reply to the last request, so that [Settle] need not wait.
-func (d *Dialogue) Vouch() { d.replyConfirmed = true }
+// ConfirmReply records that the caller has matched the last reply to the last request, so that [Settle] need not wait.
+func (d *Dialogue) ConfirmReply() { d.replyConfirmed = true }
 
 // Settle gives the programs that may still be working the time to write one more reply.
 // It returns [ErrExtraReply] if one of them does.
