@@ -15,7 +15,7 @@ import (
 // <verify>, <knowledge> or <reason> tags, the helper of that name answers, and the policy goes on after the
 // answer. An adviser sees the question and the work so far, and never the gold answer.
 //
-// Source: the collaborators of AIPO, in our reading. The loss aipo also trains on their tokens.
+// Source: our interpretation of the collaborators in AIPO. The loss aipo also trains on the advisers' tokens.
 type advisers struct {
 	maxConsultations int
 	adviceTokens     int
@@ -61,7 +61,7 @@ func (a *advisers) start(problem Problem) (Episode, Reply, error) {
 	return Episode{Step: s.step, Options: s.options}, s.toPolicy(Reply{Messages: userMessage(adviceOffer)}), nil
 }
 
-// An advisedSolution is one episode.
+// An advisedSolution is one episode of the environment advisers.
 type advisedSolution struct {
 	*advisers
 	question      string
@@ -94,7 +94,8 @@ func (s *advisedSolution) step(a Action) (Reply, error) {
 	}, nil
 }
 
-// toPolicy completes a reply to the policy. While it may still consult, the end of a request pauses its turn.
+// toPolicy adds the stop strings and the metric to a reply for the policy. While the policy has consultations left,
+// the closing tag of a request pauses its turn.
 func (s *advisedSolution) toPolicy(reply Reply) Reply {
 	if s.consultations < s.maxConsultations {
 		for _, name := range adviserNames {
@@ -105,7 +106,8 @@ func (s *advisedSolution) toPolicy(reply Reply) Reply {
 	return reply
 }
 
-// options serves a supervised warm start: ask any adviser the whole question, and then repeat its answer.
+// options lists the actions for --follow random, which makes data for a supervised warm start. The first action asks
+// an adviser the whole question, and the second repeats the adviser's answer.
 func (s *advisedSolution) options() []string {
 	if s.consultations > 0 || s.maxConsultations == 0 {
 		return []string{s.lastAdvice}

@@ -4,8 +4,8 @@
 // An episode is a loop. The environment gives a [Reply], which names the role that acts next and what that role
 // is shown. The role's model answers with an [Action]. Most environments have one role, whose name is empty.
 //
-// A helper is a role that belongs to the environment, such as a simulated user. A model plays it, but is not
-// trained on it.
+// A helper is a role that belongs to the environment, such as a simulated user. A model plays a helper, but is not
+// trained on the helper's turns.
 package env
 
 import (
@@ -55,18 +55,18 @@ type Environment struct {
 	Start   func(Problem) (Episode, Reply, error)
 	Turns   int      // the most turns in an episode, not counting those of helpers
 	Helpers []string // the roles that are helpers; the base model plays them by default
-	Sources []string // the files that it depends on, so that a resumed run notices a change
+	Sources []string // the files that the environment depends on, so that a resumed run notices a change
 	Close   func()   // may be nil
 }
 
-// A Problem is what an episode is about. All rollouts of a group have the same one.
+// A Problem is what an episode is about. All rollouts of a group share the same problem.
 type Problem struct {
-	Row  *format.Batch // has one row
-	Seed int64         // for all that the environment leaves to chance
+	Row  *format.Batch // a batch of exactly one row
+	Seed int64         // the seed of all the environment's random choices
 }
 
-// text reads a column that the named task makes.
-func (p Problem) text(column, task string) (string, error) {
+// requiredText returns a text column of the row. If the column is missing, the error names the task that makes it.
+func (p Problem) requiredText(column, task string) (string, error) {
 	text, _ := p.Row.Value(column, 0).(string)
 	if text == "" {
 		return "", FatalError{fmt.Errorf("no %s, which the environment needs; prompts --task %s makes it", column, task)}
@@ -96,7 +96,7 @@ type Action struct {
 	Calls []Call // the tool calls in Text
 }
 
-// A Call is a model's call of a tool. Its Name is empty if it could not be read.
+// A Call is a model's call of a tool. Its Name is empty if the call could not be parsed.
 type Call struct {
 	Name      string          `json:"name"`
 	Arguments json.RawMessage `json:"arguments"`
@@ -108,17 +108,17 @@ type Reply struct {
 	Messages []format.Message
 	// Fresh starts a new conversation, in which the role sees only Messages and the prompt's system message.
 	Fresh bool
-	// Text is put inside the role's own turn, which the model then continues. With Messages it begins the next
-	// turn, and without them it follows what the role last wrote.
+	// Text is put inside the role's own turn, which the model then continues. If the reply has Messages, Text begins
+	// the role's next turn. Otherwise Text is appended to the role's last turn.
 	Text string
 	// ByHelper says that a helper's model wrote Text. Its tokens are marked, so that a loss can train on them.
 	ByHelper bool
 
 	Stop      []string          // strings that end the next turn
-	MaxTokens int               // of the next turn; 0 is no limit
+	MaxTokens int               // the token limit of the next turn; 0 means no limit
 	Tools     []json.RawMessage // the schemas of the tools on offer
 
-	Reward *float64 // for the last turn that was not a helper's
+	Reward *float64 // the reward of the last turn that was not a helper's
 	Done   bool
 	// Outcome is the result so far. Any reply may be the last, as a limit can end the episode.
 	Outcome
@@ -134,8 +134,8 @@ func (r Reply) Shown(before []format.Message) []format.Message {
 	return AppendMessages(kept, r.Messages...)
 }
 
-// AppendMessages appends messages to a conversation, whose last message it may change. A user's message that
-// follows another is joined to it, because many chat templates want the roles to alternate.
+// AppendMessages appends messages to a conversation, whose last message it may change. Two consecutive user messages
+// are joined into one, because many chat templates want the roles to alternate.
 func AppendMessages(conversation []format.Message, messages ...format.Message) []format.Message {
 	for _, m := range messages {
 		last := len(conversation) - 1
@@ -151,7 +151,7 @@ func AppendMessages(conversation []format.Message, messages ...format.Message) [
 // AnyRole is the key of [Outcome.Rewards] for the roles that have no entry of their own.
 const AnyRole = ""
 
-// An Outcome is the result of an episode. Each field holds until a later outcome sets it.
+// An Outcome is the result of an episode. Each field keeps its value until a later outcome sets that field.
 type Outcome struct {
 	// Rewards has the episode's reward for each role. Without an entry, a role gets the sum of its turns' rewards.
 	Rewards map[string]float64

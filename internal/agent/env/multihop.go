@@ -5,7 +5,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-// multiHop offers a search among the row's documents, which returns one of them at a time.
+// multiHop offers a search among the row's documents, which returns one document for each query.
 // The first turn without a search is the answer, and the row's verifier grades it.
 type multiHop struct {
 	maxSearches int

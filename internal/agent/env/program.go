@@ -1,7 +1,7 @@
 package env
 
 // This file runs a user's program as an environment. docs/environments.md has the protocol: the program reads
-// a JSON object on each line, and answers with one.
+// a JSON object on each line, and answers with a JSON object on one line.
 
 import (
 	"bytes"
@@ -17,7 +17,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/sys/child"
 )
 
-// A program has a process for each episode that is under way, so that a slow or dead one affects no other.
+// A program is a user's environment. It has a process for each running episode, so that a slow or crashed process
+// affects no other episode.
 // A process whose episode has ended goes back to the pool.
 type program struct {
 	pool    *child.Pool
@@ -54,6 +55,7 @@ func (p *program) start(problem Problem) (Episode, Reply, error) {
 	return Episode{Step: e.step, Score: e.score, Close: e.close}, first, err
 }
 
+// A programEpisode is one episode of a program, with the process that plays it.
 type programEpisode struct {
 	*program
 	process *child.Dialogue
@@ -105,7 +107,7 @@ func (e *programEpisode) ask(request []byte) (programAnswer, error) {
 	case errors.Is(err, child.ErrTimeout):
 		err = fmt.Errorf("the environment gave no answer within %v (--env-timeout)", e.timeout)
 	case errors.Is(err, child.ErrExtraReply):
-		// Earlier episodes of this process may have got each other's answers.
+		// Earlier episodes of this process may have read the wrong answers, so their rewards cannot be trusted.
 		err = FatalError{err}
 	case err == nil && answer.Error != "":
 		err = fmt.Errorf("the environment says: %.500s", answer.Error)
@@ -138,7 +140,7 @@ type programAnswer struct {
 	Error       string
 }
 
-// parse refuses unknown keys, so that a misspelt reward is not taken for none.
+// parse refuses unknown keys, so that a misspelt reward is not mistaken for an answer without a reward.
 func (a *programAnswer) parse(line []byte) error {
 	*a = programAnswer{}
 	line = bytes.TrimSpace(line)
@@ -183,7 +185,7 @@ func (a *programAnswer) reply() (Reply, error) {
 	}, nil
 }
 
-// parseMessages reads a list as the stream's column messages, so that it takes the same forms.
+// parseMessages parses a JSON list with the stream's reader, so that it accepts the same forms as the column messages.
 func parseMessages(list json.RawMessage) ([]format.Message, error) {
 	if list == nil || string(list) == "null" {
 		return nil, nil

@@ -6,7 +6,8 @@ import (
 )
 
 // puzzle is the environment of one of game.Kinds. Each turn is rewarded with the oracle's score of its move,
-// and the episode with 1 for a win. The row's column instance has the board, and its question shows it.
+// and the episode with 1 for a win. The row's column instance holds the board, and the row's question shows that
+// board to the model.
 type puzzle struct {
 	kind game.Kind
 
@@ -36,7 +37,7 @@ func (p *puzzle) Settings() []method.Setting {
 func (p *puzzle) Environment() Environment { return Environment{Start: p.start, Turns: p.maxTurns} }
 
 func (p *puzzle) start(problem Problem) (Episode, Reply, error) {
-	instance, err := problem.text("instance", p.kind.Name)
+	instance, err := problem.requiredText("instance", p.kind.Name)
 	if err != nil {
 		return Episode{}, Reply{}, err
 	}

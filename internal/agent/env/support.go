@@ -19,7 +19,8 @@ import (
 //	reward    = final mood / 100
 //	coherence = 1 − mean |guess − mood| / 100
 //
-// Source: the adversarial probe of RLVER, in our reading. Coherence is its ECS, and the reward its Final Score.
+// Source: our interpretation of the adversarial probe of RLVER. Coherence is the paper's ECS, and the reward is its
+// Final Score.
 type support struct {
 	maxTurns      int
 	startMood     float64
@@ -40,8 +41,8 @@ const (
 )
 
 const (
-	bestMood      = 100 // ends the episode as a success
-	collapsedMood = 10  // a lower mood ends it as a failure
+	bestMood      = 100 // this mood ends the episode as a success
+	collapsedMood = 10  // a lower mood ends the episode as a failure
 
 	ratingTokens = 2
 	guessTokens  = 4
@@ -73,11 +74,11 @@ func (s *support) Environment() Environment {
 }
 
 func (s *support) start(problem Problem) (Episode, Reply, error) {
-	need, err := problem.text("need", "support")
+	need, err := problem.requiredText("need", "support")
 	if err != nil {
 		return Episode{}, Reply{}, err
 	}
-	manner, err := problem.text("manner", "support")
+	manner, err := problem.requiredText("manner", "support")
 	if err != nil {
 		return Episode{}, Reply{}, err
 	}
@@ -95,14 +96,14 @@ func (s *support) start(problem Problem) (Episode, Reply, error) {
 	return Episode{Step: d.step}, Reply{MaxTokens: s.messageTokens, Outcome: d.outcome()}, nil
 }
 
-// A dialogue is one episode.
+// A dialogue is one episode of the environment support.
 type dialogue struct {
 	*support
 	need   string
-	manner string // how the user is difficult
+	manner string // the instruction that tells the simulated user how to be difficult
 
 	transcript    string
-	nextMessage   string // the user's, which the policy has yet to see
+	nextMessage   string // the user's latest message, which the policy has not seen yet
 	turns         int
 	mood          float64
 	needAddressed bool
@@ -126,7 +127,7 @@ func (d *dialogue) afterReply(a Action) Reply {
 	d.turns++
 	d.transcript += "\n" + template.Tagged("reply", a.Text)
 	reply := d.ask(raterRole, "The user's hidden need: "+d.need+"\n"+ratingRequest, ratingTokens)
-	reply.Text = "Number: " // so that a small model too gives a number
+	reply.Text = "Number: " // this start of the turn makes even a small model give a number
 	return reply
 }
 

@@ -80,7 +80,7 @@ type match struct {
 	board         game.TicTacToe
 	againstRandom bool
 	random        *random.Stream
-	toldRules     map[string]bool // by role
+	toldRules     map[string]bool // the roles that have been shown the rules
 }
 
 func (m *match) options() []string { return asActions(m.board.Moves()) }
@@ -120,7 +120,7 @@ func (m *match) step(a Action) (Reply, error) {
 // end rewards the role that has just acted, and its opponent.
 func (m *match) end(role string, reward, opponentReward float64, reason string) Reply {
 	outcome := Outcome{Rewards: map[string]float64{role: reward, AnyRole: opponentReward}, Reason: reason}
-	// A verdict holds for all roles, so self-play has none.
+	// Correct applies to all roles alike, so it stays unset in self-play, where one role's win is the other's loss.
 	if m.againstRandom {
 		outcome.Correct = new(reward == winReward)
 	}

@@ -12,19 +12,19 @@ import (
 	"github.com/rlpipe/rlpipe/internal/agent/tool"
 )
 
-// maxCallsPerTurn is how many calls of one turn are answered. Further ones are ignored.
+// maxCallsPerTurn is how many calls of one turn are answered. Further calls are ignored.
 const maxCallsPerTurn = 16
 
-// SingleTurn returns an environment that ends at the first action. With tools added, the model calls them
-// for as long as it likes, and then answers.
+// SingleTurn returns an environment that ends at the first action. With tools added, the model calls the tools for
+// as long as it likes, and then answers.
 func SingleTurn() Environment {
 	step := func(Action) (Reply, error) { return Reply{Done: true}, nil }
 	start := func(Problem) (Episode, Reply, error) { return Episode{Step: step}, Reply{}, nil }
 	return Environment{Start: start, Turns: defaultTurns}
 }
 
-// WithTools returns an environment that answers the turns which call tools, and gives all others to inner.
-// Closing it closes inner and the tools.
+// WithTools returns an environment that answers the turns which call tools, and passes all other turns to inner.
+// Closing the returned environment closes inner and the tools.
 func WithTools(inner Environment, tools []tool.Tool) Environment {
 	box := &toolbox{inner: inner, tools: tools}
 	outer := inner
@@ -88,11 +88,11 @@ type toolEpisode struct {
 	*toolbox
 	row        *format.Batch
 	innerStep  func(Action) (Reply, error)
-	innerReply Reply // the last one, whose limits also hold for the turns after a tool's result
+	innerReply Reply // the inner episode's last reply, whose limits also apply after a tool's result
 
 	calls     int
 	failures  int
-	successes map[string]int64 // by tool
+	successes map[string]int64 // the number of successful calls, by the tool's name
 }
 
 func (e *toolEpisode) step(a Action) (Reply, error) {

@@ -12,8 +12,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
-// parse returns the calls in a turn, but not those in its reasoning. Tools is their schemas, as a JSON list.
-// A call that cannot be read has no name.
+// parse returns the calls in a turn, but not those in its reasoning. Tools holds the tools' schemas, as a JSON list.
+// A call that cannot be parsed has no name.
 func (s *callSyntax) parse(turn, tools string) []env.Call {
 	turn = afterReasoning(turn)
 	if s.opening == "" {
@@ -34,7 +34,7 @@ func (s *callSyntax) parse(turn, tools string) []env.Call {
 func afterReasoning(turn string) string { return turn[final.ReasoningEnd(turn):] }
 
 // parseBareCalls reads a turn that is nothing but JSON, as Llama 3 writes a call.
-// No tag marks it as a call, so text that cannot be read as one is an ordinary answer.
+// No tag marks it as a call, so text that cannot be parsed as a call is an ordinary answer.
 func parseBareCalls(turn string) []env.Call {
 	text := strings.TrimPrefix(strings.TrimSpace(turn), "<|python_tag|>")
 	return slices.DeleteFunc(parseJSONCalls(text), isUnreadable)
@@ -61,7 +61,7 @@ func (s *callSyntax) parseNamedCall(text, tools string) env.Call {
 }
 
 // parsePairs returns the tagged keys and values in text as a JSON object. Such values have no quotes, so only the
-// tool's schema can tell whether 12 is a number or a string.
+// tool's schema says whether 12 is a number or a string.
 func (s *callSyntax) parsePairs(text, tool, tools string) json.RawMessage {
 	types, isOffered := parameterTypes(tool, tools)
 	arguments := map[string]any{}
@@ -111,7 +111,7 @@ type jsonCall struct {
 	Function   *jsonCall       // the call inside the API's wrapper
 }
 
-// parseJSONCalls reads the JSON that text starts with, which is a call or a list of them.
+// parseJSONCalls reads the JSON that text starts with, which is a call or a list of calls.
 func parseJSONCalls(text string) []env.Call {
 	unreadable := []env.Call{{}}
 	value, ok := leadingJSON(text)

@@ -21,7 +21,7 @@ type ChatModel func(ctx context.Context, request ChatRequest) (server.Completion
 // A ChatRequest asks a [ChatModel] for the next turn of a conversation.
 type ChatRequest struct {
 	Messages  []format.Message
-	Tools     string // their schemas, as a JSON list
+	Tools     string // the tools' schemas, as a JSON list
 	Seed      uint64
 	MaxTokens int
 	Stop      []string
@@ -31,11 +31,12 @@ func (m ChatModel) newConversation(t *Trajectory, seed uint64) conversation {
 	return &chatConversation{Trajectory: t, model: m, seed: seed}
 }
 
+// A chatConversation is the [conversation] of a [ChatModel].
 type chatConversation struct {
 	*Trajectory
 	model    ChatModel
 	seed     uint64
-	messages []format.Message // as the server is sent them
+	messages []format.Message // the conversation in the form that is sent to the server
 }
 
 func (c *chatConversation) open(input Input, first env.Reply) error {
@@ -96,8 +97,8 @@ func (c *chatConversation) sample(ctx context.Context, maxTokens int, stops []st
 
 func (c *chatConversation) close(context.Context) {}
 
-// withClosingTag puts back a closing tag among stops, if the text leaves that tag open.
-// Some servers leave out the string that they stopped at, and do not say which it was.
+// withClosingTag appends a stop string such as </action> if text has opened that tag and not closed it.
+// Some servers leave out the string that they stopped at, and do not say which string it was.
 func withClosingTag(text string, stops []string) string {
 	for _, stop := range stops {
 		name, isClosingTag := strings.CutPrefix(stop, "</")

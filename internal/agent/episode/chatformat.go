@@ -13,14 +13,14 @@ import (
 
 // A ChatFormat knows how one model's conversations are written: what stands between two turns, and what a tool
 // call looks like. It has no table of model families. It renders small examples with the model's own chat
-// template, and reads the answer off them. It is safe for concurrent use.
+// template, and infers the format from the rendered text. It is safe for concurrent use.
 type ChatFormat struct {
 	tokenizer *tokenizer.Tokenizer
 	stopIDs   []int32
 	render    Renderer
-	// escape breaks up special tokens in an environment's text, so that it cannot end a turn or start another.
+	// escape breaks up special tokens in an environment's text, so that the text cannot end a turn or start another.
 	escape     func(string) string
-	callSyntax func() *callSyntax // learned at the first call
+	callSyntax func() *callSyntax // infers the syntax once, on first use
 }
 
 // A Renderer applies a chat template. Tools is a JSON list of schemas, or empty.
@@ -64,13 +64,14 @@ func (f *ChatFormat) WithRenderer(render Renderer) *ChatFormat {
 }
 
 // WithEndOfTurn adds to a model's stop ids the special token with which its chat template closes the model's turn.
-// A base model may lack it there: Qwen's stop at <|endoftext|>, while their template writes <|im_end|>.
+// A base model's stop ids may lack that token: Qwen's base models stop at <|endoftext|>, while their template writes
+// <|im_end|>.
 func WithEndOfTurn(stopIDs []int32, t *tokenizer.Tokenizer, render Renderer) []int32 {
-	ids := t.Encode(strings.TrimSpace(textAfterAnswer(render)), false)
+	ids := t.Encode(strings.TrimSpace(textAfterAnswer(render)), tokenizer.NoAddedSpecials)
 	if len(ids) == 0 || !t.IsSpecial(ids[0]) || slices.Contains(stopIDs, ids[0]) {
 		return stopIDs
 	}
-	// The new id goes first, because the last one is taken to end raw text.
+	// The new id goes first, because endOfText uses the last stop id to end raw text.
 	return slices.Concat(ids[:1], stopIDs)
 }
 
@@ -81,9 +82,13 @@ func textAfterAnswer(render Renderer) string {
 	return after
 }
 
-func (f *ChatFormat) encode(text string) []int32 { return f.tokenizer.Encode(text, false) }
+func (f *ChatFormat) encode(text string) []int32 {
+	return f.tokenizer.Encode(text, tokenizer.NoAddedSpecials)
+}
 
-func (f *ChatFormat) decode(tokens []int32) string { return f.tokenizer.Decode(tokens, false) }
+func (f *ChatFormat) decode(tokens []int32) string {
+	return f.tokenizer.Decode(tokens, tokenizer.KeepSpecials)
+}
 
 func (f *ChatFormat) isStop(token int32) bool { return slices.Contains(f.stopIDs, token) }
 
@@ -99,7 +104,7 @@ func (f *ChatFormat) endOfTurn() int32 {
 	return f.encode(fromStop)[0]
 }
 
-// cutAtStop splits text just before its first stop token. FromStop is empty if it has none.
+// cutAtStop splits text just before its first stop token. FromStop is empty if text has no stop token.
 func (f *ChatFormat) cutAtStop(text string) (before, fromStop string) {
 	end := len(text)
 	for _, id := range f.stopIDs {
@@ -120,12 +125,13 @@ func (f *ChatFormat) escapeMessages(messages []format.Message) []format.Message 
 	return escaped
 }
 
-// renderWithTools applies the chat template. If that knows nothing of tools, they are first written as plain text.
+// renderWithTools applies the chat template. If the template does not support tools, the schemas, calls and results
+// are first rewritten as plain text.
 func (f *ChatFormat) renderWithTools(
 	messages []format.Message, tools string, addGenerationPrompt bool,
 ) (string, error) {
 	usesTools := tools != "" || slices.ContainsFunc(messages, isToolResult)
-	if !usesTools || !f.callSyntax().fallback {
+	if !usesTools || !f.callSyntax().templateLacksTools {
 		return f.render(messages, tools, addGenerationPrompt)
 	}
 	plain := toolsAsPlainText(messages, tools)
@@ -144,12 +150,12 @@ func (f *ChatFormat) takesSystemMessage() bool {
 // next turn. EndedAtStop says that the model has already written the token that closes its turn.
 //
 // The model's real turn is not rendered again, because a template may rewrite it, and its text may not give the
-// same ids. An example turn stands in for it, and all up to that turn's end is cut off.
+// same ids. An example turn is rendered in its place, and the text up to the end of that example turn is cut off.
 func (f *ChatFormat) tokensBetweenTurns(messages []format.Message, tools string, endedAtStop bool) ([]int32, error) {
 	messages = f.escapeMessages(messages)
 	standIn := exampleAnswer
 	lastPlaceholder := exampleText
-	if isToolResult(messages[0]) && !f.callSyntax().fallback {
+	if isToolResult(messages[0]) && !f.callSyntax().templateLacksTools {
 		standIn, lastPlaceholder = callsAnsweredBy(messages)
 	}
 	conversation := slices.Concat([]format.Message{exampleQuestion, standIn}, messages)

@@ -99,8 +99,8 @@ func TestACallIsReadAsItsTemplateWritesIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := chatFormatOf(t, source)
 			syntax := f.callSyntax()
-			if syntax.fallback != strings.HasPrefix(name, "no ") {
-				t.Errorf("fallback is %v", syntax.fallback)
+			if syntax.templateLacksTools != strings.HasPrefix(name, "no ") {
+				t.Errorf("templateLacksTools is %v", syntax.templateLacksTools)
 			}
 
 			text := writtenCallOfAdd(t, f)

@@ -11,7 +11,7 @@ import (
 )
 
 // A Demonstrator takes turns in the model's place, which makes data for supervised training.
-// Turn counts the turns of the trained roles from 0. Found is false if it has no more to say.
+// Turn counts the turns of the trained roles from 0. Found is false if the demonstration has no more turns.
 type Demonstrator func(episode env.Episode, turn int) (message format.Message, found bool, err error)
 
 // FollowConversation returns a demonstrator that repeats the assistant's turns of a conversation.
@@ -25,7 +25,7 @@ func FollowConversation(conversation []format.Message) Demonstrator {
 	}
 }
 
-// FollowRandom returns a demonstrator that takes any of the environment's valid actions.
+// FollowRandom returns a demonstrator that picks at random among the environment's valid actions.
 func FollowRandom(seed uint64) Demonstrator {
 	return chooseAmong(seed, func(episode env.Episode) ([]string, error) {
 		if episode.Options == nil {
@@ -35,7 +35,7 @@ func FollowRandom(seed uint64) Demonstrator {
 	})
 }
 
-// FollowOracle returns a demonstrator that takes any of the actions that the environment scores highest.
+// FollowOracle returns a demonstrator that picks at random among the actions that the environment scores highest.
 func FollowOracle(seed uint64) Demonstrator { return chooseAmong(seed, bestOptions) }
 
 var errNoOptions = errors.New("the environment cannot list and score its actions; have --follow name a column of turns")

@@ -20,52 +20,53 @@ import (
 // A Runner plays episodes in one environment. Several goroutines may use it at once.
 type Runner struct {
 	Environment env.Environment
-	// MaxTokens limits all the trajectories of one trained role together, with the environment's tokens.
+	// MaxTokens limits the total tokens in all trajectories of one trained role, including the environment's tokens.
 	MaxTokens int
 	// MaxTurnTokens limits one turn of a trained role. 0 is no limit.
 	MaxTurnTokens int
 }
 
-// An Input is all that belongs to one episode.
+// An Input holds the problem, the prompt and the players of one episode.
 type Input struct {
 	Problem  env.Problem
 	Messages []format.Message
-	Prompt   []int32 // used if there are no messages
+	Prompt   []int32 // the tokens of a raw prompt; used if there are no messages
 	Tools    string  // the row's own tool schemas, as a JSON list
 	Seed     uint64  // fixes the models' random numbers
 
 	// PlayerFor returns who plays a role.
 	PlayerFor func(role string) Player
-	// Replay has the tokens of the first turns by trained roles. They are taken again, and masked.
+	// Replay has the tokens of the first turns by trained roles. These turns are repeated instead of sampled, and
+	// are masked.
 	Replay [][]int32
-	// Demonstrator, unless it is nil, takes the further turns of trained roles in the model's place.
+	// Demonstrator, unless it is nil, supplies the trained roles' turns after the replay, in the model's place.
 	Demonstrator Demonstrator
 }
 
 // A Player is the model behind a role.
 type Player struct {
 	Model     Model
-	Trained   bool // its trajectories become rows
-	MaxTokens int  // of each trajectory, unless it is trained
+	Trained   bool // the player's trajectories become output rows
+	MaxTokens int  // the token limit of each trajectory; a trained player has Runner.MaxTokens instead
 }
 
 // The ways in which an episode ends, as the column finish names them.
 const (
-	FinishStop   = "stop"   // the environment ended it
+	FinishStop   = "stop"   // the environment ended the episode
 	FinishLength = "length" // the tokens ran out
 	FinishTurns  = "turns"  // the turns ran out
-	FinishError  = "error"  // it is unscorable
+	FinishError  = "error"  // the episode is unscorable
 )
 
 // A Result is an episode that has ended.
 type Result struct {
 	env.Outcome
-	Trajectories []*Trajectory // of the trained roles; there is at least one
+	Trajectories []*Trajectory // the trained roles' trajectories; never empty
 	Finish       string
-	Failure      string // why it is unscorable, if it is
+	Failure      string // why the episode is unscorable; empty if it can be scored
 	Started      bool   // the environment answered at least once
 
-	turnRewards map[string]float64 // their sum, by role
+	turnRewards map[string]float64 // the sum of each role's turn rewards
 }
 
 // RewardOf returns a role's reward for the episode. Ok is false if the environment gave no rewards.
@@ -91,13 +92,13 @@ func (r *Result) FinishOf(t *Trajectory) string {
 // errOutOfTokens ends an episode with FinishLength.
 var errOutOfTokens = errors.New("the tokens have run out")
 
-// A fatalError is a failure that is not the environment's, such as a model's. It ends the stage.
+// A fatalError is a failure outside the environment, such as a model's error. It ends the stage.
 type fatalError struct{ error }
 
 func isFatal(err error) bool {
-	_, ofEnvironment := errors.AsType[env.FatalError](err)
-	_, ofModel := errors.AsType[fatalError](err)
-	return ofEnvironment || ofModel
+	_, fromEnvironment := errors.AsType[env.FatalError](err)
+	_, fromModel := errors.AsType[fatalError](err)
+	return fromEnvironment || fromModel
 }
 
 // Play runs one episode. If the environment fails, the result says so, and the error is nil.
@@ -124,9 +125,9 @@ func (r *Runner) Play(ctx context.Context, input Input) (*Result, error) {
 	default:
 		result.Finish = finish
 	}
-	// A trajectory that was opened too late for a turn has nothing to train on.
+	// If the episode ended before a trajectory got its first turn, that trajectory has nothing to train on.
 	result.Trajectories = slices.DeleteFunc(result.Trajectories, func(t *Trajectory) bool { return len(t.Rewards) == 0 })
-	if len(result.Trajectories) == 0 {
+	if len(result.Trajectories) == 0 { // even an episode without turns needs a row that reports its finish
 		result.Trajectories = []*Trajectory{{Opening: input.Messages, Prompt: input.Prompt, Tools: input.Tools}}
 	}
 	return result, nil
@@ -139,10 +140,10 @@ type playthrough struct {
 	episode env.Episode
 	result  Result
 
-	current      map[string]*Trajectory // by role
-	lastToAct    *Trajectory            // helpers aside; it gets the next reward
-	opened       int                    // trajectories
-	turns        int                    // helpers aside
+	current      map[string]*Trajectory // each role's open trajectory
+	lastToAct    *Trajectory            // gets the next reward; never a helper's trajectory
+	opened       int                    // the number of trajectories opened so far
+	turns        int                    // the number of turns so far, not counting helpers' turns
 	trainedTurns int
 }
 
@@ -195,7 +196,8 @@ func (p *playthrough) noteRewards(reply env.Reply) {
 	}
 }
 
-// noteLastMessages keeps the final reply for those who read the episode. No model sees it, so it has no tokens.
+// noteLastMessages records the environment's final reply in the column turns. No model sees that reply, so it has no
+// tokens.
 func (p *playthrough) noteLastMessages(reply env.Reply) {
 	if p.lastToAct != nil {
 		p.lastToAct.Turns = append(p.lastToAct.Turns, reply.Messages...)
@@ -208,12 +210,12 @@ func (p *playthrough) takeTurn(ctx context.Context, reply env.Reply, isHelper bo
 	if err != nil {
 		return env.Action{}, err
 	}
-	if t.room() < 1 {
+	if t.tokensLeft() < 1 {
 		return env.Action{}, errOutOfTokens
 	}
 	var action env.Action
-	if t.player.Trained && p.hasGivenTurn() {
-		action, err = p.takeGivenTurn(t, reply)
+	if t.player.Trained && p.nextTurnIsForced() {
+		action, err = p.takeForcedTurn(t, reply)
 	} else {
 		action, err = p.sampleTurn(ctx, t, reply, isHelper)
 	}
@@ -230,7 +232,8 @@ func (p *playthrough) takeTurn(ctx context.Context, reply env.Reply, isHelper bo
 	return action, nil
 }
 
-// show adds a reply to its role's trajectory. It opens one for the role's first turn, and for a fresh start.
+// show adds a reply to its role's trajectory. It opens a new trajectory for the role's first turn, and for a reply
+// with Fresh set.
 func (p *playthrough) show(ctx context.Context, reply env.Reply) (*Trajectory, error) {
 	t, exists := p.current[reply.Role]
 	if exists && !reply.Fresh {
@@ -242,7 +245,7 @@ func (p *playthrough) show(ctx context.Context, reply env.Reply) (*Trajectory, e
 	}
 
 	player := p.input.PlayerFor(reply.Role)
-	t = newTrajectory(reply.Role, player, p.nextSeed(), p.tokensLeft(reply.Role, player))
+	t = newTrajectory(reply.Role, player, p.nextSeed(), p.nextTokenLimit(reply.Role, player))
 	p.current[reply.Role] = t
 	if t.limit < 1 {
 		return nil, errOutOfTokens
@@ -253,8 +256,8 @@ func (p *playthrough) show(ctx context.Context, reply env.Reply) (*Trajectory, e
 	return t, t.open(p.input, reply)
 }
 
-// nextSeed returns the seed of a new trajectory. The first has the episode's own, so an episode of one turn
-// samples what a plain completion would.
+// nextSeed returns the seed of a new trajectory. The first trajectory gets the episode's own seed, so an episode of
+// one turn samples what a plain completion would.
 func (p *playthrough) nextSeed() uint64 {
 	p.opened++
 	if p.opened == 1 {
@@ -263,8 +266,8 @@ func (p *playthrough) nextSeed() uint64 {
 	return uint64(random.New("thread", int64(p.input.Seed), int64(p.opened)).Below(math.MaxInt64))
 }
 
-// tokensLeft returns the limit of a role's next trajectory.
-func (p *playthrough) tokensLeft(role string, player Player) int {
+// nextTokenLimit returns the token limit of a role's next trajectory.
+func (p *playthrough) nextTokenLimit(role string, player Player) int {
 	if !player.Trained {
 		return player.MaxTokens
 	}
@@ -280,8 +283,8 @@ func (p *playthrough) tokensLeft(role string, player Player) int {
 func (p *playthrough) sampleTurn(
 	ctx context.Context, t *Trajectory, reply env.Reply, isHelper bool,
 ) (env.Action, error) {
-	room := t.room()
-	maxTokens := room
+	tokensLeft := t.tokensLeft()
+	maxTokens := tokensLeft
 	if reply.MaxTokens > 0 {
 		maxTokens = min(maxTokens, reply.MaxTokens)
 	}
@@ -293,19 +296,19 @@ func (p *playthrough) sampleTurn(
 		return env.Action{}, fatalError{err}
 	}
 	t.truncated = truncated
-	// The episode goes on after a turn's own limit, but not after the trajectory's.
-	if truncated && maxTokens == room && !isHelper {
+	// The episode goes on if the turn reached its own token limit, but ends if the trajectory's tokens are used up.
+	if truncated && maxTokens == tokensLeft && !isHelper {
 		return env.Action{}, errOutOfTokens
 	}
 	return action, nil
 }
 
-// hasGivenTurn reports whether the next turn of a trained role is replayed or demonstrated, and not sampled.
-func (p *playthrough) hasGivenTurn() bool {
+// nextTurnIsForced reports whether the next turn of a trained role is replayed or demonstrated, and not sampled.
+func (p *playthrough) nextTurnIsForced() bool {
 	return p.trainedTurns < len(p.input.Replay) || p.input.Demonstrator != nil
 }
 
-func (p *playthrough) takeGivenTurn(t *Trajectory, reply env.Reply) (env.Action, error) {
+func (p *playthrough) takeForcedTurn(t *Trajectory, reply env.Reply) (env.Action, error) {
 	c, hasTokens := t.conversation.(*tokenConversation)
 	if !hasTokens {
 		return env.Action{}, fatalError{errors.New("a server's own model cannot be given its turns")}

@@ -14,7 +14,7 @@ import (
 // toolCallsKey is the field of an assistant's message that lists its calls.
 const toolCallsKey = "tool_calls"
 
-// The tags of Hermes, in which calls and results are written for a template that knows no tools.
+// The tags of the Hermes format, which is used for calls and results if the template does not support tools.
 const (
 	callOpen    = "<tool_call>"
 	callClose   = "</tool_call>"
@@ -33,7 +33,7 @@ func toolCall(id string, name, arguments any) format.Object {
 	return format.Object{{Name: "id", Value: id}, {Name: "type", Value: "function"}, {Name: "function", Value: function}}
 }
 
-// exampleCall returns a call with two arguments. All but its last value are the usual placeholders.
+// exampleCall returns a call with two arguments. Its keys and its first value are the example placeholders.
 func exampleCall(id string, name any, lastValue string) format.Object {
 	arguments := format.Object{
 		{Name: exampleFirstKey, Value: exampleFirstValue},
@@ -47,7 +47,7 @@ func withToolCalls(m format.Message, calls ...any) format.Message {
 	return m
 }
 
-// toolsAsPlainText rewrites a conversation for a template that knows no tools. The schemas go into the system
+// toolsAsPlainText rewrites a conversation for a template that does not support tools. The schemas go into the system
 // message, each call into the text of its turn, and each result into a user's message.
 func toolsAsPlainText(messages []format.Message, tools string) []format.Message {
 	var plain []format.Message
@@ -89,7 +89,7 @@ func asPlainMessage(m format.Message) format.Message {
 	return format.Message{Role: m.Role, Content: content}
 }
 
-// systemAsUser makes the system message, which is the first, the start of the user's.
+// systemAsUser moves the system message, messages[0], to the start of the first user message.
 func systemAsUser(messages []format.Message) []format.Message {
 	messages = slices.Clone(messages)
 	messages[0].Role = "user"

@@ -17,12 +17,12 @@ import (
 //	taggedPairs   <tool_call><function=add><parameter=n>2</parameter>
 type callSyntax struct {
 	style   callStyle
-	opening string         // stands before each call; if it is empty, a call is a whole turn
-	name    *regexp.Regexp // captures the tool's name, and ends where the arguments begin; not for jsonObject
-	pair    *regexp.Regexp // captures a key and its value; only for taggedPairs
+	opening string         // the text before each call; if it is empty, a call is a whole turn
+	name    *regexp.Regexp // captures the tool's name, up to the arguments; nil for jsonObject
+	pair    *regexp.Regexp // captures a key and its value; nil except for taggedPairs
 
-	fallback    bool // the template knows no tools, so this is the syntax of Hermes
-	unsupported bool // the template has a style that is none of the three
+	templateLacksTools bool // the template does not support tools, so the Hermes syntax is used
+	unsupported        bool // the template has a style that is none of the three
 }
 
 type callStyle int
@@ -37,7 +37,7 @@ const (
 func (f *ChatFormat) learnCallSyntax() *callSyntax {
 	example := f.renderExampleCall()
 	syntax := inferCallSyntax(example)
-	syntax.unsupported = !syntax.fallback && !syntax.readsExample(example)
+	syntax.unsupported = !syntax.templateLacksTools && !syntax.readsExample(example)
 	return syntax
 }
 
@@ -53,7 +53,7 @@ func (s *callSyntax) readsExample(example string) bool {
 		arguments[exampleSecondKey] == exampleSecondValue
 }
 
-// renderExampleCall returns what the model writes to make the example call, or "" if its template knows no tools.
+// renderExampleCall returns what the model writes to make the example call, or "" if the template lacks tools.
 func (f *ChatFormat) renderExampleCall() string {
 	const (
 		offeredTool = "zqOffered"
@@ -64,7 +64,8 @@ func (f *ChatFormat) renderExampleCall() string {
 	if err != nil || !strings.Contains(prompt, offeredTool) {
 		return ""
 	}
-	// Text before the call shows exactly where it starts, but some templates allow none.
+	// Text before the call shows exactly where the call starts. Some templates allow no text there, so the second
+	// try has none.
 	for _, content := range []string{exampleText, ""} {
 		call := exampleCall(callID(0), exampleTool, exampleSecondValue)
 		turn := withToolCalls(format.Message{Role: "assistant", Content: content}, call)
@@ -91,11 +92,11 @@ var exampleParts = regexp.MustCompile(`(?s)^(.*?)` + exampleTool + `(.*?)` + exa
 // identifier captures the name of a tool or of a parameter.
 const identifier = `([\w.-]+)`
 
-// inferCallSyntax tells the style by what stands between the placeholders of an example call.
+// inferCallSyntax infers the style from the text between the placeholders of an example call.
 func inferCallSyntax(example string) *callSyntax {
 	parts := exampleParts.FindStringSubmatch(example)
 	if parts == nil {
-		return &callSyntax{style: jsonObject, opening: callOpen, fallback: true}
+		return &callSyntax{style: jsonObject, opening: callOpen, templateLacksTools: true}
 	}
 	beforeName := parts[1]
 	afterName := parts[2]
@@ -104,7 +105,7 @@ func inferCallSyntax(example string) *callSyntax {
 
 	beforeObject, _, nameIsInObject := strings.Cut(beforeName, "{")
 	if nameIsInObject {
-		opening := strings.TrimSuffix(strings.TrimSpace(beforeObject), "[") // that would begin a list of calls
+		opening := strings.TrimSuffix(strings.TrimSpace(beforeObject), "[") // a [ only begins a list of calls
 		return &callSyntax{style: jsonObject, opening: strings.Trim(opening, " \n")}
 	}
 	opening := strings.TrimSpace(beforeName)

@@ -15,7 +15,7 @@ import (
 // A TokenModel is a [Model] that reads and writes token ids.
 type TokenModel struct {
 	Format  *ChatFormat
-	Context int // the most tokens that it can read
+	Context int // the model's context length, in tokens
 	// Open starts a session of at most limit tokens after the prompt. It is not called if no turn is sampled.
 	Open func(ctx context.Context, prompt []int32, seed uint64, limit int) Session
 }
@@ -23,23 +23,24 @@ type TokenModel struct {
 // A Session samples the turns of one trajectory, and may keep its KV cache between them.
 type Session interface {
 	// Continue samples a turn of 1 to maxTokens tokens, which also ends at any of stops.
-	// Tokens is all that follows the prompt so far, and begins with what the session has already seen.
+	// Tokens holds every token after the prompt so far, including those that the session has already seen.
 	Continue(ctx context.Context, tokens []int32, maxTokens int, stops []string) (Turn, error)
 	Close(ctx context.Context)
 }
 
-// A Turn is the tokens that a model sampled at one go.
+// A Turn is the tokens that a model sampled in one call of [Session.Continue].
 type Turn struct {
 	Tokens    []int32
 	LogProbs  []float32 // nil if they are not known
 	Entropy   []float32 // nil if it is not known
-	Truncated bool      // the limit on tokens ended it
+	Truncated bool      // the turn reached its token limit
 }
 
 func (m TokenModel) newConversation(t *Trajectory, seed uint64) conversation {
 	return &tokenConversation{Trajectory: t, model: m, format: m.Format, seed: seed}
 }
 
+// A tokenConversation is the [conversation] of a [TokenModel].
 type tokenConversation struct {
 	*Trajectory
 	model  TokenModel
@@ -94,7 +95,7 @@ func (c *tokenConversation) makePrompt(input Input, first env.Reply) error {
 
 func (c *tokenConversation) isChat() bool { return c.Opening != nil }
 
-// encodeAsRawText puts each message on a line of its own, for a prompt that is no chat.
+// encodeAsRawText puts each message on a line of its own, for a prompt that is raw text.
 func (c *tokenConversation) encodeAsRawText(messages []format.Message) []int32 {
 	var text strings.Builder
 	for _, m := range messages {
@@ -139,9 +140,9 @@ func (c *tokenConversation) addInlineText(reply env.Reply) error {
 	return c.addObserved(c.format.encode(c.format.escape(reply.Text)), kind)
 }
 
-// addObserved adds the environment's tokens, if they leave room for one by the model.
+// addObserved adds the environment's tokens, if they leave room for at least one token by the model.
 func (c *tokenConversation) addObserved(tokens []int32, kind tokenKind) error {
-	if len(tokens) >= c.room() {
+	if len(tokens) >= c.tokensLeft() {
 		return errOutOfTokens
 	}
 	c.addTokens(Turn{Tokens: tokens}, kind)
@@ -172,7 +173,7 @@ func (c *tokenConversation) sample(ctx context.Context, maxTokens int, stops []s
 
 // force makes the given tokens the model's turn.
 func (c *tokenConversation) force(tokens []int32, kind tokenKind) (env.Action, error) {
-	if len(tokens) > c.room() {
+	if len(tokens) > c.tokensLeft() {
 		return env.Action{}, errOutOfTokens
 	}
 	c.truncated = false

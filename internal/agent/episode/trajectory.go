@@ -19,8 +19,8 @@ type Trajectory struct {
 	Opening []format.Message // the messages before the first turn; nil if the prompt is raw text
 	Tools   string           // the schemas on offer, as a JSON list
 	Turns   []format.Message // all messages after the opening
-	Rewards []float32        // of each of the role's turns; 0 if it got none
-	Length  int              // of Tokens, or the tokens that a server counted in its turns
+	Rewards []float32        // the reward of each of the role's turns; 0 for a turn without a reward
+	Length  int              // len(Tokens), or for a ChatModel the server's count of the sampled tokens
 
 	// The other fields are empty for a [ChatModel].
 	Prompt []int32
@@ -29,12 +29,12 @@ type Trajectory struct {
 	// These have a value for each of Tokens. A token that was not sampled has a log-probability and entropy of 0.
 	LogProbs []float32
 	Entropy  []float32
-	Mask     []bool // it is trained on
-	ByHelper []bool // a helper's model wrote it
+	Mask     []bool // the loss uses the token
+	ByHelper []bool // a helper's model wrote the token
 
 	player       Player
 	conversation conversation
-	limit        int  // on Length
+	limit        int  // the largest Length that is allowed
 	truncated    bool // a limit ended the last turn
 }
 
@@ -51,7 +51,7 @@ type conversation interface {
 	canContinueTurn() bool
 	// observe adds a later reply.
 	observe(reply env.Reply) error
-	// sample has the model take a turn. Truncated says that maxTokens ended it.
+	// sample has the model take a turn. Truncated says that the turn reached maxTokens.
 	sample(ctx context.Context, maxTokens int, stops []string) (action env.Action, truncated bool, err error)
 	close(ctx context.Context)
 }
@@ -76,10 +76,11 @@ func (t *Trajectory) Completion() string {
 	return strings.Join(own, "\n")
 }
 
-// room returns how many more tokens the trajectory may get.
-func (t *Trajectory) room() int { return t.limit - t.Length }
+// tokensLeft returns how many more tokens the trajectory may get.
+func (t *Trajectory) tokensLeft() int { return t.limit - t.Length }
 
-// open offers the environment's tools if it has any. Otherwise only a trained role gets those of the row.
+// open chooses the tools and makes the prompt. The environment's tools take precedence. If it offers none, a trained
+// role gets the row's tools, and any other role gets no tools.
 func (t *Trajectory) open(input Input, first env.Reply) error {
 	switch {
 	case first.Tools != nil:
@@ -99,6 +100,7 @@ func (t *Trajectory) observe(reply env.Reply) error {
 	if len(reply.Messages) == 0 && reply.Text == "" {
 		return errors.New("the environment's reply has nothing to show, and does not end the episode")
 	}
+	// Text cannot be appended to a turn that has been closed, so it becomes a user's message.
 	if len(reply.Messages) == 0 && !t.conversation.canContinueTurn() {
 		reply.Messages = []format.Message{{Role: "user", Content: reply.Text}}
 		reply.Text = ""

@@ -47,7 +47,7 @@ var commonSyntaxes = sync.OnceValue(func() []*callSyntax {
 	return syntaxes
 })
 
-// ParseCommonCalls returns the tool calls in the text of a turn, and the text before them. Tools is their schemas.
+// ParseCommonCalls returns the tool calls in the text of a turn, and the text before them. Tools holds the schemas.
 // Answered says that tool results follow the turn. Only then is a turn that is nothing but JSON taken for a call.
 func ParseCommonCalls(turn, tools string, answered bool) (before string, calls []env.Call) {
 	for _, syntax := range commonSyntaxes() {

@@ -1,6 +1,7 @@
 package game
 
-// This file has what the square boards share. A cell is numbered row*side + column, where both count from 0.
+// This file has the helpers that all games on a square board use. A cell is numbered row*side + column, where both
+// count from 0.
 
 import (
 	"fmt"

@@ -40,7 +40,7 @@ type Kind struct {
 	Name    string
 	Summary string // one line, for --list
 	Rules   string // what the model is told
-	Turns   int    // the default limit of an episode
+	Turns   int    // the default limit on the turns of an episode
 	// NewGenerator returns a generator whose settings have yet to be filled in.
 	NewGenerator func() Generator
 

@@ -23,16 +23,16 @@ var minesweeperKind = Kind{
 	parse:        parseMinesweeper,
 }
 
-// The oracle's scores. A cell's risk is the share of the possible layouts of mines that have one there.
+// The oracle's scores. A cell's risk is the share of the possible layouts of mines that have a mine in that cell.
 const (
 	safeReveal       = 2  // the risk is 0
 	leastRiskyReveal = 1  // no hidden cell has a lower risk
-	riskyReveal      = 0  // any other
+	riskyReveal      = 0  // any other reveal
 	certainFlag      = 1  // the risk is 1
-	uncertainFlag    = -1 // any other
+	uncertainFlag    = -1 // any other flag
 )
 
-// maxMinefieldSide lets a board fit a cellSet, and its number of layouts an int.
+// maxMinefieldSide is small enough that a board fits in a cellSet, and its number of layouts fits in an int.
 const maxMinefieldSide = 7
 
 type minesweeperGenerator struct {
@@ -76,7 +76,7 @@ func centre(side int) int { return side/2*side + side/2 }
 type minesweeper struct {
 	side                     int
 	mines, revealed, flagged cellSet
-	layouts                  *layoutCount // of the present position; nil until Score needs it
+	layouts                  *layoutCount // counts for the present position; nil until Score needs them
 }
 
 func parseMinesweeper(cells string, side int) (Puzzle, error) {
@@ -131,7 +131,7 @@ func (m *minesweeper) reveal(cell int) {
 // A layoutCount counts the layouts of mines that agree with the revealed digits.
 type layoutCount struct {
 	total    int
-	withMine []int // for each cell, the layouts that have a mine there
+	withMine []int // for each cell, the number of layouts that have a mine there
 }
 
 // countLayouts tries every way to lay mines on the frontier, which is the hidden cells next to a digit.
@@ -163,7 +163,8 @@ func (m *minesweeper) countLayouts() *layoutCount {
 	return count
 }
 
-// canMatchDigits reports whether each digit can still get its mines, from those laid and the undecided cells.
+// canMatchDigits reports whether each digit can still be matched, given the laid mines and the cells that are
+// undecided.
 func (m *minesweeper) canMatchDigits(laid, undecided cellSet) bool {
 	for cell := range m.revealed.all {
 		neighbours := m.neighbours(cell)
@@ -175,7 +176,7 @@ func (m *minesweeper) canMatchDigits(laid, undecided cellSet) bool {
 	return true
 }
 
-// add counts the layouts that have the laid mines, and the remaining ones anywhere in the interior.
+// add counts the layouts that have the laid mines, and the remaining mines anywhere in the interior.
 func (c *layoutCount) add(laid, interior cellSet, minesLeft int) {
 	if minesLeft > interior.size() {
 		return

@@ -24,7 +24,7 @@ var sokobanKind = Kind{
 
 // The oracle's scores.
 const (
-	shortestPathMove = 2 // it begins a shortest solution
+	shortestPathMove = 2 // the move begins a shortest solution
 	detourMove       = 0 // any other legal move
 )
 
@@ -61,8 +61,8 @@ func (g *sokobanGenerator) Init() error {
 	return nil
 }
 
-// Draw places walls and goals at random, and picks one of the positions that can be solved in time.
-// No box starts on a goal, if the moves suffice for that.
+// Draw places walls and goals at random, and picks one of the positions that can be solved within g.maxMoves.
+// No box starts on a goal, unless g.maxMoves is too small to push every box.
 func (g *sokobanGenerator) Draw(r *random.Stream) string {
 	const movesPerBox = 6
 	minMisplaced := min(g.boxes, (g.maxMoves+movesPerBox-1)/movesPerBox)
@@ -135,7 +135,7 @@ func shift(cells cellSet, direction int) cellSet {
 
 // A position is the part of a board that moves change.
 type position struct {
-	player cellSet // has one cell
+	player cellSet // a set of exactly one cell
 	boxes  cellSet
 }
 
@@ -143,7 +143,7 @@ type sokoban struct {
 	position
 	side         int
 	floor, goals cellSet
-	distance     map[position]int // the moves of a shortest solution, for each position that has one
+	distance     map[position]int // the length of a shortest solution, for each solvable position
 }
 
 // floorMarks are an empty cell, the player, a box, a goal, a box on a goal, and the player on a goal.
@@ -178,7 +178,7 @@ func parseSokoban(cells string, side int) (Puzzle, error) {
 }
 
 // solve fills in s.distance by a breadth-first search backwards from the solved positions.
-// It returns the positions that are at most maxMoves from one, nearest first.
+// It returns the positions that are at most maxMoves from a solved position, nearest first.
 func (s *sokoban) solve(maxMoves int) []position {
 	var found []position
 	s.distance = map[position]int{}
@@ -312,5 +312,5 @@ func (s *sokoban) Score(move string) float64 {
 
 func (s *sokoban) Play(move string) { s.position, _ = s.after(move) }
 
-// Over also ends the game once it has no solution.
+// Over also ends the game once the position has no solution.
 func (s *sokoban) Over() (over, won bool) { return s.movesLeft(s.position) <= 0, s.boxes == s.goals }

@@ -53,7 +53,8 @@ func (g *sudokuGenerator) Init() (err error) {
 	return err
 }
 
-// Draw fills a board at random, and then blanks each cell that it can without admitting a second solution.
+// Draw fills a board at random, and then blanks up to g.blanks cells, skipping any cell whose removal would allow a
+// second solution.
 func (g *sudokuGenerator) Draw(r *random.Stream) string {
 	s := &sudoku{cells: bytes.Repeat([]byte{blank}, g.side*g.side), side: g.side}
 	s.solve(1, func() []int { return permutation(r, g.side) })
@@ -156,8 +157,8 @@ func (s *sudoku) mostConstrained() (cell, fewest int) {
 	return cell, fewest
 }
 
-// solve counts solutions up to limit by backtracking, and keeps the last one in s.solution.
-// For each cell, order gives the digits to try, less one.
+// solve counts solutions up to limit by backtracking, and keeps the last solution in s.solution.
+// For each cell, order gives the digits to try, as offsets from the digit 1.
 func (s *sudoku) solve(limit int, order func() []int) (found int) {
 	cell, _ := s.mostConstrained()
 	if cell < 0 {

@@ -12,12 +12,12 @@ import (
 )
 
 // An index is an inverted index of documents, which are numbered in the order in which they were added.
-// Once they all are, it is safe for concurrent use.
+// Once all documents have been added, the index is safe for concurrent use.
 type index struct {
 	documents  []string
-	lengths    []int // of each document, in words
+	lengths    []int // the number of words in each document
 	totalWords int
-	postings   map[string][]posting // by word, in the order of the documents
+	postings   map[string][]posting // each word's postings, in the order of the documents
 }
 
 // A posting says how often a word occurs in a document.
@@ -29,60 +29,60 @@ type posting struct {
 func newIndex() *index { return &index{postings: map[string][]posting{}} }
 
 // add copies the strings that it keeps, so that the index does not hold on to the batch that they are part of.
-func (x *index) add(document string) {
-	number := int32(len(x.documents))
+func (idx *index) add(document string) {
+	number := int32(len(idx.documents))
 	words := splitWords(document)
 	for _, word := range words {
-		postings := x.postings[word]
+		postings := idx.postings[word]
 		last := len(postings) - 1
 		if last >= 0 && postings[last].document == number {
 			postings[last].count++
 			continue
 		}
-		x.postings[strings.Clone(word)] = append(postings, posting{document: number, count: 1})
+		idx.postings[strings.Clone(word)] = append(postings, posting{document: number, count: 1})
 	}
-	x.documents = append(x.documents, strings.Clone(document))
-	x.lengths = append(x.lengths, len(words))
-	x.totalWords += len(words)
+	idx.documents = append(idx.documents, strings.Clone(document))
+	idx.lengths = append(idx.lengths, len(words))
+	idx.totalWords += len(words)
 }
 
 // scores returns BM25 as Lucene computes it, for the documents that have a word of the query:
 //
 //	score = Σ idf · count / (count + k1 · (1 − b + b · length/meanLength))
 //	idf   = ln(1 + (documents − matches + 0.5) / (matches + 0.5))
-func (x *index) scores(query string) map[int32]float64 {
+func (idx *index) scores(query string) map[int32]float64 {
 	const (
 		k1 = 1.2
 		b  = 0.75
 	)
 	scores := map[int32]float64{}
-	documents := float64(len(x.documents))
+	documents := float64(len(idx.documents))
 	for _, word := range splitWords(query) {
-		matches := float64(len(x.postings[word]))
+		matches := float64(len(idx.postings[word]))
 		idf := math.Log1p((documents - matches + 0.5) / (matches + 0.5))
-		for _, p := range x.postings[word] {
+		for _, p := range idx.postings[word] {
 			count := float64(p.count)
-			length := float64(x.lengths[p.document])
-			scores[p.document] += idf * count / (count + k1*(1-b+b*length*documents/float64(x.totalWords)))
+			length := float64(idx.lengths[p.document])
+			scores[p.document] += idf * count / (count + k1*(1-b+b*length*documents/float64(idx.totalWords)))
 		}
 	}
 	return scores
 }
 
-// best returns up to k documents, the best first. Of two with the same score, the earlier one comes first.
-func (x *index) best(query string, k int) []string {
-	scores := x.scores(query)
+// best returns up to k documents, the best first. Of two documents with the same score, the earlier one comes first.
+func (idx *index) best(query string, k int) []string {
+	scores := idx.scores(query)
 	ranked := slices.SortedFunc(maps.Keys(scores), func(a, b int32) int {
 		return cmp.Or(cmp.Compare(scores[b], scores[a]), cmp.Compare(a, b))
 	})
 	var documents []string
 	for _, number := range ranked[:min(k, len(ranked))] {
-		documents = append(documents, x.documents[number])
+		documents = append(documents, idx.documents[number])
 	}
 	return documents
 }
 
-// splitWords normalizes text and splits it at all that is no letter or digit.
+// splitWords normalizes text and splits it at every character that is not a letter or a digit.
 // Chinese and Japanese have no spaces, so each of their characters counts as a word.
 func splitWords(text string) []string {
 	var spaced strings.Builder

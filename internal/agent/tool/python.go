@@ -37,62 +37,62 @@ var pythonSignature = signature{
 
 const (
 	programsPerCore  = 2
-	wallTimePerCPU   = 4 // a program may be waiting for a core
+	wallTimePerCPU   = 4 // the wall-clock limit is this multiple of the CPU limit, as a program may wait for a core
 	maxPrintedBytes  = 16 << 20
 	pythonScriptName = "main.py"
 )
 
-func (p *interpreter) Settings() []method.Setting {
+func (in *interpreter) Settings() []method.Setting {
 	return []method.Setting{
-		method.Float(&p.cpuSeconds, "seconds", 5, "the processor time that a program may use").Above(0).Max(86400),
-		method.Int(&p.memoryMiB, "memory", 1024, "the memory that it may use, in MiB").Min(64).Max(1 << 24),
-		method.Int(&p.shownBytes, "output", 2000, "how many bytes of its output the model is shown").Min(1),
+		method.Float(&in.cpuSeconds, "seconds", 5, "the processor time that a program may use").Above(0).Max(86400),
+		method.Int(&in.memoryMiB, "memory", 1024, "the memory that it may use, in MiB").Min(64).Max(1 << 24),
+		method.Int(&in.shownBytes, "output", 2000, "how many bytes of its output the model is shown").Min(1),
 	}
 }
 
-func (p *interpreter) Init() (err error) {
+func (in *interpreter) Init() (err error) {
 	if err := sandbox.Available(); err != nil {
 		return err
 	}
-	p.slots = make(chan struct{}, programsPerCore*runtime.GOMAXPROCS(0))
-	p.python, err = sandbox.FindPython()
+	in.slots = make(chan struct{}, programsPerCore*runtime.GOMAXPROCS(0))
+	in.python, err = sandbox.FindPython()
 	return err
 }
 
-func (p *interpreter) Info() Info { return pythonSignature.info() }
+func (in *interpreter) Info() Info { return pythonSignature.info() }
 
-func (p *interpreter) Call(arguments json.RawMessage, _ *format.Batch) (Result, error) {
+func (in *interpreter) Call(arguments json.RawMessage, _ *format.Batch) (Result, error) {
 	code, ok := pythonSignature.argument(arguments)
 	if !ok {
 		return pythonSignature.usage(), nil
 	}
-	p.slots <- struct{}{}
-	defer func() { <-p.slots }()
+	in.slots <- struct{}{}
+	defer func() { <-in.slots }()
 
-	cpuTime := time.Duration(p.cpuSeconds * float64(time.Second))
-	command := p.python.Command(pythonScriptName)
+	cpuTime := time.Duration(in.cpuSeconds * float64(time.Second))
+	command := in.python.Command(pythonScriptName)
 	command.Files = map[string]string{pythonScriptName: code}
 	command.Limits = sandbox.Limits{
 		CPU:    cpuTime,
 		Wall:   wallTimePerCPU * cpuTime,
-		Memory: int64(p.memoryMiB) << 20,
+		Memory: int64(in.memoryMiB) << 20,
 		Output: maxPrintedBytes,
 	}
 	ran, err := sandbox.Run(command)
-	return p.result(ran), err
+	return in.result(ran), err
 }
 
-// result shows only the last line of a traceback. The rest names a temporary folder, and would make the
+// result shows only the last line of a traceback. The other lines name a temporary folder, and would make the
 // episode's tokens differ from run to run.
-func (p *interpreter) result(ran sandbox.Result) Result {
+func (in *interpreter) result(ran sandbox.Result) Result {
 	if ran.Exceeded != "" {
 		return Failure(fmt.Sprintf("the program met its %s limit", ran.Exceeded))
 	}
-	output := truncate(string(ran.Stdout), p.shownBytes)
+	output := truncate(string(ran.Stdout), in.shownBytes)
 	if ran.Succeeded() {
 		return Result{Text: cmp.Or(output, "It printed nothing.")}
 	}
-	exception := truncate(sandbox.LastLine(ran.Stderr), p.shownBytes)
+	exception := truncate(sandbox.LastLine(ran.Stderr), in.shownBytes)
 	failure := Failure(cmp.Or(exception, "the program failed"))
 	failure.Text = strings.TrimLeft(output+"\n"+failure.Text, "\n")
 	return failure

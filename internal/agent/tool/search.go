@@ -16,14 +16,14 @@ import (
 
 // search finds documents by BM25, in a corpus file or else in each row's own list.
 //
-// A search that finds nothing counts as failed. So its count of successful calls is the search depth of
+// A search that finds nothing counts as failed. So the count of successful calls is the search depth of
 // CuSearch, which the estimator cusearch reads from the column search_depth.
 type search struct {
 	corpusFile string
 	k          int
 	shownBytes int
 
-	corpus *index // of corpusFile
+	corpus *index // the index of corpusFile; nil if each row has its own documents
 }
 
 var searchMethod = method.Entry[Tool]{

@@ -1,5 +1,5 @@
-// Package tool has the functions that a model can call during an episode: the built-in ones, and a user's own
-// in Python. Package env offers them to the model, and package episode reads its calls.
+// Package tool has the functions that a model can call during an episode: built-in tools, and a user's own Python
+// functions. Package env offers them to the model, and package episode reads the model's calls.
 package tool
 
 import (
@@ -30,7 +30,7 @@ type Closer interface {
 // Info describes a tool to the model and to the environment that offers it.
 type Info struct {
 	Name   string
-	Schema json.RawMessage // its name, description and parameters, in OpenAI's form
+	Schema json.RawMessage // the tool's name, description and parameters, in OpenAI's form
 
 	// The other fields may be empty.
 	CountColumn string // the column that gets the number of an episode's successful calls
@@ -57,6 +57,7 @@ var Table = method.NewRegistry("tool",
 // Open returns the tool that a value of --tool names: an entry of [Table], or a Python function as FILE:FUNC.
 // Timeout limits each call of such a function.
 func Open(spec string, timeout time.Duration) (Tool, error) {
+	// A built-in tool's settings also follow a colon, as in search:k=1, so a colon alone does not mean FILE:FUNC.
 	name, _, _ := strings.Cut(spec, ":")
 	colon := strings.LastIndex(spec, ":")
 	if colon < 1 || strings.Contains(spec[colon:], "=") || slices.Contains(Table.Names(), name) {

@@ -1,5 +1,6 @@
 // Package datafiles finds the files of rows in a folder. It knows the layouts of a run, of TRL's saved completions,
-// of a data set on the Hugging Face hub, and of what the datasets library saves. splits.go chooses among them.
+// of a data set on the Hugging Face hub, and of what the datasets library saves. splits.go chooses the files of a
+// split.
 package datafiles
 
 import (
@@ -25,8 +26,9 @@ var (
 // Find lists the files of rows that a path stands for. A file stands for itself, a run for its rollouts,
 // and any other folder for its data files in natural order.
 //
-// Of a folder that has splits, it lists those of split: "train", "test", or "" for all. If the names leave it open
-// which files those are, it returns an error. HasSplits reports whether the folder has held-out files of its own.
+// If a folder has splits, Find lists the files of split, which is "train", "test", or "" for all files. It returns
+// an error if the file names do not show which files belong to that split. HasSplits reports whether the folder has
+// held-out files of its own.
 func Find(path, split string) (files []string, hasSplits bool, err error) {
 	if !isFolder(path) {
 		return []string{path}, false, nil // if it is missing, opening it will say so
@@ -71,7 +73,7 @@ func compareNaturally(a, b string) int {
 	return cmp.Compare(digits.ReplaceAllStringFunc(a, pad), digits.ReplaceAllStringFunc(b, pad))
 }
 
-// savedToDisk returns the files that the datasets library's save_to_disk lists, without the caches beside them.
+// savedToDisk returns the files that the datasets library's save_to_disk lists, without the cache files beside them.
 // It returns nil for any other folder.
 func savedToDisk(path string) []string {
 	data, err := os.ReadFile(filepath.Join(path, "state.json"))
@@ -95,8 +97,8 @@ func savedToDisk(path string) []string {
 type listing struct {
 	path     string
 	files    []string            // its data files, and those in subfolders that are named after a split
-	byWord   map[string][]string // the same files, by the result of splitWord for their name or their subfolder's
-	isFolder map[string]bool     // by name
+	byWord   map[string][]string // the same files, by the splitWord of the file's or the subfolder's name
+	isFolder map[string]bool     // whether each entry is a folder, by the entry's name
 }
 
 func list(path string) (listing, error) {

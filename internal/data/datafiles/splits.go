@@ -1,6 +1,7 @@
 package datafiles
 
-// This file tells a folder's training files from its held-out files, by the words in their names.
+// This file decides whether each file of a folder is for training or held out. It looks for words such as "train"
+// and "test" in the file's name.
 
 import (
 	"errors"
@@ -14,7 +15,7 @@ import (
 // ErrOnlyHeldOut is the error for the train split of a folder in which every file is held out.
 var ErrOnlyHeldOut = errors.New("has no train split, only held-out files")
 
-// The words that name each split. If a folder has files under several of them, the earliest word is taken.
+// The words that name each split. If a folder's files use several words of one list, the earliest word wins.
 var (
 	trainWords = []string{"train", "training"}
 	testWords  = []string{"test", "testing", "validation", "val", "valid", "dev", "eval", "heldout", "holdout"}
@@ -22,8 +23,8 @@ var (
 
 var letters = regexp.MustCompile(`\pL+`)
 
-// splitWord returns the word in a name that names a split.
-// It returns "" if there is none, or one for each split, as in train_test.csv.
+// splitWord returns the word of trainWords or testWords that a file's name contains.
+// It returns "" if the name has no such word, or has a word from both lists, as train_test.csv does.
 func splitWord(name string) string {
 	words := letters.FindAllString(strings.ToLower(name), -1)
 	train := firstAmong(words, trainWords)
@@ -44,7 +45,7 @@ func firstAmong(words, wanted []string) string {
 	return ""
 }
 
-// filesOf returns the files of a split, under the first of its words that any file has.
+// filesOf returns the files that are named with the first of splitWords that the folder uses.
 func (l listing) filesOf(splitWords []string) []string {
 	for _, word := range splitWords {
 		if l.byWord[word] != nil {

@@ -17,7 +17,8 @@ var keyColumns = []string{
 	"final_answer", verlAnswerColumn, "ground_truth", "golden_answers",
 }
 
-// fallbackKeyColumns often mean something else. So only the first counts, and only in a row without a keyColumn.
+// fallbackKeyColumns may hold the answer key too, but often hold something else. So they are read only if a row has
+// none of keyColumns, and then only the first one with a value counts.
 var fallbackKeyColumns = []string{"label", "gold", "target", "correct", "correct_answer", "answers", solutionColumn}
 
 // A notation is a way in which an answer key can name an option.
@@ -25,7 +26,7 @@ type notation int
 
 const (
 	byLetter notation = iota
-	byNumber          // counted from 0
+	byNumber          // the option's position, counted from 0
 	byText
 	notationCount
 )
@@ -37,7 +38,8 @@ type answerKey struct {
 	column         string
 	text           string
 	storedAsNumber bool
-	// letters has the options that the key names in each notation, such as "A, C". It is empty where it names none.
+	// letters has the options that the key names in each notation, such as "A, C". An entry is empty if the key
+	// names no option in that notation.
 	letters [notationCount]string
 	// matchesSeveralTexts says that more than one option has the key as its text.
 	matchesSeveralTexts bool
@@ -111,7 +113,7 @@ func parseKey(column string, value any, options *optionList) (answerKey, bool) {
 	return key, true
 }
 
-// lettersOf returns the letters of the options that items name, or "" if any item names none.
+// lettersOf returns the letters of the options that items name, or "" if any item names no option.
 func lettersOf(items []string, indexOf func(string) int) string {
 	var letters []string
 	for _, item := range items {
@@ -157,7 +159,7 @@ func (l *optionList) indexOfText(key string) int {
 	return slices.IndexFunc(l.texts, func(text string) bool { return strings.EqualFold(text, key) })
 }
 
-// splitLabel returns the label in a key, and the option's text if that follows it.
+// splitLabel returns the label in a key, and the option's text if that follows the label.
 func splitLabel(key string) (label, text string) {
 	match := wrappedLabel.FindStringSubmatch(key)
 	if match != nil {

@@ -1,7 +1,8 @@
 package dataset
 
 // This file decides what an answer key means when it can be read in several ways. A key of 2 among the options
-// 0, 2 and 4 could be a number or a text. The other rows of its column, where only one reading works, settle it.
+// 0, 2 and 4 could be a number or a text. The notation is taken from the other rows of the same column whose keys
+// can be read in only one way.
 
 import (
 	"fmt"
@@ -12,8 +13,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/data/template"
 )
 
-// A keyColumn identifies the keys that share a [keyStyle]. A column's numbers are kept apart from its texts,
-// because the two may come from different files.
+// A keyColumn identifies the keys that share a [keyStyle]. Keys that are stored as numbers get a different style
+// from keys that are stored as text, because they may come from different files.
 type keyColumn struct {
 	name           string
 	storedAsNumber bool
@@ -21,8 +22,8 @@ type keyColumn struct {
 
 // A keyStyle is what the rows so far have shown about a column's notation.
 type keyStyle struct {
-	uses          [notationCount]bool
-	firstNumbered string // the first row whose key was read as an option's number
+	uses          [notationCount]bool // the notations that unambiguous keys have used
+	firstNumbered string              // the first row whose key was read as an option's number
 }
 
 func (c *Converter) styleOf(key answerKey) *keyStyle {
@@ -96,7 +97,7 @@ func (c *Converter) readAnswerKeys(data *format.Batch, problems []problem) error
 		fallbacks = c.candidateFields(data, fallbackKeyColumns)
 	}
 
-	// The whole batch teaches the styles before any key is resolved.
+	// The first pass learns each column's notation from the whole batch. The second pass resolves the keys.
 	keys := make([][]answerKey, len(problems))
 	for i, p := range problems {
 		if p.options == nil || p.options.correctLetter != "" || p.verifierReadsNumbers() {
@@ -129,8 +130,8 @@ func (c *Converter) readAnswerKeys(data *format.Batch, problems []problem) error
 	return nil
 }
 
-// keysThatCount returns the keys of a row that must agree. A row that names its verifier may have been through
-// prompts before. Its column answer is then final, so only its first key counts.
+// keysThatCount returns the keys of a row that must agree. A row that names its verifier may be earlier output of
+// the stage prompts. Its column answer then already holds the final letter, so only its first key counts.
 func keysThatCount(r row, fields, fallbacks []field, options *optionList) []answerKey {
 	keys := parseKeys(fields, r.index, options)
 	if keys == nil {
@@ -141,8 +142,9 @@ func keysThatCount(r row, fields, fallbacks []field, options *optionList) []answ
 	return keys[:min(1, len(keys))]
 }
 
-// agreedLetters returns the letters that a row's keys name. If they name no option, or different ones, it counts
-// the row and returns "". A key that cannot be read is an error only if no other key can.
+// agreedLetters returns the letters that a row's keys name. If they name no option, or different ones, it counts the
+// row for the quality report and returns "". An unreadable key is an error only if no other key of the row names an
+// option.
 func (c *Converter) agreedLetters(keys []answerKey, r row, options *optionList) (string, error) {
 	var named []string
 	var unreadable error

@@ -12,15 +12,15 @@ import (
 func (c *Converter) buildAnswers(data *format.Batch, problems []problem) (format.Cells[string], error) {
 	answers := format.NullCells[string](len(problems))
 	for i, p := range problems {
-		answer := c.reviewNumber(row{data, i}, p.gold.text)
+		answer := c.normalizeNumber(row{data, i}, p.gold.text)
 		if err := sheet.CheckAnswer(data, i, answer); err != nil {
 			return answers, err
 		}
 		if answer != "" {
 			answers.Put(i, answer)
 		}
-		// The original letter of an option is kept even where it is unchanged, because a later row may lose its
-		// answer, and the rows before it may have been written by then.
+		// Marking the column as rewritten keeps its original as data_answer. For multiple choice this happens even
+		// if the letter is unchanged: a later row's answer may become null, and by then this row has been written.
 		original := data.Value(format.Answer.Name(), i)
 		if original != nil && (original != any(answer) || p.options != nil) {
 			c.rewritten[format.Answer.Name()] = true
@@ -35,10 +35,10 @@ var (
 	toDecimalPoint = strings.NewReplacer(".", "", ",", ".")
 )
 
-// reviewNumber returns the answer with a decimal point if the user says that it has a decimal comma.
+// normalizeNumber replaces a decimal comma in the answer with a point, if the user gave --decimal-comma.
 // It also counts the answers that a spreadsheet may have changed.
-func (c *Converter) reviewNumber(r row, answer string) string {
-	if !strings.ContainsAny(answer, ",.(-") { // spares most answers the patterns below
+func (c *Converter) normalizeNumber(r row, answer string) string {
+	if !strings.ContainsAny(answer, ",.(-") { // most answers can skip the slower patterns below
 		return answer
 	}
 	switch {

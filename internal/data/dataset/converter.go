@@ -1,7 +1,7 @@
 // Package dataset turns the rows of a data set into prompt rows, and cuts those into training steps.
 //
 // A [Converter] recognises the layouts of common data sets, finds each row's question and its gold (the
-// reference answer), and words the prompt. A [Store] holds the result, and a [Schedule] draws the steps from it.
+// reference answer), and writes the prompt. A [Store] holds the result, and a [Schedule] draws the steps from it.
 package dataset
 
 import (
@@ -17,7 +17,7 @@ type Config struct {
 	Template *template.Template // nil leaves the question as it is
 	System   string             // a system message for every chat
 	Raw      bool               // write text in prompt instead of chat turns in messages
-	Verifier string             // for every row, in place of the data's own
+	Verifier string             // the verifier of every row; it overrides the data's own column
 	// DecimalComma says that answers write 1234.5 as 1.234,5.
 	DecimalComma bool
 	// Demonstrations gives each row a completion from the data, for supervised training.
@@ -33,7 +33,8 @@ type Config struct {
 type Converter struct {
 	config Config
 	noted  map[string]bool // the messages that have been sent
-	// rewritten marks those of messages, prompt and answer whose original value differs from the one that is written.
+	// rewritten records which of the columns messages, prompt and answer the converter has changed. The original of
+	// a changed column is kept as data_NAME.
 	rewritten map[string]bool
 	quality   qualityReport
 	keyStyles map[keyColumn]*keyStyle
@@ -128,7 +129,7 @@ func (c *Converter) renameReserved(rows *format.Batch) *format.Batch {
 			rows = rows.Without(name)
 		default:
 			kept := keptPrefix + name
-			if rows.Has(kept) { // these rows have been through prompts before
+			if rows.Has(kept) { // these rows are earlier output of the stage prompts
 				rows = rows.Rename(kept, unusedName(rows, kept))
 			}
 			rows = rows.Rename(name, kept)

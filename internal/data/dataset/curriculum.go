@@ -11,7 +11,7 @@ import (
 )
 
 // A Curriculum weighs each prompt by how well the model has done on it so far.
-// It needs no saved state, because a resumed run shows it all the stored rollouts again.
+// It needs no saved state, because a resumed run calls Observe again for all the stored rollouts.
 type Curriculum interface {
 	// Observe takes the share of correct rollouts in one group.
 	Observe(promptID string, accuracy float64)
@@ -19,7 +19,7 @@ type Curriculum interface {
 	LogWeight(promptID string) float64
 }
 
-// Curricula is the table of the choices of prompts --curriculum. Each has a file of its own.
+// Curricula is the table of the choices of prompts --curriculum. Each curriculum has a file of its own.
 var Curricula = method.NewRegistry("curriculum",
 	gaussianCurriculum,
 )
@@ -34,7 +34,7 @@ func ObserveStep(curriculum Curriculum, rollouts *format.Batch) error {
 	if err := cmp.Or(idsErr, groupsErr, scan.Err()); err != nil {
 		return err
 	}
-	var firstRows []int // of each group, in order
+	var firstRows []int // the first judged row of each group, in order
 	judged := map[string]float64{}
 	passed := map[string]float64{}
 	for i, group := range groups {
@@ -58,7 +58,8 @@ func ObserveStep(curriculum Curriculum, rollouts *format.Batch) error {
 	return nil
 }
 
-// drawByWeight returns count indices into ids, drawn without replacement. It starts over if there are too few.
+// drawByWeight returns count indices into ids, drawn without replacement. If count exceeds len(ids), it draws all
+// ids and then starts again.
 // It uses the Gumbel top-k trick: sorting by log-weight plus Gumbel noise is the same as drawing one by one.
 func drawByWeight(curriculum Curriculum, ids []string, count int, stream *random.Stream) []int {
 	var picks []int

@@ -15,7 +15,7 @@ var gaussianCurriculum = method.Entry[Curriculum]{
 //	weight           = exp(-(p - 0.5)² / (2*sigma²))
 //
 // Source: the Gaussian curriculum sampling of EXPO, from its abstract only. The Gaussian around 0.5 is the
-// paper's. Sigma, the running average and its start are our reading.
+// paper's. Sigma, the running average and its starting value are our own choices.
 type gaussian struct {
 	sigma    float64
 	momentum float64

@@ -24,7 +24,8 @@ func (c *Converter) readDemonstrations(data *format.Batch, problems []problem) (
 			return nil, fmt.Errorf("%s: no demonstration (in %s); name their column with --column completion=NAME",
 				data.Where(i), strings.Join(demonstrationColumns, ", "))
 		}
-		// The prompt shows the options with letters, where the data's answer may be a number.
+		// The data's answer may be an option's number, but the prompt labels the options with letters, so the
+		// demonstration is the letter.
 		if source.usualName == format.Answer.Name() && p.gold.verifier == choiceVerifier && p.gold.text != "" {
 			reply = p.gold.text
 		}
@@ -34,7 +35,8 @@ func (c *Converter) readDemonstrations(data *format.Batch, problems []problem) (
 	return completions, nil
 }
 
-// firstReply returns the first of the fields that has a reply in row i, and that reply. It is empty if none has.
+// firstReply returns the first of the fields that has a reply in row i, and that reply. The reply is "" if no field
+// has one.
 func firstReply(fields []field, i int) (field, string) {
 	for _, f := range fields {
 		reply := f.reply(i)

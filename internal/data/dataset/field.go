@@ -11,7 +11,7 @@ import (
 type field struct {
 	usualName string        // the name that was looked up, such as "question"
 	name      string        // the name as the data spells it, such as "Question"
-	data      *format.Batch // has the values in fieldColumn
+	data      *format.Batch // the batch, with this field's values copied to fieldColumn
 }
 
 // fieldColumn is a name that no real column has.
@@ -36,7 +36,8 @@ func findFields(data *format.Batch, usualNames ...string) []field {
 	return fields
 }
 
-// candidateFields is like findFields, but if the user supplied one of the names it returns only that column.
+// candidateFields is like findFields, but if the user supplied one of the names with --column, it returns only that
+// column.
 func (c *Converter) candidateFields(data *format.Batch, usualNames []string) []field {
 	var fields []field
 	for _, usual := range usualNames {
@@ -49,7 +50,8 @@ func (c *Converter) candidateFields(data *format.Batch, usualNames []string) []f
 	return fields
 }
 
-// firstValue returns the first of the fields that has a value in row i, and that value. It is nil if none has.
+// firstValue returns the first of the fields that has a value in row i, and that value. The value is nil if no field
+// has one.
 func firstValue(fields []field, i int) (field, any) {
 	for _, f := range fields {
 		value := f.value(i)

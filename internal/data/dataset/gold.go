@@ -27,7 +27,7 @@ var answerColumns = []string{
 
 // A gold is a row's reference answer, in the form that its verifier reads.
 type gold struct {
-	text     string // empty if the row has none
+	text     string // empty if the row has no gold
 	verifier string // empty if the form calls for no special verifier
 	numbers  []any  // the numbers of a Countdown problem
 }
@@ -46,7 +46,8 @@ const (
 func (c *Converter) readGolds(data *format.Batch, problems []problem) bool {
 	fields := c.candidateFields(data, answerColumns)
 	for _, f := range fields {
-		// Read as the column answer, a float32 or a CSV cell gives its own text. That fails for lists and objects.
+		// Scanning the field as the column answer gives the original text of a float32 or a CSV cell. The scan fails
+		// for lists and objects, which then keep their decoded values.
 		scan := format.NewScanner(f.data.Rename(fieldColumn, format.Answer.Name()))
 		texts := format.Answer.Lookup(scan)
 		noted := map[goldLocation]bool{}
@@ -100,7 +101,8 @@ func (c *Converter) readGold(p *problem, r row, column string, value any) (gold,
 }
 
 // isLiteralAnswer reports whether text such as ['a', 'b'] is itself the answer, as it is where a task asks what a
-// program returns. That is assumed if the user names the column or the verifier. Otherwise pandas wrote out a list.
+// program returns. That is assumed if the user names the column or the verifier. Otherwise the text is taken to be a
+// list that pandas has written out.
 func (c *Converter) isLiteralAnswer(p *problem, column string, value any) bool {
 	text, isText := value.(string)
 	userChose := p.namedVerifier != "" || c.isUserColumn(column)
@@ -122,7 +124,7 @@ func unwrapSingleText(value any) any {
 	return value
 }
 
-// sentence matches a run of words that is longer than any formula has.
+// sentence matches a run of words that is too long to be part of a formula.
 var sentence = regexp.MustCompile(`(?:\pL+[,.]? ){8}|\p{Han}{12}`)
 
 // isReferenceReply reports whether a gold is a reply for a judge to compare with, which no rule can match.

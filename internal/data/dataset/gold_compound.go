@@ -39,7 +39,7 @@ func listGold(r row, column string, items []any, storedAsText bool) (gold, bool)
 		return gold{}, false
 	case slices.Contains(aliasColumns, column):
 		return aliasGold(texts), true
-	case allNumbers && storedAsText: // it may be an interval
+	case allNumbers && storedAsText: // text such as [0, 1] may be an interval
 		return gold{}, false
 	case len(texts) == 0:
 		return gold{}, true
@@ -143,7 +143,7 @@ func trimmedText(value any) string { return trimGold(template.AsText(value)) }
 const hiddenAnswer = "<unk>"
 
 // aliasGold returns a gold that accepts any of the aliases.
-// Its text is empty if there are none, as for SQuAD's unanswerable questions.
+// Its text is empty if there are no aliases, as for SQuAD's unanswerable questions.
 func aliasGold(aliases []string) gold {
 	var distinct []any
 	for _, alias := range aliases {
@@ -169,8 +169,8 @@ var (
 	mathFunction = regexp.MustCompile(`sqrt|sin|cos|tan|log|ln|exp|pi`)
 )
 
-// isMathList reports whether items are the parts of one answer, and not aliases. In doubt they are parts,
-// because with aliases a completion would be rewarded for giving only one of them.
+// isMathList reports whether items are the parts of one answer, and not aliases. In case of doubt the items count as
+// parts, because as aliases they would reward a completion that gives only one item.
 func isMathList(r row, items []string) bool {
 	isMathData := r.has("final_answer") || r.has("problem") || strings.EqualFold(r.text("ability"), "math")
 	return isMathData || slices.ContainsFunc(items, formulaSign.MatchString) || !slices.ContainsFunc(items, hasWords)
@@ -189,14 +189,14 @@ var (
 
 // mathListGold joins the parts of one answer. The math verifier accepts a bare list in any order. That suits the
 // roots of an equation, but would reward any permutation in a task such as sorting. So the order counts if the
-// question asks for one, and also if the parts are stored as numbers and the question does not ask for a set.
+// question asks for an order, and also if the parts are stored as numbers and the question does not ask for a set.
 func mathListGold(r row, parts []string, storedAsNumbers bool) gold {
 	if isOneValue(parts) {
 		return gold{text: parts[0]}
 	}
 	question := r.question()
 	orderMatters := asksForOrder.MatchString(question) || storedAsNumbers && !asksForSet.MatchString(question)
-	allWhole := !slices.ContainsFunc(parts, func(part string) bool { return !wholeNumber.MatchString(part) })
+	allWhole := every(parts, wholeNumber.MatchString)
 	switch {
 	case !orderMatters:
 		return gold{text: strings.Join(parts, ", ")}

@@ -32,27 +32,27 @@ type layout struct {
 	request func(r row, question string, raw bool) string
 }
 
-// layouts are tried in order, so a layout must come before any other whose columns it includes.
+// layouts are tried in order, so a layout must come before any layout that needs only some of its columns.
 var layouts = []layout{
 	codeLayout("LeetCodeDataset", isLeetCode, requestFunction, "query", "problem_description"),
-	codeLayout("BigCodeBench", having("entry_point", "test", "instruct_prompt"), requestFunction, "instruct_prompt"),
-	codeLayout("HumanEval", having("entry_point", "test"), requestFunction),
-	codeLayout("MBPP", having("test_list"), requestWithExampleTest),
-	codeLayout("APPS", having("input_output"), requestProgram),
-	codeLayout("LiveCodeBench", having("public_test_cases"), requestProgram),
+	codeLayout("BigCodeBench", hasColumns("entry_point", "test", "instruct_prompt"), requestFunction, "instruct_prompt"),
+	codeLayout("HumanEval", hasColumns("entry_point", "test"), requestFunction),
+	codeLayout("MBPP", hasColumns("test_list"), requestWithExampleTest),
+	codeLayout("APPS", hasColumns("input_output"), requestProgram),
+	codeLayout("LiveCodeBench", hasColumns("public_test_cases"), requestProgram),
 	codeLayout("KodCode", hasTestFile, requestForTestFile),
 	codeLayout("test cases", hasTestCases, requestProgram),
 	{
 		name:     "IFEval",
-		matches:  having("instruction_id_list"),
+		matches:  hasColumns("instruction_id_list"),
 		verifier: ifevalVerifier,
 		hasTests: true,
 		request:  requestUnchanged,
 	},
-	{name: "Countdown", matches: having("nums", "target"), verifier: countdownVerifier},
+	{name: "Countdown", matches: hasColumns("nums", "target"), verifier: countdownVerifier},
 	{name: "verl's programs", matches: isVerlCode, verifier: codeVerifier},
-	{name: "verl", matches: having("data_source", "reward_model"), verifier: mathVerifier},
-	{name: "MATH", matches: having("problem", "solution"), verifier: mathVerifier},
+	{name: "verl", matches: hasColumns("data_source", "reward_model"), verifier: mathVerifier},
+	{name: "MATH", matches: hasColumns("problem", "solution"), verifier: mathVerifier},
 }
 
 // codeLayout returns the layout of a programming data set whose rows have tests.
@@ -76,8 +76,8 @@ func detectLayout(r row) layout {
 	return layout{}
 }
 
-// having returns a test for rows that have a value in all of these columns.
-func having(columns ...string) func(row) bool {
+// hasColumns returns a function that reports whether a row has a value in all of these columns.
+func hasColumns(columns ...string) func(row) bool {
 	return func(r row) bool { return r.hasAll(columns...) }
 }
 
@@ -122,7 +122,7 @@ func hasTestFile(r row) bool { return r.hasAll("test", "test_info") || testSourc
 func hasTestCases(r row) bool {
 	for _, column := range testCaseColumns {
 		value := r.value(column)
-		nested := decodeLiteral(member(value, "test_cases")) // where Open R1 has them
+		nested := decodeLiteral(member(value, "test_cases")) // Open R1 nests its test cases under this key
 		if isTestCases(value) || isTestCases(nested) {
 			return true
 		}

@@ -29,7 +29,7 @@ func decodeLiteral(value any) any {
 }
 
 // member returns the first value that an object has under one of these keys.
-// It returns nil if there is none, or if value is not an object.
+// It returns nil if the object has none of the keys, or if value is not an object.
 func member(value any, keys ...string) any {
 	object, _ := value.(format.Object)
 	for _, key := range keys {
@@ -46,6 +46,16 @@ func isScalar(value any) bool {
 	switch value.(type) {
 	case []any, format.Object:
 		return false
+	}
+	return true
+}
+
+// every reports whether matches is true for all items.
+func every[T any](items []T, matches func(T) bool) bool {
+	for _, item := range items {
+		if !matches(item) {
+			return false
+		}
 	}
 	return true
 }

@@ -14,7 +14,7 @@ const maxOptions = 26 // A to Z
 type optionList struct {
 	texts   []string
 	labels  []string // the data's own names for the options, or nil if it has none
-	columns []string // where the options came from
+	columns []string // the columns that the options were read from
 	// isPlainList says that one column has exactly these texts, so the choice verifier can read them there.
 	isPlainList bool
 	// correctLetter is set if the data keeps the correct option in a column of its own.
@@ -42,7 +42,7 @@ func (l *optionList) dropPadding() {
 // letteredText captures the letter and the text of "B. tin", "B)21" or "(b) tin".
 var letteredText = regexp.MustCompile(`(?s)^\(?([A-Za-z]) ?[).:．、]\s*(.+)$`)
 
-// stripLetters takes the letters off the texts, if every text starts with its own.
+// stripLetters takes the letters off the texts, if every text starts with its own letter.
 func (l *optionList) stripLetters() {
 	var labels, texts []string
 	for i, text := range l.texts {
@@ -92,8 +92,9 @@ func (l *optionList) appendTo(question string) string {
 // optionTextColumns are where the choice verifier looks for a list of the options' texts.
 var optionTextColumns = []string{"options", "choices"}
 
-// withOptionTexts adds a plain list of the options if the data has none, so that the choice verifier can accept an
-// option's text as an answer. It overwrites no column, because a reward function may want the data's own.
+// withOptionTexts adds a plain list of the options if the data has no such list, so that the choice verifier can
+// accept an option's text as an answer. It overwrites no column, because a reward function may need the data's own
+// values.
 func withOptionTexts(rows *format.Batch, problems []problem) *format.Batch {
 	needed := slices.ContainsFunc(problems, func(p problem) bool { return p.options != nil && !p.options.isPlainList })
 	unused := slices.IndexFunc(optionTextColumns, func(name string) bool { return !rows.Has(name) })

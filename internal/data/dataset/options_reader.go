@@ -15,7 +15,7 @@ import (
 type optionReader struct {
 	lists      []field   // one column holds all of a row's options
 	columnSets [][]field // each option has a column, such as A, B, C and D
-	// The correct option has a column of its own, and so has each wrong one, as in GPQA and SciQ.
+	// The correct option has a column of its own, and so has each wrong option, as in GPQA and SciQ.
 	correct []field
 	wrong   []field
 }
@@ -47,7 +47,7 @@ func newOptionReader(data *format.Batch) optionReader {
 var singleLetter = regexp.MustCompile(`^[A-Za-z]$`)
 
 // letterColumnsAreOptions guesses from the first row whether columns named A, B and C hold options.
-// If they and the answer are all numbers, they are more likely the operands of a calculation.
+// If those columns and the answer all hold numbers, the columns are more likely the operands of a calculation.
 func letterColumnsAreOptions(data *format.Batch, keyFields []field) bool {
 	_, key := firstValue(keyFields, 0)
 	if singleLetter.MatchString(trimmedText(key)) {
@@ -113,7 +113,7 @@ func (o *optionReader) find(r row) *optionList {
 	return o.shuffleCorrectAmongWrong(r)
 }
 
-// shuffleCorrectAmongWrong orders the options by a hash, so that the position of the correct one gives nothing away
+// shuffleCorrectAmongWrong orders the options by a hash, so that the position of the correct option gives nothing away
 // and is the same in every run.
 func (o *optionReader) shuffleCorrectAmongWrong(r row) *optionList {
 	if o.correct == nil || o.correct[0].value(r.index) == nil {
@@ -147,7 +147,7 @@ func optionsInCell(stored any) optionList {
 	switch value := decodeLiteral(stored).(type) {
 	case []any:
 		list = optionsInList(value)
-		allStrings := !slices.ContainsFunc(value, func(item any) bool { return !isString(item) })
+		allStrings := every(value, isString)
 		list.isPlainList = allStrings && !isScalar(stored)
 	case format.Object:
 		list = optionsInObject(value)

@@ -9,7 +9,7 @@ type epochOrder struct {
 	rowCount int
 	seed     int64
 	shuffle  bool
-	weight   float64 // its proportion in a mix
+	weight   float64 // this order's relative share of a mix
 
 	// The permutation of the most recent epoch is cached.
 	epoch       int64

@@ -12,7 +12,7 @@ import (
 // A problem is what a row's columns say about its task, apart from the question itself.
 type problem struct {
 	layout        layout
-	namedVerifier string      // what the user or the row itself names; empty leaves the choice to the converter
+	namedVerifier string      // the verifier that --verifier or the row names; if empty, the converter chooses
 	options       *optionList // nil unless this is a multiple-choice question
 	gold          gold
 }
@@ -28,7 +28,7 @@ func (c *Converter) readProblems(data *format.Batch) (problems []problem, hasAns
 		p.layout = detectLayout(r)
 		if r.namesVerifier() {
 			p.namedVerifier = r.text(format.Verifier.Name())
-			p.layout.request = nil // its question is already worded
+			p.layout.request = nil // the row's question is already a complete request
 		}
 		p.namedVerifier = cmp.Or(c.config.Verifier, p.namedVerifier)
 		if !p.allows(choiceVerifier) {
@@ -50,7 +50,7 @@ func (c *Converter) readProblems(data *format.Batch) (problems []problem, hasAns
 func (p problem) needsGold() bool { return !p.layout.hasTests }
 
 // allows reports whether the gold may be rewritten into the form that a verifier reads. "" stands for math.
-// If the user or the layout calls for another verifier, that one gets the gold as the data has it.
+// If the user or the layout calls for another verifier, that verifier gets the gold unchanged.
 func (p problem) allows(verifier string) bool {
 	name, _, _ := strings.Cut(cmp.Or(verifier, mathVerifier), ":")
 	if p.namedVerifier != "" {
@@ -88,7 +88,7 @@ func (p problem) chooseVerifier() verifierChoice {
 	return verifierChoice{name: p.layout.verifier, reason: "the layout of " + p.layout.name}
 }
 
-// withVerifiers sets the column verifier, unless no row calls for one.
+// withVerifiers sets the column verifier, but leaves the rows unchanged if it chooses a verifier for none of them.
 func (c *Converter) withVerifiers(rows *format.Batch, problems []problem) (*format.Batch, error) {
 	if c.config.Verifier != "" {
 		return format.Verifier.Fill(rows, c.config.Verifier), nil

@@ -90,6 +90,7 @@ func (c *Converter) buildPrompt(r row, task *problem, questions questionReader, 
 	if err != nil {
 		return prompt{}, fmt.Errorf("%s: %w", r.where(), err)
 	}
+	// The data's own messages or prompt is kept as data_NAME if the new prompt is not simply a copy of it.
 	for _, column := range []string{format.Messages.Name(), format.Prompt.Name()} {
 		if !c.rewritten[column] && (isReworded || column != source.name) && r.stored(column) != nil {
 			c.rewritten[column] = true
@@ -139,7 +140,7 @@ func endsWithAnswer(text, gold string) bool {
 	return afterAnswer.MatchString(text[start+len(gold):]) && beforeAnswer.MatchString(text[:start])
 }
 
-// asChatOrText gives a prompt its final form, and tells the user which that is.
+// asChatOrText gives a prompt its final form, and tells the user whether that is a chat or raw text.
 func (c *Converter) asChatOrText(p prompt, source field, isReworded bool) (prompt, error) {
 	var form string
 	switch {

@@ -19,13 +19,13 @@ type qualityReport struct {
 	duplicates         rowCount
 	unanswered         rowCount
 	noSingleOption     rowCount
-	totalsRows         rowCount // these are left out, so prompts does not include them
+	totalsRows         rowCount // these rows are dropped, so the field prompts does not count them
 	decimalCommas      rowCount
 	accountingNegative rowCount
 	shortenedNumbers   rowCount
 }
 
-// A rowCount counts rows of one kind, and remembers where the first was.
+// A rowCount counts rows of one kind, and remembers the location of the first such row.
 type rowCount struct {
 	count int
 	first string

@@ -17,7 +17,8 @@ var questionColumns = []string{
 // A questionReader finds the questions in the rows of one batch.
 type questionReader struct {
 	usual []field
-	// byLayout has each layout's own columns, which come before the usual ones. It is empty if the user named a column.
+	// byLayout has each layout's own columns, which are tried before the usual columns. The map is empty if the user
+	// named a column.
 	byLayout map[string][]field
 }
 
@@ -50,7 +51,8 @@ func (q questionReader) missingError(r row) error {
 		"name yours with --column question=NAME; the columns are %s%s", r.where(), listColumns(r.data), headerHint(r))
 }
 
-// headerHint looks for a header among the next rows, as a table with a title above its header has one there.
+// headerHint looks for a column name such as "question" in the cells of the next rows. That is where the real header
+// ends up if a table has a title above its header.
 // It returns advice to add to an error, or "".
 func headerHint(start row) string {
 	const maxTitleRows = 30

@@ -1,7 +1,6 @@
 package dataset
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -25,7 +24,8 @@ func (r row) text(column string) string { return template.AsText(r.stored(column
 // value returns a cell, decoded if it is a list or an object that is stored as text.
 func (r row) value(column string) any { return decodeLiteral(r.stored(column)) }
 
-// has is false for an empty cell, such as a mixed data set leaves in the columns of its other parts.
+// has reports whether the row has a value in a column. A blank text or an empty list does not count, because a mix
+// of data sets has those in the columns that belong to the other data sets.
 func (r row) has(column string) bool {
 	switch value := r.stored(column).(type) {
 	case string:
@@ -39,7 +39,7 @@ func (r row) has(column string) bool {
 }
 
 func (r row) hasAll(columns ...string) bool {
-	return !slices.ContainsFunc(columns, func(column string) bool { return !r.has(column) })
+	return every(columns, r.has)
 }
 
 // namesVerifier reports whether the row has a verifier of its own, as the rows that prompts has written do.

@@ -10,13 +10,14 @@ import (
 
 // A Plan says how prompts are cut into training steps.
 type Plan struct {
-	Steps     int64   // 0 if Epochs decides, or if the number is open
+	Steps     int64   // the number of steps; 0 if Epochs decides it, or if there is no limit
 	Epochs    float64 // passes over the data; the last step may then be short
 	Batch     int64   // prompts in a step
-	Lag       int64   // how many steps old the weights are that a step is sampled from
+	Lag       int64   // step s is sampled from the weights after s-Lag steps
 	Seed      int64
 	NoShuffle bool
-	// Sizes and Weights, if Weights is set, cut the rows into consecutive parts that are mixed in these proportions.
+	// If Weights is set, the rows are cut into consecutive parts of the lengths in Sizes, one for each input file.
+	// The parts are mixed in the proportions of Weights.
 	Sizes   []int
 	Weights []float64
 	// Curriculum, if set, draws each step's prompts in place of the epochs' order.
@@ -31,11 +32,11 @@ type Schedule struct {
 	plan       Plan
 	prompts    *Store
 	order      mix
-	totalDraws int64    // of prompts, over all the steps
+	totalDraws int64    // the number of prompts that all the steps draw together
 	promptIDs  []string // read when a curriculum first needs them
 }
 
-// NewSchedule returns the schedule of a plan. The store must have all the prompts, and at least one.
+// NewSchedule returns the schedule of a plan. The store must have all the prompts already, and must not be empty.
 func NewSchedule(prompts *Store, plan Plan) *Schedule {
 	totalDraws := int64(math.MaxInt64)
 	if plan.Epochs > 0 {

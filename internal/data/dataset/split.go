@@ -36,7 +36,7 @@ func (c *Converter) Select(data *format.Batch, split Split) *format.Batch {
 	kept := make([]int, 0, data.Len())
 	for i := range data.Len() {
 		var question string
-		if split.IsWhole() { // only a label of totals matters then, so the costlier reading is not needed
+		if split.IsWhole() { // the question is needed only to spot a row of totals, so skip the slower splitKey
 			_, value := firstValue(questions.usual, i)
 			question, _ = value.(string)
 		} else {
@@ -55,7 +55,8 @@ func (c *Converter) Select(data *format.Batch, split Split) *format.Batch {
 	return data.Take(kept)
 }
 
-// splitKey returns the text whose hash decides a row's split: its question, or the whole row if it has none.
+// splitKey returns the text whose hash decides a row's split: its question, or the whole row if the row has no
+// question.
 func splitKey(r row, questions questionReader) string {
 	// The layout matters, because LeetCodeDataset's column prompt is the same in every row.
 	source, value := questions.read(r.index, detectLayout(r))
@@ -71,6 +72,6 @@ func splitKey(r row, questions questionReader) string {
 }
 
 func isTotalsLabel(question string) bool {
-	const maxLength = 15 // spares real questions the pattern
+	const maxLength = 15 // longer texts are real questions, and skip the slower pattern
 	return len(question) <= maxLength && sheet.Totals.MatchString(question)
 }

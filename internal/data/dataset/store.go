@@ -30,7 +30,7 @@ type Store struct {
 	anyHasGold bool // some row has a usable gold
 
 	blockStarts []int   // the index of each block's first row
-	blockEnds   []int64 // the offset at which each block's bytes end, counted through memory and then file
+	blockEnds   []int64 // each block's end offset, where the file's bytes follow those in memory
 	memoryLimit int64
 	memory      []byte
 	file        *os.File // already unlinked, so it disappears when the process ends
@@ -124,12 +124,12 @@ func (s *Store) takeOne(index int) (*format.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	one := block.Take([]int{index - s.blockStarts[number]})
+	oneRow := block.Take([]int{index - s.blockStarts[number]})
 	if len(s.blockStarts) <= maxCachedBlocks { // every block stays in the cache anyway
-		return one, nil
+		return oneRow, nil
 	}
 	// The row shares its block's memory. A copy lets the block be freed when it leaves the cache.
-	encoded, err := s.encode(one)
+	encoded, err := s.encode(oneRow)
 	if err != nil {
 		return nil, err
 	}

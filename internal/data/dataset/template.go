@@ -12,7 +12,7 @@ import (
 // A boundTemplate is a template whose placeholders have been matched with the columns of one batch.
 type boundTemplate struct {
 	texts  []string // the literal pieces around the placeholders
-	fields []field  // one for each placeholder; that of {question} is the zero field
+	fields []field  // one for each placeholder; {question} has the zero field
 }
 
 func bindTemplate(t *template.Template, data *format.Batch) (*boundTemplate, error) {
@@ -44,7 +44,7 @@ func (t *boundTemplate) needsQuestion(questionFields []field) bool {
 	return false
 }
 
-// goldColumn returns a column of answers that the template shows, if there is one.
+// goldColumn returns a column of answers that the template shows, if the template shows any.
 func (t *boundTemplate) goldColumn() (name string, found bool) {
 	for _, f := range t.fields {
 		for _, column := range slices.Concat(answerColumns, keyColumns) {

@@ -58,7 +58,7 @@ func (f field) turns(i int) ([]format.Message, error) {
 		return turns, nil
 	case mayBePlainText:
 		return nil, nil
-	case looksLikeTurns: // taken as plain text, the whole chat would be the question, along with its answer
+	case looksLikeTurns: // as plain text, the whole chat would become the question and reveal its answer
 		return nil, fmt.Errorf("%s: %q holds chat turns as text that cannot be read as turns; "+
 			"save them as a list, in JSON Lines or Parquet", f.data.Where(i), f.name)
 	}
@@ -73,7 +73,7 @@ func standardTurn(turn any) (any, error) {
 		if role == "" || role == name { // a chat template may have roles of its own
 			return turn, nil
 		}
-		// Of two fields with one name, the later counts.
+		// The appended role overrides the original, because the later of two fields with one name counts.
 		return append(slices.Clone(turn.(format.Object)), format.Field{Name: "role", Value: role}), nil
 	}
 	speaker, isShareGPT := member(turn, "from").(string)
@@ -122,7 +122,7 @@ func revealsAnswer(reply, gold string) bool {
 		answers = []string{gold}
 	}
 	for _, answer := range answers {
-		// A colon may not follow, so that "Step 1:" does not reveal the answer 1.
+		// A colon must not follow the answer, so that "Step 1:" does not reveal the answer 1.
 		wholeWord := `(?i)(?:^|[^\pL\pN])` + regexp.QuoteMeta(answer) + `(?:$|[^\pL\pN:])`
 		found, _ := regexp.MatchString(wholeWord, reply) // only an answer that is not UTF-8 fails to compile
 		if found && answer != "" {

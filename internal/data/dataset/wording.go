@@ -9,20 +9,20 @@ const (
 	// askForLetter does not depend on the gold, so it does not reveal how many options are correct.
 	askForLetter = "\n\nEnd your reply with \"Answer:\" and the letter of each correct option."
 	askForPhrase = "\n\nEnd your reply with \"Answer:\" and the answer in as few words as you can."
-	// answerCue replaces either of them under --raw, for a base model to continue.
+	// answerCue replaces both instructions under --raw, for a base model to continue.
 	answerCue = "\nAnswer:"
 )
 
 // passageColumns hold the text that a question is about, as in SQuAD and RACE.
 var passageColumns = []string{"context", "passage", "article"}
 
-// addRequest returns the prompt with its options, passage and instructions. It reports whether the result is a
-// request of rlpipe's making, which then goes to the model as a user message unless --raw is given.
+// addRequest returns the prompt with its options, passage and instructions. IsRequest reports whether rlpipe wrote
+// the result as a request. Such a request goes to the model as a user message unless --raw is given.
 func (c *Converter) addRequest(r row, p prompt, source field, task *problem) (_ prompt, isRequest bool) {
 	if task.layout.request != nil && !p.isChat() {
 		return prompt{text: task.layout.request(r, p.text, c.config.Raw)}, true
 	}
-	if c.config.Template != nil { // the user words such questions
+	if c.config.Template != nil { // with --template, the user decides on the wording
 		return p, false
 	}
 	isFinished := p.isChat() || source.isRawPrompt()
@@ -44,7 +44,7 @@ func (c *Converter) frameQuestion(r row, question, instruction string) string {
 	for _, column := range passageColumns {
 		passage, _ := r.value(column).(string)
 		passage = strings.TrimSpace(passage)
-		if !strings.Contains(question, passage) { // which is never so for an empty passage
+		if !strings.Contains(question, passage) { // this also skips an empty passage, which every text contains
 			question = passage + "\n\n" + question
 			break
 		}

@@ -1,7 +1,7 @@
 package dataset
 
-// This file words programming tasks. A model must be told the names that the tests call, and must not see
-// the results that they expect.
+// This file writes the requests for programming tasks. A model must be told the names that the tests call, and must
+// not see the results that they expect.
 
 import (
 	"cmp"
@@ -14,7 +14,7 @@ const askForCode = "\n\nReply with Python in a code block."
 
 func codeBlock(code string) string { return "```python\n" + strings.Trim(code, "\n") + "\n```" }
 
-// requestFunction words a task whose column entry_point names the function that its tests call.
+// requestFunction writes the request for a task whose column entry_point names the function that its tests call.
 func requestFunction(r row, question string, raw bool) string {
 	name := r.text("entry_point")
 	class, method, isMethod := strings.Cut(name, "().") // LeetCodeDataset has Solution().twoSum
@@ -55,7 +55,8 @@ func requestWithExampleTest(r row, question string, raw bool) string {
 	return question
 }
 
-// requestProgram words a contest problem, whose test cases either call a function or feed standard input.
+// requestProgram writes the request for a contest problem, whose test cases either call a function or feed standard
+// input.
 func requestProgram(r row, question string, _ bool) string {
 	if r.has("starter_code") {
 		return withStarterCode(question, r.text("starter_code"))
@@ -68,7 +69,7 @@ func requestProgram(r row, question string, _ bool) string {
 		"It must read standard input and write standard output."
 }
 
-// requestForTestFile names what a file of tests needs, and shows none of the tests.
+// requestForTestFile tells the model which names a file of tests needs, and shows none of the tests.
 func requestForTestFile(r row, question string, raw bool) string {
 	declarations := declaredFunctions(r)
 	// KodCode declares a class's methods without the class, whose name only the tests have.
@@ -176,7 +177,8 @@ func calledNames(tests string) []string {
 		bound := strings.ReplaceAll(match[1]+match[2], ",", " ")
 		known = append(known, strings.Fields(bound)...)
 	}
-	// In f(g(x)) the matches for f and g both need the first bracket, and matches cannot overlap. So it is doubled.
+	// In f(g(x)) the matches for f and g both need the first bracket, and matches cannot overlap. So each opening
+	// bracket is doubled.
 	code = strings.ReplaceAll(code, "(", "((")
 	var names []string
 	for _, match := range plainCall.FindAllStringSubmatch(code, -1) {

@@ -38,15 +38,20 @@ func withLowerCaseNames(rows *format.Batch) *format.Batch {
 }
 
 func hasAll(rows *format.Batch, names ...string) bool {
-	return !slices.ContainsFunc(names, func(name string) bool { return !rows.Has(name) })
+	for _, name := range names {
+		if !rows.Has(name) {
+			return false
+		}
+	}
+	return true
 }
 
-// alias copies the column theirs to the name ours, unless ours is already there or theirs is not.
-func alias(rows *format.Batch, theirs, ours string) *format.Batch {
-	if rows.Has(ours) {
+// alias copies the column source to the column target, unless source is missing or target already exists.
+func alias(rows *format.Batch, source, target string) *format.Batch {
+	if rows.Has(target) {
 		return rows
 	}
-	copied, _ := rows.Copy(theirs, ours)
+	copied, _ := rows.Copy(source, target)
 	return copied
 }
 

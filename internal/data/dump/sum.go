@@ -8,10 +8,10 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// Sum sets the column named to from an expression such as "accuracy+0.5*brevity". It returns false, and the
-// rows as they were, unless every term names a column of numbers.
-// As in TRL, a null or NaN adds nothing, and a row that has nothing else gets a null.
-func Sum(rows *format.Batch, expression, to string) (*format.Batch, bool) {
+// Sum evaluates an expression such as "accuracy+0.5*brevity", and stores the result in the column target. It returns
+// false, and the rows as they were, unless every term names a column of numbers.
+// As in TRL, a null or NaN adds nothing, and a row whose terms are all null or NaN gets a null.
+func Sum(rows *format.Batch, expression, target string) (*format.Batch, bool) {
 	sums := format.NullCells[float64](rows.Len())
 	scan := format.NewScanner(rows)
 	for term := range strings.SplitSeq(expression, "+") {
@@ -29,7 +29,7 @@ func Sum(rows *format.Batch, expression, to string) (*format.Batch, bool) {
 	if scan.Err() != nil {
 		return rows, false
 	}
-	return format.NewColumn[float64](to).Store(rows, sums), true
+	return format.NewColumn[float64](target).Store(rows, sums), true
 }
 
 // parseTerm reads "NAME" or "WEIGHT*NAME".

@@ -46,8 +46,8 @@ func withTextCompletions(rows *format.Batch) *format.Batch {
 	return format.Completion.Set(rows, texts, nil)
 }
 
-// withTRLReward adds up the rewards, if it can tell which columns they are. TRL writes a column for each
-// reward function and then one for each value of log_extra, and only their names tell the two kinds apart.
+// withTRLReward adds up the reward columns, if it can identify them. TRL writes a column for each reward function
+// and for each value of log_extra, and only a column's name shows whether it is a reward.
 func withTRLReward(rows *format.Batch) (translated *format.Batch, note string) {
 	var candidates []string
 	allNamedReward := true

@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// An answer is a list of lists. For a problem whose answer is a flat list, it holds that one list.
+// An answer is a list of lists. A flat answer such as [1, 2] is stored as the only inner list: [[1, 2]].
 type answer [][]int
 
 // flat returns the only list of an answer that is not nested.
@@ -123,16 +123,18 @@ func findList(completion string) (string, error) {
 	return "", errors.New(`what follows "Answer:" is not one list of whole numbers`)
 }
 
+// decode parses a JSON list. A flat answer is decoded into the only inner list of the result, and a nested answer
+// into the result itself.
 func (p Problem) decode(list string) (answer, error) {
 	decoded := answer{nil}
-	var into any = &decoded[0]
+	var target any = &decoded[0]
 	if p.nested {
-		into = &decoded
+		target = &decoded
 	}
-	if err := json.Unmarshal([]byte(list), into); err != nil {
+	if err := json.Unmarshal([]byte(list), target); err != nil {
 		return nil, fmt.Errorf("the form must be %s", p.answerForm)
 	}
-	// If an empty list were feasible, choosing nothing would be a safe way to most of the reward.
+	// If an empty list were feasible, choosing nothing would be a safe way to get most of the reward.
 	if len(decoded) == 0 || len(decoded[0]) == 0 {
 		return nil, errors.New("the list is empty")
 	}

@@ -29,7 +29,7 @@ type bisection struct{ graph }
 // A path through all the vertices keeps every cut above 0.
 func drawBisection(r *random.Stream, n int) instance {
 	const maxWeight = 9
-	position := permutation(r, n) // on that path
+	position := permutation(r, n) // each vertex's position on that path
 	g := newGraph(n, func(u, v int) bool {
 		if position[u] == position[v]+1 || position[v] == position[u]+1 {
 			return true
@@ -122,8 +122,9 @@ func (b bisection) weightMatrix() [][]int {
 	return weights
 }
 
-// kernighanLinPass swaps the best pair of vertices that have not yet moved, even at a loss, until none is left.
-// It returns the best half that it saw on the way.
+// kernighanLinPass swaps the best pair of vertices that have not yet moved, even at a loss, until all vertices have
+// moved.
+// It returns the half with the lightest cut that it saw on the way.
 func (b bisection) kernighanLinPass(weights [][]int, half set) set {
 	gains := b.moveGains(half)
 	left := half.members()

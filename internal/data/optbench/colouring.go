@@ -60,7 +60,7 @@ func (c colouring) solve(r *random.Stream) answer {
 	return answer{best}
 }
 
-// dsatur is the greedy algorithm DSATUR: the vertex whose neighbours have the most colours gets the first free one.
+// dsatur is the greedy algorithm DSATUR: the vertex whose neighbours have the most colours gets the first free colour.
 // Among such vertices, the one with the most uncoloured neighbours goes first.
 func (c colouring) dsatur(r *random.Stream) []int {
 	neighbours := c.neighbours()
@@ -82,7 +82,8 @@ func (c colouring) dsatur(r *random.Stream) []int {
 	return colours
 }
 
-// withoutLastColour runs a tabu search for a colouring with one colour less than start. It returns nil if it fails.
+// withoutLastColour runs a tabu search for a colouring with one colour less than start. It returns nil if the search
+// fails.
 func (c colouring) withoutLastColour(r *random.Stream, start []int) []int {
 	const (
 		movesPerVertex = 50

@@ -46,7 +46,7 @@ func (s independentSet) objective(a answer) (int, error) {
 	return len(chosen), nil
 }
 
-// solve looks for a clique in the complement of the graph, which is the same thing.
+// solve looks for a clique in the complement of the graph, since such a clique is an independent set of the graph.
 func (s independentSet) solve(r *random.Stream) answer {
 	neighbours := s.neighbours()
 	complement := newGraph(s.Vertices, func(u, v int) bool { return !neighbours[u].has(v) })

@@ -30,8 +30,8 @@ const (
 
 type meetings struct {
 	Meetings  []meeting    `json:"meetings"`
-	Seats     []int        `json:"seats"`     // of each room
-	Available [][]interval `json:"available"` // for each person
+	Seats     []int        `json:"seats"`     // the number of seats in each room
+	Available [][]interval `json:"available"` // the times at which each person is available
 }
 
 type meeting struct {
@@ -72,8 +72,9 @@ func drawMeetings(r *random.Stream, n int) instance {
 }
 
 func (m meetings) wellFormed() bool {
-	for _, one := range m.Meetings {
-		if one.Hours < 1 || one.Hours > largestNumber || checkDistinct("person", one.Attendees, len(m.Available)) != nil {
+	for _, entry := range m.Meetings {
+		hasValidHours := entry.Hours >= 1 && entry.Hours <= largestNumber
+		if !hasValidHours || checkDistinct("person", entry.Attendees, len(m.Available)) != nil {
 			return false
 		}
 	}
@@ -82,8 +83,8 @@ func (m meetings) wellFormed() bool {
 
 func (m meetings) statement() string {
 	var text strings.Builder
-	for i, one := range m.Meetings {
-		fmt.Fprintf(&text, "Meeting %d takes %d h and needs the people %s.\n", i, one.Hours, listText(one.Attendees))
+	for i, entry := range m.Meetings {
+		fmt.Fprintf(&text, "Meeting %d takes %d h and needs the people %s.\n", i, entry.Hours, listText(entry.Attendees))
 	}
 	for person, intervals := range m.Available {
 		var times []string
@@ -124,7 +125,7 @@ func (m meetings) objective(a answer) (int, error) {
 	return m.totalAttendees(plan), nil
 }
 
-// checkAlone returns an error if a booking is impossible even with no other in the plan.
+// checkAlone returns an error if a booking is impossible even with no other booking in the plan.
 func (m meetings) checkAlone(b booking) error {
 	if b.meeting < 0 || b.meeting >= len(m.Meetings) {
 		return fmt.Errorf("there is no meeting %d", b.meeting)

@@ -49,7 +49,8 @@ func sumAt(numbers, chosen []int) int {
 	return sum
 }
 
-// checkDistinct checks that list has different numbers from 0 to n-1. Noun is what the error calls one of them.
+// checkDistinct checks that list has different numbers from 0 to n-1. Noun is the error's word for an item, such as
+// "vertex".
 func checkDistinct(noun string, list []int, n int) error {
 	seen := map[int]bool{}
 	for _, i := range list {

@@ -1,5 +1,6 @@
 // Package optbench has the ten NP-hard problems of the OPT-BENCH benchmark, each in a file of its own.
-// For each problem it draws instances, finds a baseline solution with a heuristic, and judges answers against that.
+// For each problem it draws instances, finds a baseline solution with a heuristic, and judges answers against that
+// baseline.
 //
 // The tasks follow the authors' code, and the reward follows a second-hand description. The instances are
 // rlpipe's own, so scores do not compare with published ones.
@@ -29,7 +30,8 @@ var Kinds = []Kind{
 	longestCycleKind,
 }
 
-// Levels is the number of difficulty levels. The first has OPT-BENCH's easy sizes, and the last its benchmark's.
+// Levels is the number of difficulty levels. Level 1 has the instance sizes of OPT-BENCH's easy problems, and the
+// last level has the sizes of its benchmark.
 const Levels = 4
 
 // A Kind is one of the ten problems.
@@ -40,14 +42,14 @@ type Kind struct {
 
 	measure    string // what the objective counts, as in "the length is 80"
 	minimise   bool   // a lower objective is better
-	answerForm string // shown in the prompt
+	answerForm string // the form of an answer, as the prompt shows it
 	nested     bool   // an answer is a list of lists
 
 	easySizes      sizeRange
 	benchmarkSizes sizeRange
 
 	draw        func(r *random.Stream, size int) instance
-	newInstance func() instance // returns an empty one, to decode JSON into
+	newInstance func() instance // returns an empty instance, to decode JSON into
 }
 
 // A sizeRange bounds the number of vertices, items or the like. Both ends are included.

@@ -26,7 +26,7 @@ type setCover struct {
 	Subsets  [][]int `json:"subsets"`
 }
 
-// drawSetCover adds each element that no subset got to a random one, so that a cover exists.
+// drawSetCover adds each element that no subset got to a random subset, so that a cover exists.
 func drawSetCover(r *random.Stream, n int) instance {
 	subsetCount := 2 + n*2/3
 	maxSubsetSize := 2 + n/4
@@ -82,7 +82,7 @@ func (c setCover) objective(a answer) (int, error) {
 
 // solve builds a greedy cover from each subset in turn, and drops the subsets that turn out to be redundant.
 func (c setCover) solve(r *random.Stream) answer {
-	const attemptsPerSubset = 4 // which differ in how ties are broken
+	const attemptsPerSubset = 4 // the attempts from one subset differ in how ties are broken
 	subsets := make([]set, len(c.Subsets))
 	for i, elements := range c.Subsets {
 		subsets[i] = setOf(elements...)

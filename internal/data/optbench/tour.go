@@ -116,7 +116,8 @@ func (t tour) nearestNeighbourTrip(r *random.Stream) []int {
 	return append(trip, 0)
 }
 
-// annealing is the state of the search. Its lengths are relative to that of the first trip.
+// annealing holds the current and the best trip of a simulated annealing. Both lengths are stored as differences
+// from the length of the starting trip.
 type annealing struct {
 	distances  [][]int
 	trip       []int
@@ -126,7 +127,7 @@ type annealing struct {
 }
 
 // sweep tries to reverse every stretch of the trip once. It always accepts a move that shortens the trip, and
-// sometimes one that adds less than the temperature. It reports whether it accepted any.
+// sometimes a move that lengthens it by less than the temperature. It reports whether it accepted any move.
 func (a *annealing) sweep(r *random.Stream, temperature int) (moved bool) {
 	d := a.distances
 	trip := a.trip

@@ -21,43 +21,43 @@ type Condition struct {
 	pattern  *regexp.Regexp // the value, if the operator is ~
 }
 
-// testSyntax captures the column, the operator and the value.
-var testSyntax = regexp.MustCompile(`(?s)^\s*([^=!<>~]+?)\s*(!=|<=|>=|==|=|<|>|~)\s*(.*)$`)
+// conditionSyntax captures the column, the operator and the value.
+var conditionSyntax = regexp.MustCompile(`(?s)^\s*([^=!<>~]+?)\s*(!=|<=|>=|==|=|<|>|~)\s*(.*)$`)
 
-// ParseCondition reads one such as reward>=0.5.
+// ParseCondition reads a condition such as reward>=0.5.
 func ParseCondition(text string) (Condition, error) {
-	parts := testSyntax.FindStringSubmatch(text)
+	parts := conditionSyntax.FindStringSubmatch(text)
 	if parts == nil {
 		return Condition{}, fmt.Errorf("takes a test such as step=3 or 'reward>0', not %q", text)
 	}
-	test := Condition{column: parts[1], operator: parts[2], value: parts[3]}
-	if test.operator != "~" {
-		test.number = parseNumber(test.value)
-		return test, nil
+	condition := Condition{column: parts[1], operator: parts[2], value: parts[3]}
+	if condition.operator != "~" {
+		condition.number = parseNumber(condition.value)
+		return condition, nil
 	}
 	var err error
-	test.pattern, err = regexp.Compile(test.value)
-	return test, err
+	condition.pattern, err = regexp.Compile(condition.value)
+	return condition, err
 }
 
 // ParseConditions calls [ParseCondition] on each of texts.
 func ParseConditions(texts []string) ([]Condition, error) {
-	tests := make([]Condition, len(texts))
+	conditions := make([]Condition, len(texts))
 	for i, text := range texts {
-		test, err := ParseCondition(text)
+		condition, err := ParseCondition(text)
 		if err != nil {
 			return nil, err
 		}
-		tests[i] = test
+		conditions[i] = condition
 	}
-	return tests, nil
+	return conditions, nil
 }
 
 // parseNumber returns nil if text is not a number.
 func parseNumber(text string) *big.Float {
 	const (
 		maxLength = 100
-		precision = 256 // bits, which tell apart whole numbers of up to 77 digits
+		precision = 256 // this many bits hold whole numbers of up to 77 digits exactly
 	)
 	if len(text) > maxLength {
 		return nil
@@ -66,50 +66,51 @@ func parseNumber(text string) *big.Float {
 	return number
 }
 
-// passes reports whether a cell meets the test. A null or a NaN can be equal to a value, but is never less or greater.
-func (t Condition) passes(cell any) bool {
+// passes reports whether a cell meets the condition. A null or a NaN can be equal to a value, but is never less or
+// greater.
+func (c Condition) passes(cell any) bool {
 	text, isText := cell.(string)
 	if !isText {
 		text = string(format.AppendJSON(nil, cell))
 	}
-	if t.pattern != nil {
-		return cell != nil && t.pattern.MatchString(text)
+	if c.pattern != nil {
+		return cell != nil && c.pattern.MatchString(text)
 	}
-	order := t.compare(cell, text)
+	order := c.compare(cell, text)
 	switch {
-	case t.operator == "!=":
+	case c.operator == "!=":
 		return order != 0
 	case order == 0:
-		return strings.Contains(t.operator, "=")
+		return strings.Contains(c.operator, "=")
 	case cell == nil || text == "NaN":
 		return false
 	case order < 0:
-		return strings.HasPrefix(t.operator, "<")
+		return strings.HasPrefix(c.operator, "<")
 	default:
-		return strings.HasPrefix(t.operator, ">")
+		return strings.HasPrefix(c.operator, ">")
 	}
 }
 
-// compare orders a cell against the test's value: as numbers if both are numbers, and otherwise as text.
-func (t Condition) compare(cell any, cellText string) int {
+// compare orders a cell against the condition's value: as numbers if both are numbers, and otherwise as text.
+func (c Condition) compare(cell any, cellText string) int {
 	switch cell.(type) {
 	case int64, float64, json.Number:
 		number := parseNumber(cellText)
-		if number != nil && t.number != nil {
-			return number.Cmp(t.number)
+		if number != nil && c.number != nil {
+			return number.Cmp(c.number)
 		}
 	}
-	return cmp.Compare(cellText, t.value)
+	return cmp.Compare(cellText, c.value)
 }
 
-// Passing reports for each row whether it passes every test. A missing column counts as null.
-func Passing(rows *format.Batch, tests []Condition) []bool {
+// Passing reports for each row whether it passes every condition. A missing column counts as null.
+func Passing(rows *format.Batch, conditions []Condition) []bool {
 	passing := slices.Repeat([]bool{true}, rows.Len())
-	for _, test := range tests {
-		name := scratchName(test.column)
-		tested, _ := rows.Copy(test.column, name)
+	for _, condition := range conditions {
+		name := scratchName(condition.column)
+		tested, _ := rows.Copy(condition.column, name)
 		for i := range passing {
-			passing[i] = passing[i] && test.passes(tested.Value(name, i))
+			passing[i] = passing[i] && condition.passes(tested.Value(name, i))
 		}
 	}
 	return passing

@@ -9,7 +9,7 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// A Query reads a source and yields only the rows that pass every test.
+// A Query reads a source and yields only the rows that pass every condition.
 type Query struct {
 	Source     format.Source
 	Conditions []Condition
@@ -17,8 +17,8 @@ type Query struct {
 	Lenient    bool     // a missing column is not an error
 	Limit      int      // the most rows to yield; 0 means no limit
 
-	yielded int // rows so far
-	// pastFirstBatch is set once a batch has been read. Only the first must have every column, as later
+	yielded int // the number of rows returned so far
+	// pastFirstBatch is set once a batch has been read. Only the first batch must have every column, as later
 	// batches may come from other files.
 	pastFirstBatch bool
 }
@@ -43,9 +43,9 @@ func (q *Query) Next() (*format.Batch, error) {
 }
 
 func (q *Query) apply(rows *format.Batch) (*format.Batch, error) {
-	for _, test := range q.Conditions {
+	for _, condition := range q.Conditions {
 		var err error
-		rows, err = q.filter(rows, test)
+		rows, err = q.filter(rows, condition)
 		if err != nil || rows.Len() == 0 {
 			return rows, err
 		}
@@ -60,15 +60,15 @@ func (q *Query) apply(rows *format.Batch) (*format.Batch, error) {
 	return q.selectColumns(rows)
 }
 
-func (q *Query) filter(rows *format.Batch, test Condition) (*format.Batch, error) {
-	tested, err := q.copyToScratch(rows, test.column)
+func (q *Query) filter(rows *format.Batch, condition Condition) (*format.Batch, error) {
+	tested, err := q.copyToScratch(rows, condition.column)
 	if err != nil {
 		return nil, err
 	}
-	name := scratchName(test.column)
+	name := scratchName(condition.column)
 	var passing []int
 	for i := range rows.Len() {
-		if test.passes(tested.Value(name, i)) {
+		if condition.passes(tested.Value(name, i)) {
 			passing = append(passing, i)
 		}
 	}

@@ -31,7 +31,7 @@ const convertAdvice = "If such answers are meant as they are written, " +
 	"use the JSON Lines that rlpipe cat FILE -o data.jsonl makes"
 
 // CheckAnswer returns an error if the answer of row i is a CSV cell that a spreadsheet may have reformatted.
-// Other formats tell numbers from text, so an answer in them is taken as it is written.
+// Other formats record whether a value is a number or text, so their answers are taken as they are written.
 func CheckAnswer(rows *format.Batch, i int, answer string) error {
 	checkedByPrompts := rows.Has(format.PromptID.Name())
 	if !rows.FromCSV(i) || checkedByPrompts {

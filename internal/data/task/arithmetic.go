@@ -34,8 +34,8 @@ const (
 var operatorWeights = map[rune]int{'+': 6, '-': 3, '*': 1}
 
 func (a *arithmetic) Settings() []method.Setting {
-	operand := func(field *int, name string, fallback int, help string) method.Setting {
-		return method.Int(field, name, fallback, help).Min(smallestOperand).Max(largestOperand)
+	operand := func(field *int, name string, defaultValue int, help string) method.Setting {
+		return method.Int(field, name, defaultValue, help).Min(smallestOperand).Max(largestOperand)
 	}
 	return []method.Setting{
 		method.String(&a.operators, "ops", allOperators, "which of + - * to use"),

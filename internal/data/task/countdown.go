@@ -32,7 +32,7 @@ type expression struct {
 func drawCountdown(r *random.Stream, level int) problem {
 	for {
 		numbers := r.Ints(level+1, 1, countdownMaxima[level-1])
-		solution, working := drawExpression(r, numbers)
+		solution, steps := drawExpression(r, numbers)
 		target := solution.value
 		if target > largestTarget || slices.Contains(numbers, target) {
 			continue
@@ -40,12 +40,12 @@ func drawCountdown(r *random.Stream, level int) problem {
 		return problem{
 			key:      fmt.Sprint("countdown ", slices.Sorted(slices.Values(numbers)), target),
 			question: fmt.Sprintf(countdownQuestion, target, joinNumbers(numbers)),
-			columns:  func() format.Object { return countdownColumns(numbers, solution, working) },
+			columns:  func() format.Object { return countdownColumns(numbers, solution, steps) },
 		}
 	}
 }
 
-func countdownColumns(numbers []int, solution expression, working []string) format.Object {
+func countdownColumns(numbers []int, solution expression, steps []string) format.Object {
 	nums := make([]any, len(numbers))
 	for i, n := range numbers {
 		nums[i] = int64(n)
@@ -53,14 +53,15 @@ func countdownColumns(numbers []int, solution expression, working []string) form
 	withoutOuterBrackets := solution.text[1 : len(solution.text)-1]
 	return format.Object{
 		{Name: "answer", Value: strconv.Itoa(solution.value)},
-		{Name: "solution", Value: strings.Join(working, "\n") + "\nAnswer: " + withoutOuterBrackets},
+		{Name: "solution", Value: strings.Join(steps, "\n") + "\nAnswer: " + withoutOuterBrackets},
 		{Name: "verifier", Value: "countdown"},
 		{Name: "nums", Value: nums},
 	}
 }
 
-// drawExpression joins random pairs until one expression is left. Working has a line for each operation.
-func drawExpression(r *random.Stream, numbers []int) (whole expression, working []string) {
+// drawExpression joins random pairs until one expression is left. Steps has a line of the worked solution for each
+// operation.
+func drawExpression(r *random.Stream, numbers []int) (whole expression, steps []string) {
 	parts := make([]expression, len(numbers))
 	for i, n := range numbers {
 		parts[i] = expression{text: strconv.Itoa(n), value: n}
@@ -73,11 +74,11 @@ func drawExpression(r *random.Stream, numbers []int) (whole expression, working 
 			larger, smaller = smaller, larger
 		}
 		operator, result := drawOperation(r, larger.value, smaller.value)
-		working = append(working, fmt.Sprintf("%d %s %d = %d", larger.value, operator, smaller.value, result))
+		steps = append(steps, fmt.Sprintf("%d %s %d = %d", larger.value, operator, smaller.value, result))
 		text := fmt.Sprintf("(%s %s %s)", larger.text, operator, smaller.text)
 		parts = append(parts[2:], expression{text: text, value: result})
 	}
-	return parts[0], working
+	return parts[0], steps
 }
 
 // drawOperation picks one of the operations that give a whole number above 0.

@@ -39,11 +39,11 @@ func drawCounting(r *random.Stream, level int) problem {
 			positions = append(positions, i+1)
 		}
 	}
-	working := "Its places in the list are: " + joinNumbers(positions) + "."
+	explanation := "Its places in the list are: " + joinNumbers(positions) + "."
 	list := strings.Join(words, ", ")
 	return problem{
 		key:      fmt.Sprint("count ", counted, slices.Sorted(slices.Values(words))),
 		question: fmt.Sprintf("How many times is %q in this list: %s? Answer with a number.", counted, list),
-		columns:  workedColumns("math", strconv.Itoa(count), working),
+		columns:  workedColumns("math", strconv.Itoa(count), explanation),
 	}
 }

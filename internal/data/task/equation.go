@@ -11,16 +11,16 @@ import (
 var equationTask = newLevelledEntry("equation", "a linear equation in x", levels, drawEquation)
 
 // drawEquation wraps x in one operation for each level, with products and sums in turn, as in 3(x + 4) - 5 = 16.
-// The worked solution undoes them one by one.
+// The worked solution undoes the operations one by one.
 func drawEquation(r *random.Stream, level int) problem {
 	x := r.IntBetween(1, 40)
 	left := "x"
 	right := x
 	multiplies := r.Below(4) == 0 // a quarter of the equations begin with a product
 
-	var working []string
+	var steps []string
 	for depth := range level {
-		working = append(working, fmt.Sprintf("%s = %d", left, right))
+		steps = append(steps, fmt.Sprintf("%s = %d", left, right))
 		operand := r.IntBetween(2, 40)
 		switch {
 		case multiplies:
@@ -39,11 +39,11 @@ func drawEquation(r *random.Stream, level int) problem {
 		}
 		multiplies = !multiplies
 	}
-	slices.Reverse(working)
+	slices.Reverse(steps)
 	equation := fmt.Sprintf("%s = %d", left, right)
 	return problem{
 		key:      equation,
 		question: "If " + equation + ", what is x?",
-		columns:  workedColumns("math", strconv.Itoa(x), working...),
+		columns:  workedColumns("math", strconv.Itoa(x), steps...),
 	}
 }

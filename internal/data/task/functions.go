@@ -121,7 +121,7 @@ func (c conditional) branchingSumProblem(r *random.Stream) problem {
 	return functionProblem("f(xs)", returns, body, c.listTests(r, c.sum))
 }
 
-// listTests returns the asserts for a function of a list. Want gives its result as Python text.
+// listTests returns the asserts for a function of a list. Want returns the function's expected result as Python text.
 func (c conditional) listTests(r *random.Stream, want func(xs []int) string) []any {
 	shuffled := slices.Clone(c.inputs)
 	random.Shuffle(r, shuffled)

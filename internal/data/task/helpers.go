@@ -1,6 +1,6 @@
 package task
 
-// This file has what several tasks use to draw their problems and to write their columns.
+// This file has the functions that several tasks use to draw their problems and to write their columns.
 
 import (
 	"fmt"
@@ -34,7 +34,8 @@ func drawList(r *random.Stream, level int) (numbers, sorted []int) {
 	}
 }
 
-// listKey is shared by the tasks largest and sorting, because a sorted list gives its largest number away.
+// listKey is shared by the tasks largest and sorting, so that a list is in the same split in both tasks. A sorted
+// list in the train split would give away the largest number of a test problem.
 func listKey(sorted []int) string { return "list " + joinNumbers(sorted) }
 
 // joinNumbers writes numbers as "1, 2, 3".
@@ -46,18 +47,18 @@ func joinNumbers(numbers []int) string {
 	return strings.Join(items, ", ")
 }
 
-// workedColumns returns the columns of a problem whose solution is some lines of working and then the answer.
-func workedColumns(verifier, answer string, working ...string) func() format.Object {
+// workedColumns returns the columns of a problem whose solution is some steps, one on each line, and then the answer.
+func workedColumns(verifier, answer string, steps ...string) func() format.Object {
 	return func() format.Object {
 		return format.Object{
 			{Name: "answer", Value: answer},
-			{Name: "solution", Value: strings.Join(working, "\n") + "\nAnswer: " + answer},
+			{Name: "solution", Value: strings.Join(steps, "\n") + "\nAnswer: " + answer},
 			{Name: "verifier", Value: verifier},
 		}
 	}
 }
 
-// gameProblem returns a problem that an environment sets up from instance, and then scores itself.
+// gameProblem returns a problem that an environment sets up from instance, and that the environment also scores.
 func gameProblem(question, instance string) problem {
 	columns := func() format.Object {
 		return format.Object{

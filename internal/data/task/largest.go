@@ -17,10 +17,10 @@ func drawLargest(r *random.Stream, level int) problem {
 	for numbers[len(numbers)-1] == largest {
 		random.Shuffle(r, numbers)
 	}
-	working := "In rising order they are " + joinNumbers(sorted) + "."
+	explanation := "In rising order they are " + joinNumbers(sorted) + "."
 	return problem{
 		key:      listKey(sorted),
 		question: fmt.Sprintf("Which of the numbers %s is the largest?", joinNumbers(numbers)),
-		columns:  workedColumns("math", strconv.Itoa(largest), working),
+		columns:  workedColumns("math", strconv.Itoa(largest), explanation),
 	}
 }

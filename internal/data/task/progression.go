@@ -12,8 +12,8 @@ var progressionTask = newLevelledEntry("progression", "the next number of a sequ
 // A sequenceRule says how a sequence goes on.
 type sequenceRule struct {
 	description string
-	shownTerms  int // enough of them to tell the rule from simpler ones
-	// next returns the term that follows last, which is the count-th term.
+	shownTerms  int // how many terms the question shows; enough to exclude simpler rules
+	// next returns the term that follows last. Count is the position of last, from 1.
 	next func(last, count int) int
 }
 

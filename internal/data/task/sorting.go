@@ -10,10 +10,10 @@ var sortingTask = newLevelledEntry("sorting", "numbers in rising order", levels,
 
 func drawSorting(r *random.Stream, level int) problem {
 	numbers, sorted := drawList(r, level)
-	working := fmt.Sprintf("The smallest is %d and the largest is %d.", sorted[0], sorted[len(sorted)-1])
+	explanation := fmt.Sprintf("The smallest is %d and the largest is %d.", sorted[0], sorted[len(sorted)-1])
 	return problem{
 		key:      listKey(sorted),
 		question: "Sort these numbers from smallest to largest, separated by commas: " + joinNumbers(numbers),
-		columns:  workedColumns("sequence", joinNumbers(sorted), working),
+		columns:  workedColumns("sequence", joinNumbers(sorted), explanation),
 	}
 }

@@ -44,7 +44,7 @@ type Task struct {
 
 const (
 	maxSplitSize = 1_000_000
-	// One key in testOneIn belongs to the test split.
+	// A key belongs to the test split with the probability 1/testOneIn.
 	testOneIn = 10
 	// A task counts as exhausted when this many draws in a row bring no new problem.
 	maxMisses = 20_000
@@ -87,13 +87,14 @@ func (t *Task) First(n int) *Task {
 	return &shorter
 }
 
-// Train returns distinct training problems for a seed. There are fewer than were asked for if the task runs out.
+// Train returns distinct training problems for a seed. It returns fewer than the setting train asks for if the task
+// runs out of distinct problems.
 func (t *Task) Train(seed int64) []format.Object {
 	isTrain := func(p problem) bool { return !isHeldOut(p) }
 	return t.drawDistinct(random.New(t.name+" train", seed), t.trainSize, isTrain)
 }
 
-// Test returns the held-out problems. It takes no seed, so that all runs are tested on the same ones.
+// Test returns the held-out problems. It takes no seed, so that all runs are tested on the same problems.
 func (t *Task) Test() []format.Object {
 	return t.drawDistinct(random.New(t.name+" test"), t.testSize, isHeldOut)
 }

@@ -49,14 +49,14 @@ func (c *Context) NamesPeers() bool {
 }
 
 // Fill returns the context of each row for which wanted is true, or of every row if wanted is nil.
-// None marks the rows that get no context: those that are not wanted, and those that have none of the named peers.
-func (c *Context) Fill(rows *format.Batch, wanted []bool) (texts []string, none []bool, err error) {
+// NoContext marks the rows that get no context: unwanted rows, and rows that have none of the named peers.
+func (c *Context) Fill(rows *format.Batch, wanted []bool) (texts []string, noContext []bool, err error) {
 	source := &Source{Rows: rows}
 	texts = make([]string, rows.Len())
-	none = make([]bool, rows.Len())
+	noContext = make([]bool, rows.Len())
 	for i := range texts {
 		if wanted != nil && !wanted[i] {
-			none[i] = true
+			noContext[i] = true
 			continue
 		}
 		var peers peerUse
@@ -64,9 +64,9 @@ func (c *Context) Fill(rows *format.Batch, wanted []bool) (texts []string, none 
 		if err != nil {
 			return nil, nil, err
 		}
-		none[i] = peers.missed && !peers.found
+		noContext[i] = peers.missed && !peers.found
 	}
-	return texts, none, nil
+	return texts, noContext, nil
 }
 
 func (c *Context) fillRow(source *Source, row int, peers *peerUse) (string, error) {

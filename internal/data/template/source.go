@@ -31,8 +31,8 @@ type peerUse struct {
 // peerReference captures the three parts of a name such as wrong2.reason. The number is optional.
 var peerReference = regexp.MustCompile(`^(right|wrong)([1-9]\d{0,5})?\.(.+)$`)
 
-// Text returns the value of the placeholder name for row i, which is that of its first alternative to have one.
-// If none has, the result is empty when a peer is missing, and otherwise an error.
+// Text returns the value of the placeholder name for row i, taken from the first alternative that has a value.
+// If no alternative has a value, Text returns "" when a named peer is missing, and otherwise an error.
 func (s *Source) Text(name string, i int) (string, error) {
 	return s.resolve(name, i, &peerUse{})
 }
@@ -88,7 +88,7 @@ func (s *Source) cell(column string, i int) (text string, found bool, err error)
 }
 
 // findPeer returns another row of i's group whose verdict is wantCorrect, or -1 if there is none.
-// Rank 1 asks for the first such row, and rank 0 for a random one.
+// Rank 1 asks for the first such row, rank 2 for the second, and rank 0 for a random such row.
 func (s *Source) findPeer(i int, wantCorrect bool, rank int) (int, error) {
 	if s.judgedRows == nil {
 		if err := s.readGroups(); err != nil {

@@ -1,6 +1,6 @@
 // Package template fills a row's columns into text such as "Solve this: {question}".
 //
-// A [Template] words the prompts of a data set. A [Context] builds a new prompt from rollouts, for example
+// A [Template] builds the prompts of a data set. A [Context] builds a new prompt from rollouts, for example
 // to show a teacher model a correct completion from the same group.
 package template
 
@@ -16,17 +16,18 @@ import (
 // Question is the placeholder for a row's question, whichever column holds it.
 const Question = "question"
 
-// A Template is text with placeholders in it. It reads Texts[0], Names[0], Texts[1] and so on.
+// A Template is text with placeholders in it. In order, its parts are Texts[0], Names[0], Texts[1] and so on.
 type Template struct {
-	Texts []string // the literal pieces, of which there is one more than of Names
+	Texts []string // the literal pieces; len(Texts) is len(Names)+1
 	Names []string // the placeholders, without their braces
 }
 
 const (
 	// escapedBraces matches {{text}}, which stands for {text}.
 	escapedBraces = `\{\{[^{}]*\}\}`
-	// texCommand matches a command with its opening brace. Without it, \boxed{answer} would put the gold answer into
-	// the prompt. A command has two letters or more, because people who write \n{question} mean a line break.
+	// texCommand matches a command with its opening brace. Without this pattern, \boxed{answer} would put the gold
+	// answer into the prompt. A command has two letters or more, because people who write \n{question} mean a line
+	// break.
 	texCommand = `\\[a-zA-Z]{2,}(?:` + escapedBraces + `|\{)`
 	// placeholder matches {name}, and captures the name.
 	placeholder = `\{([\pL_](?:[\pL\pN_. -]*[\pL\pN_])?)\}`

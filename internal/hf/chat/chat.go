@@ -3,7 +3,7 @@
 // [Load] finds the templates of a model folder (load.go). [Template.Render] then takes these steps:
 //
 //  1. variables.go builds the template's variables from the messages and tools (values.go parses their JSON).
-//  2. rewrite.go adapts the template's source, once, to where our Jinja engine differs from Python's Jinja2.
+//  2. rewrite.go adapts the source, once, to work around our Jinja engine's differences from Jinja2.
 //  3. The engine runs it, with the functions of functions.go and python.go, and within the limits of limits.go.
 //  4. continue.go cuts the text after an assistant's turn that the model is to continue.
 //
@@ -23,14 +23,14 @@ import (
 	"github.com/rlpipe/rlpipe/internal/hf/tokenizer"
 )
 
-// A Template is a model's chat template, or its set of named ones. It is safe for concurrent use.
+// A Template is a model's chat template, or its set of named templates. It is safe for concurrent use.
 type Template struct {
 	dir         string
 	byName      map[string]lazyTemplate
 	namedTokens map[string]string // bos_token and the like
 }
 
-// A lazyTemplate compiles a template at its first use, since raw prompts need none.
+// A lazyTemplate compiles a template at its first use, since raw prompts need no template.
 type lazyTemplate func() (*jinja.Template, error)
 
 // Prompt is a conversation or, when Messages is empty, raw text.
@@ -53,20 +53,21 @@ type Options struct {
 }
 
 // Encode returns a prompt's token ids. A conversation gets the special tokens
-// that its template writes and no others. Raw text gets those that the
-// tokenizer adds, but not a second BOS if it starts with one.
+// that its template writes and no others. Raw text gets the special tokens that the tokenizer adds, but no second
+// BOS if the text already starts with a BOS.
 func (t *Template) Encode(tok *tokenizer.Tokenizer, p Prompt, opts Options) ([]int32, error) {
 	if len(p.Messages) > 0 {
 		text, err := t.Render(p.Messages, p.Tools, opts)
 		if err != nil {
 			return nil, err
 		}
-		return tok.Encode(text, false), nil
+		return tok.Encode(text, tokenizer.NoAddedSpecials), nil
 	}
-	ids := tok.Encode(p.Text, true)
+	ids := tok.Encode(p.Text, tokenizer.AddSpecials)
 	bos, hasBOS := tok.BOS()
-	startsWithTwo := hasBOS && len(ids) > 1 && ids[0] == bos && ids[1] == bos
-	if startsWithTwo && len(tok.Encode(p.Text, false)) < len(ids) { // The tokenizer added one of them.
+	startsWithTwoBOS := hasBOS && len(ids) > 1 && ids[0] == bos && ids[1] == bos
+	// Drop the first BOS only if the tokenizer added it, and not if the text itself has two.
+	if startsWithTwoBOS && len(tok.Encode(p.Text, tokenizer.NoAddedSpecials)) < len(ids) {
 		return ids[1:], nil
 	}
 	return ids, nil

@@ -7,11 +7,12 @@ import (
 	"github.com/ardanlabs/jinja"
 )
 
-// continueTag marks where the last turn's text ends in a rendering. It is the one that transformers
-// uses, since some templates look for it.
+// continueTag marks where the last turn's text ends in a rendering. It is the same tag as in transformers, since
+// some templates look for it.
 const continueTag = "CONTINUE_FINAL_MESSAGE_TAG "
 
-// markOpenTurn puts continueTag at the end of the last turn, if that is the assistant's, and reports whether it is.
+// markOpenTurn puts continueTag at the end of the last turn if that turn is the assistant's, and reports whether it
+// did so.
 func markOpenTurn(messages jinja.Value) (bool, error) {
 	turns := messages.AsList().Items
 	last := turns[len(turns)-1].AsDict()
@@ -37,6 +38,6 @@ func cutAtOpenTurn(text string) (string, error) {
 	if strings.HasPrefix(text[at:], continueTag) {
 		return text[:at], nil
 	}
-	// The template trims a turn's text, so the model has never seen one with space at its end.
+	// The template trims a turn's text, so the model has never seen a turn that ends in white space.
 	return strings.TrimRightFunc(text[:at], isPythonSpace), nil
 }

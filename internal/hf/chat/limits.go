@@ -15,7 +15,8 @@ const (
 	maxSteps = 1_000_000
 )
 
-// A meter stops a template that would run for minutes, or overflow the stack. The function rewrite inserts its calls.
+// A meter stops a template that would run for minutes, or overflow the stack. The function rewrite inserts calls to
+// the meter into the template.
 type meter struct{ steps, depth int64 }
 
 func (m *meter) spend(steps int64) error {
@@ -40,21 +41,21 @@ func (m *meter) macroDepth(args []jinja.Value, _ map[string]jinja.Value) (jinja.
 	return jinja.NewString(""), m.spend(1)
 }
 
-// pythonRange is Python's range. The engine's own would build a list of any length.
+// pythonRange is Python's range. The engine's own range would build a list of any length.
 func (m *meter) pythonRange(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
 	if len(args) == 0 || len(args) > 3 {
 		return jinja.None(), errors.New("range takes one to three numbers")
 	}
 	bounds := []int64{0, 0, 1} // start, stop, step
-	given := bounds
-	if len(args) == 1 {
-		given = bounds[1:]
+	fromArgs := bounds
+	if len(args) == 1 { // range(n) gives only the stop
+		fromArgs = bounds[1:]
 	}
 	for i, arg := range args {
 		if !arg.IsInt() {
 			return jinja.None(), errors.New("range takes whole numbers")
 		}
-		given[i] = arg.AsInt()
+		fromArgs[i] = arg.AsInt()
 	}
 	start := bounds[0]
 	stop := bounds[1]

@@ -23,14 +23,21 @@ func isPythonSpace(r rune) bool { return strings.ContainsRune(pythonSpaces, r) }
 
 // A valueFormat is a way to print values: as JSON, or in Python's own syntax.
 type valueFormat struct {
-	none, yes, no string
-	quote         func(string) string
-	comma, colon  string
-	indent        *string // nil keeps to one line
-	sortKeys      bool
+	nullText, trueText, falseText string
+	quote                         func(string) string
+	comma, colon                  string
+	indent                        *string // nil puts the whole value on one line
+	sortKeys                      bool
 }
 
-var pythonSyntax = valueFormat{none: "None", yes: "True", no: "False", quote: quotePython, comma: ", ", colon: ": "}
+var pythonSyntax = valueFormat{
+	nullText:  "None",
+	trueText:  "True",
+	falseText: "False",
+	quote:     quotePython,
+	comma:     ", ",
+	colon:     ": ",
+}
 
 // pythonString is Python's str.
 func pythonString(v jinja.Value) string {
@@ -59,13 +66,13 @@ func toJSON(args []jinja.Value, kwargs map[string]jinja.Value) (jinja.Value, err
 	indent := option(2, "indent")
 	separators := option(3, "separators")
 	format := valueFormat{
-		none:     "null",
-		yes:      "true",
-		no:       "false",
-		quote:    func(s string) string { return quoteJSON(s, ascii) },
-		comma:    ", ",
-		colon:    ": ",
-		sortKeys: option(4, "sort_keys").IsTruthy(),
+		nullText:  "null",
+		trueText:  "true",
+		falseText: "false",
+		quote:     func(s string) string { return quoteJSON(s, ascii) },
+		comma:     ", ",
+		colon:     ": ",
+		sortKeys:  option(4, "sort_keys").IsTruthy(),
 	}
 	switch {
 	case indent.IsInt():
@@ -95,9 +102,9 @@ func (f valueFormat) write(v jinja.Value, depth int) string {
 	case v.IsCallable():
 		return v.AsCallable().Name
 	case v.IsBool() && v.AsBool():
-		return f.yes
+		return f.trueText
 	case v.IsBool():
-		return f.no
+		return f.falseText
 	case v.IsList():
 		for _, item := range v.AsList().Items {
 			items = append(items, f.write(item, depth+1))
@@ -113,7 +120,7 @@ func (f valueFormat) write(v jinja.Value, depth int) string {
 		}
 		return "{" + f.join(items, depth) + "}"
 	}
-	return f.none
+	return f.nullText
 }
 
 // join returns what goes between the brackets of a list or dict at some depth of nesting.
@@ -140,7 +147,7 @@ func pythonFloat(f float64) string {
 
 var shortEscapes = map[rune]string{'\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`, '\b': `\b`, '\f': `\f`}
 
-// quoteJSON quotes s as json.dumps does. With ascii, it escapes all other characters.
+// quoteJSON quotes s as json.dumps does. If ascii is set, it also escapes every character outside ASCII.
 func quoteJSON(s string, ascii bool) string {
 	out := []byte{'"'}
 	for _, r := range s {

@@ -8,12 +8,12 @@ import (
 	"strings"
 )
 
-// rewrite returns a template on which our Jinja engine gives what Jinja2 gives on the original.
+// rewrite changes a template so that our Jinja engine renders it as Python's Jinja2 renders the original.
 // It works around these differences of the engine:
-//   - It trims white space across a neighbouring tag. So all text becomes string literals, and is trimmed here.
-//   - It knows few escapes in string literals. So they are resolved here.
+//   - The engine trims white space across a neighbouring tag. So rewrite trims the text, and makes it literals.
+//   - It knows few escapes in string literals. So rewrite resolves the escapes.
 //   - It prints, trims and writes JSON in Go's way. So our own filters take over.
-//   - It keeps a loop's variables from one iteration to the next. So they are reset.
+//   - It keeps a loop's variables from one iteration to the next. So rewrite adds code that resets them.
 //   - It has no limit on loops or on recursion. So calls to a [meter] are added.
 //
 // Anything malformed is passed on, for the engine to report.
@@ -60,7 +60,8 @@ const stringPattern = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`
 var (
 	tagStart      = regexp.MustCompile(`\{[{%#][-+]?`)
 	stringOrBrace = regexp.MustCompile(`(?s)` + stringPattern + `|%\}|[{}]`)
-	// codeToRewrite matches what rewriteCode changes, which tells the cases apart by their first character.
+	// codeToRewrite matches the pieces that rewriteCode changes. RewriteCode identifies each case by the first
+	// character of the match, so no two cases may start alike.
 	codeToRewrite = regexp.MustCompile(`(?s)` + stringPattern + `|\}|` +
 		`\|\s*(?:tojson|trim|string)\b|` + // | trim
 		`\.[lr]?strip\(\)|` + // .strip()
@@ -84,7 +85,7 @@ func cutTag(source string, kind byte) (code, rest string, closed bool) {
 		closer = "%}"
 	}
 	from := 0
-	depth := 0 // of the braces of dict literals
+	depth := 0 // how many braces of dict literals are open
 	for {
 		at := stringOrBrace.FindStringIndex(source[from:])
 		if at == nil {
@@ -136,7 +137,7 @@ func rewriteCode(code string) string {
 	return codeToRewrite.ReplaceAllStringFunc(code, func(match string) string {
 		switch match[0] {
 		case '}':
-			return "} " // Without the space, two in a row would close the tag.
+			return "} " // Without the space, two closing braces in a row would close the tag.
 		case '|':
 			return "| python_" + strings.TrimSpace(match[1:])
 		case '.':
@@ -148,7 +149,7 @@ func rewriteCode(code string) string {
 	})
 }
 
-// unescape resolves one escape sequence of a Python string. Like Python, it keeps an unknown one as it is.
+// unescape resolves one escape sequence of a Python string. Like Python, it keeps an unknown sequence as it is.
 func unescape(sequence string) string {
 	switch sequence[1] {
 	case '\n':
@@ -170,12 +171,13 @@ func literal(text string) string { return `"` + literalEscaper.Replace(text) + `
 // A rewriter collects the tags of the rewritten template.
 type rewriter struct {
 	out   []string
-	loops []loop // those that are open
+	loops []loop // the loops that are open, innermost last
 }
 
+// A loop is a "for" statement whose "endfor" has not been read yet.
 type loop struct {
 	at    int      // the index of its "for" tag in the rewriter's out
-	local []string // its targets, and the variables that each iteration already resets
+	local []string // the loop's targets, and the variables that each iteration already resets
 }
 
 func (w *rewriter) text(text string) {

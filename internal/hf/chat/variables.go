@@ -54,12 +54,13 @@ func parseMessages(data []byte) (jinja.Value, error) {
 		if !item.IsDict() || !item.AsDict().Data["role"].IsString() {
 			return list, fmt.Errorf("message %d has no role", i+1)
 		}
-		// Null fields are dropped, as transformers drops them. In a table such as Parquet, every message has the
-		// fields that any has, while templates test "'tool_calls' in message" and would print null content as "None".
+		// Null fields are dropped, as transformers drops them. In a table such as Parquet, every message has all the
+		// fields that occur in any message, with null for the missing ones. But templates test "'tool_calls' in
+		// message" and would print null content as "None".
 		message := item.AsDict()
 		maps.DeleteFunc(message.Data, func(_ string, v jinja.Value) bool { return v.IsNone() })
 		message.Keys = slices.DeleteFunc(message.Keys, func(key string) bool { return !message.Has(key) })
-		// The engine would write nothing where transformers fails.
+		// Transformers fails on a message without content, while our engine would silently print nothing.
 		if !message.Has("content") && message.Data["role"].AsString() != "assistant" {
 			return list, fmt.Errorf("message %d has no content", i+1)
 		}

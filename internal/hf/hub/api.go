@@ -32,7 +32,7 @@ func (c *client) getJSON(ctx context.Context, address string, into any) (next st
 				return fmt.Errorf("%s does not answer like a model hub: check HF_ENDPOINT and any proxy", c.endpoint.Host)
 			}
 			if m := nextLink.FindStringSubmatch(header.Get("Link")); m != nil {
-				// A mirror may pass on the hub's own address, so only the query is taken.
+				// A mirror's link may point to the hub and not to the mirror, so only the link's query is used.
 				base, _, _ := strings.Cut(address, "?")
 				_, query, _ := strings.Cut(m[1], "?")
 				next = base + "?" + query

@@ -22,7 +22,7 @@ import (
 //	.no_exist/COMMIT/NAME     huggingface_hub's note that there is no such file
 type repo struct {
 	name   string // owner/model
-	cache  string // the folder of all repositories
+	cache  string // the cache's root folder
 	folder string // models--owner--model
 }
 
@@ -53,8 +53,8 @@ type state int
 
 const (
 	missing  state = iota
-	usable         // enough to run, though the hub may also have a chat template or stop tokens
-	complete       // every file that rlpipe reads
+	usable         // the model can run, but files with its chat template or stop tokens may be missing
+	complete       // the snapshot has every file that rlpipe reads
 )
 
 const treeFormatVersion = 1
@@ -87,7 +87,7 @@ func (r repo) snapshotState(commit string) state {
 	return complete
 }
 
-// guessState judges a snapshot that came without a listing, as transformers leaves it.
+// guessState judges a snapshot that has no listing, such as one that transformers downloaded.
 func (r repo) guessState(commit string) state {
 	dir := r.snapshotDir(commit)
 	has := func(name string) bool { return exists(filepath.Join(dir, name)) }
@@ -132,7 +132,7 @@ func (r repo) record(revision, commit string, files listing) error {
 	return write(r.path("refs", revision), []byte(commit))
 }
 
-// link puts a blob into a snapshot, or moves it there on a file system without links.
+// link puts a blob into a snapshot, or moves the blob there on a file system without links.
 func (r repo) link(blob, path string) error {
 	target, err := filepath.Rel(filepath.Dir(path), blob)
 	if err != nil {
@@ -146,7 +146,7 @@ func (r repo) link(blob, path string) error {
 	})
 }
 
-// writeAtomically has create make a file under a temporary name, and then renames it to path.
+// writeAtomically calls create to make a file under a temporary name, and then renames that file to path.
 func writeAtomically(path string, create func(temp string) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
@@ -161,9 +161,9 @@ func writeAtomically(path string, create func(temp string) error) error {
 
 const lockPollInterval = 50 * time.Millisecond
 
-// lock takes the lock of a blob, and calls waiting for as long as another process has it. Closing the file
+// lock takes the lock of a blob, and calls onWait repeatedly while another process holds the lock. Closing the file
 // releases the lock. On a file system without locks it returns at once, with held false.
-func (r repo) lock(ctx context.Context, blob string, waiting func()) (f *os.File, held bool, err error) {
+func (r repo) lock(ctx context.Context, blob string, onWait func()) (f *os.File, held bool, err error) {
 	dir := filepath.Join(r.cache, ".locks", r.folder)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, false, err
@@ -177,7 +177,7 @@ func (r repo) lock(ctx context.Context, blob string, waiting func()) (f *os.File
 		if !errors.Is(err, syscall.EWOULDBLOCK) && !errors.Is(err, syscall.EINTR) {
 			return f, err == nil, nil
 		}
-		waiting()
+		onWait()
 		if err := sleep(ctx, lockPollInterval); err != nil {
 			f.Close()
 			return nil, false, err

@@ -53,7 +53,8 @@ func newClient(repo string, progress func(string)) (*client, error) {
 // A responseReader consumes a successful response.
 type responseReader func(status int, header http.Header, body io.Reader) error
 
-// RoundTrip adds the token to each request for the hub itself, and so never to a redirect that leaves it.
+// RoundTrip adds the token only to requests for the endpoint's own host, so a redirect to another host never gets
+// the token.
 func (c *client) RoundTrip(req *http.Request) (*http.Response, error) {
 	if c.token != "" && req.URL.Scheme == c.endpoint.Scheme && req.URL.Host == c.endpoint.Host {
 		req = req.Clone(req.Context())
@@ -62,7 +63,8 @@ func (c *client) RoundTrip(req *http.Request) (*http.Response, error) {
 	return http.DefaultTransport.RoundTrip(req)
 }
 
-// retry calls try until it succeeds, fails for good, or has failed maxTries times without advancing.
+// retry calls try until it succeeds, returns an error that is not transient, or has failed maxTries times in a row
+// without progress.
 func (c *client) retry(ctx context.Context, try func() (advanced bool, err error)) error {
 	failures := 0
 	for {

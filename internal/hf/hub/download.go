@@ -20,7 +20,7 @@ import (
 
 const (
 	progressEvery = 3 * time.Second
-	chunkSize     = 256 << 10 // bytes that are copied between two looks at the progress
+	chunkSize     = 256 << 10 // how many bytes are copied between two calls of the progress callback
 	megabyte      = 1e6
 )
 
@@ -37,7 +37,7 @@ type downloader struct {
 	lastReport time.Time
 }
 
-// report shows a line of progress, unless one was shown in the last few seconds.
+// report shows a line of progress, unless a line was shown in the last few seconds.
 func (d *downloader) report(format string, args ...any) {
 	if d.progress != nil && time.Since(d.lastReport) >= progressEvery {
 		d.lastReport = time.Now()
@@ -79,7 +79,7 @@ func (d *downloader) fetchAll(ctx context.Context, names []string, what string) 
 	return nil
 }
 
-// fetch puts one file into the snapshot, unless it is there.
+// fetch puts one file into the snapshot, unless the snapshot already has it.
 func (d *downloader) fetch(ctx context.Context, name string, onBytes func(int64)) error {
 	f := d.files[name]
 	path := filepath.Join(d.repo.snapshotDir(d.commit), name)
@@ -153,7 +153,7 @@ func (d *downloader) download(ctx context.Context, name, checksum, partial strin
 	return errors.New("the download has the wrong checksum, twice: check HF_ENDPOINT and any proxy")
 }
 
-// resume appends the rest of a file to out, and returns how much of it is there now.
+// resume appends the rest of a file to out, and returns how many bytes out now holds.
 func (d *downloader) resume(ctx context.Context, name string, out *os.File, onBytes func(int64)) (int64, error) {
 	size := d.files[name].Size
 	have, err := out.Seek(0, io.SeekEnd)
@@ -186,7 +186,7 @@ func (d *downloader) resume(ctx context.Context, name string, out *os.File, onBy
 	return have, err
 }
 
-// matches checks a large file against its SHA-256, and a small one against its Git object id.
+// hasChecksum checks a large file against its SHA-256, and a small file against its Git object id.
 func hasChecksum(f *os.File, size int64, checksum string) (bool, error) {
 	hash := sha256.New()
 	if len(checksum) == 2*sha1.Size {

@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// A transientError is a failure that another try may get past.
+// A transientError is a failure that may not recur if the request is retried.
 type transientError struct {
 	error
 	retryAfter time.Duration // the wait that the server asked for, or 0

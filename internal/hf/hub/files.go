@@ -51,7 +51,7 @@ func (l listing) smallFiles() []string {
 }
 
 // weightFiles returns the weights of a repository whose small files are in dir.
-// Other copies of them, such as Mistral's consolidated.safetensors, are left out.
+// Other copies of the weights, such as Mistral's consolidated.safetensors, are left out.
 func weightFiles(dir string, has func(name string) bool) ([]string, error) {
 	var names []string
 	if has("adapter_config.json") && has(adapterFile) {

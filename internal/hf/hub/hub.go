@@ -1,7 +1,7 @@
 // Package hub turns a model's name into a folder on disk.
 //
 // It downloads from the Hugging Face hub into the cache that huggingface_hub uses, with the same layout and
-// the same locks, so that each finds what the other has fetched. [Resolve] takes these steps:
+// the same locks, so that rlpipe and huggingface_hub share their downloads. [Resolve] takes these steps:
 //
 //  1. cache.go looks for a complete snapshot. If there is one, no request is made.
 //  2. api.go asks the hub for the commit and its list of files. client.go sends and retries the requests,
@@ -24,7 +24,7 @@ import (
 
 // Snapshot is a model, or an adapter, on disk.
 type Snapshot struct {
-	Dir      string // absolute
+	Dir      string // the absolute path of the folder
 	Name     string // the hub name without "@revision", or Dir for a folder
 	Revision string // the commit; empty for a folder
 }
@@ -34,8 +34,9 @@ var (
 	commitHash = regexp.MustCompile(`^[0-9a-f]{40}$`)
 )
 
-// Resolve returns a folder as it is. Anything else is a hub name, with an
-// optional "@revision" that a non-empty revision argument overrides.
+// Resolve returns the folder of a model, and downloads the model if needed. If nameOrDir is an existing folder, that
+// folder is used. Otherwise nameOrDir is a hub name with an optional "@revision", which a non-empty revision
+// argument overrides.
 //
 // A complete snapshot in the cache is used with no network call, even if its
 // branch has moved on since. progress, which may be nil, gets a line for the
@@ -50,13 +51,13 @@ func Resolve(ctx context.Context, nameOrDir, revision string, progress func(line
 		dir, err := filepath.Abs(nameOrDir)
 		return Snapshot{Dir: dir, Name: dir}, err
 	}
-	name, inName, _ := strings.Cut(nameOrDir, "@")
+	name, revisionInName, _ := strings.Cut(nameOrDir, "@")
 	if !repoName.MatchString(name) || strings.Contains(name, "--") || strings.Contains(name, "..") {
 		return Snapshot{}, fmt.Errorf(
 			"cannot open the model folder %q (%w), and it is not a hub name such as owner/model",
 			nameOrDir, errors.Unwrap(statErr))
 	}
-	revision = cmp.Or(revision, inName, "main")
+	revision = cmp.Or(revision, revisionInName, "main")
 	if !isPlainPath(revision) {
 		return Snapshot{}, fmt.Errorf("%s: %q is not a branch, a tag or a commit", name, revision)
 	}
@@ -101,7 +102,7 @@ func (r repo) resolve(ctx context.Context, revision string, progress func(string
 	return commit, r.record(revision, commit, files)
 }
 
-// isPlainPath reports whether a name from outside is safe to join to a folder.
+// isPlainPath reports whether a name from the user or the server is safe to join to a folder.
 func isPlainPath(name string) bool {
 	return filepath.IsLocal(name) && name != "." && filepath.Clean(name) == name &&
 		!strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r == '\\' })
@@ -125,7 +126,7 @@ func homeDir() string {
 	return cmp.Or(os.Getenv("HF_HOME"), filepath.Join(cmp.Or(os.Getenv("XDG_CACHE_HOME"), "~/.cache"), "huggingface"))
 }
 
-// expand makes a path absolute, reading "~" as huggingface_hub does.
+// expandHome makes a path absolute, reading "~" as huggingface_hub does.
 func expandHome(path string) (string, error) {
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		home, err := os.UserHomeDir()

@@ -17,15 +17,15 @@ import (
 const endpointTokenVariable = "RLPIPE_HF_TOKEN"
 
 // tokenFor returns the access token to send to an endpoint, or "".
-// A Hugging Face token is never sent to a mirror, since anyone may run one.
+// A Hugging Face token is never sent to a mirror, since anyone may run a mirror.
 func tokenFor(endpoint *url.URL) string {
-	own := strings.TrimSpace(os.Getenv(endpointTokenVariable))
-	if own != "" || !getsHubToken(endpoint) || isTrue(os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")) {
-		return own
+	endpointToken := strings.TrimSpace(os.Getenv(endpointTokenVariable))
+	if endpointToken != "" || !getsHubToken(endpoint) || isTrue(os.Getenv("HF_HUB_DISABLE_IMPLICIT_TOKEN")) {
+		return endpointToken
 	}
 	token := cmp.Or(os.Getenv("HF_TOKEN"), os.Getenv("HUGGING_FACE_HUB_TOKEN"))
 	if token == "" {
-		saved, _ := os.ReadFile(tokenPath()) // Most users have none.
+		saved, _ := os.ReadFile(tokenPath()) // Most users have no token file.
 		token = string(saved)
 	}
 	return strings.TrimSpace(token)

@@ -81,7 +81,7 @@ func fromFloat16(h uint16) float32 {
 	const (
 		signBit      = 0x8000
 		exponentBits = 0x7C00
-		mantissaGap  = 23 - 10 // between the lengths of the two mantissas
+		mantissaGap  = 23 - 10 // float32's mantissa has this many more bits than float16's
 		biasFactor   = 0x1p112 // 2^(127 - 15), from the biases of the two exponents
 	)
 	sign := uint32(h&signBit) << 16

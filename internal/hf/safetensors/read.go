@@ -17,7 +17,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxHeader is the format's own limit on the JSON that lists a file's tensors.
 const (
 	// lengthBytes is the size of the number that starts a file.
 	lengthBytes = 8

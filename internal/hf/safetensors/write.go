@@ -9,7 +9,7 @@ import (
 	"slices"
 )
 
-// alignment starts the data on a cache line, so that a reader can use a mapped file as it is.
+// alignment makes the data start at a cache-line boundary, so that a reader can use a mapped file as it is.
 const alignment = 64
 
 // Write stores float32 tensors with these dimensions. It asks for their data one at a time, so that

@@ -12,17 +12,17 @@ import (
 type addedToken struct {
 	ID         int32  `json:"id"`
 	Content    string `json:"content"`
-	SingleWord bool   `json:"single_word"` // it does not match inside a word
-	LStrip     bool   `json:"lstrip"`      // it swallows the white space before it
-	RStrip     bool   `json:"rstrip"`      // it swallows the white space after it
-	Normalized bool   `json:"normalized"`  // it is matched after normalization
-	Special    bool   `json:"special"`     // decoding can skip it
+	SingleWord bool   `json:"single_word"` // the token does not match inside a word
+	LStrip     bool   `json:"lstrip"`      // the token absorbs the white space before it
+	RStrip     bool   `json:"rstrip"`      // the token absorbs the white space after it
+	Normalized bool   `json:"normalized"`  // the token is matched after normalization
+	Special    bool   `json:"special"`     // decoding can skip the token
 }
 
 // addedTokens is a set of added tokens. Where several match, the leftmost wins, and then the longest.
 type addedTokens struct {
 	byContent map[string]addedToken
-	lengths   [256][]int // by first byte, longest first
+	lengths   [256][]int // for each first byte, the lengths of the tokens that start with it, longest first
 }
 
 func (a *addedTokens) add(token addedToken) {
@@ -43,7 +43,7 @@ func (a *addedTokens) add(token addedToken) {
 
 // split calls onToken for each added token in s, and onText for the text between them, in order.
 func (a *addedTokens) split(s span, onToken func(int32), onText func(span)) {
-	done := 0 // how much of the text has been handed over
+	done := 0 // the text before this offset has been passed to onToken or onText
 	for at := 0; at < len(s.text); {
 		token, ok := a.prefixOf(s.text[at:])
 		if !ok {

@@ -126,5 +126,6 @@ func (b *bpe) appendCharacters(ids []int32, word string) []int32 {
 
 // hasBytes reports whether byte fallback can spell a character.
 func (b *bpe) hasBytes(char string) bool {
-	return b.byteIDs != nil && !slices.ContainsFunc([]byte(char), func(c byte) bool { return b.byteIDs[c] < 0 })
+	lacksToken := func(c byte) bool { return b.byteIDs[c] == noToken }
+	return b.byteIDs != nil && !slices.ContainsFunc([]byte(char), lacksToken)
 }

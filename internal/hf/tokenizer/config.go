@@ -18,11 +18,11 @@ type Config struct {
 	added        []addedToken
 }
 
-// ReadConfig reads tokenizer_config.json, and special_tokens_map.json where
-// transformers would. Either may be absent.
+// ReadConfig reads tokenizer_config.json, and also special_tokens_map.json if the former has no
+// added_tokens_decoder, as transformers does. Either file may be absent.
 func ReadConfig(dir string) (Config, error) {
 	fields := map[string]json.RawMessage{}
-	// Each file's fields go on top of those that are there.
+	// The fields of a later file override those of an earlier file.
 	read := func(name string) error {
 		err := readJSON(filepath.Join(dir, name), &fields)
 		if errors.Is(err, fs.ErrNotExist) {

@@ -69,11 +69,11 @@ func (d *decoder) text(pieces []string) string {
 		}
 		return replaceInvalid(string(out))
 	}
-	run := 0 // where the present run of byte tokens starts in out
-	// One bad byte spoils its whole run, each byte of which becomes U+FFFD.
+	runStart := 0 // where the present run of byte tokens starts in out
+	// If a run of byte tokens is not valid UTF-8, every byte of the run becomes U+FFFD.
 	endRun := func() {
-		if !utf8.Valid(out[run:]) {
-			out = append(out[:run], strings.Repeat("\uFFFD", len(out)-run)...)
+		if !utf8.Valid(out[runStart:]) {
+			out = append(out[:runStart], strings.Repeat("\uFFFD", len(out)-runStart)...)
 		}
 	}
 	for i, piece := range pieces {
@@ -86,7 +86,7 @@ func (d *decoder) text(pieces []string) string {
 			piece = strings.ReplaceAll(piece, d.firstMark, "")
 		}
 		out = d.appendBytes(out, piece)
-		run = len(out)
+		runStart = len(out)
 	}
 	endRun()
 	return strings.TrimPrefix(string(out), d.stripLeading)

@@ -9,7 +9,7 @@ import (
 	"github.com/dlclark/regexp2/v2"
 )
 
-// A preTokenizer cuts a span into smaller ones. BPE never merges across such a cut.
+// A preTokenizer cuts a span into smaller spans. BPE never merges across such a cut.
 type preTokenizer func(s span, emit func(span))
 
 // byteLevelPattern is the split that ByteLevel makes when use_regex is set.
@@ -27,7 +27,7 @@ func preTokenize(steps []preTokenizer, s span, emit func(span)) {
 // emitPart emits s[start:end], unless that is empty.
 func (s span) emitPart(start, end int, emit func(span)) {
 	if start < end {
-		emit(span{text: s.text[start:end], first: s.first && start == 0})
+		emit(span{text: s.text[start:end], startsInput: s.startsInput && start == 0})
 	}
 }
 
@@ -75,7 +75,7 @@ func newSplit(pattern string, keepGaps bool) (preTokenizer, error) {
 	}, nil
 }
 
-// newDigits returns a step that sets apart each run of digits, or with individual each digit.
+// newDigits returns a step that makes a span of each run of digits, or of each single digit if individual is set.
 func newDigits(individual bool) preTokenizer {
 	return func(s span, emit func(span)) {
 		start := 0
@@ -92,7 +92,8 @@ func newDigits(individual bool) preTokenizer {
 	}
 }
 
-// newMetaspace returns SentencePiece's step, which replaces spaces with a mark such as ▁ and may split before each.
+// newMetaspace returns SentencePiece's step, which replaces spaces with a mark such as ▁ and may split before each
+// mark.
 func newMetaspace(spec *stepSpec) (preTokenizer, error) {
 	mark := spec.Replacement
 	scheme := spec.prependScheme()
@@ -104,7 +105,7 @@ func newMetaspace(spec *stepSpec) (preTokenizer, error) {
 	}
 	return func(s span, emit func(span)) {
 		s.text = strings.ReplaceAll(s.text, " ", mark)
-		if (scheme == "always" || scheme == "first" && s.first) && !strings.HasPrefix(s.text, mark) {
+		if (scheme == "always" || scheme == "first" && s.startsInput) && !strings.HasPrefix(s.text, mark) {
 			s.text = mark + s.text
 		}
 		start := 0
@@ -125,7 +126,8 @@ func newByteLevel(spec *stepSpec) (preTokenizer, error) {
 	split := func(s span, emit func(span)) { emit(s) }
 	if isTrueOrAbsent(spec.UseRegex) {
 		var err error
-		split, err = newSplit(byteLevelPattern, true)
+		const keepGaps = true
+		split, err = newSplit(byteLevelPattern, keepGaps)
 		if err != nil {
 			return nil, err
 		}
@@ -140,15 +142,15 @@ func newByteLevel(spec *stepSpec) (preTokenizer, error) {
 			for i := range len(word.text) {
 				spelled.WriteRune(runeOfByte[word.text[i]])
 			}
-			emit(span{text: spelled.String(), first: word.first})
+			emit(span{text: spelled.String(), startsInput: word.startsInput})
 		})
 	}, nil
 }
 
 var runeOfByte, byteOfRune = byteLevelAlphabet()
 
-// byteLevelAlphabet returns how a byte-level vocabulary spells each byte as a visible character: as itself
-// where Latin-1 has one, and otherwise as the next free character from U+0100 on.
+// byteLevelAlphabet returns how a byte-level vocabulary spells each byte as a visible character: as itself if it is
+// a visible character in Latin-1, and otherwise as the next free character from U+0100 on.
 func byteLevelAlphabet() (runes [256]rune, bytes map[rune]byte) {
 	bytes = map[rune]byte{}
 	free := rune(0x100)

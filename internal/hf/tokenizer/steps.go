@@ -40,7 +40,7 @@ type stepSpec struct {
 
 func isTrueOrAbsent(flag *bool) bool { return flag == nil || *flag }
 
-// flatten lists the steps of a spec, with every Sequence opened up.
+// flatten lists the steps of a spec, with every Sequence replaced by its steps.
 func (s *stepSpec) flatten() []*stepSpec {
 	if s == nil {
 		return nil
@@ -68,7 +68,7 @@ func buildSteps[Step any](spec *stepSpec, newStep func(*stepSpec) (Step, error))
 	return steps, nil
 }
 
-// prependScheme says where Metaspace marks a start: "always", "first" or "never".
+// prependScheme says which spans Metaspace puts its mark before: "always", "first" or "never".
 func (s *stepSpec) prependScheme() string {
 	switch {
 	case !isTrueOrAbsent(s.AddPrefixSpace):

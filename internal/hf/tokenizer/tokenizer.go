@@ -1,5 +1,6 @@
 // Package tokenizer turns text into token ids and back, as Hugging Face's tokenizers library does.
-// It supports the byte-level and SentencePiece-style BPE models of a tokenizer.json, and refuses any other by name.
+// It supports the byte-level and SentencePiece-style BPE models of a tokenizer.json, and refuses any other kind with
+// an error that names it.
 //
 // [Load] reads that file (load.go, steps.go, vocab.go) and tokenizer_config.json (config.go).
 // [Tokenizer.Encode] then runs the library's pipeline:
@@ -12,8 +13,8 @@
 //
 // [Tokenizer.Decode] goes back through decode.go.
 //
-// Characters are classed by Go's Unicode tables, and Hugging Face's are of other editions:
-// its NFC leaves alone the combining marks that came after Unicode 9.
+// This package uses Go's Unicode tables, which are of a different Unicode version from Hugging Face's. As a result
+// it normalizes the combining marks that came after Unicode 9, which Hugging Face's NFC leaves alone.
 package tokenizer
 
 import (
@@ -23,9 +24,9 @@ import (
 
 // A Tokenizer is the tokenizer of one model. It is safe for concurrent use.
 type Tokenizer struct {
-	rawAdded        addedTokens // matched before normalization
+	rawAdded        addedTokens // the added tokens that are matched before normalization
 	normalizers     []normalizer
-	normalizedAdded addedTokens // matched after it
+	normalizedAdded addedTokens // the added tokens that are matched after normalization
 	preTokenizers   []preTokenizer
 	model           *bpe
 	prefix, suffix  []int32 // the post-processor's special tokens
@@ -42,9 +43,16 @@ const noToken = -1
 
 // A span is a part of the input on its way through the pipeline.
 type span struct {
-	text  string
-	first bool // it starts the input
+	text        string
+	startsInput bool // the span is at the start of the input
 }
+
+// Names for the boolean arguments of [Tokenizer.Encode] and [Tokenizer.Decode].
+const (
+	AddSpecials     = true  // Encode puts tokens such as BOS around the text
+	NoAddedSpecials = false // Encode returns only the text's own tokens
+	KeepSpecials    = false // Decode writes special tokens out
+)
 
 // Encode returns the ids of text. With addSpecial it adds the tokens that the
 // tokenizer puts around every input, such as BOS. Special tokens written out
@@ -57,7 +65,7 @@ func (t *Tokenizer) Encode(text string, addSpecial bool) []int32 {
 	}
 	addToken := func(id int32) { ids = append(ids, id) }
 	var scratch merger
-	t.rawAdded.split(span{text: replaceInvalid(text), first: true}, addToken, func(s span) {
+	t.rawAdded.split(span{text: replaceInvalid(text), startsInput: true}, addToken, func(s span) {
 		s.text = t.normalize(s.text)
 		t.normalizedAdded.split(s, addToken, func(s span) {
 			preTokenize(t.preTokenizers, s, func(word span) {

@@ -34,8 +34,8 @@ func parseVocab(raw json.RawMessage) (map[string]int32, error) {
 	}
 }
 
-// parseMerges calls each for every merge, in order. It reads both layouts: ["a b", ...] and [["a", "b"], ...].
-func parseMerges(raw json.RawMessage, each func(left, right string) error) error {
+// parseMerges calls onMerge for every merge, in order. It reads both layouts: ["a b", ...] and [["a", "b"], ...].
+func parseMerges(raw json.RawMessage, onMerge func(left, right string) error) error {
 	text := string(raw)
 	paired := strings.HasPrefix(strings.TrimSpace(strings.TrimPrefix(text, "[")), "[")
 	for {
@@ -53,7 +53,7 @@ func parseMerges(raw json.RawMessage, each func(left, right string) error) error
 		if !ok {
 			return fmt.Errorf("the merge %q is not a pair of tokens", first)
 		}
-		if err := each(left, right); err != nil {
+		if err := onMerge(left, right); err != nil {
 			return err
 		}
 		text = rest
