@@ -4,14 +4,26 @@ package dataset
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/reward/mathanswer"
 )
 
-// verifiersThatNeedGold can score nothing without an answer. A row that names no verifier is scored by math.
-var verifiersThatNeedGold = []string{
-	"", mathVerifier, choiceVerifier, aliasVerifier, "exact", countdownVerifier, sequenceVerifier,
+// goldFreeVerifiers score a row without its answer. Every other verifier is assumed to need the answer, so a new
+// verifier needs no entry here. If it does not need the answer, its rows are marked needlessly, but verify ignores
+// the marks once it has scored a row.
+var goldFreeVerifiers = []string{
+	"code", "ifeval", "regex", "json", "format", "overlong", "length", "opt-bench", "env", "judge", "rubric", "prefer",
+}
+
+// needsGold reports whether a row's verifier column names a verifier that needs the answer. An empty column means math.
+// Settings and combinations are not parsed here, so they count as needing no answer, apart from aliasVerifier.
+func needsGold(verifier string) bool {
+	if strings.ContainsAny(verifier, ":+*( ") {
+		return verifier == aliasVerifier
+	}
+	return !slices.Contains(goldFreeVerifiers, verifier)
 }
 
 // lacksGold reports whether the verifier of a prompt row will be unable to score any completion.
@@ -21,7 +33,11 @@ func lacksGold(prompts *format.Batch, i int) bool {
 	switch {
 	case verifier == noVerifier:
 		return true
-	case !prompts.Has(format.Answer.Name()) || !slices.Contains(verifiersThatNeedGold, verifier):
+	case !prompts.Has(format.Answer.Name()):
+		// Data with no answer column is meant for a checker that needs no gold. If the verifier does need a gold,
+		// verify itself reports the missing column.
+		return false
+	case !needsGold(verifier):
 		return false
 	case !hasAnswer:
 		return true
@@ -40,16 +56,19 @@ func anyHasGold(prompts *format.Batch) bool {
 	return false
 }
 
-// markRowsWithoutGold sets others_have_gold on the rows of a step that lack a usable gold. The stage verify sees
-// only one step, or a shard of one. It needs this column to tell an unlucky draw from data that cannot be trained on.
+// markRowsWithoutGold sets others_have_gold on the rows of a step that lack a usable gold. With this column,
+// verify knows that other steps have gold answers, and does not abort on a step that has none.
+// It cannot find that out itself, because it sees only one step, or one shard of a step, at a time.
 func markRowsWithoutGold(step *format.Batch, othersHaveGold bool) *format.Batch {
 	marks := format.NullCells[bool](step.Len())
+	anyMarked := false
 	for i := range step.Len() {
 		if lacksGold(step, i) {
 			marks.Put(i, othersHaveGold)
+			anyMarked = true
 		}
 	}
-	if !slices.Contains(marks.Nulls, false) {
+	if !anyMarked {
 		return step
 	}
 	return format.OthersHaveGold.Store(step, marks)
