@@ -1,8 +1,8 @@
 // Package choice reads which options of a multiple-choice question a reply picks.
 //
-// Package final finds the answer in the reply, with [Reader] to say what a choice looks like (reader.go).
-// [Reader.Picked] then turns that answer into option letters (choice.go), and the verifier compares them
-// with those of [GoldLetters].
+// Package final finds the answer in the reply, and [Reader] tells it what a choice looks like (reader.go).
+// [Reader.Picked] then turns that answer into option letters (choice.go), and the verifier compares them with the
+// letters from [GoldLetters].
 package choice
 
 import (
@@ -20,7 +20,7 @@ type Reader struct {
 	Options []string // the texts of options A, B and so on, if they are known
 }
 
-// What may follow a bare capital for it to be a choice. "A dog" and "I think" are not choices.
+// A bare capital is a choice only if one of these patterns follows it. "A dog" and "I think" are not choices.
 const (
 	// "B.", "B - ", "B正确", or the end of the line
 	punctuationAfterLetter = `[.:,;、/&。!]|[ \t]*\r?\n|\s*[-–—(]|[\p{Han}\p{Hiragana}\p{Hangul}]`
@@ -97,7 +97,7 @@ func (r Reader) letters(answer string) string {
 	return sortedSet(letter)
 }
 
-// isWordOrUnit reports whether the letter that ends at a place goes on, as in "A dog" and "B-cells".
+// isWordOrUnit reports whether the letter just before end belongs to a phrase or word, as in "A dog" and "B-cells".
 func isWordOrUnit(text string, end int) bool {
 	return goesOn().MatchString(text[end-1:]) && !joiners.Starts(text[end:])
 }
@@ -147,11 +147,12 @@ func comparisonForm(text string) string {
 }
 
 // Picked returns the sorted letters of all options that an answer names.
-// Hedged means that it offers one or another of them, and not all together.
+// hedged means that the answer offers the options as alternatives ("A or C"), and not together ("A and C").
 func (r Reader) Picked(answer final.Answer) (picked string, hedged bool) {
 	for _, part := range answer.Parts {
 		letters := r.letters(part.Text)
-		// A value in a box of its own may only be the option's text, but after "or" it is another guess.
+		// A part that names no option may only restate the chosen option's value, so it is ignored. After "or", it is
+		// a second guess.
 		if letters == "" && part.Or {
 			return "", false
 		}

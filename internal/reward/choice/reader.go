@@ -87,7 +87,8 @@ var picks = []func() *regexp.Regexp{
 		optionWord + `?\(?[A-Z]\)?)\.?[ \t\r]*$`),
 }
 
-// Unmarked returns the last choice that a text makes in words, or else the one that it starts with.
+// Unmarked returns the choice that a text starts with, unless a conclusion or correction follows. Otherwise it prefers
+// the last choice that the text makes in words, such as "I go with B".
 func (r Reader) Unmarked(text string) (string, final.Source) {
 	text = strings.TrimSpace(text[max(0, len(text)-4*final.MaxBytes):])
 	opening := r.opening(text)
@@ -114,7 +115,8 @@ func (r Reader) Unmarked(text string) (string, final.Source) {
 	return "", ""
 }
 
-// isOnlyBoldChoice reports whether no other bold text names another option, as a heading for each option would.
+// isOnlyBoldChoice reports whether bold is the only option in bold. It is not in a reply with a bold heading for each
+// option.
 func (r Reader) isOnlyBoldChoice(text string, bold final.Span) bool {
 	own := r.letters(text[bold.Start:bold.End])
 	return !slices.ContainsFunc(final.BoldSpans(text), func(other final.Span) bool {
@@ -126,7 +128,7 @@ func (r Reader) isOnlyBoldChoice(text string, bold final.Span) bool {
 // labelledLine matches a line that starts with an option's letter.
 var labelledLine = lazy.Regexp(`(?m)^[ \t*-]*\(?[A-Z](?:[.):]|[ \t\r]*$)`)
 
-// opening returns the choice that a reply starts with. A reply that goes through the options starts with none.
+// opening returns the choice that a reply starts with. It returns "" for a reply that discusses the options in turn.
 func (r Reader) opening(text string) string {
 	paragraph, _, _ := strings.Cut(text, "\n\n")
 	if len(labelledLine().FindAllStringIndex(paragraph, 2)) > 1 || goesThroughOptions(text) {
@@ -164,8 +166,8 @@ func goesThroughOptions(text string) bool {
 	return strings.Contains(labels[0], "A") && strings.Contains(labels[1], "B")
 }
 
-// lastPick returns the last choice that text makes. It returns "" if text made another before it,
-// with no correction or conclusion between them.
+// lastPick returns the last choice that text makes. It returns "" if text made a different choice earlier, with no
+// correction or conclusion between the two.
 func lastPick(text string) string {
 	var found []final.Span
 	for _, pick := range picks {

@@ -1,6 +1,6 @@
 // Package exact compares an answer with the accepted texts, ignoring the markup that a model puts around it.
 //
-// Package final finds the answer in the reply, with [Gold] to say what one looks like (reader.go).
+// Package final finds the answer in the reply, and [Gold] tells it what an answer looks like (reader.go).
 // [Gold.Accepts] then gives the verdict (exact.go).
 package exact
 
@@ -17,9 +17,9 @@ import (
 
 // A Gold is the set of accepted texts. It is also the [final.Reader] for them.
 type Gold struct {
-	accepted []string // in the form that comparisonForm gives
+	accepted []string // the accepted texts, after comparisonForm
 	ignore   string
-	first    string // the first of them, as it was written
+	first    string // the first accepted text, as it was written
 }
 
 // NewGold reads one text, or a JSON list of aliases. Ignore says which differences do not count:
@@ -36,7 +36,7 @@ func NewGold(gold, ignore string) Gold {
 	if len(aliases) > 0 {
 		g.first = aliases[0]
 	}
-	// A list may also be the text that is asked for, as where a program's output is predicted.
+	// The list itself is accepted too, since it may be the answer, as when the task is to predict a program's output.
 	for _, text := range append(aliases, gold) {
 		g.accepted = append(g.accepted, comparisonForm(text, ignore))
 	}
@@ -46,12 +46,12 @@ func NewGold(gold, ignore string) Gold {
 // IsEmpty reports whether no text is accepted.
 func (g Gold) IsEmpty() bool { return len(g.accepted) == 0 }
 
-// Is reports whether text is an accepted one, without removing any markup.
+// Is reports whether text equals an accepted text, without removing any markup.
 func (g Gold) Is(text string) bool {
 	return slices.Contains(g.accepted, comparisonForm(text, g.ignore))
 }
 
-// Accepts reports whether text is an accepted one, once any markup and a full stop are taken off.
+// Accepts reports whether text equals an accepted text, once any markup and a full stop are removed.
 func (g Gold) Accepts(text string) bool {
 	for len(text) <= final.MaxBytes {
 		if g.Is(text) {
@@ -71,7 +71,7 @@ var (
 		{"**", "**"}, {"__", "__"}, {"*", "*"}, {"```", "```"}, {"`", "`"}, {`"`, `"`}, {"'", "'"}, {"“", "”"},
 		{"「", "」"}, {"《", "》"}, {"«", "»"},
 		{"$", "$"}, {`\(`, `\)`}, {`\text{`, "}"}, {`\textbf{`, "}"}, {`\mathrm{`, "}"},
-		// The opening mark of emphasis may have gone with the phrase before it.
+		// The opening ** may have been consumed with the answer phrase, as in "**Answer: Lima**".
 		{"", "**"}, {"", "."}, {"", "。"}, {"", "!"},
 	}
 	latexSigns = strings.NewReplacer(`\&`, "&", `\%`, "%", `\_`, "_", `\#`, "#", `\$`, "$", "~", " ")
@@ -112,7 +112,7 @@ func comparisonForm(text, ignore string) string {
 	if len(words) == 0 {
 		return text
 	}
-	// Only a leading article goes, so that "vitamin A" is not "vitamin".
+	// Only a leading article is removed, so that "vitamin A" is not "vitamin".
 	if len(words) > 1 && slices.Contains([]string{"a", "an", "the"}, words[0]) {
 		words = words[1:]
 	}

@@ -69,7 +69,7 @@ const (
 	number
 )
 
-// kindOf takes a text without letters or digits for plain words.
+// kindOf returns the kind of a text. A text without letters or digits counts as plainWords.
 func kindOf(text string) kind {
 	for _, r := range text {
 		switch {
@@ -90,8 +90,8 @@ const (
 	lastSentence final.Source = "last sentence"
 )
 
-// Unmarked returns the whole text if that is accepted. Otherwise it returns the text's one bold part,
-// or what its last sentence says that something is, or failing those the whole text.
+// Unmarked returns the whole text if the gold accepts it. Otherwise it returns the text's only bold part, or else the
+// predicate of its last sentence (the "Lima" of "The capital is Lima."), or else the whole text.
 func (g Gold) Unmarked(text string) (string, final.Source) {
 	text = strings.TrimSpace(text)
 	if g.Accepts(text) {
@@ -111,7 +111,8 @@ func (g Gold) Unmarked(text string) (string, final.Source) {
 var reservations = final.NewVocabulary(`not, never, isn't, wasn't, but, unlike, however, although, though, whereas,
 	wrong, incorrect`)
 
-// isAsserted reports whether a bold text is not a heading, and nothing in or after its sentence speaks against it.
+// isAsserted reports whether a bold text is an answer: it is not a heading, its sentence does not negate it, and no
+// conclusion or correction follows.
 func isAsserted(text string, bold final.Span) bool {
 	sentence := final.LastSentence(text[:bold.Start]) + " " + final.FirstSentence(text[bold.End:])
 	return !reservations.In(sentence) && !final.Concludes(text[bold.End:]) && !strings.HasSuffix(text[:bold.End], ":")

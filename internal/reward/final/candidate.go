@@ -5,9 +5,9 @@ import (
 	"unicode"
 )
 
-// This file reads the candidate at each marker. search.go decides which candidates hold.
+// This file reads the candidate at each marker. search.go decides which candidates are kept.
 
-// read returns the candidate at a marker. An empty box, a heading and a comment on the answer have none.
+// read returns the candidate at a marker. It reports false for an empty box, a heading or a comment on the answer.
 func (s *search) read(m marker, later []marker) (candidate, bool) {
 	if m.source.encloses() {
 		return s.readEnclosed(m)
@@ -22,13 +22,13 @@ func (s *search) read(m marker, later []marker) (candidate, bool) {
 	}
 	c, found := s.readStatement(m, line)
 	if found {
-		c.open = s.Cut && !isComplete(s.Text, c.Span, line.Start+len(sentence))
+		c.incomplete = s.Cut && !isComplete(s.Text, c.Span, line.Start+len(sentence))
 	}
 	return c, found
 }
 
-// readBefore reads a sentence that has another marker in it. That marker has the answer, unless the two
-// stand side by side, as in "Answer: 12 or \boxed{14}" and "#### 12 #### 14".
+// readBefore reads a sentence that contains the next marker too. Usually only the next marker has an answer. Marker m
+// has its own only if the two stand side by side, as in "Answer: 12 or \boxed{14}" and "#### 12 #### 14".
 func (s *search) readBefore(m, next marker, words Span) (candidate, bool) {
 	first := s.Text[words.Start:words.End]
 	ors := or.FindAll(first)
@@ -52,8 +52,8 @@ var placeholders = NewVocabulary(`answer, your answer, final answer, your final 
 func (s *search) readEnclosed(m marker) (candidate, bool) {
 	content := strings.TrimSpace(m.content)
 	answer := singleAnswer(content, m.source)
-	if m.open {
-		return candidate{Span: m.Span, answer: answer, open: true}, true
+	if m.incomplete {
+		return candidate{Span: m.Span, answer: answer, incomplete: true}, true
 	}
 	rest, _ := placeholders.CutPrefix(strings.Trim(Plain(content), "<>[] "))
 	if rest == "" && !strings.ContainsAny(content, "[]") {
@@ -66,7 +66,7 @@ func (s *search) readEnclosed(m marker) (candidate, bool) {
 		if err == nil {
 			answer.Parts = inner.Parts
 		}
-		// A <solution> tag holds the working, unless it has nothing but an answer or marks one.
+		// A <solution> tag holds the model's working, unless it contains only an answer, or a marker.
 		const (
 			tagBytes    = 20 // enough for the name of any tag
 			answerWords = 3
@@ -121,17 +121,17 @@ func (s *search) readStatement(m marker, line Span) (candidate, bool) {
 	switch {
 	case stated != "":
 		return at(stated)
-	case isComment: // "The answer is correct" ends the text in which an unmarked answer is looked for.
+	case isComment: // In "The answer is correct", the answer came earlier, so the search for it stops here.
 		s.unmarkedEnd = min(s.unmarkedEnd, m.Start-len(LastSentence(s.Text[:m.Start])))
 		return candidate{}, false
-	case isDisbelieved(lead): // It becomes a candidate only to be denied.
+	case isDisbelieved(lead): // Return the candidate, so that consider records it as denied.
 		return at(Claim(sentence))
 	case hasAnswer && !m.isLabel && !corrections.In(lead):
 		return candidate{}, false
 	case m.isLabel && headsWholeSolution(s.Text, m, line.Start+len(sentence)):
 		return candidate{}, false
 	}
-	if or.In(Claim(sentence)) { // Its last value alone would hide that it is a hedge.
+	if or.In(Claim(sentence)) { // Keep all of a hedge such as "12 or 14", and not only its last value.
 		return at(Claim(sentence))
 	}
 	// The answer may come later in the sentence: "Answer: She has 42 apples."
@@ -141,7 +141,8 @@ func (s *search) readStatement(m marker, line Span) (candidate, bool) {
 		c.rank = max(rank, c.rank)
 		return c, true
 	}
-	// "The answer is anyone's guess" is a wrong answer. No number from the working may stand in for it.
+	// "The answer is anyone's guess" is a wrong answer. It becomes the candidate, so that no number from the working
+	// is taken instead.
 	if !hasAnswer && sentence != "" && !strings.ContainsFunc(s.Text[line.Start:], unicode.IsDigit) {
 		rank = rankInProse
 		return at(Claim(sentence))
@@ -163,7 +164,7 @@ func (s *search) deniedNumber(sentence string) string {
 	return denied
 }
 
-// readUnmarked asks the reader for the answer in a part of the reply. Of "14, not 15" it gives 14.
+// readUnmarked asks the reader for the answer in a part of the reply. For "14, not 15" it returns 14.
 func (s *search) readUnmarked(within Span) (candidate, bool) {
 	find := func(within Span) (candidate, bool) {
 		text := s.Text[within.Start:within.End]
@@ -180,7 +181,7 @@ func (s *search) readUnmarked(within Span) (candidate, bool) {
 	if !found || !isNegated(c.lead) {
 		return c, found
 	}
-	// The last value is negated, so the answer may be the one before it in the same sentence.
+	// The last value is negated, so the answer may be the previous value in the same sentence.
 	sentence := Span{max(within.Start, c.Start-len(LastSentence(s.Text[:c.Start]))), c.Start}
 	earlier, found := find(sentence)
 	if found && isOnlyContrast(Plain(s.Text[earlier.End:c.Start])) {
@@ -202,14 +203,15 @@ func singleAnswer(text string, source Source) Answer {
 	return Answer{Parts: []Part{{Text: text}}, Source: source, Statement: text}
 }
 
-// lineAfter returns the line that starts at or after from, or the displayed formula that does.
+// lineAfter returns the first non-empty line at or after from. If a displayed formula starts there, it returns the
+// formula's content, which may span several lines.
 func lineAfter(text string, from int) Span {
 	rest := strings.TrimLeft(text[from:], " \t\r\n*_")
 	if strings.Contains(text[from:len(text)-len(rest)], "\n") {
 		rest = withoutBullet(rest)
 	}
 	start := len(text) - len(rest)
-	// One byte over the limit is enough for a verifier to refuse it.
+	// Keep one byte more than MaxBytes, so that a verifier can see that the answer is too long.
 	rest = rest[:min(len(rest), MaxBytes+1)]
 	for _, display := range []delimiter{{"$$", "$$"}, {`\[`, `\]`}} {
 		inside, opens := strings.CutPrefix(rest, display.open)
@@ -236,7 +238,8 @@ func withoutBullet(line string) string {
 var headings = NewVocabulary(`step, part, case, method, approach, solution, analysis, explanation, reasoning,
 	conclusion, summary, result, final, answer, problem, question, given, verification, check, example, note`)
 
-// isHeading tells "#### Step 2" from "#### 42". A heading has words that are not an answer, and more text follows it.
+// isHeading reports whether "####" starts a Markdown heading, as in "#### Step 2", and not an answer, as in "#### 42".
+// A heading has words that are not an answer, and more text follows it.
 func (s *search) isHeading(m marker, line Span) bool {
 	if !startsLine(s.Text, m.Start) || strings.TrimSpace(s.Text[line.End:]) == "" {
 		return false
@@ -257,8 +260,8 @@ func headsWholeSolution(text string, m marker, sentenceEnd int) bool {
 	return startsReply && strings.ContainsFunc(text[sentenceEnd:], unicode.IsDigit)
 }
 
-// isComplete reports whether a reply that was cut off shows that a stated answer had ended.
-// "14." does not, since it may have gone on as 14.5.
+// isComplete reports whether a stated answer had ended before the reply was truncated. A final "14." is incomplete,
+// since it might have continued as 14.5.
 func isComplete(text string, answer Span, sentenceEnd int) bool {
 	after := text[sentenceEnd:]
 	if after == "." {
@@ -272,7 +275,8 @@ func isComplete(text string, answer Span, sentenceEnd int) bool {
 	return closes("**") || closes("$") || strings.HasSuffix(line, `\)`)
 }
 
-// lastWhole returns the last position of part in text, or -1. It prefers one where part is a whole word or number.
+// lastWhole returns the last position at which part is a whole word or number in text. Failing that, it returns the
+// last position of part, or -1.
 func lastWhole(text, part string) int {
 	last := strings.LastIndex(text, part)
 	at := last

@@ -7,12 +7,12 @@ import (
 )
 
 // This file reads the sentence around a candidate, to see whether the reply really asserts it.
-// The lead of a candidate is the part of that sentence that comes before it.
+// The lead of a candidate is the part of its sentence that precedes it: "It is not", in "It is not 14".
 
-// contextBytes is how much text before and after an answer may say what is meant by it.
+// contextBytes is how much text before and after an answer is searched for words that deny or qualify it.
 const contextBytes = 320
 
-// leadIn returns the lead of the answer at a position, as plain text. It may be on an earlier line.
+// leadIn returns the lead of the answer at a position, as plain text. The lead may be on an earlier line.
 func leadIn(text string, at int) string {
 	// Plain is slow, so the text before the sentence is cut off first.
 	before := text[max(0, at-contextBytes):at]
@@ -85,7 +85,8 @@ func isBounded(lead string) bool {
 	return found && !looseBounds.Ends(before)
 }
 
-// isDisbelieved reports whether a lead disowns the value, as "I don't think it is" and "Some say" do.
+// isDisbelieved reports whether a lead doubts the value or attributes it to others, as "I don't think it is" and "Some
+// say" do.
 func isDisbelieved(lead string) bool {
 	found := disbeliefs.FindAll(lead)
 	if len(found) == 0 {
@@ -94,7 +95,7 @@ func isDisbelieved(lead string) bool {
 	return len(found) > 0 && !clauseBreaks.In(lead[found[len(found)-1].End:])
 }
 
-// isSupposed reports whether a lead only tries the value out, as "Suppose the answer is" does.
+// isSupposed reports whether a lead makes the value a hypothesis, as "Suppose the answer is" does.
 func isSupposed(lead string) bool { return supposers.Ends(supposerLinks.TrimRight(lead)) }
 
 var (
@@ -106,19 +107,20 @@ var (
 		`\\sqrt|or (?:more|less|fewer|so)\b)`)
 )
 
-// isInFormula reports whether a box is only a part of what the text before it began, as in "2 \times \boxed{14}".
+// isInFormula reports whether a box is an operand in a larger formula, as in "2 \times \boxed{14}".
 func isInFormula(before, lead string) bool {
 	if strings.HasSuffix(before, "-") {
 		return true
 	}
 	const operationBytes = 32
 	end := lead[max(0, len(lead)-operationBytes):]
-	// Nearly every box follows one of these, and is spared the pattern.
+	// Nearly every box follows "=", "is", a colon or nothing, so the regexp is seldom needed.
 	isUsual := end == "" || strings.HasSuffix(end, "=") || strings.HasSuffix(end, " is") || strings.HasSuffix(end, ":")
 	return !isUsual && operationBefore().MatchString(end)
 }
 
-// isOperand reports whether the text after a box goes on to calculate with it. A power of ten counts as a unit.
+// isOperand reports whether the text after a box continues a calculation, as "+ 2" does. A following power of ten
+// counts as a unit, and not as a calculation.
 func isOperand(after string) bool {
 	start := after[:min(len(after), len(` \times 10^{`))]
 	return operationAfter().MatchString(after) && !strings.Contains(start, "10^")

@@ -32,11 +32,11 @@ func BoldSpans(text string) []Span {
 // A Standing says whether a value in bold is still the reply's result, given the text after it.
 type Standing int
 
-// The standings. A reply that goes on from its bold result to conclude another has two results.
+// The standings of a bold value.
 const (
-	Stands    Standing = iota // nothing after it competes
+	Stands    Standing = iota // no later result competes with the value
 	Contested                 // the reply goes on to another result
-	Corrected                 // the reply takes it back
+	Corrected                 // the reply retracts the value
 )
 
 // StandingOf returns the standing of a value in bold.
@@ -47,7 +47,7 @@ func StandingOf(text string, bold Span) Standing {
 		restOfSentence = ""
 	}
 	after = after[len(restOfSentence):]
-	// qualifierStart expects a value before the qualifier, so a digit stands in for the bold one.
+	// qualifierStart expects a value before the qualifier, so "0" stands in for the bold value.
 	mainClause := restOfSentence[:qualifierStart("0"+restOfSentence)-1]
 	if hasCalculation(mainClause) {
 		return Contested

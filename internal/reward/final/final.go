@@ -6,10 +6,10 @@
 //  1. [Completion.Reply] removes the reasoning and the tool calls (reply.go). The rest is the reply.
 //  2. [Find] removes code blocks and any question that the model went on to ask itself (noise.go).
 //  3. It locates the markers (markers.go, phrases.go), and reads a candidate at each (candidate.go).
-//  4. It goes through the candidates in order (search.go). It drops one that the reply denies (denial.go).
-//     Any other replaces the earlier ones, stands beside them, or is only a remark (relation.go).
-//  5. If none is left, it looks for an answer without a marker, before any closing remarks (remarks.go).
-//  6. It reads the surrounding text, which may take the answer back (retraction.go) or hedge it with
+//  4. It goes through the candidates in order (search.go), and drops any that the reply denies (denial.go).
+//     Each other candidate replaces the earlier ones, joins them in a list, or is only a remark (relation.go).
+//  5. If no candidate is left, it looks for an answer without a marker, before any closing remarks (remarks.go).
+//  6. It reads the surrounding text, which may retract the answer (retraction.go) or hedge it with
 //     a rival, that is, a competing answer (rivals.go).
 //
 // What an answer looks like is left to each verifier's [Reader]. [FindJSON] does the same job for JSON (json.go).
@@ -43,17 +43,17 @@ const (
 // Bold is the source of an unmarked answer that the reply sets in bold.
 const Bold Source = "bold text"
 
-// IsMarker reports whether the reply itself said that this is its answer.
+// IsMarker reports whether the reply explicitly marked the answer, as opposed to a [Reader] inferring it.
 func (s Source) IsMarker() bool { return s.encloses() || s == Hashes || s == Phrase }
 
-// encloses reports whether such a marker has an end of its own, such as a closing brace.
+// encloses reports whether this kind of marker has a closing delimiter, such as a brace.
 func (s Source) encloses() bool { return s == Box || s == Tag || s == Field }
 
 // A Reader knows what the answers of one verifier look like. Each method returns a substring of its
 // argument, or "" if it finds no answer there.
 //
 // Whether it finds an answer may depend on what kind of answer the gold is, but never on the gold's value.
-// Otherwise a reply could list many guesses, and the gold would pick out the right one.
+// Otherwise a reply could list many guesses, and the Reader would pick out the right guess.
 type Reader interface {
 	// Stated returns the answer that a line starts with. The line follows a phrase such as "The answer is".
 	Stated(line string) string
@@ -68,7 +68,7 @@ type Reader interface {
 // several side by side, as in "\boxed{2} or \boxed{3}".
 type Answer struct {
 	Parts  []Part
-	Source Source // of the last marker
+	Source Source // the kind of place in which the last part was found
 	// Statement is all of the tag or sentence that the last part was read from.
 	Statement string
 }
@@ -77,7 +77,7 @@ type Answer struct {
 type Part struct {
 	Text string
 	Name string // x, for "x = \boxed{2}"
-	Or   bool   // it is joined to the part before by "or"
+	Or   bool   // "or" joins this part to the previous part
 }
 
 // String gives the parts as one list.
@@ -108,7 +108,7 @@ var (
 	errTooMany   = fmt.Errorf("it has more than %d markers of an answer", maxMarkers)
 )
 
-// Find returns the final answer of a reply. Its error is the reason why there is none.
+// Find returns the final answer of a reply, or an error that says why the reply has no answer.
 func Find(reply Reply, reader Reader) (Answer, error) {
 	if isBareToolCall(reply.Text) {
 		return Answer{}, ErrToolCall
@@ -135,14 +135,14 @@ func Find(reply Reply, reader Reader) (Answer, error) {
 	return s.conclude()
 }
 
-// Boxes returns the distinct contents of the closed boxes in a worked solution. A gold does not hedge, so all
-// of them are parts of its answer, starting from the one that it calls final or corrected, if there is one.
+// Boxes returns the distinct contents of the closed boxes in a worked solution. A gold does not hedge, so every box is
+// a part of its answer. If the solution calls a box final or corrected, the earlier boxes are dropped.
 func Boxes(solution string) []Part {
 	var parts []Part
 	markers, _ := findMarkers(solution)
 	for _, m := range markers {
 		content := strings.TrimSpace(m.content)
-		if m.source != Box || m.open || content == "" {
+		if m.source != Box || m.incomplete || content == "" {
 			continue
 		}
 		lead := leadIn(solution, m.Start)

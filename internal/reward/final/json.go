@@ -26,8 +26,8 @@ func BareJSON(reply Reply) (string, error) {
 	return text, nil
 }
 
-// FindJSON returns the text that should be JSON: the whole reply, or else the value that stands
-// last in its tags, its code fences or its prose. The error is the reason why there is none.
+// FindJSON returns the text that should be JSON: the whole reply, or else the last value in its tags, its code fences
+// or its prose. If there is no such text, the error says why.
 func FindJSON(reply Reply) (string, error) {
 	if json.Valid([]byte(reply.Text)) {
 		return BareJSON(reply)
@@ -39,7 +39,7 @@ func FindJSON(reply Reply) (string, error) {
 	s := search{Reply: reply, reader: jsonReader{}}
 	for _, block := range blocks[max(0, len(blocks)-maxMarkers):] {
 		c := s.candidate(block.Span, singleAnswer(block.content, block.source), rankEnclosed)
-		c.open = block.open
+		c.incomplete = block.incomplete
 		s.consider(c)
 	}
 	if len(s.kept) == 0 && s.unclosed == nil {
@@ -97,15 +97,15 @@ func jsonFences(text string) (fences []marker) {
 		if content == "" || language != "" && !strings.HasPrefix(strings.ToLower(language), "json") {
 			continue
 		}
-		// A stop sequence may take the closing fence, but a closed bracket is as good.
+		// A stop sequence may have removed the closing fence, so a complete object or list also counts as closed.
 		isClosed := at[6] < at[7] || json.Valid([]byte(content)) && strings.ContainsAny(content[:1], "{[")
-		fences = append(fences, marker{Span: Span{at[0], at[1]}, source: fence, content: content, open: !isClosed})
+		fences = append(fences, marker{Span: Span{at[0], at[1]}, source: fence, content: content, incomplete: !isClosed})
 	}
 	return fences
 }
 
-// valuesInProse returns the objects and lists in a text. It stops at a broken one,
-// so that no part of that is taken for the whole.
+// valuesInProse returns the objects and lists in a text. It stops at a malformed value, so that nothing nested in that
+// value is mistaken for the answer.
 func valuesInProse(text string) (values []marker) {
 	for from := 0; ; {
 		at := strings.IndexAny(text[from:], "{[")
@@ -117,7 +117,7 @@ func valuesInProse(text string) (values []marker) {
 		if length == 0 {
 			rest := strings.TrimSpace(text[start+1:])
 			if rest == "" || strings.ContainsAny(rest[:1], `"'{[-0123456789`) {
-				broken := marker{Span: Span{start, len(text)}, source: prose, content: text[start:], open: true}
+				broken := marker{Span: Span{start, len(text)}, source: prose, content: text[start:], incomplete: true}
 				return append(values, broken)
 			}
 			from = start + 1

@@ -17,11 +17,11 @@ const (
 
 // A marker is a place where a reply says that an answer follows.
 type marker struct {
-	Span    // all of a box, tag or field; only the words of a phrase
-	source  Source
-	content string // of a box, tag or field
-	open    bool   // it is never closed
-	isLabel bool   // "Answer:" may head any prose, where "the answer is" goes on to the answer
+	Span       // covers a whole box, tag or field, but only the words of a phrase
+	source     Source
+	content    string // the text inside a box, tag or field
+	incomplete bool   // the closing brace, tag or quote is missing
+	isLabel    bool   // a label such as "Answer:", which any prose may follow, unlike "the answer is"
 }
 
 var answerTags = []delimiter{
@@ -38,13 +38,14 @@ var (
 	fieldNames  = []string{`"answer"`, `"final_answer"`, `"finalanswer"`, `"final answer"`, `'answer'`, `'final_answer'`}
 )
 
-// A trigger is the text, in lower case, that may start a marker. Its read function checks, and reads the marker.
+// A trigger is lower-case text that may start a marker. Its read function returns the marker, if one really starts
+// there.
 type trigger struct {
 	word string
 	read func(text, lower string, start int) (m marker, found bool)
 }
 
-// triggers indexes them by their first two bytes, so that one pass over a reply finds all markers.
+// triggers indexes all triggers by their first two bytes, so that one pass over a reply finds all markers.
 var triggers = sync.OnceValue(func() *[1 << 16]*[]trigger {
 	all := []trigger{
 		{"####", func(text, _ string, start int) (marker, bool) { return readHashes(text, start) }},
@@ -83,7 +84,8 @@ var triggers = sync.OnceValue(func() *[1 << 16]*[]trigger {
 
 func pairAt(text string, at int) uint16 { return uint16(text[at])<<8 | uint16(text[at+1]) }
 
-// findMarkers returns the last markers of text in order, without those that lie inside another.
+// findMarkers returns the last maxMarkers markers of text in order, leaving out markers nested in another marker.
+// tooMany reports that the limit was reached.
 func findMarkers(text string) (markers []marker, tooMany bool) {
 	lower := lowerCase(text)
 	table := triggers()
@@ -159,7 +161,7 @@ func readBox(text string, start, from int) marker {
 			}
 		}
 	}
-	return marker{Span: Span{start, open + 1}, source: Box, content: text[open+1:], open: true}
+	return marker{Span: Span{start, open + 1}, source: Box, content: text[open+1:], incomplete: true}
 }
 
 var tagWords = NewVocabulary("tag, tags, and </, </")
@@ -174,7 +176,7 @@ func readTag(text, lower string, start int, tags delimiter) (marker, bool) {
 	content, _, closed := strings.Cut(lower[from:], tags.close)
 	if !closed || strings.Contains(content, tags.open) {
 		// In square brackets, the word is more often a heading or a placeholder than a tag.
-		return marker{Span: Span{start, from}, source: Tag, content: text[from:], open: true}, tags.open[0] == '<'
+		return marker{Span: Span{start, from}, source: Tag, content: text[from:], incomplete: true}, tags.open[0] == '<'
 	}
 	end := from + len(content)
 	return marker{Span: Span{start, end + len(tags.close)}, source: Tag, content: text[from:end]}, true
@@ -192,7 +194,7 @@ func readField(text string, start, from int) (marker, bool) {
 	after := strings.TrimSpace(rest[length:])
 	if length == 0 || after == "" {
 		content = strings.Trim(rest, `"'`)
-		return marker{Span: Span{start, valueStart}, source: Field, content: content, open: true}, true
+		return marker{Span: Span{start, valueStart}, source: Field, content: content, incomplete: true}, true
 	}
 	return marker{Span: Span{start, valueStart + length}, source: Field, content: content}, true
 }
@@ -242,7 +244,8 @@ func readHashes(text string, start int) (marker, bool) {
 	return marker{Span: Span{start, len(text) - len(rest)}, source: Hashes}, true
 }
 
-// readInitial reads the "A:" that answers a "Q:". Before a line with "B:" it is an option.
+// readInitial reads the "A:" that answers a "Q:". If a later line starts with "B:", the "A:" is a multiple-choice
+// option and not a marker.
 func readInitial(text string, start int) (marker, bool) {
 	m := marker{Span: Span{start, start + len("A:")}, source: Phrase, isLabel: true}
 	if text[start] != 'A' || !startsLine(text, start) {

@@ -19,7 +19,7 @@ func isBareToolCall(text string) bool {
 	return mayBe && bareToolCall().MatchString(text)
 }
 
-// withoutPrograms drops the code blocks that hold a program, as "answer = 42" there answers nothing.
+// withoutPrograms drops the code blocks that hold a program, since "answer = 42" in code is not a final answer.
 func withoutPrograms(text string) string {
 	if !strings.Contains(text, "```") {
 		return text

@@ -4,12 +4,12 @@ import "strings"
 
 // This file recognises answer phrases, such as "The answer is" and "答案是", in many languages.
 
-// A phrase is a language's word for "answer", and the verbs that lead from it to the answer. A colon
-// does so in every language.
+// A phrase is a language's word for "answer", and the verbs that may come between that word and the answer. In every
+// language, a colon may take the place of the verb.
 type phrase struct {
 	word  string
 	verbs Vocabulary
-	alone bool // the word is a verb itself
+	alone bool // the word includes its verb, as 故选 ("so choose") does
 }
 
 func noun(word, verbs string) phrase { return phrase{word: word, verbs: NewVocabulary(verbs)} }
@@ -71,7 +71,7 @@ var (
 	// subjects may stand between "answer" and its verb.
 	subjects = NewVocabulary(`to the question, to this question, to your question, to the problem, to this problem,
 		to the puzzle, here, therefore, then, thus, choice, option, letter`)
-	// inspections come before an "answer:" that heads a check of it.
+	// inspections precede an "answer:" that introduces a check, as in "Verify the answer:".
 	inspections = NewVocabulary(`check, checking, verify, verifying, confirm, confirming, test, testing,
 		explain, justify`)
 	// notOwnAnswer come before an "answer" that is not the reply's own.
@@ -109,7 +109,7 @@ func (p phrase) read(text string, start int) (marker, bool) {
 
 var reportingVerbs = NewVocabulary("says, said, states, reads, lists, gives, shows, wrote, claims")
 
-// isQuoted reports whether the text before a phrase makes it another's words, as in: the key says "Answer: C".
+// isQuoted reports whether the text before a phrase makes the phrase a quotation, as in: the key says "Answer: C".
 func isQuoted(before string) bool {
 	unquoted := strings.TrimRight(determiners.TrimRight(before), `"“ `)
 	return strings.ContainsAny(before[len(unquoted):], `"“`) && reportingVerbs.Ends(strings.TrimRight(unquoted, ":,"))
@@ -117,7 +117,7 @@ func isQuoted(before string) bool {
 
 var colons = NewVocabulary(":, ：, =")
 
-// isHeadingWord reports whether nothing but "Final" and ornaments precede the word on its line.
+// isHeadingWord reports whether only a word such as "Final", and marks such as ## or **, precede the word on its line.
 func isHeadingWord(text string, start int) bool {
 	const reach = 32
 	before := text[max(0, start-reach):start]

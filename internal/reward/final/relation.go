@@ -6,15 +6,15 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/lazy"
 )
 
-// This file decides, from the gap of text between two candidates, what the later one does to the earlier.
+// This file decides how a later candidate relates to an earlier candidate, from the text between them (the gap).
 
-// A relation is what a later candidate does to an earlier one.
+// A relation is the effect of a later candidate on an earlier candidate.
 type relation int
 
 const (
-	replaces  relation = iota // it corrects the earlier one, or concludes from it
-	alongside                 // both are part of the answer
-	remark                    // it only comments, and the earlier one holds
+	replaces  relation = iota // the later candidate corrects the earlier, or is concluded from it
+	alongside                 // both candidates are parts of the answer
+	remark                    // the later candidate is only a comment, and the earlier is kept
 )
 
 // maxLabelWords is the most words between two candidates that are still parts of one answer.
@@ -30,7 +30,7 @@ var (
 // relationOf applies the first rule that fits. Without a sign that the later candidate supersedes the earlier,
 // both are kept, so that a list of guesses is never rewarded for its last member.
 func relationOf(earlier, later candidate, gap string) relation {
-	// The later one's lead, without any part that lies before the earlier one.
+	// The later candidate's lead, cut so that it does not reach back past the earlier candidate.
 	lead := later.lead[max(0, len(later.lead)-len(strings.TrimSpace(gap))):]
 	isFinal := later.rank == rankFinal
 	switch {
@@ -56,7 +56,7 @@ func relationOf(earlier, later candidate, gap string) relation {
 	return alongside
 }
 
-// offersAlternative reports whether a lead puts its answer beside an earlier one, as "or" and "maybe" do.
+// offersAlternative reports whether a lead offers its answer as an alternative, as "or" and "maybe" do.
 func offersAlternative(lead string) bool {
 	opening := contrasts.TrimLeft(strings.TrimLeft(lead, ",，;；.}(（-—– "))
 	closing := links.TrimRight(strings.TrimSuffix(lead, nameSuffix(lead)))

@@ -5,7 +5,7 @@ import (
 	"unicode"
 )
 
-// This file tells the sentences that work towards an unmarked answer from those that only comment on it.
+// This file distinguishes the sentences that lead to an unmarked answer from remarks, which only comment on it.
 
 var (
 	// explanationOpeners start the reasons for an answer that came first.
@@ -15,7 +15,7 @@ var (
 	// backReferences start a sentence about the working itself.
 	backReferences = NewVocabulary(`this took, that took, it took, this uses, this used, this matches,
 		this agrees, this is consistent`)
-	// asideCues make an aside of any sentence that draws no conclusion.
+	// asideCues mark a sentence as a remark, unless the sentence starts with a conclusion such as "So".
 	asideCues = NewVocabulary(`such as, for example, for instance, there is no, are discarded, is discarded,
 		if you, you would, would have been, equality holds, equality occurs, is attained, is achieved`)
 	// attributions make what follows them in a sentence someone else's answer.
@@ -53,8 +53,8 @@ func isPartLabel(text string) bool {
 // remarksStart returns where the closing remarks of a text begin. Without any, it returns the text's length.
 func remarksStart(text string) int {
 	const mostSentences = 32
-	start := len(text) // of the remarks that have been found
-	end := len(text)   // of the text that is still to be examined
+	start := len(text) // where the remarks found so far start
+	end := len(text)   // where the text that is still to be examined ends
 	for range mostSentences {
 		body := strings.TrimRight(text[:end], " \t\r\n.。!*_")
 		sentence := LastSentence(body)

@@ -11,14 +11,14 @@ import (
 type Completion struct {
 	Text              string
 	StartsInReasoning bool // the prompt opened the reasoning, so Text lacks the opening tag
-	Cut               bool // a limit ended it, and not the model
-	EndsInToolCall    bool // though Text may not show the call
+	Cut               bool // the text was truncated, for example by the token limit
+	EndsInToolCall    bool // the turn ends in a tool call, which a server may have removed from Text
 }
 
 // A Reply is the part of a completion that is meant for the user.
 type Reply struct {
 	Text string
-	Cut  bool
+	Cut  bool // the text was truncated
 }
 
 // The reasons why a completion has no reply.
@@ -45,9 +45,9 @@ var reasoningTags = []delimiter{
 	{"<|begin_of_thought|>", "<|end_of_thought|>"},             // OpenThoughts
 	{"<start_working_out>", "<end_working_out>"},               // Unsloth's notebooks
 	{"<|channel|>analysis", "<|channel|>final"},                // gpt-oss
-	{"<|channel|>commentary", "<|channel|>final"},              // its calls and their preambles
+	{"<|channel|>commentary", "<|channel|>final"},              // gpt-oss's tool calls and their preambles
 	{"assistantanalysis", "assistantfinal"},                    // gpt-oss, decoded without special tokens
-	{"assistantcommentary to=", "assistantfinal"},              // the same
+	{"assistantcommentary to=", "assistantfinal"},              // gpt-oss's tool calls, decoded without special tokens
 	{"<|start|>functions.", "<|channel|>final"},                // a tool's result that gpt-oss made up
 	{"<|inner_prefix|>", "<|inner_suffix|>"},                   // Apertus
 	{"here are my reasoning steps:", "[begin final response]"}, // Apriel
@@ -95,7 +95,7 @@ func (c Completion) Reply() (Reply, error) {
 	return Reply{text, c.Cut}, nil
 }
 
-// mayHaveTags is a quick test that spares the search for each tag where "<" and "[" are only mathematics.
+// mayHaveTags is a quick test that avoids searching for every tag in a text whose "<" and "[" are only mathematics.
 func mayHaveTags(text string) bool {
 	for _, sign := range []byte("<[") {
 		for rest := text; ; {
@@ -113,7 +113,7 @@ func mayHaveTags(text string) bool {
 		strings.HasPrefix(text, "analysis") || strings.HasPrefix(text, "Here are my reasoning")
 }
 
-// afterReasoning returns the text after the last closing tag, and whether no reasoning is open at its end.
+// afterReasoning returns the text after the last closing tag. ended is false if the text ends inside reasoning.
 func afterReasoning(text string, opened bool) (rest string, ended bool) {
 	lower := lowerCase(text)
 	start := reasoningEnd(lower)
@@ -134,7 +134,7 @@ func startsInAnalysis(text string) bool {
 	return found && rest != "" && 'A' <= rest[0] && rest[0] <= 'Z'
 }
 
-// afterToolCalls returns the text after the last call, and whether there was one.
+// afterToolCalls returns the text after the last tool call, and whether there was a call.
 func afterToolCalls(text string) (rest string, called bool) {
 	lower := lowerCase(text)
 	start := 0

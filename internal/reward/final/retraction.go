@@ -5,7 +5,7 @@ import (
 	"unicode"
 )
 
-// This file reads the tail, the text after the last answer, to see whether the reply takes that answer back.
+// This file reads the tail, the text after the last answer, to see whether the reply retracts that answer.
 
 // maxFollowUps limits how many places of each kind, such as corrections, are examined in the tail.
 const maxFollowUps = 64
@@ -72,8 +72,8 @@ func (s *search) retraction(last candidate, tail string) (from int, found bool) 
 	return 0, false
 }
 
-// isObjectionToAnswer reports whether words such as "that is wrong" are about the answer.
-// They are if the text between the two is empty, or ends in an interjection such as "Wait".
+// isObjectionToAnswer reports whether an objection such as "that is wrong" is about the answer. It is if the text
+// between the answer and the objection has no words, or ends in an interjection such as "Wait".
 func isObjectionToAnswer(between string) bool {
 	between = determiners.TrimRight(between)
 	if !strings.ContainsFunc(between, isAlphanumeric) {
@@ -130,7 +130,7 @@ func deniesAgain(tail string, mention Span) bool {
 var answerSubjects = NewVocabulary(`it, it's, it is, that's, that is,
 	answer, answer is, answer is certainly, answer is definitely, 答案`)
 
-// answerAfterRetraction returns the answer that a reply gives after it has taken one back.
+// answerAfterRetraction returns the new answer in text, which follows a retraction.
 func (s *search) answerAfterRetraction(text string) (Answer, error) {
 	text = strings.TrimLeft(text, ",，:：.。!—– ")
 	if s.Cut {

@@ -5,7 +5,8 @@ import (
 	"unicode"
 )
 
-// This file finds rivals: other answers that a reply offers beside its marked one, as in "\boxed{14}, or maybe 15".
+// This file finds rivals: answers that a reply offers beside its marked answer, such as 15 in "\boxed{14}, or maybe
+// 15".
 // They become parts of the answer, so that a hedge is compared as a list and cannot match a single gold.
 
 // rivalsBefore returns the rival in the text before the first answer: the 13 of "13 or 14".
@@ -13,7 +14,7 @@ func (s *search) rivalsBefore(first candidate, tail string) []string {
 	lead := links.TrimRight(strings.TrimSuffix(first.lead, nameSuffix(first.lead)))
 	before, afterDoubt := doubts.CutSuffix(lead)
 	before, afterOr := or.CutSuffix(links.TrimRight(before))
-	// "Perhaps" alone does not weaken a box.
+	// "Perhaps" without an "or" does not make a boxed answer a hedge.
 	afterDoubt = afterDoubt && (afterOr || first.answer.Source != Box)
 	if !afterOr && !afterDoubt {
 		return nil
@@ -31,13 +32,14 @@ func (s *search) rivalsBefore(first candidate, tail string) []string {
 		rival, _ := s.reader.Unmarked(LastSentence(earlier))
 		return unlessEmpty(rival)
 	}
-	// The rival is the word before "or", or the one before that if both values have the same unit.
+	// The rival is the word before "or". If that word is the answer's unit, as in "13 cm or 14 cm", the rival precedes
+	// the unit.
 	clause := strings.TrimRight(before, ",，")
 	unit := firstWord(tail)
 	if unit != "" && lastWord(clause) == unit {
 		return unlessEmpty(s.reader.Rival(lastWord(strings.TrimSuffix(clause, unit))))
 	}
-	// "72 inches, or \boxed{6} feet" says one thing twice.
+	// "72 inches, or \boxed{6} feet" restates one amount, and is not a hedge.
 	mayRestate := strings.HasSuffix(before, ",") || !endsClause(tail)
 	if first.answer.Source == Box && mayRestate && !either.In(before) {
 		return nil
@@ -83,8 +85,8 @@ func (s *search) rivalsAfter(last candidate, tail string) (rivals []string) {
 
 var guessEndings = NewVocabulary("instead, too, as well, also, though, because, since, when, with, under, in that case")
 
-// endsGuess reports whether the words after a value show it to be a guess.
-// In "Alternatively, 2 groups of 7" they do not: the 2 only starts another explanation.
+// endsGuess reports whether the words after a value show that the value is a guess. In "Alternatively, 2 groups of 7",
+// the 2 is not a guess, and only starts another explanation.
 func endsGuess(after, unit string) bool {
 	after = strings.TrimPrefix(strings.TrimLeft(after, " "), unit)
 	return endsClause(after) || guessEndings.Starts(after) || suppositions.Starts(after) || or.Starts(after)

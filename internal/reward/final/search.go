@@ -6,19 +6,19 @@ import (
 	"strings"
 )
 
-// This file goes through the candidates of a reply in order, and keeps those that still hold at its end.
+// This file goes through the candidates of a reply in order, and keeps those that nothing later denies or replaces.
 
 // A candidate is a possible answer, at its place in the reply.
 type candidate struct {
 	Span
-	answer Answer
-	lead   string // the plain text of its sentence, up to the answer
-	rank   int
-	open   bool // its marker is not closed, or the reply was cut off before the answer ended
+	answer     Answer
+	lead       string // the plain text of its sentence, up to the answer
+	rank       int
+	incomplete bool // its marker is not closed, or the reply was cut off before the answer ended
 }
 
-// A rank says how deliberately an answer is marked. A later candidate replaces an earlier one of a lower rank,
-// even if no words say so.
+// A rank says how explicitly an answer is marked. A later candidate replaces an earlier candidate of a lower rank,
+// even without words such as "actually".
 const (
 	rankInProse  = iota // "####" inside a line, or words that are not the kind of answer that is wanted
 	rankPhrase          // "The answer is", or no marker
@@ -26,26 +26,26 @@ const (
 	rankFinal           // any of these after "final answer"
 )
 
-// A search is the state of [Find] on one reply.
+// A search holds the candidates that [Find] has kept and denied so far in one reply.
 type search struct {
 	Reply
 	reader Reader
 
-	kept        []candidate // the candidates that hold so far
-	unclosed    *candidate  // the last candidate, if it is open
+	kept        []candidate // the candidates that have not been denied or replaced
+	unclosed    *candidate  // the last candidate, if it is incomplete
 	denied      bool        // some marked answer was denied
-	replacedAll bool        // some candidate replaced all before it
+	replacedAll bool        // some candidate replaced all earlier candidates
 
 	// An answer without a marker is looked for between these two positions.
 	unmarkedStart, unmarkedEnd int
 	beforeDenials              int // where the sentence of the first denied answer starts
 }
 
-// consider takes the next candidate.
+// consider updates the search with the next candidate.
 func (s *search) consider(c candidate) {
 	s.unclosed = nil
 	switch {
-	case c.open:
+	case c.incomplete:
 		s.unclosed = &c
 	case s.isDenied(c):
 		s.withdraw(c)
@@ -56,7 +56,7 @@ func (s *search) consider(c candidate) {
 	}
 }
 
-// relate adds a candidate to those that are kept, puts it in their place, or passes over it.
+// relate appends c to the kept candidates, replaces them with c, or ignores c, as [relationOf] decides.
 func (s *search) relate(c candidate) {
 	earlier := s.kept[len(s.kept)-1]
 	gap := Plain(s.Text[min(earlier.End, c.Start):c.Start])
@@ -71,7 +71,7 @@ func (s *search) relate(c candidate) {
 	}
 }
 
-// withdraw drops the earlier candidates that equal a denied one.
+// withdraw records that c is denied, and drops the earlier candidates that equal c.
 // An unmarked answer can then only come after the denial.
 func (s *search) withdraw(c candidate) {
 	if !s.denied {
@@ -114,17 +114,18 @@ func (s *search) wasRepeating() bool {
 		!admissions.In(gap) && !objections.In(gap)
 }
 
-// takeUnmarked keeps the answer of a reply that has no usable marker. The error says why there is none.
+// takeUnmarked keeps the answer of a reply that has no usable marker, or returns an error that says why the reply has
+// no answer.
 func (s *search) takeUnmarked() error {
-	none := ErrNoAnswer
+	errNotFound := ErrNoAnswer
 	if s.denied {
-		none = ErrWithdrawn
+		errNotFound = ErrWithdrawn
 	}
 	if s.Cut {
 		return ErrCut
 	}
 	if s.denied {
-		// A bold answer survives the denial of someone else's: "It is **12**. Some say \boxed{14}, but ..."
+		// A bold answer is kept if the denied answer was someone else's: "It is **12**. Some say \boxed{14}, but ..."
 		earlier, found := s.readUnmarked(Span{0, s.beforeDenials})
 		isBold := found && earlier.answer.Source == Bold
 		if isBold && !s.isDenied(earlier) && attributions.In(s.Text[s.beforeDenials:s.unmarkedStart]) {
@@ -139,7 +140,7 @@ func (s *search) takeUnmarked() error {
 		c, found = s.readUnmarked(within)
 	}
 	if !found {
-		return none
+		return errNotFound
 	}
 	if s.isDenied(c) {
 		return ErrWithdrawn

@@ -8,7 +8,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/lazy"
 )
 
-// This file cuts text into sentences, and a sentence into what it claims and why.
+// This file splits text into sentences, and splits a sentence into its claim and its explanation.
 
 // fullStops end a sentence with no space after them.
 const fullStops = "。।！？؟"
@@ -36,7 +36,7 @@ func stopLength(text string) int {
 
 var abbreviations = NewVocabulary("approx, ca, rs, mr, mrs, dr, st, vs, i.e, e.g")
 
-// isAbbreviated reports whether the mark at a place is the point of an abbreviation that no sentence ends in.
+// isAbbreviated reports whether text[at] is the full stop of an abbreviation such as "Dr.", which ends no sentence.
 func isAbbreviated(text string, at int) bool {
 	if !strings.HasPrefix(text[at:], ". ") {
 		return false
@@ -55,7 +55,7 @@ func FirstSentence(text string) string {
 	return text
 }
 
-// LastSentence returns text from its last full stop or line break on. It is empty if text ends in one.
+// LastSentence returns the text after the last full stop or line break. It is empty if text ends in such a mark.
 func LastSentence(text string) string {
 	for at := len(text) - 1; at >= 0; at-- {
 		size := stopLength(text[at:])
@@ -108,7 +108,8 @@ func Claim(sentence string) string {
 
 var copulas = NewVocabulary("is, are, was, were, be, equals, equal to, it's, called, 是, 为, は, ist, est, es, это")
 
-// Predicate returns what the last sentence of text says that something is: "Lima", of "The capital is Lima."
+// Predicate returns the words after the last "is", or the like, in the last sentence of text: "Lima", for "The capital
+// is Lima."
 func Predicate(text string) string {
 	sentence := LastSentence(strings.TrimRight(text, " \t\r\n.。!"))
 	if len(sentence) > MaxBytes {
@@ -127,7 +128,7 @@ func Predicate(text string) string {
 
 // explanationStart returns where the first clause or aside begins that explains a claim, or -1.
 func explanationStart(claim string) int {
-	depth := 0 // of braces, in which words belong to a formula
+	depth := 0 // how many braces are open; words inside braces belong to a formula
 	for at, r := range claim {
 		switch {
 		case r == '{':

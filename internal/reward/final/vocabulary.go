@@ -97,7 +97,7 @@ type Span struct{ Start, End int }
 // FindAll returns the places of the expressions in text, in order. They may overlap.
 func (v Vocabulary) FindAll(text string) []Span {
 	lower := lowerCase(text)
-	var has [256]bool // by byte, to skip the expressions that cannot occur
+	var has [256]bool // which bytes occur in text, to skip the expressions that cannot occur
 	for at := range len(lower) {
 		has[lower[at]] = true
 	}

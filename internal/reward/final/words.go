@@ -1,7 +1,7 @@
 package final
 
-// This file lists the words by which a reply shows what it means by an answer. Each list has English first,
-// then Chinese, then other languages.
+// This file lists the words that show whether a reply asserts, denies, hedges or corrects an answer. Each list has
+// English first, then Chinese, then other languages.
 
 // Words inside the sentence that states an answer.
 var (
@@ -22,7 +22,7 @@ var (
 	appositions = NewVocabulary(`not, as, so, the, a total, an, after, with, by, from, using, obtained, found, achieved,
 		attained, reached, giving, making, meaning, matching, confirming, rounded, correct to, to the nearest, that is,
 		this, it, and it, and this, and that, and the, and we, and i, nicht, da, pas, non, car, no, não, а не`)
-	// conditions narrow an answer, so they stay with it.
+	// conditions restrict an answer, as "for n > 2" does, so they are kept as part of the answer.
 	conditions = NewVocabulary(`if, unless, where, for, when, provided, mod, modulo, base, and, except, 其中, 当, 若, 且`)
 
 	functionNames = NewVocabulary(`sin, cos, tan, cot, sec, csc, log, exp, sqrt, abs, max, min, inf, gcd, lcm`)
@@ -47,7 +47,7 @@ var (
 	// links may come between "or" or a doubt, and the answer that it offers.
 	links = NewVocabulary(`it, it's, is, be, could, might, may, would, also, even, the answer, the result,
 		else, that, option, 是, 为`)
-	// suppositions start a sentence whose answer holds only under them.
+	// suppositions start a sentence whose answer is only conditional.
 	suppositions = NewVocabulary(`if, unless, assuming, depending, under another, under a different, in case,
 		如果, 若, 假如`)
 	// counterfactuals and variations start a sentence about another problem.
@@ -86,7 +86,7 @@ var (
 	supposers = NewVocabulary(`suppose, supposing, assume, assuming, whether, check if, see if, test if,
 		claims, claimed, 假设, 假定`)
 	supposerLinks = NewVocabulary(`that, the, our, answer, is, were, it, 答案, 是, 为`)
-	// clauseBreaks end the reach of a disbelief.
+	// clauseBreaks end a clause, so that a disbelief before them does not apply to an answer after them.
 	clauseBreaks = NewVocabulary(`but, however, so, therefore, thus, hence, whereas, instead, actually,
 		in fact, correct, ;, 但, 所以, 因此, 正确`)
 	// rejections come right after the answer.
@@ -105,15 +105,15 @@ var (
 
 // Words that say how a later sentence bears on an earlier answer.
 var (
-	// admissions take the answer back, wherever they occur after it.
+	// admissions retract the answer, wherever they occur after it.
 	admissions = NewVocabulary(`i was wrong, i made a mistake, i made an error, i've made a mistake,
 		i miscalculated, i miscounted, i misread, scratch that, ignore that, ignore the above, disregard that,
 		disregard the above, i take that back, i take it back, i retract, just kidding, correction:,
 		let me redo, let me start over, let me try again, i give up, my answer is wrong, my answer was wrong,
 		above is wrong, above is incorrect, answer is unknown, i cannot solve, i can't solve, 我算错了, 我错了,
 		更正`)
-	// objections take it back if they follow it at once, or follow an interjection.
-	// Elsewhere they are about something else.
+	// objections retract the answer if they directly follow it or an interjection. Elsewhere they are about something
+	// else.
 	objections = NewVocabulary(`that's wrong, that is wrong, that was wrong, this is wrong, it's wrong,
 		it is wrong, that's incorrect, that is incorrect, that was incorrect, this is incorrect,
 		that's not right, that is not right, this is not right, that isn't right, that's not correct,
@@ -137,12 +137,12 @@ var (
 		should be, make that, i get, we get, i think, i'm going with, i am going with, i'll go with, i go with,
 		i choose, i pick, the total is, the result is, the sum is, the value is, the count is, is, 应该是,
 		应为, 是`)
-	// conclusions show that what came before was a step on the way.
+	// conclusions show that an earlier value was only an intermediate result.
 	conclusions = NewVocabulary(`so, therefore, thus, hence, then, consequently, finally, overall, altogether,
 		in total, total, result, plugging, using, giving, gives, yields, which, step, next, now, substituting,
 		adding, multiplying, dividing, subtracting, combining, in summary, in conclusion, \implies,
 		\rightarrow, ⇒, →, 所以, 因此, 故, 综上, 则, よって, したがって, 따라서, also ist, donc, итак`)
-	// finals mark an answer as the last word.
+	// finals declare an answer to be final.
 	finals = NewVocabulary(`final answer, final result, final_answer, finalanswer, 最终答案, 最终结果, 最終的な答え, 최종 답, 최종 정답,
 		réponse finale, respuesta final, resposta final, endgültige antwort, окончательный ответ`)
 	// remarkOpeners start a sentence that only comments.
@@ -151,7 +151,7 @@ var (
 		as a quick check, to check, we check, verify, verification, to verify, we verify, we can verify,
 		we can check, for comparison, for reference, for example, for instance, similarly, confidence, (,
 		caveat, caution, warning, tip, fun fact, bonus, side note, 注, 注意, 补充, 提示, 说明, 验证, 检验, （`)
-	// comments follow "the answer is" where a sentence is about the answer, and states none.
+	// comments follow "the answer is" in a sentence that comments on the answer without stating it.
 	comments = NewVocabulary(`correct, right, consistent, valid, reasonable, plausible, sensible, verified,
 		confirmed, unique, exact, accurate, clear, complete, final, rounded, given, expressed, written, stated,
 		shown, boxed, enclosed, based, independent, obtained, derived, supported, justified, the same,

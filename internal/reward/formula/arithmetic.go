@@ -19,7 +19,8 @@ const (
 	MaxBits = 1 << 17
 	// maxRangeBits limits the size, in bits, of a number that takes part in an inexact calculation.
 	maxRangeBits = 1 << 12
-	// firstRangeBits is the size that a first attempt allows for. Larger numbers cause another attempt.
+	// firstRangeBits is the rangeBits of the first evaluation. If larger numbers occur, it is repeated at a higher
+	// precision.
 	firstRangeBits = 32
 	// maxWork limits the work of one comparison, in units of about a nanosecond.
 	// It is a count and not a time, so that a verdict does not depend on the machine.
@@ -31,8 +32,8 @@ const (
 // A calculator evaluates formulas at one precision.
 //
 // The precision follows from rangeBits, the number of bits by which the values may lie above or below 1.
-// It allows twice that for cancellation and keeps twice that to spare, so that 2^2000 + √2 differs
-// from 2^2000, and e^-1000 from 0.
+// The precision is 4·rangeBits plus a margin. Half of the bits absorb cancellation and half absorb rounding error, so
+// that 2^2000 + √2 differs from 2^2000, and e^-1000 from 0.
 type calculator struct {
 	rangeBits     int
 	seenBits      int        // the widest range so far; beyond rangeBits, the result cannot be trusted
@@ -82,7 +83,7 @@ func (c *calculator) inexact(v value) value {
 	return value{re: c.float().SetRat(v.exact), im: c.float()}
 }
 
-// exponentOf returns the binary exponent of x. That of zero is below all others.
+// exponentOf returns the binary exponent of x, or math.MinInt32 if x is zero.
 func exponentOf(x *big.Float) int {
 	if x.Sign() == 0 {
 		return math.MinInt32
@@ -120,7 +121,7 @@ func (v value) isZero() bool {
 
 func (v value) isReal() bool { return v.exact != nil || v.im.Sign() == 0 }
 
-// sign returns -1, 0 or 1. A value that is not real has none.
+// sign returns -1, 0 or 1. It panics with [uncomputable] if v is not real.
 func (v value) sign() int {
 	switch {
 	case v.exact != nil:

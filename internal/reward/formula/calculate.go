@@ -5,7 +5,8 @@ import (
 	"math/big"
 )
 
-// Calculate returns the value of an expression without variables: an integer exactly, and any other to 15 digits.
+// Calculate returns the value of an expression without variables: an integer exactly, and any other value to 15
+// digits.
 func Calculate(text string) (result string, err error) {
 	const (
 		rangeBits         = 512

@@ -62,7 +62,7 @@ var clauses = []rewrite{
 	byTemplate(`dots ... …`, clauseStart+`([a-z]) *= *0, *1, *(?:2, *(?:3, *)?)?`+dots+`$`, `, $1∈ℕ_0`),
 	// k = 1, 2, 3, ...
 	byTemplate(`dots ... …`, clauseStart+`([a-z]) *= *1, *2, *(?:3, *(?:4, *)?)?`+dots+`$`, `, $1∈ℕ^+`),
-	// "For all x > 0" and the next two state a function's domain, and do not restrict the answer.
+	// "For all x > 0", "for all x ≥ 0" and "for all x ≠ 0" state a function's domain, and do not restrict the answer.
 	byTemplate(`for ∀`, forAll+`([xy]) *> *0`+endOfSolution, `, $1∈ℝ^+$2`),
 	byTemplate(`for ∀`, forAll+`([xy]) *(?:\\geq?|≥|>=) *0`+endOfSolution, `, $1∈ℝ_0$2`),
 	byTemplate(`for ∀`, forAll+`([xy]) *(?:\\neq?|≠|!=) *0`+endOfSolution, `, $1∈ℝ^*$2`),
@@ -101,7 +101,7 @@ func declareMembership(names, kind, following string) string {
 	}
 	if startsRelation().MatchString(following) {
 		last := len(letters) - 1
-		// "a, b > 0" is not supported. The "?" makes it unreadable, which is safer than to lose the bound on a.
+		// "a, b > 0" is not supported. The "?" makes parsing fail, which is safer than losing the bound on a.
 		for _, name := range letters[:last] {
 			text.WriteString(", " + name + "?")
 		}

@@ -8,7 +8,7 @@ import (
 // This file compares two answers by their structure, and leaves single values to numeric.go.
 
 // answers compares two whole answers.
-func (m *comparer) answers(got, gold *node) bool {
+func (c *comparer) answers(got, gold *node) bool {
 	got = withoutLabel(got)
 	gold = withoutLabel(gold)
 	if areDifferentTerms(got, gold) {
@@ -17,22 +17,22 @@ func (m *comparer) answers(got, gold *node) bool {
 	gotFamily := familyOf(got)
 	goldFamily := familyOf(gold)
 	if gotFamily.isPlain() && goldFamily.isPlain() {
-		if m.sameBodies(got, gold) {
+		if c.sameBodies(got, gold) {
 			return true
 		}
 		if slices.Equal(variables(got), variables(gold)) && !got.has(isFunction) { // Renaming cannot help.
 			return false
 		}
 	}
-	return m.sameProgressions(gotFamily, goldFamily) || m.sameFamily(gotFamily, goldFamily)
+	return c.sameProgressions(gotFamily, goldFamily) || c.sameFamily(gotFamily, goldFamily)
 }
 
 // sameBodies compares two answers that have no conditions. It does not rename variables.
-func (m *comparer) sameBodies(got, gold *node) bool {
+func (c *comparer) sameBodies(got, gold *node) bool {
 	if isRegion(got) || isRegion(gold) {
-		gotRegion := m.region(got)
-		goldRegion := m.region(gold)
-		if m.sameRegion(gotRegion, goldRegion) {
+		gotRegion := c.region(got)
+		goldRegion := c.region(gold)
+		if c.sameRegion(gotRegion, goldRegion) {
 			return true
 		}
 		// Where the gold is solved, as x < 3 is, an unsolved inequality such as 2x < 6 is no answer.
@@ -41,16 +41,16 @@ func (m *comparer) sameBodies(got, gold *node) bool {
 		}
 	}
 	asTuple := got.has(isTuple) || gold.has(isTuple)
-	a := m.solutions(got, asTuple)
-	b := m.solutions(gold, asTuple)
-	if len(b) > 1 && m.question.wantsOrder() {
-		return slices.EqualFunc(a, b, m.sameSolution) || m.inOrder(a, b)
+	a := c.solutions(got, asTuple)
+	b := c.solutions(gold, asTuple)
+	if len(b) > 1 && c.question.wantsOrder() {
+		return slices.EqualFunc(a, b, c.sameSolution) || c.inOrder(a, b)
 	}
-	return equalInAnyOrder(a, b, m.sameSolution) || m.inOrder(a, b) || m.inOrder(b, a) || m.inAnyOrder(a, b)
+	return equalInAnyOrder(a, b, c.sameSolution) || c.inOrder(a, b) || c.inOrder(b, a) || c.inAnyOrder(a, b)
 }
 
-// inAnyOrder matches "Ada: 4, Ben: 11" with the gold "11, 4", which does not say whose is which.
-func (m *comparer) inAnyOrder(labelled, bare []solution) bool {
+// inAnyOrder matches "Ada: 4, Ben: 11" with the gold "11, 4", whose values have no labels and so may be in any order.
+func (c *comparer) inAnyOrder(labelled, bare []solution) bool {
 	isOrdered := func(name *node) bool { return name.kind != label || strings.HasPrefix(name.text, PartLabel) }
 	if len(labelled) != 1 || len(labelled[0].names) < 2 || slices.ContainsFunc(labelled[0].names, isOrdered) {
 		return false
@@ -59,49 +59,50 @@ func (m *comparer) inAnyOrder(labelled, bare []solution) bool {
 	for _, value := range labelled[0].value.args {
 		values = append(values, solution{value: value})
 	}
-	return equalInAnyOrder(values, bare, func(a, b solution) bool { return m.isBareValue(a.value, b) })
+	return equalInAnyOrder(values, bare, func(a, b solution) bool { return c.isBareValue(a.value, b) })
 }
 
 // inOrder matches "a = 2, b = 3" with "2, 3".
-func (m *comparer) inOrder(named, bare []solution) bool {
+func (c *comparer) inOrder(named, bare []solution) bool {
 	isOneTuple := len(named) == 1 && len(named[0].names) > 1 && named[0].value.kind == tuple
-	return isOneTuple && slices.EqualFunc(named[0].value.args, bare, m.isBareValue)
+	return isOneTuple && slices.EqualFunc(named[0].value.args, bare, c.isBareValue)
 }
 
 // isBareValue reports whether s is this value, and has no name.
-func (m *comparer) isBareValue(value *node, s solution) bool {
-	return s.names == nil && m.item(value, s.value)
+func (c *comparer) isBareValue(value *node, s solution) bool {
+	return s.names == nil && c.item(value, s.value)
 }
 
 // item compares two members of a list: values, matrices, ratios, relations, tuples or sets.
-func (m *comparer) item(got, gold *node) bool {
+func (c *comparer) item(got, gold *node) bool {
 	if got.spelling != "" && gold.spelling != "" {
 		return got.spelling == gold.spelling
 	}
 	if got.isScalar() && gold.isScalar() {
-		return m.same(got, gold) || m.roundsTo(got, gold)
+		return c.same(got, gold) || c.roundsTo(got, gold)
 	}
 	if got.kind == matrix && gold.kind == matrix {
-		return slices.EqualFunc(got.args, gold.args, m.item)
+		return slices.EqualFunc(got.args, gold.args, c.item)
 	}
 	got = asTuple(got, gold)
 	gold = asTuple(gold, got)
 	switch {
 	case got.kind == ratio || gold.kind == ratio:
-		return m.sameRatio(got, gold)
+		return c.sameRatio(got, gold)
 	case got.kind == relation && gold.kind == relation:
-		return m.sameRelation(got, gold)
+		return c.sameRelation(got, gold)
 	case got.kind != gold.kind:
 		return false
 	case got.kind == tuple:
-		// The kind of bracket tells intervals apart, and means nothing around longer lists.
+		// For a pair, the brackets must match, since (1, 2) and [1, 2] are different intervals. For longer lists they
+		// do not matter.
 		bracketsMatch := got.text == gold.text || len(got.args) > 2
-		sameEntry := func(a, b *node) bool { return m.sameSolution(m.solve(a), m.solve(b)) }
+		sameEntry := func(a, b *node) bool { return c.sameSolution(c.solve(a), c.solve(b)) }
 		return bracketsMatch && slices.EqualFunc(got.args, gold.args, sameEntry)
 	case got.kind == set:
-		return equalInAnyOrder(m.solutions(got, false), m.solutions(gold, false), m.sameSolution)
+		return equalInAnyOrder(c.solutions(got, false), c.solutions(gold, false), c.sameSolution)
 	}
-	return got.text == gold.text && slices.EqualFunc(got.args, gold.args, m.item)
+	return got.text == gold.text && slices.EqualFunc(got.args, gold.args, c.item)
 }
 
 // asTuple converts n from a vector or matrix to a tuple, if other is a tuple. Otherwise it returns n.
@@ -121,7 +122,7 @@ func asTuple(n, other *node) *node {
 }
 
 // sameRatio reports whether two ratios are proportional. A plain value v counts as v : 1.
-func (m *comparer) sameRatio(a, b *node) bool {
+func (c *comparer) sameRatio(a, b *node) bool {
 	terms := func(n *node) []*node {
 		if n.kind == ratio {
 			return n.args
@@ -134,29 +135,29 @@ func (m *comparer) sameRatio(a, b *node) bool {
 		return false
 	}
 	last := len(x) - 1
-	if m.identical(x[last], zero) || m.identical(y[last], zero) {
-		return slices.EqualFunc(x, y, m.identical)
+	if c.identical(x[last], zero) || c.identical(y[last], zero) {
+		return slices.EqualFunc(x, y, c.identical)
 	}
-	return slices.EqualFunc(x, y, func(p, q *node) bool { return m.identical(over(p, x[last]), over(q, y[last])) })
+	return slices.EqualFunc(x, y, func(p, q *node) bool { return c.identical(over(p, x[last]), over(q, y[last])) })
 }
 
 // sameRelation compares two equations, inequalities, or chains of them such as 0 < x < 1.
-func (m *comparer) sameRelation(a, b *node) bool {
+func (c *comparer) sameRelation(a, b *node) bool {
 	if a.key() == b.key() {
 		return true
 	}
 	if len(a.ops) != len(b.ops) || !areScalars(a.args) || !areScalars(b.args) {
-		return slices.Equal(a.ops, b.ops) && slices.EqualFunc(a.args, b.args, m.item)
+		return slices.Equal(a.ops, b.ops) && slices.EqualFunc(a.args, b.args, c.item)
 	}
-	return equalInAnyOrder(links(a), links(b), m.sameLink)
+	return equalInAnyOrder(links(a), links(b), c.sameLink)
 }
 
-// sameLink compares "f op 0" with "g op 0". They match if f is a constant multiple of g,
-// and for an inequality a positive one.
-func (m *comparer) sameLink(p, q *node) bool {
+// sameLink compares "f op 0" with "g op 0". They match if f is a constant multiple of g. For an inequality, the
+// constant must be positive.
+func (c *comparer) sameLink(p, q *node) bool {
 	f := p.args[0]
 	g := q.args[0]
-	if p.text != q.text || !hasVariable(f) || m.identical(f, zero) || m.identical(g, zero) {
+	if p.text != q.text || !hasVariable(f) || c.identical(f, zero) || c.identical(g, zero) {
 		return false
 	}
 	// f/g is constant exactly when f(x)·g(y) = g(x)·f(y) for independent x and y.
@@ -165,10 +166,10 @@ func (m *comparer) sameLink(p, q *node) bool {
 	for i, name := range names {
 		others[i] = name + " elsewhere"
 	}
-	if !m.identical(times(f, g.rename(names, others)), times(g, f.rename(names, others))) {
+	if !c.identical(times(f, g.rename(names, others)), times(g, f.rename(names, others))) {
 		return false
 	}
-	return p.text[0] != '<' || m.identical(newNode(call, "abs", times(f, g)), times(f, g))
+	return p.text[0] != '<' || c.identical(newNode(call, "abs", times(f, g)), times(f, g))
 }
 
 // links splits a chain into comparisons with zero. The text of each is its operator, which is never > or >=,

@@ -13,7 +13,7 @@ type point struct {
 	decimalLog bool // a log without a base is to base 10, and not to base e
 }
 
-// evaluate returns the value of a scalar node. It panics with [uncomputable] if there is none, or it is too large.
+// evaluate returns the value of a scalar node. It panics with [uncomputable] if the value is undefined or too large.
 func (c *calculator) evaluate(n *node, at point) value {
 	if isSeries(n) {
 		return c.series(n, at)
@@ -152,7 +152,8 @@ func (c *calculator) function(name string, x value) value {
 	panic(uncomputable{})
 }
 
-// smallInteger returns x if it is an integer from 0 to maxFactorial, and so fit to bound a loop.
+// smallInteger returns x if it is an integer from 0 to maxFactorial, and so safe as a loop bound. Otherwise it panics
+// with [uncomputable].
 func (c *calculator) smallInteger(x value) int64 {
 	n := c.asInteger(x)
 	if n == nil || n.Sign() < 0 || n.Cmp(big.NewInt(maxFactorial)) > 0 {

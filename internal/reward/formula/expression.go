@@ -181,7 +181,7 @@ func (p *parser) primaryFrom(t token) *node {
 	case symbolToken:
 		return p.construct(t.text)
 	}
-	panic(unreadable("it has the word " + t.text))
+	panic(parseError("it has the word " + t.text))
 }
 
 // construct reads the primary that a symbol opens. The symbol has been consumed.
@@ -231,7 +231,7 @@ func (p *parser) construct(symbol string) *node {
 			return p.name(symbol + " " + n.text)
 		}
 	}
-	panic(unreadable("it does not make sense at " + symbol))
+	panic(parseError("it does not make sense at " + symbol))
 }
 
 // name reads a variable with its subscript and primes, or the binomial coefficients C(n, k) and C_n^k.

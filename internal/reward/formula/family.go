@@ -10,14 +10,15 @@ import (
 // A family is an answer that may stand for many solutions, one for each value of its parameters.
 type family struct {
 	body       *node           // the answer without its conditions: (k, 2k)
-	spans      map[string]span // by parameter
-	conditions []*node         // those that a span cannot express, such as a + b = 1
+	spans      map[string]span // the range of each parameter, by name
+	conditions []*node         // the conditions that a span cannot express, such as a + b = 1
 }
 
 // A span is the set of numbers that a parameter runs through.
 type span struct {
 	domain string // Z, Q, R or C; empty if the answer does not say
-	// starts holds the least integer, if there is one. For ℕ it holds both 0 and 1, as conventions differ.
+	// starts holds the least value of an integer parameter, or is nil without a lower bound. For ℕ it holds both 0 and
+	// 1, as conventions differ.
 	starts []int64
 }
 
@@ -58,7 +59,7 @@ func familyOf(n *node) family {
 }
 
 // splitConditions returns the list n without the items that only constrain the parameters of earlier items.
-// It appends those to conditions, and the parameters that it meets to parameters.
+// It appends the removed items to conditions, and the parameters of the other items to parameters.
 func splitConditions(n *node, parameters *[]string, conditions *[]*node) *node {
 	var items []*node
 	for _, item := range n.args {
@@ -85,7 +86,7 @@ func isCondition(n, previous *node, parameters []string) bool {
 		return false
 	case isMembership(n):
 		return onlyParameters || !isRegion(previous)
-	case slices.Contains(n.ops, "="): // After the equation of a line, this would be a second line.
+	case slices.Contains(n.ops, "="): // After a plain equation, n is a second equation and not a condition.
 		isSolution := func(part *node) bool { return isTuple(part) || isFunction(part) }
 		return onlyParameters && previous.has(isSolution) && !n.has(isSolution)
 	}

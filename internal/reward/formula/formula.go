@@ -60,13 +60,13 @@ type Formula struct {
 
 // The recursive code of this package gives up by panicking with one of these, and its entry points recover.
 type (
-	// unreadable says why a text cannot be parsed.
-	unreadable string
+	// parseError says why a text cannot be parsed.
+	parseError string
 	// uncomputable means that a formula has no value at a point, or that computing it would take too long.
 	uncomputable struct{}
 )
 
-// isUncomputable takes the result of recover. It lets any panic other than [uncomputable] go on.
+// isUncomputable reports whether recovered, a result of recover, is [uncomputable]. It re-raises any other panic.
 func isUncomputable(recovered any) bool {
 	if recovered != nil && recovered != (uncomputable{}) {
 		panic(recovered)
@@ -78,7 +78,7 @@ func isUncomputable(recovered any) bool {
 func Parse(text string, vocabulary Vocabulary, thousands bool) (f *Formula, err error) {
 	defer func() {
 		if thrown := recover(); thrown != nil {
-			why, ours := thrown.(unreadable)
+			why, ours := thrown.(parseError)
 			if !ours {
 				panic(thrown)
 			}
@@ -120,13 +120,13 @@ func Equal(got, gold *Formula, question Question) bool {
 		gotTree = withUnitsAsFactors(gotTree)
 		goldTree = withUnitsAsFactors(goldTree)
 	}
-	m := newComparer(gotTree.key()+goldTree.key(), question)
+	c := newComparer(gotTree.key()+goldTree.key(), question)
 	want := exactPart(goldTree)
-	return m.answers(exactPart(gotTree), want) || m.isRounding(gotTree, want)
+	return c.answers(exactPart(gotTree), want) || c.isRounding(gotTree, want)
 }
 
 // haveSameUnit reports whether each formula has just one unit, and these match. Any two nouns match here.
-// Where there are several, as in "3 red, 4 blue", the nouns tell the values apart.
+// With several units, as in "3 red, 4 blue", the nouns distinguish the values, and must be compared.
 func haveSameUnit(a, b *Formula) bool {
 	if len(a.units) != 1 || len(b.units) != 1 {
 		return false

@@ -10,7 +10,8 @@ import (
 // An integerSet is a parsed description of integers, such as "all odd n ≥ 5" or "n = 2^k".
 type integerSet struct {
 	cases [][]property // A member has all the properties of at least one case.
-	// mentioned holds the sizes of the numbers in the text. Two sets that agree near zero may differ near these.
+	// mentioned holds the absolute values of the numbers in the text. Two sets that agree near zero may differ near
+	// these numbers.
 	mentioned []int64
 	usesWords bool     // the text has words such as "odd", which the formula parser cannot read
 	hasDomain bool     // the text says whether negative numbers count
@@ -37,7 +38,7 @@ func DescribesIntegers(text string) bool {
 	return s != nil && s.usesWords
 }
 
-// window is how far from zero, and from the first multiples of each landmark, two sets are compared.
+// window is the radius, around each of the [windowCentres], within which two sets are compared.
 const window = 1100
 
 // SameIntegers reports whether two texts, of which at least one is in words, describe the same whole numbers.
@@ -83,11 +84,12 @@ func windowCentres(mentioned []int64) []int64 {
 	return slices.Compact(centres)
 }
 
-// integerKeywords are parts of words, of which every description has one. Most lack the first letter, to fit any case.
+// Every description of integers contains one of the integerKeywords. Most lack their first letter, so that "rime"
+// matches both "Prime" and "prime".
 var integerKeywords = strings.Fields(`odd Odd even Even rime omposite ultiple ivisible ower quare ube nteger atural
 	\mid \nmid | ∣ ∤ {N} {Z} dots ... …`)
 
-// mayDescribeIntegers is a quick test that spares most answers the patterns.
+// mayDescribeIntegers is a quick test that lets most answers skip the regexps.
 func mayDescribeIntegers(text string) bool {
 	const maxBytes = 256
 	if len(text) > maxBytes {

@@ -50,7 +50,7 @@ func readIntegers(text string) *integerSet {
 	return r.set
 }
 
-// An integerReader holds what the phrases so far have said.
+// An integerReader builds an integerSet from a description, one phrase at a time.
 type integerReader struct {
 	set        *integerSet
 	subject    string // the letter that is described: the n of "all odd n"
@@ -59,7 +59,7 @@ type integerReader struct {
 	isDiscrete bool   // a congruence or a formula with a counter shows that the subject is an integer
 }
 
-// readPhrase reads the phrase that text starts with, and returns its length. That is 0 if no phrase fits.
+// readPhrase reads the phrase that text starts with, and returns its length, or 0 if no phrase matches.
 func (r *integerReader) readPhrase(text string) (length int) {
 	for _, phrase := range integerPhrases() {
 		m := phrase.pattern.FindStringSubmatch(text)
@@ -85,17 +85,17 @@ func (r *integerReader) addInWords(holds property) bool {
 	return r.add(holds)
 }
 
-// number converts digits, which the patterns keep short enough. If they are absent it returns otherwise.
-func (r *integerReader) number(digits string, otherwise int64) int64 {
+// number parses digits, which the patterns keep short enough for an int64. It returns defaultValue if digits is empty.
+func (r *integerReader) number(digits string, defaultValue int64) int64 {
 	n, err := strconv.ParseInt(strings.ReplaceAll(digits, " ", ""), 10, 64)
 	if err != nil {
-		return otherwise
+		return defaultValue
 	}
 	r.set.mentioned = append(r.set.mentioned, max(n, -n))
 	return n
 }
 
-// isSubject reports whether letter, if there is one, is the one that is described.
+// isSubject reports whether letter is empty or is the subject. The first letter that it sees becomes the subject.
 func (r *integerReader) isSubject(letter string) bool {
 	if r.subject == "" {
 		r.subject = letter
@@ -257,17 +257,17 @@ func readBound(r *integerReader, m []string) bool {
 }
 
 // counterStart returns the least value of the counter in a formula such as "n = 2^k, k ≥ 1". There, whole is
-// all of that text, name is n, counter is k, and said is ", k ≥ 1". It fails if k may be a given constant.
-func (r *integerReader) counterStart(whole, name, counter, said string) (start int64, isBounded, ok bool) {
-	isFormula := name != "" || said != "" || counter == "k" || strings.HasPrefix(whole, "of the form")
+// all of that text, name is n, counter is k, and conditions is ", k ≥ 1". It fails if k may be a constant.
+func (r *integerReader) counterStart(whole, name, counter, conditions string) (start int64, isBounded, ok bool) {
+	isFormula := name != "" || conditions != "" || counter == "k" || strings.HasPrefix(whole, "of the form")
 	if !isFormula || counter == name || counter == r.subject || !r.isSubject(name) {
 		return 0, false, false
 	}
 	r.isDiscrete = true
-	if said == "" {
+	if conditions == "" {
 		r.set.letters = append(r.set.letters, counter)
 	}
-	for clause := range strings.SplitSeq(strings.ReplaceAll(said, " ", ""), ",") {
+	for clause := range strings.SplitSeq(strings.ReplaceAll(conditions, " ", ""), ",") {
 		rest, isAboutCounter := strings.CutPrefix(clause, counter)
 		switch {
 		case clause == "" || rest == "∈ℤ":

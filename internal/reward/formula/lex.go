@@ -38,13 +38,13 @@ type lexer struct {
 	rest       string // the text that is still to be read
 	tokens     []token
 	spaced     bool // white space came after the last token
-	brackets   int  // how many are open; inside them, a comma always separates
-	openBraces int  // how many are open; inside them, no unit is looked for
+	brackets   int  // how many brackets are open; inside them, a comma always separates items
+	openBraces int  // how many braces are open; inside them, no unit is looked for
 	vocabulary Vocabulary
 	thousands  bool // outside brackets, 1,234 is one number
 }
 
-// lex cuts text into tokens. It panics with [unreadable] at a sign or command that it does not know.
+// lex cuts text into tokens. It panics with [parseError] at a sign or command that it does not know.
 func lex(text string, vocabulary Vocabulary, thousands bool) []token {
 	text = rewritten(strings.TrimSpace(width.Fold.String(text)))
 	if utf8.RuneCountInString(text) < len(text) {
@@ -133,16 +133,17 @@ func (l *lexer) next(inText bool) {
 func (l *lexer) mark(size int) {
 	const longestSign = len("+/-")
 	for n := min(len(l.rest), max(size, longestSign)); n >= size; n-- {
-		if l.known(l.rest[:n]) {
+		if l.emitKnown(l.rest[:n]) {
 			l.take(n)
 			return
 		}
 	}
-	panic(unreadable("it has the sign " + l.rest[:size]))
+	panic(parseError("it has the sign " + l.rest[:size]))
 }
 
-// known emits the token for a spelling from the tables of spellings.go, and reports whether there is one.
-func (l *lexer) known(spelling string) bool {
+// emitKnown emits the token for a spelling from the tables of spellings.go, and reports whether the tables have that
+// spelling.
+func (l *lexer) emitKnown(spelling string) bool {
 	name := strings.TrimPrefix(spelling, `\`)
 	switch {
 	case decorations[spelling] != "":
@@ -209,8 +210,8 @@ func (l *lexer) letters(run string, inText bool) {
 	afterWord := len(l.tokens) > 0 && l.tokens[len(l.tokens)-1].kind == wordToken
 	switch {
 	case lower == "or" || lower == "and" || lower == "infinity":
-		l.known(lower)
-	case l.known(run): // It has emitted the token.
+		l.emitKnown(lower)
+	case l.emitKnown(run): // It has emitted the token.
 	case run == "U" && l.spaced && len(l.tokens) > 0 && l.tokens[len(l.tokens)-1].isOneOf(")", "]"):
 		l.emit(symbolToken, "cup") // (0, 1) U (2, 3)
 	case len(run) == 1:
@@ -262,13 +263,13 @@ func (l *lexer) command(name string) {
 			letter = l.take(min(1, len(l.rest)))
 		}
 		if letter == "" {
-			panic(unreadable("it has a set without a name"))
+			panic(parseError("it has a set without a name"))
 		}
 		l.emit(domainToken, letter)
 	case name == `\begin` || name == `\end`:
 		environment, _ := l.braced()
 		if matrices[environment] == "" {
-			panic(unreadable("it has the environment " + environment))
+			panic(parseError("it has the environment " + environment))
 		}
 		if name == `\begin` && environment == "array" {
 			l.braced()
@@ -278,7 +279,7 @@ func (l *lexer) command(name string) {
 		l.braced()
 	case name == `\left` || name == `\right`:
 		l.rest = strings.TrimPrefix(l.rest, ".")
-	case !l.known(name):
-		panic(unreadable("it has the command " + name))
+	case !l.emitKnown(name):
+		panic(parseError("it has the command " + name))
 	}
 }

@@ -59,8 +59,8 @@ func ratioTerms(n *node) []*node {
 
 var trigonometric = []string{"sin", "cos", "tan", "cot", "sec", "csc"}
 
-// isNamedQuantity reports whether n is something that a question asks for, and not one side of an unsolved
-// equation. That is a ratio of unknowns, a trigonometric function of one, or a sum or product of segments.
+// isNamedQuantity reports whether n is something that a question asks for, and not one side of an unsolved equation: a
+// ratio of unknowns, a trigonometric function of an unknown, or a sum or product of segments.
 func isNamedQuantity(n *node) bool {
 	if terms := ratioTerms(n); terms != nil {
 		return every(terms, func(term *node) bool { return isVariable(term) || isFigure(term) })
@@ -99,11 +99,12 @@ func canonicalFigureName(name string) string {
 	return name[:len(name)-len(points)] + min(points, string(reversed))
 }
 
-// mayBeSameName reports whether a value named a can be the one that is named b.
+// mayBeSameName reports whether the names a and b can refer to the same value.
 func mayBeSameName(a, b *node) bool {
 	switch {
 	case a.kind == label && b.kind == label:
-		// Any two words will do, such as "total" and "answer", unless both say which of several this is.
+		// Any two labels match, such as "total" and "answer", unless both pick one of several values, as "minimum" and
+		// "maximum" do.
 		saysWhich := func(n *node) bool { return labelSynonyms[n.text] != "" || strings.HasPrefix(n.text, PartLabel) }
 		return a.text == b.text || !saysWhich(a) || !saysWhich(b)
 	case a.kind == label || b.kind == label:

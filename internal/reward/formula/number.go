@@ -12,7 +12,7 @@ func decimal(digits string) *node {
 	whole, fraction, _ := strings.Cut(digits, ".")
 	numerator, ok := new(big.Int).SetString(whole+fraction, 10)
 	if !ok {
-		panic(unreadable("it has the number " + digits))
+		panic(parseError("it has the number " + digits))
 	}
 	return &node{kind: number, value: new(big.Rat).SetFrac(numerator, tenTo(len(fraction))), places: len(fraction)}
 }
@@ -39,7 +39,7 @@ func (p *parser) number(digits string) *node {
 		return n
 	}
 	if top.Cmp(bottom) >= 0 {
-		panic(unreadable("a whole number before an improper fraction may be a sum or a product"))
+		panic(parseError("a whole number before an improper fraction may be a sum or a product"))
 	}
 	p.tokens = p.tokens[length:]
 	n.value.Add(n.value, top.Quo(top, bottom))

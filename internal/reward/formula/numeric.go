@@ -10,10 +10,10 @@ import (
 
 // This file compares two scalars by evaluating their difference at several points.
 
-// A comparer holds the state of one call of [Equal].
+// A comparer compares the syntax trees of two answers for one call of [Equal], and limits the work spent on them.
 type comparer struct {
-	// seed picks the points at which both answers are evaluated. It is a hash of both, so a verdict
-	// is repeatable, and yet no answer can be built to fit the points.
+	// seed picks the points at which both answers are evaluated. It is a hash of both answers, so a verdict is
+	// repeatable, and yet no answer can be built to fit the points.
 	seed     uint64
 	work     int // counts up to maxWork
 	question Question
@@ -27,7 +27,7 @@ func newComparer(text string, question Question) *comparer {
 
 // subtract computes a - b at a point, with more precision as long as larger numbers turn up.
 // It fails if either has no value there, or if the work is too great.
-func (m *comparer) subtract(a, b *node, at point) (gap value, becameComplex, ok bool) {
+func (c *comparer) subtract(a, b *node, at point) (gap value, becameComplex, ok bool) {
 	defer func() {
 		if isUncomputable(recover()) {
 			ok = false
@@ -35,12 +35,12 @@ func (m *comparer) subtract(a, b *node, at point) (gap value, becameComplex, ok 
 	}()
 	rangeBits := firstRangeBits
 	for rangeBits <= maxRangeBits {
-		c := &calculator{rangeBits: rangeBits, work: &m.work}
-		gap = c.sub(c.evaluate(a, at), c.evaluate(b, at))
-		if c.seenBits <= rangeBits {
-			return gap, c.becameComplex, true
+		calc := &calculator{rangeBits: rangeBits, work: &c.work}
+		gap = calc.sub(calc.evaluate(a, at), calc.evaluate(b, at))
+		if calc.seenBits <= rangeBits {
+			return gap, calc.becameComplex, true
 		}
-		rangeBits = max(c.seenBits, rangeBits+rangeBits/2)
+		rangeBits = max(calc.seenBits, rangeBits+rangeBits/2)
 	}
 	return gap, false, false
 }
@@ -73,7 +73,7 @@ func integerVariables(nodes ...*node) (names []string) {
 }
 
 // scales are the sizes of the values that a real variable gets, each with both signs.
-// Values below 1 suit arcsin and the like, and large ones tell |x - 50| from 50 - x.
+// Values below 1 suit arcsin and the like, and large values distinguish |x - 50| from 50 - x.
 var scales = []int64{1, 1, 4, 30, 5000}
 
 // exponentVariables lists the variables in exponents. Large values would give results of thousands of digits.
@@ -93,14 +93,14 @@ func exponentVariables(nodes ...*node) (names []string) {
 const maxExponentScale = 8
 
 // pointAt returns the i-th point for the named variables. Integers and inExponents are subsets of names.
-func (m *comparer) pointAt(i int, names, integers, inExponents []string) point {
+func (c *comparer) pointAt(i int, names, integers, inExponents []string) point {
 	const (
 		// The first variable, if it is an integer, takes each value up to this, to expose patterns such as n mod 6.
 		consecutive = 16
 		denominator = 1021 // a prime, so that a value is hardly ever an integer
 	)
 	at := point{values: map[string]*big.Rat{}}
-	random := rand.New(rand.NewPCG(m.seed, uint64(i)))
+	random := rand.New(rand.NewPCG(c.seed, uint64(i)))
 	for j, name := range names {
 		switch {
 		case slices.Contains(integers, name) && j == 0 && i < consecutive:
@@ -123,20 +123,21 @@ func (m *comparer) pointAt(i int, names, integers, inExponents []string) point {
 	return at
 }
 
-// probe reports whether a and b agree at every point that it tries, and whether enough points had a value to tell.
+// probe reports whether a and b are equal at every point that it tries. known is false if too few points could be
+// evaluated to decide.
 // A difference counts only at a point where both stayed real, so √x·√y equals √(xy).
-func (m *comparer) probe(a, b *node, decimalLog bool) (equal, known bool) {
+func (c *comparer) probe(a, b *node, decimalLog bool) (equal, known bool) {
 	names := variables(a, b)
 	integers := integerVariables(a, b)
 	inExponents := exponentVariables(a, b)
 	points, needed := pointsToTry(names, integers)
 	agreed := 0
 	for i := range points {
-		at := m.pointAt(i, names, integers, inExponents)
+		at := c.pointAt(i, names, integers, inExponents)
 		at.decimalLog = decimalLog
-		gap, becameComplex, ok := m.subtract(a, b, at)
+		gap, becameComplex, ok := c.subtract(a, b, at)
 		switch {
-		case m.work > maxWork:
+		case c.work > maxWork:
 			return false, false
 		case ok && gap.isZero():
 			agreed++
@@ -148,7 +149,7 @@ func (m *comparer) probe(a, b *node, decimalLog bool) (equal, known bool) {
 }
 
 // pointsToTry returns how many points probe tries, and at how many of them both answers must have a value.
-// Integers need more, as different formulas often agree on a few of them.
+// Integer variables need more points, since different formulas often agree on a few integers.
 func pointsToTry(names, integers []string) (points, needed int) {
 	switch {
 	case len(names) == 0:
@@ -159,43 +160,50 @@ func pointsToTry(names, integers []string) (points, needed int) {
 	return 2 * len(scales), 3
 }
 
+// The values of probe's argument decimalLog.
+const (
+	naturalLog = false
+	commonLog  = true
+)
+
 // identical reports whether two scalars have the same value. A log without a base may be natural or decimal.
-func (m *comparer) identical(a, b *node) bool {
-	m.work += len(a.key()) + workPerOperation
+func (c *comparer) identical(a, b *node) bool {
+	c.work += len(a.key()) + workPerOperation
 	switch {
-	case m.work > maxWork:
+	case c.work > maxWork:
 		return false
 	case a.key() == b.key():
 		return true
 	case isInfinite(a) || isInfinite(b):
 		return a.infiniteSign() == b.infiniteSign()
 	}
-	equal, known := m.probe(a, b, false)
+	equal, known := c.probe(a, b, naturalLog)
 	isLog := func(n *node) bool { return n.is(call, "log") }
 	if !equal && (a.has(isLog) || b.has(isLog)) {
-		equal, known = m.probe(a, b, true)
+		equal, known = c.probe(a, b, commonLog)
 	}
 	if known || a.kind != b.kind || a.text != b.text || len(a.args) == 0 {
 		return equal
 	}
 	// They are too large to compute, so they are compared part by part: 2^{10^{10}} is 2^{10000000000}.
 	if a.kind == sum || a.kind == product {
-		return equalInAnyOrder(a.args, b.args, m.identical)
+		return equalInAnyOrder(a.args, b.args, c.identical)
 	}
-	return slices.EqualFunc(a.args, b.args, m.identical)
+	return slices.EqualFunc(a.args, b.args, c.identical)
 }
 
 // same is like identical, but also lets 35% match 35, and 30° match 30.
-func (m *comparer) same(a, b *node) bool { return matchesWithOrWithoutSign(a, b, m.identical) }
+func (c *comparer) same(a, b *node) bool { return matchesWithOrWithoutSign(a, b, c.identical) }
 
-// matchesWithOrWithoutSign tries match on a and b, and then without a percent or degree sign that only one has.
+// matchesWithOrWithoutSign tries match on a and b. If only one of them has a percent or degree sign, it tries again
+// without the sign.
 func matchesWithOrWithoutSign(a, b *node, match func(a, b *node) bool) bool {
 	if match(a, b) {
 		return true
 	}
 	for _, unit := range []string{Percent, Degree} {
-		bareA := without(a, unit)
-		bareB := without(b, unit)
+		bareA := withoutUnitSign(a, unit)
+		bareB := withoutUnitSign(b, unit)
 		onlyOneHasIt := (bareA.key() == a.key()) != (bareB.key() == b.key())
 		if onlyOneHasIt && match(bareA, bareB) {
 			return true
@@ -204,8 +212,8 @@ func matchesWithOrWithoutSign(a, b *node, match func(a, b *node) bool) bool {
 	return false
 }
 
-// without removes a percent or degree sign, except inside a function such as sin 30°.
-func without(n *node, unit string) *node {
+// withoutUnitSign removes a percent or degree sign, except inside a function such as sin 30°.
+func withoutUnitSign(n *node, unit string) *node {
 	return n.replace(func(part *node) *node {
 		switch {
 		case part.is(call, unit):
@@ -218,7 +226,7 @@ func without(n *node, unit string) *node {
 }
 
 // order returns the sign of a - b. With variables, it fails unless the sign is the same at three positive points.
-func (m *comparer) order(a, b *node) (sign int, ok bool) {
+func (c *comparer) order(a, b *node) (sign int, ok bool) {
 	if isInfinite(a) || isInfinite(b) {
 		return cmp.Compare(a.infiniteSign(), b.infiniteSign()), true
 	}
@@ -229,11 +237,11 @@ func (m *comparer) order(a, b *node) (sign int, ok bool) {
 	}
 	const firstPoint = 2 // The first variable is then 3, 4 and 5. At 1 and 2, different formulas often tie.
 	for i := range points {
-		gap, _, found := m.subtract(a, b, m.pointAt(firstPoint+i, names, names, nil))
+		gap, _, found := c.subtract(a, b, c.pointAt(firstPoint+i, names, names, nil))
 		if !found || !gap.isReal() || i > 0 && gap.sign() != sign {
 			return 0, false
 		}
 		sign = gap.sign()
 	}
-	return sign, sign != 0 || m.identical(a, b)
+	return sign, sign != 0 || c.identical(a, b)
 }

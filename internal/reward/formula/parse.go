@@ -10,7 +10,7 @@ import (
 // MaxDepth bounds the nesting of brackets, powers and functions.
 const MaxDepth = 64
 
-// A parser is a recursive-descent parser. Its methods consume tokens, and panic with [unreadable] on an error.
+// A parser is a recursive-descent parser. Its methods consume tokens, and panic with [parseError] on an error.
 // From the loosest binding to the tightest, its levels are:
 //
 //	alternatives   a or b
@@ -24,7 +24,7 @@ const MaxDepth = 64
 //	factor         a^b
 //	primary        5, x, sin x, (a)
 type parser struct {
-	tokens      []token // those that are left
+	tokens      []token // the tokens that are still to be read
 	previous    token
 	depth       int
 	inBars      bool // inside |...|, where the next bar closes
@@ -77,7 +77,7 @@ func (p *parser) expect(symbols ...string) string {
 func (p *parser) enter() {
 	p.depth++
 	if p.depth > MaxDepth {
-		panic(unreadable("it is nested too deeply"))
+		panic(parseError("it is nested too deeply"))
 	}
 }
 
@@ -85,9 +85,9 @@ func (p *parser) leave() { p.depth-- }
 
 func (p *parser) fail() {
 	if p.peek().kind == endToken {
-		panic(unreadable("it ends too soon"))
+		panic(parseError("it ends too soon"))
 	}
-	panic(unreadable("it does not make sense at " + p.peek().text))
+	panic(parseError("it does not make sense at " + p.peek().text))
 }
 
 // joinItems returns a list of items, or the item itself if there is only one.
@@ -214,7 +214,7 @@ func (p *parser) bracketed(open string) *node {
 	isHalfOpenInterval := len(items) == 2 && (brackets == "(]" || brackets == "[)")
 	switch {
 	case !isMatched && !isHalfOpenInterval:
-		panic(unreadable("its brackets do not match"))
+		panic(parseError("its brackets do not match"))
 	case len(items) == 1:
 		return items[0]
 	case brackets == "⟨⟩":

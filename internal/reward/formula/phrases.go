@@ -9,7 +9,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/lazy"
 )
 
-// This file has the rewrites for rare notations and for whole phrases. A comment on one shows what it matches.
+// This file has the rewrites for rare notations and for whole phrases. The comment above a rewrite shows what it
+// matches.
 
 // Parts of the patterns of this package.
 const (
@@ -267,7 +268,7 @@ func permuted(phrase, tuples string) string {
 	return text
 }
 
-// permutations lists the different orders of items, starting with their own.
+// permutations lists the distinct orders of items, starting with the given order.
 func permutations(items []string) (orders [][]string) {
 	if len(items) <= 1 {
 		return [][]string{items}

@@ -13,24 +13,24 @@ const maxPeriod = 60
 func fractionalPart(n *node) *node { return difference(n, newNode(call, "floor", n)) }
 
 // linear writes n as start + name·step. It fails if n is not linear in that variable.
-func (m *comparer) linear(n *node, name string) (p progression, ok bool) {
+func (c *comparer) linear(n *node, name string) (p progression, ok bool) {
 	if !n.isScalar() {
 		return p, false
 	}
 	p.start = n.substitute(map[string]*node{name: zero})
 	p.step = difference(n.substitute(map[string]*node{name: one}), p.start)
 	line := newNode(sum, "", p.start, times(p.step, newNode(variable, name)))
-	return p, !m.identical(p.step, zero) && m.identical(n, line)
+	return p, !c.identical(p.step, zero) && c.identical(n, line)
 }
 
 // progressions returns a progression for each solution in n, or nil unless each is linear in one variable.
-func (m *comparer) progressions(n *node) (all []progression) {
-	for _, s := range m.solutions(n, false) {
+func (c *comparer) progressions(n *node) (all []progression) {
+	for _, s := range c.solutions(n, false) {
 		names := variables(s.value)
 		if len(names) != 1 || !s.value.isScalar() {
 			return nil
 		}
-		p, ok := m.linear(s.value, names[0])
+		p, ok := c.linear(s.value, names[0])
 		if !ok {
 			return nil
 		}
@@ -41,18 +41,18 @@ func (m *comparer) progressions(n *node) (all []progression) {
 
 // sameProgressions reports whether two unions of progressions have the same members,
 // however each is divided up and wherever it starts.
-func (m *comparer) sameProgressions(got, gold family) bool {
+func (c *comparer) sameProgressions(got, gold family) bool {
 	if !got.mayRunOverIntegers() || !gold.mayRunOverIntegers() {
 		return false
 	}
-	if !m.hasFreeCounter(gold, got) || !m.hasFreeCounter(got, gold) {
+	if !c.hasFreeCounter(gold, got) || !c.hasFreeCounter(got, gold) {
 		return false
 	}
-	a := m.progressions(got.body)
-	b := m.progressions(gold.body)
+	a := c.progressions(got.body)
+	b := c.progressions(gold.body)
 	// A step of 1 is refused, or "n + 1, n ∈ ℤ" would match n.
-	isEveryInteger := func(p progression) bool { return m.identical(newNode(call, "abs", p.step), one) }
-	return a != nil && b != nil && !slices.ContainsFunc(b, isEveryInteger) && m.within(a, b) && m.within(b, a)
+	isEveryInteger := func(p progression) bool { return c.identical(newNode(call, "abs", p.step), one) }
+	return a != nil && b != nil && !slices.ContainsFunc(b, isEveryInteger) && c.within(a, b) && c.within(b, a)
 }
 
 // mayRunOverIntegers reports whether nothing keeps the parameters of f from taking every integer value.
@@ -66,35 +66,35 @@ func (f family) mayRunOverIntegers() bool {
 }
 
 // hasFreeCounter reports whether the letter in f runs over the integers, and is not a number that the question gives.
-func (m *comparer) hasFreeCounter(f, other family) bool {
+func (c *comparer) hasFreeCounter(f, other family) bool {
 	if len(f.spans) > 0 {
 		return true
 	}
 	var names []string
 	isNamed := false
-	for _, s := range m.solutions(f.body, false) {
+	for _, s := range c.solutions(f.body, false) {
 		names = append(names, variables(s.value)...)
 		isNamed = isNamed || s.names != nil && isVariable(s.names[0]) && isCounter(s.names[0].text)
 	}
-	if names == nil || slices.ContainsFunc(names, m.question.Gives) {
+	if names == nil || slices.ContainsFunc(names, c.question.Gives) {
 		return false
 	}
 	countsPeriods := f.body.has(isAngle) && isCounter(names[0])
 	if len(other.spans) == 0 {
 		return countsPeriods && !slices.Contains(variables(other.body), names[0])
 	}
-	return countsPeriods || isNamed || names[0] == "k" || m.question != ""
+	return countsPeriods || isNamed || names[0] == "k" || c.question != ""
 }
 
 // within reports whether every member of some is a member of others.
-func (m *comparer) within(some, others []progression) bool {
-	return every(some, func(p progression) bool { return m.isCovered(p, others) })
+func (c *comparer) within(some, others []progression) bool {
+	return every(some, func(p progression) bool { return c.isCovered(p, others) })
 }
 
 // isCovered looks up the members of p one by one, until the distance from its start is a multiple of every step.
 // From there on, the pattern repeats.
-func (m *comparer) isCovered(p progression, others []progression) bool {
-	divides := func(step, n *node) bool { return m.identical(fractionalPart(over(n, step)), zero) }
+func (c *comparer) isCovered(p progression, others []progression) bool {
+	divides := func(step, n *node) bool { return c.identical(fractionalPart(over(n, step)), zero) }
 	for k := range int64(maxPeriod) {
 		member := newNode(sum, "", p.start, times(integer(k), p.step))
 		hasMember := func(q progression) bool { return divides(q.step, difference(member, q.start)) }

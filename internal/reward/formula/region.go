@@ -17,7 +17,8 @@ type region struct {
 	contains func(x position) bool
 }
 
-// A position is a real number, known only by how it compares with each end: -1 if it is less, 0 or 1.
+// A position represents a real number x by comparisons: it returns -1, 0 or 1 as x is less than, equal to or greater
+// than end.
 type position func(end *node) int
 
 // maxEnds limits the ends of a region, and so the work of sorting them.
@@ -65,7 +66,7 @@ func allReals() *region { return &region{contains: func(position) bool { return 
 
 func emptyRegion() *region { return &region{contains: func(position) bool { return false }} }
 
-// isRegion reports whether a formula must mean a set of numbers. (1, 2) need not, as it may be a point.
+// isRegion reports whether a formula can only mean a set of numbers. It is false for (1, 2), which may be a point.
 func isRegion(n *node) bool {
 	return n.has(func(part *node) bool {
 		switch part.kind {
@@ -82,27 +83,27 @@ func isRegion(n *node) bool {
 }
 
 // region returns the set of real numbers that n describes, or nil.
-func (m *comparer) region(n *node) *region {
+func (c *comparer) region(n *node) *region {
 	switch n.kind {
 	case domain:
 		return regionOfDomain(n.text)
 	case tuple:
-		return m.interval(n)
+		return c.interval(n)
 	case set:
-		return m.union(n.args, m.points)
+		return c.union(n.args, c.points)
 	case setOp:
-		return combine(n.text, m.region(n.args[0]), m.region(n.args[1]))
+		return combine(n.text, c.region(n.args[0]), c.region(n.args[1]))
 	case builder:
-		r := m.region(n.args[2])
+		r := c.region(n.args[2])
 		if r == nil || r.name != n.args[0].text {
 			return nil
 		}
 		unnamed := &region{ends: r.ends, contains: r.contains} // The name means nothing outside the braces.
-		return combine("cap", unnamed, m.region(n.args[1]))
+		return combine("cap", unnamed, c.region(n.args[1]))
 	case relation:
-		return m.condition(n)
+		return c.condition(n)
 	case list:
-		return m.regionOfList(n)
+		return c.regionOfList(n)
 	}
 	return nil
 }
@@ -122,11 +123,11 @@ func regionOfDomain(name string) *region {
 var comparisonOfBracket = map[byte]string{'(': ">", '[': ">=", ')': "<", ']': "<="}
 
 // interval reads a pair whose first member is less than its second.
-func (m *comparer) interval(pair *node) *region {
+func (c *comparer) interval(pair *node) *region {
 	if len(pair.args) != 2 || !areScalars(pair.args) {
 		return nil
 	}
-	sign, ok := m.order(pair.args[0], pair.args[1])
+	sign, ok := c.order(pair.args[0], pair.args[1])
 	if !ok || sign >= 0 {
 		return nil
 	}
@@ -135,22 +136,22 @@ func (m *comparer) interval(pair *node) *region {
 	return combine("cap", lower, upper)
 }
 
-// regionOfList reads "x > 0, x ≠ 1" as conditions that both hold. Where no number could meet them all,
-// as in "x < 0, x > 1", the items are cases.
-func (m *comparer) regionOfList(n *node) *region {
+// regionOfList reads "x > 0, x ≠ 1" as the intersection of its conditions. If the intersection is empty, as for "x <
+// 0, x > 1", it returns their union.
+func (c *comparer) regionOfList(n *node) *region {
 	if n.text == "," && every(n.args, func(item *node) bool { return item.kind == relation }) {
 		common := allReals()
 		for _, item := range n.args {
-			common = combine("cap", common, m.region(item))
+			common = combine("cap", common, c.region(item))
 		}
-		if common == nil || !m.sameRegion(common, emptyRegion()) {
+		if common == nil || !c.sameRegion(common, emptyRegion()) {
 			return common
 		}
 	}
-	return m.union(n.args, m.region)
+	return c.union(n.args, c.region)
 }
 
-func (m *comparer) union(items []*node, read func(*node) *region) *region {
+func (c *comparer) union(items []*node, read func(*node) *region) *region {
 	all := emptyRegion()
 	for _, item := range items {
 		all = combine("cup", all, read(item))
@@ -159,18 +160,18 @@ func (m *comparer) union(items []*node, read func(*node) *region) *region {
 }
 
 // points returns the region of one value, or of the several values that a ± stands for.
-func (m *comparer) points(n *node) *region {
+func (c *comparer) points(n *node) *region {
 	if !n.isScalar() {
 		return nil
 	}
-	return m.union(expandSigns(n), func(point *node) *region { return bound("=", point) })
+	return c.union(expandSigns(n), func(point *node) *region { return bound("=", point) })
 }
 
 // mirrored gives the operator that says the same when the two sides are swapped.
 var mirrored = map[string]string{"<": ">", ">": "<", "<=": ">=", ">=": "<=", "=": "=", "!=": "!="}
 
 // condition reads a chain such as 1 < x <= 2, in which one variable stands alone or as |x|.
-func (m *comparer) condition(n *node) *region {
+func (c *comparer) condition(n *node) *region {
 	isSubject := func(side *node) bool { return isVariable(side) || side.is(call, "abs") && isVariable(side.args[0]) }
 	at := slices.IndexFunc(n.args, isSubject)
 	if len(n.args) == 3 && isSubject(n.args[1]) {
@@ -191,7 +192,7 @@ func (m *comparer) condition(n *node) *region {
 		if slices.Contains(variables(other), common.name) || op == "" || op == "≈" {
 			return nil
 		}
-		common = combine("cap", common, m.constraint(subject, op, other))
+		common = combine("cap", common, c.constraint(subject, op, other))
 		if common == nil {
 			return nil
 		}
@@ -200,7 +201,7 @@ func (m *comparer) condition(n *node) *region {
 }
 
 // constraint returns the region where "subject op other" holds. The subject is x or |x|.
-func (m *comparer) constraint(subject *node, op string, other *node) *region {
+func (c *comparer) constraint(subject *node, op string, other *node) *region {
 	if !isVariable(subject) {
 		if !other.isScalar() {
 			return nil
@@ -211,21 +212,21 @@ func (m *comparer) constraint(subject *node, op string, other *node) *region {
 	}
 	switch {
 	case op == "in", op == "=" && !other.isScalar():
-		return m.region(other)
+		return c.region(other)
 	case op == "notin":
-		return combine("setminus", allReals(), m.region(other))
+		return combine("setminus", allReals(), c.region(other))
 	case !other.isScalar():
 		return nil
 	case op == "=":
-		return m.points(other)
+		return c.points(other)
 	case op == "!=":
-		return combine("setminus", allReals(), m.points(other))
+		return combine("setminus", allReals(), c.points(other))
 	}
 	return bound(op, other)
 }
 
 // sameRegion sorts the ends of both regions, and checks that they agree at each end and in each gap.
-func (m *comparer) sameRegion(a, b *region) bool {
+func (c *comparer) sameRegion(a, b *region) bool {
 	if combine("cup", a, b) == nil {
 		return false
 	}
@@ -233,7 +234,7 @@ func (m *comparer) sameRegion(a, b *region) bool {
 	isOrdered := true
 	locate := func(end *node) (int, bool) {
 		return slices.BinarySearchFunc(sorted, end, func(x, y *node) int {
-			sign, known := m.order(x, y)
+			sign, known := c.order(x, y)
 			isOrdered = isOrdered && known
 			return sign
 		})
@@ -245,7 +246,7 @@ func (m *comparer) sameRegion(a, b *region) bool {
 			sorted = slices.Insert(sorted, i, end)
 		}
 	}
-	// The ends get the odd ranks, and the gaps around them the even ones.
+	// Number the positions from left to right: each end gets an odd rank, and each gap between ends an even rank.
 	ranks := map[*node]int{}
 	for _, end := range ends {
 		i, _ := locate(end)

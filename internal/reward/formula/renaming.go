@@ -18,10 +18,10 @@ type member struct {
 	parameters []string
 }
 
-func (m *comparer) members(f family, asTuple bool) (members []member) {
+func (c *comparer) members(f family, asTuple bool) (members []member) {
 	solutions := []solution{{value: f.body}}
 	if !isRegion(f.body) {
-		solutions = m.solutions(f.body, asTuple)
+		solutions = c.solutions(f.body, asTuple)
 	}
 	for _, s := range solutions {
 		parameters := withoutNames(variables(s.value), s.arguments())
@@ -50,24 +50,24 @@ func (s solution) arguments() []string {
 }
 
 // sameFamily pairs the solutions of two answers, each pair with its own renaming of parameters.
-func (m *comparer) sameFamily(got, gold family) bool {
+func (c *comparer) sameFamily(got, gold family) bool {
 	asTuple := got.body.has(isTuple) || gold.body.has(isTuple)
-	return equalInAnyOrder(m.members(got, asTuple), m.members(gold, asTuple), m.sameMember)
+	return equalInAnyOrder(c.members(got, asTuple), c.members(gold, asTuple), c.sameMember)
 }
 
 // maxRenamed limits the parameters of one solution, since every way of pairing them is tried.
 const maxRenamed = 4
 
-func (m *comparer) sameMember(got, gold member) bool {
-	if !m.sameArgumentConditions(&got, &gold) {
+func (c *comparer) sameMember(got, gold member) bool {
+	if !c.sameArgumentConditions(&got, &gold) {
 		return false
 	}
 	if len(got.parameters) != len(gold.parameters) || len(got.parameters) > maxRenamed {
 		// The equation of a line and its rearrangement leave different variables as parameters.
-		return !got.isRestricted() && !gold.isRestricted() && m.sameValue(got, gold)
+		return !got.isRestricted() && !gold.isRestricted() && c.sameValue(got, gold)
 	}
 	for _, paired := range permutations(got.parameters) {
-		if m.mayRename(got, gold, paired) && m.sameRenamed(got, gold, paired) {
+		if c.mayRename(got, gold, paired) && c.sameRenamed(got, gold, paired) {
 			return true
 		}
 	}
@@ -86,7 +86,7 @@ func (f family) isRestricted() bool {
 
 // sameArgumentConditions compares what two answers say about the x of f(x), and removes it from both.
 // "For all x ∈ ℚ⁺" only repeats the function's domain, so either answer may leave it out.
-func (m *comparer) sameArgumentConditions(got, gold *member) bool {
+func (c *comparer) sameArgumentConditions(got, gold *member) bool {
 	gotConditions, gotDomain := got.takeArgumentConditions()
 	goldConditions, goldDomain := gold.takeArgumentConditions()
 	if gotDomain != "" && goldDomain != "" && gotDomain != goldDomain {
@@ -97,41 +97,41 @@ func (m *comparer) sameArgumentConditions(got, gold *member) bool {
 	if onlyDomains && (gotConditions == nil || goldConditions == nil) {
 		return true
 	}
-	return equalInAnyOrder(gotConditions, goldConditions, m.sameRelation)
+	return equalInAnyOrder(gotConditions, goldConditions, c.sameRelation)
 }
 
 // takeArgumentConditions removes and returns the conditions on a function's arguments.
-// It names the arguments by position, so that those of f(x) and f(t) can be compared.
-func (s *member) takeArgumentConditions() (conditions []*node, domain string) {
-	arguments := s.arguments()
+// It names the arguments by position, so that the conditions of f(x) and f(t) can be compared.
+func (m *member) takeArgumentConditions() (conditions []*node, domain string) {
+	arguments := m.arguments()
 	if arguments == nil {
 		return nil, ""
 	}
 	positions := make([]string, len(arguments))
 	for i, name := range arguments {
 		positions[i] = "argument " + strconv.Itoa(i)
-		own := s.spans[name]
+		own := m.spans[name]
 		domain += own.domain
 		if len(own.starts) == 1 && own.starts[0] > 1 {
-			s.conditions = append(s.conditions, related(newNode(variable, name), ">=", integer(own.starts[0])))
+			m.conditions = append(m.conditions, related(newNode(variable, name), ">=", integer(own.starts[0])))
 		}
 	}
 	var others []*node
-	for _, condition := range s.conditions {
+	for _, condition := range m.conditions {
 		if mentionsAny(condition, arguments) {
 			conditions = append(conditions, condition.rename(arguments, positions))
 		} else {
 			others = append(others, condition)
 		}
 	}
-	s.conditions = others
+	m.conditions = others
 	return conditions, domain
 }
 
-// mayRename reports whether each of got's parameters, in the order of paired, may stand for gold's at that position.
-func (m *comparer) mayRename(got, gold member, paired []string) bool {
+// mayRename reports whether, for every i, got's parameter paired[i] may be renamed to gold's parameter i.
+func (c *comparer) mayRename(got, gold member, paired []string) bool {
 	for i, gotName := range paired {
-		if gotName != gold.parameters[i] && !m.mayStandFor(got, gold, gotName, gold.parameters[i]) {
+		if gotName != gold.parameters[i] && !c.mayStandFor(got, gold, gotName, gold.parameters[i]) {
 			return false
 		}
 	}
@@ -139,25 +139,26 @@ func (m *comparer) mayRename(got, gold member, paired []string) bool {
 }
 
 // mayStandFor reports whether both letters are free parameters, so that their names do not matter.
-func (m *comparer) mayStandFor(got, gold member, gotName, goldName string) bool {
+func (c *comparer) mayStandFor(got, gold member, gotName, goldName string) bool {
 	isDeclared := got.declares(gotName) || gold.declares(goldName)
 	isPoint := gold.value.kind == tuple
 	isCurve := gold.value.kind == relation && gold.whole != nil
-	mayBeCoordinate := !isPoint && m.question == "" && (isLetterIn(gotName, "xyz") || isLetterIn(goldName, "xyz"))
+	mayBeCoordinate := !isPoint && c.question == "" && (isLetterIn(gotName, "xyz") || isLetterIn(goldName, "xyz"))
 	switch {
 	case isCurve || mayBeCoordinate:
 		return false
-	case m.question.Gives(gotName) && !got.declares(gotName):
+	case c.question.Gives(gotName) && !got.declares(gotName):
 		return false
-	case m.question.Gives(goldName): // "Find all pairs (m, n)" may have the gold (n, n).
+	case c.question.Gives(goldName): // "Find all pairs (m, n)" may have the gold (n, n).
 		return isDeclared && isPoint
 	case isDeclared:
 		return true
 	case slices.Contains(gold.parameters, gotName) || slices.Contains(got.parameters, goldName):
 		return false // ax + b is not bx + a.
 	}
-	// In other problems, a letter that the question lacks has a customary meaning, as the g of "mg" has.
-	return m.question.asksForAll() || isUsualParameter(got, gold, gotName, goldName)
+	// Unless the question asks for all solutions, a letter that it lacks may have a customary meaning, as g has in
+	// "mg".
+	return c.question.asksForAll() || isUsualParameter(got, gold, gotName, goldName)
 }
 
 // isUsualParameter reports whether both letters are free parameters by custom, though nothing says so.
@@ -182,11 +183,11 @@ func isUsualParameter(got, gold member, gotName, goldName string) bool {
 }
 
 // sameRenamed compares two members, with paired standing for gold's parameters.
-func (m *comparer) sameRenamed(got, gold member, paired []string) bool {
+func (c *comparer) sameRenamed(got, gold member, paired []string) bool {
 	substitutions := []map[string]*node{{}} // every combination of a value for each parameter
 	for i, gotName := range paired {
 		var extended []map[string]*node
-		for _, value := range m.substitutes(got, gold, gotName, gold.parameters[i]) {
+		for _, value := range c.substitutes(got, gold, gotName, gold.parameters[i]) {
 			for _, earlier := range substitutions {
 				next := maps.Clone(earlier)
 				next[gotName] = value
@@ -207,21 +208,21 @@ func (m *comparer) sameRenamed(got, gold member, paired []string) bool {
 			}
 			renamed.whole = &node{kind: relation, ops: got.whole.ops, args: sides}
 		}
-		sameCondition := func(a, b *node) bool { return m.sameRelation(a.substitute(values), b) }
-		return m.sameValue(renamed, gold) && equalInAnyOrder(got.conditions, gold.conditions, sameCondition)
+		sameCondition := func(a, b *node) bool { return c.sameRelation(a.substitute(values), b) }
+		return c.sameValue(renamed, gold) && equalInAnyOrder(got.conditions, gold.conditions, sameCondition)
 	})
 }
 
-func (m *comparer) sameValue(got, gold member) bool {
+func (c *comparer) sameValue(got, gold member) bool {
 	if isRegion(got.value) || isRegion(gold.value) {
-		return m.sameBodies(got.value, gold.value)
+		return c.sameBodies(got.value, gold.value)
 	}
-	return m.sameSolution(got.solution, gold.solution)
+	return c.sameSolution(got.solution, gold.solution)
 }
 
 // substitutes lists the expressions in gold's parameter that may replace got's parameter,
 // such that both run through the same numbers.
-func (m *comparer) substitutes(got, gold member, gotName, goldName string) []*node {
+func (c *comparer) substitutes(got, gold member, gotName, goldName string) []*node {
 	a := got.spans[gotName]
 	b := gold.spans[goldName]
 	parameter := newNode(variable, goldName)
@@ -230,7 +231,7 @@ func (m *comparer) substitutes(got, gold member, gotName, goldName string) []*no
 		return nil
 	case a.starts != nil && b.starts != nil:
 		return shiftsBetween(parameter, a.starts, b.starts)
-	case a.starts != nil && !m.mayOmitStart(got, gotName, b), b.starts != nil && !m.mayOmitStart(gold, goldName, a):
+	case a.starts != nil && !c.mayOmitStart(got, gotName, b), b.starts != nil && !c.mayOmitStart(gold, goldName, a):
 		return nil
 	case a.starts != nil || b.starts != nil:
 		return []*node{parameter}
@@ -241,15 +242,16 @@ func (m *comparer) substitutes(got, gold member, gotName, goldName string) []*no
 		return nil // The undeclared k of 2kπ is an integer, and the other answer's parameter is not.
 	}
 	values := []*node{parameter}
-	isFree := domain != "" && (b.domain != "" || !m.question.Gives(goldName)) && len(gold.parameters) == 1
+	isFree := domain != "" && (b.domain != "" || !c.question.Gives(goldName)) && len(gold.parameters) == 1
 	if isFree && gold.value.kind == tuple {
 		mayBeWhole := domain == "Z" || a.domain != b.domain
-		values = append(values, m.reparametrisation(got.value, gold.value, gotName, goldName, mayBeWhole)...)
+		values = append(values, c.reparametrisation(got.value, gold.value, gotName, goldName, mayBeWhole)...)
 	}
 	return values
 }
 
-// shiftsBetween returns gold's parameter, shifted so that each of its possible starts meets each of got's.
+// shiftsBetween returns parameter + gotStart - goldStart for each pair of starts. Each result starts where got's
+// parameter does.
 func shiftsBetween(parameter *node, gotStarts, goldStarts []int64) (values []*node) {
 	if len(gotStarts) > 1 && len(goldStarts) > 1 { // Both say ℕ, and so mean the same by it.
 		return []*node{parameter}
@@ -262,14 +264,14 @@ func shiftsBetween(parameter *node, gotStarts, goldStarts []int64) (values []*no
 	return values
 }
 
-// mayOmitStart reports whether the other answer may leave out that a parameter of s starts at 0 or 1.
-// It may where negative values would make no sense, as in "(k, k + 1)", but not in "2kπ".
-func (m *comparer) mayOmitStart(s member, name string, other span) bool {
-	countsPeriods := s.value.has(isAngle) && isCounter(name) && !m.question.Gives(name)
+// mayOmitStart reports whether the other answer may omit that the parameter name of s starts at 0 or 1. It may if
+// negative values would make no sense, as in "(k, k + 1)", but not in "2kπ".
+func (c *comparer) mayOmitStart(s member, name string, other span) bool {
+	countsPeriods := s.value.has(isAngle) && isCounter(name) && !c.question.Gives(name)
 	if s.spans[name].starts[0] > 1 || countsPeriods {
 		return false
 	}
-	if m.question.isAboutPositiveIntegers() {
+	if c.question.isAboutPositiveIntegers() {
 		return true
 	}
 	if other.domain != "" {
@@ -285,26 +287,26 @@ func (m *comparer) mayOmitStart(s member, name string, other span) bool {
 		large[parameter] = integer(100)
 	}
 	return !slices.ContainsFunc(s.value.args, func(item *node) bool {
-		sign, ok := m.order(item.substitute(large), zero)
+		sign, ok := c.order(item.substitute(large), zero)
 		return !ok || sign < 0
 	})
 }
 
 // reparametrisation solves for got's parameter, using the first coordinate that has it: (3 + 2t, 1 - 3t) is
 // (1 + 2s, 4 - 3s) at t = s - 1. Between integer parameters, only a shift or a reflection keeps the set the same.
-func (m *comparer) reparametrisation(got, gold *node, gotName, goldName string, isWhole bool) []*node {
+func (c *comparer) reparametrisation(got, gold *node, gotName, goldName string, isWhole bool) []*node {
 	at := slices.IndexFunc(got.args, func(item *node) bool { return item.has(isVariable) })
 	if got.kind != tuple || len(got.args) != len(gold.args) || at < 0 {
 		return nil
 	}
-	a, gotOK := m.linear(got.args[at], gotName)
-	b, goldOK := m.linear(gold.args[at], goldName)
+	a, gotOK := c.linear(got.args[at], gotName)
+	b, goldOK := c.linear(gold.args[at], goldName)
 	if !gotOK || !goldOK {
 		return nil
 	}
 	slope := over(b.step, a.step)
 	offset := over(difference(b.start, a.start), a.step)
-	if isWhole && (!m.identical(newNode(call, "abs", slope), one) || !m.identical(fractionalPart(offset), zero)) {
+	if isWhole && (!c.identical(newNode(call, "abs", slope), one) || !c.identical(fractionalPart(offset), zero)) {
 		return nil
 	}
 	return []*node{newNode(sum, "", times(slope, newNode(variable, goldName)), offset)}

@@ -9,8 +9,8 @@ import (
 
 // A rewrite replaces one way of writing something with another that the parser knows.
 type rewrite struct {
-	// keywords are separated by spaces. The pattern is only tried, and so only compiled, if the text has one.
-	// Many lack their first letter, so that they fit a word in either case.
+	// keywords are separated by spaces. The pattern is only compiled and tried if the text contains a keyword. Many
+	// keywords lack their first letter, so that "nfinite" matches both "Infinite" and "infinite".
 	keywords string
 	pattern  func() *regexp.Regexp
 	to       func(groups []string) string
@@ -65,7 +65,7 @@ func rewritten(text string) string {
 	if changed != plain {
 		return changed
 	}
-	// Text commands tell words from variables, so they are kept unless a phrase was rewritten.
+	// Text commands distinguish words from variables, so they are kept unless a phrase was rewritten.
 	return text
 }
 

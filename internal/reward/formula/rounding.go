@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// This file lets an exact answer match a gold answer that was rounded. It never accepts the reverse.
+// This file lets an exact answer match a gold answer that was rounded. A rounded answer never matches an exact gold.
 
 // A gold answer may be a rounded value if it has at least this many decimals and significant digits.
 const (
@@ -13,17 +13,17 @@ const (
 	minSignificant = 3
 )
 
-// floatPlaces is the number of decimals from which a gold answer may be a printed float64, whose last digits are off.
+// A gold answer with at least floatPlaces decimals may be a printed float64, whose last digits are inexact.
 const floatPlaces = 12
 
 // roundsTo accepts 50/7 where the gold is 7.14, and 1/12 where it is 8.33%.
-func (m *comparer) roundsTo(got, gold *node) bool {
+func (c *comparer) roundsTo(got, gold *node) bool {
 	written := roundedNumber(gold)
 	if written == nil || got.has(isVariable) || isDecimal(got) {
 		return false
 	}
 	return matchesWithOrWithoutSign(got, gold, func(got, gold *node) bool {
-		return m.isWithinRounding(got, gold, written)
+		return c.isWithinRounding(got, gold, written)
 	})
 }
 
@@ -91,7 +91,7 @@ func isDecimal(n *node) bool {
 }
 
 // isWithinRounding reports whether got lies within half a unit of the last place of written, which is part of gold.
-func (m *comparer) isWithinRounding(got, gold, written *node) bool {
+func (c *comparer) isWithinRounding(got, gold, written *node) bool {
 	half := new(big.Rat).SetFrac(big.NewInt(5), tenTo(written.places+1))
 	if written.places >= floatPlaces {
 		floatError := new(big.Rat).Quo(written.value, big.NewRat(1<<51, 1)) // a few units in the last bit
@@ -99,8 +99,8 @@ func (m *comparer) isWithinRounding(got, gold, written *node) bool {
 	}
 	// Dividing by gold cancels its sign, scale and unit, which leaves a figure to compare with written.
 	figure := times(over(got, gold), written)
-	below, belowKnown := m.order(figure, &node{kind: number, value: new(big.Rat).Sub(written.value, half)})
-	above, aboveKnown := m.order(figure, &node{kind: number, value: new(big.Rat).Add(written.value, half)})
+	below, belowKnown := c.order(figure, &node{kind: number, value: new(big.Rat).Sub(written.value, half)})
+	above, aboveKnown := c.order(figure, &node{kind: number, value: new(big.Rat).Add(written.value, half)})
 	// A tie goes up, or to the even digit.
 	lastDigits := new(big.Rat).Mul(written.value, new(big.Rat).SetInt(tenTo(written.places)))
 	isEven := lastDigits.Num().Bit(0) == 0
@@ -108,7 +108,7 @@ func (m *comparer) isWithinRounding(got, gold, written *node) bool {
 }
 
 // isRounding accepts "√2 ≈ 1.41" where the gold is 1.41. The two sides must be within 1%, or they are two guesses.
-func (m *comparer) isRounding(got, gold *node) bool {
+func (c *comparer) isRounding(got, gold *node) bool {
 	last := len(got.ops)
 	if last == 0 || got.ops[last-1] != "≈" {
 		return false
@@ -119,11 +119,11 @@ func (m *comparer) isRounding(got, gold *node) bool {
 		return false
 	}
 	hasDecimals := gold.has(func(n *node) bool { return n.kind == number && !n.value.IsInt() })
-	if !hasDecimals || !m.item(rounded, gold) {
+	if !hasDecimals || !c.item(rounded, gold) {
 		return false
 	}
 	distance := newNode(call, "abs", difference(exact, rounded))
 	onePercent := newNode(call, "abs", newNode(call, Percent, rounded))
-	sign, ok := m.order(distance, onePercent)
+	sign, ok := c.order(distance, onePercent)
 	return ok && sign < 0
 }

@@ -10,8 +10,8 @@ import (
 )
 
 // Signature is a fingerprint of a formula: the absolute values of its scalars at one fixed point. Equal formulas
-// nearly always share it and different ones seldom do, so it finds the pairs that are worth giving to [Equal].
-// It is empty if no value can be computed.
+// nearly always have the same signature and different formulas seldom do, so a caller need call [Equal] only on pairs
+// with the same signature. It is empty if no value can be computed.
 func (f *Formula) Signature() string {
 	at := signaturePoint(f.root)
 	var sizes []string

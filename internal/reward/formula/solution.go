@@ -55,7 +55,7 @@ func expandSigns(n *node) []*node {
 
 // solve splits "x = 5" and "a = b = 1" into names and a value, and drops the working from "2^3 = 8".
 // An equation that is not solved for a name, such as "2x = 10", becomes the value itself.
-func (m *comparer) solve(n *node) solution {
+func (c *comparer) solve(n *node) solution {
 	isInSet := slices.Equal(n.ops, []string{"in"}) && n.args[1].kind == set
 	isEquation := every(n.ops, func(op string) bool { return op == "=" })
 	if n.kind != relation || !isInSet && !isEquation {
@@ -74,7 +74,7 @@ func (m *comparer) solve(n *node) solution {
 		}
 		return isVariable(name) && slices.Contains(variables(s.value), name.text)
 	})
-	equalsValue := func(side *node) bool { return m.item(side, s.value) }
+	equalsValue := func(side *node) bool { return c.item(side, s.value) }
 	if isUnsolved || !every(sides[named:], equalsValue) {
 		return solution{value: n, whole: n}
 	}
@@ -92,37 +92,37 @@ func baseName(n *node) string {
 
 // solutions lists what an answer offers. "x = 1, y = 2" is one solution, and so is "x_1 = 1, x_2 = 2"
 // with asTuple set; otherwise that is two roots.
-func (m *comparer) solutions(n *node, asTuple bool) (all []solution) {
+func (c *comparer) solutions(n *node, asTuple bool) (all []solution) {
 	if n.kind == list {
 		for _, item := range n.args {
-			all = append(all, m.solutions(item, asTuple)...)
+			all = append(all, c.solutions(item, asTuple)...)
 		}
 		if n.text == "or" {
-			return m.distinct(all)
+			return c.distinct(all)
 		}
 		return mergeAssignments(all, asTuple)
 	}
-	s := m.solve(n)
+	s := c.solve(n)
 	if s.value.kind == set {
 		for _, member := range s.value.args {
 			for _, value := range expandSigns(member) {
 				all = append(all, solution{names: s.names, value: value})
 			}
 		}
-		return m.distinct(all)
+		return c.distinct(all)
 	}
 	for _, variant := range expandSigns(n) {
-		all = append(all, m.solve(variant))
+		all = append(all, c.solve(variant))
 	}
 	if len(all) > 1 {
-		return m.distinct(all)
+		return c.distinct(all)
 	}
 	return all
 }
 
-func (m *comparer) distinct(all []solution) (kept []solution) {
+func (c *comparer) distinct(all []solution) (kept []solution) {
 	for _, s := range all {
-		if !slices.ContainsFunc(kept, func(other solution) bool { return m.sameSolution(s, other) }) {
+		if !slices.ContainsFunc(kept, func(other solution) bool { return c.sameSolution(s, other) }) {
 			kept = append(kept, s)
 		}
 	}
@@ -161,14 +161,14 @@ func mergeAssignments(all []solution, asTuple bool) []solution {
 	return []solution{merged}
 }
 
-func (m *comparer) sameSolution(got, gold solution) bool {
+func (c *comparer) sameSolution(got, gold solution) bool {
 	value, ok := alignNames(got, gold)
-	if ok && m.item(value, gold.value) {
+	if ok && c.item(value, gold.value) {
 		return true
 	}
 	// The equation of a curve may be rearranged, but 2x = 10 is no answer where the gold is x = 5.
 	mayBeRearranged := gold.names == nil || hasVariable(gold.value)
-	return got.whole != nil && gold.whole != nil && mayBeRearranged && m.sameRelation(got.whole, gold.whole)
+	return got.whole != nil && gold.whole != nil && mayBeRearranged && c.sameRelation(got.whole, gold.whole)
 }
 
 // alignNames expresses got's value in terms of gold's names. It fails if the two name different things.

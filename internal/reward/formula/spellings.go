@@ -8,7 +8,7 @@ import (
 
 // This file has the lexer's tables of spellings.
 
-// table maps each spelling to the first of its group, which is the text of its token.
+// table maps each spelling to the first spelling in its group, which becomes the text of its token.
 // Two spaces or a line break separate groups.
 func table(groups string) map[string]string {
 	names := map[string]string{}
@@ -21,8 +21,8 @@ func table(groups string) map[string]string {
 	return names
 }
 
-// symbols are the operators, brackets and keywords. Of the names in letters, only "or" and "and" are read
-// as they stand; the others are just the texts of tokens.
+// symbols are the operators, brackets and keywords. Names in letters, such as "cup", are only token texts, and are not
+// recognised in an answer. The exceptions are "or" and "and".
 var symbols = table(`
 +  - − – — ﹣  ± \pm +/- +-  ∓ \mp
 * \cdot \times \ast \bullet × · ⋅ ∙ ∗  / \div ÷ ⁄ ∕

@@ -16,23 +16,23 @@ const (
 	number   kind = iota
 	variable      // text is its name
 	constant      // text is pi, e, i or infinity
-	sign          // of ± or ∓, which is the text
+	sign          // text is ± or ∓
 	sum
 	product
 	power
 	call // text is the function's name
 
-	tuple    // or an interval; text is its two brackets
-	matrix   // of rows, which are tuples
+	tuple    // a tuple or an interval; text is its two brackets
+	matrix   // args are the rows, which are tuples
 	ratio    // a : b : c
-	set      // in braces
+	set      // a set in braces; args are its members
 	domain   // text is R, Z, N and so on
 	setOp    // text is cup, cap or setminus
-	builder  // the variable, the set that it is in, and a condition
+	builder  // {x ∈ ℝ | x > 0}; args are the variable, its set and the condition
 	relation // ops stand between args
 	function // f(x) before an equals sign; text is its name
 	label    // words before an equals sign or a colon, which are the text
-	quantity // PQ:QR or sin A before an equals sign; text tells one from another
+	quantity // PQ:QR or sin A before an equals sign; text is from quantityName
 	list     // text is what joins it: or, and, a comma
 )
 
@@ -40,9 +40,9 @@ const (
 type node struct {
 	kind  kind
 	text  string   // its meaning depends on the kind
-	value *big.Rat // of a number
+	value *big.Rat // the value of a number node
 	args  []*node
-	ops   []string // of a relation: ops[i] stands between args[i] and args[i+1]
+	ops   []string // the operators of a relation: ops[i] stands between args[i] and args[i+1]
 
 	places    int    // how many decimals a number was written with
 	spelling  string // the letters, in order, of a product that may be a word
@@ -180,7 +180,8 @@ func (n *node) mapArgs(f func(*node) *node) *node {
 	return changed
 }
 
-// replace returns a copy of the tree in which each node is replaced with what f returns, unless that is nil.
+// replace returns a copy of the tree in which each node is replaced with f's result. If f returns nil, the node is
+// kept and its arguments are visited.
 func (n *node) replace(f func(*node) *node) *node {
 	if other := f(n); other != nil {
 		return other
@@ -198,7 +199,7 @@ func (n *node) rename(from, to []string) *node {
 	})
 }
 
-// substitute puts values in place of the variables that they are for.
+// substitute replaces each variable that has an entry in values with that entry.
 func (n *node) substitute(values map[string]*node) *node {
 	return n.replace(func(part *node) *node {
 		if isVariable(part) {

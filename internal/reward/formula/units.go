@@ -30,7 +30,7 @@ var (
 	temperatureScale = lazy.Regexp(`^(?:[ ~]|\\[ ,;!])*(?:\\[a-z]+ *\{[ ~]*)?[CF]\b`)
 )
 
-// unit emits the unit that follows a value, and reports whether there is one.
+// unit emits the unit that follows a value, and reports whether a unit follows.
 func (l *lexer) unit() bool {
 	if l.vocabulary.Unit == nil || l.openBraces > 0 || !l.afterValue() {
 		return false
@@ -67,7 +67,7 @@ func (l *lexer) unit() bool {
 // isKnown reports whether u is a real unit, and not just a noun.
 func (u Unit) isKnown() bool { return u.Name != "" && u.Name != Things }
 
-// mayStartUnit is a quick test that spares most tokens the pattern.
+// mayStartUnit is a quick test that lets most tokens skip the regexp.
 func mayStartUnit(text string) bool {
 	text = strings.TrimLeft(text, " ")
 	return len(text) > 1 && !isDigit(text[0]) && !strings.ContainsAny(text[:1], "+-^_=,)]}|&<>")
@@ -93,7 +93,7 @@ func (l *lexer) itemStart() int {
 }
 
 // endOfItem is the length of text up to the next separator, relation, closing bracket or number.
-// It is more than maxUnitBytes if there is none so soon.
+// The length exceeds maxUnitBytes if the item is too long to be a unit.
 func endOfItem(text string) int {
 	depth := 0
 	for i := 0; i < len(text) && i <= maxUnitBytes; i++ {
@@ -176,7 +176,7 @@ func withoutUnits(n *node) *node {
 }
 
 // withUnitsAsFactors turns each unit into a variable that multiplies its value.
-// In an answer with several units, each value must then have the right one.
+// In an answer with several units, each value must then have the right unit.
 func withUnitsAsFactors(n *node) *node {
 	return n.replace(func(part *node) *node {
 		if isMeasured(part) {

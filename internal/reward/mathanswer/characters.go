@@ -22,14 +22,14 @@ func isLetter(r rune) bool { return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
 
 func isDigit(r rune) bool { return '0' <= r && r <= '9' }
 
-// isNumeral also accepts the digits of other scripts, and characters such as ½.
+// isNumeral is like isDigit, but also accepts the digits of other scripts, and characters such as ½.
 func isNumeral(r rune) bool { return unicode.IsDigit(r) || isVulgarFraction(r) }
 
 func isVulgarFraction(r rune) bool { return '¼' <= r && r <= '¾' || '⅐' <= r && r <= '⅞' }
 
 func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsMark(r) }
 
-// isUnspaced reports whether r is of a script in which nothing marks the end of a word.
+// isUnspaced reports whether r belongs to a script, such as Chinese, in which a space need not follow a word.
 func isUnspaced(r rune) bool {
 	const firstThai = 0x0e00 // The other scripts lie above it, so most characters need no table.
 	return r >= firstThai && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai)

@@ -21,6 +21,7 @@ package mathanswer
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -32,8 +33,8 @@ import (
 // These limits keep the work on a completion linear in its length.
 const (
 	maxAnswerBytes = final.MaxBytes // A longer answer is wrong, and a longer gold is unusable.
-	maxDepth       = 32             // of the brackets in a plain number; package formula reads deeper ones
-	maxExponent    = 4096           // of the power of ten in a plain number; package formula reads larger ones
+	maxDepth       = 32             // bracket nesting in a plain number; package formula parses deeper nesting
+	maxExponent    = 4096           // the power of ten in a plain number; package formula parses larger powers
 )
 
 // Result is the verdict on one completion.
@@ -41,9 +42,9 @@ type Result struct {
 	Correct   bool
 	Extracted string // empty when no answer was found
 	Reason    string
-	// Unread says that the answer or the gold could only be compared as text, so that the verdict
-	// "wrong" may be the parser's failing.
-	Unread bool
+	// Unparsed means that the answer or the gold could only be compared as text, so the answer may be right although
+	// Correct is false.
+	Unparsed bool
 }
 
 // Options are the settings and the context of a [Check].
@@ -61,8 +62,26 @@ func Same(a, b string) bool {
 	return same
 }
 
-// Check compares the final answer of completion with gold, which is a bare answer or a worked
-// solution that marks its own. It returns an error only when gold is unusable.
+// Number returns the value of an answer that is one number, such as 1,000.004, $5.001, 5.001 meters, \frac{22}{7}
+// or 1/2. It drops the unit, so 35% is 35. It reports false for anything else, such as \sqrt{2} or "5 or 6",
+// and for a number that is too large for a float64.
+func Number(text string) (value float64, ok bool) {
+	if len(text) > maxAnswerBytes {
+		return 0, false
+	}
+	number := parseAnswer(withoutBold(text)).number()
+	if number == nil {
+		return 0, false
+	}
+	value, _ = number.value.Float64()
+	if math.IsInf(value, 0) {
+		return 0, false
+	}
+	return value, true
+}
+
+// Check compares the final answer of completion with gold, which is a bare answer or a worked solution with a marked
+// answer. It returns an error only when gold is unusable.
 func Check(completion final.Completion, gold string, options Options) (Result, error) {
 	want, err := readGold(gold)
 	if err != nil {
@@ -82,7 +101,7 @@ func Check(completion final.Completion, gold string, options Options) (Result, e
 		return Result{Reason: "no marked answer found"}, nil
 	case err != nil:
 		isProse := isMissing && strings.TrimSpace(reply.Text) != ""
-		return Result{Reason: err.Error(), Unread: isProse && !isReadableAnswer(want)}, nil
+		return Result{Reason: err.Error(), Unparsed: isProse && !isParsable(want)}, nil
 	}
 	if want.quantity != nil && len(answer.Parts) == 1 {
 		answer.Parts[0].Text = withoutDecimalComma(answer.Parts[0].Text, reply.Text)
@@ -98,7 +117,7 @@ var (
 		respuesta, resposta, portanto, risposta, quindi, antwoord, odpowiedź, cevap, jawaban, adalah, đáp án, vậy`)
 )
 
-// withoutDecimalComma reads "2,5" as 2.5 in a reply whose language writes it so. In English it is a list.
+// withoutDecimalComma rewrites "2,5" as 2.5 if the reply's language uses a decimal comma. In English, "2,5" is a list.
 func withoutDecimalComma(answer, reply string) string {
 	if !strings.Contains(answer, ",") || !decimalComma().MatchString(answer) || !commaLanguages.In(reply) {
 		return answer
@@ -118,7 +137,7 @@ func verdictOn(answer final.Answer, want parsedAnswer, question string) Result {
 	}
 	text := answer.String()
 	got := parseAnswer(withoutBold(text))
-	isCorrect, how := compare(got, want, question)
+	isCorrect, reason := compare(got, want, question)
 	if !isCorrect && len(answer.Parts) == 1 {
 		for _, other := range otherReadings(answer, want) {
 			same, _ := compare(parseAnswer(withoutBold(other)), want, question)
@@ -130,10 +149,10 @@ func verdictOn(answer final.Answer, want parsedAnswer, question string) Result {
 	if isCorrect && !answer.Source.IsMarker() && want.quantity != nil && isCalculation(text, want) {
 		return Result{Extracted: text, Reason: source + " is an unfinished calculation"}
 	}
-	result := Result{Correct: isCorrect, Extracted: text, Reason: source + " " + how}
+	result := Result{Correct: isCorrect, Extracted: text, Reason: source + " " + reason}
 	isHedge := slices.ContainsFunc(answer.Parts, func(part final.Part) bool { return part.Or })
 	if !isCorrect && !isHedge {
-		result.Unread = !isReadableAnswer(want) || answer.Source.IsMarker() && !isReadableAnswer(got)
+		result.Unparsed = !isParsable(want) || answer.Source.IsMarker() && !isParsable(got)
 	}
 	return result
 }
@@ -144,7 +163,7 @@ var sumOfLetters = lazy.Regexp(`^\$?[a-z](?: ?\+ ?[a-z])+ ?= ?(\d+)\$?$`)
 // otherReadings returns other texts that the reply may have meant as its one answer.
 func otherReadings(answer final.Answer, want parsedAnswer) []string {
 	text := answer.String()
-	// A gold such as "Player 1" or "f is constant" is more than the value that the reader sees in it.
+	// For a gold such as "Player 1" or "f is constant", the extracted value is too short, so try the whole statement.
 	if want.quantity == nil && answer.Statement != text && len(answer.Statement) <= maxAnswerBytes {
 		return []string{answer.Statement}
 	}
@@ -156,7 +175,7 @@ func otherReadings(answer final.Answer, want parsedAnswer) []string {
 	return nil
 }
 
-// isCalculation reports whether text is still a step on the way to a number, as "12 + 30" and "12 / 4" are.
+// isCalculation reports whether text is arithmetic that has not been carried out, such as "12 + 30" or "12 / 4".
 func isCalculation(text string, want parsedAnswer) bool {
 	if !strings.ContainsAny(text, "+-−*×·/÷\\x") {
 		return false
@@ -165,9 +184,9 @@ func isCalculation(text string, want parsedAnswer) bool {
 	return isUnfinished(text) || isDivision && want.quantity.value.IsInt()
 }
 
-// isReadableAnswer reports whether the parsers understand an answer, so that a mismatch means that it is wrong.
+// isParsable reports whether the parsers understand an answer, so that a mismatch means that it is wrong.
 // Any other answer can only be compared as text, and may be the gold in other words.
-func isReadableAnswer(a parsedAnswer) bool {
+func isParsable(a parsedAnswer) bool {
 	if a.quantity != nil || a.result != nil || isNotation(a.text) {
 		return true
 	}
@@ -177,7 +196,7 @@ func isReadableAnswer(a parsedAnswer) bool {
 	if isOneWord || formula.DescribesIntegers(a.source) {
 		return true
 	}
-	f := parseRewritten(a.source, true)
+	f := parseRewritten(a.source, commaGroupsDigits)
 	// The formula parser would take "dog saw cat" for nine variables.
 	isLong := func(word string) bool { return len(word) > 2 }
 	mayBeProse := isText(text) && slices.ContainsFunc(strings.Fields(text), isLong)

@@ -20,8 +20,9 @@ const (
 // bareResidue matches "3 (mod 7)", with the 3 as a group.
 var bareResidue = lazy.Regexp(`^(\d+) *(?:\\pmod *\{?\d+\}?|\( *\\?b?mod *\d+ *\))$`)
 
-// compare reports whether got is the gold answer, and how that was decided. It tries the cheap cases first.
-func compare(got, gold parsedAnswer, question string) (correct bool, how string) {
+// compare reports whether got equals the gold, and gives the end of the reason, such as "has another unit". It tries
+// the cheap cases first.
+func compare(got, gold parsedAnswer, question string) (correct bool, reason string) {
 	if got.written == gold.written && got.quantity == nil {
 		return true, equals + " as text"
 	}
@@ -71,22 +72,23 @@ func compare(got, gold parsedAnswer, question string) (correct bool, how string)
 	if neitherIsNumber && formula.SameIntegers(got.source, gold.source, formula.Question(question)) {
 		return true, equals
 	}
-	if isText(got.text) && isText(gold.text) && !isUsualProduct(gold.text) && !areSameSet(got, gold) {
+	if isText(got.text) && isText(gold.text) && !isUsualProduct(gold.text) && !areBothSymbolic(got, gold) {
 		return false, differs + " as text"
 	}
 	return compareFormulas(got, gold, question)
 }
 
-// areSameSet reports whether both answers are phrases that the formula parser reads as sets or signs,
-// as it does "no solution" and "none".
-func areSameSet(got, gold parsedAnswer) bool {
-	gotFormula := parseRewritten(got.source, true)
-	goldFormula := parseRewritten(gold.source, true)
+// areBothSymbolic reports whether the formula parser reads both answers as sets or symbols without variables,
+// as it reads "no solution" and "none". The caller then compares them as formulas and not as text.
+func areBothSymbolic(got, gold parsedAnswer) bool {
+	gotFormula := parseRewritten(got.source, commaGroupsDigits)
+	goldFormula := parseRewritten(gold.source, commaGroupsDigits)
 	return gotFormula != nil && goldFormula != nil && !gotFormula.HasLetters() && !goldFormula.HasLetters()
 }
 
-// withUnitOrVariable decides whether the m of "5 m" is a unit or a variable. It is a unit if the other answer
-// has one. Otherwise it is a variable if the question uses it, or in a gold in LaTeX, where a unit would be upright.
+// withUnitOrVariable decides whether the m of "5 m" is a unit or a variable. The letter is a unit if the other answer
+// has a unit. Otherwise it is a variable if the question uses that letter, or if a is a gold in LaTeX, which would set
+// a unit in an upright font.
 func (a parsedAnswer) withUnitOrVariable(other parsedAnswer, question string, isGold bool) parsedAnswer {
 	otherUnit := ""
 	if other.number() != nil {
@@ -111,7 +113,7 @@ func (a parsedAnswer) withUnitOrVariable(other parsedAnswer, question string, is
 }
 
 // compareFormulas tries each reading of got against each reading of gold.
-func compareFormulas(got, gold parsedAnswer, question string) (correct bool, how string) {
+func compareFormulas(got, gold parsedAnswer, question string) (correct bool, reason string) {
 	goldFormulas := gold.formulas(false)
 	if len(goldFormulas) == 0 {
 		return false, differs + " as text"
@@ -134,7 +136,7 @@ func compareFormulas(got, gold parsedAnswer, question string) (correct bool, how
 }
 
 // compareNumbers compares got's number with a gold that is one number.
-func compareNumbers(number *quantity, got, gold parsedAnswer, question string) (correct bool, how string) {
+func compareNumbers(number *quantity, got, gold parsedAnswer, question string) (correct bool, reason string) {
 	switch {
 	case got.variable != "" && gold.variable != "" && got.variable != gold.variable:
 		return false, "is for another variable"

@@ -10,7 +10,7 @@ import (
 
 // This file compares dates, and other numbers with hyphens between them, which must not be read as subtractions.
 
-// A date has 0 for whatever its text leaves out.
+// A date is a calendar date. A field is 0 if the text omits it, as "April 9" omits the year.
 type date struct{ year, month, day int }
 
 func newDate(year string, month int, day string) date {
@@ -84,7 +84,8 @@ func datesOf(text string) []date {
 	return slices.DeleteFunc(all, func(d date) bool { return d.month < 1 || d.month > 12 || d.day > 31 })
 }
 
-// sameDate is the [notation] for dates. If one leaves open which number is the month, the other must too.
+// sameDate is the [notation] for dates. An ambiguous date such as 04/09/2031 matches only a date that is ambiguous in
+// the same way.
 func sameDate(got, gold string) (equal, decided bool) {
 	gotDates := datesOf(got)
 	goldDates := datesOf(gold)

@@ -9,8 +9,8 @@ import (
 
 // This file tells package final where a math answer starts and ends.
 
-// A reader is the [final.Reader] for one problem. It knows what kind of answer the gold is, but not its value,
-// so the gold cannot pick the right one out of many guesses.
+// A reader is the [final.Reader] for one problem. It knows what kind of answer the gold is, but not the gold's value,
+// so it cannot pick the right answer out of many guesses.
 type reader struct {
 	wantsNumber bool
 	wantsWords  bool // the gold is words such as "Alice" or "no solution", and not a formula
@@ -55,7 +55,8 @@ func (r reader) Stated(line string) string {
 	return ""
 }
 
-// Rival returns the value that text starts with, without the words after it, or "".
+// Rival returns the value that text starts with, without the words after it, or "". Package final uses it to detect a
+// second, competing answer.
 func (r reader) Rival(text string) string {
 	claim := final.Claim(final.FirstSentence(text[:min(len(text), maxAnswerBytes)]))
 	if r.wantsWords && startsWithWord(claim) {
@@ -77,7 +78,8 @@ func (r reader) Rival(text string) string {
 	return ""
 }
 
-// rivalWord accepts one word as a competing answer, or two if both they and the gold are names.
+// rivalWord returns claim if it can be a competing answer: one word, or two words if both claim and the gold are
+// capitalised names. Otherwise it returns "".
 func (r reader) rivalWord(claim string) string {
 	words := len(strings.Fields(claim))
 	if words == 1 || words == 2 && r.isName && isCapitalised(claim) {
@@ -106,7 +108,7 @@ func isValue(text string) bool {
 	hasMath := strings.ContainsFunc(text, isNumeral) || strings.ContainsAny(text, `\+=^π∞∅√`)
 	first, rest, _ := strings.Cut(text, " ")
 	isProse := startsWithWord(text) && !strings.ContainsAny(first, "=(") && !strings.HasPrefix(rest, "=")
-	return hasMath && !isProse && parseFormula(parsed.written, true) != nil
+	return hasMath && !isProse && parseFormula(parsed.written, commaGroupsDigits) != nil
 }
 
 // An adjunct is a phrase after a value that says when, where or of what, such as "after 2 days".
@@ -114,9 +116,10 @@ func isValue(text string) bool {
 var (
 	adjuncts = final.NewVocabulary(`in, for, after, before, over, per, on, at, with, without, during, from, across,
 		within, when, to, of, that, each, every, if, between, among, by, than, and the, in the, left`)
-	// adjunctsOfNumbers may have a number of their own. Other words would join the two, as in "5 to 6" and "5 in 8".
+	// adjunctsOfNumbers start an adjunct that may contain a number. Other words would join the two numbers into one
+	// value, as in "5 to 6" and "5 in 8".
 	adjunctsOfNumbers = final.NewVocabulary("for, after, during, across, within, when, at, with, on, per")
-	// adjunctsOfNouns may have one after a noun, as in "5 apples in 8 days".
+	// adjunctsOfNouns may contain a number only if a noun precedes them, as in "5 apples in 8 days".
 	adjunctsOfNouns  = final.NewVocabulary("in, over, from")
 	hedgesAfterValue = final.NewVocabulary(`or, maybe, perhaps, possibly, least, most, not,
 		plus, minus, times, half, power, base`)

@@ -10,7 +10,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
-// This file prepares the gold answer, which data sets give in many states of repair.
+// This file repairs and parses the gold answer, whose LaTeX data sets often damage.
 
 // repairGold restores LaTeX that went through one round of string escapes too many, or too few.
 func repairGold(gold string) string {
@@ -23,7 +23,7 @@ func repairGold(gold string) string {
 	for strings.Contains(gold, `\\`) && isDoubled(gold) {
 		gold = strings.ReplaceAll(gold, `\\`, `\`)
 	}
-	if strings.Contains(gold, `\\`) && !strings.Contains(gold, `\begin`) { // Outside a matrix, \\ ends no row.
+	if strings.Contains(gold, `\\`) && !strings.Contains(gold, `\begin`) { // Only a matrix has a real use for \\.
 		gold = doubledCommand().ReplaceAllString(gold, `\$1`)
 	}
 	return gold
@@ -67,12 +67,12 @@ func restoreEscapes(gold string) string {
 }
 
 func mayContinueCommand(text string) bool {
-	// Nearly every line of a worked solution starts with a capital, and is spared the pattern.
+	// Nearly every line of a worked solution starts with a capital, so the first test usually avoids the regexp.
 	return text[1] >= 'a' && commandAfterSpace().MatchString(text)
 }
 
 // isDoubled reports whether all backslashes come in pairs, some of which start a command.
-// An intact matrix does not pass, since its \begin has a single one.
+// An undamaged matrix does not qualify, since its \begin has a single backslash.
 func isDoubled(gold string) bool {
 	return !strings.Contains(strings.ReplaceAll(gold, `\\`, ""), `\`) && afterDoubled().MatchString(gold)
 }
@@ -155,7 +155,7 @@ func MarkedGold(solution string) (gold string, found bool) {
 
 // BoxedGold returns what the boxes of a worked solution hold, as one list if they differ.
 func BoxedGold(solution string) string {
-	if !strings.Contains(solution, "box") && !strings.Contains(solution, "\boxed") { // The second starts with \b.
+	if !strings.Contains(solution, "box") && !strings.Contains(solution, "\boxed") { // "\b" here is a backspace.
 		return ""
 	}
 	boxes := final.Answer{Parts: final.Boxes(repairGold(solution))}
@@ -164,7 +164,7 @@ func BoxedGold(solution string) string {
 	}
 	last := boxes.Parts[len(boxes.Parts)-1].Text
 	boxes.Parts = withoutRestatements(boxes.Parts)
-	if len(boxes.Parts) == 1 && Same(boxes.Parts[0].Text, last) { // Data sets list this form as the answer.
+	if len(boxes.Parts) == 1 && Same(boxes.Parts[0].Text, last) { // Data sets list the last box as the answer.
 		return last
 	}
 	return boxes.String()

@@ -60,7 +60,7 @@ func withoutHanNumerals(text string) string {
 	return out.String()
 }
 
-// endsHanNumeral reports whether the text after a numeral leaves it a number, and not part of a word.
+// endsHanNumeral reports whether rest, the text after a numeral, shows that the numeral is not part of a word.
 func endsHanNumeral(rest string) bool {
 	return afterHanNumeral().MatchString(rest) || meaningOfUnit(leadingWord(rest)) != ""
 }

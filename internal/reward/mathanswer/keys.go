@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Keys returns fingerprints of an answer, to find which of many answers are worth giving to [Same].
-// Two that are exactly equal nearly always share a key. An answer and its rounded value do not.
+// Keys returns fingerprints of an answer, so that a caller with many answers need call [Same] only on those that share
+// a key. Two answers that are exactly equal nearly always share a key. An answer and its rounded value do not.
 func Keys(answer string) []string {
 	if len(answer) > maxAnswerBytes {
 		return nil

@@ -12,7 +12,8 @@ import (
 
 const minusSigns = "-−–﹣－"
 
-// These match text that belongs to a number though a space sets it apart. All but the last come before the number.
+// These patterns match text that belongs to a number although a space separates the two. wordsAfter follows the
+// number, and the other patterns precede it.
 var (
 	// "50 - " before 8, and "50 -" with the sign of -8
 	operandBefore = lazy.Regexp(`(?:[^\s=]*[\d)}] *` + operator + ` +)+\$?$|[^\s=]*[\d)] +[` + minusSigns + `+]$`)

@@ -39,7 +39,7 @@ func (r reader) withList(text string, value span) span {
 		}
 		value.Start = earlier.Start
 		name = nameOf(text[earlier.Start:earlier.End])
-		if m[3] != "" { // If the later member has a name, the earlier one's belongs to the list too.
+		if m[3] != "" { // If the later member has a name, include the earlier member's "x =" too.
 			value.Start -= len(namedBefore().FindString(text[from:value.Start]))
 		}
 	}
@@ -55,9 +55,9 @@ func (r reader) lastMember(text string) (span, bool) {
 
 // A separator is the text between two values.
 type separator struct {
-	unit         string // of the earlier value
+	unit         string // the unit of the earlier value
 	sign         string // a comma, "or", a line break and so on
-	name         string // of the later value
+	name         string // the name of the later value: the x of "x = 5"
 	laterHasUnit bool
 }
 

@@ -42,7 +42,8 @@ const (
 // normalise returns an answer without fonts, LaTeX spacing and math delimiters, and with one spelling of each sign.
 func normalise(answer string) string { return normaliseWith(answer, "") }
 
-// normaliseMarked is like normalise, but keeps the difference between the unit in 5\text{ m} and the variable in 5m.
+// normaliseMarked is like normalise, but inserts the mark upright, which distinguishes the unit in 5\text{ m} from the
+// variable in 5m.
 func normaliseMarked(answer string) string { return normaliseWith(answer, upright) }
 
 func normaliseWith(answer, mark string) string {

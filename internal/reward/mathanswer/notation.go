@@ -13,7 +13,7 @@ import (
 // This file compares the answers that only look like formulas: options of a multiple-choice question,
 // times of day, and numbers in another base.
 
-// A notation compares two normalised answers of one kind. It leaves answers of other kinds undecided.
+// A notation compares two normalised answers of one kind, such as dates. For other kinds, decided is false.
 type notation func(got, gold string) (equal, decided bool)
 
 var notations = []notation{sameDate, sameHyphenated, sameChoice, sameTime, sameInBase}
@@ -84,7 +84,7 @@ func sameTime(got, gold string) (equal, decided bool) {
 	const halfDay = 12 * 60 * 60
 	gotTime, gotHalfIsKnown, gotIsTime := timeOf(got)
 	goldTime, goldHalfIsKnown, goldIsTime := timeOf(gold)
-	// If only one is a time, it may still be a ratio beside another ratio: 10:15 is 2:3.
+	// If only one answer parses as a time, both may be ratios: 10:15 equals 2:3. That case is left undecided.
 	switch {
 	case !gotIsTime && !goldIsTime:
 		return false, false
@@ -129,7 +129,8 @@ func digitsOf(text string) (digits string, base int) {
 	return strings.TrimLeft(text, "0"), 0
 }
 
-// areDigitsInBase tells the number 1A_16 from variables with an index, such as a_16 and A_16.
+// areDigitsInBase reports whether digits are valid in base. It accepts the number 1A_16, but not variables with an
+// index, such as a_16 and A_16.
 func areDigitsInBase(digits string, base int) bool {
 	const maxBase = 36
 	if base < 2 || base > maxBase || !strings.ContainsFunc(digits, isDigit) || digits != strings.ToUpper(digits) {

@@ -20,7 +20,7 @@ type quantity struct {
 	value      *big.Rat
 	unit       unit
 	places     int  // how many decimals were written; 0 for a fraction, or after a scale
-	isFraction bool // a fraction of integers, and so exact; 7141/1000 is not one, as it only spells 7.141
+	isFraction bool // an exact fraction of integers; false for 7141/1000, which only spells 7.141
 	isScaled   bool // a word such as "million" has been multiplied in
 }
 
@@ -55,7 +55,7 @@ func parseAmbiguous(text string) *quantity {
 	if q.isScaled || p.divides {
 		q.places = 0
 	}
-	// A dollar sign names no unit, as it also opens a formula. But "$5 K" is no temperature.
+	// "$5 K" and "$5 m" are scaled amounts of money, and not kelvins or metres.
 	if strings.Count(text, "$") == 1 && text[0] == '$' && (q.unit.name == "K" || q.unit.name == "m") {
 		return nil
 	}
@@ -83,8 +83,8 @@ func (u *unit) addCurrency(currency string) bool {
 // A numberParser consumes a number from the front of rest. Its methods return nil if the text is not a number.
 type numberParser struct {
 	rest     string
-	depth    int    // of brackets
-	currency string // of a sign such as €
+	depth    int    // how many brackets are open
+	currency string // the currency that a sign such as € named
 
 	places    int  // the decimals of the last number
 	divides   bool // there was a fraction
@@ -124,7 +124,8 @@ func (p *numberParser) accept(token string) bool {
 	return ok
 }
 
-// skipCurrency passes currency signs. A dollar sign names no unit, as it also opens a formula.
+// skipCurrency consumes currency signs and records the currency. A dollar sign records nothing, since it may open a
+// formula.
 func (p *numberParser) skipCurrency() {
 	for {
 		p.rest = strings.TrimLeft(p.rest, " "+thinSpace)
@@ -213,7 +214,8 @@ func (p *numberParser) term(mayBeMixed bool) *big.Rat {
 	return value
 }
 
-// mixed adds the proper fraction that follows an integer. An improper one is refused, as it may be a factor.
+// mixed adds the proper fraction that follows an integer, as in 2¾. It returns nil for an improper fraction, which may
+// be a factor.
 func (p *numberParser) mixed(whole *big.Rat) *big.Rat {
 	part := p.vulgarFraction()
 	if part == nil {

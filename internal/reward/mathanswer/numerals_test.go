@@ -41,7 +41,7 @@ func TestWhichAnswersAreReadable(t *testing.T) {
 		"all odd primes": true, "no solution": true,
 		"": false, "dog saw cat": false, "the second player has a way to win": false, `\int_0^1 f`: false,
 	} {
-		if got := isReadableAnswer(parseAnswer(answer)); got != want {
+		if got := isParsable(parseAnswer(answer)); got != want {
 			t.Errorf("%q: got %v", answer, got)
 		}
 	}

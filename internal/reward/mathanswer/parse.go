@@ -15,15 +15,15 @@ import (
 
 // A parsedAnswer is an answer in each of the forms that a comparison may need.
 type parsedAnswer struct {
-	written  string // as it was given
-	text     string // after normalise
-	source   string // after rewriteAnswer, for the formula parser
+	written  string // the original text
+	text     string // the text after normalise
+	source   string // the text after rewriteAnswer, which the formula parser reads
 	variable string // the x of "x = 5"
 
 	// At most one of these is set by parseAnswer.
 	quantity  *quantity // the answer, if it is one number
 	result    *quantity // the 42 of the worked sum "12 + 30 = 42"
-	ambiguous *quantity // 5 metres, for "5m", which means that only if the other answer is in metres
+	ambiguous *quantity // "5m" read as 5 metres, used only if the other answer is in metres
 }
 
 // number returns the one number that the answer states or ends in, or nil.
@@ -156,6 +156,12 @@ func hasUprightFont(latex string) bool {
 	return containsAny(latex, `\text`, "rm", `\mbox`, `\operatorname`)
 }
 
+// The two readings of the comma in 1,234, for the argument thousands.
+const (
+	commaGroupsDigits   = true
+	commaSeparatesItems = false
+)
+
 // parseFormula returns nil if text is not a formula. With thousands set, 1,234 is one number.
 func parseFormula(text string, thousands bool) *formula.Formula {
 	return parseRewritten(rewriteAnswer(text), thousands)
@@ -171,21 +177,21 @@ func (q *quantity) formula() *formula.Formula {
 	return formula.Number(q.value, q.places, formula.Unit{Name: q.unit.name})
 }
 
-// formulas returns each way to read the answer as a formula: "2 m" is twice m, or two metres.
+// formulas returns each way to read the answer as a formula: "2 m" is 2 times the variable m, or two metres.
 // With commaMaySeparate, 1,234 is also read as two numbers.
 func (a parsedAnswer) formulas(commaMaySeparate bool) []*formula.Formula {
-	all := []*formula.Formula{parseRewritten(a.source, true)}
+	all := []*formula.Formula{parseRewritten(a.source, commaGroupsDigits)}
 	if a.quantity != nil && (a.variable == "" || all[0] == nil) {
 		all = append(all, a.quantity.formula())
 	}
 	if commaMaySeparate {
-		all = append(all, parseRewritten(a.source, false))
+		all = append(all, parseRewritten(a.source, commaSeparatesItems))
 	}
 	return slices.DeleteFunc(all, func(f *formula.Formula) bool { return f == nil })
 }
 
 // isUnfinished reports whether text only adds, subtracts or multiplies integers.
 func isUnfinished(text string) bool {
-	f := parseFormula(text, true)
+	f := parseFormula(text, commaGroupsDigits)
 	return f != nil && f.Operands() != nil
 }

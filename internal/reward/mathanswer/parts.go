@@ -13,7 +13,7 @@ import (
 
 // This file merges the parts of an answer that say the same thing, so that they do not count as several guesses.
 
-// maxRestatements limits the parts that are compared with each other. More than that are a list, or a hedge.
+// maxRestatements is the most parts that are compared with each other. An answer with more parts is a list or a hedge.
 const maxRestatements = 8
 
 // withoutRestatements merges parts such as 1/2 and 0.5, √2 and 1.41, an option's letter and its value,

@@ -11,8 +11,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/lazy"
 )
 
-// This file tells words that only say what a number counts ("9 apples") from qualifiers: words that change it
-// ("9 squared"), deny it ("not 9") or leave it open ("9 or more").
+// This file distinguishes two kinds of words beside a number. Nouns only say what it counts ("9 apples"). Qualifiers
+// change it ("9 squared"), deny it ("not 9") or make it indefinite ("9 or more").
 
 // hedgeWords deny a value or leave it open.
 const hedgeWords = `or|not|never|nor|neither|either|between|than|least|most|except|unless|maybe|wrong|incorrect`
@@ -30,7 +30,7 @@ func wordSet(words string) func() map[string]bool {
 	})
 }
 
-// arithmeticWords, beside a number, make it another number or no definite one.
+// arithmeticWords change the value of a number beside them, or make it indefinite.
 var arithmeticWords = wordSet(strings.ReplaceAll(hedgeWords, "|", " ") + `
 	and plus minus negative over under above below divided twice double triple squared cubed
 	root sqrt power factorial log ln exp sin cos tan mod base
@@ -39,7 +39,7 @@ var arithmeticWords = wordSet(strings.ReplaceAll(hedgeWords, "|", " ") + `
 	seventh sevenths eighth eighths ninth ninths tenth tenths hundredth hundredths thousandth thousandths
 	dozen dozens hundred hundreds thousand thousands`)
 
-// changesValue reports whether English words beside a number make it another, or no definite one.
+// changesValue reports whether English words beside a number change its value or make it indefinite.
 func changesValue(words string) bool {
 	words = strings.ToLower(words)
 	for word := range strings.FieldsFuncSeq(words, func(r rune) bool { return !isLetter(r) }) {
@@ -116,7 +116,7 @@ func isQualifyingWord(word string) bool {
 	return isScale || isNumber || qualifyingWords()[word] || isASCII(word) && changesValue(word)
 }
 
-// isQualified reports whether words before a value do more than name it.
+// isQualified reports whether the words before a value contain a qualifier, as "at least" does and "total" does not.
 func isQualified(words string) bool {
 	// "The least value" is a name, and "at least" a bound.
 	if !strings.Contains(strings.ToLower(words), "at ") {

@@ -9,7 +9,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/formula"
 )
 
-// This file uses the text of the problem to refuse an answer, or to settle how it is meant.
+// This file uses the text of the problem to refuse an answer, or to resolve an ambiguity in it.
 
 var (
 	wholeNumbers = lazy.Regexp(`\d+`)
@@ -18,7 +18,7 @@ var (
 		`rationali[sz]e|whatis|valueof|find)[\pL:,]{0,40}$`)
 )
 
-// repeatsQuestion reports whether an answer only gives the question back, as "12 + 30" does for "What is 12 + 30?".
+// repeatsQuestion reports whether an answer only restates the question, as "12 + 30" does for "What is 12 + 30?".
 // It has the right value, but a model that was rewarded for it would learn to do no work.
 func repeatsQuestion(question string, got, gold parsedAnswer, written *formula.Formula) bool {
 	operands := written.Operands()

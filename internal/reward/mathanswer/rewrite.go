@@ -11,12 +11,12 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/formula"
 )
 
-// This file translates the habits of other languages, and of LaTeX packages, into what the parsers know.
+// This file translates the notation of other languages, and of LaTeX packages, into notation that the parsers know.
 
 // A rewrite replaces each match of a pattern with a template.
 type rewrite struct {
 	// The pattern is only tried, and so only compiled, if the text has one of the keywords.
-	// Many lack their first letter, so that they fit a word in either case.
+	// Many keywords lack their first letter, so that "inus" matches both "Minus" and "minus".
 	keywords []string
 	pattern  func() *regexp.Regexp
 	template string

@@ -10,14 +10,14 @@ import (
 
 // This file reads the words after a number that change its value, such as "million", "percent" and "squared".
 
-// A suffix is the meaning of such a word.
+// A suffix is the meaning of a word after a number: a factor, or else an action.
 type suffix struct {
-	factor *big.Rat // nil unless it multiplies
-	action string   // if it does not: percent, squared, cubed or factorial
+	factor *big.Rat // 1e6 for "million"; nil if the word is an action
+	action string   // percent, squared, cubed or factorial; empty if the word is a factor
 }
 
 // suffixTable has on each line a factor or an action, and then its spellings in lower case. An underscore is a space.
-// Words like "billion" mean 10^12 in much of Europe, so the spellings that only those languages have are listed so.
+// The cognates of "billion" mean 10^12 in much of Europe, so "billionen" and "billón" are listed under 1e12.
 const suffixTable = `
 12 dozen dozens dutzend douzaine douzaines docena docenas dúzia dúzias дюжина дюжины дюжин दर्जन
 1e2 hundred hundreds hundert cientos centaines сотня сотни сотен सौ শত مئة مائة ratus trăm yüz 百 佰 백 ร้อย
@@ -84,7 +84,8 @@ func startsWithPrefixedUnit(text string) bool {
 	return slices.ContainsFunc(prefixedUnits, func(unit string) bool { return strings.HasPrefix(text, unit) })
 }
 
-// suffixAt reads the longest suffix that text starts with. The length includes the spaces before it, and is 0 for none.
+// suffixAt reads the longest suffix that text starts with. The length includes the spaces before the suffix, and is 0
+// if there is no suffix.
 func suffixAt(text string) (meaning suffix, length int) {
 	word := strings.TrimLeft(text, " \u00a0\u202f"+thinSpace+upright)
 	if startsWithPrefixedUnit(word) {
@@ -121,7 +122,7 @@ func scaleWordAt(text string) (length int) {
 const maxFactorialWord = 1000
 
 // applySuffixes applies to number the suffixes that text starts with, and returns the rest of the text.
-// The value is nil if they leave it in doubt. A percentage stays in the rest, as a unit.
+// The value is nil if the suffixes are ambiguous. A percent sign stays in rest, to be parsed as a unit.
 func applySuffixes(number *big.Rat, text string) (value *big.Rat, rest string) {
 	for count := 0; ; count++ {
 		meaning, length := suffixAt(text)

@@ -112,7 +112,7 @@ type unitParser struct {
 	last       map[string]int // the powers that the last word added; nil if it was not a unit
 	nextPower  int            // 2 after "square", 3 after "cubic", and otherwise 1
 	divides    bool           // a slash or "per" has been read
-	words      int            // how many have been read
+	words      int            // how many words have been read
 	nouns      string
 	spelledOut bool     // some word cannot be a variable
 	letters    []string // the symbols that could be variables
@@ -248,7 +248,7 @@ func (p *unitParser) noteSpelling(symbol string, isUpright, isAttached bool) {
 	p.unit.isAmbiguous = p.unit.isAmbiguous || isAttached || isScale || isRareUnit
 }
 
-// addUnit multiplies in what meaningOfUnit returned, along with a power that follows it.
+// addUnit multiplies the unit so far by meaning, a result of meaningOfUnit, and reads any power that follows.
 func (p *unitParser) addUnit(meaning string) {
 	sign := p.nextPower
 	if p.divides {

@@ -50,9 +50,9 @@ var prefixNames = map[string]string{
 	"h": "hecto", "k": "kilo", "K": "kilo", "M": "mega", "G": "giga", "T": "tera", "P": "peta",
 }
 
-// otherUnits has a group for each unit, with two spaces or a line break between groups. A group is the unit's
-// meaning, and then its spellings. A spelling of one letter or with a capital must match exactly.
-// The others match in any case, and with a plural s.
+// otherUnits has a group for each unit, with two spaces or a line break between groups. A group is the unit's meaning,
+// and then its spellings. A spelling of one letter or with a capital must match exactly. The other spellings match in
+// any case, and with a plural s.
 const otherUnits = `
 percent % pct  degree ° deg degree grad grado degré grau градус градуса градусов 度 도
 radian rad radian 弧度
@@ -117,7 +117,7 @@ var knownUnits = sync.OnceValue(func() unitTable {
 	return table
 })
 
-// meaningOfUnit returns "" for a word that is not a known unit.
+// meaningOfUnit returns the base units that a word stands for, such as "mi,h^-1" for mph, or "" for an unknown word.
 func meaningOfUnit(word string) string {
 	table := knownUnits()
 	lower := strings.ToLower(word)

@@ -8,8 +8,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
-// This file finds the answer of a reply that does not mark one. In order of preference, that is its last value
-// in bold, its last formula, what its last sentence says, or its last number.
+// This file finds the answer of a reply that has no marker. In order of preference, the answer is the reply's last
+// value in bold, its last formula, what its last sentence says, or its last number.
 
 // The sources of an answer that has no marker.
 const (
@@ -39,7 +39,7 @@ func (r reader) Unmarked(text string) (string, final.Source) {
 	return text[value.Start:value.End], source
 }
 
-// lastValue returns the last value of a text. The source is empty if there is none.
+// lastValue returns the last value of a text, and how it was found. The source is empty if the text has no value.
 func (r reader) lastValue(text string) (span, final.Source) {
 	bold, found := r.lastBold(text)
 	if found {
@@ -86,8 +86,8 @@ func (r reader) inWords(text string) (string, final.Source) {
 	return "", ""
 }
 
-// lastBold returns the last value in bold. If the text goes on to conclude another value, lastBold returns
-// everything from the one to the other, which matches no gold.
+// lastBold returns the last value in bold. If the text goes on to conclude another value, lastBold returns a span that
+// covers both values, so that the answer matches no gold.
 func (r reader) lastBold(text string) (span, bool) {
 	const mostSpans = 32
 	all := final.BoldSpans(text)
@@ -117,7 +117,7 @@ func (r reader) lastBold(text string) (span, bool) {
 	return span{}, false
 }
 
-// valueInBold returns a bold value, or the one that a bold sentence states. A heading has none.
+// valueInBold returns a bold value, or the value that a bold sentence states. It reports false for a heading.
 func (r reader) valueInBold(text string, bold span) (span, bool) {
 	written := text[bold.Start:bold.End]
 	after := text[bold.End:]
@@ -156,7 +156,7 @@ func lastFormula(text string, wantNumber bool) (span, bool) {
 		if !isResult || len(formula) > maxAnswerBytes {
 			continue
 		}
-		if parseFormula(formula, true) != nil {
+		if parseFormula(formula, commaGroupsDigits) != nil {
 			return withScale(text, span{Start: at[0], End: at[1]}), true
 		}
 	}
@@ -171,8 +171,8 @@ var (
 	outcome = lazy.Regexp(`(?i)\bresult(?:s|ed|ing)? in \$?$`)
 )
 
-// beforeAdjunct moves back from the last number, past those that only say when or of what. For "She has 17 pears
-// after 3 days" it returns 17. It also moves past a number that the question gave, to one that it did not.
+// beforeAdjunct moves back from the last number, skipping numbers in adjuncts. For "She has 17 pears after 3 days" it
+// returns 17. It also skips a number that occurs in the question, if an earlier number does not occur there.
 func (r reader) beforeAdjunct(text string, last span) span {
 	const mostAdjuncts = 4
 	sentenceStart := last.Start - len(final.LastSentence(text[:last.Start]))

@@ -13,7 +13,7 @@ import (
 var (
 	wordSeparator = lazy.Regexp(` *(?:, *and\b|[,、]|\band\b) *`)
 	// ACD: several options of a multiple-choice question
-	severalChoice = lazy.Regexp(`^A?B?C?D?E?F?$`)
+	severalChoices = lazy.Regexp(`^A?B?C?D?E?F?$`)
 	// "Yes, it is possible" and "Alice wins". The groups are the yes, the words after it, and the winner.
 	yesNoOrWinner = lazy.Regexp(`^(?:(?i:(yes|no)), +((?:it|there|they|such) [a-z ]+)|` +
 		`([A-Z][a-z]*) (?:wins|can (?:always )?win|has an? winning strategy))$`)
@@ -39,7 +39,8 @@ var synonyms = sync.OnceValue(func() map[string]string {
 	return all
 })
 
-// sameWords matches "true" with "yes", "A, C" with the options AC, and words that "and" joins in any order.
+// sameWords reports whether two answers in words are equal. It matches "true" with "yes", "A, C" with the options AC,
+// and words that "and" joins in any order.
 func sameWords(got, gold string) bool {
 	if circled := circledIn(got); circled != nil {
 		return slices.Equal(circled, circledIn(gold))
@@ -67,7 +68,7 @@ func sameWords(got, gold string) bool {
 // wordItems splits a list of words, and gives each item without its article and as the first of its synonyms.
 func wordItems(text string) (items []string) {
 	text = strings.Trim(text, "$ ")
-	if severalChoice().MatchString(text) {
+	if severalChoices().MatchString(text) {
 		return strings.Split(text, "")
 	}
 	for _, item := range wordSeparator().Split(text, -1) {

@@ -109,7 +109,7 @@ func (v *codeVerifier) check(row Row, checker *code.Checker) Verdict {
 	return v.verdict(float64(result.Passed)/float64(result.Total), program, reason)
 }
 
-// findProgram returns the program in a row's reply. The error says why there is none.
+// findProgram returns the program in a row's reply, or an error that says why the reply has no program.
 func findProgram(row Row, tests *code.Tests) (string, error) {
 	reply, err := row.Reply()
 	if err != nil {

@@ -16,7 +16,7 @@ type envVerifier struct{}
 
 func (envVerifier) Verify(rows *format.Batch) ([]Verdict, error) {
 	scan := format.NewScanner(rows)
-	format.Turns.RequireNullable(scan) // rows that are no episodes are an error, and not only unscorable
+	format.Turns.RequireNullable(scan) // A batch without a turns column is an error, since it holds no episodes.
 	rewards := format.EnvReward.Lookup(scan)
 	correct := format.EnvCorrect.Lookup(scan)
 	reasons := format.EnvReason.Lookup(scan)

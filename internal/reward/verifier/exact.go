@@ -58,6 +58,6 @@ func (v *exactVerifier) check(row Row) Verdict {
 	if len(answer.Parts) > 1 {
 		return PassOrFail(gold.Is(answer.String()), extracted, "it offers several answers")
 	}
-	// Other words may mean the same thing, which only a judge can tell.
+	// The answer may be the gold in other words, so "exact else judge" should pass the row to the judge.
 	return unparsed(extracted, "the "+string(answer.Source)+" differs from the gold")
 }

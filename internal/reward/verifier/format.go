@@ -23,9 +23,9 @@ const (
 
 // formatVerifier rewards the layout <think>...</think> REPLY, whatever the answer is.
 type formatVerifier struct {
-	think  bool
-	answer bool
-	opened string
+	think  bool   // require <think> tags
+	answer bool   // require <answer> tags
+	opened string // whether the prompt ends in <think>: auto, true or false
 }
 
 func (v *formatVerifier) Settings() []method.Setting {

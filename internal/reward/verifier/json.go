@@ -119,7 +119,7 @@ func (v *jsonVerifier) goldFor(row Row) (*schema.Schema, error) {
 	return gold, nil
 }
 
-// findJSON returns the part of a completion that should be JSON. The error says why there is none.
+// findJSON returns the part of a completion that should be JSON, or an error that says why no part qualifies.
 func (v *jsonVerifier) findJSON(completion final.Completion) (string, error) {
 	// A completion that is valid JSON is taken whole, since what looks like a tag in it is part of a string.
 	isAllJSON := !completion.StartsInReasoning && !completion.EndsInToolCall && json.Valid([]byte(completion.Text))

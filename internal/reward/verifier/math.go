@@ -34,6 +34,6 @@ func (v *mathVerifier) check(row Row) Verdict {
 		return Unscorable(err.Error())
 	}
 	verdict := PassOrFail(result.Correct, result.Extracted, result.Reason)
-	verdict.Unparsed = result.Unread
+	verdict.Unparsed = result.Unparsed
 	return verdict
 }

@@ -11,8 +11,8 @@ var noneMethod = method.Entry[Verifier]{
 	New:     func() Verifier { return noneVerifier{} },
 }
 
-// noneVerifier leaves every row unscorable. The prompts stage names it for a gold answer that the other
-// verifiers would misread, since they would then give 0 to right answers.
+// noneVerifier leaves every row unscorable. The prompts stage assigns it to a row whose gold answer the other
+// verifiers would misread, giving 0 to right answers.
 type noneVerifier struct{}
 
 func (noneVerifier) Verify(rows *format.Batch) ([]Verdict, error) {

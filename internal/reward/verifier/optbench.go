@@ -21,9 +21,9 @@ const (
 	baselineColumn = "baseline_objective"
 )
 
-// optBenchVerifier scores a solution to an OPT-BENCH task by its format, its feasibility and its quality.
-// The solution is correct if it is at least as good as the baseline. The tasks and the measure of quality
-// follow the authors' code, and the reward is taken second-hand. Package optbench has the formulas.
+// optBenchVerifier scores a solution to an OPT-BENCH task by its format, its feasibility and its quality. The solution
+// is correct if it is at least as good as the baseline. The tasks and the measure of quality follow the authors' code,
+// but the reward formula comes from a secondary source. Package optbench has the formulas.
 type optBenchVerifier struct {
 	reward string
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-// A lengthPenalty is what the verifiers that penalise length share: how it is counted, and its limit.
+// A lengthPenalty holds the settings that overlong and length share: the maximum length, and the unit of length.
 type lengthPenalty struct {
 	maxLength int // 0 stands for each row's max_tokens
 	unit      string
@@ -67,7 +67,7 @@ func (p *lengthPenalty) penalize(rows *format.Batch, cost func(length, limit flo
 	return verdicts, nil
 }
 
-// measure returns the length of each completion, and which rows have none.
+// measure returns the length of each completion. unknown[i] is true if row i has no completion to measure.
 func (p *lengthPenalty) measure(scan *format.Scanner) (lengths []int, unknown []bool) {
 	if p.unit == "tokens" {
 		tokens := format.Tokens.RequireNullable(scan)

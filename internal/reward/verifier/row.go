@@ -7,6 +7,7 @@ import (
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/reward/final"
+	"github.com/rlpipe/rlpipe/internal/reward/mathanswer"
 )
 
 // A Row is one rollout, as a verifier reads it.
@@ -18,7 +19,7 @@ type Row struct {
 	index int
 }
 
-// RowAt returns row i of a batch. Its Completion is empty if it has none.
+// RowAt returns row i of a batch. Completion is "" if the row has no completion.
 func RowAt(rows *format.Batch, i int) Row {
 	row := Row{batch: rows, index: i}
 	row.Completion = row.Text(format.Completion.Name())
@@ -68,7 +69,7 @@ func (r Row) Text(column string) string {
 	return text
 }
 
-// JSON returns the row's cell in a column as JSON. Text is taken to be JSON already, as it is in a CSV file.
+// JSON returns the row's cell in a column as JSON. A text cell is assumed to hold JSON already, as in a CSV file.
 func (r Row) JSON(column string) string { return asJSON(r.Value(column)) }
 
 func asJSON(cell any) string {
@@ -103,8 +104,20 @@ func (r Row) Question() string {
 }
 
 // Reply returns what the model says to the user, after its reasoning and its tool calls.
-// The error says why there is no such text, and is fit to be a verdict's reason.
+// If there is no such text, the error says why, and can serve as a verdict's reason.
 func (r Row) Reply() (final.Reply, error) { return r.lastTurn().Reply() }
+
+// FinalAnswer returns the answer that the math verifier extracts from the last turn, such as `\frac{1}{2}`,
+// and whether there is an answer. [mathanswer.Number] converts the answer to a float64.
+// Like math, it looks for the gold's kind of answer: a number, a formula or words. Without a gold, it seeks a number.
+func (r Row) FinalAnswer() (answer string, found bool) {
+	gold := r.Gold()
+	if !mathanswer.IsUsableGold(gold) {
+		gold = "0"
+	}
+	result, _ := mathanswer.Check(r.lastTurn(), gold, mathanswer.Options{Question: r.Question()}) // The gold is usable.
+	return result.Extracted, result.Extracted != ""
+}
 
 // naturalFinishes are the values of finish, from rlpipe and from servers, which mean that the model ended
 // its text itself. Any other value, such as length or the name of a stopping rule, means that it was cut off.
@@ -147,7 +160,7 @@ func lastAssistantTurn(turns []format.Message) (turn format.Message, found bool)
 }
 
 // startsInReasoning reports whether the prompt has already opened the reasoning, as with a trailing <think>.
-// The column that sample writes comes first, because only sample has seen the text of the chat template.
+// The column starts_in_reasoning takes precedence, because sample wrote it after seeing the rendered chat template.
 func (r Row) startsInReasoning() bool {
 	opened, known := r.Value(format.StartsInReasoning.Name()).(bool)
 	if known {

@@ -12,14 +12,15 @@ type Verdict struct {
 	Reward *float64
 	// RewardBeforePenalties is set by a combination of verifiers. It leaves out the parts that are a [Penalty].
 	RewardBeforePenalties *float64
-	// Correct is nil if Reward is, and also if the verifier has no notion of a correct answer.
+	// Correct is nil if Reward is nil, and also if the verifier has no notion of a correct answer.
 	Correct *bool
 	// Extracted is the answer that was found in the completion.
 	Extracted string
 	// Reason tells a person why the row got this result.
 	Reason string
 
-	// Failed says that the verifier itself crashed or timed out. Such rows count towards --max-failures.
+	// Failed means that the verifier crashed or timed out, not that the answer is wrong. Such rows count towards
+	// --max-failures.
 	Failed bool
 	// Abstained says that a user's checker does not apply to the row, as when a TRL function returns None.
 	Abstained bool
@@ -27,14 +28,15 @@ type Verdict struct {
 	// In "A else B", such a row goes on to B.
 	Unparsed bool
 
-	// Columns are further columns, such as pass_rate. A row that lacks one of them gets a null there.
+	// Columns are extra output columns, such as pass_rate. A row whose verdict omits such a column gets a null in it.
 	Columns format.Object
 }
 
-// Unscorable returns a verdict without a reward, for a row whose data does not allow one.
+// Unscorable returns a verdict without a reward, for a row whose data cannot be checked, as when it has no gold.
 func Unscorable(reason string) Verdict { return Verdict{Reason: reason} }
 
-// Failure returns a verdict without a reward, for a row on which the verifier itself went wrong.
+// Failure returns a verdict without a reward, for a row on which the verifier crashed or timed out. For a wrong
+// answer, use [PassOrFail].
 func Failure(reason string) Verdict { return Verdict{Reason: reason, Failed: true} }
 
 // PassOrFail returns a reward of 1 for a correct answer, and of 0 for any other.
@@ -73,7 +75,7 @@ const (
 // passRate returns the column pass_rate, the share of a row's tests or instructions that were met.
 func passRate(rate float64) format.Object { return format.Object{{Name: "pass_rate", Value: rate}} }
 
-// nullPassRate gives the column its type even if the first rows are all unscorable.
+// nullPassRate is a typed null, so that pass_rate is a float column even if the first rows are all unscorable.
 var nullPassRate = format.Object{{Name: "pass_rate", Value: (*float64)(nil)}}
 
 // excerpt shortens a text for the extracted or the reason column.
@@ -87,7 +89,7 @@ func excerpt(text string) string {
 
 // Store returns rows with the columns of their verdicts.
 func Store(rows *format.Batch, verdicts []Verdict) *format.Batch {
-	further := make([]format.Object, len(verdicts))
+	extraColumns := make([]format.Object, len(verdicts))
 	rewards := format.NullCells[float64](len(verdicts))
 	correct := format.NullCells[bool](len(verdicts))
 	extracted := format.NullCells[string](len(verdicts))
@@ -95,7 +97,7 @@ func Store(rows *format.Batch, verdicts []Verdict) *format.Batch {
 	failed := format.NullCells[bool](len(verdicts))
 	anyFailed := false
 	for i, verdict := range verdicts {
-		further[i] = verdict.Columns
+		extraColumns[i] = verdict.Columns
 		if verdict.Reward != nil {
 			rewards.Put(i, *verdict.Reward)
 		}
@@ -113,13 +115,13 @@ func Store(rows *format.Batch, verdicts []Verdict) *format.Batch {
 			anyFailed = true
 		}
 	}
-	rows = format.SetFields(rows, further)
+	rows = format.SetFields(rows, extraColumns)
 	rows = format.Reward.Store(rows, rewards)
 	rows = format.Correct.Store(rows, correct)
 	rows = format.Extracted.Store(rows, extracted)
 	rows = format.Reason.Store(rows, reasons)
 	if !anyFailed {
-		// The rows may have the column from an earlier check, which it described.
+		// Drop any check_failed column that an earlier run of verify left, since it describes the old verdicts.
 		return rows.Without(format.CheckFailed.Name())
 	}
 	return format.CheckFailed.Store(rows, failed)

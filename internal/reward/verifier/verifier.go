@@ -1,8 +1,9 @@
-// Package verifier defines what a verifier is, and holds the built-in ones, each in a file of its name.
+// Package verifier defines the Verifier interface, and holds the built-in verifiers, one to a file.
 //
-// A verifier is a struct whose fields are its settings. Its Verify method usually calls eachRow with a
-// function that turns one [Row] into a [Verdict]. sequence.go is a short example. One line in [Table]
-// then makes it available to verify --verifier.
+// A verifier is a struct whose fields are its settings. Its Verify method usually calls eachRow with a function that
+// turns one [Row] into a [Verdict]. sequence.go is a short example. [Row.Reply] and [Row.FinalAnswer] give the model's
+// answer, and [Row.Gold] the reference answer. One line in [Table] then makes the verifier available to verify
+// --verifier.
 package verifier
 
 import (
@@ -59,7 +60,8 @@ const (
 	Correctness Purpose = iota
 	// Shaping rewards the form of a completion. It never decides whether a row is correct.
 	Shaping
-	// Penalty is shaping that a row neither passes nor fails, so it cannot be a gate, and --correct-at ignores it.
+	// Penalty is shaping with no notion of pass or fail. So it cannot be the condition of "A if B", and --correct-at
+	// ignores it.
 	Penalty
 )
 
@@ -72,7 +74,8 @@ func PurposeOf(v Verifier) Purpose {
 	return declared.Purpose()
 }
 
-// Partition returns the indices of the rows that have each distinct key, in order of first appearance.
+// Partition groups row indices by key: row i has keys[i]. The groups are in the order in which their keys first
+// appear.
 func Partition(keys []string) [][]int {
 	var parts [][]int
 	partOf := map[string]int{}
