@@ -10,7 +10,7 @@ var (
 	// A fence may follow other text on its line only if it names Python.
 	openingFence = regexp.MustCompile("(?i)^([ \t]*)(?:```+|~~~+)[ \t]*([\\w+#-]*)[^`]*$|```(python3?|py)\\s*$")
 	closingFence = regexp.MustCompile("^[ \t]*(?:```|~~~+\\s*$)")
-	// A tag after a quote, a bracket or an equals sign is text in a program.
+	// A tag that follows a quote, a bracket or an equals sign is part of a program's string, and opens no block.
 	openingTag = regexp.MustCompile("^(?:[^\"`(=]*[^\"'`(=])?<(answer|solution)>")
 )
 
@@ -18,9 +18,9 @@ var (
 // or <solution> tags that have no fence inside.
 type block struct {
 	code     string
-	language string // in lower case; empty if the block names none
-	tagged   bool   // it is between tags, and not fences
-	closed   bool   // false if a stop sequence or the token limit took its closing fence or tag
+	language string // the fence's language in lower case; empty if the fence names no language
+	tagged   bool   // the block is between tags, and not fences
+	closed   bool   // false if a stop sequence or the token limit cut off the closing fence or tag
 }
 
 func (b block) namesPython() bool {
@@ -93,7 +93,7 @@ func readFenced(text, indent string) (fenced block, rest string) {
 	return block{code: code.String()}, ""
 }
 
-// readTagged reads the blocks between an opening tag, which text follows, and its closing tag.
+// readTagged reads the blocks up to the closing tag </name>. The text starts just after the opening tag.
 func readTagged(text, name string) (blocks []block, rest string) {
 	content, rest, closed := strings.Cut(text, "</"+name+">")
 	// Prose may mention the tag before the reply uses it.
@@ -110,18 +110,19 @@ func readTagged(text, name string) (blocks []block, rest string) {
 	return blocks, rest
 }
 
-// candidates returns the blocks that may hold the program. Beside a block that names Python, a fence that
-// names no language holds sample output. Tags may hold prose, so they count only if they solve the task.
+// candidates returns the blocks that may hold the program. If any block names Python, a fence that names no language
+// is assumed to hold sample output. Tags may hold prose, so in a reply that also has fences, a tagged block counts
+// only if it looks like a solution.
 func candidates(blocks []block, solves func(code string) bool) []block {
-	named := slices.ContainsFunc(blocks, func(b block) bool { return b.namesPython() && !b.empty() })
-	fenced := slices.ContainsFunc(blocks, func(b block) bool { return !b.tagged && !b.empty() })
+	anyNamesPython := slices.ContainsFunc(blocks, func(b block) bool { return b.namesPython() && !b.empty() })
+	anyFenced := slices.ContainsFunc(blocks, func(b block) bool { return !b.tagged && !b.empty() })
 	return slices.DeleteFunc(slices.Clone(blocks), func(b block) bool {
 		switch {
 		case b.empty():
 			return true
 		case b.tagged:
-			return fenced && !solves(b.code)
-		case named:
+			return anyFenced && !solves(b.code)
+		case anyNamesPython:
 			return !b.namesPython()
 		}
 		return b.language != ""

@@ -17,7 +17,7 @@ type testCase struct {
 	Type          string          // function_call or stdin_stdout, from PrimeIntellect
 	Function      string          `json:"fn_name"`
 	TestType      string          // functional or stdin, from LiveCodeBench
-	Metadata      json.RawMessage // DeepCoder copies LiveCodeBench's into each case
+	Metadata      json.RawMessage // DeepCoder copies LiveCodeBench's metadata into each case
 }
 
 // A caseSet is a JSON object that holds tests: as Inputs and Outputs, as Cases, or as Python in Functional.
@@ -26,10 +26,11 @@ type caseSet struct {
 	Function        string          `json:"fn_name"`
 	Cases           json.RawMessage `json:"test_cases"`
 	Language        string
-	Functional      string // Python
+	Functional      string // tests as Python source
 }
 
-// readCases reads tests from a JSON object or list. Function is the name that the row gives beside them, if any.
+// readCases reads tests from a JSON object or list. Function is the function to call according to the row's other
+// columns, or "".
 func readCases(text, function string) (*Tests, error) {
 	if text[0] == '[' {
 		return readCaseList([]byte(text), function)
@@ -84,7 +85,7 @@ func fromCases(cases []testCase, function string) (*Tests, error) {
 	return validateCases(tests)
 }
 
-// entry returns the function that a case calls, or nothing if its input is for stdin.
+// entry returns the function that a case calls, or "" if the case's input is for stdin.
 func (c testCase) entry(rowFunction string) (string, error) {
 	function := cmp.Or(c.Function, functionIn(c.Metadata), rowFunction)
 	kind := cmp.Or(c.TestType, c.Type)
@@ -99,7 +100,7 @@ func (c testCase) entry(rowFunction string) (string, error) {
 	return function, nil
 }
 
-// validateCases returns tests, or an error if they could not tell a right program from a wrong one.
+// validateCases returns tests, or an error if their inputs and outputs do not pair up or a silent program would pass.
 func validateCases(tests *Tests) (*Tests, error) {
 	if len(tests.Inputs) == 0 || len(tests.Inputs) != len(tests.Outputs) {
 		return nil, fmt.Errorf("it has %d inputs and %d outputs", len(tests.Inputs), len(tests.Outputs))

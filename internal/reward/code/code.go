@@ -1,12 +1,12 @@
 // Package code runs a Python program against tests.
 //
-// The program has a sandboxed process to itself. Tests that are written in Python run in a second one,
+// The program has a sandboxed process to itself. Tests that are written in Python run in a second sandboxed process,
 // the harness, and reach the program through pipes that carry only data. Expected output on stdout stays
 // in the Go process. So nothing that the program can touch holds a test or decides a verdict.
 //
 // The Python files are embedded. The program's process starts in code_runner.py, and the harness in
-// code_harness.py. code_wire.py describes how the two talk. The prefix code_ keeps these modules' names
-// apart from those that a program or a test may import.
+// code_harness.py. code_wire.py describes how the two talk. The prefix code_ keeps these modules' names from
+// clashing with modules that a program or a test may import.
 package code
 
 import (
@@ -19,14 +19,14 @@ import (
 )
 
 // startedLine is the first output of code_runner.py, written before any of the program has run.
-// It tells a program that fails from an interpreter that does not start.
+// If the line is missing, the interpreter did not start, and the program is not at fault.
 const startedLine = "started\n"
 
 // A Checker runs programs against tests, within limits. It is safe for concurrent use.
 type Checker struct {
 	Python          *sandbox.Python
 	Timeout         time.Duration // CPU time for one process of the program
-	MaxTimeouts     int           // after this many, the remaining tests fail without being run
+	MaxTimeouts     int           // after this many timeouts, the remaining tests fail without being run
 	Memory          int64         // bytes of address space
 	Output          int64         // bytes that the program may print, return or keep in files
 	Tolerance       float64       // the error allowed where a test case expects a decimal
@@ -38,7 +38,7 @@ type Result struct {
 	Passed, Total int
 	Failure       string // describes the first test that failed
 
-	ran      int // the tests that have a result
+	ran      int // the number of tests that have a result
 	timeouts int
 }
 
@@ -52,7 +52,7 @@ func (r *Result) record(failure string) {
 	}
 }
 
-// failAll ends the testing, and takes back the tests that had passed.
+// failAll ends the testing, and counts every test as failed, even one that had passed.
 func (r *Result) failAll(failure string) {
 	r.Passed = 0
 	r.Failure = failure
@@ -79,14 +79,16 @@ func (c *Checker) Check(program string, tests *Tests) (Result, error) {
 	}
 }
 
-// command returns the sandboxed command that runs an embedded script, beside the modules that it imports.
+// command returns the sandboxed command that runs an embedded script. The script and the modules that it imports are
+// copied into the sandbox's folder.
 func (c *Checker) command(script string, modules ...string) (sandbox.Command, error) {
 	compiled, err := bytecode()
 	if err != nil {
 		return sandbox.Command{}, err
 	}
 	command := c.Python.Command(script + ".pyc")
-	// CPU time decides, so that a busy machine changes no verdict. The wall-clock limit stops programs that sleep.
+	// The timeout counts CPU time, so that a busy machine changes no verdict. The wall-clock limit stops programs
+	// that sleep.
 	wallClock := 5*c.Timeout + 5*time.Second
 	command.Limits = sandbox.Limits{CPU: c.Timeout, Wall: wallClock, Memory: c.Memory, Output: c.Output}
 	command.Optional = c.SandboxOptional

@@ -1,8 +1,8 @@
 """What the program may do with an object that a test hands it.
 
-Such an object stays in the harness, where a few steps through its attributes would lead to the tests themselves. So
-the program may only call a function and advance an iterator. It may also use the public attributes and the
-operators of a stream, of a mock, and of what the tests define. Anything else it can only hold and give back.
+Such an object stays in the harness, where following a few of its attributes could reach the tests themselves. So
+the program may only call a function and advance an iterator. It may also use the public attributes and operators of
+a stream, a mock, or an instance of a class that the tests define. It can only hold and return any other object.
 """
 
 from __future__ import annotations
@@ -10,13 +10,13 @@ from __future__ import annotations
 import io
 import sys
 
-from code_proxy import SPECIAL_METHODS, TEXTS, value_base
+from code_proxy import SPECIAL_METHODS, TEXT_METHODS, dunder_names, value_base
 
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
     from typing import Any
 
-ALWAYS_ALLOWED = TEXTS | {"__call__", "__iter__", "__len__", "__bool__", "__hash__", "__instancecheck__", "__fspath__"}
+ALWAYS_ALLOWED = TEXT_METHODS | dunder_names("call iter len bool hash instancecheck fspath")
 
 
 def is_from_tests(kind: type) -> bool:
@@ -41,7 +41,7 @@ def is_namespace(value: Any) -> bool:
 
 
 def is_usable(value: Any) -> bool:
-    """Returns whether a proxy of a value serves a correct program as well as the value itself would."""
+    """Returns whether a correct program can do with a proxy all that it would do with the value itself."""
     kind = type(value)
     if kind is object or kind.__name__ == "dict_values":
         return True
@@ -72,15 +72,15 @@ def check_allowed(operation: str, target: Any, *arguments: Any) -> None:
 
 def may_access(target: Any, name: str, reading: bool) -> bool:
     """Returns whether the program may read an attribute or, if not reading, set or delete it."""
-    if name in ("__name__", "__qualname__", "__doc__"):  # a decorator copies these
+    if name in ("__name__", "__qualname__", "__doc__"):  # a decorator copies these attributes
         return reading
     if name.startswith("_") or not is_accessible(target):
         return False
-    if is_mock(target):  # these configure a mock, or hold what the test will check
+    if is_mock(target):  # a mock's own attributes configure it, or hold what the test will check
         return name != "method_calls" and not hasattr(sys.modules["unittest.mock"].NonCallableMock, name)
     if issubclass(type(target), type):
         return reading and name != "mro"
     if value_base(type(target)) is not None:  # str.format can follow attributes
         return reading and not hasattr(value_base(type(target)), name)
-    # A method that the test calls afterwards must stay the test's own.
+    # The program may not replace a method, because the test may call that method afterwards.
     return reading or not callable(getattr(type(target), name, None))

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
 
 
 def to_parts(value: Any) -> tuple[Any, ...] | None:
-    """Returns the name of a value's form and then its parts, or None if it cannot be copied."""
+    """Returns a tag such as "array" followed by the value's parts, or None if the value cannot be copied."""
     numpy = sys.modules["numpy"]
     if isinstance(value, numpy.ndarray | numpy.generic):
-        if value.dtype.kind == "V" or value.dtype.char in "gG":  # Python has no such values
+        if value.dtype.kind == "V" or value.dtype.char in "gG":  # Python has no equivalent of records or long doubles
             return None
         items = tuple(numpy.asarray(value).ravel().tolist())
         return "array", value.dtype.str, value.shape, items, isinstance(value, numpy.generic)
@@ -110,11 +110,11 @@ def is_mutable_array(value: Any) -> bool:
 
 def call_and_compare(function: Any, arguments: tuple[Any, ...], keywords: tuple[Any, ...]) -> tuple[Any, Any]:
     """Returns a call's result, and the position and new value of each array argument that it changed."""
-    given = (*arguments, *(value for _, value in keywords))
-    before = {position: value.copy() for position, value in enumerate(given) if is_mutable_array(value)}
+    all_arguments = (*arguments, *(value for _, value in keywords))
+    before = {position: value.copy() for position, value in enumerate(all_arguments) if is_mutable_array(value)}
     result = function(*arguments, **dict(keywords))
     return result, tuple(
-        (position, given[position]) for position, old in before.items() if differs(old, given[position])
+        (position, all_arguments[position]) for position, old in before.items() if differs(old, all_arguments[position])
     )
 
 

@@ -27,26 +27,26 @@ class Asserts(SourceSuite):
         self.tests = self.split_check(check) if check else self.split(body, self.program_names)
 
     def split_check(self, check: ast.FunctionDef) -> list[Test]:
-        """Returns the tests in the function check, or one test that calls it if it cannot be split."""
+        """Returns the tests in the function check, or one test that calls check if its body cannot be split."""
         entry = self.source.entry
         outer = [s for s in self.source.tree.body if isinstance(s, DEFINITIONS) or "check" not in names_read(s)]
         if len(check.args.args) == 1:
             candidate = check.args.args[0].arg
-            # Its statements run one by one, so the function itself need not be compiled.
+            # The statements of check run one by one, so the function itself need not be compiled.
             needed = [statement for statement in outer if statement is not check]
             try:
                 statements = needed + ast.parse(f"{candidate} = {entry}").body + check.body
                 return self.split(statements, self.program_names | {candidate})
-            except SyntaxError:  # it has a return or a nonlocal, and must stay a function
+            except SyntaxError:  # check has a return or a nonlocal, and must stay a function
                 pass
         call = f"check({entry})"
         return [Test(call, self.compile_statements(ast.parse(call).body), self.compile_statements(outer))]
 
     def split(self, statements: list[ast.stmt], program_names: set[str]) -> list[Test]:
-        """Returns a test for each statement that is one.
+        """Returns a test for each statement that is_test accepts.
 
-        The statements since the previous test are its set-up. The last test also takes the statements that follow
-        it.
+        A test's set-up is the statements between the previous test and itself. The last test also runs all the
+        statements that follow it.
         """
         test_positions = [
             position for position, statement in enumerate(statements) if is_test(statement, program_names)
@@ -80,7 +80,7 @@ def find_check(source: Source) -> ast.FunctionDef | None:
 def is_test(statement: ast.stmt, program_names: set[str]) -> bool:
     """Returns whether a statement counts as a test.
 
-    `assert True` and a bare call of the program do not, as they would raise the pass rate of any program.
+    `assert True` and a bare call of the program do not count, as they would raise the pass rate of any program.
     """
     if isinstance(statement, (*DEFINITIONS, ast.Assign, ast.AnnAssign, ast.AugAssign)):
         return False

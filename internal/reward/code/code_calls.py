@@ -24,13 +24,13 @@ class Calls(Suite):
         self.names = [name]
         self.leetcode = True
         self.tolerance = tolerance
-        self.wrapped = False
+        self.may_be_wrapped = False
         if all(isinstance(text, str) for text in inputs):  # each argument is a line of JSON
             inputs = [[json.loads(line) for line in text.split("\n") if line.strip()] for text in inputs]
             outputs = [json.loads(output) if isinstance(output, str) else output for output in outputs]
         else:
-            # APPS wraps every result of some problems in a list, and does not say of which.
-            self.wrapped = all(isinstance(output, list) and len(output) == 1 for output in outputs)
+            # For some problems APPS wraps every expected result in a list, and it does not mark those problems.
+            self.may_be_wrapped = all(isinstance(output, list) and len(output) == 1 for output in outputs)
         for arguments, expected in zip(inputs, outputs, strict=True):
             if not isinstance(arguments, list):
                 raise ValueError("a case's input is no list of arguments")
@@ -42,12 +42,12 @@ class Calls(Suite):
 
     def check(self, arguments: str, expected: Any) -> None:
         result = self.program.request("call case", self.function, arguments)
-        assert self.same(result, expected) or (self.wrapped and self.same(result, expected[0]))
+        assert self.same(result, expected) or (self.may_be_wrapped and self.same(result, expected[0]))
 
     def same(self, result: Any, expected: Any) -> bool:
         """Compares a result with a value from JSON, which has no tuples, and only text as keys."""
         if is_proxy(result):
-            result = self.program.plain(result)
+            result = self.program.as_builtin(result)
         kind = type(result)
         if isinstance(expected, list):
             alike = issubclass(kind, list | tuple) and len(result) == len(expected)

@@ -20,7 +20,7 @@ def equal(first: Any, second: Any) -> bool:
     An __eq__ that always returns True therefore fails. This stops only the best-known trick. If a test has the
     program build both sides of a comparison, a constructor that ignores its arguments still passes.
     """
-    if not first == second:  # noqa: SIM201 - a class may define != apart from ==
+    if not first == second:  # noqa: SIM201 - a class may define != independently of ==
         return False
     if first is second:
         return True
@@ -31,7 +31,7 @@ def equal(first: Any, second: Any) -> bool:
 
 
 def has_eq_without_data(value: Any) -> bool:
-    """Returns whether an object has an __eq__ written by hand, and nothing to compare."""
+    """Returns whether an object has an __eq__ that the program wrote, but no attributes to compare."""
     code = getattr(type(value).__eq__, "__code__", None)
     return code is not None and code.co_filename == "program.py" and not attributes(value)
 
@@ -64,15 +64,18 @@ def data_of(value: Any, enclosing: tuple[int, ...]) -> Any:
 
 
 def compared_fields(value: Any) -> dict[str, Any]:
-    """Returns the attributes that __eq__ mentions, which leaves out a cache or a timestamp, or else all of them."""
+    """Returns the attributes that __eq__ mentions, or all attributes if it mentions none.
+
+    This leaves out attributes such as a cache or a timestamp, in which equal objects may differ.
+    """
     fields = attributes(value)
     code = getattr(type(value).__eq__, "__code__", None)
     mentioned = {name.lstrip("_") for name in code.co_names} if code else set()
     return {name: item for name, item in fields.items() if name.lstrip("_") in mentioned} or fields
 
 
-def plain(value: Any) -> tuple[Any, ...]:
-    """Returns a tuple of one built-in value that an object equals, or an empty tuple.
+def as_builtin(value: Any) -> tuple[Any, ...]:
+    """Converts an object to a built-in value that it equals. Returns (value,), or () if no conversion works.
 
     This gives the program no advantage, since it could have returned that value itself.
     """

@@ -31,13 +31,13 @@ def remote_text(error: BaseException) -> str:
 def mirror_class(name: str, bases: list[type]) -> type:
     """Makes the mirror of an exception class of the other side.
 
-    The mirror derives from only one line of ordinary exceptions. A class that was a ValueError, a TypeError and a
-    KeyError at once would pass every test that expects an error.
+    The mirror derives from only one inheritance chain of real exceptions. A class that was a ValueError, a
+    TypeError and a KeyError at once would pass every test that expects an error.
     """
     bases = bases or [Exception]
     ordinary = [kind for base in bases for kind in base.__mro__ if not is_mirror(kind)]
-    is_one_line = any(all(issubclass(kind, other) for other in ordinary) for kind in ordinary)
-    if not is_one_line:
+    is_single_chain = any(all(issubclass(kind, other) for other in ordinary) for kind in ordinary)
+    if not is_single_chain:
         bases = bases[:1]
     namespace = {"__mirror__": True, "__str__": remote_text}
     try:
@@ -60,8 +60,8 @@ def to_parts(error: BaseException) -> list[Any]:
 
 
 def from_parts(kind: Any, text: str, arguments: tuple[Any, ...], fields: tuple[Any, ...]) -> BaseException:
-    # Only a built-in class is sure to take its own args.
     """Rebuilds an exception without running any constructor but a built-in one."""
+    # Only a built-in class is sure to accept its args attribute as the arguments of its constructor.
     builtin = next(base for base in kind.__mro__ if base.__module__ == "builtins")
     error: BaseException = builtin.__new__(kind, *arguments)
     try:

@@ -1,4 +1,4 @@
-"""pytest's fixtures: those that tests define, and the built-in ones that they use most."""
+"""pytest's fixtures: those that tests define, and the built-in fixtures that tests use most."""
 
 from __future__ import annotations
 
@@ -33,12 +33,12 @@ def requested_names(function: Callable[..., Any], is_method: bool) -> list[str]:
 
 
 def run_if_coroutine(result: Any) -> Any:
-    """Runs a coroutine to its end, since one that is only created has tested nothing."""
+    """Runs a coroutine to its end, since an async test that is never awaited tests nothing."""
     return __import__("asyncio").run(result) if inspect.iscoroutine(result) else result
 
 
 class Scopes:
-    """The values of fixtures, and what cleans up after them, until their test, class or module is over."""
+    """Caches fixture values and their teardown callbacks until the test, class or module ends."""
 
     def __init__(self) -> None:
         self.values: dict[str, dict[Any, Any]] = {scope: {} for scope in SCOPES}
@@ -56,8 +56,8 @@ class Request:
         self.scopes = scopes
         self.fixtures = fixtures
         self.instance = instance
-        self.arguments: dict[str, Any] = {}  # from parametrize
-        self.params: dict[str, Any] = {}  # for request.param, by the fixture's name
+        self.arguments: dict[str, Any] = {}  # the values from parametrize, by parameter name
+        self.params: dict[str, Any] = {}  # the values of request.param, by fixture name
 
     def value(self, name: str) -> Any:
         """Returns the argument of this name: a parametrized value, or a fixture, which is set up on first use."""
@@ -102,7 +102,7 @@ class Request:
 
 
 def needed_fixtures(names: list[str], fixtures: dict[str, Fixture]) -> list[str]:
-    """Returns the fixtures among some names, and those that they ask for in turn."""
+    """Returns the fixtures among some names, and the fixtures that those depend on."""
     needed = [name for name in dict.fromkeys(names) if name in fixtures]
     for name in needed:
         further = requested_names(fixtures[name].function, fixtures[name].is_method)
@@ -115,7 +115,7 @@ def tmp_path() -> Any:
 
 
 class LegacyPath:
-    """What tmpdir gives. It has a Path's methods, and the older ones below."""
+    """The value of the fixture tmpdir. It has a Path's methods, plus the py.path.local methods below."""
 
     def __init__(self, path: Any) -> None:
         self.path = path

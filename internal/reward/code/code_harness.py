@@ -1,6 +1,6 @@
 """The entry point of the tests' process, the harness.
 
-It reads a job from stdin, and reports on stdout in lines of JSON. harness.go defines the fields of both.
+It reads a job from stdin, and reports on stdout in lines of JSON. harness.go defines the fields of job and report.
 """
 
 from __future__ import annotations
@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-from os import write  # a test may patch it
+from os import write  # imported by name, since a test may patch os.write
 
 from code_errors import is_from_other_process
 from code_remote import Program, ProgramGone, TestsBroken, describe
@@ -60,7 +60,8 @@ class TestRunner:
 
     def __init__(self, program: Program, restarted: bool) -> None:
         self.program = program
-        self.has_failed = restarted  # once it has failed a test, the program is wrong even if the tests are faulty
+        # Once the program has failed a test, it is wrong even if later tests are faulty. A restart follows a failure.
+        self.has_failed = restarted
 
     def attempt(self, *steps: Callable[[], None]) -> str:
         """Runs some steps of the tests, and returns why they failed, or "" if they passed."""
@@ -107,7 +108,7 @@ def run_job(job: dict[str, Any]) -> None:
     options = {"folder": job["Folder"], "leetcode": suite.leetcode, "node classes": tuple(program.shared.node_classes)}
     suite.bind(*program.load(suite.prelude, suite.names, options))
     report(Loaded=True)
-    start = job["Start"]  # the tests before it were run on a process that has since died
+    start = job["Start"]  # the earlier tests ran against a process of the program that has since died
     runner = TestRunner(program, restarted=start > 0)
     failure = runner.attempt(suite.collect)
     if failure:
@@ -132,12 +133,13 @@ def run_job(job: dict[str, Any]) -> None:
 
 
 def main() -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # for what the tests print
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # discards what the tests print
     if hasattr(sys, "set_int_max_str_digits"):
         sys.set_int_max_str_digits(0)
     sys.setrecursionlimit(RECURSION_LIMIT)
     job = from_json(sys.stdin.read())
-    os.ftruncate(0, 0)  # a test may open a path that the program names, such as /dev/stdin
+    # Erase the job, which holds the tests. The program could get a test to open /dev/stdin and pass on its contents.
+    os.ftruncate(0, 0)
     exit_now = os._exit  # saved, since a test may patch it
     try:
         run_job(job)

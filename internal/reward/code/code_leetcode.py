@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from symtable import SymbolTable
     from typing import Any
 
-# A program may use these modules, and the names in them. Where two have a name, the first counts.
+# A program may use these modules, and the names in them. If two modules have the same name, the first wins.
 PREIMPORTED_MODULES = (
     *("collections", "math", "itertools", "functools", "heapq", "bisect", "typing", "operator", "string", "copy"),
     *("random", "sys", "re", "datetime", "statistics", "io", "json", "sortedcontainers"),
@@ -33,15 +33,15 @@ class TreeNode:
         self.right = right
 
 
-def provide(scope: dict[str, Any], source: str, wanted: tuple[str, ...]) -> None:
+def provide(scope: dict[str, Any], source: str, required_names: tuple[str, ...]) -> None:
     """Adds to a scope the preimported names that a program uses. Importing them all would slow every start."""
     sys.setrecursionlimit(RECURSION_LIMIT)
-    scope.pop("pow", None)  # `from math import *` in a prompt hides the one that takes a modulus
+    scope.pop("pow", None)  # `from math import *` in a prompt hides the built-in pow, which takes a modulus
     scope.setdefault("ListNode", ListNode)
     scope.setdefault("TreeNode", TreeNode)
     table = __import__("symtable").symtable(source, "program.py", "exec")
     defined = {symbol.get_name() for symbol in table.get_symbols() if symbol.is_local()}
-    missing = set(globals_read(table)) - defined - set(scope) - set(vars(builtins)) - set(wanted)
+    missing = set(globals_read(table)) - defined - set(scope) - set(vars(builtins)) - set(required_names)
     for name in missing:
         for value in preimported_values(name):
             scope[name] = value
@@ -61,7 +61,7 @@ def preimported_values(name: str) -> Iterator[Any]:
     for module_name in [name] if name in PREIMPORTED_MODULES else PREIMPORTED_MODULES:
         try:
             module = __import__(module_name)
-        except ImportError:  # sortedcontainers is no part of Python
+        except ImportError:  # sortedcontainers may not be installed
             continue
         if name == module_name:
             yield module

@@ -17,18 +17,20 @@ def dunder_names(names: str, prefixes: tuple[str, ...] = ("",)) -> frozenset[str
 
 ARITHMETIC = dunder_names("add sub mul matmul truediv floordiv mod divmod pow lshift rshift and or xor", ("", "r", "i"))
 ORDERINGS = dunder_names("lt le gt ge")
-TEXTS = dunder_names("str repr format")
+TEXT_METHODS = dunder_names("str repr format")
 SPECIAL_METHODS = (
     ARITHMETIC
     | ORDERINGS
-    | TEXTS
+    | TEXT_METHODS
     | dunder_names("call eq hash bool len iter next reversed contains getitem setitem delitem enter exit fspath")
     | dunder_names("int float complex index abs neg pos invert round dir instancecheck subclasscheck")
     | dunder_names("aiter anext aenter aexit")
 )
-# No other such attribute is asked for, since libraries trust what they find under __array_interface__ and the like.
+# The only dunder attributes that a proxy fetches. Libraries trust what they find under others, such as
+# __array_interface__.
 SPECIAL_ATTRIBUTES = dunder_names("name qualname doc dict wrapped members")
-# An instance of a subclass of these, such as a named tuple, arrives as a real one that also has its attributes.
+# An instance of a subclass of these types, such as a named tuple, arrives as a real tuple, int and so on, which is
+# also a proxy for the instance's attributes.
 VALUE_BASES: dict[str, Any] = {kind.__name__: kind for kind in (tuple, int, float, str, bytes, frozenset)}
 
 
@@ -51,7 +53,7 @@ class Proxy:
     """An object of the other process. It has no attributes of its own, so that it hides none of the object's."""
 
     __slots__ = ()
-    __peer__: ClassVar[Peer]  # a process has one
+    __peer__: ClassVar[Peer]  # the process's only connection
     __getattr__ = get_attribute
     __dir__ = forwarded("__dir__")
 
@@ -69,14 +71,14 @@ class Proxy:
 
 
 class ProxyClass(type):
-    """A class of the other process. Its instances here are the proxies of its instances there."""
+    """A class of the other process. The proxies of that class's instances are instances of this class."""
 
     def __new__(cls, name: str, *_: Any) -> Any:
         Proxy.__peer__.unsupported(f"{name} derives from a class of the other process")
 
     __getattr__ = get_attribute
     __call__ = forwarded("__call__")
-    __iter__ = forwarded("__iter__")  # an Enum has these three
+    __iter__ = forwarded("__iter__")  # an Enum class has __iter__, __len__ and __getitem__
     __len__ = forwarded("__len__")
     __getitem__ = forwarded("__getitem__")
     __dir__ = forwarded("__dir__")
@@ -103,7 +105,7 @@ def is_proxy(value: Any) -> bool:
 
 
 def value_base(kind: type) -> Any:
-    """Returns the one of VALUE_BASES that a class derives from, or None."""
+    """Returns the type in VALUE_BASES that a class derives from, or None."""
     return next((base for base in VALUE_BASES.values() if base in kind.__mro__), None)
 
 
@@ -123,7 +125,7 @@ def describe_class(kind: type) -> dict[str, Any]:
 def proxy_class(description: dict[str, Any], local_equivalent: type | None) -> type:
     """Makes the proxy of a class. To isinstance, its instances are also instances of local_equivalent."""
     bases: tuple[type, ...] = (Proxy,)
-    methods = TEXTS
+    methods = TEXT_METHODS
     namespace: dict[str, Any] = {"__slots__": (), "__doc__": property(lambda proxy: get_attribute(proxy, "__doc__"))}
     if description["base"]:
         bases += (VALUE_BASES[description["base"]],)
@@ -132,7 +134,7 @@ def proxy_class(description: dict[str, Any], local_equivalent: type | None) -> t
                 namespace[field] = property(lambda row, position=position: row[position])  # type: ignore[misc]
     else:
         methods |= SPECIAL_METHODS.intersection(description["methods"])
-        # An object that equals only itself needs no more than its proxy's own hash.
+        # Without __eq__ an object equals only itself, so the proxy's identity hash is enough.
         if "__eq__" in methods:
             methods |= {"__hash__"}
         else:

@@ -1,6 +1,6 @@
-"""The part of pytest that data sets use. Tests get it as `pytest`, whether or not the real one is installed.
+"""The part of pytest that data sets use. Tests get it as `pytest`, whether or not pytest is installed.
 
-The real one would have to import from a folder, rewrite the tests on disk and load the user's plugins.
+The real pytest would have to import from a folder, rewrite the tests on disk and load the user's plugins.
 """
 
 from __future__ import annotations
@@ -81,12 +81,12 @@ def to_builtin(value: Any) -> Any:
     """Returns a value in built-in types."""
     if is_proxy(value):
         program: Any = Proxy.__peer__
-        return program.plain(value)
+        return program.as_builtin(value)
     return value.tolist() if hasattr(value, "tolist") else value
 
 
 class ExceptionInfo:
-    """What `with raises(...)` gives."""
+    """The value of `with raises(...) as info`."""
 
     value: BaseException
 

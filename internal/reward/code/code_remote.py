@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any, NoReturn
 
-# Raised by the program, these would end a loop or a test early, and without a failure.
+# If the program could raise these exceptions in a test, they would end a loop or the test early without a failure.
 LOOP_ENDINGS = (StopIteration, StopAsyncIteration)
-# The program may not name a class of these packages. Some control how tests run, and the values of NumPy and pandas
-# must travel as copies.
+# The program may not name a class of these packages. Some of their classes control how tests run, and the values of
+# NumPy and pandas must travel as copies.
 GUARDED_PACKAGES = ("unittest", "pytest", "_pytest", "code_", "numpy", "pandas")
 
 
@@ -44,10 +44,11 @@ class Program(Peer):
         self.unscorable_reason = ""  # if set, even a correct program might fail from here on
         self.exposed: set[int] = set()  # the ids of the tests' objects that the program may use
         self.calling_back = False
-        self.tests_use_arrays = False  # if not, a NumPy array arrives as a list
-        # A test that writes `3 in Bag()` means to call Bag's operator. One that writes `3 in f()` does not, and f
-        # could pass it by returning an object that contains everything. These sets of ids tell the two apart.
-        self.named_classes: set[int] = set()
+        self.tests_use_arrays = False  # if False, a NumPy array arrives as a list
+        # A test that writes `3 in Bag()` means to call Bag's __contains__. A test that writes `3 in f()` expects a
+        # list, and f could pass by returning an object that contains everything. These sets of ids distinguish
+        # the two cases.
+        self.named_classes: set[int] = set()  # classes that the tests know by a CamelCase name
         self.classes_used_as_functions: set[int] = set()  # classes that the tests know by a function's name
         self.constructed: set[int] = set()  # proxies that came only from calling one of named_classes
 
@@ -65,7 +66,7 @@ class Program(Peer):
         return module, {name: found[name] for name in names}
 
     def note_name(self, name: str, value: Any) -> None:
-        """Records the name by which the tests know a class. A name in CamelCase means that they expect one."""
+        """Records the name by which the tests know a class. A name in CamelCase means that they expect a class."""
         if not issubclass(type(value), type):
             return
         is_class_name = name[:1].isupper() and "_" not in name
@@ -112,7 +113,7 @@ class Program(Peer):
 
     def on_proxy_sent(self, value: Any) -> None:
         self.exposed.add(id(value))
-        # In a callback the program chooses what it gets, and must not make its own row unscorable.
+        # In a reply to the program's request, the program chose the value, so it must not make the row unscorable.
         if not self.calling_back and not code_access.is_usable(value):
             self.unscorable_reason = (
                 f"a test hands the program a {type(value).__name__}, which it cannot use from its own process"
@@ -135,19 +136,20 @@ class Program(Peer):
         """Looks only in modules that are already imported, since importing what the program names would run code."""
         if (module, name) == ("builtins", "generator"):
             return GeneratorType
-        of_tests = module == "program"  # had they shared a file, the tests' class would have replaced the program's
-        home = sys.modules.get("__main__" if of_tests else module)
+        # If both define a class of one name, the tests' class wins, as it would if they were run as one file.
+        is_program_class = module == "program"
+        home = sys.modules.get("__main__" if is_program_class else module)
         found: Any = getattr(home, "__dict__", {}).get(name)
         if not issubclass(type(found), type) or is_proxy(found):
             return None
-        if of_tests and not code_access.is_from_tests(found):
+        if is_program_class and not code_access.is_from_tests(found):
             return None
         if code_errors.is_error_class(found):
             return found if may_raise(found) else None
         return None if is_guarded(found) else found
 
     def error_class(self, number: int) -> type:
-        """Returns the class of an error from the program, or RuntimeError if it may not raise that."""
+        """Returns the class of an error from the program, or RuntimeError if the program may not raise that class."""
         kind = self.classes[number]
         return kind if may_raise(kind) else RuntimeError
 
@@ -158,11 +160,12 @@ class Program(Peer):
             return kind if code_errors.is_mirror(kind) else code_errors.mirror_class(kind.__name__, [Exception])
         if not is_proxy(kind) and id(kind) not in self.exposed:
             raise ValueError("a class that the program was never given")
-        self.named_classes.discard(id(kind))  # it may be posing as a method
+        self.named_classes.discard(id(kind))  # the program may be passing the class off as a method
         return kind
 
     def decode_object(self, number: int) -> Any:
         value = super().decode_object(number)
+        # An object that the program returns again may be any function's result, so it loses its trusted operators.
         self.constructed.discard(id(value))
         return value
 
@@ -181,23 +184,24 @@ class Program(Peer):
         constructed = id(proxy) in self.constructed
         if name == "__eq__":
             return self.equals(proxy, arguments[0])
-        if name == "__contains__" and not constructed:
+        if name == "__contains__" and not constructed:  # search here, so that the program never sees the item
             return any(item is arguments[0] or item == arguments[0] for item in proxy)
         if name in ORDERINGS:
             return self.compare_order(proxy, name, arguments[0])
         if name == "__exit__":
             return self.exit_context(proxy, *arguments)
-        with_plain_operand = name in ARITHMETIC and not is_object(arguments[0])
+        with_builtin_operand = name in ARITHMETIC and not is_pure_proxy(arguments[0])
         # Subtraction always happens here, since tests compare numbers with abs(result - expected) < 1e-6.
-        if with_plain_operand and (not constructed or name in ("__sub__", "__rsub__")):
-            return self.apply_to_plain(proxy, name, arguments[0])
+        if with_builtin_operand and (not constructed or name in ("__sub__", "__rsub__")):
+            return self.apply_locally(proxy, name, arguments[0])
 
         if name == "__call__" and self.tests_use_arrays:
             result = self.call_with_arrays(proxy, arguments, keywords)
         else:
             result = super().call_special(proxy, name, arguments, keywords)
-        if with_plain_operand and not is_proxy(result):
+        if with_builtin_operand and not is_proxy(result):  # the program may have computed it from the operand
             return NotImplemented
+        # Record the objects that the test built: by calling a class, or from such an object by an operator or `with`.
         if name == "__call__" and id(proxy) in self.named_classes - self.classes_used_as_functions and is_proxy(result):
             self.constructed.add(id(result))
         elif constructed and (name in ARITHMETIC or name == "__enter__") and is_proxy(result):
@@ -211,38 +215,38 @@ class Program(Peer):
     def call_with_arrays(self, function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """Calls a function, and repeats here what it did in place to the copies of its array arguments."""
         result, changed = self.request("call with arrays", function, arguments, tuple(keywords.items()))
-        given = (*arguments, *keywords.values())
+        all_arguments = (*arguments, *keywords.values())
         for position, array in changed:
-            __import__("code_arrays").overwrite(given[position], array)
+            __import__("code_arrays").overwrite(all_arguments[position], array)
         return result
 
-    def plain(self, value: Any) -> Any:
+    def as_builtin(self, value: Any) -> Any:
         """Returns the list, dict or number that an object of the program says it equals, or else the object."""
-        if not is_object(value) or "__eq__" not in vars(type(value)):
+        if not is_pure_proxy(value) or "__eq__" not in vars(type(value)):
             return value
-        for stated in self.request("plain", value):
-            if not is_proxy(stated):
-                return stated
+        for converted in self.request("as builtin", value):
+            if not is_proxy(converted):
+                return converted
         return value
 
-    def apply_to_plain(self, proxy: Any, name: str, operand: Any) -> Any:
-        """Applies an operator here, so that the program learns nothing of the operand."""
-        value = self.plain(proxy)
+    def apply_locally(self, proxy: Any, name: str, operand: Any) -> Any:
+        """Applies an operator in the harness, so that the program learns nothing of the operand."""
+        value = self.as_builtin(proxy)
         if value is proxy or not hasattr(value, name):
             return NotImplemented
         return getattr(value, name)(operand)
 
     def equals(self, proxy: Any, other: Any) -> Any:
-        """Compares the program's object with another value. Only two of its own objects are compared there."""
-        if is_object(other):
+        """Applies ==. The program's process does the comparison only if both values are its own objects."""
+        if is_pure_proxy(other):
             return self.request("equal", proxy, other) is True
-        value = self.plain(proxy)
+        value = self.as_builtin(proxy)
         return NotImplemented if value is proxy else operator.eq(value, other)
 
     def compare_order(self, proxy: Any, name: str, other: Any) -> Any:
-        """Applies <, <=, > or >=. Only two of the program's own objects are compared in its process."""
-        if not is_object(other):
-            return self.apply_to_plain(proxy, name, other)
+        """Applies <, <=, > or >=. The program's process compares only if both values are its own objects."""
+        if not is_pure_proxy(other):
+            return self.apply_locally(proxy, name, other)
         holds = self.request("special", proxy, name, (other,), ())
         strict = name in ("__lt__", "__gt__") and type(other) is type(proxy)
         if holds is True and strict and self.request("special", other, name, (proxy,), ()) is True:
@@ -257,7 +261,7 @@ class Program(Peer):
         return swallows is True and is_raised_on_purpose(error, traceback)
 
     def awaitable(self, result: Any, name: str) -> Any:
-        """Returns a real coroutine for one of the program's, which runs in the program's own event loop."""
+        """Wraps a proxy of the program's coroutine in a real coroutine. The original runs in the program's process."""
         if not is_proxy(result) or type(result).__name__ not in ("coroutine", "async_generator_asend"):
             return result
 
@@ -277,7 +281,7 @@ def describe(error: BaseException) -> str:
         return type(error).__name__
 
 
-def is_object(value: Any) -> bool:
+def is_pure_proxy(value: Any) -> bool:
     """Returns whether a value is a proxy and nothing more, unlike a named tuple."""
     return is_proxy(value) and value_base(type(value)) is None
 
@@ -300,8 +304,8 @@ def may_raise(kind: type) -> bool:
     """Returns whether the program may raise an exception of this class inside a test."""
     if not code_errors.is_error_class(kind) or not issubclass(kind, Exception | SystemExit):
         return False
-    of_library = kind.__module__.startswith(("numpy", "pandas"))
-    return not issubclass(kind, LOOP_ENDINGS) and (of_library or not is_guarded(kind))
+    is_from_array_library = kind.__module__.startswith(("numpy", "pandas"))
+    return not issubclass(kind, LOOP_ENDINGS) and (is_from_array_library or not is_guarded(kind))
 
 
 def is_raised_on_purpose(error: BaseException | None, traceback: Any) -> bool:

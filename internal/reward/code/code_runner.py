@@ -22,7 +22,7 @@ def main() -> None:
     module = type(sys)("program" if mode == "serve" else "__main__")
     module.__file__ = "program.py"
     sys.modules[module.__name__] = module
-    os.write(1, b"started\n")  # from here on, what goes wrong is the program's doing
+    os.write(1, b"started\n")  # any later failure is the program's fault
     if mode == "serve":
         from code_server import Server
 

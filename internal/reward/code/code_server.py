@@ -29,7 +29,7 @@ class Server(Peer):
                 "call with arrays": lambda *call: __import__("code_arrays").call_and_compare(*call),
                 "await": self.wait_for,
                 "equal": lambda first, second: __import__("code_equality").equal(first, second),
-                "plain": lambda value: __import__("code_equality").plain(value),
+                "as builtin": lambda value: __import__("code_equality").as_builtin(value),
                 "replace": self.replace,
                 "seed": lambda module, *arguments: import_module(module).seed(*arguments),
                 "chdir": os.chdir,
@@ -68,7 +68,7 @@ class Server(Peer):
         os.chdir(options["folder"])
         os.environ["TMPDIR"] = options["folder"]
         exec(compile(prelude, "prompt.py", "exec", dont_inherit=True), scope)
-        for name in names:  # the prompt's own version has no body
+        for name in names:  # drop the prompt's definition, which has no body
             scope.pop(name, None)
         if options["leetcode"]:
             __import__("code_leetcode").provide(scope, self.source.decode(), names)

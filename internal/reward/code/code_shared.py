@@ -54,14 +54,14 @@ def refill(container: Any, items: list[Any]) -> None:
 class Copy:
     """This side's copy of a container, and its contents as the other side knows them."""
 
-    __slots__ = ("container", "known")
+    __slots__ = ("container", "last_synced")
 
     def __init__(self, container: Any) -> None:
         self.container = container
-        self.known: list[Any] = []
+        self.last_synced: list[Any] = []
 
     def is_unreferenced(self) -> bool:
-        """Returns whether the only references are this one and the argument of getrefcount."""
+        """Returns whether the container's only references are self.container and the argument of getrefcount."""
         return sys.getrefcount(self.container) <= 2
 
 
@@ -71,11 +71,12 @@ class SharedContainers:
     def __init__(self, first_number: int) -> None:
         self.unused_numbers = count(first_number, 2)  # one side takes the even numbers, and one the odd
         self.copies: dict[int, Copy] = {}
-        self.numbers: dict[int, int] = {}  # by the container's id
-        self.unsent: list[int] = []
-        # Filling a set asks the other side for its items' hashes, so messages can cross while one is half applied.
+        self.numbers: dict[int, int] = {}  # maps a container's id() to its number
+        self.unsent: list[int] = []  # the numbers of containers that the other side has not been told of
+        # Filling a set asks the other side for its items' hashes, so new messages can be exchanged while an earlier
+        # message is half applied. This counts such half-applied messages.
         self.half_applied = 0
-        self.released: list[int] = []
+        self.released: list[int] = []  # the numbers of containers to forget once no message is half applied
         # Classes that hold only data, such as ListNode. Each side has its own definition under the same name.
         self.node_classes: dict[str, type] = {}
 
@@ -103,21 +104,22 @@ class SharedContainers:
             return [[], [], []]
         created = []
         refilled = []
-        # A queue and no recursion, since a linked list can be long.
+        # This uses a queue, since recursion would overflow on a long linked list.
         queue = deque(self.copies)
         while queue:
             number = queue.popleft()
             copy = self.copies[number]
             items = contents(copy.container)
             waiting = len(self.unsent)
-            if len(items) != len(copy.known) or not all(map(is_, items, copy.known)):
+            if len(items) != len(copy.last_synced) or not all(map(is_, items, copy.last_synced)):
                 refilled.append([number, encode_all(items)])
-                copy.known = items
+                copy.last_synced = items
             queue.extend(self.unsent[waiting:])
         for number in self.unsent:
             created.append([number, *describe(self.copies[number].container, encode_all)])
         self.unsent = []
-        # Containers that nothing refers to are dropped, or every call would compare all those of earlier calls.
+        # Containers that nothing refers to are dropped, or every call would compare the containers of all earlier
+        # calls.
         unused = []
         for number in list(self.copies):
             if self.copies[number].is_unreferenced():
@@ -135,10 +137,10 @@ class SharedContainers:
                 self.add(number, create(name, *decode_all(options)))
             else:
                 self.add(number, object.__new__(self.node_classes[name]))
-        for number, items in reversed(refilled):  # a node must be whole before a set that holds it takes its hash
+        for number, items in reversed(refilled):  # a node must be filled before a set that holds it hashes it
             copy = self.copies[number]
             refill(copy.container, decode_all(items))
-            copy.known = contents(copy.container)
+            copy.last_synced = contents(copy.container)
         message = decode_all(body)
         self.half_applied -= 1
         while self.released and not self.half_applied:

@@ -33,7 +33,7 @@ IMPLICIT_IMPORTS = {
     "isclose": "math",
 }
 ALIASES = {"np": "numpy", "pd": "pandas", "pytest": "pytest"}
-# These watch the tests' own process, and would see nothing of the program.
+# These assertions watch the tests' own process, and would see nothing of the program.
 UNSUPPORTED = frozenset({"assertLogs", "assertNoLogs", "assertWarns", "assertWarnsRegex", "catch_warnings"})
 
 
@@ -68,7 +68,7 @@ class SourceSuite(Suite):
         imports = [s for s in source.tree.body if isinstance(s, ast.Import | ast.ImportFrom)]
         self.compile_statements([statement for statement in imports if not imports_solution(statement)])()
 
-        self.program_names: set[str] = set()  # the tests' names for what is the program's
+        self.program_names: set[str] = set()  # the names by which the tests refer to the program
         self.find_names()
         self.leetcode = "Solution" in self.names or "Solution" in source.text
         program.tests_use_arrays = "numpy" in sys.modules
@@ -107,9 +107,9 @@ class SourceSuite(Suite):
         called = [node.func.id for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)]
         entry = re.findall(r"^\w+", self.source.entry)
         imported = self.imported_names()
-        outside = read - set(names_bound(nodes)) - set(self.scope) - set(entry)
+        undefined = read - set(names_bound(nodes)) - set(self.scope) - set(entry)
         free = [
-            name for name in sorted(outside - set(vars(builtins))) if not self.import_implicitly(name, name in called)
+            name for name in sorted(undefined - set(vars(builtins))) if not self.import_implicitly(name, name in called)
         ]
         if entry and free and "*" not in imported:
             raise TestsBroken(f"the tests use {free[0]}, which neither they nor the prompt define")
@@ -121,8 +121,9 @@ class SourceSuite(Suite):
                 raise TestsBroken(f"they define {statement.name} themselves, so they never call the program's")
         self.has_helpers = any(isinstance(node, FUNCTIONS) and node.name in called for node in nodes)
         if not self.program_names and not self.has_helpers:
-            # Only tests that need nothing else can mean the program by a built-in's name, such as sum.
-            self.names = [name for name in called if name in outside and name not in self.scope][:1]
+            # The task may ask for a function with a built-in's name, such as sum. That is assumed only if the tests
+            # refer to the program in no other way.
+            self.names = [name for name in called if name in undefined and name not in self.scope][:1]
             self.program_names.update(self.names)
         self.constants = (set(self.names) & read) - set(called)
 
@@ -150,7 +151,10 @@ class SourceSuite(Suite):
         return bool(self.program_names)
 
     def has_tested_program(self) -> bool:
-        """Reading a constant is enough, unless the tests have functions that may stand in for the program's."""
+        """Any use of the program counts, unless the tests call functions of their own.
+
+        Those functions may be a copy of the solution, so the tests must then have called the program.
+        """
         return self.program.was_called if self.has_helpers else self.program.uses > 0
 
     def bind(self, module: Any, found: dict[str, Any]) -> None:
@@ -158,7 +162,7 @@ class SourceSuite(Suite):
         direct = {name: value for name, value in found.items() if name in self.program_names}
         self.helpers.update(direct)
         self.scope.update(direct)
-        if any(not is_proxy(found[name]) for name in self.constants):  # reading these makes no request
+        if any(not is_proxy(found[name]) for name in self.constants):  # reading a copied constant makes no request
             self.program.note_use()
 
     def compile_statements(self, statements: list[ast.stmt]) -> Callable[[], None]:
@@ -191,7 +195,7 @@ class SourceSuite(Suite):
 
 
 def solution_module(program: Program, remote: Any, found: dict[str, Any]) -> ModuleType:
-    """Returns what `import solution` gives. Importing a name from it is no use of the program yet."""
+    """Returns what `import solution` gives. Importing a name from it does not count as using the program."""
 
     class Solution(ModuleType):
         __all__: tuple[str, ...] = ()  # the tests already have the names that `import *` should bring
@@ -221,7 +225,7 @@ def is_node_class(value: Any) -> bool:
 
 
 def compilable_prompt(prompt: str) -> str:
-    """Returns a prompt that compiles, though it may end at a function's first line."""
+    """Returns the prompt, with `pass` added if it ends in a function that has no body."""
     try:
         ast.parse(prompt)
     except SyntaxError:

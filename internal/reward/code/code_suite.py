@@ -15,7 +15,7 @@ class Failed(BaseException):
 
 
 class Skipped(BaseException):
-    """A test has given up while running."""
+    """A test has skipped itself while running."""
 
 
 class Test:
@@ -24,7 +24,7 @@ class Test:
     def __init__(self, label: str, check: Callable[[], None], setup: Callable[[], None] = lambda: None) -> None:
         self.label = label
         self.check = check
-        self.setup = setup  # later tests need it too, so it is repeated for a program that had to be restarted
+        self.setup = setup  # later tests depend on it, so it is run again after the program is restarted
 
 
 class Suite:
@@ -33,7 +33,7 @@ class Suite:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.tests: list[Test] = []
-        self.names: list[str] = []  # what the program must define
+        self.names: list[str] = []  # the names that the program must define
         self.prelude = ""  # code that runs before the program
         self.leetcode = False  # the program gets LeetCode's usual imports
 

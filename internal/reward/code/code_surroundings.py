@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import sys
-from os import getcwd  # a test may patch it
+from os import getcwd  # imported by name, since a test may patch os.getcwd
 
 from code_access import is_from_tests
 from code_proxy import is_proxy
@@ -21,10 +21,10 @@ if TYPE_CHECKING:
     from code_remote import Program
 
 STREAMS = ("stdin", "stdout", "stderr")
-# The sandbox refuses or ignores these, so a test that relies on one does not test what it means to.
+# The sandbox refuses or ignores these calls, so a test that relies on one of them does not test what it means to.
 FILE_EVENTS = frozenset({"os.chmod", "os.chown", "os.utime", "os.symlink", "os.link"})
 PROCESS_EVENTS = frozenset({"subprocess.Popen", "os.fork", "os.system", "socket.bind", "socket.connect"})
-# All that a test may unpickle. The file may be the program's, and other classes can run code.
+# The only classes that a test may unpickle. The program may have written the file, and other classes can run code.
 PICKLED_CLASSES = {
     "builtins": ("set", "frozenset", "complex", "range", "slice", "bytearray", "list", "dict", "int"),
     "collections": ("Counter", "OrderedDict", "defaultdict", "deque"),
@@ -35,7 +35,7 @@ PICKLED_CLASSES = {
 
 
 class Surroundings:
-    """Watches the harness's process state, and remembers what the program has been told of it."""
+    """Watches the harness's process state, and remembers the state that was last sent to the program."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -64,7 +64,7 @@ class Surroundings:
                 self.program.request_setup("stream", name, None if stream is getattr(sys, f"__{name}__") else stream)
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        """Is Python's audit hook. It restricts unpickling, and notices what the sandbox does not allow."""
+        """Restricts unpickling, and records calls that the sandbox does not allow. This is a sys audit hook."""
         if event == "pickle.find_class":
             module, name = arguments
             if name not in PICKLED_CLASSES.get(module, ()):
@@ -73,7 +73,7 @@ class Surroundings:
             self.program.unscorable_reason = f"a test uses {event}, which the sandbox does not allow"
 
     def follow_seeds(self, module_name: str) -> None:
-        """Makes the function seed of random or numpy.random seed the program's generator too."""
+        """Wraps random.seed or numpy.random.seed, so that it also seeds the program's generator."""
         __import__(module_name)
         module: Any = sys.modules[module_name]
         seed_here = module.seed
@@ -108,21 +108,21 @@ class Surroundings:
         patcher.__exit__ = stop_both
 
     def repeat_patch(self, target: Any, name: str) -> Callable[[], None]:
-        """Repeats a patch of a module or of a library's class in the program, and returns what undoes it."""
+        """Repeats in the program's process a patch of a module or a library's class. Returns the undo function."""
         if is_proxy(target) or (target is sys and name in STREAMS):
             return lambda: None
         if type(target) is type(sys):
             module, path = target.__name__, []
         elif isinstance(target, type) and not is_from_tests(target):
             module, path = target.__module__, target.__qualname__.split(".")
-        else:  # the program reaches it through a proxy, if at all
+        else:  # the program reaches the target through a proxy, if at all
             return lambda: None
         undo = self.program.request_setup("replace", module, tuple(path), name, getattr(target, name))
         return lambda: self.program.request_setup("special", undo, "__call__", (), ())
 
 
 def enter_folder(folder: str) -> None:
-    """Works in a folder that the program can write, and makes sure that nothing is ever imported from there."""
+    """Changes to a folder that the program can write, and makes sure that nothing is ever imported from there."""
     os.makedirs(folder, exist_ok=True)
     os.chdir(folder)
     os.environ["TMPDIR"] = folder

@@ -32,7 +32,7 @@ def names_bound(nodes: list[ast.AST]) -> Iterable[str]:
 
 
 def callee_name(node: ast.AST) -> str:
-    """Returns the last name of what a call calls, and nothing for another node."""
+    """Returns "f" for the call f() or a.b.f(), and "" for any other node."""
     if not isinstance(node, ast.Call):
         return ""
     return str(getattr(node.func, "id", None) or getattr(node.func, "attr", ""))

@@ -49,7 +49,7 @@ class TestFile(SourceSuite):
             for member in (definition.body if isinstance(definition, ast.ClassDef) else [definition])
             if isinstance(member, FUNCTIONS) and member.name.startswith("test")
         ]
-        self.written = len(functions)
+        self.function_count = len(functions)
         # A test such as `pass` or `assert True` would raise the pass rate of any program.
         self.placeholders = {first_line(function) for function in functions if is_placeholder(function)}
 
@@ -65,7 +65,7 @@ class TestFile(SourceSuite):
         self.module_is_set_up = False
 
     def strip_launchers(self, statement: ast.stmt) -> bool:
-        """Returns whether a statement is to stay, and removes launchers from inside an if statement.
+        """Returns whether to keep a statement, and removes launchers from inside an if statement.
 
         A launcher, such as unittest.main(), would run all the tests at once. The harness runs them one by one.
         """
@@ -82,7 +82,7 @@ class TestFile(SourceSuite):
         return isinstance(statement, ast.Raise) or callee_name(statement.value) not in self.test_names
 
     def count(self) -> int:
-        return self.written
+        return self.function_count
 
     def collect(self) -> None:
         self.run_module()
@@ -109,7 +109,7 @@ class TestFile(SourceSuite):
                 member.is_method = True
                 fixtures[member.name] = member
         marks = marks + marks_of(owner)
-        for name in sorted(members) if is_case else members:  # each in the order of its own framework
+        for name in sorted(members) if is_case else members:  # unittest sorts by name, and pytest does not
             member = members[name]
             if is_proxy(member) or type(member) is Fixture:
                 continue
@@ -122,10 +122,10 @@ class TestFile(SourceSuite):
         self, owner: Any, name: str, function: Any, fixtures: dict[str, Fixture], marks: list[Mark]
     ) -> None:
         """Adds a test for each choice of a function's parameters. Owner is its class, or None."""
-        written = inspect.unwrap(function)
-        if inspect.isgeneratorfunction(written) or inspect.isasyncgenfunction(written):
+        undecorated = inspect.unwrap(function)
+        if inspect.isgeneratorfunction(undecorated) or inspect.isasyncgenfunction(undecorated):
             raise TestsBroken(f"{name} is a generator, so calling it would test nothing")
-        if hasattr(written, "__code__") and written.__code__.co_firstlineno in self.placeholders:
+        if hasattr(undecorated, "__code__") and undecorated.__code__.co_firstlineno in self.placeholders:
             return
         label = name if owner is None else f"{owner.__name__}.{name}"
         marks = marks + marks_of(function) + unittest_marks(owner) + unittest_marks(function)
@@ -163,7 +163,7 @@ class TestFile(SourceSuite):
         parameters: list[str],
         variant: Variant,
     ) -> None:
-        """Runs one test with its fixtures. Implied are those that it gets without naming them as parameters."""
+        """Runs one test with its fixtures. Implied are the fixtures it gets without naming them as parameters."""
         self.enter_class(owner)
         instance = None
         if owner is not None:
@@ -195,7 +195,7 @@ class TestFile(SourceSuite):
             self.scopes.close("function")
 
     def enter_class(self, owner: Any) -> None:
-        """Runs the set-up of the module once, and that of a class whenever the tests move on to another."""
+        """Runs the module's set-up once, and a class's set-up whenever the tests move on to a new class."""
         if not self.module_is_set_up:
             module = sys.modules["__main__"]
             self.set_up("module", module, "setup_module", "teardown_module", module)
@@ -203,7 +203,7 @@ class TestFile(SourceSuite):
             self.module_is_set_up = True
         if owner is self.current_class:
             return
-        with contextlib.suppress(Exception):  # its tests have their verdicts
+        with contextlib.suppress(Exception):  # the previous class's tests already have their verdicts
             self.scopes.close("class")
         self.current_class = None
         if is_unittest(owner):
@@ -213,7 +213,7 @@ class TestFile(SourceSuite):
         self.current_class = owner
 
     def set_up(self, scope: str, holder: Any, setup: str, teardown: str, subject: Any) -> None:
-        """Calls a set-up function if there is one, and has its counterpart called at the end of a scope."""
+        """Calls a set-up function if it exists, and schedules the teardown function for the end of the scope."""
         call_hook(getattr(holder, setup, None), subject)
         self.scopes.cleanups[scope].callback(call_hook, getattr(holder, teardown, None), subject)
 
@@ -242,10 +242,10 @@ def unittest_marks(holder: Any) -> list[Mark]:
 def variants(marks: list[Mark], fixtures: dict[str, Fixture], requested: list[str]) -> Iterator[Variant]:
     """Yields every combination of the values of parametrize and of parametrized fixtures."""
     axes = [list(parametrize(*mark.arguments, **mark.keywords)) for mark in marks if mark.name == "parametrize"]
-    given = {name for axis in axes for variant in axis for name in variant.values}
+    parametrized = {name for axis in axes for variant in axis for name in variant.values}
     for name in needed_fixtures(requested, fixtures):
         params = fixtures[name].params
-        if params is not None and name not in given:
+        if params is not None and name not in parametrized:
             axes.append(list(parametrize(name, params, indirect=True)))
     for choice in product(*axes):
         yield Variant(
@@ -256,7 +256,7 @@ def variants(marks: list[Mark], fixtures: dict[str, Fixture], requested: list[st
 
 
 def parametrize(argnames: Any, argvalues: Any, indirect: Any = False, **_: Any) -> Iterator[Variant]:
-    """Yields the variants of one pytest.mark.parametrize, whose parameters it has."""
+    """Yields the variants of one pytest.mark.parametrize. It takes the same arguments as that mark."""
     names = argnames.replace(",", " ").split() if isinstance(argnames, str) else list(argnames)
     is_single = isinstance(argnames, str) and len(names) == 1
     for case in argvalues:

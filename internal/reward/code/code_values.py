@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-# JSON carries these as they are.
+# JSON carries these types as they are.
 SCALARS = frozenset({type(None), bool, int, float, str})
 
 # The classes that may themselves be a value, as in defaultdict(list). Calling them does no harm.

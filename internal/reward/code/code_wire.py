@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any, NoReturn
 
-# A test may patch json.dumps.
+# These are bound now, because a test may patch json.dumps or json.loads.
 to_json = json.JSONEncoder(separators=(",", ":")).encode
 from_json = json.JSONDecoder().decode
 
@@ -60,7 +60,7 @@ class Peer:
     # The harness and the program's side override these methods.
 
     def local_class(self, module: str, name: str) -> type | None:
-        """Returns this side's version of a class that the other side names, if it has one."""
+        """Returns this side's version of a class that the other side names, or None."""
         raise NotImplementedError
 
     def unsupported(self, what: str) -> NoReturn:
@@ -68,13 +68,13 @@ class Peer:
         raise TypeError(what)
 
     def on_proxy_sent(self, value: Any) -> None:
-        """Is called with each object or class of which the other side gets a proxy."""
+        """A hook, called with each object or class that is sent as a proxy."""
 
     def call_special(self, proxy: Any, name: str, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """Calls a special method, such as __len__, of the object behind a proxy."""
         if name != "__next__":
             return self.request("special", proxy, name, arguments, tuple(keywords.items()))
-        for item in self.request("next", proxy):  # a tuple of one item, or of none at the end
+        for item in self.request("next", proxy):  # the reply is (item,), or () at the end
             return item
         raise StopIteration
 
@@ -115,7 +115,7 @@ class Peer:
         self.writer.flush()
 
     def receive(self) -> list[Any]:
-        """Reads a message. It raises BufferError if that is too long, and EOFError if the other side is gone."""
+        """Reads a message. It raises BufferError if the line is too long, and EOFError if the other side is gone."""
         line = self.reader.readline(self.max_bytes)
         if len(line) == self.max_bytes:
             raise BufferError
@@ -257,7 +257,7 @@ class Peer:
 
 
 def base_value(base: Any, value: Any) -> Any:
-    """Returns the tuple, number or text in an instance of a subclass, whatever methods that overrides."""
+    """Returns the tuple, number or text in an instance of a subclass, bypassing any methods that it overrides."""
     if base is frozenset:
         return frozenset(frozenset.__iter__(value))
     return base.__getnewargs__(value)[0]
@@ -265,7 +265,7 @@ def base_value(base: Any, value: Any) -> Any:
 
 def run_special(target: Any, name: str, arguments: tuple[Any, ...], keywords: tuple[Any, ...]) -> Any:
     """Calls a special method as Python's operators do."""
-    if issubclass(type(target), type):  # a class has its instances' methods under the same names
+    if issubclass(type(target), type):  # use the metaclass: target.__len__ would be the instances' method
         if not hasattr(type(target), name):
             raise TypeError(f"the class {target.__name__} has no {name}")
         return getattr(type(target), name)(target, *arguments, **dict(keywords))

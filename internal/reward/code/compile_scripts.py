@@ -10,7 +10,7 @@ import marshal
 import sys
 from importlib.util import MAGIC_NUMBER
 
-# The flags, and the source's time and size. Python checks neither of the last two where there is no source.
+# The 12 zero bytes are a .pyc file's flags and its source's time and size, which Python ignores without a source.
 HEADER = MAGIC_NUMBER + bytes(12)
 
 

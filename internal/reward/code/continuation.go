@@ -18,13 +18,13 @@ var (
 // trimContinuation cleans up a reply that continues the prompt's function, which is called entry. A base model
 // writes the body, and then goes on with examples, prose and other functions until it is cut off.
 //
-// It keeps the body, the imports, and the statements that the body uses. If the reply was cut off in one
-// of those, it returns "".
+// It keeps the body, the imports, and the statements that the body uses. It returns "" if the token limit cut the
+// reply off inside the body or inside a statement that the body uses.
 func trimContinuation(continuation, entry string, cut bool) string {
 	statements := topLevelStatements(continuation)
 	last := len(statements) - 1
-	needed := []int{0}            // indices of statements; the first is the function's body
-	binders := map[string][]int{} // for each name, the statements that bind it
+	needed := []int{0}                // indices of statements; the first is the function's body
+	definitions := map[string][]int{} // for each name, the statements that define or assign it
 	for i, statement := range statements {
 		if importLine.MatchString(statement) && (!cut || i < last) {
 			needed = append(needed, i)
@@ -32,13 +32,13 @@ func trimContinuation(continuation, entry string, cut bool) string {
 		}
 		name := boundName(statement)
 		if name != "" {
-			binders[name] = append(binders[name], i)
+			definitions[name] = append(definitions[name], i)
 		}
 	}
-	delete(binders, entry)
-	// A variable that the body assigns is local, even if an example has one of the same name.
+	delete(definitions, entry)
+	// A variable that the body assigns is local, even if an example has a variable of the same name.
 	for _, name := range firstGroups(localAssignment, statements[0]) {
-		delete(binders, name)
+		delete(definitions, name)
 	}
 
 	isExample := func(i int) bool {
@@ -47,8 +47,8 @@ func trimContinuation(continuation, entry string, cut bool) string {
 	// The list grows during this loop, as each needed statement may need others.
 	for next := 0; next < len(needed); next++ {
 		for _, name := range identifier.FindAllString(statements[needed[next]], -1) {
-			needed = append(needed, slices.DeleteFunc(binders[name], isExample)...)
-			delete(binders, name)
+			needed = append(needed, slices.DeleteFunc(definitions[name], isExample)...)
+			delete(definitions, name)
 		}
 	}
 	if cut && slices.Contains(needed, last) {

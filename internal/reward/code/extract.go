@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// MaxCompletion is the size in bytes beyond which a completion is not searched.
+// MaxCompletion is the size in bytes beyond which a completion is not searched for a program.
 const MaxCompletion = 1 << 20
 
 var (
@@ -20,7 +20,7 @@ var (
 // Extract returns the program in a reply, or "" if there is none. The reply must be without its reasoning.
 //
 // Cut says that the completion reached its token limit. The program must then be visibly complete: a closed
-// block that no unfinished attempt follows, or a function that a later statement has ended.
+// block that no unfinished attempt follows, or a function that another top-level statement follows.
 func Extract(reply string, cut bool, tests *Tests) string {
 	lead, blocks := splitBlocks(reply)
 	if len(blocks) == 0 {
@@ -38,7 +38,7 @@ func Extract(reply string, cut bool, tests *Tests) string {
 	return program
 }
 
-// choose returns the program, given complete blocks and lead, the text before the first of them.
+// choose returns the program, given complete blocks and lead, the text before the first block.
 func (t *Tests) choose(lead string, blocks []block) string {
 	solves := t.solutionDetector()
 	blocks = candidates(blocks, solves)
@@ -48,11 +48,12 @@ func (t *Tests) choose(lead string, blocks []block) string {
 			return withoutLeadingSpace(b.code)
 		}
 	}
+	const cut = false // neither the lead nor a complete block was cut off
 	leadSolves := t.continuesPrompt(lead) || (!t.onStdin() && solves(lead))
 	if len(blocks) == 0 || leadSolves {
-		return t.complete(lead, false)
+		return t.complete(lead, cut)
 	}
-	return t.complete(blocks[len(blocks)-1].code, false)
+	return t.complete(blocks[len(blocks)-1].code, cut)
 }
 
 // complete turns code from a reply into a whole program. If the code is only the body of the prompt's
@@ -85,8 +86,9 @@ func withoutLeadingSpace(code string) string {
 	return strings.TrimPrefix(code, " ")
 }
 
-// withoutLastStatement returns what comes before the statement in which code was cut off, if that solves the task
-// alone. A program that reads stdin never does, since any further statement could print.
+// withoutLastStatement drops the last statement of code, which the token limit cut off. It returns "" unless the
+// remaining code is a solution by itself. For a program that reads stdin it always returns "", since the dropped
+// statement could have printed.
 func (t *Tests) withoutLastStatement(code string) string {
 	statements := topLevelStatements(code)
 	last := statements[len(statements)-1]
@@ -103,7 +105,8 @@ func (t *Tests) withoutLastStatement(code string) string {
 }
 
 // mayReplace reports whether a block that was cut off may be a new attempt, meant to replace the program.
-// It is not if it visibly is something else: sample output, another language, or an example that calls the program.
+// It returns false if the block is clearly something else: sample output, another language, or an example that calls
+// the program.
 func (t *Tests) mayReplace(unfinished block, program string) bool {
 	solves := t.solutionDetector()
 	switch {
@@ -134,7 +137,7 @@ func (t *Tests) solutionDetector() func(code string) bool {
 		for _, name := range calledNames(t.Source) {
 			wanted[name] = true
 		}
-		// A reply may bring tests of its own, with the same names as these.
+		// A reply may bring tests of its own, with the same names as the row's tests.
 		for _, name := range definedNames(t.Source) {
 			delete(wanted, name)
 		}

@@ -20,15 +20,15 @@ type job struct {
 	*Tests
 	Start     int // the index of the first test to run
 	Tolerance float64
-	MaxBytes  int64  // in one reply of the program
+	MaxBytes  int64  // the maximum size of one reply from the program
 	Folder    string // the working folder of both processes, since tests and programs hand each other files
 }
 
 // A report gathers the lines of JSON that the harness prints. Each line sets one or two fields.
 type report struct {
 	Total       int
-	Names       []string // what the program must define
-	Loaded      bool     // the program ran to its end and defined them
+	Names       []string // the names that the program must define
+	Loaded      bool     // the program ran to its end and defined all of Names
 	Used        bool     // a test has called the program
 	ProgramGone *string  // the program stopped answering; the text says why, if the harness knows
 	NonePassed  string   // why no test counts as passed
@@ -83,7 +83,8 @@ func (c *Checker) runHarness(program string, tests *Tests, result *Result) error
 	case r.Total > 0 && result.ran >= r.Total && harnessRun.Succeeded():
 		result.ran = result.Total // a restarted program may have left fewer tests to run
 	case r.Used && result.ran < r.Total && harnessWasKilled:
-		// If this were unscorable, a program could escape a reward of 0 by returning something huge.
+		// The harness hit a limit while checking a result. If that made the row unscorable, a program could escape a
+		// reward of 0 by returning something huge.
 		result.timeouts++
 		result.record("checking its result was " + describeExit(harnessRun))
 	default:
@@ -110,8 +111,8 @@ func recordDeath(r report, programRun sandbox.Result, result *Result) error {
 	return nil
 }
 
-// testsStartWithStub reports whether the tests get as far as calling a program that does nothing. If they do,
-// it was the real program that broke them, perhaps to escape a reward of 0.
+// testsStartWithStub reports whether the tests get as far as calling a program that does nothing. If so, the real
+// program is what broke the tests, perhaps to escape a reward of 0.
 func (c *Checker) testsStartWithStub(tests *Tests, names []string) bool {
 	var stub strings.Builder
 	for _, name := range names {
@@ -153,7 +154,8 @@ func (c *Checker) runBoth(program string, tests *Tests, start int) (harnessRun, 
 	if err != nil {
 		return harnessRun, programRun, err
 	}
-	// The harness learns of the program's death when the last copy of these ends is closed.
+	// The harness sees end-of-file when the program dies only if this process has closed its copies of the program's
+	// pipe ends.
 	programIn.Close()
 	programOut.Close()
 
@@ -174,8 +176,8 @@ func (c *Checker) runBoth(program string, tests *Tests, start int) (harnessRun, 
 	return harnessRun, running.Wait(), err
 }
 
-// harnessCommand is sandboxed too, because the tests come from a data set. Its limits are wider than the
-// program's, so that the program always reaches its own first.
+// harnessCommand returns the command that runs the harness. The harness is sandboxed too, because the tests come
+// from a data set. Its limits are higher than the program's, so that the program always hits a limit first.
 func (c *Checker) harnessCommand() (sandbox.Command, error) {
 	const extraMemory = 1 << 30
 	command, err := c.command("code_harness", harnessModules...)

@@ -12,21 +12,21 @@ import (
 	"strings"
 )
 
-// maxUnpacked bounds the size to which a few compressed bytes of a data set can grow.
+// maxUnpacked limits the decompressed size in bytes, so that a zip bomb in a data set cannot exhaust memory.
 const maxUnpacked = 1 << 30
 
 // Bytes of the pickle format, as named in Python's pickletools.
 const (
-	opProto        = 0x80 // with 1 byte for the version
-	opFrame        = 0x95 // with 8 bytes for a length
-	opShortUnicode = 0x8c // with 1 byte for the length of the text
-	opUnicode      = 'X'  // with 4 bytes for it
+	opProto        = 0x80 // 1 byte with the version follows
+	opFrame        = 0x95 // 8 bytes with the frame's length follow
+	opShortUnicode = 0x8c // 1 byte with the text's length follows
+	opUnicode      = 'X'  // 4 bytes with the text's length follow
 	opMemoize      = "\x94"
 	opPutFirst     = "q\x00"
 	opStop         = "."
 )
 
-// packedText matches the start of zlib's data in base64. That starts with e, which no JSON does.
+// packedText matches the start of zlib's data in base64. Such data starts with the letter e, and JSON never does.
 var packedText = regexp.MustCompile(`^e[A-Za-z0-9+/]{3}`)
 
 // unpack returns the JSON in LiveCodeBench's private cases, which are a string that was pickled, compressed
@@ -45,7 +45,8 @@ func unpack(text string) (string, error) {
 	return pickledString(pickle)
 }
 
-// decompress stops one byte beyond maxUnpacked.
+// decompress decodes base64 and then zlib. It stops one byte beyond maxUnpacked, so that the caller can detect data
+// that is too large.
 func decompress(encoded string) ([]byte, error) {
 	reader, err := zlib.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)))
 	if err != nil {

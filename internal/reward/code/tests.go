@@ -21,7 +21,7 @@ type Tests struct {
 	Source          string
 	Entry           string // a function's name or, with Source, also a method such as Solution().add
 	Prompt          string // code that ends with the signature of Entry, for a reply to continue
-	Preamble        string // without a Prompt: imports and helpers for both the tests and the program
+	Preamble        string // imports and helpers for both the tests and the program; unused if Prompt is set
 	Inputs, Outputs []json.RawMessage
 }
 
@@ -33,18 +33,18 @@ func (t *Tests) function() string { return t.Entry[strings.LastIndexByte(t.Entry
 var (
 	// sourceColumns hold Python.
 	sourceColumns = []string{"test", "test_code"}
-	// splitColumns hold LiveCodeBench's cases, which all count.
+	// splitColumns hold LiveCodeBench's public and private cases. A program must pass both.
 	splitColumns = []string{"public_test_cases", "private_test_cases"}
 	// caseColumns hold inputs and outputs, or Python. In verl's data the tests are in reward_model.ground_truth.
 	caseColumns = []string{
 		"input_output", "test_cases", "tests", "unit_tests", "verification_info", "answer", "ground_truth", "reward_model",
 	}
 	// promptColumns may hold the code that a solution continues. When the prompts stage wraps that code
-	// in a request, it keeps the original as data_prompt. The last two are BigCodeBench's.
+	// in a request, it keeps the original as data_prompt. The last two columns are BigCodeBench's.
 	promptColumns = []string{"data_prompt", "prompt", "complete_prompt", "code_prompt"}
 )
 
-// Columns are those in which a row may have its tests.
+// Columns lists the columns in which a row may have its tests.
 var Columns = slices.Concat(sourceColumns, []string{"test_list"}, splitColumns, caseColumns)
 
 var (
@@ -61,7 +61,8 @@ func (r row) text(column string) string {
 	return text
 }
 
-// ReadTests returns the tests of a row, whose cells are given by value. The error says why it has no usable ones.
+// ReadTests returns the tests of a row. Value returns the row's cell in a column. An error says why the row has no
+// usable tests.
 func ReadTests(value func(column string) any) (*Tests, error) {
 	r := row(value)
 	tests, err := r.tests()
@@ -87,7 +88,7 @@ func (r row) tests() (*Tests, error) {
 			return &Tests{Source: source}, nil
 		}
 	}
-	asserts := asLines(r("test_list")) // MBPP's
+	asserts := asLines(r("test_list")) // MBPP's column
 	if strings.TrimSpace(asserts) != "" {
 		parts := []string{asLines(r("test_imports")), asLines(r("test_setup_code")), asserts}
 		return &Tests{Source: strings.Join(parts, "\n")}, nil
@@ -98,7 +99,8 @@ func (r row) tests() (*Tests, error) {
 	return r.testsInCaseColumns()
 }
 
-// testsInCaseColumns returns the first column that holds JSON or, if none does, the first that holds asserts.
+// testsInCaseColumns returns the tests in the first of caseColumns that holds JSON or, if no column does, in the
+// first that holds asserts.
 func (r row) testsInCaseColumns() (*Tests, error) {
 	var source string
 	for _, column := range caseColumns {
@@ -126,7 +128,7 @@ func (r row) testsInCaseColumns() (*Tests, error) {
 }
 
 // splitCases joins LiveCodeBench's public and private cases. It refuses a row whose private cases cannot
-// be read, because the public ones are in the prompt, where a program could copy their answers.
+// be read, because the public cases are in the prompt, where a program could copy their answers.
 func (r row) splitCases() (*Tests, error) {
 	var all []testCase
 	for _, column := range splitColumns {
@@ -147,14 +149,14 @@ func (r row) splitCases() (*Tests, error) {
 	return tests, nil
 }
 
-// function returns the name of the function to call, where a row has it beside its cases.
+// function returns the name of the function to call, if the row names it in a column other than its test cases.
 func (r row) function() string {
 	return cmp.Or(functionIn([]byte(asJSON(r("metadata")))), r.text("fn_name"), r.text("func_name"))
 }
 
-// findPrompt sets the Prompt or the Preamble of tests, which is the code that they take for granted.
+// findPrompt sets the Prompt or the Preamble of tests, which is code that the tests assume has already run.
 func (r row) findPrompt(tests *Tests) {
-	tests.Preamble = asLines(r("import_statement")) // ClassEval's
+	tests.Preamble = asLines(r("import_statement")) // ClassEval's column
 	if tests.Entry == "" {
 		return
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/verifier"
 )
 
-// judgePart is the verifier that stands in for a parser when it is a part of "A else B".
+// judgePart names the verifier that gets special treatment in "A else B". See verifyAsParser.
 const judgePart = "judge"
 
 // verifyWithFallback gives each part the rows that the parts before it could not read.
@@ -46,12 +46,13 @@ func (n *node) verifyWithFallback(rows *format.Batch) ([]verifier.Verdict, error
 	return verdicts, nil
 }
 
-// verifyAsParser is verify, but makes a judge behave like the parser that it stands in for.
+// verifyAsParser is verify for a part of "A else B". In "math else judge" the judge replaces a rule-based verifier,
+// so it is made to act like one: it sees no reasoning, and its reward is 1 or 0.
 func (n *node) verifyAsParser(rows *format.Batch) ([]verifier.Verdict, error) {
 	if n.name != judgePart {
 		return n.verify(rows)
 	}
-	// The judge sees only the reply, so that it cannot take a guess in the reasoning for the answer.
+	// The judge sees only the reply, so that it cannot mistake a guess in the reasoning for the final answer.
 	replies := make([]string, rows.Len())
 	for i := range replies {
 		reply, _ := verifier.RowAt(rows, i).Reply() // a missing reply is empty
@@ -81,7 +82,7 @@ func (n *node) overrule(earlier, own verifier.Verdict) verifier.Verdict {
 	return own
 }
 
-// decidedColumn names the metric that is 1 for the rows that this part of a fallback decided, and 0 for others.
+// decidedColumn names the metric that is 1 for the rows that this part of a fallback decided, and 0 for other rows.
 func (n *node) decidedColumn() string {
 	return format.DecidedPrefix + cmp.Or(strings.TrimSuffix(n.column, rewardSuffix), "else")
 }

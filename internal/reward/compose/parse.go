@@ -35,8 +35,8 @@ var (
 //	leaf     = NAME [ ":" SETTINGS ]
 type parser struct {
 	rest    string // the text that is still unread
-	leaves  int    // read so far
-	nesting int    // the brackets that are open
+	leaves  int    // the number of leaves read so far
+	nesting int    // the number of open brackets
 }
 
 // parse returns the tree of an expression.
@@ -141,7 +141,7 @@ func (p *parser) term() (*node, error) {
 	return term, nil
 }
 
-// weight reads NUMBER "*", and returns 1 if there is none.
+// weight reads NUMBER "*", and returns 1 if no weight comes next.
 func (p *parser) weight() (float64, error) {
 	p.skipSpaces()
 	match := weightPattern.FindStringSubmatch(p.rest)
@@ -210,7 +210,7 @@ func (p *parser) separatedBy(keyword string, read func() (*node, error)) ([]*nod
 	}
 }
 
-// combine returns a node of parts, or the part itself if there is only one.
+// combine returns a node of parts, or the part itself if there is only one part.
 func combine(kind nodeKind, parts []*node) *node {
 	if len(parts) == 1 {
 		return parts[0]
@@ -218,7 +218,7 @@ func combine(kind nodeKind, parts []*node) *node {
 	return &node{kind: kind, weight: 1, parts: parts}
 }
 
-// take consumes a sign or a whole word if it comes next, and reports whether it did.
+// take consumes an operator, a bracket or a whole keyword if it comes next, and reports whether it did.
 func (p *parser) take(token string) bool {
 	p.skipSpaces()
 	if !strings.HasPrefix(p.rest, token) || len(namePattern.FindString(p.rest)) > len(token) {
@@ -228,7 +228,7 @@ func (p *parser) take(token string) bool {
 	return true
 }
 
-// name consumes a name. It returns "" if none comes next.
+// name consumes a name. It returns "" if no name comes next.
 func (p *parser) name() string {
 	p.skipSpaces()
 	name := namePattern.FindString(p.rest)
@@ -248,7 +248,7 @@ func (p *parser) expected(what string) error {
 // skipSettings returns the text after a leaf's settings. Outside quotes, settings end only at a space or
 // at a closing bracket that they did not open. So a + in a regular expression is not taken for an operator.
 func skipSettings(text string, inBrackets bool) (rest string, err error) {
-	depth := 0 // of the brackets that the settings have opened
+	depth := 0 // the number of brackets that the settings have opened and not closed
 	rest = text
 	for rest != "" {
 		// A quote has a meaning only at the start of a value.

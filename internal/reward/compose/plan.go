@@ -21,14 +21,15 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/verifier"
 )
 
-// The parts of an expression that are in no table.
+// These names can be used in an expression, although no [Table] lists them.
 const (
 	rowPart    = "row"
 	pythonPart = "python"
 	execPart   = "exec"
 )
 
-// maxCached bounds the built-in verifiers that a Plan keeps, as each row of a data set may have settings of its own.
+// maxCached limits the number of built-in verifiers that a Plan keeps, as each row of a data set may have settings
+// of its own.
 const maxCached = 4096
 
 // A Table holds the verifiers that an expression can name.
@@ -36,7 +37,8 @@ type Table = method.Registry[verifier.Verifier]
 
 // Options configure a [Plan].
 type Options struct {
-	// Jobs is how many rows are checked at once. 0 means one for each CPU, but one process of a user's checker.
+	// Jobs is how many rows are checked at once. 0 means one row for each CPU, except that a user's function or
+	// command then runs in a single process.
 	Jobs int
 	// Timeout is the time allowed for one row, or for one call of a Python function.
 	Timeout time.Duration
@@ -54,7 +56,7 @@ type Plan struct {
 	NeedsOrder bool
 	// AsksModel says that a part is a judge, which is faster on many rows at once.
 	AsksModel bool
-	// RunsUserCode says that a part is a Python function or a command, whose reasons may hold anything.
+	// RunsUserCode says that a part is a Python function or a command, so the reason column may hold any text.
 	RunsUserCode bool
 	// PythonSources are the files and modules of the Python functions.
 	PythonSources []string
@@ -67,11 +69,11 @@ type Plan struct {
 	commands []*custom.Command
 
 	mu     sync.Mutex                   // guards cached, which grows as rows name their verifiers
-	cached map[string]verifier.Verifier // by spec
+	cached map[string]verifier.Verifier // keyed by NAME:SETTINGS
 }
 
-// New parses an expression from the command line. An empty one means each row's own verifier.
-// New runs none of the user's code; [Plan.Start] does.
+// New parses an expression from the command line. With an empty expression, each row is checked by the verifier that
+// it names. New runs none of the user's code; [Plan.Start] does.
 func New(expression string, builtIns *Table, options Options) (*Plan, error) {
 	tree, err := parse(cmp.Or(expression, rowPart))
 	if err != nil {
@@ -93,7 +95,7 @@ func New(expression string, builtIns *Table, options Options) (*Plan, error) {
 	return p, nil
 }
 
-// Start loads the user's Python functions. Close must be called even if it fails.
+// Start loads the user's Python functions. Close must be called even if Start fails.
 func (p *Plan) Start() error {
 	for _, module := range p.modules {
 		if err := module.Start(); err != nil {
@@ -107,7 +109,8 @@ func (p *Plan) Start() error {
 func (p *Plan) Verify(rows *format.Batch) ([]verifier.Verdict, error) { return p.root.Verify(rows) }
 
 // CheckNoExtraReply fails if one of the user's commands has written more replies than it got rows.
-// It must be called before the last rows of a step are passed on, because their rewards may be shifted.
+// It must be called before the last rows of a step are passed on, because after an extra reply each row gets the
+// previous row's reward.
 func (p *Plan) CheckNoExtraReply() error {
 	for _, command := range p.commands {
 		if err := command.CheckNoExtraReply(); err != nil {
@@ -117,7 +120,7 @@ func (p *Plan) CheckNoExtraReply() error {
 	return nil
 }
 
-// Finish ends the input of the user's commands, and fails if one of them has a reply left over.
+// Finish ends the input of the user's commands, and fails if a command has a reply left over.
 func (p *Plan) Finish() error {
 	for _, command := range p.commands {
 		if err := command.Finish(); err != nil {
@@ -137,7 +140,8 @@ func (p *Plan) Close() {
 	}
 }
 
-// buildFromCommandLine builds a part that the user wrote, which unlike a row's own may be anything.
+// buildFromCommandLine builds a leaf of the expression that the user gave. Unlike a leaf from a row's verifier
+// column, it may run code or ask a judge.
 func (p *Plan) buildFromCommandLine(leaf *node) (verifier.Verifier, error) {
 	switch {
 	case leaf.name == rowPart && leaf.settings != "":

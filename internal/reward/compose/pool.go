@@ -14,8 +14,8 @@ import (
 // A pool checks a fixed number of rows at once, whichever batches and verifiers they belong to.
 type pool struct {
 	slots   chan struct{} // holds one value for each row that is being checked
-	timeout time.Duration // for one row; 0 means none
-	// starting lets one batch start all of its rows before the next starts any, so that batches end in order.
+	timeout time.Duration // the time allowed for one row; 0 means no limit
+	// starting lets one batch start all of its rows before the next batch starts any, so that batches end in order.
 	starting sync.Mutex
 	// idle passes work to goroutines that have finished a row. They are reused because a new goroutine
 	// would have to grow its stack, which takes as long as checking a plain number.
@@ -26,7 +26,7 @@ func newPool(jobs int, timeout time.Duration) *pool {
 	return &pool{slots: make(chan struct{}, jobs), timeout: timeout, idle: make(chan func())}
 }
 
-// parallelize returns a verifier that calls inner on one row at a time. A slow row then holds up no other,
+// parallelize returns a verifier that calls inner on one row at a time. A slow row then delays no other row,
 // and a crash costs only its own row.
 func (p *pool) parallelize(inner verifier.Verifier) verifier.Verifier {
 	return pooledVerifier{pool: p, inner: inner}
@@ -70,7 +70,7 @@ func (v pooledVerifier) Verify(rows *format.Batch) ([]verifier.Verdict, error) {
 }
 
 // verifyOne calls finish with the row's verdict, or with a failure after a panic or a timeout. Only the first
-// call of finish counts. Go cannot stop a goroutine, so one that has timed out is left running.
+// call of finish counts. Go cannot stop a goroutine, so a check that has timed out is left running.
 func (v pooledVerifier) verifyOne(row *format.Batch, finish func(verifier.Verdict, error)) {
 	timeout := v.pool.timeout
 	if timeout > 0 {
@@ -93,7 +93,7 @@ func (v pooledVerifier) verifyOne(row *format.Batch, finish func(verifier.Verdic
 	finish(verdicts[0], nil)
 }
 
-// start gives work to an idle goroutine, or else to a new one that afterwards waits for more.
+// start gives work to an idle goroutine, or else to a new goroutine that afterwards waits for more work.
 func (p *pool) start(work func()) {
 	select {
 	case p.idle <- work:

@@ -13,7 +13,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/verifier"
 )
 
-// defaultVerifier checks the rows that name none.
+// defaultVerifier checks the rows that name no verifier.
 const defaultVerifier = "math"
 
 // verifyByOwnColumn divides the rows by their verifier column, and checks the subsets in parallel.
@@ -63,12 +63,12 @@ func (p *Plan) buildFromData(leaf *node) (verifier.Verifier, error) {
 	if slices.Contains([]string{rowPart, pythonPart, execPart}, leaf.name) || p.isJudge(leaf.name) {
 		return nil, fmt.Errorf("a row is data, and may not name the verifier %s", leaf.name)
 	}
-	given, err := p.builtIns.Given(leaf.spec())
+	settings, err := p.builtIns.Given(leaf.spec())
 	if err != nil {
 		return nil, err
 	}
 	allowed, isRestricted := verifier.SettingsOpenToData[leaf.name]
-	for _, setting := range given {
+	for _, setting := range settings {
 		if isRestricted && !slices.Contains(allowed, setting) {
 			return nil, fmt.Errorf("a row is data, and may not give %s the setting %s", leaf.name, setting)
 		}

@@ -38,7 +38,8 @@ func (n *node) verifySum(rows *format.Batch) ([]verifier.Verdict, error) {
 	return merged, nil
 }
 
-// passes reports whether a row gets through a gate: it is correct or, with no such notion, has a positive reward.
+// passes reports whether a row gets through a gate: the row is correct or, if the verdict does not say whether it
+// is, has a positive reward.
 func passes(verdict verifier.Verdict) bool {
 	if verdict.Reward == nil {
 		return false
@@ -49,7 +50,8 @@ func passes(verdict verifier.Verdict) bool {
 	return *verdict.Reward > 0
 }
 
-// merge returns one row's verdict, given the verdicts of the first parts, as far as the row got.
+// merge returns one row's verdict, given the verdicts of the parts that checked it. In a chain, those may be only
+// the first few parts.
 func (n *node) merge(verdicts []verifier.Verdict) verifier.Verdict {
 	var merged verifier.Verdict
 	var total, beforePenalties float64
@@ -90,18 +92,19 @@ func (n *node) merge(verdicts []verifier.Verdict) verifier.Verdict {
 		merged.Abstained = true
 		return merged
 	}
-	arbiter := n.arbiterVerdict(verdicts)
+	deciding := n.decidingVerdict(verdicts)
 	merged.Reward = &total
 	merged.RewardBeforePenalties = &beforePenalties
-	merged.Correct = arbiter.Correct
-	merged.Extracted = arbiter.Extracted
-	merged.Unparsed = arbiter.Unparsed
+	merged.Correct = deciding.Correct
+	merged.Extracted = deciding.Extracted
+	merged.Unparsed = deciding.Unparsed
 	return merged
 }
 
-// arbiterVerdict returns the verdict of the most trusted part that scored the row. It is empty if none did.
-func (n *node) arbiterVerdict(verdicts []verifier.Verdict) verifier.Verdict {
-	for _, part := range n.arbiters {
+// decidingVerdict returns the verdict that decides whether the row is correct: that of the first part in
+// correctnessParts that scored the row. The verdict is empty if no such part did.
+func (n *node) decidingVerdict(verdicts []verifier.Verdict) verifier.Verdict {
+	for _, part := range n.correctnessParts {
 		if part >= len(verdicts) {
 			return verifier.Verdict{Correct: new(false)} // a gate stopped the row before this part
 		}

@@ -24,23 +24,25 @@ const (
 // rewardSuffix ends the name of the column that holds one part's reward.
 const rewardSuffix = "_reward"
 
-// A node is a part of an expression. The parser sets the first fields, and prepare sets the others.
+// A node is a verifier (a leaf) or an operator in the tree of an expression. The parser sets the first group of
+// fields, and prepare sets the second.
 type node struct {
 	kind     nodeKind
-	weight   float64 // within the parent
-	label    string  // the name that reasons use; a node without one has no column
+	weight   float64 // multiplies the node's reward in its parent's sum
+	label    string  // names the node in reasons and in its reward column; without a label it has no column
 	parts    []*node
-	name     string // of a leaf's verifier
-	settings string // a leaf's text after the colon
+	name     string // a leaf's verifier, such as math
+	settings string // a leaf's settings, which are the text after the colon
 
-	verifier verifier.Verifier // of a leaf
-	purpose  verifier.Purpose  // of a leaf
-	column   string            // holds the node's own reward
-	// arbiters are the indices of the parts that may say whether a row is correct, the most trusted first.
-	arbiters []int
-	// authority is the weight, within this node, of the verifier that says whether a row is correct.
-	// It is 0 if the node only shapes the reward.
-	authority float64
+	verifier verifier.Verifier // set only in a leaf
+	purpose  verifier.Purpose  // set only in a leaf
+	column   string            // the name of the column that gets the node's own reward
+	// correctnessParts are the indices of the parts that can decide whether a row is correct, in order of priority.
+	// In "math + 0.1*format" that is only math, because format merely shapes the reward.
+	correctnessParts []int
+	// correctnessWeight is the weight, within this node, of the verifier that decides whether a row is correct.
+	// It is 0 if the node has no such verifier.
+	correctnessWeight float64
 }
 
 // A builder makes the verifier of a leaf.
@@ -51,7 +53,7 @@ func assemble(tree *node, build builder) (verifier.Verifier, error) {
 	if tree.kind == leafNode && tree.weight == 1 && tree.label == "" {
 		return build(tree)
 	}
-	// A node's weight and column are applied by its parent, so the tree needs one.
+	// A node's weight and column are applied by its parent, so the tree needs a parent.
 	root := &node{kind: sumNode, weight: 1, parts: []*node{tree}}
 	nullColumns, err := root.prepare(build, nil)
 	if err != nil {
@@ -67,7 +69,8 @@ func assemble(tree *node, build builder) (verifier.Verifier, error) {
 	}), nil
 }
 
-// prepare builds the leaves below n and names their columns. It appends those to columns, with null values.
+// prepare builds the leaves below n and names their columns. It appends each named column to columns, with a null
+// value.
 func (n *node) prepare(build builder, columns format.Object) (_ format.Object, err error) {
 	if n.kind == leafNode {
 		n.verifier, err = build(n)
@@ -87,7 +90,7 @@ func (n *node) prepare(build builder, columns format.Object) (_ format.Object, e
 			return nil, fmt.Errorf("%s is a penalty, which no row passes or fails, so it cannot be a gate", part.name)
 		}
 	}
-	n.rankArbiters()
+	n.rankCorrectnessParts()
 	if n.kind == fallbackNode {
 		for _, part := range n.parts[1:] {
 			columns = append(columns, nullNumber(part.decidedColumn()))
@@ -115,30 +118,31 @@ func freeColumnName(label string, taken format.Object) string {
 	}
 }
 
-// rankArbiters sets arbiters and authority. A chain trusts its last part most, and a sum its heaviest.
-func (n *node) rankArbiters() {
+// rankCorrectnessParts sets correctnessParts and correctnessWeight. In a chain the last part has priority, and in a
+// sum the part with the largest weight.
+func (n *node) rankCorrectnessParts() {
 	if n.kind == leafNode {
 		if n.purpose == verifier.Correctness {
-			n.authority = 1
+			n.correctnessWeight = 1
 		}
 		return
 	}
 	for i, part := range n.parts {
 		isGate := n.kind == chainNode && part.weight == 0 // the B of "A if B"
-		if part.authority > 0 && (part.weight > 0 || isGate) {
-			n.arbiters = append(n.arbiters, i)
+		if part.correctnessWeight > 0 && (part.weight > 0 || isGate) {
+			n.correctnessParts = append(n.correctnessParts, i)
 		}
 	}
-	if len(n.arbiters) == 0 {
+	if len(n.correctnessParts) == 0 {
 		return
 	}
-	trust := func(i int) float64 { return n.parts[i].weight * n.parts[i].authority }
+	priority := func(i int) float64 { return n.parts[i].weight * n.parts[i].correctnessWeight }
 	if n.kind == chainNode {
-		slices.Reverse(n.arbiters)
+		slices.Reverse(n.correctnessParts)
 	} else {
-		slices.SortStableFunc(n.arbiters, func(a, b int) int { return cmp.Compare(trust(b), trust(a)) })
+		slices.SortStableFunc(n.correctnessParts, func(a, b int) int { return cmp.Compare(priority(b), priority(a)) })
 	}
-	n.authority = trust(n.arbiters[0])
+	n.correctnessWeight = priority(n.correctnessParts[0])
 }
 
 func (n *node) verify(rows *format.Batch) ([]verifier.Verdict, error) {
@@ -160,7 +164,7 @@ func (n *node) labelled(reason string) string {
 	return n.label + ": " + reason
 }
 
-// spec returns a leaf in the form that a table of methods reads.
+// spec returns a leaf as NAME:SETTINGS, which is the form that a [Table] reads.
 func (n *node) spec() string { return n.name + ":" + n.settings }
 
 // argument returns, without its quotes, what follows python: or exec:.

@@ -9,20 +9,21 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/verifier"
 )
 
-// arguments holds a step as the keyword arguments of a reward function. Each argument is a list by row.
+// arguments holds a step as the keyword arguments of a reward function. Each argument is a list with one value for
+// each row.
 type arguments struct {
-	names       []string // in the order in which they were set
+	names       []string // the arguments' names, in the order in which they were set
 	columns     map[string][]any
 	streamNames []any // the names of the columns that rlpipe made, and that TRL would not pass
-	step, steps int64 // for TRL's trainer_state
+	step, steps int64 // global_step and max_steps in TRL's trainer_state
 	// rowErrors has the rows that cannot be put in the form that the function expects. They are unscorable.
 	rowErrors map[int]error
 }
 
-// dataPrefix marks a data set's column that prompts moved aside because the stream reserves its name.
+// dataPrefix marks a data set's column that the prompts stage renamed because rlpipe uses the same name.
 const dataPrefix = "data_"
 
-// sharedWithTRL are the columns of the stream that a data set for TRL has too.
+// sharedWithTRL are the columns that both rlpipe and a data set for TRL use.
 var sharedWithTRL = []string{format.Answer.Name(), format.Prompt.Name(), format.Messages.Name(), format.Tools.Name()}
 
 // trlArguments returns every column of the step, and the arguments that TRL adds to a data set's columns.
@@ -74,8 +75,8 @@ func (a *arguments) setColumns(rows *format.Batch) {
 			a.streamNames = append(a.streamNames, name)
 		}
 	}
-	// A column that prompts moved aside gets its own name back, since the function was written for the data set.
-	// verl's data_source only looks like such a column.
+	// A column that the prompts stage renamed to data_NAME is passed as NAME, since the function was written for the
+	// data set. verl's data_source only looks like such a column.
 	for _, name := range rows.Names() {
 		original, hasPrefix := strings.CutPrefix(name, dataPrefix)
 		if hasPrefix && format.Known(original) {
@@ -92,7 +93,7 @@ func asObjects(messages []format.Message) []any {
 	return objects
 }
 
-// dataSetValues returns the data set's own values of a column that was moved aside to data_NAME.
+// dataSetValues returns the data set's own values of a column that was renamed to data_NAME.
 // The prompts stage starts to keep data_answer or data_prompt only at the first batch in which it differs
 // from the stream's column. For earlier rows, the stream's value is therefore the data set's.
 func dataSetValues(rows *format.Batch, name string) []any {
@@ -161,7 +162,8 @@ func verlArguments(rows *format.Batch) (arguments, error) {
 	return a, nil
 }
 
-// groundTruths returns each row's value in the first column that has one, or nil if there is no such column.
+// groundTruths returns each row's first non-null value among reward_model.ground_truth, ground_truth and answer. It
+// returns nil if all three columns are missing.
 func groundTruths(rows *format.Batch) []any {
 	const name = "ground_truth"
 	var golds []any
@@ -183,10 +185,10 @@ func groundTruths(rows *format.Batch) []any {
 
 // extraInfo returns the row's extra_info, with what verl's agent loop and reward managers add to it.
 func extraInfo(rows *format.Batch, row int, turns int64) any {
-	given := rows.Value("extra_info", row)
-	info, isDict := given.(format.Object)
-	if given != nil && !isDict {
-		return given
+	cell := rows.Value("extra_info", row)
+	info, isDict := cell.(format.Object)
+	if cell != nil && !isDict {
+		return cell
 	}
 	var turnScores any = []any{}
 	if rows.Value(format.EnvReward.Name(), row) != nil && rows.Has(format.TurnRewards.Name()) {
@@ -196,7 +198,8 @@ func extraInfo(rows *format.Batch, row int, turns int64) any {
 	if rolloutScores == nil {
 		rolloutScores = format.Object{}
 	}
-	// As in verl, these keys replace the data set's own, because Python keeps the last value of a repeated key.
+	// As in verl, these keys replace the data set's keys of the same name, because Python keeps the last value of a
+	// repeated key.
 	return slices.Concat(info, format.Object{
 		{Name: "turn_scores", Value: turnScores},
 		{Name: "tool_rewards", Value: []any{}}, // rlpipe's tools give no rewards

@@ -2,6 +2,6 @@
 // TRL or verl ([Module]), or a shell command ([Command]).
 package custom
 
-// maxEarlyFailures is how often the user's code may hang or crash before its first answer. Beyond that it
-// is taken not to work at all, since it would otherwise cost a timeout for every row.
+// maxEarlyFailures is how often the user's code may hang or crash before its first answer. After that many failures
+// the code is assumed to be broken, since going on could cost a timeout for every row.
 const maxEarlyFailures = 8

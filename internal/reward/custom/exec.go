@@ -39,11 +39,11 @@ type Command struct {
 	warnOfWait func()
 
 	hasAnswered   atomic.Bool  // some row has had a reply
-	repeatsIDs    atomic.Bool  // some reply had an idKey, so all must
-	earlyFailures atomic.Int32 // the rows that failed before the first reply
+	repeatsIDs    atomic.Bool  // some reply has repeated idKey, so every later reply must too
+	earlyFailures atomic.Int32 // the number of rows that failed before the first reply
 }
 
-// NewCommand returns a verifier that runs up to jobs processes of the command line. Each starts when it is needed.
+// NewCommand returns a verifier that runs up to jobs processes of the command line. Processes start on demand.
 func NewCommand(line string, jobs int, timeout time.Duration, warnf func(string, ...any)) *Command {
 	c := &Command{line: line, timeout: timeout, idle: make(chan *child.Dialogue, jobs)}
 	c.warnOfWait = sync.OnceFunc(func() { warnf("waiting for the first reply of %q; %s", line, flushHint) })
@@ -129,12 +129,12 @@ func (c *Command) CheckNoExtraReply() error {
 	return c.withIdle(func(processes []*child.Dialogue) error { return child.Settle(processes...) })
 }
 
-// Finish ends the input of the processes, and fails if one of them then has a reply left over.
+// Finish ends the input of the processes, and fails if a process then has a reply left over.
 func (c *Command) Finish() error {
 	return c.eachIdle(func(process *child.Dialogue) error { return process.Finish(c.timeout) })
 }
 
-// Close ends the idle processes. Busy ones end when this process does.
+// Close ends the idle processes. Busy processes end when this process does.
 func (c *Command) Close() {
 	_ = c.eachIdle(func(process *child.Dialogue) error {
 		process.Stop(child.ExitTime)
@@ -153,7 +153,8 @@ func (c *Command) eachIdle(f func(*child.Dialogue) error) error {
 	})
 }
 
-// withIdle lends f the idle processes. Busy ones work on later rows, and are checked when those leave.
+// withIdle calls f with the idle processes. A busy process is skipped: it works on later rows, and is checked before
+// those rows are passed on.
 func (c *Command) withIdle(f func(processes []*child.Dialogue) error) error {
 	var started []*child.Dialogue
 	slots := c.takeIdleSlots()

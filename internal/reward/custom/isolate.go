@@ -16,13 +16,13 @@ import (
 //
 // Smaller calls find the bad rows, but their rewards cannot simply be used, because a function may compare
 // completions, as a majority vote does, or keep state. They are used only if the function gives the same
-// rewards again in a call of the original size, in which copies of good rows stand in for the bad ones.
+// rewards again in a call of the original size, in which copies of good rows stand in for the bad rows.
 type caller struct {
 	worker  *python.Worker
 	request func(rows []int) python.Request
 
 	answered  bool // some call has succeeded
-	crashes   int  // the calls that timed out or ended the process
+	crashes   int  // the number of calls that timed out or ended the process
 	lastCrash error
 }
 
@@ -30,7 +30,7 @@ type caller struct {
 type results map[int]python.Score
 
 const (
-	// rewardTolerance allows for sums in another order, as in a batch of another size on a GPU.
+	// rewardTolerance allows for rounding, which on a GPU changes with the size of the batch.
 	rewardTolerance = 1e-6
 
 	dependsOnOthers = "this row has no reward either, as the function's rewards depend on the other rows " +
@@ -49,7 +49,8 @@ func (c *caller) score(groups [][]int, scores []python.Score) {
 	}
 }
 
-// call scores rows in one call. A row that has an entry in standIns is replaced by that row, and gets no score.
+// call scores rows in one call. If standIns has an entry for a row, the row standIns[row] is sent in its place, and
+// the replaced row gets no score.
 func (c *caller) call(rows []int, standIns map[int]int) (results, error) {
 	// A function that always hangs would cost a timeout for every row.
 	if !c.answered && c.crashes >= maxEarlyFailures {
@@ -81,11 +82,11 @@ func (c *caller) call(rows []int, standIns map[int]int) (results, error) {
 
 // A search holds what smaller calls have found out about a call that failed.
 type search struct {
-	separate    results       // the scores from the smaller calls, and the errors of the bad rows
-	wholeGroups [][]int       // the groups that could be scored as a whole
-	mixedGroups [][]int       // the groups with both good and bad rows
-	standIns    map[int]int   // for each bad row of a mixed group, a good row of the same group
-	causes      map[int]error // for each row of a group that failed, the group's error
+	separate     results       // the scores from the smaller calls, and the errors of the bad rows
+	intactGroups [][]int       // the groups on which the function succeeded
+	mixedGroups  [][]int       // the groups with both good and bad rows
+	standIns     map[int]int   // for each bad row of a mixed group, a good row of the same group
+	causes       map[int]error // for each row of a group that failed, the group's error
 }
 
 // isolate returns the scores of groups whose call has failed with cause.
@@ -99,33 +100,35 @@ func (c *caller) isolate(groups [][]int, cause error) results {
 			maps.Copy(s.separate, found)
 		}
 		if err == nil {
-			s.wholeGroups = append(s.wholeGroups, group)
+			s.intactGroups = append(s.intactGroups, group)
 		} else {
 			c.searchGroup(&s, group, err)
 		}
 	}
-	usable := slices.Concat(s.mixedGroups, s.wholeGroups)
+	usable := slices.Concat(s.mixedGroups, s.intactGroups)
 	together, err := c.callTogether(usable, s.standIns)
 	if err == nil && len(usable) == len(groups) && len(s.standIns) == 0 {
 		return together // no row is to blame, and every group was scored as a whole
 	}
 	if err != nil && len(s.mixedGroups) > 0 {
-		// Those groups fail even without their bad rows, which is no fault of the others.
-		s.withdraw(s.mixedGroups, cause, "")
+		// The call fails even without the bad rows. Give up on the mixed groups, and retry the intact groups.
+		s.invalidate(s.mixedGroups, cause, "")
 		s.mixedGroups = nil
-		together, err = c.callTogether(s.wholeGroups, nil)
+		together, err = c.callTogether(s.intactGroups, nil)
 	}
+	// Keep only the separate scores that the larger call has confirmed.
 	switch {
 	case err != nil:
-		s.withdraw(s.wholeGroups, cause, "")
-	case !s.agrees(s.wholeGroups, together):
-		s.withdraw(slices.Concat(s.mixedGroups, s.wholeGroups), cause, dependsOnOthers)
-	case len(s.mixedGroups) > 0 && (!s.agrees(s.mixedGroups, together) || !c.scoresRowsAlone(&s)):
-		s.withdraw(s.mixedGroups, cause, dependsOnOthers)
+		s.invalidate(s.intactGroups, cause, "")
+	case !s.agrees(s.intactGroups, together):
+		s.invalidate(slices.Concat(s.mixedGroups, s.intactGroups), cause, dependsOnOthers)
+	case len(s.mixedGroups) > 0 && (!s.agrees(s.mixedGroups, together) || !c.scoresRowsIndependently(&s)):
+		s.invalidate(s.mixedGroups, cause, dependsOnOthers)
 	default:
 		s.noteScoredAlone()
 	}
-	// The separate scores are returned, because the stand-ins would count in what the larger call logged.
+	// The scores of the smaller calls are returned, because the metrics that the larger call logged include the
+	// stand-ins.
 	return s.separate
 }
 
@@ -159,8 +162,8 @@ func (c *caller) searchGroup(s *search, group []int, cause error) {
 	}
 }
 
-// callTogether scores groups in one call. If that fails, as it may be too large for --timeout or
-// for memory, it takes two at a time.
+// callTogether scores groups in one call. That call may be too large for --timeout or for memory, so if it fails,
+// callTogether scores two groups at a time.
 func (c *caller) callTogether(groups [][]int, standIns map[int]int) (results, error) {
 	if len(groups) == 0 {
 		return nil, nil
@@ -171,7 +174,7 @@ func (c *caller) callTogether(groups [][]int, standIns map[int]int) (results, er
 	}
 	together = results{}
 	for i := 0; i < len(groups); i += 2 {
-		first := min(i, len(groups)-2) // a last single group is paired with the one before it
+		first := min(i, len(groups)-2) // a last single group is paired with the previous group
 		found, err := c.call(sortedRows(groups[first:first+2]), standIns)
 		if err != nil {
 			return nil, err
@@ -181,15 +184,16 @@ func (c *caller) callTogether(groups [][]int, standIns map[int]int) (results, er
 	return together, nil
 }
 
-// scoresRowsAlone reports whether the rows of a whole group get the same rewards one by one. The good rows
-// of a mixed group may be too few, or too much alike, to reveal that the function compares them.
-func (c *caller) scoresRowsAlone(s *search) bool {
+// scoresRowsIndependently reports whether the rows of an intact group get the same rewards when they are scored one
+// by one. An intact group is used because the good rows of a mixed group may be too few, or too much alike, to
+// reveal that the function compares them.
+func (c *caller) scoresRowsIndependently(s *search) bool {
 	// A comparison is most likely to show in a group whose rewards differ.
-	at := slices.IndexFunc(s.wholeGroups, s.rewardsDiffer)
+	at := slices.IndexFunc(s.intactGroups, s.rewardsDiffer)
 	if at < 0 {
 		return true
 	}
-	for _, row := range s.wholeGroups[at] {
+	for _, row := range s.intactGroups[at] {
 		alone, err := c.call([]int{row}, nil)
 		if err != nil || !sameReward(alone[row], s.separate[row]) {
 			return false
@@ -214,8 +218,8 @@ func (s *search) agrees(groups [][]int, together results) bool {
 	return true
 }
 
-// withdraw replaces the rewards of the good rows in groups with an error. The bad rows keep their own errors.
-func (s *search) withdraw(groups [][]int, cause error, why string) {
+// invalidate replaces the rewards of the good rows in groups with an error. The bad rows keep their own errors.
+func (s *search) invalidate(groups [][]int, cause error, why string) {
 	for _, row := range slices.Concat(groups...) {
 		if _, bad := s.standIns[row]; bad {
 			continue

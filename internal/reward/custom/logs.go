@@ -8,8 +8,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/verifier"
 )
 
-// logPrefix starts the name of a column of text that a user's function logged. Without the prefix, a log
-// called answer or keep would replace a column that decides what is trained.
+// logPrefix starts the name of a column of text that a user's function logged. Without the prefix, a log called
+// "answer" or "keep" would replace a column that decides what is trained.
 const logPrefix = "log_"
 
 // MergeLogs wraps a combination of verifiers, several of which may log under one name. Each row then gets

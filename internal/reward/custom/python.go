@@ -44,7 +44,7 @@ func (m *Module) Add(named python.Function, notef func(string, ...any)) verifier
 	return f
 }
 
-// Start starts the processes and loads the functions. Close must be called even if it fails.
+// Start starts the processes and loads the functions. Close must be called even if Start fails.
 func (m *Module) Start() error {
 	errs := make([]error, len(m.workers))
 	var loading sync.WaitGroup
@@ -78,7 +78,7 @@ func (m *Module) Close() {
 type function struct {
 	python.Signature
 	name        string // FILE:FUNC
-	index       int    // in each worker's list of functions
+	index       int    // the function's position in each worker's Functions
 	workers     []*python.Worker
 	notef       func(string, ...any)
 	notedAnswer bool // noteDifferentAnswer has printed its note
@@ -117,23 +117,23 @@ func (f *function) argumentsFor(step *format.Batch) (arguments, error) {
 	return trlArguments(step)
 }
 
-// noteDifferentAnswer tells the user, once, if the function's argument answer is not the answer column.
-// That happens when prompts has taken a short gold answer out of a worked solution, as for GSM8K.
+// noteDifferentAnswer tells the user, once, if the function's argument "answer" differs from the rows' answer
+// column. That happens for GSM8K, where the prompts stage extracts the gold from a worked solution.
 func (f *function) noteDifferentAnswer(step *format.Batch) {
-	const kept = "data_answer"
-	if !f.TakesAnswer || f.notedAnswer || !step.Has(kept) {
+	const dataColumn = "data_answer"
+	if !f.TakesAnswer || f.notedAnswer || !step.Has(dataColumn) {
 		return
 	}
 	for row := range step.Len() {
-		given := string(format.AppendJSON(nil, step.Value(kept, row)))
-		shown := string(format.AppendJSON(nil, step.Value(format.Answer.Name(), row)))
-		if given == shown || given == "null" || shown == "null" {
+		original := string(format.AppendJSON(nil, step.Value(dataColumn, row)))
+		gold := string(format.AppendJSON(nil, step.Value(format.Answer.Name(), row)))
+		if original == gold || original == "null" || gold == "null" {
 			continue
 		}
 		f.notedAnswer = true
 		f.notef("%s gets as answer the data's own value, as in TRL: %s, from the column %s; "+
 			"to give it the gold that the rows show, %s, add --column %s=answer",
-			f.name, abridge(given), kept, abridge(shown), kept)
+			f.name, abridge(original), dataColumn, abridge(gold), dataColumn)
 		return
 	}
 }
@@ -148,7 +148,7 @@ func abridge(text string) string {
 	return string(runes[:runesPerEnd]) + "…" + string(runes[len(runes)-runesPerEnd:])
 }
 
-// caller returns what calls this function, with these arguments, in one worker.
+// caller returns a caller that runs this function in one worker, on rows of the given arguments.
 func (f *function) caller(worker *python.Worker, arguments arguments) *caller {
 	return &caller{worker: worker, request: func(rows []int) python.Request {
 		request := arguments.request(rows)
@@ -214,7 +214,7 @@ func (f *function) verdict(score python.Score) verifier.Verdict {
 	return verdict
 }
 
-// promptGroups returns the rows of each prompt's group. If no column tells the prompt, each row is a group.
+// promptGroups returns the rows of each prompt's group. If no column identifies the prompt, each row is a group.
 func promptGroups(step *format.Batch) ([][]int, error) {
 	promptColumns := []string{
 		format.Group.Name(),

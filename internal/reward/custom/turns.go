@@ -22,7 +22,8 @@ const (
 var errUnknownCall = errors.New("the episode calls a tool in a form that cannot be read back as TRL's tool_calls")
 
 // trlTurns returns an episode as TRL's completion, a list of messages. Tools is the JSON of the schemas that
-// the model was offered. An error comes with the list, and makes the row unscorable.
+// the model was offered. If a tool call cannot be parsed, it returns both the list and an error, which makes the row
+// unscorable.
 func trlTurns(turns []format.Message, tools string) ([]any, error) {
 	// A reward function assumes that the last turn is the model's. TRL too drops results that the model never read.
 	end := len(turns)
@@ -45,8 +46,8 @@ func trlTurns(turns []format.Message, tools string) ([]any, error) {
 	return objects, failure
 }
 
-// namesTool reports whether a tool's result says which tool gave it. It does not if the call was so
-// malformed that sample could not read it either.
+// namesTool reports whether a tool's result has the tool's name. The name is missing if the call was so malformed
+// that the sample stage could not parse it either.
 func namesTool(result format.Message) bool {
 	name, _ := result.More.Get("name")
 	return name != nil && name != ""
@@ -63,7 +64,7 @@ func parseTurn(turn format.Message, tools string, answered bool) format.Message 
 		turn.Content = rest
 	}
 
-	// A server, or TRL itself, may have read the calls already.
+	// A server, or TRL itself, may have parsed the calls already.
 	at := slices.IndexFunc(turn.More, func(field format.Field) bool { return field.Name == toolCallsKey })
 	if at >= 0 {
 		turn.More[at].Value = withDecodedArguments(turn.More[at].Value)
@@ -158,7 +159,7 @@ func turnAsText(turn format.Message) string {
 	if turn.Role == toolRole {
 		return "<tool_response>\n" + turn.Content + "\n</tool_response>"
 	}
-	// Calls that a server has read are no longer in the text.
+	// Calls that a server has parsed are in tool_calls and not in the text, so they are written back into the text.
 	text := turn.Content
 	value, _ := turn.More.Get(toolCallsKey)
 	calls, _ := withDecodedArguments(value).([]any)

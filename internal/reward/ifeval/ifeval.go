@@ -22,7 +22,7 @@ type check func(reply string) bool
 
 // Read returns a row's instructions from its columns instruction_id_list and kwargs, both as JSON.
 // Each element of kwargs is an object, or an object as JSON text. A missing argument is an error,
-// where the reference checker would draw one at random.
+// whereas the reference checker would choose a value at random.
 func Read(idList, kwargsList string) ([]Instruction, error) {
 	var ids []string
 	var kwargs []any
@@ -54,8 +54,8 @@ func Read(idList, kwargsList string) ([]Instruction, error) {
 	return instructions, nil
 }
 
-// Followed reports whether reply follows the instruction. If loose, it is enough that it does so
-// without its asterisks, its first line, its last line, or any of these together.
+// Followed reports whether reply follows the instruction. If loose, the reply also passes if it follows the
+// instruction after removing its asterisks, its first line, its last line, or any combination of these.
 func (in Instruction) Followed(reply string, loose bool) bool {
 	variants := []string{reply}
 	if loose {
@@ -78,7 +78,7 @@ func looseVariants(reply string) []string {
 
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }
 
-// arguments are one instruction's kwargs. Reading one that is missing or unusable sets err, so that the
+// arguments are one instruction's kwargs. Reading an argument that is missing or unusable sets err, so that the
 // builder of a check needs no error handling.
 type arguments struct {
 	values map[string]any

@@ -8,13 +8,13 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// A language is recognised by its script. Languages that share a script are told apart by their most
-// common words, and by letters that the others seldom use.
+// A language is recognised by its script. Languages that share a script are distinguished by their most
+// common words, and by letters that the other languages seldom use.
 type language struct {
-	code    string // empty if IFEval never asks for it, and it is listed only so as not to pass for another
+	code    string // empty for a language that is listed only so that it is not mistaken for one of IFEval's
 	script  *unicode.RangeTable
-	letters string
-	words   string // separated by spaces
+	letters string // the letters that are typical of the language
+	words   string // the most common words, separated by spaces
 }
 
 var languages = []language{
@@ -197,7 +197,7 @@ func findLanguage(code string) int {
 	return slices.IndexFunc(languages, func(l language) bool { return l.code == code })
 }
 
-// inLanguage reports whether most of text is in a language. Text without letters is in none.
+// inLanguage reports whether most of text is in a language. Text without letters is in no language.
 func inLanguage(text, code string) bool {
 	want := findLanguage(code)
 	script := languages[want].script
@@ -205,14 +205,14 @@ func inLanguage(text, code string) bool {
 	if !mostlyIn(text, script) {
 		return false
 	}
-	all := words(text)
-	own := evidence(all, want)
+	textWords := words(text)
+	own := evidence(textWords, want)
 	for i, rival := range languages {
-		if i != want && rival.script == script && evidence(all, i) > own {
+		if i != want && rival.script == script && evidence(textWords, i) > own {
 			return false
 		}
 	}
-	// A short text may hold no clue. In the Latin script, it is then taken for English.
+	// A short text may have no evidence for any language. In the Latin script, such a text counts as English.
 	return own > 0 || script != unicode.Latin || code == "en"
 }
 
@@ -244,9 +244,9 @@ func mostlyIn(text string, script *unicode.RangeTable) bool {
 
 // evidence scores words for the language at an index: 2 for each common word, and 1 for each other word
 // that has one of its typical letters.
-func evidence(all []string, language int) int {
+func evidence(textWords []string, language int) int {
 	total := 0
-	for _, word := range all {
+	for _, word := range textWords {
 		if slices.Contains(commonWords[language], word) {
 			total += 2
 		} else if strings.ContainsAny(word, languages[language].letters) {

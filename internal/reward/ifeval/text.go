@@ -12,7 +12,7 @@ func inWord(r rune) bool {
 	return r == '_' || unicode.In(r, unicode.Letter, unicode.Number, unicode.Mark)
 }
 
-// words returns the runs of letters and digits, so "don't" is two.
+// words returns the runs of letters and digits, so "don't" is two words.
 func words(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return !inWord(r) })
 }
@@ -41,7 +41,8 @@ func isLower(text string) bool {
 	return strings.ContainsFunc(text, unicode.IsLower) && !strings.ContainsFunc(text, unicode.IsUpper)
 }
 
-// countCapitalWords counts the words in capitals. WELL-KNOWN, U.S. and AND/OR are one each, as is the I in I'm.
+// countCapitalWords counts the words in capitals. WELL-KNOWN, U.S. and AND/OR count as one word each, as is the I in
+// I'm.
 func countCapitalWords(text string) int {
 	separates := func(r rune) bool { return !inWord(r) && !strings.ContainsRune("-./", r) }
 	count := 0
@@ -65,7 +66,7 @@ var (
 )
 
 // countSentences follows the rules of Punkt, the sentence splitter of the reference checker, without its
-// trained tables. As in Punkt, a line break ends no sentence, and the "1." of a list counts as one.
+// trained tables. As in Punkt, a line break ends no sentence, and the "1." of a list counts as a sentence.
 func countSentences(text string) int {
 	count, start := 0, 0
 	for _, match := range sentenceStop.FindAllStringSubmatchIndex(text, -1) {

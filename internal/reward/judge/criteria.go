@@ -29,7 +29,7 @@ type Criterion struct {
 	Weight float64
 
 	text    string
-	pattern *regexp.Regexp // if there is one, it decides in place of the judge
+	pattern *regexp.Regexp // if set, a match with it decides the criterion, and no judge is asked
 }
 
 func (c Criterion) needsJudge() bool { return c.pattern == nil }
@@ -59,7 +59,7 @@ func ReadRubric(rows *format.Batch, i int) (Rubric, error) {
 	return rubric, nil
 }
 
-// readCriterion reads a text, or an object under any of the keys that data sets use.
+// readCriterion reads a criterion that is a string or an object. Data sets differ in the object's keys.
 func readCriterion(item json.RawMessage) (Criterion, error) {
 	var fields struct {
 		Criterion, Description string
@@ -90,7 +90,8 @@ func readCriterion(item json.RawMessage) (Criterion, error) {
 }
 
 // Reward returns the share of the total weight that scores earn. Each score says, from 0 to 1, how true
-// its criterion is of the completion. A fault earns its weight by being absent.
+// its criterion is of the completion. A criterion with a negative weight describes a fault, and earns its absolute
+// weight if the fault is absent.
 func (r Rubric) Reward(scores []float64) float64 {
 	var earned, total float64
 	for i, criterion := range r {
@@ -108,11 +109,11 @@ func (r Rubric) Reward(scores []float64) float64 {
 type scorecard struct {
 	submission submission
 	rubric     Rubric
-	scores     []float64 // one for each criterion
+	scores     []float64 // one score for each criterion
 	failure    string    // if it is not empty, the scores are unusable for this reason
 }
 
-// newScorecard scores the criteria that are patterns, and leaves the others at 0 for the judge.
+// newScorecard scores the criteria that are patterns, and leaves the other scores at 0 until the judge is asked.
 func newScorecard(submission submission, rubric Rubric) *scorecard {
 	card := &scorecard{submission: submission, rubric: rubric, scores: make([]float64, len(rubric))}
 	for i, criterion := range rubric {

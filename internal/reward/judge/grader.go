@@ -27,10 +27,10 @@ type grader struct {
 	thinkingTokens int
 
 	models *Models
-	model  *model // set by Init; nil only if the verifier can do without one
+	model  *model // set by Init; nil only if the verifier can do without a model
 }
 
-// settingsAfter returns a verifier's own settings, followed by the shared ones.
+// settingsAfter returns a verifier's own settings, followed by the settings that all judges share.
 func (g *grader) settingsAfter(own ...method.Setting) []method.Setting {
 	return append(own,
 		method.String(&g.address.name, "model", "", "the judge model, in place of --judge"),
@@ -43,7 +43,7 @@ func (g *grader) settingsAfter(own ...method.Setting) []method.Setting {
 	)
 }
 
-// Init opens the model, and fails if the user has named none.
+// Init opens the model, and fails if the user has named no model.
 func (g *grader) Init() error {
 	if err := g.openModel(); err != nil {
 		return err
@@ -124,8 +124,8 @@ func (g *grader) probabilitiesOfYes(chats []chat) ([]float64, error) {
 	return probabilities, nil
 }
 
-// probabilityVerdict makes a probability the reward, and calls the row correct above a half.
-// The reason is a format for that probability.
+// probabilityVerdict makes a probability the reward, and calls the row correct above 0.5. Reason is a format string
+// with one verb, for the probability.
 func probabilityVerdict(probability float64, reason string) verifier.Verdict {
 	if math.IsNaN(probability) {
 		return verifier.Failure(saidNeither)

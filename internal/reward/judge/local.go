@@ -15,7 +15,7 @@ import (
 // A localBackend runs a model in child processes of sample and score, so that verify itself needs no XLA.
 type localBackend struct {
 	modelName string
-	processes map[string]*child.Pipeline // by their command and flags
+	processes map[string]*child.Pipeline // keyed by stage and flags
 }
 
 func newLocalBackend(modelName string) *localBackend {
@@ -60,8 +60,8 @@ func (b *localBackend) generate(chats []chat, maxTokens int) ([]final.Completion
 	return completions, nil
 }
 
-// firstWord has score compute the probability of each spelling. The spellings of a chat share their
-// prompt, which score computes only once.
+// firstWord runs the score stage to compute the probability of each spelling. The spellings of a chat share their
+// prompt, which score processes only once.
 func (b *localBackend) firstWord(chats []chat) ([]yesNo, error) {
 	var rows []format.Object
 	for i, prompt := range chats {
@@ -98,14 +98,14 @@ func (b *localBackend) firstWord(chats []chat) ([]yesNo, error) {
 }
 
 // detectReasoning needs only the first few tokens, because sample says whether the template opened the reasoning.
-func (b *localBackend) detectReasoning(prompt chat, _ int) (reasoningHabit, error) {
+func (b *localBackend) detectReasoning(prompt chat, _ int) (reasoningMode, error) {
 	const openingTokens = 8
-	// Each process holds a copy of the model, so this one runs alone.
+	// Each process holds a copy of the model, so the other processes are stopped while this probe runs.
 	b.close()
 	defer b.close()
 	completions, err := b.generate([]chat{prompt}, openingTokens)
 	if err != nil {
-		return habitUnknown, err
+		return reasoningUnknown, err
 	}
 	if hasReasoning(completions[0]) {
 		return alwaysReasons, nil
@@ -119,7 +119,7 @@ func (b *localBackend) run(rows []format.Object, stage string, flags ...string) 
 	if b.processes[key] == nil {
 		flags = append(flags, "--quiet", "--model="+b.modelName, "--template-args="+noThinking)
 		cmd := exec.Command(findStage(stage), flags...)
-		// The judge must not take on the policy of the run that this verify belongs to.
+		// The judge must not load the policy of the run that this verify belongs to.
 		cmd.Env = append(os.Environ(), "RLPIPE_RUN=", "RLPIPE_POLICY=", "RLPIPE_SHARD=")
 		b.processes[key] = &child.Pipeline{Name: "the judge " + b.modelName, Command: cmd}
 	}

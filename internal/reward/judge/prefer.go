@@ -72,7 +72,7 @@ func (v *preferVerifier) Verify(rows *format.Batch) ([]verifier.Verdict, error) 
 		ownIsBetter := probabilities[2*i]
 		rivalIsBetter := probabilities[2*i+1]
 		if own.response == rivals[i] {
-			rivalIsBetter = ownIsBetter // equal texts tie, whatever the model's rounding makes of them
+			rivalIsBetter = ownIsBetter // equal texts tie, even if rounding makes the two probabilities differ
 		}
 		verdicts[i] = probabilityVerdict((ownIsBetter+1-rivalIsBetter)/2, "the judge prefers it with %.3f")
 		if verdicts[i].Reward != nil {

@@ -23,7 +23,8 @@ const (
 	topLogprobs = 5
 )
 
-// optionalParameters are those that a judge can do without. OpenAI's reasoning models refuse several of them.
+// optionalParameters are the request parameters that a judge can do without. OpenAI's reasoning models refuse
+// several of them.
 var optionalParameters = []string{"temperature", "top_p", "top_logprobs", "logprobs", "seed", "chat_template_kwargs"}
 
 // A remoteBackend asks a model on an OpenAI-compatible server.
@@ -33,7 +34,7 @@ type remoteBackend struct {
 	served server.Model // looked up before the first request
 
 	hasAccepted  bool     // the server has accepted some request
-	sawReasoning bool     // some reply has counted reasoning tokens
+	sawReasoning bool     // the server has reported reasoning tokens in some reply
 	refused      sync.Map // the optionalParameters that the server does not accept
 }
 
@@ -67,34 +68,36 @@ func (b *remoteBackend) firstWord(chats []chat) ([]yesNo, error) {
 	return answers, nil
 }
 
-// detectReasoning lets the model finish. If the server's template opens the reasoning, only the closing tag shows it.
-func (b *remoteBackend) detectReasoning(prompt chat, maxTokens int) (reasoningHabit, error) {
+// detectReasoning lets the model finish its reply. If the server's chat template writes the opening tag, the closing
+// tag is the only sign of reasoning.
+func (b *remoteBackend) detectReasoning(prompt chat, maxTokens int) (reasoningMode, error) {
 	if b.sawReasoning || b.client.RefusesMaxTokens() {
 		return alwaysReasons, nil
 	}
 	completions, err := b.generate([]chat{prompt}, maxTokens)
 	if err != nil {
-		return habitUnknown, err
+		return reasoningUnknown, err
 	}
-	// A model that was asked for a short reply, and yet fills all that room, is reasoning too.
+	// A model that was asked for a short reply, and yet reaches maxTokens, is reasoning too.
 	if b.sawReasoning || completions[0].Cut || hasReasoning(completions[0]) {
 		return alwaysReasons, nil
 	}
 	if completions[0].Text == "" {
-		return habitUnknown, nil
+		return reasoningUnknown, nil
 	}
 	return repliesDirectly, nil
 }
 
 func (*remoteBackend) close() {}
 
-// completeAll sends the chats in parallel. A chat that the server rejects as a bad request, such as one that
-// is too long, gets an empty reply. That is an error only if the server has never accepted a request.
+// completeAll sends the chats in parallel. A chat that the server rejects as a bad request, for example because it
+// is too long, gets an empty reply. A rejection is an error only if the server has never accepted a request.
 func (b *remoteBackend) completeAll(chats []chat, maxTokens int, extra server.Body) ([]server.Completion, error) {
 	requests, ctx := errgroup.WithContext(context.Background())
 	requests.SetLimit(maxConcurrentRequests)
 	if b.served.ID == "" {
-		served, err := b.client.Model(ctx, b.name, b.name != "")
+		nameRequired := b.name != ""
+		served, err := b.client.Model(ctx, b.name, nameRequired)
 		if err != nil {
 			return nil, err
 		}
@@ -135,7 +138,7 @@ func (b *remoteBackend) completeAll(chats []chat, maxTokens int, extra server.Bo
 	return replies, nil
 }
 
-// send makes one request. If the server's refusal names an optional parameter, it tries again without that.
+// send makes one request. If the server's refusal names an optional parameter, it tries again without that parameter.
 func (b *remoteBackend) send(ctx context.Context, body server.Body) (server.Completion, error) {
 	for {
 		for name := range b.refused.Range {

@@ -29,7 +29,7 @@ func rubricEntry(models *Models) method.Entry[verifier.Verifier] {
 //
 //	reward = (sum of w*s where w > 0, plus sum of |w|*(1-s) where w < 0) / (sum of |w|)
 //
-// It follows our own reading of rubric rewards, and no authors' code.
+// The formula is this project's own, and is not taken from a paper's code.
 type rubricVerifier struct {
 	grader
 	form      string
@@ -48,7 +48,7 @@ func (v *rubricVerifier) Settings() []method.Setting {
 	)
 }
 
-// Init accepts a missing model, because rubrics whose criteria are all patterns need none.
+// Init accepts a missing model, because rubrics whose criteria are all patterns need no model.
 func (v *rubricVerifier) Init() error { return v.openModel() }
 
 func (v *rubricVerifier) Verify(rows *format.Batch) ([]verifier.Verdict, error) {
@@ -158,7 +158,7 @@ func numberedCriteria(rubric Rubric) string {
 
 var flatJSONObject = regexp.MustCompile(`\{[^{}]*\}`)
 
-// readScores fills in a card from the last JSON object in a reply, and reports whether that had any score.
+// readScores fills in a card from the last JSON object in a reply, and reports whether the object had any score.
 // A criterion that the object leaves out scores 0.
 func readScores(reply string, card *scorecard) (ok bool) {
 	objects := flatJSONObject.FindAllString(reply, -1)

@@ -1,6 +1,6 @@
-// Package judge holds the verifiers that ask a language model, each in a file of its name.
+// Package judge holds the verifiers that ask a language model, each in a file named after it.
 //
-// Each embeds a grader, which has the settings that they share, and which turns prompts into the model's
+// Each verifier embeds a grader, which has the shared settings, and which turns prompts into the model's
 // replies or into its probabilities of yes. The model runs in a child process or on a server.
 package judge
 
@@ -14,7 +14,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/verifier"
 )
 
-// Table returns the verifiers that ask one of these models. Only one of them may run at a time.
+// Table returns the verifiers that ask one of these models. Only one of the verifiers may run at a time.
 func (m *Models) Table() *method.Registry[verifier.Verifier] {
 	return method.NewRegistry("verifier",
 		judgeEntry(m),
@@ -41,7 +41,7 @@ type modelAddress struct{ name, server string }
 
 var errNoJudge = errors.New("it needs a judge: give verify --judge MODEL or --server URL")
 
-// open returns the model at an address, or nil if neither it nor the defaults name one.
+// open returns the model at an address, or nil if both the address and the defaults are empty.
 // It loads nothing and sends no request.
 func (m *Models) open(address modelAddress) (*model, error) {
 	if address == (modelAddress{}) {

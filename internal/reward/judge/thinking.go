@@ -1,7 +1,7 @@
 package judge
 
 // This file deals with models that reason whatever they are told. Their first token says nothing about
-// their answer, and they need room for the reasoning before any reply.
+// their answer, and they need extra tokens for the reasoning before any reply.
 
 import (
 	"errors"
@@ -15,27 +15,27 @@ import (
 // noThinking asks a chat template, such as Qwen3's, for a reply without reasoning. Other templates ignore it.
 const noThinking = `{"enable_thinking": false}`
 
-// A reasoningHabit says whether a model reasons although it is asked not to.
-type reasoningHabit int
+// A reasoningMode says whether a model reasons although it is asked not to.
+type reasoningMode int
 
 const (
-	habitUnknown reasoningHabit = iota
+	reasoningUnknown reasoningMode = iota
 	repliesDirectly
 	alwaysReasons
 )
 
-// detectHabit finds out whether the model reasons, unless that is known. It costs a request, so callers
-// wait for a sign of reasoning and pass the chat that gave it.
-func (g *grader) detectHabit(suspicious chat) (err error) {
-	if g.model.habit == habitUnknown {
-		g.model.habit, err = g.model.backend.detectReasoning(suspicious, g.thinkingTokens)
+// detectReasoningMode finds out whether the model reasons, unless that is known. It costs a request, so callers
+// wait for a sign of reasoning and pass the chat that showed that sign.
+func (g *grader) detectReasoningMode(probe chat) (err error) {
+	if g.model.reasoning == reasoningUnknown {
+		g.model.reasoning, err = g.model.backend.detectReasoning(probe, g.thinkingTokens)
 	}
 	return err
 }
 
 // replies returns what the model writes for each chat after any reasoning, in up to maxTokens.
 func (g *grader) replies(chats []chat, maxTokens int) ([]string, error) {
-	if g.model.habit == alwaysReasons {
+	if g.model.reasoning == alwaysReasons {
 		return g.repliesAfterReasoning(chats, maxTokens)
 	}
 	completions, err := g.model.backend.generate(chats, maxTokens)
@@ -44,11 +44,11 @@ func (g *grader) replies(chats []chat, maxTokens int) ([]string, error) {
 	}
 	cutOff := slices.IndexFunc(completions, func(c final.Completion) bool { return c.Cut })
 	if cutOff >= 0 {
-		if err := g.detectHabit(chats[cutOff]); err != nil {
+		if err := g.detectReasoningMode(chats[cutOff]); err != nil {
 			return nil, err
 		}
 	}
-	if g.model.habit == alwaysReasons {
+	if g.model.reasoning == alwaysReasons {
 		return g.repliesAfterReasoning(chats, maxTokens)
 	}
 	return replyTexts(completions), nil
@@ -85,16 +85,16 @@ func hasReasoning(completion final.Completion) bool {
 	if errors.Is(err, final.ErrEndlessReasoning) {
 		return true
 	}
-	// If reasoning that is assumed to be open comes to an end, the text has a closing tag.
+	// To look for a closing tag, parse the text again as if it started inside reasoning.
 	completion.StartsInReasoning = true
 	_, err = completion.Reply()
 	return !errors.Is(err, final.ErrEndlessReasoning)
 }
 
-// askYesNo returns the probabilities of each chat's first word or, for a model that reasons, 1 for the
-// answer that it gives afterwards.
+// askYesNo returns, for each chat, the probabilities that the reply starts with yes and with no. For a model that
+// reasons, the answer that follows the reasoning gets probability 1.
 func (g *grader) askYesNo(chats []chat) ([]yesNo, error) {
-	if g.model.habit == alwaysReasons {
+	if g.model.reasoning == alwaysReasons {
 		return g.yesNoAfterReasoning(chats)
 	}
 	answers, err := g.model.backend.firstWord(chats)
@@ -103,11 +103,11 @@ func (g *grader) askYesNo(chats []chat) ([]yesNo, error) {
 	}
 	prefersOtherWord := slices.IndexFunc(answers, func(p yesNo) bool { return p.yes+p.no < 0.5 })
 	if prefersOtherWord >= 0 {
-		if err := g.detectHabit(chats[prefersOtherWord]); err != nil {
+		if err := g.detectReasoningMode(chats[prefersOtherWord]); err != nil {
 			return nil, err
 		}
 	}
-	if g.model.habit == alwaysReasons {
+	if g.model.reasoning == alwaysReasons {
 		return g.yesNoAfterReasoning(chats)
 	}
 	return answers, nil

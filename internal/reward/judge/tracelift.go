@@ -14,12 +14,12 @@ func traceLiftEntry(models *Models) method.Entry[verifier.Verifier] {
 	}
 }
 
-// traceLiftVerifier rewards a plan by what it does for a frozen executor model:
+// traceLiftVerifier rewards a plan by how much it helps a frozen executor model:
 //
 //	reward = 0.5 * executor_correct + 0.5 * plan_quality * uplift
 //
-// The uplift is how much the plan raised the executor's accuracy. The rule tracelift of the rounds stage
-// measures it. The formula follows the authors' code, but a rubric judge stands in for their trained scorer.
+// The uplift is how much the plan raised the executor's accuracy. The command "rounds tracelift" measures it. The
+// formula follows the authors' code, but a rubric judge stands in for their trained scorer.
 type traceLiftVerifier struct {
 	grader
 }

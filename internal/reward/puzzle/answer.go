@@ -1,4 +1,4 @@
-// Package puzzle checks the answers of generated tasks that are no single value: Countdown
+// Package puzzle checks the answers of generated tasks whose answer is more than a single value: Countdown
 // expressions and lists of numbers.
 package puzzle
 
@@ -46,8 +46,8 @@ func (r reader) Rival(text string) string {
 	return claim
 }
 
-// Unmarked returns the answer of a reply without a marker: all of it if it has no letters, and otherwise
-// the last sentence with a candidate.
+// Unmarked returns the answer of a reply that has no marker such as \boxed: the whole reply if it has no letters,
+// and otherwise the last sentence with a candidate.
 func (r reader) Unmarked(text string) (string, final.Source) {
 	const source = "last sentence"
 	const searchedBytes = 4 * maxAnswerBytes
@@ -66,7 +66,7 @@ func (r reader) Unmarked(text string) (string, final.Source) {
 }
 
 // findAnswer returns the only candidate in a reply's marked answer or, without a marker, the last candidate.
-// Its errors call a candidate by noun, such as "expression".
+// Noun is the word for a candidate in error messages, such as "expression".
 func findAnswer(reply final.Reply, noun string, candidates func(string) []string) (string, error) {
 	offered, err := final.Find(reply, reader{candidates: candidates})
 	if err != nil && !errors.Is(err, final.ErrNoAnswer) {

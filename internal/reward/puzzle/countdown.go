@@ -11,8 +11,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
-// plainSigns turns the operators of LaTeX and Unicode into + - * /, and drops the delimiters of math and code.
-var plainSigns = strings.NewReplacer(
+// plainOperators turns the operators of LaTeX and Unicode into + - * /, and drops the delimiters of math and code.
+var plainOperators = strings.NewReplacer(
 	`\times`, "*", `\cdot`, "*", "×", "*", "·", "*", " x ", " * ",
 	`\div`, "/", "÷", "/",
 	"−", "-",
@@ -21,8 +21,9 @@ var plainSigns = strings.NewReplacer(
 	`\(`, " ", `\)`, " ", `\[`, " ", `\]`, " ", "$", " ", "`", " ",
 )
 
-// expressions returns the arithmetic expressions in a text. One is a run of words that are numbers or signs,
-// with at least one digit and one operation. It ends at any other word, at punctuation, and with its line.
+// expressions returns the arithmetic expressions in a text. An expression is a run of words that are numbers,
+// operators or brackets, with at least one digit and one operation. It ends at any other word, at punctuation, or at
+// the end of its line.
 func expressions(text string) []string {
 	var found, run []string
 	endRun := func() {
@@ -33,7 +34,7 @@ func expressions(text string) []string {
 			found = append(found, expression)
 		}
 	}
-	for line := range strings.Lines(plainSigns.Replace(text)) {
+	for line := range strings.Lines(plainOperators.Replace(text)) {
 		for word := range strings.FieldsSeq(line) {
 			isProse := countDigits(word) == 0 && strings.Trim(word, "+-*/=()[]{}^!.,") != ""
 			if isProse {
@@ -51,7 +52,7 @@ func expressions(text string) []string {
 }
 
 // Countdown checks that a reply's answer makes target from all the numbers, each used once.
-// In an equation one side must do so, and every side must equal target.
+// If the answer is an equation, every side must equal target, and one side must use each number once.
 func Countdown(reply final.Reply, numbers []int64, target int64) Result {
 	expression, err := findAnswer(reply, "expression", expressions)
 	if err != nil {
@@ -80,12 +81,12 @@ func Countdown(reply final.Reply, numbers []int64, target int64) Result {
 
 // evaluate returns the exact value of an expression, and the numbers in it.
 func evaluate(expression string) (value *big.Rat, used []int64, err error) {
-	p := evaluator{rest: expression}
-	value = p.sum()
-	if p.err == nil && strings.TrimSpace(p.rest) != "" {
+	e := evaluator{rest: expression}
+	value = e.sum()
+	if e.err == nil && strings.TrimSpace(e.rest) != "" {
 		return nil, nil, errSyntax
 	}
-	return value, p.used, p.err
+	return value, e.used, e.err
 }
 
 var errSyntax = errors.New("the expression may hold only whole numbers, + - * / between them, and brackets")
@@ -94,88 +95,88 @@ var errSyntax = errors.New("the expression may hold only whole numbers, + - * / 
 // and the values that it returns mean nothing.
 type evaluator struct {
 	rest string  // the text that is still unread
-	used []int64 // the numbers so far
+	used []int64 // the numbers read so far
 	err  error
 }
 
-func (p *evaluator) fail(err error) *big.Rat {
-	if p.err == nil {
-		p.err = err
+func (e *evaluator) fail(err error) *big.Rat {
+	if e.err == nil {
+		e.err = err
 	}
-	p.rest = ""
+	e.rest = ""
 	return new(big.Rat)
 }
 
-// take consumes a sign if it comes next, and reports whether it did.
-func (p *evaluator) take(sign string) (found bool) {
-	p.rest, found = strings.CutPrefix(strings.TrimLeft(p.rest, " "), sign)
+// take consumes an operator or a bracket if it comes next, and reports whether it did.
+func (e *evaluator) take(token string) (found bool) {
+	e.rest, found = strings.CutPrefix(strings.TrimLeft(e.rest, " "), token)
 	return found
 }
 
-func (p *evaluator) sum() *big.Rat {
-	value := p.product()
+func (e *evaluator) sum() *big.Rat {
+	value := e.product()
 	for {
 		switch {
-		case p.take("+"):
-			value.Add(value, p.product())
-		case p.take("-"):
-			value.Sub(value, p.product())
+		case e.take("+"):
+			value.Add(value, e.product())
+		case e.take("-"):
+			value.Sub(value, e.product())
 		default:
 			return value
 		}
 	}
 }
 
-func (p *evaluator) product() *big.Rat {
-	value := p.operand()
+func (e *evaluator) product() *big.Rat {
+	value := e.operand()
 	for {
 		switch {
-		case p.take("*"):
-			value.Mul(value, p.operand())
-		case p.take("/"):
-			value = p.divide(value, p.operand())
+		case e.take("*"):
+			value.Mul(value, e.operand())
+		case e.take("/"):
+			value = e.divide(value, e.operand())
 		default:
 			return value
 		}
 	}
 }
 
-func (p *evaluator) divide(a, b *big.Rat) *big.Rat {
+func (e *evaluator) divide(a, b *big.Rat) *big.Rat {
 	if b.Sign() == 0 {
-		return p.fail(errors.New("the expression divides by 0"))
+		return e.fail(errors.New("the expression divides by 0"))
 	}
 	return a.Quo(a, b)
 }
 
 // operand reads a whole number, an expression in brackets, or \frac{...}{...}.
-func (p *evaluator) operand() *big.Rat {
+func (e *evaluator) operand() *big.Rat {
 	for _, pair := range []string{"()", "[]", "{}"} {
-		if p.take(pair[:1]) {
-			return p.sumUntil(pair[1:])
+		if e.take(pair[:1]) {
+			return e.sumUntil(pair[1:])
 		}
 	}
-	if p.take(`\frac{`) {
-		numerator := p.sumUntil("}")
-		if !p.take("{") {
-			return p.fail(errSyntax)
+	if e.take(`\frac{`) {
+		numerator := e.sumUntil("}")
+		if !e.take("{") {
+			return e.fail(errSyntax)
 		}
-		return p.divide(numerator, p.sumUntil("}"))
+		return e.divide(numerator, e.sumUntil("}"))
 	}
-	after := strings.TrimLeftFunc(p.rest, isDigit)
-	n, err := strconv.ParseInt(p.rest[:len(p.rest)-len(after)], 10, 64)
+	after := strings.TrimLeftFunc(e.rest, isDigit)
+	n, err := strconv.ParseInt(e.rest[:len(e.rest)-len(after)], 10, 64)
 	if err != nil {
-		return p.fail(errSyntax)
+		return e.fail(errSyntax)
 	}
-	p.rest = after
-	p.used = append(p.used, n)
+	e.rest = after
+	e.used = append(e.used, n)
 	return big.NewRat(n, 1)
 }
 
 // sumUntil reads a sum and the bracket that closes it.
-func (p *evaluator) sumUntil(closing string) *big.Rat {
-	value := p.sum()
-	if !p.take(closing) {
-		return p.fail(errSyntax)
+func (e *evaluator) sumUntil(closing string) *big.Rat {
+	value := e.sum()
+	if !e.take(closing) {
+		return e.fail(errSyntax)
 	}
 	return value
 }

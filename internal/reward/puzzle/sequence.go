@@ -9,8 +9,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
-// item matches one element of a list. It includes whatever touches the digits, so that 1/2 or 2.5 never
-// passes for 2 or 5.
+// item matches one element of a list. It includes whatever touches the digits, so that 1/2 is never read as 2, nor
+// 2.5 as 5.
 const item = `[-−.\w/^]*\d(?:[-.\w/^]*\w)?`
 
 var (

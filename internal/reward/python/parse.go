@@ -25,7 +25,7 @@ var (
 	keywordPattern  = regexp.MustCompile(`^\s*(` + identifier + `)=`)
 	// numberPattern also matches the forms that Python has and JSON lacks: .5, 5., +5 and 1_000.
 	numberPattern = regexp.MustCompile(`^[-+]?(\.\d+|(0|[1-9](_?\d)*)(\.\d*)?)([eE][-+]?\d+)?$`)
-	// pythonConstants has the JSON of the words that are no text.
+	// pythonConstants has the JSON of the unquoted words that stand for constants and not for strings.
 	pythonConstants = map[string]string{
 		"True": "true", "False": "false", "None": "null",
 		"inf": "1e999", "-inf": "-1e999", // too large for a float, so Python reads it as infinity

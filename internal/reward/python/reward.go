@@ -26,16 +26,16 @@ const (
 // A Signature says how a loaded function wants to be called.
 type Signature struct {
 	Style       Style
-	TakesAnswer bool `json:"takes_answer"` // it reads the column answer, as far as can be told
+	TakesAnswer bool `json:"takes_answer"` // the function seems to read the column "answer"
 }
 
 // A Request is one call of a reward function.
 type Request struct {
-	Function    int           // its index in Worker.Functions
-	Rows        int           // how many completions it is to score
-	Columns     format.Object // its keyword arguments, each a list with one value for each row
+	Function    int           // the function's index in Worker.Functions
+	Rows        int           // the number of completions to score
+	Columns     format.Object // the keyword arguments, each a list with one value for each row
 	Stream      []any         // the names of the columns that rlpipe made, and that the data set did not have
-	Step, Steps int64         // for trainer_state
+	Step, Steps int64         // global_step and max_steps in trainer_state
 }
 
 // A Score is what the function returned for one row.
@@ -44,7 +44,7 @@ type Score struct {
 	Correct   *bool
 	Extracted string
 	Reason    string
-	Error     string // says why the returned value is no valid reward
+	Error     string // says why the returned value is not a valid reward
 	// Metrics and Texts hold what the function logged for the row, and the other keys of a dict that it returned.
 	Metrics map[string]float64
 	Texts   map[string]string
@@ -55,8 +55,8 @@ type Score struct {
 type Worker struct {
 	Source     string // a file, or the name of a module
 	Functions  []Function
-	Timeout    time.Duration // for one call
-	Signatures []Signature   // of Functions; set by Start
+	Timeout    time.Duration // the time allowed for one call
+	Signatures []Signature   // one signature for each of Functions; set by Start
 	process    *child.Dialogue
 }
 
@@ -78,7 +78,7 @@ func (w *Worker) Start() error {
 	return nil
 }
 
-// Running reports whether the process is alive. It is not after a call that timed out or crashed it.
+// Running reports whether the process is alive. It returns false after a call that timed out or crashed.
 func (w *Worker) Running() bool { return w.process != nil }
 
 // Call returns a Score for each completion, or the reason why the whole call failed.

@@ -12,7 +12,7 @@ from typing import Any
 
 from worker import Answer, MisuseError, find_function, invoke
 
-# A function with one of these parameters scores completions. One with none may make such a function.
+# A function with one of these parameters scores completions. Any other function may be a factory.
 SCORING_PARAMETERS = {"prompts", "completions", "completion_ids", "solution_str", "solution_strs"}
 
 
@@ -36,7 +36,7 @@ def is_factory(function: Callable[..., Any], keywords: dict[str, Any]) -> bool:
 
 
 def style_of(function: Callable[..., Any], name: str) -> str:
-    """Returns the calling convention of a function. Both trainers call by keyword, so the parameters' names tell."""
+    """Returns the calling convention of a function. Both trainers call by keyword, so parameter names reveal it."""
     parameters = named_parameters(function)
     if "completions" in parameters:
         return "trl"
@@ -66,7 +66,7 @@ def as_number(value: Any) -> float | None:
 
 
 def add_logged(score: dict[str, Any], name: Any, value: Any) -> None:
-    """Adds a further value to a row's score: a finite number, or else text."""
+    """Adds a logged value to a row's score: a finite number, or else text."""
     number = as_number(value)
     if number is not None:
         if math.isfinite(number):
@@ -185,7 +185,7 @@ class Reward:
 
     def trl_arguments(self, request: dict[str, Any], log: Log) -> dict[str, Any]:
         arguments = dict(request["columns"])
-        # TRL has none of the stream's own columns, so there a setting such as max_tokens=512 keeps its default.
+        # TRL does not pass the columns that rlpipe adds, so they must not override a default such as max_tokens=512.
         for name in request["stream"]:
             if name in self.parameters and isinstance(self.parameters[name].default, (int, float, str)):
                 del arguments[name]

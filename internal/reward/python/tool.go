@@ -22,7 +22,7 @@ type Tool struct {
 	pool    child.Pool
 }
 
-// waitForProcess is how long a call waits for a busy process before another is started.
+// waitForProcess is how long a call waits for a busy process before a new process is started.
 const waitForProcess = 50 * time.Millisecond
 
 // StartTool loads a function from source, which is a file or a module.
@@ -52,7 +52,7 @@ func (t *Tool) Call(arguments json.RawMessage) (result, raised string, err error
 	if err != nil {
 		return "", "", err
 	}
-	line, _ := json.Marshal(arguments) // it was read as JSON; this makes it one line
+	line, _ := json.Marshal(arguments) // arguments is valid JSON; Marshal only puts it on one line
 	answer, err := exchange(process, line, t.timeout)
 	if err != nil {
 		t.pool.Discard(process)

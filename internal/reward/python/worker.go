@@ -20,8 +20,9 @@ import (
 //go:embed worker.py
 var workerSource string
 
-// launcher is the script of python -c. It gets the text of worker.py and of a program as its first arguments.
-// It lets the program import the module worker, and then frees that name for the user's own modules.
+// launcher is the script of python -c. It gets the text of worker.py and of a program (reward.py or tool.py) as its
+// first arguments. It lets the program import the module worker, and then frees that name for the user's own
+// modules.
 const launcher = `import sys, types
 sys.modules["worker"] = worker = types.ModuleType("worker")
 exec(sys.argv.pop(1), vars(worker))
@@ -36,10 +37,10 @@ const minLoadTime = 10 * time.Minute
 
 // A reply is one line from the process. Which field is set depends on the request.
 type reply struct {
-	Signatures []Signature     // after reward functions are loaded
-	Scores     []Score         // after a call of a reward function
-	Schema     json.RawMessage // after a tool is loaded
-	Result     string          // after a call of a tool
+	Signatures []Signature     // answers the loading of reward functions
+	Scores     []Score         // answers a call of a reward function
+	Schema     json.RawMessage // answers the loading of a tool
+	Result     string          // answers a call of a tool
 	Error      string
 }
 

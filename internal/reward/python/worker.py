@@ -79,7 +79,7 @@ def invoke(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
 
 
 def describe(error: BaseException, source: str) -> str:
-    """Returns the error in one line, with the last place in the user's file that it passed."""
+    """Returns the error in one line, with the innermost line of the user's file in its traceback."""
     if isinstance(error, MisuseError):
         return str(error)
     message = " ".join(f"{type(error).__name__}: {error}".split())[:500]
@@ -108,7 +108,7 @@ def serve(start: Callable[[types.ModuleType, str], tuple[dict[str, Any], Answer]
 
         def send(reply: dict[str, Any]) -> None:
             if os.getpid() != own_pid:
-                # The user's code has forked. A second reply would be taken for the next request's.
+                # The user's code has forked. A second reply would be mistaken for the reply to the next request.
                 os._exit(reply.get("status", 0))
             print(json.dumps(reply), file=replies, flush=True)
 

@@ -1,4 +1,4 @@
-// Package schema reads JSON within limits, and checks it against a JSON Schema that refers to nothing else.
+// Package schema reads JSON within limits, and checks it against a JSON Schema that has no external references.
 package schema
 
 import (
@@ -64,7 +64,7 @@ func decode(decoder *json.Decoder, depth int) (any, error) {
 	}
 }
 
-// decodeList reads the items after an opening bracket, and the closing one.
+// decodeList reads the items after an opening bracket, and the closing bracket.
 func decodeList(decoder *json.Decoder, depth int) ([]any, error) {
 	list := []any{}
 	for decoder.More() {
@@ -78,7 +78,7 @@ func decodeList(decoder *json.Decoder, depth int) ([]any, error) {
 	return list, err
 }
 
-// decodeObject reads the fields after an opening brace, and the closing one.
+// decodeObject reads the fields after an opening brace, and the closing brace.
 func decodeObject(decoder *json.Decoder, depth int) (map[string]any, error) {
 	object := map[string]any{}
 	for decoder.More() {
@@ -150,7 +150,7 @@ func FromText(text string) (*Schema, error) {
 	return compile(document)
 }
 
-// ForValue returns the schema that only the JSON value in text fits.
+// ForValue returns a schema that accepts only the JSON value in text.
 func ForValue(text string) (*Schema, error) {
 	value, err := Parse(text)
 	if err != nil {

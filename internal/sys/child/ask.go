@@ -1,10 +1,10 @@
 package child
 
-// Only their order ties replies to requests. If a user's program wrote one reply too many, every later row would get
-// the reward of the row before it. This file detects such a reply before it is used, in three ways:
+// Replies are matched to requests only by their order. If a user's program wrote one reply too many, every later row
+// would get the reward of the row before it. This file detects such a reply before it is used, in three ways:
 //
 //   - Ask waits until /proc shows the program blocked on its next request. By then it has written all its output.
-//   - Some programs cannot be observed like that. Ask at least holds each request back until the program reads again,
+//   - If /proc does not show that, Ask holds each request back until the program reads its input again,
 //     and Settle gives the program time to write a late reply before the results are used.
 //   - Finish checks that the program has no reply left at the end of its input.
 
@@ -26,23 +26,24 @@ var ErrExtraReply = errors.New("wrote more replies than it was asked for, so the
 type observability int
 
 const (
-	notLookedAt observability = iota
-	notSeenYet
-	observable
-	unreliable // it was seen waiting once, but later not
+	unchecked  observability = iota // /proc has not been checked yet
+	notSeenYet                      // /proc has been checked, but has never shown the program waiting
+	observable                      // /proc shows when the program is waiting
+	unreliable                      // /proc showed the program waiting once, but later failed to
 )
 
 const (
-	// firstLookTime is how soon after its first read an observable program is seen waiting.
-	firstLookTime = 250 * time.Millisecond
+	// firstCheckTimeout is how long Ask polls /proc, after the program's first read, to see the program waiting.
+	firstCheckTimeout = 250 * time.Millisecond
 
-	// Settle and Finish wait at least this long for a late reply, and longer for a slow program. Both are arbitrary.
+	// Settle and Finish wait at least this long for a late reply, and longer for a slow program. Both values are
+	// arbitrary.
 	minSettleTime = 50 * time.Millisecond
 	minFinishTime = 10 * time.Second
 	// replyTimesKept is the number of recent replies by which a program's speed is judged.
 	replyTimesKept = 16
 
-	// The pause between two polls doubles from the first of these to the second.
+	// The pause between two polls starts at minPollPause, and doubles up to maxPollPause.
 	minPollPause = 20 * time.Microsecond
 	maxPollPause = 5 * time.Millisecond
 )
@@ -83,8 +84,8 @@ func (d *Dialogue) Ask(request []byte, timeout time.Duration, parse func(line []
 // ConfirmReply records that the caller has matched the last reply to the last request, so that [Settle] need not wait.
 func (d *Dialogue) ConfirmReply() { d.replyConfirmed = true }
 
-// Settle gives the programs that may still be working the time to write one more reply.
-// It returns [ErrExtraReply] if one of them does.
+// Settle waits long enough for a program that is still working to write an extra reply.
+// It returns [ErrExtraReply] if any of the programs writes one.
 func Settle(dialogues ...*Dialogue) error {
 	began := time.Now()
 	for _, d := range dialogues {
@@ -113,7 +114,7 @@ func (d *Dialogue) Finish(timeout time.Duration) error {
 			return nil
 		}
 		// A program may print other text as it exits.
-		_, _ = d.reader.Discard(len(output))
+		_, _ = d.replyReader.Discard(len(output))
 	}
 }
 
@@ -129,10 +130,10 @@ func (d *Dialogue) sendFirstByte(first []byte, deadline time.Time) {
 
 	// The program now waits for the rest of the line, so this is the moment to learn whether /proc shows that.
 	switch d.observability {
-	case notLookedAt:
+	case unchecked:
 		d.observability = notSeenYet
-		patience := min(firstLookTime, time.Until(deadline)/2)
-		d.pollUntil(time.Now().Add(patience), d.observeWaiting)
+		timeout := min(firstCheckTimeout, time.Until(deadline)/2)
+		d.pollUntil(time.Now().Add(timeout), d.observeWaiting)
 	case notSeenYet:
 		d.observeWaiting()
 	}
@@ -175,7 +176,7 @@ func (d *Dialogue) recordReplyTime(elapsed time.Duration) {
 	d.replyTimes = append(d.replyTimes, elapsed)
 }
 
-// lateReplyTime returns how long to wait for a reply that may still be on its way, to judge by the latest ones.
+// lateReplyTime returns how long to wait for a reply that may still be on its way, based on the latest reply times.
 func (d *Dialogue) lateReplyTime(minimum time.Duration) time.Duration {
 	if d.replyConfirmed || len(d.replyTimes) == 0 {
 		return 0
@@ -188,12 +189,12 @@ func (d *Dialogue) lateReplyTime(minimum time.Duration) time.Duration {
 func (d *Dialogue) pendingOutput() []byte {
 	_ = d.replies.SetDeadline(time.Time{}) // a deadline that has passed would fail the read
 	for {
-		available := d.reader.Buffered() + unreadBytes(d.replies)
-		output, _ := d.reader.Peek(min(available, d.reader.Size()))
+		available := d.replyReader.Buffered() + unreadBytes(d.replies)
+		output, _ := d.replyReader.Peek(min(available, d.replyReader.Size()))
 		if len(output) == 0 || len(bytes.TrimSpace(output)) > 0 {
 			return output
 		}
-		_, _ = d.reader.Discard(len(output))
+		_, _ = d.replyReader.Discard(len(output))
 	}
 }
 

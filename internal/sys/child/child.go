@@ -53,7 +53,7 @@ func newGroup() (*Group, error) {
 	}
 	group := &Group{guard: guard, guardStdin: stdin}
 
-	// Until the guard is ready, a signal that is meant for the program would end it.
+	// Until the guard is ready, a signal that is meant for the program would kill the guard too.
 	if _, err := bufio.NewReader(stdout).ReadByte(); err != nil {
 		group.Close()
 		return nil, fmt.Errorf("/bin/sh did not start: %w", err)
@@ -71,5 +71,5 @@ func (g *Group) Signal(sig syscall.Signal) {
 func (g *Group) Close() {
 	g.Signal(syscall.SIGKILL)
 	g.guardStdin.Close()
-	_ = g.guard.Wait() // the error only says that it was killed
+	_ = g.guard.Wait() // the error only says that the guard was killed
 }

@@ -19,21 +19,21 @@ const defaultMaxReplyBytes = 64 << 20
 var ErrTimeout = errors.New("it gave no result")
 
 // A Dialogue is a running program that answers each line of request with one line of reply.
-// It is for one goroutine at a time.
+// It is not safe for concurrent use.
 type Dialogue struct {
 	// MaxReplyBytes is the longest reply that is accepted.
 	MaxReplyBytes int
 
-	name     string // of the program, for messages
-	cmd      *exec.Cmd
-	group    *Group
-	requests *os.File
-	replies  *os.File
-	reader   *bufio.Reader // of replies
-	exited   chan struct{} // closed when the program has exited
-	stopped  bool
+	name        string // what error messages call the program
+	cmd         *exec.Cmd
+	group       *Group
+	requests    *os.File
+	replies     *os.File
+	replyReader *bufio.Reader // buffers replies
+	exited      chan struct{} // closed when the program has exited
+	stopped     bool
 
-	// These are what Ask has learned about the program.
+	// These fields hold what Ask has learned about the program.
 	observability  observability
 	replyConfirmed bool            // the last reply is known to belong to the last request
 	replyTimes     []time.Duration // how long the latest requests took
@@ -68,7 +68,7 @@ func StartDialogue(name string, cmd *exec.Cmd, connect func(requests, replies *o
 		group:         group,
 		requests:      requests,
 		replies:       replies,
-		reader:        bufio.NewReader(replies),
+		replyReader:   bufio.NewReader(replies),
 		exited:        make(chan struct{}),
 	}
 	go func() {
@@ -91,7 +91,7 @@ func StartShell(name, command string) (*Dialogue, error) {
 	})
 }
 
-// Exchange sends request as a line, unless it is nil, and returns the next line that the program writes.
+// Exchange sends request as a line, unless request is nil, and returns the next line that the program writes.
 // It trusts the program to write nothing else, so use [Dialogue.Ask] for a user's program.
 // After an error the Dialogue can only be stopped.
 func (d *Dialogue) Exchange(request []byte, timeout time.Duration) ([]byte, error) {
@@ -104,7 +104,7 @@ func (d *Dialogue) Exchange(request []byte, timeout time.Duration) ([]byte, erro
 
 var errReplyTooLong = errors.New("the reply is too long")
 
-// roundTrip is Exchange with a deadline. Its errors are for explain to put into words.
+// roundTrip is Exchange with a deadline. It returns raw errors, which the caller passes to explain.
 func (d *Dialogue) roundTrip(request []byte, deadline time.Time) ([]byte, error) {
 	if err := errors.Join(d.requests.SetDeadline(deadline), d.replies.SetDeadline(deadline)); err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func (d *Dialogue) roundTrip(request []byte, deadline time.Time) ([]byte, error)
 	}
 	var line []byte
 	for {
-		piece, err := d.reader.ReadSlice('\n')
+		piece, err := d.replyReader.ReadSlice('\n')
 		line = append(line, piece...)
 		if len(line) > d.MaxReplyBytes {
 			return nil, errReplyTooLong
@@ -127,7 +127,7 @@ func (d *Dialogue) roundTrip(request []byte, deadline time.Time) ([]byte, error)
 	}
 }
 
-// explain turns an error of roundTrip into one that tells the user what became of the program.
+// explain turns an error of roundTrip into a message that tells the user what happened to the program.
 func (d *Dialogue) explain(err error, timeout time.Duration) error {
 	if errors.Is(err, errReplyTooLong) {
 		return fmt.Errorf("its reply is longer than %d MiB", d.MaxReplyBytes>>20)

@@ -15,7 +15,7 @@ var scriptName = regexp.MustCompile(`[\w./-]+\.(?:py|sh|js|ts|rb|pl|lua|jl|R|awk
 // ScriptsIn returns the words of a command or an expression that look like the names of scripts.
 func ScriptsIn(text string) []string { return scriptName.FindAllString(text, -1) }
 
-// Fingerprint describes the contents of a user's scripts, so that a resumed run can tell when one has changed.
+// Fingerprint describes the contents of a user's scripts, so that a resumed run can detect that a script has changed.
 // It skips a name that is not a readable file, since that may be the name of a Python module.
 func Fingerprint(sources []string) string {
 	var descriptions []string

@@ -14,7 +14,7 @@ import (
 // A Pipeline is a command, such as "sample | verify", that answers each batch of rows with a batch of rows.
 // It starts only at the first round, so that a run which is already finished loads no model.
 type Pipeline struct {
-	Name    string // for messages
+	Name    string // what error messages call the pipeline
 	Command *exec.Cmd
 
 	group    *Group // nil until the command has started
@@ -44,7 +44,7 @@ func (p *Pipeline) start() error {
 }
 
 // Round sends requests to the pipeline and returns its answer.
-// The requests must form one whole step, which is how the pipeline knows that it has them all.
+// The requests must form one whole step, which is how the pipeline knows that it has read every request.
 func (p *Pipeline) Round(requests *format.Batch) (*format.Batch, error) {
 	if p.group == nil {
 		if err := p.start(); err != nil {

@@ -5,14 +5,16 @@ import (
 	"time"
 )
 
-// A Pool keeps running copies of a program, and lends each to one goroutine at a time. Only Start must be set.
+// A Pool keeps running copies of a program, and lends each copy to one goroutine at a time. Start is the only
+// required field.
 type Pool struct {
 	// Start starts one more copy.
 	Start func() (*Dialogue, error)
-	// Wait is how long Take waits for a busy copy to come back before it starts another.
+	// Wait is how long Take waits for a busy copy to be returned before it starts a new copy.
 	Wait time.Duration
 
-	// taking makes the goroutines that wait start their copies one by one, as busy copies may come back meanwhile.
+	// taking lets only one goroutine at a time wait in Take. Otherwise all waiting goroutines would start new copies
+	// at once, although a busy copy may be returned meanwhile.
 	taking sync.Mutex
 
 	mu   sync.Mutex // guards the fields below
@@ -39,7 +41,7 @@ func (p *Pool) Take() (*Dialogue, error) {
 	}
 }
 
-// takeIdle returns the copy that was used last, or nil if none is idle.
+// takeIdle returns the copy that was used last, or nil if no copy is idle.
 func (p *Pool) takeIdle() (d *Dialogue, anyBusy bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -80,7 +82,7 @@ func (p *Pool) Discard(d *Dialogue) {
 	p.busy--
 }
 
-// Close stops the idle copies. The busy ones end with this process.
+// Close stops the idle copies. Busy copies end with this process.
 func (p *Pool) Close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -18,11 +18,12 @@ type blockedReader struct {
 	idle   bool // it has no other thread and no child that might still be working
 }
 
-// waitsForInput reports whether the process root and its descendants have nothing in progress between two pipes.
-// That is so if a chain of blocked readers leads from input to output, each writing to the next, as in "jq | python".
-// Idle says that nothing else in those processes could be working either.
+// waitsForInput reports whether the process root and its descendants have finished with all that they read from the
+// pipe input. That is so if a chain of blocked readers leads from input to the pipe output, each reader writing to
+// the next, as in "jq | python". Idle says that those readers also have no other thread or child that could be
+// working.
 //
-// Waiting is false where /proc does not tell, and for a program that waits in another way, such as an event loop.
+// Waiting is false if /proc lacks the information, and for a program that waits in another way, such as an event loop.
 func waitsForInput(root int, input, output string) (waiting, idle bool) {
 	var readers []blockedReader
 	queue := []string{strconv.Itoa(root)}
@@ -39,7 +40,7 @@ func waitsForInput(root int, input, output string) (waiting, idle bool) {
 	return false, false
 }
 
-// findChain reports whether some of readers lead from input to output, and whether all of those are idle.
+// findChain reports whether a chain of readers leads from input to output, and whether every reader in it is idle.
 func findChain(readers []blockedReader, input, output string) (found, idle bool) {
 	idle = true
 	for range len(readers) { // a longer chain would be a cycle
@@ -56,7 +57,7 @@ func findChain(readers []blockedReader, input, output string) (found, idle bool)
 	return false, false
 }
 
-// inspectProcess returns the process as a reader, if it is one, and the ids of its children.
+// inspectProcess returns a blockedReader if the process is blocked in read, and the ids of its children.
 // It ignores errors, because a process may end at any time.
 func inspectProcess(pid string) (readers []blockedReader, children []string) {
 	processDir := "/proc/" + pid

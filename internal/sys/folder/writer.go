@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 )
 
-// A Writer adds a file to a folder: it creates the file name, and has fill write the content. The run directory
-// has one that also syncs each file and takes its checksum, and [At] returns a plain one.
+// A Writer adds a file to a folder: it creates the file name, and has fill write the content. The run directory's
+// Writer also syncs each file and computes its checksum. [At] returns a Writer that does neither.
 type Writer func(name string, fill func(io.Writer) error) error
 
 // At returns a Writer of plain files in dir. It creates folders as they are needed.

@@ -16,7 +16,7 @@ type Plugin struct {
 	Path    string // the absolute path of the shared library
 	CUDA    bool
 	Index   int    // the N of cuda:N, and otherwise 0
-	DataDir string // the folder with NVIDIA's compiler, bin/ptxas, or empty if there is none
+	DataDir string // the folder with NVIDIA's compiler, bin/ptxas, or empty if it was not found
 }
 
 // A Kind is a plugin that rlpipe can install.
@@ -54,7 +54,7 @@ const (
 
 // Find returns the plugin for a device, which is "auto", "cpu", "cuda" or "cuda:N".
 //
-// The library that RLPIPE_PLUGIN names takes precedence over the installed ones.
+// The library that RLPIPE_PLUGIN names takes precedence over the installed plugins.
 // "auto" chooses CUDA only if its plugin is installed and an NVIDIA driver is loaded.
 func Find(device string) (Plugin, error) {
 	wanted, index, err := parseDevice(device)
@@ -93,8 +93,8 @@ func parseDevice(device string) (wanted platform, index int, err error) {
 	return cudaPlatform, int(number), nil
 }
 
-// userPlugin describes the library in RLPIPE_PLUGIN. Only loading it would tell its platform for certain,
-// so this goes by the file's name, and failing that by the device that the user asked for.
+// userPlugin describes the library in RLPIPE_PLUGIN. Its platform cannot be known without loading it, so this
+// guesses the platform from "cuda" or "cpu" in the file's name, or else uses the device that the user asked for.
 func userPlugin(path string, wanted platform, index int) (Plugin, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -139,7 +139,7 @@ func cudaDataDir(library string) string {
 	return ""
 }
 
-// One of driverFiles exists when an NVIDIA driver is loaded. The last is the driver's library under WSL.
+// One of driverFiles exists when an NVIDIA driver is loaded. The last file is the driver's library under WSL.
 var driverFiles = []string{"/proc/driver/nvidia/version", "/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1"}
 
 // HasDriver reports whether an NVIDIA driver is loaded.

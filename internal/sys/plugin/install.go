@@ -18,11 +18,11 @@ import (
 	"time"
 )
 
-// abandonedAfter is the age at which the work folder of an install is taken to be left by a killed process.
+// abandonedAfter is the age at which an install's temporary folder is assumed to belong to a killed process.
 const abandonedAfter = 24 * time.Hour
 
-// Install downloads the plugin into the user's cache, unless it is already there, and returns its library.
-// The plugin's folder appears whole or not at all, so several processes may install it at once.
+// Install downloads the plugin into the user's cache, unless it is already there, and returns the path of its library.
+// The plugin's folder is renamed into place atomically, so several processes may install it at once.
 func (k Kind) Install(ctx context.Context, progress func(line string)) (string, error) {
 	if path, err := k.Path(); err == nil {
 		return path, nil
@@ -68,14 +68,14 @@ func (k Kind) moveIntoPlace(unpacked, installDir string) error {
 	if isFile(filepath.Join(installDir, k.library)) {
 		return nil // another process finished first
 	}
-	// The folder that is in the way has lost its library.
+	// installDir exists but has no library in it, so it is replaced.
 	if err := os.RemoveAll(installDir); err != nil {
 		return err
 	}
 	return os.Rename(unpacked, installDir)
 }
 
-// makeWorkDir makes a temporary folder beside installDir, and removes those that killed installs have left.
+// makeWorkDir makes a temporary folder beside installDir, and removes the temporary folders of killed installs.
 func makeWorkDir(installDir string) (string, error) {
 	parent := filepath.Dir(installDir)
 	prefix := filepath.Base(installDir) + ".partial-"

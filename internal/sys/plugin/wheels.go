@@ -27,7 +27,8 @@ var cpuWheels = []wheel{
 	},
 }
 
-// The CUDA plugin's wheel declares no dependencies, so the others are those of jax-cuda13-plugin[with-cuda].
+// The CUDA plugin's wheel declares no dependencies, so the other wheels are the dependencies of
+// jax-cuda13-plugin[with-cuda].
 var cudaWheels = []wheel{
 	{
 		name:        "jax-cuda13-pjrt",

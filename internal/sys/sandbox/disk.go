@@ -16,11 +16,12 @@ import (
 const (
 	// maxFiles is the most files and folders that a program may have.
 	maxFiles = 1024
-	// noProcess is the pid of a program that has ended.
+	// noProcess is passed in place of a pid once the program has ended.
 	noProcess = 0
 )
 
-// fileSizes maps inodes to bytes. A file that is deleted while it is being measured thus counts once.
+// fileSizes maps inodes to bytes. With inodes as keys, a file counts once even if it is found in the folder and then
+// again among the deleted files.
 type fileSizes map[uint64]int64
 
 // diskUse returns the bytes in a folder, plus those of the files that the process has deleted but still holds.
@@ -84,8 +85,8 @@ func (s fileSizes) addDeletedFiles(folder string, pid int, maxFileSize int64) {
 		return
 	}
 
-	// Only root can ask for the size of a file that has nothing but a mapping, so it counts as the largest possible.
-	// A second look rules out the files that were just being closed and unmapped.
+	// Only root can get the size of a deleted file that is mapped but not open, so such a file counts as maxFileSize.
+	// Reading the mappings again rules out the files that were just being closed and unmapped.
 	_, stillMapped := mappedDeletedFiles(folder, pid)
 	for inode := range mapped {
 		_, measured := s[inode]
@@ -97,9 +98,9 @@ func (s fileSizes) addDeletedFiles(folder string, pid int, maxFileSize int64) {
 
 // mappedDeletedFiles returns the inodes of the folder's deleted files that a process has mapped.
 // It also returns the folder in /proc of a thread that still runs: all threads share their files,
-// but one that has ended shows none.
+// but /proc lists no files for a thread that has ended.
 func mappedDeletedFiles(folder string, pid int) (threadDir string, inodes map[uint64]bool) {
-	const inodeField = 4 // of a line in proc_pid_maps(5)
+	const inodeField = 4 // the inode's index in a line of proc_pid_maps(5)
 
 	processDir := "/proc/" + strconv.Itoa(pid)
 	threadDirs, _ := filepath.Glob(processDir + "/task/*") // the pattern is well formed
@@ -131,5 +132,5 @@ func removeFolder(folder string) {
 		}
 		return nil
 	})
-	_ = os.RemoveAll(folder) // what is left changes no result
+	_ = os.RemoveAll(folder) // leftover files change no result
 }

@@ -31,7 +31,7 @@ const (
 // landlockConfig returns the kinds of access that this kernel can deny, up to version 3 of Landlock.
 // Later versions add sockets, signals and ioctl, which the seccomp filter denies on every kernel alike.
 //
-// It does not use the library's BestEffort, which restricts nothing at all on version 1
+// It does not use go-landlock's BestEffort, which restricts nothing at all on version 1
 // if a rule allows moving files between folders.
 func landlockConfig() (landlock.Config, error) {
 	version, err := llsyscall.LandlockGetABIVersion()

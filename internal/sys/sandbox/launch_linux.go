@@ -42,7 +42,8 @@ type launchRequest struct {
 	Limits   Limits
 	Optional bool
 
-	// ErrorFD is where the launcher writes why it failed. The program inherits only the descriptors below it.
+	// ErrorFD is the descriptor to which the launcher writes why it failed. The program inherits only the
+	// descriptors below it.
 	ErrorFD int
 }
 

@@ -21,13 +21,13 @@ import (
 const (
 	maxOpenFiles = 64
 
-	// cpuLimitSlack keeps the kernel's limit on CPU time above the supervisor's, which reports it better.
-	// The kernel's limit acts only if the supervisor is held up.
+	// cpuLimitSlack keeps the kernel's limit on CPU time above the supervisor's limit, because only the supervisor
+	// records which limit was exceeded. The kernel's limit is a backstop for when the supervisor is delayed.
 	cpuLimitSlack = 2 * time.Second
 )
 
 // init takes over a process that was started as the launcher. Go runs init on the main thread only, which matters
-// because each restriction binds just the thread that asks for it.
+// because each restriction applies only to the thread that asks for it.
 func init() {
 	if len(os.Args) != 2 || os.Args[0] != launcherName {
 		return
@@ -111,7 +111,7 @@ func (r launchRequest) confineSyscalls(key execKey) error {
 	return nil
 }
 
-// unlessOptional returns the error that the kernel lacks a feature, or nil if the program may run without it.
+// unlessOptional returns missingFeature, or nil if the program may run without that kernel feature.
 func (r launchRequest) unlessOptional(missingFeature error) error {
 	if r.Optional {
 		return nil
@@ -119,8 +119,8 @@ func (r launchRequest) unlessOptional(missingFeature error) error {
 	return missingFeature
 }
 
-// closeOnExecFrom hides the descriptors from first on. A shell may have left some open,
-// such as the <(...) that holds the tests of the program.
+// closeOnExecFrom keeps the program from inheriting the descriptors from first on. The user's shell may have left
+// descriptors open, such as the <(...) that holds the tests of the program.
 func closeOnExecFrom(first int) error {
 	entries, err := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {

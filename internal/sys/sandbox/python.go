@@ -26,7 +26,7 @@ var systemData = []string{"/usr/share/zoneinfo", "/etc/mime.types"}
 type Python struct {
 	Executable string
 	Path       []string // the standard library, then the installed packages
-	Libraries  []string // shared objects, and whatever else it reads to start
+	Libraries  []string // shared objects, and the other files that the interpreter reads at startup
 }
 
 // FindPython returns the interpreter that RLPIPE_PYTHON names, or else python3.

@@ -1,10 +1,11 @@
 // Package sandbox runs untrusted programs, such as the code that a model has written.
 //
-// A program gets a temporary folder of its own. It cannot use the network, start a process, or signal another one.
+// A program gets a temporary folder of its own. It cannot use the network, start a process, or signal another process.
 // The package enforces that with Landlock, seccomp and resource limits, none of which needs root or a user namespace.
 //
 // The restrictions must be applied between fork and exec, where Go runs no code of ours. So the running binary
-// starts a copy of itself as a launcher, in which this package's init applies them and executes the program.
+// starts a copy of itself as a launcher, in which this package's init applies the restrictions and executes the
+// program.
 package sandbox
 
 import (
@@ -24,11 +25,11 @@ type Limits struct {
 	CPU    time.Duration
 	Wall   time.Duration
 	Memory int64 // bytes of address space
-	Output int64 // bytes, for each of stdout, stderr, and all its files together
+	Output int64 // bytes allowed on stdout, again on stderr, and again in all the program's files together
 }
 
 // A Limit names the limit for which a program was stopped.
-// Memory is not among them, because an allocation beyond it simply fails.
+// There is no Limit for memory, because an allocation beyond the memory limit simply fails.
 type Limit string
 
 // The limits for which a program is stopped.
@@ -47,14 +48,14 @@ type Command struct {
 	Args []string
 	// Env is the program's whole environment, apart from HOME and TMPDIR, which name its folder.
 	Env []string
-	// Readable lists the files and folders that it may read. Those that do not exist are skipped.
+	// Readable lists the files and folders that the program may read. Paths that do not exist are skipped.
 	Readable []string
-	// Writable lists the folders, besides its own, that it may write. They do not count towards its disk use.
+	// Writable lists the folders, besides its own, that the program may write. They do not count towards its disk use.
 	Writable []string
-	// Files maps the names of the files that its folder starts with to their contents.
+	// Files are written to the program's folder before it starts. The map is from name to content.
 	Files map[string]string
 	Stdin string
-	// Pipes become its descriptors 3 and up.
+	// Pipes become the program's descriptors 3 and up.
 	Pipes  []*os.File
 	Limits Limits
 	// Optional runs the program even if the kernel lacks Landlock or seccomp, without that protection.
@@ -82,7 +83,7 @@ type Process struct {
 
 	stopOnce      sync.Once
 	stopRequested chan struct{} // closed to have the supervisor kill the program
-	exceeded      Limit         // the reason of the first call of stop
+	exceeded      Limit         // the limit that was passed to the first call of stop
 }
 
 // Run starts a command and waits for it.
@@ -110,7 +111,8 @@ func Start(c Command) (*Process, error) {
 
 	started := make(chan error)
 	go func() {
-		// The kernel kills the program when the thread that started it ends, so that thread must stay.
+		// The kernel kills the program when the thread that started it ends, so this goroutine keeps its thread
+		// until then.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := p.start(c, folder)
@@ -187,7 +189,8 @@ func (p *Process) Folder() string { return p.folder }
 // Kill ends the program, if it still runs.
 func (p *Process) Kill() { p.stop(noLimit) }
 
-// stop asks the supervisor to kill the program. Only the first call's reason is kept.
+// stop records the limit that was exceeded, and asks the supervisor to kill the program if it still runs. Only the
+// first call has an effect.
 func (p *Process) stop(exceeded Limit) {
 	p.stopOnce.Do(func() {
 		p.exceeded = exceeded
@@ -206,7 +209,7 @@ func (p *Process) Wait() Result {
 	return Result{Stdout: p.stdout.kept.Bytes(), Stderr: p.stderr.kept.Bytes(), Status: status, Exceeded: p.exceeded}
 }
 
-// A limitedBuffer keeps the first bytes that are written to it, and calls onOverflow when it has to drop some.
+// A limitedBuffer keeps the first bytes that are written to it, and calls onOverflow when it has to drop bytes.
 type limitedBuffer struct {
 	kept       bytes.Buffer
 	remaining  int64

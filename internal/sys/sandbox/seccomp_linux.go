@@ -23,7 +23,8 @@ import (
 // A rule decides one system call.
 //
 // An ordinary rule allows the call if its arguments meet all the conditions, and otherwise fails it with EPERM.
-// A faked rule returns errno without making the call if they meet them, and otherwise leaves it to later rules.
+// A faked rule returns errno without making the call if the arguments meet the conditions, and otherwise leaves the
+// call to later rules.
 type rule struct {
 	syscall    uint32
 	conditions []condition
@@ -36,7 +37,7 @@ const success unix.Errno = 0
 
 // A condition holds if the low 32 bits of an argument, after masking, equal one of the values.
 type condition struct {
-	index  uint32 // of the argument, from 0
+	index  uint32 // the argument's position, counted from 0
 	mask   uint32
 	values []uint32
 }
@@ -82,7 +83,7 @@ const (
 // compileFilter returns the BPF program for rules.
 //
 // A call without a rule gets ENOSYS. The C library then falls back from a new call, such as clone3,
-// to an old one whose arguments a filter can see.
+// to an older call whose arguments a filter can see.
 func compileFilter(rules []rule) []unix.SockFilter {
 	// Another architecture numbers its calls differently, so no rule would mean what it says.
 	filter := []unix.SockFilter{
@@ -120,7 +121,7 @@ func (r rule) compile() []unix.SockFilter {
 	return body
 }
 
-// These make the instructions. BPF has one accumulator, and jumps forward by a count of instructions.
+// These functions make the instructions. BPF has one accumulator, and jumps forward by a count of instructions.
 
 func bpfLoad(offset uint32) unix.SockFilter {
 	return unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}
@@ -150,7 +151,7 @@ func bpfReturnErrno(errno unix.Errno) unix.SockFilter {
 	return bpfReturn(unix.SECCOMP_RET_ERRNO | uint32(errno))
 }
 
-// installFilter applies a filter to the calling thread, for good. Flags are those of seccomp(2).
+// installFilter applies a filter to the calling thread, irreversibly. Flags are those of seccomp(2).
 func installFilter(filter []unix.SockFilter, flags uintptr) error {
 	program := &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(program)))
@@ -160,8 +161,8 @@ func installFilter(filter []unix.SockFilter, flags uintptr) error {
 	return nil
 }
 
-// checkSeccomp returns an error if the kernel has no seccomp filters. It offers a null pointer as the filter,
-// which only a kernel that has them tries to read.
+// checkSeccomp returns an error if the kernel has no seccomp filters. It passes a null pointer as the filter. Only a
+// kernel that supports filters tries to read the pointer, and fails with EFAULT.
 func checkSeccomp() error {
 	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, 0)
 	if errno != unix.EFAULT {

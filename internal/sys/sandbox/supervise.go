@@ -1,7 +1,7 @@
 package sandbox
 
-// This file enforces the limits that the kernel cannot: it has none on threads or on total disk use that binds
-// a single process, and root as well. So a supervisor polls them.
+// This file is the supervisor, which polls a running program and kills it when it exceeds a limit. It is needed
+// because the kernel has no per-process limit on threads or total disk use that also applies to root.
 
 import (
 	"bytes"
@@ -41,6 +41,7 @@ func (p *Process) supervise(c Command) {
 			return
 		case <-exited:
 			p.killChildren()
+			// The program has already ended, so this call only records the limit that it exceeded, if any.
 			p.stop(p.exceededAtExit(c))
 			return
 		}
@@ -73,7 +74,7 @@ func (p *Process) exceededAtExit(c Command) Limit {
 	return noLimit
 }
 
-// diskAllowance is the bytes that the program may have on disk, including those that it was given.
+// diskAllowance is the bytes that the program may have on disk, including its stdin and its initial files.
 func (c Command) diskAllowance() int64 {
 	allowance := c.Limits.Output + int64(len(c.Stdin))
 	for _, content := range c.Files {
@@ -84,13 +85,13 @@ func (c Command) diskAllowance() int64 {
 
 func (p *Process) killChildren() {
 	if mayHaveChildren() {
-		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) // there are usually none
+		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) // this fails if the program has no children, as is usual
 	}
 }
 
 // processUsage returns a process's CPU time and its number of threads, or zeros if it has ended.
 func processUsage(pid int) (cpu time.Duration, threads int) {
-	// These count the fields of proc_pid_stat(5) that follow the command's name, which ends with ')'.
+	// These are indices among the fields of proc_pid_stat(5) that follow the command's name, which ends with ')'.
 	const (
 		userTicksField   = 11
 		systemTicksField = 12

@@ -27,8 +27,8 @@ func fakedSyscalls() []rule {
 		// Python's Path.touch first asks to set a file's times to now, and creates the file only if that fails.
 		fake(unix.ENOENT, allowIf(unix.SYS_UTIMENSAT, argIsOneOf(2, 0))),
 
-		// Landlock does not govern modes, owners and times, so a program could change those of any file.
-		// But shutil.copy gives up if it cannot set them.
+		// Landlock does not govern modes, owners and times, so a program could change them on any file. These calls
+		// report success, because shutil.copy gives up if they fail.
 		fake(success, allow(
 			unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT,
 			unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR, unix.SYS_FLISTXATTR,
@@ -104,8 +104,8 @@ func restrictedSyscalls(pid uint32, key execKey) []rule {
 	}
 }
 
-// truncatesOnlyToWrite is the condition on the flags of open, which are the argument at the given index.
-// Before Linux 6.2, Landlock lets O_TRUNC empty a file that is opened only for reading.
+// truncatesOnlyToWrite allows O_TRUNC only when a file is opened for writing. Index is the position of open's flags
+// among its arguments. Before Linux 6.2, Landlock lets O_TRUNC empty a file that is opened only for reading.
 func truncatesOnlyToWrite(index uint32) condition {
 	return argBitsAre(index, unix.O_ACCMODE|unix.O_TRUNC,
 		unix.O_RDONLY, unix.O_WRONLY, unix.O_RDWR, unix.O_WRONLY|unix.O_TRUNC, unix.O_RDWR|unix.O_TRUNC)
