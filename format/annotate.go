@@ -10,17 +10,18 @@ import (
 // MetricPrefix starts the name of a column whose mean update writes to the run's metrics.
 const MetricPrefix = "metric_"
 
-// DecidedPrefix starts the name of the column that is 1 where B gave the verdict of "A else B", and 0 elsewhere.
+// DecidedPrefix starts the name of a column that the verifier "A else B" adds. It is 1 where B gave the verdict, and 0
+// elsewhere.
 const DecidedPrefix = MetricPrefix + "decided_by_"
 
-// SetMetric gives every row of a step the value of a diagnostic. NaN stands for none.
+// SetMetric gives every row of a step the value of a diagnostic. NaN is stored as null.
 func SetMetric(b *Batch, name string, value float64) *Batch {
 	values := slices.Repeat([]float64{value}, b.Len())
 	nulls := slices.Repeat([]bool{math.IsNaN(value)}, b.Len())
 	return NewColumn[float64](MetricPrefix+name).Set(b, values, nulls)
 }
 
-// LeaveOut sets keep to false where which is true. Rows that were left out before stay so.
+// LeaveOut sets keep to false in each row i where which[i] is true. Rows whose keep is already false stay false.
 func LeaveOut(b *Batch, which []bool) (*Batch, error) {
 	scan := NewScanner(b)
 	before := Keep.Lookup(scan)
@@ -31,7 +32,7 @@ func LeaveOut(b *Batch, which []bool) (*Batch, error) {
 	return Keep.Set(b, keep, nil), scan.Err()
 }
 
-// AsStep numbers the rows as one whole step.
+// AsStep sets step_rows and row so that the rows form one complete step.
 func AsStep(b *Batch) *Batch {
 	places := make([]int32, b.Len())
 	for i := range places {
@@ -41,9 +42,9 @@ func AsStep(b *Batch) *Batch {
 	return Row.Set(b, places, nil)
 }
 
-// SetFields adds a column for each name in fields, which has an object for each row. A column has
-// the type of its first value: float64, int64, bool, string or []float32. NaN is null, and a nil
-// *float64 gives the column even if no row has a value.
+// SetFields adds a column for each key in fields, which has one object for each row. A column has the type of its
+// first value: float64, int64, bool, string or []float32. NaN is stored as null. A nil *float64 creates the column
+// even if no row has a value.
 func SetFields(b *Batch, fields []Object) *Batch {
 	done := map[string]bool{}
 	for _, object := range fields {

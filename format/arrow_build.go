@@ -37,7 +37,8 @@ func gather(cells []cell, t arrow.DataType) (arrow.Array, error) {
 	return joined, nil
 }
 
-// leadingPart returns an array of the first cells: as many as are values, or consecutive elements of one array.
+// leadingPart returns an array of the longest prefix of cells that can be built in one piece: either plain values, or
+// references to consecutive elements of one array.
 func leadingPart(cells []cell, t arrow.DataType) arrow.Array {
 	first := cells[0]
 	source, isReference := first.data.(arrow.Array)
@@ -71,7 +72,7 @@ func hasRunEnds(t arrow.DataType) bool {
 // that starts at an offset, so for those it slices the buffers instead.
 func sliceArray(a arrow.Array, from, n int) arrow.Array {
 	a = array.NewSlice(a, int64(from), int64(from+n))
-	var itemSizes []int // in bytes, of the two buffers after the validity bitmap
+	var itemSizes []int // the item size in bytes of each of the two buffers after the validity bitmap
 	switch a.(type) {
 	case *array.ListView:
 		itemSizes = []int{4, 4} // offsets and sizes
@@ -130,7 +131,7 @@ func appendValue(builder array.Builder, t arrow.DataType, v any) {
 	case *array.StructBuilder:
 		b.Append(true)
 		for i := range b.NumField() {
-			f := t.(*arrow.StructType).Field(i) // the builder would make its type anew for each row
+			f := t.(*arrow.StructType).Field(i) // b.Type() would allocate the type again for each row
 			value, _ := v.(Object).Get(f.Name)
 			appendValue(b.FieldBuilder(i), f.Type, value)
 		}
@@ -140,7 +141,7 @@ func appendValue(builder array.Builder, t arrow.DataType, v any) {
 	}
 }
 
-// appendItems appends the items of a list, whose type is t. Token ids and log-probabilities go in all at once.
+// appendItems appends the items of a list, whose type is t. []int32 and []float32 are appended in bulk.
 func appendItems(builder array.Builder, t arrow.DataType, list any) {
 	switch b := builder.(type) {
 	case *array.Int32Builder:

@@ -12,7 +12,8 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/array"
 )
 
-// maxUnbackedLength bounds the length of an array that has no buffer whose size would limit it.
+// maxUnbackedLength bounds the length of an array without buffers, such as an array of nulls. The input's size does
+// not limit such a length.
 const maxUnbackedLength = 1 << 26
 
 // require panics unless ok.
@@ -24,7 +25,7 @@ func require(ok bool) {
 
 // checkRecord returns an error unless every value in a record can be read.
 func checkRecord(record arrow.Record) (err error) {
-	name := "" // of the column that is being checked
+	name := "" // the column that is being checked
 	defer func() {
 		if recover() != nil {
 			err = damaged(fmt.Sprintf("column %q points outside its data", name))
@@ -64,7 +65,7 @@ func checkArray(a arrow.Array) {
 	checkElements(a)
 }
 
-// checkBuffers panics unless the buffers of a are large enough for its length. It reports whether any has bytes.
+// checkBuffers panics unless the buffers of a are large enough for its length. It reports whether any is non-empty.
 func checkBuffers(a arrow.Array) (hasBytes bool) {
 	data := a.Data()
 	buffers := data.Buffers()
@@ -91,7 +92,7 @@ func checkBuffers(a arrow.Array) (hasBytes bool) {
 }
 
 // checkElements panics if an offset or an index in a points outside what it refers to.
-// Where the library checks that itself on each read, it simply reads every element.
+// For types whose bounds the library checks on each read, it simply reads every element.
 func checkElements(a arrow.Array) {
 	length := a.Len()
 	switch a := a.(type) {

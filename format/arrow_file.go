@@ -14,7 +14,7 @@ import (
 // openArrowFile reads an Arrow file (Feather 2) by its footer, which has the schema and the place of each batch.
 // What lies before the footer need not be a valid stream: Polars, for one, writes the first schema without its length.
 //
-// The library's own reader of files is not used, as it would allocate whatever a damaged length asks for.
+// The library's file reader is not used, as it would allocate whatever a damaged length asks for.
 func openArrowFile(file *io.SectionReader, name string) (Source, error) {
 	// The file ends with the footer, the footer's size, and the magic bytes.
 	tail := make([]byte, lengthSize+len(arrowMagic))

@@ -56,7 +56,7 @@ func inferStruct(object Object) arrow.DataType {
 	return arrow.StructOf(fields...)
 }
 
-// An object with more keys than maxStructFields is taken for a map, and kept as JSON.
+// An object with more keys than maxStructFields is treated as a map, and kept as JSON.
 const maxStructFields = 256
 
 // mergeTypes returns a type that holds the values of two inferred types, or nil if there is none.
@@ -84,7 +84,7 @@ func mergeTypes(a, b arrow.DataType) arrow.DataType {
 	return a
 }
 
-// mergeStructs wants the same keys in both. Padding an object with nulls would show
+// mergeStructs returns nil unless a and b have the same keys. Padding an object with nulls would show
 // a user's reward function different values in different formats.
 func mergeStructs(a, b *arrow.StructType) arrow.DataType {
 	if a.NumFields() != b.NumFields() {
@@ -178,7 +178,7 @@ func listFits(value any, t arrow.DataType) bool {
 	if !isList {
 		return false
 	}
-	// Token ids and log-probabilities need no look at each item.
+	// Token ids and log-probabilities fit without a check of each item.
 	itemType := listType.Elem()
 	_, isInt32s := value.([]int32)
 	_, isFloat32s := value.([]float32)

@@ -70,7 +70,7 @@ func (s *arrowStreams) startStream() error {
 	return nil
 }
 
-// explain prefers our own reason for a failure to the library's wording of it.
+// explain returns the messageReader's error if there is one, as it is clearer than the library's version of it.
 func (s *arrowStreams) explain(err error) error {
 	if s.messages.err != nil {
 		return s.messages.err
@@ -78,11 +78,11 @@ func (s *arrowStreams) explain(err error) error {
 	return damaged(err.Error())
 }
 
-// A messageReader splits the input into IPC messages for the library. The library's own
-// takes a cut stream for a finished one, and allocates whatever a damaged length asks for.
+// A messageReader splits the input into IPC messages for the library. The library's own message reader treats a
+// truncated stream as complete, and allocates whatever a damaged length asks for.
 type messageReader struct {
 	in        *bufio.Reader
-	inFile    bool
+	inFile    bool        // the input is an Arrow file, not a stream
 	listed    []io.Reader // in a file, the messages that its footer lists and that are still to be read
 	allocator boundedAllocator
 	err       error // the last failure, before the library rewords it
@@ -131,7 +131,7 @@ func (r *messageReader) next() (*ipc.Message, error) {
 	return ipc.NewMessage(memory.NewBufferBytes(metadata), memory.NewBufferBytes(body)), nil
 }
 
-// readMetadataSize reads the start of a message. Only in a file may that lack the continuation marker.
+// readMetadataSize reads the start of a message. The continuation marker is optional only in a file.
 func (r *messageReader) readMetadataSize() (int64, error) {
 	word, err := readBytes(r.in, lengthSize)
 	if err != nil {
@@ -166,7 +166,7 @@ func readBytes(r io.Reader, n int64) ([]byte, error) {
 // A panic can be recovered, and running out of memory cannot.
 type boundedAllocator struct{ bytesLeft int64 }
 
-// reset allows as much as so many stored bytes could decompress to.
+// reset sets the limit to the largest size that this many stored bytes could decompress to.
 func (a *boundedAllocator) reset(stored int64) {
 	const (
 		allowance = 16 << 20      // for the library's own buffers

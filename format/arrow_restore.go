@@ -10,7 +10,7 @@ import (
 // JSON text. Or they give each object the keys of all the others, as nulls, which a chat template would print.
 // Reading undoes both, so that a row is what it was in JSON Lines.
 
-// A restorer turns a stored value back into the original. Its argument is never nil, and it may change it.
+// A restorer turns a stored value back into the original. It may modify its argument, which is never nil.
 // A nil restorer has nothing to do.
 type restorer func(any) any
 
@@ -23,8 +23,8 @@ func (r restorer) apply(v any) any {
 
 // A restorePlanner walks a schema, and builds a restorer for each field that needs one.
 type restorePlanner struct {
-	// jsonLeaves says, by their order among all the schema's leaves, which ones Parquet marks as JSON.
-	// Arrow marks them in their own metadata instead.
+	// jsonLeaves holds the indexes of the leaf fields that Parquet marks as JSON, counting the schema's leaves in
+	// order. Arrow marks JSON in each field's metadata instead.
 	jsonLeaves map[int]bool
 	nextLeaf   int
 }
@@ -37,11 +37,11 @@ func restorers(schema *arrow.Schema, jsonLeaves map[int]bool) []restorer {
 	})
 }
 
-// plan returns the restorer of a field. Padded says that a null in an object there stands for a missing key.
+// plan returns the restorer of a field. Padded says that in this field's objects, a null stands for a missing key.
 func (p *restorePlanner) plan(f arrow.Field, padded bool) restorer {
 	switch t := f.Type.(type) {
 	case *arrow.MapType:
-		p.plan(t.KeyField(), false) // only to count its leaves
+		p.plan(t.KeyField(), padded) // only to advance nextLeaf
 		return eachValue(p.plan(t.ItemField(), padded))
 	case arrow.ListLikeType:
 		return eachItem(p.plan(t.ElemField(), padded))
@@ -69,7 +69,7 @@ func (p *restorePlanner) planStruct(t *arrow.StructType, padded bool) restorer {
 	return func(stored any) any {
 		var object Object
 		for i, f := range stored.(Object) {
-			// A field of the null type has no value in any row, so the data itself had that null.
+			// A field of the null type has no value in any row, so its nulls are the user's own and not padding.
 			isPadding := padded && f.Value == nil && fields[i].Type.ID() != arrow.NULL
 			if !isPadding {
 				object = append(object, Field{Name: f.Name, Value: children[i].apply(f.Value)})

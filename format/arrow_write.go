@@ -57,6 +57,6 @@ func writeRecords(b *Batch, l *layout, schema *arrow.Schema, write func(arrow.Re
 // arrowType is for [newLayout]. An Arrow stream can store every type as it is.
 func arrowType(t arrow.DataType) arrow.DataType { return t }
 
-// cutMarker announces a message of 8 bytes that never comes. Merely leaving out
-// the end marker is not enough, as pyarrow takes that for a clean end.
+// cutMarker is the header of an 8-byte message, without the message, so a reader fails on it. Leaving out the end
+// marker is not enough, as pyarrow treats that as a clean end.
 func (*arrowEncoder) cutMarker() string { return continuationMarker + "\x08\x00\x00\x00" }

@@ -38,8 +38,8 @@ func (b *Batch) Names() []string {
 // Has reports whether there is a column of that name. It may be all null.
 func (b *Batch) Has(name string) bool { return b.column(name) != nil }
 
-// Stages returns the records of the commands that the rows have been through, as far as the input has them.
-// JSON Lines and CSV have them only in [StagesColumn].
+// Stages returns a record of each command that the rows have been through, if the input carried those records. JSON
+// Lines and CSV carry them only in [StagesColumn].
 func (b *Batch) Stages() []Stage { return b.stages }
 
 // Where says where row i was read, for messages: "train.jsonl, line 12".
@@ -77,7 +77,7 @@ func (b *Batch) storedRow(i int) Object {
 	return row
 }
 
-// Slice returns rows from up to, but not including, to.
+// Slice returns the rows in the range [from, to).
 func (b *Batch) Slice(from, to int) *Batch {
 	out := b.clone()
 	out.origins = b.origins[from:to]
@@ -121,8 +121,8 @@ func (b *Batch) Without(names ...string) *Batch {
 	return out
 }
 
-// Rename gives the column from the name to, in place of any column of that name.
-// It returns b if there is no column from.
+// Rename renames the column named from, and replaces any column that is already named to. It returns b unchanged if
+// from does not exist.
 func (b *Batch) Rename(from, to string) *Batch {
 	if from == to || !b.Has(from) {
 		return b
@@ -132,8 +132,8 @@ func (b *Batch) Rename(from, to string) *Batch {
 	return out
 }
 
-// Copy returns b with the column to set to the values of from, and whether from exists.
-// From is a column, or a dotted path into one, such as "reward_model.ground_truth".
+// Copy returns b with the values of one column copied to another, and reports whether the source exists. The source,
+// from, is a column's name or a dotted path into a column, such as "reward_model.ground_truth".
 func (b *Batch) Copy(from, to string) (*Batch, bool) {
 	whole := b.column(from)
 	if whole != nil {
@@ -152,11 +152,11 @@ func (b *Batch) Copy(from, to string) (*Batch, bool) {
 		someHaveValue = someHaveValue || value != nil
 		someLackKey = someLackKey || !hasKeys
 	}
-	// Rows that are null all along the path do not show that it is wrong.
+	// The path counts as missing only if some row lacks a key on it and no row has a value. A null proves nothing.
 	return b.withColumn(column{name: to, cells: cells}), someHaveValue || !someLackKey
 }
 
-// followPath looks up keys in nested objects. It returns false if one is missing, but not if it meets a null.
+// followPath looks up keys in nested objects. It returns false for a missing key, and nil, true at a null.
 func followPath(value any, keys []string) (any, bool) {
 	for _, key := range keys {
 		if value == nil {
@@ -184,7 +184,7 @@ func Concat(batches ...*Batch) *Batch {
 			out.stages = b.stages
 		}
 	}
-	indexOf := map[string]int{} // into out.columns
+	indexOf := map[string]int{} // each name's index in out.columns
 	firstRow := 0
 	for _, b := range batches {
 		for _, c := range b.columns {

@@ -34,8 +34,8 @@ func (c *column) unpadded(i int) any {
 //
 //   - a reference to element index of the arrow.Array in data. That lets a column of any Arrow type
 //     be reordered and written again without being understood;
-//   - any other value in data, with an index of 1;
-//   - the zero cell, for a key that the row lacks. JSON tells that from a null.
+//   - any other value in data, with an index of 1 so that a null is not the zero cell;
+//   - the zero cell, for a key that the row lacks. In JSON, a missing key differs from a null.
 type cell struct {
 	data  any
 	index int
@@ -60,7 +60,7 @@ func (c cell) value() any {
 // An origin is where a row was read. It is zero for a row that a stage has made.
 type origin struct {
 	input  *input
-	number int // of the line or row, from 1
+	number int // the line or row number, from 1
 }
 
 func (o origin) String() string {
@@ -75,11 +75,11 @@ type input struct {
 }
 
 // A rowBuilder turns rows into batches. A column, once seen, is in every later batch,
-// so that [Batch.Has] does not depend on where the input was cut.
+// so that [Batch.Has] does not depend on how the input was split into batches.
 type rowBuilder struct {
 	origins []origin
 	columns []column
-	indexOf map[string]int // into columns, by name
+	indexOf map[string]int // each name's index in columns
 }
 
 func (r *rowBuilder) rowCount() int { return len(r.origins) }

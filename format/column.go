@@ -29,7 +29,7 @@ func NewColumn[T Type](name string) Column[T] {
 	return Column[T]{name: name, hint: "an earlier stage must add it", kind: kindOf[T]()}
 }
 
-// newColumn returns a descriptor of a column that the command producer adds.
+// newColumn returns a descriptor of a column that rlpipe defines. Producer names the command that adds it.
 func newColumn[T Type](name, producer string) Column[T] {
 	return Column[T]{name: name, hint: producer + " adds it", kind: kindOf[T]()}
 }
@@ -62,7 +62,7 @@ func (c Column[T]) Nullable(b *Batch) (values []T, nulls []bool, err error) {
 	return c.Optional(b)
 }
 
-// Optional is like Nullable, but takes a missing column as all null.
+// Optional is like Nullable, but treats a missing column as all null.
 func (c Column[T]) Optional(b *Batch) (values []T, nulls []bool, err error) {
 	values = make([]T, b.Len())
 	nulls = make([]bool, b.Len())

@@ -15,7 +15,7 @@ import (
 // A kind ties a Go type to its Arrow type and to the values that it accepts.
 type kind[T any] struct {
 	arrow   arrow.DataType
-	want    string // completes the error "... must be"
+	want    string // describes the accepted values, for the error "COLUMN must be ..."
 	convert func(any) (T, bool)
 }
 
@@ -72,7 +72,7 @@ func literal(value any) any {
 	return c.text
 }
 
-// toBool also takes 0 and 1.
+// toBool also accepts 0 and 1.
 func toBool(value any) (bool, bool) {
 	if b, ok := literal(value).(bool); ok {
 		return b, true
@@ -84,7 +84,7 @@ func toBool(value any) (bool, bool) {
 // maxExactInt is where float64 starts to skip whole numbers.
 const maxExactInt = 1 << 53
 
-// toInt64 also takes whole floats, because pandas turns a column of integers into floats if it has a null.
+// toInt64 also accepts whole floats, because pandas turns a column of integers into floats if it has a null.
 func toInt64(value any) (int64, bool) {
 	switch number := literal(value).(type) {
 	case int64:
@@ -106,7 +106,7 @@ func toInt32(value any) (int32, bool) {
 	return int32(n), ok && math.MinInt32 <= n && n <= math.MaxInt32
 }
 
-// toFloat64 also takes true and false, as 1 and 0.
+// toFloat64 also accepts true and false, as 1 and 0.
 func toFloat64(value any) (float64, bool) {
 	switch number := literal(value).(type) {
 	case float64:
@@ -141,7 +141,7 @@ func toString(value any) (string, bool) {
 	return text, ok
 }
 
-// toLabel also takes a number or a boolean as its text.
+// toLabel also accepts a number or a boolean as its text.
 // 27 and 27.0 give the same text, because jq and pandas turn one into the other.
 func toLabel(value any) (string, bool) {
 	switch value := value.(type) {
@@ -155,7 +155,7 @@ func toLabel(value any) (string, bool) {
 	return toString(value)
 }
 
-// toJSONText also takes a list or an object as its JSON.
+// toJSONText also accepts a list or an object as its JSON.
 func toJSONText(value any) (string, bool) {
 	switch value.(type) {
 	case []any, Object:
@@ -164,7 +164,7 @@ func toJSONText(value any) (string, bool) {
 	return toString(value)
 }
 
-// toList returns the conversion of a list whose items convert takes.
+// toList returns a function that converts a list by applying convert to each item.
 func toList[T any](convert func(any) (T, bool)) func(any) ([]T, bool) {
 	return func(value any) ([]T, bool) {
 		if list, ok := value.([]T); ok {

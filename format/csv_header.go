@@ -25,8 +25,8 @@ var usualNames = []string{
 // A candidate describes a line that may be the header.
 type candidate struct {
 	separator     byte
-	cells         int  // that are not empty
-	usualNames    int  // cells that are usual names of columns
+	cells         int  // the number of non-empty cells
+	usualNames    int  // the number of cells that are common column names
 	allCanBeNames bool // each cell is short, has a letter, and is neither a number nor a sentence
 }
 
@@ -55,12 +55,12 @@ func canBeName(text string) bool {
 
 // titleLines returns how many lines stand above the header, as a title or as notes.
 //
-// A first line with a usual name is the header, so a stage's own output is never kept waiting. Otherwise it waits
-// for the lines that it needs, so that the result does not depend on how fast they come.
+// A first line with a usual column name is the header, so a stage's own output is read without delay. Otherwise
+// titleLines blocks until it has enough lines to decide, so that the result does not depend on timing.
 func (s *csvSource) titleLines() (int, error) {
 	var above [][]byte  // the lines so far that are not blank
-	afterBlank := false // a blank line stands between those and this one
-	bestGuess := 0      // a header without a usual name, which a wider one below it may yet replace
+	afterBlank := false // a blank line separates the current line from the lines in above
+	bestGuess := 0      // the index of a likely header without usual names; a wider line may replace it
 	for index := range maxTitleLines {
 		line, err := s.records.peekLine(index)
 		if errors.Is(err, io.EOF) {
@@ -98,8 +98,8 @@ func (s *csvSource) titleLines() (int, error) {
 	return bestGuess, nil
 }
 
-// isHeaderBelow reports whether the lines above c cannot be a table of which c is a row.
-// Usual names alone do not show that, since a row may have such words too.
+// isHeaderBelow reports whether c is the header, because it cannot be a data row of a table that starts in the lines
+// above. Usual names alone do not prove that, since a data row may hold such words too.
 func (c candidate) isHeaderBelow(above [][]byte, afterBlank bool) bool {
 	// pandas leaves the first name empty, so its header has a cell fewer than its rows.
 	if above[0][0] == c.separator && c.usualNames < 2 {
@@ -156,7 +156,7 @@ func (s *csvSource) readHeader() error {
 		return errTooWide
 	}
 	for _, name := range header {
-		name = restoreFormula(strings.TrimSpace(name))
+		name = unescapeFormula(strings.TrimSpace(name))
 		if name != "" && slices.Contains(s.names, name) {
 			return fmt.Errorf("there are two columns named %q", name)
 		}

@@ -13,10 +13,10 @@ import (
 type csvSource struct {
 	records csvRecords
 	input   *input
-	names   []string // from the header; a column may have none
+	names   []string // the header's column names, some of which may be empty
 	isTyped []bool   // for each column of the batches, whether its cells are numbers or booleans
 	rows    rowBuilder
-	err     error // met after rows that were still to be returned
+	err     error // returned once the rows that were read before it have been returned
 }
 
 func newCSVSource(in *bufio.Reader, name string, note func(string)) (Source, error) {
@@ -47,10 +47,10 @@ func (s *csvSource) Next() (*Batch, error) {
 	return b, nil
 }
 
-// wantsRow reports whether the batch at hand takes another row, even if that means waiting.
+// wantsRow reports whether to read another row into the current batch, which may block.
 //
-// The first batch decides the columns' types, so it must have the same rows however slowly they come. The exception
-// is a table that a stage has written: in a live loop, more rows may not come until these are trained on.
+// The first batch decides the columns' types, so its rows must not depend on how fast the input arrives. The exception
+// is a table that a stage wrote: in a training loop, more rows may not come until these rows are trained on.
 func (s *csvSource) wantsRow() bool {
 	if s.rows.rowCount() == 0 {
 		return true
@@ -91,7 +91,7 @@ func (s *csvSource) add(cells []string, line int) error {
 		}
 		var value any
 		if text != "" || name == Completion.name { // an empty cell is null, but a model can answer with nothing
-			text = restoreFormula(text)
+			text = unescapeFormula(text)
 			value = csvCell{text: text, guess: text}
 		}
 		row = append(row, Field{Name: name, Value: value})

@@ -14,17 +14,17 @@ import (
 
 var errLoneCR = errors.New(`a line ends in a lone carriage return; save the file with LF or CRLF, as tr '\r' '\n' does`)
 
-// A csvRecords finds where each row of a table ends, and has encoding/csv split it into cells. If that package
-// read the input itself, it would have no limit on a row's size, and could not say whether it would have to wait.
+// A csvRecords finds where each row of a table ends, and uses encoding/csv to split the row into cells. encoding/csv
+// does not read the input directly, because it cannot limit a row's size or say whether a read would block.
 type csvRecords struct {
 	in        *bufio.Reader
 	ahead     [][]byte // lines that were read in search of the header, and are yet to be parsed
 	line      int      // the number of the last line that was parsed
-	bytesRead int      // in the rows so far
+	bytesRead int      // the total size of the rows returned so far
 	separator byte     // 0 until the header is read
-	padded    bool     // the header has a space after each separator, so those are no part of any cell
+	padded    bool     // the header has a space after each separator, so cells lose leading spaces
 
-	buffer bufio.Reader // for encoding/csv, which would otherwise allocate one for each row
+	buffer bufio.Reader // reused, since encoding/csv would otherwise allocate a buffer for each row
 }
 
 // hasArrived reports whether a whole row can be read without waiting.
@@ -106,7 +106,7 @@ func (r *csvRecords) nextLine() ([]byte, error) {
 	return line, nil
 }
 
-// peekLine returns the line that is n after the next one, and waits for it if need be.
+// peekLine returns an upcoming line without consuming it; n is 0 for the next line. It may block.
 func (r *csvRecords) peekLine(n int) ([]byte, error) {
 	for len(r.ahead) <= n {
 		line, err := r.readLine()
@@ -169,9 +169,10 @@ func (r *csvRecords) split(row string) ([]string, error) {
 	if strings.Contains(row, "\r") && !strings.Contains(row, `"`) {
 		return nil, errLoneCR
 	}
-	cells, err := r.parse(row, false)
+	const strictQuotes, lazyQuotes = false, true
+	cells, err := r.parse(row, strictQuotes)
 	if errors.Is(err, csv.ErrBareQuote) { // as in 5" nail, which spreadsheets and Python read as it stands
-		cells, err = r.parse(row, true)
+		cells, err = r.parse(row, lazyQuotes)
 		if slices.ContainsFunc(cells, func(cell string) bool { return r.lostQuote(row, cell) }) {
 			err = csv.ErrQuote
 		}

@@ -10,23 +10,24 @@ import (
 // A csvEncoder writes a header with the columns of the first rows, and then the rows.
 type csvEncoder struct {
 	out      *csv.Writer
-	names    []string        // of the columns, without extra
+	names    []string        // the header's column names, apart from extra
 	inHeader map[string]bool // the same names
 	hasExtra bool
 }
 
-// newCSVEncoder writes the header. IsAll says that no rows will follow first, so that none can need the column extra.
-func newCSVEncoder(w io.Writer, first *Batch, isAll bool) (encoder, error) {
+// newCSVEncoder writes a header with the columns of the batch first. If hasAllRows is false, a later batch may bring
+// new columns, so the header also gets the column extra to hold them.
+func newCSVEncoder(w io.Writer, first *Batch, hasAllRows bool) (encoder, error) {
 	e := &csvEncoder{
 		out:      csv.NewWriter(w),
 		names:    first.Without(extraName).Names(),
 		inHeader: map[string]bool{},
-		hasExtra: !isAll || first.Has(extraName),
+		hasExtra: !hasAllRows || first.Has(extraName),
 	}
 	for _, name := range e.names {
 		e.inHeader[name] = true
 	}
-	header := mapSlice(e.names, defuseFormula)
+	header := mapSlice(e.names, escapeFormula)
 	if e.hasExtra {
 		header = append(header, extraName)
 	}
@@ -65,15 +66,16 @@ func csvText(v any) string {
 		return ""
 	}
 	if text, ok := toString(v); ok {
-		return defuseFormula(strings.ToValidUTF8(text, "\ufffd"))
+		return escapeFormula(strings.ToValidUTF8(text, "\ufffd"))
 	}
 	return string(AppendJSON(nil, v))
 }
 
 var signedNumber = regexp.MustCompile(`^[-+][0-9.]+([eE][-+]?[0-9]+)?$`)
 
-// isFormula reports whether a spreadsheet would run text as a formula, if it had no apostrophes in front.
-// Ignoring those lets restoreFormula tell an apostrophe that defuseFormula added from one in the data.
+// isFormula reports whether a spreadsheet would run text as a formula, ignoring any leading apostrophes. Ignoring them
+// makes escaping reversible. A value such as '=x, which already starts with an apostrophe, is escaped too, so
+// unescapeFormula can always remove exactly one apostrophe from a formula.
 func isFormula(text string) bool {
 	text = strings.TrimLeft(text, "'")
 	if text != "" && (text[0] == '\t' || text[0] == '\r') {
@@ -83,16 +85,16 @@ func isFormula(text string) bool {
 	return text != "" && strings.IndexByte("=+-@", text[0]) >= 0 && !signedNumber.MatchString(text)
 }
 
-// defuseFormula adds the apostrophe that makes a spreadsheet show a cell as text.
-func defuseFormula(text string) string {
+// escapeFormula adds the apostrophe that makes a spreadsheet show a cell as text.
+func escapeFormula(text string) string {
 	if isFormula(text) {
 		return "'" + text
 	}
 	return text
 }
 
-// restoreFormula undoes defuseFormula.
-func restoreFormula(text string) string {
+// unescapeFormula undoes escapeFormula.
+func unescapeFormula(text string) string {
 	if isFormula(text) {
 		return strings.TrimPrefix(text, "'")
 	}

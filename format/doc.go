@@ -17,6 +17,6 @@ package format
 //	schema.go                     the columns
 //	batch.go, cell.go             rows in memory
 //	column.go, scanner.go         typed reading and setting; convert.go has the values that each type accepts
-//	reader.go, writer.go          telling formats apart, and choosing an encoder
+//	reader.go, writer.go          detecting the input's format, and choosing an encoder
 //	layout.go, extra.go           fitting rows to the fixed columns of Arrow, Parquet and CSV
 //	arrow_*, parquet_*, json_*, csv_*, table.go   one format each

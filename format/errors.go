@@ -8,17 +8,17 @@ import (
 
 // The limits on input. Each is far above real use.
 const (
-	maxRowBytes     = 64 << 20 // of one row of text
-	maxMessageBytes = 2 << 30  // of one Arrow batch, once decompressed
-	maxDepth        = 60       // of nesting; Arrow's IPC format allows 64 levels
+	maxRowBytes     = 64 << 20 // the size of one row of JSON or CSV
+	maxMessageBytes = 2 << 30  // the size of one Arrow batch, once decompressed
+	maxDepth        = 60       // levels of nesting; Arrow's IPC format allows 64
 	maxColumns      = 10_000
-	maxLayers       = 4 // of compression
+	maxLayers       = 4 // layers of compression
 )
 
 var (
 	// ErrEmpty is the error for an input of zero bytes.
 	ErrEmpty = errors.New("the input is empty")
-	// ErrCut is the error for an input that ends before its format says so.
+	// ErrCut is the error for an input that is truncated.
 	ErrCut = errors.New("the input is cut short: the stage that wrote it failed, or the file is incomplete")
 
 	errUnknownFormat = errors.New("this is not Arrow, Parquet, JSON Lines, a JSON array, CSV or TSV")
@@ -26,8 +26,8 @@ var (
 	errTooDeep       = fmt.Errorf("values are nested deeper than the limit of %d levels", maxDepth)
 	errTooWide       = fmt.Errorf("there are more columns than the limit of %d", maxColumns)
 
-	// errNotUTF8 is the error for text in any other encoding. None is guessed, since one stray byte
-	// would then change every accented letter of the file.
+	// errNotUTF8 is the error for text in any other encoding. The reader does not guess an encoding, since one stray
+	// byte would then change how every accented letter of the file is read.
 	errNotUTF8 = errors.New("the text is not UTF-8; if the whole file is in another encoding, convert it, " +
 		"as with iconv -f WINDOWS-1252 -t UTF-8 (or -f UTF-16LE), and else mend this line")
 )
@@ -38,7 +38,7 @@ func damaged(reason string) error {
 	return fmt.Errorf("the input is damaged: %s", clip(reason, maxReason))
 }
 
-// cutIfEOF is for a read that had to succeed.
+// cutIfEOF turns an end of input into ErrCut. It is for reads at places where the input must not end.
 func cutIfEOF(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return ErrCut

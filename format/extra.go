@@ -1,7 +1,7 @@
 package format
 
 // This file keeps the values that do not fit the columns of an Arrow, Parquet or CSV output. Those formats fix their
-// columns before all rows are known. A writer puts each row's misfits into one more column, as a JSON object
+// columns before all rows are known. A writer puts such values into the column extra, as a JSON object
 // by column name, and a reader puts them back. So a Batch never shows that column.
 
 import (
@@ -14,7 +14,7 @@ const extraName = "extra"
 // misfits has, for each row of a batch, the values that go into extra.
 type misfits []Object
 
-// add adds row i of a column, unless that is null.
+// add records the value of column c in row i, unless the value is null.
 func (m misfits) add(c *column, i int) {
 	value := c.unpadded(i)
 	if value != nil {
@@ -76,7 +76,7 @@ func expandExtra(b *Batch) *Batch {
 }
 
 // parseExtra returns the misfits in one value of extra. Anything but the text of a JSON object
-// with at most maxKeys keys is the user's own value, which stays in a column of that name.
+// with at most maxKeys keys is the user's own value, which stays in a column named extra.
 func parseExtra(value any, maxKeys int) Object {
 	if value == nil {
 		return nil

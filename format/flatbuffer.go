@@ -18,7 +18,7 @@ func checkMessage(metadata []byte) (bodySize int64, err error) {
 		}
 	}()
 	const headerTypeField, headerField, bodyLengthField = 1, 2, 3
-	// The same bytes may rightly be visited more than once, as tables can share them.
+	// The same bytes may validly be visited more than once, as tables can share them.
 	const visitsPerByte = 4
 	f := newFlatBuffer(metadata, visitsPerByte)
 	message := f.root()
@@ -101,7 +101,7 @@ const offsetSize = 4
 // It panics on an offset that is out of range.
 type flatBuffer struct {
 	data []byte
-	// budget is how many bytes may yet be visited. Without it, tables that point at each other would never end.
+	// budget is how many bytes may yet be visited. Without it, tables that point at each other would loop for ever.
 	budget int
 }
 
@@ -119,7 +119,7 @@ func (f *flatBuffer) subtable(table, field int) int { return f.follow(f.field(ta
 
 // field returns the position of a table's field, or 0 if it is absent.
 func (f *flatBuffer) field(table, field int) int {
-	// A table starts with the distance back to its vtable. That has its own size, the table's size,
+	// A table starts with the distance back to its vtable. The vtable holds its own size, the table's size,
 	// and then each field's offset in the table, all of 2 bytes.
 	const entrySize, headerSize = 2, 4
 	vtable := table - int(int32(binary.LittleEndian.Uint32(f.data[table:])))

@@ -78,9 +78,9 @@ func appendFloat32(dst []byte, f float32) []byte {
 	return out
 }
 
-// appendFloat appends the shortest digits that identify f among the floats of so many bits.
+// appendFloat appends the shortest digits that identify f as a float32 or a float64, as bits says.
 func appendFloat(dst []byte, f float64, bits int) []byte {
-	const smallestPlain, largestPlain = 1e-5, 1e16 // outside these it has an exponent
+	const smallestPlain, largestPlain = 1e-5, 1e16 // numbers outside this range are written with an exponent
 	size := math.Abs(f)
 	switch {
 	case math.IsNaN(f):
@@ -123,7 +123,7 @@ func appendString(dst []byte, s string) []byte {
 		case r == '\r':
 			dst = append(dst, `\r`...)
 		case unicode.IsControl(r) || r == '\u2028' || r == '\u2029':
-			// Terminals obey these, and Python's splitlines ends a line at some.
+			// Terminals interpret these characters, and Python's splitlines ends a line at some of them.
 			dst = fmt.Appendf(dst, `\u%04x`, r)
 		default:
 			dst = utf8.AppendRune(dst, r)

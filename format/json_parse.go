@@ -17,16 +17,16 @@ import (
 // errWouldWait says that the rest of a row has not arrived yet.
 var errWouldWait = errors.New("the row is incomplete")
 
-// A jsonParser reads JSON values. Unlike encoding/json it keeps the order of keys, takes NaN and Infinity,
-// and can stop short of a read that might block.
+// A jsonParser reads JSON values. Unlike encoding/json it keeps the order of keys, accepts NaN and Infinity,
+// and can return errWouldWait instead of blocking on a read.
 type jsonParser struct {
 	source   io.Reader // nil when buf is all there is
 	mayWait  bool      // whether it may read from source
 	buf      []byte    // holds the current row from its start, and perhaps earlier ones
-	rowStart int       // in buf
-	at       int       // in buf, of the next byte
-	line     int       // from 1; it starts at 0 for a lone value, as in ParseJSON
-	err      error     // why peek gave nothing
+	rowStart int       // the index in buf at which the current row starts
+	at       int       // the index in buf of the next byte
+	line     int       // the line number, from 1; ParseJSON starts it at 0
+	err      error     // why the last peek failed
 }
 
 // ParseJSON reads one JSON value as the types of [Batch.Value]. Objects keep the order of their keys.
@@ -150,7 +150,7 @@ func (p *jsonParser) value(depth int) (any, error) {
 	return p.word()
 }
 
-// members consumes the opening bracket at hand, calls readMember for each item, and consumes closer.
+// members consumes the opening bracket at p.at, calls readMember for each item, and consumes closer.
 func (p *jsonParser) members(closer byte, readMember func() error) error {
 	p.at++
 	if p.accept(closer) {
@@ -188,7 +188,7 @@ func (p *jsonParser) field(depth int) (Field, error) {
 	return Field{Name: name, Value: value}, err
 }
 
-// text reads the string whose opening quote is at hand.
+// text reads the string whose opening quote is at p.at.
 func (p *jsonParser) text() (string, error) {
 	p.at++
 	startInRow := p.at - p.rowStart // fill may move the row within buf
@@ -221,7 +221,7 @@ func (p *jsonParser) text() (string, error) {
 	}
 }
 
-// ordinaryPrefix returns how many bytes at the start of text need no attention in a string.
+// ordinaryPrefix returns how many bytes of text come before the first quote, backslash or newline.
 func ordinaryPrefix(text []byte) int {
 	for i, c := range text {
 		if c == '"' || c == '\\' || c == '\n' {

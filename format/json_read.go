@@ -13,7 +13,7 @@ type jsonSource struct {
 	input  *input
 	rows   rowBuilder
 	state  arrayState
-	err    error // met after rows that were still to be returned
+	err    error // returned once the rows that were read before it have been returned
 }
 
 // An arrayState says where the reader is with respect to an array of rows.
@@ -114,7 +114,7 @@ func (s *jsonSource) seekRow() error {
 			s.state = outsideArray
 		case s.state == afterMember:
 			return p.unexpected("a comma or ]")
-		case strings.IndexByte(utf8Mark, c) >= 0: // the byte-order mark of a file that was joined to this one
+		case strings.IndexByte(utf8Mark, c) >= 0: // skip a byte-order mark, as after cat a.json b.json
 		default:
 			return p.unexpected("a row, as an object in braces")
 		}

@@ -13,7 +13,7 @@ import (
 // and cannot change, so what does not fit them later goes to the column extra.
 type layout struct {
 	columns  []outputColumn
-	names    map[string]bool // of columns
+	names    map[string]bool // the names in columns
 	hasExtra bool
 }
 
@@ -23,9 +23,9 @@ type outputColumn struct {
 	convert func(any) (any, bool)
 }
 
-// newLayout chooses a type for each column of first. Storable returns the nearest type that the format can store.
-// If first is all the rows that will come, and they fit, the layout has no column extra.
-func newLayout(first *Batch, isAll bool, storable func(arrow.DataType) arrow.DataType) *layout {
+// newLayout chooses a type for each column of the first batch. Storable maps a type to one that the format has.
+// If hasAllRows says that no rows follow that batch, and all its values fit, the layout has no column extra.
+func newLayout(first *Batch, hasAllRows bool, storable func(arrow.DataType) arrow.DataType) *layout {
 	l := &layout{names: map[string]bool{}, hasExtra: true}
 	for _, c := range first.columns {
 		if c.name == extraName {
@@ -38,14 +38,15 @@ func newLayout(first *Batch, isAll bool, storable func(arrow.DataType) arrow.Dat
 		l.columns = append(l.columns, out)
 		l.names[c.name] = true
 	}
-	if isAll && len(l.columns) > 0 {
+	if hasAllRows && len(l.columns) > 0 {
 		_, leftOver := l.fit(first)
 		l.hasExtra = !leftOver.isEmpty()
 	}
 	return l
 }
 
-// chooseType takes the schema's type for a column, else the one that it came with, else one that suits its values.
+// chooseType returns a column's output type. It prefers the type in schema.go, then the Arrow type that the column was
+// read with, and last a type inferred from the values.
 func chooseType(c column) outputColumn {
 	fixed, isReserved := fixedTypeOf(c.name)
 	if isReserved && hasReservedMeaning(c, fixed) {
@@ -122,7 +123,7 @@ func (l *layout) fit(b *Batch) (fitted [][]cell, leftOver misfits) {
 }
 
 // fit sets fitted[i] for each cell of c that the output column can store, and adds the others to leftOver.
-// What it sets is a reference into an array of exactly the column's type, or a value that [fits] that type.
+// Each fitted cell is a reference into an array of exactly the column's type, or a value that [fits] that type.
 func (out outputColumn) fit(c *column, fitted []cell, leftOver misfits) {
 	var ofSameType arrow.Array // saves comparing the types for every row
 	for i, from := range c.cells {

@@ -14,7 +14,7 @@ type Message struct {
 	// tool_calls and reasoning_content, with values as [Batch.Value] gives them.
 	More Object
 	// NullContent says that an assistant's turn has null for its content, as one with tool calls may.
-	// Some chat templates tell that from empty text. It has no effect once Content is set.
+	// Some chat templates render null and empty content differently. It is ignored unless Content is empty.
 	NullContent bool
 }
 
@@ -33,7 +33,7 @@ func holdsTurns(column string) bool { return column == Messages.name || column =
 // of different tools have no common type, and templates print their keys in order.
 const toolCalls = "tool_calls"
 
-// AsMessage reads a value of [Batch.Value] as one turn, and reports whether it is one.
+// AsMessage converts a value of [Batch.Value] to a chat turn, and reports whether the value is a valid turn.
 func AsMessage(value any) (Message, bool) {
 	turn, ok := unpadTurn(value).(Object)
 	var m Message

@@ -16,7 +16,7 @@ const byteStreamSplit parquet.Encoding = 9
 // It panics on damage, as the library's decoders do.
 type plainDecoder func(data []byte, maxValues int) []byte
 
-// ownDecoder returns our decoder for a page, or nil if the library's works. The library lacks BYTE_STREAM_SPLIT,
+// ownDecoder returns our decoder for a page, or nil if the library can decode it. It lacks BYTE_STREAM_SPLIT,
 // and it loses its place among 64-bit deltas when a batch with nulls ends inside a page.
 func ownDecoder(encoding parquet.Encoding, column *schema.Column) plainDecoder {
 	physical := column.PhysicalType()

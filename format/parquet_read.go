@@ -29,7 +29,7 @@ type parquetFile struct {
 
 	stages   []Stage
 	rowsRead int64
-	// How far checkStructs has got. It stays ahead of rowsRead.
+	// These count the row groups and rows that checkStructs has checked. rowsChecked stays ahead of rowsRead.
 	groupsChecked int
 	rowsChecked   int64
 }
@@ -98,7 +98,8 @@ func (p *parquetFile) read() (arrow.Record, []Stage, error) {
 	// Every row group that the next record may reach into is checked first.
 	for p.groupsChecked < p.pages.NumRowGroups() && p.rowsChecked <= p.rowsRead+batchRows {
 		group := p.pages.RowGroup(p.groupsChecked)
-		if err := p.checkStructs(group, p.columns.Manifest.Fields, false); err != nil {
+		const inStruct = false
+		if err := p.checkStructs(group, p.columns.Manifest.Fields, inStruct); err != nil {
 			return nil, nil, damaged(err.Error())
 		}
 		p.groupsChecked++
@@ -120,7 +121,7 @@ func (p *parquetFile) read() (arrow.Record, []Stage, error) {
 }
 
 // checkStructs decodes the fields of every struct in a row group, and drops the result. The library decodes them
-// in goroutines of its own, where a panic on a damaged page could not be recovered. Here it can.
+// in goroutines of its own, where a panic on a damaged page could not be recovered. Here, Reader.next recovers it.
 func (p *parquetFile) checkStructs(group *file.RowGroupReader, fields []pqarrow.SchemaField, inStruct bool) error {
 	for _, f := range fields {
 		var err error

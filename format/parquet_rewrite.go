@@ -14,15 +14,16 @@ import (
 	"github.com/apache/arrow/go/v17/parquet/schema"
 )
 
-// The library takes no decoders but its own. So each column chunk that it could not read is written again as
-// PLAIN, to a temporary file that seems to follow the input, and the metadata in memory is pointed there.
+// The library cannot be given custom decoders. So each column chunk that it cannot read is re-encoded as PLAIN into a
+// temporary file. The library sees that file as appended to the input, and the chunk's offsets in the in-memory
+// metadata are changed to point into it.
 
 // An extendedFile is a Parquet file, followed by the chunks that were written again.
 type extendedFile struct {
 	*io.SectionReader
 	create func() (*os.File, error)
 	added  *os.File // nil until it is needed
-	length int64    // of added
+	length int64    // the size of added
 }
 
 func (f *extendedFile) ReadAt(p []byte, offset int64) (int, error) {
@@ -74,7 +75,7 @@ func (p *parquetFile) rewriteChunks(out *extendedFile) error {
 		}
 	}
 	if out.added != nil {
-		// If the library takes the file's writer for an old one, it refuses chunks that lie beyond the file's size.
+		// For files from old writers, the library refuses chunks beyond the file's size. So hide the writer's name.
 		p.pages.WriterVersion().App = ""
 	}
 	return nil

@@ -8,14 +8,14 @@ import (
 	"fmt"
 )
 
-// PromptIDs returns each row's prompt_id. For a row that has none, it returns a hash of the row's messages,
-// else of its prompt, else of its prompt_tokens. Tools and template arguments count as part of the first two.
+// PromptIDs returns each row's prompt_id. For a row without one, it returns a hash of the row's messages,
+// else of its prompt, else of its prompt_tokens. Tools and template arguments are hashed with messages or prompt.
 func PromptIDs(b *Batch) ([]string, error) { return labels(b, PromptID) }
 
 // Groups returns each row's group. For a row that has none, it returns what [PromptIDs] does.
 func Groups(b *Batch) ([]string, error) { return labels(b, Group, PromptID) }
 
-// labels returns, for each row, its value in the first of columns that has one, or else the hash of its prompt.
+// labels returns each row's first non-null value among columns. If all are null, it uses the hash of the row's prompt.
 func labels(b *Batch, columns ...Column[string]) ([]string, error) {
 	found := NullCells[string](b.Len())
 	scan := NewScanner(b)
@@ -71,8 +71,8 @@ func promptAsJSON(b *Batch, i int) []byte {
 	return text
 }
 
-// canonicalValue returns row i of the named column, in the type of the first of the schema's columns typesOf
-// that it fits. A value that fits none comes back as it is.
+// canonicalValue returns row i of the named column, converted so that it does not depend on the input's format. It
+// tries the type of each schema column in typesOf in turn. A value that fits none of those types is returned as it is.
 func canonicalValue(b *Batch, i int, name string, typesOf ...string) any {
 	c := b.column(name)
 	if c == nil {

@@ -39,7 +39,7 @@ type Source interface {
 }
 
 // A Reader reads an Arrow stream or file, Parquet, JSON Lines, a JSON array, CSV or TSV, plain or compressed with
-// gzip or zstd. It tells them apart by content. Arrow streams that are joined are read one after the other.
+// gzip or zstd. It detects the format from the content. Concatenated Arrow streams are read one after the other.
 type Reader struct {
 	name     string
 	file     *os.File // the input, if it allows random access
@@ -50,7 +50,7 @@ type Reader struct {
 	err      error
 }
 
-// NewReader returns a reader of r, which errors call name. It reads nothing yet.
+// NewReader returns a reader of r. Name identifies the input in errors. It reads nothing yet.
 func NewReader(r io.Reader, name string) *Reader {
 	reader := &Reader{name: name, in: bufio.NewReaderSize(r, bufferSize)}
 	file, isFile := r.(*os.File)
@@ -186,7 +186,7 @@ func (r *Reader) readFrom(decoder io.Reader) {
 	r.file = nil
 }
 
-// detectText tells JSON from CSV by the first character that is not white space.
+// detectText chooses between JSON and CSV by the first character that is not white space.
 func (r *Reader) detectText() (Source, error) {
 	for n := 1; ; n++ {
 		head, err := r.in.Peek(n)
@@ -225,7 +225,7 @@ func (r *Reader) withRandomAccess(open func(*io.SectionReader, string) (Source, 
 	return open(io.NewSectionReader(r.file, 0, info.Size()), r.name)
 }
 
-// tempFile returns a file that has no name, and lasts until Close.
+// tempFile returns an unlinked temporary file, which lasts until Close.
 func (r *Reader) tempFile() (*os.File, error) {
 	f, err := os.CreateTemp("", "rlpipe-*")
 	if err != nil {

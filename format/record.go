@@ -11,15 +11,15 @@ import (
 // A recordSource cuts Arrow records into batches. Arrow streams, Arrow files and Parquet all end up here.
 type recordSource struct {
 	input *input
-	// read returns the next record, and the stage records in its metadata. It may return those with io.EOF too.
+	// read returns the next record, and the stage records in its metadata. With io.EOF, stages may still be set.
 	read func() (arrow.Record, []Stage, error)
-	// jsonLeaves is as in restorePlanner.
+	// jsonLeaves holds the indexes of the leaf fields that Parquet marks as JSON.
 	jsonLeaves map[int]bool
 
 	record   arrow.Record
 	stages   []Stage
-	nextRow  int // in record
-	returned int // rows so far, of all records
+	nextRow  int // the index in record of the next row to return
+	returned int // the number of rows returned so far, over all records
 }
 
 func newRecordSource(name string, read func() (arrow.Record, []Stage, error)) *recordSource {

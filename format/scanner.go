@@ -70,10 +70,10 @@ func NullCells[T Type](n int) Cells[T] {
 // Has reports whether row i has a value.
 func (c Cells[T]) Has(i int) bool { return !c.Nulls[i] }
 
-// Or returns the value of row i, or fallback if it has none.
-func (c Cells[T]) Or(i int, fallback T) T {
+// Or returns the value of row i, or defaultValue if it is null.
+func (c Cells[T]) Or(i int, defaultValue T) T {
 	if c.Nulls[i] {
-		return fallback
+		return defaultValue
 	}
 	return c.Values[i]
 }
@@ -98,7 +98,7 @@ func MissingVerdict(b *Batch, row int) error {
 		"verify --correct-at REWARD adds it", b.Where(row))
 }
 
-// FloatsAt returns one row's list from a column. The list must be there, and all of it finite.
+// FloatsAt returns one row's list from a column. A missing list, a NaN or an infinity is an error.
 func FloatsAt(column Column[[]float32], b *Batch, row int) ([]float64, error) {
 	lists, nulls, err := column.Optional(b.Slice(row, row+1))
 	if err != nil {

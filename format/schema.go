@@ -1,7 +1,8 @@
 package format
 
-// This file is the one list of the stream's columns. Each has a type, the stage that produces it, and a
-// lifetime. docs/format.md gives their meaning.
+// This file is the one list of the stream's columns. docs/format.md gives their meaning. Each line has a column's
+// type, its name, the command that adds it (for error messages), and its [lifetime]. A core column's name is reserved,
+// while a data set may use an optional column's name for something else.
 
 import (
 	"strings"
@@ -90,7 +91,7 @@ var (
 	CheckFailed = core[bool]("check_failed", "verify", ofCompletion)
 )
 
-// The columns that score adds. Hidden has one vector after another, one for each token.
+// The columns that score adds. Hidden is a flat list with one vector for each token.
 var (
 	PolicyLogprobs     = optional[[]float32]("policy_logprobs", "score", ofCompletion)
 	RefLogprobs        = optional[[]float32]("ref_logprobs", "score --as ref", ofCompletion)
@@ -141,7 +142,7 @@ func LogprobsUnder(name string) Column[[]float32] {
 }
 
 // TopIDs is the column of the tokens that score --as name --feature top looked at.
-// It has the same number for each token of the completion, one token's after another's.
+// It is a flat list with k ids for the completion's first token, then k for the second, and so on.
 func TopIDs(name string) Column[[]int32] {
 	return newColumn[[]int32](name+topIDsSuffix, "score --as "+name+" --feature top")
 }
@@ -160,7 +161,7 @@ func IsTop(name string) bool {
 type lifetime int
 
 const (
-	ofPrompt     lifetime = iota // it stays true
+	ofPrompt     lifetime = iota // it describes the prompt, and is kept
 	rewritten                    // sample overwrites it
 	ofCompletion                 // it described the old completion, and is dropped
 )
@@ -168,7 +169,7 @@ const (
 // A definition is what the schema holds of one column.
 type definition struct {
 	lifetime lifetime
-	// reserved says that the name always has this meaning, so prompts moves a data set's column of that name aside.
+	// reserved says that the name always has this meaning, so prompts renames a data set's column of that name.
 	reserved bool
 	stored   fixedType
 }
@@ -187,14 +188,14 @@ func core[T Type](name, producer string, life lifetime) Column[T] {
 	return define(newColumn[T](name, producer), life, true)
 }
 
-// coreText defines a reserved column of text that also takes other values, by convert.
+// coreText defines a reserved column of text whose values are read by convert, so that it can accept numbers or JSON.
 func coreText(name, producer string, convert func(any) (string, bool)) Column[string] {
 	column := newColumn[string](name, producer)
 	column.kind.convert = convert
 	return define(column, ofPrompt, true)
 }
 
-// optional defines a column that only some pipelines have. The others may use its name for data of their own.
+// optional defines a column that only some pipelines have. Other pipelines may use its name for their own data.
 func optional[T Type](name, producer string, life lifetime) Column[T] {
 	return define(newColumn[T](name, producer), life, false)
 }
@@ -220,7 +221,7 @@ func Known(name string) bool {
 	return reserved || name == extraName
 }
 
-// WithoutStale returns b less the columns that describe its completions, which are about to be replaced.
+// WithoutStale returns b without the columns that describe its completions, which are about to be replaced.
 // Rows that have no completion yet keep all their columns, as those come from the user's data.
 func WithoutStale(b *Batch) *Batch {
 	if !b.Has(Tokens.name) && !b.Has(Completion.name) {

@@ -18,7 +18,8 @@ func (b *Batch) WithStagesColumn(stages []Stage) (*Batch, error) {
 	return b.With(StagesColumn, slices.Repeat([]any{string(text)}, b.Len())), nil
 }
 
-// withStagesFromColumn removes the column, and makes the first records in it the batch's, unless that has its own.
+// withStagesFromColumn removes StagesColumn from b. If b has no stage records yet, it takes them from the first row
+// that has valid records in that column.
 func withStagesFromColumn(b *Batch) *Batch {
 	if !b.Has(StagesColumn) {
 		return b
@@ -27,7 +28,7 @@ func withStagesFromColumn(b *Batch) *Batch {
 	for i := 0; i < b.Len() && len(out.stages) == 0; i++ {
 		value := b.Value(StagesColumn, i)
 		text, isText := value.(string)
-		if !isText { // a program on the way has parsed it
+		if !isText { // an earlier program in the pipeline has parsed the JSON text
 			text = string(AppendJSON(nil, value))
 		}
 		var stages []Stage

@@ -14,14 +14,14 @@ type StepReader struct {
 	source    Source
 	unread    *Batch     // rows that have arrived, and are in no step yet
 	positions []position // one for each row in unread
-	previous  stepKey    // of the step that was returned last
+	previous  stepKey    // the key of the step that was returned last
 	err       error
 }
 
 // A stepKey is what all the rows of one step have in common.
 type stepKey struct {
 	step     int64
-	numbered bool  // the rows have a step
+	numbered bool  // the rows have a value in the column step
 	size     int32 // step_rows, or 0 if that is unknown
 }
 
@@ -32,13 +32,13 @@ func (k stepKey) String() string {
 	return fmt.Sprintf("step %d", k.step)
 }
 
-// isFull reports whether a step of so many rows can take no more.
+// isFull reports whether the given number of rows completes the step.
 func (k stepKey) isFull(rows int) bool { return k.size > 0 && rows >= int(k.size) }
 
 // A position is what a row says about its step and its place there.
 type position struct {
 	key stepKey
-	row int32 // or unknownRow
+	row int32 // the row's index in its step, or unknownRow
 }
 
 const unknownRow = -1
@@ -69,7 +69,7 @@ func (r *StepReader) next() (*Batch, error) {
 	}
 	var parts []*Batch
 	var taken []position
-	// A full step is returned without another read, which in a live loop would wait for ever.
+	// A full step is returned without another read, which in a training loop would block for ever.
 	for !key.isFull(len(taken)) {
 		err := r.fill()
 		if errors.Is(err, io.EOF) {
@@ -104,7 +104,7 @@ func (r *StepReader) overflowsPrevious(p position) bool {
 	return p.key.numbered && p.key.size > 0 && p.key == r.previous && p.row != 0
 }
 
-// checkFollowingRow looks at the row after a step of so many rows, if that has arrived.
+// checkFollowingRow returns an error if the next row, if it has arrived, contradicts the step that was just read.
 func (r *StepReader) checkFollowingRow(key stepKey, rows int) error {
 	if len(r.positions) == 0 {
 		return nil

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/text/width"
 )
 
-// listItems is how many items of a list of numbers a table shows.
 const (
 	listItems = 8    // how many items of a list of numbers a table shows
 	columnGap = "  " // between two columns
@@ -22,9 +21,9 @@ const (
 // From then on it writes each row as a block, with a line for each value.
 type tableEncoder struct {
 	out       *bufio.Writer // its errors are sticky, and the Writer's Flush reports them
-	width     int           // of a line; 0 is no limit
-	names     []string      // of the header that was written last
-	widths    []int         // of those columns, which only ever grow
+	width     int           // the most characters in a line; 0 is no limit
+	names     []string      // the column names of the header that was written last
+	widths    []int         // the width of each of those columns, which only grows
 	useBlocks bool
 	started   bool // something has been written
 }
@@ -176,7 +175,7 @@ func shortenedList(list []any) string {
 	return "[" + strings.Join(items, " ") + "]"
 }
 
-// printable escapes what a terminal would obey instead of showing.
+// printable escapes control characters, which a terminal would interpret instead of showing.
 func printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {

@@ -23,8 +23,8 @@ func (o Object) Get(name string) (any, bool) {
 	return nil, false
 }
 
-// A csvCell is the text of a CSV cell, and the value that the other cells of its column suggest for it.
-// Descriptors read the text, so that 025 can be the answer "025" or the index 25, whichever is asked for.
+// A csvCell is the text of a CSV cell, and its value in the type that was guessed for its column. A [Column] converts
+// from the text, so that 025 can be read as the answer "025" or as the index 25.
 type csvCell struct {
 	text  string
 	guess any

@@ -42,10 +42,10 @@ func ForPath(path string) (Format, bool) {
 // Options configure a [Writer].
 type Options struct {
 	Format Format // Arrow if empty
-	// File says that nobody waits for the rows. The writer may then hold some
-	// back, to choose better column types, and compresses Arrow buffers.
+	// File says that the output is a file, so no reader is waiting for each row. The writer then buffers the first
+	// rows to choose better column types, and compresses Arrow buffers.
 	File bool
-	// Stages go into the metadata. If nil, those of the first batch do.
+	// Stages go into the metadata. If it is nil, the first batch's stages are used.
 	Stages []Stage
 	// Width is the number of characters in a line of a Table; 0 is no limit.
 	Width int
@@ -94,7 +94,8 @@ func (w *Writer) Write(b *Batch) error {
 	if w.heldRows == 0 || (mayHold && w.heldRows < rowsForLayout) {
 		return nil
 	}
-	return w.flushAfter(func() error { return w.start(false) })
+	const hasAllRows = false
+	return w.flushAfter(func() error { return w.start(hasAllRows) })
 }
 
 // Close writes what is held and marks the output as complete. It does not
@@ -105,7 +106,8 @@ func (w *Writer) Close() error {
 	}
 	err := w.flushAfter(func() error {
 		if w.encoder == nil {
-			if err := w.start(true); err != nil {
+			const hasAllRows = true
+			if err := w.start(hasAllRows); err != nil {
 				return err
 			}
 		}
@@ -116,9 +118,8 @@ func (w *Writer) Close() error {
 	return err
 }
 
-// Abort ends the output of a stage that has failed, so that no reader takes it
-// for complete. If nothing has been written, nothing is. After Close it does
-// nothing, so it can be deferred.
+// Abort ends the output of a stage that has failed, so that no reader mistakes it for complete. If the output is still
+// empty, it stays empty. After Close, Abort does nothing, so it can be deferred.
 func (w *Writer) Abort() {
 	if w.encoder != nil {
 		// Errors are dropped, as the failure that is being reported matters more.
@@ -130,7 +131,7 @@ func (w *Writer) Abort() {
 }
 
 // flushAfter calls encode and flushes the output. It keeps any error for later calls,
-// and turns a panic of the Arrow or Parquet library into one.
+// and turns a panic of the Arrow or Parquet library into an error.
 func (w *Writer) flushAfter(encode func() error) (err error) {
 	defer func() {
 		cause := recover()
@@ -145,11 +146,11 @@ func (w *Writer) flushAfter(encode func() error) (err error) {
 	return w.out.Flush()
 }
 
-// start chooses the columns from the held rows, and writes those. IsAll says that no more will follow.
-func (w *Writer) start(isAll bool) error {
+// start chooses the columns from the held rows, and writes those rows. HasAllRows says that no more will follow.
+func (w *Writer) start(hasAllRows bool) error {
 	first := Concat(w.held...)
 	w.held = nil
-	e, err := w.newEncoder(first, isAll)
+	e, err := w.newEncoder(first, hasAllRows)
 	if err != nil {
 		return err
 	}
@@ -157,20 +158,20 @@ func (w *Writer) start(isAll bool) error {
 	return e.write(first)
 }
 
-func (w *Writer) newEncoder(first *Batch, isAll bool) (encoder, error) {
+func (w *Writer) newEncoder(first *Batch, hasAllRows bool) (encoder, error) {
 	stages := w.options.Stages
 	if stages == nil {
 		stages = first.stages
 	}
 	switch w.options.Format {
 	case Arrow, "":
-		return newArrowEncoder(w.out, newLayout(first, isAll, arrowType), stages, w.options.File)
+		return newArrowEncoder(w.out, newLayout(first, hasAllRows, arrowType), stages, w.options.File)
 	case Parquet:
-		return newParquetEncoder(w.out, newLayout(first, isAll, parquetType), stages)
+		return newParquetEncoder(w.out, newLayout(first, hasAllRows, parquetType), stages)
 	case JSONL:
 		return jsonEncoder{out: w.out}, nil
 	case CSV:
-		return newCSVEncoder(w.out, first, isAll)
+		return newCSVEncoder(w.out, first, hasAllRows)
 	case Table:
 		return &tableEncoder{out: w.out, width: w.options.Width}, nil
 	}

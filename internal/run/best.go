@@ -1,6 +1,7 @@
 package run
 
-// This file keeps the link best on the policy with the best evaluation, unless the user has pointed it elsewhere.
+// This file keeps the symlink RUN/best pointed at the policy with the best evaluation, unless the user has pointed it
+// elsewhere.
 
 import (
 	"bytes"
@@ -15,14 +16,14 @@ import (
 
 // These are in benchmarksDir.
 const (
-	// linkedDir has an empty file, a mark, for the version that rlpipe pointed best at.
-	// A link to any other version is the user's.
+	// linkedDir holds a mark: an empty file named after the version that rlpipe pointed RUN/best at. If RUN/best
+	// points at a version without a mark, the user made the link.
 	linkedDir    = "linked"
 	linkLockFile = "linked.lock"
 )
 
-// Best returns the trained policy with the highest value in a series, among those that the run still has.
-// Of several that are equal it returns the earliest. It returns 0 if there is none.
+// Best returns the version with the highest value in a series, ignoring the base model and pruned policies. A tie goes
+// to the earliest version. It returns 0 if no version qualifies.
 func (d Dir) Best(series Series) int64 {
 	best := int64(0)
 	highest := math.Inf(-1)
@@ -36,7 +37,7 @@ func (d Dir) Best(series Series) int64 {
 	return best
 }
 
-// bestOfEach returns the best policy of every benchmark, for pruning to spare.
+// bestOfEach returns the best policy of every benchmark. Pruning must keep these.
 func (d Dir) bestOfEach() ([]int64, error) {
 	all, err := d.Series()
 	var versions []int64
@@ -46,10 +47,11 @@ func (d Dir) bestOfEach() ([]int64, error) {
 	return versions, err
 }
 
-// linkBest points the link best at the best policy of the leading series.
+// linkBest points RUN/best at the best policy of the leading series (see leadingBenchmark).
 //
-// The link and its mark cannot change together, so evaluation jobs take turns under a lock. Some file systems have
-// no locks, so it also looks again after each change: another job may have logged a better policy meanwhile.
+// The link and its mark cannot be changed atomically, so evaluation jobs hold a lock while they change them. Some file
+// systems have no locks, so the loop also reads the results again after each change, in case another job has logged a
+// better policy meanwhile.
 func (d Dir) linkBest() error {
 	// NFS locks only a file that is open for writing.
 	lock, err := os.OpenFile(d.path(benchmarksDir, linkLockFile), os.O_RDWR|os.O_CREATE, 0o666)
@@ -75,7 +77,8 @@ func (d Dir) linkBest() error {
 	return nil
 }
 
-// moveBest marks the new version first and unmarks the old one last, so the link is known as ours after any crash.
+// moveBest points RUN/best at a version. It marks the new version first and unmarks the old version last, so that
+// after a crash at any point the link is still recognised as rlpipe's.
 func (d Dir) moveBest(version int64) error {
 	before, wasLinked := d.linked(bestLink)
 	if err := writeBytes(d.linkMark(version), nil); err != nil {
@@ -94,7 +97,7 @@ func (d Dir) linkMark(version int64) string {
 	return d.path(benchmarksDir, linkedDir, number(version))
 }
 
-// UserOwnsBest reports whether best is a link or a folder that rlpipe did not make, and therefore leaves alone.
+// UserOwnsBest reports whether RUN/best is a link or a folder that rlpipe did not make, and therefore leaves alone.
 func (d Dir) UserOwnsBest() bool {
 	info, err := os.Lstat(d.path(bestLink))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -116,8 +119,8 @@ func (d Dir) bestIsCopyOf(version int64) bool {
 	return err == nil && bytes.Equal(original, copied)
 }
 
-// claimUnmarkedLink is for a run that an earlier release began, which has neither marks nor benchmarks.
-// It marks the best result, so that a link to that one counts as ours.
+// claimUnmarkedLink upgrades a run from an earlier release, which has neither marks nor benchmark files. It marks the
+// best policy, so that an existing link to that policy is recognised as rlpipe's.
 func (d Dir) claimUnmarkedLink() error {
 	_, hasBenchmark, err := d.readBenchmark(firstBenchmark)
 	if err != nil {

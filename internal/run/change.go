@@ -16,14 +16,14 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/redact"
 )
 
-// A Change is a difference from the run's fixed settings or base model, with which the user let the run go on.
+// A Change records that the user resumed a run with other fixed settings or another base model, by --allow-changes.
 type Change struct {
 	Step int64  `json:"step"` // the first step that it applies to
 	What string `json:"what"`
 }
 
-// Check returns the refusal that [Dir.Begin] would give, and changes nothing.
-// If want.MayChange is set, it returns what differs instead.
+// Check returns the error with which [Dir.Begin] would refuse to resume, and writes nothing. If want.MayChange is set,
+// it returns the differences instead of an error.
 func (d Dir) Check(want Info) (allowed []Change, err error) {
 	have, err := d.Info()
 	if errors.Is(err, ErrNoRun) {
@@ -50,7 +50,7 @@ func (d Dir) CheckStage(name string, fixed map[string]string) error {
 	if err != nil {
 		return err
 	}
-	var closest []string // the differences from the stage that has the fewest
+	var closest []string // the differences from the recorded stage that is most similar
 	for n := 1; have.Stages[StageKey(name, n)] != nil; n++ {
 		want := map[string]string{}
 		for key, value := range fixed {
@@ -73,18 +73,18 @@ func (d Dir) refusal(reason error) error {
 		"or give --allow-changes (in a recipe, ALLOW_CHANGES=yes)", d, reason)
 }
 
-// merge returns the Info with which a run goes on at step next. Have is the zero Info for a new run.
-// If the two differ and want does not allow that, the error lists the differences.
+// merge returns the Info with which a run continues at step next. For a new run, have is the zero Info. If have and
+// want differ and want.MayChange is false, the error lists the differences.
 func merge(have, want Info, next int64) (Info, error) {
 	var differences []string
 	// Another base model is refused even before the first step, as sample has already read the old run.json.
 	baseDifference := changedBase(have, want)
 	if baseDifference != "" {
 		differences = append(differences, baseDifference)
-		have.Revision = "" // it was that of the old model
+		have.Revision = "" // the recorded revision belongs to the old model
 	}
 	if next == 0 {
-		// Nothing depends on the settings of an attempt that saved nothing.
+		// The earlier attempt saved no checkpoint, so its settings are forgotten.
 		have = Info{Revision: have.Revision, Date: have.Date}
 	}
 	settings := changedSettings(have.Fixed, want.Fixed)
@@ -128,7 +128,7 @@ func newChanges(have, merged Info) []Change {
 	return merged.Changes[min(len(have.Changes), len(merged.Changes)):]
 }
 
-// changedBase describes how the model that training starts from differs, or returns "".
+// changedBase describes how the base model or the starting adapter has changed. It returns "" if neither has.
 func changedBase(have, want Info) string {
 	switch {
 	case have.Model == "": // a new run
@@ -143,7 +143,7 @@ func changedBase(have, want Info) string {
 	return ""
 }
 
-// changedSettings describes each fixed setting that both have, with different values.
+// changedSettings describes each fixed setting that is in both maps, with different values.
 func changedSettings(have, want map[string]string) []string {
 	var changed []string
 	for _, key := range slices.Sorted(maps.Keys(want)) {
@@ -161,8 +161,8 @@ var (
 	moreSettings = regexp.MustCompile(`^[:,][\w-]+=`)
 )
 
-// sameSetting reports whether two values of a fixed setting mean the same. They do if they are equal, or if
-// they name a method that has gained settings in a later release, which then follow the ones that it had.
+// sameSetting reports whether the recorded and the current value of a fixed setting mean the same. Besides equal
+// values, it accepts a method that has gained settings in a later release: "m:a=1" matches "m:a=1,b=2".
 func sameSetting(old, now string) bool {
 	if old == now {
 		return true
@@ -171,12 +171,13 @@ func sameSetting(old, now string) bool {
 	return extendsOld && methodSpec.MatchString(old) && moreSettings.MatchString(added)
 }
 
-// isFedByPrompts tells a run that prompts --steps feeds from one that a loop of the user's own does.
+// isFedByPrompts reports whether the run's rows came from prompts --steps. It is false if the user's own loop feeds
+// update.
 func (i Info) isFedByPrompts() bool { return i.Steps > 0 || i.Fixed["prompts data"] != "" }
 
-// missingStages returns the stages whose settings the run has fixed, and that are no longer in the pipeline.
+// missingStages returns the stages that have fixed settings in the run, but are no longer in the pipeline.
 func missingStages(have, want Info) []string {
-	if want.Unnumbered || want.Partial {
+	if want.Unnumbered || want.Partial { // want.Stages may be incomplete, so a stage's absence proves nothing
 		return nil
 	}
 	var missing []string

@@ -17,7 +17,7 @@ import (
 const (
 	evaluationSuffix = ".jsonl"
 
-	// benchmarksDir has a numbered folder for each benchmark. The results of the first are in evaluationDir.
+	// benchmarksDir has a numbered folder for each benchmark. Benchmark 1 keeps its results in evaluationDir.
 	benchmarksDir  = "benchmarks"
 	benchmarkFile  = "benchmark.json"
 	firstBenchmark = 1
@@ -25,11 +25,11 @@ const (
 
 // A Benchmark is a way to measure a policy. Only results of the same benchmark can be compared.
 type Benchmark struct {
-	Name     string            `json:"name"`               // of its data, for people
-	Task     bool              `json:"task,omitempty"`     // the prompts are generated, and so follow from the seed
+	Name     string            `json:"name"`               // the name of its data, for display
+	Task     bool              `json:"task,omitempty"`     // a task generates the prompts from the seed
 	Prompts  string            `json:"prompts"`            // a fingerprint of the prompts and their gold answers
-	Settings map[string]string `json:"settings,omitempty"` // of the stages that sample and check
-	Metric   string            `json:"metric"`             // the one that ranks the policies
+	Settings map[string]string `json:"settings,omitempty"` // the settings of sample and verify
+	Metric   string            `json:"metric"`             // the metric that ranks the policies
 }
 
 func (b Benchmark) sameAs(other Benchmark) bool {
@@ -49,13 +49,13 @@ type Series struct {
 	Benchmark
 	Number int64
 	Folder string // holds the results, a file for each policy
-	// Leads is true of the one series whose best policy the link best names.
+	// Leads says that this is the leading series: the link RUN/best points at its best policy.
 	Leads bool
-	// Results has each logged policy's metrics over all its prompts, with the one that ranks it first.
+	// Results has one list for each evaluated policy, with its metrics over all prompts. The ranking metric is first.
 	Results [][]Result
 }
 
-// TrainedOnMetric counts the prompts of an evaluation that its policy was trained on. It is absent if there are none.
+// TrainedOnMetric is the number of evaluation prompts that the policy was trained on. It is not logged if it is 0.
 const TrainedOnMetric = "prompts_trained_on"
 
 // TrainedOn returns the largest number of the benchmark's prompts that any of the policies was trained on.
@@ -69,8 +69,8 @@ func (s Series) TrainedOn() int {
 	return most
 }
 
-// HeldOut reports whether the benchmark's prompts were looked for among the training prompts, and not found.
-// That was never done for the results of an earlier release, which name no benchmark.
+// HeldOut reports whether it is known that no policy was trained on the benchmark's prompts. It is false for the
+// results of an earlier release, which recorded no benchmark and did not check for overlap.
 func (s Series) HeldOut() bool { return s.Prompts != "" && s.TrainedOn() == 0 }
 
 func (d Dir) resultsFolder(benchmark int64) string {
@@ -88,7 +88,7 @@ func (d Dir) hasResults(benchmark, version int64) bool {
 	return exists(d.resultsFile(benchmark, version))
 }
 
-// benchmarks returns the numbers of the run's benchmarks. The first is always among them, even with no results yet.
+// benchmarks returns the numbers of the run's benchmarks. It always includes 1, even if that has no results.
 func (d Dir) benchmarks() ([]int64, error) {
 	numbers, err := numbered(d.path(benchmarksDir), "")
 	return slices.Compact(append([]int64{firstBenchmark}, numbers...)), err
@@ -118,7 +118,7 @@ func (d Dir) Series() ([]Series, error) {
 	return all, nil
 }
 
-// LeadingSeries returns the series that the link best follows. It has no results if none were logged.
+// LeadingSeries returns the series that decides where RUN/best points. Its Results may be empty.
 func (d Dir) LeadingSeries() (Series, error) {
 	leader, err := d.leadingBenchmark()
 	if err != nil {
@@ -162,7 +162,7 @@ func (d Dir) readSeries(n int64) (Series, error) {
 	}
 	for _, version := range versions {
 		data, err := os.ReadFile(d.resultsFile(n, version))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) { // a resume may be clearing it just now
+		if err != nil && !errors.Is(err, fs.ErrNotExist) { // a resume may be deleting the file right now
 			return Series{}, err
 		}
 		results := parseResults(data, version)
@@ -178,8 +178,8 @@ func (d Dir) readSeries(n int64) (Series, error) {
 	return series, nil
 }
 
-// parseResults reads a policy's JSON Lines. It takes the first value of each metric,
-// which is the one over all prompts: those of subsets come later.
+// parseResults reads a policy's JSON Lines. It takes the first value of each metric, which covers all prompts. Later
+// values of the same metric cover subsets.
 func parseResults(data []byte, version int64) []Result {
 	var results []Result
 	seen := map[string]bool{}
@@ -194,8 +194,8 @@ func parseResults(data []byte, version int64) []Result {
 	return results
 }
 
-// LogEvaluation adds a policy's metrics, as JSON Lines, to the series of their benchmark, and brings the link best
-// up to date. CommandID is the value of [EvalVariable]. It does not need the trainer's lock, so any job may call it.
+// LogEvaluation adds a policy's metrics, given as JSON Lines, to the series of benchmark b, and updates RUN/best.
+// CommandID is the value of [EvalVariable]. Any job may call it, since it does not need update's lock.
 func (d Dir) LogEvaluation(version int64, b Benchmark, commandID string, lines []byte) (Series, error) {
 	if _, err := d.Resolve(fmt.Sprint(version)); err != nil {
 		return Series{}, err
@@ -222,8 +222,8 @@ func (d Dir) LogEvaluation(version int64, b Benchmark, commandID string, lines [
 	return series, err
 }
 
-// findOrAddBenchmark returns the number of b among the run's benchmarks. A new one gets the first free number.
-// Several jobs may do this at once, so it reads back what is under a number after it has tried to take it.
+// findOrAddBenchmark returns the number of b among the run's benchmarks. A new benchmark gets the first free number.
+// Several jobs may race for that number, so after writing b it reads the folder back to see which job won.
 func (d Dir) findOrAddBenchmark(b Benchmark, version int64, lines []byte) (int64, error) {
 	numbers, err := d.benchmarks()
 	if err != nil {
@@ -238,7 +238,9 @@ func (d Dir) findOrAddBenchmark(b Benchmark, version int64, lines []byte) (int64
 	for n := int64(firstBenchmark); ; n++ {
 		folder := d.path(benchmarksDir, number(n))
 		if !exists(folder) && d.mayTakeNumber(n, version, lines) {
-			err := publish(folder, func(temp string) error { return writeJSON(filepath.Join(temp, benchmarkFile), b) })
+			err := createAtomically(folder, func(temp string) error {
+				return writeJSON(filepath.Join(temp, benchmarkFile), b)
+			})
 			if err != nil && !exists(folder) { // if it exists, another job was first
 				return 0, err
 			}
@@ -256,8 +258,9 @@ func (d Dir) isBenchmark(n int64, b Benchmark) (bool, error) {
 	return found && stored.sameAs(b), err
 }
 
-// mayTakeNumber reports whether a new benchmark may be stored under n. An earlier release may have left results
-// there that name no benchmark. A new one is taken for theirs only if it gives the same values for this version.
+// mayTakeNumber reports whether a new benchmark may be stored under the number n. An earlier release may have left
+// results there without recording their benchmark. The new benchmark continues those results only if it gives the same
+// values for this version.
 func (d Dir) mayTakeNumber(n, version int64, lines []byte) bool {
 	versions, err := numbered(d.resultsFolder(n), evaluationSuffix)
 	if err == nil && len(versions) == 0 {
@@ -269,7 +272,7 @@ func (d Dir) mayTakeNumber(n, version int64, lines []byte) bool {
 	return slices.EqualFunc(old, now, func(a, b Result) bool { return a.Metric == b.Metric && *a.Value == *b.Value })
 }
 
-// clearEvaluations removes the results of version from and later.
+// clearEvaluations removes the results of every version >= from.
 func (d Dir) clearEvaluations(from int64) error {
 	numbers, err := d.benchmarks()
 	for _, n := range numbers {

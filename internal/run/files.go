@@ -1,7 +1,7 @@
 package run
 
-// This file has the changes to the disk that all else is built from. Each survives a kill or a power cut:
-// a file is written under a temporary name, synced, and renamed, and then its folder is synced.
+// This file has the basic file operations of the package. Each is safe against a kill or a power cut: a file is
+// written under a temporary name, synced, and renamed, and then its folder is synced.
 
 import (
 	"bufio"
@@ -17,8 +17,8 @@ import (
 	"syscall"
 )
 
-// tempPrefix starts the name of what is half written or half removed.
-// The dot hides it from globs, and from programs that read a folder of Parquet files.
+// tempPrefix starts the name of a file or folder that is being written or deleted. The dot hides it from globs, and
+// from programs that read a folder of Parquet files.
 const tempPrefix = ".rlpipe-tmp-"
 
 // Tests replace these to see the disk as a kill or a power cut would leave it.
@@ -28,15 +28,15 @@ var (
 )
 
 // tempBeside returns an unused name in the folder of path. A rename cannot cross file systems,
-// and any of the run's folders may be a link to another one.
+// and any of the run's folders may be a link to another file system.
 func tempBeside(path string) string {
 	return filepath.Join(filepath.Dir(path), tempPrefix+rand.Text())
 }
 
-// writeFile makes a file appear whole or not at all.
+// writeFile writes a file atomically: a reader never sees it partly written.
 func writeFile(path string, write func(io.Writer) error) error {
 	const bufferSize = 64 << 10
-	return publish(path, func(temp string) error {
+	return createAtomically(path, func(temp string) error {
 		file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 		if err != nil {
 			return err
@@ -53,7 +53,7 @@ func writeFile(path string, write func(io.Writer) error) error {
 	})
 }
 
-// writeBytes is writeFile for content that is at hand.
+// writeBytes is writeFile for content that is already in memory.
 func writeBytes(path string, data []byte) error {
 	return writeFile(path, func(w io.Writer) error {
 		_, err := w.Write(data)
@@ -71,8 +71,8 @@ func writeJSON(path string, value any) error {
 	})
 }
 
-// publish has create make a file, a folder or a link under a temporary name, and then renames that to path.
-func publish(path string, create func(temp string) error) error {
+// createAtomically calls create to make a file, a folder or a link under a temporary name, and renames it to path.
+func createAtomically(path string, create func(temp string) error) error {
 	if err := makeDir(filepath.Dir(path)); err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func publish(path string, create func(temp string) error) error {
 		err = rename(temp, path)
 	}
 	if err != nil {
-		_ = os.RemoveAll(temp) // frees a full disk at once; the next start would clear it too
+		_ = os.RemoveAll(temp) // frees space now, in case the disk is full; the next start would also delete it
 	}
 	return err
 }
@@ -125,7 +125,7 @@ func syncDir(dir string) error {
 	return nil
 }
 
-// removeTemps removes what a killed process left half done in a folder.
+// removeTemps deletes the temporary files that a killed process left in a folder.
 func removeTemps(dir string) error {
 	entries, err := readDir(dir)
 	for _, entry := range entries {
@@ -159,7 +159,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// link points latest or best at a version. Version 0 has no folder, and so no link.
+// link points the symlink RUN/name at a version. Version 0 has no folder, so for 0 the link is removed.
 func (d Dir) link(name string, version int64) error {
 	current, isLink := d.linked(name)
 	if isLink && current == version {
@@ -175,7 +175,7 @@ func (d Dir) link(name string, version int64) error {
 	if version == 0 {
 		return remove(path)
 	}
-	return publish(path, func(temp string) error {
+	return createAtomically(path, func(temp string) error {
 		return os.Symlink(filepath.Join(policyDir, number(version)), temp)
 	})
 }

@@ -18,10 +18,10 @@ const (
 	formatVersion = 1
 )
 
-// ErrNoRun says that a folder is absent or has no run.json of ours.
+// ErrNoRun says that a folder is absent or has no run.json that rlpipe wrote.
 var ErrNoRun = errors.New("not a run directory")
 
-// Info is what run.json says about a run. Update also passes one to [Dir.Begin], to say what it wants.
+// Info is what run.json says about a run. Update also passes one to [Dir.Begin], to describe its own command.
 type Info struct {
 	// Model is the base model, as a hub name or an absolute path, and Revision is its commit on the hub.
 	// Adapter is the adapter that training started from, if any. Together they are policy version 0.
@@ -29,28 +29,29 @@ type Info struct {
 	Revision string `json:"revision,omitempty"`
 	Adapter  string `json:"adapter,omitempty"`
 
-	// Steps is how many steps are planned, or 0 when nobody has said.
+	// Steps is how many steps are planned, or 0 if that is unknown.
 	Steps int64 `json:"steps"`
-	// Horizon is the length of a loss's schedules. It is the first plan, and stays when steps are added.
+	// Horizon is the number of steps over which a loss's schedules run. It is the first value of Steps, and does not
+	// change when the run is extended.
 	Horizon int64 `json:"horizon"`
 	// Date is "today" for chat templates, as YYYY-MM-DD. It defaults to the day the run began, in UTC.
 	Date string `json:"date"`
 
-	// Chosen holds what was picked to suit the machine and changes rounding, such as "dtype".
-	// The first value of each key stays.
+	// Chosen holds the settings that rlpipe picked for the machine and that affect rounding, such as "dtype". A resume
+	// keeps the recorded values.
 	Chosen map[string]string `json:"chosen,omitempty"`
 	// Fixed holds the settings that change what the run learns. A key is "--lr" for one of update's, and
 	// "verify --verifier" for another stage's. A resume may add keys, but is refused if it changes a value.
 	Fixed map[string]string `json:"fixed,omitempty"`
-	// Changes lists each time that the run went on although Fixed or the base model differed.
+	// Changes lists each time that the run was resumed although Fixed or the base model differed.
 	Changes []Change `json:"changes,omitempty"`
 	// Stages holds all of each stage's most recent settings, by [StageKey]. They are not compared.
 	Stages map[string]map[string]any `json:"stages,omitempty"`
 
-	// The rest describes the command at hand, and is not stored.
+	// The remaining fields describe the current command, and are not stored.
 
 	MayChange  bool `json:"-"` // Fixed and the base model may differ from the run's
-	Unnumbered bool `json:"-"` // the rows have no step
+	Unnumbered bool `json:"-"` // the rows have no column step
 	Partial    bool `json:"-"` // Stages may lack some of the pipeline's stages
 }
 
@@ -62,7 +63,7 @@ func StageKey(name string, n int) string {
 	return fmt.Sprint(name, " ", n)
 }
 
-// ViaText is set among a stage's settings in [Info.Stages] if its rows went on as JSON Lines or CSV.
+// ViaText is set among a stage's settings in [Info.Stages] if the stage wrote its rows as JSON Lines or CSV.
 const ViaText = "via_text"
 
 // CameViaText reports whether the run's latest rows came through JSON Lines or CSV.
@@ -83,9 +84,9 @@ func (d Dir) FinishedViaText() bool {
 	return finished && info.CameViaText()
 }
 
-// redacted returns a copy without secrets and absolute paths in its settings. A run.json of an earlier release has
-// them in full. This way they compare equal to what stages record, reach no report or model card,
-// and are gone once the file is next written.
+// redacted returns a copy without secrets and absolute paths in its settings. A run.json from an earlier release has
+// unredacted settings. Redacting them on reading makes them compare equal to what stages now record, keeps them out of
+// reports and model cards, and removes them from the file when it is next written.
 func (i Info) redacted() Info {
 	i.Fixed = maps.Clone(i.Fixed)
 	for name, value := range i.Fixed {
@@ -107,10 +108,12 @@ type record struct {
 	Format  string `json:"format"`
 	Version int    `json:"format_version"`
 	Info
-	// Checkpointed says that the run has had a checkpoint. If it has none now, they were deleted, and the run must
-	// be left alone. A run that was killed before its first checkpoint starts again instead.
+	// Checkpointed says that the run has had a checkpoint. It distinguishes two runs without checkpoints: one whose
+	// checkpoints the user deleted, which must not be overwritten, and one that was killed before its first
+	// checkpoint, which starts again from step 0.
 	Checkpointed bool `json:"checkpointed"`
-	// PrunesFrom is the first policy that was written under the default rule of pruning, or 0 under another rule.
+	// PrunesFrom is the oldest version that may be pruned. It is 0 under --keep-last or --keep-every. See
+	// [Saving.prunesFrom].
 	PrunesFrom int64 `json:"prunes_from,omitempty"`
 }
 

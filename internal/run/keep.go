@@ -59,11 +59,12 @@ func (d Dir) Keep(version int64) error {
 	if err := writeBytes(mark, []byte(keepText)); err != nil {
 		return err
 	}
-	_, err = d.unlessPruned(version) // that may have happened just before the mark was written
+	_, err = d.unlessPruned(version) // it may have been pruned just before the mark was written
 	return err
 }
 
-// checkNoneKeptAfter refuses to go back behind a policy that another run began from.
+// checkNoneKeptAfter returns an error if another run began from a policy later than version. Resuming from version
+// would delete that policy.
 func (d Dir) checkNoneKeptAfter(version int64) error {
 	newestKept, err := d.newest(keepDir)
 	if err != nil || newestKept <= version {
@@ -95,7 +96,7 @@ func (d Dir) referenced(info Info) ([]int64, error) {
 	return versions, nil
 }
 
-// ownFolders are not searched for links: they hold none of the user's, and some of them grow with every step.
+// ownFolders are not searched for links: users keep no links in them, and some of them grow with every step.
 var ownFolders = []string{
 	policyDir, checkpointDir, rolloutsDir, stateDir, evaluationDir, benchmarksDir, timesDir, loggedDir, linkedDir,
 }

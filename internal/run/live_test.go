@@ -17,7 +17,7 @@ import (
 
 const childRun = "RLPIPE_TEST_CHILD_RUN"
 
-// childTrainer commits step 0, publishes policy 2, and hangs in its checkpoint until it is killed.
+// childTrainer commits step 0, writes policy 2, and hangs in its checkpoint until it is killed.
 func childTrainer(d Dir) {
 	tr, err := d.Begin(context.Background(), plan(3), Saving{})
 	if err == nil {

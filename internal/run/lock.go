@@ -1,10 +1,11 @@
 package run
 
-// This file lets only one update train a run, and lets the other stages see whether that update still lives.
+// This file ensures that only one update trains a run, and lets the other stages see whether that update is alive.
 //
-// The lock has two parts. An flock on update.lock ends the moment its process does, but on a shared file system
-// other machines may not see it. So the holder also writes the time into the file every few seconds, which gives
-// it a lease. A process on the holder's machine goes by the flock, and one elsewhere by the lease.
+// The lock has two parts. The first is an flock on update.lock, which the kernel releases when the process ends. On a
+// shared file system other machines may not see that flock. So the holder also has a lease: it writes the time into
+// the file every few seconds. A process on the holder's machine checks the flock, and a process on another machine
+// checks the lease.
 
 import (
 	"context"
@@ -21,12 +22,12 @@ import (
 	"time"
 )
 
-// ErrBusy says that a living update holds the run.
+// ErrBusy says that another update is alive and holds the run's lock.
 var ErrBusy = errors.New("another update is training it")
 
 // What the update that holds the lock is doing.
 const (
-	starting = "starting" // it may yet clear policies that have no checkpoint
+	starting = "starting" // it may still delete uncommitted policies
 	training = "training"
 	ended    = "ended" // it failed or was interrupted
 )
@@ -36,7 +37,7 @@ var (
 	renewalInterval = 5 * time.Second
 	leaseLength     = time.Minute
 	flockCall       = syscall.Flock
-	// kernelID tells machines apart, and is the same in all containers of one. Where it is empty, the lease decides.
+	// kernelID identifies this machine, and is the same in all its containers. If it is empty, only the lease is used.
 	kernelID = sync.OnceValue(func() string {
 		id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 		return strings.TrimSpace(string(id))
@@ -45,13 +46,13 @@ var (
 
 const lockPollInterval = 20 * time.Millisecond
 
-// A holder is the content of the lock file.
+// A holder describes the update that has the lock, or last had it. The lock file stores it as JSON.
 type holder struct {
 	Doing   string    `json:"doing"`
-	Host    string    `json:"host"` // only for messages, like PID
+	Host    string    `json:"host"` // Host and PID are used only in messages
 	PID     int       `json:"pid"`
 	Token   string    `json:"token"`  // random, and so different for each update
-	Kernel  string    `json:"kernel"` // the kernelID that knows of its flock; empty if it has no flock
+	Kernel  string    `json:"kernel"` // the holder's kernelID; empty if flock is unsupported
 	Renewed time.Time `json:"renewed"`
 
 	flocked bool // probe saw an flock on the file
@@ -74,12 +75,13 @@ func (h holder) String() string {
 // isLocal reports whether the holder's flock can be seen from this process.
 func (h holder) isLocal() bool { return h.Kernel != "" && h.Kernel == kernelID() }
 
-// hasLease reports whether a holder whose flock cannot be seen from here must still be taken for alive.
+// hasLease reports whether a holder whose flock cannot be seen from here still counts as alive.
 func (h holder) hasLease() bool {
 	return h.Doing != ended && !h.isLocal() && time.Since(h.Renewed).Abs() < leaseLength
 }
 
-// showsLifeSince reports whether the holder is certainly alive, given how it looked earlier.
+// showsLifeSince reports whether the holder is certainly alive: it has the flock, or it has renewed its lease since
+// the earlier reading.
 func (h holder) showsLifeSince(earlier holder) bool {
 	return h.flocked || !h.Renewed.Equal(earlier.Renewed)
 }
@@ -100,9 +102,9 @@ type lock struct {
 	renewal *time.Timer // nil once closed
 }
 
-// acquire takes the run's lock. An update that was just killed takes a moment to let go, so it waits as long as
-// patience before it returns [ErrBusy]. For an update on another machine it also waits until that one renews
-// its lease, or the lease runs out.
+// acquire takes the run's lock. An update that was just killed takes a moment to release it, so acquire retries for
+// the duration patience before it returns [ErrBusy]. If the holder is on another machine, acquire also waits until the
+// holder renews its lease, which gives ErrBusy, or until the lease expires.
 func (d Dir) acquire(ctx context.Context, patience time.Duration) (*lock, error) {
 	var busySince time.Time
 	var firstSeen holder
@@ -115,7 +117,7 @@ func (d Dir) acquire(ctx context.Context, patience time.Duration) (*lock, error)
 		switch {
 		case err != nil:
 			return nil, err
-		case state != held: // only another stage's probe was in the way
+		case state != held: // tryLock failed only because another stage's probe briefly held the flock
 			busySince = time.Time{}
 		case busySince.IsZero():
 			busySince = time.Now()
@@ -132,19 +134,19 @@ func (d Dir) acquire(ctx context.Context, patience time.Duration) (*lock, error)
 // WaitsForLease reports whether [Dir.ResumePoint] or [Dir.Begin] is about to wait for a lease,
 // with a note for the user.
 func (d Dir) WaitsForLease() (note string, waits bool) {
-	state, h, _ := d.probe() // those two will report an error
+	state, h, _ := d.probe() // ResumePoint or Begin will report any error
 	note = fmt.Sprintf("run %s was held by %s; waiting up to %s to see whether it lives", d, h, leaseLength)
 	return note, state == held && !h.flocked
 }
 
-// tryLock returns a nil lock if somebody else has it.
+// tryLock returns nil and no error if another process has the lock.
 func (d Dir) tryLock() (*lock, error) {
 	file, err := os.OpenFile(d.path(lockFile), os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return nil, err
 	}
 	got, supported := tryFlock(file, syscall.LOCK_EX)
-	if !got || !isStillNamed(file) || readHolder(file).hasLease() {
+	if !got || !isStillAtPath(file) || readHolder(file).hasLease() {
 		return nil, file.Close()
 	}
 	host, _ := os.Hostname()
@@ -163,8 +165,8 @@ func (d Dir) tryLock() (*lock, error) {
 	return l, nil
 }
 
-// isStillNamed is false if the last holder has removed the file since we opened it.
-func isStillNamed(file *os.File) bool {
+// isStillAtPath reports whether the open lock file is still the file at its path. The last holder may have removed it.
+func isStillAtPath(file *os.File) bool {
 	opened, err := file.Stat()
 	if err != nil {
 		return false
@@ -173,7 +175,7 @@ func isStillNamed(file *os.File) bool {
 	return err == nil && os.SameFile(opened, named)
 }
 
-// tryFlock does not wait. On a file system that has no locks, it always gets the lock.
+// tryFlock takes an flock without waiting. On a file system that has no locks, it returns got and not supported.
 func tryFlock(file *os.File, kind int) (got, supported bool) {
 	err := flockCall(int(file.Fd()), kind|syscall.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
@@ -196,9 +198,9 @@ func (l *lock) write() error {
 	return fsync(l.file)
 }
 
-// check fails if another process has taken the run, as it may if this one has stalled for longer than its lease.
+// check fails if another process has taken the lock, which can happen if this process stalls beyond its lease.
 func (l *lock) check() error {
-	// The file is opened afresh, because that is when NFS looks for changes.
+	// The file is opened afresh, because NFS revalidates its cache only on open.
 	file, err := os.Open(l.file.Name())
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s was removed, so another process may have the run", lockFile)
@@ -233,18 +235,18 @@ func (l *lock) renew() {
 		return
 	}
 	if l.check() == nil {
-		_ = l.write() // the next commit will meet the same error
+		_ = l.write() // if the error persists, the next commit reports it
 	}
 	l.renewal.Reset(renewalInterval)
 }
 
-// abandon lets go and leaves the file, which tells waiting stages that the holder has failed.
+// abandon releases the lock but leaves the file, which tells waiting stages that the holder has failed.
 func (l *lock) abandon() {
 	_ = l.announce(ended) // if this fails, the lease will run out
 	l.close()
 }
 
-// remove lets go and removes the file, as after an update that went well.
+// remove releases the lock and deletes the file. It is for an update that succeeded.
 func (l *lock) remove() error {
 	defer l.close()
 	if err := l.check(); err != nil {
@@ -265,12 +267,12 @@ func (l *lock) close() {
 type lockState int
 
 const (
-	absent lockState = iota // no update has started, or the last one ended well
-	held                    // the holder lives, or has a lease
+	absent lockState = iota // no update has started, or the last update succeeded
+	held                    // the holder has the flock, or an unexpired lease
 	stale                   // the holder died or failed
 )
 
-// probe looks at the lock. It needs no permission to write to the run.
+// probe returns the lock's state and holder. It needs no permission to write to the run.
 func (d Dir) probe() (lockState, holder, error) {
 	file, err := os.Open(d.path(lockFile))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESTALE) {
@@ -286,7 +288,7 @@ func (d Dir) probe() (lockState, holder, error) {
 	switch {
 	case h.flocked:
 		return held, h, nil
-	case !isStillNamed(file):
+	case !isStillAtPath(file):
 		return absent, h, nil
 	case h.hasLease():
 		return held, h, nil
@@ -294,7 +296,7 @@ func (d Dir) probe() (lockState, holder, error) {
 	return stale, h, nil
 }
 
-// sleep returns the context's cause if that ends first.
+// sleep waits for duration. If the context ends first, it returns the context's cause.
 func sleep(ctx context.Context, duration time.Duration) error {
 	select {
 	case <-ctx.Done():

@@ -20,8 +20,8 @@ import (
 
 const manifestFile = "manifest.json"
 
-// errDamaged marks files that are missing or changed. A file that merely cannot be read just now
-// is not damaged, and nothing is cleared on its account.
+// errDamaged marks files that are missing or changed. A read error, which may be temporary, does not count as damage,
+// so it never causes a checkpoint to be deleted.
 var errDamaged = errors.New("damaged")
 
 // A manifest lists the files that were written into a policy or checkpoint folder.
@@ -61,13 +61,13 @@ func (w *checksumWriter) checksum() checksum {
 // folderOptions are the differences between a policy's folder and a checkpoint's.
 type folderOptions struct {
 	readSoon bool      // a stage waits for the files, so they should stay in the page cache
-	policy   checksums // for manifest.Policy
+	policy   checksums // a checkpoint's policy files, stored as manifest.Policy
 }
 
-// writeFolder makes a folder with its manifest appear whole or not at all, and returns the checksums of its files.
+// writeFolder creates a folder with its manifest atomically, and returns the checksums of its files.
 func writeFolder(path string, fill func(folder.Writer) error, options folderOptions) (checksums, error) {
 	m := manifest{Files: checksums{}, Policy: options.policy}
-	err := publish(path, func(temp string) error {
+	err := createAtomically(path, func(temp string) error {
 		if err := os.Mkdir(temp, 0o777); err != nil {
 			return err
 		}
@@ -110,7 +110,7 @@ func writeListedFile(dir, name string, write func(io.Writer) error, readSoon boo
 	if err := fsync(file); err != nil {
 		return checksum{}, err
 	}
-	if parent == dir { // which is synced along with the manifest
+	if parent == dir { // dir is synced later, when the manifest is written
 		return sum.checksum(), nil
 	}
 	return sum.checksum(), syncDir(parent)
@@ -148,10 +148,10 @@ func (d Dir) verifyCheckpoint(version int64) error {
 	return verifyFiles(d.policy(version).Folder, m.Policy)
 }
 
-// processStart tells which policies were written while this process ran.
+// processStart lets isFresh recognise which policies were written while this process ran.
 var processStart = time.Now()
 
-// CheckPolicy compares the weights in a folder with the manifest that they were written with, if they have one.
+// CheckPolicy compares the weights in a folder with the manifest that they were written with, if there is one.
 // It skips the files that update wrote while this process ran and that nothing has touched since,
 // because reading a whole model a second time would slow every step.
 func CheckPolicy(folder string) error {
@@ -161,7 +161,7 @@ func CheckPolicy(folder string) error {
 		policy = d.policy(version).Folder
 	}
 	m, err := readManifest(policy)
-	if errors.Is(err, errDamaged) { // a model from elsewhere has no manifest, or another program's
+	if errors.Is(err, errDamaged) { // a model that rlpipe did not write has no manifest of this form
 		return nil
 	}
 	if err != nil {
@@ -189,7 +189,7 @@ func CheckPolicy(folder string) error {
 	return nil
 }
 
-// liesIn reports whether a file is directly in a folder, by whatever links the two were reached.
+// liesIn reports whether a file is directly in a folder, even if the two paths go through different symlinks.
 func liesIn(path string, folder fs.FileInfo) bool {
 	parent, err := os.Stat(filepath.Dir(path))
 	return err == nil && os.SameFile(parent, folder)
@@ -236,10 +236,10 @@ func verifyFile(path string, want checksum) error {
 	return nil
 }
 
-// removeFolder makes a policy or checkpoint vanish at once, by renaming it first.
-// Files that its manifest does not list are somebody else's, and stay behind in PATH.kept.
+// removeFolder removes a policy or checkpoint atomically, by renaming it before it deletes the files. Files that the
+// manifest does not list are the user's, and are left in PATH.kept.
 func removeFolder(path string) error {
-	ours, hasOthers, err := sortOutFiles(path)
+	ours, hasOthers, err := listOwnFiles(path)
 	if err != nil {
 		return err
 	}
@@ -248,7 +248,7 @@ func removeFolder(path string) error {
 		if err := rename(path, temp); err != nil {
 			return err
 		}
-		_ = remove(temp) // NFS refuses while a reader has a file open, and the next start clears what is left
+		_ = remove(temp) // NFS refuses while a reader has a file open; the next start deletes the rest
 		return nil
 	}
 	kept := path + ".kept"
@@ -264,8 +264,8 @@ func removeFolder(path string) error {
 	return err
 }
 
-// sortOutFiles returns the files in a folder that rlpipe wrote, and whether there are any others.
-func sortOutFiles(dir string) (ours []string, hasOthers bool, err error) {
+// listOwnFiles returns the files in a folder that rlpipe wrote, and whether there are any others.
+func listOwnFiles(dir string) (ours []string, hasOthers bool, err error) {
 	m, err := readManifest(dir)
 	if err != nil && !errors.Is(err, errDamaged) {
 		return nil, false, err

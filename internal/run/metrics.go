@@ -80,7 +80,7 @@ func (d Dir) appendMetrics(line []byte) error {
 	return syncDir(string(d))
 }
 
-// trimMetrics drops the lines of step next and later, and a last line that a kill left half written.
+// trimMetrics drops the lines of every step >= next, and a last line that a kill left half written.
 func (d Dir) trimMetrics(next int64) error {
 	data, err := os.ReadFile(d.MetricsFile())
 	if errors.Is(err, fs.ErrNotExist) {

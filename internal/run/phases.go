@@ -6,10 +6,11 @@ import (
 	"strings"
 )
 
-// ResultRuns returns the runs whose newest policies make up the result of a folder. For a run, that is itself.
+// ResultRuns returns the runs whose newest policies make up a folder's final model. If d is a run, that is d alone.
 //
-// A recipe of several phases keeps their runs inside its own folder. Its link latest then points either at
-// the last run's latest, or at a mean of several runs' weights, which a file MEAN.runs beside it lists.
+// A recipe with several phases keeps one run for each phase inside its own folder. That folder's link "latest" points
+// either at the last run's "latest", or at a folder NAME with the average of several runs' weights. The file NAME.runs
+// then lists those runs.
 func (d Dir) ResultRuns() []Dir {
 	target, err := os.Readlink(d.path(latestLink))
 	if err != nil || d.IsRun() {

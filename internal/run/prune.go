@@ -4,30 +4,33 @@ import (
 	"slices"
 )
 
-// keptCheckpoints is two, so that a damaged newest checkpoint is not the end of a run.
+// keptCheckpoints is two, so that a damaged newest checkpoint does not make the run impossible to resume.
 const keptCheckpoints = 2
 
 // Saving says how often checkpoints are written and which policies stay.
 type Saving struct {
 	SaveEvery int64 // write a checkpoint every so many steps; 0 means 1
-	KeepLast  int64 // keep this many of the newest policies; 0 is the default
-	KeepEvery int64 // also keep the versions that are multiples of this; 0 is none
-	// EvalEvery gives its multiples a checkpoint, and keeps them until their evaluation is logged; 0 is none.
+	KeepLast  int64 // keep this many of the newest policies; 0 means keptAdapters or keptModels
+	KeepEvery int64 // also keep the versions that are multiples of this; 0 turns it off
+	// Versions that are multiples of EvalEvery get a checkpoint, and are kept until their evaluation is logged. 0
+	// turns this off.
 	EvalEvery int64
-	// FullModel says that a policy is a whole model, so that the default keeps only the last 2.
-	// Of adapters it keeps the last 10 and some milestones.
+	// FullModel says that each policy is a full model and not an adapter. By default a run keeps the last 2 full
+	// models, or the last 10 adapters and some older milestones.
 	FullModel bool
-	// Lag is that of the first step to come, so that pruning at the start spares what the pipeline will ask for.
+	// Lag is the [Step.Lag] of the first step to be trained. Begin prunes before it has seen a step, and must keep the
+	// versions that the pipeline will ask for.
 	Lag int64
 }
 
-// How many of the newest policies stay if the user has not said.
+// How many of the newest policies stay by default.
 const (
 	keptAdapters = 10
 	keptModels   = 2
 )
 
-// keptMilestones bounds the older adapters that stay by default, for evaluating a run once it is over.
+// keptMilestones is the most milestones that a run keeps. Milestones are evenly spaced older adapters, which are kept
+// by default so that the run can be evaluated afterwards.
 const keptMilestones = 20
 
 // milestoneSpacing returns how many steps lie between milestones: 5, and then 25, 50, 100 and so on as a run grows.
@@ -66,9 +69,9 @@ func (s Saving) checkpointsAt(version int64) bool {
 // isMultiple is false if every is 0, which turns a schedule off.
 func isMultiple(version, every int64) bool { return every > 0 && version%every == 0 }
 
-// prunesFrom returns the first version that may be pruned, given the one that run.json has recorded and the next
-// step. The default rule leaves alone the policies that were kept under another, so that a flag which is
-// forgotten on a resume deletes nothing.
+// prunesFrom returns the oldest version that may be pruned, given the value that run.json has recorded and the next
+// step. If a run used --keep-last or --keep-every and is resumed without either, only new policies are pruned. So
+// forgetting the flag on a resume deletes nothing.
 func (s Saving) prunesFrom(recorded, next int64) int64 {
 	switch {
 	case !s.isDefault():
@@ -79,8 +82,8 @@ func (s Saving) prunesFrom(recorded, next int64) int64 {
 	return min(recorded, next+1)
 }
 
-// prune removes the checkpoints and policies that are no longer needed. It runs after a commit, so the old goes only
-// once the new is safe. It also runs at the start, which is how a run that has filled its disk gets room.
+// prune removes the checkpoints and policies that are no longer needed. It runs after a commit, so old versions are
+// deleted only once the new version is on disk. It also runs in Begin, so that a run that filled its disk can resume.
 func (t *Trainer) prune() error {
 	checkpoints, err := numbered(t.dir.path(checkpointDir), "")
 	if err != nil {
@@ -101,7 +104,7 @@ func (t *Trainer) prune() error {
 	if err != nil {
 		return err
 	}
-	// The pipeline is at step next, and a resumed one could start at either checkpoint.
+	// The pipeline is at step next, and a resumed pipeline could start at either checkpoint.
 	steps := append([]int64{t.next}, checkpoints...)
 	for _, version := range policies {
 		// A pipeline at some step has yet to ask for the versions from step-lag to step.
@@ -119,9 +122,11 @@ func (t *Trainer) prune() error {
 	return nil
 }
 
-// sparedPolicies returns the versions that await their evaluation, are the best, or are needed from outside.
+// sparedPolicies returns the versions that pruning must keep: those that await evaluation, the best of each benchmark,
+// and those that are referenced.
 func (t *Trainer) sparedPolicies() ([]int64, error) {
-	// In this order, a policy whose evaluation is logged just now is spared for one reason or the other.
+	// The order matters if an evaluation is logged between the two reads. The policy then counts as unevaluated in the
+	// first read. In the other order, a new best policy could be missed by both.
 	unevaluated, err := t.dir.Unevaluated(t.saving.EvalEvery)
 	if err != nil {
 		return nil, err

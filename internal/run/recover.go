@@ -1,6 +1,6 @@
 package run
 
-// This file finds the step from which a run can go on, and clears what was written after it.
+// This file finds the step from which a run can resume, and deletes what was written after that step.
 
 import (
 	"context"
@@ -13,13 +13,13 @@ import (
 // Status says where a run stands.
 type Status struct {
 	// Next is the first step that is not committed, which is also the version
-	// of the newest sound checkpoint. A run of n steps is finished when Next >= n.
+	// of the newest undamaged checkpoint. A run of n steps is finished when Next >= n.
 	Next int64
 	// Steps is how many steps run.json plans, or 0.
 	Steps int64
 	// Training is true when an update is alive.
 	Training bool
-	// Notes tells the user of damaged checkpoints that were passed over.
+	// Notes tells the user of damaged checkpoints that were skipped.
 	Notes []string
 }
 
@@ -45,16 +45,16 @@ func (d Dir) Status() (Status, error) {
 		next, err := d.Committed()
 		return Status{Next: next, Steps: info.Steps, Training: true}, err
 	}
-	status, err := d.findSoundCheckpoint()
+	status, err := d.findIntactCheckpoint()
 	status.Training = state == held && h.Doing == starting
 	return status, err
 }
 
-// ResumePoint is Status for a pipeline that is about to train. If an update holds the run, it first waits to see
-// whether that one still lives. An update that was just killed takes a moment to let go, and one on another
-// machine shows that it lives only by renewing its lease.
+// ResumePoint is Status for a pipeline that is about to train. If an update holds the lock, ResumePoint first waits to
+// learn whether that update is alive. An update that was just killed takes a moment to release the lock, and an update
+// on another machine is known to be alive only once it renews its lease.
 func (d Dir) ResumePoint(ctx context.Context) (Status, error) {
-	const timeToLetGo = 250 * time.Millisecond
+	const timeToRelease = 250 * time.Millisecond
 	if err := d.checkOurs(); err != nil {
 		return Status{}, err
 	}
@@ -68,8 +68,8 @@ func (d Dir) ResumePoint(ctx context.Context) (Status, error) {
 		if firstSeen.Token == "" {
 			firstSeen = h
 		}
-		lives := h.showsLifeSince(firstSeen) && time.Since(start) >= timeToLetGo
-		if state != held || lives {
+		isAlive := h.showsLifeSince(firstSeen) && time.Since(start) >= timeToRelease
+		if state != held || isAlive {
 			return d.Status()
 		}
 		if err := sleep(ctx, lockPollInterval); err != nil {
@@ -78,9 +78,9 @@ func (d Dir) ResumePoint(ctx context.Context) (Status, error) {
 	}
 }
 
-// findSoundCheckpoint returns the status at the newest checkpoint that matches its manifest.
-// If there is none, it refuses to fall back to step 0 when that would throw training away.
-func (d Dir) findSoundCheckpoint() (Status, error) {
+// findIntactCheckpoint returns the status at the newest checkpoint that matches its manifest.
+// If no checkpoint matches although the run has had one, it fails, since starting at step 0 would discard training.
+func (d Dir) findIntactCheckpoint() (Status, error) {
 	r, err := d.readRecord()
 	if errors.Is(err, ErrNoRun) {
 		return Status{}, nil
@@ -110,12 +110,12 @@ func (d Dir) findSoundCheckpoint() (Status, error) {
 	return status, nil
 }
 
-// clearFrom removes what update wrote for step next and later. The caller holds the lock.
+// clearFrom removes what update wrote for every step >= next. The caller holds the lock.
 func (d Dir) clearFrom(next int64) error {
 	if err := d.checkNoneKeptAfter(next); err != nil {
 		return err
 	}
-	// Temporary files go first, as the disk may be full and the next changes need a little room.
+	// Temporary files are deleted first, as the disk may be full and the next changes need a little room.
 	for _, folder := range []string{".", policyDir, checkpointDir, rolloutsDir} {
 		if err := removeTemps(d.path(folder)); err != nil {
 			return err

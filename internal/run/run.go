@@ -6,11 +6,20 @@
 //   - prompts calls [Dir.ResumePoint] before its first row, to learn which step comes next.
 //   - sample and score find weights with [Dir.Resolve], or wait for them with [Dir.Wait].
 //   - update calls [Dir.Begin] at its first row, and then [Trainer.Commit] once a step.
-//     Nothing else removes what was trained.
+//     No other stage deletes policies or checkpoints.
 //   - rlpipe eval adds its results with [Dir.LogEvaluation].
 //
-// A process may be killed at any point. So files and folders appear whole or not at all (files.go), a step counts
-// as committed only once it has a checkpoint, and the next Begin clears whatever came after that (recover.go).
+// A process may be killed at any point. So files and folders are created atomically (files.go), and the next Begin
+// deletes whatever was written after the newest checkpoint (recover.go). To prune is to delete old policies and
+// checkpoints to save space (prune.go).
+//
+// The package uses four words for the state of a policy version:
+//
+//   - written: its folder has been renamed into place, with all its files.
+//   - committed: this version or a later one has a checkpoint, so a resume will not train it again.
+//   - final: it is written, and no update will replace it. A committed version is final unless its checkpoint is
+//     damaged. An uncommitted version counts as final only while the update that wrote it is alive.
+//   - visible: this machine can read all its files. On a shared file system that can take a while after it is written.
 package run
 
 import (
@@ -63,14 +72,14 @@ func (d Dir) path(parts ...string) string {
 func number(n int64) string { return fmt.Sprintf("%06d", n) }
 
 // parseNumber accepts exactly what number writes, so that a user's "policy/7"
-// or "policy/000007.bak" is never taken for ours.
+// or "policy/000007.bak" is never mistaken for a folder that rlpipe wrote.
 func parseNumber(name string) (int64, bool) {
 	n, err := strconv.ParseInt(name, 10, 64)
 	return n, err == nil && n >= 0 && name == number(n)
 }
 
 // numbered returns, in rising order, the numbers of a folder's entries that are named NNNNNN and then suffix.
-// A missing folder has none.
+// A missing folder counts as empty.
 func numbered(dir, suffix string) ([]int64, error) {
 	entries, err := readDir(dir)
 	var numbers []int64
@@ -94,7 +103,7 @@ func (d Dir) newest(folder string) (int64, error) {
 	return all[len(all)-1], err
 }
 
-// readDir is os.ReadDir, but takes a missing folder for an empty one.
+// readDir is os.ReadDir, but treats a missing folder as empty.
 func readDir(dir string) ([]os.DirEntry, error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -112,10 +121,10 @@ func (d Dir) linked(link string) (int64, bool) {
 	return parseNumber(filepath.Base(target))
 }
 
-// checkOurs refuses a folder that is not a run and holds someone else's files.
+// checkOurs returns an error if the folder is not a run and holds someone else's files.
 func (d Dir) checkOurs() error {
-	// The folder is listed before run.json is read. An update that is creating the run just now writes
-	// run.json before anything that would look foreign, so in this order it is never refused.
+	// The folder is listed before run.json is read. An update that is creating the run writes run.json before the
+	// run's other files, so in this order those files are never mistaken for someone else's.
 	entries, err := readDir(string(d))
 	if err != nil {
 		return fmt.Errorf("run %s: %w", d, err)
@@ -132,13 +141,13 @@ func (d Dir) checkOurs() error {
 	return nil
 }
 
-// mayPrecedeRun reports whether a folder may hold an entry before its run.json is written. Those are the lock,
-// temporary files, the state of stages ahead of update, and what file systems leave in any folder.
+// mayPrecedeRun reports whether an entry is allowed in a folder that has no run.json yet. Allowed are the lock,
+// temporary files, the state of stages that run before update, and the files that a file system creates by itself.
 func mayPrecedeRun(entry fs.DirEntry) bool {
 	name := entry.Name()
 	isOurs := name == lockFile || strings.HasPrefix(name, tempPrefix) || (name == stateDir && entry.IsDir())
-	isFileSystems := name == "lost+found" || name == ".DS_Store" || strings.HasPrefix(name, ".nfs")
-	return isOurs || isFileSystems
+	isFromFileSystem := name == "lost+found" || name == ".DS_Store" || strings.HasPrefix(name, ".nfs")
+	return isOurs || isFromFileSystem
 }
 
 // CheckWritable fails if the run exists and cannot be written to. It writes nothing itself.

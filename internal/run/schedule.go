@@ -1,7 +1,8 @@
 package run
 
-// This file tracks what the command of update --eval has logged, and so which policies it has yet to evaluate.
-// That command may log several benchmarks, and may only submit a job, so the files are all there is to go by.
+// This file tracks the results that the eval command has logged, and so which policies still need evaluating. The eval
+// command is the argument of update --eval. It may log several benchmarks, or only submit a job, so its exit status
+// does not show what has been evaluated.
 
 import (
 	"crypto/sha256"
@@ -11,8 +12,7 @@ import (
 	"slices"
 )
 
-// EvalVariable is set in the environment of the command of update --eval.
-// It tells that command's results from those that a user logs by hand.
+// EvalVariable is set in the eval command's environment. A result that is logged without it counts as logged by hand.
 const EvalVariable = "RLPIPE_EVAL_ID"
 
 const (
@@ -22,8 +22,8 @@ const (
 	commandFile = "command"
 )
 
-// UseEvalCommand makes command the current one, and returns its ID, which is the value of [EvalVariable].
-// A new command may measure something else, so its evaluations start again with the base model.
+// UseEvalCommand records command as the run's eval command, and returns its ID, which is the value of [EvalVariable].
+// A changed command may measure something else, so its evaluations start again with the base model.
 func (d Dir) UseEvalCommand(command string) (id string, err error) {
 	const idBytes = 8
 	hash := sha256.Sum256([]byte(command))
@@ -58,8 +58,8 @@ func (d Dir) loggedByCommand(version int64) ([]int64, error) {
 	return slices.DeleteFunc(benchmarks, isGone), err
 }
 
-// currentBenchmarks returns the benchmarks that the command measures: those of the newest policy that it has
-// finished with. A policy counts as finished when it has as many benchmarks as the base model.
+// currentBenchmarks returns the benchmarks that the eval command measures, judging by the newest policy that it has
+// fully evaluated. A policy is fully evaluated when it has results for as many benchmarks as the base model has.
 func (d Dir) currentBenchmarks() ([]int64, error) {
 	versions, err := numbered(d.path(benchmarksDir, loggedDir), "")
 	if err != nil {
@@ -81,8 +81,8 @@ func (d Dir) currentBenchmarks() ([]int64, error) {
 	return nil, nil
 }
 
-// leadingBenchmark returns the benchmark that the link best follows.
-// It is the oldest of those that the command measures, or else the first that was logged at all.
+// leadingBenchmark returns the benchmark that decides where RUN/best points. That is the oldest benchmark that the
+// eval command measures, or the run's first benchmark if the command has logged nothing.
 func (d Dir) leadingBenchmark() (int64, error) {
 	current, err := d.currentBenchmarks()
 	if len(current) == 0 {
@@ -92,7 +92,7 @@ func (d Dir) leadingBenchmark() (int64, error) {
 }
 
 // Unevaluated returns the versions that are due for evaluation and lack a result for some benchmark of --eval.
-// Those that are due are the base model, each kept multiple of every, and the last planned version.
+// Due are the base model, the last planned version, and each unpruned version that is a multiple of every.
 func (d Dir) Unevaluated(every int64) ([]int64, error) {
 	if every <= 0 {
 		return nil, nil
@@ -114,7 +114,8 @@ func (d Dir) Unevaluated(every int64) ([]int64, error) {
 	return unevaluated, nil
 }
 
-// isEvaluated reports whether a version has results for each of the current benchmarks, among all of the run's.
+// isEvaluated reports whether a version has results for each of current, the benchmarks that the eval command
+// measures. All lists every benchmark of the run, and is used only while current is empty.
 func (d Dir) isEvaluated(version int64, current, all []int64) bool {
 	has := func(benchmark int64) bool { return d.hasResults(benchmark, version) }
 	lacks := func(benchmark int64) bool { return !has(benchmark) }
@@ -125,6 +126,6 @@ func (d Dir) isEvaluated(version int64, current, all []int64) bool {
 	if version == 0 && d.evalCommandID() != "" {
 		return false
 	}
-	// A job that drops EvalVariable never shows it, so any result has to do.
+	// A job that drops EvalVariable never reveals what the command measures, so any result counts.
 	return slices.ContainsFunc(all, has)
 }

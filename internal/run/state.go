@@ -63,7 +63,7 @@ func (d *Document) read(path string) error {
 
 func (d *Document) write(w io.Writer) error { return json.NewEncoder(w).Encode(d.JSON) }
 
-// LoadState reads what a method left after a step. With any error, such as [fs.ErrNotExist], state is empty.
+// LoadState reads a method's state as it was after a step. On any error, such as [fs.ErrNotExist], state is empty.
 func (d Dir) LoadState(name string, step int64, state MethodState) error {
 	state.forget()
 	if d == "" {
@@ -72,7 +72,7 @@ func (d Dir) LoadState(name string, step int64, state MethodState) error {
 	return state.read(d.path(stateDir, name, number(step)))
 }
 
-// SaveState stores what a method left after a step, and removes the states that no resume can ask for.
+// SaveState stores a method's state after a step, and removes the states that no resume can ask for.
 // A committed step keeps the state that it had, so passing old rollouts through a stage changes nothing.
 func (d Dir) SaveState(name string, step int64, state MethodState) error {
 	if err := d.checkOurs(); err != nil {

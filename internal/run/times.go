@@ -21,13 +21,13 @@ type timeLine struct {
 }
 
 // A TimeLog appends one process's time for each step to the run, for the report.
-// No result depends on it, so it reports no errors.
+// No result depends on it, so its methods ignore errors.
 type TimeLog struct {
 	dir  Dir
 	file string
 
 	mu      sync.Mutex
-	pending map[int64]float64 // seconds, by the steps that the run has not trained yet
+	pending map[int64]float64 // seconds spent on each step that the run has not trained yet
 }
 
 // TimeLog returns the log of one stage in one shard. Each has a file of its own,
@@ -36,7 +36,8 @@ func (d Dir) TimeLog(stage, shard string) *TimeLog {
 	return &TimeLog{dir: d, file: stage + "." + cmp.Or(shard, "0") + ".jsonl", pending: map[int64]float64{}}
 }
 
-// maxPending is far above any lag. Beyond it the rows are not going to this run.
+// maxPending limits the steps in pending. It is far above any lag, so reaching it means that the rows do not train
+// this run.
 const maxPending = 1000
 
 // Add counts time towards a step. The time is held back until the run has trained that step,

@@ -10,10 +10,10 @@ import (
 	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
-// lockPatience is how long a new update waits for an old one to let go.
+// lockPatience is how long a new update waits for an earlier update to release the lock.
 var lockPatience = 2 * time.Second
 
-// A Trainer is update's hold on a run, through which it writes steps. It is not safe for concurrent use.
+// A Trainer holds a run's lock for update, and writes each step to the run. It is not safe for concurrent use.
 type Trainer struct {
 	dir    Dir
 	lock   *lock // nil once closed
@@ -21,15 +21,15 @@ type Trainer struct {
 	saving Saving
 	notes  []string
 
-	next        int64     // the step to train next, which is also the newest policy's version
-	saved       int64     // the version of the newest checkpoint
-	policyFiles checksums // of the newest policy
-	lag         int64     // the largest so far
-	failed      error     // why a step is half written; only a new Begin clears that
+	next         int64     // the step to train next, which is also the newest policy's version
+	checkpointed int64     // the version of the newest checkpoint
+	policyFiles  checksums // the checksums of the newest policy's files
+	lag          int64     // the largest Step.Lag so far
+	failed       error     // the error of a failed write, after which all writes fail
 }
 
-// Begin takes the run's lock, creates the run or checks it against want, and clears what an earlier update left
-// uncommitted. From then on use [Trainer.Info] and not want, as it has the values that the run chose first.
+// Begin takes the run's lock, creates the run or checks it against want, and deletes an earlier update's uncommitted
+// work. Afterwards use [Trainer.Info] instead of want, because a resumed run keeps some recorded values, such as Date.
 // Settings may change freely until the first checkpoint. The base model may change only with [Info.MayChange].
 func (d Dir) Begin(ctx context.Context, want Info, saving Saving) (*Trainer, error) {
 	if want.Model == "" {
@@ -66,12 +66,12 @@ func (t *Trainer) start(want Info) error {
 	if err != nil && !errors.Is(err, ErrNoRun) {
 		return err
 	}
-	status, err := t.dir.findSoundCheckpoint()
+	status, err := t.dir.findIntactCheckpoint()
 	if err != nil {
 		return err
 	}
 	t.next = status.Next
-	t.saved = status.Next
+	t.checkpointed = status.Next
 	t.notes = status.Notes
 
 	info, err := merge(earlier.Info, want, t.next)
@@ -87,7 +87,7 @@ func (t *Trainer) start(want Info) error {
 		PrunesFrom:   t.saving.prunesFrom(earlier.PrunesFrom, t.next),
 	}
 
-	// Without flock, two updates may have taken the lock at once. Only the one that wrote last may remove anything.
+	// Without flock, two updates may have taken the lock at once. Only the last to write it may delete anything.
 	if err := t.lock.check(); err != nil {
 		return fmt.Errorf("run %s: %w", t.dir, err)
 	}
@@ -111,20 +111,20 @@ func (t *Trainer) Info() Info { return t.record.Info }
 // Notes returns messages for the user on damaged checkpoints that Begin skipped, and on changes that it allowed.
 func (t *Trainer) Notes() []string { return t.notes }
 
-// Next returns the step to train next. The caller skips rows of earlier steps, and refuses those of later ones.
+// Next returns the step to train next. The caller skips rows of earlier steps, and refuses rows of later steps.
 func (t *Trainer) Next() int64 { return t.next }
 
 // Checkpoint returns the folders of the newest checkpoint and of its policy,
-// which after Begin are what to resume from. Both are empty before the first.
+// which after Begin are what to resume from. Both are empty if the run has no checkpoint.
 func (t *Trainer) Checkpoint() (checkpoint, policy string) {
-	if t.saved == 0 {
+	if t.checkpointed == 0 {
 		return "", ""
 	}
-	return t.dir.checkpointFolder(t.saved), t.dir.policy(t.saved).Folder
+	return t.dir.checkpointFolder(t.checkpointed), t.dir.policy(t.checkpointed).Folder
 }
 
 // A Step is what training on one step produced. The callbacks write plain
-// files; Commit sees to syncing, checksums and renaming.
+// files; Commit handles syncing, checksums and renaming.
 type Step struct {
 	Number int64 // must be Next
 	// Lag is Number minus the oldest policy among the step's rows. It decides
@@ -133,7 +133,7 @@ type Step struct {
 	// Last asks for a checkpoint whatever SaveEvery says, because no step
 	// follows in this input. The last planned step always gets one.
 	Last bool
-	// Unread says that no stage waits for the new policy.
+	// Unread says that no stage is waiting to load the new policy, so its files are kept out of the page cache.
 	Unread bool
 
 	Policy     func(folder.Writer) error // fills the folder of version Number+1
@@ -142,9 +142,8 @@ type Step struct {
 	Metrics    []Metric                  // without "step", which comes first
 }
 
-// Commit writes a step: its rollouts, its policy, its metrics, its checkpoint
-// when one is due, and the link latest. Then it prunes. Whenever it fails or
-// is killed, the run resumes from the newest checkpoint as if nothing had followed.
+// Commit writes a step: its rollouts, its policy, its metrics, its checkpoint if one is due, and the link RUN/latest.
+// Then it prunes. If it fails or is killed at any point, the run can resume from the newest checkpoint.
 func (t *Trainer) Commit(s Step) error {
 	if s.Number != t.next {
 		return fmt.Errorf("run %s is at step %d and cannot take step %d", t.dir, t.next, s.Number)
@@ -156,7 +155,7 @@ func (t *Trainer) Commit(s Step) error {
 	return t.save(s.Number, func() error { return t.commit(s, line) })
 }
 
-// commit writes the parts of a step in an order in which a kill between any two loses nothing.
+// commit writes the parts of a step in an order that leaves the run resumable after a kill at any point.
 func (t *Trainer) commit(s Step, metrics []byte) error {
 	version := s.Number + 1
 	if s.Rollouts != nil {
@@ -164,7 +163,7 @@ func (t *Trainer) commit(s Step, metrics []byte) error {
 			return err
 		}
 	}
-	// Once the policy is there, sample goes on with it while the checkpoint is being written.
+	// Once the policy is written, sample starts to use it while the checkpoint is being written.
 	files, err := writeFolder(t.dir.policy(version).Folder, s.Policy, folderOptions{readSoon: !s.Unread})
 	if err != nil {
 		return err
@@ -193,7 +192,7 @@ func (t *Trainer) commit(s Step, metrics []byte) error {
 // It is for an update that is interrupted, or whose input ends early.
 func (t *Trainer) SaveCheckpoint(write func(folder.Writer) error) error {
 	return t.save(t.next-1, func() error {
-		if t.saved == t.next {
+		if t.checkpointed == t.next {
 			return nil
 		}
 		if err := t.checkpoint(write); err != nil {
@@ -203,7 +202,7 @@ func (t *Trainer) SaveCheckpoint(write func(folder.Writer) error) error {
 	})
 }
 
-// save calls write if the run is still ours. After a failure it refuses all further writes.
+// save calls write if this process still has the lock. After a failure it refuses all further writes.
 func (t *Trainer) save(step int64, write func() error) error {
 	if t.lock == nil {
 		return fmt.Errorf("run %s is closed", t.dir)
@@ -217,7 +216,7 @@ func (t *Trainer) save(step int64, write func() error) error {
 	}
 	if err != nil {
 		t.failed = fmt.Errorf("saving step %d in run %s: %w; the same command resumes from step %d",
-			step, t.dir, err, t.saved)
+			step, t.dir, err, t.checkpointed)
 	}
 	return t.failed
 }
@@ -227,7 +226,7 @@ func (t *Trainer) checkpoint(write func(folder.Writer) error) error {
 	if _, err := writeFolder(t.dir.checkpointFolder(t.next), write, folderOptions{policy: t.policyFiles}); err != nil {
 		return err
 	}
-	t.saved = t.next
+	t.checkpointed = t.next
 	if t.record.Checkpointed {
 		return nil
 	}
@@ -235,7 +234,7 @@ func (t *Trainer) checkpoint(write func(folder.Writer) error) error {
 	return t.dir.writeRecord(t.record)
 }
 
-// Done releases the run after an update that went well.
+// Done releases the lock after an update that succeeded.
 func (t *Trainer) Done() error {
 	l := t.lock
 	if l == nil {
@@ -245,7 +244,7 @@ func (t *Trainer) Done() error {
 	return l.remove()
 }
 
-// Close releases the run as a failed update does, so that stages which wait for a later version give up.
+// Close releases the lock and marks the update as failed, so that stages which wait for a later version give up.
 // After Done it does nothing, so it can be deferred.
 func (t *Trainer) Close() {
 	if t.lock != nil {

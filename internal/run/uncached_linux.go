@@ -9,17 +9,17 @@ import (
 
 const (
 	chunkSize      = 4 << 20
-	chunksInFlight = 4 // on their way to the disk
+	chunksInFlight = 4 // chunks that may be in the page cache while they are written to disk
 )
 
-// uncached returns a writer to file that holds only a few megabytes of the page cache at a time.
-// Gigabytes that nobody reads would push out what others need, and count towards the job's memory.
-// On a virtual machine it also takes longer to get that memory than the disk takes to write it.
+// uncached returns a writer to file that uses only a few megabytes of the page cache at a time. Caching gigabytes that
+// nobody reads would evict other data, and count towards the job's memory. On a virtual machine, allocating that cache
+// also takes longer than writing to the disk.
 func uncached(file *os.File) io.Writer { return &uncachedWriter{file: file} }
 
 type uncachedWriter struct {
 	file *os.File
-	size int64 // written so far
+	size int64 // bytes written so far
 }
 
 func (w *uncachedWriter) Write(data []byte) (int, error) {
@@ -41,14 +41,15 @@ func (w *uncachedWriter) Write(data []byte) (int, error) {
 	return written, nil
 }
 
-// sendChunk starts the newest chunk on its way to the disk, and frees the oldest once it is there.
+// sendChunk starts writing the newest chunk to disk. Then it waits until the oldest chunk in flight is written, and
+// drops that chunk from the page cache.
 func (w *uncachedWriter) sendChunk() error {
 	fd := int(w.file.Fd())
 	newest := w.size - chunkSize
 	oldest := w.size - chunksInFlight*chunkSize
-	// A file system or a sandbox may not offer this call. A failure of the disk shows in the wait, or in fsync.
-	isOffered := unix.SyncFileRange(fd, newest, chunkSize, unix.SYNC_FILE_RANGE_WRITE) == nil
-	if !isOffered || oldest < 0 {
+	// A file system or a sandbox may not support this call. A disk error shows in the next call, or in fsync.
+	isSupported := unix.SyncFileRange(fd, newest, chunkSize, unix.SYNC_FILE_RANGE_WRITE) == nil
+	if !isSupported || oldest < 0 {
 		return nil
 	}
 	if err := unix.SyncFileRange(fd, oldest, chunkSize, unix.SYNC_FILE_RANGE_WRITE_AND_WAIT); err != nil {

@@ -1,7 +1,7 @@
 package run
 
-// This file lets sample and score wait for a policy that update has yet to write.
-// It polls, because a shared file system has no inotify.
+// This file lets sample and score wait for a policy that update has yet to write. It polls, because a shared file
+// system has no inotify. The package comment defines written, committed, final and visible.
 
 import (
 	"cmp"
@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-// ErrTrainerDied says that the update that was to write a version is gone.
+// ErrTrainerDied says that update crashed or failed before it wrote the version that a stage waits for.
 var ErrTrainerDied = errors.New("update died")
 
 // These are variables so that tests need not wait.
@@ -24,35 +24,37 @@ var (
 	takeoverGrace = 3 * time.Second
 	// visibilityDelay is how long a shared file system may hide what another machine has written.
 	visibilityDelay = 2 * time.Minute
-	// firstNotice is when a wait is first explained to the user. The time doubles after each notice.
+	// firstNotice is how long a wait lasts before the user is first told about it.
 	firstNotice = 30 * time.Second
 )
 
-// Wait returns exactly this version, as soon as it is whole. It fails with [ErrPruned] at once, with
-// [ErrTrainerDied] within seconds, or with the context's cause. It explains a long wait to notify, ever less often.
+// Wait blocks until the given version is final and visible, and returns it. It fails with [ErrPruned] if the version
+// was deleted, with [ErrTrainerDied] if update dies, or with the context's cause. During a long wait it calls notify
+// with a status message, at doubling intervals.
 func (d Dir) Wait(ctx context.Context, version int64, notify func(message string)) (Policy, error) {
 	waiter := Waiter{dir: d}
 	return waiter.Wait(ctx, version, notify)
 }
 
-// A Waiter waits for one version after another.
+// A Waiter waits for several versions in turn, and remembers what it has learned about the run between waits.
 type Waiter struct {
 	dir Dir
-	// beforeCleanup says that this pipeline's update has yet to clear what an earlier update left.
-	beforeCleanup bool
-	deadHolder    *holder     // of the stale lock that the earlier update left, if any
-	returnedOne   bool        // Wait has returned a policy
-	damaged       fs.FileInfo // the folder of a checkpoint that was found damaged, and need not be read again
+	// beforeCleanup says that this pipeline's update has not yet deleted the uncommitted work of an earlier update.
+	beforeCleanup     bool
+	crashedUpdate     *holder     // the crashed update whose stale lock was there at the start; nil if none
+	hasReturned       bool        // true once Wait has returned a policy
+	damagedCheckpoint fs.FileInfo // a checkpoint folder that failed verification, so as not to read it again
 }
 
-// Waiter is for a stage that waits more than once. FeedsUpdate says that the stage is part of a training pipeline.
-// That pipeline's update clears what a dead one left only when its first row arrives, so until then
-// the waiter trusts neither the old lock nor the old policies.
+// Waiter returns a waiter for a stage that waits more than once. FeedsUpdate says that the stage's rows go on to
+// update. That update replaces the lock of a crashed update, and deletes its uncommitted policies, only when the first
+// row arrives. Until then the waiter does not report the stale lock as a failure, and does not return a policy that is
+// about to be deleted.
 func (d Dir) Waiter(feedsUpdate bool) *Waiter {
 	w := &Waiter{dir: d, beforeCleanup: feedsUpdate && d != ""}
-	state, h, err := d.probe() // Wait will meet the same error
+	state, h, err := d.probe() // an error is ignored here, because Wait probes again and reports it
 	if w.beforeCleanup && err == nil && state == stale {
-		w.deadHolder = &h
+		w.crashedUpdate = &h
 	}
 	return w
 }
@@ -64,35 +66,37 @@ func (w *Waiter) Wait(ctx context.Context, version int64, notify func(message st
 	}
 	start := time.Now()
 	nextNotice := firstNotice
-	lastHopeful := start // when there was last a reason to think that the version would come
+	lastSignOfLife := start // the last poll that did not find update dead
 	var finalSince time.Time
 	for {
-		// The lock is read first, so that an update's last version is seen even if it ends just now.
+		// The lock is read before the policies. In the other order, an update that wrote this version and exited
+		// between the two reads would seem to have died without writing it.
 		state, h, err := w.dir.probe()
 		if err != nil {
 			return Policy{}, err
 		}
-		isFinal, err := w.isFinal(version, state == held && h.Doing == training)
+		updateIsTraining := state == held && h.Doing == training
+		isFinal, err := w.isFinal(version, updateIsTraining)
 		if err != nil {
 			return Policy{}, err
 		}
 		if isFinal {
-			// NFS may show the checkpoint before the policy that was written ahead of it.
+			// NFS may show a checkpoint before it shows the policy, although the policy was written first.
 			finalSince = cmp.Or(finalSince, time.Now())
 			isVisible, err := w.dir.isVisible(version)
 			if err != nil {
 				return Policy{}, err
 			}
 			if isVisible || time.Since(finalSince) >= visibilityDelay {
-				w.returnedOne = true
+				w.hasReturned = true
 				return w.dir.unlessPruned(version)
 			}
 		}
 
-		isOldLock := w.deadHolder != nil && w.deadHolder.Token == h.Token
-		if state != stale || isFinal || isOldLock {
-			lastHopeful = time.Now()
-		} else if time.Since(lastHopeful) >= graceAfterDeath(h) {
+		isFromEarlierCrash := w.crashedUpdate != nil && w.crashedUpdate.Token == h.Token
+		if state != stale || isFinal || isFromEarlierCrash {
+			lastSignOfLife = time.Now()
+		} else if time.Since(lastSignOfLife) >= graceAfterDeath(h) {
 			return Policy{}, fmt.Errorf("run %s: %w (%s) before it saved policy %d; run the same command again to resume",
 				w.dir, ErrTrainerDied, h, version)
 		}
@@ -112,7 +116,7 @@ func (w *Waiter) Wait(ctx context.Context, version int64, notify func(message st
 // graceAfterDeath returns how long to go on waiting once a holder's lock is stale.
 func graceAfterDeath(h holder) time.Duration {
 	if !h.isLocal() && h.Doing != ended {
-		return visibilityDelay // its renewals may only be slow to show
+		return visibilityDelay // it may be alive on another machine, with its lease renewals not yet visible here
 	}
 	return takeoverGrace
 }
@@ -124,7 +128,7 @@ func describeTrainer(state lockState, h holder) string {
 	return fmt.Sprintf("update (%s) is working on it", h)
 }
 
-// pollInterval grows with the wait, so that looking late adds at most 2% to it.
+// pollInterval grows with the time already waited, so that polling adds about 2% at most to a long wait.
 func pollInterval(waited time.Duration) time.Duration {
 	const (
 		shortest = 5 * time.Millisecond
@@ -133,25 +137,26 @@ func pollInterval(waited time.Duration) time.Duration {
 	return min(max(waited/50, shortest), longest)
 }
 
-// isFinal reports whether a version has been written, and will not be cleared and written again.
-func (w *Waiter) isFinal(version int64, trainerLives bool) (bool, error) {
-	if trainerLives {
+// isFinal reports whether a version is written, and no update will replace it.
+func (w *Waiter) isFinal(version int64, updateIsTraining bool) (bool, error) {
+	if updateIsTraining {
 		w.beforeCleanup = false
 	}
-	isPublished, err := w.dir.isPublished(version, trainerLives)
-	if err != nil || !isPublished {
+	looksFinal, err := w.dir.isFinalIfUndamaged(version, updateIsTraining)
+	if err != nil || !looksFinal {
 		return false, err
 	}
-	// The first version that a pipeline asks for needs no further check, as prompts has verified it.
-	if !w.beforeCleanup || !w.returnedOne {
-		return true, nil
+	// A damaged checkpoint matters only until update has cleaned up. It cannot affect the first version that a
+	// pipeline asks for, because prompts verified the checkpoints when it chose the first step.
+	if w.beforeCleanup && w.hasReturned {
+		return w.survivesCleanup(version)
 	}
-	return w.survivesCleanup(version)
+	return true, nil
 }
 
-// isPublished reports whether a version has been written. One that is later than every checkpoint
-// counts only while its trainer lives, because the next trainer would clear it and write it again.
-func (d Dir) isPublished(version int64, trainerLives bool) (bool, error) {
+// isFinalIfUndamaged reports whether a version is final, assuming that no checkpoint is damaged. An uncommitted
+// version is final only while update is training, because after a crash the next update would delete and retrain it.
+func (d Dir) isFinalIfUndamaged(version int64, updateIsTraining bool) (bool, error) {
 	committed, err := d.Committed()
 	if err != nil {
 		return false, err
@@ -159,8 +164,8 @@ func (d Dir) isPublished(version int64, trainerLives bool) (bool, error) {
 	if version <= committed {
 		return true, nil
 	}
-	if trainerLives {
-		// The folder is listed, since NFS could answer a look at the one name from its cache.
+	if updateIsTraining {
+		// This lists the folder instead of calling stat on the version, because NFS caches "no such file".
 		newest, err := d.newest(policyDir)
 		return version <= newest, err
 	}
@@ -168,12 +173,14 @@ func (d Dir) isPublished(version int64, trainerLives bool) (bool, error) {
 	if errors.Is(err, ErrNoRun) {
 		return false, nil
 	}
-	// Users often delete the checkpoints of a run that they are done with, to save space.
+	// Users often delete the checkpoints of a finished run to save space. Such a run cannot be resumed, so all its
+	// policies are final.
 	checkpointsDeleted := committed == 0 && r.Checkpointed
 	return checkpointsDeleted && exists(d.policy(version).Folder), err
 }
 
-// survivesCleanup is false for a version that update will write again, because the newest checkpoint is damaged.
+// survivesCleanup reports whether update will keep a version when it resumes. If the newest checkpoint is damaged,
+// update resumes from the checkpoint before, and deletes the versions after that checkpoint.
 func (w *Waiter) survivesCleanup(version int64) (bool, error) {
 	checkpoints, err := numbered(w.dir.path(checkpointDir), "")
 	if err != nil {
@@ -184,24 +191,25 @@ func (w *Waiter) survivesCleanup(version int64) (bool, error) {
 	}
 	newest := checkpoints[len(checkpoints)-1]
 	folder, err := os.Stat(w.dir.checkpointFolder(newest))
-	if errors.Is(err, fs.ErrNotExist) { // update is clearing it just now
+	if errors.Is(err, fs.ErrNotExist) { // update is deleting the checkpoint right now
 		return false, nil
 	}
 	if err != nil {
 		return false, err
 	}
-	if w.damaged != nil && folder.ModTime().Equal(w.damaged.ModTime()) {
+	if w.damagedCheckpoint != nil && folder.ModTime().Equal(w.damagedCheckpoint.ModTime()) {
 		return false, nil
 	}
 	err = w.dir.verifyCheckpoint(newest)
 	if errors.Is(err, errDamaged) {
-		w.damaged = folder
+		w.damagedCheckpoint = folder
 		return false, nil
 	}
 	return true, err
 }
 
-// isVisible reports whether a published version can be read from this machine, or is known to be pruned.
+// isVisible reports whether this machine can read all the files of a final version. It is also true for a pruned
+// version, so that the caller stops waiting and reports ErrPruned.
 func (d Dir) isVisible(version int64) (bool, error) {
 	versions, err := numbered(d.path(policyDir), "")
 	if err != nil {
@@ -216,7 +224,7 @@ func (d Dir) isVisible(version int64) (bool, error) {
 	}
 	folder := d.policy(version).Folder
 	m, err := readManifest(folder)
-	if err != nil && !errors.Is(err, errDamaged) { // a copy may lack its manifest, and loading it will tell
+	if err != nil && !errors.Is(err, errDamaged) { // a copied policy may have no manifest, so no file is checked
 		return false, err
 	}
 	for name, want := range m.Files {

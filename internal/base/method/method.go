@@ -53,7 +53,7 @@ type Registry[T any] struct {
 	entries []Entry[T]
 }
 
-// NewRegistry returns a table of entries. Kind is what messages call one of them, such as "estimator".
+// NewRegistry returns a table of entries. Kind is the word for an entry in messages, such as "estimator".
 // A name that occurs twice panics.
 func NewRegistry[T any](kind string, entries ...Entry[T]) *Registry[T] {
 	r := &Registry[T]{kind: kind}
@@ -109,7 +109,7 @@ func (r *Registry[T]) Canonical(spec string) (string, error) {
 	return chosen.name + ":" + strings.Join(pairs, ","), nil
 }
 
-// Given returns the names of the settings that spec writes out. It does not call Init.
+// Given returns the names of the settings that appear in spec. It does not call Init.
 func (r *Registry[T]) Given(spec string) ([]string, error) {
 	chosen, err := r.parse(spec)
 	return chosen.given, err
@@ -140,7 +140,7 @@ type choice[T any] struct {
 	name     string
 	method   T
 	settings []Setting
-	given    []string // the names of those that the user wrote
+	given    []string // the names of the settings that the user wrote
 }
 
 func (r *Registry[T]) parse(spec string) (choice[T], error) {

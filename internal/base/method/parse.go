@@ -9,7 +9,7 @@ import (
 )
 
 // assign stores the values of "key=value,key=value" in the settings' fields.
-// It returns the names of those that were written, in the order of settings.
+// It returns the names of the settings that text mentions, in the order of the slice settings.
 func assign(settings []Setting, text string) (given []string, err error) {
 	pairs, err := splitPairs(text)
 	if err != nil {
@@ -45,7 +45,7 @@ func assign(settings []Setting, text string) (given []string, err error) {
 
 var nextPair = regexp.MustCompile(`,\s*[A-Za-z][\w-]*=`)
 
-// splitPairs returns each key=value, with the value out of its quotes.
+// splitPairs returns each key=value, with any quotes around the value removed.
 func splitPairs(text string) ([]string, error) {
 	var pairs []string
 	for text != "" {
@@ -84,8 +84,8 @@ func IsQuoted(text string) bool {
 	return strings.HasPrefix(text, `"`) || strings.HasPrefix(text, "'")
 }
 
-// CutQuoted reads the quoted value that text begins with. Backslashes mean nothing in it, so a
-// regular expression can stand as it is. The quote itself is written twice.
+// CutQuoted reads the quoted value that text begins with. A backslash is not an escape, so a regular expression needs
+// no extra escaping. A quote inside the value is written twice.
 func CutQuoted(text string) (value, rest string, err error) {
 	quote := text[:1]
 	var pieces []string

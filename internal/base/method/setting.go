@@ -12,18 +12,20 @@ import (
 type Setting struct {
 	name  string
 	help  string
-	want  string // completes "must be ..."
+	want  string // describes the valid values, for the error "NAME must be ..."
 	reset func() // stores the default
 	set   func(text string) (ok bool)
 	get   func() any
 }
 
-func newSetting[T any](field *T, name string, fallback T, help, want string, parse func(string) (T, bool)) Setting {
+func newSetting[T any](field *T, name string, defaultValue T, help, want string,
+	parse func(string) (T, bool),
+) Setting {
 	return Setting{
 		name:  name,
 		help:  help,
 		want:  want,
-		reset: func() { *field = fallback },
+		reset: func() { *field = defaultValue },
 		get:   func() any { return *field },
 		set: func(text string) (ok bool) {
 			*field, ok = parse(text)
@@ -33,32 +35,32 @@ func newSetting[T any](field *T, name string, fallback T, help, want string, par
 }
 
 // Float declares a setting that takes any number but NaN.
-func Float(field *float64, name string, fallback float64, help string) Setting {
-	return newSetting(field, name, fallback, help, "a number", func(text string) (float64, bool) {
+func Float(field *float64, name string, defaultValue float64, help string) Setting {
+	return newSetting(field, name, defaultValue, help, "a number", func(text string) (float64, bool) {
 		value, err := strconv.ParseFloat(text, 64)
 		return value, err == nil && !math.IsNaN(value)
 	})
 }
 
 // Int declares a setting that takes a decimal integer.
-func Int(field *int, name string, fallback int, help string) Setting {
-	return newSetting(field, name, fallback, help, "a whole number", func(text string) (int, bool) {
+func Int(field *int, name string, defaultValue int, help string) Setting {
+	return newSetting(field, name, defaultValue, help, "a whole number", func(text string) (int, bool) {
 		value, err := strconv.Atoi(text)
 		return value, err == nil
 	})
 }
 
 // Bool declares a setting that takes true or false.
-func Bool(field *bool, name string, fallback bool, help string) Setting {
-	return newSetting(field, name, fallback, help, "true or false", func(text string) (bool, bool) {
+func Bool(field *bool, name string, defaultValue bool, help string) Setting {
+	return newSetting(field, name, defaultValue, help, "true or false", func(text string) (bool, bool) {
 		value, err := strconv.ParseBool(text)
 		return value, err == nil
 	})
 }
 
 // String declares a setting that takes any text.
-func String(field *string, name, fallback, help string) Setting {
-	return newSetting(field, name, fallback, help, "text", func(text string) (string, bool) {
+func String(field *string, name, defaultValue, help string) Setting {
+	return newSetting(field, name, defaultValue, help, "text", func(text string) (string, bool) {
 		return text, true
 	})
 }
@@ -76,7 +78,7 @@ func (s Setting) Min(low float64) Setting {
 	return s.bounded(fmt.Sprint(", at least ", low), func(x float64) bool { return x >= low })
 }
 
-// Above is Min without the bound itself.
+// Above is like Min, but the value must be greater than low.
 func (s Setting) Above(low float64) Setting {
 	return s.bounded(fmt.Sprint(", above ", low), func(x float64) bool { return x > low })
 }

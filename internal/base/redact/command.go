@@ -22,7 +22,7 @@ var (
 )
 
 // Command returns the outline of a shell command: its programs, options, small numbers and file names.
-// Any other word may be a secret, and nothing shows whether it is, so all of them are hidden.
+// Every other word is hidden, because there is no way to know whether it is a secret.
 func Command(line string) string {
 	var outline []string
 	expectsProgram := true

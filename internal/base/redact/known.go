@@ -14,8 +14,8 @@ var secretVariable = regexp.MustCompile(`(?i)^\w*(?:KEY|TOKEN|SECRET|PASS|PASSWD
 
 var knownSecrets = sync.OnceValue(func() *strings.Replacer { return replacerOf(os.Args[1:], os.Environ()) })
 
-// Known hides the secrets that this process was given, in its arguments or its environment,
-// wherever a text repeats them. It changes nothing else, so it suits messages.
+// Known hides every occurrence in text of a secret from this process's arguments or environment. It changes nothing
+// else, so it is suitable for error messages.
 func Known(text string) string { return knownSecrets().Replace(text) }
 
 // Failure returns the error message of a user's program without secrets and paths, so that a row can store it.
@@ -29,7 +29,7 @@ func replacerOf(args, environment []string) *strings.Replacer {
 			secrets = append(secrets, candidate)
 		}
 	}
-	// The longest goes first, as one secret may start with another.
+	// The longest secret is replaced first, as one secret may start with another.
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
 	for _, secret := range secrets {
@@ -40,12 +40,12 @@ func replacerOf(args, environment []string) *strings.Replacer {
 
 // urlPasswords returns the passwords of the URLs in args.
 func urlPasswords(args []string) []string {
-	const shortestPassword = 4 // hiding a shorter one would garble ordinary words
+	const shortestPassword = 4 // hiding a shorter password would garble ordinary words
 	var passwords []string
 	for _, groups := range urlPattern.FindAllStringSubmatch(strings.Join(args, "\n"), -1) {
 		credentials := strings.TrimSuffix(groups[2], "@")
 		user, password, hasPassword := strings.Cut(credentials, ":")
-		if !hasPassword && looksRandom(user) { // a token in the user's place
+		if !hasPassword && looksRandom(user) { // an API token given as the user name
 			password = user
 		}
 		if len(password) >= shortestPassword {
@@ -55,7 +55,7 @@ func urlPasswords(args []string) []string {
 	return passwords
 }
 
-// possibleSecrets returns the values that have the name of a secret, and the suspect words of shell commands.
+// possibleSecrets returns the values of names such as API_KEY, and the words of shell commands that may be keys.
 func possibleSecrets(args, environment []string) []string {
 	var values []string
 	for _, arg := range args {
@@ -88,7 +88,7 @@ func commandsIn(args []string) []string {
 			commands = append(commands, arg)
 		}
 		for _, groups := range execPart.FindAllStringSubmatch(arg, -1) {
-			commands = append(commands, groups[1]+groups[2]+groups[3]) // only one of them is not empty
+			commands = append(commands, groups[1]+groups[2]+groups[3]) // at most one of the three groups matched
 		}
 	}
 	return commands
@@ -115,12 +115,12 @@ func hiddenWords(command string) []string {
 }
 
 // looksRandom reports whether a value looks like a key. An ordinary value, as in key=answer, must not be hidden,
-// because a message may well have that word for another reason.
+// because hiding it would also remove that word from unrelated messages.
 func looksRandom(value string) bool {
 	const (
 		digits          = "0123456789"
 		shortestKey     = 12
-		shortestIfMixed = 6 // for a value that has both digits and other characters
+		shortestIfMixed = 6 // the shortest key that has both digits and other characters
 	)
 	if strings.HasPrefix(value, "/") { // the path of a file that holds a key
 		return false

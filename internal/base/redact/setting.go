@@ -19,11 +19,11 @@ var (
 	quotedValue = regexp.MustCompile(goString)
 	// keyOrValue matches a string in JSON, with its colon if it is a key.
 	keyOrValue = regexp.MustCompile(goString + `(?:\s*:)?`)
-	// execPart matches exec:COMMAND in a verifier. Its groups are the command in double quotes, in single quotes,
-	// and without any. A quote inside quotes is doubled there.
+	// execPart matches exec:COMMAND in a verifier. Its three groups are the command in double quotes, in single
+	// quotes, and unquoted. A quote inside a quoted command is doubled.
 	execPart = regexp.MustCompile(`(?s)\bexec:(?:"((?:[^"]|"")*)"|'((?:[^']|'')*)'|(.*))`)
-	// keywordArguments matches the end of FILE:FUNC:a=1,b=text. The first group reaches over the arguments that
-	// are numbers or booleans, up to the next one's equals sign. The second is all the rest.
+	// keywordArguments matches the end of FILE:FUNC:a=1,b=text. The first group covers the leading arguments that are
+	// numbers or booleans, and the next argument's name: ":FUNC:a=1,b=". The second group is the rest: "text".
 	keywordArguments = regexp.MustCompile(`(?s)(:\w+:(?:\w+=` + numberOrBoolean + `, *)*\w+=)(.*)`)
 	plainValue       = regexp.MustCompile(`^` + numberOrBoolean + `$`)
 
@@ -68,7 +68,7 @@ func outlineOfPart(part string) string {
 	return `exec:"` + outline + `"`
 }
 
-// withoutKeywords hides a Python function's arguments from the first that is text, whatever their names.
+// withoutKeywords hides the first text value among a Python function's keyword arguments, and everything after it.
 func withoutKeywords(spec string) string {
 	return replaceMatches(keywordArguments, spec, func(groups []string) string {
 		if plainValue.MatchString(groups[2]) {
@@ -117,9 +117,9 @@ func cleanValue(name string, value any) any {
 	return value
 }
 
-// Fixed is [Setting] for a value that a resumed run must repeat. Strings in text are quoted as in Go.
-// If anything is hidden, a fingerprint of the whole value follows, so that a change is still noticed.
-// Its own result comes back unchanged, so a value that was stored in full can be compared with a clean one.
+// Fixed is [Setting] for a value that a resumed run must repeat. Strings in text are quoted as in Go. If anything is
+// hidden, a fingerprint of the original value is appended, so that a change is still noticed. Fixed is idempotent, so
+// an unredacted value from an older run can be compared with a redacted value.
 func Fixed(name, text string) string {
 	if endsInFingerprint.MatchString(text) {
 		return text
@@ -164,7 +164,7 @@ func Change(note string) string {
 	}))
 }
 
-// Location returns a hash that tells folders apart without naming them. The folder need not exist yet.
+// Location returns a hash that identifies a folder without revealing its path. The folder need not exist yet.
 func Location(dir string) string {
 	dir, _ = filepath.Abs(dir) // if the working folder is gone, opening dir will report it
 	missing := ""              // the end of the path, which does not exist

@@ -1,4 +1,4 @@
-// Package redact keeps keys, passwords and absolute paths out of what rlpipe writes down.
+// Package redact keeps keys, passwords and absolute paths out of the files that rlpipe writes.
 // Runs, streams and model cards get shared, and whoever shares one cannot be expected to search it first.
 package redact
 
@@ -24,7 +24,7 @@ var (
 			`("[^"]*"|'[^']*'|[^\s,;"')}]+)`)
 	// knownKey matches the keys of OpenAI, Anthropic, Hugging Face and GitHub.
 	knownKey = regexp.MustCompile(`\b(?:sk-|hf_|gh[pos]_)[\w-]{20,}`)
-	// An absolutePath has at least one folder, so that "/think" is none. Its folders may have spaces.
+	// An absolutePath has at least one folder, so "/think" does not match. Its folders may have spaces.
 	absolutePath = regexp.MustCompile(`(^|[\s"'=:,(\[<>])(/[^\s"',:/]+/[^\s"',:]+(?: [^\s"',:=/]+/[^\s"',:]+)*)`)
 )
 

@@ -22,13 +22,13 @@ type benchmark struct {
 
 	run.Benchmark `json:"-"`
 	trainedOn     int  // how many of its prompts were also used in training
-	decidesBest   bool // it is the benchmark by which --policy best chooses
+	decidesBest   bool // --policy best chooses by this benchmark
 }
 
 // addBenchmark adds the curve of one benchmark's results.
 func (r *Run) addBenchmark(series run.Series) {
 	curve := curveKey(series)
-	for r.Curves[curve] != nil {
+	for r.Curves[curve] != nil { // two benchmarks of one run can share a key, as with two seeds of a task
 		curve += "+"
 	}
 	for _, results := range series.Results {
@@ -79,7 +79,7 @@ func (r *Run) noteUnscored(series run.Series) {
 	r.Notes = append(r.Notes, note+" A row that could not be checked counts as not passed.")
 }
 
-// benchmarkCharts returns the charts of all runs, each once, with captions that tell them apart.
+// benchmarkCharts returns the charts of all runs, each once, with captions that distinguish them.
 func benchmarkCharts(runs []*Run) []benchmark {
 	var charts []benchmark
 	for _, r := range runs {

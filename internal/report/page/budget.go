@@ -17,9 +17,9 @@ import (
 const (
 	// rowCost is the cost of a rollout apart from its completion.
 	rowCost = 16
-	// textBytesPerToken is how much plain text costs as much as a token with its log-probability.
+	// textBytesPerToken is the number of bytes of plain text that cost the same as one token with its log-probability.
 	textBytesPerToken = 8
-	// allowedOverspend is how far the steps so far may be over their part of the budget before steps are skipped.
+	// allowedOverspend is the factor by which the steps so far may exceed their share of the budget.
 	allowedOverspend = 1.1
 )
 
@@ -41,8 +41,8 @@ type collector struct {
 	run       *Run
 	tokenizer *tokenizer.Tokenizer // nil if rollouts are shown as plain text
 	budget    float64
-	totalCost float64 // of all the run's rollouts
-	steps     int     // in the run
+	totalCost float64 // the cost of all the run's rollouts
+	steps     int     // the number of steps in the run
 
 	spent      float64
 	groupsSeen int
@@ -50,7 +50,7 @@ type collector struct {
 }
 
 // wantsStep reports whether the step with this index should be added. Every step keeps at least one group,
-// and if even that is too much, steps are skipped. The first and the last never are.
+// and if even that is too much, steps are skipped. The first and the last step are never skipped.
 func (c *collector) wantsStep(index int) bool {
 	if c.budget <= 0 {
 		return false
@@ -90,7 +90,7 @@ func (c *collector) addStep(step int64, rows *format.Batch) error {
 	return nil
 }
 
-// chooseGroups keeps the groups whose hash is within the share that fits, and always the one with the lowest hash.
+// chooseGroups keeps the groups whose hash is within the share that fits, and the group with the lowest hash.
 func (c *collector) chooseGroups(groups []*group) []*group {
 	lowest := slices.MinFunc(groups, func(a, b *group) int { return cmp.Compare(promptHash(a), promptHash(b)) })
 	return slices.DeleteFunc(groups, func(g *group) bool { return g != lowest && promptHash(g)*c.totalCost > c.budget })

@@ -8,7 +8,7 @@
 // The size of a chart and the edges of its plot, in the units of its viewBox.
 const PLOT = { width: 300, height: 150, left: 40, right: 290, top: 8, bottom: 132, stepLabels: 146 };
 
-// A line with fewer points than this has a dot at each.
+// A line with fewer points than this has a dot at each point.
 const MAX_DOTTED_POINTS = 12;
 // With more families than this, the legend and the charts leave out details.
 const MAX_UNCROWDED_FAMILIES = 4;
@@ -118,7 +118,7 @@ function drawLine({ family, points }, windowSteps, { x, y }) {
   return make("g", { "data-family": family.index },
     make("path", { class: "band", d: bandOutline, fill: lineColour }),
     isSmoothed && stroke(measured, { width: 0.5, opacity: 0.25 }),
-    // The line is thin where some of the seeds have ended, and thick where it has them all.
+    // The line is thin where some of the seeds have ended, and thick where every seed has a value.
     !shown.every(hasAllSeeds) && stroke(shown, { width: 0.7 }),
     stroke(shown.filter(hasAllSeeds), { width: 1.6 }),
     measured.length < MAX_DOTTED_POINTS && measured.map(dot));

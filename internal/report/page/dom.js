@@ -6,7 +6,7 @@ const SVG_NAMESPACE = "http://www.w3.org/2000/svg";
 const SVG_TAGS = ["svg", "g", "path", "line", "text", "circle"];
 
 // make returns a new element. An attribute that is a function becomes the listener for the event of that name,
-// and one that is false is left out. The children are as in fill.
+// and a false attribute is left out. The children are handled as in fill.
 function make(tag, attributes, ...children) {
   const element = SVG_TAGS.includes(tag) ? document.createElementNS(SVG_NAMESPACE, tag) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
@@ -50,7 +50,7 @@ function formatNumber(value, significantDigits = 3) {
 
 const formatPercent = (share, significantDigits) => formatNumber(100 * share, significantDigits) + "%";
 
-// The style sheet defines the first colours. Further ones step round the hues by the golden angle, so none recurs.
+// The style sheet defines the first colours. Later colours step through hues by the golden angle, so none repeats.
 const PALETTE_SIZE = 8;
 const GOLDEN_ANGLE = 137.508;
 const DASH_PATTERNS = ["none", "5 2.5", "1.5 2", "7 2 1.5 2"];

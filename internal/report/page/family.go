@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// assignFamilies sets each run's Family. The seeds of one method get the name of the first of them.
+// assignFamilies sets each run's Family. Runs that differ only in their seed share the first such run's name.
 //
 // A user's own stage may leave no trace in a run, so equal settings do not prove that two runs used the same method.
 // Their names must also differ in nothing but the seed.
@@ -59,8 +59,8 @@ func nameWithoutSeed(r *Run) string {
 	return r.Name
 }
 
-// ShortName returns the name under which the page shows path, which is one of all.
-// A relative path stays as it is. Since pages get shared, an absolute one is cut to its shortest unique ending.
+// ShortName returns the name under which the page shows path. All lists the paths of all the page's runs. A relative
+// path stays as it is. Since pages get shared, an absolute path is cut to its shortest unique suffix.
 func ShortName(path string, all []string) string {
 	path = filepath.Clean(path)
 	if !filepath.IsAbs(path) {

@@ -32,7 +32,7 @@ const (
 	truncatedCurve  = "completions/clipped_ratio"
 	logprobGapCurve = "logprob_gap"
 
-	// charactersCurve is no metric. It replaces lengthCurve for rollouts that have no tokens.
+	// charactersCurve is not in metrics.jsonl. It replaces lengthCurve for rollouts that have no tokens.
 	charactersCurve = "characters"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/data/datafiles"
 )
 
-// loadRollouts reads the rows twice: once for their curves and their total size, and again for those that fit the page.
+// loadRollouts reads the rows twice: first for their curves and total size, then to collect the rows that fit.
 func (l Loader) loadRollouts(r *Run, path string) error {
 	files, _, err := datafiles.Find(path, "")
 	if err != nil {
@@ -65,7 +65,7 @@ func (l Loader) measureRollouts(r *Run, files []string) (steps []int64, totalCos
 		}
 		steps = append(steps, step)
 		totalCost += math.Ceil(costOf(groups))
-		r.flatGroupsTeach = r.flatGroupsTeach || anyFlatGroupHasAdvantage(groups)
+		r.trainsOnFlatGroups = r.trainsOnFlatGroups || anyFlatGroupHasAdvantage(groups)
 		for curve, values := range observe(groups) {
 			r.plot(curve, step, stat.Mean(values, nil))
 		}
@@ -80,7 +80,7 @@ type observations map[string][]float64
 
 func (o observations) add(curve string, value float64) { o[curve] = append(o[curve], value) }
 
-// count adds to a curve that shows the share of cases in which something holds.
+// count adds 1 if holds is true and 0 if not, so that the curve shows a share.
 func (o observations) count(curve string, holds bool) {
 	if holds {
 		o.add(curve, 1)
@@ -89,7 +89,7 @@ func (o observations) count(curve string, holds bool) {
 	}
 }
 
-// observe measures in one step's groups what update would have put in a run's metrics.
+// observe computes from one step's groups the metrics that update would have logged.
 func observe(groups []*group) observations {
 	o := observations{}
 	for _, g := range groups {

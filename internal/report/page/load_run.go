@@ -85,7 +85,8 @@ func rolloutsFile(dir run.Dir, metrics stepMetrics) (path string, exists bool) {
 	return path, err == nil
 }
 
-// inspectFlatGroups learns whether the run trains on flat groups, from the newest of its last steps that had any.
+// inspectFlatGroups sets r.trainsOnFlatGroups. A group is flat if its rewards are all equal. It reads the rollouts of
+// the newest step that has a flat group, among the last windowSteps steps.
 func (l Loader) inspectFlatGroups(r *Run, dir run.Dir, steps []stepMetrics) error {
 	inspect := func(rows *format.Batch) error {
 		groups, err := readGroups(rows)
@@ -94,7 +95,7 @@ func (l Loader) inspectFlatGroups(r *Run, dir run.Dir, steps []stepMetrics) erro
 		}
 		// Rows without advantages are for a loss that trains on all of them, such as sft.
 		usesAdvantages := rows.Has(format.Advantage.Name()) || rows.Has(format.TokenAdvantages.Name())
-		r.flatGroupsTeach = !usesAdvantages || anyFlatGroupHasAdvantage(groups)
+		r.trainsOnFlatGroups = !usesAdvantages || anyFlatGroupHasAdvantage(groups)
 		return nil
 	}
 	lastSteps := steps[max(0, len(steps)-windowSteps):]
@@ -139,7 +140,7 @@ func (l Loader) collectRollouts(r *Run, dir run.Dir, info run.Info, steps []step
 }
 
 // meanTimes returns the mean seconds of each stage in a step, or nil if the run has recorded none.
-// The time of update is among the metrics. The other stages log theirs in stageSeconds, by stage and step.
+// The time of update is among the metrics. The other stages' times are in stageSeconds, by stage and step.
 func meanTimes(steps []stepMetrics, stageSeconds map[string]map[int64]float64) []Time {
 	var wholeStep, update float64
 	for _, metrics := range steps {

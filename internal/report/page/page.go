@@ -50,15 +50,15 @@ type Run struct {
 	// Notes tell the reader what the page leaves out.
 	Notes []string `json:"notes"`
 
-	groups     map[int64][]*group // by step
+	groups     map[int64][]*group // each step's groups
 	benchmarks []benchmark
-	// flatGroupsTeach says that a group whose rewards are all equal is still trained on.
-	flatGroupsTeach bool
+	// trainsOnFlatGroups says that a group whose rewards are all equal is still trained on.
+	trainsOnFlatGroups bool
 
 	// These decide which runs are seeds of one method.
-	settings string // all but the seed; empty for another trainer's rollouts
+	settings string // all settings but the seed; empty for another trainer's rollouts
 	seed     string // the --seed of each stage, with spaces between
-	// ownColumns are the columns of the first rollouts that rlpipe does not define: the data's, and a user's stage's.
+	// ownColumns are the columns of the first rollouts that come from the user's data or stages, not rlpipe.
 	ownColumns []string
 }
 
@@ -105,7 +105,7 @@ type rolloutBlock struct {
 }
 
 // Write writes the page of runs. Version is empty for a page in a file. For a [Server]'s page it is the [Version]
-// of the runs, and the page then updates itself whenever the server reports another.
+// of the runs, and the page then updates itself whenever the server reports a different version.
 func Write(w io.Writer, runs []*Run, version string) error {
 	assignFamilies(runs)
 	var names []string

@@ -5,7 +5,7 @@ const VERSION_TIMEOUT_MS = 10_000;
 // The server has to read all the runs again before it can answer.
 const PAGE_TIMEOUT_MS = 300_000;
 
-// readReport returns the data of a page, which is this one or a newer one from the server. pageData in page.go
+// readReport returns the data of a page, either this page or a newer page from the server. pageData in page.go
 // defines it. Each run also gets its rollouts by step, which stay as text until they are shown.
 function readReport(page) {
   const report = JSON.parse(page.getElementById("data").textContent);

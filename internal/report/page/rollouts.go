@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// maxTextBytes is the length at which a message, an answer or a reason is shortened. Completions never are.
+	// maxTextBytes is the length at which a message, an answer or a reason is shortened. Completions are not.
 	maxTextBytes = 4000
-	// negligibleAdvantage is the size below which an advantage is 0 but for rounding.
+	// negligibleAdvantage is the size below which an advantage is treated as 0, to allow for rounding.
 	negligibleAdvantage = 1e-6
 )
 
 // A group is one prompt with its rollouts in one step.
 type group struct {
-	Prompt string      `json:"prompt"` // its id
+	Prompt string      `json:"prompt"` // the prompt's id
 	Turns  [][2]string `json:"turns"`  // the role and the text of each message of the prompt
 	Answer string      `json:"answer,omitempty"`
 	Rows   []*rollout  `json:"rows"`
@@ -58,7 +58,7 @@ type rollout struct {
 	Turns      []turn    `json:"turns,omitempty"` // set only for an episode
 
 	tokenIDs     []int32
-	index        int  // of its row in the step
+	index        int  // the index of its row in the step
 	hasAdvantage bool // the rollout, or one of its tokens, has an advantage other than 0
 }
 
@@ -110,7 +110,7 @@ func readColumns(rows *format.Batch) (*stepColumns, error) {
 		tokenAdvantages: format.TokenAdvantages.Lookup(scan).Values,
 	}
 	if !rows.Has(format.Tokens.Name()) && !rows.Has(format.Completion.Name()) {
-		format.Completion.Require(scan) // for its error, which says where the column comes from
+		format.Completion.Require(scan) // fails, with an error that says which stage adds the column
 	}
 	if rows.Has(format.Turns.Name()) {
 		c.turns = format.Turns.Lookup(scan).Values
@@ -199,7 +199,7 @@ func finiteOrNil(cells format.Cells[float64], i int) *float64 {
 	return new(cells.Values[i])
 }
 
-// ownOpening returns the last message of row i's prompt as a turn, if it is not the one that its group shows.
+// ownOpening returns the last message of row i's prompt as a turn, if the group shows a different last message.
 // That happens when the episodes of a group begin in different states.
 func (c *stepColumns) ownOpening(i int, g *group) []turn {
 	prompt := c.messages[i]

@@ -169,7 +169,7 @@ function menuFor(key, ...options) {
 // A RolloutBrowser is the section of the page with the rollouts and their controls.
 //
 // It makes the controls only once, so that dragging the slider is not interrupted. It draws the rollouts again
-// only when the reader asks for others, so that new steps of a live run do not disturb the reading.
+// only when the reader asks for other rollouts, so that new steps of a live run do not disturb the reading.
 class RolloutBrowser {
   constructor() {
     this.runs = [];

@@ -49,7 +49,7 @@ type Server struct {
 
 // ServeHTTP implements [http.Handler].
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// Without this check, a web site could read the page by pointing a name of its own at 127.0.0.1.
+	// Without this check, a web site could read the page by DNS rebinding to 127.0.0.1.
 	host, _, _ := net.SplitHostPort(r.Host)
 	if host != "localhost" && !net.ParseIP(host).IsLoopback() {
 		http.Error(w, "this page is served to localhost only", http.StatusForbidden)

@@ -74,7 +74,7 @@ func (r *Run) unscoredRows() *Trouble {
 func (r *Run) flatGroups() *Trouble {
 	const maxShare = 0.75
 	_, share := r.firstAndLastMean(flatGroupsCurve)
-	if share > maxShare && !r.flatGroupsTeach {
+	if share > maxShare && !r.trainsOnFlatGroups {
 		const sign = "%.0f%% of groups are flat: all their rewards are equal, so they teach nothing."
 		_, accuracy := r.firstAndLastMean(accuracyCurve)
 		return &Trouble{Kind: "flat groups", Sign: fmt.Sprintf(sign, 100*share), Advice: flatGroupsAdvice(accuracy)}
@@ -97,7 +97,8 @@ func flatGroupsAdvice(accuracy float64) string {
 	return "Raise sample -n or the temperature, give partial credit, or refill steps with the dapo recipe."
 }
 
-// anyFlatGroupHasAdvantage reports whether a flat group is trained on all the same, as with the estimator "sign".
+// anyFlatGroupHasAdvantage reports whether a group is trained on despite its equal rewards, as with the estimator
+// "sign".
 func anyFlatGroupHasAdvantage(groups []*group) bool {
 	isTrainedOn := func(row *rollout) bool { return row.hasAdvantage && !row.Dropped }
 	for _, g := range groups {
@@ -158,7 +159,7 @@ func (r *Run) logprobGap() *Trouble {
 	return nil
 }
 
-// fallingEvaluation looks for a best result that lies above the confidence interval of the last one.
+// fallingEvaluation looks for a best result that lies above the confidence interval of the latest result.
 func (r *Run) fallingEvaluation(b benchmark) *Trouble {
 	points := r.Curves[b.Curve]
 	best := slices.MaxFunc(points, func(a, b Point) int { return cmp.Compare(a.value(), b.value()) })

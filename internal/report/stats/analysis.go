@@ -6,10 +6,10 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// An Analysis adds rows to a report. To add one, write a file that implements this interface and
-// name it in defaultAnalyses. One that needs a setting is passed in [Config.Extra] instead.
+// An Analysis adds rows to a report. To add an analysis, write a file that implements this interface and list it in
+// defaultAnalyses. An analysis that needs a setting is passed in [Config.Extra] instead.
 type Analysis interface {
-	// start returns the accumulators for one subset of the rows. It returns none if the analysis does not apply.
+	// start returns the accumulators for one subset of the rows. It returns nil if the analysis does not apply.
 	start(scope) []accumulator
 }
 
@@ -23,7 +23,7 @@ var defaultAnalyses = []Analysis{
 
 // An accumulator sees each prompt of one subset, and then reports on them.
 type accumulator interface {
-	// add takes a prompt, and the same prompt in the baseline, which is nil if there is none.
+	// add takes a prompt, and the same prompt in the baseline, or nil if the baseline lacks it.
 	add(p, baseline *prompt)
 	results() ([]result, error)
 }
@@ -63,7 +63,7 @@ func pointResult(name string, value float64) result {
 // samples it has. With a baseline it also reports NAME_baseline and NAME_diff.
 type meanMetric struct {
 	name    string
-	bounds  bounds                // of its possible values, which also decide the kind of interval
+	bounds  bounds                // the range of its values, which also decides the kind of interval
 	valueOf func(*prompt) float64 // NaN leaves the prompt out
 	// stratumOf, if set, makes the mean a stratified one. See [series].
 	stratumOf func(*prompt) stratum
@@ -71,7 +71,7 @@ type meanMetric struct {
 	alwaysShown bool
 
 	values series
-	// These two are of the prompts that have the metric on both sides.
+	// These two series cover only the prompts that have the metric in both the input and the baseline.
 	baselineValues series
 	differences    series
 }

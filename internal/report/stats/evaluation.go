@@ -29,27 +29,27 @@ type Config struct {
 	Extra []Analysis
 }
 
-// An Evaluation gathers verified rows. It keeps what it needs of them in a temporary file, so that its memory hardly
+// An Evaluation gathers verified rows. It stores the fields that it needs in a temporary file, so its memory hardly
 // grows with the input.
 type Evaluation struct {
 	config   Config
 	analyses []Analysis
 
-	seenColumns   map[string]bool // those that any batch has had
-	meanColumns   []string        // those whose means are reported
+	seenColumns   map[string]bool // the columns that any batch has had
+	meanColumns   []string        // the columns whose means are reported
 	meansMatched  bool            // a pattern of Config.Means has matched a column
 	subsets       []*subset
 	subsetsByKey  map[string]*subset
 	anonymousRows int     // rows that name no prompt
-	lowestReward  float64 // or 0 if no reward is below that
+	lowestReward  float64 // the lowest reward so far, or 0 if none is negative
 
 	records  spill
-	previous record // the one that was added last
+	previous record // the record that was added last
 }
 
 // A subset is the rows that share their values in the columns of [Config.By].
 type subset struct {
-	index  int // in Evaluation.subsets
+	index  int // its index in Evaluation.subsets
 	values format.Object
 	key    string // the values as JSON
 }
@@ -181,7 +181,7 @@ func (e *Evaluation) findMeanColumns(columns []string) {
 			}
 		}
 	}
-	// These are always reported, because the reader of a score must know how much of it a judge gave.
+	// These are always reported, because a reader needs to know what share of the verdicts came from a judge.
 	for _, column := range columns {
 		if strings.HasPrefix(column, format.DecidedPrefix) {
 			include(column)
@@ -189,7 +189,8 @@ func (e *Evaluation) findMeanColumns(columns []string) {
 	}
 }
 
-// promptColumns identify a row's prompt. They come before group, as a prompt that is drawn twice is still one problem.
+// promptColumns identify a row's prompt. They take precedence over group, because a prompt that is drawn twice makes
+// two groups but is still one problem.
 var promptColumns = []string{
 	format.PromptID.Name(), format.Messages.Name(), format.Prompt.Name(), format.PromptTokens.Name(),
 }
@@ -258,9 +259,15 @@ type promptKey struct {
 
 // A promptIndex holds the prompts of one partition of the records.
 type promptIndex struct {
-	inOrder []*prompt // of first appearance, so that sums round the same way every time
+	inOrder []*prompt // in order of first appearance, so that sums round the same way every time
 	byKey   map[promptKey]*prompt
 }
+
+// These are the values of readPrompts's argument mergeSubsets.
+const (
+	splitBySubset = false
+	ignoreSubsets = true
+)
 
 // readPrompts sums up the records of one partition by prompt.
 // With mergeSubsets, all the rows of a prompt count as being in subset 0.

@@ -14,7 +14,8 @@ import (
 type flatGroups struct {
 	observed *meanMetric
 	accuracy series
-	// sizeWeights has the weight of the groups of each size. Each prompt that has comparable groups adds 1 in all.
+	// sizeWeights maps a group size to the total weight of the groups of that size. Each prompt has a weight of 1,
+	// which is divided evenly among its comparable groups.
 	sizeWeights map[int]float64
 }
 

@@ -6,7 +6,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 )
 
-// upperQuantile is that of a two-sided 95% interval.
+// upperQuantile is the quantile at the upper end of a two-sided 95% interval.
 const upperQuantile = 0.975
 
 // An estimate is a value with its 95% confidence interval. Whatever cannot be estimated is NaN.
@@ -73,7 +73,7 @@ func (m moments) wilson() estimate {
 	z := distuv.UnitNormal.Quantile(upperQuantile)
 	flips := m.n / m.dispersion(z)
 
-	shrinkage := z * z / flips // towards 1/2
+	shrinkage := z * z / flips // how strongly the centre is pulled towards 1/2
 	centre := (p + shrinkage/2) / (1 + shrinkage)
 	margin := z * math.Sqrt(p*(1-p)/flips+shrinkage/(4*flips)) / (1 + shrinkage)
 	e := estimate{value: p, low: centre - margin, high: centre + margin}
@@ -89,14 +89,14 @@ func (m moments) wilson() estimate {
 
 // dispersion returns the variance as a fraction of p(1-p), the largest that values between 0 and 1 can have.
 // A small set of prompts easily misses the rare ones that differ, so z² imaginary prompts of the largest variance
-// join the real ones.
+// are added to the sample.
 func (m moments) dispersion(z float64) float64 {
 	p := m.mean
 	if p <= 0 || p >= 1 {
 		return 1
 	}
 	observed := m.variance / (p * (1 - p))
-	if !m.weighted { // then only rounding can take it past 1
+	if !m.weighted { // without weights, only rounding can take the ratio past 1
 		observed = min(1, observed)
 	}
 	return (m.n*observed + z*z) / (m.n + z*z)

@@ -10,7 +10,7 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// These two metrics say how far the others can be trusted.
+// These two metrics say how many rows and prompts the other metrics could not score.
 const (
 	// Unscorable is the share of samples that have no score.
 	Unscorable = "unscorable"
@@ -34,7 +34,7 @@ func (standardMetrics) start(s scope) []accumulator {
 			list = append(list, metric)
 		}
 	}
-	canVote := s.severalAttempts && s.hasVotes && !s.hasHiddenVotes
+	canVote := s.severalAttempts && s.hasVotes && !s.correctLacksAnswer
 	if canVote {
 		add("majority", unitInterval, (*prompt).majority)
 	}

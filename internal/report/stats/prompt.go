@@ -14,7 +14,7 @@ import (
 // a policy whose bad completions break the checker.
 type prompt struct {
 	key      promptKey
-	firstRow int // its number among all the rows
+	firstRow int // the number of its first row in the input
 	origin
 
 	samples        int
@@ -28,13 +28,13 @@ type prompt struct {
 	// rewardOutsideUnit says that some reward is below 0 or above 1.
 	rewardOutsideUnit bool
 
-	means  map[string]tally     // for each column of --mean
-	values map[string][]float64 // for each [columnReader], of the samples that have one
+	means  map[string]tally     // the sum and count for each column of --mean
+	values map[string][]float64 // the samples' values, by the name that a [columnReader] gave
 
 	groups             []*group
 	votes              ballot
 	hasCompletions     bool
-	correctCompletions map[string]bool // their hashes
+	correctCompletions map[string]bool // the hashes of the correct completions
 }
 
 // An origin is what the first row of a prompt says about the prompt as a whole.
@@ -58,7 +58,7 @@ func (o origin) label(column string) string {
 type group struct {
 	name   string
 	scores []float64 // rewards, or verdicts where there are no rewards
-	// These two are of the samples that have both a length and a verdict.
+	// These two lists cover the samples that have both a length and a verdict.
 	lengths []float64
 	correct []float64
 }
@@ -125,7 +125,7 @@ func (p *prompt) addVerdict(s sample, g *group) {
 }
 
 func (p *prompt) groupNamed(name string) *group {
-	for _, g := range slices.Backward(p.groups) { // it is nearly always the last
+	for _, g := range slices.Backward(p.groups) { // the group is nearly always the last
 		if g.name == name {
 			return g
 		}
@@ -135,7 +135,7 @@ func (p *prompt) groupNamed(name string) *group {
 	return added
 }
 
-// lacksGold reports whether no completion at all could have been scored.
+// lacksGold reports whether the prompt has no usable gold answer: no sample has a score, yet no checker failed.
 func (p *prompt) lacksGold() bool { return p.unscorable == p.samples && !p.anyCheckFailed }
 
 // unchecked returns the number of samples that have no score and count as not passed.
@@ -154,11 +154,12 @@ func (p *prompt) attempts() int {
 	return p.correct.count + p.unchecked()
 }
 
-// meanReward gives each unchecked sample the reward fallback. If that is NaN, they are left out.
-func (p *prompt) meanReward(fallback float64) float64 {
+// meanReward returns the mean reward, counting each unchecked sample as uncheckedReward. If uncheckedReward is NaN,
+// unchecked samples are left out.
+func (p *prompt) meanReward(uncheckedReward float64) float64 {
 	rewards := p.reward
 	for range p.unchecked() {
-		rewards.add(fallback)
+		rewards.add(uncheckedReward)
 	}
 	return rewards.mean()
 }

@@ -9,8 +9,8 @@ import (
 type record struct {
 	sample
 	key       promptKey
-	rowNumber int // among all the rows, from 1
-	// origin is left empty if the row before has the same key, because only a prompt's first is used.
+	rowNumber int // the row's number in the input, from 1
+	// origin is left empty if the previous row has the same key, because only a prompt's first origin is used.
 	origin origin
 }
 

@@ -16,7 +16,7 @@ const (
 	HighColumn   = "high"
 )
 
-// ReportColumns lists them in order.
+// ReportColumns lists those four columns in order.
 var ReportColumns = []string{MetricColumn, ValueColumn, LowColumn, HighColumn}
 
 // A Report is the result of an [Evaluation].
@@ -24,10 +24,10 @@ type Report struct {
 	Metrics  *format.Batch // a row for each metric of each subset
 	Prompts  int           // a prompt counts once in each subset that has it
 	Samples  int
-	Warnings []string // about what the metrics leave out
+	Warnings []string // notes on the rows that the metrics leave out
 }
 
-// Report computes the metrics. Ks are the values of k in pass@k. If there are none it reports pass@1 and pass@n,
+// Report computes the metrics. Ks are the values of k in pass@k. If ks is empty it reports pass@1 and pass@n,
 // where n is the number of samples that every prompt has.
 // Baseline may be nil, and otherwise needs the same [Config.By].
 //
@@ -95,9 +95,9 @@ func (e *Evaluation) checkInput() error {
 	return nil
 }
 
-// uncheckedReward returns the reward that an unchecked sample counts as. Beside pass@k such a sample is left out of
-// the mean reward, as it is in training. If the reward is the headline it gets the lowest, so that a broken checker
-// cannot raise the result.
+// uncheckedReward returns the reward to assume for a sample whose checker failed. If the report has pass@k, it is NaN,
+// which leaves such samples out of the mean reward, as in training. If reward is the report's main metric, it is the
+// lowest reward seen and at most 0, so that a broken checker cannot raise the result.
 func (e *Evaluation) uncheckedReward(overview *survey, baseline *Evaluation) float64 {
 	switch {
 	case overview.hasVerdicts():
@@ -123,7 +123,7 @@ func (e *Evaluation) startAnalyses(common scope, overview *survey) [][]accumulat
 
 // accumulate shows each prompt of one partition to the accumulators of its subset. Pairs is nil without a baseline.
 func (e *Evaluation) accumulate(partition int, accumulators [][]accumulator, pairs *pairing) error {
-	prompts, err := e.readPrompts(partition, false)
+	prompts, err := e.readPrompts(partition, splitBySubset)
 	if err != nil {
 		return err
 	}

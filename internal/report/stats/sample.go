@@ -12,13 +12,13 @@ import (
 type sample struct {
 	reward      float64
 	correct     float64 // 1 or 0
-	length      float64 // in tokens
+	length      float64 // the number of tokens
 	truncated   float64 // 1 or 0
 	checkFailed bool    // the checker failed, or had no completion to check
 
 	group          string
 	extracted      string // the answer that the verifier found
-	completionHash string // empty if the completion is
+	completionHash string // empty for an empty completion
 
 	means  []namedNumber // the columns of --mean
 	values []namedNumber // what each [columnReader] read
@@ -34,7 +34,7 @@ type namedText struct {
 	text string
 }
 
-// lastRowsOfEpisodes drops the earlier turns of multi-turn episodes, so that each counts once for each role.
+// lastRowsOfEpisodes drops the earlier turns of multi-turn episodes, so that an episode counts once for each role.
 func lastRowsOfEpisodes(rows *format.Batch) (*format.Batch, error) {
 	if !rows.Has(format.EndsEpisode.Name()) {
 		return rows, nil
@@ -96,7 +96,7 @@ func completionLength(rows *format.Batch, tokens format.Cells[[]int32], i int) f
 	return valueIf(hasCount, float64(count))
 }
 
-// hashText returns a short stand-in for a text. It is empty only if the text is.
+// hashText returns a 16-byte hash of text, or "" for empty text.
 func hashText(text string) string {
 	if text == "" {
 		return ""
@@ -105,7 +105,7 @@ func hashText(text string) string {
 	return string(sum[:16])
 }
 
-// cellText reads a cell that only serves to tell rows apart, so that any type will do. A null is empty.
+// cellText reads a cell of any type as text, for use as a key or label. A null is empty.
 func cellText(rows *format.Batch, column string, i int) string {
 	switch value := rows.Value(column, i).(type) {
 	case nil:

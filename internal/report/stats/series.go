@@ -21,7 +21,7 @@ func (t tally) mean() float64 { return t.sum / float64(t.count) }
 // runningStats summarises values without keeping them.
 type runningStats struct {
 	tally
-	squaredDeviations float64 // their sum, by Welford's method
+	squaredDeviations float64 // the sum of squared deviations from the mean, by Welford's method
 	lowest, highest   float64
 }
 
@@ -75,7 +75,7 @@ type moments struct {
 }
 
 func (s *series) moments() moments {
-	innerCounts := map[string]float64{} // for each outer class
+	innerCounts := map[string]float64{} // the number of inner classes in each outer class
 	for _, in := range s.strata {
 		innerCounts[in.outer]++
 	}
@@ -95,7 +95,7 @@ func (s *series) moments() moments {
 	for _, in := range s.strata {
 		values := s.byStratum[in]
 		count := float64(values.count)
-		squaredWeight := math.Pow(weightOf(in)/count, 2) // of each value
+		squaredWeight := math.Pow(weightOf(in)/count, 2) // the squared weight of each value in this stratum
 		offset := values.mean() - m.mean
 		sumSquaredWeights += squaredWeight * count
 		m.variance += squaredWeight * (values.squaredDeviations + count*offset*offset)

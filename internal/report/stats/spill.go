@@ -26,8 +26,8 @@ type spill struct {
 }
 
 type partition struct {
-	chunks []chunk // what has been written to the file
-	buffer []byte  // what has not
+	chunks []chunk // the records that have been written to the file
+	buffer []byte  // the records that are still in memory
 }
 
 // A chunk is a range of the file that holds whole records.

@@ -9,15 +9,15 @@ import (
 // traits are the facts about a subset's prompts that decide which metrics apply, and with which intervals.
 // Each is true if it holds for any prompt.
 type traits struct {
-	severalAttempts   bool
-	hasVotes          bool // a sample has an extracted answer
-	hasHiddenVotes    bool // a correct sample has none
-	hasCompletions    bool
-	rewardOutsideUnit bool
+	severalAttempts    bool
+	hasVotes           bool // a sample has an extracted answer
+	correctLacksAnswer bool // a correct sample has no extracted answer
+	hasCompletions     bool
+	rewardOutsideUnit  bool
 
-	meanOutsideUnit  map[string]bool // by column of --mean
-	hasValues        map[string]bool // by the name that a [columnReader] gave
-	valueOutsideUnit map[string]bool // likewise
+	meanOutsideUnit  map[string]bool // for each column of --mean: a prompt's mean lies outside [0, 1]
+	hasValues        map[string]bool // for each name from a [columnReader]: a sample has a value
+	valueOutsideUnit map[string]bool // for each such name: a value lies outside [0, 1]
 }
 
 func newTraits() traits {
@@ -31,7 +31,7 @@ func newTraits() traits {
 func (t *traits) add(p *prompt) {
 	t.severalAttempts = t.severalAttempts || p.attempts() > 1
 	t.hasVotes = t.hasVotes || p.votes.candidates != nil
-	t.hasHiddenVotes = t.hasHiddenVotes || p.votes.hasHidden
+	t.correctLacksAnswer = t.correctLacksAnswer || p.votes.correctLacksAnswer
 	t.hasCompletions = t.hasCompletions || p.hasCompletions
 	t.rewardOutsideUnit = t.rewardOutsideUnit || p.rewardOutsideUnit
 	for column, sum := range p.means {
@@ -49,8 +49,8 @@ func (t *traits) add(p *prompt) {
 
 // A survey is the result of the first pass: what must be known about all the prompts before metrics are chosen.
 type survey struct {
-	traits        []traits // by subset
-	fewestSamples *prompt  // the first of those with the fewest samples
+	traits        []traits // the traits of each subset
+	fewestSamples *prompt  // the prompt with the fewest samples; a tie goes to the earliest
 
 	prompts            int
 	promptsWithoutGold int
@@ -68,7 +68,7 @@ func (e *Evaluation) survey() (*survey, error) {
 		s.traits = append(s.traits, newTraits())
 	}
 	for partition := range partitions {
-		prompts, err := e.readPrompts(partition, false)
+		prompts, err := e.readPrompts(partition, splitBySubset)
 		if err != nil {
 			return nil, err
 		}
@@ -97,10 +97,10 @@ func (s *survey) add(p *prompt) {
 	}
 }
 
-// hasVerdicts reports whether pass@k is the headline. It is, unless the scored rows have nothing but rewards.
+// hasVerdicts reports whether the report has pass@k. It is false if the scored rows have only rewards.
 func (s *survey) hasVerdicts() bool { return s.withVerdict > 0 || s.withOnlyReward == 0 }
 
-// chooseKs returns the default values of k if none are wanted, and checks that every prompt has enough samples.
+// chooseKs returns the default values of k if wanted is empty, and checks that every prompt has enough samples.
 func (s *survey) chooseKs(wanted []int) ([]int, error) {
 	available := s.fewestSamples.samples
 	if len(wanted) == 0 {

@@ -11,10 +11,10 @@ import (
 // A ballot holds the answers that the verifier extracted from a prompt's samples, for the majority vote.
 type ballot struct {
 	candidates []candidate
-	indexOf    map[string]int // of each answer in candidates, until they are merged
+	indexOf    map[string]int // each answer's index in candidates; not valid after merging
 	merged     bool           // equivalent answers have been merged
-	// hasHidden says that a correct sample has no extracted answer, which makes any vote meaningless.
-	hasHidden bool
+	// correctLacksAnswer says that a correct sample has no extracted answer, which makes any vote meaningless.
+	correctLacksAnswer bool
 }
 
 // A candidate is one answer and the samples that gave it.
@@ -25,7 +25,7 @@ type candidate struct {
 
 func (b *ballot) add(answer string, correct float64) {
 	if answer == "" {
-		b.hasHidden = b.hasHidden || correct == 1
+		b.correctLacksAnswer = b.correctLacksAnswer || correct == 1
 		return
 	}
 	if b.indexOf == nil {
@@ -51,20 +51,20 @@ func (p *prompt) candidates() []candidate {
 	return p.votes.candidates
 }
 
-// shortlistSize bounds the comparisons of one answer. It is compared with this many of the most popular answers,
-// and with this many of those that share each of its keys.
+// shortlistSize limits the comparisons for each answer. An answer is compared with this many of the most popular
+// answers, and for each of its [mathanswer.Keys], with this many answers that share the key.
 const shortlistSize = 16
 
-// mergeEquivalent merges the candidates whose answers are the same, in time that is linear in their number.
-// Among many candidates, an answer that equals another only loosely, for example as its rounding, shares no key
-// with it. The two are then merged only if the other is one of the most popular.
+// mergeEquivalent merges the candidates whose answers are equivalent, in linear time. With more than shortlistSize
+// candidates it may miss a match: two answers that are only loosely equal, such as a number and its rounding, share no
+// key. They are merged only if one of them is among the most popular answers.
 func mergeEquivalent(candidates []candidate, same func(a, b string) bool) []candidate {
 	hasMany := len(candidates) > shortlistSize
 	if hasMany {
 		slices.SortStableFunc(candidates, func(a, b candidate) int { return b.votes.count - a.votes.count })
 	}
 	var merged []candidate
-	indicesByKey := map[string][]int{} // into merged
+	indicesByKey := map[string][]int{} // indices into merged
 	for _, next := range candidates {
 		var keys []string
 		if hasMany {
@@ -88,7 +88,8 @@ func mergeEquivalent(candidates []candidate, same func(a, b string) bool) []cand
 	return merged
 }
 
-// shortlist returns the indices, out of count merged candidates, to compare an answer with that has these keys.
+// shortlist returns the indices of the merged candidates with which to compare an answer that has these keys. Count is
+// the number of merged candidates so far.
 func shortlist(count int, keys []string, indicesByKey map[string][]int) []int {
 	var indices []int
 	for i := range min(shortlistSize, count) {
@@ -101,7 +102,7 @@ func shortlist(count int, keys []string, indicesByKey map[string][]int) []int {
 	return slices.Compact(indices)
 }
 
-func (p *prompt) canVote() bool { return p.attempts() > 0 && !p.votes.hasHidden }
+func (p *prompt) canVote() bool { return p.attempts() > 0 && !p.votes.correctLacksAnswer }
 
 // majority returns the chance that the most common answer is correct, if a tie is broken at random.
 func (p *prompt) majority() float64 {

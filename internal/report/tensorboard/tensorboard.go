@@ -66,7 +66,7 @@ func benchmarkEvents(dir run.Dir, series run.Series, name string) []byte {
 }
 
 // wallTime returns when a policy was made, in seconds since 1970, or 0 if that is not known.
-// It is the time at which the rollouts of the step that made it were written.
+// It is the time at which the rollouts of the step that made the policy were written.
 func wallTime(dir run.Dir, policy int64) float64 {
 	info, err := os.Stat(dir.Rollouts(max(0, policy-1)))
 	if err != nil {
@@ -75,7 +75,7 @@ func wallTime(dir run.Dir, policy int64) float64 {
 	return float64(info.ModTime().UnixMilli()) / float64(time.Second/time.Millisecond)
 }
 
-// updateFile makes the event file in folder hold events. It only appends if it can,
+// updateFile makes the event file in folder hold events. It appends instead of rewriting where possible,
 // because a running TensorBoard goes on reading from where it stopped.
 func updateFile(folder string, events []byte) error {
 	if err := os.MkdirAll(folder, 0o777); err != nil {
