@@ -26,7 +26,7 @@ type agpo struct {
 
 func (a *agpo) Settings() []method.Setting {
 	return []method.Setting{
-		method.Float(&a.delta, "delta", 2, "its square is added to the group's variance").Min(0),
+		method.Float(&a.delta, "delta", 2, "delta squared is added to the group's variance").Min(0),
 		method.Float(&a.penalty, "penalty", 1, "subtracted from a wrong rollout's advantage").Min(0),
 	}
 }

@@ -17,7 +17,7 @@ var aNSRMethod = method.Entry[Estimator]{
 //	A = 0.05 + 0.15 · progress          if the rollout is correct
 //	A = −(min + (max − min) · decay)    if it is wrong
 //
-// The decay is exp(−kappa · step), or (1 + cos(π · progress)) / 2, or 1 − the step's accuracy.
+// The setting schedule chooses the decay: exp(−kappa · step), (1 + cos(π · progress)) / 2, or 1 − the step's accuracy.
 //
 // Source: the authors' README, not their code.
 type aNSR struct {

@@ -11,13 +11,15 @@ var cipoMethod = method.Entry[Estimator]{
 	New:     func() Estimator { return &cipo{} },
 }
 
-// cipo is the estimator of correction-oriented policy optimization, for the rows of rounds cipo.
-// First attempts get GRPO's advantage. For a group of reviews:
+// cipo is the estimator of correction-oriented policy optimization, for the rows that "rounds cipo" writes.
+// First attempts get GRPO's advantage. A review is a rollout whose prompt shows an earlier attempt. For a group of
+// reviews:
 //
-//	R = r − lambda if the review is wrong and the attempt that it was shown is correct, and otherwise r
+//	R = r − lambda if a wrong review was shown a correct attempt, and otherwise R = r
 //	A = R − mean
 //
-// Reviews are not divided by the standard deviation, which would cancel the penalty in a group with two values of R.
+// A review's advantage is not divided by the standard deviation. In a group with only two values of R, that division
+// would cancel the penalty.
 //
 // Source: our reading of the abstract.
 type cipo struct {
@@ -25,7 +27,9 @@ type cipo struct {
 }
 
 func (c *cipo) Settings() []method.Setting {
-	return []method.Setting{method.Float(&c.lambda, "lambda", 1, "the penalty for spoiling a correct attempt").Min(0)}
+	return []method.Setting{
+		method.Float(&c.lambda, "lambda", 1, "the penalty for a wrong review of a correct attempt").Min(0),
+	}
 }
 
 func (*cipo) Needs() Needs { return Needs{Rewards: true, Verdicts: true, Groups: true} }

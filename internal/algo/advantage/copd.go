@@ -11,7 +11,7 @@ import (
 
 var copdMethod = method.Entry[Estimator]{
 	Name:    "copd",
-	Summary: "each token's log-probability under the teacher, minus that under the policy",
+	Summary: "each token's log-probability under the teacher, minus its log-probability under the policy",
 	New:     func() Estimator { return &copd{} },
 }
 
@@ -54,7 +54,7 @@ func (c *copd) Estimate(step *Step) error {
 	return reportTopOverlap(step)
 }
 
-// reportTopOverlap reports the share of the policy's k likeliest tokens that are also among the teacher's.
+// reportTopOverlap reports the share of the policy's k likeliest tokens that are also among the teacher's k likeliest.
 // It uses the rows that have both lists, with the same k.
 func reportTopOverlap(step *Step) error {
 	scan := format.NewScanner(step.Rows)
@@ -69,7 +69,7 @@ func reportTopOverlap(step *Step) error {
 	}
 	var shared, total float64
 	for row, layout := range layouts {
-		policyIDs := policyTop.Values[row] // k for each token
+		policyIDs := policyTop.Values[row] // Each token has k ids.
 		teacherIDs := teacherTop.Values[row]
 		k := len(policyIDs) / max(1, layout.length)
 		if k == 0 || len(policyIDs) != k*layout.length || len(teacherIDs) != len(policyIDs) {

@@ -18,12 +18,14 @@ var cuSearchMethod = method.Entry[Estimator]{
 	New:     func() Estimator { return &cuSearch{} },
 }
 
-// cuSearch computes GRPO's advantage on whole groups, and then leaves all but a share of the step's rows out of the
-// loss. In the mode auto, it keeps those with the greatest search_depth. In the mode phase, it prefers the episodes
-// at a threshold depth, then deeper ones, then shallower ones. The threshold rises by 1 in each step that has enough
-// episodes beyond it to fill the share.
+// cuSearch computes GRPO's advantage on whole groups, and then trains on only a share of the step's rows. An episode's
+// depth is its number of searches, from the column search_depth.
 //
-// Source: the authors' README. The mode phase is our reading.
+// With mode=auto, it keeps the deepest episodes. With mode=phase, it prefers the episodes at a threshold depth, then
+// deeper episodes, then shallower episodes. The threshold rises by 1 in each step where the episodes deeper than the
+// threshold could fill the share by themselves.
+//
+// Source: the authors' README. The variant mode=phase is our reading.
 type cuSearch struct {
 	keptShare float64
 	mode      string
@@ -34,7 +36,8 @@ const cuSearchStateKey = "threshold"
 func (c *cuSearch) Settings() []method.Setting {
 	return []method.Setting{
 		method.Float(&c.keptShare, "keep", 0.5, "the share of the step's rows that is trained on").Above(0).Max(1),
-		method.Choice(&c.mode, "mode", []string{"auto", "phase"}, "keep the deepest, or those at a depth that rises"),
+		method.Choice(&c.mode, "mode", []string{"auto", "phase"},
+			"keep the deepest episodes, or the episodes at a threshold depth that rises"),
 	}
 }
 
@@ -49,7 +52,7 @@ func (c *cuSearch) Estimate(step *Step) error {
 	depth := func(r *Rollout) float64 { return float64(depths.Values[r.Row]) }
 	setGRPOAdvantages(step.Groups...)
 
-	const roundingSlack = 1e-9 // Without it, 0.29 of 100 rows would round down to 28.
+	const roundingSlack = 1e-9 // Without the slack, 0.29 of 100 rows would round down to 28.
 	quota := max(1, int(c.keptShare*float64(step.Rows.Len())+roundingSlack))
 	rollouts := step.Rollouts()
 
@@ -60,7 +63,7 @@ func (c *cuSearch) Estimate(step *Step) error {
 		step.Report("depth_threshold", threshold)
 		rank = func(r *Rollout) float64 {
 			if depth(r) < threshold {
-				return math.MaxInt32 - depth(r)
+				return math.MaxInt32 - depth(r) // Shallower episodes come last, the deepest of them first.
 			}
 			return depth(r)
 		}
@@ -75,7 +78,7 @@ func (c *cuSearch) Estimate(step *Step) error {
 	return nil
 }
 
-// updateDepthThreshold raises the stored threshold if at least quota depths lie beyond it, and returns it.
+// updateDepthThreshold adds 1 to the stored threshold if at least quota depths exceed it. It returns the threshold.
 func updateDepthThreshold(state map[string][]float32, depths []float64, quota int) float64 {
 	threshold := 0.0
 	stored := state[cuSearchStateKey]

@@ -18,7 +18,7 @@ var cwNSRMethod = method.Entry[Estimator]{
 //	A = lambda                           if the rollout is correct
 //	A = −max(floor, confidence^alpha)    if it is wrong
 //
-// With a schedule, A-NSR's reward replaces lambda, and its penalty multiplies the second line.
+// With a schedule, A-NSR's reward replaces lambda, and A-NSR's penalty multiplies a wrong rollout's advantage.
 //
 // Source: our reading of the abstract.
 type cwNSR struct {

@@ -19,14 +19,14 @@ var deptMethod = method.Entry[Estimator]{
 	New:     func() Estimator { return &dept{} },
 }
 
-// dept keeps a fast and a slow moving average of each role's mean reward in self-play. Play is stuck when the two agree
-// and the outcomes (win, draw, loss) hardly vary. With H the entropy of the outcomes, scaled to at most 1:
+// dept keeps a fast and a slow moving average of each role's mean reward in self-play. Play is stuck when the two
+// averages agree and the outcomes (win, draw, loss) hardly vary. H is the outcomes' entropy, scaled to [0, 1]:
 //
 //	w = (1 − tanh |fast − slow|) · √(1 − H)
 //	A = r − ((1 − w) · slow + w · extreme)
 //
-// The extreme is the highest value that the fast average has had if the game ended in the commonest outcome, and
-// otherwise its lowest. That penalizes the usual outcome and rewards the rare ones.
+// For a game with the step's commonest outcome, extreme is the highest value that the fast average has had. For any
+// other game it is the lowest value. That penalizes the usual outcome and rewards the rare outcomes.
 //
 // Source: second-hand.
 type dept struct {
@@ -78,7 +78,7 @@ func (d *dept) update(b *roleBaselines, meanReward float64) {
 // roleBaselines is what DEPT carries from step to step for one role.
 type roleBaselines struct {
 	fast, slow      float64 // moving averages of the mean reward
-	highest, lowest float64 // the extremes of fast so far
+	highest, lowest float64 // the highest and lowest values that fast has had
 }
 
 // decodeRoleBaselines reads what encode wrote. A role that has nothing stored starts at 0.
@@ -97,7 +97,7 @@ func (b roleBaselines) encode() []float32 {
 	return []float32{float32(b.fast), float32(b.slow), float32(b.highest), float32(b.lowest)}
 }
 
-// setAdvantages applies the formula to one role's games, and returns its H and w.
+// setAdvantages applies the formula of [dept] to one role's games, and returns the formula's H and w.
 func (b roleBaselines) setAdvantages(games Group) (entropy, intervention float64) {
 	shares := make([]float64, outcomeCount)
 	for _, r := range games {
@@ -117,7 +117,7 @@ func (b roleBaselines) setAdvantages(games Group) (entropy, intervention float64
 	return entropy, intervention
 }
 
-// The outcomes of a game. If two are equally common, the first counts as the commonest.
+// The outcomes of a game. If two are equally common, the earlier in this list counts as the commonest.
 const (
 	outcomeWin = iota
 	outcomeDraw

@@ -20,9 +20,9 @@ var epGRPOMethod = method.Entry[Estimator]{
 //	A_t = A_grpo · sigmoid(gamma · entropy_t) + eta · drift_t
 //	drift_t = sign(A_grpo) · (ln π_t − ln π_ref,t)
 //
-// The entropy is standardized over the group's tokens. The drift is standardized over those of the group's tokens
-// that are in the same bucket of progress, where a token's progress is the share of its rollout's total entropy that
-// has been spent up to it. In a group of equal rewards, the sign is that of r − 0.5.
+// The entropy is standardized over the group's tokens. A token's progress is the share of its rollout's total entropy
+// that lies in the tokens up to and including it. The group's tokens are put into buckets by progress, and the drift is
+// standardized within each bucket. In a group of equal rewards A_grpo is 0, so sign(r − 0.5) replaces its sign.
 //
 // Source: second-hand. The constants are ours.
 type epGRPO struct {
@@ -35,7 +35,7 @@ const epGRPOEps = 1e-6
 
 func (e *epGRPO) Settings() []method.Setting {
 	return []method.Setting{
-		method.Int(&e.buckets, "buckets", 10, "stages of progress within which tokens are compared").Min(1).Max(1 << 16),
+		method.Int(&e.buckets, "buckets", 10, "how many ranges of progress the tokens are put into").Min(1).Max(1 << 16),
 		method.Float(&e.gamma, "gamma", 5, "the steepness of the entropy gate").Min(0),
 		method.Float(&e.eta, "eta", 0.2, "the weight of the drift").Min(0),
 	}
@@ -75,7 +75,7 @@ func (e *epGRPO) addDrift(group Group, entropies, logRatios TokenValues) {
 	const passingReward = 0.5
 	type bucket struct {
 		drifts     []float64
-		advantages []*float64 // of the same tokens
+		advantages []*float64 // advantages[i] points to the advantage of the token whose drift is drifts[i].
 	}
 	buckets := make([]bucket, e.buckets)
 	equalRewards := allEqual(group.Rewards())
@@ -98,7 +98,7 @@ func (e *epGRPO) addDrift(group Group, entropies, logRatios TokenValues) {
 }
 
 // entropyProgress returns, for each token, the share of the total entropy up to and including it.
-// If the total is 0, it returns the share of the tokens.
+// If the total is 0, a token's progress is its position divided by the length.
 func entropyProgress(entropies []float64) []float64 {
 	length := len(entropies)
 	spent := floats.CumSum(make([]float64, length), entropies)

@@ -1,8 +1,8 @@
 // Package advantage has the estimators that turn the rewards of one training step into advantages.
 //
 // Each estimator is a file of its own and a line in [Table]. It receives a [Step], which holds the step's rollouts in
-// their groups, reads any further columns that it wants, and sets each rollout's advantage.
-// docs/extending.md shows how to add one.
+// their groups, reads any further columns that it needs, and sets each rollout's advantage.
+// docs/extending.md shows how to add an estimator.
 package advantage
 
 // An Estimator sets the advantages of a step's rollouts.
@@ -20,6 +20,6 @@ type Estimator interface {
 type Needs struct {
 	Rewards  bool // The rows must have the column reward.
 	Verdicts bool // Every scored row must have a value in the column correct.
-	Groups   bool // The estimator compares the rollouts of a prompt, so the rows must say which belong together.
+	Groups   bool // The estimator compares the rollouts of a prompt, so each row must identify its group.
 	State    bool // The estimator uses [Step.State], which is then saved with the run.
 }

@@ -16,12 +16,17 @@ var gcpoMethod = method.Entry[Estimator]{
 	New:     func() Estimator { return &gcpo{} },
 }
 
-// gcpo is group cooperative policy optimization. Each rollout with a positive reward has a vector
-// v = r · √eta · its unit embedding, and a set of rollouts is worth ln det(I + the Gram matrix of their vectors).
-// Those rollouts' total reward is shared out in proportion to their Shapley values, and GRPO runs on the result.
+// gcpo is group cooperative policy optimization. It pays a correct rollout more if it differs from the group's other
+// correct rollouts. Among the rollouts with a positive reward:
+//
+//	v                  = r · √eta · the rollout's unit embedding
+//	the worth of a set = ln det(I + the Gram matrix of the set's vectors v)
+//
+// The total reward of these rollouts is divided among them in proportion to their Shapley values. GRPO then runs on the
+// new rewards.
 //
 // Source: our reading of the abstract. By default, counts of token pairs stand in for a sentence encoder,
-// so variety means wording and not meaning.
+// so rollouts count as different if their wording differs, even if their meaning is the same.
 type gcpo struct {
 	embedding   string
 	eta         float64
@@ -34,7 +39,7 @@ var embeddingColumn = format.NewColumn[[]float32]("embedding")
 func (g *gcpo) Settings() []method.Setting {
 	return []method.Setting{
 		method.Choice(&g.embedding, "embedding", []string{"bigrams", "hidden", "column"},
-			"counts of token pairs, the column completion_hidden, or the column embedding"),
+			"a rollout's embedding: counts of token pairs, the column completion_hidden, or the column embedding"),
 		method.Float(&g.eta, "eta", 1, "multiplies the Gram matrix of the embeddings").Above(0),
 		method.Bool(&g.divideByStd, "std", true, "divide by the group's standard deviation"),
 	}
@@ -76,7 +81,8 @@ func (g *gcpo) redistributeRewards(rows *format.Batch, rollouts Group) error {
 	totalReward := floats.Sum(rollouts.Rewards())
 	if totalCredit > 0 {
 		for i, r := range rollouts {
-			// Rounding to float32 keeps credits that differ only by rounding from becoming a gradient.
+			// Equal credits can differ in their last bits. Converting to float32 removes that difference, which would
+			// otherwise become a gradient.
 			r.Reward = float64(float32(totalReward * credits[i] / totalCredit))
 		}
 	}

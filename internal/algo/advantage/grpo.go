@@ -33,8 +33,8 @@ func (*grpo) Needs() Needs { return Needs{Rewards: true, Groups: true} }
 func (g *grpo) Estimate(step *Step) error {
 	std := sampleStd(g.eps)
 	if g.stdOver == "step" {
-		ofStep := std(step.Rollouts().Rewards())
-		std = func([]float64) float64 { return ofStep }
+		stepStd := std(step.Rollouts().Rewards())
+		std = func([]float64) float64 { return stepStd }
 	}
 	for _, group := range step.Groups {
 		group.SetAdvantages(standardize(group.Rewards(), std))

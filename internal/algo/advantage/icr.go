@@ -14,21 +14,21 @@ var icrMethod = method.Entry[Estimator]{
 
 // icr is implicit compression regularization. If k correct rollouts of a group tie for the shortest:
 //
-//	A = A_grpo + alpha / k    for each of them
-//	A = A_grpo                for the others
+//	A = A_grpo + alpha / k    for each of those k
+//	A = A_grpo                for the other rollouts
 //
 // Source: our reading of the abstract.
 type icr struct {
 	alpha float64
 }
 
-func (c *icr) Settings() []method.Setting {
-	return []method.Setting{method.Float(&c.alpha, "alpha", 0.5, "the bonus, which rollouts that tie share").Min(0)}
+func (i *icr) Settings() []method.Setting {
+	return []method.Setting{method.Float(&i.alpha, "alpha", 0.5, "the bonus; tied rollouts share it").Min(0)}
 }
 
 func (*icr) Needs() Needs { return Needs{Rewards: true, Verdicts: true, Groups: true} }
 
-func (c *icr) Estimate(step *Step) error {
+func (i *icr) Estimate(step *Step) error {
 	lengths, err := step.Lengths()
 	if err != nil {
 		return err
@@ -42,7 +42,7 @@ func (c *icr) Estimate(step *Step) error {
 		}
 		shortest := correct.Filter(func(r *Rollout) bool { return lengths[r.Row] == minLength })
 		for _, r := range shortest {
-			r.Advantage += c.alpha / float64(len(shortest))
+			r.Advantage += i.alpha / float64(len(shortest))
 		}
 	}
 	return nil

@@ -12,18 +12,18 @@ import (
 
 var imaxMethod = method.Entry[Estimator]{
 	Name:    "imax",
-	Summary: "dr-grpo, with a bonus where a classifier can tell which soft prefix wrote the rollout",
+	Summary: "dr-grpo, with a bonus where a classifier recognizes which soft prefix wrote the rollout",
 	New:     func() Estimator { return &imax{} },
 }
 
-// imax rewards soft prefixes for writing in ways that tell them apart.
-// With q the probability that a classifier gives to the rollout's own prefix:
+// imax rewards soft prefixes for writing in distinct styles.
+// With q the probability that a classifier gives to the prefix that the rollout was sampled with:
 //
 //	R = r + beta · ln(q · prefixes)
 //	A = R − mean
 //
-// It does not divide by the standard deviation. In a group whose rollouts all failed, that would make the bonus as
-// large as a success.
+// It does not divide by the standard deviation. In a group whose rollouts all failed, that division would make the
+// bonus as large as a success.
 //
 // Source: our reading of the abstract.
 type imax struct {
@@ -31,19 +31,19 @@ type imax struct {
 	prefixes int
 }
 
-// prefixProbability is the column in which rlpipe fit gives q.
+// prefixProbability is the column to which "rlpipe fit" writes the formula's q.
 var prefixProbability = format.NewColumn[float64](format.SoftPrefix.Name() + "_fit")
 
-func (m *imax) Settings() []method.Setting {
+func (im *imax) Settings() []method.Setting {
 	return []method.Setting{
-		method.Float(&m.beta, "beta", 0.1, "the weight of the bonus").Min(0),
-		method.Int(&m.prefixes, "prefixes", 4, "how many soft prefixes the model has").Min(1),
+		method.Float(&im.beta, "beta", 0.1, "the weight of the bonus").Min(0),
+		method.Int(&im.prefixes, "prefixes", 4, "how many soft prefixes the model has").Min(1),
 	}
 }
 
 func (*imax) Needs() Needs { return Needs{Rewards: true, Groups: true} }
 
-func (m *imax) Estimate(step *Step) error {
+func (im *imax) Estimate(step *Step) error {
 	if !step.Rows.Has(prefixProbability.Name()) {
 		return fmt.Errorf("%s: no %s, which this method needs; rlpipe fit --head softmax --predict soft_prefix adds it",
 			step.Rows.Where(0), prefixProbability.Name())
@@ -58,9 +58,9 @@ func (m *imax) Estimate(step *Step) error {
 		rewards := group.Rewards()
 		for i, r := range group {
 			if probabilities.Has(r.Row) {
-				bonus := prefixInformation(probabilities.Values[r.Row], m.prefixes)
+				bonus := prefixInformation(probabilities.Values[r.Row], im.prefixes)
 				bonuses = append(bonuses, bonus)
-				rewards[i] += m.beta * bonus
+				rewards[i] += im.beta * bonus
 			}
 		}
 		group.SetAdvantages(center(rewards))

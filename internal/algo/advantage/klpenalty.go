@@ -9,7 +9,7 @@ import (
 
 // klSetting declares the coefficient of a KL penalty that is part of the reward.
 func klSetting(coefficient *float64) method.Setting {
-	const help = "subtracts this times the log-ratio to the reference model from the reward"
+	const help = "the reward is reduced by kl times the log-ratio to the reference model"
 	return method.Float(coefficient, "kl", 0, help).Min(0)
 }
 
@@ -19,8 +19,8 @@ func klPenalties(step *Step, coefficient float64) (TokenValues, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, ofRow := range penalties {
-		floats.Scale(coefficient, ofRow)
+	for _, rowPenalties := range penalties {
+		floats.Scale(coefficient, rowPenalties)
 	}
 	return penalties, nil
 }

@@ -8,8 +8,9 @@ var opefoMethod = method.Entry[Estimator]{
 	New:     func() Estimator { return &opefo{} },
 }
 
-// opefo is on-policy entropy flow balancing. It tilts GRPO's advantage, as polarity.go describes, so that the step's
-// changes in entropy cancel. With up the sum of the rises and down the sum of the falls:
+// opefo is on-policy entropy flow balancing. It scales each token's GRPO advantage by 1 + tilt if training on the token
+// raises the entropy, and by 1 − tilt if it lowers the entropy; see polarity.go. The tilt makes the step's changes in
+// entropy cancel. With up the sum of the predicted rises, and down the sum of the predicted falls:
 //
 //	tilt = (down − up) / (down + up)
 //
@@ -34,7 +35,7 @@ func (o *opefo) Estimate(step *Step) error {
 		down -= min(change, 0)
 	}
 	tilt := 0.0
-	if up != 0 && down != 0 { // Otherwise only removing the whole gradient could balance them.
+	if up != 0 && down != 0 { // If either is 0, the formula's tilt of ±1 would remove the whole gradient.
 		tilt = (down - up) / (down + up)
 	}
 	applyTilt(step, changes, tilt)

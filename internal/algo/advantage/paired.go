@@ -8,7 +8,7 @@ var pairedMethod = method.Entry[Estimator]{
 	New:     func() Estimator { return paired{} },
 }
 
-// paired is DPA-GRPO's estimator, for the pairs of actions that rounds dpa-grpo writes:
+// paired is DPA-GRPO's estimator, for the pairs of actions that "rounds dpa-grpo" writes:
 //
 //	A = (r − mean) / the population standard deviation
 //

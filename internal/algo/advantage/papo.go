@@ -15,8 +15,9 @@ var papoMethod = method.Entry[Estimator]{
 	New:     func() Estimator { return &papo{} },
 }
 
-// papo is polarity-aware policy optimization. It tilts GRPO's advantage, as polarity.go describes, so as to raise the
-// entropy while it falls and to lower it while it rises. With h the step's mean token entropy:
+// papo is polarity-aware policy optimization. It scales each token's GRPO advantage by 1 + tilt if training on the
+// token raises the entropy, and by 1 − tilt if it lowers the entropy; see polarity.go. The tilt works against the
+// entropy's trend. With h the step's mean token entropy, and h_before that of the previous step:
 //
 //	slope = 0.9 · slope + 0.1 · (h − h_before) / h_before
 //	tilt  = kappa · clamp(−slope / trend, −1, 1)
@@ -34,7 +35,7 @@ const papoStateKey = "entropy and trend"
 func (p *papo) Settings() []method.Setting {
 	return []method.Setting{
 		method.Float(&p.kappa, "kappa", 0.2, "the largest tilt").Min(0).Max(0.99),
-		method.Float(&p.trend, "trend", 0.01, "the entropy's relative change per step that brings that tilt").Above(0),
+		method.Float(&p.trend, "trend", 0.01, "the relative change in entropy per step that gives the largest tilt").Above(0),
 		polaritySetting(&p.polarity),
 	}
 }

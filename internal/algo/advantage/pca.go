@@ -12,11 +12,11 @@ import (
 // A pca is a principal component analysis of some vectors.
 type pca struct {
 	mean []float64
-	// components is [width, k], with a unit vector in each column. A column is zero if the vectors do not vary along it.
+	// components is [width, k], with a unit vector in each column. A component without variance is all zeros.
 	components *mat.Dense
 }
 
-// oversampling is how many more directions than were asked for the randomized method follows.
+// oversampling is how many extra directions randomizedSingularVectors computes, to make the first k more accurate.
 const oversampling = 16
 
 // fitPCA finds up to k principal components.

@@ -26,10 +26,11 @@ var poiseMethod = method.Entry[Estimator]{
 //
 //	A = r − the mean of V over the group's other rollouts
 //
-// Until the probe has been given some steps to learn from, the advantage is RLOO's.
+// V is called the probe. Its predictions are clamped to [0, 1], so the method suits only rewards in that range. The
+// first steps use RLOO's advantage, while the probe collects examples.
 //
-// Source: the authors' code. Here one probe serves all domains, and the end of the reasoning is placed among the
-// tokens by its share of the text.
+// Source: the authors' code. Here one probe serves all domains, and the token at which the reasoning ends is estimated
+// from the reasoning's share of the completion's bytes.
 type poise struct {
 	bootstrapSteps int
 	bufferSize     int
@@ -65,8 +66,8 @@ func (p *poise) Estimate(step *Step) error {
 	if err != nil {
 		return err
 	}
-	var groups []Group       // those in which a rollout has others to take a baseline from
-	var examples [][]float64 // of their rollouts, in order
+	var groups []Group       // the groups with at least two rollouts
+	var examples [][]float64 // one example for each rollout of those groups, in order
 	for _, group := range step.Groups {
 		group.SetAdvantages(leaveOneOut(group.Rewards()))
 		if len(group) == 1 {
@@ -115,7 +116,7 @@ func readPOISEFeatures(step *Step) ([][]float64, error) {
 		return nil, err
 	}
 	features := make([][]float64, step.Rows.Len())
-	width := 0 // The first rollout decides it.
+	width := 0 // Every hidden state must be as wide as the first rollout's.
 	for _, r := range step.Rollouts() {
 		promptState, err := format.FloatsAt(format.PromptHidden, step.Rows, r.Row)
 		if err != nil {
@@ -168,7 +169,7 @@ func (p *poise) predict(buffer []float32, examples [][]float64) ([]float64, erro
 	width := len(examples[0])
 	completionStart := exampleStates + (width-exampleStates)/2
 
-	// The first n examples of all are those to fit to. The step's own follow.
+	// The slice "all" has the n buffered examples, to which the probe is fitted, and then this step's examples.
 	n := len(buffer) / width
 	all := make([][]float64, n, n+len(examples))
 	for i, value := range buffer {
@@ -213,7 +214,8 @@ func sliceEach(vectors [][]float64, from, to int) [][]float64 {
 	return parts
 }
 
-// subtractPredictedBaseline never uses a rollout's own prediction, as that would bias its gradient.
+// subtractPredictedBaseline sets each advantage to the reward minus the mean prediction for the other rollouts.
+// Including a rollout's own prediction would bias its gradient.
 func subtractPredictedBaseline(group Group, predictions []float64) {
 	for i, r := range group {
 		sumOfOthers := floats.Sum(predictions[:i]) + floats.Sum(predictions[i+1:])

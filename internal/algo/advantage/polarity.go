@@ -10,13 +10,14 @@ import (
 )
 
 // This file has what PAPO and OPEFO share. A token's polarity is how the entropy at its position changes, to first
-// order, when the token is trained with an advantage of 1. Both methods start from GRPO and then tilt it:
+// order, when the token is trained with an advantage of 1. Both methods scale GRPO's advantage, and differ in how they
+// choose the number tilt:
 //
 //	A_t = A_grpo · (1 + tilt)    where A_grpo · polarity_t is positive, so that the update raises the entropy
-//	A_t = A_grpo · (1 − tilt)    where it is negative
+//	A_t = A_grpo · (1 − tilt)    where that product is negative
 
 func polaritySetting(source *string) method.Setting {
-	const help = "read it from score --feature polarity, or estimate it from the sampled token"
+	const help = "read the polarity from score --feature polarity, or estimate it from the sampled token"
 	return method.Choice(source, "polarity", []string{"exact", "approximate"}, help)
 }
 
@@ -36,7 +37,7 @@ func entropyChanges(step *Step, source string) (TokenValues, error) {
 }
 
 // approximateEntropyChanges takes −p · (1 − p) · (ln p + entropy) as the polarity, where p is the token's probability.
-// That leaves out the terms of the tokens that were not sampled, so its sign can be wrong.
+// That leaves out the terms of the tokens that were not sampled, so the estimate's sign can be wrong.
 func approximateEntropyChanges(step *Step) (TokenValues, error) {
 	logProbs, err := step.LogProbs()
 	if err != nil {

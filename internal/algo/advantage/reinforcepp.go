@@ -16,10 +16,15 @@ var reinforcePPMethod = method.Entry[Estimator]{
 	New:     func() Estimator { return &reinforcePP{} },
 }
 
-// reinforcePP is REINFORCE++. The reward arrives at the last token, and every token pays a KL penalty:
+// reinforcePP is REINFORCE++. The reward arrives at the last token, and every token pays a KL penalty.
+// G_t is the return from token t onwards, and T is the last token:
 //
-//	G_t = gamma · G_t+1 − kl · (ln π_t − ln π_ref,t), where the last token has r in place of gamma · G_t+1
-//	A_t = (G_t − mean) / √(variance + 1e-8), over all the step's tokens
+//	penalty_t = kl · (ln π_t − ln π_ref,t)
+//	G_T       = r − penalty_T
+//	G_t       = gamma · G_{t+1} − penalty_t
+//	A_t       = (G_t − mean of G) / √(variance of G + 1e-8)
+//
+// The mean and the variance are taken over all the step's tokens.
 //
 // Source: verl's code.
 type reinforcePP struct {
@@ -28,29 +33,29 @@ type reinforcePP struct {
 	gamma    float64
 }
 
-func (p *reinforcePP) Settings() []method.Setting {
+func (rp *reinforcePP) Settings() []method.Setting {
 	return []method.Setting{
-		method.Bool(&p.baseline, "baseline", false, "first subtract the group's mean from the reward"),
-		klSetting(&p.kl),
-		method.Float(&p.gamma, "gamma", 1, "the discount for each token").Min(0).Max(1),
+		method.Bool(&rp.baseline, "baseline", false, "first subtract the group's mean from the reward"),
+		klSetting(&rp.kl),
+		method.Float(&rp.gamma, "gamma", 1, "the discount for each token").Min(0).Max(1),
 	}
 }
 
-func (p *reinforcePP) Needs() Needs { return Needs{Rewards: true, Groups: p.baseline} }
+func (rp *reinforcePP) Needs() Needs { return Needs{Rewards: true, Groups: rp.baseline} }
 
-func (p *reinforcePP) Estimate(step *Step) error {
-	penalties, err := p.penalties(step)
+func (rp *reinforcePP) Estimate(step *Step) error {
+	penalties, err := rp.penalties(step)
 	if err != nil {
 		return err
 	}
-	var returns []float64 // of all tokens, rollout after rollout
+	var returns []float64 // the return of every token, one rollout after another
 	for _, group := range step.Groups {
 		rewards := group.Rewards()
-		if p.baseline {
+		if rp.baseline {
 			center(rewards)
 		}
 		for i, r := range group {
-			returns = append(returns, p.discountedReturns(rewards[i], penalties[r.Row])...)
+			returns = append(returns, rp.discountedReturns(rewards[i], penalties[r.Row])...)
 		}
 	}
 	if len(returns) < 2 && len(step.Groups) > 0 {
@@ -69,9 +74,9 @@ func (p *reinforcePP) Estimate(step *Step) error {
 }
 
 // penalties returns each token's KL penalty. With a coefficient of 0 the rows need no log-probabilities.
-func (p *reinforcePP) penalties(step *Step) (TokenValues, error) {
-	if p.kl != 0 {
-		return klPenalties(step, p.kl)
+func (rp *reinforcePP) penalties(step *Step) (TokenValues, error) {
+	if rp.kl != 0 {
+		return klPenalties(step, rp.kl)
 	}
 	lengths, err := step.Lengths()
 	if err != nil {
@@ -84,12 +89,12 @@ func (p *reinforcePP) penalties(step *Step) (TokenValues, error) {
 	return zeros, nil
 }
 
-func (p *reinforcePP) discountedReturns(reward float64, penalties []float64) []float64 {
+func (rp *reinforcePP) discountedReturns(reward float64, penalties []float64) []float64 {
 	returns := make([]float64, len(penalties))
 	future := reward
 	for t, penalty := range slices.Backward(penalties) {
 		returns[t] = future - penalty
-		future = p.gamma * returns[t]
+		future = rp.gamma * returns[t]
 	}
 	return returns
 }

@@ -15,43 +15,45 @@ import (
 
 var resRLMethod = method.Entry[Estimator]{
 	Name:    "resrl",
-	Summary: "grpo, with a smaller penalty for wrong tokens whose hidden states resemble those of correct ones",
+	Summary: "grpo, with a smaller penalty for wrong tokens whose hidden states resemble those of correct rollouts",
 	New:     func() Estimator { return &resRL{} },
 }
 
 // resRL fits a subspace to the hidden states of a group's positive rollouts, which are those with a reward above 0.
-// A negative rollout's token is penalized by its residual, the squared distance of its state from that subspace:
+// The other rollouts are negative. The penalty on a negative rollout's token grows with the token's residual, the
+// squared distance of its state from that subspace:
 //
 //	A   = A_grpo · positive                           for a positive rollout
-//	A_t = A_grpo · (floor + (1 − floor) · share_t)    for a negative one
+//	A_t = A_grpo · (floor + (1 − floor) · share_t)    for a negative rollout
 //
-// The share rises from 0 to 1 between the 20th and 80th percentile of the group's residuals.
+// share_t is 0 for a residual at or below the group's 20th percentile, and rises linearly to 1 at the 80th.
 //
-// Source: the authors' code. A narrow model gets fewer than their 64 directions.
+// Source: the authors' code. They always use a subspace of rank 64. Here the default rank is at most a quarter of the
+// hidden size.
 type resRL struct {
 	rank           int
 	positiveWeight float64
 	floor          float64
 }
 
-func (m *resRL) Settings() []method.Setting {
+func (rr *resRL) Settings() []method.Setting {
 	return []method.Setting{
-		method.Int(&m.rank, "rank", 0, "the subspace's rank; 0 means 64, or a quarter of a narrow model's width").Min(0),
-		method.Float(&m.positiveWeight, "positive", 0.1, "the weight of a rollout with a positive reward").Min(0),
-		method.Float(&m.floor, "floor", 0.1, "the smallest weight of another rollout's token").Min(0).Max(1),
+		method.Int(&rr.rank, "rank", 0, "the subspace's rank; 0 means min(64, a quarter of the hidden size)").Min(0),
+		method.Float(&rr.positiveWeight, "positive", 0.1, "the weight of a rollout with a positive reward").Min(0),
+		method.Float(&rr.floor, "floor", 0.1, "the smallest token weight in the other rollouts").Min(0).Max(1),
 	}
 }
 
 func (*resRL) Needs() Needs { return Needs{Rewards: true, Groups: true} }
 
-func (m *resRL) Estimate(step *Step) error {
+func (rr *resRL) Estimate(step *Step) error {
 	states, err := step.VectorsPerToken(format.Hidden)
 	if err != nil {
 		return err
 	}
 	setGRPOAdvantages(step.Groups...)
 	for _, group := range step.Groups {
-		if err := m.reweight(group, states); err != nil {
+		if err := rr.reweight(group, states); err != nil {
 			return err
 		}
 	}
@@ -59,7 +61,7 @@ func (m *resRL) Estimate(step *Step) error {
 }
 
 // reweight scales one group's advantages. States is indexed by row and token.
-func (m *resRL) reweight(group Group, states [][][]float64) error {
+func (rr *resRL) reweight(group Group, states [][][]float64) error {
 	const minPositiveStates = 4
 	var negatives Group
 	var positiveStates, negativeStates [][]float64
@@ -68,7 +70,7 @@ func (m *resRL) reweight(group Group, states [][][]float64) error {
 			layerNorm(state)
 		}
 		if hasPositiveReward(r) {
-			r.Advantage *= m.positiveWeight
+			r.Advantage *= rr.positiveWeight
 			positiveStates = append(positiveStates, states[r.Row]...)
 		} else {
 			negatives = append(negatives, r)
@@ -79,7 +81,7 @@ func (m *resRL) reweight(group Group, states [][][]float64) error {
 		return nil
 	}
 
-	residuals, err := m.residuals(positiveStates, negativeStates)
+	residuals, err := rr.residuals(positiveStates, negativeStates)
 	if err != nil {
 		return err
 	}
@@ -87,7 +89,7 @@ func (m *resRL) reweight(group Group, states [][][]float64) error {
 	for _, r := range negatives {
 		r.TokenAdvantages = make([]float64, len(states[r.Row]))
 		for t := range r.TokenAdvantages {
-			r.TokenAdvantages[t] = r.Advantage * (m.floor + (1-m.floor)*shares[t])
+			r.TokenAdvantages[t] = r.Advantage * (rr.floor + (1-rr.floor)*shares[t])
 		}
 		shares = shares[len(r.TokenAdvantages):]
 	}
@@ -100,11 +102,12 @@ func layerNorm(state []float64) {
 	standardize(state, func(x []float64) float64 { return math.Sqrt(stat.PopVariance(x, nil) + eps) })
 }
 
-// residuals returns each negative state's squared distance from the positive states' subspace, divided by the width.
-func (m *resRL) residuals(positive, negative [][]float64) ([]float64, error) {
+// residuals returns each negative state's squared distance from the positive states' subspace, divided by the hidden
+// size.
+func (rr *resRL) residuals(positive, negative [][]float64) ([]float64, error) {
 	const maxFittedStates, defaultRank = 4096, 64
 	width := len(positive[0])
-	rank := m.rank
+	rank := rr.rank
 	if rank == 0 {
 		rank = min(defaultRank, max(1, width/4))
 	}
@@ -123,8 +126,8 @@ func (m *resRL) residuals(positive, negative [][]float64) ([]float64, error) {
 	return residuals, nil
 }
 
-// scaleBetweenQuantiles maps the 20th percentile of the residuals to 0 and the 80th to 1, and clamps those outside.
-// If the two hardly differ, every residual gets 0.5.
+// scaleBetweenQuantiles maps the 20th percentile of the residuals to 0 and the 80th to 1, and clamps to [0, 1].
+// If the two percentiles hardly differ, every residual gets 0.5.
 func scaleBetweenQuantiles(residuals []float64) []float64 {
 	const minRange = 1e-5
 	low := quantile(residuals, 0.2)

@@ -18,8 +18,8 @@ func (s *Step) Result() (*format.Batch, error) {
 		hasTokenAdvantages = hasTokenAdvantages || r.TokenAdvantages != nil
 	}
 
-	// Update prefers token_advantages to advantage, so those of an earlier estimator would hide the new values.
-	// No later stage reads each token's hidden state, which would fill the run's disk.
+	// Drop an earlier estimator's token_advantages, because update would prefer them to the new advantage.
+	// Drop the per-token hidden states too: no later stage reads them, and they would fill the run's disk.
 	rows := s.Rows.Without(format.TokenAdvantages.Name(), format.Hidden.Name())
 	rows = format.Advantage.Set(rows, advantages, nil)
 	if hasTokenAdvantages {

@@ -22,15 +22,15 @@ type rloo struct {
 	kl float64
 }
 
-func (l *rloo) Settings() []method.Setting { return []method.Setting{klSetting(&l.kl)} }
+func (rl *rloo) Settings() []method.Setting { return []method.Setting{klSetting(&rl.kl)} }
 
 func (*rloo) Needs() Needs { return Needs{Rewards: true, Groups: true} }
 
-func (l *rloo) Estimate(step *Step) error {
+func (rl *rloo) Estimate(step *Step) error {
 	penalties := make(TokenValues, step.Rows.Len())
-	if l.kl != 0 {
+	if rl.kl != 0 {
 		var err error
-		penalties, err = klPenalties(step, l.kl)
+		penalties, err = klPenalties(step, rl.kl)
 		if err != nil {
 			return err
 		}

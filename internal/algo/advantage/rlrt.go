@@ -14,12 +14,12 @@ var rlrtMethod = method.Entry[Estimator]{
 }
 
 // rlrt reverses self-distillation. The teacher is the policy itself, shown a solution, and a correct rollout's tokens
-// gain where the teacher would not have chosen them:
+// get more advantage if the teacher finds them less likely than the policy does:
 //
 //	w_t = clamp((π_t / π_teacher,t)^sign(A_grpo), 1 − eps, 1 + eps)
 //	A_t = A_grpo · (1 − λ + λ · w_t), where λ falls linearly from lambda to 0
 //
-// Wrong rollouts, and those that the teacher did not score, keep GRPO's advantage.
+// Wrong rollouts, and rollouts that the teacher did not score, keep GRPO's advantage.
 //
 // Source: second-hand.
 type rlrt struct {
@@ -28,17 +28,17 @@ type rlrt struct {
 	eps        float64
 }
 
-func (m *rlrt) Settings() []method.Setting {
+func (rt *rlrt) Settings() []method.Setting {
 	return []method.Setting{
-		method.Float(&m.lambda, "lambda", 0.5, "the share of the advantage that is reweighted at step 0").Min(0).Max(1),
-		method.Int(&m.decaySteps, "steps", 30, "the number of steps over which that share falls to 0").Min(1),
-		method.Float(&m.eps, "eps", 0.5, "how far a token's weight may be from 1").Min(0).Max(1),
+		method.Float(&rt.lambda, "lambda", 0.5, "the share of the advantage that is reweighted at step 0").Min(0).Max(1),
+		method.Int(&rt.decaySteps, "steps", 30, "the number of steps over which lambda falls to 0").Min(1),
+		method.Float(&rt.eps, "eps", 0.5, "how far a token's weight may be from 1").Min(0).Max(1),
 	}
 }
 
 func (*rlrt) Needs() Needs { return Needs{Rewards: true, Verdicts: true, Groups: true} }
 
-func (m *rlrt) Estimate(step *Step) error {
+func (rt *rlrt) Estimate(step *Step) error {
 	logProbs, err := step.LogProbs()
 	if err != nil {
 		return err
@@ -48,11 +48,11 @@ func (m *rlrt) Estimate(step *Step) error {
 		return err
 	}
 	setGRPOAdvantages(step.Groups...)
-	lambda := m.lambda * max(0, 1-float64(step.Number)/float64(m.decaySteps))
+	lambda := rt.lambda * max(0, 1-float64(step.Number)/float64(rt.decaySteps))
 	for _, r := range step.Rollouts().Filter(isCorrect) {
 		for t, teacherLogProb := range teacher[r.Row] {
 			logRatio := logProbs[r.Row][t] - teacherLogProb
-			weight := clamp(math.Exp(signOf(r.Advantage)*logRatio), 1-m.eps, 1+m.eps)
+			weight := clamp(math.Exp(signOf(r.Advantage)*logRatio), 1-rt.eps, 1+rt.eps)
 			r.TokenAdvantages = append(r.TokenAdvantages, r.Advantage*(1-lambda+lambda*weight))
 		}
 	}

@@ -1,8 +1,8 @@
 package advantage
 
-// A Rollout is one scored row of a step. An estimator reads its first three fields and sets the others.
+// A Rollout is one scored row of a step. An estimator reads Row, Reward and Correct, and sets the other fields.
 type Rollout struct {
-	Row     int // its index in Step.Rows, and so in every column that is read from the step
+	Row     int // the rollout's index in Step.Rows, and so in every column that is read from the step
 	Reward  float64
 	Correct bool
 
@@ -13,7 +13,7 @@ type Rollout struct {
 	LeftOut bool
 }
 
-// A Group is a list of rollouts, usually those of one prompt.
+// A Group is a list of rollouts, usually the rollouts of one prompt.
 type Group []*Rollout
 
 // Rewards returns the rollouts' rewards in a new slice.

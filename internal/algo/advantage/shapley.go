@@ -9,7 +9,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/random"
 )
 
-// shapleyValues returns how much each vector adds to the log-volume ln det(I + Gram matrix) of those before it,
+// shapleyValues returns how much each vector adds to the log-volume ln det(I + Gram matrix) of the vectors before it,
 // averaged over all orders of the vectors. GCPO shares out rewards by these values.
 func shapleyValues(vectors [][]float64) []float64 {
 	const maxForExact = 12 // The exact sum goes through 2ⁿ subsets.
@@ -43,8 +43,9 @@ func exactShapleyValues(vectors [][]float64) []float64 {
 	return values
 }
 
-// sampledShapleyValues averages over random orders. An order costs the cube of its length, so each is cut off after
-// 64 members. In a larger group, a vector is therefore valued by what it adds to a random team of that size.
+// sampledShapleyValues averages over random orders. The time for an order is cubic in its length, so only a team of at
+// most 64 consecutive vectors is evaluated at once. In a larger group, a vector is therefore valued by what it adds to
+// a random team of that size.
 func sampledShapleyValues(vectors [][]float64) []float64 {
 	const maxTeamSize, samplesPerVector = 64, 256
 	n := len(vectors)
@@ -68,7 +69,7 @@ func sampledShapleyValues(vectors [][]float64) []float64 {
 }
 
 // A gramBand is the part of I + Gram matrix near the diagonal, for vectors that are arranged in a ring.
-// Its entry [i][k] belongs to the vectors at the positions i and i+k.
+// Its entry [i][k] is the matrix's entry for the vectors at the positions i and i+k.
 type gramBand [][]float64
 
 func newGramBand(vectors [][]float64, order []int, width int) gramBand {
@@ -84,8 +85,8 @@ func newGramBand(vectors [][]float64, order []int, width int) gramBand {
 	return band
 }
 
-// gains returns what the vector at each position adds to the log-volume of those before it. The positions must rise.
-// The gains are the logarithms of the squared diagonal of a Cholesky factor.
+// gains returns what the vector at each position adds to the log-volume of the vectors at the earlier positions. The
+// positions must be in ascending order. The gains are the logarithms of the squared diagonal of a Cholesky factor.
 func (b gramBand) gains(positions []int) []float64 {
 	matrix := mat.NewSymDense(len(positions), nil)
 	for i, position := range positions {

@@ -25,7 +25,7 @@ func center(values []float64) []float64 {
 	return values
 }
 
-// A spread measures how far centered values lie apart.
+// A spread returns the divisor by which standardize scales centered values, such as their standard deviation.
 type spread func(centered []float64) float64
 
 // sampleStd is eps plus the standard deviation with n − 1 in its denominator.
@@ -60,7 +60,8 @@ func softmax(scores []float64) []float64 {
 	return scores
 }
 
-// quantile interpolates linearly between the two nearest values, as NumPy and PyTorch do. Gonum has no such kind.
+// quantile interpolates linearly between the two nearest values, as NumPy and PyTorch do. Gonum's stat.Quantile does
+// not offer this interpolation.
 func quantile(values []float64, q float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
 	last := len(sorted) - 1

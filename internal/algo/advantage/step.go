@@ -25,8 +25,8 @@ type Step struct {
 	// The stage provides it only if the estimator's [Needs] ask for it.
 	State map[string][]float32
 
-	scored       Group // in the order of the rows
-	largestGroup int   // in rows, scored or not
+	scored       Group // all rollouts, in the order of the rows
+	largestGroup int   // the number of rows in the largest group, scored or not
 	layouts      []tokenLayout
 	metrics      []metric
 }
@@ -115,7 +115,7 @@ func (s *Step) Rollouts() Group { return slices.Concat(s.Groups...) }
 // LargestGroup returns the number of rows in the largest group, scored or not.
 func (s *Step) LargestGroup() int { return s.largestGroup }
 
-// PlannedSteps returns how many steps the whole run is to take. It is at least 1.
+// PlannedSteps returns how many steps are planned for the whole run. The result is at least 1.
 func (s *Step) PlannedSteps() (int64, error) {
 	planned, err := format.Steps.Get(s.Rows)
 	if err != nil {

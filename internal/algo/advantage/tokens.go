@@ -26,8 +26,8 @@ func (v TokenValues) Concat(group Group) []float64 {
 
 // A tokenLayout says which tokens of a row's completion are trained on.
 type tokenLayout struct {
-	length   int   // of the completion, with its masked tokens
-	unmasked []int // positions in the completion
+	length   int   // the number of tokens in the completion, masked or not
+	unmasked []int // the positions of the unmasked tokens
 }
 
 // tokenLayouts returns the layout of each row. It reads the columns tokens and mask at the first call.
@@ -77,7 +77,7 @@ func (s *Step) Lengths() ([]int, error) {
 }
 
 // PerToken reads a column that has a number for each token, such as [format.Entropy].
-// If a rollout lacks it, the error names the stage that adds it.
+// If a rollout has no value there, the error names the stage that adds the column.
 func (s *Step) PerToken(column format.Column[[]float32]) (TokenValues, error) {
 	return s.readPerToken(column, s.scored)
 }
@@ -92,7 +92,8 @@ func (s *Step) PerTokenOrNil(column format.Column[[]float32]) (TokenValues, erro
 }
 
 // LogProbs returns each token's log-probability under the policy that sampled it.
-// It prefers the values from score to the sampler's, because score rounds as it does for a reference or a teacher.
+// It prefers the column from the score stage to the sampler's column. Reference and teacher log-probabilities come from
+// score too, so their difference from the policy's is then free of the sampler's different rounding.
 func (s *Step) LogProbs() (TokenValues, error) {
 	if s.Rows.Has(format.PolicyLogprobs.Name()) {
 		return s.PerToken(format.PolicyLogprobs)
@@ -133,7 +134,7 @@ func (s *Step) VectorsPerToken(column format.Column[[]float32]) ([][][]float64, 
 		return nil, err
 	}
 	vectors := make([][][]float64, s.Rows.Len())
-	width := 0 // The first rollout with tokens decides it.
+	width := 0 // Every vector must be as wide as those of the first rollout that has tokens.
 	for _, r := range s.scored {
 		layout := layouts[r.Row]
 		if layout.length == 0 {

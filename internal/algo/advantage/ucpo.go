@@ -12,9 +12,11 @@ var ucpoMethod = method.Entry[Estimator]{
 	New:     func() Estimator { return &ucpo{} },
 }
 
-// ucpo is uniform-correct policy optimization. Among the n rollouts of a group that have a positive reward,
-// q is the softmax of their mean token log-probabilities, and w is 1 / q, scaled to add up to 1:
+// ucpo is uniform-correct policy optimization. It moves advantage from a group's likely correct rollouts to its
+// unlikely correct rollouts. Among the n rollouts of a group that have a positive reward:
 //
+//	q = softmax(the rollout's mean token log-probability)
+//	w = (1 / q) / Σ (1 / q)
 //	A = A_grpo · (1 − tau + tau · n · w)
 //
 // The other rollouts keep GRPO's advantage.
@@ -26,7 +28,8 @@ type ucpo struct {
 
 func (u *ucpo) Settings() []method.Setting {
 	return []method.Setting{
-		method.Float(&u.tau, "tau", 0.2, "the share of their advantage that is redistributed").Min(0).Max(1),
+		method.Float(&u.tau, "tau", 0.2,
+			"the share of the correct rollouts' advantage that is redistributed by rarity").Min(0).Max(1),
 	}
 }
 

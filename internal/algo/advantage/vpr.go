@@ -8,8 +8,9 @@ var vprMethod = method.Entry[Estimator]{
 	New:     func() Estimator { return vpr{} },
 }
 
-// vpr is the estimator of verifiable process rewards, for the rows of rounds vpr. A group is the candidate moves at one
-// state of a game. Groups whose candidates all score alike are left out of the loss. For the others:
+// vpr is the estimator of verifiable process rewards, for the rows that "rounds vpr" writes. A group is the candidate
+// moves at one state of a game. Groups whose candidates all have the same reward are left out of the loss. For the
+// other groups:
 //
 //	A = (r − the group's mean) / the population standard deviation of those differences over the step
 //

@@ -8,39 +8,40 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/random"
 )
 
-// balanced fills each mini-batch with whole groups. It starts with the first that is left, and then always adds the
-// one that brings its positive and negative rows nearest to even. Groups without an advantage are left out.
+// balanced fills each mini-batch with whole groups. It starts with the first remaining group. Then it keeps adding the
+// group that brings the mini-batch closest to equal numbers of rows with positive and with negative advantages.
+// Groups whose advantages are all 0 are left out.
 //
-// Source: our reading of the abstract. A step arrives whole, so no group waits for a better balance.
+// Source: our reading of the abstract. Groups are balanced within one step, and never held back for a later step.
 func balanced(groups [][]*loss.Row, n int, _ *random.Stream) [][]*loss.Row {
-	var left []weighedGroup
+	var remaining []groupWithSurplus
 	for _, group := range groups {
 		if slices.ContainsFunc(group, (*loss.Row).HasAdvantage) {
-			left = append(left, weighedGroup{rows: group, surplus: surplusOf(group)})
+			remaining = append(remaining, groupWithSurplus{rows: group, surplus: surplusOf(group)})
 		}
 	}
 	groupsEach := (len(groups) + n - 1) / n
 	var minibatches [][]*loss.Row
-	for len(left) > 0 {
+	for len(remaining) > 0 {
 		var minibatch []*loss.Row
 		var surplus, next int
-		for range min(groupsEach, len(left)) {
-			minibatch = append(minibatch, left[next].rows...)
-			surplus += left[next].surplus
-			left = slices.Delete(left, next, next+1)
-			next = bestMatch(left, surplus)
+		for range min(groupsEach, len(remaining)) {
+			minibatch = append(minibatch, remaining[next].rows...)
+			surplus += remaining[next].surplus
+			remaining = slices.Delete(remaining, next, next+1)
+			next = bestMatch(remaining, surplus)
 		}
 		minibatches = append(minibatches, minibatch)
 	}
 	return minibatches
 }
 
-type weighedGroup struct {
+type groupWithSurplus struct {
 	rows    []*loss.Row
 	surplus int
 }
 
-// surplusOf is the number of rows with a positive advantage, less that of rows with a negative one.
+// surplusOf is the number of rows with a positive advantage, minus the number with a negative advantage.
 func surplusOf(rows []*loss.Row) int {
 	surplus := 0
 	for _, row := range rows {
@@ -54,7 +55,7 @@ func surplusOf(rows []*loss.Row) int {
 }
 
 // bestMatch is the index of the first group that best cancels a surplus.
-func bestMatch(groups []weighedGroup, surplus int) int {
+func bestMatch(groups []groupWithSurplus, surplus int) int {
 	imbalance := func(i int) int { return max(surplus+groups[i].surplus, -surplus-groups[i].surplus) }
 	best := 0
 	for i := range groups {

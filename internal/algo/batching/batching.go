@@ -18,7 +18,7 @@ var Table = map[string]Batching{
 	"balanced": balanced,
 }
 
-// wholeGroups keeps the groups in their order, and gives each mini-batch about as many.
+// wholeGroups keeps the groups in their order, and gives each mini-batch about the same number of groups.
 func wholeGroups(groups [][]*loss.Row, n int, _ *random.Stream) [][]*loss.Row {
 	minibatches := make([][]*loss.Row, min(n, len(groups)))
 	for i := range minibatches {
@@ -29,7 +29,7 @@ func wholeGroups(groups [][]*loss.Row, n int, _ *random.Stream) [][]*loss.Row {
 	return minibatches
 }
 
-// shuffledRows deals the rows at random, whatever their groups.
+// shuffledRows assigns the rows to mini-batches at random, ignoring their groups.
 func shuffledRows(groups [][]*loss.Row, n int, stream *random.Stream) [][]*loss.Row {
 	singles := slices.Collect(slices.Chunk(slices.Concat(groups...), 1))
 	random.Shuffle(stream, singles)

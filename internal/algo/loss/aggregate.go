@@ -1,6 +1,6 @@
 package loss
 
-// Totals count what one optimizer step trains on.
+// Totals are the numbers of groups, rows and tokens that one optimizer step trains on.
 type Totals struct{ Groups, Rows, Tokens float64 }
 
 // An Aggregation gives the weight that each token of a row has in the loss.
@@ -24,8 +24,8 @@ var Aggregations = map[string]Aggregation{
 	GroupSum:  func(row *Row, all Totals) float64 { return 1 / (all.Groups * float64(len(row.Tokens))) },
 }
 
-// Weigh sets the weights of one optimizer step's rows. They depend on all of those rows,
-// so cutting them into micro-batches afterwards changes nothing.
+// Weigh sets the weights of one optimizer step's rows. The weights are computed from the totals of all those rows, so
+// cutting the rows into micro-batches afterwards changes nothing.
 func (a Aggregation) Weigh(rows []*Row) {
 	all := Totals{Groups: float64(len(Groups(rows))), Rows: float64(len(rows))}
 	for _, row := range rows {

@@ -24,7 +24,7 @@ type aipo struct {
 
 	// These describe the current mini-batch.
 	advised                map[*Token]bool
-	ownScale, advisedScale float64 // turn the mean over all tokens into one over each kind
+	ownScale, advisedScale float64 // factors that turn the mean over all tokens into a separate mean for each kind
 }
 
 func (a *aipo) Settings() []method.Setting {

@@ -13,16 +13,16 @@ var cispoMethod = method.Entry[Loss]{
 // Source: TRL's and verl's code. The cap is TRL's epsilon_high.
 type cispo struct {
 	advantageWeighted
-	cap      float64
-	capGiven bool
+	cap          float64
+	capSetByUser bool
 }
 
 func (c *cispo) Settings() []method.Setting {
-	return []method.Setting{method.Float(&c.cap, "cap", 5, "the largest ratio").Min(1).NoteGiven(&c.capGiven)}
+	return []method.Setting{method.Float(&c.cap, "cap", 5, "the largest ratio").Min(1).NoteGiven(&c.capSetByUser)}
 }
 
 func (c *cispo) Traits() Traits {
-	return Traits{Aggregation: TokenMean, Needs: Advantages | OldLogProbs, ClipRangeGiven: c.capGiven}
+	return Traits{Aggregation: TokenMean, Needs: Advantages | OldLogProbs, ClipRangeGiven: c.capSetByUser}
 }
 
 func (c *cispo) Compute(rows []*Row) error {

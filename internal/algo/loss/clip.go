@@ -28,8 +28,8 @@ func (c *clip) Compute(rows []*Row) error {
 // A clipRange is the settings that all clipped losses share.
 type clipRange struct {
 	low, high float64
-	dual      float64 // bounds the ratio of a token with a negative advantage from above; 0 is off
-	given     bool
+	dual      float64 // the upper bound on the ratio of a token with a negative advantage; 0 is off
+	setByUser bool    // The user has set low, high or dual.
 }
 
 var ppoRange = clipRange{low: 0.2, high: 0.2}
@@ -44,13 +44,13 @@ func (c *clipRange) rangeSettings(defaults clipRange) []method.Setting {
 			"a token with a negative advantage has no gradient once its ratio is above this; 0 is off"),
 	}
 	for i := range settings {
-		settings[i] = settings[i].Min(0).NoteGiven(&c.given)
+		settings[i] = settings[i].Min(0).NoteGiven(&c.setByUser)
 	}
 	return settings
 }
 
 func (c *clipRange) clippedTraits(aggregation string) Traits {
-	return Traits{Aggregation: aggregation, Needs: Advantages | OldLogProbs, ClipRangeGiven: c.given}
+	return Traits{Aggregation: aggregation, Needs: Advantages | OldLogProbs, ClipRangeGiven: c.setByUser}
 }
 
 // clipped is the result of the clipped loss for one token.

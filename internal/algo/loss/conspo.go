@@ -8,12 +8,13 @@ import (
 
 var conspoMethod = method.Entry[Loss]{
 	Name:    "conspo",
-	Summary: "makes each correct row likelier than its group's wrong ones",
+	Summary: "makes each correct row likelier than its group's wrong rows",
 	New:     func() Loss { return &conspo{} },
 }
 
-// conspo is InfoNCE over each group. A row's score is its mean log-probability over τ. Each correct row, less a
-// margin, is to win a softmax against all the wrong ones.
+// conspo is InfoNCE over each group. A row's score is its mean log-probability divided by τ. For each correct row, the
+// loss is the cross-entropy of picking that row in a softmax over it and the group's wrong rows. A margin is first
+// subtracted from the correct row's mean log-probability.
 // The margin grows along a cosine over the first 30% of the run.
 //
 // Source: our reading of the abstract.
@@ -45,7 +46,7 @@ func (c *conspo) Prepare(minibatch []*Row, _ bool) error {
 			row.Skip = !isMixed || !row.hasReward()
 		}
 	}
-	for _, row := range minibatch { // the mean is over the groups that have both kinds
+	for _, row := range minibatch { // Average over the mixed groups only, and not over all groups.
 		row.Weight *= float64(len(groups)) / float64(max(1, mixedGroups))
 	}
 	return nil
@@ -80,7 +81,7 @@ func (c *conspo) margin(step *Step) float64 {
 	return c.finalMargin * (1 - math.Cos(math.Pi*progress)) / 2
 }
 
-// byVerdict leaves out the rows that were not scored.
+// byVerdict splits a group into correct and wrong rows. Rows that were not scored are in neither list.
 func byVerdict(group []*Row) (correct, wrong []*Row) {
 	for _, row := range withRewards(group) {
 		if row.Correct {

@@ -8,12 +8,13 @@ import (
 
 var distillMethod = method.Entry[Loss]{
 	Name:    "distill",
-	Summary: "a divergence from the teacher's distribution, over some tokens and all the rest as one",
+	Summary: "a divergence from the teacher's distribution, over the top tokens and one bucket for the rest",
 	New:     func() Loss { return &distill{} },
 }
 
 // distill is the generalised Jensen-Shannon divergence between the policy and the teacher at each position, times
-// min(r, cap). Both distributions are cut down to the top tokens, and one bucket for all the others.
+// min(r, cap), where r is the token's ratio. Both distributions are cut down to the top tokens, and one bucket for all
+// the others.
 //
 // Source: the authors' code of MOPD.
 type distill struct {
@@ -25,7 +26,7 @@ func (d *distill) Settings() []method.Setting {
 	return []method.Setting{
 		method.Float(&d.alpha, "alpha", 0.5,
 			"0 is KL(teacher, policy), 1 is KL(policy, teacher), and 0.5 is Jensen-Shannon").Min(0).Max(1),
-		method.Float(&d.cap, "cap", 2, "the largest ratio that weighs a token").Min(1),
+		method.Float(&d.cap, "cap", 2, "the cap on the ratio by which a token's loss is multiplied").Min(1),
 	}
 }
 
@@ -55,7 +56,7 @@ func (d *distill) Compute(rows []*Row) error {
 func buckets(logProbs []float64) (probabilities []float64, rest float64) {
 	const (
 		minLogProb = -80
-		minRest    = 1e-5 // float32 cannot tell a smaller one from none
+		minRest    = 1e-5 // A smaller remainder would be lost in the rounding of float32.
 	)
 	rest = 1
 	for _, logProb := range logProbs {
@@ -66,7 +67,7 @@ func buckets(logProbs []float64) (probabilities []float64, rest float64) {
 	return probabilities, max(rest, minRest)
 }
 
-// divergence returns one bucket's term, and its derivative in the student's probability.
+// divergence returns one bucket's term, and its derivative with respect to the student's probability.
 func (d *distill) divergence(student, teacher float64) (value, derivative float64) {
 	switch d.alpha {
 	case 0:

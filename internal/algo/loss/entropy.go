@@ -1,6 +1,7 @@
 package loss
 
-// An EntropyBonus is the [Term] that takes its value times the entropy off each token's loss.
+// An EntropyBonus is the [Term] that subtracts a coefficient times the entropy from each token's loss. Its value is the
+// coefficient.
 type EntropyBonus float64
 
 // Needs implements [Term].

@@ -10,15 +10,18 @@ import (
 
 var festMethod = method.Entry[Loss]{
 	Name:    "fest",
-	Summary: "raises each group's demonstration above its rollouts, as measured from the reference",
+	Summary: "makes each group's demonstration gain more likelihood over the reference than its rollouts gain",
 	New:     func() Loss { return &fest{} },
 }
 
-// fest pairs a group's demonstration with each of its rollouts. The lead of a pair is how much more log-probability
-// the demonstration has gained since the reference than the rollout has, and its weight is w = σ(−β·lead).
+// fest pairs a group's demonstration with each of its rollouts. For each pair:
 //
-// The form dpo is the logistic loss −log σ(β·lead). The form grpo gives the rollout the clipped loss with an
-// advantage of −w, and the demonstration the likelihood with the sum of its pairs' weights.
+//	gain = Σ_t (log p_t − log p_ref,t), for one row
+//	lead = the demonstration's gain − the rollout's gain
+//	w    = σ(−β·lead)
+//
+// With form=dpo, a pair has the logistic loss −log σ(β·lead). With form=grpo, the rollout gets the clipped loss with an
+// advantage of −w, and the demonstration gets the negative log-likelihood, weighted by the sum of w over its pairs.
 //
 // Source: the authors' code.
 type fest struct {
@@ -28,11 +31,11 @@ type fest struct {
 	dpoWeight float64
 
 	// These describe the current mini-batch.
-	advantages map[*Row]float64 // minus the derivative in each of the row's log-probabilities
-	pairLosses map[*Row]float64 // of each rollout, in the form dpo
+	advantages map[*Row]float64 // the weight of the gradient of each of the row's log-probabilities
+	pairLosses map[*Row]float64 // the loss of each rollout's pair, with form=dpo
 }
 
-// festBetas are for a rollout whose whole group failed, for another wrong one, and for a correct one.
+// festBetas are for a rollout whose whole group failed, for any other wrong rollout, and for a correct rollout.
 type festBetas struct{ failed, wrong, correct float64 }
 
 var publishedFESTBetas = map[string]festBetas{
@@ -45,10 +48,10 @@ var festRange = clipRange{low: 0.2, high: 0.3}
 func (f *fest) Settings() []method.Setting {
 	return []method.Setting{
 		method.Choice(&f.form, "form", []string{"grpo", "dpo"}, "weighted likelihood and a clipped loss, or a logistic loss"),
-		method.Float(&f.betas.failed, "failed", 0, "beta where the whole group failed; 0 is the form's own").Min(0),
-		method.Float(&f.betas.wrong, "wrong", 0, "beta for any other wrong row; 0 is the form's own").Min(0),
-		method.Float(&f.betas.correct, "correct", 0, "beta for a correct row; 0 is the form's own").Min(0),
-		method.Float(&f.betaScale, "scale", 1, "multiplies the betas, which suit rows of thousands of tokens").Above(0),
+		method.Float(&f.betas.failed, "failed", 0, "beta where the whole group failed; 0 means the published value").Min(0),
+		method.Float(&f.betas.wrong, "wrong", 0, "beta for any other wrong row; 0 means the published value").Min(0),
+		method.Float(&f.betas.correct, "correct", 0, "beta for a correct row; 0 means the published value").Min(0),
+		method.Float(&f.betaScale, "scale", 1, "multiplies the betas; the published ones suit very long rows").Above(0),
 		method.Float(&f.dpoWeight, "weight", 0.01, "the weight of the logistic loss").Min(0),
 	}
 }
@@ -74,7 +77,7 @@ func (f *fest) Prepare(minibatch []*Row, _ bool) error {
 		}
 	}
 	if f.form == "grpo" {
-		Aggregations[TokenMean].Weigh(demonstrations) // each counts once for every pair that it is in
+		Aggregations[TokenMean].Weigh(demonstrations) // A demonstration counts once for every pair that it is in.
 		Aggregations[TokenMean].Weigh(rollouts)
 		return nil
 	}
@@ -129,7 +132,8 @@ func (f *fest) betaFor(rollout *Row) float64 {
 	}
 }
 
-// pairsIn finds a group's demonstration, and the scored rollouts that it is paired with. Without one there are none.
+// pairsIn finds a group's demonstration, and the scored rollouts that it is paired with. It returns nil, nil if the
+// group has no demonstration.
 func pairsIn(group []*Row) (demonstration *Row, rollouts []*Row) {
 	isDemonstration := func(r *Row) bool { return r.Demonstration }
 	at := slices.IndexFunc(group, isDemonstration)

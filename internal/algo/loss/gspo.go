@@ -12,7 +12,7 @@ var gspoMethod = method.Entry[Loss]{
 	New:     func() Loss { return &gspo{} },
 }
 
-// gspo is the clipped loss in which every token of a row has the same ratio: the geometric mean of their own.
+// gspo is the clipped loss in which every token of a row has the same ratio: the geometric mean of the tokens' ratios.
 //
 // Source: TRL's and verl's code.
 type gspo struct {

@@ -16,18 +16,19 @@ var htpoMethod = method.Entry[Loss]{
 //	correct, hard   lowest in entropy    none
 //	wrong           high in entropy      kept below the clip range, as A·(1 − low)
 //
-// Source: the authors' code. Outside the clip range that has the opposite sign, and this follows their figure.
+// Source: the authors' code. Outside the clip range, their code and their figure have opposite signs. We follow the
+// figure.
 type htpo struct {
 	advantageWeighted
 	clipRange
 	hardBelow float64
 }
 
-// The authors' shares.
+// The shares of tokens in each class of entropy, as the authors set them.
 const (
-	htpoHigh    = 0.2   // of a row's tokens are high in entropy
-	htpoHighest = 0.02  // of those are the highest
-	htpoLowest  = 0.006 // of the others are the lowest
+	htpoHigh    = 0.2   // the share of a row's tokens that count as high
+	htpoHighest = 0.02  // the share of the high tokens that count as highest
+	htpoLowest  = 0.006 // the share of the other tokens that count as lowest
 )
 
 func (h *htpo) Settings() []method.Setting {
@@ -58,7 +59,7 @@ func (h *htpo) Compute(rows []*Row) error {
 	return nil
 }
 
-// splitByEntropy returns the tokens that are high in entropy, with any that tie with them, and the others.
+// splitByEntropy returns the high-entropy tokens and the other tokens. A token that ties with a high token is high too.
 // Both lists run from the highest entropy down.
 func splitByEntropy(row *Row) (high, low []*Token) {
 	tokens := byEntropy(row)

@@ -8,7 +8,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-// Corrections lists the choices of --importance. The one that is called none is a nil [Term].
+// Corrections lists the choices of --importance. The choice "none" is a nil [Term].
 var Corrections = method.NewRegistry("importance correction",
 	method.Entry[Term]{
 		Name:    "none",
@@ -23,36 +23,36 @@ var Corrections = method.NewRegistry("importance correction",
 	method.Entry[Term]{
 		Name:    "mask",
 		Summary: "a weight above the cap becomes 0",
-		New:     func() Term { return &importance{masks: true} },
+		New:     func() Term { return &importance{zeroAboveCap: true} },
 	},
 )
 
-// importance weighs the policy loss by how much likelier the trainer finds a token, or a row, than the sampler did.
-// The two differ when the sampler had an older policy, or rounds in another way.
+// importance multiplies the policy loss by the trainer's probability of a token, or of a row, divided by the sampler's.
+// The two probabilities differ when the sampler had an older policy, or rounds differently.
 type importance struct {
-	cap   float64
-	level string
-	masks bool
+	cap          float64
+	level        string
+	zeroAboveCap bool // A weight above the cap becomes 0, instead of the cap.
 }
 
-func (c *importance) Settings() []method.Setting {
+func (im *importance) Settings() []method.Setting {
 	return []method.Setting{
-		method.Float(&c.cap, "cap", 2, "the largest weight").Above(0),
-		method.Choice(&c.level, "level", []string{"token", "sequence"},
-			"a weight for each token, or their product for all of a row"),
+		method.Float(&im.cap, "cap", 2, "the largest weight").Above(0),
+		method.Choice(&im.level, "level", []string{"token", "sequence"},
+			"a weight for each token, or the product of those weights for the whole row"),
 	}
 }
 
 func (*importance) Needs() Need { return OldLogProbs | SamplerLogProbs }
 
-func (c *importance) Apply(row *Row) {
+func (im *importance) Apply(row *Row) {
 	rowLogRatio := row.mean(samplerLogRatio) * float64(len(row.Tokens))
 	for token := range tokensOf(row) {
 		logRatio := rowLogRatio
-		if c.level == "token" {
+		if im.level == "token" {
 			logRatio = samplerLogRatio(token)
 		}
-		weight := c.bound(boundedExp(logRatio))
+		weight := im.bound(boundedExp(logRatio))
 		token.Loss *= weight
 		token.Grad *= weight
 		floats.Scale(weight, token.TopGrad)
@@ -60,11 +60,11 @@ func (c *importance) Apply(row *Row) {
 	}
 }
 
-func (c *importance) bound(weight float64) float64 {
-	if weight > c.cap && c.masks {
+func (im *importance) bound(weight float64) float64 {
+	if weight > im.cap && im.zeroAboveCap {
 		return 0
 	}
-	return min(weight, c.cap)
+	return min(weight, im.cap)
 }
 
 // samplerLogRatio is 0 for a token that the sampler did not draw.

@@ -8,9 +8,9 @@ import (
 
 // A KLEstimator estimates the divergence from the reference policy at one token.
 type KLEstimator interface {
-	// needs are those besides RefLogProbs.
+	// needs returns what the estimator reads in addition to RefLogProbs.
 	needs() Need
-	// at returns the estimate, and its derivative in the token's log-probability.
+	// at returns the estimate, and its derivative with respect to the token's log-probability.
 	at(token *Token) (value, derivative float64)
 }
 

@@ -2,7 +2,9 @@
 //
 // A loss is plain Go that runs on the host. It reads each token's log-probability, and writes the token's loss and
 // the derivative of that loss. One backward pass through the model then serves every loss.
-// To add one, write a file like cispo.go, and put a line in [Table].
+// In the formulas, p is a token's probability, r its [Token.Ratio] and A its advantage.
+//
+// To add a loss, write a file like cispo.go, and put a line in [Table].
 package loss
 
 import (
@@ -29,19 +31,19 @@ var Table = method.NewRegistry("loss",
 	distillMethod,
 )
 
-// A Loss is one policy loss with its settings. It may keep what it works out in Prepare until the next Prepare.
+// A Loss is one policy loss with its settings. It may keep what it computes in Prepare until the next Prepare.
 type Loss interface {
 	Traits() Traits
 	// Prepare sees a whole mini-batch before the model does. It sets Skip on the rows that can have no gradient,
 	// and may change the rows' weights. OnPolicy says that every ratio will be 1.
 	Prepare(minibatch []*Row, onPolicy bool) error
-	// Compute fills in the Loss and the gradients of each token, which are zero before.
-	// It gets some of the mini-batch at a time, once those rows have their log-probabilities.
+	// Compute fills in the Loss and the gradients of each token, which are zero on entry.
+	// It is called for one part of the mini-batch at a time, once those rows have their log-probabilities.
 	Compute(rows []*Row) error
 }
 
 // A GroupLoss compares the rows of a group with each other.
-// That costs an extra forward pass for a group that no micro-batch holds whole.
+// That costs an extra forward pass for a group that is split over several micro-batches.
 type GroupLoss interface {
 	Loss
 	// CompareGroup sees each group's log-probabilities once, before Compute sees any of its rows.
@@ -55,35 +57,35 @@ type Learner interface {
 	Start(hiddenSize int, seed int64) []*Weight
 }
 
-// A Weight belongs to a [Learner]. Compute reads Values and adds to Grad, and the trainer does the rest.
+// A Weight belongs to a [Learner]. Compute reads Values and adds to Grad, and the trainer updates and saves Values.
 type Weight struct {
 	Name         string
 	Dims         []int
 	Values, Grad []float32
 }
 
-// Traits tell the trainer how to serve a loss.
+// Traits tell the trainer what a loss requires.
 type Traits struct {
-	Aggregation string // the key in [Aggregations] that it was published with
+	Aggregation string // the default aggregation, as a key of [Aggregations]
 	Needs       Need
-	// AnyPolicy says that it wants no importance correction, whichever policy its rows came from.
+	// AnyPolicy says that the loss needs no importance correction, whichever policy its rows came from.
 	AnyPolicy bool
 	// ClipRangeGiven says that the user has set a bound on the ratio, which matters only in later updates of a step.
 	ClipRangeGiven bool
-	// ComparesRatios says that CompareGroup reads only ratios, so that it needs no forward pass while those are 1.
+	// ComparesRatios says that CompareGroup reads only ratios, so it needs no forward pass while all ratios are 1.
 	ComparesRatios bool
-	// AverageMomentum is that of the moving average of the weights behind [Row.AveragedHidden].
+	// AverageMomentum is the momentum of the moving average of the weights that gives [Row.AveragedHidden].
 	AverageMomentum float64
-	// AlsoTrains, if set, marks tokens that the policy did not sample, and that are trained on although they are masked.
+	// AlsoTrains, if set, marks tokens that the policy did not sample, but that are trained on despite their mask.
 	AlsoTrains *format.Column[[]bool]
 }
 
 // A Need is something that a loss reads or writes, and that costs work or must be in the input.
 type Need uint
 
-// The needs. They add up with |.
+// The needs. Combine them with |.
 const (
-	Advantages      Need = 1 << iota // Token.Advantage; without this need, rows that have none get 1
+	Advantages      Need = 1 << iota // Token.Advantage; without this need, rows without an advantage get 1
 	Rewards                          // Row.Reward
 	Verdicts                         // Row.Correct, Row.GroupAccuracy and Step.Accuracy
 	PlannedSteps                     // Step.Planned

@@ -12,13 +12,13 @@ import (
 
 var lpoMethod = method.Entry[Loss]{
 	Name:    "lpo",
-	Summary: "the divergence between the softmax of a group's rewards and that of its log-ratios",
+	Summary: "the divergence between the softmax of a group's rewards and the softmax of its log-ratios",
 	New:     func() Loss { return &lpo{} },
 }
 
 // lpo is KL(target, current) over the rows of each group, or the reverse. The target is softmax(reward / τ), and
-// current is the softmax of the rows' mean log-ratios. The three choices of τ make its first update that of GRPO,
-// Dr. GRPO or MaxRL.
+// current is the softmax of the rows' mean log-ratios. With τ the rewards' standard deviation, 1 or the rewards' mean,
+// a step's first update equals that of GRPO, Dr. GRPO or MaxRL, respectively.
 //
 // Source: the paper, arXiv 2605.06139.
 type lpo struct {

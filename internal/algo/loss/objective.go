@@ -6,7 +6,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/gather"
 )
 
-// A Term changes the results of a loss, whichever loss that is.
+// A Term adjusts each token's [Result] after any loss has computed it. A KL penalty is an example.
 type Term interface {
 	Needs() Need
 	Apply(row *Row)
@@ -15,7 +15,7 @@ type Term interface {
 // An Objective is a policy loss with the run's terms.
 type Objective struct {
 	Loss Loss
-	// Correction, if there is one, weighs the policy loss alone.
+	// Correction is the importance correction, or nil. It scales the policy loss, but not the regularizers.
 	Correction Term
 	// Regularizers are added afterwards, and give every row a gradient.
 	Regularizers []Term
@@ -28,7 +28,7 @@ func (o *Objective) terms() []Term {
 	return append([]Term{o.Correction}, o.Regularizers...)
 }
 
-// Needs adds up those of the loss and the terms.
+// Needs returns the combined needs of the loss and the terms.
 func (o *Objective) Needs() Need {
 	needs := o.Loss.Traits().Needs
 	for _, term := range o.terms() {
@@ -43,7 +43,7 @@ func (o *Objective) ComparesGroups() bool {
 	return compares
 }
 
-// An Assignment is a row's place in the loss of its step.
+// An Assignment says which objective a row is trained with, and how the row counts in its step's loss.
 // It comes from the columns loss_kind, loss_part and loss_weight.
 type Assignment struct {
 	Objective *Objective
@@ -51,18 +51,18 @@ type Assignment struct {
 	Scale     float64 // multiplies the row's loss
 }
 
-// A Plan is the loss of one step, in which each row has its own [Assignment]. As a rule, all are to Main.
+// A Plan is the loss of one step, in which each row has its own [Assignment]. Usually every row uses Main.
 type Plan struct {
 	Main   *Objective
-	Others []*Objective // all that rows are assigned to besides
-	// Aggregation is for the unnamed part, and for any whose first row is assigned to Main.
-	// Another part is aggregated as its first row's loss would be by itself.
+	Others []*Objective // the other objectives that rows name in loss_kind
+	// Aggregation applies to the part without a name, and to any part whose first row uses Main.
+	// Every other part uses the default aggregation of its first row's loss.
 	Aggregation Aggregation
 }
 
 func (p *Plan) objectives() []*Objective { return append([]*Objective{p.Main}, p.Others...) }
 
-// Needs adds up those of all the objectives.
+// Needs returns the combined needs of all the objectives.
 func (p *Plan) Needs() Need {
 	var needs Need
 	for _, objective := range p.objectives() {
@@ -78,12 +78,15 @@ func (p *Plan) ComparesGroups() bool {
 
 // ComparesOnlyRatios reports whether every [GroupLoss] among the losses has [Traits.ComparesRatios].
 func (p *Plan) ComparesOnlyRatios() bool {
-	return !slices.ContainsFunc(p.objectives(), func(o *Objective) bool {
-		return o.ComparesGroups() && !o.Loss.Traits().ComparesRatios
-	})
+	for _, objective := range p.objectives() {
+		if objective.ComparesGroups() && !objective.Loss.Traits().ComparesRatios {
+			return false
+		}
+	}
+	return true
 }
 
-// Prepare weighs a mini-batch, and returns the rows that must go through the model.
+// Prepare sets the weights of a mini-batch's rows, and returns the rows that must go through the model.
 func (p *Plan) Prepare(minibatch []*Row, onPolicy bool) ([]*Row, error) {
 	for _, part := range gather.By(minibatch, func(r *Row) string { return r.Part }) {
 		p.aggregationOf(part[0]).Weigh(part)
@@ -100,8 +103,9 @@ func (p *Plan) Prepare(minibatch []*Row, onPolicy bool) ([]*Row, error) {
 	for _, row := range minibatch {
 		row.Weight *= row.Scale
 		hasGradient := !row.Skip || len(row.Objective.Regularizers) > 0
-		counts := row.Scale != 0 || row.Objective.ComparesGroups() // others are compared with it, whatever its weight
-		if hasGradient && counts {
+		// A GroupLoss compares other rows with this row, so it needs the row even at a scale of 0.
+		affectsLoss := row.Scale != 0 || row.Objective.ComparesGroups()
+		if hasGradient && affectsLoss {
 			active = append(active, row)
 		}
 	}
@@ -115,7 +119,7 @@ func (p *Plan) aggregationOf(first *Row) Aggregation {
 	return Aggregations[first.Objective.Loss.Traits().Aggregation]
 }
 
-// CompareGroup shows each [GroupLoss] its rows of a group.
+// CompareGroup passes each [GroupLoss] those rows of a group that are assigned to it.
 func (p *Plan) CompareGroup(group []*Row) {
 	for _, rows := range byObjective(group) {
 		if loss, compares := rows[0].Objective.Loss.(GroupLoss); compares {
@@ -143,7 +147,7 @@ func (p *Plan) Compute(rows []*Row) error {
 	return nil
 }
 
-// Total is the loss of rows that have been computed.
+// Total returns the weighted sum of the rows' token losses. Call it after [Plan.Compute].
 func Total(rows []*Row) float64 {
 	total := 0.0
 	for _, row := range rows {

@@ -19,7 +19,7 @@ var popoMethod = method.Entry[Loss]{
 
 // popo trains on positive rollouts only. It is the sum of three terms:
 //
-//   - the likelihood of the rows with a positive advantage, which is their weight;
+//   - the likelihood of the rows with a positive advantage, weighted by that advantage;
 //   - an entropy bonus on all rows;
 //   - minus the cosine between a prediction from each positive row's mean hidden state,
 //     and that state under a moving average of the weights, with noise.
@@ -33,14 +33,14 @@ type popo struct {
 	predictor predictor
 
 	// These describe the current mini-batch.
-	totalWeight     float64 // of its rows
-	likelihoodScale float64 // turns the mean over all tokens into one over those of positive rows
+	totalWeight     float64 // the sum of the rows' positive advantages
+	likelihoodScale float64 // turns the mean over all tokens into a mean over the positive rows' tokens
 }
 
 func (p *popo) Settings() []method.Setting {
 	return []method.Setting{
 		method.Float(&p.similarity, "similarity", 0.1,
-			"pulls hidden states towards those of the weights' moving average").Min(0),
+			"the weight of the term that pulls hidden states towards those of the weights' moving average").Min(0),
 		method.Float(&p.entropy, "entropy", 0.01, "the entropy bonus").Min(0),
 		method.Float(&p.momentum, "momentum", 0.995, "the momentum of the moving average").Min(0).Max(1),
 		method.Float(&p.noise, "noise", 0.02, "the standard deviation of the noise on the average's states").Min(0),
@@ -93,7 +93,8 @@ func (p *popo) Compute(rows []*Row) error {
 	for _, row := range rows {
 		similarityLoss := 0.0
 		if row.WantsAverage {
-			// It is a term of the whole row, which is spread over the tokens so that they add up to it.
+			// The similarity term belongs to the whole row. Divide it so that the weighted token losses add up to the
+			// term.
 			similarityLoss = p.similarityTerm(row) / (row.Weight * float64(len(row.Tokens)))
 		}
 		for token := range tokensOf(row) {
@@ -107,7 +108,7 @@ func (p *popo) Compute(rows []*Row) error {
 
 // similarityTerm returns the row's part of the third term, and sets the gradients that go with it.
 func (p *popo) similarityTerm(row *Row) float64 {
-	// A row has no number of its own, so its first log-probability tells it from the others of its group.
+	// Each row of a group needs its own noise. A Row has no index, so its first log-probability seeds the noise.
 	identity := int64(math.Float64bits(row.Tokens[0].SamplerLogProb))
 	noise := random.New("popo noise", p.seed, row.Step.Number, int64(row.Group), identity)
 	target := slices.Clone(row.AveragedHidden)
@@ -124,10 +125,10 @@ func (p *popo) similarityTerm(row *Row) float64 {
 // A predictor is linear, layer norm, ReLU, linear. It sees one vector for each row, so it runs on the host.
 type predictor struct {
 	in, out     hostLinear
-	gain, shift *Weight // of the layer norm
+	gain, shift *Weight // the layer norm's weights
 }
 
-// newPredictor starts as PyTorch's layers do.
+// newPredictor initializes the weights from the same distributions as PyTorch's layers.
 func newPredictor(size, width int, seed int64) predictor {
 	stream := random.New("popo head", seed)
 	uniform := func(name string, mean, bound float64, dims ...int) *Weight {
@@ -158,7 +159,7 @@ func (p predictor) weights() []*Weight {
 }
 
 // cosine compares the prediction from x with target. For the loss scale·cosine, it adds to the gradients of the
-// predictor's weights, and returns the gradient in x.
+// predictor's weights, and returns the gradient with respect to x.
 func (p predictor) cosine(x, target []float64, scale float64) (cosine float64, gradX []float64) {
 	const normEps, minNorm = 1e-5, 1e-8 // PyTorch's, for layer norm and for the cosine
 	normed := p.in.forward(x)
@@ -207,7 +208,8 @@ func (l hostLinear) forward(x []float64) []float64 {
 	return y
 }
 
-// backward takes the gradient in the result, adds to those of the weights, and returns that in x.
+// backward takes the gradient with respect to the output, adds to the weights' gradients, and returns the gradient with
+// respect to the input x.
 func (l hostLinear) backward(x, gradY []float64) []float64 {
 	gradX := make([]float64, len(x))
 	for i, grad := range gradY {

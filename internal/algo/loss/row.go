@@ -9,31 +9,31 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/gather"
 )
 
-// A Token is one trained token of a rollout. Some inputs are there only if the loss has the [Need] for them.
+// A Token is one trained token of a rollout. Some fields are filled only if the loss has the [Need] for them.
 type Token struct {
-	Index          int // in the completion
+	Index          int // the token's position in the completion
 	Advantage      float64
-	LogProb        float64 // under the weights being trained
-	Entropy        float64 // likewise
-	OldLogProb     float64 // before the step's first update
-	SamplerLogProb float64 // as the sampler reported it; NaN if it did not
-	RefLogProb     float64 // under the reference model
+	LogProb        float64 // the log-probability under the weights being trained
+	Entropy        float64 // the entropy at this position, under the same weights
+	OldLogProb     float64 // the log-probability before the step's first update
+	SamplerLogProb float64 // the log-probability that the sampler reported, or NaN
+	RefLogProb     float64 // the log-probability under the reference model
 	TeacherLogProb float64
 	Top            *Top
 
 	Result
 }
 
-// A Result is what a loss makes of a token, before the row's weight is applied.
+// A Result is a token's loss and its derivatives, before the row's weight is applied.
 type Result struct {
 	Loss        float64
-	Grad        float64   // d Loss / d LogProb: a negative one makes the token more likely
+	Grad        float64   // d Loss / d LogProb: a negative value makes the token more likely
 	EntropyGrad float64   // d Loss / d Entropy
 	TopGrad     []float64 // d Loss / d Top.LogProbs; nil stands for zeros
 	Clipped     int       // -1 or +1 where the lower or the upper bound of the ratio took effect
 }
 
-// Top has the log-probabilities of some tokens that could have stood in a token's place,
+// Top has the log-probabilities of the top candidate tokens at one position,
 // under the policy and under the teacher.
 type Top struct{ LogProbs, Teacher []float64 }
 
@@ -58,19 +58,20 @@ type Row struct {
 	Tokens        []Token // not empty
 	Step          *Step
 	Group         int     // rows with the same number answer the same draw of a prompt
-	GroupAccuracy float64 // over its group's scored rows, whether they are kept or not
-	Reward        float64 // NaN if there is none
+	GroupAccuracy float64 // the accuracy of the group's scored rows, including those with keep set to false
+	Reward        float64 // NaN if the row has no reward
 	Correct       bool
-	MaxTokens     int  // the limit that it was sampled under
-	Demonstration bool // it was given, not sampled
-	// Columns is the row as it came in the stream, for a loss that reads something else of it.
+	MaxTokens     int  // the token limit that the row was sampled with
+	Demonstration bool // The completion came from the data, and was not sampled.
+	// Columns is the row as it came in the stream, for a loss that reads further columns.
 	Columns *format.Batch
 	Assignment
 
-	Weight float64 // of each of its tokens in the mini-batch's loss
-	Skip   bool    // its gradient is known to be zero, so it need not go through the model
+	Weight float64 // the weight of each of the row's tokens in the mini-batch's loss
+	Skip   bool    // The row's gradient is known to be zero, so the row need not go through the model.
 
-	// Hidden is the mean of its last hidden states. HiddenGrad is the derivative of the mini-batch's loss in that.
+	// Hidden is the mean of the row's hidden states in the last layer.
+	// HiddenGrad is the derivative of the mini-batch's loss with respect to Hidden.
 	Hidden, HiddenGrad []float64
 	// AveragedHidden is Hidden under the moving average of the weights. Prepare asks for it with WantsAverage.
 	AveragedHidden []float64
@@ -84,10 +85,10 @@ func (r *Row) HasAdvantage() bool {
 
 func (r *Row) hasReward() bool { return !math.IsNaN(r.Reward) }
 
-func (r *Row) mean(of func(*Token) float64) float64 {
+func (r *Row) mean(value func(*Token) float64) float64 {
 	sum := 0.0
 	for token := range tokensOf(r) {
-		sum += of(token)
+		sum += value(token)
 	}
 	return sum / float64(len(r.Tokens))
 }
@@ -109,17 +110,17 @@ func tokensOf(rows ...*Row) iter.Seq[*Token] {
 	}
 }
 
-// Groups sorts rows into their groups, in the order in which those first occur.
+// Groups sorts rows into their groups, in the order in which the groups first occur.
 func Groups(rows []*Row) [][]*Row { return gather.By(rows, func(r *Row) int { return r.Group }) }
 
 func withRewards(rows []*Row) []*Row {
 	return slices.DeleteFunc(slices.Clone(rows), func(r *Row) bool { return !r.hasReward() })
 }
 
-func collect(rows []*Row, of func(*Row) float64) []float64 {
+func collect(rows []*Row, value func(*Row) float64) []float64 {
 	values := make([]float64, len(rows))
 	for i, row := range rows {
-		values[i] = of(row)
+		values[i] = value(row)
 	}
 	return values
 }
@@ -127,7 +128,7 @@ func collect(rows []*Row, of func(*Row) float64) []float64 {
 // A Step is what the rows of one training step share.
 type Step struct {
 	Number, Planned int64
-	Accuracy        float64 // over the scored rows, whether they are kept or not
+	Accuracy        float64 // the accuracy of the scored rows, including those with keep set to false
 	// Reports holds diagnostics by name. Their means go to the run's metrics.
 	Reports map[string][]float64
 }

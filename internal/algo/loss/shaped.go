@@ -8,9 +8,9 @@ var shapedMethod = method.Entry[Loss]{
 	New:     func() Loss { return &shaped{} },
 }
 
-// shaped is −A·r / (r + γ), where r is the token's probability over the sampler's. It is for rows that were sampled
-// under another context. Its gradient is greatest for the tokens that are unlikely without that context,
-// which a clipped ratio would hardly move.
+// shaped is −A·r / (r + γ), where r is the token's probability divided by the sampler's probability. It is for rows
+// that were sampled with a context in place of the prompt that they are trained under. Its gradient is greatest for the
+// tokens that are unlikely without that context, which a clipped ratio would hardly move.
 //
 // Source: the authors' code of LoPE.
 type shaped struct {

@@ -12,7 +12,8 @@ var sortMethod = method.Entry[Loss]{
 	New:     func() Loss { return sortLoss{} },
 }
 
-// sortLoss is SORT's −√(p·q)·log p, with the weight held constant. The teacher q is the policy itself, shown a plan.
+// sortLoss is SORT's −√(p·q)·log p, with the weight √(p·q) held constant. Here q is the token's probability under the
+// teacher, which is the policy itself with a plan of the solution in its prompt.
 //
 // Source: the weight is second-hand, and the rest is our reading.
 type sortLoss struct{ everyRow }

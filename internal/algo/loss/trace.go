@@ -19,15 +19,18 @@ var fullTraceMethod = method.Entry[Loss]{
 	New:     func() Loss { return &trace{share: 1} },
 }
 
-// trace is the clipped loss with eligibility traces. A token's gradient becomes Σ λ^k·g(t + k) over itself and the
-// later tokens, where g is the clipped loss's. That holds only for the share of a row with the highest entropy.
+// trace is the clipped loss with eligibility traces. With g_t the gradient of token t under the clipped loss:
+//
+//	g'_t = g_t + λ·g_{t+1} + λ²·g_{t+2} + …
+//
+// Only the given share of a row's tokens, those with the highest entropy, get g'_t. The other tokens keep g_t.
 //
 // Source: our reading of the abstract.
 type trace struct {
 	advantageWeighted
 	clipRange
 	lambda, share float64
-	selective     bool // share is a setting
+	selective     bool // True for s-trace, where the user sets share. For p-trace, share is 1.
 }
 
 func (t *trace) Settings() []method.Setting {
@@ -67,7 +70,7 @@ func shareOf(share float64, n int) int {
 	return max(1, int(share*float64(n)+slack))
 }
 
-// byEntropy lists a row's tokens from the highest entropy down. Ties go to the earlier.
+// byEntropy lists a row's tokens from the highest entropy down. Tokens that tie stay in their order.
 func byEntropy(row *Row) []*Token {
 	return slices.SortedStableFunc(tokensOf(row), func(a, b *Token) int { return cmp.Compare(b.Entropy, a.Entropy) })
 }

@@ -31,7 +31,7 @@ const examplesKey = "examples"
 func (l *linear) Settings() []method.Setting {
 	return []method.Setting{
 		method.Float(&l.ridge, "ridge", 1e-6, "the L2 penalty on the weights of the standardized features").Above(0),
-		method.Int(&l.bufferSize, "buffer", 4096, "how many recent rows it is fitted to").Min(2).Max(1 << 20),
+		method.Int(&l.bufferSize, "buffer", 4096, "how many recent rows the head is fitted to").Min(2).Max(1 << 20),
 	}
 }
 
@@ -70,7 +70,7 @@ func (l *linear) Weights(state State, width int) []Affine {
 }
 
 // FitRidge regresses targets on features, with a positive L2 penalty on the weights of the standardized features.
-// The function that it returns takes the features as they are.
+// The function that it returns takes raw features, which need not be standardized.
 func FitRidge(features [][]float64, targets []float64, penalty float64) Affine {
 	n := len(features)
 	width := len(features[0])

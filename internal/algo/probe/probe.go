@@ -18,7 +18,7 @@ var Heads = method.NewRegistry("head",
 type Head interface {
 	// CheckTarget returns an error if the head cannot learn to predict this value.
 	CheckTarget(target float64) error
-	// Predict returns the head's output for each example, or NaN if it has learned nothing yet.
+	// Predict returns the head's output for each example, or NaN if the head cannot predict yet.
 	Predict(state State, examples Examples) []float64
 	// Learn updates state from the examples.
 	Learn(state State, examples Examples)

@@ -30,7 +30,7 @@ const weightsKey = "weights"
 func (s *softmax) Settings() []method.Setting {
 	return []method.Setting{
 		method.Int(&s.classes, "classes", 2, "how many classes there are").Min(2).Max(4096),
-		method.Int(&s.passes, "passes", 10, "how many gradient steps it takes on each step's rows").Min(1).Max(10000),
+		method.Int(&s.passes, "passes", 10, "how many gradient steps the head takes on each step's rows").Min(1).Max(10000),
 	}
 }
 
@@ -90,7 +90,7 @@ func descend(weights []Affine, examples Examples) {
 		logitGradients[i] = classProbabilities(weights, features)
 		logitGradients[i][int(examples.Targets[i])]--
 	}
-	variance := 1e-12 // It is a divisor, so it must not be 0.
+	variance := 1e-12 // The sum starts above 0, because it becomes a divisor.
 	for _, features := range examples.Features {
 		variance += math.Pow(floats.Distance(features, mean, 2), 2) / n
 	}

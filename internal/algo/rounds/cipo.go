@@ -20,8 +20,9 @@ var cipoMethod = method.Entry[Rule]{
 }
 
 // cipo is the rule of correction-oriented policy optimization. After an ordinary round, it picks as many rollouts as
-// there are prompts, and samples a group of reviews of each. A share of those attempts are correct ones, and that share
-// rises when reviews often spoil them:
+// there are prompts, and samples a group of reviews of each. A review is a rollout whose prompt shows the picked
+// rollout, which is called the attempt. The share of correct attempts among those picked rises when reviews of correct
+// attempts are often wrong:
 //
 //	share = clamp(share · (1.8 − the pass rate of the reviews of correct attempts), 0.2, 0.8)
 //
@@ -40,7 +41,7 @@ const defaultReviewTemplate = "{question}\n\nHere is an attempt, which may or ma
 func (c *cipo) Settings() []method.Setting {
 	return []method.Setting{
 		groupSetting(&c.groupSize),
-		shareSetting(&c.initialShare, "share", 0.3, "the share of the reviewed attempts that are correct, at first"),
+		shareSetting(&c.initialShare, "share", 0.3, "the initial share of correct attempts among those reviewed"),
 		method.String(&c.templateText, "template", defaultReviewTemplate, "the question that asks for a review"),
 	}
 }
@@ -83,8 +84,9 @@ func (c *cipo) Rollouts(step *Step) (*format.Batch, error) {
 		return nil, err
 	}
 
-	keptCorrect := meanReviewPassRate(reviews, true)
-	corrected := meanReviewPassRate(reviews, false)
+	const ofCorrectAttempts, ofWrongAttempts = true, false
+	keptCorrect := meanReviewPassRate(reviews, ofCorrectAttempts)
+	corrected := meanReviewPassRate(reviews, ofWrongAttempts)
 	if !math.IsNaN(keptCorrect) {
 		state.Share = new(nextCorrectShare(share, keptCorrect))
 	}
@@ -97,11 +99,12 @@ func (c *cipo) Rollouts(step *Step) (*format.Batch, error) {
 // An attempt is a rollout that could be reviewed.
 type attempt struct {
 	group    *group
-	position int // in the group's rows
-	ordinal  int // among the group's rollouts with the same verdict
+	position int // the rollout's index in group.rows
+	ordinal  int // the rollout's index in group.correct or group.wrong
 }
 
-// chooseAttempts picks as many attempts as there are groups. If one verdict has too few, the other fills the gap.
+// chooseAttempts picks as many attempts as there are groups. If there are too few correct attempts it picks more wrong
+// attempts, and vice versa.
 func chooseAttempts(groups []*group, correctShare float64, stream *random.Stream) []attempt {
 	var correct, wrong []attempt
 	for _, g := range groups {
@@ -122,8 +125,8 @@ func chooseAttempts(groups []*group, correctShare float64, stream *random.Stream
 	return slices.Concat(correct[:correctCount], wrong[:wrongCount])
 }
 
-// sortByPreference puts the attempts at prompts of medium difficulty first. Within each kind it takes one attempt from
-// every prompt, in random order, before it takes a second from any.
+// sortByPreference puts the attempts at prompts of medium difficulty first. Within each of the two tiers, every
+// prompt's first attempt comes before any prompt's second attempt. Ties are in random order.
 func sortByPreference(attempts []attempt, stream *random.Stream) {
 	const minPassRate, maxPassRate = 3.0 / 8, 6.0 / 8
 	tier := func(a attempt) int {
@@ -140,7 +143,7 @@ func sortByPreference(attempts []attempt, stream *random.Stream) {
 }
 
 func (c *cipo) reviewRequest(a attempt) (*format.Batch, error) {
-	// The template is filled in for the whole group, as it may name the attempt's peers.
+	// The template is filled in for the whole group, because it may refer to other rollouts, as in {right.completion}.
 	questions, missing, err := c.review.Fill(a.group.rows, nil)
 	if err != nil {
 		return nil, err
@@ -153,7 +156,8 @@ func (c *cipo) reviewRequest(a attempt) (*format.Batch, error) {
 	return format.LossPart.Fill(request, "review"), nil
 }
 
-// meanReviewPassRate averages over the reviews of the attempts with one verdict. It is NaN if there are none.
+// meanReviewPassRate returns the mean pass rate of the groups that review an attempt whose verdict is attemptCorrect.
+// It returns NaN if there is no such group.
 func meanReviewPassRate(reviews []*group, attemptCorrect bool) float64 {
 	var rates []float64
 	for _, g := range reviews {

@@ -15,8 +15,9 @@ var dapoMethod = method.Entry[Rule]{
 }
 
 // dapo is DAPO's dynamic sampling. A group whose rollouts are all correct or all wrong gives no gradient, so the rule
-// takes the step's prompts a round at a time until it has enough mixed groups, and skips the rest.
-// The groups that it does not want are still written, with keep false.
+// samples a slice of the step's prompts in each round, until it has enough mixed groups, which have both correct and
+// wrong rollouts. The remaining prompts are discarded. Groups that are not mixed, or not needed, are still written,
+// with keep set to false.
 //
 // Source: verl's code.
 type dapo struct {
@@ -27,13 +28,13 @@ type dapo struct {
 
 func (d *dapo) Settings() []method.Setting {
 	return []method.Setting{
-		method.Int(&d.groups, "groups", 8, "how many such groups a step needs, and the prompts per round").Min(1),
+		method.Int(&d.groups, "groups", 8, "the mixed groups that a step needs; also the prompts per round").Min(1),
 		method.Int(&d.maxRounds, "rounds", 10, "the most rounds in a step").Min(1),
-		method.Choice(&d.ifShort, "short", []string{"train", "fail"}, "what to do with a step that has too few"),
+		method.Choice(&d.ifShort, "short", []string{"train", "fail"}, "what to do with too few mixed groups"),
 	}
 }
 
-// CanResume lets the setting short change, so that a run which short=fail has stopped can go on.
+// CanResume allows only the setting "short" to differ, so that a run that stopped under short=fail can resume.
 func (d *dapo) CanResume(recorded string) bool {
 	otherSettings, _, _ := strings.Cut(recorded, ",short=")
 	return otherSettings == fmt.Sprintf("dapo:groups=%d,rounds=%d", d.groups, d.maxRounds)

@@ -16,7 +16,8 @@ func demonstrationSetting(column *string) method.Setting {
 	return method.String(column, "demonstration", usualColumns, "the column that holds the demonstration")
 }
 
-// readDemonstrations returns each prompt's demonstration. Column may name several, as in "solution or answer".
+// readDemonstrations returns each prompt's demonstration.
+// The argument column may list alternatives, as in "solution or answer".
 func readDemonstrations(prompts *format.Batch, column string) ([]string, error) {
 	source := template.Source{Rows: prompts}
 	texts := make([]string, prompts.Len())

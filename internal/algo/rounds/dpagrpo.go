@@ -17,16 +17,16 @@ var dpaMethod = method.Entry[Rule]{
 // dpa is the rule of DPA-GRPO. A generator drafts an answer, and a checker stays silent or raises an objection. After
 // an objection the generator writes revisions, and decides whether to keep the draft or take the best revision.
 //
-// Each choice that came up is written as a group of two rows, one for each action, whichever was sampled.
+// Each choice that came up is written as a group of two rows, one for each action, including the action not taken.
 // With x = 1 for a correct draft and z = 1 for a correct revision, and otherwise 0, their rewards are:
 //
 //	RAISE:      1 − x          SILENT:        x
 //	the draft:  1.5 · x        the revision:  1 − x + 0.5 · z, or 1 − x − 0.25 if it has no answer
 //	REVISE:     (1 − x) · z    KEEP:          1 − (1 − x) · z
 //
-// Outside training, which is for prompts without the column step, it writes only each prompt's final answer.
+// In an evaluation, where the prompts have no column "step", the rule writes only each prompt's final answer.
 //
-// Source: the authors' code. What is a field of a form there is a prompt here.
+// Source: the authors' code. Their unit of work is one field of a form, and ours is one prompt.
 type dpa struct {
 	revisions int
 }
@@ -38,8 +38,8 @@ const (
 	decideInstruction = "Reply KEEP to keep the draft, or REVISE to take the revision."
 )
 
-// dpaCases are the ways in which a dispute can end. Each is a metric. The first word of the last six is the draft's
-// verdict, and the second is the decision.
+// dpaCases are the ways in which a dispute can end. Each is a metric. "Silent" means that the checker did not object,
+// "right" or "wrong" is the draft's verdict, and "kept" or "revised" is the generator's decision.
 var dpaCases = []string{
 	"silent_right",
 	"silent_wrong",
@@ -51,37 +51,39 @@ var dpaCases = []string{
 	"wrong_revised_good_revision",
 }
 
-// A dispute is the exchange about one prompt. A group is nil if the exchange did not get that far.
+// A dispute is the exchange about one prompt. The fields check, revisions and decision are nil if the exchange ended
+// before that round.
 type dispute struct {
 	draft, check, revisions, decision *group
 	transcript                        string // what has been said so far, for the next role's prompt
 }
 
-func (m *dpa) Settings() []method.Setting {
+func (d *dpa) Settings() []method.Setting {
 	return []method.Setting{
-		countSetting(&m.revisions, "revisions", 5, "how many revisions are sampled, of which the best is offered"),
+		countSetting(&d.revisions, "revisions", 5, "how many revisions are sampled, of which the best is offered"),
 	}
 }
 
-func (m *dpa) Rollouts(step *Step) (*format.Batch, error) {
+func (d *dpa) Rollouts(step *Step) (*format.Batch, error) {
 	training := step.Prompts.Has(format.Step.Name())
-	revisions := m.revisions
+	revisions := d.revisions
 	if !training {
-		revisions = 1 // Choosing among several takes the true answer, which must not help in an evaluation.
+		revisions = 1 // Picking the best of several revisions uses the true answer, which an evaluation must not do.
 	}
 	disputes, err := holdDisputes(step, revisions)
 	if err != nil {
 		return nil, err
 	}
 	var parts []*format.Batch
-	for _, d := range disputes {
+	for _, exchange := range disputes {
 		if !training {
-			parts = append(parts, d.finalAnswer())
+			parts = append(parts, exchange.finalAnswer())
 			continue
 		}
-		parts = append(parts, format.Keep.Fill(d.finalAnswer(), false))
-		for _, c := range d.choices() {
-			rows, err := c.rows(d.draft.name)
+		// The final answer is written for the metrics. Only the choices are trained on.
+		parts = append(parts, format.Keep.Fill(exchange.finalAnswer(), false))
+		for _, c := range exchange.choices() {
+			rows, err := c.rows(exchange.draft.name)
 			if err != nil {
 				return nil, err
 			}
@@ -139,7 +141,8 @@ func holdDisputes(step *Step, revisions int) ([]*dispute, error) {
 	return disputes, nil
 }
 
-// askRole shows a role each dispute so far, and returns its replies. A dispute that got none has nil.
+// askRole sends a role the transcript of each dispute, and returns a group of replies for each dispute.
+// The group is nil if the pipeline returned no rollout for that dispute.
 func askRole(step *Step, disputes []*dispute, role, instruction string, samples int) ([]*group, error) {
 	var requests []*format.Batch
 	for _, d := range disputes {
@@ -163,7 +166,8 @@ func askRole(step *Step, disputes []*dispute, role, instruction string, samples 
 	return replies, nil
 }
 
-// replyStartsWith reports whether a group's first rollout starts with a word, in any case, in bold or in quotes.
+// replyStartsWith reports whether a group's first rollout starts with a word, ignoring case and any leading spaces,
+// asterisks and quotes.
 func replyStartsWith(g *group, word string) bool {
 	reply := strings.TrimLeft(g.completion(0), " \n*\"")
 	return strings.HasPrefix(strings.ToUpper(reply), word)
@@ -171,7 +175,7 @@ func replyStartsWith(g *group, word string) bool {
 
 func (d *dispute) record(tag, text string) { d.transcript += template.Tagged(tag, text) + "\n" }
 
-// bestRevision returns the position of a correct revision, or else of a wrong one that has an answer, or else 0.
+// bestRevision returns the position of a correct revision, or else of a wrong revision that has an answer, or else 0.
 func (d *dispute) bestRevision() int {
 	if d.revisions.anyCorrect() {
 		return d.revisions.correct[0]
@@ -205,7 +209,7 @@ func (d *dispute) finalAnswer() *format.Batch {
 	return row
 }
 
-// caseName returns the one of dpaCases that the dispute ended in.
+// caseName returns the entry of dpaCases that describes how the dispute ended.
 func (d *dispute) caseName() string {
 	verdict := "wrong"
 	if d.draft.anyCorrect() {
@@ -240,7 +244,7 @@ type choice struct {
 type action struct {
 	text    string
 	reward  float64
-	rollout *format.Batch // the row from which its tokens are taken, or nil if it was not sampled
+	rollout *format.Batch // the row that has the action's tokens; nil if the action was not sampled
 }
 
 func sampledAction(g *group, i int, reward float64) action {
@@ -256,7 +260,7 @@ func (d *dispute) choices() []choice {
 	raise := action{text: "RAISE", reward: 1 - x}
 	if replyStartsWith(d.check, "RAISE") {
 		raise = sampledAction(d.check, 0, 1-x)
-	} else if d.revisions != nil { // The checker objected without the word.
+	} else if d.revisions != nil { // The checker objected, but did not start with RAISE.
 		raise.text += ": " + d.check.completion(0)
 	}
 	silent := action{text: "SILENT", reward: x}
@@ -288,7 +292,7 @@ func writingRewards(x, z float64, revisionHasAnswer bool) (draft, revision float
 	return draft, 1 - x + correctBonus*z
 }
 
-// rows returns a row for each action. They form a group whose name starts with that of the draft's.
+// rows returns a row for each action. The two rows form a group, named draftGroup/CHOICE.
 func (c choice) rows(draftGroup string) ([]*format.Batch, error) {
 	var rows []*format.Batch
 	for i, a := range c.actions {

@@ -27,10 +27,11 @@ var duetMethod = method.Entry[Rule]{
 //	loss weight = 1 / clamp(n / mean n, 0.05, 1)
 //
 // A rollout that has no answer soon after the 80th percentile of recent lengths is cut off and left out of the loss.
-// With the probability spare it may finish instead, and then its weight is divided by spare.
+// With the probability that the setting "spare" gives, such a late rollout may finish instead. Its loss weight is then
+// divided by that probability.
 //
-// Source: the authors' code. Here a new prompt takes the mean history, so the counts are equal until prompts recur,
-// and lengths are set as shares of the token limit.
+// Source: the authors' code. Here a new prompt starts with the mean s and L of the known prompts, so all prompts get
+// the same n until prompts recur. The settings give lengths as shares of the token limit.
 type duet struct {
 	groupSize     int
 	budgetShare   float64
@@ -44,8 +45,8 @@ type duet struct {
 
 func (d *duet) Settings() []method.Setting {
 	return []method.Setting{
-		countSetting(&d.groupSize, "group", 8, "the group size whose tokens the budget is a share of"),
-		method.Float(&d.budgetShare, "budget", 0.5, "the share of those tokens that is spent").Above(0).Max(100),
+		countSetting(&d.groupSize, "group", 8, "the group size of the plain run that the budget is compared with"),
+		method.Float(&d.budgetShare, "budget", 0.5, "the share of a plain run's tokens to spend").Above(0).Max(100),
 		method.Int(&d.maxTokens, "max-tokens", 512, "the value of sample --max-tokens").Min(1),
 		shareSetting(&d.graceShare, "grace", 0.05, "the extra length for a late rollout, as a share of max-tokens"),
 		shareSetting(&d.minShare, "least", 0.065, "no rollout is stopped before this share of max-tokens"),
@@ -57,10 +58,10 @@ func (d *duet) Settings() []method.Setting {
 
 // duetState is what DUET carries from step to step.
 type duetState struct {
-	Prompts map[string]promptHistory // by prompt_id
-	Lengths []float64                // of the most recent rollouts that no stopping rule ended
+	Prompts map[string]promptHistory // the history of each prompt_id
+	Lengths []float64                // the lengths of the most recent rollouts that no stopping rule ended
 	Early   float64                  // the 30th percentile of Lengths, when it was last computed
-	Late    float64                  // the 80th
+	Late    float64                  // the 80th percentile, computed at the same time
 }
 
 // A promptHistory holds a prompt's running means.
@@ -107,10 +108,10 @@ func (d *duet) Rollouts(step *Step) (*format.Batch, error) {
 	return format.SetMetric(rowsOf(groups), "frac_cut_off", stat.Mean(cutOff, nil)), step.saveState(state)
 }
 
-// finishCutOff is the finish of a rollout that the stopping rule budget has ended.
+// finishCutOff is the value of the column "finish" for a rollout that the stopping rule "budget" has ended.
 const finishCutOff = "budget"
 
-// loadState also brings the percentiles up to date, if that is due.
+// loadState returns the stored state. In every tenth step it recomputes Early and Late, if it has enough lengths.
 func (d *duet) loadState(step *Step) (*duetState, error) {
 	const refreshInterval, minLengths = 10, 32
 	state := &duetState{
@@ -159,7 +160,7 @@ func (d *duet) typicalHistory(state *duetState) promptHistory {
 	}
 	var mean promptHistory
 	n := float64(len(state.Prompts))
-	for _, id := range slices.Sorted(maps.Keys(state.Prompts)) { // The order fixes the rounding.
+	for _, id := range slices.Sorted(maps.Keys(state.Prompts)) { // A fixed order makes the sums reproducible.
 		mean.Spread += state.Prompts[id].Spread / n
 		mean.Length += state.Prompts[id].Length / n
 	}
@@ -194,7 +195,7 @@ func neymanAllocation(histories []promptHistory, tokenBudget float64) []int32 {
 	return counts
 }
 
-// countWeights returns loss weights that make up for the rollouts that a prompt got fewer than the mean.
+// countWeights returns loss weights that compensate a prompt for getting fewer rollouts than the mean.
 func countWeights(counts []int32) []float64 {
 	const minShareOfMean = 0.05
 	total := 0.0
@@ -228,7 +229,7 @@ func (d *duet) stoppingRules(state *duetState, histories []promptHistory) []stri
 }
 
 // confidenceMargin rises from 0.5 to 0.99 with a prompt's rank in spread² / length among all the step's prompts.
-// So the model must be surer before it is stopped where a token is worth more.
+// That ratio measures what a further token is worth, so the more valuable rollouts need more confidence to be stopped.
 func confidenceMargin(own promptHistory, all []promptHistory) float64 {
 	const minMargin, marginRange = 0.5, 0.49
 	worth := func(h promptHistory) float64 { return h.Spread * h.Spread / h.Length }
@@ -249,8 +250,8 @@ func (state *duetState) observe(g *group, finishes []string) error {
 	if err := scan.Err(); err != nil {
 		return err
 	}
-	var lengths []float64                 // of the rollouts that were not cut off
-	var logLikelihoods, rewards []float64 // of the scored rollouts
+	var lengths []float64                 // one value for each rollout that was not cut off
+	var logLikelihoods, rewards []float64 // one value for each scored rollout
 	for i, finish := range finishes {
 		logProbs, err := format.FloatsAt(format.Logprobs, g.rows, i)
 		if err != nil {
@@ -298,7 +299,8 @@ func gradientSpread(logLikelihoods, rewards []float64) float64 {
 	return stat.StdDev(terms, nil)
 }
 
-// correctForCutOff leaves out the rollouts that were cut off, and weights those that were spared to stand for them.
+// correctForCutOff leaves the rollouts that were cut off out of the loss. To compensate, it divides
+// each rollout's loss weight by the probability that the rollout was allowed to finish.
 func correctForCutOff(g *group, finishes []string) error {
 	scan := format.NewScanner(g.rows)
 	weights := format.LossWeight.Require(scan)

@@ -29,7 +29,7 @@ const (
 type execRule struct {
 	command string
 
-	program *child.Dialogue // which the first step starts
+	program *child.Dialogue // nil until the first step starts the program
 }
 
 // An execReply is one line from the program. It has either requests or rollouts.
@@ -117,7 +117,8 @@ func (e *execRule) ask(step *Step, round int, rows *format.Batch) (execReply, er
 		return execReply{}, err
 	}
 	if reply.Rollouts != nil {
-		// A surplus line would mean that the replies are out of step. That must be found before update gets the rows.
+		// An extra line of output would be read as the reply to the next message. Check for one now, before update
+		// trains on the rows.
 		return reply, child.Settle(e.program)
 	}
 	return reply, nil
@@ -128,7 +129,7 @@ func encodeExecLine(step *Step, round int, rows *format.Batch) []byte {
 	for i := range list {
 		list[i] = rows.Row(i)
 	}
-	state, _ := json.Marshal(step.State) // It came from JSON, so this cannot fail. Nil becomes null.
+	state, _ := json.Marshal(step.State) // The state came from JSON, so this cannot fail. Nil becomes null.
 	line := fmt.Appendf(nil, `{"step":%d,"round":%d,"state":%s,"rows":`, step.Number, round, state)
 	line = format.AppendJSON(line, list)
 	return append(line, '}')

@@ -12,13 +12,13 @@ import (
 
 var festMethod = method.Entry[Rule]{
 	Name:    "fest",
-	Summary: "adds to each step as many prompts again, drawn from a few that have a demonstration",
+	Summary: "doubles each step's prompts with prompts from a small pool that has demonstrations",
 	New:     func() Rule { return &fest{} },
 }
 
-// fest is the rule of few-shot demonstration guidance. Beside the step's own prompts it samples as many from a small
-// pool, and adds each one's demonstration to its group. Those groups are trained with a loss of their own, which
-// raises the demonstration above the rollouts.
+// fest is the rule of few-shot demonstration guidance. For each of the step's own prompts, it draws one more prompt
+// from a small pool, samples a group for that prompt, and adds the prompt's demonstration to the group. The pool's
+// groups are trained with a separate loss, which makes the demonstration likelier relative to the rollouts.
 //
 // Source: the authors' code.
 type fest struct {
@@ -36,9 +36,9 @@ const guidedPart = "guided"
 func (f *fest) Settings() []method.Setting {
 	return []method.Setting{
 		groupSetting(&f.groupSize),
-		method.String(&f.path, "from", "", "a file of prompts with demonstrations, as prompts writes it"),
+		method.String(&f.path, "from", "", "the pool: a file from the prompts command, with demonstrations"),
 		demonstrationSetting(&f.column),
-		method.String(&f.loss, "loss", "fest", "the loss of those prompts' groups"),
+		method.String(&f.loss, "loss", "fest", "the loss for the pool's groups"),
 	}
 }
 
@@ -94,7 +94,7 @@ func (f *fest) loadPool() error {
 	if err != nil {
 		return err
 	}
-	pool = pool.Without(format.Policy.Name(), format.Seed.Name()) // Each step supplies its own.
+	pool = pool.Without(format.Policy.Name(), format.Seed.Name()) // Each step supplies its own policy and seed.
 	f.pool = format.PromptID.Set(pool, ids, nil)
 	return nil
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/data/template"
 )
 
-// asRequested, as a number of samples, leaves the number to each request's column samples, or else to the child.
+// asRequested can be passed to [Step.sample] in place of a number of samples. Each request then gets the number in its
+// column "samples", or else the number that the child pipeline's sample -n gives.
 const asRequested = 0
 
 // A group is a request together with its rollouts.
@@ -20,7 +21,7 @@ type group struct {
 	correct, wrong []int
 }
 
-// sample runs one round, in which each request asks for a number of rollouts, through a child that verifies them.
+// sample runs one round with the given number of rollouts for each request. The child pipeline must verify them.
 // It returns the groups that got any rollouts, in the order of the requests.
 func (s *Step) sample(samples int, requests ...*format.Batch) ([]*group, error) {
 	groups, err := s.sampleUnverified(samples, requests...)
@@ -35,7 +36,7 @@ func (s *Step) sample(samples int, requests ...*format.Batch) ([]*group, error) 
 	return groups, nil
 }
 
-// sampleUnverified is like sample, but does not read verdicts, so the child need not give any.
+// sampleUnverified is like sample, but does not read verdicts, so the child pipeline needs no verify stage.
 func (s *Step) sampleUnverified(samples int, requests ...*format.Batch) ([]*group, error) {
 	all := format.Concat(requests...)
 	if samples != asRequested {
@@ -48,7 +49,7 @@ func (s *Step) sampleUnverified(samples int, requests ...*format.Batch) ([]*grou
 	return matchRequests(all, rows)
 }
 
-// matchRequests sorts rows into groups by the column group.
+// matchRequests pairs each request with the rows that have the same value in the column "group".
 func matchRequests(requests, rows *format.Batch) ([]*group, error) {
 	requestNames, err := format.Groups(requests)
 	if err != nil {
@@ -119,7 +120,7 @@ func (g *group) completion(i int) string {
 	return template.AsText(g.rows.Value(format.Completion.Name(), i))
 }
 
-// keepOnly sets keep to false for the rollouts whose position fails a test. Those left out before stay so.
+// keepOnly sets keep to false for the rollouts whose position fails a test. It never sets keep back to true.
 func (g *group) keepOnly(test func(i int) bool) (err error) {
 	leftOut := make([]bool, g.rows.Len())
 	for i := range leftOut {
@@ -134,11 +135,12 @@ func (g *group) keepIf(wanted bool) error {
 	return g.keepOnly(func(int) bool { return wanted })
 }
 
-// followUp returns the group's request again, marked as a follow-up. Its rollouts join this group.
+// followUp returns the group's request with parent_group set. If it is sent again, the new rollouts get the same group
+// name.
 func (g *group) followUp() *format.Batch { return format.ParentGroup.Fill(g.request, g.name) }
 
 // derivedRequest returns a request for a new problem that is made from rollout i. Its rollouts form a new group.
-// Kind, such as "review", goes into the names of the group and the prompt.
+// The argument kind, such as "review", is appended to the group's name and to the prompt_id.
 func (g *group) derivedRequest(kind string, i int) *format.Batch {
 	promptID := g.request.Value(format.PromptID.Name(), 0)
 	index, _ := g.rows.Value(format.Index.Name(), i).(int64)

@@ -9,13 +9,13 @@ import (
 
 var horaMethod = method.Entry[Rule]{
 	Name:    "hora",
-	Summary: "samples every prompt a little, then gives the remaining rollouts to those that gain most from them",
+	Summary: "samples every prompt a little, then gives the remaining rollouts to the prompts that gain most from them",
 	New:     func() Rule { return &hora{} },
 }
 
 // hora is hit-utility rollout allocation. After a first round, a prompt's pass rate has the posterior Beta(a, b), with
 // a = prior + successes and b = prior + failures. The remaining rollouts are allocated to maximize the expected number
-// of prompts that get a success among them:
+// of prompts that get at least one success from their further rollouts:
 //
 //	Σ over prompts of 1 − Π_{j<n} (b + j) / (a + b + j), where the prompt gets n more rollouts
 //
@@ -29,8 +29,8 @@ type hora struct {
 func (h *hora) Settings() []method.Setting {
 	return []method.Setting{
 		countSetting(&h.meanGroupSize, "group", 8, "how many rollouts a prompt gets on average"),
-		shareSetting(&h.firstShare, "first", 0.5, "the share of them that is sampled in the first round"),
-		method.Float(&h.prior, "prior", 1, "how many successes, and failures, are assumed beforehand").Above(0),
+		shareSetting(&h.firstShare, "first", 0.5, "the share of the rollouts that is sampled in the first round"),
+		method.Float(&h.prior, "prior", 1, "the prior's pseudo-count of successes, and of failures").Above(0),
 	}
 }
 
@@ -64,7 +64,8 @@ func (h *hora) Rollouts(step *Step) (*format.Batch, error) {
 type betaPosterior struct{ a, b float64 }
 
 // allocateByHitUtility returns how many of the rollouts each prompt gets.
-// Each further rollout of a prompt gains less than the one before, so the greedy choice is optimal.
+// Each further rollout of a prompt is less likely to be its first success than the previous rollout was, so the greedy
+// choice is optimal.
 func allocateByHitUtility(posteriors []betaPosterior, rollouts int) []int {
 	counts := make([]int, len(posteriors))
 	gains := make([]float64, len(posteriors)) // the chance that the prompt's next rollout is its first success

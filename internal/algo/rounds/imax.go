@@ -13,8 +13,9 @@ var imaxMethod = method.Entry[Rule]{
 	New:     func() Rule { return &imax{} },
 }
 
-// imax is the rule of IMAX, which trains a pool of soft prefixes. Rollouts are compared only with those of the same
-// prefix. The rule does not know the model, so it is sample that refuses a prefix which the model lacks.
+// imax is the rule of IMAX, which trains a pool of soft prefixes. Rollouts are compared only with rollouts of the same
+// prompt and prefix. The rule does not load the model, so it cannot check the number of prefixes. The sample stage
+// reports a prefix that the model lacks.
 //
 // Source: our reading of the abstract.
 type imax struct {
@@ -25,7 +26,7 @@ type imax struct {
 func (m *imax) Settings() []method.Setting {
 	return []method.Setting{
 		countSetting(&m.prefixes, "prefixes", 4, "how many soft prefixes the model has"),
-		countSetting(&m.groupSize, "group", 4, "how many rollouts a prompt gets under each of them"),
+		countSetting(&m.groupSize, "group", 4, "how many rollouts a prompt gets under each prefix"),
 	}
 }
 

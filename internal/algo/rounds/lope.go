@@ -18,8 +18,10 @@ var lopeMethod = method.Entry[Rule]{
 }
 
 // lope is Lorem perturbation. Nonsense in front of a question can lead the model to a solution that it otherwise never
-// finds. The successes of that second round replace failures of the first, all but one at most, and are trained under
-// the clean prompt with the loss shaped. Every rollout of both rounds counts in its group's mean and spread.
+// finds. So a prompt whose rollouts were all wrong is sampled a second time, with Lorem Ipsum in front. Each success of
+// the second round replaces a failure of the first in the loss, but one failure always stays. The successes are trained
+// under the original prompt, with the loss "shaped".
+// Every rollout of both rounds counts in its group's mean and standard deviation.
 //
 // Source: the authors' code.
 type lope struct {
@@ -32,9 +34,9 @@ type lope struct {
 func (l *lope) Settings() []method.Setting {
 	return []method.Setting{
 		groupSetting(&l.groupSize),
-		countSetting(&l.retrySize, "more", 24, "how many further rollouts such a prompt gets"),
-		countSetting(&l.minWords, "words", 100, "the fewest words of Lorem Ipsum; the most is three times that"),
-		method.Float(&l.gamma, "gamma", 0.1, "the gamma of the loss shaped, which trains the successes").Above(0),
+		countSetting(&l.retrySize, "more", 24, "how many further rollouts a failed prompt gets"),
+		countSetting(&l.minWords, "words", 100, "the fewest words of Lorem Ipsum; the most is three times as many"),
+		method.Float(&l.gamma, "gamma", 0.1, "the gamma of the loss 'shaped', which trains the successes").Above(0),
 	}
 }
 
@@ -84,7 +86,7 @@ cupidatat deserunt do dolor dolore duis ea eiusmod elit enim esse est et eu ex e
 incididunt ipsum irure labore laboris laborum lorem magna minim mollit nisi non nostrud nulla occaecat officia pariatur
 proident qui quis reprehenderit sed sint sit sunt tempor ullamco ut velit veniam voluptate`)
 
-// loremIpsum returns from minWords to three times as many random words.
+// loremIpsum returns between minWords and 3 · minWords random words.
 func loremIpsum(stream *random.Stream, minWords int) string {
 	words := make([]string, stream.IntBetween(minWords, 3*minWords))
 	for i := range words {

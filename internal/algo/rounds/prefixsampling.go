@@ -17,9 +17,10 @@ var prefixSamplingMethod = method.Entry[Rule]{
 }
 
 // prefixSampling steers groups towards a pass rate of a half, where they teach the most. For a group that passes at
-// most a quarter of the time, it samples a new group that continues from the start of one of its successes. For one
-// that passes at least three quarters of the time, it does so from one of its failures. A controller sets how much of
-// the rollout is replayed. Groups whose rollouts are all correct or all wrong are left out of the loss.
+// most a quarter of the time, it samples a new group that continues from the start of one of its successes. For a group
+// that passes at least three quarters of the time, the new group continues from the start of a failure. The copied
+// start is "replayed", and the new groups are "replays". A controller sets how much of the rollout is replayed. Groups
+// whose rollouts are all correct or all wrong are left out of the loss.
 //
 // Source: our reading of the abstract. The controller is ours.
 type prefixSampling struct {
@@ -44,7 +45,7 @@ func (p *prefixSampling) Rollouts(step *Step) (*format.Batch, error) {
 
 	stream := step.randomStream("replay")
 	var requests []*format.Batch
-	var parents []*group // one for each request
+	var parents []*group // the group that each request was made from
 	for _, g := range groups {
 		rare := rareRollouts(g)
 		if len(rare) == 0 {
@@ -98,8 +99,9 @@ func rareRollouts(g *group) []int {
 	}
 }
 
-// replayRequest returns a request to continue from a share of rollout i: of its turns if it is an episode,
-// and otherwise of its tokens. It returns nil if the rollout is too short to be cut.
+// replayRequest returns a request to continue from the start of rollout i. That start is the given share of the
+// rollout's turns if it is an episode, and otherwise of its tokens. It returns nil if the rollout is too short to be
+// cut.
 func replayRequest(g *group, i int, share float64) (*format.Batch, error) {
 	row := rowAt(g.rows, i)
 	scan := format.NewScanner(row)
@@ -136,7 +138,7 @@ func replayRequest(g *group, i int, share float64) (*format.Batch, error) {
 // replayControllers is the rule's state. It has a controller for each number of correct rollouts in a group.
 type replayControllers map[int]*replayController
 
-// of returns the controller for a group, which it makes if there is none yet.
+// of returns the controller for a group's number of successes, and creates the controller on first use.
 func (c replayControllers) of(g *group) *replayController {
 	successes := len(g.correct)
 	if c[successes] == nil {
@@ -152,7 +154,7 @@ type replayController struct {
 	Wait  int     // how many observations must pass before Share may change again
 }
 
-// observe takes in the pass rate of one group of replays.
+// observe updates the controller with one replay's pass rate. FromSuccess says that a correct rollout was replayed.
 func (c *replayController) observe(passRate float64, fromSuccess bool) {
 	const (
 		momentum           = 0.95
@@ -181,10 +183,10 @@ func (c *replayController) observe(passRate float64, fromSuccess bool) {
 
 // A learningSignal measures in four ways how much a group can teach. All four are greatest at a pass rate of a half.
 type learningSignal struct {
-	rewardEntropy        float64 // in bits
+	rewardEntropy        float64 // the entropy of the verdicts, in bits
 	groupSurvival        float64 // the chance that a group with this pass rate is mixed
-	meanSquaredAdvantage float64 // under a leave-one-out baseline
-	contrastPairs        float64 // pairs of a correct and a wrong rollout
+	meanSquaredAdvantage float64 // the mean square of RLOO's advantages
+	contrastPairs        float64 // the number of pairs of a correct and a wrong rollout
 }
 
 func measureSignal(correct, wrong int) learningSignal {

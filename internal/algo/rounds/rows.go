@@ -19,7 +19,8 @@ func groupName(request *format.Batch) string {
 	return fmt.Sprint(request.Value(format.Group.Name(), 0))
 }
 
-// withOwnLoss has update train rows with a loss of their own, and aggregate them apart from the step's other rows.
+// withOwnLoss sets loss_kind and loss_part. The update stage then trains the rows with that loss, and aggregates them
+// separately from the step's other rows.
 func withOwnLoss(rows *format.Batch, loss, part string) *format.Batch {
 	rows = format.LossKind.Fill(rows, loss)
 	return format.LossPart.Fill(rows, part)
@@ -28,8 +29,8 @@ func withOwnLoss(rows *format.Batch, loss, part string) *format.Batch {
 // A roleRequest says how to turn a prompt into a request for one of several roles, such as a planner or a checker.
 type roleRequest struct {
 	role        string
-	groupSuffix string // is appended to the prompt's group, so that the role's rollouts form a group of their own
-	instruction string // follows the question, if it is not empty
+	groupSuffix string // appended to the prompt's group name, so that the role's rollouts form a separate group
+	instruction string // optional text to append to the question
 }
 
 // from returns the request for one prompt.
@@ -46,7 +47,7 @@ func (r roleRequest) from(prompt *format.Batch) (*format.Batch, error) {
 	return template.WithQuestions(request, questions, nil)
 }
 
-// parseRows reads a JSON object, or a list of them. Name says what they are, for messages.
+// parseRows reads a JSON object, or a list of them. Error messages call the input by name.
 func parseRows(text []byte, name string) (*format.Batch, error) {
 	return readRows(bytes.NewReader(text), name)
 }

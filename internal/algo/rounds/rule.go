@@ -1,8 +1,9 @@
 // Package rounds has the rules of the rounds command, which decide what to sample next after seeing rewards.
 //
 // Each rule is a file of its own and a line in [Rules]. It receives a [Step] with the step's prompts, sends requests
-// through the child pipeline as often as it likes, and returns the rollouts to train on.
-// A request is a prompt row, with columns such as samples that say how to answer it. docs/rounds.md lists them.
+// through the child pipeline any number of times, and returns the rollouts to train on.
+// A request is a prompt row, with columns such as samples that say how to answer it. docs/rounds.md lists the columns.
+// The child pipeline is the command's second argument, usually "sample | verify".
 package rounds
 
 import (
@@ -30,11 +31,11 @@ var Rules = method.NewRegistry("rule",
 
 // A Rule makes the rollouts of a step from its prompts. It may also be [Stateful], a [Closer] or a [Resumer].
 type Rule interface {
-	// Rollouts returns the step's rows. Those that are not to be trained on have keep set to false.
+	// Rollouts returns the step's rows. Rows that must not be trained on have keep set to false.
 	Rollouts(step *Step) (*format.Batch, error)
 }
 
-// Stateful is a rule that uses [Step.State]. The stage saves that with the run.
+// Stateful is a rule that uses [Step.State]. The stage saves the state with the run.
 type Stateful interface {
 	// KeepsState only marks the rule, and is never called.
 	KeepsState()
@@ -45,9 +46,11 @@ type Closer interface {
 	Close()
 }
 
-// A Resumer is a rule with a setting that may change during a run, because it does not alter any step's rollouts.
+// A Resumer is a rule with a setting that may change during a run, because the setting does not alter any step's
+// rollouts.
 type Resumer interface {
-	// CanResume reports whether the rule may continue a run that began under the canonical spec recorded.
+	// CanResume reports whether the rule may continue a run that was begun with other settings.
+	// The argument is the run's original spec, in the canonical form that [Parse] returns.
 	CanResume(recorded string) bool
 }
 

@@ -29,9 +29,11 @@ var sgacMethod = method.Entry[Rule]{
 //
 //	score = w₀ + w₁ · pass rate + w₂ · reward variance + w₃ · disagreement + w₄ · level
 //
-// Every step of the burst trains on a new group for that prompt. The prompts of its later steps are skipped.
+// Every step of the burst trains on a new group for that prompt. The new prompts that arrive during a burst are
+// discarded.
 //
-// Source: second-hand. The labels of the published weights are one place off, which the default weights correct.
+// Source: second-hand. The labels of the published weights are shifted by one place, so that the pass rate's weight is
+// listed under the variance, and so on. The default weights, "corrected", undo that shift.
 type sgac struct {
 	groupSize   int
 	probeSize   int
@@ -86,7 +88,7 @@ func parseSelector(text string) (probe.Affine, error) {
 
 // sgacState describes the prompt that the current burst trains on.
 type sgacState struct {
-	Prompt   json.RawMessage // its row
+	Prompt   json.RawMessage // the prompt's row
 	Features []float64
 }
 
@@ -134,7 +136,7 @@ func (s *sgac) selectPrompt(candidates []*group) sgacState {
 		scores[i] = s.selector.Apply(selectorFeatures(g))
 	}
 	best := candidates[floats.MaxIdx(scores)]
-	// Without the column policy, each step of the burst samples from its own policy.
+	// Drop the column "policy", or every step of the burst would sample from the policy of this first step.
 	prompt := best.followUp().Without(format.Policy.Name())
 	return sgacState{Prompt: format.AppendJSON(nil, prompt.Row(0)), Features: selectorFeatures(best)}
 }
@@ -142,9 +144,9 @@ func (s *sgac) selectPrompt(candidates []*group) sgacState {
 // levelNumber finds the number in a data set's column level, such as MATH's "Level 3".
 var levelNumber = regexp.MustCompile(`\d+(\.\d+)?`)
 
-// selectorFeatures returns the features that selectorFeatureNames lists. The variance is that of SGAC's own reward,
+// selectorFeatures returns the features that selectorFeatureNames lists. The variance is taken over SGAC's own reward,
 // which is 1 for a correct answer plus 0.5 for a boxed one. The disagreement is the number of distinct answers per
-// rollout. A prompt without a level has 0.
+// rollout. A prompt without a level gets level 0.
 func selectorFeatures(g *group) []float64 {
 	const boxBonus = 0.5
 	rewards := make([]float64, g.rows.Len())

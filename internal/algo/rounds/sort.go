@@ -11,15 +11,15 @@ import (
 
 var sortMethod = method.Entry[Rule]{
 	Name:    "sort",
-	Summary: "adds the demonstration, with a plan of it, to each group whose rollouts were all wrong",
+	Summary: "adds the demonstration, with a plan of the solution, to each group whose rollouts were all wrong",
 	New:     func() Rule { return &sortRule{} },
 }
 
 // sortRule is SORT, which repairs groups that would give no gradient. It adds the prompt's demonstration as a row
-// with the loss sort. A later stage scores that row with the plan in view, and the loss favors the tokens that the plan
-// makes likely.
+// with the loss "sort". A later score stage scores that row with a plan of the solution added to the prompt, and the
+// loss favors the tokens that the plan makes likely.
 //
-// Source: the loss's weight is second-hand, and the rest is our reading. If the data has no column plan, the plan is
+// Source: the loss's weight is second-hand, and the rest is our reading. If the data has no column "plan", the plan is
 // the demonstration with its answer blanked out.
 type sortRule struct {
 	groupSize int
@@ -63,7 +63,7 @@ func (s *sortRule) Rollouts(step *Step) (*format.Batch, error) {
 	return format.SetMetric(rowsOf(groups), "repaired_groups", float64(repaired)), nil
 }
 
-// withPlan gives a demonstration's row a plan, unless the data has given it one.
+// withPlan gives a demonstration's row a plan, unless the data already has a plan.
 func withPlan(row *format.Batch) *format.Batch {
 	if row.Value(planColumn.Name(), 0) != nil {
 		return row

@@ -26,12 +26,12 @@ type Step struct {
 	Timeout time.Duration
 
 	usedSeeds map[int64]bool
-	nextIndex map[string]int32 // the first index that no rollout has, by group
+	nextIndex map[string]int32 // the next unused rollout index in each group
 }
 
-// Run has the rule make the step's rollouts, and numbers them as one whole step.
+// Run has the rule make the step's rollouts, and marks them as one complete step for the later stages.
 func (s *Step) Run(rule Rule) (*format.Batch, error) {
-	// A prompt without a name is named after its text. The names are fixed here, since a rule may reword the prompt.
+	// A missing group or prompt_id is derived from the prompt's text. Store both now, since a rule may reword the text.
 	groups, err := format.Groups(s.Prompts)
 	if err != nil {
 		return nil, err
@@ -56,7 +56,8 @@ func (s *Step) Run(rule Rule) (*format.Batch, error) {
 }
 
 // Round sends requests through the child pipeline, and returns their rollouts.
-// A rule may copy a request from any row, because each gets a seed of its own and the next free indices in its group.
+// A rule may copy a request from any row, because Round gives each request an unused seed and the next free indices in
+// its group.
 func (s *Step) Round(requests *format.Batch) (*format.Batch, error) {
 	if requests.Len() == 0 {
 		return requests, nil
@@ -104,7 +105,8 @@ func (s *Step) assignSeedsAndIndices(requests *format.Batch) (*format.Batch, err
 	return format.Index.Set(requests, firstIndices, nil), nil
 }
 
-// noteIndices marks the indices of rows as taken. The child decides their number if a request has no samples.
+// noteIndices marks the indices of rows as taken. For a request without the column "samples", only the returned rows
+// show how many indices the child pipeline used.
 func (s *Step) noteIndices(rows *format.Batch) error {
 	groups, err := format.Groups(rows)
 	if err != nil {
@@ -118,7 +120,8 @@ func (s *Step) noteIndices(rows *format.Batch) error {
 	return scan.Err()
 }
 
-// asWholeStep gives rows the prompts' place in the run, whichever step they were copied from, and numbers them.
+// asWholeStep marks rows as one complete step. It replaces their step, steps and last_step by the values of this step's
+// prompts, because a rule may have copied a row from another step. Rows without a policy get the prompts' policy.
 func (s *Step) asWholeStep(rows *format.Batch) (*format.Batch, error) {
 	rows = rows.Without(format.Step.Name(), format.Steps.Name(), format.LastStep.Name())
 	rows, err := inherit(format.Step, s.Prompts, rows)
@@ -140,7 +143,8 @@ func (s *Step) asWholeStep(rows *format.Batch) (*format.Batch, error) {
 	return format.AsStep(rows), nil
 }
 
-// inherit gives the rows that have no value in a column the value of source's first row, if that has one.
+// inherit fills the nulls in a column of rows with the value from source's first row. If that value is null too, it
+// changes nothing.
 func inherit[T format.Type](column format.Column[T], source, rows *format.Batch) (*format.Batch, error) {
 	sourceScan := format.NewScanner(source.Slice(0, 1))
 	first := column.Lookup(sourceScan)
@@ -166,8 +170,8 @@ func (s *Step) randomStream(purpose string) *random.Stream {
 	return random.New(fmt.Sprint(purpose, " ", seed), s.Number)
 }
 
-// loadState decodes State into the value that state points to, which it leaves alone in the first step.
-// Rules keep nothing in their own fields between steps, so a resumed run sees exactly what an unbroken one does.
+// loadState decodes State into the value that state points to, or does nothing if no state was saved yet.
+// Rules keep nothing in their own fields between steps, so a resumed run sees the same state as an uninterrupted run.
 func (s *Step) loadState(state any) error {
 	if s.State == nil {
 		return nil

@@ -13,18 +13,18 @@ import (
 
 var traceLiftMethod = method.Entry[Rule]{
 	Name:    "tracelift",
-	Summary: "the policy writes a plan, and is rewarded by how much the plan helps the role executor",
+	Summary: "the policy writes a plan, and is rewarded by how much the plan helps a frozen executor",
 	New:     func() Rule { return &traceLift{} },
 }
 
 // traceLift trains a planner. A frozen executor answers the question once with each plan, which gives the plan's
-// verdict. It then answers several more times with the plan, and as often without any:
+// verdict. It then answers several more times with the plan, and the same number of times without a plan:
 //
 //	uplift = (successes with the plan − successes without) / runs
 //	reward = 0.5 · verdict + 0.5 · quality · uplift
 //
-// Only the plans are written. The rule takes the quality to be 0.5, and the verifier tracelift replaces that by a
-// judge's score. An executor's run that could not be scored counts as wrong.
+// Only the plans are written. The rule takes the quality to be 0.5, and the verifier "tracelift" can later replace that
+// value by a judge's score. An executor's run that could not be scored counts as wrong.
 //
 // Source: the authors' code. A rubric judge stands in for their trained scorer.
 type traceLift struct {
@@ -43,19 +43,19 @@ var (
 	upliftColumn          = format.NewColumn[float64]("uplift")
 )
 
-func (l *traceLift) Settings() []method.Setting {
+func (t *traceLift) Settings() []method.Setting {
 	return []method.Setting{
-		countSetting(&l.plansPerPrompt, "group", 4, "how many plans each prompt gets"),
-		method.Int(&l.runs, "runs", 3, "the executor's further runs with each plan, and without any").Min(0).Max(maxCount),
+		countSetting(&t.plansPerPrompt, "group", 4, "how many plans each prompt gets"),
+		method.Int(&t.runs, "runs", 3, "the executor's further runs with each plan, and with no plan").Min(0).Max(maxCount),
 	}
 }
 
-func (l *traceLift) Rollouts(step *Step) (*format.Batch, error) {
+func (t *traceLift) Rollouts(step *Step) (*format.Batch, error) {
 	planRequests, err := askEachPrompt(step, roleRequest{role: "planner", instruction: planInstruction})
 	if err != nil {
 		return nil, err
 	}
-	sampled, err := step.sampleUnverified(l.plansPerPrompt, planRequests...)
+	sampled, err := step.sampleUnverified(t.plansPerPrompt, planRequests...)
 	if err != nil {
 		return nil, err
 	}
@@ -65,11 +65,11 @@ func (l *traceLift) Rollouts(step *Step) (*format.Batch, error) {
 		return nil, fmt.Errorf("%s: two prompts of the step have the same group, so their plans cannot be told apart",
 			step.Prompts.Where(0))
 	}
-	guided, err := l.executeWithPlans(step, plans)
+	guided, err := t.executeWithPlans(step, plans)
 	if err != nil {
 		return nil, err
 	}
-	unguided, err := l.executeWithoutPlans(step)
+	unguided, err := t.executeWithoutPlans(step)
 	if err != nil {
 		return nil, err
 	}
@@ -77,17 +77,17 @@ func (l *traceLift) Rollouts(step *Step) (*format.Batch, error) {
 	const neutralQuality = 0.5
 	var verdicts []bool
 	var uplifts, rewards []float64
-	for prompt, ofPrompt := range plans {
-		for _, runs := range guided[:ofPrompt.rows.Len()] {
-			solved, uplift := l.measure(runs, unguided[prompt])
+	for prompt, promptPlans := range plans {
+		for _, runs := range guided[:promptPlans.rows.Len()] {
+			solved, uplift := t.measure(runs, unguided[prompt])
 			verdicts = append(verdicts, solved)
 			uplifts = append(uplifts, uplift)
 			rewards = append(rewards, judge.LiftReward(solved, uplift, neutralQuality))
 		}
-		guided = guided[ofPrompt.rows.Len():]
+		guided = guided[promptPlans.rows.Len():]
 	}
 
-	// The child has verified the plans as if they were answers, and that verdict means nothing.
+	// The child pipeline has verified the plans as if they were answers, so its verdicts are replaced.
 	rows = rows.Without(format.Extracted.Name(), format.Reason.Name())
 	rows = executorCorrectColumn.Set(rows, verdicts, nil)
 	rows = upliftColumn.Set(rows, uplifts, nil)
@@ -109,14 +109,14 @@ func askEachPrompt(step *Step, ask roleRequest) ([]*format.Batch, error) {
 }
 
 // executeWithPlans takes the plans of each prompt, and returns the executor's runs for each plan, in order.
-func (l *traceLift) executeWithPlans(step *Step, plans []*group) ([]*group, error) {
+func (t *traceLift) executeWithPlans(step *Step, plans []*group) ([]*group, error) {
 	var requests []*format.Batch
-	for prompt, ofPrompt := range plans {
-		for i := range ofPrompt.rows.Len() {
+	for prompt, promptPlans := range plans {
+		for i := range promptPlans.rows.Len() {
 			ask := roleRequest{
 				role:        "executor",
 				groupSuffix: fmt.Sprint("/plan", i),
-				instruction: template.Tagged("plan", ofPrompt.completion(i)) + "\n" + executeInstruction,
+				instruction: template.Tagged("plan", promptPlans.completion(i)) + "\n" + executeInstruction,
 			}
 			request, err := ask.from(rowAt(step.Prompts, prompt))
 			if err != nil {
@@ -125,29 +125,29 @@ func (l *traceLift) executeWithPlans(step *Step, plans []*group) ([]*group, erro
 			requests = append(requests, request)
 		}
 	}
-	groups, err := step.sample(1+l.runs, requests...)
+	groups, err := step.sample(1+t.runs, requests...)
 	return groupsFor(requests, groups), err
 }
 
 // executeWithoutPlans returns the executor's runs for each prompt.
-func (l *traceLift) executeWithoutPlans(step *Step) ([]*group, error) {
+func (t *traceLift) executeWithoutPlans(step *Step) ([]*group, error) {
 	requests, err := askEachPrompt(step, roleRequest{role: "executor", groupSuffix: "/alone"})
 	if err != nil {
 		return nil, err
 	}
-	if l.runs == 0 {
+	if t.runs == 0 {
 		return groupsFor(requests, nil), nil
 	}
-	groups, err := step.sample(l.runs, requests...)
+	groups, err := step.sample(t.runs, requests...)
 	return groupsFor(requests, groups), err
 }
 
-// measure takes the first run with a plan as its verdict, and the others for its uplift.
-func (l *traceLift) measure(withPlan, withoutPlan *group) (solved bool, uplift float64) {
+// measure takes a plan's verdict from the executor's first run with the plan, and its uplift from the remaining runs.
+func (t *traceLift) measure(withPlan, withoutPlan *group) (solved bool, uplift float64) {
 	solved = withPlan.isCorrect(0)
 	furtherSuccesses := len(withPlan.correct)
 	if solved {
 		furtherSuccesses--
 	}
-	return solved, float64(furtherSuccesses-len(withoutPlan.correct)) / float64(max(1, l.runs))
+	return solved, float64(furtherSuccesses-len(withoutPlan.correct)) / float64(max(1, t.runs))
 }

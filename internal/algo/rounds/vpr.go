@@ -18,7 +18,7 @@ var vprMethod = method.Entry[Rule]{
 }
 
 // vpr is the rule of verifiable process rewards. It plays one game for each prompt. At each turn it samples a group of
-// candidate moves, has the environment's oracle give each its reward, and plays the best.
+// candidate moves, has the environment's oracle score each move, and plays the best move.
 // So a row is one move, and a group is the candidates at one state.
 //
 // Source: the authors' code, with our reading of its tiers of reward.
@@ -26,7 +26,7 @@ type vpr struct {
 	candidates int
 	envSpec    string
 
-	environment *env.Environment // which the first step opens
+	environment *env.Environment // nil until the first step opens the environment
 }
 
 func (v *vpr) Settings() []method.Setting {
@@ -90,7 +90,7 @@ func (v *vpr) playTurn(step *Step, games []*game, turn int, tieBreaker *random.S
 		request := g.request(turn)
 		requests = append(requests, request)
 		gamesByGroup[groupName(request)] = g
-		g.over = true // It goes on only if it gets candidates, and the environment takes one of them.
+		g.over = true // playBest resets this, so a game that gets no candidates, or whose environment fails, ends here.
 	}
 	groups, err := step.sampleUnverified(v.candidates, requests...)
 	if err != nil {
@@ -159,7 +159,7 @@ func (g *game) request(turn int) *format.Batch {
 	return format.ParentGroup.Fill(request, parent)
 }
 
-// playBest scores the moves, plays one of those with the highest reward, and returns all the rewards.
+// playBest scores the moves, plays one of the moves with the highest reward, and returns all the rewards.
 func (g *game) playBest(moves []string, tieBreaker *random.Stream) ([]float64, error) {
 	rewards := make([]float64, len(moves))
 	highest := math.Inf(-1)

@@ -9,8 +9,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
-// An answerDetector tells whether a completion has given its answer. Every rule embeds one, and so has its setting
-// pattern and its Init method.
+// An answerDetector checks whether a completion has given its answer. Every rule embeds an answerDetector, which
+// provides the setting "pattern" and the Init method.
 type answerDetector struct {
 	pattern  string
 	compiled *regexp.Regexp // nil if there is no pattern
@@ -23,7 +23,7 @@ func (d *answerDetector) patternSetting() method.Setting {
 }
 
 func afterSetting(tokens *int) method.Setting {
-	return method.Int(tokens, "after", 0, "how many tokens pass before it looks for an answer").Min(0)
+	return method.Int(tokens, "after", 0, "how many tokens pass before the rule looks for an answer").Min(0)
 }
 
 // Init compiles the pattern.
@@ -34,8 +34,8 @@ func (d *answerDetector) Init() (err error) {
 	return err
 }
 
-// hasAnswer reports whether the text so far matches the pattern or, without one, has a marker after its reasoning.
-// A marker inside the reasoning is not an answer, so a completion that was stopped there would earn nothing.
+// hasAnswer reports whether the text so far matches the pattern or, if there is no pattern, has a marker after the
+// reasoning. A marker inside the reasoning is not an answer, so a completion that was stopped there would earn nothing.
 func (d *answerDetector) hasAnswer(progress *Progress) bool {
 	if d.compiled != nil {
 		return d.compiled.Match(progress.Text)

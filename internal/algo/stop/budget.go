@@ -9,8 +9,8 @@ var budgetMethod = method.Entry[Condition]{
 }
 
 // budget looks at a completion once, when it reaches a number of tokens, and ends it if it has no answer yet.
-// With the probability spare it lets the completion go on. Weighting those that were spared by 1 / spare makes up,
-// on average, for those that were ended.
+// With the probability that the setting "spare" gives, the completion may go on instead. A loss stays unbiased if it
+// weights the spared completions by 1 / spare.
 //
 // Source: the code of DUET's authors.
 type budget struct {
@@ -21,7 +21,7 @@ type budget struct {
 
 func (b *budget) Settings() []method.Setting {
 	return []method.Setting{
-		method.Int(&b.tokens, "tokens", 256, "the number of tokens").Min(1),
+		method.Int(&b.tokens, "tokens", 256, "the length at which a completion must have an answer").Min(1),
 		method.Float(&b.spare, "spare", 0, "the probability that such a completion may go on").Min(0).Max(1),
 		b.patternSetting(),
 	}
@@ -30,7 +30,7 @@ func (b *budget) Settings() []method.Setting {
 func (*budget) ReadsMargin() bool { return false }
 
 func (b *budget) NewWatcher() Watcher {
-	// A completion that continues from prefix_tokens may start beyond the budget, so the count alone does not tell.
+	// A completion that continues from prefix_tokens may start beyond the budget, so Tokens may never equal b.tokens.
 	decided := false
 	return func(progress *Progress) bool {
 		if decided || progress.Tokens < b.tokens {

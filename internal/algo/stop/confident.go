@@ -23,7 +23,7 @@ type confident struct {
 func (c *confident) Settings() []method.Setting {
 	return []method.Setting{
 		method.Float(&c.margin, "margin", 0.9, "how far the likeliest token's probability must lead").Min(0).Max(1),
-		method.Int(&c.runLength, "run", 5, "for how many tokens in a row it must lead").Min(1),
+		method.Int(&c.runLength, "run", 5, "for how many tokens in a row that lead must hold").Min(1),
 		method.Float(&c.skip, "skip", 0.05, "the probability of going on after such a run").Min(0).Max(1),
 		afterSetting(&c.after),
 		c.patternSetting(),

@@ -36,7 +36,7 @@ type Progress struct {
 	// Margin is the likeliest token's probability minus the second likeliest's, at the last position.
 	Margin float64
 	// Survival is the probability that the completion was allowed to get this far. It starts at 1, and a rule that
-	// spares a completion by chance multiplies it by that chance.
+	// spares a completion by chance multiplies Survival by that chance.
 	Survival float64
 	// Random is this completion's own source of random numbers.
 	Random *random.Stream
@@ -73,8 +73,8 @@ func Parse(lines string) ([]Rule, error) {
 	return rules, nil
 }
 
-// Watch starts to follow one completion. The caller calls the result after each token. It returns the name of the
-// first rule that ends the completion, for the column finish, or "" if the completion goes on.
+// Watch starts to follow one completion. Call the returned function after each token. That function returns the name of
+// the first rule that ends the completion, for the column finish, or "" if the completion goes on.
 func Watch(rules []Rule) func(*Progress) string {
 	watchers := make([]Watcher, len(rules))
 	for i, rule := range rules {
