@@ -22,7 +22,10 @@ type dataSets struct {
 	trainSplit []shell.Word // the flags that keep the test rows of a file out of training, if it has any
 	test       []shell.Word // for evaluation, or nil if there is none
 
-	usesOwnTask bool // the recipe's own task is what it trains on or, if it does not train, evaluates on
+	// testPathSetting is EVAL_DATA or DATA if [Plan.testOn] has looked for splits at that path, and otherwise empty.
+	testPathSetting string
+	// usesOwnTask is true if the recipe trains on its default task or, if it does not train, evaluates on that task.
+	usesOwnTask bool
 }
 
 // chooseData applies DATA, TASK, HOLDOUT and EVAL_DATA, and gives MAX_TOKENS the default that suits them.
@@ -49,7 +52,7 @@ func (p *Plan) chooseData() error {
 			maxTokens = p.Recipe.task.maxTokens
 		}
 		p.values["MAX_TOKENS"] = strconv.Itoa(maxTokens)
-		delete(p.given, "MAX_TOKENS")
+		delete(p.setByUser, "MAX_TOKENS")
 	}
 	return nil
 }
@@ -68,7 +71,7 @@ func (p *Plan) trainingFiles() []shell.Word {
 // dataListName returns the name of the setting that was declared with --data, or "".
 func (p *Plan) dataListName() string {
 	for _, s := range p.Recipe.Settings {
-		if s.data {
+		if s.replacesData {
 			return s.Name
 		}
 	}
@@ -154,6 +157,7 @@ func (p *Plan) useEvalData(path string) error {
 // because that flag would take just a tenth of anything else.
 func (p *Plan) testOn(setting string) error {
 	_, hasSplits, err := datafiles.Find(p.values[setting], "test")
+	p.data.testPathSetting = setting
 	p.data.test = []shell.Word{p.variable(setting)}
 	if hasSplits {
 		p.data.test = append(p.data.test, split("test")...)

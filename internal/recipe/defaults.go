@@ -66,7 +66,7 @@ func (p *Plan) adaptTo(model Model) error {
 	var changes []string
 	for _, suited := range p.suitedDefaults() {
 		own, err := strconv.ParseFloat(p.values[suited.name], 64)
-		if err != nil || p.given[suited.name] || own == suited.value {
+		if err != nil || p.setByUser[suited.name] || own == suited.value {
 			continue
 		}
 		p.values[suited.name] = suited.String()
@@ -82,7 +82,7 @@ func (p *Plan) adaptTo(model Model) error {
 func (p *Plan) checkHelpers() error {
 	var unnamed []string
 	for _, s := range p.Recipe.Settings {
-		if s.model && !p.given[s.Name] {
+		if s.isHelperModel && !p.setByUser[s.Name] {
 			unnamed = append(unnamed, s.Name+"=MODEL")
 		}
 	}
@@ -116,7 +116,7 @@ func (p *Plan) suitedDefaults() []suitedDefault {
 	rate := p.learningRate()
 	suited = append(suited, suitedDefault{"LR", rate})
 	switch {
-	case (p.model.Large() || p.reasons()) && !p.given["WARM"]:
+	case (p.model.Large() || p.reasons()) && !p.setByUser["WARM"]:
 		// Random moves and short demonstrations would cost such a model more than they teach it.
 		suited = append(suited, suitedDefault{"WARM", 0})
 	case p.values["WARM"] != "0":
@@ -154,7 +154,7 @@ func (p *Plan) maxTokens() int {
 func (p *Plan) trainsEveryWeight() bool {
 	rank, err := strconv.Atoi(p.userFlag("update", "lora-rank"))
 	if err != nil {
-		return p.Recipe.learns == learnsWeights
+		return p.Recipe.trainingKind == rlFullFineTuning
 	}
 	return rank == 0
 }
@@ -163,20 +163,20 @@ func (p *Plan) trainsEveryWeight() bool {
 func (p *Plan) learningRate() float64 {
 	fromFlag := p.userFlag("update", "lr")
 	rate, _ := strconv.ParseFloat(cmp.Or(fromFlag, p.values["LR"]), 64) // If it is no number, update says so.
-	learns := p.Recipe.learns
+	kind := p.Recipe.trainingKind
 	everyWeight := p.trainsEveryWeight()
 	switch {
-	case fromFlag != "" || p.given["LR"] || learns == learnsPrefixes:
+	case fromFlag != "" || p.setByUser["LR"] || kind == softPrefixes:
 		return rate
-	case learns == learnsDemonstrations && everyWeight:
+	case kind == supervised && everyWeight:
 		return min(rate, supervisedFullRate)
-	case learns == learnsDemonstrations:
+	case kind == supervised:
 		return rate
 	case p.model.Large() && everyWeight:
 		return min(rate, largeFullRate)
 	case p.model.Large():
 		return min(rate, largeAdapterRate)
-	case everyWeight && learns != learnsWeights:
+	case everyWeight && kind != rlFullFineTuning:
 		return min(rate, smallFullRate)
 	}
 	return rate

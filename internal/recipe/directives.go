@@ -85,8 +85,12 @@ func (c *compiler) chosenBranch(command syntax.Command) (branch []*syntax.Stmt, 
 			return clause.Then, true
 		}
 		holds, decided := c.settings.Decide(clause.Cond)
-		if holds || !decided {
-			return clause.Then, decided
+		if !decided {
+			return nil, false
+		}
+		c.restrictCondition(clause.Cond[0])
+		if holds {
+			return clause.Then, true
 		}
 	}
 	return nil, true
@@ -138,6 +142,11 @@ func (c *compiler) changeEvaluation(args []*syntax.Word) (string, error) {
 func (c *compiler) addToReward(args []*syntax.Word) (string, error) {
 	values, err := c.argumentValues(args)
 	c.rewardTerm = strings.Join(values, " ")
+	for _, arg := range args {
+		for _, name := range shell.Variables(arg) {
+			c.fixed[name] = true // The script has the setting's value in the reward, and not its name.
+		}
+	}
 	return "", err
 }
 

@@ -32,14 +32,14 @@ func (c *compiler) evaluation() (evaluationSource, error) {
 		}
 	}
 	switch {
-	case c.Recipe.hasPhases && c.Recipe.lastPhase == "":
+	case c.Recipe.hasPhases && c.Recipe.resultPhase == "":
 		// The result is no policy of a phase, so no update has evaluated it.
 		// With --run, eval counts the prompts that any of the phases trained on.
 		source.final, err = c.finalEvaluation(`--run "$RUN"`)
 	case !isPeriodic:
 		source.final, err = c.finalEvaluation("")
 	case c.values["EVAL_WITH"] == "":
-		c.script.EvaluatedRun = filepath.Join(c.values["RUN"], c.Recipe.lastPhase)
+		c.script.EvaluatedRun = filepath.Join(c.values["RUN"], c.Recipe.resultPhase)
 	}
 	return source, err
 }

@@ -16,12 +16,12 @@ type Plan struct {
 	Recipe    *Recipe
 	Arguments []string // the NAME=VALUE arguments that it was resolved from
 
-	values shell.Environment
-	given  map[string]bool         // the settings that the user named
-	lists  map[string][]shell.Word // the words of each setting that is a list
-	data   dataSets
-	model  Model // zero until AdaptToModel has run
-	log    func(line string)
+	values    shell.Environment
+	setByUser map[string]bool         // the settings that the user named
+	lists     map[string][]shell.Word // the words of each setting that is a list
+	data      dataSets
+	model     Model // zero until AdaptToModel has run
+	log       func(line string)
 }
 
 // Resolve checks NAME=VALUE arguments, of which the last for each name counts, and fills in the defaults.
@@ -31,7 +31,7 @@ func (r *Recipe) Resolve(arguments []string, log func(line string)) (*Plan, erro
 		Recipe:    r,
 		Arguments: arguments,
 		values:    shell.Environment{},
-		given:     map[string]bool{},
+		setByUser: map[string]bool{},
 		lists:     map[string][]shell.Word{},
 		log:       log,
 	}
@@ -61,9 +61,9 @@ func (p *Plan) HelperModels() []string {
 	var models []string
 	for _, s := range p.Recipe.Settings {
 		switch {
-		case s.model && s.list:
+		case s.isHelperModel && s.isList:
 			models = append(models, shell.Values(p.lists[s.Name])...)
-		case s.model:
+		case s.isHelperModel:
 			models = append(models, p.values[s.Name])
 		}
 	}
@@ -85,7 +85,7 @@ func (p *Plan) readArguments() error {
 			return fmt.Errorf("unknown setting '%s'; the settings are %s", name, strings.Join(names, " "))
 		}
 		p.values[name] = value
-		p.given[name] = true
+		p.setByUser[name] = true
 	}
 	return nil
 }
@@ -96,7 +96,7 @@ func (p *Plan) checkValues() error {
 		if err := s.check(p.values[s.Name]); err != nil {
 			return err
 		}
-		if !s.list {
+		if !s.isList {
 			continue
 		}
 		words, err := shell.Split(p.values[s.Name])
@@ -127,14 +127,14 @@ func (p *Plan) chooseRunToEvaluate() error {
 	case !isRun:
 		return fmt.Errorf("there is no run at '%s'", dir)
 	}
-	if !p.given["MODEL"] {
+	if !p.setByUser["MODEL"] {
 		p.values["MODEL"] = "" // The run knows its own model.
 	}
 
 	// A score on the recipe's own task could be mistaken for one on the user's data.
 	info, _ := run.Dir(dir).Info() // If the run is damaged, sample says so.
 	trainedOnFiles := info.Stages["prompts"]["files"] != nil
-	if trainedOnFiles && p.data.usesOwnTask && !p.Recipe.task.anyRun {
+	if trainedOnFiles && p.data.usesOwnTask && !p.Recipe.task.suitsAnyRun {
 		return fmt.Errorf("the run %s was trained on files, so say what to evaluate it on: "+
 			"give EVAL_DATA, or TASK for a built-in task", dir)
 	}
@@ -144,7 +144,7 @@ func (p *Plan) chooseRunToEvaluate() error {
 // warnIgnored warns of each of the settings that the user gave. When completes "NAME has no effect".
 func (p *Plan) warnIgnored(when string, names ...string) {
 	for _, name := range names {
-		if p.given[name] {
+		if p.setByUser[name] {
 			p.log(fmt.Sprintf("warning: %s has no effect %s", name, when))
 		}
 	}

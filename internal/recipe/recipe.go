@@ -30,41 +30,47 @@ import (
 type Recipe struct {
 	Name     string
 	Summary  string
-	Settings []Setting // the common ones, and then its own
+	Settings []Setting // those of [CommonSettings], followed by those that the file declares
 
-	learns   learning
-	task     task
-	hasRoles bool // its rows have roles, which cannot be sharded
+	trainingKind trainingKind
+	task         task
+	// hasRoles is true if several roles, such as two players, write the rows. Such rows cannot be sharded.
+	hasRoles bool
 
-	hasPhases bool   // RUN is a folder of runs, and no run itself
-	lastPhase string // the run in RUN that is the result, if one is
+	// hasPhases is true if the recipe trains several runs, called phases. Each phase is then a subfolder of RUN.
+	hasPhases bool
+	// resultPhase names the phase whose run is the final model. It is empty if the recipe has no phases,
+	// or if the final model is made from several phases, as copd's average is.
+	resultPhase string
 
 	file *shell.File
-	body []*syntax.Stmt // the statements that Parse has not consumed
+	body []*syntax.Stmt // the file's statements, without the declarations
 }
 
-// learning says what a recipe trains, which decides its default learning rate.
-type learning string
+// A trainingKind is the argument of the declaration "learns". It decides the default learning rate.
+type trainingKind string
 
 const (
-	learnsRewards        learning = "rewards"        // RL, at a rate that suits LoRA
-	learnsWeights        learning = "weights"        // RL, at a rate that suits training every weight
-	learnsDemonstrations learning = "demonstrations" // supervised training
-	learnsPrefixes       learning = "prefixes"       // soft prefixes on a frozen model
-	learnsNothing        learning = "nothing"        // an evaluation
+	rlWithLoRA       trainingKind = "rewards"        // RL that trains a LoRA adapter by default
+	rlFullFineTuning trainingKind = "weights"        // RL that trains every weight by default
+	supervised       trainingKind = "demonstrations" // supervised fine-tuning
+	softPrefixes     trainingKind = "prefixes"       // training of soft prefixes on a frozen model
+	evaluationOnly   trainingKind = "nothing"        // no training
 )
 
-// A task is the built-in data that a recipe uses if the user names none.
+// A task is the built-in data that a recipe uses if the user gives neither DATA nor TASK.
 type task struct {
-	spec      string
-	maxTokens int  // the MAX_TOKENS that suits it
-	anyRun    bool // it is a fair test even of a run that was trained on files
+	spec      string // the argument of prompts --task
+	maxTokens int    // the default MAX_TOKENS on this task
+	// A recipe that only evaluates refuses to use its default task on a run that was trained on files, because the
+	// user probably forgot EVAL_DATA. suitsAnyRun lifts that refusal, for a task that is itself the benchmark.
+	suitsAnyRun bool
 }
 
 var defaultTask = task{spec: "arithmetic", maxTokens: 32}
 
 // Trains reports whether the recipe writes a run.
-func (r *Recipe) Trains() bool { return r.learns != learnsNothing }
+func (r *Recipe) Trains() bool { return r.trainingKind != evaluationOnly }
 
 // Names lists the built-in recipes in order.
 func Names() []string {
@@ -93,7 +99,7 @@ func Parse(name, source string) (*Recipe, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the recipe %s: %w", name, err)
 	}
-	r := &Recipe{Name: name, Settings: CommonSettings(), learns: learnsRewards, task: defaultTask, file: file}
+	r := &Recipe{Name: name, Settings: CommonSettings(), trainingKind: rlWithLoRA, task: defaultTask, file: file}
 	for _, statement := range file.Stmts {
 		if err := r.read(statement); err != nil {
 			return nil, r.errorAt(statement, err)
@@ -150,28 +156,28 @@ func (r *Recipe) declareSummary(args []string) error {
 func (r *Recipe) declareSetting(args []string) error {
 	var s Setting
 	flags := flag.NewFlagSet("setting", flag.ContinueOnError)
-	flags.BoolVar(&s.count, "count", false, "")
-	flags.BoolVar(&s.whole, "whole", false, "")
-	flags.BoolVar(&s.list, "list", false, "")
-	flags.BoolVar(&s.data, "data", false, "")
-	flags.BoolVar(&s.model, "model", false, "")
+	flags.BoolVar(&s.isPositiveInt, "count", false, "")
+	flags.BoolVar(&s.isNonNegativeInt, "whole", false, "")
+	flags.BoolVar(&s.isList, "list", false, "")
+	flags.BoolVar(&s.replacesData, "data", false, "")
+	flags.BoolVar(&s.isHelperModel, "model", false, "")
 	choices := flags.String("choices", "", "")
 	assignment, err := parseDeclaration(flags, args)
 	if err != nil {
 		return err
 	}
-	name, fallback, found := strings.Cut(assignment, "=")
+	name, defaultValue, found := strings.Cut(assignment, "=")
 	if !found || !syntax.ValidName(name) {
 		return fmt.Errorf("setting takes NAME=DEFAULT, not %q", assignment)
 	}
 	common := r.setting(name)
 	if common != nil {
-		common.Default = fallback
+		common.Default = defaultValue
 		return nil
 	}
 	s.Name = name
-	s.Default = fallback
-	s.list = s.list || s.data
+	s.Default = defaultValue
+	s.isList = s.isList || s.replacesData
 	if *choices != "" {
 		s.choices = strings.Split(*choices, ",")
 	}
@@ -183,7 +189,7 @@ func (r *Recipe) declareSetting(args []string) error {
 func (r *Recipe) declareTask(args []string) error {
 	flags := flag.NewFlagSet("task", flag.ContinueOnError)
 	flags.IntVar(&r.task.maxTokens, "max-tokens", defaultMaxTokens, "")
-	flags.BoolVar(&r.task.anyRun, "any-run", false, "")
+	flags.BoolVar(&r.task.suitsAnyRun, "any-run", false, "")
 	spec, err := parseDeclaration(flags, args)
 	r.task.spec = spec
 	return err
@@ -206,9 +212,9 @@ func parseDeclaration(flags *flag.FlagSet, args []string) (string, error) {
 
 // declareLearning reads: learns WHAT.
 func (r *Recipe) declareLearning(args []string) error {
-	r.learns = learning(strings.Join(args, " "))
-	switch r.learns {
-	case learnsRewards, learnsWeights, learnsDemonstrations, learnsPrefixes, learnsNothing:
+	r.trainingKind = trainingKind(strings.Join(args, " "))
+	switch r.trainingKind {
+	case rlWithLoRA, rlFullFineTuning, supervised, softPrefixes, evaluationOnly:
 		return nil
 	}
 	return errors.New("learns takes rewards, weights, demonstrations, prefixes or nothing")
@@ -223,7 +229,7 @@ func (r *Recipe) declareRoles([]string) error {
 // declarePhases reads: phases [LAST].
 func (r *Recipe) declarePhases(args []string) error {
 	r.hasPhases = true
-	r.lastPhase = strings.Join(args, " ")
+	r.resultPhase = strings.Join(args, " ")
 	return nil
 }
 

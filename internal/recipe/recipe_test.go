@@ -98,7 +98,6 @@ func TestTheScriptHasTheUsersFlagsInPlace(t *testing.T) {
 		{"grpo EVAL_EVERY=2", `--eval "$evaluation" --eval-every "$EVAL_EVERY"`, "cksum"},
 		{"grpo EVAL_EVERY=2 EVAL_DATA=a.jsonl", `# data $(find -L "$EVAL_DATA"`, "sbatch"},
 		{"grpo EVAL_EVERY=2 'UPDATE_ARGS=--eval mine'", `--eval-every "$EVAL_EVERY" --eval mine`, "evaluation="},
-		{"grpo ALLOW_CHANGES=yes", "RLPIPE_ALLOW_CHANGES=true", "false"},
 	} {
 		text := mustCompile(t, c.command).Text
 		if !strings.Contains(text, c.has) || strings.Contains(text, c.lacks) {

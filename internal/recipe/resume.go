@@ -20,8 +20,8 @@ import (
 // This file has the checks of [Script.PrepareRun]. Each stage compares its own flags with the run,
 // so only the settings that no stage sees are checked here.
 
-// checkIsNoRun is for a recipe that keeps the runs of its phases inside RUN.
-func (p *Plan) checkIsNoRun() error {
+// checkRunIsNotSingleRun is for a recipe that keeps the runs of its phases inside RUN.
+func (p *Plan) checkRunIsNotSingleRun() error {
 	if hasRunFile(p.values["RUN"]) {
 		return fmt.Errorf("'%s' is the run of another recipe; give another RUN", p.values["RUN"])
 	}

@@ -53,17 +53,26 @@ type compiler struct {
 	parts map[string][][]shell.Word
 
 	rewardTerm      string            // from add_to_reward
-	evaluationWords map[string]string // from evaluation: the source for "sample" and for "rounds"
+	evaluationWords map[string]string // the arguments of the directive evaluation, under "sample" and "rounds"
+
+	// These restrict the script's arguments; see arguments.go.
+	fixed  map[string]bool   // the settings that the script does not accept
+	guards map[string]string // for a setting, the bash test that its value must pass
 }
 
 // Compile writes the script. It changes no file.
 func (p *Plan) Compile(options Options) (*Script, error) {
 	c := p.newCompiler(options)
 	if p.Recipe.hasPhases {
-		c.script.checks = append(c.script.checks, p.checkIsNoRun)
+		c.script.checks = append(c.script.checks, p.checkRunIsNotSingleRun)
 	}
 	if slices.Contains(shell.Variables(p.Recipe.file.File), "POLICIES") && p.values["EVAL_EVERY"] != "" {
 		c.define("POLICIES", shell.Literals(p.policies()...))
+		c.fixed["RUN"] = true
+	}
+	c.restrictTestPath()
+	if p.Recipe.Trains() {
+		c.fixSourcesOfDefaults()
 	}
 	source, err := c.interpret(p.Recipe.body)
 	if err != nil {
@@ -93,6 +102,8 @@ func (p *Plan) newCompiler(options Options) *compiler {
 		variables:       maps.Clone(p.values),
 		parts:           map[string][][]shell.Word{},
 		evaluationWords: map[string]string{},
+		fixed:           map[string]bool{},
+		guards:          map[string]string{},
 	}
 	c.settings["CAPABLE_MODEL"] = ""
 	if p.model.Large() || p.model.Reasons {
@@ -159,21 +170,21 @@ func defineBeforeUse(source, name, definition string) (string, error) {
 	return file.Edited(), nil
 }
 
-// scriptStart takes the summary, the assignments of the settings, their names as a regular expression,
-// exportSettings, and whether changes are allowed.
+// scriptStart takes the summary, the assignments of the settings, the accepted names as a regular expression,
+// the result of [compiler.argumentChecks], and exportSettings.
 //
 // Bash runs the trap only when the current pipeline has ended. So update has time to save, and no other phase starts.
 const scriptStart = `#!/usr/bin/env bash
 # %s
 set -euo pipefail
-
 %s
 for setting; do
   [[ $setting =~ ^(%s)= ]] ||
-    { echo "unknown setting: $setting" >&2 && exit 2; }
+    { echo "cannot take $setting; check the name, or print the script again with it" >&2 && exit 2; }
   declare "$setting"
 done
-%s RLPIPE_POLICY='' RLPIPE_SHARD='' RLPIPE_ALLOW_CHANGES=%t
+%s%s RLPIPE_POLICY='' RLPIPE_SHARD='' RLPIPE_ALLOW_CHANGES=false
+if [[ $ALLOW_CHANGES == yes ]]; then RLPIPE_ALLOW_CHANGES=true; fi
 trap 'exit 75' INT TERM USR1
 
 `
@@ -195,30 +206,31 @@ func (c *compiler) assemble(body string) (string, error) {
 	if shell.Calls(file.File, "quoted") {
 		body = quotedFunction + body
 	}
-	read := shell.Variables(file.File)
+	used := append(shell.Variables(file.File), "ALLOW_CHANGES")
 	var names []string
 	for _, s := range c.Recipe.Settings {
-		if slices.Contains(read, s.Name) {
+		if slices.Contains(used, s.Name) {
 			names = append(names, s.Name)
 		}
 	}
-	allowChanges := c.values["ALLOW_CHANGES"] == "yes"
+	accepted := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return c.fixed[name] })
 	start := fmt.Sprintf(scriptStart,
-		c.Recipe.Summary, c.assignments(names), strings.Join(names, "|"), exportSettings, allowChanges)
+		c.Recipe.Summary, c.assignments(names), strings.Join(accepted, "|"), c.argumentChecks(accepted), exportSettings)
 	return shell.Format(start + body)
 }
 
-// assignments gives each setting a line, except that the numbers share the last.
+// assignments writes NAME=VALUE for each setting on a line of its own. Numbers and ALLOW_CHANGES are short,
+// so they share the last line.
 func (c *compiler) assignments(names []string) string {
-	var lines, numbers []string
+	var lines, lastLine []string
 	for _, name := range names {
 		assignment := name + "=" + shell.Quote(c.values[name])
-		if _, err := strconv.ParseFloat(c.values[name], 64); err == nil {
-			numbers = append(numbers, assignment)
+		if _, err := strconv.ParseFloat(c.values[name], 64); err == nil || name == "ALLOW_CHANGES" {
+			lastLine = append(lastLine, assignment)
 		} else {
 			lines = append(lines, assignment)
 		}
 	}
-	lines = append(lines, strings.Join(numbers, " "))
+	lines = append(lines, strings.Join(lastLine, " "))
 	return strings.Join(lines, "\n")
 }

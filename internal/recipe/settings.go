@@ -12,15 +12,16 @@ type Setting struct {
 	Name    string
 	Default string
 
-	required bool     // it must not be empty
-	count    bool     // it is a whole number above 0
-	whole    bool     // it is a whole number, which may be 0
-	signed   bool     // it is a whole number, which may be negative
-	choices  []string // it is one of these
+	// [Setting.check] enforces these.
+	required         bool // the value must not be empty
+	isPositiveInt    bool // declared with --count
+	isNonNegativeInt bool // declared with --whole
+	isSignedInt      bool
+	choices          []string // the allowed values, or nil if any value is allowed
 
-	list  bool // it is split into words, which the recipe uses as an unquoted $NAME
-	data  bool // it is a list of files or tasks that stands in for DATA
-	model bool // it names a judge or an adviser, whose default is fit only for a small model
+	isList        bool // the value is split into words, which the recipe uses as an unquoted $NAME
+	replacesData  bool // the value lists files or tasks, which the recipe trains on in place of DATA
+	isHelperModel bool // the value names a judge or an adviser, and the default suits only a small policy
 }
 
 // CommonSettings returns the settings that every recipe takes. docs/recipes.md says what they mean.
@@ -32,46 +33,47 @@ func CommonSettings() []Setting {
 		{Name: "TASK"},
 		{Name: "EVAL_DATA"},
 		{Name: "HOLDOUT"},
-		{Name: "EVAL_EVERY", count: true},
-		{Name: "EVAL_WITH", list: true},
+		{Name: "EVAL_EVERY", isPositiveInt: true},
+		{Name: "EVAL_WITH", isList: true},
 		{Name: "RUN"},
-		{Name: "STEPS", Default: "30", count: true},
-		{Name: "BATCH", Default: "8", count: true},
-		{Name: "GROUP", Default: "8", count: true},
-		{Name: "MAX_TOKENS", count: true},
+		{Name: "STEPS", Default: "30", isPositiveInt: true},
+		{Name: "BATCH", Default: "8", isPositiveInt: true},
+		{Name: "GROUP", Default: "8", isPositiveInt: true},
+		{Name: "MAX_TOKENS", isPositiveInt: true},
 		{Name: "LR", Default: "2e-4", required: true},
-		{Name: "SEED", Default: "0", required: true, signed: true},
-		{Name: "ALLOW_CHANGES", choices: []string{"yes", "no"}},
-		{Name: "PROMPTS_ARGS", list: true},
-		{Name: "SAMPLE_ARGS", list: true},
-		{Name: "VERIFY_ARGS", list: true},
-		{Name: "SCORE_ARGS", list: true},
-		{Name: "ADVANTAGE_ARGS", list: true},
-		{Name: "UPDATE_ARGS", list: true},
-		{Name: "EVAL_ARGS", list: true},
+		{Name: "SEED", Default: "0", required: true, isSignedInt: true},
+		{Name: "ALLOW_CHANGES", Default: "no", choices: []string{"yes", "no"}},
+		{Name: "PROMPTS_ARGS", isList: true},
+		{Name: "SAMPLE_ARGS", isList: true},
+		{Name: "VERIFY_ARGS", isList: true},
+		{Name: "SCORE_ARGS", isList: true},
+		{Name: "ADVANTAGE_ARGS", isList: true},
+		{Name: "UPDATE_ARGS", isList: true},
+		{Name: "EVAL_ARGS", isList: true},
 	}
 }
 
 // These allow no leading zero, because bash would read such a number as octal.
 var (
-	countPattern  = regexp.MustCompile(`^[1-9][0-9]*$`)
-	wholePattern  = regexp.MustCompile(`^(0|[1-9][0-9]*)$`)
-	signedPattern = regexp.MustCompile(`^(0|-?[1-9][0-9]*)$`)
+	positivePattern    = regexp.MustCompile(`^[1-9][0-9]*$`)
+	nonNegativePattern = regexp.MustCompile(`^(0|[1-9][0-9]*)$`)
+	signedPattern      = regexp.MustCompile(`^(0|-?[1-9][0-9]*)$`)
 )
 
 // isInteger reports whether check lets only whole numbers pass.
-func (s Setting) isInteger() bool { return s.count || s.whole || s.signed }
+func (s Setting) isInteger() bool { return s.isPositiveInt || s.isNonNegativeInt || s.isSignedInt }
 
-// check refuses a value of the wrong kind. A setting may be empty if its default is.
+// check refuses a value of the wrong kind. A setting may be empty if its default is empty.
+// An empty ALLOW_CHANGES means no.
 func (s Setting) check(value string) error {
 	switch {
 	case value == "" && s.required:
 		return fmt.Errorf("%s is empty", s.Name)
-	case value == "" && s.Default == "":
+	case value == "" && (s.Default == "" || s.Name == "ALLOW_CHANGES"):
 		return nil
-	case s.count && !countPattern.MatchString(value):
+	case s.isPositiveInt && !positivePattern.MatchString(value):
 		return fmt.Errorf("%s must be a whole number above 0, not '%s'", s.Name, value)
-	case s.whole && !wholePattern.MatchString(value), s.signed && !signedPattern.MatchString(value):
+	case s.isNonNegativeInt && !nonNegativePattern.MatchString(value), s.isSignedInt && !signedPattern.MatchString(value):
 		return fmt.Errorf("%s must be a whole number, not '%s'", s.Name, value)
 	case s.choices != nil && !slices.Contains(s.choices, value):
 		last := len(s.choices) - 1

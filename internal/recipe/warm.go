@@ -12,13 +12,15 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
-// warmStartSource takes the recipe's flags for sample, and the variable with the learning rate.
+// warmStartSource takes the recipe's flags for sample, and the source of the learning rate.
 const warmStartSource = `# The warm start is supervised, and teaches the form of a turn. RL starts from its result.
-export RLPIPE_RUN=$RUN/state/warm
-prompts $TRAIN_SET --steps "$WARM" --batch "$BATCH" --seed $((SEED + 1)) $PROMPTS_ARGS |
-  sample --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS %s |
-  update $UPDATE_ARGS --loss sft --lr %s
-export RLPIPE_MODEL=$RUN/state/warm RLPIPE_RUN=$RUN
+if [[ $WARM != 0 ]]; then
+  export RLPIPE_RUN=$RUN/state/warm
+  prompts $TRAIN_SET --steps "$WARM" --batch "$BATCH" --seed $((SEED + 1)) $PROMPTS_ARGS |
+    sample --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS %s |
+    update $UPDATE_ARGS --loss sft --lr %s
+  export RLPIPE_MODEL=$RUN/state/warm RLPIPE_RUN=$RUN
+fi
 `
 
 // warmStart writes WARM supervised steps on the episodes that sample plays with the given flags,
@@ -41,11 +43,14 @@ func (c *compiler) warmStart(args []*syntax.Word) (string, error) {
 	if steps == "0" {
 		return "", nil
 	}
-	rate := c.variable("WARM_LR")
-	if rate.Value == "" {
-		rate = c.variable("LR")
+	rate := `"$LR"`
+	if c.values["WARM_LR"] != "" {
+		rate = `"${WARM_LR:-$LR}"`
+		if !c.setByUser["WARM_LR"] {
+			c.fixed["LR"] = true // The default of WARM_LR was derived from LR.
+		}
 	}
-	return fmt.Sprintf(warmStartSource, shell.Source(flags), rate.Source), nil
+	return fmt.Sprintf(warmStartSource, shell.Source(flags), rate), nil
 }
 
 // warmSteps returns WARM. But if the user did not ask for a warm start, and it would follow a column
@@ -53,9 +58,10 @@ func (c *compiler) warmStart(args []*syntax.Word) (string, error) {
 func (c *compiler) warmSteps(sampleFlags []shell.Word) (string, error) {
 	steps := c.values["WARM"]
 	column := followedColumn(sampleFlags)
-	if steps == "0" || c.given["WARM"] || c.values["DATA"] == "" || column == "" || c.RunPrompts == nil {
+	if steps == "0" || c.setByUser["WARM"] || c.values["DATA"] == "" || column == "" || c.RunPrompts == nil {
 		return steps, nil
 	}
+	c.fixed["DATA"] = true // Other data might differ in whether it has the column.
 	firstPrompt := slices.Concat(
 		shell.Values(c.data.train),
 		[]string{"--seed", c.values["SEED"]},

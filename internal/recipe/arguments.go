@@ -1,0 +1,100 @@
+package recipe
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/rlpipe/rlpipe/internal/recipe/shell"
+)
+
+// This file decides which NAME=VALUE arguments a printed script accepts. Compile chooses branches, flags and defaults
+// from the settings, and the script cannot choose again. So the script refuses an argument that would need
+// another choice. There are two ways:
+//
+//   - A fixed setting is not accepted as an argument at all.
+//   - A guarded setting is accepted if its new value passes a test, such as being non-empty.
+
+// guardSource takes a bash test and the name of the setting that it tests.
+const guardSource = `%s || { echo "print the script again for %s=$%[2]s" >&2 && exit 2; }` + "\n"
+
+// useRunsModelSource does in the script what [Plan.chooseRunToEvaluate] does for rlpipe run.
+const useRunsModelSource = `if [[ $RUN && " $*" != *" MODEL="* ]]; then MODEL=''; fi # A run records its own model.
+`
+
+// maxTokensWarningSource is for a script that only evaluates. Such a script is meant to be used on many models
+// and runs, so it accepts them, and warns that it cannot adapt MAX_TOKENS to them.
+const maxTokensWarningSource = `if [[ " $*" =~ \ (MODEL|RUN|TASK)= && " $*" != *" MAX_TOKENS="* ]]; then
+  echo "warning: MAX_TOKENS stays $MAX_TOKENS; give it, or print the script again to adapt it" >&2
+fi
+`
+
+// restrictCondition fixes or guards the settings in the condition of an if that Compile has decided.
+func (c *compiler) restrictCondition(condition *syntax.Stmt) {
+	_, isComparison := condition.Cmd.(*syntax.TestClause).X.(*syntax.BinaryTest)
+	for _, name := range shell.Variables(condition) {
+		switch {
+		case name == "CAPABLE_MODEL":
+			c.fixed["MODEL"] = true
+		case isComparison || c.values[name] == "":
+			c.fixed[name] = true
+		default: // The if asked only whether the setting is empty, so any non-empty value takes the same branch.
+			c.guards[name] = "[[ $" + name + " ]]"
+		}
+	}
+}
+
+// restrictTestPath fixes or guards the path for which [Plan.testOn] chose whether to add --split test.
+func (c *compiler) restrictTestPath() {
+	name := c.data.testPathSetting
+	if name == "" {
+		return
+	}
+	info, err := os.Stat(c.values[name])
+	switch {
+	case err == nil && info.IsDir():
+		c.fixed[name] = true
+		c.fixed["DATA"] = true // Training gets --split train only if DATA is this same folder.
+	case name == "EVAL_DATA":
+		c.guards[name] = "[[ ! -d $EVAL_DATA && $EVAL_DATA != none ]]"
+	default:
+		c.guards[name] = "[[ ! -d $DATA ]]"
+	}
+}
+
+// fixSourcesOfDefaults fixes the settings of a training script from which the default of another was derived.
+func (c *compiler) fixSourcesOfDefaults() {
+	followModel := []string{"MAX_TOKENS", "LR", "WARM", "WARM_LR"}
+	for _, s := range c.Recipe.Settings {
+		if (s.isHelperModel || slices.Contains(followModel, s.Name)) && !c.setByUser[s.Name] {
+			c.fixed["MODEL"] = true
+		}
+	}
+	if c.data.usesOwnTask && !c.setByUser["MAX_TOKENS"] {
+		c.fixed["TASK"] = true
+	}
+}
+
+// argumentChecks returns the source that follows the script's loop over its arguments.
+// Accepted lists the settings that the loop accepts.
+func (c *compiler) argumentChecks(accepted []string) string {
+	var source strings.Builder
+	for _, name := range accepted {
+		if c.guards[name] != "" {
+			fmt.Fprintf(&source, guardSource, c.guards[name], name)
+		}
+	}
+	if c.Recipe.Trains() {
+		return source.String()
+	}
+	if !c.setByUser["MODEL"] {
+		source.WriteString(useRunsModelSource)
+	}
+	if !c.setByUser["MAX_TOKENS"] && slices.Contains(accepted, "MAX_TOKENS") {
+		source.WriteString(maxTokensWarningSource)
+	}
+	return source.String()
+}
