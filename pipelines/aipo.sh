@@ -4,7 +4,7 @@ setting ADVISER=HuggingFaceTB/SmolLM2-360M-Instruct --model # If this is empty, 
 setting WARM=4 --whole
 setting WARM_LR=1e-3
 
-# One model plays all three advisers. The evaluation is without them.
+# One model plays all three advisers. The evaluation runs without advisers.
 adviser="model=$(quoted "${ADVISER:-base}"),temperature=0"
 words ADVISERS --env "advisers:tokens=$(((MAX_TOKENS + 3) / 4))" \
   --role "verify:$adviser" --role "knowledge:$adviser" --role "reason:$adviser"

@@ -3,7 +3,7 @@ phases
 setting DOMAINS= --data
 setting CYCLES=2 --count
 
-# Each domain is a file or a task. The first one's branch exchanges with each of the others.
+# Each domain is a file or a task. The first domain's branch and each other branch distil from one another.
 if [[ $DOMAINS ]]; then
   domains=($DOMAINS)
 elif [[ $TASK == arithmetic ]]; then
@@ -41,7 +41,8 @@ rollouts() {
     verify $VERIFY_ARGS
 }
 
-# distill STUDENT TEACHER trains one branch on the domain of another, as that was after its GRPO in this cycle.
+# distill STUDENT TEACHER trains the student branch on the teacher's domain.
+# The teacher is the model that its branch reached after this cycle's GRPO phase.
 distill() {
   begin_phase "$cycle-branch$1-from$2" "$1"
   rollouts "${domains[$2]}" "$distill_steps" |
@@ -64,7 +65,7 @@ for ((cycle = 1; cycle <= CYCLES; cycle++)); do
   done
 done
 
-# The result is the mean of the branches. The list of their runs beside it is for rlpipe export RUN.
+# The result is the mean of the branches. rlpipe export RUN reads the list of their runs from the .runs file.
 mean=mean-$CYCLES
 as_adapter=()
 if [[ -e ${branches[0]}/latest/adapter_config.json ]]; then

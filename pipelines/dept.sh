@@ -7,7 +7,7 @@ setting WARM=8 --whole
 setting WARM_LR=1e-3
 
 if [[ $CAPABLE_MODEL ]]; then
-  # It thinks before each of its five moves, so a turn gets a sixth of the tokens.
+  # A larger or reasoning model thinks before each of its five moves, so a turn gets a sixth of the tokens.
   flags sample --env "$ENV" --max-turn-tokens $(((MAX_TOKENS + 5) / 6))
 else
   # A small model's move is only a few tokens.

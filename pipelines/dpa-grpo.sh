@@ -9,7 +9,8 @@ flags update --loss sft --aggregate seq-mean --kl "$BETA" --kl-term k1 --lr "$LR
 flags eval --mean 'metric_case/*'
 evaluation rounds dpa-grpo
 
-# choices [FLAG...] writes the rows of both roles, with both actions of each choice. The flags go to prompts.
+# choices [FLAG...] writes the rows of the generator and the checker. Each decision has a row for both of its
+# possible actions. The flags go to prompts.
 choices() {
   prompts $TRAIN_SET --steps "$STEPS" "$@" --batch "$BATCH" $PROMPTS_ARGS |
     rounds dpa-grpo \
@@ -36,7 +37,7 @@ for ((step = steps_done; step < STEPS; step++)); do
 done
 rm -f "$rows"
 
-# A finished run takes no step, but the stages must still compare their settings with it.
+# A finished run takes no step, but the stages must still check that their settings match the run's.
 if ((steps_done >= STEPS)); then
   choices | update --run "$RUN/generator" --where role=generator $UPDATE_ARGS
 fi

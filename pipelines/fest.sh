@@ -1,6 +1,6 @@
 summary 'FEST: each step also trains on a few prompts with a demonstration, which it raises above their rollouts.'
 setting RULE=
-setting DEMOS= # A file of prompts with demonstrations. By default they are 128 prompts of the data.
+setting DEMOS= # A file of prompts with demonstrations. By default, 128 prompts of the data are used.
 setting FORM=grpo # Or dpo.
 
 # The demonstrations are chosen once, and kept with the run.
@@ -16,7 +16,7 @@ if [[ ! -e $demonstrations ]]; then
   RLPIPE_RUN='' prompts $DEMO_SET $PROMPTS_ARGS -o "$demonstrations"
 fi
 
-# The published betas suit completions of about 2,048 tokens, so the loss is scaled up for shorter ones.
+# The published betas suit completions of about 2,048 tokens, so the loss is scaled up for shorter completions.
 loss=fest:form=$FORM,scale=$(((2047 + MAX_TOKENS) / MAX_TOKENS))
 rule=fest:group=$GROUP,from=$(quoted "$demonstrations"),loss=$(quoted "$loss")
 

@@ -1,7 +1,7 @@
 summary 'MOPD: distils from a moving average of the policy that is shown other completions of the same prompt.'
-setting PEERS=both --choices both,correct # With correct, the teacher is shown no failure.
+setting PEERS=both --choices both,correct # With correct, the teacher sees only correct completions.
 
-# The teacher sees this context. A row that has no peer to show is not trained on.
+# The teacher sees this context. A row is not trained on if its group has no other completion to put in the context.
 context=$'{question}\n\nA correct solution:\n{right1.completion}\n\nAnother correct solution:\n{right2.completion}'
 if [[ $PEERS == both ]]; then
   context+=$'\n\nA mistaken attempt:\n{wrong.completion}'

@@ -1,7 +1,7 @@
 summary 'OPSD: trains by GRPO, and then distils the result from a frozen copy of itself that sees the solution.'
 phases distill
 setting ROWS=correct --choices correct,incorrect,all # The rows that are distilled.
-setting GRPO=yes --choices yes,no # With no, MODEL is trained already.
+setting GRPO=yes --choices yes,no # GRPO=no skips the first phase, for a MODEL that is already trained.
 
 if [[ $ROWS == correct ]]; then
   words CHOSEN_ROWS --where correct=true

@@ -23,7 +23,7 @@ for i in "${!panel[@]}"; do
 done
 
 # The panel's first model also compares each answer with the base model's, with and without the rubric.
-# The verifier prefer lacks three of the settings of rubric, so those are taken out.
+# The verifier prefer does not take form, retries or tokens, so sed removes those settings from JUDGING.
 shared_settings=$(sed -E 's/(form|retries|tokens)=[^,]*,?//g; s/[^,]$/&,/' <<<"$JUDGING")
 judges+=" + prefer:${shared_settings}as=by_rubric,rubric=true,model=$(quoted "${panel[0]}")"
 judges+=" + prefer:${shared_settings}as=without_rubric,model=$(quoted "${panel[0]}")"
@@ -42,7 +42,8 @@ with_rubric=$'{question}\n\nYour answer is judged by these criteria: {rubric}'
       --column base_completion=completion --policy "$policy" --temperature 0
   done | verify --verifier "$judges" --max-failures 1 $VERIFY_ARGS
 
-  # For the internalization gap, each draws GROUP answers with the rubric in view, which are scored without it.
+  # For the internalization gap, each policy samples GROUP answers with the rubric in its prompt.
+  # score then computes their log-probabilities without the rubric.
   for policy in "${policies[@]}"; do
     prompts $TEST_SET $PROMPTS_ARGS |
       sample --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS --policy "$policy" -n "$GROUP" --context "$with_rubric" |

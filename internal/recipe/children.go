@@ -9,7 +9,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
-// This file writes the pipelines that one command hands to another shell: those of rounds and of rlpipe spread.
+// rounds and rlpipe spread each take a pipeline as one argument, and run it in a child shell.
+// This file writes those arguments.
 
 // nest quotes a pipeline as one argument. The result lacks the double quotes around it. See [shell.Nest].
 func (c *compiler) nest(pipeline string) (string, error) {
@@ -22,8 +23,9 @@ func (c *compiler) nest(pipeline string) (string, error) {
 	return shell.Nest(pipeline, integers)
 }
 
-// nestRounds completes the pipeline of each rounds. A recipe writes it in single quotes, so that it reads like any
-// other. The script has it in double quotes, because the shell that rounds starts lacks the script's variables.
+// nestRounds expands the lists in the pipeline argument of each rounds command, and requotes that argument. A recipe
+// writes the argument in single quotes, so that it looks like an ordinary pipeline. The script needs double quotes,
+// because the child shell does not have the script's variables.
 func (c *compiler) nestRounds(source string) (string, error) {
 	file, err := shell.Parse(source)
 	if err != nil {
@@ -61,7 +63,7 @@ func commandName(command syntax.Command) string {
 	return name
 }
 
-// shard hands each "sample | verify", and the pipeline of each rounds, to rlpipe spread.
+// shard wraps each "sample | verify", and the pipeline of each rounds command, in rlpipe spread.
 func (c *compiler) shard(source string) (string, error) {
 	if c.Samplers == 0 {
 		return source, nil
@@ -101,7 +103,8 @@ func (c *compiler) shardPairs(file *shell.File) error {
 	return nil
 }
 
-// shardRounds leaves the new pipeline quoted as the recipe's was, for nestRounds.
+// shardRounds wraps the pipeline of each rounds command in rlpipe spread. It quotes the result as literal text, which
+// is the form that nestRounds expects.
 func (c *compiler) shardRounds(file *shell.File) error {
 	for _, call := range roundsCalls(file) {
 		last := len(call.Args) - 1

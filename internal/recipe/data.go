@@ -13,14 +13,14 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
-// defaultMaxTokens is for a small model on any data but the recipe's own task.
+// defaultMaxTokens is the default MAX_TOKENS for a small model, except on the recipe's default task.
 const defaultMaxTokens = 512
 
 // dataSets holds the arguments of prompts that choose the rows.
 type dataSets struct {
-	train      []shell.Word // for training; they end with trainSplit
-	trainSplit []shell.Word // the flags that keep the test rows of a file out of training, if it has any
-	test       []shell.Word // for evaluation, or nil if there is none
+	train      []shell.Word // the arguments for training, which end with trainSplit
+	trainSplit []shell.Word // the flags that keep held-out rows out of training; nil if no rows are held out
+	test       []shell.Word // the arguments for evaluation; nil if the recipe will not evaluate
 
 	// testPathSetting is EVAL_DATA or DATA if [Plan.testOn] has looked for splits at that path, and otherwise empty.
 	testPathSetting string
@@ -57,7 +57,7 @@ func (p *Plan) chooseData() error {
 	return nil
 }
 
-// trainingFiles returns DATA, or the list that the recipe takes in its place. It returns nil for a task.
+// trainingFiles returns DATA, or else a list such as copd's DOMAINS. It returns nil if a built-in task is used.
 func (p *Plan) trainingFiles() []shell.Word {
 	switch {
 	case p.values["DATA"] != "":
@@ -119,7 +119,7 @@ func (p *Plan) useFiles(files []shell.Word) error {
 
 func split(part string) []shell.Word { return shell.Literals("--split", part) }
 
-// applyEvalData replaces the test split of the training data by what EVAL_DATA asks for.
+// applyEvalData sets the test data from EVAL_DATA. If EVAL_DATA is empty, the test split of the training data stays.
 func (p *Plan) applyEvalData() error {
 	path := p.values["EVAL_DATA"]
 	namesData := path != "" && path != "none"
@@ -129,13 +129,13 @@ func (p *Plan) applyEvalData() error {
 	case p.Recipe.Trains() && path == "none":
 		p.data.test = nil
 	case !p.Recipe.Trains() && p.data.test == nil:
-		return p.testOn("DATA") // A recipe that only evaluates does so on all of DATA.
+		return p.testOn("DATA") // A recipe that only evaluates uses DATA as its test data.
 	}
 	return nil
 }
 
 func (p *Plan) useEvalData(path string) error {
-	// A missing file is found now, and not when the training is over.
+	// Report a missing file now, and not after the training.
 	if path != p.values["DATA"] && !isReadable(path) {
 		return fmt.Errorf("cannot read EVAL_DATA '%s'", path)
 	}
@@ -153,8 +153,8 @@ func (p *Plan) useEvalData(path string) error {
 	return nil
 }
 
-// testOn evaluates on the path in a setting. Only a folder with splits gets --split test,
-// because that flag would take just a tenth of anything else.
+// testOn makes the path in a setting the test data. Only a folder with splits gets --split test, because on any other
+// path that flag would select just a tenth of the rows.
 func (p *Plan) testOn(setting string) error {
 	_, hasSplits, err := datafiles.Find(p.values[setting], "test")
 	p.data.testPathSetting = setting
@@ -165,7 +165,7 @@ func (p *Plan) testOn(setting string) error {
 	return err
 }
 
-// isReadable does not open the file, which would disturb the writer of a named pipe.
+// isReadable checks permissions without opening the file, because opening and closing a named pipe breaks its writer.
 func isReadable(path string) bool {
 	return unix.Access(path, unix.R_OK) == nil
 }

@@ -15,18 +15,19 @@ import (
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
-// The highest default learning rates. A recipe's own rate is for LoRA on a small model.
+// These cap the default learning rate. The LR that a recipe declares is for LoRA on a small model.
 const (
 	largeAdapterRate = 1e-5 // update's own default for LoRA
-	largeFullRate    = 1e-6 // update's own default for every weight
+	largeFullRate    = 1e-6 // update's own default for full fine-tuning
 	smallFullRate    = 1e-5
-	// Demonstrations are fixed targets, so they bear a higher rate than a policy gradient does.
+	// Demonstrations are fixed targets, so supervised training tolerates a higher rate than RL does.
 	supervisedFullRate = 1e-5
-	// warmFactor is how many times the rate of RL a warm start may have.
+	// warmFactor caps the default WARM_LR at this multiple of LR.
 	warmFactor = 5
 )
 
-// The default limits on a completion. One that is cut off earns nothing, so a low limit trains for brevity.
+// These are the defaults of MAX_TOKENS. A truncated completion earns no reward, so a low limit would train the model to
+// be brief.
 const (
 	largeTokens     = 2048
 	reasoningTokens = 8192
@@ -34,26 +35,26 @@ const (
 
 var thinkingOff = regexp.MustCompile(`"enable_thinking"\s*:\s*false`)
 
-// AdaptToModel changes the settings that the user left open, so that they suit the model and what is trained.
-// It downloads the model if it must, and refuses a default judge or adviser that is too weak for it.
+// AdaptToModel changes the defaults of the settings that the user did not give, to suit the model and the kind of
+// training. It downloads the model if necessary. It refuses a default judge or adviser that is too weak for the model.
 func (p *Plan) AdaptToModel(ctx context.Context) error {
 	model, findErr := p.findModel(ctx)
-	// The stages report a model that does not exist. But a download that failed here might work for them,
-	// and they would then train with the wrong defaults.
+	// If the model does not exist, go on, and let the stages report that. But stop after any other failed download: the
+	// stages' own download might succeed, and they would then train with the wrong defaults.
 	if findErr != nil && !hub.Offline() && !errors.Is(findErr, fs.ErrNotExist) {
 		return findErr
 	}
 	return p.adaptTo(model)
 }
 
-// KnowsModel reports whether AdaptToModel could read the model. If not, the defaults are those of a small one.
+// KnowsModel reports whether AdaptToModel could read the model. If not, the defaults are for a small model.
 func (p *Plan) KnowsModel() bool { return p.model != Model{} }
 
 func (p *Plan) findModel(ctx context.Context) (Model, error) {
 	name := cmp.Or(p.values["MODEL"], p.values["RUN"])
 	onlyOnServer := !p.Recipe.Trains() && !exists(name) && p.userFlag("sample", "server") != ""
 	if onlyOnServer {
-		return Model{Weights: math.Inf(1)}, nil // It is not downloaded, and is taken to be large.
+		return Model{Weights: math.Inf(1)}, nil // A hosted model is not downloaded, so assume that it is large.
 	}
 	return FindModel(ctx, name, p.log)
 }
@@ -65,8 +66,8 @@ func (p *Plan) adaptTo(model Model) error {
 	}
 	var changes []string
 	for _, suited := range p.suitedDefaults() {
-		own, err := strconv.ParseFloat(p.values[suited.name], 64)
-		if err != nil || p.setByUser[suited.name] || own == suited.value {
+		recipeValue, err := strconv.ParseFloat(p.values[suited.name], 64)
+		if err != nil || p.setByUser[suited.name] || recipeValue == suited.value {
 			continue
 		}
 		p.values[suited.name] = suited.String()
@@ -100,7 +101,7 @@ type suitedDefault struct {
 	value float64
 }
 
-// String writes a count in full. It rounds a rate to six digits, which hides the error of a product such as 5 * 1e-6.
+// String writes an integer in full, and rounds a rate to six digits, so that 5 * 1e-6 prints as 5e-06.
 func (d suitedDefault) String() string {
 	if d.value == math.Trunc(d.value) {
 		return strconv.Itoa(int(d.value))
@@ -117,7 +118,7 @@ func (p *Plan) suitedDefaults() []suitedDefault {
 	suited = append(suited, suitedDefault{"LR", rate})
 	switch {
 	case (p.model.Large() || p.reasons()) && !p.setByUser["WARM"]:
-		// Random moves and short demonstrations would cost such a model more than they teach it.
+		// Imitating random moves or short demonstrations would harm a large or reasoning model.
 		suited = append(suited, suitedDefault{"WARM", 0})
 	case p.values["WARM"] != "0":
 		suited = append(suited, suitedDefault{"WARM_LR", p.warmRate(rate)})
@@ -131,7 +132,7 @@ func (p *Plan) reasons() bool {
 }
 
 func (p *Plan) maxTokens() int {
-	own, _ := strconv.Atoi(p.values["MAX_TOKENS"])
+	recipeValue, _ := strconv.Atoi(p.values["MAX_TOKENS"])
 	wanted := 0
 	switch {
 	case p.reasons():
@@ -140,15 +141,15 @@ func (p *Plan) maxTokens() int {
 		wanted = largeTokens
 	}
 	if p.model.Context > 0 {
-		wanted = min(wanted, p.model.Context/2) // The prompt needs the rest.
+		wanted = min(wanted, p.model.Context/2) // The other half of the context is for the prompt.
 	}
 	if p.Recipe.Trains() || p.values["RUN"] == "" {
-		return max(own, wanted)
+		return max(recipeValue, wanted)
 	}
 	// A run is evaluated with the limit that it was trained with.
 	info, _ := run.Dir(p.values["RUN"]).Info() // If the run is damaged, sample says so.
 	trained, _ := strconv.Atoi(info.Fixed["sample --max-tokens"])
-	return max(own, cmp.Or(trained, wanted))
+	return max(recipeValue, cmp.Or(trained, wanted))
 }
 
 func (p *Plan) trainsEveryWeight() bool {
@@ -182,17 +183,18 @@ func (p *Plan) learningRate() float64 {
 	return rate
 }
 
-// warmRate keeps the recipe's own WARM_LR for the set-up that it was tuned for. Otherwise it follows the rate of RL.
+// warmRate returns the default WARM_LR, given the learning rate of RL. The recipe's WARM_LR was tuned for LoRA on a
+// small model at the recipe's LR. In any other set-up the result is capped at warmFactor times the rate of RL.
 func (p *Plan) warmRate(rate float64) float64 {
-	own, _ := strconv.ParseFloat(p.values["WARM_LR"], 64)
+	recipeValue, _ := strconv.ParseFloat(p.values["WARM_LR"], 64)
 	tunedFor, _ := strconv.ParseFloat(p.Recipe.setting("LR").Default, 64)
 	switch {
-	case p.userFlag("update", "lr") != "": // UPDATE_ARGS are for every phase.
+	case p.userFlag("update", "lr") != "": // The user's --lr also applies to the warm start.
 		return rate
 	case p.trainsEveryWeight():
 		return min(warmFactor*rate, supervisedFullRate)
 	case p.model.Large() || rate < tunedFor:
-		return min(warmFactor*rate, own)
+		return min(warmFactor*rate, recipeValue)
 	}
-	return own
+	return recipeValue
 }

@@ -13,9 +13,9 @@ import (
 
 // A directive is a command in a recipe that Compile carries out. Unlike a declaration, it may depend on the settings.
 type directive struct {
-	usage   string // for the error about too few arguments
+	usage   string // the arguments, as the error about too few arguments shows them
 	minArgs int
-	// run returns the source that takes the directive's place in the script, which is mostly none.
+	// run returns the source that replaces the directive in the script. Only warm_start returns any.
 	run func(c *compiler, args []*syntax.Word) (string, error)
 }
 
@@ -30,8 +30,8 @@ var directives = map[string]directive{
 	"refuse":        {usage: "MESSAGE", minArgs: 1, run: (*compiler).refuse},
 }
 
-// interpret returns the source of statements, with the directives carried out and each if on a setting replaced
-// by its chosen branch. A statement that leaves no source takes its comment with it.
+// interpret returns the source of the statements. It carries out the directives, and replaces each "if" that tests a
+// setting by the branch that applies. If a statement produces no source, the comment above it is dropped too.
 func (c *compiler) interpret(statements []*syntax.Stmt) (string, error) {
 	file := c.Recipe.file
 	var source strings.Builder
@@ -73,7 +73,8 @@ func (c *compiler) interpretOne(statement *syntax.Stmt) (string, error) {
 	return c.Recipe.file.Lines(statement), nil
 }
 
-// chosenBranch decides an if whose conditions test only settings.
+// chosenBranch returns the branch that applies, if command is an "if" whose conditions test only settings. For any
+// other command, decided is false.
 func (c *compiler) chosenBranch(command syntax.Command) (branch []*syntax.Stmt, decided bool) {
 	clause, isIf := command.(*syntax.IfClause)
 	if !isIf {
@@ -96,7 +97,7 @@ func (c *compiler) chosenBranch(command syntax.Command) (branch []*syntax.Stmt, 
 	return nil, true
 }
 
-// argumentValues expands the arguments of a directive that needs their values now.
+// argumentValues expands a directive's arguments now, with the values that are known before the script runs.
 func (c *compiler) argumentValues(args []*syntax.Word) ([]string, error) {
 	values, err := c.variables.ExpandAll(args)
 	if err != nil {
@@ -110,7 +111,8 @@ func (c *compiler) argumentWords(args []*syntax.Word) []shell.Word {
 	return slices.Concat(c.splitAtLists(c.Recipe.file.Words(args))...)
 }
 
-// addFlags gives flags to a stage wherever its _ARGS stand, so also in the warm start and the evaluation.
+// addFlags carries out "flags". The flags go wherever the stage's list, such as $SAMPLE_ARGS, is used, which includes
+// the warm start and the evaluation.
 func (c *compiler) addFlags(args []*syntax.Word) (string, error) {
 	stage := args[0].Lit()
 	_, known := Stages[stage]
@@ -121,14 +123,14 @@ func (c *compiler) addFlags(args []*syntax.Word) (string, error) {
 	return "", nil
 }
 
-// defineWords declares a list of the recipe's own. The user's flags can replace those in such a list,
-// but not those in a bash array, which Compile cannot see into.
+// defineWords carries out "words", which defines a list. A recipe keeps flags in such a list, and not in a bash array,
+// because Compile must see a flag to let the user override it.
 func (c *compiler) defineWords(args []*syntax.Word) (string, error) {
 	c.define(args[0].Lit(), c.argumentWords(args[1:]))
 	return "", nil
 }
 
-// changeEvaluation gives the evaluation alone more flags of sample, or a rule of rounds.
+// changeEvaluation carries out "evaluation", which sets flags of sample, or a rule of rounds, for the evaluation only.
 func (c *compiler) changeEvaluation(args []*syntax.Word) (string, error) {
 	stage := args[0].Lit()
 	if stage != "sample" && stage != "rounds" {
@@ -138,7 +140,7 @@ func (c *compiler) changeEvaluation(args []*syntax.Word) (string, error) {
 	return "", nil
 }
 
-// addToReward adds a verifier to the reward of training, whichever reward the user names.
+// addToReward records a verifier that [compiler.addRewardTerm] later adds to the reward of training.
 func (c *compiler) addToReward(args []*syntax.Word) (string, error) {
 	values, err := c.argumentValues(args)
 	c.rewardTerm = strings.Join(values, " ")
@@ -174,7 +176,7 @@ func (c *compiler) madeOnce(args []*syntax.Word) (string, error) {
 	return "", nil
 }
 
-// refuse ends with a message about the user's settings.
+// refuse fails the compilation with the recipe's message about a wrong setting.
 func (c *compiler) refuse(args []*syntax.Word) (string, error) {
 	values, err := c.argumentValues(args)
 	if err != nil {

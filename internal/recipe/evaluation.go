@@ -11,10 +11,10 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
-// evaluationSource is the source with which a recipe that trains evaluates its result. Either part may be empty.
+// evaluationSource is the bash source that evaluates a training recipe's model. Either field may be empty.
 type evaluationSource struct {
-	periodic string // defines $evaluation, the command for update --eval
-	final    string // follows the training
+	periodic string // the definition of $evaluation, which is the command for update --eval
+	final    string // the pipeline that runs after the training
 }
 
 func (c *compiler) evaluation() (evaluationSource, error) {
@@ -33,8 +33,8 @@ func (c *compiler) evaluation() (evaluationSource, error) {
 	}
 	switch {
 	case c.Recipe.hasPhases && c.Recipe.resultPhase == "":
-		// The result is no policy of a phase, so no update has evaluated it.
-		// With --run, eval counts the prompts that any of the phases trained on.
+		// The final model is made from several phases, so no update --eval has evaluated it. With --run, eval counts
+		// the prompts that any of the phases trained on.
 		source.final, err = c.finalEvaluation(`--run "$RUN"`)
 	case !isPeriodic:
 		source.final, err = c.finalEvaluation("")
@@ -49,8 +49,8 @@ var schedulingFlags = []string{
 	"steps", "step", "epochs", "batch", "lag", "limit", "split", "no-shuffle", "weights", "curriculum",
 }
 
-// promptsFlagsForEvaluation returns the part of PROMPTS_ARGS that says how a prompt is written.
-// A further file in it is for training, unless a part of every file is held out.
+// promptsFlagsForEvaluation returns PROMPTS_ARGS without the scheduling flags. It also drops any extra data files,
+// which are for training only, unless every file has a held-out split.
 func (c *compiler) promptsFlagsForEvaluation() []shell.Word {
 	var words []shell.Word
 	for _, a := range c.userArguments("prompts") {
@@ -63,17 +63,17 @@ func (c *compiler) promptsFlagsForEvaluation() []shell.Word {
 }
 
 // greedyStages returns the commands that sample each test prompt once, verify it and report.
-// The flags in quiet go to the stages that would log their progress, and those in report go to eval.
-func (c *compiler) greedyStages(quiet, report string) ([]string, error) {
+// quietFlags go to prompts and sample, and reportFlags go to eval.
+func (c *compiler) greedyStages(quietFlags, reportFlags string) ([]string, error) {
 	sample := `sample --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS ` + c.evaluationWords["sample"]
-	rollouts := []string{sample + " -n 1 --temperature 0 " + quiet, "verify $VERIFY_ARGS"}
+	rollouts := []string{sample + " -n 1 --temperature 0 " + quietFlags, "verify $VERIFY_ARGS"}
 	rule := c.evaluationWords["rounds"]
 	if rule != "" {
 		rollouts = []string{"rounds " + rule + " " + shell.Quote(strings.Join(rollouts, " | "))}
 	}
-	stages := []string{"prompts $TEST_SET $TEST_PROMPTS_ARGS " + quiet}
+	stages := []string{"prompts $TEST_SET $TEST_PROMPTS_ARGS " + quietFlags}
 	stages = append(stages, rollouts...)
-	stages = append(stages, "rlpipe eval "+report+" $EVAL_ARGS")
+	stages = append(stages, "rlpipe eval "+reportFlags+" $EVAL_ARGS")
 
 	for i, stage := range stages {
 		filled, err := c.fillLists(stage)

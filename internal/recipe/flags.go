@@ -7,11 +7,11 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
-// StageFlags is what a recipe must know of a stage's flags to replace one by another.
-// Any flag that it does not list takes one value, and the stage wants it once.
+// StageFlags is what a recipe must know of a stage's flags to let the user's flags override its own.
+// A flag in neither list takes one value, and may be given only once.
 type StageFlags struct {
-	Switches   []string // take no value
-	Repeatable []string // add up when they are given several times
+	Switches   []string // flags that take no value
+	Repeatable []string // flags whose values accumulate when the flag is given several times
 }
 
 // Stages lists the stages that have an _ARGS setting. They are separate programs, most of which link XLA,
@@ -42,9 +42,9 @@ func (s StageFlags) IsRepeatable(name string) bool {
 // argsSetting returns the name of the setting with the user's flags for a stage, such as SAMPLE_ARGS.
 func argsSetting(stage string) string { return strings.ToUpper(stage) + "_ARGS" }
 
-// An argument is a flag with its value, or a word that is no flag, such as a file.
+// An argument is a flag with its value, or a word that is not a flag, such as a file.
 type argument struct {
-	flag  string // without its dashes, or "" if it is no flag
+	flag  string // the flag's name without dashes, or "" if the word is not a flag
 	value string
 	words []shell.Word
 }
@@ -73,7 +73,7 @@ func (s StageFlags) firstArgument(words []shell.Word) argument {
 }
 
 // merge joins the parts of a command line, such as the recipe's flags and the user's. A flag replaces the same flag
-// in an earlier part, unless it is repeatable. A flag that one part has twice is left for the stage to judge.
+// in an earlier part, unless it is repeatable. If one part repeats a flag, both stay for the stage to check.
 func (s StageFlags) merge(parts [][]shell.Word) []argument {
 	var merged []argument
 	for _, part := range parts {

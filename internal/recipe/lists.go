@@ -9,11 +9,11 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
-// lineWidth is where a long command is broken. It leaves room for the indentation within 120 columns.
+// lineWidth is the column at which a long command is wrapped. It leaves room for indentation within 120 columns.
 const lineWidth = 108
 
 // fillLists replaces each unquoted list, such as $SAMPLE_ARGS, by its words. In the command of a stage it also drops
-// the flags that later ones replace.
+// each flag that a later flag overrides.
 func (c *compiler) fillLists(source string) (string, error) {
 	file, err := shell.Parse(source)
 	if err != nil {
@@ -34,14 +34,15 @@ func (c *compiler) fillLists(source string) (string, error) {
 	return file.Edited(), nil
 }
 
-// list returns the parts of the list that a word stands for, if the word is an unquoted $NAME of one.
+// list returns the parts of the list NAME, if source is the unquoted word $NAME and that list is defined.
 func (c *compiler) list(source string) (parts [][]shell.Word, isList bool) {
 	name, isVariable := strings.CutPrefix(source, "$")
 	parts, isDefined := c.parts[name]
 	return parts, isVariable && isDefined
 }
 
-// splitAtLists cuts a command line into parts: those of each list, and the words between the lists.
+// splitAtLists expands the lists in a command line, and returns the line in parts for [StageFlags.merge]. Each list
+// contributes its own parts, and each sequence of ordinary words between lists is one part.
 func (c *compiler) splitAtLists(words []shell.Word) [][]shell.Word {
 	var parts [][]shell.Word
 	var between []shell.Word
@@ -58,7 +59,8 @@ func (c *compiler) splitAtLists(words []shell.Word) [][]shell.Word {
 	return append(parts, between)
 }
 
-// fillStage rewrites a call if it is one of a stage, and reports whether it was.
+// fillStage expands the lists and merges the flags of a command that runs a stage. It returns false, and changes
+// nothing, for any other command.
 func (c *compiler) fillStage(file *shell.File, call *syntax.CallExpr) bool {
 	words := file.Words(call.Args)
 	nameAt := 0

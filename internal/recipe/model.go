@@ -18,7 +18,7 @@ import (
 // on which the recipes' own rates and limits have been tried.
 const smallWeights = 400e6
 
-// demoModels are known without a look at their files, so that printing a default recipe downloads nothing.
+// demoModels are described here, and not read from their files, so that printing a default recipe downloads nothing.
 var demoModels = map[string]Model{
 	"HuggingFaceTB/SmolLM2-135M-Instruct": {Weights: 135e6, Context: 8192},
 	"HuggingFaceTB/SmolLM2-360M-Instruct": {Weights: 362e6, Context: 8192},
@@ -27,11 +27,11 @@ var demoModels = map[string]Model{
 // reasoningTemplate matches a chat template that has a place for the model's reasoning.
 var reasoningTemplate = regexp.MustCompile(`</?think>|\[THINK\]|enable_thinking|reasoning_effort`)
 
-// Model holds the facts about a model that the defaults depend on. The zero Model is one that could not be read.
+// Model holds the facts about a model that the defaults depend on. The zero value means that reading failed.
 type Model struct {
 	Weights float64 // an estimate of the number of parameters
-	Context int     // in tokens, or 0 if the model does not say
-	Reasons bool    // it thinks at length before it answers
+	Context int     // the context length in tokens, or 0 if config.json lacks it
+	Reasons bool    // the chat template has a place for reasoning, such as <think>
 }
 
 // Small reports whether the model is known to be no larger than the default judge.
@@ -112,7 +112,7 @@ func chatTemplate(dir string) string {
 		return string(template)
 	}
 	var tokenizer struct {
-		Template any `json:"chat_template"` // one text, or a list of named ones
+		Template any `json:"chat_template"` // a string, or a list of named templates
 	}
 	if err := readJSON(filepath.Join(dir, "tokenizer_config.json"), &tokenizer); err != nil {
 		return ""

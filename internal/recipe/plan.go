@@ -14,18 +14,18 @@ import (
 // A Plan is a recipe with a checked value for each of its settings.
 type Plan struct {
 	Recipe    *Recipe
-	Arguments []string // the NAME=VALUE arguments that it was resolved from
+	Arguments []string // the user's NAME=VALUE arguments
 
 	values    shell.Environment
-	setByUser map[string]bool         // the settings that the user named
+	setByUser map[string]bool         // the settings that appear in Arguments
 	lists     map[string][]shell.Word // the words of each setting that is a list
 	data      dataSets
 	model     Model // zero until AdaptToModel has run
 	log       func(line string)
 }
 
-// Resolve checks NAME=VALUE arguments, of which the last for each name counts, and fills in the defaults.
-// It reads no model and changes no file. Log gets the plan's warnings and notes, one line at a time.
+// Resolve checks NAME=VALUE arguments and fills in the defaults. If a name is repeated, its last value counts. Resolve
+// reads no model and changes no file. It calls log with each warning or note.
 func (r *Recipe) Resolve(arguments []string, log func(line string)) (*Plan, error) {
 	p := &Plan{
 		Recipe:    r,
@@ -105,7 +105,7 @@ func (p *Plan) checkValues() error {
 		}
 		p.lists[s.Name] = shell.Literals(words...)
 		if len(words) == 0 {
-			p.values[s.Name] = "" // A recipe's test for an empty list must also catch one of spaces.
+			p.values[s.Name] = "" // A value of only spaces must pass a recipe's [[ -z $NAME ]].
 		}
 	}
 	return nil
@@ -128,10 +128,10 @@ func (p *Plan) chooseRunToEvaluate() error {
 		return fmt.Errorf("there is no run at '%s'", dir)
 	}
 	if !p.setByUser["MODEL"] {
-		p.values["MODEL"] = "" // The run knows its own model.
+		p.values["MODEL"] = "" // The run records its own model.
 	}
 
-	// A score on the recipe's own task could be mistaken for one on the user's data.
+	// The user could mistake a score on the default task for a score on the data that the run was trained on.
 	info, _ := run.Dir(dir).Info() // If the run is damaged, sample says so.
 	trainedOnFiles := info.Stages["prompts"]["files"] != nil
 	if trainedOnFiles && p.data.usesOwnTask && !p.Recipe.task.suitsAnyRun {
@@ -141,11 +141,11 @@ func (p *Plan) chooseRunToEvaluate() error {
 	return nil
 }
 
-// warnIgnored warns of each of the settings that the user gave. When completes "NAME has no effect".
-func (p *Plan) warnIgnored(when string, names ...string) {
+// warnIgnored logs "NAME has no effect CONDITION" for each of the named settings that the user gave.
+func (p *Plan) warnIgnored(condition string, names ...string) {
 	for _, name := range names {
 		if p.setByUser[name] {
-			p.log(fmt.Sprintf("warning: %s has no effect %s", name, when))
+			p.log(fmt.Sprintf("warning: %s has no effect %s", name, condition))
 		}
 	}
 }
@@ -155,7 +155,8 @@ func (p *Plan) variable(name string) shell.Word {
 	return shell.Word{Source: `"$` + name + `"`, Value: p.values[name]}
 }
 
-// hasRunFile is also true of a run whose run.json is damaged, which the stages explain better.
+// hasRunFile reports whether dir has a run.json. It does not parse the file, because the stages give a better error for
+// a damaged file.
 func hasRunFile(dir string) bool { return exists(filepath.Join(dir, "run.json")) }
 
 func exists(path string) bool {

@@ -1,14 +1,16 @@
 // Package recipe turns a file of pipelines/ and the user's settings into the bash script that trains with it.
 //
-// A recipe declares its settings, and then is a shell pipeline. It becomes a script in three steps:
+// A recipe's file is bash with some extra commands. Declarations, such as "setting BETA=0.04", describe the recipe.
+// Directives, such as "warm_start", generate or change parts of the script. A recipe becomes a script in three steps:
 //
 //  1. [Recipe.Resolve] checks the user's NAME=VALUE arguments, chooses the data, and returns a [Plan].
 //  2. [Plan.AdaptToModel] changes the defaults that do not suit the model.
-//  3. [Plan.Compile] writes the [Script]. It decides each if that tests a setting, puts the user's flags in place,
-//     shards the sampling, and adds the warm start and the evaluation.
+//  3. [Plan.Compile] writes the [Script]. Where a bash "if" tests a setting, Compile keeps only the branch that
+//     applies. It inserts the user's flags, such as SAMPLE_ARGS, into the stages' commands. With --samplers it wraps
+//     the sampling in rlpipe spread. It also adds the warm start and the final evaluation.
 //
-// The script stands alone: rlpipe run hands it to bash, and rlpipe run --print shows it.
-// No code here knows a recipe by name. docs/recipes.md describes the declarations.
+// The script needs no other file: rlpipe run executes it with bash, and rlpipe run --print shows it.
+// No code here knows a recipe by name. docs/recipes.md describes the declarations and directives.
 package recipe
 
 import (
@@ -116,12 +118,14 @@ func Parse(name, source string) (*Recipe, error) {
 	return r, nil
 }
 
-// errorAt is for a mistake in the recipe's file, as opposed to one in the user's settings.
+// errorAt adds the recipe's name and line to err. Use it for a mistake in the recipe's file, not in the user's
+// settings.
 func (r *Recipe) errorAt(node syntax.Node, err error) error {
 	return fmt.Errorf("the recipe %s, line %d: %w", r.Name, node.Pos().Line(), err)
 }
 
-// declarations are the commands that Parse consumes. Their arguments are plain text.
+// declarations maps the name of each declaration to the method that parses it. A declaration's arguments cannot contain
+// variables.
 var declarations = map[string]func(r *Recipe, args []string) error{
 	"summary": (*Recipe).declareSummary,
 	"setting": (*Recipe).declareSetting,
@@ -131,6 +135,7 @@ var declarations = map[string]func(r *Recipe, args []string) error{
 	"phases":  (*Recipe).declarePhases,
 }
 
+// read applies a statement if it is a declaration, and otherwise appends the statement to the body.
 func (r *Recipe) read(statement *syntax.Stmt) error {
 	name, words := shell.Call(statement.Cmd)
 	declare, isDeclaration := declarations[name]
@@ -151,8 +156,16 @@ func (r *Recipe) declareSummary(args []string) error {
 	return nil
 }
 
-// declareSetting reads: setting NAME=DEFAULT [--count | --whole | --choices A,B] [--list] [--data] [--model].
-// For a common setting it changes only the default.
+// declareSetting reads: setting NAME=DEFAULT [FLAG...]. The flags say what the value must be:
+//
+//	--count        an integer of at least 1
+//	--whole        an integer of at least 0
+//	--choices A,B  either A or B
+//	--list         a list of words
+//	--data         a list of files or tasks, to train on in place of DATA
+//	--model        the name of a judge or an adviser
+//
+// If NAME is one of [CommonSettings], such as STEPS, the declaration changes only its default.
 func (r *Recipe) declareSetting(args []string) error {
 	var s Setting
 	flags := flag.NewFlagSet("setting", flag.ContinueOnError)
@@ -170,9 +183,9 @@ func (r *Recipe) declareSetting(args []string) error {
 	if !found || !syntax.ValidName(name) {
 		return fmt.Errorf("setting takes NAME=DEFAULT, not %q", assignment)
 	}
-	common := r.setting(name)
-	if common != nil {
-		common.Default = defaultValue
+	existing := r.setting(name)
+	if existing != nil {
+		existing.Default = defaultValue
 		return nil
 	}
 	s.Name = name
@@ -226,14 +239,14 @@ func (r *Recipe) declareRoles([]string) error {
 	return nil
 }
 
-// declarePhases reads: phases [LAST].
+// declarePhases reads: phases [RESULT_PHASE].
 func (r *Recipe) declarePhases(args []string) error {
 	r.hasPhases = true
 	r.resultPhase = strings.Join(args, " ")
 	return nil
 }
 
-// setting returns nil if the recipe has none of that name.
+// setting returns the recipe's setting of that name, or nil if there is no such setting.
 func (r *Recipe) setting(name string) *Setting {
 	i := slices.IndexFunc(r.Settings, func(s Setting) bool { return s.Name == name })
 	if i < 0 {

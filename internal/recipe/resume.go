@@ -20,7 +20,8 @@ import (
 // This file has the checks of [Script.PrepareRun]. Each stage compares its own flags with the run,
 // so only the settings that no stage sees are checked here.
 
-// checkRunIsNotSingleRun is for a recipe that keeps the runs of its phases inside RUN.
+// checkRunIsNotSingleRun is for a recipe with phases, whose runs are subfolders of RUN. It fails if RUN itself is a
+// run.
 func (p *Plan) checkRunIsNotSingleRun() error {
 	if hasRunFile(p.values["RUN"]) {
 		return fmt.Errorf("'%s' is the run of another recipe; give another RUN", p.values["RUN"])
@@ -30,14 +31,14 @@ func (p *Plan) checkRunIsNotSingleRun() error {
 
 // A phaseLength is the number of steps that the settings give to one phase.
 type phaseLength struct {
-	phase  string // its run
-	steps  string // "0" if the phase is left out
-	next   string // the run that starts from its result
+	phase  string // the folder of the phase's run
+	steps  string // the number of steps; "0" if the phase is skipped
+	next   string // the folder of the run that starts from this phase's final model
 	advice string // what the user can do if the length has changed
 }
 
-// checkLength refuses another length for a phase once the next has begun from its result.
-// More steps would be wasted, and the next phase could never be resumed.
+// checkLength refuses to change a phase's number of steps once the next phase has started from its final model. The
+// extra steps would be wasted, and the next phase could not be resumed, because its base model would have changed.
 func (p *Plan) checkLength(length phaseLength) error {
 	if !run.Dir(length.next).IsRun() {
 		return nil
@@ -57,9 +58,10 @@ func (p *Plan) checkLength(length phaseLength) error {
 		length.next, info.Steps, length.phase, steps, length.advice)
 }
 
-// prepareOnce is for a file or folder in RUN that the script makes from the named settings if it is missing.
-// It records those settings beside the path, and refuses a change in them. It removes the path if that must be made
-// again, because the run has saved no step yet or because ALLOW_CHANGES permits the change.
+// prepareOnce carries out made_once. Path is a file or folder in RUN that the script creates, if it is missing, from
+// the named settings. prepareOnce records those settings beside path, and refuses to resume if they have changed. It
+// deletes path, so that the script creates it again, in two cases: the run has saved no step yet, or the settings have
+// changed and ALLOW_CHANGES is yes.
 func (p *Plan) prepareOnce(path string, settings []string) error {
 	record := path + ".settings.json"
 	current := map[string]string{}
@@ -106,8 +108,8 @@ func changesSince(record string, current map[string]string) ([]string, error) {
 	return changes, nil
 }
 
-// recordedValue stands for a setting's value in a run, which must hold no local path.
-// A file is known by a hash of its content, and a folder by a hash of its absolute path.
+// recordedValue returns the form in which a setting's value is recorded. A run must not contain local paths, so a file
+// is recorded as a hash of its content, and a folder as a hash of its absolute path.
 func recordedValue(value string) string {
 	if _, err := strconv.Atoi(value); err == nil {
 		return value

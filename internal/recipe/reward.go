@@ -26,7 +26,7 @@ func (c *compiler) addRewardTerm() error {
 			otherFlags = append(otherFlags, a.words...)
 			continue
 		}
-		// As in verify itself, only Python functions add up without a "+".
+		// As in verify itself, --python is the only reward flag that may be repeated.
 		if previous != "" && (previous != "python" || a.flag != "python") {
 			return fmt.Errorf("VERIFY_ARGS has --%s after --%s; to add them up, write --verifier '%s'",
 				a.flag, previous, strings.Join(terms, " + "))
@@ -41,7 +41,8 @@ func (c *compiler) addRewardTerm() error {
 	return nil
 }
 
-// quoteSetting quotes the value of a method's setting even if it has no need, because runs have recorded it so.
+// quoteSetting quotes the value of a verifier's setting. It always adds the quotes, even where they are not needed,
+// because existing runs recorded the quoted form and would otherwise refuse to resume.
 func quoteSetting(value string) string {
 	return `"` + strings.ReplaceAll(value, `"`, `""`) + `"`
 }

@@ -10,18 +10,19 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
-// A Script is a recipe as bash that stands alone.
+// A Script is a compiled recipe: bash source that needs no other file.
 type Script struct {
 	Text string
-	// EvaluatedRun is the run in which the script logs its evaluations, instead of printing one at its end.
-	// It is "" if the script logs none, or leaves them to other jobs.
+	// EvaluatedRun is the run in which the script logs its periodic evaluations. The script then prints no table, so
+	// the caller should. EvaluatedRun is empty if the script prints a final evaluation, evaluates nothing, or submits
+	// its evaluations with EVAL_WITH.
 	EvaluatedRun string
 
 	checks []func() error
 }
 
-// PrepareRun must precede the script. It refuses settings that do not fit the phases that RUN already has,
-// which no single stage can see. It also clears what the script has to make again.
+// PrepareRun must be called before the script runs. It refuses settings that conflict with the phases already in RUN,
+// which no single stage can check. It also deletes the made_once files that the script must create again.
 func (s *Script) PrepareRun() error {
 	for _, check := range s.checks {
 		if err := check(); err != nil {
@@ -33,10 +34,10 @@ func (s *Script) PrepareRun() error {
 
 // Options holds what Compile needs besides the settings.
 type Options struct {
-	// Samplers is the number of shards that sample and verify, or 0 for none.
+	// Samplers is the number of shards that sample and verify, or 0 for no sharding.
 	Samplers int
-	// RunPrompts runs prompts with these arguments and returns its output. Compile uses it to see whether the data
-	// has turns for a warm start. If it is nil, the data is taken to have them.
+	// RunPrompts runs prompts with these arguments and returns its output. Compile uses it to check that DATA has the
+	// column that the warm start imitates. If RunPrompts is nil, Compile assumes that the column exists.
 	RunPrompts func(args []string) ([]byte, error)
 }
 
@@ -46,13 +47,15 @@ type compiler struct {
 	Options
 	script Script
 
-	// settings decides the recipe's conditions. Variables also has what the recipe's top level has assigned so far.
-	settings  shell.Environment
+	// settings holds the values with which the recipe's if statements are decided.
+	settings shell.Environment
+	// variables holds the settings, and the variables that the recipe has assigned so far outside any function or loop.
 	variables shell.Environment
-	// parts holds what replaces each unquoted list, such as $SAMPLE_ARGS. See [StageFlags.merge] for why it has parts.
+	// parts holds the words that replace each unquoted list, such as $SAMPLE_ARGS. The words are in parts, such as the
+	// recipe's flags and then the user's, because [StageFlags.merge] lets a later part override an earlier part.
 	parts map[string][][]shell.Word
 
-	rewardTerm      string            // from add_to_reward
+	rewardTerm      string            // the argument of the directive add_to_reward
 	evaluationWords map[string]string // the arguments of the directive evaluation, under "sample" and "rounds"
 
 	// These restrict the script's arguments; see arguments.go.
@@ -78,7 +81,8 @@ func (p *Plan) Compile(options Options) (*Script, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The evaluation comes first, because it takes neither shards nor the recipe's extra reward.
+	// The evaluation is compiled first, because c.training adds the recipe's reward term to VERIFY_ARGS,
+	// and the evaluation must not have that term.
 	evaluation, err := c.evaluation()
 	if err != nil {
 		return nil, err
@@ -123,14 +127,15 @@ func (c *compiler) define(name string, words []shell.Word) {
 	c.parts[name] = [][]shell.Word{words}
 }
 
-// addDefaultFlags gives a stage flags that go before the user's, which can therefore replace them.
+// addDefaultFlags inserts flags for a stage before the user's flags, so that the user's flags override them.
 func (c *compiler) addDefaultFlags(stage string, words []shell.Word) {
 	name := argsSetting(stage)
 	usersPart := len(c.parts[name]) - 1
 	c.parts[name] = slices.Insert(c.parts[name], usersPart, words)
 }
 
-// training completes the recipe's own source. Periodic is the definition of $evaluation, or "".
+// training expands the lists in the recipe's source, shards it, and quotes the pipelines of rounds. Periodic is the
+// source that defines $evaluation, or "" without EVAL_EVERY.
 func (c *compiler) training(source, periodic string) (string, error) {
 	if err := c.addRewardTerm(); err != nil {
 		return "", err
@@ -155,7 +160,7 @@ func (c *compiler) training(source, periodic string) (string, error) {
 }
 
 // defineBeforeUse puts a variable's definition before the first statement that reads it.
-// It cannot go at the top, because it may read variables that the recipe assigns.
+// The definition cannot go at the top, because it may read variables that the recipe assigns.
 func defineBeforeUse(source, name, definition string) (string, error) {
 	file, err := shell.Parse(source)
 	if err != nil {
@@ -191,13 +196,13 @@ trap 'exit 75' INT TERM USR1
 
 const exportSettings = "export RLPIPE_MODEL=$MODEL RLPIPE_RUN=$RUN RLPIPE_SEED=$SEED"
 
-// quotedFunction goes into a script that calls it.
+// quotedFunction defines the bash function "quoted". Only a script that calls the function gets the definition.
 const quotedFunction = `# quoted TEXT prints TEXT as the value of a setting of a method, commas and quotes included.
 quoted() { printf '"%s"' "${1//\"/\"\"}"; }
 
 `
 
-// assemble puts the settings that the body reads before it.
+// assemble returns the whole script: the header, with the settings that the body uses, and then the body.
 func (c *compiler) assemble(body string) (string, error) {
 	file, err := shell.Parse(exportSettings + "\n" + body)
 	if err != nil {

@@ -60,7 +60,7 @@ var (
 	signedPattern      = regexp.MustCompile(`^(0|-?[1-9][0-9]*)$`)
 )
 
-// isInteger reports whether check lets only whole numbers pass.
+// isInteger reports whether the value must be an integer.
 func (s Setting) isInteger() bool { return s.isPositiveInt || s.isNonNegativeInt || s.isSignedInt }
 
 // check refuses a value of the wrong kind. A setting may be empty if its default is empty.

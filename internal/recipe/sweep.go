@@ -11,7 +11,7 @@ import (
 // maxSweep is the most plans that a sweep may have. It is Slurm's usual limit on an array.
 const maxSweep = 1000
 
-var unfitForFileNames = regexp.MustCompile(`[^\w=.,:+-]`)
+var unsafeInFileNames = regexp.MustCompile(`[^\w=.,:+-]`)
 
 // Sweep returns a plan for every combination of one value from each NAME=A,B,... of sweeps.
 // If the recipe trains, each plan has a run of its own inside RUN, such as RUN/SEED=0,LR=1e-5.
@@ -25,7 +25,7 @@ func (p *Plan) Sweep(sweeps []string) ([]*Plan, error) {
 	for _, chosen := range all {
 		arguments := slices.Concat(p.Arguments, chosen)
 		if p.Recipe.Trains() {
-			name := unfitForFileNames.ReplaceAllString(strings.Join(chosen, ","), "_")
+			name := unsafeInFileNames.ReplaceAllString(strings.Join(chosen, ","), "_")
 			run := filepath.Join(p.values["RUN"], name)
 			if taken[run] {
 				return nil, fmt.Errorf("two jobs of the sweep would share the run %s", run)

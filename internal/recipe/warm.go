@@ -23,8 +23,8 @@ if [[ $WARM != 0 ]]; then
 fi
 `
 
-// warmStart writes WARM supervised steps on the episodes that sample plays with the given flags,
-// such as --follow random.
+// warmStart returns the source of the warm start: WARM supervised steps on episodes that sample generates with the
+// directive's flags, such as --follow random.
 func (c *compiler) warmStart(args []*syntax.Word) (string, error) {
 	if c.Recipe.setting("WARM") == nil {
 		return "", c.Recipe.errorAt(args[0], errors.New("warm_start needs the setting WARM"))
@@ -53,8 +53,8 @@ func (c *compiler) warmStart(args []*syntax.Word) (string, error) {
 	return fmt.Sprintf(warmStartSource, shell.Source(flags), rate), nil
 }
 
-// warmSteps returns WARM. But if the user did not ask for a warm start, and it would follow a column
-// that DATA lacks, the result is "0".
+// warmSteps returns the number of warm-start steps, which is normally WARM. It returns "0" if the user did not give
+// WARM and DATA lacks the column that the warm start imitates.
 func (c *compiler) warmSteps(sampleFlags []shell.Word) (string, error) {
 	steps := c.values["WARM"]
 	column := followedColumn(sampleFlags)

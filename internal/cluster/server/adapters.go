@@ -10,8 +10,8 @@ import (
 	"strings"
 )
 
-// CheckAdapters fails unless the server can load adapters. It sends an empty request to load one, which such a
-// server refuses as incomplete, and any other as unknown.
+// CheckAdapters fails unless the server can load adapters. It sends an empty load_lora_adapter request. A server that
+// can load adapters rejects the request as incomplete, and any other server rejects the endpoint as unknown.
 func (c *Client) CheckAdapters(ctx context.Context, m Model) error {
 	unable := fmt.Errorf("%s (%s) cannot load adapters as it runs, so it cannot sample from a run; "+
 		"start vLLM with --enable-lora and VLLM_ALLOW_RUNTIME_LORA_UPDATING=True, "+
@@ -33,7 +33,7 @@ func (c *Client) CheckAdapters(ctx context.Context, m Model) error {
 // LoadAdapter has the server read an adapter's folder, and serve it as a model of the given name.
 func (c *Client) LoadAdapter(ctx context.Context, name, folder string) error {
 	err := c.post(ctx, "load_lora_adapter", Body{"lora_name": name, "lora_path": folder}, nil)
-	// Another shard may have loaded it, or an earlier try whose answer was lost.
+	// The adapter may have been loaded by another shard, or by an earlier try whose answer was lost.
 	if strings.Contains(AsRefusal(err).Message, "already been loaded") {
 		return nil
 	}

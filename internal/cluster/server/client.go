@@ -1,5 +1,6 @@
 // Package server is a client of OpenAI-compatible servers, such as vLLM, SGLang and llama.cpp.
-// It retries, evens out the ways in which they differ, and keeps API keys out of every message.
+// It retries failed requests, hides the differences between the servers,
+// and keeps API keys out of every message.
 package server
 
 import (
@@ -21,23 +22,23 @@ import (
 
 const (
 	maxReplyBytes   = 256 << 20
-	maxExcerptBytes = 400 // of a reply that an error quotes
+	maxExcerptBytes = 400 // how much of a reply an error message quotes
 
 	maxBackoff    = 30 * time.Second
-	maxRetryAfter = 10 * time.Minute // however long the server asks to wait
+	maxRetryAfter = 10 * time.Minute // the cap on the pause that a Retry-After header asks for
 )
 
-// firstBackoff is the pause before the first retry, which then doubles. Tests shorten it.
+// firstBackoff is the pause before the first retry. Each later pause doubles. Tests shorten it.
 var firstBackoff = time.Second
 
 // Options configure a [Client].
 type Options struct {
 	Concurrency int           // how many connections are kept open; the caller limits the requests
-	Retries     int           // after a broken connection, HTTP 429 or 5xx
-	Timeout     time.Duration // of one try
-	// Notef is told of each retry.
+	Retries     int           // the most retries after a broken connection, HTTP 429 or 5xx
+	Timeout     time.Duration // the time limit of one try
+	// Notef logs a message before each retry.
 	Notef func(format string, args ...any)
-	// Keys is shared by all the clients of a stage. It may be nil if there is only one.
+	// Keys is shared by all the clients of a stage. It may be nil if the stage has only one client.
 	Keys *Keyring
 }
 
@@ -66,7 +67,7 @@ func New(address string, options Options) (*Client, error) {
 	return &Client{base: base, key: key, keyVariable: keyVariable, http: newHTTPClient(base, options)}, nil
 }
 
-// parseAddress does not repeat the address in its errors, as it may hold a secret.
+// parseAddress does not repeat the address in its errors, as the address may hold a secret.
 func parseAddress(address string) (*url.URL, error) {
 	base, err := url.Parse(address)
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
@@ -118,7 +119,7 @@ type Refusal struct {
 
 func (r Refusal) Error() string { return r.description }
 
-// AsRefusal returns the refusal in err. Its status is 0 if there is none.
+// AsRefusal returns the Refusal that err wraps, or the zero Refusal if err wraps no Refusal.
 func AsRefusal(err error) Refusal {
 	refusal, _ := errors.AsType[Refusal](err)
 	return refusal
@@ -167,7 +168,7 @@ func (c *Client) send(request *retryablehttp.Request) (status int, body []byte, 
 		body, err = io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
 		return err
 	}
-	// As the body is read in the handler, one that breaks off is also a reason to retry.
+	// Reading the body inside the handler makes the library also retry when the body is cut short.
 	request.SetResponseHandler(readBody)
 	response, err := c.http.Do(request)
 	if response != nil {
@@ -176,7 +177,8 @@ func (c *Client) send(request *retryablehttp.Request) (status int, body []byte, 
 	if err != nil {
 		return 0, nil, err
 	}
-	// The handler is not called for a status that would be retried. Its body only serves the error message.
+	// The library does not call the handler for 429 or 5xx, so read that body here. It is needed only for the error
+	// message.
 	if response.StatusCode >= http.StatusInternalServerError || response.StatusCode == http.StatusTooManyRequests {
 		_ = readBody(response)
 	}

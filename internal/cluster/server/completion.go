@@ -12,10 +12,10 @@ import (
 
 // A Completion is the answer to one request.
 type Completion struct {
-	Text            string // with any reasoning in <think> tags
+	Text            string // the model's output, with any reasoning in <think> tags
 	Finish          string // the server's finish_reason
 	ToolCalls       string // a JSON list, or empty
-	Length          int    // in tokens; 0 if the server does not say
+	Length          int    // the number of tokens, or 0 if the server does not say
 	ReasoningLength int    // the part of Length that the server counts as reasoning, which it may not show
 
 	// These are set only if the request asks for them and the server gives them.
@@ -51,7 +51,7 @@ type choice struct {
 	}
 	FinishReason string  `json:"finish_reason"`
 	TokenIDs     []int32 `json:"token_ids"`
-	StopReason   any     `json:"stop_reason"` // vLLM's: a stop string, a token's id, or null
+	StopReason   any     `json:"stop_reason"` // only vLLM sends this: a stop string, a token's id, or null
 	LogProbs     struct {
 		OfTokens []float32 `json:"token_logprobs"`
 		Content  []struct {
@@ -97,7 +97,7 @@ func (c *Client) Complete(ctx context.Context, body Body) (Completion, error) {
 }
 
 // fullText restores what the model wrote, which is what verifiers expect. A server may have returned the
-// reasoning apart, and left out the stop string.
+// reasoning in a separate field, and left out the stop string.
 func (c choice) fullText(request Body) string {
 	text := c.Text + c.Message.Content
 	stop := c.omittedStop(request)
@@ -122,8 +122,9 @@ func (c choice) omittedStop(request Body) string {
 	return stop
 }
 
-// postWithTokenLimit gives max_tokens the name that the server wants. OpenAI's reasoning models take only
-// max_completion_tokens, but other servers may silently ignore that, so it is sent only after a refusal.
+// postWithTokenLimit posts a request, with its token limit under the key that the server accepts. OpenAI's reasoning
+// models accept only max_completion_tokens, but other servers may silently ignore that key. So it is used only after
+// the server has refused max_tokens.
 func (c *Client) postWithTokenLimit(ctx context.Context, path string, body Body, reply any) error {
 	if body["max_tokens"] == nil {
 		return c.post(ctx, path, body, reply)
@@ -141,11 +142,12 @@ func (c *Client) postWithTokenLimit(ctx context.Context, path string, body Body,
 	return c.post(ctx, path, renamed, reply)
 }
 
-// asksForMaxCompletionTokens cannot go by the name alone: vLLM also has it in its complaint about a large limit.
+// asksForMaxCompletionTokens reports whether the server refused max_tokens as unsupported. The key's name in the
+// message is not enough, because vLLM also names max_completion_tokens when a limit is too large.
 func asksForMaxCompletionTokens(refusal Refusal) bool {
 	return strings.Contains(refusal.Message, "max_completion_tokens") &&
 		strings.Contains(strings.ToLower(refusal.Message), "supported")
 }
 
-// RefusesMaxTokens reports whether the server has refused max_tokens, which marks one of OpenAI's reasoning models.
+// RefusesMaxTokens reports whether the server has refused max_tokens, as OpenAI's reasoning models do.
 func (c *Client) RefusesMaxTokens() bool { return c.refusesMaxTokens.Load() }

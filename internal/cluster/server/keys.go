@@ -17,8 +17,8 @@ const (
 // A Keyring decides which API key each server of a stage gets, so that no key goes to a server that it was not
 // meant for. A server gets the first of these that applies:
 //
-//   - the variable that is named after its host and port, even if that is empty;
-//   - OPENAI_API_KEY, if it is OpenAI's;
+//   - the variable that is named after its host and port, even if the variable is set to the empty string;
+//   - OPENAI_API_KEY, if the server is OpenAI's;
 //   - RLPIPE_API_KEY, which only one server may get.
 //
 // A stage must make all its clients before its first request. If two servers would get RLPIPE_API_KEY, the second
@@ -66,7 +66,7 @@ func ownKeyVariable(server *url.URL) string {
 	return generalKeyVariable + "_" + notInVariables.ReplaceAllString(strings.ToUpper(server.Host), "_")
 }
 
-// isOpenAI is also true of its regional hosts, such as eu.api.openai.com.
+// isOpenAI reports whether the server is api.openai.com or a regional host such as eu.api.openai.com.
 func isOpenAI(server *url.URL) bool {
 	return server.Scheme == "https" && strings.HasSuffix("."+strings.ToLower(server.Hostname()), ".api.openai.com")
 }

@@ -9,21 +9,22 @@ import (
 // A Model is an entry in a server's list of models.
 type Model struct {
 	ID      string `json:"id"`
-	Owner   string `json:"owned_by"`      // tells the kind of server, such as vllm
-	Root    string `json:"root"`          // the name or folder that vLLM loaded it from
+	Owner   string `json:"owned_by"`      // the kind of server, such as vllm
+	Root    string `json:"root"`          // the name or folder that vLLM loaded the model from
 	Parent  string `json:"parent"`        // the base model, if this is an adapter
-	Context int    `json:"max_model_len"` // 0 if the server does not say
+	Context int    `json:"max_model_len"` // the context length in tokens, or 0 if the server does not say
 }
 
 // maxListedModels bounds the names in an error message.
 const maxListedModels = 20
 
-// Model finds the server's model of a name. Unless that name is required, a server's only base model will do.
+// Model returns the server's model with that name. If no model has the name, required is false, and the server has
+// exactly one base model, Model returns that base model.
 func (c *Client) Model(ctx context.Context, name string, required bool) (Model, error) {
 	var list struct{ Data []Model }
 	err := c.get(ctx, "models", &list)
 	if required && AsRefusal(err).Status == http.StatusNotFound {
-		return Model{ID: name}, nil // a gateway may have no list
+		return Model{ID: name}, nil // A gateway may lack the /models endpoint.
 	}
 	if err != nil {
 		return Model{}, err

@@ -24,16 +24,16 @@ func Chat(messages []format.Message) Body {
 type Sampling struct {
 	Temperature float64
 	TopP        float64
-	TopK        int // 0 is all tokens
+	TopK        int // 0 means no limit
 	MaxTokens   int
 	Stop        []string
-	Extra       Body // overrides all else, and a nil value removes its key
+	Extra       Body // keys that override all others in a request; a nil value removes its key
 }
 
 // UnusedSeedBits is how many low bits of a seed are dropped, so that a server gets a positive 32-bit integer.
 const UnusedSeedBits = 33
 
-// neutralSettings has, for each known kind of server, the settings of its own that must be turned off.
+// neutralSettings has, for each known kind of server, the values that turn off its non-standard settings.
 //
 // vLLM is not sent include_stop_str_in_output, which would also keep the stop token in the text.
 // [Client.Complete] puts a stop string back itself.
@@ -43,12 +43,12 @@ var neutralSettings = map[string]Body{
 	"llamacpp": {"repeat_penalty": 1},
 }
 
-// IsKnown reports whether the model's server is of a kind that takes more than OpenAI's settings.
+// IsKnown reports whether the model's server is vLLM, SGLang or llama.cpp, which accept more settings than OpenAI does.
 func (m Model) IsKnown() bool { return neutralSettings[m.Owner] != nil }
 
 // Request returns the body of a request: the settings, and then the keys of prompt, which override them.
 //
-// A known kind of server is told every setting, since its own defaults would change the distribution:
+// A known kind of server is sent every setting explicitly, since its defaults would change the distribution:
 // llama.cpp has a top_k and a min_p, and vLLM reads the model's generation_config.json.
 func (s Sampling) Request(m Model, seed uint64, prompt Body) Body {
 	body := Body{

@@ -11,7 +11,7 @@ import (
 	"sync"
 )
 
-// srun joins the outputs of its tasks into one, and keeps apart only whole lines of under 1,024 bytes.
+// srun interleaves the outputs of its tasks in one stream. Only a line of under 1,024 bytes is sure to arrive intact.
 // So each task sends its stream in frames. A frame is a line with a tag, the shard's index, and some bytes in base 64.
 const (
 	frameTag   = "rlpipe-shard "
@@ -55,7 +55,7 @@ func distributeFrames(from io.Reader, queues []*queue, rest io.Writer) {
 	lines := bufio.NewReaderSize(from, bufferSize)
 	for {
 		line, err := lines.ReadBytes('\n')
-		if err != nil { // a last line without its newline is no whole frame
+		if err != nil { // A last line without a newline is an incomplete frame, and is dropped.
 			for _, q := range queues {
 				q.add(nil, err)
 			}
@@ -65,7 +65,7 @@ func distributeFrames(from io.Reader, queues []*queue, rest io.Writer) {
 		if isFrame && index < len(queues) {
 			queues[index].add(data, nil)
 		} else {
-			_, _ = rest.Write(line) // if it was a damaged frame, its stream will be found damaged
+			_, _ = rest.Write(line) // If the line was a corrupt frame, the reader of that shard's stream will fail.
 		}
 	}
 }
@@ -79,7 +79,7 @@ func parseFrame(line []byte) (index int, data []byte, isFrame bool) {
 	return index, data, tagged && indexErr == nil && dataErr == nil && index >= 0
 }
 
-// A queue is a pipe without a limit. Its writer must never wait, because the frame that the merge
+// A queue is a pipe with an unbounded buffer. Its writer must never wait, because the frame that the merge
 // needs next may come after any number of frames of other shards.
 type queue struct {
 	mu      sync.Mutex

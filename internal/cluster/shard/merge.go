@@ -9,11 +9,11 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// A position is where a row stands among the rows of all shards.
+// A position is a row's place in the order of the rows of all shards.
 type position struct {
 	step     int64
-	place    int64 // within the step, or within the whole stream if there are no steps
-	stepRows int32 // 0 if there are no steps
+	place    int64 // the row's index within its step, or within the whole stream if there are no steps
+	stepRows int32 // the number of rows in the step, or 0 if there are no steps
 }
 
 func (p position) String() string {
@@ -23,7 +23,7 @@ func (p position) String() string {
 	return fmt.Sprintf("row %d of step %d", p.place, p.step)
 }
 
-// next returns the position of the following row. After the last row of a step that is the zero position.
+// next returns the position of the following row. After the last row of a step, it returns the zero position.
 func (p position) next() position {
 	p.place++
 	if p.place == int64(p.stepRows) {
@@ -41,7 +41,7 @@ func (p position) matches(wanted position) bool {
 type input struct {
 	source    format.Source
 	rows      *format.Batch
-	positions []position // one for each of rows
+	positions []position // the position of each row in rows
 	reading   bool       // a goroutine is waiting for source
 	ended     bool
 }
@@ -58,12 +58,12 @@ type arrival struct {
 type Merger struct {
 	inputs   []*input
 	arrivals chan arrival
-	wanted   position // of the next row to return
+	wanted   position // the position of the next row to return
 	gotRows  bool     // some shard has sent a row
-	emptyErr error    // of a shard that sent zero bytes, which is right only if all do
+	emptyErr error    // the error of a shard that sent zero bytes; it is a failure only if another shard sends rows
 }
 
-// Merge returns a merger of shards, which must be all of them, in any order.
+// Merge returns a Merger. It must be given every shard, in any order.
 func Merge(shards []format.Source) *Merger {
 	m := &Merger{arrivals: make(chan arrival, len(shards))}
 	for _, source := range shards {
@@ -89,8 +89,8 @@ func (m *Merger) Next() (*format.Batch, error) {
 	}
 }
 
-// startReads reads from every input that has no rows at hand. It cannot wait for one in particular,
-// as a shard may have no group in this step.
+// startReads starts a read on every input that has no buffered rows. The Merger cannot wait for one particular input,
+// because that shard may have no group in this step.
 func (m *Merger) startReads() {
 	for _, in := range m.inputs {
 		if len(in.positions) > 0 || in.ended || in.reading {
@@ -104,7 +104,7 @@ func (m *Merger) startReads() {
 	}
 }
 
-// takeReady removes from the inputs all the rows that follow one another from the wanted position on.
+// takeReady removes and returns the longest consecutive sequence of buffered rows that starts at the wanted position.
 // It returns nil if the wanted row has not arrived.
 func (m *Merger) takeReady() *format.Batch {
 	hasWanted := func(in *input) bool { return len(in.positions) > 0 && in.positions[0].matches(m.wanted) }
@@ -156,7 +156,7 @@ func (m *Merger) receive(a arrival) error {
 	return nil
 }
 
-// positionsOf reads where each row stands, and checks that it is from as many shards as there are inputs.
+// positionsOf returns the position of each row. It checks that each row's shard_count equals the number of inputs.
 func (m *Merger) positionsOf(rows *format.Batch) ([]position, error) {
 	scan := format.NewScanner(rows)
 	counts := format.ShardCount.Lookup(scan)
@@ -176,6 +176,7 @@ func (m *Merger) positionsOf(rows *format.Batch) ([]position, error) {
 		}
 		positions[i].place = places.Values[i]
 	}
+	// Rows of a training step have no shard_place. The columns step and row give their position.
 	inSteps := slices.Contains(places.Nulls, true)
 	if !inSteps {
 		return positions, nil
@@ -190,7 +191,7 @@ func (m *Merger) positionsOf(rows *format.Batch) ([]position, error) {
 	return positions, scan.Err()
 }
 
-// endError is called when no more rows can come. It returns io.EOF if none are missing.
+// endError is called when no more rows can come. It returns io.EOF if no row is missing.
 func (m *Merger) endError() error {
 	const hint = "a shard failed, dropped rows, read other prompts, or was given twice"
 	for _, in := range m.inputs {
@@ -198,7 +199,7 @@ func (m *Merger) endError() error {
 			continue
 		}
 		missing := m.wanted
-		if missing.place == 0 { // the wanted position names no step, so name that of the row which is waiting
+		if missing.place == 0 { // The zero position has no step, so the message uses the step of the buffered row.
 			missing.step = in.positions[0].step
 			missing.stepRows = in.positions[0].stepRows
 		}

@@ -1,8 +1,9 @@
-// Package shard lets several samplers share the work of one, and puts their rows together again.
+// Package shard divides sampling among several processes, called shards, and merges their rows.
 //
-// Every shard reads every prompt, and keeps some of the groups, each of them whole. Its rows say where they stand
-// among the rows of all shards: by step_rows and row in a training step, and by shard_place otherwise.
-// [Merge] uses that to restore the order that one process would have written, and removes the shard_ columns.
+// Every shard reads every prompt, and samples only its share of the groups. A group is never split.
+// Each row records its position among the rows of all shards: in the columns step_rows and row during training,
+// and in shard_place otherwise. [Merge] uses those columns to restore the order that one process would have written,
+// and removes the shard_ columns.
 package shard
 
 import (
@@ -20,14 +21,14 @@ import (
 // MaxCount is the most shards that there can be. It is far above any real allocation.
 const MaxCount = 1 << 16
 
-// A Share is one shard's part in the work. The zero Share is all of it.
+// A Share is one shard's part in the work. The zero Share is the whole work, without sharding.
 type Share struct {
-	index int
-	count int   // 0 without sharding
-	dealt int64 // rollouts so far, to all shards together
+	index    int
+	count    int   // the number of shards, or 0 without sharding
+	assigned int64 // the number of rollouts assigned so far, to all shards together
 }
 
-// Parse reads a share in the form I/N, where I counts from 0. Empty text is all of the work.
+// Parse reads a share in the form I/N, where I counts from 0. Empty text gives the zero Share.
 func Parse(text string) (Share, error) {
 	if text == "" {
 		return Share{}, nil
@@ -41,23 +42,23 @@ func Parse(text string) (Share, error) {
 	return Share{index: index, count: count}, nil
 }
 
-// A Assignment is the rollouts that one call of [Share.Assign] assigned to this shard.
+// An Assignment is the rollouts that one call of [Share.Assign] assigned to this shard.
 type Assignment struct {
-	// Places are their indices among the rollouts of that call, in rising order.
+	// Places are the indices of this shard's rollouts among all the rollouts of that call, in rising order.
 	Places []int
 
-	shardCount  int
-	total       int   // rollouts in that call, for all shards
-	dealtBefore int64 // rollouts in all earlier calls
-	inStep      bool
+	shardCount     int
+	total          int   // the number of rollouts in that call, for all shards together
+	assignedBefore int64 // the number of rollouts in all earlier calls
+	inStep         bool
 }
 
-// Assign chooses this shard's rollouts, given the group of each rollout. In a training step the groups go to the
-// shards in turn, which balances them. Other rows may come in batches of any size, and different shards may
-// see different batches, so a hash of each group's name decides.
+// Assign chooses this shard's rollouts, given the group of each rollout. In a training step the groups are assigned
+// round-robin, which balances the shards. Outside training, the shards may receive the same rows in batches of
+// different sizes, so a hash of the group's name chooses the shard.
 func (s *Share) Assign(groups []string, inStep bool) Assignment {
-	assignment := Assignment{shardCount: s.count, total: len(groups), dealtBefore: s.dealt, inStep: inStep}
-	numbers := map[string]int{} // a group belongs to the shard with its number, modulo the count
+	assignment := Assignment{shardCount: s.count, total: len(groups), assignedBefore: s.assigned, inStep: inStep}
+	numbers := map[string]int{} // A group belongs to shard numbers[group] % count.
 	for place, group := range groups {
 		_, seen := numbers[group]
 		switch {
@@ -71,41 +72,41 @@ func (s *Share) Assign(groups []string, inStep bool) Assignment {
 			assignment.Places = append(assignment.Places, place)
 		}
 	}
-	s.dealt += int64(len(groups))
+	s.assigned += int64(len(groups))
 	return assignment
 }
 
-// hashOf has 31 bits, so that it is the same and not negative on every machine.
+// hashOf returns a 31-bit hash, which is non-negative even where int has 32 bits.
 func hashOf(group string) int {
 	hash := sha256.Sum256([]byte(group))
 	return int(binary.LittleEndian.Uint32(hash[:]) >> 1)
 }
 
-// Number adds the columns that say where the assignment's rows stand among those of all shards.
-func (h Assignment) Number(rows *format.Batch) *format.Batch {
-	if h.inStep {
-		placesInStep := make([]int32, len(h.Places))
-		for i, place := range h.Places {
+// Number adds the columns that record each row's position among the rows of all shards.
+func (a Assignment) Number(rows *format.Batch) *format.Batch {
+	if a.inStep {
+		placesInStep := make([]int32, len(a.Places))
+		for i, place := range a.Places {
 			placesInStep[i] = int32(place)
 		}
-		rows = format.StepRows.Fill(rows, int32(h.total))
+		rows = format.StepRows.Fill(rows, int32(a.total))
 		rows = format.Row.Set(rows, placesInStep, nil)
 	}
-	if h.shardCount == 0 {
+	if a.shardCount == 0 {
 		return rows
 	}
-	rows = format.ShardCount.Fill(rows, int32(h.shardCount))
-	if h.inStep {
-		return format.ShardRows.Fill(rows, int32(len(h.Places)))
+	rows = format.ShardCount.Fill(rows, int32(a.shardCount))
+	if a.inStep {
+		return format.ShardRows.Fill(rows, int32(len(a.Places)))
 	}
-	placesOverall := make([]int64, len(h.Places))
-	for i, place := range h.Places {
-		placesOverall[i] = h.dealtBefore + int64(place)
+	placesOverall := make([]int64, len(a.Places))
+	for i, place := range a.Places {
+		placesOverall[i] = a.assignedBefore + int64(place)
 	}
 	return format.ShardPlace.Set(rows, placesOverall, nil)
 }
 
-// Refuse returns an error if rows are one shard's. It is for a stage that needs whole steps.
+// Refuse returns an error if the rows come from a single shard. A stage that needs whole steps calls it.
 func Refuse(rows *format.Batch) error {
 	if !rows.Has(format.ShardCount.Name()) || rows.Len() == 0 {
 		return nil
@@ -117,7 +118,7 @@ func Refuse(rows *format.Batch) error {
 type StepReader struct {
 	Source format.Source
 
-	pending     []*format.Batch // read, and not yet returned
+	pending     []*format.Batch // the batches that have been read but not yet returned
 	pendingRows int
 }
 

@@ -23,9 +23,9 @@ func SlurmTasks() int {
 	return tasks
 }
 
-// StartOnSlurm has srun run the command task once for each of the job's tasks, with the count and the pipeline
-// as further arguments. That command must call [Team.RunTask].
-func (t *Team) StartOnSlurm(task ...string) error {
+// StartOnSlurm starts the shards with srun, which runs taskCommand once for each of the job's tasks. The number of
+// shards and the pipeline are appended as arguments. taskCommand must call [Team.RunTask].
+func (t *Team) StartOnSlurm(taskCommand ...string) error {
 	flags := []string{
 		fmt.Sprint("--ntasks=", max(t.Count, SlurmTasks())),
 		"--kill-on-bad-exit",
@@ -33,11 +33,11 @@ func (t *Team) StartOnSlurm(task ...string) error {
 		"--export=ALL",
 	}
 	cpus := os.Getenv("SLURM_CPUS_PER_TASK")
-	if cpus != "" { // srun 22.05 does not inherit it from the job
+	if cpus != "" { // srun 22.05 does not inherit --cpus-per-task from the job
 		flags = append(flags, "--cpus-per-task="+cpus)
 	}
 	operands := []string{"--", strconv.Itoa(t.Count), t.Pipeline}
-	cmd := exec.Command("srun", slices.Concat(flags, task, operands)...)
+	cmd := exec.Command("srun", slices.Concat(flags, taskCommand, operands)...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), altersStreams)
 	cmd.Stderr = os.Stderr
 
@@ -60,8 +60,8 @@ func altersStreams(variable string) bool {
 	return slices.Contains([]string{"SLURM_LABELIO", "SLURM_UNBUFFEREDIO", "SLURM_STDINMODE", "SLURM_STDOUTMODE"}, name)
 }
 
-// RunTask does the work of one task of srun. The last tasks are the shards. Any before them do nothing,
-// which leaves their CPUs and GPUs on the first node to the trainer.
+// RunTask does the work of one task of srun. The t.Count tasks with the highest ranks are the shards. Any lower ranks
+// stay idle, which leaves their CPUs and GPUs on the first node to the trainer.
 func (t *Team) RunTask() error {
 	rank, err := strconv.Atoi(os.Getenv("SLURM_PROCID"))
 	if err != nil {

@@ -21,9 +21,9 @@ type Team struct {
 
 	// Start and StartOnSlurm set these.
 	Input   io.WriteCloser  // what is written here reaches every shard
-	Outputs []format.Source // one for each shard
+	Outputs []format.Source // the rows that each shard writes
 
-	processes []*process // one for each shard, or only srun
+	processes []*process // one process for each shard, or the single srun process
 	results   chan error // gets one value from each process
 	viaSrun   bool
 }
@@ -64,8 +64,8 @@ func (t *Team) shardCommand(index int) *exec.Cmd {
 	return cmd
 }
 
-// launch starts cmd, which errors call name. It makes the pipes itself, because cmd.Wait would close
-// those of the exec package, perhaps before they are read to the end.
+// launch starts cmd. Name identifies the process in errors. launch does not use cmd.StdoutPipe, because cmd.Wait would
+// close that pipe, perhaps before it has been read to the end.
 func (t *Team) launch(cmd *exec.Cmd, name string) (*process, error) {
 	childStdin, stdin, err := os.Pipe()
 	if err != nil {
@@ -97,7 +97,7 @@ func (t *Team) launch(cmd *exec.Cmd, name string) (*process, error) {
 	return p, nil
 }
 
-// Wait returns the first failure of a process, or nil when all have ended well.
+// Wait returns the first failure of a process, or nil when every process has succeeded.
 func (t *Team) Wait() error {
 	for range t.processes {
 		if err := <-t.results; err != nil {

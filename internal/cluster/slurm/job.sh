@@ -27,7 +27,8 @@ pass_on() {
 trap 'pass_on USR1' USR1
 trap 'pass_on TERM' TERM
 
-# Bash runs no trap while a command is in the foreground. A trap ends wait early, before the run has saved.
+# The command runs in the background, because bash runs no trap while a command is in the foreground.
+# A trap makes wait return before the run has saved, so the loop waits again after each signal.
 "${command[@]}" &
 pid=$!
 while true; do

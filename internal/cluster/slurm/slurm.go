@@ -26,21 +26,22 @@ type Job struct {
 	Name string
 	// LogStem names the log, which is LogStem.log. The members of an array write LogStem/N.log.
 	LogStem string
-	Tasks   int      // how many tasks it asks for, or 0 for Slurm's default
+	Tasks   int      // the number of tasks to ask for, or 0 for Slurm's default
 	Flags   []string // the user's flags of sbatch, which override the job's own
 	IsArray bool
-	Members []Member // one, unless it is an array
+	Members []Member // exactly one member, unless IsArray is true
 }
 
 // A Member is what one job of an array does.
 type Member struct {
 	// Command must save its work when it gets SIGUSR1 or SIGTERM, and continue when it is run again.
 	Command []string
-	// Run is the folder that Command trains. A job that adds no policy to it in its time is not requeued.
+	// Run is the folder that Command trains.
+	// A job that saves no new policy there before its time limit is not requeued.
 	Run string
 }
 
-// Log names the job's log for people. N stands for the number of an array's member.
+// Log returns the path of the job's log, for messages. For an array, a literal N stands for the member's index.
 func (j Job) Log() string {
 	if j.IsArray {
 		return j.LogStem + "/N.log"
@@ -48,7 +49,8 @@ func (j Job) Log() string {
 	return j.LogStem + ".log"
 }
 
-// LogFolder must exist when the job starts, because Slurm drops a job whose log it cannot open.
+// LogFolder returns the folder of the log. The folder must exist when the job starts, because Slurm drops a job whose
+// log it cannot open.
 func (j Job) LogFolder() string { return filepath.Dir(j.Log()) }
 
 // Script returns the batch script.
@@ -90,7 +92,7 @@ func (j Job) allFlags() []string {
 }
 
 // EvaluationCommand returns the command that submits an evaluation of a run, given as a script on its stdin.
-// The evaluation has the job's flags, but it is one task, and nothing waits for it.
+// The evaluation job gets the training job's sbatch flags, but it has one task, and sbatch does not wait for it.
 func (j Job) EvaluationCommand(run string) []string {
 	command := []string{"sbatch"}
 	for _, flag := range j.Flags {

@@ -37,8 +37,8 @@ func (e Environment) ExpandAll(words []*syntax.Word) ([]string, error) {
 	return values, nil
 }
 
-// Assign follows a statement such as NAME=VALUE, and ignores any other. It forgets a variable whose new value
-// is not known.
+// Assign applies a statement such as NAME=VALUE to the environment, and ignores any other statement. If the new value
+// cannot be computed before the script runs, Assign deletes the variable.
 func (e Environment) Assign(statement *syntax.Stmt) {
 	call, isCall := statement.Cmd.(*syntax.CallExpr)
 	if !isCall || len(call.Args) > 0 {
@@ -55,7 +55,7 @@ func (e Environment) Assign(statement *syntax.Stmt) {
 	}
 }
 
-// partsOf accepts the nil word that stands for an empty value.
+// partsOf returns the parts of a word. The parser represents the empty value in NAME= by a nil word.
 func partsOf(word *syntax.Word) []syntax.WordPart {
 	if word == nil {
 		return nil

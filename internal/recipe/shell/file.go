@@ -7,7 +7,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// A File is parsed source, with the replacements that have been noted for it.
+// A File is parsed source, with the replacements that [File.Edited] will apply.
 // Editing the text, and not the tree, keeps the author's comments and line breaks.
 type File struct {
 	*syntax.File
@@ -16,7 +16,7 @@ type File struct {
 }
 
 type edit struct {
-	start, end uint // offsets in the source
+	start, end uint // the byte offsets of the replaced source
 	text       string
 }
 
@@ -45,7 +45,7 @@ func (f *File) Text(first, last syntax.Node) string {
 	return f.source[first.Pos().Offset():last.End().Offset()]
 }
 
-// Words returns the source of each node, and its value if it expands nothing.
+// Words converts parsed words. A word gets a Value only if it contains no variable or command substitution.
 func (f *File) Words(nodes []*syntax.Word) []Word {
 	var words []Word
 	for _, node := range nodes {
@@ -83,18 +83,18 @@ func commentStart(statement *syntax.Stmt) uint {
 	return start
 }
 
-// Replace notes that text is to stand for the source from first to last. Replacements must not overlap.
+// Replace queues an edit that replaces the source from first to last by text. Replacements must not overlap.
 func (f *File) Replace(first, last syntax.Node, text string) {
 	f.edits = append(f.edits, edit{start: first.Pos().Offset(), end: last.End().Offset(), text: text})
 }
 
-// InsertBefore notes that text is to precede a statement and its comment.
+// InsertBefore queues an edit that inserts text before a statement and its comment.
 func (f *File) InsertBefore(statement *syntax.Stmt, text string) {
 	start := commentStart(statement)
 	f.edits = append(f.edits, edit{start: start, end: start, text: text})
 }
 
-// Edited returns the source with the noted changes.
+// Edited returns the source with the queued edits applied.
 func (f *File) Edited() string {
 	slices.SortFunc(f.edits, func(a, b edit) int { return int(a.start) - int(b.start) })
 	var edited strings.Builder
@@ -140,7 +140,8 @@ func Variables(node syntax.Node) []string {
 	return names
 }
 
-// namesInArithmetic is needed because arithmetic reads a variable without a $, and the parser calls that a literal.
+// namesInArithmetic lists the variables that arithmetic reads without a $, as in $((SEED + 1)). The parser treats such
+// a name as a literal.
 func namesInArithmetic(node syntax.Node) []string {
 	var names []string
 	for inner := range syntax.Preorder(node) {

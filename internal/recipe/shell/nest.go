@@ -8,8 +8,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// Nest rewrites a pipeline of simple commands to stand between double quotes, for a command that hands it to
-// another shell. The outer shell expands the variables, and the inner one sees the same words as the outer would have:
+// Nest rewrites a pipeline of simple commands so that it can be passed, in double quotes, to an inner shell.
+// The outer shell expands the variables. The commands get the same arguments as if the outer shell had run them:
 //
 //	sample -n "$GROUP" --tool "$TOOL" --stop 'a b'    becomes    sample -n $GROUP --tool ${TOOL@Q} --stop 'a b'
 //
@@ -37,15 +37,15 @@ func Nest(pipeline string, numbers []string) (string, error) {
 	return strings.Join(commands, " | "), nil
 }
 
-// A piece is part of a word. It has literal text, or else the source of an expansion that needs no quoting.
+// A piece is a part of a word that can go inside the inner shell's single quotes. Only one field is set.
 type piece struct {
-	literal string
-	number  string
+	literal string // plain text
+	number  string // the source of an expansion that yields a number, such as $GROUP
 }
 
 func (f *File) nestWord(word *syntax.Word, numbers []string) string {
 	var nested strings.Builder
-	var pending []piece // These share one pair of single quotes.
+	var pending []piece // Consecutive pieces share one pair of single quotes.
 	for _, part := range flatten(word) {
 		next, isPiece := f.asPiece(part, numbers)
 		if isPiece {
@@ -104,7 +104,7 @@ func (f *File) asPiece(part syntax.WordPart, numbers []string) (piece, bool) {
 // forDoubleQuotes escapes what is special between double quotes.
 var forDoubleQuotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`")
 
-// quotePieces quotes them for the inner shell, and escapes the result for the outer one.
+// quotePieces quotes the pieces for the inner shell, and escapes the result for the outer shell.
 func quotePieces(pieces []piece) string {
 	var text strings.Builder
 	needsQuotes := false

@@ -1,4 +1,4 @@
-// Package shell reads, edits and quotes bash source with mvdan.cc/sh. It never runs any.
+// Package shell reads, edits and quotes bash source with mvdan.cc/sh. It never runs a command.
 package shell
 
 import (
@@ -13,7 +13,7 @@ import (
 
 // A Word is one argument of a command in a script.
 type Word struct {
-	Source string // as the script spells it, with its quotes
+	Source string // the word as it is written in the script, with its quotes
 	Value  string // what the command receives, or "" if that is known only when the script runs
 }
 
@@ -26,7 +26,7 @@ func Literals(values ...string) []Word {
 	return words
 }
 
-// Source spells the words as part of a command line.
+// Source joins the source of the words with spaces.
 func Source(words []Word) string {
 	var sources []string
 	for _, word := range words {
@@ -44,7 +44,7 @@ func Values(words []Word) []string {
 	return values
 }
 
-// Quote spells a value as one argument, with quotes only if it needs them.
+// Quote returns the bash source for one argument with this value. It adds quotes only if they are needed.
 func Quote(value string) string {
 	if isPlain(value) {
 		return value
@@ -56,8 +56,8 @@ func Quote(value string) string {
 	return quoted
 }
 
-// isPlain reports whether text means itself in an argument. The library also quotes "=", which is special only
-// in the first word of a command.
+// isPlain reports whether text needs no quotes as an argument. It hides "=" from syntax.Quote, which would quote that
+// character although it is special only in the first word of a command.
 func isPlain(text string) bool {
 	withoutEquals := strings.ReplaceAll(text, "=", "_")
 	quoted, err := syntax.Quote(withoutEquals, syntax.LangBash)
@@ -70,9 +70,9 @@ func Join(values ...string) string {
 }
 
 // Split cuts text into words at white space, with the shell's rules for quotes and backslashes. No other character
-// is special, so nothing is expanded or run. An error completes a sentence that begins with the name of the text.
+// is special, so nothing is expanded or run. The caller prefixes an error with a name: "X_ARGS ends in a backslash".
 func Split(text string) ([]string, error) {
-	// A backslash at the end of the text would join this word to the one before.
+	// This sentinel detects a trailing backslash, which would escape the space and join the sentinel to the text.
 	const lastWord = "end"
 	input := hidePunctuation(text) + " " + lastWord
 

@@ -18,7 +18,7 @@ import (
 // stopSignals ask a recipe to save and end.
 var stopSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1}
 
-// runBash runs a script with the stages beside rlpipe, and returns its exit status as an error.
+// runBash runs a script with rlpipe's folder first on PATH, and returns its exit status as an error.
 // rlpipe stays alive as the parent of bash, because bash passes no signal on to a pipeline.
 func (r runner) runBash(ctx context.Context, script string) error {
 	bash := exec.Command("bash", "--norc", "-c", script, "rlpipe")
@@ -66,10 +66,10 @@ func relaySignals(signals <-chan os.Signal, group *child.Group, done <-chan erro
 				repeat = time.Tick(time.Second)
 			}
 		case <-repeat:
-			group.Signal(stopSignal) // A stage that bash was just starting may have missed it.
+			group.Signal(stopSignal) // A stage that bash was just starting may have missed the signal.
 		case err := <-done:
 			if err != nil && stopSignal != 0 {
-				// Bash has another status if the signal came before the script had set its trap.
+				// The script's trap exits with this status too, but the signal may have come before the trap was set.
 				return urfave.Exit("", statusInterrupted)
 			}
 			return passStatus(err)

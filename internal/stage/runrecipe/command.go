@@ -1,5 +1,5 @@
-// Package runrecipe is the command rlpipe run. It has internal/recipe write a recipe's script,
-// and then runs it, prints it, or submits it to Slurm.
+// Package runrecipe is the command rlpipe run. It compiles a recipe with internal/recipe,
+// and then runs the script, prints it, or submits it to Slurm.
 package runrecipe
 
 import (
@@ -31,7 +31,7 @@ Example:
   rlpipe run grpo DATA=train.jsonl EVAL_DATA=test.jsonl RUN=runs/first UPDATE_ARGS='--lora-rank 32'
   rlpipe run grpo --slurm --sweep SEED=0,1,2 EVAL_EVERY=10 -- --time=4:00:00 --gpus-per-task=1`
 
-// The exit statuses of rlpipe run itself. Any other is that of the recipe's pipeline.
+// The exit statuses of rlpipe run itself. Any other status comes from the recipe's pipeline.
 const (
 	statusUsage       = 2
 	statusInterrupted = 75 // the same command continues the run
@@ -44,7 +44,8 @@ func Command(binDir func() (string, error)) *urfave.Command {
 		Usage:       "train or evaluate with a recipe",
 		ArgsUsage:   "RECIPE [NAME=VALUE...] [-- SBATCH_FLAG...]",
 		Description: description,
-		// The library would stop at the recipe's name, so parseArgs reads the flags, and these are only for the help.
+		// urfave/cli stops parsing flags at the first operand, which is the recipe's name. So parseArgs parses the
+		// flags, and the list below serves only --help.
 		SkipFlagParsing: true,
 		Flags: []urfave.Flag{
 			switchFlag("list", "list the recipes"),
@@ -90,9 +91,9 @@ func usageError(err error) error {
 // config is the command line of rlpipe run.
 type config struct {
 	recipe      string
-	settings    []string // as NAME=VALUE
+	settings    []string // each has the form NAME=VALUE
 	samplers    int
-	sweeps      []string // as NAME=A,B,...
+	sweeps      []string // each has the form NAME=A,B,...
 	sbatchFlags []string
 	list        bool
 	print       bool
@@ -178,7 +179,7 @@ type runner struct {
 
 func (r runner) log(line string) { fmt.Fprintln(r.stderr, "rlpipe:", line) }
 
-// runUntilSignal has the status of an interruption whenever a signal cuts the work short, even during a download.
+// runUntilSignal calls run, and returns statusInterrupted if a signal stops the work, even during a download.
 func (r runner) runUntilSignal(ctx context.Context) error {
 	ctx, stop := signal.NotifyContext(ctx, stopSignals...)
 	defer stop()

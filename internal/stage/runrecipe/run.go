@@ -58,7 +58,7 @@ func (r runner) printScript(plan *recipe.Plan, script *recipe.Script) error {
 	return err
 }
 
-// runPrompts returns the output of prompts. A curriculum needs a run, so it gets a temporary one.
+// runPrompts returns the output of prompts. It passes a temporary --run, because --curriculum needs a run.
 func (r runner) runPrompts(ctx context.Context, args []string) ([]byte, error) {
 	scratch, err := os.MkdirTemp("", "rlpipe-")
 	if err != nil {
@@ -73,7 +73,7 @@ func (r runner) runPrompts(ctx context.Context, args []string) ([]byte, error) {
 }
 
 // showEvaluations prints the results that a run has logged for its current evaluation.
-// Those of an earlier EVAL_DATA are in other folders.
+// Results for an earlier EVAL_DATA are in other folders, and are not shown.
 func (r runner) showEvaluations(ctx context.Context, dir string) error {
 	series, err := run.Dir(dir).LeadingSeries()
 	if err != nil {

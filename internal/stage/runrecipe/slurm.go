@@ -52,7 +52,8 @@ func (r runner) submit(ctx context.Context, base *recipe.Plan) error {
 	return passStatus(sbatch.Run())
 }
 
-// plansToSubmit also compiles each plan, so that a wrong setting is refused now and not after a wait in the queue.
+// plansToSubmit returns the base plan, or the plans of the sweep. It compiles each plan, so that a wrong setting is
+// refused now and not after a wait in the queue.
 func (r runner) plansToSubmit(base *recipe.Plan) ([]*recipe.Plan, error) {
 	plans := []*recipe.Plan{base}
 	if len(r.sweeps) > 0 {
@@ -81,7 +82,7 @@ func (r runner) job(base *recipe.Plan, plans []*recipe.Plan) slurm.Job {
 		job.LogStem += "." + r.recipe // RUN.log belongs to the job that trained the run.
 	}
 	if r.samplers > 0 {
-		job.Tasks = r.samplers + 1 // One more is for the trainer.
+		job.Tasks = r.samplers + 1 // The extra task is for the trainer.
 	}
 	for _, plan := range plans {
 		run := plan.Value("RUN")
@@ -90,7 +91,7 @@ func (r runner) job(base *recipe.Plan, plans []*recipe.Plan) slurm.Job {
 			command = append(command, fmt.Sprint("--samplers=", r.samplers))
 		}
 		if plan.Recipe.Trains() {
-			// The user's settings follow, so their EVAL_WITH replaces this one.
+			// The user's settings follow, so the user can override this EVAL_WITH.
 			command = append(command, "EVAL_WITH="+shell.Join(job.EvaluationCommand(run)...))
 		}
 		command = append(command, plan.Arguments...)
@@ -100,7 +101,7 @@ func (r runner) job(base *recipe.Plan, plans []*recipe.Plan) slurm.Job {
 }
 
 // fetch downloads what the jobs need, because their nodes may have no network.
-// Once it has a plan's model, it can also refuse a judge that is too weak for it.
+// It also refuses a default judge that is too weak for a plan's model, which it can check only after the download.
 func (r runner) fetch(ctx context.Context, plans []*recipe.Plan) error {
 	if _, err := plugin.Find("auto"); err != nil {
 		return err
@@ -120,7 +121,7 @@ func (r runner) fetch(ctx context.Context, plans []*recipe.Plan) error {
 
 var namesServer = regexp.MustCompile(`(?i)--server|\bserver=\S`)
 
-// modelsToFetch lists the plan's model, judges and advisers, except those that are here already.
+// modelsToFetch lists the plan's model, judges and advisers, except those that are local folders.
 func modelsToFetch(plan *recipe.Plan) []string {
 	var names []string
 	model := plan.Value("MODEL")
@@ -128,10 +129,10 @@ func modelsToFetch(plan *recipe.Plan) []string {
 		names = append(names, model)
 	}
 	if namesServer.MatchString(strings.Join(plan.Arguments, " ")) {
-		return names // The names of the judges and advisers may be the server's own.
+		return names // A server may host the judges and advisers, under names that the hub does not have.
 	}
 	for _, helper := range plan.HelperModels() {
-		isHubName := strings.Contains(helper, "/") // unlike "base"
+		isHubName := strings.Contains(helper, "/") // "base", for example, is not on the hub.
 		if isHubName && !exists(helper) {
 			names = append(names, helper)
 		}

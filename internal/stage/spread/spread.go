@@ -55,7 +55,7 @@ func (c config) run(s *cli.Stage) error {
 		return err
 	}
 	err = c.start(team)
-	s.OnExit(team.Stop) // even after an error, as some shards may have started
+	s.OnExit(team.Stop) // Stop is needed even after an error, because some shards may have started.
 	if err != nil {
 		return fmt.Errorf("cannot start the shards: %w", err)
 	}
@@ -73,7 +73,8 @@ func parseOperands(operands []string) (*shard.Team, error) {
 	return &shard.Team{Count: count, Pipeline: operands[1]}, nil
 }
 
-// usesSlurm reports whether srun is to start count shards in a job of so many tasks. Outside a job tasks is 0.
+// usesSlurm reports whether srun should start the count shards. Tasks is the number of tasks in the Slurm job, or 0
+// outside a job.
 func (c config) usesSlurm(count, tasks int) bool {
 	if c.via == "auto" {
 		return tasks > 1 && tasks >= count
@@ -97,7 +98,7 @@ func feedAndMerge(s *cli.Stage, team *shard.Team, first *format.Batch) error {
 	inputFailed := make(chan error, 1)
 	go feed(s, first, team.Input, inputFailed)
 
-	results := make(chan error, 2) // of the merge and of the processes, in either order
+	results := make(chan error, 2) // The merge and the processes each send one result, in either order.
 	go func() { results <- s.Relay(shard.Merge(team.Outputs)) }()
 	go func() { results <- team.Wait() }()
 	err := <-results
@@ -113,11 +114,12 @@ func feedAndMerge(s *cli.Stage, team *shard.Team, first *format.Batch) error {
 	}
 }
 
-// feed writes first and the rest of input to the shards. It sends an error of the input to failed
-// before it cuts the stream, so that the cause is known by the time that the shards fail.
+// feed writes first and the rest of input to the shards. If reading input fails, feed sends that error to failed before
+// it aborts the shards' stream. So the real cause is available by the time that the shards fail.
 func feed(input format.Source, first *format.Batch, shards io.WriteCloser, failed chan<- error) {
 	defer shards.Close()
-	// The shards get no stage records, so those that come back are only their own.
+	// A stream's header records the stages that it has passed through. The shards get an empty record, so that their
+	// output lists only the stages of their own pipeline.
 	writer := format.NewWriter(shards, format.Options{Format: format.Arrow, Stages: []format.Stage{}})
 	defer writer.Abort()
 	rows := first
@@ -128,7 +130,7 @@ func feed(input format.Source, first *format.Batch, shards io.WriteCloser, faile
 		}
 		rows, err = input.Next()
 		if errors.Is(err, io.EOF) {
-			_ = writer.Close() // as above
+			_ = writer.Close() // if this fails, a shard has stopped reading, and will say why
 			return
 		}
 		if err != nil {
