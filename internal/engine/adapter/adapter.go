@@ -1,5 +1,5 @@
 // Package adapter has the kinds of adapter, [LoRA] and [SoftPrefixes], and reads and writes them in PEFT's layout.
-// A new kind implements [Adapter], and has a line in the table of PEFT's types.
+// A new kind implements [Adapter], and has a line in the table readers.
 package adapter
 
 import (
@@ -35,7 +35,7 @@ type Adapter interface {
 
 	// peftConfig returns the adapter's own keys of adapter_config.json.
 	peftConfig(config *model.Config) map[string]any
-	// inFile returns the key and the dimensions that one of its weights has in PEFT's file.
+	// inFile returns the key and the dimensions that a weight of the adapter has in PEFT's file.
 	inFile(name string, dims []int) (key string, fileDims []int)
 }
 
@@ -58,7 +58,7 @@ func Exists(dir string) bool {
 }
 
 // Describe returns the kind and settings of the adapter in dir, without reading its weights.
-// It returns nil for an empty dir.
+// If dir is "", it returns nil.
 func Describe(dir string, config *model.Config) (Adapter, error) {
 	if dir == "" {
 		return nil, nil
@@ -71,7 +71,7 @@ func Describe(dir string, config *model.Config) (Adapter, error) {
 	return adapter, nil
 }
 
-// Read reads the adapter in dir, and refuses one that does not fit the model. An empty dir gives the zero value.
+// Read reads the adapter in dir, and refuses it if it does not fit the model. If dir is "", it returns the zero value.
 func Read(dir string, config *model.Config) (Stored, error) {
 	if dir == "" {
 		return Stored{}, nil
@@ -132,8 +132,8 @@ func readTensors(adapter Adapter, file *safetensors.File, config *model.Config) 
 	return tensors, nil
 }
 
-// Load puts the adapter in dir on m, in place of the one before. An empty dir leaves m without one.
-// Unless it is to be trained, it is rounded now as every product would round it.
+// Load replaces m's adapter with the adapter in dir. If dir is "", it removes m's adapter.
+// A trainable adapter stays in float32. Any other is rounded now to m.DType, as each matrix product would round it.
 func Load(m *model.Model, dir string, trainable bool) error {
 	stored, err := Read(dir, m.Config)
 	if err != nil {
@@ -150,7 +150,7 @@ func (s Stored) AttachTo(m *model.Model, dtype g.DType) error {
 	return m.Attach(s.Adapter, s.Tensors, dtype)
 }
 
-// A Base names the model that an adapter belongs on.
+// A Base names an adapter's base model.
 type Base struct {
 	Name     string `json:"base_model_name_or_path"`
 	Revision string `json:"revision"`
@@ -172,7 +172,7 @@ func BaseOf(dir string) (Base, error) {
 	return base, nil
 }
 
-// Save writes the adapter that is on m to a folder.
+// Save writes m's adapter to a folder.
 func Save(add folder.Writer, m *model.Model, base Base) error {
 	data := func(name string) ([]byte, error) { return m.Weights[name].Data() }
 	return write(add, m.Adapter.(Adapter), m.Config, base, data)

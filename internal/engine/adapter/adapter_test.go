@@ -74,6 +74,12 @@ func TestAnAdapterThatDoesNotFitIsRefused(t *testing.T) {
 	mt.WantError(t, err, `the key "base_model.model.model.blocks.0.mlp.down_proj.lora_A.weight" matches no`)
 }
 
+func TestAnAdapterOfOnlySomeLayersIsToldToCoverThemAll(t *testing.T) {
+	deeper := mt.Must(model.ReadConfig(mt.Altered(t, "llama", model.ConfigFile, `{"num_hidden_layers": 3}`)))(t)
+	_, err := adapter.Read(mt.Dir(t, "llama-adapter"), deeper)
+	mt.WantError(t, err, "does not cover model.layers.2.mlp.down_proj; it must cover the same linear layers in every")
+}
+
 func TestSoftPrefixesCannotBeMerged(t *testing.T) {
 	_, err := adapter.ReadMerge(mt.Dir(t, "llama-soft"), llamaConfig(t))
 	mt.WantError(t, err, "soft prefixes, which cannot be merged")

@@ -8,10 +8,11 @@ import (
 	"path/filepath"
 )
 
-// An exported adapter gets published, so it names a local base model by a relative path only.
-// A link in the user's cache, named after the adapter's weights, finds the model from any working folder.
+// An exported adapter may be published, so its config names a local base model only by a relative path.
+// To find that model from any working folder, rlpipe keeps a symlink to it in the user's cache.
+// The symlink's name is a hash of the adapter's weights.
 
-// LinkBase notes that the adapter in dir belongs to the model in the folder base.
+// LinkBase records in the cache that the base model of the adapter in dir is the folder base.
 func LinkBase(dir, base string) error {
 	link, err := baseLink(dir)
 	if err != nil {
@@ -20,11 +21,11 @@ func LinkBase(dir, base string) error {
 	if err := os.MkdirAll(filepath.Dir(link), 0o777); err != nil {
 		return err
 	}
-	_ = os.Remove(link) // if an old link stays, Symlink says so
+	_ = os.Remove(link) // if the old link cannot be removed, Symlink returns an error
 	return os.Symlink(base, link)
 }
 
-// linkedBase is empty if no link leads to a model for the adapter in dir.
+// linkedBase returns the folder that LinkBase recorded for the adapter in dir, or "" if the link or the folder is gone.
 func linkedBase(dir string) string {
 	link, err := baseLink(dir)
 	if err != nil {

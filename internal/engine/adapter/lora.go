@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -33,8 +34,8 @@ type LoRA struct {
 	Targets []string `json:"-"`
 }
 
-// NewLoRA returns an adapter for every linear module. It starts as PEFT's do: B is zero, so that the model is
-// unchanged, and A is uniform within ±1/√in.
+// NewLoRA returns an adapter for every linear module, initialized as in PEFT: B is zero,
+// so that the model is unchanged, and A is uniform within ±1/√in.
 func NewLoRA(config *model.Config, rank int, alpha float64, seed int64) Stored {
 	everyModule := func(string) bool { return true }
 	lora := LoRA{Rank: rank, Alpha: alpha, Targets: targetsWhere(config, everyModule)}
@@ -49,7 +50,7 @@ func NewLoRA(config *model.Config, rank int, alpha float64, seed int64) Stored {
 	return Stored{Adapter: lora, Tensors: tensors}
 }
 
-// fillUniform draws values within ±bound. Each weight has its own stream, so their order does not matter.
+// fillUniform draws values within ±bound. Each weight's name seeds its own generator, so the weights' order is free.
 func fillUniform(values []float32, bound float64, seed int64, name string) {
 	hash := fnv.New64a()
 	hash.Write([]byte(name))
@@ -82,7 +83,7 @@ func (l LoRA) Shapes(config *model.Config) map[string][]int {
 	return shapes
 }
 
-// AdaptLinear implements [model.Adapter]. A and B stay nil in a module that is no target.
+// AdaptLinear implements [model.Adapter]. A and B stay nil in a module that is not among the Targets.
 func (l LoRA) AdaptLinear(s model.Scope, module string, linear nn.Linear) nn.Linear {
 	linear.A = s.Weight(module + suffixA)
 	linear.B = s.Weight(module + suffixB)
@@ -149,6 +150,14 @@ func readLoRA(configPath string, keys []string, config *model.Config) (Adapter, 
 				configPath, key)
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(shapes)) {
+		// A module that has only one of A and B is a damaged file, which readTensors reports.
+		module, isA := strings.CutSuffix(name, suffixA)
+		if isA && !slices.Contains(keys, keyPrefix+name) && !slices.Contains(keys, keyPrefix+module+suffixB) {
+			return nil, fmt.Errorf("the adapter of %s does not cover %s; "+
+				"it must cover the same linear layers in every layer of the model", configPath, module)
+		}
+	}
 	return lora, nil
 }
 
@@ -165,14 +174,15 @@ func refuseUnsupported(configPath string) error {
 		return err
 	}
 	for _, key := range unsupportedKeys {
-		value, _ := json.Marshal(settings[key]) // it was JSON a moment ago
+		value, _ := json.Marshal(settings[key]) // a value decoded from JSON always encodes
 		if !slices.Contains([]string{"null", "false", "{}", "[]"}, string(value)) {
 			return fmt.Errorf("%s: %s is not supported", configPath, key)
 		}
 	}
-	start, _ := settings["init_lora_weights"].(string)
-	if !slices.Contains([]string{"", "gaussian", "eva", "orthogonal"}, start) {
-		return fmt.Errorf("%s: init_lora_weights %q is not supported, as it alters the base model", configPath, start)
+	initialization, _ := settings["init_lora_weights"].(string)
+	if !slices.Contains([]string{"", "gaussian", "eva", "orthogonal"}, initialization) {
+		return fmt.Errorf("%s: init_lora_weights %q is not supported, as it alters the base model",
+			configPath, initialization)
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ func readStoredLoRA(dir string, config *model.Config) (storedLoRA, error) {
 	return storedLoRA{lora, stored.Tensors}, nil
 }
 
-// ReadMerge returns the function that adds the adapter in dir to the model's weights. An empty dir adds nothing.
+// ReadMerge returns the function that adds the adapter in dir to the model's weights. If dir is "", it adds nothing.
 func ReadMerge(dir string, config *model.Config) (model.Merge, error) {
 	if dir == "" {
 		return storedLoRA{}.merge, nil
@@ -41,7 +41,7 @@ func ReadMerge(dir string, config *model.Config) (model.Merge, error) {
 	return lora.merge, err
 }
 
-// merge is weight + scale·B·A, or weight itself if it is no target.
+// merge returns weight + scale·B·A, or the unchanged weight if the adapter does not target it.
 func (l storedLoRA) merge(name string, weight safetensors.Tensor) safetensors.Tensor {
 	a, isTarget := l.tensors[moduleOf(name)+suffixA]
 	if !isTarget {
@@ -57,34 +57,34 @@ func asMatrix(t safetensors.Tensor) blas32.General {
 	return blas32.General{Rows: t.Dims[0], Cols: t.Dims[1], Stride: t.Dims[1], Data: t.Floats()}
 }
 
-// Mean returns one adapter that makes the mean of the changes of those in dirs. The mean of their factors would not,
-// so it lays the factors side by side, and its rank is the sum of theirs.
+// Mean returns an adapter whose weight change scale·B·A is the mean of the changes of the adapters in dirs.
+// Averaging A and B separately would not give that mean. So it concatenates them, and its rank is the sum of the ranks.
 func Mean(dirs []string, config *model.Config) (Stored, error) {
 	var parts []storedLoRA
-	var wide LoRA
+	var combined LoRA
 	for _, dir := range dirs {
 		part, err := readStoredLoRA(dir, config)
 		if err != nil {
 			return Stored{}, err
 		}
-		if len(parts) > 0 && !slices.Equal(part.Targets, wide.Targets) {
+		if len(parts) > 0 && !slices.Equal(part.Targets, combined.Targets) {
 			return Stored{}, fmt.Errorf("%s and %s adapt different layers, so they make no one adapter", dirs[0], dir)
 		}
 		parts = append(parts, part)
-		wide.Targets = part.Targets
-		wide.Rank += part.Rank
+		combined.Targets = part.Targets
+		combined.Rank += part.Rank
 	}
-	wide.Alpha = float64(wide.Rank) // a scale of 1, as each part's own goes into its B
+	combined.Alpha = float64(combined.Rank) // the scale is 1, as each part's scale is multiplied into its B
 
 	tensors := map[string]safetensors.Tensor{}
-	for name, dims := range wide.Shapes(config) {
+	for name, dims := range combined.Shapes(config) {
 		if strings.HasSuffix(name, suffixA) {
 			tensors[name] = safetensors.FromFloats(stackRows(parts, name), dims...)
 		} else {
 			tensors[name] = safetensors.FromFloats(stackScaledColumns(parts, name, dims), dims...)
 		}
 	}
-	return Stored{Adapter: wide, Tensors: tensors}, nil
+	return Stored{Adapter: combined, Tensors: tensors}, nil
 }
 
 // stackRows joins the parts' A, each [rank, in].
@@ -96,7 +96,7 @@ func stackRows(parts []storedLoRA, name string) []float32 {
 	return values
 }
 
-// stackScaledColumns joins the parts' B, each [out, rank], into one of the given dimensions.
+// stackScaledColumns joins the parts' B, each [out, rank], into one matrix of the given dimensions.
 func stackScaledColumns(parts []storedLoRA, name string, dims []int) []float32 {
 	values := make([]float32, dims[0]*dims[1])
 	firstColumn := 0

@@ -29,7 +29,7 @@ type SoftPrefixes struct {
 	Length int `json:"num_virtual_tokens"`
 }
 
-// PrefixesOf returns the pool of an adapter of that kind, and an empty one for any other adapter or for none.
+// PrefixesOf returns the adapter if it is a SoftPrefixes. For nil or any other adapter it returns an empty pool.
 func PrefixesOf(adapter Adapter) SoftPrefixes {
 	pool, _ := adapter.(SoftPrefixes)
 	return pool
@@ -52,7 +52,7 @@ func NewSoftPrefixes(pool SoftPrefixes, files *model.Files, seed int64) Stored {
 	return Stored{Adapter: pool, Tensors: map[string]safetensors.Tensor{softVectors: vectors}}
 }
 
-// Before puts one of the prefixes before a prompt.
+// Before returns the prompt with the token ids of the numbered prefix in front of it.
 func (p SoftPrefixes) Before(config *model.Config, prefix int32, prompt []int32) []int32 {
 	if p.Count == 0 {
 		return prompt
@@ -64,7 +64,7 @@ func (p SoftPrefixes) Before(config *model.Config, prefix int32, prompt []int32)
 	return append(ids, prompt...)
 }
 
-// Check refuses the number of a prefix that the pool lacks.
+// Check returns an error unless the pool has a prefix with this number.
 func (p SoftPrefixes) Check(prefix int32) error {
 	if p.Count == 0 {
 		return errors.New("the row has a soft_prefix, and the model has none; rlpipe prefixes makes a model that has")
@@ -107,7 +107,8 @@ func (p SoftPrefixes) peftConfig(config *model.Config) map[string]any {
 	return settings
 }
 
-// inFile gives a single prefix PEFT's dimensions. PEFT cannot read a pool of several.
+// inFile stores a single prefix in the shape that PEFT expects.
+// Several prefixes get an extra axis, which PEFT cannot read.
 func (p SoftPrefixes) inFile(name string, dims []int) (string, []int) {
 	if p.Count == 1 {
 		return name, dims

@@ -13,7 +13,7 @@ import (
 // noSlot is past the end of any cache, so a padding token's state is written nowhere.
 const noSlot = math.MaxInt32
 
-// fitDevice chooses the sizes that the user did not.
+// fitDevice gives MaxRows, TokensPerCall and CacheTokens defaults that suit the device, where they are 0.
 func (s *Sampler) fitDevice() {
 	m := s.Model
 	if m.Device.IsCPU() {
@@ -24,7 +24,8 @@ func (s *Sampler) fitDevice() {
 		s.TokensPerCall = cmp.Or(s.TokensPerCall, 8) // a GPU would otherwise wait for the host after every token
 	}
 	if s.CacheTokens == 0 {
-		budget := m.SpareMemory(m.Config, false) / 4
+		const trainsEveryWeight = false // the sampler does not know, and assumes an adapter
+		budget := m.SpareMemory(m.Config, trainsEveryWeight) / 4
 		s.CacheTokens = max(1, budget/s.bytesPerPage()) * nn.PageSize
 	}
 }
@@ -39,7 +40,7 @@ func (s *Sampler) bytesPerPage() int {
 	return bytes
 }
 
-// Free gives back the cache's memory.
+// Free releases the KV cache's memory.
 func (s *Sampler) Free() {
 	s.cache.Free()
 	s.cache = xla.Values{}
@@ -47,7 +48,7 @@ func (s *Sampler) Free() {
 	s.pages = 0
 }
 
-// reserve makes the cache hold at least so many pages, and empties it if it must grow.
+// reserve makes the KV cache hold at least the given number of pages. Growing the cache discards its contents.
 // Its size is compiled into the programs, so it grows by powers of two.
 func (s *Sampler) reserve(pages int) error {
 	if pages <= s.pages {

@@ -22,7 +22,7 @@ const (
 	marginsOutput  = "margins"
 )
 
-// decode gives each row its next TokensPerCall tokens, or as many as end its turn.
+// decode samples the next TokensPerCall tokens of each row, or fewer if the row's turn ends first.
 func (s *Sampler) decode(rows []*row) error {
 	m := s.Model
 	batchSize := m.Ops.Pad(len(rows))
@@ -54,8 +54,9 @@ func (s *Sampler) decode(rows []*row) error {
 	return nil
 }
 
-// decodeInput has one batch for each step of the call, one after another. All that a step needs is known in
-// advance but for its tokens, which the device carries over from the step before.
+// decodeInput uploads TokensPerCall batches, one after another: one batch for each decoding step of the call.
+// Positions, slots and random numbers are known in advance.
+// Token ids are known only for the first step, and each later step reads the tokens that the device has just sampled.
 func (s *Sampler) decodeInput(rows []*row, batchSize int) model.Input {
 	size := s.TokensPerCall * batchSize
 	slots := slices.Repeat([]int32{noSlot}, size)
@@ -101,14 +102,14 @@ func (s *Sampler) readDraws(out xla.Values) ([]draw, error) {
 
 // decodeProgram loops over the steps of one call, and updates the cache in place.
 func (s *Sampler) decodeProgram(in model.Input, batchSize int) g.Program {
-	const fed = "fed" // the tokens that the next step reads
+	const inputTokens = "fed" // the tokens that the next step reads
 	m := s.Model
 	results := []string{tokensOutput, logProbsOutput, entropyOutput}
 	if s.Margins {
 		results = append(results, marginsOutput)
 	}
 	ids := in.Param(model.TokensInput)
-	state := g.Named{fed: g.Rows(ids, g.Int(0), batchSize), tokensOutput: ids}
+	state := g.Named{inputTokens: g.Rows(ids, g.Int(0), batchSize), tokensOutput: ids}
 	for _, name := range results[1:] {
 		state[name] = g.Zeros(g.F32.Of(in.Size))
 	}
@@ -120,22 +121,22 @@ func (s *Sampler) decodeProgram(in model.Input, batchSize int) g.Program {
 	repeat(s.TokensPerCall, state, func(step *g.Node, state g.Named) {
 		start := g.Mul(step, g.Int(batchSize))
 		graph.Input = batchOfInputs(in, start, batchSize)
-		x := graph.Embed(state[fed])
+		x := graph.Embed(state[inputTokens])
 		for layer := range m.Layers {
 			x = s.cachedLayer(graph, layer, x, state)
 		}
 		normed, head := graph.Head(model.LanguageHead, x)
 		drawn := m.Ops.Draw(normed, head, graph.Input(uniformInput), s.Sampling)
-		state[fed] = drawn[0]
+		state[inputTokens] = drawn[0]
 		for i, name := range results {
 			state[name] = g.SetRows(state[name], start, drawn[i])
 		}
 	})
-	delete(state, fed)
+	delete(state, inputTokens)
 	return g.Build(state, nil)
 }
 
-// batchOfInputs offers one step's rows of each input.
+// batchOfInputs returns a replacement for [model.Graph.Input] that gives only one step's rows of each input.
 func batchOfInputs(in model.Input, start *g.Node, batchSize int) func(name string) *g.Node {
 	sliced := g.Named{}
 	return func(name string) *g.Node {
@@ -147,7 +148,7 @@ func batchOfInputs(in model.Input, start *g.Node, batchSize int) func(name strin
 	}
 }
 
-// cachedLayer takes x through a layer whose cache is in state, under the layer's prefix.
+// cachedLayer applies a layer to x. It reads and replaces the entries of state that hold that layer's KV cache.
 func (s *Sampler) cachedLayer(graph *model.Graph, layer int, x *g.Node, state g.Named) *g.Node {
 	prefix := s.Model.LayerPrefix(layer)
 	cache := g.Named{}

@@ -8,26 +8,26 @@ import (
 const (
 	// batchingDelay is how long the engine waits for more sessions to ask for a turn, so that they share a batch.
 	batchingDelay = time.Millisecond
-	// evictionDelay is how long a session waits for pages that only paused sessions hold, before those lose them.
+	// evictionDelay is how long a session waits for pages that paused sessions hold, before the cache is emptied.
 	evictionDelay = 200 * time.Millisecond
 )
 
 // An Engine samples for sessions that pause between turns, and keeps their KV cache meanwhile.
-// Each session belongs to one goroutine. They send their requests to [Engine.Serve], which alone uses the device.
+// Each session belongs to one goroutine. Sessions send their requests to [Engine.Serve], which alone uses the device.
 type Engine struct {
 	expectedSessions int
 	requests         chan func()
 	queues           []*queue // one for each sampler
 }
 
-// NewEngine returns an engine for about so many sessions at once.
+// NewEngine returns an engine that expects about this number of sessions at once.
 func NewEngine(sessions int) *Engine {
 	return &Engine{expectedSessions: sessions, requests: make(chan func(), 4*sessions)}
 }
 
 // A Session is a completion that is sampled in turns. Its tokens only ever grow.
 type Session struct {
-	Rollout // Finish is that of the last turn
+	Rollout // its Finish tells how the last turn ended
 
 	engine *Engine
 	queue  *queue
@@ -50,8 +50,8 @@ func (e *Engine) Open(ctx context.Context, sampler *Sampler, prompt []int32, see
 	return s
 }
 
-// Continue samples a turn of 1 to maxTokens tokens, for which the session must have room.
-// The turn also ends at any of stops. After an error the session is of no use.
+// Continue samples a turn of 1 to maxTokens tokens, which must fit within the session's limit.
+// The turn also ends at any of the strings in stops. After an error the session must not be used again.
 func (s *Session) Continue(ctx context.Context, maxTokens int, stops []string) error {
 	s.engine.send(ctx, func() {
 		s.row.startTurn(maxTokens, stops)
@@ -70,8 +70,8 @@ func (s *Session) Close(ctx context.Context) {
 	s.engine.send(ctx, func() { s.queue.close(s.row) })
 }
 
-// send drops a request once ctx is cancelled. A select alone might drop a session's Open and still take its
-// Continue, as it picks at random among the cases that are ready.
+// send passes a request to Serve, or drops the request if ctx is cancelled. It checks ctx first because select picks at
+// random among the ready cases, and so might drop a session's Open and still deliver its Continue.
 func (e *Engine) send(ctx context.Context, request func()) {
 	if ctx.Err() != nil {
 		return
@@ -117,7 +117,8 @@ func (e *Engine) Serve(ctx context.Context, done <-chan struct{}) error {
 	}
 }
 
-// awaitRequest is for an idle engine. It returns false once done is closed.
+// awaitRequest blocks an idle engine until it has handled a request. If none comes within evictionDelay,
+// it empties the caches in which rows are waiting for pages. It returns false once done is closed.
 func (e *Engine) awaitRequest(ctx context.Context, done <-chan struct{}) bool {
 	select {
 	case request := <-e.requests:
@@ -135,7 +136,7 @@ func (e *Engine) awaitRequest(ctx context.Context, done <-chan struct{}) bool {
 	return true
 }
 
-// drainRequests goes on for as long as they come in quick succession.
+// drainRequests handles requests until none has arrived for batchingDelay.
 func (e *Engine) drainRequests() {
 	for {
 		select {

@@ -21,19 +21,20 @@ import (
 // A Request asks for one completion.
 type Request struct {
 	Prompt []int32 // not empty, and shorter than the model's context
-	Seed   uint64  // fixes its random numbers
-	// Spent is how many of MaxTokens are used up already. One is always left.
+	Seed   uint64  // determines the completion's random numbers
+	// Spent is subtracted from MaxTokens, for tokens that were generated earlier. At least one token is still sampled.
 	Spent int
-	// Watch, if there is one, sees each token but the last. It ends the completion by returning the reason.
+	// Watch, if set, is called with each token but the last.
+	// To end the completion, it returns a non-empty finish reason.
 	// The margin is 0 unless the settings ask for margins.
 	Watch func(token int32, margin float32) string
 }
 
 // A Rollout is what was sampled for a Request.
 type Rollout struct {
-	Tokens            []int32 // with the stop token
+	Tokens            []int32 // includes the stop token
 	LogProbs, Entropy []float32
-	Finish            string // Stop, Length, or what Watch said
+	Finish            string // Stop, Length, or the reason that Watch returned
 	EndsInStopID      bool
 }
 
@@ -51,7 +52,7 @@ const (
 	Length = "length"
 )
 
-// Settings hold for all requests.
+// Settings apply to all requests.
 type Settings struct {
 	nn.Sampling
 	MaxTokens   int
@@ -59,23 +60,24 @@ type Settings struct {
 	StopStrings []string
 	TokenBytes  func(id int32) []byte // needed with StopStrings
 
-	MaxRows       int // in a batch; 0 suits the device
-	TokensPerCall int // that each row gains in one call of the device; 0 suits the device
-	CacheTokens   int // the size of the KV cache, unless a single row needs more; 0 suits the memory
+	MaxRows       int // the most rows in a batch; 0 picks a default for the device
+	TokensPerCall int // tokens sampled for each row in one call of the device; 0 picks a default
+	CacheTokens   int // the KV cache's size, unless a single row needs more; 0 picks it by the memory
 }
 
-// A Sampler holds the KV cache between calls. The model's weights may change between them.
+// A Sampler samples completions from a model. It keeps the KV cache's memory from one call of Sample to the next.
+// The model's weights may change between calls.
 type Sampler struct {
 	Settings
 	Model *model.Model
 
 	cache       xla.Values // each layer's state, under the layer's prefix
-	cacheShapes []g.Named  // for each layer, what it has declared for a cache of this size
+	cacheShapes []g.Named  // each layer's EmptyCache for the current number of pages
 	pages       int
 }
 
-// Sample completes every request. After each call of the device it tells progress, which may be nil,
-// how many rows are done.
+// Sample completes every request.
+// After each call of the device it calls progress, which may be nil, with the number of finished rows.
 func (s *Sampler) Sample(ctx context.Context, requests []Request, progress func(rows int)) ([]Rollout, error) {
 	s.fitDevice()
 	rollouts := make([]Rollout, len(requests))
@@ -150,7 +152,8 @@ func (s *Sampler) record(r *row, d draw) error {
 	return nil
 }
 
-// completesStopString adds token to the row's text. Of that text it keeps only what a later match could start in.
+// completesStopString adds token to the row's text, and reports whether the text now contains a stop string.
+// It keeps only the end of the text, where a later match could start.
 func (s *Sampler) completesStopString(r *row, token int32) bool {
 	if len(s.StopStrings)+len(r.turnStops) == 0 {
 		return false
@@ -167,8 +170,8 @@ func (s *Sampler) completesStopString(r *row, token int32) bool {
 	return false
 }
 
-// Mix makes one seed of two. It is SplitMix64's output function on the n-th state after seed, and
-// must never change: stored rollouts are reproduced through it.
+// Mix derives a new seed from seed and n. It is SplitMix64's output function on the n-th state after seed.
+// It must never change, or the seeds in stored rollouts would no longer reproduce them.
 func Mix(seed, n uint64) uint64 {
 	x := seed + (n+1)*0x9E3779B97F4A7C15
 	x = (x ^ x>>30) * 0xBF58476D1CE4E5B9

@@ -3,7 +3,6 @@ package generate
 import (
 	"context"
 	"maps"
-
 	"slices"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
@@ -23,7 +22,7 @@ type uncachedToken struct {
 	slot     int32
 }
 
-// prefill caches the prompts, and then the tokens that rows were given since their last turn.
+// prefill fills the KV cache for the prompts, and then for the rows' uncached tokens, such as a tool's output.
 func (s *Sampler) prefill(ctx context.Context, prompts []*sharedPrompt, rows []*row) error {
 	var tokens []uncachedToken
 	for _, prompt := range prompts {

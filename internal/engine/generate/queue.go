@@ -12,8 +12,8 @@ import (
 type queue struct {
 	sampler      *Sampler
 	batch        *scheduler
-	rows         []*row                   // of all open sessions, paused ones too
-	prompts      map[string]*sharedPrompt // by [model.Key]
+	rows         []*row                   // the rows of all open sessions, including paused sessions
+	prompts      map[string]*sharedPrompt // keyed by [model.Key]
 	expectedRows int
 }
 
@@ -37,7 +37,8 @@ func (q *queue) open(r *row) {
 	q.rows = append(q.rows, r)
 }
 
-// enqueue has a row wait for its next turn. One that has its pages goes first, as it will give some back.
+// enqueue queues a row for its next turn. A row that already holds pages goes first, because it needs no more,
+// and rows that wait for pages may need it to finish.
 func (q *queue) enqueue(r *row) {
 	if r.reserved {
 		q.batch.waiting = slices.Insert(q.batch.waiting, 0, r)
@@ -66,7 +67,7 @@ func (q *queue) step(ctx context.Context) (sampled bool, err error) {
 	return true, q.sampler.step(ctx, q.batch, admitted)
 }
 
-// growCache enlarges the cache if a row is waiting for pages, and the settings allow more.
+// growCache enlarges the KV cache if a row is waiting for pages, and CacheTokens allows more.
 func (q *queue) growCache() error {
 	if len(q.batch.waiting) == 0 || q.batch.hasRoomFor(q.batch.waiting[0]) {
 		return nil
@@ -79,7 +80,7 @@ func (q *queue) growCache() error {
 	for _, prompt := range q.prompts {
 		wanted += nn.Pages(len(prompt.tokens))
 	}
-	// Each size of the cache has programs of its own, so this allows for the sessions that are yet to come.
+	// Each size of the cache compiles its own programs, so grow once for all expected sessions, not only the open ones.
 	wanted = max(wanted, wanted*q.expectedRows/len(q.rows))
 	pages := max(needed, min(wanted, nn.Pages(q.sampler.CacheTokens)))
 	if pages <= q.sampler.pages {
@@ -90,7 +91,7 @@ func (q *queue) growCache() error {
 	return err
 }
 
-// evictAll empties the cache. Rows that go on are prefilled again.
+// evictAll empties the KV cache. Each unfinished row is prefilled again when it is next admitted.
 func (q *queue) evictAll() {
 	for _, r := range q.rows {
 		r.own.Pages = nil

@@ -13,7 +13,7 @@ import (
 type sharedPrompt struct {
 	nn.Sequence
 	tokens []int32
-	users  int // rows that have not finished, waiting ones too
+	users  int // the number of unfinished rows with this prompt, including waiting rows
 	cached bool
 }
 
@@ -21,21 +21,21 @@ func newSharedPrompt(prompt []int32) *sharedPrompt {
 	return &sharedPrompt{tokens: prompt[:len(prompt)-1]}
 }
 
-// A row is one completion in the making.
+// A row is a completion that is being sampled. Its own tokens are the prompt's last token and then the completion.
 type row struct {
 	Request
 	*Rollout
 	shared *sharedPrompt
 	own    nn.Sequence // the pages of the prompt's last token, and then of the completion
-	limit  int         // on the length of the completion
+	limit  int         // the most tokens that the completion may have
 
 	turnEnd   int      // the length at which the current turn ends
-	turnStops []string // stop strings of the current turn, besides the settings'
+	turnStops []string // the current turn's stop strings, in addition to Settings.StopStrings
 	textTail  []byte   // the end of the turn's text, for stop strings
 
-	reserved bool // the scheduler has set aside pages for all of its limit
-	cached   int  // how many tokens of own are in the KV cache
-	// turnEnded is told of the end of each turn. It is nil in a row that has only one.
+	reserved bool // the scheduler has set aside pages for limit tokens
+	cached   int  // how many of the row's own tokens are in the KV cache
+	// turnEnded receives a value at the end of each turn. It is nil in a single-turn row.
 	turnEnded chan struct{}
 }
 
@@ -57,7 +57,7 @@ func newRows(requests []Request, rollouts []Rollout, limitOf func(Request) int) 
 	return slices.Concat(groups...)
 }
 
-// startTurn lets the row go on for up to maxTokens more.
+// startTurn lets the row sample up to maxTokens more tokens.
 func (r *row) startTurn(maxTokens int, stops []string) {
 	r.turnEnd = len(r.Tokens) + maxTokens
 	r.turnStops = stops
@@ -65,7 +65,7 @@ func (r *row) startTurn(maxTokens int, stops []string) {
 	r.Finish = ""
 }
 
-// tokenAt is the token at an index of own, which the model reads to predict the completion's token at that index.
+// tokenAt returns the row's own token i, which the model reads to predict the completion's token i.
 func (r *row) tokenAt(i int) int32 {
 	if i == 0 {
 		return r.Prompt[len(r.Prompt)-1]
@@ -73,10 +73,10 @@ func (r *row) tokenAt(i int) int32 {
 	return r.Tokens[i-1]
 }
 
-// positionAt is the position in the whole text of an index of own.
+// positionAt returns the position of the row's own token i, counted from the start of the prompt.
 func (r *row) positionAt(i int) int { return len(r.shared.tokens) + i }
 
-// contextAt is what the token at an index of own attends to.
+// contextAt returns the keys that the row's own token i attends to.
 func (r *row) contextAt(i int) nn.Context {
 	return nn.Context{
 		Shared: nn.Span{Sequence: &r.shared.Sequence, To: len(r.shared.tokens)},
@@ -90,7 +90,7 @@ func (r *row) uniformAt(i int) float32 {
 	return float32(Mix(r.Seed, uint64(i))>>(64-bits)) / (1 << bits)
 }
 
-// pagesToReserve is how many more pages the cache must be able to give if the row is admitted now.
+// pagesToReserve is how many more pages must be reserved to admit the row now.
 func (r *row) pagesToReserve() int {
 	switch {
 	case r.reserved:

@@ -10,17 +10,18 @@ import (
 type scheduler struct {
 	waiting, active []*row
 	maxRows         int
-	pages           int // in the cache
-	tokensPerCall   int // that a row may gain before the next admit
+	pages           int // the KV cache's size in pages
+	tokensPerCall   int // the most tokens that a row gains between two calls of admit
 
-	// reserved counts the pages that the admitted rows may come to need, so that none is ever preempted.
+	// reserved counts the pages that the admitted rows may come to need, so that no row is ever preempted.
 	reserved int
 	// Pages that were used before are given out first, so that resident memory follows the tokens in use.
 	freed     []int32
 	nextFresh int32
 }
 
-// pagesFor returns enough pages for any maxRows of rows at once, and enough for any one of them.
+// pagesFor returns two sizes of KV cache. Wanted is enough for any maxRows of the rows at once.
+// Needed is enough for the largest row alone.
 func pagesFor(rows []*row, maxRows int) (wanted, needed int) {
 	var own, shared []int
 	for i, r := range rows {
@@ -72,7 +73,7 @@ func (s *scheduler) admit() []*sharedPrompt {
 
 func (s *scheduler) hasRoomFor(r *row) bool { return s.reserved+r.pagesToReserve() <= s.pages }
 
-// grow gives a sequence the pages for so many tokens.
+// grow adds pages to a sequence until it can hold the given number of tokens.
 func (s *scheduler) grow(sequence *nn.Sequence, tokens int) {
 	for len(sequence.Pages) < nn.Pages(tokens) {
 		sequence.Pages = append(sequence.Pages, s.takePage())
@@ -104,7 +105,7 @@ func (s *scheduler) retire() {
 	})
 }
 
-// release frees the pages of a row that has no more turns, and those of its prompt if no other row needs them.
+// release frees the pages of a row that has no more turns, and its prompt's pages if no other row needs them.
 func (s *scheduler) release(r *row) {
 	if r.reserved {
 		s.freed = append(s.freed, r.own.Pages...)

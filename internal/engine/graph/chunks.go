@@ -19,11 +19,11 @@ func (c Chunks) Map(rows, shared []*Node, f func(rows, shared []*Node) []*Node) 
 	})
 }
 
-// mapBackward is the rule of Map. It concatenates the chunks' gradients of rows, and sums those of shared.
+// mapBackward is the backward pass of Map. It concatenates the chunks' gradients of rows, and sums those of shared.
 func (c Chunks) mapBackward(
 	rows, shared []*Node, f func(rows, shared []*Node) []*Node, grads []*Node, need []bool,
 ) []*Node {
-	// The gradients of the outputs are cut into chunks too, but for those that are nil.
+	// The gradients of the outputs are cut into chunks too, except the nil gradients.
 	hasGrad := make([]bool, len(grads))
 	for i, grad := range grads {
 		hasGrad[i] = grad != nil
@@ -76,7 +76,8 @@ func expanded(nodes []*Node, mask []bool) []*Node {
 	return all
 }
 
-// forEach applies f to each chunk of rows. It concatenates f's first results over the chunks, and sums its second.
+// forEach applies f to each chunk of rows.
+// Over the chunks, it concatenates f's perRow results and sums its summed results.
 func (c Chunks) forEach(rows []*Node, f func(chunk []*Node) (perRow, summed []*Node)) (perRow, summed []*Node) {
 	total := rows[0].Dims[0]
 	check(total%c.Size == 0, "%d rows in chunks of %d", total, c.Size)

@@ -87,7 +87,7 @@ func (p backwardPass) gradsOf(nodes []*Node) []*Node {
 	return grads
 }
 
-// opsBehind returns the ops of nodes and of all that inputsOf leads to, in the order in which they were made.
+// opsBehind returns the ops of nodes and of every node reachable through inputsOf, in the order of their creation.
 func opsBehind(nodes []*Node, inputsOf func(*Node) []*Node) []*op {
 	var ops []*op
 	listed := map[*op]bool{}
@@ -118,7 +118,7 @@ func detach(values []*Node) []*Node { return CustomGrad(values, nil, nil) }
 
 // FusedAdd returns compute(nil), for an operation that can add its result to another tensor at no cost.
 // [Add] then calls compute(onto) in place of a separate addition, which is how gradients accumulate in place.
-// It is only for gradients, since the sum cannot be differentiated again.
+// Use it only for gradients, since the fused sum cannot be differentiated again.
 func FusedAdd(compute func(onto *Node) *Node) *Node {
 	n := compute(nil)
 	n.addTo = compute
@@ -133,7 +133,7 @@ func Save(x *Node) *Node {
 }
 
 // Saved returns the saved activations that the program for forward computes and the program for backward uses.
-// The caller makes them results of the first program, and passes them to [Build] as given for the second.
+// The caller adds them to the first program's outputs, and passes them to [Build] as the second's savedActivations.
 func Saved(forward, backward []*Node) []*Node {
 	inForward := map[*op]bool{}
 	for _, o := range opsBehind(forward, (*Node).dependencies) {

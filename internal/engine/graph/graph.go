@@ -1,7 +1,7 @@
 // Package graph builds tensor programs, differentiates them, and writes them as StableHLO, which XLA compiles.
 //
-// A [Node] is a value that has not been computed yet. Nodes belong to no program: [Build] makes one out of whatever
-// its outputs depend on. So a forward and a backward program can share one definition of a model:
+// A [Node] is a value that has not been computed yet. Nodes belong to no program: [Build] makes a program from the
+// nodes that its outputs depend on. So a forward and a backward program can share one definition of a model:
 //
 //	x := Param("x", F32.Of(3))
 //	y := Exp(x)
@@ -21,11 +21,11 @@ import (
 // A Node is one result of an operation.
 type Node struct {
 	Shape
-	// Note is for the use of whoever made the node. This package does not read it.
+	// Note holds any data that the node's creator wants to attach. This package does not read it.
 	Note any
 
 	op    *op
-	index int // among the outputs of op
+	index int // the node's position in op.outputs
 
 	paramName     string // empty unless the node is a parameter
 	isAccumulator bool
@@ -34,15 +34,16 @@ type Node struct {
 
 	addTo func(onto *Node) *Node // see FusedAdd
 
-	// These are the arguments of Inset, if that made the node.
+	// These are the arguments of Inset, in a node that Inset made.
 	holder *Node
 	skip   int
 }
 
-// A Rule is the backward pass of an operation. It turns the gradients of the outputs into those of the inputs,
-// and may leave out those for which need is false. A nil gradient stands for zero.
+// A Rule is the backward pass of an operation. It turns the gradients of the outputs into the gradients of the inputs,
+// and may skip each input i for which need[i] is false. A nil gradient stands for zero.
 //
-// Gradients are float32. A rule may return one in the value's own type if the rule that receives it accepts that.
+// Gradients are float32. A rule may return a gradient in the input's own type, such as bfloat16,
+// if the rule of the operation that made the input accepts that type.
 type Rule func(grads []*Node, need []bool) []*Node
 
 // An op is one StableHLO operation.
@@ -75,7 +76,7 @@ func newNode(kind, attributes string, shape Shape, inputs ...*Node) *Node {
 }
 
 // withGrads gives the operation behind n its rule, and returns n. There is one function for each input,
-// which turns n's gradient into that input's. An input whose function is nil or missing gets no gradient.
+// which turns n's gradient into that input's gradient. An input whose function is nil or missing gets no gradient.
 func (n *Node) withGrads(inputGrads ...func(grad *Node) *Node) *Node {
 	n.op.rule = func(grads []*Node, need []bool) []*Node {
 		results := make([]*Node, len(need))
@@ -127,7 +128,7 @@ func (n *Node) IsAccumulator() bool { return n.isAccumulator }
 // Inset returns the matrix that starts skip elements into holder, and has one row fewer.
 //
 // It lets a program read weights in a mapped file that are not aligned as XLA requires: holder starts at
-// the aligned address before them. A custom call can take the holder itself, so that nothing is copied.
+// the aligned address before the weights. A custom call can take the holder itself, so that nothing is copied.
 func Inset(holder *Node, skip int) *Node {
 	rows := holder.Dims[0] - 1
 	cols := holder.Dims[1]
@@ -138,10 +139,10 @@ func Inset(holder *Node, skip int) *Node {
 	return n
 }
 
-// Holder returns the arguments of [Inset] for a node that it made. For any other node it returns n and 0.
+// Holder returns the arguments of [Inset] if Inset made n. For any other node it returns n and 0.
 func (n *Node) Holder() (holder *Node, skip int) { return cmp.Or(n.holder, n), n.skip }
 
-// walk visits nodes and their descendants once each, breadth first. Visit returns the nodes to go on to.
+// walk visits nodes once each, breadth first. Visit returns the further nodes to visit.
 func walk(nodes []*Node, visit func(*Node) []*Node) {
 	visited := map[*Node]bool{}
 	queue := append([]*Node(nil), nodes...)

@@ -8,7 +8,7 @@ import (
 	"slices"
 )
 
-// Reshape gives x other dimensions with the same number of elements. One dimension may be -1, for what is left.
+// Reshape gives x other dimensions with the same number of elements. One dimension may be -1, and is then inferred.
 func Reshape(x *Node, dims ...int) *Node {
 	inferred := slices.Index(dims, -1)
 	if inferred >= 0 {

@@ -2,8 +2,8 @@ package graph
 
 import "slices"
 
-// A loop is the inside of a while operation. The operation's first inputs are the initial values of the variables.
-// Its further inputs are what the inside uses from outside.
+// A loop is the condition and the body of a while operation. The operation's first inputs are the initial values of the
+// variables. Its other inputs are the nodes from outside the loop that the condition and the body read.
 type loop struct {
 	variables []*Node // the counter, then the state
 	condition *Node

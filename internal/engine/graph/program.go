@@ -24,8 +24,8 @@ type Program struct {
 }
 
 // Build returns the program that computes outputs. Its arguments are the parameters that the outputs depend on.
-// The nodes in given become arguments too, in place of being computed, which is how saved activations are passed in.
-func Build(outputs, given Named) Program {
+// Each node in savedActivations is not computed, and becomes an argument with its name in that map.
+func Build(outputs, savedActivations Named) Program {
 	var p Program
 	var results []*Node
 	for _, name := range slices.Sorted(maps.Keys(outputs)) {
@@ -34,26 +34,26 @@ func Build(outputs, given Named) Program {
 	}
 
 	w := newWriter()
-	p.Arguments = findArguments(results, given, w.names)
+	p.Arguments = findArguments(results, savedActivations, w.names)
 	returned := w.values(results)
 	p.Text = fmt.Sprintf("module {\nfunc.func @main(%s) -> (%s) {\n%sreturn %s : %[2]s\n}\n}\n",
 		p.declareArguments(), typeList(results), w.text.String(), returned)
 	return p
 }
 
-// findArguments returns the parameters and given nodes that results depend on, and enters them in valueNames.
+// findArguments returns the parameters and saved activations that results depend on, and enters them in valueNames.
 // Nodes with the same name are one argument.
-func findArguments(results []*Node, given Named, valueNames map[*Node]string) []Port {
-	givenNames := map[*Node]string{}
-	for name, n := range given {
-		givenNames[n.unaliased()] = name
+func findArguments(results []*Node, savedActivations Named, valueNames map[*Node]string) []Port {
+	savedNames := map[*Node]string{}
+	for name, n := range savedActivations {
+		savedNames[n.unaliased()] = name
 	}
 
 	var arguments []Port
 	positions := map[string]int{}
 	walk(results, func(n *Node) []*Node {
-		name, isGiven := givenNames[n]
-		if !isGiven {
+		name, isSaved := savedNames[n]
+		if !isSaved {
 			name = n.paramName
 		}
 		if name == "" {

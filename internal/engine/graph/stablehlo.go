@@ -12,7 +12,7 @@ import (
 // A writer writes the operations of one region, which is the main function or a part of a loop.
 type writer struct {
 	text     strings.Builder
-	names    map[*Node]string // of the values that the region can already use
+	names    map[*Node]string // the name of each value that the region can already use
 	lastName *int             // shared by all regions, since names must be unique in the module
 }
 
@@ -66,7 +66,7 @@ func (w *writer) writeOp(o *op) {
 	fmt.Fprintf(&w.text, "%s:%d = %q(%s) %s : (%s) -> (%s)\n",
 		name, len(o.outputs), kind, operandNames, attributes, typeList(operands), typeList(o.outputs))
 	for _, output := range o.outputs {
-		// An output that is given as an argument keeps that name.
+		// An output that is passed in as a saved activation keeps its argument's name.
 		if _, isArgument := w.names[output]; !isArgument {
 			w.names[output] = fmt.Sprintf("%s#%d", name, output.index)
 		}

@@ -27,7 +27,7 @@ enum {
 // These are the first inputs of all three attention kernels. Q is [T, H, D], and K and V are [T, Hkv, D].
 enum { Q, K, V, PAGES, RANGES, ATTENTION_INPUTS };
 
-// A span is the keys, or the KV blocks, from to to-1. They are counted through the page table.
+// A span is a half-open range [from, to) of keys or of KV blocks, numbered by their place in the page table.
 typedef struct {
 	int32_t from, to;
 } span;
@@ -40,7 +40,7 @@ typedef struct {
 // A token_run is the consecutive tokens in a query block that belong to one sequence. In decoding it is one token.
 typedef struct {
 	int first_token, token_count;
-	span kv_blocks; // that hold their own keys
+	span kv_blocks; // the KV blocks that hold these tokens' own keys
 } token_run;
 
 // A row of a query block's scores has a column for each key of its shared KV blocks, and then for those of its run.
@@ -52,7 +52,7 @@ typedef struct {
 	const token_run *runs;
 } query_block;
 
-// An attention is the plan of one call.
+// An attention holds the arguments of one call, its sizes, and its query blocks.
 typedef struct {
 	const int32_t *pages;
 	const context *contexts;
@@ -74,7 +74,7 @@ INLINE span kv_blocks_of(span keys) {
 	return keys.from < keys.to ? (span){keys.from / LANES, ceil_div(keys.to, LANES)} : (span){0};
 }
 
-// cover returns the smallest span that contains both.
+// cover returns the smallest span that contains both of its arguments.
 INLINE span cover(span a, span b) { return (span){min(a.from, b.from), max(a.to, b.to)}; }
 
 // cut_into_query_blocks starts a new block when the last one is full, or the prompt changes, or it has max_runs runs.
@@ -252,7 +252,7 @@ typedef struct {
 	word *keys;   // packed by token
 	word *values; // packed by dimension
 	float *workspace;
-	ptrdiff_t workspace_size; // for each thread
+	ptrdiff_t workspace_size; // the size of one thread's workspace
 } attend_job;
 
 // A task is the attention of one query block to one KV head.

@@ -10,7 +10,7 @@
 #include "attend.h"
 
 // Many query blocks add to the gradient of one key. So the query blocks are cut into parts, each with sums of its own,
-// for about this many tasks in all. It does not depend on the number of threads, so neither does the order of any sum.
+// for about this many tasks in all. The number is independent of the thread count, so the order of every sum is too.
 enum { BACKWARD_TASKS = 12 };
 
 enum { GRAD_K, GRAD_V };
@@ -24,7 +24,7 @@ typedef struct {
 	float *partial_grads; // [parts, Hkv, KV blocks, GRAD_K and GRAD_V, LANES, padded_head_size]
 	bool *initialized;    // [parts, Hkv, KV blocks]: partial gradients are set to zero only when they are first used
 	float *workspace;
-	ptrdiff_t workspace_size; // for each thread
+	ptrdiff_t workspace_size; // the size of one thread's workspace
 } attend_back_job;
 
 // partial_index returns an index into the first three axes of partial_grads and initialized.

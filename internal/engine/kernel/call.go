@@ -36,8 +36,8 @@ func (o Ops) call(name string, outputs []g.Shape, inputs []*g.Node, numbers ...f
 	return o.newCall(name, outputs, inputs, numbers...).Results()
 }
 
-// callAccumulating calls a kernel that computes one gradient, and can add it to an optional last input.
-// If that input is a [g.Accumulator], the kernel updates it in place.
+// callAccumulating calls a kernel that computes one gradient, and can add that gradient to an optional last input.
+// If the last input is a [g.Accumulator], the kernel updates it in place.
 func (o Ops) callAccumulating(name string, output g.Shape, inputs []*g.Node, numbers ...float64) *g.Node {
 	return g.FusedAdd(func(onto *g.Node) *g.Node {
 		call := o.newCall(name, shapes(output), append(slices.Clone(inputs), onto), numbers...)

@@ -47,13 +47,13 @@ var _ nn.Ops = Ops{}
 
 // InstructionSets returns the instruction sets with which this processor can compute products of a type,
 // the fastest first.
-func InstructionSets(products g.DType) []string {
+func InstructionSets(matmulType g.DType) []string {
 	x86 := cpu.X86
 	if C.HAS_KERNELS == 0 || !x86.HasAVX2 || !x86.HasFMA {
 		return nil
 	}
 	hasAVX512 := x86.HasAVX512F && x86.HasAVX512BW && x86.HasAVX512DQ && x86.HasAVX512VL && x86.HasBMI2
-	if hasAVX512 && (products == g.F32 || x86.HasAVX512BF16) {
+	if hasAVX512 && (matmulType == g.F32 || x86.HasAVX512BF16) {
 		return []string{avx512, avx2}
 	}
 	return []string{avx2}
@@ -63,12 +63,12 @@ func InstructionSets(products g.DType) []string {
 var startThreads = sync.OnceFunc(func() { C.start_threads(C.int(runtime.GOMAXPROCS(0))) })
 
 // New registers the kernels with a CPU device, and returns those for one instruction set.
-func New(device *xla.Device, set string, products g.DType) (Ops, error) {
-	if !slices.Contains(InstructionSets(products), set) {
-		return Ops{}, fmt.Errorf("the %s kernels cannot compute in %s on this processor", set, products)
+func New(device *xla.Device, set string, matmulType g.DType) (Ops, error) {
+	if !slices.Contains(InstructionSets(matmulType), set) {
+		return Ops{}, fmt.Errorf("the %s kernels cannot compute in %s on this processor", set, matmulType)
 	}
 	startThreads()
-	return Ops{Set: set, MatmulType: products}, device.Register(callTarget, C.handle_call)
+	return Ops{Set: set, MatmulType: matmulType}, device.Register(callTarget, C.handle_call)
 }
 
 // kernelID returns the number by which the handler knows a kernel.
@@ -86,7 +86,7 @@ func (o Ops) kernelID(name string) int {
 }
 
 // Storage implements [nn.Ops]. Weights stay in bfloat16 even for float32 products,
-// because widening them as they are read loses nothing and halves the traffic to memory.
+// because that halves the memory traffic, and converting them to float32 as they are read loses nothing.
 func (o Ops) Storage(file g.DType) g.DType {
 	if file == g.BF16 {
 		return g.BF16
@@ -94,8 +94,8 @@ func (o Ops) Storage(file g.DType) g.DType {
 	return o.MatmulType
 }
 
-// Pad implements [nn.Ops]. A program made of kernels compiles quickly, so the sizes can lie close together.
-// They are whole pages, and there are at most 16 between one power of two and the next.
+// Pad implements [nn.Ops]. A program made of kernels compiles quickly, so the padded sizes can be close together.
+// They are multiples of the page size, with at most 16 sizes between one power of two and the next.
 func (o Ops) Pad(n int) int {
 	const avx2Lanes = 8
 	if o.Set == avx2 && n <= avx2Lanes {
@@ -107,7 +107,7 @@ func (o Ops) Pad(n int) int {
 
 func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }
 
-// Peak measures the processor. Each thread does a number of steps of multiplication as fast as it can.
+// Peak measures the processor's peak speed. Each thread runs a number of steps of multiplications in registers.
 // The result is [threads, 2], and its second column counts each thread's floating-point operations.
 func (o Ops) Peak(steps int) *g.Node {
 	return o.call("peak", shapes(g.F32.Of(int(C.thread_count), 2)), nil, float64(steps))[0]

@@ -19,7 +19,7 @@ typedef struct {
 	void *data; // NULL for an optional argument that is absent
 	bool bf16;  // otherwise the elements are float32 or int32
 	ptrdiff_t rows, cols;
-	ptrdiff_t stride; // the elements from one row to the next
+	ptrdiff_t stride; // the distance between rows, in elements
 	bool no_edges;    // a promise that no vector which is read or written crosses an edge of the matrix
 } matrix;
 
@@ -55,7 +55,7 @@ void parallel_for(task *run, const void *job, int task_count);
 
 // scratch returns memory that is aligned to a cache line, and lasts until the kernel ends. A task must not call it.
 void *scratch(size_t bytes);
-// scratch_release takes back, as far as it can, what scratch has returned since scratch_mark returned mark.
+// scratch_release frees, as far as it can, the memory that scratch has returned since scratch_mark returned mark.
 size_t scratch_mark(void);
 void scratch_release(size_t mark);
 

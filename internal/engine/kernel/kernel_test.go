@@ -142,13 +142,23 @@ func TestNormRotateGateAndEmbedMatchPlain(t *testing.T) {
 				tokens[i] = int32(i * i % vocabulary)
 			}
 			return f.withGradients(
-				ops.Norm(x, f.variable("scale", 1, c.size), 0.1),
+				ops.Norm(x, nn.Norm{Scale: f.variable("scale", 1, c.size), Eps: 0.1}),
 				ops.Rotate(x, f.constant("angles", 1, c.tokens, c.size)),
 				ops.Gate(f.variable("gate", 50, c.tokens, c.size), f.variable("up", 1, c.tokens, c.size)),
 				ops.Embed(f.variable("table", 1, vocabulary, c.size), f.ints("tokens", tokens)),
 			)
 		})
 	}
+}
+
+// Families such as OLMo 2 add a norm's output to the residual stream, which is float32 also with bfloat16 products.
+func TestANormCanBeAddedToTheResidual(t *testing.T) {
+	compareWithPlain(t, "post-norm", func(f *fixture, ops nn.Ops) g.Named {
+		x := f.variable("x", 1, 16, 24)
+		y := ops.Project(x, nn.Linear{Weight: f.variable("weight", 0.3, 24, 24)})[0]
+		normed := ops.Norm(y, nn.Norm{Scale: f.variable("scale", 1, 24), Eps: 0.1})
+		return f.withGradients(g.Add(x, normed))
+	})
 }
 
 // packedContexts returns the contexts of a training batch.

@@ -13,7 +13,7 @@ INLINE matrix dense(float *data, ptrdiff_t rows, ptrdiff_t cols) {
 	return (matrix){.data = data, .rows = rows, .cols = cols, .stride = cols};
 }
 
-// row_of is only for a float32 matrix.
+// row_of returns a pointer to a row of a float32 matrix.
 INLINE float *row_of(const matrix *m, ptrdiff_t row) { return (float *)m->data + row * m->stride; }
 
 INLINE char *address(const matrix *m, ptrdiff_t row, ptrdiff_t col) {

@@ -5,7 +5,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
 
-// partialSumsShape returns the shape of a kernel's sums over x. It has an element for each task that x is cut into.
+// partialSumsShape returns the shape of a kernel's partial sums over x: one sum for each parallel task.
 func partialSumsShape(x *g.Node) g.Shape {
 	const elementsPerTask = 1 << 16
 	return g.F32.Of(1 + x.Len()/elementsPerTask)
@@ -17,14 +17,14 @@ func (o Ops) SumSquares(x *g.Node) *g.Node {
 }
 
 // AdamW implements [nn.Ops].
-func (o Ops) AdamW(t nn.Parameter, rates *g.Node, adam nn.Adam) (next nn.Parameter, nonFinite *g.Node) {
+func (o Ops) AdamW(p nn.Parameter, rates *g.Node, adam nn.Adam) (next nn.Parameter, nonFinite *g.Node) {
 	decays := 0.0
-	if t.Decays() {
+	if p.Decays() {
 		decays = 1
 	}
-	shape := t.Weight.Shape
-	inputs := nodes(t.Weight, t.Grad, t.Moments[0], t.Moments[1], rates)
-	outputs := shapes(partialSumsShape(t.Weight), shape, shape, shape, shape)
+	shape := p.Weight.Shape
+	inputs := nodes(p.Weight, p.Grad, p.Moments[0], p.Moments[1], rates)
+	outputs := shapes(partialSumsShape(p.Weight), shape, shape, shape, shape)
 	call := o.newCall("adamw", outputs, inputs, adam.Beta1, adam.Beta2, adam.Eps, decays)
 	call.InPlace = []int{0, 1, 2, 3} // all but the rates
 	results := call.Results()

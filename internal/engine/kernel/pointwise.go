@@ -2,6 +2,7 @@ package kernel
 
 import (
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
 
 // Embed implements [nn.Ops]. Its backward pass is XLA's own scatter.
@@ -13,10 +14,11 @@ func (o Ops) Embed(table, tokens *g.Node) *g.Node {
 }
 
 // Norm implements [nn.Ops].
-func (o Ops) Norm(x, scale *g.Node, eps float64) *g.Node {
+func (o Ops) Norm(x *g.Node, norm nn.Norm) *g.Node {
+	scale := norm.Scale
+	eps := norm.Eps
 	output := x.Shape
-	if len(x.Dims) == 2 {
-		// The norm of the residual stream only feeds matrix products. That of each head is rotated first.
+	if norm.Rounded {
 		output.DType = o.MatmulType
 	}
 	y := o.call("norm", shapes(output), nodes(x, scale), eps)[0]

@@ -17,8 +17,8 @@ enum {
 	PANEL_BUDGET = 400 << 10,
 	// A task packs this many steps of the depth of an operand's columns.
 	PACK_STEPS = 8,
-	// With more tokens than this, each operand and each product is a parallel_for of its own. A thread then gets
-	// the same tokens every time, and finds them in its cache. With fewer, it matters more to synchronize seldom.
+	// With more tokens than this, each operand and each product is a parallel_for of its own. A thread then gets the
+	// same tokens every time, and finds them in its cache. With fewer tokens, saving synchronizations matters more.
 	FEW_TOKENS = 128,
 };
 
@@ -26,7 +26,7 @@ enum {
 typedef struct {
 	matrix source;
 	bool columns;
-	ptrdiff_t count; // of those rows or columns
+	ptrdiff_t count; // the number of those rows or columns
 	ptrdiff_t depth;
 	word *panels; // NULL if the operand is read from its source
 	ptrdiff_t panel_size;
@@ -41,7 +41,7 @@ static operand allocate_panels(operand o) {
 	return o;
 }
 
-// These two return operands whose panels are allocated. They must go through pack before they are multiplied.
+// These two functions return operands with allocated but empty panels. Call pack on them before multiplying.
 static operand packed_rows(matrix m) { return allocate_panels(unpacked_rows(m)); }
 
 static operand packed_columns(matrix m) {
@@ -52,7 +52,7 @@ INLINE int pack_task_count(const operand *o) {
 	return o->columns ? ceil_div(o->depth, PACK_STEPS) : ceil_div(o->count, LANES);
 }
 
-// The job is an array of operands, and the index counts through the tasks of one after another.
+// The job is an array of operands. The index counts the first operand's tasks, then the second's, and so on.
 static void pack_task(const void *job, int index, int thread) {
 	const operand *o = job;
 	while (index >= pack_task_count(o)) {
@@ -220,7 +220,7 @@ static void product_task(const void *job, int index, int thread) {
 		for (int i = 0; i < panels; i++) {
 			const ptrdiff_t row = panel * LANES;
 			const ptrdiff_t rows = p->out.rows - row;
-			// The constants in the last two calls give each a fast copy of write_square.
+			// The last two calls pass constants, so that the compiler specializes write_square for each.
 			if (rows < LANES || cols < LANES) {
 				write_square(p, sums + i * LANES, STRIDE, row, col, p->out.bf16, false);
 			} else if (PER_WORD == 2 && p->out.bf16) {

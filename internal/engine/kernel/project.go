@@ -11,12 +11,13 @@ import (
 // maxLayers is MAX_LAYERS in product.h.
 const maxLayers = 3
 
-// A fusion is the Note that Norm and Gate leave on their result, to say how it is computed.
-// Project then computes it on the way, and a program that has no other use for it makes no separate call.
+// A fusion is the Note that Norm and Gate leave on their result, to say how that result is computed.
+// Project can then compute the norm or gate inside its own kernel.
+// If nothing else reads the result, the program makes no separate call for it.
 type fusion struct {
 	kind   float64
 	inputs [2]*g.Node
-	eps    float64 // of a norm
+	eps    float64 // used only by fusedNorm
 }
 
 // These are the kinds of fusion, as project.h numbers them.
@@ -73,8 +74,8 @@ func loraScales(layers []nn.Linear) []float64 {
 	return scales
 }
 
-// projectBackward returns the gradient of x, and then for each layer those of Weight, A, B, Bias and Onto.
-// It builds them all, since a program computes only those that it uses.
+// projectBackward returns the gradient of x, and then for each layer the gradients of Weight, A, B, Bias and Onto.
+// Building the gradients of frozen weights costs nothing, since a program computes only the nodes that it uses.
 func (o Ops) projectBackward(x *g.Node, layers []nn.Linear, lowRanks, grads []*g.Node) []*g.Node {
 	var inputs []*g.Node
 	outputs := shapes(x.Shape)

@@ -15,8 +15,8 @@ typedef struct {
 	const call *call;
 	const int32_t *places, *targets;
 	const float *inv_temperature;
-	ptrdiff_t count;    // of the tokens that are scored
-	ptrdiff_t first_id; // of the current chunk of the vocabulary
+	ptrdiff_t count;    // the number of scored tokens
+	ptrdiff_t first_id; // the first token id of the current chunk of the vocabulary
 	matrix hidden;      // [count, in]: the scored tokens' rows of x
 	matrix logits;      // [count, chunk]; a task turns them into coefficients in place
 	matrix head_sums;   // [count, in]: the sum of the head's rows times those coefficients; it may be absent
@@ -57,7 +57,7 @@ static scoring begin_scoring(const call *c, softmax *softmaxes) {
 // for_each_chunk goes through the vocabulary. It computes each chunk's logits, has the task to_coefficients replace
 // them, and adds coefficients·head to head_sums. If there is a head_grad, it writes coefficientsᵀ·hidden there.
 static void for_each_chunk(scoring *s, task *to_coefficients, const matrix *head_grad) {
-	// What is only for head_grad comes last in each array, so that a smaller count leaves it out.
+	// The entries that only head_grad needs come last in each array, so that a smaller count leaves them out.
 	const matrix *head = &s->call->in[HEAD];
 	operand hidden[] = {packed_rows(s->hidden), packed_columns(s->hidden)};
 	pack(hidden, head_grad ? 2 : 1);
@@ -111,7 +111,7 @@ static void softmax_task(const void *job, int index, int thread) {
 }
 
 // Out: the log-probabilities and the entropies, which are zero after the first count, and each token's softmax.
-// An optional last output gets the unit gradients: that of each log-probability with respect to its row of x.
+// An optional last output gets the unit gradients: each log-probability's gradient with respect to its row of x.
 static void score(const call *c) {
 	scoring s = begin_scoring(c, c->out[2].data);
 	s.target_logits = scratch_floats(s.count);

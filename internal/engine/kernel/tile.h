@@ -24,8 +24,8 @@ typedef struct {
 // A tile_position says which part of the terms a tile reads, and where its sums go.
 typedef struct {
 	float *out;             // has a row for each line, with a vector for each panel
-	ptrdiff_t stride;       // of out
-	ptrdiff_t first_line;   // of each term
+	ptrdiff_t stride;       // the distance between the rows of out
+	ptrdiff_t first_line;   // the index of the first line to read in each term
 	ptrdiff_t panel_offset; // the words to skip at the start of each panel
 	bool accumulate;        // add to out, in place of overwriting it
 } tile_position;

@@ -34,7 +34,7 @@ enum {
 	F32_BYTES = 4,
 	BF16_BYTES = 2,
 	FLOATS_PER_CACHE_LINE = CACHE_LINE / F32_BYTES,
-	// Loops that do little with each number prefetch this far ahead. The processor's own prefetching is too timid.
+	// Loops that do little with each number prefetch this far ahead. The hardware prefetcher does not look far enough.
 	PREFETCH_BYTES = 4096,
 };
 

@@ -10,18 +10,18 @@ import (
 	"github.com/rlpipe/rlpipe/internal/hf/safetensors"
 )
 
-// An Adapter changes a frozen model's forward pass through a few weights of its own. Package adapter has the kinds.
-// It is a plain value: two that print alike must build the same graph.
+// An Adapter changes a frozen model's forward pass through a few weights of its own. Package adapter implements it.
+// Compiled programs are cached by an adapter's %#v text, so two adapters with the same text must build the same graph.
 type Adapter interface {
-	// Shapes declares the adapter's weights. Those that belong to a layer have names with its prefix.
+	// Shapes declares the adapter's weights. The name of a weight in a layer starts with that layer's prefix.
 	Shapes(config *Config) map[string][]int
-	// AdaptLinear may add to the operands of the linear module with that name.
+	// AdaptLinear returns the operands of the named linear module with the adapter's additions, such as LoRA's A and B.
 	AdaptLinear(s Scope, module string, linear nn.Linear) nn.Linear
-	// Embed takes token ids [T] to vectors [T, Hidden]. It calls lookup for those of the model's own vocabulary.
+	// Embed maps token ids [T] to vectors [T, Hidden]. It calls lookup for the ids in the model's own vocabulary.
 	Embed(s Scope, tokens *g.Node, lookup func(tokens *g.Node) *g.Node) *g.Node
 }
 
-// Attach replaces the model's adapter, and holds its tensors in the given type. A nil adapter leaves none.
+// Attach replaces the model's adapter, and uploads its tensors in the given type. A nil adapter removes the old one.
 func (m *Model) Attach(adapter Adapter, tensors map[string]safetensors.Tensor, dtype g.DType) error {
 	for _, name := range m.AdapterWeights() {
 		m.Weights[name].Free()
@@ -35,7 +35,7 @@ func (m *Model) Attach(adapter Adapter, tensors map[string]safetensors.Tensor, d
 	return err
 }
 
-// AdapterWeights lists the names of the adapter's weights, in order. It is empty without an adapter.
+// AdapterWeights lists the names of the adapter's weights, sorted. The list is empty without an adapter.
 func (m *Model) AdapterWeights() []string { return slices.Sorted(maps.Keys(m.adapterShapes())) }
 
 func (m *Model) adapterShapes() map[string][]int {
@@ -45,7 +45,7 @@ func (m *Model) adapterShapes() map[string][]int {
 	return m.Adapter.Shapes(m.Config)
 }
 
-// WithoutAdapter returns the model that the adapter is on. The two share their weights.
+// WithoutAdapter returns the base model. It shares its weights' buffers with m.
 func (m *Model) WithoutAdapter() *Model {
 	base := &Model{Runtime: m.Runtime, Config: m.Config, Dir: m.Dir, Weights: xla.Values{}}
 	for name := range m.Shapes() {

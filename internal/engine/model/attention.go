@@ -16,8 +16,10 @@ const (
 
 // Attention is causal grouped-query attention with rotary position embeddings.
 type Attention struct {
-	Q, K, V, O   Linear
-	QNorm, KNorm *RMSNorm // over each head; nil if the family has none
+	Q, K, V, O Linear
+	// QNorm and KNorm are both nil, or both set. A norm whose Size is HeadDim applies to each head, as in Qwen3.
+	// A norm whose Size is the projection's Out applies to the whole projection, as in OLMo 2.
+	QNorm, KNorm *RMSNorm
 	HeadDim      int
 	Rope         *Rope // nil in a layer without position embeddings
 	Window       Window
@@ -30,7 +32,7 @@ func (a *Attention) setBiases(bias bool) {
 	a.O.Bias = bias
 }
 
-// Weights declares those of the projections and the norms.
+// Weights declares the weights of the projections and the norms.
 func (a Attention) Weights() []Weight {
 	weights := slices.Concat(a.Q.Weights(), a.K.Weights(), a.V.Weights(), a.O.Weights())
 	if a.QNorm != nil {
@@ -39,7 +41,7 @@ func (a Attention) Weights() []Weight {
 	return weights
 }
 
-// Inputs declares what the host works out for each token: its angles, and the keys that it may see.
+// Inputs declares what the host computes for each token: its RoPE angles, and the keys that it may attend to.
 func (a Attention) Inputs() []TokenInput {
 	if a.Rope == nil {
 		return []TokenInput{a.Window}
@@ -47,7 +49,7 @@ func (a Attention) Inputs() []TokenInput {
 	return []TokenInput{a.Rope, a.Window}
 }
 
-// EmptyCache declares the KV cache, with room for so many pages of tokens.
+// EmptyCache declares a KV cache with the given number of pages.
 func (a Attention) EmptyCache(ops nn.Ops, pages int) g.Named {
 	kvHeads := a.K.Out / a.HeadDim
 	return g.Named{
@@ -56,28 +58,35 @@ func (a Attention) EmptyCache(ops nn.Ops, pages int) g.Named {
 	}
 }
 
-// ActivationBytes is what one token saves for the backward pass: the residual stream, q, k, v and the mixed values.
-func (a Attention) ActivationBytes(products g.DType) int {
-	return g.F32.Size()*(a.Q.In+a.Q.Out+a.K.Out+a.V.Out) + products.Size()*a.O.In
+// ActivationBytes is what one token saves for the backward pass: the residual stream, q, k, v and the input of O.
+func (a Attention) ActivationBytes(matmulType g.DType) int {
+	return g.F32.Size()*(a.Q.In+a.Q.Out+a.K.Out+a.V.Out) + matmulType.Size()*a.O.In
 }
 
-// Forward is residual + attention(x), for x [T, Hidden]. With a cache, it also stores the tokens' keys and values.
+// Forward returns residual + attention(x), for x [T, Hidden]. The residual may be nil, and then nothing is added.
+// If the scope has a KV cache, Forward also stores the tokens' keys and values there.
 func (a Attention) Forward(s Scope, x, residual *g.Node) *g.Node {
 	tokens := x.Dims[0]
 	qkv := s.Ops.Project(x, a.Q.bind(s), a.K.bind(s), a.V.bind(s))
-	q := g.Reshape(qkv[0], tokens, -1, a.HeadDim)
-	k := g.Reshape(qkv[1], tokens, -1, a.HeadDim)
+	q := a.splitHeads(s, qkv[0], a.QNorm)
+	k := a.splitHeads(s, qkv[1], a.KNorm)
 	v := g.Reshape(qkv[2], tokens, -1, a.HeadDim)
-	if a.QNorm != nil {
-		q = a.QNorm.Forward(s, q)
-		k = a.KNorm.Forward(s, k)
-	}
 	if a.Rope != nil {
 		q = a.Rope.Rotate(s, q)
 		k = a.Rope.Rotate(s, k)
 	}
-	mixed := a.attend(s, q, k, v)
-	return a.O.ForwardOnto(s, g.Reshape(mixed, tokens, -1), residual)
+	attended := a.attend(s, q, k, v)
+	return a.O.ForwardOnto(s, g.Reshape(attended, tokens, -1), residual)
+}
+
+// splitHeads reshapes a projection to [T, heads, HeadDim]. If norm is not nil, it first normalises
+// each run of norm.Size values, which is one head or the whole projection.
+func (a Attention) splitHeads(s Scope, projection *g.Node, norm *RMSNorm) *g.Node {
+	tokens := projection.Dims[0]
+	if norm != nil {
+		projection = norm.Forward(s, g.Reshape(projection, tokens, -1, norm.Size))
+	}
+	return g.Reshape(projection, tokens, -1, a.HeadDim)
 }
 
 func (a Attention) attend(s Scope, q, k, v *g.Node) *g.Node {
@@ -86,16 +95,16 @@ func (a Attention) attend(s Scope, q, k, v *g.Node) *g.Node {
 		return s.Ops.Attend(q, k, v, view)
 	}
 	before := nn.KVCache{Keys: s.Cache[cachedKeys], Values: s.Cache[cachedValues]}
-	mixed, after := s.Ops.AttendCached(q, k, v, s.Input(SlotsInput), before, view)
+	attended, after := s.Ops.AttendCached(q, k, v, s.Input(SlotsInput), before, view)
 	s.Cache[cachedKeys] = after.Keys
 	s.Cache[cachedValues] = after.Values
-	return mixed
+	return attended
 }
 
-// A Window is how many tokens an attention module looks back over, the current one included. 0 is all of them.
+// A Window is how many tokens an attention module looks back over, the current token included. 0 means no limit.
 type Window int
 
-// newWindow takes the value of sliding_window, which may be null.
+// newWindow converts sliding_window of config.json. A null there means no limit.
 func newWindow(size *int) (Window, error) {
 	if size == nil {
 		return 0, nil

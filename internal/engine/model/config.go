@@ -23,7 +23,7 @@ type Config struct {
 	VocabSize    int
 	HiddenSize   int
 	MaxPositions int     // the longest text that the model can read
-	StopIDs      []int32 // from config.json and generation_config.json
+	StopIDs      []int32 // merged from config.json and generation_config.json
 
 	Embedding Embedding
 	Layers    []Layer
@@ -34,24 +34,27 @@ type Config struct {
 	source [sha256.Size]byte // a hash of config.json, which identifies the architecture
 }
 
-// A Layer is one block of a model. The layers of a model need not be alike.
+// A Layer is one block of a model. The layers of one model may differ in structure.
 type Layer interface {
 	// Weights declares the tensors that Forward reads.
 	Weights() []Weight
-	// Inputs declares what Forward needs to know of each token, besides its hidden state.
+	// Inputs declares the per-token inputs that Forward reads besides the hidden states, such as RoPE angles.
 	Inputs() []TokenInput
-	// EmptyCache declares the state that the layer keeps between tokens while sampling, for so many pages of them.
+	// EmptyCache declares the state that the layer keeps while sampling, such as a KV cache, for a number of pages.
 	EmptyCache(ops nn.Ops, pages int) g.Named
-	// ActivationBytes is the memory that one token takes until the backward pass.
-	ActivationBytes(products g.DType) int
+	// ActivationBytes estimates the memory that the layer saves for the backward pass, for one token.
+	// It must be above 0.
+	// The trainer uses it only to size micro-batches, so a wrong value changes results only by rounding.
+	// Too low a value risks running out of memory. Too high a value costs time, as micro-batches get smaller.
+	ActivationBytes(matmulType g.DType) int
 	// Forward takes the residual stream [T, Hidden] through the layer.
 	Forward(s Scope, x *g.Node) *g.Node
 }
 
-// LayerPrefix starts the names of layer i's weights.
+// LayerPrefix returns the prefix of the names of layer i's weights, such as "model.layers.3.".
 func (c *Config) LayerPrefix(i int) string { return fmt.Sprintf("%s.%d.", c.LayerList, i) }
 
-// Weights lists what the modules declare, under full names and in the order of the forward pass.
+// Weights lists every module's weights, with their full names and in the order of the forward pass.
 func (c *Config) Weights() []Weight {
 	weights := c.Embedding.Weights()
 	for i, layer := range c.Layers {
@@ -78,7 +81,7 @@ func (c *Config) Shapes() map[string][]int {
 	return shapes
 }
 
-// ReadConfig reads the architecture of the model in dir, and refuses by name what is not supported.
+// ReadConfig reads the architecture of the model in dir. If a setting is not supported, the error names it.
 func ReadConfig(dir string) (*Config, error) {
 	path := filepath.Join(dir, ConfigFile)
 	data, err := os.ReadFile(path)
@@ -140,7 +143,7 @@ func ParseConfig(data []byte) (*Config, error) {
 	return config, config.addStopIDs(common.EOS)
 }
 
-// addStopIDs takes the value of eos_token_id: an id, a list of them, or nothing.
+// addStopIDs adds the value of eos_token_id to StopIDs. The value is an id, a list of ids, or absent.
 func (c *Config) addStopIDs(value json.RawMessage) error {
 	var list []int32
 	if value == nil || json.Unmarshal(value, &list) == nil {

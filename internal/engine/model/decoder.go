@@ -1,6 +1,6 @@
 package model
 
-// This file has the pre-norm decoder of Llama, which the other families describe themselves against.
+// This file has Llama's pre-norm decoder. The other families are written as changes to it.
 
 import (
 	"fmt"
@@ -10,7 +10,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
 
-// A DecoderLayer is attention and then an MLP. Each reads the residual stream through a norm, and adds to it.
+// A DecoderLayer is attention and then an MLP.
+// Each reads the normed residual stream, and adds its output to the stream.
 type DecoderLayer struct {
 	AttentionNorm RMSNorm
 	Attention     Attention
@@ -32,8 +33,8 @@ func (l DecoderLayer) EmptyCache(ops nn.Ops, pages int) g.Named {
 }
 
 // ActivationBytes implements [Layer].
-func (l DecoderLayer) ActivationBytes(products g.DType) int {
-	return l.Attention.ActivationBytes(products) + l.MLP.ActivationBytes(products)
+func (l DecoderLayer) ActivationBytes(matmulType g.DType) int {
+	return l.Attention.ActivationBytes(matmulType) + l.MLP.ActivationBytes(matmulType)
 }
 
 // Forward implements [Layer].
@@ -42,7 +43,7 @@ func (l DecoderLayer) Forward(s Scope, x *g.Node) *g.Node {
 	return l.MLP.Forward(s, l.MLPNorm.Forward(s, x), x)
 }
 
-// decoderConfig holds the keys of config.json that all such families have, in the layouts of transformers 4 and 5.
+// decoderConfig holds the keys of config.json that all Llama-like families have, as transformers 4 and 5 write them.
 type decoderConfig struct {
 	VocabSize        int     `json:"vocab_size"`
 	HiddenSize       int     `json:"hidden_size"`
@@ -63,7 +64,8 @@ func decoderDefaults() decoderConfig {
 	return decoderConfig{NormEps: 1e-6, Activation: "silu", PadID: noPadding}
 }
 
-// buildDecoder assembles the model. For each layer, customize gets Llama's without biases, and returns the family's.
+// buildDecoder assembles the model.
+// For each layer it passes a Llama layer without biases to customize, which returns the family's own layer.
 func (c *decoderConfig) buildDecoder(customize func(i int, layer DecoderLayer) (Layer, error)) (*Config, error) {
 	if err := c.complete(); err != nil {
 		return nil, err
@@ -78,7 +80,7 @@ func (c *decoderConfig) buildDecoder(customize func(i int, layer DecoderLayer) (
 		MaxPositions: c.MaxPositions,
 		Embedding:    Embedding{Name: "model.embed_tokens", VocabSize: c.VocabSize, Size: c.HiddenSize, PadID: c.PadID},
 		LayerList:    "model.layers",
-		FinalNorm:    c.norm("model.norm"),
+		FinalNorm:    c.preNorm("model.norm"),
 		Heads:        map[string]Head{LanguageHead: {Name: LanguageHead, Outputs: c.VocabSize, Tied: c.TiedEmbeddings}},
 	}
 	for i := range c.Layers {
@@ -91,14 +93,22 @@ func (c *decoderConfig) buildDecoder(customize func(i int, layer DecoderLayer) (
 	return config, nil
 }
 
+// norm returns a norm of the hidden state. Its output is float32, and so can be added to the residual stream.
 func (c *decoderConfig) norm(name string) RMSNorm {
 	return RMSNorm{Name: name, Size: c.HiddenSize, Eps: c.NormEps}
+}
+
+// preNorm returns a norm of the hidden state whose output only linear layers or a head may read.
+func (c *decoderConfig) preNorm(name string) RMSNorm {
+	norm := c.norm(name)
+	norm.Rounded = true
+	return norm
 }
 
 func (c *decoderConfig) plainLayer(rope *Rope) DecoderLayer {
 	hidden := c.HiddenSize
 	return DecoderLayer{
-		AttentionNorm: c.norm("input_layernorm"),
+		AttentionNorm: c.preNorm("input_layernorm"),
 		Attention: Attention{
 			Q:       Linear{Name: "self_attn.q_proj", In: hidden, Out: c.Heads * c.HeadDim},
 			K:       Linear{Name: "self_attn.k_proj", In: hidden, Out: c.KVHeads * c.HeadDim},
@@ -107,7 +117,7 @@ func (c *decoderConfig) plainLayer(rope *Rope) DecoderLayer {
 			HeadDim: c.HeadDim,
 			Rope:    rope,
 		},
-		MLPNorm: c.norm("post_attention_layernorm"),
+		MLPNorm: c.preNorm("post_attention_layernorm"),
 		MLP: GatedMLP{
 			Gate: Linear{Name: "mlp.gate_proj", In: hidden, Out: c.IntermediateSize},
 			Up:   Linear{Name: "mlp.up_proj", In: hidden, Out: c.IntermediateSize},
@@ -116,10 +126,10 @@ func (c *decoderConfig) plainLayer(rope *Rope) DecoderLayer {
 	}
 }
 
-// maxSize bounds each size in a config, so that a damaged one is refused before anything is allocated.
+// maxSize bounds each size in a config, so that a damaged config is refused before anything is allocated.
 const maxSize = 1 << 24
 
-// complete fills in the sizes that follow from others, and refuses what the decoder cannot be.
+// complete fills in the default KVHeads and HeadDim, and refuses settings that the decoder does not support.
 func (c *decoderConfig) complete() error {
 	if c.Activation != "silu" && c.Activation != "swish" {
 		return fmt.Errorf("hidden_act %q is not supported; only silu is", c.Activation)

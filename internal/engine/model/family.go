@@ -18,7 +18,7 @@ var families = []family{
 type family struct {
 	modelType string
 	class     string // the name of its causal language model in transformers
-	// defaults returns the family's settings as transformers has them before config.json is read.
+	// defaults returns the values that transformers uses for the keys that config.json leaves out.
 	defaults func() familyConfig
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/sys/jsonfile"
 )
 
-// WeightsFile holds a model's weights, unless an index of that name splits them into shards.
+// WeightsFile holds a model's weights. A sharded model has model.safetensors.index.json in its place.
 const WeightsFile = "model.safetensors"
 
 // Files is a model's folder, mapped into memory. It holds exactly the weights that its config declares.
@@ -27,7 +27,8 @@ type Files struct {
 	shards []*safetensors.File
 }
 
-// OpenFiles maps the model in dir. It refuses missing, misshapen and unknown weights, as any would give another model.
+// OpenFiles maps the model in dir into memory.
+// It refuses missing, misshapen and unknown weights, because ignoring them would silently run a different model.
 func OpenFiles(dir string) (*Files, error) {
 	config, err := ReadConfig(dir)
 	if err != nil {
@@ -94,7 +95,7 @@ func ShardPaths(dir string) ([]string, error) {
 }
 
 // resolveTiedHead handles files that store an output layer although the config ties it to the embedding.
-// As in transformers, one that differs from the embedding wins over the config.
+// As in transformers, a stored output layer that differs from the embedding is used, and the head is untied.
 func (f *Files) resolveTiedHead() {
 	head := f.Config.Heads[LanguageHead]
 	headName := head.Name + WeightSuffix
@@ -131,7 +132,7 @@ func (f *Files) CheckAgainst(config *Config) error {
 	return nil
 }
 
-// CheckTensor returns an error unless tensors has one of that name, of floats and with those dimensions.
+// CheckTensor returns an error unless tensors has a floating-point tensor with that name and those dimensions.
 func CheckTensor(tensors map[string]safetensors.Tensor, name string, dims []int) error {
 	tensor, found := tensors[name]
 	switch {

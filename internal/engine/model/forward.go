@@ -9,7 +9,7 @@ import (
 type Graph struct {
 	// Params holds the weights that were used so far, by their names in the program.
 	Params g.Named
-	// Input returns one of the per-token inputs by name. It starts as [Input.Param].
+	// Input returns a per-token input by name. It defaults to [Input.Param]. Decoding replaces it, to slice the inputs.
 	Input func(name string) *g.Node
 	// RelativeNames leaves the layer's prefix out of the names of weights, so that one program serves many layers.
 	RelativeNames bool
@@ -27,26 +27,27 @@ func (m *Model) NewGraph(in Input) *Graph {
 type Scope struct {
 	Ops        nn.Ops
 	MatmulType g.DType // the type that matrix products round their operands to
-	// Cache holds the layer's state, which a module replaces as it goes. It is nil when whole texts are scored.
+	// Cache holds the layer's sampling state, whose entries a module replaces with their new values.
+	// It is nil in training and scoring.
 	Cache g.Named
 
 	graph   *Graph
 	adapter Adapter
-	prefix  string // of the layer; empty outside the layers
+	prefix  string // the layer's weight prefix; empty outside the layers
 }
 
-func (b *Graph) scope(prefix string, cache g.Named) Scope {
-	m := b.model
-	return Scope{Ops: m.Ops, MatmulType: m.DType, Cache: cache, graph: b, adapter: m.Adapter, prefix: prefix}
+func (gr *Graph) scope(prefix string, cache g.Named) Scope {
+	m := gr.model
+	return Scope{Ops: m.Ops, MatmulType: m.DType, Cache: cache, graph: gr, adapter: m.Adapter, prefix: prefix}
 }
 
-// VocabSize is the number of the model's own token ids.
+// VocabSize is the size of the model's vocabulary, without any ids that an adapter adds.
 func (s Scope) VocabSize() int { return s.graph.model.VocabSize }
 
 // Input returns one of the per-token inputs that the module has declared.
 func (s Scope) Input(name string) *g.Node { return s.graph.Input(name) }
 
-// Weight returns one of the weights that the module has declared, or nil if the model has none of that name.
+// Weight returns a weight that the module has declared, or nil if the model has no weight of that name.
 func (s Scope) Weight(name string) *g.Node {
 	buffer := s.graph.model.Weights[s.prefix+name]
 	if buffer == nil {
@@ -66,44 +67,44 @@ func (s Scope) Weight(name string) *g.Node {
 }
 
 // Embed takes token ids [T] to the first hidden states [T, Hidden].
-// Where the input has a vector in place of a token, that vector is the state.
-func (b *Graph) Embed(tokens *g.Node) *g.Node {
-	states := b.embedTokens(tokens)
-	if !b.hasEmbeddings {
+// Where [Tokens.AddEmbedding] supplied a vector in place of a token, that vector is the hidden state.
+func (gr *Graph) Embed(tokens *g.Node) *g.Node {
+	states := gr.embedTokens(tokens)
+	if !gr.hasEmbeddings {
 		return states
 	}
-	isGiven := g.Equal(g.Reshape(b.Input(hasEmbeddingInput), -1, 1), g.Int(1))
-	return g.Where(isGiven, b.Input(embeddingsInput), states)
+	hasVector := g.Equal(g.Reshape(gr.Input(hasEmbeddingInput), -1, 1), g.Int(1))
+	return g.Where(hasVector, gr.Input(embeddingsInput), states)
 }
 
-func (b *Graph) embedTokens(tokens *g.Node) *g.Node {
-	s := b.scope("", nil)
-	lookup := func(tokens *g.Node) *g.Node { return b.model.Embedding.Forward(s, tokens) }
+func (gr *Graph) embedTokens(tokens *g.Node) *g.Node {
+	s := gr.scope("", nil)
+	lookup := func(tokens *g.Node) *g.Node { return gr.model.Embedding.Forward(s, tokens) }
 	if s.adapter == nil {
 		return lookup(tokens)
 	}
 	return s.adapter.Embed(s, tokens, lookup)
 }
 
-// Layer takes x [T, Hidden] through layer i. With a cache, it replaces that map's entries by their new values.
-func (b *Graph) Layer(i int, x *g.Node, cache g.Named) *g.Node {
-	return b.model.Layers[i].Forward(b.scope(b.model.LayerPrefix(i), cache), x)
+// Layer applies layer i to x [T, Hidden]. If cache is not nil, its entries are replaced by their new values.
+func (gr *Graph) Layer(i int, x *g.Node, cache g.Named) *g.Node {
+	return gr.model.Layers[i].Forward(gr.scope(gr.model.LayerPrefix(i), cache), x)
 }
 
-// Head returns the two factors of the named head's outputs, from the last layer's result [T, Hidden].
-// They stay apart because the logits of all tokens would not fit in memory.
-func (b *Graph) Head(name string, x *g.Node) (normed, weight *g.Node) {
-	s := b.scope("", nil)
+// Head returns the final norm of the last layer's output x [T, Hidden], and the named head's weight.
+// It does not multiply the two, because the logits of all tokens would not fit in memory.
+func (gr *Graph) Head(name string, x *g.Node) (normed, weight *g.Node) {
+	s := gr.scope("", nil)
 	module := name
-	if b.model.Heads[name].Tied {
-		module = b.model.Embedding.Name
+	if gr.model.Heads[name].Tied {
+		module = gr.model.Embedding.Name
 	}
-	return b.model.FinalNorm.Forward(s, x), s.Weight(module + WeightSuffix)
+	return gr.model.FinalNorm.Forward(s, x), s.Weight(module + WeightSuffix)
 }
 
-// LastHidden is the first result of Head, but always in float32.
-func (b *Graph) LastHidden(x *g.Node) *g.Node {
-	s := b.scope("", nil)
+// LastHidden returns the final norm of x, as Head does, but always in float32.
+func (gr *Graph) LastHidden(x *g.Node) *g.Node {
+	s := gr.scope("", nil)
 	s.Ops = nn.Plain{MatmulType: g.F32}
-	return b.model.FinalNorm.Forward(s, x)
+	return gr.model.FinalNorm.Forward(s, x)
 }

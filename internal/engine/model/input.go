@@ -12,7 +12,7 @@ import (
 const (
 	// TokensInput is the token ids.
 	TokensInput = "tokens"
-	// SlotsInput is where each token's state goes in the cache. Whoever owns the cache supplies it.
+	// SlotsInput is each token's position in the KV cache. The sampler supplies it.
 	SlotsInput = "slots"
 
 	embeddingsInput   = "embeddings"
@@ -24,13 +24,13 @@ type Tokens struct {
 	ids        []int32
 	positions  []int
 	contexts   []nn.Context
-	embeddings map[int][]float32 // by index, for the tokens that come as vectors
+	embeddings map[int][]float32 // the vectors from AddEmbedding, by token index
 }
 
 // Len is the number of tokens so far.
 func (t *Tokens) Len() int { return len(t.ids) }
 
-// Add appends a token that stands at this position of its text, and attends to context.
+// Add appends a token, with its position in its own text and the keys that it attends to.
 func (t *Tokens) Add(id int32, position int, context nn.Context) {
 	t.ids = append(t.ids, id)
 	t.positions = append(t.positions, position)
@@ -46,21 +46,22 @@ func (t *Tokens) AddEmbedding(vector []float32, position int, context nn.Context
 	t.Add(0, position, context)
 }
 
-// A TokenInput is something that a module needs to know of each token, and that the host works out.
-// Equal ones are uploaded once for all layers.
+// A TokenInput is a per-token input of a module, which the host computes.
+// If several layers declare equal inputs, the input is uploaded once.
 type TokenInput interface {
 	upload(m *Model, tokens *Tokens, in Input)
 }
 
-// A Layout says how the tokens of a pass lie.
+// A Layout describes the size and the arrangement of the tokens in one pass.
 type Layout struct {
 	Size  int // T: the number of tokens, with padding
 	Pages int // how many pages of keys there are to attend to
-	// Consecutive says that most tokens continue the one before them, as in a prompt. When decoding, none does.
+	// Consecutive says that neighbouring tokens mostly belong to the same text, as in a prompt.
+	// It is false in decoding.
 	Consecutive bool
 }
 
-// Input is [Tokens] on the device. Its owner frees it.
+// Input is [Tokens] on the device. The caller of [Model.Upload] must free it.
 type Input struct {
 	xla.Values
 	Size int // T
@@ -89,17 +90,17 @@ func (m *Model) Upload(tokens *Tokens, layout Layout) Input {
 
 func (m *Model) uploadEmbeddings(tokens *Tokens, in Input) {
 	vectors := make([]float32, in.Size*m.HiddenSize)
-	isGiven := make([]int32, in.Size)
+	hasVector := make([]int32, in.Size)
 	for i, vector := range tokens.embeddings {
 		copy(vectors[i*m.HiddenSize:][:m.HiddenSize], vector)
-		isGiven[i] = 1
+		hasVector[i] = 1
 	}
 	in.Values[embeddingsInput] = m.Device.Floats(vectors, in.Size, m.HiddenSize)
-	in.Values[hasEmbeddingInput] = m.Device.Ints(isGiven)
+	in.Values[hasEmbeddingInput] = m.Device.Ints(hasVector)
 }
 
-// ShapesOutsideLayers is a key for the programs of the embedding and the heads.
-// It varies less than Shapes, which also depends on what the tokens attend to.
+// ShapesOutsideLayers is the cache key of the programs for the embedding and the heads.
+// Unlike Shapes, it leaves out the attention inputs, so those programs are compiled less often.
 func (in Input) ShapesOutsideLayers() string {
 	return fmt.Sprint(in.Size, in.Values[embeddingsInput] != nil)
 }

@@ -10,7 +10,7 @@ var llamaFamily = family{
 	},
 }
 
-// llamaConfig is Llama, SmolLM2 and the others of that type: the plain decoder, with biases as an option.
+// llamaConfig covers Llama, SmolLM2 and other models of type llama: the plain decoder, with optional biases.
 type llamaConfig struct {
 	decoderConfig
 	AttentionBias bool `json:"attention_bias"`

@@ -13,7 +13,7 @@ import (
 // A Merge returns one of a model's weights with an adapter's change added to it.
 type Merge func(name string, weight safetensors.Tensor) safetensors.Tensor
 
-// Load reads the model in dir, to be run but not changed.
+// Load reads the model in dir with frozen weights, for sampling, scoring or training an adapter.
 // A CPU reads the matrices straight from the files where it can, so that processes share them.
 func (r Runtime) Load(dir string) (*Model, error) {
 	files, err := OpenFiles(dir)
@@ -52,7 +52,7 @@ func (r Runtime) Load(dir string) (*Model, error) {
 	return m, nil
 }
 
-// view returns a matrix that the device reads where it lies in its file, or nil if it must be copied.
+// view returns a buffer that reads the matrix straight from its mapped file, or nil if the matrix must be copied.
 func (m *Model) view(tensor safetensors.Tensor, dtype g.DType) *xla.Buffer {
 	if len(tensor.Dims) != 2 || tensor.DType != fileType(dtype) {
 		return nil
@@ -82,7 +82,8 @@ func (r Runtime) LoadTrainable(dir string, merge Merge) (*Model, error) {
 	return m, nil
 }
 
-// Zeros returns a model whose weights are all zero, held as Load or LoadTrainable would hold a bf16 checkpoint.
+// Zeros returns a model whose weights are all zero.
+// They have the types that Load would give a bf16 checkpoint, or that LoadTrainable would if trainable is set.
 func (r Runtime) Zeros(config *Config, trainable bool) (*Model, error) {
 	m := &Model{Runtime: r, Config: config, Weights: xla.Values{}}
 	dims := config.Shapes()
@@ -112,7 +113,7 @@ func (r Runtime) Zeros(config *Config, trainable bool) (*Model, error) {
 func fileType(dtype g.DType) string { return strings.ToUpper(string(dtype)) }
 
 // upload adds the named weights, each converted to the type that get returns with it.
-// With several devices, each weight goes to one of them.
+// With several devices, the weights are sharded: each weight goes to one device.
 func (m *Model) upload(names []string, get func(name string) (safetensors.Tensor, g.DType)) error {
 	convert := func(name string, scratch *[]byte) (g.Shape, []byte) {
 		tensor, dtype := get(name)
@@ -127,7 +128,7 @@ func (m *Model) upload(names []string, get func(name string) (safetensors.Tensor
 	maps.Copy(dims, m.adapterShapes())
 	for device, names := range m.Device.Shard(dims, names) {
 		weights, err := device.UploadEach(names, convert)
-		maps.Copy(m.Weights, weights) // also after an error, so that Free finds them
+		maps.Copy(m.Weights, weights) // also after an error, so that Free releases the uploaded weights
 		if err != nil {
 			return err
 		}

@@ -17,26 +17,27 @@ type Model struct {
 	Runtime
 	*Config
 	Dir     string     // the folder that it was read from
-	Weights xla.Values // the adapter's too
-	Adapter Adapter    // nil if there is none
-	// LayerKinds has a number for each layer. Layers with the same number can share a compiled program.
+	Weights xla.Values // includes the adapter's weights
+	Adapter Adapter    // nil without an adapter
+	// LayerKinds has, for each layer, the index of the first layer with the same structure and weight types.
+	// Layers of the same kind share their compiled programs.
 	LayerKinds []int
 
-	mapped     *Files // open for as long as some weights are read straight from them
-	programKey string // identifies everything but the numbers in the weights
+	mapped     *Files // the mapped files, kept open while any weight is read straight from them
+	programKey string // a hash of all that compiled programs depend on, which excludes the weights' values
 }
 
-// On returns the same model, to be run on one of its device's peers.
+// On returns a model that shares m's weights, and runs its programs on another of the devices opened with m's.
 func (m *Model) On(device *xla.Device) *Model {
 	if device == m.Device {
 		return m
 	}
-	there := *m
-	there.Device = device
-	return &there
+	onPeer := *m
+	onPeer.Device = device
+	return &onPeer
 }
 
-// Free gives back the weights' memory.
+// Free releases the weights' memory.
 func (m *Model) Free() {
 	m.Weights.Free()
 	if m.mapped != nil {
@@ -62,7 +63,7 @@ func (m *Model) updateProgramKeys() {
 	storage := make([]string, len(m.Layers))
 	for i, layer := range m.Layers {
 		storage[i] = m.describeStorage(names, m.LayerPrefix(i))
-		// The kind is the first layer that is built and stored like this one.
+		// A layer's kind is the index of the first layer with the same modules and the same weight storage.
 		for kind := 0; kind <= i; kind++ {
 			if storage[kind] == storage[i] && (kind == i || reflect.DeepEqual(m.Layers[kind], layer)) {
 				m.LayerKinds[i] = kind
@@ -74,7 +75,7 @@ func (m *Model) updateProgramKeys() {
 	m.programKey = fmt.Sprintf("%x", sha256.Sum256(description))
 }
 
-// describeStorage says how the weights whose names start with prefix lie on the device.
+// describeStorage lists the name, type and alignment offset of each weight whose name starts with prefix.
 func (m *Model) describeStorage(names []string, prefix string) string {
 	var text strings.Builder
 	for _, name := range names {

@@ -89,6 +89,38 @@ func TestAVectorCanTakeThePlaceOfAToken(t *testing.T) {
 	}
 }
 
+func TestTheSizeOfAQueryNormChoosesEachHeadOrTheWholeProjection(t *testing.T) {
+	runtime := mt.Runtime(t, "f32")
+	config := mt.Must(model.ReadConfig(mt.Dir(t, "qwen3")))(t)
+	layer := config.Layers[0].(model.DecoderLayer)
+	layer.Attention.QNorm.Size = layer.Attention.Q.Out
+	m := mt.Must(runtime.Zeros(config, true))(t)
+	defer m.Free()
+	spy := &normSpy{Ops: m.Ops}
+	m.Ops = spy
+
+	var tokens model.Tokens
+	tokens.Add(7, 0, nn.Context{})
+	in := m.Upload(&tokens, model.Layout{Size: nn.PageSize, Pages: 1, Consecutive: true})
+	defer in.Free()
+	m.NewGraph(in).Layer(0, g.Zeros(g.F32.Of(in.Size, m.HiddenSize)), nil)
+	want := []int{m.HiddenSize, layer.Attention.Q.Out, layer.Attention.HeadDim, m.HiddenSize}
+	if !slices.Equal(spy.widths, want) {
+		t.Errorf("the norms are over %v values, want %v", spy.widths, want)
+	}
+}
+
+// A normSpy records the size of the axis that each norm normalises.
+type normSpy struct {
+	nn.Ops
+	widths []int
+}
+
+func (n *normSpy) Norm(x *g.Node, norm nn.Norm) *g.Node {
+	n.widths = append(n.widths, x.Dims[len(x.Dims)-1])
+	return n.Ops.Norm(x, norm)
+}
+
 // A header's length decides where in a page the weights start, and so whether they can be mapped.
 func TestWeightsAtAnyOffsetGiveTheSameTokens(t *testing.T) {
 	for _, name := range []string{"llama", "qwen3"} {

@@ -11,7 +11,7 @@ import (
 
 // A Weight is a module's declaration of one tensor in the model's files.
 type Weight struct {
-	Name string // as Hugging Face has it; inside a layer, without the layer's prefix
+	Name string // the name in Hugging Face's files; inside a layer, without the layer's prefix
 	Dims []int
 	// IsLinear marks the matrix [out, in] of a [Linear], which is what LoRA can adapt.
 	IsLinear bool
@@ -23,7 +23,7 @@ const (
 	biasSuffix   = ".bias"
 )
 
-// Linear is x·Wᵀ, plus a bias if it has one.
+// Linear is x·Wᵀ, plus a bias if Bias is set.
 type Linear struct {
 	Name    string
 	In, Out int
@@ -51,7 +51,8 @@ func (l Linear) bind(s Scope) nn.Linear {
 	return s.adapter.AdaptLinear(s, l.Name, bound)
 }
 
-// ForwardOnto is residual + l(x). The sum is part of the product, which saves a pass over the residual stream.
+// ForwardOnto returns residual + l(x). The residual may be nil, and then nothing is added.
+// The addition is fused into the matrix product, which saves a pass over the residual stream.
 func (l Linear) ForwardOnto(s Scope, x, residual *g.Node) *g.Node {
 	bound := l.bind(s)
 	bound.Onto = residual
@@ -63,6 +64,9 @@ type RMSNorm struct {
 	Name string
 	Size int
 	Eps  float64
+	// Rounded allows the output to be in the type of the matrix products, such as bfloat16. Set it only if nothing but
+	// linear layers or a head read the output. An output that is added to the residual stream must stay float32.
+	Rounded bool
 }
 
 // Weights declares the scale.
@@ -72,7 +76,7 @@ func (n RMSNorm) Weights() []Weight {
 
 // Forward normalises x [..., Size].
 func (n RMSNorm) Forward(s Scope, x *g.Node) *g.Node {
-	return s.Ops.Norm(x, s.Weight(n.Name+WeightSuffix), n.Eps)
+	return s.Ops.Norm(x, nn.Norm{Scale: s.Weight(n.Name + WeightSuffix), Eps: n.Eps, Rounded: n.Rounded})
 }
 
 // noPadding is the PadID of a model without a padding token.
@@ -108,7 +112,7 @@ const LanguageHead = "lm_head"
 type Head struct {
 	Name    string
 	Outputs int
-	Tied    bool // it is the embedding's table, and has no weight of its own
+	Tied    bool // the head uses the embedding's table, and has no weight of its own
 }
 
 // GatedMLP is SwiGLU: Down(silu(Gate(x)) * Up(x)).
@@ -120,21 +124,21 @@ func (m *GatedMLP) setBiases(bias bool) {
 	m.Down.Bias = bias
 }
 
-// Weights declares those of the three projections.
+// Weights declares the weights of the three projections.
 func (m GatedMLP) Weights() []Weight {
 	return slices.Concat(m.Gate.Weights(), m.Up.Weights(), m.Down.Weights())
 }
 
-// ActivationBytes is what one token saves for the backward pass: the residual stream, and both wide projections.
-func (m GatedMLP) ActivationBytes(products g.DType) int {
-	return g.F32.Size()*m.Gate.In + products.Size()*(m.Gate.Out+m.Up.Out)
+// ActivationBytes is what one token saves for the backward pass: the residual stream, and the outputs of Gate and Up.
+func (m GatedMLP) ActivationBytes(matmulType g.DType) int {
+	return g.F32.Size()*m.Gate.In + matmulType.Size()*(m.Gate.Out+m.Up.Out)
 }
 
-// Forward is residual + MLP(x), for x [T, Hidden].
+// Forward returns residual + MLP(x), for x [T, Hidden]. The residual may be nil, and then nothing is added.
 func (m GatedMLP) Forward(s Scope, x, residual *g.Node) *g.Node {
 	gate := m.Gate.bind(s)
 	up := m.Up.bind(s)
-	// These are a layer's largest activations, so they are kept in the products' type.
+	// These are a layer's largest activations, so they are rounded to the type of the matrix products.
 	gate.Rounded = true
 	up.Rounded = true
 	wide := s.Ops.Project(x, gate, up)

@@ -14,8 +14,8 @@ type qwen2Config struct {
 	decoderConfig
 	UseSlidingWindow bool     `json:"use_sliding_window"`
 	SlidingWindow    *int     `json:"sliding_window"`
-	FullLayers       int      `json:"max_window_layers"` // the first so many have no window
-	LayerTypes       []string `json:"layer_types"`       // if present, it decides in place of FullLayers
+	FullLayers       int      `json:"max_window_layers"` // the number of first layers without a window
+	LayerTypes       []string `json:"layer_types"`       // if present, it overrides FullLayers
 }
 
 func qwen2Defaults() qwen2Config {

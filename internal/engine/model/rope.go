@@ -10,9 +10,9 @@ import (
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 )
 
-// Rope is a rotary position embedding. Layers that share one share its input.
+// Rope is a rotary position embedding. Its angles are uploaded once for all layers that point to the same Rope.
 type Rope struct {
-	input              string    // the name of its angles in a program
+	input              string    // its angles' name in a program
 	inverseFrequencies []float32 // one for each pair of a head's dimensions
 
 	mu sync.Mutex
@@ -50,7 +50,7 @@ func (r *Rope) anglesAt(position int) []float32 {
 	return row
 }
 
-// ropeConfig holds the keys of config.json that describe the embedding.
+// ropeConfig holds the keys of config.json that describe RoPE.
 type ropeConfig struct {
 	Theta         *float64     `json:"rope_theta"`
 	PartialRotary float64      `json:"partial_rotary_factor"`
@@ -115,7 +115,7 @@ func (s *ropeScaling) rescaler() (func(frequency float64) float64, error) {
 	}
 }
 
-// llama3 divides low frequencies by Factor, keeps high ones, and blends those between.
+// llama3 divides low frequencies by Factor, leaves high frequencies unchanged, and interpolates in between.
 func (s *ropeScaling) llama3(frequency float64) float64 {
 	rotations := s.OriginalPositions * frequency / (2 * math.Pi)
 	kept := (rotations - s.LowFreqFactor) / (s.HighFreqFactor - s.LowFreqFactor)

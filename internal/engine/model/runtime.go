@@ -12,15 +12,15 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
-// NoKernels names plain StableHLO among the choices of kernels.
+// NoKernels is the value of RLPIPE_KERNELS that selects plain StableHLO in place of the C kernels.
 const NoKernels = "none"
 
-// A Runtime is a device, and the way to compute on it.
+// A Runtime is a device, with the precision and the implementation of the operations to use on it.
 type Runtime struct {
 	Device  *xla.Device
 	Ops     nn.Ops
-	DType   g.DType // of matrix products
-	Kernels string  // their instruction set, or NoKernels
+	DType   g.DType // the type to which matrix products round their operands
+	Kernels string  // the kernels' instruction set, or NoKernels
 }
 
 // OpenRuntime takes the values of --device, --dtype and --devices, and reads RLPIPE_KERNELS.
@@ -37,33 +37,34 @@ func NewRuntime(device *xla.Device, dtype, kernels string) (Runtime, error) {
 	if !slices.Contains([]string{"auto", "avx512", "avx2", NoKernels}, kernels) {
 		return Runtime{}, fmt.Errorf("RLPIPE_KERNELS is %q; it can be auto, avx512, avx2 or none", kernels)
 	}
-	products := g.F32
+	matmulType := g.F32
 	fastBF16 := device.HasBF16() && (kernels != "avx2" || !device.IsCPU())
 	if dtype == "bf16" || dtype == "auto" && fastBF16 {
-		products = g.BF16
+		matmulType = g.BF16
 	}
-	plain := Runtime{Device: device, Ops: nn.Plain{MatmulType: products}, DType: products, Kernels: NoKernels}
+	plain := Runtime{Device: device, Ops: nn.Plain{MatmulType: matmulType}, DType: matmulType, Kernels: NoKernels}
 
 	set := kernels
 	if kernels == "auto" {
-		fastestFirst := append(kernel.InstructionSets(products), NoKernels)
+		fastestFirst := append(kernel.InstructionSets(matmulType), NoKernels)
 		set = fastestFirst[0]
 	}
 	if set == NoKernels || !device.IsCPU() {
 		return plain, nil
 	}
-	ops, err := kernel.New(device, set, products)
+	ops, err := kernel.New(device, set, matmulType)
 	if err != nil && kernels == "auto" {
-		return plain, nil //nolint:nilerr // the user's own plugin may take no kernels, and String tells them
+		// A user's own plugin may not support custom calls. The log then says "without kernels".
+		return plain, nil //nolint:nilerr // falling back is not an error
 	}
 	if err != nil {
 		return Runtime{}, fmt.Errorf("RLPIPE_KERNELS: %w", err)
 	}
-	return Runtime{Device: device, Ops: ops, DType: products, Kernels: set}, nil
+	return Runtime{Device: device, Ops: ops, DType: matmulType, Kernels: set}, nil
 }
 
-// SpareMemory is the bytes of the device that are left once a pipeline has its two copies of the model there:
-// one to sample from, and one to train. It is never less than a sixteenth of the device.
+// SpareMemory returns the bytes left on the device once it holds both sample's and update's copies of the model.
+// The result is never less than a sixteenth of the device's memory.
 func (r Runtime) SpareMemory(config *Config, trainsEveryWeight bool) int {
 	bytesPerWeight := 2 * r.DType.Size()
 	if trainsEveryWeight {
@@ -72,11 +73,11 @@ func (r Runtime) SpareMemory(config *Config, trainsEveryWeight bool) int {
 		devices := len(r.Device.Peers())
 		bytesPerWeight = r.DType.Size() + (trained+devices-1)/devices
 	}
-	held := 0
+	weightBytes := 0
 	for _, weight := range config.Weights() {
-		held += bytesPerWeight * g.F32.Of(weight.Dims...).Len()
+		weightBytes += bytesPerWeight * g.F32.Of(weight.Dims...).Len()
 	}
-	return max(r.Device.Memory()/16, r.Device.Memory()-held)
+	return max(r.Device.Memory()/16, r.Device.Memory()-weightBytes)
 }
 
 // String describes the runtime for the log.

@@ -18,11 +18,12 @@ import (
 	"github.com/rlpipe/rlpipe/internal/sys/jsonfile"
 )
 
-// Stored is the folder of a model, and that of its adapter if it has one.
+// Stored names a model's folder, and its adapter's folder or "".
 type Stored struct{ Dir, Adapter string }
 
-// companions are the files that make a folder of weights usable by itself. Fingerprints depend on their order.
-var companions = []string{
+// supportFiles are the files besides weights and config.json that a usable model needs.
+// Fingerprints depend on their order.
+var supportFiles = []string{
 	"generation_config.json",
 	"tokenizer.json",
 	"tokenizer_config.json",
@@ -82,7 +83,7 @@ func Export(add folder.Writer, dtype string, models ...Stored) error {
 	})
 }
 
-// mean adds up differences from the first, so that the mean of equal tensors is exact.
+// mean adds the mean difference from the first tensor to that tensor, so that the mean of equal tensors is exact.
 func mean(tensors []safetensors.Tensor) safetensors.Tensor {
 	if len(tensors) == 1 {
 		return tensors[0]
@@ -97,10 +98,11 @@ func mean(tensors []safetensors.Tensor) safetensors.Tensor {
 	return safetensors.FromFloats(sum, tensors[0].Dims...)
 }
 
-// ExportAdapter writes an adapter to a folder, with its model's tokenizer. Of several, it writes the [adapter.Mean].
+// ExportAdapter writes an adapter to a folder, with its model's tokenizer.
+// Given several, it writes their [adapter.Mean].
 func ExportAdapter(add folder.Writer, models ...Stored) error {
 	first := models[0]
-	if err := copyFiles(add, first.Dir, companions...); err != nil {
+	if err := copyFiles(add, first.Dir, supportFiles...); err != nil {
 		return err
 	}
 	if len(models) == 1 {
@@ -128,20 +130,21 @@ func ExportAdapter(add folder.Writer, models ...Stored) error {
 	return average.Save(add, config, base)
 }
 
-// write makes a folder like the one at dir, with other weights.
+// write writes a model with the config and tokenizer of the model in dir, and with the weights that data returns.
 func write(add folder.Writer, dir string, config *model.Config, dtype string, data func(string) ([]byte, error)) error {
 	var settings map[string]json.RawMessage
 	if err := jsonfile.Read(filepath.Join(dir, model.ConfigFile), &settings); err != nil {
 		return err
 	}
-	// Left as it was, the type would have transformers round the training away as it loads.
+	// transformers loads weights in the config's dtype.
+	// If that stayed bfloat16, it would round away the trained changes.
 	settings["dtype"] = json.RawMessage(strconv.Quote(torchTypes[dtype]))
 	settings["torch_dtype"] = settings["dtype"]
 	settings["tie_word_embeddings"] = json.RawMessage(strconv.FormatBool(config.Heads[model.LanguageHead].Tied))
 	if err := add.JSON(model.ConfigFile, settings); err != nil {
 		return err
 	}
-	if err := copyFiles(add, dir, companions...); err != nil {
+	if err := copyFiles(add, dir, supportFiles...); err != nil {
 		return err
 	}
 	return add(model.WeightsFile, func(w io.Writer) error {

@@ -16,8 +16,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/hf/safetensors"
 )
 
-// Fingerprint tells one model from another. It reads the small files whole, but only the start, the middle and the
-// end of each tensor, so that it is quick at any size.
+// Fingerprint returns a hash that identifies a model. It reads the small files whole, but only the start,
+// the middle and the end of each tensor, so that it is quick at any size.
 func (s Stored) Fingerprint() (string, error) {
 	hash := sha256.New()
 	for _, path := range s.smallFiles() {
@@ -52,7 +52,7 @@ func (s Stored) Checksum() (string, error) {
 
 func (s Stored) smallFiles() []string {
 	paths := []string{filepath.Join(s.Dir, model.ConfigFile)}
-	for _, name := range companions {
+	for _, name := range supportFiles {
 		paths = append(paths, filepath.Join(s.Dir, name))
 	}
 	if s.Adapter != "" {

@@ -25,7 +25,7 @@ type Golden struct {
 type Measured struct {
 	EntropyBonus      float64 `json:"entropy_bonus"`
 	LogProbs, Entropy []float64
-	Grads             map[string][]float64 // sketches
+	Grads             map[string][]float64 // each gradient's [Sketch]
 }
 
 // ReadGolden reads a model's goldens.
@@ -36,7 +36,7 @@ func ReadGolden(t testing.TB, name string) (golden Golden) {
 	return golden
 }
 
-// Scramble is the i-th of some fixed pseudo-random numbers, which the script computes too.
+// Scramble is the i-th of some fixed pseudo-random numbers, which scripts/model_goldens.py computes too.
 func Scramble(i int) uint32 {
 	x := uint32(i+1) * 0x2545F491
 	return (x ^ x>>15) * 0x2C1B3C6D

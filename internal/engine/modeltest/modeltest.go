@@ -33,7 +33,7 @@ func testdata(parts ...string) string {
 	return filepath.Join(append([]string{root, "testdata"}, parts...)...)
 }
 
-// Dir is a model's folder. It skips the test for Real unless RLPIPE_TEST_MODEL names that model's.
+// Dir returns a test model's folder. For Real that is RLPIPE_TEST_MODEL, and the test is skipped if it is not set.
 func Dir(t testing.TB, name string) string {
 	if name == Wide {
 		return writeWide(t)
@@ -58,7 +58,7 @@ var device = sync.OnceValues(func() (*xla.Device, error) {
 	return xla.Open(name, 1)
 })
 
-// Device is the one that RLPIPE_DEVICE names.
+// Device returns the device that RLPIPE_DEVICE names, or the CPU.
 func Device(t testing.TB) *xla.Device {
 	t.Helper()
 	return Must(device())(t)
@@ -70,7 +70,8 @@ func Runtime(t testing.TB, dtype string) model.Runtime {
 	return Must(model.NewRuntime(Device(t), dtype, cmp.Or(os.Getenv("RLPIPE_KERNELS"), "auto")))(t)
 }
 
-// Runtimes is every way in which the device can compute in dtype. The last is plain StableHLO.
+// Runtimes returns a runtime in dtype for each set of kernels that the device supports,
+// and then one for plain StableHLO.
 func Runtimes(t testing.TB, dtype string) []model.Runtime {
 	t.Helper()
 	var sets []string
@@ -137,7 +138,7 @@ func Trainable(t testing.TB, runtime model.Runtime, name string) *model.Model {
 func Adapted(t testing.TB, runtime model.Runtime, name string) *model.Model {
 	t.Helper()
 	m := Load(t, runtime, name)
-	if name == "llama" { // this one is as PEFT saved it
+	if name == "llama" { // llama's adapter was saved by PEFT
 		Check(t, adapter.Load(m, Dir(t, "llama-adapter"), true))
 		return m
 	}

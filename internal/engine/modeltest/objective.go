@@ -15,7 +15,7 @@ type PolicyGradient struct {
 	Examples     []*train.Example
 	Advantages   map[*train.Example][]float64
 	EntropyBonus float64
-	// Scores holds what the model last made of each example.
+	// Scores holds the model's latest scores for each example.
 	Scores map[*train.Example]train.Scores
 }
 

@@ -67,7 +67,7 @@ func (p Plain) Attend(q, k, v *g.Node, view View) *g.Node {
 }
 
 // attendBlocks is the attention of some blocks of tokens. In its products b is the block, q the token in the block,
-// k the key, h the key and value head, g the query head among those that share it, and d the place in a head.
+// k the key, h the key and value head, g the query head among those that share h, and d the index within a head.
 func (p Plain) attendBlocks(perBlock, shared []*g.Node) []*g.Node {
 	queries := perBlock[0] // [b, q, h, g, d]
 	pages := perBlock[1]   // [b, pages]

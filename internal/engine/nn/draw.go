@@ -25,7 +25,8 @@ func (p Plain) Draw(x, head, uniform *g.Node, sampling Sampling) []*g.Node {
 	return results
 }
 
-// argmax returns the most likely token [T, 1]. Of equal ones it takes the first, and among NaNs the last.
+// argmax returns the most likely token [T, 1]. In a tie it takes the lowest id.
+// If the logits are NaN, it takes the highest id.
 func (d distribution) argmax() *g.Node {
 	vocabulary := d.shifted.Dims[1]
 	isLargest := g.Equal(d.shifted, g.Float(0))
@@ -51,10 +52,10 @@ func truncate(weights *g.Node, sampling Sampling) *g.Node {
 	return weights
 }
 
-// keepLargest keeps the fewest largest weights whose mass adds up to at least wanted, and zeroes the rest.
+// keepLargest keeps the largest weights, as few as possible, whose mass adds up to at least wanted. It zeroes the rest.
 // Equal weights are kept or dropped together.
 //
-// It finds the threshold by a binary search on its bits, which is quicker than sorting the vocabulary.
+// It finds the cut-off weight by a binary search on the float's bits, which is quicker than sorting the vocabulary.
 func keepLargest(weights, mass, wanted *g.Node) *g.Node {
 	const weightBits = 30 // no weight is above 1.0, whose bits are 0x3F800000
 	whereAtLeast := func(threshold, x *g.Node) *g.Node {
@@ -73,7 +74,7 @@ func keepLargest(weights, mass, wanted *g.Node) *g.Node {
 }
 
 // inverseCDF returns, for each row of weights [T, V], the token [T, 1] at which the cumulative sum passes
-// the share uniform [T, 1] of the total. It first finds a segment of the vocabulary, and then the token in that.
+// uniform [T, 1] times the total. It first finds a segment of the vocabulary, and then the token in that segment.
 func inverseCDF(weights, uniform *g.Node) *g.Node {
 	const segmentSize = 256
 	rows := weights.Dims[0]
@@ -91,8 +92,8 @@ func inverseCDF(weights, uniform *g.Node) *g.Node {
 	return g.Add(g.Mul(segment, g.Int(segmentSize)), offset)
 }
 
-// searchCumulative returns the last index with a positive weight at which the weights before it add up to at most
-// target, and what is left of target there. So rounding can never make it pick a weight of zero.
+// searchCumulative returns the last index whose weight is positive and whose preceding weights add up to at most
+// target. The remainder is target minus that sum. Rounding can never make it pick an index whose weight is zero.
 func searchCumulative(weights, target *g.Node) (index, remainder *g.Node) {
 	n := weights.Dims[1]
 	isBefore := g.Less(g.Reshape(g.Iota(n), n, 1), g.Iota(n))

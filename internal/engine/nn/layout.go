@@ -47,7 +47,7 @@ func (c Context) Window(n int) Context {
 	return c
 }
 
-// A token's row of Layout.Ranges holds the start and the end of its shared span, and then those of its own.
+// A token's row of Layout.Ranges holds the start and the end of its shared span, and then those of its own span.
 const (
 	sharedSpanOffset = 0
 	ownSpanOffset    = 2
@@ -65,8 +65,8 @@ type Layout struct {
 // A View is a [Layout] as the inputs of a graph.
 type View struct{ Pages, Ranges *g.Node }
 
-// NewLayout lays out contexts for a number of tokens, in blocks of blockSize. The tokens after the last context
-// attend to nothing. TableSize returns the size to pad all tables to, given the number of pages in the longest.
+// NewLayout lays out contexts for a number of tokens, in blocks of blockSize. The tokens after the last context attend
+// to nothing. TableSize gets the number of pages in the longest table, and returns the padded size of all tables.
 func NewLayout(contexts []Context, tokens, blockSize int, tableSize func(longest int) int) Layout {
 	layout := Layout{Blocks: tokens / blockSize, Ranges: make([]int32, rangesPerToken*tokens)}
 	var tables [][]int32
@@ -117,7 +117,7 @@ type placedSpan struct {
 	rangeOffset   int // where the span goes in the block's ranges
 }
 
-// sortedSpans returns the spans that are not empty, ordered by sequence and start so that overlapping ones meet.
+// sortedSpans returns the non-empty spans, ordered by sequence and start so that overlapping spans are adjacent.
 func sortedSpans(contexts []Context) []placedSpan {
 	var spans []placedSpan
 	order := map[*Sequence]int{}

@@ -4,15 +4,15 @@
 // the faster implementation in package kernel is tested.
 //
 // Shapes are written with T for tokens, H for query heads, Hkv for key and value heads, D for the size of a head,
-// and V for the vocabulary. Activations are float32. But a result that only feeds matrix products may already be in
-// the type of those products: that is so for Gate, for attention, and for Norm of a matrix.
+// and V for the vocabulary. Activations are float32, with these exceptions, which may be in the type of the matrix
+// products: the results of Gate and of attention, and those of a [Linear] or a [Norm] that is Rounded.
 package nn
 
 import (
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 )
 
-// Ops builds a model's operations for one kind of device. Those that training uses have gradients.
+// Ops builds a model's operations for one kind of device. The operations that training uses have gradients.
 type Ops interface {
 	// Storage returns the type in which to hold a frozen matrix that has the given type in its file.
 	Storage(file g.DType) g.DType
@@ -26,7 +26,7 @@ type Ops interface {
 	// Embed returns table[tokens].
 	Embed(table, tokens *g.Node) *g.Node
 	// Norm is RMSNorm over the last axis.
-	Norm(x, scale *g.Node, eps float64) *g.Node
+	Norm(x *g.Node, norm Norm) *g.Node
 	// Project applies each of the linear layers to the same x [T, in].
 	Project(x *g.Node, layers ...Linear) []*g.Node
 	// Gate is SwiGLU's activation, silu(gate) * up.
@@ -47,13 +47,13 @@ type Ops interface {
 	// Head is [V, in]. Score never holds the logits of all tokens at once.
 	Score(x, head *g.Node, scoring Scoring) (logProbs, entropy *g.Node)
 	// Draw samples a token for each row of x, using that row's uniform random number in [0, 1).
-	// It returns the tokens, their log-probabilities, the entropies, and the margins if those are asked for.
+	// It returns the tokens, their log-probabilities, the entropies, and the margins if sampling.Margins is set.
 	Draw(x, head, uniform *g.Node, sampling Sampling) []*g.Node
 
 	// SumSquares returns partial sums, of any shape, whose total is the sum of the squares of x.
 	SumSquares(x *g.Node) *g.Node
 	// AdamW takes one optimizer step. Its results are as for [Parameter.Step].
-	AdamW(t Parameter, rates *g.Node, adam Adam) (next Parameter, nonFinite *g.Node)
+	AdamW(p Parameter, rates *g.Node, adam Adam) (next Parameter, nonFinite *g.Node)
 }
 
 // Scoring says which tokens [Ops.Score] is to score. Its vectors, and the results, all have the same length.
@@ -65,7 +65,7 @@ type Scoring struct {
 
 	// PrecomputeGrad promises that the head is frozen, and that the loss does not depend on the entropy.
 	// The forward pass then also computes the gradient of each log-probability with respect to its row of x.
-	// The backward pass only scales those, and need not compute the logits again.
+	// The backward pass only scales those gradients, and need not compute the logits again.
 	PrecomputeGrad bool
 }
 
@@ -84,11 +84,21 @@ type Linear struct {
 }
 
 // Result returns the type of the layer's result, given the type of the matrix products.
-func (l Linear) Result(products g.DType) g.DType {
+func (l Linear) Result(matmulType g.DType) g.DType {
 	if l.Rounded {
-		return products
+		return matmulType
 	}
 	return g.F32
+}
+
+// A Norm is the layer x / sqrt(mean(x²) + Eps) * Scale.
+type Norm struct {
+	Scale *g.Node // [the size of x's last axis]
+	Eps   float64
+
+	// Rounded allows the result to be in the type of the matrix products, which saves memory traffic.
+	// Set it only if nothing but matrix products read the result. Otherwise the result is float32.
+	Rounded bool
 }
 
 // A KVCache holds the keys and values of one layer. Its layout is known only to the [Ops] that made it.

@@ -10,7 +10,7 @@ import (
 type Parameter struct {
 	Weight  *g.Node
 	Grad    *g.Node
-	Moments []*g.Node // for AdamW, the first and the second
+	Moments []*g.Node // the optimizer's state; AdamW has a first and a second moment
 }
 
 // Adam holds the settings of AdamW that never change during a run.
@@ -29,13 +29,13 @@ const (
 func Rate(rates *g.Node, index int) *g.Node { return g.Slice(rates, index, index+1) }
 
 // Decays reports whether weight decay applies. As in transformers, it does not apply to norms and biases.
-func (t Parameter) Decays() bool { return len(t.Weight.Dims) > 1 }
+func (p Parameter) Decays() bool { return len(p.Weight.Dims) > 1 }
 
 // Step applies weight decay, subtracts the learning rate times direction, and zeroes the gradient.
 // Moments are the new optimizer state. NonFinite is all zeros if, and only if, the new weight is finite.
-func (t Parameter) Step(direction, rates *g.Node, moments ...*g.Node) (next Parameter, nonFinite *g.Node) {
-	weight := t.Weight
-	if t.Decays() {
+func (p Parameter) Step(direction, rates *g.Node, moments ...*g.Node) (next Parameter, nonFinite *g.Node) {
+	weight := p.Weight
+	if p.Decays() {
 		weight = g.Mul(weight, Rate(rates, DecayFactor))
 	}
 	weight = g.Sub(weight, g.Mul(direction, Rate(rates, LearningRate)))
@@ -49,14 +49,14 @@ func (t Parameter) Step(direction, rates *g.Node, moments ...*g.Node) (next Para
 func (Plain) SumSquares(x *g.Node) *g.Node { return g.Sum(g.Mul(x, x)) }
 
 // AdamW implements [Ops].
-func (Plain) AdamW(t Parameter, rates *g.Node, adam Adam) (next Parameter, nonFinite *g.Node) {
-	grad := g.Mul(t.Grad, Rate(rates, ClipFactor))
-	firstMoment := movingAverage(t.Moments[0], grad, adam.Beta1)
-	secondMoment := movingAverage(t.Moments[1], g.Mul(grad, grad), adam.Beta2)
+func (Plain) AdamW(p Parameter, rates *g.Node, adam Adam) (next Parameter, nonFinite *g.Node) {
+	grad := g.Mul(p.Grad, Rate(rates, ClipFactor))
+	firstMoment := movingAverage(p.Moments[0], grad, adam.Beta1)
+	secondMoment := movingAverage(p.Moments[1], g.Mul(grad, grad), adam.Beta2)
 
 	denominator := g.Add(g.Mul(g.Sqrt(secondMoment), Rate(rates, BiasCorrection2)), g.Float(adam.Eps))
 	direction := g.Div(g.Mul(firstMoment, Rate(rates, BiasCorrection1)), denominator)
-	return t.Step(direction, rates, firstMoment, secondMoment)
+	return p.Step(direction, rates, firstMoment, secondMoment)
 }
 
 func movingAverage(old, current *g.Node, beta float64) *g.Node {

@@ -45,12 +45,12 @@ func (p Plain) Embed(table, tokens *g.Node) *g.Node {
 	return p.rounded(g.Take(table, tokens))
 }
 
-// Norm implements [Ops].
-func (Plain) Norm(x, scale *g.Node, eps float64) *g.Node {
+// Norm implements [Ops]. It ignores Rounded, since each of Plain's matrix products rounds its own operands.
+func (Plain) Norm(x *g.Node, norm Norm) *g.Node {
 	size := x.Dims[len(x.Dims)-1]
 	meanSquare := g.Scale(g.Sum(g.Mul(x, x)), 1/float64(size))
-	inverseRMS := g.Div(g.Float(1), g.Sqrt(g.Add(meanSquare, g.Float(eps))))
-	return g.Mul(g.Mul(x, inverseRMS), scale)
+	inverseRMS := g.Div(g.Float(1), g.Sqrt(g.Add(meanSquare, g.Float(norm.Eps))))
+	return g.Mul(g.Mul(x, inverseRMS), norm.Scale)
 }
 
 // Project implements [Ops]. It never merges LoRA into the weight, because rounding the sum would lose

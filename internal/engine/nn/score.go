@@ -77,7 +77,7 @@ func (p Plain) Score(x, head *g.Node, scoring Scoring) (logProbs, entropy *g.Nod
 }
 
 // withPrecomputedGrad gives logProbs [T] a backward pass that only scales the rows of unitGrads [T, in].
-// Each of those is the gradient of one log-probability with respect to its row of hidden.
+// Each row is the gradient of one log-probability with respect to its row of hidden.
 func withPrecomputedGrad(logProbs, hidden, unitGrads *g.Node) *g.Node {
 	g.Save(unitGrads)
 	backward := func(grads []*g.Node, _ []bool) []*g.Node {

@@ -15,9 +15,9 @@ var prepoMethod = method.Entry[train.Procedure]{
 	New:     func() train.Procedure { return &prepo{} },
 }
 
-// prepo takes two trial updates, θ0 → θ1 → θ2. It assumes that each further update of a weight would be the same
-// multiple r of the one before, so that k of them would go (1 + r + … + r^(k−1)) / (1 + r) times as far as the two.
-// It moves the weights to θ0 + α · that factor · (θ2 − θ0), restores the optimizer, and takes the real update there.
+// prepo takes two trial updates, θ0 → θ1 → θ2. For each weight, r is the ratio of the second update to the first.
+// If that ratio held, k updates would go f = (1 + r + … + r^(k−1)) / (1 + r) times as far as the two trials.
+// prepo moves the weights to θ0 + α·f·(θ2 − θ0), restores the optimizer, and takes the real update from there.
 //
 // Source: the authors' code of GXPO, which we take to be the same method. Its Muon and its gate are left out.
 type prepo struct {
@@ -33,9 +33,9 @@ func (p *prepo) Settings() []method.Setting {
 	}
 }
 
-// The suffixes of its state, which lasts for one mini-batch.
+// The suffixes of prepo's state, which lasts for one mini-batch.
 const (
-	beforeTrials    = " start"  // θ0, or a moment as it was then
+	beforeTrials    = " start"  // θ0, and each optimizer moment at θ0
 	afterFirstTrial = " middle" // θ1
 )
 
@@ -107,7 +107,7 @@ func (p *prepo) extrapolate(t *train.Trainer, lr float64) error {
 	return err
 }
 
-// factor is how far k updates go, as a multiple of the two trials. It is 1 where the ratio cannot be told.
+// factor is how far k updates go, as a multiple of the two trials. It is 1 where a divisor is nearly zero.
 func (p *prepo) factor(first, second *g.Node) *g.Node {
 	ratio := clamp(g.Div(second, first), -2, 3)
 	kUpdates := g.Float(1)

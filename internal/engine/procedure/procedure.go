@@ -1,5 +1,6 @@
-// Package procedure has the choices of update --procedure: methods that move the weights around the optimizer's
-// own updates. Each is a [train.Procedure] in a file of its own. They work on the device, which is why they are here.
+// Package procedure has the choices of update --procedure: methods that change the weights or the optimizer between the
+// optimizer's steps. Each is a [train.Procedure] in a file of its own. They are part of the engine because they run
+// programs on the device.
 package procedure
 
 import (

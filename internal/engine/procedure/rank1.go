@@ -63,7 +63,8 @@ func linearWeights(t *train.Trainer) []string {
 	return names
 }
 
-// project cuts one matrix's change down to rank 1, and returns the share of its squared norm that is kept.
+// project replaces one matrix's change by its rank-1 approximation,
+// and returns the share of the change's squared norm that is kept.
 func project(t *train.Trainer, name string) (float64, error) {
 	guess := make([]float32, slices.Min(t.Weight(name).Dims))
 	stream := random.New("rank1")
@@ -91,10 +92,10 @@ func project(t *train.Trainer, name string) (float64, error) {
 	return shares[0], nil
 }
 
-// firstComponent returns a matrix's best approximation of rank 1, and that one's share of the squared norm.
-// For a matrix of zeros they are zeros and NaN. Guess is [1, the matrix's shorter side].
+// firstComponent returns a matrix's best approximation of rank 1, and the approximation's share of the squared norm.
+// For a zero matrix they are zeros and NaN. Guess starts the power iteration, and is [1, the matrix's shorter side].
 func firstComponent(matrix, guess *g.Node) (kept, share *g.Node) {
-	// Power iteration to the 3,200th power tells singular values apart that differ by 0.1%.
+	// Power iteration to the 3,200th power separates singular values that differ by as little as 0.1%.
 	const squarings, iterations = 5, 100
 	// In the einsums, l is the long side, s and t are the short side, and k has size 1.
 	axes := "ls"

@@ -28,7 +28,7 @@ func (t *Trainer) checkpointShapes() map[string][]int {
 }
 
 // SaveOptimizer writes the optimizer's state to a folder, with the host weights, the moving averages,
-// and what the procedure keeps.
+// and the procedure's state from [Trainer.KeepCopies].
 func (t *Trainer) SaveOptimizer(add folder.Writer) error {
 	if err := add.Bytes(updatesFile, fmt.Appendln(nil, t.Updates)); err != nil {
 		return err
@@ -60,7 +60,7 @@ func (t *Trainer) LoadOptimizer(dir string) error {
 			return fmt.Errorf("%s lacks %s of shape %v", path, name, dims)
 		}
 		fresh := t.state[name]
-		fresh.Free() // first, so that the device never holds both
+		fresh.Free() // first, so that the device never holds two copies
 		t.state[name] = fresh.Device().Upload(fresh.Shape, tensor.Data)
 		tensor.Release()
 	}

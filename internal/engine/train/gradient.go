@@ -9,7 +9,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
-// accumulate adds the objective's gradient to the trainer's, and reports whether it was other than zero.
+// accumulate adds the objective's gradient to the accumulated gradients, and reports whether any of it was nonzero.
 func (t *Trainer) accumulate(ctx context.Context, objective Objective) (hasGradient bool, err error) {
 	if err := t.downloadHostWeights(); err != nil {
 		return false, err
@@ -26,7 +26,7 @@ func (t *Trainer) accumulate(ctx context.Context, objective Objective) (hasGradi
 	}
 	optionsFor := func(examples []*Example) programOptions {
 		return programOptions{
-			// Of an example that is too long by itself, only each layer's input is kept.
+			// If one example exceeds the limit, keep only each layer's input, and recompute the rest going backward.
 			saveActivations: examples[0].sharedLength()+examples[0].ownLength() <= limits.most,
 			entropyGrad:     work.EntropyGrad,
 			lastHidden:      work.LastHidden,
@@ -60,13 +60,13 @@ func (t *Trainer) accumulate(ctx context.Context, objective Objective) (hasGradi
 func (p parallelBatch) forward(ctx context.Context, layers []int) ([][]Scores, error) {
 	scores := make([][]Scores, len(p))
 	err := p.onEachDevice(func(i int, b *microBatch) (err error) {
-		scores[i], err = b.forward(ctx, true, layers)
+		scores[i], err = b.forward(ctx, keepLayerInputs, layers)
 		return err
 	})
 	return scores, err
 }
 
-// backward adds the batch's gradient to the trainer's, one segment at a time.
+// backward adds the batch's gradient to the accumulated gradients, one segment at a time.
 func (t *Trainer) backward(ctx context.Context, batch parallelBatch) error {
 	for i, s := range slices.Backward(segmentsOf(t.Model)) {
 		if s.typ == embeddingSegment && t.trainsOnlyLayers() {
@@ -95,7 +95,8 @@ func (t *Trainer) trainsOnlyLayers() bool {
 	return !slices.ContainsFunc(t.modelWeights, outside)
 }
 
-// allReduce sums a segment's gradients over the devices, and adds each sum to the gradient where its weight lives.
+// allReduce sums a segment's gradients over the devices.
+// It adds each sum to the accumulated gradient, on the device that holds the weight.
 func (t *Trainer) allReduce(prefix string, grads []xla.Values) error {
 	sums, err := t.Model.Device.AllReduce(grads)
 	for _, ofDevice := range sums {

@@ -15,7 +15,7 @@ const (
 	targetsInput        = "targets"
 	invTemperatureInput = "inverse temperature"
 	topIDsInput         = "top ids"
-	scoredCountInput    = "scored" // this one is a single number
+	scoredCountInput    = "scored" // unlike the others, this input is a single number
 )
 
 // A placement says where an example lies in its micro-batch.
@@ -29,11 +29,11 @@ type placement struct {
 func layOut(m *model.Model, examples []*Example) (model.Input, map[*Example]placement) {
 	var (
 		tokens          model.Tokens
-		keys            nn.Sequence // of all the tokens, in order
+		keys            nn.Sequence // the page table of all the tokens, in order
 		places, targets []int32
 		invTemperatures []float32
 	)
-	// since is the keys from a row up to the token that is about to be added.
+	// since returns the span of keys from row start up to and including the token that is about to be added.
 	since := func(start int) nn.Span { return nn.Span{Sequence: &keys, From: start, To: tokens.Len() + 1} }
 	placements := map[*Example]placement{}
 	for _, group := range byPrompt(examples) {
@@ -70,7 +70,7 @@ func layOut(m *model.Model, examples []*Example) (model.Input, map[*Example]plac
 	return in, placements
 }
 
-// widestTop is the most TopIDs that a token of the examples has.
+// widestTop returns the largest number of TopIDs for one token, over all the examples.
 func widestTop(examples []*Example) int {
 	k := 0
 	for _, e := range examples {
@@ -82,20 +82,20 @@ func widestTop(examples []*Example) int {
 // topIDRows returns the examples' TopIDs as a matrix [size, k], padded with zeros.
 func topIDRows(placements map[*Example]placement, size, k int) []int32 {
 	ids := make([]int32, size*k)
-	for e, at := range placements {
+	for e, p := range placements {
 		for i := range e.Scored {
-			copy(ids[(at.firstScored+i)*k:], e.TopIDs[i*e.topK():][:e.topK()])
+			copy(ids[(p.firstScored+i)*k:], e.TopIDs[i*e.topK():][:e.topK()])
 		}
 	}
 	return ids
 }
 
-// statesOf picks an example's hidden states among those of its whole micro-batch.
-func (at placement) statesOf(e *Example, all [][]float32) HiddenStates {
-	shared := all[at.promptStart:][:e.sharedLength()]
-	states := HiddenStates{Prompt: append(slices.Clone(shared), all[at.ownStart])}
+// statesOf picks an example's hidden states out of the states of its whole micro-batch.
+func (p placement) statesOf(e *Example, all [][]float32) HiddenStates {
+	shared := all[p.promptStart:][:e.sharedLength()]
+	states := HiddenStates{Prompt: append(slices.Clone(shared), all[p.ownStart])}
 	for _, i := range e.Scored {
-		states.Tokens = append(states.Tokens, all[at.ownStart+i])
+		states.Tokens = append(states.Tokens, all[p.ownStart+i])
 	}
 	return states
 }

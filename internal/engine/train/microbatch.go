@@ -12,18 +12,18 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
-// A microBatch is some examples on their way through the model on one device, and perhaps back.
+// A microBatch holds the state of some examples' forward pass on one device, and of their backward pass in training.
 type microBatch struct {
 	model      *model.Model
 	examples   []*Example
 	placements map[*Example]placement
 	input      model.Input
-	shapes     string // of the input, for the keys of the layers' programs
+	shapes     string // the input's shapes, which are part of the cache keys of the layers' programs
 	options    programOptions
 
-	// held has each segment's input so far, with its other results: saved activations, or the head's scores.
+	// held has an entry for each segment that has run: its input, and its saved activations or the head's scores.
 	held []xla.Values
-	// outputGrads is, on the way back, the gradient in the outputs of the segment that comes next.
+	// outputGrads holds, in the backward pass, the gradients of the outputs of the next segment to be run.
 	outputGrads xla.Values
 }
 
@@ -54,8 +54,8 @@ const (
 	backward direction = true
 )
 
-// run runs one of a segment's programs. Arguments that scopes lack come from the input and the weights.
-func (b *microBatch) run(ctx context.Context, s segment, way direction, scopes ...xla.Scope) (xla.Values, error) {
+// run runs a segment's forward or backward program. It looks for arguments in scopes, the input, and then the weights.
+func (b *microBatch) run(ctx context.Context, s segment, pass direction, scopes ...xla.Scope) (xla.Values, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (b *microBatch) run(ctx context.Context, s segment, way direction, scopes .
 		options   programOptions
 		direction direction
 	}
-	key := segmentKey{s.typ, s.kind, b.shapes, b.options, way}
+	key := segmentKey{s.typ, s.kind, b.shapes, b.options, pass}
 	if s.typ != layerSegment {
 		key.shapes = b.input.ShapesOutsideLayers()
 	}
@@ -76,7 +76,7 @@ func (b *microBatch) run(ctx context.Context, s segment, way direction, scopes .
 	}
 	build := func() g.Program {
 		graph := s.graph(b.model, b.input, b.options)
-		if way == backward {
+		if pass == backward {
 			return graph.backwardProgram(b.options)
 		}
 		return graph.forwardProgram(b.options)
@@ -84,6 +84,12 @@ func (b *microBatch) run(ctx context.Context, s segment, way direction, scopes .
 	scopes = append(scopes, b.input.Values, b.model.Weights.Under(s.prefix))
 	return b.model.Run(key, build, scopes...)
 }
+
+// The values of forward's keepInputs.
+const (
+	keepLayerInputs = true
+	freeLayerInputs = false
+)
 
 // forward returns the examples' scores, with the hidden states of the given layers.
 // Unless keepInputs is set for a backward pass, it frees each layer's input as soon as it can.
@@ -154,8 +160,8 @@ func (b *microBatch) readScores(head xla.Values) ([]Scores, error) {
 	scores := make([]Scores, len(b.examples))
 	for i, e := range b.examples {
 		first := b.placements[e].firstScored
-		scores[i].LogProbs = widen(logProbs[first:][:len(e.Scored)])
-		scores[i].Entropy = widen(entropy[first:][:len(e.Scored)])
+		scores[i].LogProbs = toFloat64(logProbs[first:][:len(e.Scored)])
+		scores[i].Entropy = toFloat64(entropy[first:][:len(e.Scored)])
 	}
 	return scores, nil
 }
@@ -190,7 +196,7 @@ func (b *microBatch) readTop(scores []Scores) error {
 	return nil
 }
 
-// setGradients starts the backward pass: it uploads the examples' gradients as those of the head's results.
+// setGradients starts the backward pass: it uploads the examples' gradients as the gradients of the head's results.
 func (b *microBatch) setGradients(gradients []Gradient) {
 	size := b.input.Size
 	device := b.model.Device
@@ -213,8 +219,8 @@ func (b *microBatch) setGradients(gradients []Gradient) {
 	}
 }
 
-// topGapGradients returns the gradient in the top tokens' gaps.
-// Their log-probabilities are the gaps plus the target's, so it also adds to the gradient in that.
+// topGapGradients returns the gradient with respect to topGapsOutput. A top token's log-probability is its gap plus the
+// target's log-probability, so the same gradient is also added to targets.
 func (b *microBatch) topGapGradients(gradients []Gradient, targets []float32) []float32 {
 	stride := b.options.topK
 	gaps := make([]float32, b.input.Size*stride)
@@ -232,7 +238,7 @@ func (b *microBatch) topGapGradients(gradients []Gradient, targets []float32) []
 	return gaps
 }
 
-// hiddenGradients shares the gradient in each example's mean state among the states of that mean.
+// hiddenGradients backpropagates each example's MeanHidden through the mean, to each scored token's hidden state.
 func (b *microBatch) hiddenGradients(gradients []Gradient) []float32 {
 	width := b.model.HiddenSize
 	states := make([]float32, b.input.Size*width)
@@ -247,7 +253,8 @@ func (b *microBatch) hiddenGradients(gradients []Gradient) []float32 {
 	return states
 }
 
-// backward takes the gradient through segment i. It adds the weights' gradients to accumulated, or returns them.
+// backward runs the backward pass of segment i.
+// It adds the weights' gradients to accumulated, or returns them if options.returnGrads is set.
 func (b *microBatch) backward(ctx context.Context, i int, s segment, accumulated xla.Values) (xla.Values, error) {
 	out, err := b.run(ctx, s, backward, b.outputGrads, b.held[i], accumulated.Under(s.prefix))
 	if err != nil {
@@ -260,7 +267,7 @@ func (b *microBatch) backward(ctx context.Context, i int, s segment, accumulated
 	return out, nil
 }
 
-func widen(values []float32) []float64 {
+func toFloat64(values []float32) []float64 {
 	wide := make([]float64, len(values))
 	for i, value := range values {
 		wide[i] = float64(value)

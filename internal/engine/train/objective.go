@@ -8,20 +8,21 @@ import (
 // An Example is one rollout, as the model reads it.
 type Example struct {
 	Prompt, Completion []int32 // neither is empty
-	// Scored has the indices in Completion of the tokens that count, in rising order. It is not empty.
+	// Scored has the indices in Completion of the tokens to score or train on, in rising order. It is not empty.
 	Scored      []int
 	Temperature float32
-	// TopIDs, if there are any, are further tokens to score: k for each scored token, one token's after another's.
+	// TopIDs are optional alternative tokens to score, as a row-major matrix [len(Scored), k].
 	TopIDs []int32
 }
 
 // topK is how many TopIDs each scored token has.
 func (e *Example) topK() int { return len(e.TopIDs) / len(e.Scored) }
 
-// Scores are what the model makes of an example. The lists have an entry for each scored token.
+// Scores are the model's results for one example. The lists have an entry for each scored token.
 type Scores struct {
 	LogProbs, Entropy []float64
-	// TopIDs are the example's or the likeliest, and TopLogProbs their log-probabilities. Each token has k of them.
+	// TopIDs are Example.TopIDs, or the tokens that Scoring.Likeliest found. TopLogProbs are their log-probabilities.
+	// Both have k entries for each scored token.
 	TopIDs      []int32
 	TopLogProbs []float64
 	// Polarity is the first-order change in the entropy, for a step of the logits along the gradient of the
@@ -30,13 +31,13 @@ type Scores struct {
 	Hidden   []HiddenStates // one for each layer that was asked for
 }
 
-// HiddenStates has one layer's vectors for the prompt's tokens, and those that predict each scored token.
+// HiddenStates has one layer's vector for each token of the prompt, and the vector that predicts each scored token.
 type HiddenStates struct{ Prompt, Tokens [][]float32 }
 
-// A Gradient is the derivative of the loss in each of an example's [Scores]. A nil list stands for zeros.
+// A Gradient is the derivative of the loss with respect to an example's [Scores]. A nil list stands for zeros.
 type Gradient struct {
 	LogProbs, Entropy, TopLogProbs []float64
-	// MeanHidden is the derivative in the [Mean] of the last layer's Tokens.
+	// MeanHidden is the derivative with respect to the [Mean] of the last layer's HiddenStates.Tokens.
 	MeanHidden []float64
 }
 
@@ -49,13 +50,13 @@ func (g Gradient) isZero() bool {
 	return true
 }
 
-// An Objective is the loss of one mini-batch, which runs on the host. For each gradient that it takes, the trainer
-// calls Begin, then Prepare, and then Gradients for each micro-batch. Only a [Procedure] may take more than one.
+// An Objective is the loss of one mini-batch, which runs on the host. To take a gradient, the trainer calls Begin,
+// then Prepare, and then Gradients for each micro-batch. A [Procedure] may take several gradients of one objective.
 type Objective interface {
-	// Begin says what must go through the model.
+	// Begin returns the examples to run, and the results that the loss needs.
 	Begin() (Work, error)
-	// Prepare sees how the examples were packed, before any has gone through the model.
-	// A loss that couples examples of different micro-batches scores those here, with [Score].
+	// Prepare gets the packed micro-batches before any of them has been run.
+	// A loss that couples examples of different micro-batches scores those examples here, with [Score].
 	Prepare(ctx context.Context, microBatches [][]*Example) error
 	// Gradients returns one gradient for each example of a micro-batch, whose scores are in the same order.
 	Gradients(microBatch []*Example, scores []Scores) ([]Gradient, error)
@@ -63,9 +64,9 @@ type Objective interface {
 
 // Work is what an objective asks of the model.
 type Work struct {
-	// Examples may leave out those whose gradient is known to be zero.
+	// Examples may leave out any example whose gradient is known to be zero.
 	Examples []*Example
-	// EntropyGrad says that the gradients will have Entropy, which costs computing the logits twice.
+	// EntropyGrad says that Gradient.Entropy will be set. With an adapter, the logits must then be computed twice.
 	EntropyGrad bool
 	// LastHidden asks for the last layer's states in Scores.Hidden, and allows Gradient.MeanHidden.
 	LastHidden bool

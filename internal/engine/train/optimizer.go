@@ -15,12 +15,12 @@ import (
 
 // An Optimizer turns gradients into steps.
 type Optimizer interface {
-	// Moments lists the suffixes of what it keeps for each weight. They are the names in checkpoints.
+	// Moments lists the suffixes that name the optimizer's state for each weight, also in checkpoints.
 	Moments() []string
-	// rates returns the numbers that follow [nn.DecayFactor] in the vector of rates. The first update is 1.
+	// rates returns the entries that follow [nn.DecayFactor] in the vector of rates. Updates are numbered from 1.
 	rates(update int) []float64
-	// step updates one weight. Faults is zero wherever the new weight is finite.
-	step(ops nn.Ops, t nn.Parameter, rates *g.Node) (next nn.Parameter, faults *g.Node)
+	// step updates one weight. NonFinite is all zeros if the new weight is finite.
+	step(ops nn.Ops, p nn.Parameter, rates *g.Node) (next nn.Parameter, nonFinite *g.Node)
 }
 
 // Optimizers are the choices of --optimizer.
@@ -37,7 +37,7 @@ var Optimizers = method.NewRegistry("optimizer",
 	},
 )
 
-// AdamW is as PyTorch's.
+// AdamW matches torch.optim.AdamW.
 type AdamW nn.Adam
 
 // Settings implements [method.Configurable].
@@ -68,11 +68,11 @@ func (a *AdamW) rates(update int) []float64 {
 	}
 }
 
-func (a *AdamW) step(ops nn.Ops, t nn.Parameter, rates *g.Node) (nn.Parameter, *g.Node) {
-	return ops.AdamW(t, rates, nn.Adam(*a))
+func (a *AdamW) step(ops nn.Ops, p nn.Parameter, rates *g.Node) (nn.Parameter, *g.Node) {
+	return ops.AdamW(p, rates, nn.Adam(*a))
 }
 
-// SGD is as PyTorch's, except that weight decay stays out of the momentum.
+// SGD matches torch.optim.SGD, except that weight decay stays out of the momentum.
 type SGD struct{ Momentum float64 }
 
 // Settings implements [method.Configurable].
@@ -98,13 +98,13 @@ func (s *SGD) Moments() []string {
 
 func (*SGD) rates(int) []float64 { return nil }
 
-func (s *SGD) step(_ nn.Ops, t nn.Parameter, rates *g.Node) (nn.Parameter, *g.Node) {
-	direction := g.Mul(t.Grad, nn.Rate(rates, nn.ClipFactor))
+func (s *SGD) step(_ nn.Ops, p nn.Parameter, rates *g.Node) (nn.Parameter, *g.Node) {
+	direction := g.Mul(p.Grad, nn.Rate(rates, nn.ClipFactor))
 	if s.Momentum == 0 {
-		return t.Step(direction, rates)
+		return p.Step(direction, rates)
 	}
-	direction = g.Add(g.Scale(t.Moments[0], s.Momentum), direction)
-	return t.Step(direction, rates, direction)
+	direction = g.Add(g.Scale(p.Moments[0], s.Momentum), direction)
+	return p.Step(direction, rates, direction)
 }
 
 // ErrNotFinite says that a step was refused because of NaN or infinity.
@@ -127,14 +127,14 @@ func (t *Trainer) applyOptimizer(lr float64) (gradNorm float64, err error) {
 	inputs := xla.Values{"rates": t.Model.Device.Floats(Narrow(rates))}
 	defer inputs.Free()
 
-	faults, err := t.RunOnEach(t.Trained(), WeightProgram{
+	nonFinite, err := t.RunOnEach(t.Trained(), WeightProgram{
 		Key:    fmt.Sprintf("%#v", t.Optimizer),
 		Inputs: inputs,
 		Build: func(weight *g.Node, state State) g.Named {
 			return t.optimizerOutputs(weight, state, inputs.Param("rates"))
 		},
 	})
-	if err == nil && floats.Sum(faults) != 0 {
+	if err == nil && floats.Sum(nonFinite) != 0 {
 		err = fmt.Errorf("a weight after the update %w; lower --lr", ErrNotFinite)
 	}
 	return gradNorm, err
@@ -162,8 +162,8 @@ func (t *Trainer) optimizerOutputs(weight *g.Node, state State, rates *g.Node) g
 	for _, suffix := range t.Optimizer.Moments() {
 		before.Moments = append(before.Moments, state(suffix))
 	}
-	after, faults := t.Optimizer.step(t.Model.Ops, before, rates)
-	outputs := g.Named{NewWeight: after.Weight, gradSuffix: after.Grad, Report: faults}
+	after, nonFinite := t.Optimizer.step(t.Model.Ops, before, rates)
+	outputs := g.Named{NewWeight: after.Weight, gradSuffix: after.Grad, Report: nonFinite}
 	for i, suffix := range t.Optimizer.Moments() {
 		outputs[suffix] = after.Moments[i]
 	}

@@ -9,11 +9,11 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 )
 
-// sharedLength is how many of the prompt's tokens are computed once for all examples that have it.
-// The last one counts as each example's own, so that each own token predicts one token of the completion.
+// sharedLength is how many of the prompt's tokens are computed once for all examples with that prompt.
+// The prompt's last token counts among each example's own tokens, so own token i predicts token i of the completion.
 func (e *Example) sharedLength() int { return len(e.Prompt) - 1 }
 
-// ownLength is how many tokens the example adds to the shared ones. Nothing follows its last scored token.
+// ownLength is how many tokens the example adds to the shared prompt. Tokens after the last scored token are dropped.
 func (e *Example) ownLength() int { return e.Scored[len(e.Scored)-1] + 1 }
 
 // DefaultBatchTokens is a size of micro-batch that keeps the device busy, and that fits in its memory.
@@ -22,7 +22,8 @@ func DefaultBatchTokens(runtime model.Runtime, config *model.Config) int {
 	if runtime.Device.IsCPU() {
 		enough = 1280
 	}
-	return min(enough, tokensThatFit(runtime, config, false))
+	const trainsEveryWeight = false
+	return min(enough, tokensThatFit(runtime, config, trainsEveryWeight))
 }
 
 // tokensThatFit is how many tokens' saved activations take a quarter of the spare memory, as a multiple of 128.
@@ -37,11 +38,12 @@ func tokensThatFit(runtime model.Runtime, config *model.Config, trainsEveryWeigh
 
 // tokenLimits bound the tokens in a micro-batch.
 type tokenLimits struct {
-	usual int
-	most  int // a micro-batch grows up to this only to avoid computing a long prompt many times
+	usual int // the limit unless a prompt is long
+	most  int // a micro-batch grows up to this limit only to avoid computing a long prompt many times
 }
 
-// limitsFor lets micro-batches grow as far as the memory allows, unless batchTokens was set low to save it.
+// limitsFor lets micro-batches grow as far as the memory allows.
+// But a batchTokens below the default is a hard limit, since the user has lowered it to save memory.
 func limitsFor(m *model.Model, batchTokens int) tokenLimits {
 	if batchTokens < DefaultBatchTokens(m.Runtime, m.Config) {
 		return tokenLimits{usual: batchTokens, most: batchTokens}
@@ -68,7 +70,7 @@ func packForDevices(examples []*Example, limits tokenLimits, devices int) [][]*E
 	return pack(examples, limits)
 }
 
-// pack puts examples into the first micro-batch with room for them. One that is longer than the limits has its own.
+// pack puts examples into the first micro-batch with room for them. An example that exceeds the limits is put alone.
 // Examples with the same prompt end up side by side, and in one micro-batch if they fit.
 func pack(examples []*Example, limits tokenLimits) [][]*Example {
 	var batches [][]*Example
@@ -78,21 +80,22 @@ func pack(examples []*Example, limits tokenLimits) [][]*Example {
 		limit := max(limits.usual, min(limits.most, 8*group[0].sharedLength()))
 		for len(group) > 0 {
 			count, size := takeUpTo(group, limit)
-			at := slices.IndexFunc(sizes, func(used int) bool { return used+size <= limits.usual })
-			if at < 0 {
-				at = len(batches)
+			index := slices.IndexFunc(sizes, func(used int) bool { return used+size <= limits.usual })
+			if index < 0 {
+				index = len(batches)
 				batches = append(batches, nil)
 				sizes = append(sizes, 0)
 			}
-			batches[at] = append(batches[at], group[:count]...)
-			sizes[at] += size
+			batches[index] = append(batches[index], group[:count]...)
+			sizes[index] += size
 			group = group[count:]
 		}
 	}
 	return batches
 }
 
-// takeUpTo counts how many of the first examples of one prompt fit in limit tokens, but at least one, and their tokens.
+// takeUpTo returns how many examples from the start of a group fit in limit tokens, and how many tokens they take.
+// It always takes at least one example.
 func takeUpTo(group []*Example, limit int) (count, tokens int) {
 	tokens = group[0].sharedLength()
 	for _, e := range group {

@@ -3,7 +3,7 @@ package train
 // This file takes micro-batches through the model on several devices at once.
 //
 // Each trained weight lives on one device, with its gradient and its moments.
-// A program on another device fetches it for as long as it runs.
+// A program on another device makes a temporary copy of the weight for each run.
 
 import (
 	"slices"
@@ -16,7 +16,7 @@ import (
 // A parallelBatch has one micro-batch for each device, or fewer at the end.
 type parallelBatch []*microBatch
 
-// eachParallelBatch uploads the micro-batches a parallel batch at a time, hands that to work, and frees it.
+// eachParallelBatch uploads one parallel batch at a time, passes the batch to work, and then frees it.
 func eachParallelBatch(
 	m *model.Model,
 	microBatches [][]*Example,

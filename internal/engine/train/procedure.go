@@ -1,21 +1,22 @@
 package train
 
-// A Procedure moves the weights around the optimizer's own updates. Package procedure has the published ones.
-// They embed [Plain], and override what they change.
+// A Procedure changes the weights or the optimizer before, between or after the optimizer's steps.
+// Package procedure has the published methods. They embed [Plain], and override the methods that they change.
 type Procedure interface {
 	// Start runs once, when the trainer is made.
 	Start(t *Trainer) error
-	// Update does one mini-batch.
+	// Update trains on one mini-batch, by calling descend once or more.
 	Update(t *Trainer, lr float64, descend Descent) error
-	// FinishStep follows each training step, which counts from 0.
+	// FinishStep runs after each training step. Steps are numbered from 0.
 	FinishStep(t *Trainer, step int64, report func(name string, value float64)) error
 	// Repeats reports whether Update may call descend more than once.
 	Repeats() bool
-	// NeedsEveryWeight reports whether the procedure cannot work on an adapter.
+	// NeedsEveryWeight reports whether the procedure requires full fine-tuning.
 	NeedsEveryWeight() bool
 }
 
-// A Descent takes the mini-batch's gradient at the weights as they are, and one optimizer step unless that is zero.
+// A Descent computes the mini-batch's gradient at the current weights.
+// Unless the gradient is zero, it then takes one optimizer step and returns true.
 type Descent func() (moved bool, err error)
 
 // Plain is the procedure that takes one optimizer step for each mini-batch.

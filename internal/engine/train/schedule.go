@@ -2,7 +2,7 @@ package train
 
 import "math"
 
-// Schedules give the share of the learning rate that is left when a share of the run is done.
+// Schedules map the fraction of the run that is done to a factor for the learning rate.
 var Schedules = map[string]func(done float64) float64{
 	"constant": func(float64) float64 { return 1 },
 	"linear":   func(done float64) float64 { return 1 - done },
@@ -10,7 +10,7 @@ var Schedules = map[string]func(done float64) float64{
 }
 
 // RateFactor multiplies the learning rate at a step, as the schedulers of transformers do.
-// It rises from 0 over the warm-up steps, follows the schedule until totalSteps, and then stays.
+// It rises from 0 over the warm-up steps, follows the schedule until totalSteps, and is constant after that.
 func RateFactor(schedule string, step, warmupSteps, totalSteps int64) float64 {
 	if step < warmupSteps {
 		return float64(step) / float64(warmupSteps)

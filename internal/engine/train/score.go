@@ -12,36 +12,38 @@ import (
 
 // Scoring says what [Score] finds besides log-probabilities and entropy.
 type Scoring struct {
-	BatchTokens int // in a micro-batch
+	BatchTokens int // the token limit of a micro-batch
 	Polarity    bool
 	// Top scores each example's TopIDs.
 	Top bool
-	// Likeliest, if above 0, finds and scores that many tokens at each position in place of those.
+	// Likeliest, if above 0, scores that many of the most likely tokens at each position, and overrides Top.
 	Likeliest int
-	// Layers are those whose hidden states are wanted. They are numbered as transformers' hidden_states:
-	// 0 is the embedding, and the last has been through the final norm.
+	// Layers lists the layers whose hidden states are wanted. They are numbered as transformers' hidden_states:
+	// 0 is the embedding, and the highest number is the output of the final norm.
 	Layers []int
 }
 
-// Score takes examples through m, and hands each to use with its scores. It calls use from one goroutine at a time.
-func Score(ctx context.Context, m *model.Model, examples []*Example, how Scoring, use func(*Example, Scores)) error {
+// Score runs examples through m, and calls use with each example and its scores. Calls of use never overlap.
+func Score(
+	ctx context.Context, m *model.Model, examples []*Example, scoring Scoring, use func(*Example, Scores),
+) error {
 	optionsFor := func(examples []*Example) programOptions {
-		options := programOptions{lastHidden: slices.Contains(how.Layers, len(m.Layers))}
+		options := programOptions{lastHidden: slices.Contains(scoring.Layers, len(m.Layers))}
 		switch {
-		case how.Likeliest > 0:
-			options.topK = how.Likeliest
+		case scoring.Likeliest > 0:
+			options.topK = scoring.Likeliest
 			options.findTop = true
-		case how.Top:
+		case scoring.Top:
 			options.topK = widestTop(examples)
 		}
 		return options
 	}
-	microBatches := packForDevices(examples, limitsFor(m, how.BatchTokens), len(m.Device.Peers()))
+	microBatches := packForDevices(examples, limitsFor(m, scoring.BatchTokens), len(m.Device.Peers()))
 	var mu sync.Mutex
 	return eachParallelBatch(m, microBatches, optionsFor, func(batch parallelBatch) error {
 		return batch.onEachDevice(func(_ int, b *microBatch) error {
-			scores, err := b.forward(ctx, false, how.Layers)
-			if err == nil && how.Polarity {
+			scores, err := b.forward(ctx, freeLayerInputs, scoring.Layers)
+			if err == nil && scoring.Polarity {
 				err = b.addPolarity(ctx, scores)
 			}
 			if err != nil {
@@ -57,7 +59,7 @@ func Score(ctx context.Context, m *model.Model, examples []*Example, how Scoring
 	})
 }
 
-// addPolarity follows forward. It runs the head again, at half the temperature.
+// addPolarity fills in Scores.Polarity, after forward has run. It runs the head again, at half the temperature.
 func (b *microBatch) addPolarity(ctx context.Context, scores []Scores) error {
 	invTemperatures, err := b.input.Values[invTemperatureInput].Floats()
 	if err != nil {

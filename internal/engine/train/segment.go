@@ -1,7 +1,7 @@
 package train
 
 // This file builds the forward and backward programs. The model is compiled one segment at a time, so that
-// like layers share their programs, and activations are freed as soon as the backward pass has used them.
+// layers with the same structure share their programs, and activations are freed once the backward pass has used them.
 
 import (
 	"fmt"
@@ -42,7 +42,7 @@ type segment struct {
 	typ    segmentType
 	layer  int
 	kind   int    // segments of one type and kind share their programs
-	prefix string // of the layer's weights
+	prefix string // the prefix of the layer's weight names
 }
 
 func segmentsOf(m *model.Model) []segment {
@@ -55,14 +55,16 @@ func segmentsOf(m *model.Model) []segment {
 
 // programOptions say what the programs of a micro-batch must do. They are part of each program's key.
 type programOptions struct {
-	// saveActivations has the forward program return what the backward one needs. Otherwise that recomputes it.
+	// saveActivations has the forward program return the activations that the backward program needs.
+	// Otherwise the backward program recomputes them.
 	saveActivations bool
-	entropyGrad     bool // the loss has a gradient in the entropy
+	entropyGrad     bool // the loss depends on the entropy
 	lastHidden      bool // the head also returns the last hidden states, and takes their gradient
-	topK            int  // the head also scores so many other tokens at each position
-	findTop         bool // those are the likeliest, and not the examples' own
-	// returnGrads has the backward program return the weights' gradients. Otherwise it adds them to the
-	// accumulated ones, which it cannot do when those live on other devices.
+	topK            int  // the head also scores this many other tokens at each position
+	findTop         bool // those tokens are the most likely ones, and not Example.TopIDs
+	// returnGrads has the backward program return the weights' gradients,
+	// and not add them to the accumulated gradients.
+	// It is set with several devices, since a program cannot update a buffer on another device.
 	returnGrads bool
 }
 
@@ -70,7 +72,7 @@ type programOptions struct {
 type segmentGraph struct {
 	x       *g.Node
 	outputs g.Named
-	trained g.Named // the weights that it reads and that are trained
+	trained g.Named // the trained weights that the segment reads
 }
 
 func (s segment) graph(m *model.Model, in model.Input, options programOptions) segmentGraph {
@@ -118,33 +120,33 @@ func headOutputs(m *model.Model, graph *model.Graph, in model.Input, x *g.Node, 
 	return outputs
 }
 
-func (b segmentGraph) forwardProgram(options programOptions) g.Program {
+func (s segmentGraph) forwardProgram(options programOptions) g.Program {
 	if options.saveActivations {
-		_, saved := b.differentiate(options)
-		maps.Copy(b.outputs, saved)
+		_, saved := s.differentiate(options)
+		maps.Copy(s.outputs, saved)
 	}
-	return g.Build(b.outputs, nil)
+	return g.Build(s.outputs, nil)
 }
 
-// backwardProgram takes the gradient of each output, and gives those of the input and of the trained weights.
-func (b segmentGraph) backwardProgram(options programOptions) g.Program {
-	return g.Build(b.differentiate(options))
+// backwardProgram takes the gradient of each output, and computes the gradients of the input and the trained weights.
+func (s segmentGraph) backwardProgram(options programOptions) g.Program {
+	return g.Build(s.differentiate(options))
 }
 
-// differentiate returns the gradients, and the activations that they can take from the forward program.
-func (b segmentGraph) differentiate(options programOptions) (grads, saved g.Named) {
+// differentiate returns the gradients, and the activations that the forward program must save for them.
+func (s segmentGraph) differentiate(options programOptions) (grads, saved g.Named) {
 	var outputs, outputGrads []*g.Node
-	for _, name := range slices.Sorted(maps.Keys(b.outputs)) {
+	for _, name := range slices.Sorted(maps.Keys(s.outputs)) {
 		if name != entropyOutput || options.entropyGrad {
-			outputs = append(outputs, b.outputs[name])
-			outputGrads = append(outputGrads, g.Param(name+gradSuffix, b.outputs[name].Shape))
+			outputs = append(outputs, s.outputs[name])
+			outputGrads = append(outputGrads, g.Param(name+gradSuffix, s.outputs[name].Shape))
 		}
 	}
 	names := []string{segmentInput}
-	inputs := []*g.Node{b.x}
-	for _, name := range slices.Sorted(maps.Keys(b.trained)) {
+	inputs := []*g.Node{s.x}
+	for _, name := range slices.Sorted(maps.Keys(s.trained)) {
 		names = append(names, name)
-		inputs = append(inputs, b.trained[name])
+		inputs = append(inputs, s.trained[name])
 	}
 
 	grads = g.Named{}

@@ -1,6 +1,7 @@
 // Package train runs a model over rollouts, forward to score them and backward to train on them.
 //
-// It knows no loss. An [Objective] gets the log-probabilities of a micro-batch on the host, and returns their gradient.
+// It contains no loss.
+// An [Objective] gets the log-probabilities of a micro-batch on the host, and returns their gradient.
 // The trainer packs examples into micro-batches, takes them through the model one layer at a time, accumulates the
 // weights' gradients, and applies the optimizer.
 package train
@@ -15,37 +16,38 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
-// Settings hold for a whole run.
+// Settings apply to a whole run.
 type Settings struct {
 	Optimizer   Optimizer
 	Procedure   Procedure // nil means [Plain]
 	WeightDecay float64
 	MaxGradNorm float64 // 0 means no clipping
-	BatchTokens int     // in a micro-batch; it changes only memory, speed and rounding
+	BatchTokens int     // the token limit of a micro-batch; it changes only memory, speed and rounding
 
-	// HostWeights are trained beside the model's.
+	// HostWeights are trained together with the model's weights.
 	HostWeights []*HostWeight
-	// Averages has the momentum of each moving average of the weights that is to be kept, by a name of one word.
+	// Averages maps the one-word name of each moving average of the weights to its momentum.
 	Averages map[string]float64
 }
 
-// A HostWeight belongs to an objective. The objective reads Values and adds to Grad, and the trainer does the rest.
+// A HostWeight is a trainable parameter of an objective. The objective reads Values and adds to Grad.
+// The trainer applies the optimizer, refreshes Values, and clears Grad.
 type HostWeight struct {
 	Name         string
 	Dims         []int
 	Values, Grad []float32
 }
 
-// A Trainer trains the model's adapter if it has one, and else every weight.
+// A Trainer trains the model's adapter, or every weight if the model has no adapter.
 type Trainer struct {
 	Settings
 	Model *model.Model
-	// Updates counts the optimizer's steps, for its bias correction. A [Procedure] may set it back.
+	// Updates counts the optimizer's steps, for its bias correction. A [Procedure] may reset it.
 	Updates int
 
-	modelWeights []string // the names of those that are trained
+	modelWeights []string // the names of the model's trained weights
 	// state holds the host weights' copies on the device, and each weight's gradient, moments and averages.
-	// Those are named by a suffix to the weight's name.
+	// Each of the last three is named by the weight's name plus a suffix.
 	state        xla.Values
 	checkpointed []string // the part of state that a checkpoint holds
 }
@@ -95,10 +97,10 @@ func (t *Trainer) allocateState(device *xla.Device) error {
 	return err
 }
 
-// Free gives back the memory of the gradients and the moments.
+// Free releases the memory of the gradients and the moments.
 func (t *Trainer) Free() { t.state.Free() }
 
-// Trained lists the names of the weights that are trained: the model's, and then the host's.
+// Trained lists the names of the trained weights: first those of the model, and then the HostWeights.
 func (t *Trainer) Trained() []string {
 	names := slices.Clone(t.modelWeights)
 	for _, w := range t.HostWeights {
@@ -107,11 +109,11 @@ func (t *Trainer) Trained() []string {
 	return names
 }
 
-// An Outcome tells what came of one mini-batch.
+// An Outcome is the result of training on one mini-batch.
 type Outcome struct {
-	// Updates counts the optimizer's steps, a failed one too. A mini-batch without a gradient takes none.
+	// Updates counts the optimizer's steps, including a failed step. It is 0 if the gradient was zero.
 	Updates  int
-	GradNorm float64 // of the last gradient, before clipping
+	GradNorm float64 // the norm of the last gradient, before clipping
 }
 
 // Update trains on one mini-batch at learning rate lr. If it fails, the trainer must not be used again.
@@ -131,7 +133,7 @@ func (t *Trainer) Update(ctx context.Context, objective Objective, lr float64) (
 	return outcome, err
 }
 
-// FinishStep follows the last Update of a training step. Report takes the procedure's diagnostics.
+// FinishStep must be called after the last Update of a training step. It passes the procedure's metrics to report.
 func (t *Trainer) FinishStep(step int64, report func(name string, value float64)) error {
 	if err := t.Procedure.FinishStep(t, step, report); err != nil {
 		return err

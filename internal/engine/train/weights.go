@@ -18,16 +18,16 @@ const gradSuffix = " grad"
 const (
 	// NewWeight replaces the weight.
 	NewWeight = "weight"
-	// Report is added up, and goes to the caller.
+	// Report is a tensor whose sum [Trainer.RunOnEach] returns.
 	Report = "report"
 )
 
-// A WeightProgram is built once for each shape of weight.
+// A WeightProgram is a computation on one weight and its state. It is compiled once for each shape of weight.
 type WeightProgram struct {
-	// Key tells it from other programs, so it must hold all that Build depends on.
+	// Key identifies the program in the cache of compiled programs, so it must contain all that Build depends on.
 	Key    string
 	Inputs xla.Values // the same for every weight
-	// Build returns NewWeight, Report, and the new value of any of the weight's state under its suffix.
+	// Build returns any of these outputs: NewWeight, Report, and new values of the weight's state, named by suffix.
 	Build func(weight *g.Node, state State) g.Named
 }
 
@@ -44,7 +44,7 @@ func (t *Trainer) holderOf(weight string) xla.Values {
 	return t.state
 }
 
-// RunOnEach runs a program on each of the named weights, on the device where that lives, and returns their reports.
+// RunOnEach runs a program on each named weight, on the device that holds the weight. It returns each Report's sum.
 func (t *Trainer) RunOnEach(weights []string, program WeightProgram) ([]float64, error) {
 	reports := make([]float64, len(weights))
 	for i, name := range weights {
@@ -87,10 +87,10 @@ func (t *Trainer) runOn(name string, program WeightProgram) (report float64, err
 	return report, err
 }
 
-// Duplicate is x in a buffer of its own.
+// Duplicate returns a copy of x that does not share x's buffer.
 func Duplicate(x *g.Node) *g.Node { return g.Scale(x, 1) }
 
-// Copy stores the weights as they are now, as their state under a suffix.
+// Copy stores a copy of each weight's current value in the weight's state, under suffix.
 func (t *Trainer) Copy(weights []string, suffix string) error {
 	_, err := t.RunOnEach(weights, WeightProgram{
 		Key:   "copy to " + suffix,
@@ -99,7 +99,7 @@ func (t *Trainer) Copy(weights []string, suffix string) error {
 	return err
 }
 
-// KeepCopies is Copy for state that belongs in every checkpoint. Call it once for a suffix.
+// KeepCopies is like Copy, and also includes the copies in every checkpoint. Call it only once for each suffix.
 func (t *Trainer) KeepCopies(weights []string, suffix string) error {
 	for _, name := range weights {
 		t.checkpointed = append(t.checkpointed, name+suffix)
@@ -127,7 +127,7 @@ func (t *Trainer) updateAverages() error {
 	return nil
 }
 
-// Averaged returns the model at one of the Averages. It is valid until the next FinishStep.
+// Averaged returns the model with the named moving average as its weights. It is valid until the next FinishStep.
 func (t *Trainer) Averaged(name string) *model.Model {
 	m := *t.Model
 	m.Weights = maps.Clone(m.Weights)
@@ -146,7 +146,7 @@ func (t *Trainer) uploadHostGradients() {
 	}
 }
 
-// downloadHostWeights gives the objective its weights as they now are.
+// downloadHostWeights refreshes each host weight's Values from the device.
 func (t *Trainer) downloadHostWeights() error {
 	for _, w := range t.HostWeights {
 		var err error

@@ -11,17 +11,17 @@ import (
 )
 
 // A Buffer is a tensor on a device.
-// A Buffer that could not be made holds the error, and returns it when it is first used.
+// If the buffer could not be created, it holds the error, and returns that error when it is first used.
 type Buffer struct {
 	graph.Shape
-	// Skip, if it is not 0, says that the buffer is the holder of a matrix, as in [graph.Inset].
+	// Skip, if it is not 0, is the number of elements before the start of an unaligned matrix. See [graph.Inset].
 	Skip int
 
 	device   *Device
 	handle   *pjrt.Buffer // nil after an error, and on an offline device
 	err      error
 	replicas []*Buffer // copies on the other devices; see Values.Replicate
-	counted  bool      // its bytes are in an offline device's count
+	counted  bool      // the buffer's bytes are included in offlineGPU.liveBytes
 }
 
 // Device returns the device that holds the buffer.

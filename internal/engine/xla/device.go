@@ -1,7 +1,7 @@
 // Package xla compiles the programs of package graph and runs them on a CPU or a GPU.
 // It is the only package that talks to PJRT, which is the C interface of an XLA plugin.
 //
-// Tensors live on a [Device] as [Buffer]s, in sets of [Values]. A [Program] finds its arguments in those by name.
+// Tensors live on a [Device] as [Buffer]s, in maps of type [Values]. A [Program] looks its arguments up there by name.
 package xla
 
 import (
@@ -17,10 +17,11 @@ import (
 	"github.com/rlpipe/rlpipe/internal/sys/plugin"
 )
 
-// A Device is one CPU or GPU. It is for one goroutine at a time, but each of its peers may have another.
+// A Device is one CPU or GPU. Its peers are the devices that were opened with it.
+// Only one goroutine may use a device at a time, but different peers may be used concurrently.
 type Device struct {
 	*platform
-	number  int         // among its peers
+	number  int         // the device's index in peers
 	offline *offlineGPU // set in place of client for a device from OpenOffline
 }
 
@@ -29,11 +30,11 @@ type platform struct {
 	client *pjrt.Client
 	plugin plugin.Plugin
 	peers  []*Device
-	memory int // the bytes of each device, or 0 before Memory is first called
+	memory int // each device's memory in bytes, or 0 before Memory is first called
 	isCPU  bool
 
 	programsMu sync.Mutex
-	programs   map[any]*Program // by the keys given to Device.Run
+	programs   map[any]*Program // the compiled programs, by the keys given to Device.Run
 }
 
 // addDevices gives a new platform its devices, and returns the first.
@@ -107,11 +108,11 @@ func setEnvironment(p plugin.Plugin) {
 	setDefault("TF_CPP_MIN_LOG_LEVEL", "3") // XLA need not log errors, since it also returns them
 	setDefault("GOPJRT_CUDA_CHECKS", "0")   // gopjrt does not find CUDA where pip installs it
 
-	ours := xlaFlags(p)
-	theirs := os.Getenv("XLA_FLAGS")
-	namesAFile := theirs != "" && !strings.HasPrefix(theirs, "-")
-	if !namesAFile && !strings.Contains(theirs, ours) {
-		_ = os.Setenv("XLA_FLAGS", ours+" "+theirs) // of two values for one flag, XLA takes the last
+	ownFlags := xlaFlags(p)
+	userFlags := os.Getenv("XLA_FLAGS")
+	namesAFile := userFlags != "" && !strings.HasPrefix(userFlags, "-")
+	if !namesAFile && !strings.Contains(userFlags, ownFlags) {
+		_ = os.Setenv("XLA_FLAGS", ownFlags+" "+userFlags) // of two values for one flag, XLA takes the last
 	}
 }
 
@@ -119,7 +120,7 @@ func xlaFlags(p plugin.Plugin) string {
 	if p.DataDir != "" {
 		return fmt.Sprintf("--xla_gpu_cuda_data_dir=%q", p.DataDir)
 	}
-	// XLA aborts on a flag that it does not know, so only the version that we pin gets these.
+	// XLA aborts on a flag that it does not know, so only the plugin version that rlpipe pins gets these flags.
 	pinned, _ := plugin.CPU.Path()
 	if p.Path == pinned {
 		// Together they halve the time to compile.

@@ -20,7 +20,7 @@ func checkLibrary(path string) error {
 	cPath := C.CString(path)
 	defer C.free(unsafe.Pointer(cPath))
 
-	// The text of the error belongs to the thread.
+	// dlerror's message is thread-local, so stay on this thread until it is copied.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	reason := C.pjrt_library_error(cPath)

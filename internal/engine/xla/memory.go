@@ -75,7 +75,8 @@ func cgroupLimitFiles(membership, root string) []string {
 	return files
 }
 
-// gpuMemory asks nvidia-smi about cuda:index. That program ignores CUDA_VISIBLE_DEVICES, so it is applied here.
+// gpuMemory asks nvidia-smi for the memory of cuda:index.
+// nvidia-smi ignores CUDA_VISIBLE_DEVICES, so this function maps the index through that variable.
 func gpuMemory(index int) int {
 	id := strconv.Itoa(index)
 	visible := strings.Split(os.Getenv("CUDA_VISIBLE_DEVICES"), ",")

@@ -18,7 +18,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/sys/plugin"
 )
 
-// An offlineGPU stands in for a GPU that is not there.
+// An offlineGPU simulates a GPU: it compiles programs and counts memory, but computes nothing.
 type offlineGPU struct {
 	compiler C.pjrt_compiler
 
@@ -27,10 +27,10 @@ type offlineGPU struct {
 	peakBytes int
 }
 
-// OpenOffline returns the first of count GPUs that are not there. They compile programs but do not run them,
-// and every buffer reads as zeros. [Device.OfflineUse] reports the memory that real ones would need.
+// OpenOffline returns the first of count simulated GPUs. They compile programs but do not run them,
+// and every buffer reads as zeros. [Device.OfflineUse] reports the memory that real GPUs would need.
 //
-// TargetConfig describes the GPU, as the text of XLA's GpuTargetConfigProto. Memory is the bytes that each has.
+// TargetConfig describes the GPU, as the text of XLA's GpuTargetConfigProto. Memory is each GPU's size in bytes.
 func OpenOffline(targetConfig string, memory, count int) (*Device, error) {
 	found, err := plugin.Find("cuda")
 	if err != nil {

@@ -89,11 +89,11 @@ func (b *Buffer) copyTo(d *Device) *Buffer {
 	return &Buffer{Shape: b.Shape, Skip: b.Skip, device: d, handle: handle, err: err}
 }
 
-// sumSuffix ends the names of an all-reduce's results. With its argument's name, a result would overwrite it.
+// sumSuffix ends the names of an all-reduce's results. A result with the same name as an argument would overwrite it.
 const sumSuffix = " sum"
 
-// AllReduce is an all-reduce. Parts[i] holds the buffers of peer i, all with the names and shapes of parts[0].
-// If there are fewer parts than peers, the others contribute zeros. AllReduce returns the sums on each peer.
+// AllReduce sums buffers over the peers. Parts[i] holds the buffers of peer i, with the names and shapes of parts[0].
+// If there are fewer parts than peers, the remaining peers contribute zeros. Each peer gets its own copy of the sums.
 func (d *Device) AllReduce(parts []Values) ([]Values, error) {
 	type allReduceKey string
 	build := func() graph.Program { return allReduceProgram(parts[0], len(d.peers)) }

@@ -16,7 +16,7 @@ type Program struct {
 	donated   []bool // for each argument, whether a result takes over its memory
 	replaces  []int  // for each result, the index of the argument whose memory it takes over, or noArgument
 
-	device         *Device                // that compiled it
+	device         *Device                // the device that compiled the program
 	executable     *pjrt.LoadedExecutable // nil on an offline device
 	temporaryBytes int                    // known only on an offline device
 }
@@ -80,8 +80,9 @@ func (d *Device) cachedProgram(key any, replicas int, build func() graph.Program
 	return p, nil
 }
 
-// Run runs the program. It takes each argument from the first scope that has it, and copies those that are on
-// another device. A result with the name of an argument replaces that argument in its scope. Run returns the others.
+// Run runs the program. It takes each argument from the first scope that has it, and copies arguments that are on
+// another device. A result with the name of an argument replaces that argument in its scope.
+// Run returns the remaining results.
 func (p *Program) Run(scopes ...Scope) (Values, error) { return p.runOn(p.device, scopes) }
 
 func (p *Program) runOn(d *Device, scopes []Scope) (Values, error) {

@@ -48,7 +48,7 @@ func (s slot) set(b *Buffer) { s.values[s.name] = b }
 
 func (v Values) slotOf(name string) slot { return slot{values: v, name: name} }
 
-// Under returns the scope of the values whose names start with prefix, under the rest of their names.
+// Under returns a scope in which the name n refers to v[prefix+n].
 // With a prefix for each layer, one program serves all the layers of a model.
 func (v Values) Under(prefix string) Scope { return prefixedScope{values: v, prefix: prefix} }
 
