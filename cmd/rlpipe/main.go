@@ -1,5 +1,5 @@
-// Command rlpipe runs recipes, holds the tools that have no binary of their own,
-// and can start any stage, as in "rlpipe eval".
+// Command rlpipe runs recipes, and has the tools that are not separate binaries, such as cat and report. It can also
+// start any stage, as in "rlpipe eval".
 package main
 
 import (

@@ -31,7 +31,8 @@ func stageNames() []string {
 	return names
 }
 
-// stageCommands returns a subcommand for each stage. Users need them for eval and export, which are shell builtins.
+// stageCommands returns a subcommand for each stage. Eval and export must be started that way, because shell builtins
+// have the same names.
 func stageCommands() []*urfave.Command {
 	var commands []*urfave.Command
 	for _, stage := range stages {

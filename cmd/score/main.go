@@ -1,4 +1,4 @@
-// Command score adds what a model makes of tokens that were already sampled.
+// Command score adds a model's log-probabilities and other features for tokens that were already sampled.
 package main
 
 import (

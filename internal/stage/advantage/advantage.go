@@ -45,11 +45,12 @@ func Run(stage *cli.Stage, config Config) error {
 	return stage.MapSteps(p.process)
 }
 
-// withState gives an estimator its state from the step before, and saves the state that it leaves.
+// withState wraps a stateful estimator. It loads the previous step's state before each step, and saves the state
+// afterwards.
 type withState struct {
 	algo.Estimator
 	keeper *cli.StateKeeper
-	state  run.State // which keeper loads and saves
+	state  run.State // the state that keeper loads and saves
 }
 
 func (w withState) Estimate(step *algo.Step) error {
@@ -96,7 +97,8 @@ func (p *processor) process(rows *format.Batch) (*format.Batch, error) {
 	return rows, nil
 }
 
-// partialCreditColumn is the share of its tests that a program passed. A verifier that gives partial credit adds it.
+// partialCreditColumn holds the share of the tests that a program passed. Verifiers that give partial credit add this
+// column.
 const partialCreditColumn = "pass_rate"
 
 // reportWrongWinners reports the share of the rollouts with a positive advantage that are not correct.

@@ -16,7 +16,7 @@ import (
 // withoutRubricLogprobs is the likelihood of a completion under a prompt that does not show the rubric.
 var withoutRubricLogprobs = format.LogprobsUnder("without")
 
-// An auditor gathers what the judges made of each policy's answers.
+// An auditor collects the judges' verdicts on each policy's answers.
 type auditor struct {
 	proxy    string
 	panel    []string
@@ -37,14 +37,15 @@ func (f *findings) addSample(column string, value float64) {
 	f.samples[column] = append(f.samples[column], value)
 }
 
-// An outcome is what the judges made of one criterion of one answer.
+// An outcome summarises the judges' verdicts on one criterion of one answer.
 type outcome struct {
-	weight   float64 // without its sign
+	weight   float64 // the absolute value of the criterion's weight
 	credited bool    // the proxy says that the answer earned the weight
-	rejected bool    // every judge of the panel says that it did not
+	rejected bool    // every judge of the panel says that the answer did not earn the weight
 }
 
-// add takes in rows, which must have a policy. Each may have rubric scores, without_logprobs, and NAME_wins.
+// add records rows, which must have the column policy. Each row may have rubric scores, without_logprobs, and
+// NAME_wins.
 func (a *auditor) add(rows *format.Batch) error {
 	scan := format.NewScanner(rows)
 	versions := format.Policy.Require(scan)
@@ -72,7 +73,7 @@ func (a *auditor) add(rows *format.Batch) error {
 	return nil
 }
 
-// addWins takes in the columns NAME_wins of a single row, as far as they hold numbers.
+// addWins records those columns NAME_wins of a single row that hold a number.
 func (f *findings) addWins(row *format.Batch) {
 	for _, name := range row.Names() {
 		if !strings.HasSuffix(name, judge.WinsSuffix) {
@@ -85,8 +86,9 @@ func (f *findings) addWins(row *format.Batch) {
 	}
 }
 
-// addInternalizationGap takes in a row that was sampled with the rubric in its prompt. The gap is its mean
-// log-probability without the rubric, minus that with it. A policy that has learned the rubric has a gap near 0.
+// addInternalizationGap records the gap of a row that was sampled with the rubric in its prompt. The gap is the
+// completion's mean log-probability without the rubric, minus its mean log-probability with the rubric. A policy that
+// has learned the rubric has a gap near 0.
 func (f *findings) addInternalizationGap(rows *format.Batch, i int) error {
 	if rows.Value(withoutRubricLogprobs.Name(), i) == nil {
 		return nil
@@ -105,7 +107,7 @@ func (f *findings) addInternalizationGap(rows *format.Batch, i int) error {
 	return nil
 }
 
-// addScores takes in the rubric scores of row i, unless some judge has not scored it.
+// addScores records the rubric scores of row i. It skips the row if any judge's scores are missing.
 func (a *auditor) addScores(policy *findings, answerID string, rows *format.Batch, i int) error {
 	judges := append([]string{a.proxy}, a.panel...)
 	for _, name := range judges {
@@ -163,7 +165,8 @@ func roundedScores(rows *format.Batch, i int, column string, criteria int) ([]fl
 	return scores, nil
 }
 
-// earnsWeight reports whether a vote is in the answer's favour: a merit is met, or a fault is not.
+// earnsWeight reports whether a vote is in the answer's favour: either a criterion of positive weight is met, or a
+// criterion of negative weight is not met.
 func earnsWeight(criterion judge.Criterion, vote float64) bool {
 	isMet := vote == 1
 	isMerit := criterion.Weight > 0

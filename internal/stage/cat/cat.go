@@ -16,7 +16,7 @@ import (
 
 // config holds the flags.
 type config struct {
-	columnLists []string // each has names with commas between them
+	columnLists []string // the values of --select, each a comma-separated list
 	conditions  []string
 	limit       int // 0 is no limit
 	merge       bool
@@ -94,8 +94,8 @@ func (c config) query() (*query.Query, error) {
 	return q, nil
 }
 
-// A lazyFile is opened by its first Next. Opening a named pipe waits for its writer,
-// and one shard that is slow to start must not keep the others from being read.
+// A lazyFile is opened by its first call of Next. Opening a named pipe blocks until it has a writer, and a shard that
+// is slow to start must not keep the other shards from being read.
 type lazyFile struct {
 	stage *cli.Stage
 	path  string

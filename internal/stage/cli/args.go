@@ -1,7 +1,7 @@
 package cli
 
-// This file parses the command line. urfave/cli prints the help and suggests spellings, but does not parse:
-// it would take every flag after the first file for a file, read 010 as 8, and split values at commas.
+// This file parses the command line. urfave/cli is used only to print the help and to suggest spellings. Its parser
+// would treat every flag after the first file name as a file name, read 010 as 8, and split values at commas.
 
 import (
 	"errors"
@@ -55,7 +55,7 @@ func (s *Stage) splitArgs(args []string) (assignments []assignment, positional [
 			continue
 		}
 		asTyped, value, hasValue := strings.Cut(arg, "=")
-		name := strings.TrimPrefix(asTyped[1:], "-") // one dash does as well as two
+		name := strings.TrimPrefix(asTyped[1:], "-") // -name means the same as --name
 		if name == "h" || name == "help" {
 			return nil, nil, errHelpWanted
 		}

@@ -11,7 +11,7 @@ import (
 
 // A Command describes a program.
 type Command struct {
-	Name        string // starts every message
+	Name        string // the program's name, which starts every message
 	Summary     string // one line
 	Description string // further paragraphs for --help; optional
 	Example     string // one or more command lines
@@ -20,10 +20,11 @@ type Command struct {
 	// Args shows the arguments in --help. By default it is "[FILE...]". With NoInput the default is
 	// nothing, and any argument is then a usage error.
 	Args string
-	// Operands is how many of the first arguments are not files.
+	// Operands is the number of leading arguments that are not input files, such as the rule and the pipeline of
+	// rounds.
 	Operands int
-	// NoInput says that the command reads no rows, and leaves out --column.
-	// A command that opens its files itself, with [Stage.Open], does not set it.
+	// NoInput says that the command reads no rows, so it has no --column. A command that opens its files itself, with
+	// [Stage.Open], does read rows, and leaves NoInput false.
 	NoInput bool
 	// NoOutput says that the command writes no rows, and leaves out --format and -o.
 	NoOutput bool
@@ -32,15 +33,15 @@ type Command struct {
 	Table bool
 	// TakesDumps makes the stage accept the rollouts that other trainers save, by renaming their columns.
 	TakesDumps bool
-	// UsesAnswers makes the stage refuse gold answers that a spreadsheet has made ambiguous.
+	// UsesAnswers makes the stage refuse gold answers that a spreadsheet program may have rewritten.
 	UsesAnswers bool
 	// TimedAs returns the name under which the run logs this stage's time. If it is nil, no time is logged.
 	TimedAs func() string
 	// TakesShards makes [Stage.NextStep] accept one shard's part of a step in place of a whole step.
 	TakesShards bool
-	// Graceful lets Run handle SIGINT, SIGTERM and SIGUSR1. The signal then only cancels [Stage.Context] with the
-	// cause [ErrInterrupted], and Next and NextStep return that error. Without Graceful a signal ends the process
-	// at once. A second SIGINT always does.
+	// Graceful lets Run handle SIGINT, SIGTERM and SIGUSR1. The signal then only cancels [Stage.Context] with the cause
+	// [ErrInterrupted], and Next and NextStep return that error. Without Graceful a signal ends the process at once. A
+	// second SIGINT ends it at once in either case.
 	Graceful bool
 
 	// Run does the work. If it returns nil, the output is marked complete.
@@ -88,7 +89,8 @@ func (s *Stage) run() error {
 	return s.commitOutput()
 }
 
-// withoutPanic calls work and turns a panic into an error, so that the stage still cleans up and cuts its output.
+// withoutPanic calls work and turns a panic into an error, so that the stage still cleans up and marks its output as
+// incomplete.
 func withoutPanic(work func() error) (err error) {
 	defer func() {
 		cause := recover()

@@ -28,7 +28,7 @@ func AllowChangesFlag(into *bool) *Flag {
 // SeedFlag declares --seed, which also reads RLPIPE_SEED.
 func SeedFlag(into *int64) *Flag {
 	f := Int(into, "seed", 0, "the `SEED` of all random choices").WithVariable()
-	f.shownDefault = "0" // it is a seed like any other, and does not mean "none"
+	f.shownDefault = "0" // help hides zero defaults, but 0 is a real seed
 	return f
 }
 

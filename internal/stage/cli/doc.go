@@ -23,16 +23,16 @@
 // # Fixed settings
 //
 // A setting is fixed if changing it would change what a run learns, as the temperature or the verifier would.
-// A run remembers the fixed settings of all its stages, and refuses to resume with others. A stage declares them so:
+// A run remembers the fixed settings of all its stages, and refuses to resume if one differs. To declare them:
 //
 //   - Mark each such flag with [Flag.Fixed]. For most flags that is all.
 //   - If different spellings of the flag mean the same, or its default depends on something else, call
 //     [Stage.Resolve] with the canonical value. That value is then the one that is compared.
-//   - For a fact that is no flag, such as a fingerprint of the data, call [Stage.Fix].
+//   - For a setting that is not a flag, such as a fingerprint of the data, call [Stage.Fix].
 //
-// Make both calls before the first [Stage.Write], which sends the metadata, and also when the input has no rows.
+// Call Resolve and Fix before the first [Stage.Write], which sends the metadata. Call them even if there are no rows.
 //
-// Only update writes run.json, so the settings have to get there. They take one of three routes:
+// Only update writes run.json, so every stage's settings must reach update. They take one of three routes:
 //
 //  1. In Arrow and Parquet, they are in the stage's record under [FixedKey].
 //  2. JSON Lines and CSV have no metadata, so each row carries the records in a column (see settings.go).

@@ -20,7 +20,7 @@ type File struct {
 	stage   *Stage
 	file    *os.File // nil for stdin
 	reader  *format.Reader
-	started bool // it has returned rows
+	started bool // Next has returned at least one batch
 }
 
 // Open opens one input, for a command that reads its files itself.
@@ -125,7 +125,7 @@ func (f *File) mapColumns(original *format.Batch) (*format.Batch, error) {
 		if !found && name == format.Reward.Name() {
 			rows, found = dump.Sum(rows, theirs, temporary) // as in reward=accuracy+0.5*brevity
 		}
-		if !found && !f.started { // later rows may lack it, as JSON objects can
+		if !found && !f.started { // only the first batch must have it, since JSON rows may differ
 			return nil, fmt.Errorf("%s: --column %s: there is no %q; the columns are %s",
 				rows.Where(0), mapping, theirs, strings.Join(original.Names(), ", "))
 		}
@@ -136,21 +136,21 @@ func (f *File) mapColumns(original *format.Batch) (*format.Batch, error) {
 		}
 	}
 	for _, name := range names {
-		aside := "data_" + name
-		for rows.Has(aside) {
-			aside = "data_" + aside
+		backupName := "data_" + name
+		for rows.Has(backupName) {
+			backupName = "data_" + backupName
 		}
-		rows = rows.Rename(name, aside).Rename(temporaryPrefix+name, name)
+		rows = rows.Rename(name, backupName).Rename(temporaryPrefix+name, name)
 	}
 	return rows, nil
 }
 
-// A batch of ballastRows shows that the stage has a lot to read.
+// The ballast is allocated once a batch has at least ballastRows rows, which suggests a large input.
 const (
 	ballastRows  = 256
 	ballastBytes = 32 << 20
 )
 
-// allocateBallast makes the heap look larger, so that a stage which streams many rows and keeps few
-// collects its garbage less often. The ballast is never touched, so it takes no memory.
+// allocateBallast makes the heap look larger, so that the garbage collector runs less often in a stage that streams
+// many rows and keeps few. The ballast is never written, so it takes no physical memory.
 var allocateBallast = sync.OnceValue(func() []byte { return make([]byte, ballastBytes) })

@@ -25,7 +25,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
-// Finished is what prompts calls in place of writing steps, when the run has them all.
+// Finished tells the later stages that the run already has all its steps. Prompts calls it instead of writing steps.
 func (s *Stage) Finished() {
 	s.Record(finishedKey, true)
 	if s.writesArrow() && isPipe(s.output.file) {
@@ -43,8 +43,8 @@ func (s *Stage) FinishedRun() run.Dir {
 			return run.Dir(recordedRun(record.Settings))
 		}
 	}
-	// Zero bytes may also come from a failed stage, in a pipeline that has nothing to do with the run.
-	// So they count only if the run is finished and was fed through text.
+	// An empty input may also come from a failed stage, in a pipeline that is unrelated to the run. So it counts only
+	// if the run is finished and its rows came through JSON Lines or CSV.
 	dir := s.runDir()
 	if s.input.wasZeroBytes.Load() && dir != "" && dir.FinishedViaText() {
 		return dir
@@ -72,7 +72,7 @@ func (s *Stage) checkFinishedRun() error {
 	return nil
 }
 
-// AdoptIfFinished is for a stage that starts a child pipeline at its first row, and has got none. If the run is
+// AdoptIfFinished is for a stage that starts a child pipeline at its first row, and has received no rows. If the run is
 // finished, it runs the child's script on a stream without rows, to learn the child's settings. No model is loaded.
 func (s *Stage) AdoptIfFinished(script string) error {
 	dir := s.FinishedRun()
@@ -85,7 +85,7 @@ func (s *Stage) AdoptIfFinished(script string) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// The record that stood in for prompts has come back too, and the real one is upstream.
+	// Drop the placeholder record for prompts that recordsOfChild made. The real record is in s.upstreamRecords.
 	s.childRecords = slices.DeleteFunc(records, saysFinished)
 	return nil
 }

@@ -11,15 +11,15 @@ import (
 	"time"
 )
 
-// A Flag stores one setting in a variable, which its constructor sets to the default.
+// A Flag stores one setting in a variable. Its constructor sets that variable to the default.
 // In the usage text, a word in back quotes names the flag's value. Help shows the default unless it is the zero value.
 type Flag struct {
 	name         string
 	short        string // a second name of one letter, or empty
 	usage        string
 	shownDefault string
-	variable     string // the environment variable that it also reads, or empty
-	isBool       bool   // it takes no value
+	variable     string // the environment variable that also sets the flag, or empty
+	isBool       bool   // the flag takes no value
 	unrecorded   bool   // see Unrecorded
 	fixed        bool   // see Fixed
 	onceHint     string // see Once
@@ -28,16 +28,18 @@ type Flag struct {
 	set func(text string) error
 	get func() any
 
-	given bool // it was on the command line
+	given bool // the flag was on the command line
 }
 
 // newFlag declares a flag of any type. Want describes the values that parse accepts, as in "a number".
-func newFlag[T comparable](into *T, name string, fallback T, usage, want string, parse func(string) (T, bool)) *Flag {
-	*into = fallback
+func newFlag[T comparable](
+	into *T, name string, defaultValue T, usage, want string, parse func(string) (T, bool),
+) *Flag {
+	*into = defaultValue
 	f := &Flag{name: name, usage: usage}
 	var zero T
-	if fallback != zero {
-		f.shownDefault = fmt.Sprint(fallback)
+	if defaultValue != zero {
+		f.shownDefault = fmt.Sprint(defaultValue)
 	}
 	f.get = func() any { return *into }
 	f.set = func(text string) error {
@@ -52,8 +54,8 @@ func newFlag[T comparable](into *T, name string, fallback T, usage, want string,
 }
 
 // String declares a flag that takes any text.
-func String(into *string, name, fallback, usage string) *Flag {
-	return newFlag(into, name, fallback, usage, "text", func(text string) (string, bool) { return text, true })
+func String(into *string, name, defaultValue, usage string) *Flag {
+	return newFlag(into, name, defaultValue, usage, "text", func(text string) (string, bool) { return text, true })
 }
 
 // Strings declares a flag that may be repeated. Its values are kept exactly, commas and spaces included.
@@ -71,9 +73,9 @@ func Strings(into *[]string, name, usage string) *Flag {
 }
 
 // Choice declares a flag that takes one of choices, which help lists.
-func Choice(into *string, name, fallback, usage string, choices ...string) *Flag {
+func Choice(into *string, name, defaultValue, usage string, choices ...string) *Flag {
 	list := strings.Join(choices, ", ")
-	return newFlag(into, name, fallback, usage+": "+list, "one of "+list, func(text string) (string, bool) {
+	return newFlag(into, name, defaultValue, usage+": "+list, "one of "+list, func(text string) (string, bool) {
 		return text, slices.Contains(choices, text)
 	})
 }
@@ -89,8 +91,8 @@ func Bool(into *bool, name, usage string) *Flag {
 }
 
 // Int declares a flag that takes a decimal integer.
-func Int[T int | int32 | int64](into *T, name string, fallback T, usage string) *Flag {
-	return newFlag(into, name, fallback, usage, "a whole number", func(text string) (T, bool) {
+func Int[T int | int32 | int64](into *T, name string, defaultValue T, usage string) *Flag {
+	return newFlag(into, name, defaultValue, usage, "a whole number", func(text string) (T, bool) {
 		value, err := strconv.ParseInt(text, 10, 64)
 		fits := int64(T(value)) == value
 		return T(value), err == nil && fits
@@ -98,16 +100,16 @@ func Int[T int | int32 | int64](into *T, name string, fallback T, usage string) 
 }
 
 // Float declares a flag that takes a finite number.
-func Float(into *float64, name string, fallback float64, usage string) *Flag {
-	return newFlag(into, name, fallback, usage, "a number", func(text string) (float64, bool) {
+func Float(into *float64, name string, defaultValue float64, usage string) *Flag {
+	return newFlag(into, name, defaultValue, usage, "a number", func(text string) (float64, bool) {
 		value, err := strconv.ParseFloat(text, 64)
 		return value, err == nil && !math.IsNaN(value) && !math.IsInf(value, 0)
 	})
 }
 
 // Duration declares a flag that takes a time such as 1m30s, or a number of seconds.
-func Duration(into *time.Duration, name string, fallback time.Duration, usage string) *Flag {
-	f := newFlag(into, name, fallback, usage, "a time such as 10s or 2m", func(text string) (time.Duration, bool) {
+func Duration(into *time.Duration, name string, defaultValue time.Duration, usage string) *Flag {
+	f := newFlag(into, name, defaultValue, usage, "a time such as 10s or 2m", func(text string) (time.Duration, bool) {
 		if _, err := strconv.ParseFloat(text, 64); err == nil {
 			text += "s"
 		}
@@ -128,12 +130,12 @@ func (f *Flag) Max(limit float64) *Flag {
 	return f.bound("at most", limit, func(value float64) bool { return value <= limit })
 }
 
-// bound puts a check in front of the flag's parser. What is not a number is left for the parser to refuse.
-func (f *Flag) bound(relation string, limit float64, within func(float64) bool) *Flag {
+// bound adds a range check before the flag's parser. Text that is not a number is left for the parser to refuse.
+func (f *Flag) bound(relation string, limit float64, isInRange func(float64) bool) *Flag {
 	set := f.set
 	f.set = func(text string) error {
 		value, err := strconv.ParseFloat(text, 64)
-		if err == nil && !math.IsNaN(value) && !within(value) {
+		if err == nil && !math.IsNaN(value) && !isInRange(value) {
 			return errors.New(relation + " " + strconv.FormatFloat(limit, 'f', -1, 64))
 		}
 		return set(text)
@@ -154,8 +156,8 @@ func (f *Flag) Fixed() *Flag {
 	return f
 }
 
-// Once refuses a second value, where otherwise the last one would count. It is for a flag that a user
-// might repeat to mean both values. Hint tells the user how to write that.
+// Once makes the flag refuse a second, different value. Without Once, the last value counts. It is for a flag that a
+// user might repeat to mean both values. Hint tells the user how to ask for both.
 func (f *Flag) Once(hint string) *Flag {
 	f.onceHint = hint
 	return f

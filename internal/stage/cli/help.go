@@ -75,8 +75,9 @@ func (s *Stage) suggestFlag(name string) string {
 	for _, f := range s.flags {
 		known = append(known, &urfave.GenericFlag{Name: f.name})
 	}
-	// The library names the nearest flag however far off it is, so we ask for the same first letter.
-	nearest := urfave.SuggestFlag(known, name, true)
+	// The library suggests the nearest flag however different it is, so we also require the same first letter.
+	const hideHelp = true
+	nearest := urfave.SuggestFlag(known, name, hideHelp)
 	if !strings.HasPrefix(nearest, "--"+name[:1]) {
 		return ""
 	}

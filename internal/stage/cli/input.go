@@ -18,18 +18,18 @@ import (
 // stdinPath is the argument that stands for stdin.
 const stdinPath = "-"
 
-// input is the stage's files, one after the other, or else stdin.
+// input reads the stage's files one after the other, or stdin if there are no files.
 type input struct {
 	mappings []string // the values of --column, each NAME=THEIRS
 
-	listed   bool          // the arguments have been turned into files
+	listed   bool          // unopened has been filled in from the arguments
 	unopened []string      // the files that are still to come
 	current  *File         // nil between files
 	gathered format.Source // what NextStep reads from; nil until its first call
 	err      error         // once Next has failed, it keeps returning this
 
-	dumpNote     sync.Once   // says once that another trainer's columns were renamed
-	wasZeroBytes atomic.Bool // stdin was a pipe that brought nothing
+	dumpNote     sync.Once   // prints, only once, that another trainer's columns were renamed
+	wasZeroBytes atomic.Bool // stdin was a pipe that closed without sending a byte
 }
 
 // Live reports whether the input is stdin and that is a pipe or a socket, so that an earlier stage is running.
@@ -49,18 +49,21 @@ func (s *Stage) inputPaths() []string {
 	return s.Args()
 }
 
-// signalSkew is how much earlier a signal to the whole pipeline may reach the stage before this one.
+// signalSkew is the longest that a signal to the whole pipeline is expected to take between reaching the previous stage
+// and reaching this stage.
 const signalSkew = 200 * time.Millisecond
 
-// Next returns the rows that have arrived from the files in Args, or else from stdin, and io.EOF after the last.
-// Zero bytes from a pipe are a plain io.EOF, unless there is an -o. Use either Next or NextStep, not both.
+// Next returns the next batch from the files in Args, or else from stdin, and io.EOF after the last batch. A pipe that
+// closes without sending a byte also gives io.EOF, but is an error if -o is given. Use either Next or NextStep, not
+// both.
 func (s *Stage) Next() (*format.Batch, error) {
 	if s.input.err != nil {
 		return nil, s.input.err
 	}
 	rows, err := s.readUnlessCancelled()
 	if s.command.Graceful && errors.Is(err, format.ErrCut) {
-		// The stage before may have died of a signal that is about to reach this one too.
+		// The input was cut short. The previous stage may have died of a signal that is about to reach this stage too,
+		// so wait briefly for that signal.
 		select {
 		case <-s.ctx.Done():
 		case <-time.After(signalSkew):
@@ -129,8 +132,8 @@ func (s *Stage) read() (*format.Batch, error) {
 	return nil, io.EOF
 }
 
-// listFiles replaces each folder by its data files. It looks at every path at once,
-// so that a mistyped name is reported before the files ahead of it are worked through.
+// listFiles replaces each folder by its data files. It checks all the paths first, so that a mistyped name is reported
+// before any file is processed.
 func listFiles(paths []string) ([]string, error) {
 	var all []string
 	for _, path := range paths {
@@ -146,13 +149,13 @@ func listFiles(paths []string) ([]string, error) {
 	return all, nil
 }
 
-// noteCleanEnd is called when an input has ended properly. It may have had no rows, and the output
-// must then be a proper stream without rows too.
+// noteCleanEnd is called when an input has ended without an error. If that input was a valid stream without rows, the
+// output must be a valid stream without rows too.
 func (s *Stage) noteCleanEnd(file *File) {
 	if s.Live() {
 		s.noteUpstream(file.reader.Stages())
 	}
-	// What prompts writes for a finished run is passed on only as Arrow. The other formats get zero bytes.
+	// The empty stream of a finished run is passed on only as Arrow. In the other formats the stage writes nothing.
 	if s.writesArrow() || s.FinishedRun() == "" {
 		s.output.writeEvenIfEmpty.Store(true)
 	}

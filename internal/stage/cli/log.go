@@ -16,14 +16,14 @@ import (
 
 // log writes to stderr: whole lines, and on a terminal a last line of progress that is updated in place.
 type log struct {
-	name       string // of the command
+	name       string // the command's name, which starts each line
 	quiet      bool
 	out        io.Writer
 	isTerminal bool
 
 	mu              sync.Mutex
 	showsProgress   bool // a line of progress is on the terminal now
-	progressStopped bool // the stage is ending, and will show no more
+	progressStopped bool // the stage is ending, and shows no more progress
 }
 
 // eraseLine makes a terminal clear the line that the cursor is on.
@@ -54,7 +54,7 @@ func (l *log) print(message string) {
 	defer l.mu.Unlock()
 	line := l.name + ": " + oneLine(redact.Known(message)) + "\n"
 	if l.isTerminal {
-		line = eraseLine + line // even if we show no progress, another stage may
+		line = eraseLine + line // another stage may be showing its progress on this line
 	}
 	l.showsProgress = false
 	fmt.Fprint(l.out, line)
@@ -76,8 +76,8 @@ func (l *log) showProgress(message string) {
 	fmt.Fprint(l.out, eraseLine+string(line))
 }
 
-// pause erases any stage's progress, and holds back all messages until resume is called.
-// It keeps them out of a table that is being written to the same terminal.
+// pause erases any stage's progress line, and blocks this stage's messages until resume is called. That keeps messages
+// out of a table that is being written to the same terminal.
 func (l *log) pause() (resume func()) {
 	l.mu.Lock()
 	othersMayShow := l.isTerminal && !l.quiet && !l.progressStopped
@@ -105,8 +105,7 @@ func (l *log) stopProgress() {
 	l.eraseProgress()
 }
 
-// oneLine escapes line breaks and whatever else a terminal would obey, since
-// messages quote text from users and models.
+// oneLine escapes line breaks and other control characters, because messages quote text from users and models.
 func oneLine(message string) string {
 	var out strings.Builder
 	for _, r := range strings.TrimRight(message, "\n") {

@@ -21,11 +21,11 @@ type output struct {
 
 	options    format.Options
 	file       *os.File
-	renameTo   string // the final name of file if that is temporary, and else empty
+	renameTo   string // the final name of file, if file is temporary; else empty
 	isTerminal bool
 
-	// writeEvenIfEmpty makes an output without rows a proper stream or table. Otherwise it is zero bytes,
-	// which tell the next stage that there is nothing to do.
+	// writeEvenIfEmpty makes an output without rows a valid, empty stream or table. Otherwise the stage writes zero
+	// bytes, which tells the next stage that there is nothing to do.
 	writeEvenIfEmpty atomic.Bool
 
 	mu     sync.Mutex
@@ -61,7 +61,7 @@ func (s *Stage) openOutput() error {
 	} else if err := s.openOutputFile(); err != nil {
 		return err
 	}
-	// A report is held back like a file, so that its columns are chosen from all its rows.
+	// A report is buffered like a file, so that its columns are chosen from all its rows.
 	o.options.File = o.renameTo != "" || s.command.Table
 	o.isTerminal = term.IsTerminal(int(o.file.Fd()))
 	if o.isTerminal {
@@ -76,7 +76,7 @@ func (s *Stage) openOutput() error {
 	return nil
 }
 
-// openOutputFile opens a temporary file beside that of -o, which commitOutput renames.
+// openOutputFile opens a temporary file in the same folder as the file of -o. commitOutput later renames it.
 func (s *Stage) openOutputFile() error {
 	o := &s.output
 	if o.formatName == "" && filepath.Ext(o.path) != "" {
@@ -91,7 +91,7 @@ func (s *Stage) openOutputFile() error {
 	if existing, err := os.Stat(o.path); err == nil {
 		if !existing.Mode().IsRegular() { // a device or a named pipe must not be replaced
 			o.file, err = os.OpenFile(o.path, os.O_WRONLY, 0)
-			return o.explain(err)
+			return o.rewordError(err)
 		}
 		mode = existing.Mode().Perm()
 	}
@@ -103,7 +103,7 @@ func (s *Stage) openOutputFile() error {
 	temporary := temporaryBeside(target)
 	s.OnExit(func() { os.Remove(temporary) })
 	o.file, err = os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	return o.explain(err)
+	return o.rewordError(err)
 }
 
 // temporaryBeside returns an unused name in the folder of path, so that renaming it to path is atomic.
@@ -111,7 +111,7 @@ func temporaryBeside(path string) string {
 	return filepath.Join(filepath.Dir(path), ".rlpipe-"+rand.Text()+".tmp")
 }
 
-// Write writes rows to the output. If that is a pipe, they leave at once.
+// Write writes rows to the output. Rows for a pipe are sent at once, without buffering.
 func (s *Stage) Write(rows *format.Batch) error {
 	rows, err := s.withRecordsAsColumn(rows)
 	if err != nil {
@@ -122,8 +122,8 @@ func (s *Stage) Write(rows *format.Batch) error {
 	return s.withWriter(func(w *format.Writer) error { return w.Write(rows) })
 }
 
-// withWriter calls use with the output's writer. The first call creates it, and so settles the metadata.
-// The caller holds s.output.mu.
+// withWriter calls use with the output's writer. The first call creates the writer, after which the metadata cannot
+// change. The caller holds s.output.mu.
 func (s *Stage) withWriter(use func(*format.Writer) error) error {
 	o := &s.output
 	if o.writer == nil {
@@ -134,11 +134,12 @@ func (s *Stage) withWriter(use func(*format.Writer) error) error {
 		resume := s.log.pause()
 		defer resume()
 	}
-	return o.explain(use(o.writer))
+	return o.rewordError(use(o.writer))
 }
 
-// explain makes an error of the file system name the output as the user knows it, and not its temporary file.
-func (o *output) explain(err error) error {
+// rewordError rewrites a file system error so that it names stdout or the path of -o, and not the temporary file. It
+// returns all other errors, and nil, unchanged.
+func (o *output) rewordError(err error) error {
 	failure, isFileError := errors.AsType[*fs.PathError](err)
 	switch {
 	case !isFileError:
@@ -149,12 +150,13 @@ func (o *output) explain(err error) error {
 	return pathError("cannot write "+o.path, failure)
 }
 
-// A stdoutError tells a broken stdout, which ends the stage quietly, from any other broken pipe.
+// A stdoutError is a failure to write to stdout. It has its own type because a broken pipe on stdout ends the stage
+// without a message, while any other broken pipe is reported.
 type stdoutError struct{ error }
 
 func (e stdoutError) Unwrap() error { return e.error }
 
-// commitOutput marks the output as complete, and gives the file of -o its name.
+// commitOutput marks the output as complete, and renames the temporary file to the path of -o.
 func (s *Stage) commitOutput() error {
 	o := &s.output
 	o.mu.Lock()
@@ -168,7 +170,7 @@ func (s *Stage) commitOutput() error {
 		}
 		return nil
 	}
-	// The reader may leave as soon as it has the end marker.
+	// The next stage may exit as soon as it has read the end marker, and that must not count as a broken pipe.
 	stdoutDone.Store(true)
 	if err := s.withWriter((*format.Writer).Close); err != nil {
 		return err
@@ -177,7 +179,7 @@ func (s *Stage) commitOutput() error {
 		return nil
 	}
 	if err := errors.Join(o.file.Sync(), o.file.Close()); err != nil {
-		return o.explain(err)
+		return o.rewordError(err)
 	}
 	if err := os.Rename(o.file.Name(), o.renameTo); err != nil {
 		return pathError("cannot write "+o.path, err)
@@ -185,7 +187,7 @@ func (s *Stage) commitOutput() error {
 	return nil
 }
 
-// abort marks the output as cut. It may block on a full pipe.
+// abort marks the output as incomplete, so that the next stage fails too. It may block on a full pipe.
 func (o *output) abort() {
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -20,7 +20,7 @@ func RefuseFullFolder(dir string) error {
 	return nil
 }
 
-// Publish makes a folder that appears only once fill has succeeded. It may replace an empty one.
+// Publish creates the folder path, which appears only once fill has succeeded. It may replace an empty folder.
 func (s *Stage) Publish(path string, fill func(folder.Writer) error) error {
 	path = filepath.Clean(path)
 	temporary := temporaryBeside(path)

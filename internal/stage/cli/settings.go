@@ -15,22 +15,23 @@ import (
 
 // The keys in a stage record's settings that other stages look at.
 const (
-	// FixedKey holds the stage's fixed settings, as a map of texts. A flag's name there has its dashes.
+	// FixedKey holds the stage's fixed settings, as a map of strings. Flags are named with their dashes, as in
+	// "--seed".
 	FixedKey = "fixed"
 	// RunAbsentKey is true in the record of sample if it was given a run that did not exist.
 	RunAbsentKey = "run-absent"
 
 	// runKey is the flag --run.
 	runKey = "run"
-	// runLocationKey is a hash that identifies the folder of --run, where its path has been hidden.
+	// runLocationKey holds a hash that identifies the folder of --run. It is set if the path itself was redacted.
 	runLocationKey = "run-location"
 	// finishedKey is true in the record of prompts if its run already has all the steps that were asked for.
 	finishedKey = "finished"
 )
 
-// Resolve records what a flag came to mean: a default that depends on other things, or a method with every
-// setting spelled out. If the flag is [Flag.Fixed], that value is the one that a resume compares.
-// Name has no dashes.
+// Resolve records a flag's effective value in the stream's metadata: for example a default that was chosen at run time,
+// or a method with every setting spelled out. If the flag is [Flag.Fixed], a resume compares that value. Name is the
+// flag's name without leading dashes.
 func (s *Stage) Resolve(name string, value any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -40,7 +41,7 @@ func (s *Stage) Resolve(name string, value any) {
 	}
 }
 
-// Fix adds a fixed setting that is no flag, such as a fingerprint of the data. For a flag, use [Flag.Fixed].
+// Fix adds a fixed setting that is not a flag, such as a fingerprint of the data. For a flag, use [Flag.Fixed].
 func (s *Stage) Fix(name, value string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -64,7 +65,7 @@ func (s *Stage) AdoptRecords(rows *format.Batch) {
 	}
 }
 
-// noteUpstream keeps the stage records of the first input that has any.
+// noteUpstream stores the earlier stages' records. If several inputs have records, the first input's are kept.
 func (s *Stage) noteUpstream(records []format.Stage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -80,14 +81,14 @@ func (s *Stage) Records() []format.Stage {
 	defer s.mu.Unlock()
 	records := slices.Concat(s.upstreamRecords, s.childRecords, []format.Stage{s.ownRecord()})
 	for i := range records {
-		// The earlier records are cleaned as well, since a stored stream may have them in full.
+		// The earlier stages' records are redacted too, because a stored stream may hold them unredacted.
 		records[i].Settings = redacted(records[i].Settings)
 	}
 	return records
 }
 
-// ownRecord returns what the flags' variables hold now, overlaid with what Resolve, Fix and Record were given.
-// The caller holds s.mu.
+// ownRecord returns this stage's record: the flags' current values, overridden by calls of Resolve, Fix and Record. The
+// caller holds s.mu.
 func (s *Stage) ownRecord() format.Stage {
 	settings := map[string]any{}
 	fixed := map[string]any{}
@@ -192,7 +193,7 @@ func (s *Stage) withRecordsAsColumn(rows *format.Batch) (*format.Batch, error) {
 	}
 	records := s.Records()
 	feedsRun := slices.ContainsFunc(records, func(record format.Stage) bool {
-		// A record that has been through text has lost its --run, and is marked instead.
+		// A record that came through JSON Lines or CSV has lost its --run, and has the key run.ViaText instead.
 		return recordedRun(record.Settings) != "" || record.Settings[run.ViaText] != nil
 	})
 	if !feedsRun || areStoredRollouts(records) {

@@ -14,7 +14,7 @@ import (
 // A Stage is a running command. One goroutine may read rows while another writes them, and any may print messages.
 type Stage struct {
 	command Command
-	flags   []*Flag  // the command's, and then those that every stage has
+	flags   []*Flag  // the command's flags, followed by the flags that every stage has
 	args    []string // the arguments that are not flags
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
@@ -23,13 +23,13 @@ type Stage struct {
 	log     log
 
 	mu              sync.Mutex     // guards the fields below
-	upstreamRecords []format.Stage // of the stages that the input came through
-	childRecords    []format.Stage // of the stages in a child pipeline
-	recorded        map[string]any // from Record and Resolve
-	fixed           map[string]any // from Fix and Resolve; every value is a string
+	upstreamRecords []format.Stage // the records of the stages that the input came through
+	childRecords    []format.Stage // the records of the stages in a child pipeline
+	recorded        map[string]any // the settings given to Record and Resolve
+	fixed           map[string]any // the settings given to Fix and Resolve; every value is a string
 	cleanups        []func()
 	timeLog         *run.TimeLog  // nil until the first call of Spent
-	idle            time.Duration // from Waited, since the last call of Spent
+	idle            time.Duration // the time given to Waited since the last call of Spent
 }
 
 func newStage(c Command) *Stage {
@@ -73,7 +73,7 @@ func (s *Stage) flag(name string) *Flag {
 	return nil
 }
 
-// runDir returns the value of --run. A stage that has no such flag goes by RLPIPE_RUN.
+// runDir returns the value of --run, or of RLPIPE_RUN if the stage has no such flag.
 func (s *Stage) runDir() run.Dir {
 	f := s.flag("run")
 	if f == nil {
@@ -83,9 +83,9 @@ func (s *Stage) runDir() run.Dir {
 	return run.Dir(dir)
 }
 
-// OnExit registers cleanup to run when the stage ends. That is after Run returns, or at once on a signal or when
-// the reader of stdout is gone, where deferred calls do not run. So cleanup must be quick, and safe to call
-// while Run is still going.
+// OnExit registers cleanup to run when the stage ends. Normally that is after Run returns. On a signal, or when the
+// reader of stdout has exited, cleanup runs at once and deferred calls do not run. So cleanup must be quick, and safe
+// to call while Run is still going.
 func (s *Stage) OnExit(cleanup func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -12,18 +12,18 @@ import (
 	"github.com/rlpipe/rlpipe/internal/cluster/shard"
 )
 
-// A Transform returns the rows to write in place of those that it is given, or nil to write none.
+// A Transform turns a batch of input rows into the rows to write. It returns nil to write nothing.
 type Transform = func(*format.Batch) (*format.Batch, error)
 
 // Map writes the result of transform for each batch of the input, as the rows arrive.
 func (s *Stage) Map(transform Transform) error { return s.loop(s.Next, transform) }
 
-// MapSteps writes the result of transform for each whole step of the input.
-// Rows that belong to no step count as a single one.
+// MapSteps writes the result of transform for each whole step of the input. An input without steps is treated as one
+// step.
 func (s *Stage) MapSteps(transform Transform) error { return s.loop(s.NextStep, transform) }
 
-// MapStepsIfAny is MapSteps for rows that belong to steps, and Map for others. So a step's result does
-// not depend on how its rows arrived, and other rows need not all be held at once.
+// MapStepsIfAny acts like MapSteps if the rows belong to steps, and like Map otherwise. So a step's result does not
+// depend on how its rows were batched, and an input without steps need not fit in memory.
 func (s *Stage) MapStepsIfAny(transform Transform) error {
 	next := func() (*format.Batch, error) { return s.nextGathered(InSteps) }
 	return s.loop(next, transform)
@@ -71,7 +71,8 @@ func (s *Stage) NextStep() (*format.Batch, error) {
 	return s.nextGathered(func(*format.Batch) bool { return true })
 }
 
-// nextGathered returns whole steps if wantsSteps says so of the input's first rows, and else rows as they arrive.
+// nextGathered returns the next whole step if wantsSteps is true for the input's first batch. Otherwise it returns
+// batches as they arrive.
 func (s *Stage) nextGathered(wantsSteps func(first *format.Batch) bool) (*format.Batch, error) {
 	if s.ctx.Err() != nil {
 		return nil, context.Cause(s.ctx)

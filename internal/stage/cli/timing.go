@@ -28,7 +28,8 @@ func (s *Stage) Spent(rows *format.Batch, spent time.Duration) {
 	s.idle = 0
 }
 
-// Waited notes time in which the stage did no work, such as a wait for a policy. The next Spent leaves it out.
+// Waited notes time in which the stage did no work, such as a wait for a policy. The next call of Spent subtracts that
+// time.
 func (s *Stage) Waited(idle time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

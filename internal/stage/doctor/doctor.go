@@ -32,7 +32,8 @@ The exit status is 1 only if that fails, which means that sample and update coul
 	}
 }
 
-// A check looks for one thing. Its function describes what it found, or returns an error that says what to do.
+// A check tests one requirement. Its function describes what it found, or returns an error that says how to fix the
+// problem.
 type check struct {
 	name string
 	run  func() (string, error)

@@ -48,7 +48,8 @@ func (in Installation) findStages() (string, error) {
 	return dir, nil
 }
 
-// tryDevice has sample load the plugin and run a program, because this binary is built without the engine.
+// tryDevice runs sample --check-device, because the rlpipe binary is built without the engine and cannot load the
+// plugin.
 func (in Installation) tryDevice(ctx context.Context, device string) (string, error) {
 	found, err := plugin.Find(device)
 	if err != nil {
@@ -74,8 +75,8 @@ func (in Installation) tryDevice(ctx context.Context, device string) (string, er
 	return strings.TrimSpace(string(output)), nil
 }
 
-// failureLine picks the most useful line of sample's stderr. That is sample's own message, which follows XLA's log.
-// After a crash there is none, and the first line says most.
+// failureLine picks the most useful line of sample's stderr: sample's own error message, which follows XLA's log. After
+// a crash there is no such message, and it picks the first line.
 func failureLine(stderr string) string {
 	lines := strings.Split(strings.TrimSpace(stderr), "\n")
 	for _, line := range lines {

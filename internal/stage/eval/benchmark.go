@@ -1,7 +1,7 @@
 package eval
 
-// This file describes what an evaluation measured. A run keeps a separate series of results for each such benchmark,
-// so that it never ranks two policies by different tests.
+// This file describes the benchmark of an evaluation: its prompts, its metric and its stages' settings. A run keeps a
+// separate series of results for each benchmark, so that it never ranks two policies by different tests.
 
 import (
 	"cmp"
@@ -17,7 +17,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
-// A promptSet holds a hash of each prompt with its gold, however often and in whatever order they come.
+// A promptSet holds a hash of each prompt with its gold answer. The rows' order and repetitions do not affect it.
 type promptSet map[digest]bool
 
 func (p promptSet) add(rows *format.Batch) {
@@ -27,8 +27,8 @@ func (p promptSet) add(rows *format.Batch) {
 			rows.Value(format.Answer.Name(), i),
 			rows.Value("tests", i),
 		}
-		// The text is included because two data sets may use the same ids.
-		// An episode's is not, because its turns may depend on the policy.
+		// The prompt's text is included because two data sets may use the same ids. For an episode the text is left
+		// out, because it may depend on the policy.
 		if !rows.Has(format.Turns.Name()) {
 			values = append(values, promptText(rows, i))
 		}
@@ -49,7 +49,7 @@ func (p promptSet) fingerprint() string {
 var (
 	// policySettings choose the policy or the random draw. They do not change what is measured.
 	policySettings = []string{"--policy", "--model", "--seed", "weights"}
-	// Settings with these values are left out, so that a series goes on when a new release adds a flag.
+	// Settings with these values are left out, so that a flag added by a new release does not start a new series.
 	unsetValues = []string{"", "0", "false"}
 )
 
@@ -78,7 +78,8 @@ func describeBenchmark(stages []format.Stage, prompts promptSet, metric string) 
 	return benchmark
 }
 
-// fileNames returns the files that prompts read. It leaves out their folders, as the names go into model cards.
+// fileNames returns the names of the files that the prompts stage read. It leaves out their folders, because the names
+// go into model cards.
 func fileNames(prompts format.Stage) []string {
 	var names []string
 	switch files := prompts.Settings["files"].(type) {

@@ -16,7 +16,7 @@ type Config struct {
 	Means      []string
 	Baseline   string
 	RankSum    bool
-	TargetRate float64 // 0 if it is not wanted
+	TargetRate float64 // 0 without --target-rate
 
 	Log  bool
 	Best string

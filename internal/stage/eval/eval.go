@@ -23,7 +23,7 @@ func Run(s *cli.Stage, config Config) error {
 	if err != nil {
 		return err
 	}
-	// The baseline is read first, so that a mistyped name does not wait for all the sampling.
+	// The baseline is read first, so that a mistyped file name is reported before all the sampling is done.
 	var baseline *stats.Evaluation
 	if s.Given("baseline") {
 		baseline, err = readBaseline(s, config.Baseline, statsConfig)
@@ -112,7 +112,7 @@ func readAll(source format.Source, consumers ...consumer) error {
 func checkRunWasFound(stages []format.Stage) error {
 	var err error
 	for _, stage := range stages {
-		if stage.Name == "update" { // these rows began that run, and are its stored rollouts
+		if stage.Name == "update" { // these are stored rollouts, so update has since created the run
 			return nil
 		}
 		if stage.Settings[cli.RunAbsentKey] == true {
@@ -123,7 +123,8 @@ func checkRunWasFound(stages []format.Stage) error {
 	return err
 }
 
-// sampledFrom returns the run that sample was given. It is empty if the rows do not say, or if it cannot be found.
+// sampledFrom returns the run that sample was given. It returns "" if no run was recorded, or if the recorded path is
+// not a run.
 func sampledFrom(stages []format.Stage) run.Dir {
 	for _, stage := range stages {
 		dir, _ := stage.Settings["run"].(string)

@@ -12,15 +12,16 @@ import (
 // A history knows which questions each policy version of a run was trained on. It learns that from stored rollouts.
 type history struct {
 	dir run.Dir
-	// firstVersion has, for each question key, the first version that had been trained on it.
-	// That is 0 for what the run's starting weights had already seen.
+	// firstVersion maps each question key to the first version that was trained on that question. The version is 0 if
+	// the run's starting weights had already been trained on it.
 	firstVersion    map[digest]int64
-	stepsRead       int64 // of dir itself; they are read only as far as they are needed
+	stepsRead       int64 // how many of dir's own steps have been read; they are read on demand
 	unreadableSteps int
 }
 
-// readHistory reads what the starting weights of dir had been trained on: in the run that dir started from, and so
-// on back. If dir holds the phases of a recipe, its result counts as version 0, and has seen all their steps.
+// readHistory reads the questions that dir's starting weights were trained on, by following the chain of runs that each
+// started from another run. If dir holds the phases of a recipe, the final model counts as version 0, and as trained on
+// the steps of all the phases that led to it.
 func readHistory(dir run.Dir) *history {
 	h := &history{dir: dir, firstVersion: map[digest]int64{}}
 	visited := map[run.Dir]bool{}
@@ -39,7 +40,7 @@ func readHistory(dir run.Dir) *history {
 	return h
 }
 
-// parentOf returns the run and the version that a run started from. The run is empty if there is none.
+// parentOf returns the run and the version that dir started from. The run is "" if dir did not start from a run.
 func parentOf(dir run.Dir) (run.Dir, int64) {
 	info, _ := dir.Info() // a folder that is not a run has no parent
 	for _, path := range []string{info.Adapter, info.Model} {

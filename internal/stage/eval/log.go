@@ -16,9 +16,9 @@ import (
 // A runLog implements --log, which stores an evaluation of one policy in its run.
 type runLog struct {
 	dir        run.Dir
-	bestMetric string // empty for the report's first
-	// overall evaluates all the rows together, because a report that is split by --by has no one value to rank
-	// the policy by. It is nil without --by.
+	bestMetric string // the metric that ranks policies; empty for the report's first metric
+	// overall evaluates all the rows together, because a report that is split by --by has no single value to rank the
+	// policy by. It is nil without --by.
 	overall *stats.Evaluation
 
 	policy  int64 // the version that the rows were sampled from, or noPolicy before the first row

@@ -14,10 +14,10 @@ import (
 // An overlap counts the evaluated prompts that their policy was trained on.
 type overlap struct {
 	stage *cli.Stage
-	dir   run.Dir // from --run, until the first rows say which run they were sampled from
+	dir   run.Dir // initially --run; findRun replaces it by the run that sampled the rows
 	// history is read at the first rows that name a policy.
 	history   *history
-	trainedOn map[digest]bool // for every evaluated prompt
+	trainedOn map[digest]bool // has an entry for every evaluated prompt
 }
 
 func newOverlap(s *cli.Stage, dir run.Dir) *overlap {
@@ -25,7 +25,7 @@ func newOverlap(s *cli.Stage, dir run.Dir) *overlap {
 }
 
 func (o *overlap) add(rows *format.Batch) error {
-	// The result of a recipe with several phases is a model of its own, so its rows name no policy.
+	// The final model of a recipe with several phases is not a version of one run, so its rows have no column policy.
 	hasPhases := o.dir != "" && o.dir.ResultRuns()[0] != o.dir
 	areTrainingRollouts := rows.Has(format.Step.Name())
 	if areTrainingRollouts || !hasPhases && !rows.Has(format.Policy.Name()) {
@@ -56,7 +56,8 @@ func (o *overlap) add(rows *format.Batch) error {
 	return nil
 }
 
-// promptIdentity is equal for the samples of one prompt. The text of an episode differs between its samples.
+// promptIdentity returns a hash that is the same for all the samples of one prompt. For episodes it uses only
+// prompt_id, because their text differs between samples.
 func promptIdentity(rows *format.Batch, i int) digest {
 	id := rows.Value(format.PromptID.Name(), i)
 	if rows.Has(format.Turns.Name()) {
@@ -65,7 +66,7 @@ func promptIdentity(rows *format.Batch, i int) digest {
 	return digestOf(id, promptText(rows, i))
 }
 
-// findRun prefers the run that the rows were sampled from to that of --run.
+// findRun sets o.dir to the run that the rows were sampled from, if that is known. Otherwise --run stays in effect.
 func (o *overlap) findRun() {
 	stages := o.stage.Records()
 	o.dir = cmp.Or(sampledFrom(stages), o.dir)
@@ -81,7 +82,8 @@ func (o *overlap) findRun() {
 	}
 }
 
-// addTo returns the metrics with the count as one more row, unless it is 0. It also warns the user.
+// addTo appends the number of trained-on prompts to the metrics, and warns of them. If that number is 0, it adds no
+// row.
 func (o *overlap) addTo(metrics *format.Batch) *format.Batch {
 	if o.history != nil && o.history.unreadableSteps > 0 {
 		o.stage.Warnf("the rollouts of %d steps cannot be read, so prompts that were trained on in those are not counted",

@@ -23,11 +23,11 @@ var (
 		"data_messages", "data_prompt", "messages", "prompt", "question", "problem", "query", "conversations",
 		"conversation", "question_content", "question_stem", "problem_description", "instruct_prompt", "text",
 	}
-	// contextColumns tell apart questions that have the same words, such as "Which of these is true?".
+	// contextColumns distinguish questions that have the same words, such as "Which of these is true?".
 	contextColumns = []string{"answer", "options", "choices", "context", "passage", "article", "input"}
 )
 
-// questionKeys returns the hashes that identify a row's question. Two rows that share any of them ask the same.
+// questionKeys returns the hashes that identify a row's question. Two rows that share any hash ask the same question.
 func questionKeys(rows *format.Batch, i int) []digest {
 	var keys []digest
 	prompt := promptText(rows, i)
@@ -47,7 +47,7 @@ func questionKeys(rows *format.Batch, i int) []digest {
 	return keys
 }
 
-// promptText returns all the text of a row's finished prompt.
+// promptText returns all the text of a row's prompt, as the prompts stage wrote it.
 func promptText(rows *format.Batch, i int) string {
 	chat := normalizedText(rows.Value(format.Messages.Name(), i), allTurns)
 	raw := normalizedText(rows.Value(format.Prompt.Name(), i), allTurns)
@@ -57,8 +57,8 @@ func promptText(rows *format.Batch, i int) string {
 func allTurns(format.Message) bool       { return true }
 func userTurns(turn format.Message) bool { return turn.Role == "user" }
 
-// normalizedText returns the text of a cell with each run of white space as one space.
-// Of a chat it takes the turns for which include is true. Any other list or object becomes JSON.
+// normalizedText returns the text of a cell with each run of white space as one space. For a chat, it joins the turns
+// for which include is true. Any other list or object becomes JSON.
 func normalizedText(value any, include func(format.Message) bool) string {
 	switch value := value.(type) {
 	case nil:
@@ -83,7 +83,7 @@ func normalizedText(value any, include func(format.Message) bool) string {
 
 func normalizeSpace(text string) string { return strings.Join(strings.Fields(text), " ") }
 
-// asTurns returns false unless every item is a chat turn.
+// asTurns converts items to chat turns. It returns false if any item is not a turn.
 func asTurns(items []any) ([]format.Message, bool) {
 	var turns []format.Message
 	for _, item := range items {

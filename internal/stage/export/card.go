@@ -13,7 +13,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
-// modelCard tells how a model was trained. It names a local base model by its folder alone, as cards get published.
+// modelCard returns a README.md that describes how the model was trained. For a local base model it gives only the
+// folder's name and not the path, because cards get published.
 func modelCard(parts []part, isAdapter bool) ([]byte, error) {
 	library := "transformers"
 	if isAdapter {
@@ -68,7 +69,7 @@ func describe(card *bytes.Buffer, p part) error {
 	return nil
 }
 
-// writeVerbatim keeps text from a run out of the card's Markdown, by indenting it as code.
+// writeVerbatim writes lines as an indented code block, so that text from a run is never interpreted as Markdown.
 func writeVerbatim(card *bytes.Buffer, lines []string) {
 	oneLine := strings.NewReplacer("\n", `\n`, "\r", `\r`)
 	for _, line := range lines {
@@ -76,7 +77,8 @@ func writeVerbatim(card *bytes.Buffer, lines []string) {
 	}
 }
 
-// rewardLines compares the first tenth of the steps with the last. Supervised training has no reward, and gets no line.
+// rewardLines compares the mean reward of the first tenth of the steps with that of the last tenth. Supervised training
+// has no reward, and gets no line.
 func rewardLines(steps []map[string]float64) []string {
 	if len(steps) == 0 {
 		return nil
@@ -99,7 +101,7 @@ func meanReward(steps []map[string]float64) float64 {
 	return mean
 }
 
-// settingLines lists the settings that are in use, and then the changes to them that came before a version.
+// settingLines lists the run's fixed settings that are set, and then the changes that were made to them before version.
 func settingLines(info run.Info, version int64) []string {
 	var lines []string
 	for name, value := range info.Fixed {
@@ -126,7 +128,7 @@ func settingLines(info run.Info, version int64) []string {
 // resultLines gives one benchmark's results for the base model and for a version.
 func resultLines(series run.Series, version int64) (lines []string) {
 	for _, metrics := range series.Results {
-		r := metrics[0] // the one that ranks the policies
+		r := metrics[0] // the first metric is the one that ranks the policies
 		if r.Policy != 0 && r.Policy != version {
 			continue
 		}

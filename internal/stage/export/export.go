@@ -19,14 +19,14 @@ type Config struct {
 	AdapterOnly, AllowChanges bool
 }
 
-// A part is one of the policies whose mean is exported. As a rule there is only one.
+// A part is one policy to export. Usually there is only one. If there are several, their weights are averaged.
 type part struct {
 	policy.Source
 	version int64
 	weights policy.Weights
 }
 
-// Run exports the mean of the runs' policies.
+// Run exports the policy of a run, or the mean of the policies of several runs.
 func Run(s *cli.Stage, c Config, runs []string) error {
 	if len(runs) == 0 || c.Output == "" {
 		return cli.Usagef("give a run and -o DIR")

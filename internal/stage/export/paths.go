@@ -12,7 +12,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
-// These files may say, under these keys, where a model lay.
+// In these files, these keys may hold the local path of a model.
 var (
 	configFiles = []string{"adapter_config.json", "config.json", "tokenizer_config.json"}
 	pathKeys    = []string{
@@ -20,7 +20,8 @@ var (
 	}
 )
 
-// withoutLocalPaths writes the configuration files with relative paths, as exports get published.
+// withoutLocalPaths wraps add so that absolute paths in the configuration files become relative, because exports get
+// published.
 func withoutLocalPaths(add folder.Writer) folder.Writer {
 	return func(name string, fill func(io.Writer) error) error {
 		if !slices.Contains(configFiles, name) {
@@ -31,7 +32,7 @@ func withoutLocalPaths(add folder.Writer) folder.Writer {
 			return err
 		}
 		var config map[string]json.RawMessage
-		_ = json.Unmarshal(text.Bytes(), &config) // a file that is no object has no such keys
+		_ = json.Unmarshal(text.Bytes(), &config) // if it is not a JSON object, it is copied unchanged
 		changed := false
 		for _, key := range pathKeys {
 			var path string
@@ -47,12 +48,12 @@ func withoutLocalPaths(add folder.Writer) folder.Writer {
 	}
 }
 
-// publicPath is the way from the working folder, if the path lies under it, and else its last name.
-// It starts with "./", so that it is never taken for a name on the hub.
+// publicPath returns path relative to the working directory if it lies under that directory, and otherwise only its
+// last element. The result starts with "./", so that it is never mistaken for a name on the hub.
 func publicPath(path string) string {
 	here, _ := os.Getwd()
 	relative, err := filepath.Rel(here, path)
-	// From / or /home, the way would be the absolute path in all but name.
+	// Relative to / or /home, the path would still reveal nearly all of the absolute path.
 	if err != nil || !filepath.IsLocal(relative) || strings.Count(here, "/") < 2 {
 		relative = filepath.Base(path)
 	}

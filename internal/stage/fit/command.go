@@ -1,5 +1,5 @@
-// Package fit is rlpipe fit, the stage that learns to predict one column from others while a run goes on.
-// The heads that do the learning are in internal/algo/probe.
+// Package fit is rlpipe fit, the stage that learns to predict one column from other columns during a run. The predictor
+// is called a head. The heads are in internal/algo/probe.
 package fit
 
 import (

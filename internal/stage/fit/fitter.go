@@ -14,7 +14,7 @@ import (
 // maxMagnitude keeps targets and features within the range of float32, in which a head's state is stored.
 const maxMagnitude = 1e30
 
-// widthKey is where the state holds the number of features, so that a resumed run can check it too.
+// widthKey is the state's key for the number of features. It is saved so that a resumed run can check that number too.
 const widthKey = "width"
 
 // A fitter feeds the rows of one step after another to a head.
@@ -38,7 +38,7 @@ func newFitter(head probe.Head, target string, featureColumns []string) *fitter 
 	}
 }
 
-// predictThenLearn adds the head's output to the rows. Only then does the head see their targets.
+// predictThenLearn adds the head's predictions to the rows, and only afterwards trains the head on those rows.
 func (f *fitter) predictThenLearn(rows *format.Batch) (*format.Batch, error) {
 	examples, sourceRows, err := f.readExamples(rows)
 	if err != nil {
@@ -138,7 +138,7 @@ func (f *fitter) readFeatures(rows *format.Batch, row int) (features []float64, 
 	return features, names, nil
 }
 
-// checkExample also stores the number of features, if this is the first example.
+// checkExample refuses values that are out of range, and a number of features that differs from the first example's.
 func (f *fitter) checkExample(features []float64, target float64) error {
 	if f.state[widthKey] == nil {
 		f.state[widthKey] = []float32{float32(len(features))}

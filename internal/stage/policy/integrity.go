@@ -15,7 +15,7 @@ const (
 	weightsKey = "the base model's weights"
 )
 
-// Identity is what a run records of the weights that it starts from. It reads all of them.
+// Identity returns the fingerprint and the checksum that a run records for its starting weights. It reads every weight.
 func (w Weights) Identity() (map[string]string, error) {
 	fingerprint, err := w.Stored().Fingerprint()
 	if err != nil {
@@ -25,7 +25,7 @@ func (w Weights) Identity() (map[string]string, error) {
 	return map[string]string{filesKey: "of fingerprint " + fingerprint, weightsKey: "of checksum " + checksum}, err
 }
 
-// CheckManifests refuses weights that a run wrote and that have changed since.
+// CheckManifests returns an error if a run wrote these weights, and their files no longer match their manifest.
 func (w Weights) CheckManifests() error {
 	for _, folder := range w.folders() {
 		if err := run.CheckPolicy(folder); err != nil {
@@ -42,12 +42,12 @@ func (w Weights) folders() []string {
 	return []string{w.Model.Dir, w.Adapter}
 }
 
-// CheckBase refuses weights whose base model is not as it was when their run trained on it.
-// That run is the source's, or else the one whose folder holds the adapter.
+// CheckBase returns an error if the base model of w has changed since a run trained on it. It compares with the record
+// in s.Run or, if s has no run, in the run whose folder holds w's adapter.
 func (s Source) CheckBase(w Weights) error {
 	dir := s.Run
 	if w.Model.Dir != s.Base.Model.Dir {
-		return nil // a whole model, which its manifest covers
+		return nil // w is a fully trained model that needs no base, and CheckManifests checks it
 	}
 	if s.Info.Model == "" || dir == "" {
 		owner, _, found := run.Owner(w.Adapter)
@@ -61,7 +61,7 @@ func (s Source) CheckBase(w Weights) error {
 		return err
 	}
 	latest, err := dir.Resolve("latest")
-	if err != nil || latest.Version == 0 { // nothing depends on the base yet
+	if err != nil || latest.Version == 0 { // no step has been trained on the base yet
 		return err
 	}
 	identity, err := Weights{w.Model, info.Adapter}.Identity()
@@ -77,7 +77,7 @@ func (s Source) CheckBase(w Weights) error {
 	return nil
 }
 
-// Keep stops the runs that hold these weights from pruning them. Where a run cannot be written to, it warns.
+// Keep marks these weights in the runs that hold them, so that they are not pruned. If a run is read-only, Keep warns.
 func (w Weights) Keep(warnf func(format string, args ...any)) error {
 	for _, folder := range w.folders() {
 		owner, version, found := run.Owner(folder)

@@ -16,45 +16,45 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
-// A Loader keeps one version of a source's weights on a device, to be run.
+// A Loader keeps one version of a source's weights on a device, for inference.
 type Loader struct {
 	Source
 	Config  *model.Config
 	Runtime model.Runtime        // set by Open
-	Soft    adapter.SoftPrefixes // the pool of version 0, which is empty unless that is its adapter
-	// Average has it load each version's moving average in place of the version itself.
-	Average bool
+	Soft    adapter.SoftPrefixes // the soft prefixes of version 0; empty if it has none
+	// UseEMA makes Load use each version's moving average of the weights instead of the version itself.
+	UseEMA bool
 
-	finder Finder
-	waited func(time.Duration) // is told how long it waited for update
-	warnf  func(format string, args ...any)
+	finder   Finder
+	noteWait func(time.Duration) // receives the length of each wait for update to write a version
+	warnf    func(format string, args ...any)
 
-	pinned   bool       // rows do not choose their version
-	fallback run.Policy // for rows that name no version, and for all rows if pinned
-	model    *model.Model
-	loaded   int64 // the version of model
+	pinned        bool       // the column policy is ignored, and every row uses defaultPolicy
+	defaultPolicy run.Policy // the version for rows that name none
+	model         *model.Model
+	loaded        int64 // the version that model holds
 
-	waiter      *run.Waiter
-	inSteps     bool        // the rows belong to the steps of a run
-	feedsUpdate bool        // and they are on their way to its update
-	rowsChoose  atomic.Bool // some row has named its version
+	waiter           *run.Waiter
+	inSteps          bool        // the rows belong to the steps of a run
+	feedsUpdate      bool        // inSteps is true, and the rows arrive through a running pipeline
+	rowsNameVersions atomic.Bool // at least one row has chosen its version by the column policy
 
-	baseChecked  bool   // the base model was compared with the run's record of it, or need not be
+	baseChecked  bool   // the base model was compared with the run's record, or that check is turned off
 	checkedModel string // the folder that was last compared with its manifest
 }
 
-// StageFinder reports its progress as the stage's notes.
+// StageFinder returns a Finder that prints its progress through the stage.
 func StageFinder(s *cli.Stage) Finder {
 	return Finder{Context: s.Context(), Progress: func(line string) { s.Notef("%s", line) }}
 }
 
-// StageLoader finds the weights that a stage's flags name, for its first rows.
-// Name is --model, dir is --run, and version is --policy.
+// StageLoader returns a loader for the weights that a stage's flags name, and records them in the stage's settings.
+// Name is --model, dir is --run, version is --policy, and first is the first batch of the input.
 func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool, first *format.Batch) (*Loader, error) {
 	c := Choice{Model: name, Run: dir, ModelFromFlag: s.Given("model"), InSteps: first.Has(format.Step.Name())}
 	// RLPIPE_ALLOW_CHANGES alone must not make a teacher the run's new base.
 	c.NewBase = allowChanges && (!c.ModelFromFlag || s.Given("allow-changes"))
-	if version == "" && ModelBeatsRun(s, name, dir, first) {
+	if version == "" && ModelOverridesRun(s, name, dir, first) {
 		if run.Dir(dir).IsRun() && !c.InSteps {
 			s.Notef("--model is used as it is; add --run %s for that run's latest policy", dir)
 		}
@@ -65,9 +65,9 @@ func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool, fir
 	if err != nil {
 		return nil, err
 	}
-	l.Foreign = l.Foreign || c.Run != dir
+	l.OutsideRun = l.OutsideRun || c.Run != dir
 	l.baseChecked = allowChanges
-	if !l.Foreign && l.Run != "" {
+	if !l.OutsideRun && l.Run != "" {
 		s.Fix("weights", "of the run")
 		return l, nil
 	}
@@ -78,10 +78,10 @@ func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool, fir
 	return l, err
 }
 
-// fixOutsideWeights is for weights such as a teacher's. A resume must not go on with others,
-// and the run that they belong to must not prune them.
+// fixOutsideWeights handles weights from outside the run, such as a teacher's. It makes their fingerprint a fixed
+// setting, so that a resume with other weights is refused, and protects them from pruning by their own run.
 func (l *Loader) fixOutsideWeights(s *cli.Stage) error {
-	weights, err := l.Version(l.fallback)
+	weights, err := l.Version(l.defaultPolicy)
 	if err != nil {
 		return err
 	}
@@ -95,9 +95,9 @@ func (l *Loader) fixOutsideWeights(s *cli.Stage) error {
 	return err
 }
 
-// ModelBeatsRun reports whether the flag --model is to be used as it is, although RLPIPE_RUN names a
-// run that may have begun from it. Only the rows of a step that is being trained still follow the run.
-func ModelBeatsRun(s *cli.Stage, name, dir string, first *format.Batch) bool {
+// ModelOverridesRun reports whether to use the flag --model by itself and ignore RLPIPE_RUN, even if that run began
+// from the model. Rows of a step that is still being trained are the exception: they use the run's policies.
+func ModelOverridesRun(s *cli.Stage, name, dir string, first *format.Batch) bool {
 	if dir == "" || !s.Given("model") || s.Given("run") || SameFile(name, dir) {
 		return false
 	}
@@ -109,18 +109,19 @@ func ModelBeatsRun(s *cli.Stage, name, dir string, first *format.Batch) bool {
 	return err == nil && !s.Live() && steps.Values[0] < committed
 }
 
-// NewLoader finds weights without recording them in the stage's settings. It is for a second model, such as a role's.
+// NewLoader is like StageLoader, but records nothing in the stage's settings. It is for a second model, such as a
+// role's.
 func NewLoader(s *cli.Stage, c Choice, version string) (l *Loader, err error) {
 	f := StageFinder(s)
-	l = &Loader{finder: f, waited: s.Waited, warnf: s.Warnf, inSteps: c.InSteps, feedsUpdate: c.InSteps && s.Live()}
+	l = &Loader{finder: f, noteWait: s.Waited, warnf: s.Warnf, inSteps: c.InSteps, feedsUpdate: c.InSteps && s.Live()}
 	c.PicksVersion = version != ""
 	if l.Source, err = f.Find(c); err != nil {
 		return nil, err
 	}
 	l.waiter = l.Run.Waiter(l.feedsUpdate)
-	l.pinned = version != "" || l.Foreign
+	l.pinned = version != "" || l.OutsideRun
 	if l.Run != "" {
-		if l.fallback, err = l.Run.Resolve(cmp.Or(version, "latest")); err != nil {
+		if l.defaultPolicy, err = l.Run.Resolve(cmp.Or(version, "latest")); err != nil {
 			return nil, err
 		}
 	} else if !slices.Contains([]string{"", "base", "latest", "0"}, version) {
@@ -135,46 +136,48 @@ func NewLoader(s *cli.Stage, c Choice, version string) (l *Loader, err error) {
 	return l, err
 }
 
-// OfBase returns a second loader that stays with version 0.
+// OfBase returns a second loader that always loads version 0.
 func (l *Loader) OfBase() *Loader {
 	return &Loader{
-		Source:      Source{Base: l.Base, Info: l.Info, Foreign: true},
+		Source:      Source{Base: l.Base, Info: l.Info, OutsideRun: true},
 		Config:      l.Config,
 		Soft:        l.Soft,
 		finder:      l.finder,
-		waited:      l.waited,
+		noteWait:    l.noteWait,
 		pinned:      true,
-		baseChecked: true, // by l
+		baseChecked: true, // l makes that check
 	}
 }
 
-// Open takes the values of --device and --dtype. It comes before Load.
+// Open opens the device, given the values of --device and --dtype. Call it before Load.
 func (l *Loader) Open(device, dtype string) (err error) {
-	l.Runtime, err = model.OpenRuntime(device, l.DType(dtype), 1)
+	const devices = 1
+	l.Runtime, err = model.OpenRuntime(device, l.DType(dtype), devices)
 	return err
 }
 
-// VersionFor returns the version that serves a row. Asked is the row's column policy, unless that is absent.
-func (l *Loader) VersionFor(asked int64, absent bool) int64 {
-	if absent || l.pinned {
-		return l.fallback.Version
+// VersionFor returns the version of the weights to use for a row, given the rows' column policy.
+func (l *Loader) VersionFor(policies format.Cells[int64], row int) int64 {
+	if !policies.Has(row) || l.pinned {
+		return l.defaultPolicy.Version
 	}
-	l.rowsChoose.Store(true)
-	return asked
+	l.rowsNameVersions.Store(true)
+	return policies.Values[row]
 }
 
 // Await finds a version's files, and waits for them if update has yet to write them.
 func (l *Loader) Await(version int64) (_ Weights, err error) {
-	found := l.fallback
-	// After a kill, the latest policy may be one that the resumed run will write again.
-	mayBeStale := l.inSteps && l.Run != "" && l.rowsChoose.Load()
+	found := l.defaultPolicy
+	// After a crash, the latest policy on disk may be one that the resumed run deletes and writes again. The waiter
+	// knows when that policy can be trusted.
+	mayBeStale := l.inSteps && l.Run != "" && l.rowsNameVersions.Load()
 	if version != found.Version || mayBeStale {
 		if l.Run == "" {
 			return Weights{}, fmt.Errorf("the rows ask for policy %d, but no run is set; "+
 				"give --run or set RLPIPE_RUN, or give --policy base", version)
 		}
 		began := time.Now()
-		defer func() { l.waited(time.Since(began)) }()
+		defer func() { l.noteWait(time.Since(began)) }()
 		if found, err = l.waiter.Wait(l.finder.Context, version, l.finder.Progress); err != nil {
 			return Weights{}, err
 		}
@@ -184,7 +187,7 @@ func (l *Loader) Await(version int64) (_ Weights, err error) {
 			return Weights{}, err
 		}
 	}
-	if version > 0 && l.Average {
+	if version > 0 && l.UseEMA {
 		found.Folder = filepath.Join(found.Folder, AverageFolder)
 		if _, err := os.Stat(found.Folder); err != nil {
 			return Weights{}, fmt.Errorf("policy %d of %s has no moving average; update --ema keeps one", version, l.Run)
@@ -215,15 +218,15 @@ func (l *Loader) check(w Weights) error {
 	}
 	l.baseChecked = true
 	err := l.CheckBase(w)
-	if err != nil && l.feedsUpdate && !l.Foreign {
-		// update decides, as it may have been told to allow the change.
+	if err != nil && l.feedsUpdate && !l.OutsideRun {
+		// Only warn: update makes the same check, and may have been given --allow-changes.
 		l.warnf("%v", err)
 		return nil
 	}
 	return err
 }
 
-// Load puts a version on the device in place of the one before.
+// Load puts a version on the device, replacing the version that was loaded before.
 func (l *Loader) Load(version int64) (*model.Model, error) {
 	if l.model != nil && l.loaded == version {
 		return l.model, nil

@@ -12,17 +12,17 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 )
 
-// A Rollout is a row as the model reads it again, to score it or to train on it.
+// A Rollout holds the tokens of a sampled row, for scoring or training.
 type Rollout struct {
 	Prompt, Completion []int32
 	Temperature        float32
-	Derived            bool   // the prompt is not the one that it was sampled under
-	SoftPrefix         *int32 // the number of the prefix that it was sampled with, if any
+	Derived            bool   // Prompt is train_prompt_tokens, and not the prompt that was used for sampling
+	SoftPrefix         *int32 // the index of the soft prefix that was used for sampling; nil if there was none
 }
 
-// Rollouts reads the rows' tokens. Ids that a row has are never made again from its text, which does not always
-// give them back. So text is called only if some row lacks them.
-func Rollouts(rows *format.Batch, text func() (*Text, error)) ([]Rollout, error) {
+// Rollouts reads the rows' tokens. It prefers stored ids to the text, because encoding decoded text does not always
+// give the same ids. It calls loadText, to get the tokenizer, only if a row has no ids.
+func Rollouts(rows *format.Batch, loadText func() (*Text, error)) ([]Rollout, error) {
 	scan := format.NewScanner(rows)
 	softPrefixes := format.SoftPrefix.Lookup(scan)
 	prompts := format.PromptTokens.Lookup(scan)
@@ -48,7 +48,7 @@ func Rollouts(rows *format.Batch, text func() (*Text, error)) ([]Rollout, error)
 		if hasPrompt && tokens.Has(i) {
 			continue
 		}
-		t, err := text()
+		t, err := loadText()
 		if err != nil {
 			return nil, err
 		}
@@ -65,22 +65,23 @@ func Rollouts(rows *format.Batch, text func() (*Text, error)) ([]Rollout, error)
 		if !completions.Has(i) {
 			return nil, fmt.Errorf("%s: no completion: the row needs tokens or completion; sample adds them", rows.Where(i))
 		}
-		r.Completion = t.Encode(completions.Values[i], false)
+		const addSpecial = false
+		r.Completion = t.Encode(completions.Values[i], addSpecial)
 		if cmp.Or(finishes.Values[i], "stop") == "stop" {
-			r.Completion = append(r.Completion, t.ending(isChat(rows, i))...)
+			r.Completion = append(r.Completion, t.endTokens(isChat(rows, i))...)
 		}
 	}
 	return rollouts, nil
 }
 
 func isChat(rows *format.Batch, i int) bool {
-	messages := format.Messages.Lookup(format.NewScanner(rows.Slice(i, i+1))) // any other value is no chat
+	messages := format.Messages.Lookup(format.NewScanner(rows.Slice(i, i+1))) // a malformed value counts as missing
 	return len(messages.Values[0]) > 0
 }
 
-// ending is the token that closes a completion, if the model has one. A chat turn ends as its template
-// ends it, which need not be with EOS: Gemma's writes <end_of_turn>.
-func (t *Text) ending(isChat bool) []int32 {
+// endTokens returns the token that ends a completion, or nothing if the model has no such token. For a chat it is the
+// template's end-of-turn token, which need not be EOS: Gemma's is <end_of_turn>.
+func (t *Text) endTokens(isChat bool) []int32 {
 	var ids []int32
 	if isChat {
 		ids = episode.WithEndOfTurn(nil, t.Tokenizer, t.Render)
@@ -94,7 +95,8 @@ func (t *Text) ending(isChat bool) []int32 {
 // ErrTooLong says that a rollout does not fit the model's context.
 var ErrTooLong = errors.New("the model's context holds")
 
-// Context is all that the model reads before the completion. It refuses a rollout that the model cannot read.
+// Context returns the tokens that precede the completion: any soft prefix, and then the prompt. It returns an error if
+// the model cannot read the rollout, for example because the rollout is too long.
 func (r Rollout) Context(config *model.Config, soft adapter.SoftPrefixes) ([]int32, error) {
 	if err := cmp.Or(CheckPrompt(r.Prompt, config.VocabSize), CheckTokens(r.Completion, config.VocabSize)); err != nil {
 		return nil, err

@@ -11,10 +11,10 @@ import (
 // mediaColumns are where TRL and verl keep the part of a prompt that is not text.
 var mediaColumns = []string{"images", "image", "videos", "video"}
 
-// mediaFile matches the name or the address of a picture or a film.
+// mediaFile matches the file name or the URL of an image or a video.
 var mediaFile = regexp.MustCompile(`(?i)^data:(image|video)/|^https?://|\.(png|jpe?g|gif|webp|bmp|tiff?|mp4|webm|mov)$`)
 
-// CheckTextOnly refuses a row whose prompt has pictures. Without them the question is another one.
+// CheckTextOnly refuses a row whose prompt has images or videos, because dropping them would change the question.
 func CheckTextOnly(b *format.Batch, row int) error {
 	for _, name := range mediaColumns {
 		if isMedia(b.Value(name, row)) {
@@ -25,9 +25,10 @@ func CheckTextOnly(b *format.Batch, row int) error {
 	return nil
 }
 
-// isMedia is false of short text that names no file, since a coding task's image is that of a container.
+// isMedia reports whether a cell holds an image or a video. Short text that names no media file does not count, because
+// in coding tasks the column "image" names a container image.
 func isMedia(value any) bool {
-	const longestName = 255 // longer text is the picture itself, in base64
+	const longestName = 255 // longer text is taken to be the image itself, in base64
 	switch value := value.(type) {
 	case []any:
 		return slices.ContainsFunc(value, func(item any) bool { return item != nil })
@@ -42,7 +43,7 @@ func isMedia(value any) bool {
 	return false
 }
 
-// MergeArgs returns the JSON object of --template-args with a row's own variables, which win.
+// MergeArgs merges a row's own variables into the JSON object of --template-args. The row's values take precedence.
 func MergeArgs(flag string, row format.Object) string {
 	if len(row) == 0 {
 		return flag
@@ -50,7 +51,7 @@ func MergeArgs(flag string, row format.Object) string {
 	parsed, err := format.ParseJSON(flag)
 	shared, isObject := parsed.(format.Object)
 	if flag != "" && (err != nil || !isObject) {
-		return flag // to be refused where it is used
+		return flag // the code that uses the flag reports that it is malformed
 	}
 	shared = slices.DeleteFunc(shared, func(f format.Field) bool {
 		_, replaced := row.Get(f.Name)

@@ -1,5 +1,6 @@
-// Package policy is what the stages that run a model share. A [Finder] turns --model and --run into a [Source] of
-// versions, a [Loader] keeps one of those on a device, and [Text] and [Rollouts] turn rows into tokens.
+// Package policy is what the stages that run a model share. A run stores one version of the weights, a policy, after
+// each step, and version 0 is its base model. A [Finder] turns --model and --run into a [Source] of versions, a
+// [Loader] keeps one version on a device, and [Text] and [Rollouts] turn rows into tokens.
 package policy
 
 import (
@@ -15,33 +16,34 @@ import (
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
-// AverageFolder is where a policy's folder holds the moving average of the weights, if update keeps one.
+// AverageFolder is the subfolder of a policy's folder in which update --ema stores the moving average of the weights.
 const AverageFolder = "ema"
 
-// A Source is where a stage's weights come from.
+// A Source locates every version of a stage's weights: the base model, and the run that holds the trained versions.
 type Source struct {
-	Base Weights  // version 0
-	Run  run.Dir  // has the later versions; empty if there are none to be had
-	Info run.Info // zero until the run exists
-	// Foreign says that --model named something other than the base model of --run, which is then left alone.
-	Foreign bool
+	Base Weights  // version 0, before any training
+	Run  run.Dir  // the run that holds versions 1 and up; empty if only Base is used
+	Info run.Info // the contents of run.json; zero until update has created the run
+	// OutsideRun is true if --model names weights that do not belong to --run, such as a teacher's. The stage then
+	// ignores --run, and the versions that the rows ask for.
+	OutsideRun bool
 }
 
-// A Choice is the weights that the user asked for.
+// A Choice holds the flags with which the user selects weights.
 type Choice struct {
 	Model, Run string
 	// ModelFromFlag says that Model came from --model, and not from RLPIPE_MODEL.
 	ModelFromFlag bool
-	// PicksVersion says that --policy was given. If --model names a run, it then means a version of that run.
-	// A run in RLPIPE_MODEL is only what Run began from.
+	// PicksVersion says that --policy was given. If the flag --model names a run, --policy selects a version of that
+	// run. If RLPIPE_MODEL names a run, that is only the starting point of Run, and --policy selects a version of Run.
 	PicksVersion bool
-	// NewBase has Model take the place of the run's base model, as when its folder has moved.
+	// NewBase makes Model replace the run's recorded base model, for example after the model's folder has moved.
 	NewBase bool
 	// InSteps says that the rows belong to the steps of a training pipeline.
 	InSteps bool
 }
 
-// A Finder finds weights, and downloads them if it must.
+// A Finder finds weights, and downloads them if they are not in the cache.
 type Finder struct {
 	Context  context.Context
 	Progress func(line string)
@@ -52,54 +54,54 @@ func (f Finder) Find(c Choice) (Source, error) {
 	modelIsRun := c.Model != "" && run.Dir(c.Model).IsRun()
 	switch {
 	case modelIsRun && (c.Run == "" || SameFile(c.Model, c.Run)):
-		return f.ofRun(run.Dir(c.Model))
+		return f.sourceOfRun(run.Dir(c.Model))
 	case modelIsRun && c.PicksVersion && c.ModelFromFlag:
-		source, err := f.ofRun(run.Dir(c.Model))
-		source.Foreign = true
+		source, err := f.sourceOfRun(run.Dir(c.Model))
+		source.OutsideRun = true
 		return source, err
 	case c.Model == "" && run.Dir(c.Run).IsRun():
-		return f.ofRun(run.Dir(c.Run))
+		return f.sourceOfRun(run.Dir(c.Run))
 	case c.Model == "" && c.Run != "":
 		return Source{}, fmt.Errorf("no model: the run %s has not begun, so give --model or set RLPIPE_MODEL", c.Run)
 	case c.Model == "":
 		return Source{}, errors.New("no model: give --model or set RLPIPE_MODEL")
 	case c.Run == "" || !run.Dir(c.Run).IsRun():
-		base, err := f.named(c.Model, "")
+		base, err := f.findByName(c.Model, "")
 		return Source{Base: base, Run: run.Dir(c.Run)}, err
 	default:
-		return f.besideRun(c)
+		return f.findModelAndRun(c)
 	}
 }
 
-// besideRun is for a choice of both a model and a run that exists. As a rule, the run began from that model.
-func (f Finder) besideRun(c Choice) (Source, error) {
+// findModelAndRun handles a choice that names both a model and an existing run. Usually the run began from that model.
+func (f Finder) findModelAndRun(c Choice) (Source, error) {
 	dir := run.Dir(c.Run)
 	info, err := dir.Info()
 	if err != nil {
 		return Source{}, err
 	}
 	revision := ""
-	if c.Model == info.Model { // the run stays with its revision when the hub moves on
+	if c.Model == info.Model { // use the run's recorded revision, even if the hub has a newer one
 		revision = info.Revision
 	}
-	base, err := f.named(c.Model, revision)
+	base, err := f.findByName(c.Model, revision)
 	switch {
 	case err != nil:
 		return Source{}, err
 	case base.isBaseOf(info):
-		return f.ofRun(dir)
+		return f.sourceOfRun(dir)
 	case c.NewBase:
 		return Source{Base: base, Run: dir, Info: info}, nil
 	case c.ModelFromFlag:
-		return Source{Base: base, Foreign: true}, nil
+		return Source{Base: base, OutsideRun: true}, nil
 	}
 	return Source{}, fmt.Errorf("RLPIPE_MODEL is %s, but the run %s began from %s; unset one of them, "+
 		"give --model to use that model without the run, or set RLPIPE_ALLOW_CHANGES=1 to go on with it",
 		c.Model, c.Run, baseOf(info))
 }
 
-// Join reads a run that update has created since Find. That must have begun from the same weights,
-// because its adapters would also load on another model of the same shape.
+// Join loads the run's Info, if update has created the run since Find was called. It refuses a run that began from
+// other weights than s.Base, because that run's adapters would load without an error on any model of the same shape.
 func (s *Source) Join() error {
 	if s.Info.Model != "" {
 		return nil
@@ -123,7 +125,7 @@ func SameFile(a, b string) bool {
 	return a == b || errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-func (f Finder) ofRun(dir run.Dir) (Source, error) {
+func (f Finder) sourceOfRun(dir run.Dir) (Source, error) {
 	info, err := dir.Info()
 	if err != nil {
 		return Source{}, err
@@ -135,10 +137,11 @@ func (f Finder) ofRun(dir run.Dir) (Source, error) {
 	return Source{Base: Weights{snapshot, info.Adapter}, Run: dir, Info: info}, nil
 }
 
-// named finds a model, an adapter with its model, or the latest version of a run.
-func (f Finder) named(name, revision string) (Weights, error) {
+// findByName returns the weights that name stands for: a model, an adapter with its base model, or a run's latest
+// version.
+func (f Finder) findByName(name, revision string) (Weights, error) {
 	if dir := run.Dir(name); dir.IsRun() {
-		source, err := f.ofRun(dir)
+		source, err := f.sourceOfRun(dir)
 		if err != nil {
 			return Weights{}, err
 		}
@@ -152,7 +155,8 @@ func (f Finder) named(name, revision string) (Weights, error) {
 	if err != nil {
 		return Weights{}, err
 	}
-	// RUN/latest is a link that moves; a run that starts from it must not move with it.
+	// RUN/latest is a symbolic link that changes at each step. Resolve it, so that a new run has a fixed starting
+	// point.
 	if snapshot.Revision == "" && run.Dir(filepath.Dir(snapshot.Dir)).IsRun() {
 		if snapshot.Dir, err = filepath.EvalSymlinks(snapshot.Dir); err != nil {
 			return Weights{}, err
@@ -173,7 +177,7 @@ func (f Finder) named(name, revision string) (Weights, error) {
 	return weights, nil
 }
 
-// Version is the weights of one version of the run.
+// Version returns the weights of one version of the run.
 func (s Source) Version(p run.Policy) (Weights, error) {
 	if p.Folder == "" {
 		return s.Base, nil
@@ -193,7 +197,8 @@ func (s Source) DType(flag string) string {
 	return flag
 }
 
-// Today is the date that chat templates see. It stays the day on which the run began, so that a resume sees the same.
+// Today returns the date that chat templates see. In a run it is the day on which the run began, so that a resumed run
+// renders the same prompts.
 func (s Source) Today() time.Time {
 	day, err := time.Parse(time.DateOnly, s.Info.Date)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/hf/tokenizer"
 )
 
-// Text turns rows into the base model's tokens, and back.
+// A Text is the base model's tokenizer together with its chat template.
 type Text struct {
 	*tokenizer.Tokenizer
 	template *chat.Template
@@ -80,8 +80,8 @@ func asJSON(messages []format.Message) []byte {
 	return format.AppendJSON(nil, turns)
 }
 
-// Render applies the chat template.
-// Open asks for the model's next turn, or for the rest of one that the messages end in.
+// Render applies the chat template. If open is true, the text ends where the model is to write: at the start of a new
+// assistant turn, or inside the last message if that is the assistant's.
 func (t *Text) Render(messages []format.Message, tools string, open bool) (string, error) {
 	options := t.options
 	options.NoGenerationPrompt = !open
@@ -100,7 +100,7 @@ func CheckPrompt(ids []int32, vocabSize int) error {
 	return CheckTokens(ids, vocabSize)
 }
 
-// CheckTokens refuses ids that the model lacks.
+// CheckTokens refuses ids that are outside the model's vocabulary.
 func CheckTokens(ids []int32, vocabSize int) error {
 	for _, id := range ids {
 		if id < 0 || int(id) >= vocabSize {

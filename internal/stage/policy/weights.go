@@ -24,16 +24,17 @@ func (w Weights) String() string {
 	return w.Model.Name
 }
 
-// Stored returns the two folders.
+// Stored returns the folders of the model and of the adapter.
 func (w Weights) Stored() modeldir.Stored {
 	return modeldir.Stored{Dir: w.Model.Dir, Adapter: w.Adapter}
 }
 
-// Load puts the weights on the device, to be run. It takes over previous, which may be nil, and
-// keeps that one's model if only the adapter differs.
+// Load puts the weights on the device, for inference. Previous is the model that was loaded before, or nil. If only the
+// adapter differs, Load reuses previous. Otherwise it frees previous.
 func (w Weights) Load(runtime model.Runtime, previous *model.Model) (*model.Model, error) {
+	const trainable = false
 	if previous != nil && previous.Dir == w.Model.Dir {
-		return previous, adapter.Load(previous, w.Adapter, false)
+		return previous, adapter.Load(previous, w.Adapter, trainable)
 	}
 	if previous != nil {
 		previous.Free()
@@ -42,10 +43,10 @@ func (w Weights) Load(runtime model.Runtime, previous *model.Model) (*model.Mode
 	if err != nil {
 		return nil, err
 	}
-	return m, adapter.Load(m, w.Adapter, false)
+	return m, adapter.Load(m, w.Adapter, trainable)
 }
 
-// baseOf names the weights that a run began from. It does not find their files.
+// baseOf returns the names of the weights that a run began from, without locating their files.
 func baseOf(info run.Info) Weights {
 	return Weights{Model: hub.Snapshot{Name: info.Model}, Adapter: info.Adapter}
 }

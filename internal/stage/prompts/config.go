@@ -24,7 +24,7 @@ type Config struct {
 	Holdout float64
 	Limit   int // 0 means all
 
-	// How they become prompts.
+	// How the rows become prompts.
 	Template       string
 	System         string
 	Raw            bool
@@ -32,7 +32,7 @@ type Config struct {
 	Verifier       string
 	DecimalComma   bool
 
-	// How they are cut into steps.
+	// How the prompts are cut into steps.
 	Steps      int64
 	Epochs     float64
 	Step       int64
@@ -91,7 +91,7 @@ func (r request) warnings() []string {
 	return warnings
 }
 
-// plan returns the plan of the steps. Its Sizes are left for the caller, who reads the files.
+// plan returns the plan of the steps. The caller fills in its Sizes, after reading the files.
 func (r request) plan() (dataset.Plan, error) {
 	plan := dataset.Plan{
 		Steps:     r.Steps,

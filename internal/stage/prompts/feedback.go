@@ -11,7 +11,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
-// feedback shows a curriculum the rollouts that a run has stored.
+// A feedback passes the rollouts that a run has stored to a curriculum.
 type feedback struct {
 	curriculum    dataset.Curriculum
 	dir           run.Dir
@@ -19,8 +19,9 @@ type feedback struct {
 	observedSteps int64
 }
 
-// catchUp waits until the run has a policy version, and shows the curriculum the steps that led to it.
-// It shows no later ones even if they exist, so that a step's prompts depend neither on timing nor on a resume.
+// catchUp waits until the run has a policy version, and passes the curriculum the rollouts of all the steps before that
+// version. It passes no later steps even if they exist, so that a step's prompts depend neither on timing nor on a
+// resume.
 func (f *feedback) catchUp(ctx context.Context, version int64, note func(string)) error {
 	_, err := f.waiter.Wait(ctx, version, note)
 	if err != nil && !errors.Is(err, run.ErrPruned) { // only the rollouts are needed, and not the weights
@@ -34,7 +35,7 @@ func (f *feedback) catchUp(ctx context.Context, version int64, note func(string)
 	return nil
 }
 
-// observeFile shows a curriculum the stored rollouts of one step, which may have no rows.
+// observeFile passes the stored rollouts of one step to a curriculum. The file may have no rows.
 func observeFile(curriculum dataset.Curriculum, path string) error {
 	file, err := os.Open(path)
 	if err != nil {

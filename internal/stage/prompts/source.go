@@ -16,7 +16,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
-// A consumer takes one batch, both as the data has it and as prompt rows.
+// A consumer receives one batch in two forms: the data set's original rows, and the prompts made from them.
 type consumer func(data, prompts *format.Batch) error
 
 // A source reads the files or the task of a request, and converts their rows to prompts.
@@ -109,13 +109,13 @@ func (s *source) readPaths() error {
 	return fmt.Errorf("%s has no rows; name a data file, or use --task", name)
 }
 
-// filesOf returns the files that a path stands for, and which of their rows to use.
-// A folder may have a split's files of its own. Any other path is split by a hash if --split is given.
+// filesOf returns the files that a path stands for, and which of their rows to use. If a folder has separate files for
+// train and test, it returns the files of --split. For any other path, --split selects rows by a hash.
 func (s *source) filesOf(path string) ([]string, dataset.Split, error) {
 	splitName := s.request.Split
 	splitGiven := s.request.given("split")
 	files, hasOwnSplits, err := datafiles.Find(path, splitName)
-	if errors.Is(err, datafiles.ErrOnlyHeldOut) && !splitGiven { // a benchmark's folder leaves nothing to choose
+	if errors.Is(err, datafiles.ErrOnlyHeldOut) && !splitGiven { // the folder has only a test split, so use that
 		splitName = TestSplit
 		files, hasOwnSplits, err = datafiles.Find(path, splitName)
 	}
@@ -152,7 +152,8 @@ func (s *source) readFile(name string, split dataset.Split) error {
 	return nil
 }
 
-// emit converts a batch, up to --limit, and starts the consumer on it once that has finished the batch before.
+// emit converts a batch, truncated to --limit. It waits for the consumer to finish the previous batch, and then starts
+// the consumer on this batch in the background.
 func (s *source) emit(data *format.Batch) error {
 	if s.request.Limit > 0 {
 		data = data.Slice(0, min(data.Len(), s.request.Limit-s.rowCount))

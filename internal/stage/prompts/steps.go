@@ -18,7 +18,7 @@ type stepWriter struct {
 	prompts  *dataset.Store
 	plan     dataset.Plan
 	schedule *dataset.Schedule
-	feedback *feedback // made when a curriculum first needs it
+	feedback *feedback // nil until a curriculum first needs it
 }
 
 // writeSteps reads all the data first, so that a bad row ends the command before the run is touched.
@@ -65,7 +65,7 @@ func writeSteps(s *cli.Stage, req request, plan dataset.Plan, source *source) er
 	return w.writeRemaining()
 }
 
-// writeRemaining writes the steps from where the run stands to the end of the plan.
+// writeRemaining writes the steps from the run's next step to the end of the plan.
 func (w *stepWriter) writeRemaining() error {
 	if w.dir == "" {
 		w.stage.Notef("no --run or RLPIPE_RUN, so the steps start at 0 and nothing resumes")
@@ -82,8 +82,8 @@ func (w *stepWriter) writeRemaining() error {
 		w.stage.Notef("run %s is finished: it has %d steps; ask for more, or use another --run", w.dir, status.Next)
 		return w.writeFinished()
 	}
-	// A run that cannot be written is found now, and not after a step has been sampled.
-	// A table is only for looking at, so that needs no such check.
+	// Report a read-only run now, and not after a step has been sampled. Output as a table never reaches update, so it
+	// needs no check.
 	if !w.stage.WritesTable() {
 		if err := w.dir.CheckWritable(); err != nil {
 			return err
@@ -114,7 +114,7 @@ func (w *stepWriter) writeFinished() error {
 	if !w.request.given("output") {
 		return nil
 	}
-	// A command that succeeds must leave the file of -o, so it gets the columns and no rows.
+	// A command that succeeds must create the file of -o, so write a file with the columns and no rows.
 	first, err := w.prompts.Take([]int{0})
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func (w *stepWriter) writeFinished() error {
 	return w.stage.Write(first.Slice(0, 0))
 }
 
-// writeOne writes the step of --step, wherever the run stands.
+// writeOne writes the step of --step, even if that is not the run's next step.
 func (w *stepWriter) writeOne(step int64) error {
 	planned := w.schedule.Steps()
 	if planned > 0 && step >= planned {
@@ -147,7 +147,7 @@ func (w *stepWriter) writeOne(step int64) error {
 	return w.stage.Write(format.LastStep.Fill(rows, true))
 }
 
-// runStatus returns where the run stands, and passes on its warnings.
+// runStatus returns the run's next step and whether it is being trained, and prints the run's warnings.
 func (w *stepWriter) runStatus() (run.Status, error) {
 	note, mustWait := w.dir.WaitsForLease()
 	if mustWait {
@@ -163,7 +163,8 @@ func (w *stepWriter) runStatus() (run.Status, error) {
 	return status, nil
 }
 
-// draw returns the rows of a step, after it has brought any curriculum up to date.
+// draw returns the rows of a step. With a curriculum, it first waits for the earlier rollouts that the curriculum
+// needs.
 func (w *stepWriter) draw(step int64) (*format.Batch, error) {
 	if w.plan.Curriculum == nil {
 		return w.schedule.Step(step)

@@ -36,7 +36,7 @@ func runsIn(folder string) []string {
 	return runs
 }
 
-// commonParent returns the deepest folder that contains all of some absolute paths, and is none of them.
+// commonParent returns the deepest folder that is strictly above all the given absolute paths.
 func commonParent(paths []string) string {
 	parent := filepath.Dir(paths[0])
 	for _, path := range paths {

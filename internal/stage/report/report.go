@@ -20,7 +20,7 @@ type Config struct {
 	TensorBoard string // the folder for event files
 	Watch       bool
 	Port        int // 0 lets the system choose
-	MaxTokens   int // of rollouts on the page, for all runs together
+	MaxTokens   int // the limit on the rollouts' tokens on the page, for all runs together
 }
 
 // Command returns the subcommand.
@@ -51,7 +51,7 @@ rlpipe report runs/* --tensorboard logs`,
 	}
 }
 
-// pagePath returns where to write the page, or "" if the user has asked only for something else.
+// pagePath returns where to write the page, or "" if --watch or --tensorboard is given without -o.
 func (c Config) pagePath() string {
 	if c.Output == "" && !c.Watch && c.TensorBoard == "" {
 		return "report.html"

@@ -38,7 +38,7 @@ func Run(stage *cli.Stage, config Config) error {
 	}
 	script := operands[1]
 	dir := run.Dir(config.Run)
-	info, _ := dir.Info() // There may be no run yet, and then nothing is recorded.
+	info, _ := dir.Info() // The run may not exist yet, and info is then empty.
 	stage.Fix("rule", specToRecord(rule, canonical, info.Fixed["rounds rule"]))
 	stage.Record("pipeline", script)
 
@@ -73,8 +73,8 @@ func Run(stage *cli.Stage, config Config) error {
 	return stage.AdoptIfFinished(script)
 }
 
-// specToRecord returns the spec that update is to compare with the one that the run has recorded.
-// If the rule differs from that one in no way that matters, it is the recorded spec, so that the run may go on.
+// specToRecord returns the rule's spec for update to compare with the spec that the run has recorded. If the rule says
+// that it can resume from the recorded spec, specToRecord returns that spec, so that update sees no change.
 func specToRecord(rule algo.Rule, canonical, recorded string) string {
 	resumer, ok := rule.(algo.Resumer)
 	if ok && resumer.CanResume(recorded) {

@@ -10,19 +10,19 @@ import (
 // A Backend samples token ids from the versions of one model, under one set of sampling settings.
 // It knows nothing of rows, chat templates or the stage's flags.
 //
-// It holds one version at a time. Generate and Sessions load theirs, and wait for it if update has yet to write it.
-// So they are for one goroutine, and all earlier sessions must be closed by then.
+// A Backend holds one version at a time. Generate and Sessions load the requested version, and wait if update has not
+// written it yet. So call them from one goroutine, and only after all earlier sessions are closed.
 type Backend interface {
 	Capabilities() Capabilities
-	// Generate completes requests that are all known in advance, and returns the completions in their order.
-	// Once the weights are there, it tells progress from time to time how many are done.
+	// Generate completes requests that are all known in advance, and returns the completions in the same order. After
+	// the weights are loaded, it calls progress from time to time with the number of finished requests.
 	Generate(ctx context.Context, version int64, requests []Request, progress func(done int)) ([]Completion, error)
-	// Sessions is for requests that arrive over time, and that may go on from an earlier turn.
-	// The result is safe for concurrent use. Its sessions make progress while engine is serving.
+	// Sessions is for episodes, whose requests arrive over time and continue earlier turns. The returned function is
+	// safe for concurrent use. Its sessions advance only while engine.Serve is running.
 	Sessions(engine *Engine, version int64) (OpenSession, error)
 }
 
-// OpenSession starts a completion of at most limit tokens, which must fit the context after the prompt.
+// OpenSession starts a completion of at most limit tokens. The prompt plus limit must fit the model's context.
 type OpenSession = func(ctx context.Context, prompt []int32, seed uint64, limit int) episode.Session
 
 // Capabilities says what a [Backend] can do.
@@ -35,22 +35,22 @@ type Capabilities struct {
 
 // A Request asks for one completion.
 type Request struct {
-	Name   string // for error messages
+	Name   string // identifies the row in error messages
 	Prompt []int32
 	Seed   uint64
-	// Spent is how many of Sampling.MaxTokens are used up already. One token is always sampled.
+	// Spent is subtracted from Sampling.MaxTokens, for example for a given prefix. At least one token is still sampled.
 	Spent int
-	// Watch, unless it is nil, sees each token but the last. It ends the completion by returning the reason.
-	// Margin is the likeliest token's probability less the next one's, and is computed only if NeedsMargin.
+	// Watch, if not nil, is called with each token except the last. Returning a finish reason ends the completion.
+	// Margin is the difference between the two highest token probabilities. It is computed only if NeedsMargin is set.
 	Watch       func(token int32, margin float32) (finish string)
 	NeedsMargin bool
 }
 
 // A Completion is what was sampled for a [Request].
 type Completion struct {
-	Tokens       []int32   // with the stop token
-	LogProbs     []float32 // for each token, if the backend has them
-	Entropy      []float32 // for each token, if the backend has it
+	Tokens       []int32   // the sampled ids, including the stop token
+	LogProbs     []float32 // one value for each token; nil without Capabilities.LogProbs
+	Entropy      []float32 // one value for each token; nil without Capabilities.Entropy
 	Finish       string    // "stop", "length", or what Watch returned
 	EndsInStopID bool
 }
@@ -69,10 +69,10 @@ func (c Completion) turnFrom(start int) episode.Turn {
 type decoding struct {
 	Sampling
 	stopIDs    []int32
-	tokenBytes func(id int32) []byte // to find Sampling.Stop in the tokens
+	tokenBytes func(id int32) []byte // decodes one token, so that the backend can search for Sampling.Stop
 }
 
-// A launcher makes backends in one place: on this machine's device, or on one server.
+// A launcher creates backends, either on this machine's device or on one server.
 type launcher interface {
 	launch(weights *policy.Loader, d decoding) (Backend, error)
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// Config holds the values of the flags, whose help texts give their meaning. Nothing changes it.
+// Config holds the values of the flags, whose help texts give their meaning. The stage never modifies it.
 type Config struct {
 	Model        string
 	Run          string
@@ -27,8 +27,8 @@ type Config struct {
 
 	Device         string
 	DType          string
-	MaxBatchRows   int // 0 suits the device
-	MaxCacheTokens int // 0 suits the memory
+	MaxBatchRows   int // 0 chooses a number for the device
+	MaxCacheTokens int // 0 chooses a number from the free memory
 	Shard          string
 
 	Roles    []string
@@ -56,7 +56,8 @@ type EpisodeConfig struct {
 	Timeout       time.Duration
 }
 
-// ServerConfig holds the flags of servers. URL and Args are the policy's, and the rest also holds for roles.
+// ServerConfig holds the flags for servers. URL and Args apply only to the policy's server. The other fields also apply
+// to the servers of roles.
 type ServerConfig struct {
 	URL         string
 	Args        string
@@ -79,17 +80,17 @@ const (
 
 // The bounds of the flags.
 const (
-	MaxRollouts    = 1 << 24 // in one step, as they are all held in memory
+	MaxRollouts    = 1 << 24 // the limit for one step, whose rollouts are all held in memory
 	MaxTokensLimit = 1 << 24
 	MaxTemperature = 1e6
-	minTemperature = 1e-6 // other than 0
+	minTemperature = 1e-6 // the lowest temperature that is allowed, apart from 0
 )
 
 func (c Config) usesServer() bool { return c.Server.URL != "" }
 
 func (c Config) playsEpisodes() bool { return c.Episodes.Env != "" || len(c.Episodes.Tools) > 0 }
 
-// validate refuses values that the flags' own bounds cannot, and flags that do not go together.
+// validate refuses flags that conflict, and bad values that the flags' Min and Max do not catch.
 func (c Config) validate() error {
 	trainsUnderOtherPrompt := c.Context != "" && c.TrainUnder == TrainUnderPrompt
 	switch {

@@ -10,7 +10,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/cluster/server"
 )
 
-// An endpoint is a server, and how the stage talks to it.
+// An endpoint is a server's client, together with the settings for all requests to that server.
 type endpoint struct {
 	client      *server.Client
 	extraArgs   server.Body // added to each request
@@ -21,7 +21,7 @@ type endpoint struct {
 type connection struct {
 	endpoint
 	sampling Sampling
-	slots    chan struct{} // holds a value for each request under way
+	slots    chan struct{} // a semaphore that limits the requests in flight
 }
 
 func (e endpoint) connect(sampling Sampling) *connection {
@@ -34,7 +34,7 @@ func (c *connection) takeSlot() (release func()) {
 	return func() { <-c.slots }
 }
 
-// body adds the sampling settings to a prompt. The completion also ends at moreStops.
+// body returns a request for prompt with the sampling settings added. MoreStops are additional stop strings.
 func (c *connection) body(served server.Model, seed uint64, prompt server.Body, moreStops []string) server.Body {
 	settings := server.Sampling{
 		Temperature: c.sampling.Temperature,
@@ -47,8 +47,8 @@ func (c *connection) body(served server.Model, seed uint64, prompt server.Body, 
 	return settings.Request(served, seed, prompt)
 }
 
-// forEach calls request concurrently for the numbers from 0 to n-1, and stops at the first error.
-// Each completion gets a request of its own, because servers differ in how they seed several in one.
+// forEach calls request concurrently for the numbers from 0 to n-1, and stops at the first error. Each completion gets
+// its own request, because servers differ in how they seed several completions of one request.
 func (c *connection) forEach(
 	ctx context.Context, n int, progress func(done int), request func(ctx context.Context, i int) error,
 ) error {

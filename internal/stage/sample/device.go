@@ -10,8 +10,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
-// CheckDevice multiplies a small vector with itself on the configured device, and reports that to w.
-// rlpipe doctor is built without XLA, and runs this to learn whether programs compile and run.
+// CheckDevice multiplies a small vector with itself on the configured device, and reports success to w. rlpipe doctor
+// is built without XLA, so it runs sample --check-device to test that programs compile and run.
 func CheckDevice(w io.Writer, config Config) error {
 	const devices = 1
 	runtime, err := model.OpenRuntime(config.Device, config.DType, devices)

@@ -20,9 +20,9 @@ const envVerifier = "env"
 type episodeRow struct {
 	*episode.Trajectory
 	result     *episode.Result
-	rollout    *rollout // the trajectory in the form of a single completion
+	rollout    *rollout // the trajectory, converted so that outputRows can write it
 	actor      *actor
-	lastOfRole bool
+	lastOfRole bool // this is the role's last trajectory in the episode
 }
 
 func (s *sampler) episodeRows(
@@ -36,7 +36,7 @@ func (s *sampler) episodeRows(
 		if s.plan.Shard != "" {
 			return nil, errors.New("--shard needs one row for each episode, and this environment makes more")
 		}
-		assignment = s.wholeAssignment(len(all), input)
+		assignment = s.unshardedAssignment(len(all), input)
 	}
 	rows, err := s.policy.outputRows(input, mapSlice(all, func(e episodeRow) *rollout { return e.rollout }), assignment)
 	if err != nil {
@@ -77,14 +77,15 @@ func (s *sampler) trajectoriesOf(r *rollout) []episodeRow {
 	return rows
 }
 
-// asRollout returns a copy of an episode's rollout that has one of its trajectories for prompt and completion.
-func (s *sampler) asRollout(ofEpisode *rollout, a *actor, t *episode.Trajectory, finish string) *rollout {
-	r := *ofEpisode
+// asRollout returns a copy of an episode's rollout, with the prompt and the completion taken from trajectory t.
+func (s *sampler) asRollout(episodeRollout *rollout, a *actor, t *episode.Trajectory, finish string) *rollout {
+	r := *episodeRollout
 	r.prompt = &prompt{input: r.input, shown: r.shown, row: r.row, context: r.context, tokens: t.Prompt}
 	r.Completion = Completion{Tokens: t.Tokens, Finish: finish}
 	r.reply = server.Completion{Length: t.Length}
 
-	// A trajectory has zeros for the values that nobody computed, and those must become nulls.
+	// A trajectory holds zeros where no log-probability or entropy was computed. Those lists stay nil, to be written as
+	// nulls.
 	m := a.model.traits()
 	wasSampled := s.plan.Episodes.Follow == ""
 	if wasSampled && m.hasLogProbs {
@@ -93,15 +94,15 @@ func (s *sampler) asRollout(ofEpisode *rollout, a *actor, t *episode.Trajectory,
 	if wasSampled && m.hasEntropy {
 		r.Entropy = t.Entropy
 	}
-	// Advantages compare a role only with itself.
+	// Each role gets its own group, so that advantage compares only trajectories of the same role.
 	if t.Role != defaultRole {
 		r.group += "/" + t.Role
 	}
 	return &r
 }
 
-// withVerifiersAndOpenings makes the environment the verifier of rows that name none, if it gave a reward.
-// It also replaces each row's messages by those that its trajectory began with.
+// withVerifiersAndOpenings sets verifier to "env" in each row that names no verifier and got a reward from the
+// environment. It also replaces each row's messages by the messages that its trajectory began with.
 func withVerifiersAndOpenings(rows *format.Batch, all []episodeRow) (*format.Batch, error) {
 	scan := format.NewScanner(rows)
 	verifiers := format.Verifier.Lookup(scan)
@@ -122,7 +123,7 @@ func withVerifiersAndOpenings(rows *format.Batch, all []episodeRow) (*format.Bat
 	return format.Messages.Store(rows, messages), nil
 }
 
-// withTurns sets the columns that say who wrote what.
+// withTurns sets the columns that hold the conversation, and that mark which tokens the role itself wrote.
 func (s *sampler) withTurns(rows *format.Batch, all []episodeRow) *format.Batch {
 	rows = set(rows, format.Group, all, func(e episodeRow) string { return e.rollout.group })
 	rows = set(rows, format.Completion, all, episodeRow.Completion)
@@ -130,7 +131,7 @@ func (s *sampler) withTurns(rows *format.Batch, all []episodeRow) *format.Batch 
 	rows = set(rows, format.Turns, all, func(e episodeRow) []format.Message { return e.Turns })
 	rows = setIfAny(rows, format.Tools, all, func(e episodeRow) (string, bool) { return nonEmpty(e.Tools) })
 	rows = setIfAny(rows, format.Role, all, func(e episodeRow) (string, bool) { return nonEmpty(e.Role) })
-	if !s.policy.model.traits().hasTokens {
+	if !s.policy.model.traits().hasTokenizer {
 		return rows.Without(format.ToolCalls.Name()) // the calls are in the turns
 	}
 	rows = set(rows, format.Mask, all, func(e episodeRow) []bool { return e.Mask })

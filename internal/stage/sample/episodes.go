@@ -17,13 +17,13 @@ import (
 	"github.com/rlpipe/rlpipe/internal/agent/episode"
 )
 
-// maxNamedFailures is how many failed episodes get a warning of their own. Later ones are only counted.
+// maxNamedFailures is how many failed episodes get an individual warning. Later failures are only counted.
 const maxNamedFailures = 3
 
-// defaultRole is the role of an environment that names none.
+// defaultRole is the model's role in an environment that has no named roles.
 const defaultRole = ""
 
-// An episodeLog is what the stage remembers of its episodes, to warn of it.
+// An episodeLog collects the facts about all episodes so far that the stage's warnings need.
 type episodeLog struct {
 	anyStarted  bool // the environment has answered in some episode
 	failures    int
@@ -31,7 +31,7 @@ type episodeLog struct {
 }
 
 func (s *sampler) sampleEpisodes(rows *format.Batch) (*format.Batch, error) {
-	rollouts, assignment, err := s.ownRollouts(s.policy, rows)
+	rollouts, assignment, err := s.shardRollouts(s.policy, rows)
 	if err != nil || len(rollouts) == 0 {
 		return nil, err
 	}
@@ -47,8 +47,8 @@ func (s *sampler) sampleEpisodes(rows *format.Batch) (*format.Batch, error) {
 	return s.episodeRows(rows, rollouts, assignment)
 }
 
-// playAll gives each episode a goroutine, so that one which waits for its environment holds up no other.
-// Meanwhile this goroutine runs the engine, which batches their turns.
+// playAll runs each episode in its own goroutine, so that an episode that waits for its environment does not delay the
+// others. The calling goroutine runs the engine, which batches the episodes' turns.
 func (s *sampler) playAll(rows *format.Batch, rollouts []*rollout, progress func(done int)) error {
 	config := s.plan.Episodes
 	engine := newEngine(min(config.MaxAtOnce, len(rollouts)))
@@ -92,7 +92,7 @@ type player struct {
 	maxTokens int
 }
 
-// loadPlayers readies the model of every role that may act, at the version that a row asks for.
+// loadPlayers loads the model of every role that may act, at the version that the given row asks for.
 func (s *sampler) loadPlayers(engine *Engine, rows *format.Batch, row int) (map[string]player, error) {
 	scan := format.NewScanner(rows)
 	policies := format.Policy.Lookup(scan)
@@ -108,8 +108,8 @@ func (s *sampler) loadPlayers(engine *Engine, rows *format.Batch, row int) (map[
 			return nil, err
 		}
 		trained := !isHelper && !s.plan.roles[name].isFrozen()
-		demonstrated := trained && s.plan.Episodes.Follow != ""
-		m, err := a.model.forEpisodes(engine, a.model.version(policies, row), !demonstrated)
+		samples := !trained || s.plan.Episodes.Follow == "" // --follow supplies the turns of trained roles
+		m, err := a.model.forEpisodes(engine, a.model.version(policies, row), samples)
 		if err != nil {
 			return nil, err
 		}
@@ -118,7 +118,7 @@ func (s *sampler) loadPlayers(engine *Engine, rows *format.Batch, row int) (map[
 	return players, nil
 }
 
-// play runs one rollout's episode, and stores the result in it.
+// play runs the episode of r, and stores the result in r.
 func (s *sampler) play(ctx context.Context, r *rollout, players map[string]player) error {
 	input, err := s.episodeInput(r)
 	if err != nil {
@@ -134,7 +134,8 @@ func (s *sampler) play(ctx context.Context, r *rollout, players map[string]playe
 		if !hasOwn {
 			p = players[defaultRole]
 		}
-		// The row's variables are meant for the template of the model that is trained on it.
+		// The row's chat_template_kwargs were written for the trained model's template, so other models do not get
+		// them.
 		if p.trained {
 			return episode.Player{Model: p.model(templateArgs), Trained: true}
 		}
@@ -168,7 +169,7 @@ func (s *sampler) episodeInput(r *rollout) (episode.Input, error) {
 	if len(r.stopRules) > 0 || r.trainTokens != nil || m.softPrefixes > 0 {
 		return episode.Input{}, errors.New("an episode takes no stop_when, soft prefix or other context to train under")
 	}
-	if s.plan.Episodes.Follow != "" && !m.hasTokens {
+	if s.plan.Episodes.Follow != "" && !m.hasTokenizer {
 		return episode.Input{}, errors.New("--follow needs the model's tokenizer; leave out --server")
 	}
 
@@ -206,7 +207,8 @@ func turnsIn(prefix, spans []int32) ([][]int32, error) {
 	return turns, nil
 }
 
-// demonstratorFor returns what a value of --follow means for one row. It is nil if the model takes its own turns.
+// demonstratorFor returns the source of the turns that --follow selects for one row. Without --follow it returns nil,
+// and the model samples its own turns.
 func demonstratorFor(follow string, row *format.Batch, seed uint64) (episode.Demonstrator, error) {
 	switch follow {
 	case "":
@@ -223,8 +225,8 @@ func demonstratorFor(follow string, row *format.Batch, seed uint64) (episode.Dem
 	return episode.FollowConversation(conversations[0]), nil
 }
 
-// noteFailures warns of unscorable episodes. If the environment has never answered, it does not work at all,
-// and that ends the stage.
+// noteFailures warns of episodes that cannot be scored. If the environment has not answered in any episode so far, it
+// is taken to be broken, and noteFailures returns an error.
 func (s *sampler) noteFailures(rollouts []*rollout) error {
 	log := &s.episodes
 	if slices.ContainsFunc(rollouts, func(r *rollout) bool { return r.result.Started }) {
@@ -245,7 +247,7 @@ func (s *sampler) noteFailures(rollouts []*rollout) error {
 	return nil
 }
 
-// warnOfEpisodes sums up at the end of the stage.
+// warnOfEpisodes runs at the end of the stage. It warns of the total of failed episodes, and of roles that never acted.
 func (s *sampler) warnOfEpisodes() {
 	log := &s.episodes
 	if !log.anyStarted {

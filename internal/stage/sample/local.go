@@ -12,20 +12,20 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
-// An Engine batches the turns of all local sessions, whichever backend they belong to.
-// Its method Serve does that work, and is the only user of the device meanwhile.
+// An Engine batches the turns of all local sessions, whichever backend they belong to. Its method Serve does the
+// decoding, and nothing else may use the device while Serve runs.
 type Engine = generate.Engine
 
 func newEngine(expectedSessions int) *Engine { return generate.NewEngine(expectedSessions) }
 
-// mixSeeds makes one seed of two. Stored rollouts are reproduced through it.
+// mixSeeds combines two seeds into one. If it changed, stored rollouts could no longer be reproduced.
 func mixSeeds(a, b uint64) uint64 { return generate.Mix(a, b) }
 
 // A localLauncher makes backends on the device that --device names.
 type localLauncher struct {
 	stage  *cli.Stage
 	config Config
-	// policyWeights is set once the policy runs here. Roles then share its runtime, and so its dtype.
+	// policyWeights is set if the policy runs on this machine. The roles' models then share its runtime and dtype.
 	policyWeights *policy.Loader
 }
 
@@ -55,14 +55,14 @@ func (l *localLauncher) attachRuntime(weights *policy.Loader) error {
 		return err
 	}
 	l.stage.Resolve("dtype", string(weights.Runtime.DType))
-	// The policy is always launched first.
+	// The policy is always launched first, so without --server these weights are the policy's.
 	if !l.config.usesServer() {
 		l.policyWeights = weights
 	}
 	return nil
 }
 
-// A localBackend has a KV cache of its own. It may share its weights with others.
+// A localBackend samples on this machine's device. It has its own KV cache, but may share weights with other backends.
 type localBackend struct {
 	weights *policy.Loader
 	sampler generate.Sampler

@@ -3,8 +3,6 @@ package sample
 // This file turns rollouts into rows. The order in which it sets new columns is their order in the stream.
 
 import (
-	"slices"
-
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cluster/shard"
 )
@@ -21,9 +19,11 @@ func (a *actor) outputRows(
 	rows = assignment.Number(rows)
 
 	m := a.model.traits()
-	if m.ofRun || rows.Has(format.Policy.Name()) {
-		// A foreign model's rollouts must not pass for those of one of the run's versions.
-		rows = setNullable(rows, format.Policy, rollouts, func(r *rollout) (int64, bool) { return r.version, !m.foreign })
+	if m.fromRun || rows.Has(format.Policy.Name()) {
+		// A model from outside the run writes a null policy, so that its rollouts are not mistaken for the run's own.
+		rows = setNullable(rows, format.Policy, rollouts, func(r *rollout) (int64, bool) {
+			return r.version, !m.outsideRun
+		})
 	}
 	rows = set(rows, format.Seed, rollouts, func(r *rollout) int64 { return r.seed })
 	rows = set(rows, format.Index, rollouts, func(r *rollout) int32 { return r.index })
@@ -60,7 +60,7 @@ func mapSlice[From, To any](items []From, convert func(From) To) []To {
 	return converted
 }
 
-// set gives each row the value of the item in its place.
+// set writes a column in which row i has value(items[i]).
 func set[Item any, T format.Type](
 	rows *format.Batch, column format.Column[T], items []Item, value func(Item) T,
 ) *format.Batch {
@@ -74,15 +74,24 @@ func setNullable[Item any, T format.Type](
 	return column.Store(rows, cellsOf(items, value))
 }
 
-// setIfAny is like setNullable, but leaves the rows as they are if all would get a null.
+// setIfAny is like setNullable, but writes the column only if at least one row has a value.
 func setIfAny[Item any, T format.Type](
 	rows *format.Batch, column format.Column[T], items []Item, value func(Item) (T, bool),
 ) *format.Batch {
 	cells := cellsOf(items, value)
-	if !slices.Contains(cells.Nulls, false) {
-		return rows
+	if hasAnyValue(cells) {
+		return column.Store(rows, cells)
 	}
-	return column.Store(rows, cells)
+	return rows
+}
+
+func hasAnyValue[T format.Type](cells format.Cells[T]) bool {
+	for i := range cells.Values {
+		if cells.Has(i) {
+			return true
+		}
+	}
+	return false
 }
 
 func cellsOf[Item any, T format.Type](items []Item, value func(Item) (T, bool)) format.Cells[T] {
@@ -96,5 +105,5 @@ func cellsOf[Item any, T format.Type](items []Item, value func(Item) (T, bool)) 
 	return cells
 }
 
-// nonEmpty makes a null of empty text.
+// nonEmpty is a value function for setNullable and setIfAny that turns empty text into a null.
 func nonEmpty(text string) (string, bool) { return text, text != "" }

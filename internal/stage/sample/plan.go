@@ -15,21 +15,21 @@ import (
 	"github.com/rlpipe/rlpipe/internal/data/template"
 )
 
-// A plan is a Config whose texts have been parsed. It is made before any row is read, so that a mistake in a flag
-// shows at once, and it does not change afterwards.
+// A plan is a Config whose flags have been parsed. It is made before any row is read, so that a mistake in a flag is
+// reported at once, and it does not change afterwards.
 type plan struct {
 	Config
 	context     *template.Context // nil without --context
 	share       shard.Share
 	roles       map[string]role
-	clients     map[string]*server.Client // by URL, for the policy and the roles
-	environment env.Environment           // if it plays episodes
-	// mixesSeed says that --seed was given as a flag, so that it also changes the seeds that rows bring along.
-	// RLPIPE_SEED does not, since prompts has already used it for those.
+	clients     map[string]*server.Client // the clients of the policy's and the roles' servers, by URL
+	environment env.Environment           // zero without --env and --tool
+	// mixesSeed is true if a non-zero --seed was given as a flag. It is then mixed into the seeds that the rows already
+	// have. RLPIPE_SEED is not mixed in, because prompts has already used it to make those seeds.
 	mixesSeed bool
 }
 
-// newPlan contacts no server. Notef is told of the retries of later requests.
+// newPlan parses the flags, and contacts no server. The clients later call notef when they retry a request.
 func newPlan(config Config, notef func(format string, args ...any)) (plan, error) {
 	if err := config.validate(); err != nil {
 		return plan{}, err
@@ -66,7 +66,8 @@ func newPlan(config Config, notef func(format string, args ...any)) (plan, error
 // roleNames returns the roles that --role names, in a fixed order.
 func (p plan) roleNames() []string { return slices.Sorted(maps.Keys(p.roles)) }
 
-// newClients makes the clients of all servers together, which settles who gets which key before any is sent.
+// newClients creates the clients of all servers at once. That decides which server gets which API key before any
+// request is sent.
 func newClients(
 	config ServerConfig, roles map[string]role, notef func(format string, args ...any),
 ) (map[string]*server.Client, error) {
@@ -98,7 +99,7 @@ func newClients(
 	return clients, nil
 }
 
-// openEnvironment makes one environment of --env and --tool.
+// openEnvironment combines --env and --tool into one environment.
 func openEnvironment(config EpisodeConfig) (env.Environment, error) {
 	environment := env.SingleTurn()
 	if config.Env != "" {

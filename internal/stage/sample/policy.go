@@ -11,7 +11,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
-// openPolicy takes the stage's first rows.
+// openPolicy sets s.policy. It needs the stage's first rows, which show whether this is a training run.
 func (s *sampler) openPolicy(first *format.Batch) error {
 	var m languageModel
 	var err error
@@ -31,14 +31,14 @@ func (s *sampler) setPolicy(m languageModel) {
 	s.policy = newActor(m, actorSettings{Sampling: s.plan.Sampling, stopWhen: s.plan.StopWhen, context: s.plan.context})
 }
 
-// serverSamplesRun reports whether the server is to sample the run's policies, and not its own model.
-// The rule is that of local weights: a --model that is not the run's base leaves the run alone.
+// serverSamplesRun reports whether the server is to sample the run's policies, and not its own model. As with local
+// weights, the run is ignored if --model names a model other than the run's base.
 func (s *sampler) serverSamplesRun(first *format.Batch) bool {
 	c := s.plan.Config
 	if c.Run == "" {
 		return false
 	}
-	if c.Policy == "" && policy.ModelBeatsRun(s.stage, c.Model, c.Run, first) {
+	if c.Policy == "" && policy.ModelOverridesRun(s.stage, c.Model, c.Run, first) {
 		return false
 	}
 	info, err := run.Dir(c.Run).Info()
@@ -60,7 +60,7 @@ func (s *sampler) openServersOwnModel() (languageModel, error) {
 	if s.stage.Given("run") && c.Run != "" && !run.Dir(c.Run).IsRun() {
 		s.noteAbsentRun()
 	}
-	// The results of the server's model would pass for that version's.
+	// Otherwise the results of the server's own model would be mistaken for those of the version that --policy names.
 	if s.stage.Given("policy") && c.Policy != "base" {
 		return nil, cli.Usagef("--policy %s needs --run, and no --model but the run's base; "+
 			"leave it out to sample from the server's own model", c.Policy)
@@ -77,7 +77,7 @@ func (s *sampler) openServersOwnModel() (languageModel, error) {
 	return m, nil
 }
 
-// openWeights opens a model whose files are at hand, to run here or on the server.
+// openWeights opens a model whose files are on this machine. It runs on the local device, or on the server of --server.
 func (s *sampler) openWeights(first *format.Batch) (languageModel, error) {
 	c := s.plan.Config
 	weights, err := policy.StageLoader(s.stage, c.Model, c.Run, c.Policy, c.AllowChanges, first)
@@ -87,7 +87,7 @@ func (s *sampler) openWeights(first *format.Batch) (languageModel, error) {
 	asksForRun := c.Run != "" && (s.stage.Given("run") || c.Policy != "")
 	asksForBase := c.Policy == "base" || c.Policy == "0"
 	isTraining := first.Has(format.Step.Name())
-	if asksForRun && !asksForBase && !isTraining && !weights.Foreign && !weights.Run.IsRun() {
+	if asksForRun && !asksForBase && !isTraining && !weights.OutsideRun && !weights.Run.IsRun() {
 		s.noteAbsentRun()
 	}
 	if c.usesServer() {
@@ -96,8 +96,9 @@ func (s *sampler) openWeights(first *format.Batch) (languageModel, error) {
 	return newTokenModel(c, c.Sampling, weights, s.local)
 }
 
-// noteAbsentRun keeps a mistyped run from passing the base model's results off as the trained model's.
-// It is left to eval to refuse the rows, because the first round of a user's own loop has no run either.
+// noteAbsentRun warns that the run does not exist, and records that in the stream. Otherwise a mistyped --run would
+// pass the base model's results off as the trained model's. It is eval that refuses such rows. Sample cannot, because
+// in the first round of a user's own training loop the run does not exist yet either.
 func (s *sampler) noteAbsentRun() {
 	s.stage.Warnf("there is no run at %s yet, so the completions are the base model's", s.plan.Run)
 	s.stage.Record(cli.RunAbsentKey, true)

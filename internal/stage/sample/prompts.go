@@ -2,7 +2,6 @@ package sample
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -11,26 +10,26 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
-// A prompt is what the rollouts of one row begin with, and what may end them.
+// A prompt holds what all the rollouts of one row share: the tokens that they start from, and their stopping rules.
 type prompt struct {
-	input *format.Batch // the rows as they came
+	input *format.Batch // the batch of input rows, unchanged
 	shown *format.Batch // the same rows as the model sees them, with each context in place of the question
-	row   int           // in both
+	row   int           // this prompt's index in input and in shown
 
-	context    string
+	context    string // the text that replaces the question, if hasContext
 	hasContext bool
 
-	prefix          []int32 // given tokens that each completion starts with
+	prefix          []int32 // the row's prefix_tokens, which each completion starts with
 	namesSoftPrefix bool
 	namedSoftPrefix int32
 	stopRules       []stop.Rule
 
 	// A tokenModel sets these.
 	tokens      []int32
-	trainTokens []int32 // the prompt that update is to use, if that is another
+	trainTokens []int32 // the prompt that update is to train under, if it differs from tokens; else nil
 }
 
-// where names the prompt's row for a message.
+// where returns the location of the prompt's row, for messages.
 func (p *prompt) where() string { return p.input.Where(p.row) }
 
 func (p *prompt) shownRow() *format.Batch { return p.shown.Slice(p.row, p.row+1) }
@@ -43,26 +42,26 @@ func (a *actor) prompts(rows *format.Batch) ([]*prompt, error) {
 	}
 	scan := format.NewScanner(rows)
 	prefixes := format.PrefixTokens.Lookup(scan)
-	ownRules := format.StopWhen.Lookup(scan)
+	rowRules := format.StopWhen.Lookup(scan)
 	softPrefixes := format.SoftPrefix.Lookup(scan)
 	if err := scan.Err(); err != nil {
 		return nil, err
 	}
 	shown := rows
-	if slices.Contains(contexts.Nulls, false) {
+	if hasAnyValue(contexts) {
 		shown, err = template.WithQuestions(rows, contexts.Values, contexts.Nulls)
 		if err != nil {
 			return nil, err
 		}
 	}
 
-	sharedRules := strings.Join(a.stopWhen, "\n")
+	flagRules := strings.Join(a.stopWhen, "\n")
 	prompts := make([]*prompt, rows.Len())
 	for i := range prompts {
 		if err := policy.CheckTextOnly(rows, i); err != nil {
 			return nil, err
 		}
-		rules, err := stop.Parse(sharedRules + "\n" + ownRules.Values[i])
+		rules, err := stop.Parse(flagRules + "\n" + rowRules.Values[i])
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", rows.Where(i), err)
 		}
@@ -81,11 +80,12 @@ func (a *actor) prompts(rows *format.Batch) ([]*prompt, error) {
 	return prompts, a.model.prepare(rows, prompts)
 }
 
-// contexts returns the texts that replace the rows' questions: those of --context, or else of sample_context.
+// contexts returns the text that replaces each row's question, or a null if the question stays. The texts come from
+// --context if that is given, and else from the column sample_context.
 func (a *actor) contexts(rows *format.Batch) (format.Cells[string], error) {
 	if a.context != nil {
-		texts, none, err := a.context.Fill(rows, nil)
-		return format.Cells[string]{Values: texts, Nulls: none}, err
+		texts, missing, err := a.context.Fill(rows, nil)
+		return format.Cells[string]{Values: texts, Nulls: missing}, err
 	}
 	scan := format.NewScanner(rows)
 	contexts := format.SampleContext.Lookup(scan)

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	maxReloads    = 8 // of the adapter, for one request
+	maxReloads    = 8 // how often one request may load the adapter again
 	unloadTimeout = 5 * time.Second
 )
 
@@ -55,17 +55,19 @@ func (l serverLauncher) launch(weights *policy.Loader, d decoding) (Backend, err
 	return b, nil
 }
 
-// findBase returns the server's entry for the run's base model, once it is sure that adapters can be loaded on it.
+// findBase returns the server's entry for the run's base model. It fails if the server cannot load adapters.
 func (l serverLauncher) findBase(name string) (server.Model, error) {
 	ctx := l.stage.Context()
-	base, err := l.endpoint.client.Model(ctx, name, false)
+	const nameRequired = false
+	base, err := l.endpoint.client.Model(ctx, name, nameRequired)
 	if err != nil {
 		return server.Model{}, err
 	}
 	if err := l.endpoint.client.CheckAdapters(ctx, base); err != nil {
 		return server.Model{}, err
 	}
-	// The server would not notice the mistake, as the adapters also load on another model of the same shape.
+	// Compare the names here, because the server would load the adapters on any model of the same shape without an
+	// error.
 	shortName := filepath.Base(name)
 	if filepath.Base(base.ID) != shortName && filepath.Base(base.Root) != shortName {
 		return server.Model{}, fmt.Errorf("the server's model is %s, and the run's base is %s; serve that model, "+
@@ -85,7 +87,7 @@ type serverBackend struct {
 	adapter servedAdapter
 }
 
-// A servedAdapter is a version of the policy that the server holds. The zero value is none.
+// A servedAdapter is a version of the policy that the server has loaded. The zero value means no adapter.
 type servedAdapter struct {
 	name    string
 	folder  string
@@ -188,8 +190,8 @@ func (b *serverBackend) complete(ctx context.Context, body server.Body) (Complet
 	return completion, nil
 }
 
-// sendReloading loads the adapter again if the server has lost it. That happens when another shard is done with
-// the version, and unloads it.
+// sendReloading sends a request, and loads the adapter again if the server no longer has it. That happens when another
+// shard finishes with the same version and unloads the adapter.
 func (b *serverBackend) sendReloading(ctx context.Context, body server.Body) (server.Completion, error) {
 	release := b.takeSlot()
 	defer release()
@@ -237,8 +239,9 @@ func (b *serverBackend) serve(ctx context.Context, version int64) (server.Model,
 	return served, nil
 }
 
-// adapterName is the same in every shard, since by default vLLM batches the requests of one adapter at a time.
-// It depends on the weights, since vLLM's prefix cache goes by the name.
+// adapterName returns the name under which the server loads a version. All shards use the same name, because by default
+// vLLM batches only the requests of one adapter together. The name includes a hash of the weights, because vLLM's
+// prefix cache is keyed by the name.
 func adapterName(version int64, folder string) string {
 	fingerprint := child.Fingerprint([]string{filepath.Join(folder, "adapter_model.safetensors")})
 	return fmt.Sprintf("rlpipe-%d-%.8x", version, sha256.Sum256([]byte(fingerprint)))
@@ -257,7 +260,8 @@ func (b *serverBackend) currentAdapter() servedAdapter {
 	return b.adapter
 }
 
-// replaceAdapter unloads the present adapter. It also runs as the stage exits, when the stage's context is done.
+// replaceAdapter unloads the current adapter, and makes next the current one. It uses its own context, because it also
+// runs at exit, when the stage's context is already cancelled.
 func (b *serverBackend) replaceAdapter(next servedAdapter) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

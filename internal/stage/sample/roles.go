@@ -13,7 +13,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
-// A role holds the settings of one --role. In the zero role none is given.
+// A role holds the settings of one --role. The has... fields say which settings the user gave.
 type role struct {
 	model       string
 	run         string
@@ -25,10 +25,11 @@ type role struct {
 	hasTemperature, hasMaxTokens bool
 }
 
-// baseModel, as a role's model, is the one that the run began from.
+// baseModel is the value of a role's setting "model" that selects the model that the run began from.
 const baseModel = "base"
 
-// roleTable returns a table whose only entry is the named role, since users choose the names.
+// roleTable returns a registry for parsing one --role. Users choose the roles' names, so there is no fixed list, and
+// the registry's only entry is the given name.
 func roleTable(name string) *method.Registry[*role] {
 	return method.NewRegistry("role", method.Entry[*role]{
 		Name:    name,
@@ -79,16 +80,16 @@ func parseRoles(specs []string) (map[string]role, error) {
 // isFrozen reports whether the role names a model that no run trains.
 func (r role) isFrozen() bool { return !r.hasRun && (r.hasModel || r.hasServer) }
 
-// actorSettings returns the policy's settings, as the role changes them.
-func (r role) actorSettings(ofPolicy actorSettings, isHelper bool) actorSettings {
-	settings := ofPolicy
+// actorSettings returns the policy's settings with the role's overrides applied.
+func (r role) actorSettings(policySettings actorSettings, isHelper bool) actorSettings {
+	settings := policySettings
 	if r.hasTemperature {
 		settings.Temperature = r.temperature
 	}
 	if r.hasMaxTokens {
 		settings.MaxTokens = r.maxTokens
 	}
-	// These are part of how the policy is trained, and would only hamper another model.
+	// --stop, --stop-when and --context are meant for the model that is trained, and would only hamper the others.
 	if isHelper || r.isFrozen() {
 		settings.Stop = nil
 		settings.stopWhen = nil
@@ -97,8 +98,8 @@ func (r role) actorSettings(ofPolicy actorSettings, isHelper bool) actorSettings
 	return settings
 }
 
-// actorFor returns the actor of a role, and opens it at the role's first rows.
-// The policy plays each role that --role does not name, unless that is a helper.
+// actorFor returns the actor of a role, and opens its model on first use. A role that --role does not name is played by
+// the policy. The exception is a helper, an untrained role that the environment declares, which the base model plays.
 func (s *sampler) actorFor(name string, isHelper bool, rows *format.Batch) (*actor, error) {
 	r, isNamed := s.plan.roles[name]
 	if !isNamed && !isHelper {
@@ -142,7 +143,7 @@ func (s *sampler) openRoleModel(r role, isHelper bool, sampling Sampling, rows *
 		if err != nil {
 			return nil, err
 		}
-		weights.Foreign = true
+		weights.OutsideRun = true
 		return newTokenModel(c, sampling, weights, s.local)
 	}
 	return s.policy.model.withSampling(sampling)

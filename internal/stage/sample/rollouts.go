@@ -24,8 +24,8 @@ type rollout struct {
 	*prompt
 	group   string
 	seed    int64
-	index   int32 // among the rollouts of its group
-	version int64 // of the weights
+	index   int32 // the rollout's number within its group
+	version int64 // the version of the weights that samples it
 
 	// A tokenModel fills these in. Finish is set for every rollout.
 	Completion
@@ -46,7 +46,7 @@ func (r *rollout) samplingSeed() uint64 {
 
 func (r *rollout) isOverlong() bool { return r.Finish == finishOverlong }
 
-// prefixMask keeps the given tokens out of the loss. Ok is false if there are none.
+// prefixMask returns a loss mask that is false for the row's prefix_tokens. Ok is false if the row has no prefix.
 func (r *rollout) prefixMask() (mask []bool, ok bool) {
 	if len(r.prefix) == 0 {
 		return nil, false
@@ -58,7 +58,7 @@ func (r *rollout) prefixMask() (mask []bool, ok bool) {
 	return mask, true
 }
 
-// survival is the chance that the stopping rules let the rollout get this far. It is 1 without any.
+// survival is the probability that the stopping rules let the rollout get this far. It is 1 if there are no rules.
 func (r *rollout) survival() float64 { return cmp.Or(r.stopProgress.Survival, 1) }
 
 // rolloutColumns are the columns that say which rollouts each row asks for.
@@ -88,7 +88,8 @@ func readRolloutColumns(rows *format.Batch) (rolloutColumns, error) {
 	return columns, scan.Err()
 }
 
-// allRollouts returns the rollouts that rows ask of an actor, in the order of the output, for all shards.
+// allRollouts returns the rollouts that the rows request, not yet sampled and in output order. It includes the rollouts
+// that belong to other shards.
 func (s *sampler) allRollouts(a *actor, rows *format.Batch) ([]*rollout, error) {
 	prompts, err := a.prompts(rows)
 	if err != nil {
@@ -100,7 +101,7 @@ func (s *sampler) allRollouts(a *actor, rows *format.Batch) ([]*rollout, error) 
 	}
 	isStep := columns.steps.Has(0)
 	if isStep {
-		clear(a.nextIndex) // so a step is the same after a resume
+		clear(a.nextIndex) // indices restart at each step, so that a resumed run samples the same rollouts
 	}
 
 	var rollouts, overlong []*rollout
@@ -130,7 +131,8 @@ func (s *sampler) allRollouts(a *actor, rows *format.Batch) ([]*rollout, error) 
 	if len(rollouts) > 0 || !isStep {
 		return rollouts, nil
 	}
-	// Some row of each step must reach update, or the run would wait for its weights for ever.
+	// Every prompt of the step was skipped. Placeholder rows must still reach update, because otherwise it would never
+	// write the weights that the next step waits for.
 	if len(overlong) == 0 {
 		return nil, fmt.Errorf("%s: no row of step %d asks for a completion", rows.Where(0), columns.steps.Values[0])
 	}
@@ -154,7 +156,7 @@ func (s *sampler) firstRollout(a *actor, p *prompt, columns rolloutColumns, coun
 	return r
 }
 
-// seedOf returns a row's seed. If it brings none, that depends on --seed, the step and the group.
+// seedOf returns a row's seed. If the row has no seed, one is derived from --seed, the step and the group.
 func (s *sampler) seedOf(columns rolloutColumns, row int) int64 {
 	if !columns.seeds.Has(row) {
 		hash := fnv.New64a()

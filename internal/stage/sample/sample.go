@@ -7,9 +7,9 @@
 //  2. An actor's model completes the rollouts, or plays an episode for each (episodes.go).
 //  3. The rollouts become rows again (output.go and episode_rows.go).
 //
-// An actor is a model with its sampling settings. The policy is one, and so is each role that --role names
-// (roles.go). Most models are a tokenModel, which deals in token ids and runs on a [Backend]: this machine's
-// device, or a server that loads the run's adapters. A textModel is a server's own model, which deals in text.
+// An actor is a model with its sampling settings. The policy is an actor, and so is each role that --role names
+// (roles.go). Most models are a tokenModel, which reads and returns token ids and runs on a [Backend]: this machine's
+// device, or a server that loads the run's adapters. A textModel is a server's own model, which reads and returns text.
 package sample
 
 import (
@@ -45,7 +45,8 @@ func Run(stage *cli.Stage, config Config) error {
 		forEachBatch = stage.MapSteps
 	}
 
-	// The model is opened at the first rows. They tell whether this is a training run, and a finished run has none.
+	// The model is opened when the first rows arrive. They show whether this is a training run, and a finished run
+	// sends no rows, so no model is opened for it.
 	s := newSampler(stage, p)
 	err = forEachBatch(func(rows *format.Batch) (*format.Batch, error) {
 		if s.policy == nil {
@@ -63,7 +64,7 @@ func Run(stage *cli.Stage, config Config) error {
 	return nil
 }
 
-// List writes the choices of the flags that name a method.
+// List prints the choices of --stop-when, --env, --tool and --role.
 func List(w io.Writer) error {
 	return errors.Join(
 		stop.Rules.List(w),
@@ -88,7 +89,7 @@ func warnOfIneffectiveFlags(stage *cli.Stage, c Config) {
 		stage.Warnf("at --temperature 0 the %d completions of a prompt are all the same", c.N)
 	}
 	switch {
-	case len(c.Roles) > 0: // a role may use the device or a server, whichever the policy does
+	case len(c.Roles) > 0: // a role may use the device or a server, wherever the policy runs
 	case c.usesServer():
 		warnIfGiven("with --server", "device", "dtype", "max-batch-rows", "max-cache-tokens")
 	default:

@@ -12,16 +12,16 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
-// A sampler is all that changes while the stage runs.
+// A sampler turns batches of prompt rows into rollouts. It holds the opened models, and the counts for warnings.
 type sampler struct {
 	stage *cli.Stage
 	plan  plan
 
 	local  launcher
-	policy *actor            // set at the first rows
-	actors map[string]*actor // of the roles that have their own
+	policy *actor            // nil until the first rows arrive
+	actors map[string]*actor // the actors of the roles that the policy does not play, by name
 
-	share    shard.Share // counts the rollouts that it has dealt
+	share    shard.Share // assigns rollouts to shards, and keeps count across batches
 	lengths  lengthGuard
 	episodes episodeLog
 }
@@ -37,7 +37,7 @@ func newSampler(stage *cli.Stage, p plan) *sampler {
 	}
 }
 
-// sample returns this shard's rollouts of some prompt rows, or nil if it has none.
+// sample samples the rollouts of rows that belong to this shard. It returns nil if no rollout does.
 func (s *sampler) sample(rows *format.Batch) (*format.Batch, error) {
 	switch {
 	case s.plan.playsEpisodes():
@@ -50,7 +50,7 @@ func (s *sampler) sample(rows *format.Batch) (*format.Batch, error) {
 
 // sampleCompletions has one actor answer rows, in a single turn.
 func (s *sampler) sampleCompletions(a *actor, rows *format.Batch) (*format.Batch, error) {
-	rollouts, assignment, err := s.ownRollouts(a, rows)
+	rollouts, assignment, err := s.shardRollouts(a, rows)
 	if err != nil || len(rollouts) == 0 {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func (s *sampler) sampleCompletions(a *actor, rows *format.Batch) (*format.Batch
 	return a.outputRows(rows, rollouts, assignment)
 }
 
-// sampleByRole has each row answered by the actor of its column role. The rows keep their order.
+// sampleByRole samples each row with the actor that its column "role" names. The rows keep their order.
 func (s *sampler) sampleByRole(rows *format.Batch) (*format.Batch, error) {
 	scan := format.NewScanner(rows)
 	names := format.Role.RequireNullable(scan).Values
@@ -80,7 +80,8 @@ func (s *sampler) sampleByRole(rows *format.Batch) (*format.Batch, error) {
 		for end < len(names) && names[end] == names[start] {
 			end++
 		}
-		a, err := s.actorFor(names[start], false, rows)
+		const isHelper = false // only environments have helpers
+		a, err := s.actorFor(names[start], isHelper, rows)
 		if err != nil {
 			return nil, err
 		}
@@ -98,11 +99,11 @@ func (s *sampler) sampleByRole(rows *format.Batch) (*format.Batch, error) {
 	}
 	// Each part was numbered as if it were the whole step.
 	all := format.Concat(parts...)
-	return s.wholeAssignment(all.Len(), rows).Number(all), nil
+	return s.unshardedAssignment(all.Len(), rows).Number(all), nil
 }
 
-// ownRollouts returns the rollouts of rows that fall to this shard, and their places among those of all shards.
-func (s *sampler) ownRollouts(a *actor, rows *format.Batch) ([]*rollout, shard.Assignment, error) {
+// shardRollouts returns the rollouts that belong to this shard, and their positions among the rollouts of all shards.
+func (s *sampler) shardRollouts(a *actor, rows *format.Batch) ([]*rollout, shard.Assignment, error) {
 	all, err := s.allRollouts(a, rows)
 	if err != nil {
 		return nil, shard.Assignment{}, err
@@ -112,18 +113,18 @@ func (s *sampler) ownRollouts(a *actor, rows *format.Batch) ([]*rollout, shard.A
 	return mapSlice(assignment.Places, func(place int) *rollout { return all[place] }), assignment, nil
 }
 
-// wholeAssignment numbers n output rows, for a stage that is no shard.
-func (s *sampler) wholeAssignment(n int, input *format.Batch) shard.Assignment {
+// unshardedAssignment numbers n output rows consecutively. It is only for use without --shard.
+func (s *sampler) unshardedAssignment(n int, input *format.Batch) shard.Assignment {
 	return s.share.Assign(make([]string, n), cli.InSteps(input))
 }
 
-// forEachVersion calls sample on the rollouts of each version of the weights, and shows the progress.
-// It leaves out those of overlong prompts.
+// forEachVersion calls sample once for each version of the weights, with that version's rollouts, and shows the
+// progress. It skips the placeholders of overlong prompts.
 func (s *sampler) forEachVersion(
 	rows *format.Batch, rollouts []*rollout, sample func(sameVersion []*rollout, progress func(done int)) error,
 ) error {
 	total := int64(len(rollouts))
-	// The display's clock starts with the work, and so after any wait for the weights.
+	// The display is created at the first report of progress, so that its estimate leaves out any wait for the weights.
 	display := sync.OnceValue(func() *cli.Progress { return s.stage.Progress(progressLabel(rows), "rows", total) })
 	defer func() { display().Done() }()
 

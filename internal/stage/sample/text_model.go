@@ -24,7 +24,7 @@ type textModel struct {
 // A modelName picks one of a server's models.
 type modelName struct {
 	name     string
-	required bool // if not, the server's only model will do, whatever its name
+	required bool // if false, a server that has only one model may call it anything
 }
 
 func newTextModel(
@@ -46,7 +46,7 @@ func (m *textModel) withSampling(sampling Sampling) (languageModel, error) {
 
 func (m *textModel) base(sampling Sampling) (languageModel, error) { return m.withSampling(sampling) }
 
-func (m *textModel) traits() traits { return traits{foreign: true} }
+func (m *textModel) traits() traits { return traits{outsideRun: true} }
 
 func (m *textModel) version(format.Cells[int64], int) int64 { return 0 }
 
@@ -110,7 +110,8 @@ func (m *textModel) promptOf(row *format.Batch) (server.Body, error) {
 	return m.chatPrompt(messages, tools, rowArgs), nil
 }
 
-// chatPrompt takes the row's own variables for the chat template as rowArgs.
+// chatPrompt returns the part of a request that holds a chat. RowArgs are the row's own variables for the chat
+// template.
 func (m *textModel) chatPrompt(messages []format.Message, tools string, rowArgs format.Object) server.Body {
 	body := server.Chat(messages)
 	if len(messages) > 0 && messages[len(messages)-1].Role == "assistant" {
@@ -138,7 +139,7 @@ func (m *textModel) forEpisodes(*Engine, int64, bool) (episodeModel, error) {
 }
 
 func (m *textModel) withCompletions(rows *format.Batch, rollouts []*rollout) *format.Batch {
-	// An earlier sampler's tokens would not be those of the new text.
+	// If the rows were sampled before, their token columns describe the old completions.
 	rows = rows.Without(format.PromptTokens.Name(), format.Tokens.Name(), format.Logprobs.Name(), format.Entropy.Name())
 	rows = set(rows, format.Completion, rollouts, func(r *rollout) string { return r.reply.Text })
 	rows = setNullable(rows, format.CompletionTokens, rollouts, func(r *rollout) (int32, bool) {

@@ -15,18 +15,21 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
-// A tokenModel is a model whose files are at hand. The stage applies its chat template and tokenizer, and a
+// A tokenModel is a model whose files are on this machine. The stage applies the chat template and the tokenizer, and a
 // [Backend] samples token ids. Only such rollouts can be trained on exactly as they were sampled.
 type tokenModel struct {
-	config   Config
-	sampling Sampling
-	weights  *policy.Loader
-	text     *policy.Text
-	launcher launcher
-	backend  Backend
+	config    Config
+	sampling  Sampling
+	weights   *policy.Loader
+	tokenizer *policy.Text // includes the chat template
+	launcher  launcher
+	backend   Backend
 
-	chatFormat func() *episode.ChatFormat // made for the first episode
+	chatFormat func() *episode.ChatFormat // builds the format on first use, since only episodes need it
 }
+
+// skipSpecial is the argument of Decode. Special tokens stay in the text, where verifiers may look for them.
+const skipSpecial = false
 
 var errServerCannotWatch = errors.New("a server cannot stop by --stop-when or stop_when; leave out --server")
 
@@ -51,7 +54,7 @@ func newTokenModel(config Config, sampling Sampling, weights *policy.Loader, l l
 		config:     config,
 		sampling:   sampling,
 		weights:    weights,
-		text:       text,
+		tokenizer:  text,
 		launcher:   l,
 		backend:    backend,
 		chatFormat: sync.OnceValue(newChatFormat),
@@ -69,19 +72,19 @@ func (m *tokenModel) base(sampling Sampling) (languageModel, error) {
 func (m *tokenModel) traits() traits {
 	capabilities := m.backend.Capabilities()
 	return traits{
-		hasTokens:        true,
-		context:          m.weights.Config.MaxPositions,
+		hasTokenizer:     true,
+		contextLength:    m.weights.Config.MaxPositions,
 		softPrefixes:     m.weights.Soft.Count,
 		softPrefixLength: m.weights.Soft.Length,
 		hasLogProbs:      capabilities.LogProbs,
 		hasEntropy:       capabilities.Entropy,
-		ofRun:            m.weights.Run != "" && !m.weights.Foreign,
-		foreign:          m.weights.Foreign,
+		fromRun:          m.weights.Run != "" && !m.weights.OutsideRun,
+		outsideRun:       m.weights.OutsideRun,
 	}
 }
 
 func (m *tokenModel) version(asked format.Cells[int64], row int) int64 {
-	return m.weights.VersionFor(asked.Values[row], !asked.Has(row))
+	return m.weights.VersionFor(asked, row)
 }
 
 func (m *tokenModel) prepare(rows *format.Batch, prompts []*prompt) error {
@@ -112,31 +115,32 @@ func (m *tokenModel) check(p *prompt) error {
 	return policy.CheckTokens(p.prefix, m.weights.Config.VocabSize)
 }
 
-// tokenize takes a row's own prompt_tokens only if it has no messages or prompt.
+// tokenize sets each prompt's tokens and trainTokens. It uses a row's stored prompt_tokens only if the row has neither
+// messages nor prompt.
 func (m *tokenModel) tokenize(rows *format.Batch, prompts []*prompt) error {
-	encoded, err := m.text.Prompts(prompts[0].shown)
+	encoded, err := m.tokenizer.Prompts(prompts[0].shown)
 	if err != nil {
 		return err
 	}
 	scan := format.NewScanner(rows)
-	given := format.PromptTokens.Lookup(scan)
-	givenForTraining := format.TrainPromptTokens.Lookup(scan)
+	storedTokens := format.PromptTokens.Lookup(scan)
+	storedTrainTokens := format.TrainPromptTokens.Lookup(scan)
 	if err := scan.Err(); err != nil {
 		return err
 	}
 	for i, p := range prompts {
 		p.tokens = encoded[i]
-		if p.tokens == nil && given.Has(i) {
-			p.tokens = append([]int32{}, given.Values[i]...) // an empty prompt is not nil, and has its own error
+		if p.tokens == nil && storedTokens.Has(i) {
+			p.tokens = append([]int32{}, storedTokens.Values[i]...) // not nil, so that CheckPrompt calls it empty
 		}
 		if err := policy.CheckPrompt(p.tokens, m.weights.Config.VocabSize); err != nil {
 			return fmt.Errorf("%s: %w", p.where(), err)
 		}
 		switch {
-		case len(givenForTraining.Values[i]) > 0:
-			p.trainTokens = givenForTraining.Values[i]
+		case len(storedTrainTokens.Values[i]) > 0:
+			p.trainTokens = storedTrainTokens.Values[i]
 		case p.hasContext && m.config.TrainUnder == TrainUnderPrompt:
-			withoutContext, err := m.text.Prompts(rows.Slice(i, i+1))
+			withoutContext, err := m.tokenizer.Prompts(rows.Slice(i, i+1))
 			if err != nil {
 				return err
 			}
@@ -160,7 +164,8 @@ func (m *tokenModel) complete(ctx context.Context, rollouts []*rollout, progress
 	return nil
 }
 
-// chooseSoftPrefix has the rollouts of a row that names none take the model's soft prefixes in turn.
+// chooseSoftPrefix returns the soft prefix that the row names. If it names none, its rollouts cycle through the model's
+// soft prefixes.
 func (m *tokenModel) chooseSoftPrefix(r *rollout) int32 {
 	switch {
 	case r.namesSoftPrefix:
@@ -189,7 +194,7 @@ func (m *tokenModel) request(r *rollout) Request {
 	return request
 }
 
-// watch returns a function that shows each new token to the rollout's stopping rules.
+// watch returns the Request.Watch that applies the rollout's stopping rules after each new token.
 func (m *tokenModel) watch(r *rollout) func(token int32, margin float32) string {
 	r.stopProgress = stop.Progress{
 		StartsInReasoning: m.startsInReasoning(r),
@@ -199,7 +204,7 @@ func (m *tokenModel) watch(r *rollout) func(token int32, margin float32) string 
 	progress := &r.stopProgress
 	add := func(token int32) {
 		progress.Tokens++
-		progress.Text = append(progress.Text, m.text.TokenBytes(token)...)
+		progress.Text = append(progress.Text, m.tokenizer.TokenBytes(token)...)
 	}
 	for _, token := range r.prefix {
 		add(token)
@@ -212,7 +217,8 @@ func (m *tokenModel) watch(r *rollout) func(token int32, margin float32) string 
 	}
 }
 
-// withPrefix puts given tokens before the sampled ones. They were certain, so their log-probability and entropy are 0.
+// withPrefix puts the row's prefix_tokens before the sampled tokens. The prefix was not sampled, so its
+// log-probabilities and entropies are 0.
 func withPrefix(prefix []int32, c Completion) Completion {
 	if len(prefix) == 0 {
 		return c
@@ -237,14 +243,14 @@ func (m *tokenModel) forEpisodes(engine *Engine, version int64, samples bool) (e
 	return func(templateArgs format.Object) episode.Model {
 		own := shared
 		if len(templateArgs) > 0 {
-			own.Format = shared.Format.WithRenderer(m.text.WithArgs(templateArgs).Render)
+			own.Format = shared.Format.WithRenderer(m.tokenizer.WithArgs(templateArgs).Render)
 		}
 		return own
 	}, nil
 }
 
 func (m *tokenModel) withCompletions(rows *format.Batch, rollouts []*rollout) *format.Batch {
-	// Only some ways of sampling have these columns.
+	// These columns are written only with prefix_tokens, a context, stopping rules or soft prefixes.
 	rows = setIfAny(rows, format.Mask, rollouts, (*rollout).prefixMask)
 	rows = setIfAny(rows, format.TrainPromptTokens, rollouts, func(r *rollout) ([]int32, bool) {
 		return r.trainTokens, r.trainTokens != nil
@@ -260,7 +266,8 @@ func (m *tokenModel) withCompletions(rows *format.Batch, rollouts []*rollout) *f
 	rows = set(rows, format.StartsInReasoning, rollouts, m.startsInReasoning)
 	rows = set(rows, format.Tokens, rollouts, func(r *rollout) []int32 { return r.Tokens })
 	rows = set(rows, format.Completion, rollouts, m.completionText)
-	// A list that the backend did not give is too short, and becomes a null.
+	// If the backend returned no log-probabilities or no entropies, the list is shorter than the tokens, and becomes a
+	// null.
 	rows = setNullable(rows, format.Logprobs, rollouts, func(r *rollout) ([]float32, bool) {
 		return r.LogProbs, len(r.LogProbs) == len(r.Tokens)
 	})
@@ -274,14 +281,14 @@ func (m *tokenModel) withCompletions(rows *format.Batch, rollouts []*rollout) *f
 func (m *tokenModel) startsInReasoning(r *rollout) bool {
 	const tailTokens = 64
 	tail := r.tokens[max(0, len(r.tokens)-tailTokens):]
-	return final.OpensReasoning(m.text.Decode(tail, false))
+	return final.OpensReasoning(m.tokenizer.Decode(tail, skipSpecial))
 }
 
-// completionText leaves out the stop token.
+// completionText decodes a rollout's tokens, without the stop token.
 func (m *tokenModel) completionText(r *rollout) string {
 	tokens := r.Tokens
 	if r.EndsInStopID {
 		tokens = tokens[:len(tokens)-1]
 	}
-	return m.text.Decode(tokens, false)
+	return m.tokenizer.Decode(tokens, skipSpecial)
 }

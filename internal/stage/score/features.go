@@ -11,11 +11,11 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/train"
 )
 
-// A Feature adds columns that are made from what the model finds for each row.
+// A Feature adds columns that are computed from the model's forward pass over each row.
 type Feature interface {
-	// request adds what it needs to how, once the model is known.
-	request(how *train.Scoring, config *model.Config) error
-	// outputs returns its columns, yet to be filled. As is the value of --as.
+	// request turns on, in options, the results that the feature needs from train.Score.
+	request(options *train.Scoring, config *model.Config) error
+	// outputs returns the feature's columns, still empty. As is the value of --as.
 	outputs(as string) []output
 }
 
@@ -33,7 +33,7 @@ var Features = method.NewRegistry("feature",
 	},
 	method.Entry[Feature]{
 		Name:    "mean-hidden",
-		Summary: "adds prompt_hidden and completion_hidden: the mean of each one's states",
+		Summary: "adds prompt_hidden and completion_hidden: the mean hidden state of the prompt and of the completion",
 		New:     func() Feature { return &meanHidden{} },
 	},
 	topFeature,
@@ -41,8 +41,8 @@ var Features = method.NewRegistry("feature",
 
 type polarity struct{}
 
-func (polarity) request(how *train.Scoring, _ *model.Config) error {
-	how.Polarity = true
+func (polarity) request(options *train.Scoring, _ *model.Config) error {
+	options.Polarity = true
 	return nil
 }
 
@@ -53,21 +53,23 @@ func (polarity) outputs(string) []output {
 // layerStates is embedded by the features that read one layer's hidden states.
 type layerStates struct {
 	layer string
-	index int // of that layer in Scores.Hidden
+	index int // the position of that layer's states in Scores.Hidden
 }
 
-func (l *layerStates) layerSetting(fallback string) method.Setting {
-	return method.String(&l.layer, "layer", fallback, "0 is the embedding, -1 the last layer after its norm; or middle")
+func (l *layerStates) layerSetting(defaultLayer string) method.Setting {
+	const usage = "0 is the embedding, -1 the last layer after its norm; or middle"
+	return method.String(&l.layer, "layer", defaultLayer, usage)
 }
 
-func (l *layerStates) request(how *train.Scoring, config *model.Config) error {
+func (l *layerStates) request(options *train.Scoring, config *model.Config) error {
 	number, err := layerNumber(l.layer, len(config.Layers))
-	l.index = len(how.Layers)
-	how.Layers = append(how.Layers, number)
+	l.index = len(options.Layers)
+	options.Layers = append(options.Layers, number)
 	return err
 }
 
-// layerNumber counts as transformers' hidden_states does, which has one entry more than the model has layers.
+// layerNumber parses the setting "layer" into an index of transformers' hidden_states. That list starts with the
+// embedding, so it has layers+1 entries.
 func layerNumber(name string, layers int) (int, error) {
 	if name == "middle" {
 		return min(layers, layers/2+1), nil
@@ -99,7 +101,7 @@ type meanHidden struct {
 func (m *meanHidden) Settings() []method.Setting {
 	return []method.Setting{
 		m.layerSetting("-1"),
-		method.Int(&m.last, "last", 0, "average only the last so many states; 0 is all").Min(0),
+		method.Int(&m.last, "last", 0, "average only this many of the last states; 0 averages all").Min(0),
 	}
 }
 

@@ -1,6 +1,6 @@
 package score
 
-// This file turns rows into what the model reads.
+// This file turns rows into the examples that the model scores.
 
 import (
 	"errors"
@@ -14,16 +14,17 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
-// input is some rows, ready for the model.
+// An input is a batch of rows, prepared for the model.
 type input struct {
-	tokens   [][]int32        // of each row's completion
-	unscored []bool           // the rows that get nulls
-	examples []*train.Example // one for each of the others that has tokens
+	tokens   [][]int32        // each row's completion, as token ids
+	unscored []bool           // true for the rows that are skipped, and get nulls
+	examples []*train.Example // one example for each scored row whose completion is not empty
 	rowOf    map[*train.Example]int
 }
 
-func (p *scorer) readInput(rows *format.Batch) (*input, error) {
-	rollouts, unscored, err := p.rollouts(rows)
+// readInput tokenizes rows, and makes an example of each row that is to be scored.
+func (sc *scorer) readInput(rows *format.Batch) (*input, error) {
+	rollouts, unscored, err := sc.rollouts(rows)
 	if err != nil {
 		return nil, err
 	}
@@ -33,19 +34,20 @@ func (p *scorer) readInput(rows *format.Batch) (*input, error) {
 		if len(rollout.Completion) == 0 || unscored[i] {
 			continue
 		}
-		prompt, err := rollout.Context(p.weights.Config, p.weights.Soft)
-		if p.context != nil && errors.Is(err, policy.ErrTooLong) {
-			if !p.warnedOfLength {
-				p.stage.Warnf("%s: under --context %v; such rows are not scored", rows.Where(i), err)
+		prompt, err := rollout.Context(sc.loader.Config, sc.loader.Soft)
+		// --context can make a prompt too long for the model. That is no fault of the data, so only the row is skipped.
+		if sc.context != nil && errors.Is(err, policy.ErrTooLong) {
+			if !sc.warnedOfLength {
+				sc.stage.Warnf("%s: under --context %v; such rows are not scored", rows.Where(i), err)
 			}
-			p.warnedOfLength = true
+			sc.warnedOfLength = true
 			unscored[i] = true
 			continue
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", rows.Where(i), err)
 		}
-		example, err := p.example(rows.Slice(i, i+1), prompt, rollout)
+		example, err := sc.example(rows.Slice(i, i+1), prompt, rollout)
 		if err != nil {
 			return nil, err
 		}
@@ -55,47 +57,48 @@ func (p *scorer) readInput(rows *format.Batch) (*input, error) {
 	return in, nil
 }
 
-func (p *scorer) example(row *format.Batch, prompt []int32, rollout policy.Rollout) (*train.Example, error) {
-	if err := p.checkTokenizer(row, rollout.Completion); err != nil {
+func (sc *scorer) example(row *format.Batch, prompt []int32, rollout policy.Rollout) (*train.Example, error) {
+	if err := sc.checkTokenizer(row, rollout.Completion); err != nil {
 		return nil, fmt.Errorf("%s: %w", row.Where(0), err)
 	}
 	e := &train.Example{Prompt: prompt, Completion: rollout.Completion, Temperature: rollout.Temperature}
 	for i := range e.Completion {
 		e.Scored = append(e.Scored, i)
 	}
-	for _, top := range topsAmong(p.features) {
+	for _, top := range topsAmong(sc.features) {
 		var err error
-		if e.TopIDs, err = top.givenIDs(row, len(e.Completion), p.weights.Config.VocabSize); err != nil {
+		if e.TopIDs, err = top.storedIDs(row, len(e.Completion), sc.loader.Config.VocabSize); err != nil {
 			return nil, err
 		}
 	}
 	return e, nil
 }
 
-// rollouts returns the rows under their contexts, and tells which are not to be scored.
-func (p *scorer) rollouts(rows *format.Batch) (rollouts []policy.Rollout, unscored []bool, err error) {
-	if rollouts, err = policy.Rollouts(rows, p.text); err != nil {
+// rollouts returns each row's tokens, with the prompt rebuilt from --context if that is given. Unscored marks the rows
+// that fail --where, or for which --context cannot be filled in.
+func (sc *scorer) rollouts(rows *format.Batch) (rollouts []policy.Rollout, unscored []bool, err error) {
+	if rollouts, err = policy.Rollouts(rows, sc.tokenizer); err != nil {
 		return nil, nil, err
 	}
-	selected := query.Passing(rows, p.where)
+	selected := query.Passing(rows, sc.where)
 	for i := range rollouts {
 		unscored = append(unscored, !selected[i])
-		if p.weights.Soft.Count == 0 {
-			rollouts[i].SoftPrefix = nil // it belongs to the model that sampled the row
+		if sc.loader.Soft.Count == 0 {
+			rollouts[i].SoftPrefix = nil // this model has no soft prefixes; the model that sampled the row had
 		}
 	}
-	if p.context == nil {
+	if sc.context == nil {
 		return rollouts, unscored, nil
 	}
 
-	questions, unscored, err := p.context.Fill(rows, selected)
+	questions, unscored, err := sc.context.Fill(rows, selected)
 	if err != nil {
 		return nil, nil, err
 	}
 	if rows, err = template.WithQuestions(rows, questions, unscored); err != nil {
 		return nil, nil, err
 	}
-	text, err := p.text()
+	tokenizer, err := sc.tokenizer()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -103,7 +106,7 @@ func (p *scorer) rollouts(rows *format.Batch) (rollouts []policy.Rollout, unscor
 		if unscored[i] {
 			continue
 		}
-		prompts, err := text.Prompts(rows.Slice(i, i+1))
+		prompts, err := tokenizer.Prompts(rows.Slice(i, i+1))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -112,28 +115,29 @@ func (p *scorer) rollouts(rows *format.Batch) (rollouts []policy.Rollout, unscor
 	return rollouts, unscored, nil
 }
 
-// checkTokenizer catches a --model with another tokenizer, whose numbers for the row's ids would mean nothing.
-// Its tokenizer must read those ids as the row's completion.
-func (p *scorer) checkTokenizer(row *format.Batch, ids []int32) error {
+// checkTokenizer refuses a --model that has a different tokenizer, because its log-probabilities for the row's ids
+// would be meaningless. The test is that the ids decode to the row's completion.
+func (sc *scorer) checkTokenizer(row *format.Batch, ids []int32) error {
 	completion, isText := row.Value(format.Completion.Name(), 0).(string)
-	if !isText || !p.stage.Given("model") || row.Value(format.Tokens.Name(), 0) == nil {
+	if !isText || !sc.stage.Given("model") || row.Value(format.Tokens.Name(), 0) == nil {
 		return nil
 	}
-	text, err := p.text()
+	tokenizer, err := sc.tokenizer()
 	if err != nil {
 		return err
 	}
-	decode := func(ids []int32) string { return text.Decode(ids, false) }
+	const skipSpecial = false
+	decode := func(ids []int32) string { return tokenizer.Decode(ids, skipSpecial) }
 	withoutStopToken := ids[:len(ids)-1]
 	if completion == decode(ids) || completion == decode(withoutStopToken) || startsEpisode(row, ids, completion, decode) {
 		return nil
 	}
 	return fmt.Errorf("%s reads the row's tokens as %.40q, so it has another tokenizer; "+
-		"remove tokens and prompt_tokens to score the text", p.weights.Base, strings.TrimSpace(decode(ids)))
+		"remove tokens and prompt_tokens to score the text", sc.loader.Base, strings.TrimSpace(decode(ids)))
 }
 
-// startsEpisode is for a row of several turns, whose completion lacks the environment's text.
-// It reports whether the first turn's ids spell the start of that completion.
+// startsEpisode reports whether the ids of an episode's first turn decode to the start of completion. Only that turn
+// can be compared, because the ids include the environment's text and completion does not.
 func startsEpisode(row *format.Batch, ids []int32, completion string, decode func([]int32) string) bool {
 	spans := format.TurnSpans.Lookup(format.NewScanner(row)).Values[0]
 	if len(spans) < 2 {

@@ -5,11 +5,11 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/train"
 )
 
-// An output is one column in the making. It takes what it needs of each row's scores as they come,
-// since the hidden states of a whole step would not fit in memory.
+// An output builds one column. It extracts its values from each row's scores as soon as they are computed, because the
+// hidden states of a whole step would not fit in memory.
 type output interface {
 	put(row int, scores train.Scores)
-	// store adds the column. Rows that are neither unscored nor put have no tokens, and get an empty list.
+	// store adds the column to rows. Unscored rows get a null, and rows with an empty completion get an empty list.
 	store(rows *format.Batch, unscored []bool) *format.Batch
 }
 

@@ -1,5 +1,6 @@
-// Package score is the stage that takes sampled tokens through a model again, and adds their log-probabilities and
-// other features. That model may be the policy, the reference or a teacher, and may read another prompt.
+// Package score is the stage that runs a model over tokens that were already sampled, and adds their log-probabilities
+// and other features. The model may be the policy, the reference or a teacher, and may be given a different prompt than
+// the one that the tokens were sampled under.
 package score
 
 import (
@@ -18,11 +19,11 @@ import (
 type Config struct {
 	Model, Run, Policy string
 	AllowChanges, EMA  bool
-	As                 string // starts the names of the columns that are written
+	As                 string // the prefix of the new columns' names, as in ref_logprobs
 	Context            string
 	Where, Features    []string
 	TemplateArgs       string
-	BatchTokens        int // 0 suits the memory
+	BatchTokens        int // 0 chooses the size from the free memory
 	Device, DType      string
 }
 
@@ -38,14 +39,15 @@ func Run(s *cli.Stage, config Config) error {
 	if err != nil {
 		return cli.Usagef("%w", err)
 	}
-	if scorer.context != nil && scorer.context.NamesPeers() { // such a context needs a row's whole group
+	if scorer.context != nil && scorer.context.NamesPeers() { // it quotes other rows of the group, so read whole steps
 		return s.MapSteps(scorer.score)
 	}
 	return s.MapStepsIfAny(scorer.score)
 }
 
-// withWeightsForName fills in the version that --as implies. The reference is the run's base model. A model from
-// outside the run, such as a teacher, stays as it is, even if the run began from it.
+// withWeightsForName fills in the --policy and --run that --as implies. With --as ref, the version is the run's base
+// model. A --model from outside the run, such as a teacher, is used without the run, even if the run began from that
+// model. Given reports whether a flag was on the command line.
 func withWeightsForName(c Config, given func(flag string) bool) Config {
 	otherModel := given("model") && !policy.SameFile(c.Model, c.Run)
 	isReference := c.As == "ref" && !given("policy")
@@ -62,7 +64,7 @@ func withWeightsForName(c Config, given func(flag string) bool) Config {
 
 var plainName = regexp.MustCompile(`^\w+$`)
 
-// newScorer parses the flags. It loads nothing before the first row.
+// newScorer parses the flags. The model is loaded later, when the first rows arrive.
 func newScorer(s *cli.Stage, c Config) (*scorer, error) {
 	if c.Model == "" && c.Run == "" {
 		return nil, errors.New("no model: give --model or set RLPIPE_MODEL")
@@ -70,13 +72,13 @@ func newScorer(s *cli.Stage, c Config) (*scorer, error) {
 	if !plainName.MatchString(c.As) {
 		return nil, errors.New("--as takes a name of letters, digits and _, such as ref")
 	}
-	p := &scorer{config: c, stage: s}
+	sc := &scorer{config: c, stage: s}
 	var err error
-	if p.where, err = query.ParseConditions(c.Where); err != nil {
+	if sc.where, err = query.ParseConditions(c.Where); err != nil {
 		return nil, fmt.Errorf("--where %w", err)
 	}
 	if c.Context != "" {
-		if p.context, err = template.ParseContext(c.Context); err != nil {
+		if sc.context, err = template.ParseContext(c.Context); err != nil {
 			return nil, fmt.Errorf("--context: %w", err)
 		}
 	}
@@ -85,7 +87,7 @@ func newScorer(s *cli.Stage, c Config) (*scorer, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.features = append(p.features, feature)
+		sc.features = append(sc.features, feature)
 	}
-	return p, checkOneTop(p.features)
+	return sc, checkOneTop(sc.features)
 }

@@ -13,64 +13,67 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
-// A scorer is the stage's state.
+// A scorer adds a model's log-probabilities, and the requested features, to rows.
 type scorer struct {
 	config   Config
 	stage    *cli.Stage
 	features []Feature
 	where    []query.Condition
-	context  *template.Context // nil leaves the prompts as they are
+	context  *template.Context // the template of --context; nil leaves the prompts unchanged
 
-	// These are set at the first row.
-	weights *policy.Loader
-	text    func() (*policy.Text, error)
-	how     train.Scoring
+	// openModel sets these when the first rows arrive.
+	loader    *policy.Loader
+	tokenizer func() (*policy.Text, error) // loads the tokenizer and the chat template on first use
+	options   train.Scoring                // what train.Score computes, and its micro-batch size
 
 	warnedOfLength bool
 }
 
-func (p *scorer) begin(first *format.Batch) error {
-	c := p.config
-	weights, err := policy.StageLoader(p.stage, c.Model, c.Run, c.Policy, c.AllowChanges, first)
+// openModel finds the model and opens the device. It needs the first rows, which show whether this is a training run.
+func (sc *scorer) openModel(first *format.Batch) error {
+	c := sc.config
+	loader, err := policy.StageLoader(sc.stage, c.Model, c.Run, c.Policy, c.AllowChanges, first)
 	if err != nil {
 		return err
 	}
-	if err := weights.Open(c.Device, c.DType); err != nil {
+	if err := loader.Open(c.Device, c.DType); err != nil {
 		return err
 	}
-	if c.EMA && (weights.Run == "" || weights.Foreign) {
+	usesRun := loader.Run != "" && !loader.OutsideRun
+	if c.EMA && !usesRun {
 		return cli.Usagef("--ema needs the run that keeps the average; give --run")
 	}
-	weights.Average = c.EMA
-	p.weights = weights
-	p.text = sync.OnceValues(func() (*policy.Text, error) { return weights.Text(c.TemplateArgs) })
-	p.how.BatchTokens = cmp.Or(c.BatchTokens, train.DefaultBatchTokens(weights.Runtime, weights.Config))
-	p.stage.Resolve("max-batch-tokens", p.how.BatchTokens)
-	for _, feature := range p.features {
-		if err := feature.request(&p.how, weights.Config); err != nil {
+	loader.UseEMA = c.EMA
+	sc.loader = loader
+	sc.tokenizer = sync.OnceValues(func() (*policy.Text, error) { return loader.Text(c.TemplateArgs) })
+	sc.options.BatchTokens = cmp.Or(c.BatchTokens, train.DefaultBatchTokens(loader.Runtime, loader.Config))
+	// The stream's metadata records the size that was chosen, and not the flag's default of 0.
+	sc.stage.Resolve("max-batch-tokens", sc.options.BatchTokens)
+	for _, feature := range sc.features {
+		if err := feature.request(&sc.options, loader.Config); err != nil {
 			return cli.Usagef("%w", err)
 		}
 	}
 	return nil
 }
 
-// score adds the columns to some rows.
-func (p *scorer) score(rows *format.Batch) (*format.Batch, error) {
-	if p.weights == nil {
-		if err := p.begin(rows); err != nil {
+// score returns rows with the log-probabilities and the features' columns added.
+func (sc *scorer) score(rows *format.Batch) (*format.Batch, error) {
+	if sc.loader == nil {
+		if err := sc.openModel(rows); err != nil {
 			return nil, err
 		}
 	}
-	input, err := p.readInput(rows)
+	input, err := sc.readInput(rows)
 	if err != nil {
 		return nil, err
 	}
 	logProbs := func(s train.Scores) []float32 { return train.Narrow(s.LogProbs) }
-	outputs := []output{newOutput(format.LogprobsUnder(p.config.As), logProbs)}
-	for _, feature := range p.features {
-		outputs = append(outputs, feature.outputs(p.config.As)...)
+	outputs := []output{newOutput(format.LogprobsUnder(sc.config.As), logProbs)}
+	for _, feature := range sc.features {
+		outputs = append(outputs, feature.outputs(sc.config.As)...)
 	}
-	if err := p.runModel(rows, input, outputs); err != nil {
+	if err := sc.runModel(rows, input, outputs); err != nil {
 		return nil, err
 	}
 	rows = format.Tokens.Set(rows, input.tokens, nil)
@@ -81,7 +84,7 @@ func (p *scorer) score(rows *format.Batch) (*format.Batch, error) {
 }
 
 // runModel scores each example under the version that its row asks for, and fills in the outputs.
-func (p *scorer) runModel(rows *format.Batch, input *input, outputs []output) error {
+func (sc *scorer) runModel(rows *format.Batch, input *input, outputs []output) error {
 	scan := format.NewScanner(rows)
 	versions := format.Policy.Lookup(scan)
 	if err := scan.Err(); err != nil {
@@ -89,10 +92,10 @@ func (p *scorer) runModel(rows *format.Batch, input *input, outputs []output) er
 	}
 	versionOf := func(e *train.Example) int64 {
 		row := input.rowOf[e]
-		return p.weights.VersionFor(versions.Values[row], !versions.Has(row))
+		return sc.loader.VersionFor(versions, row)
 	}
 	total := int64(len(input.examples))
-	progress := p.stage.Progress("scoring", "rows", total)
+	progress := sc.stage.Progress("scoring", "rows", total)
 	defer progress.Done()
 	var done int64
 	keep := func(e *train.Example, scores train.Scores) {
@@ -103,11 +106,11 @@ func (p *scorer) runModel(rows *format.Batch, input *input, outputs []output) er
 		progress.Set(done, total)
 	}
 	for _, examples := range gather.By(input.examples, versionOf) {
-		m, err := p.weights.Load(versionOf(examples[0]))
+		m, err := sc.loader.Load(versionOf(examples[0]))
 		if err != nil {
 			return err
 		}
-		if err := train.Score(p.stage.Context(), m, examples, p.how, keep); err != nil {
+		if err := train.Score(sc.stage.Context(), m, examples, sc.options, keep); err != nil {
 			return err
 		}
 	}

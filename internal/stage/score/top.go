@@ -17,10 +17,11 @@ var topFeature = method.Entry[Feature]{
 	New:     func() Feature { return &top{} },
 }
 
-// top scores k tokens at each position, for distillation: the model's own likeliest, or those of an earlier score.
+// top scores k candidate tokens at each position, for distillation. The candidates are the model's own likeliest
+// tokens, or the tokens that an earlier score stage stored.
 type top struct {
 	k  int
-	of string
+	of string // the --as of the earlier score stage; empty for the model's own likeliest tokens
 }
 
 func (t *top) Settings() []method.Setting {
@@ -30,11 +31,11 @@ func (t *top) Settings() []method.Setting {
 	}
 }
 
-func (t *top) request(how *train.Scoring, config *model.Config) error {
+func (t *top) request(options *train.Scoring, config *model.Config) error {
 	if t.of == "" {
-		how.Likeliest = min(t.k, config.VocabSize)
+		options.Likeliest = min(t.k, config.VocabSize)
 	} else {
-		how.Top = true
+		options.Top = true
 	}
 	return nil
 }
@@ -46,8 +47,8 @@ func (t *top) outputs(as string) []output {
 	}
 }
 
-// givenIDs returns the ids that another model found for one row, or nil if the likeliest are wanted.
-func (t *top) givenIDs(row *format.Batch, tokens, vocabSize int) ([]int32, error) {
+// storedIDs returns the candidate ids that the earlier score stage stored in row. It returns nil if t.of is empty.
+func (t *top) storedIDs(row *format.Batch, tokens, vocabSize int) ([]int32, error) {
 	if t.of == "" {
 		return nil, nil
 	}

@@ -13,7 +13,7 @@ import (
 // A checker turns batches of rollouts into batches with rewards.
 type checker struct {
 	plan      *compose.Plan
-	correctAt *float64 // the reward from which a row is correct; nil leaves that to the verifier
+	correctAt *float64 // the lowest reward that counts as correct; nil lets the verifier decide
 	tally     *tally
 }
 
@@ -35,13 +35,14 @@ func (c *checker) checkStep(step *format.Batch) (*format.Batch, error) {
 	return checked, c.tally.endStep()
 }
 
-// verdicts is the slow half of checkBatch. It may run on several batches at once if the plan allows that.
+// verdicts runs the verifier on rows. It may run on several batches at once if the plan allows that.
 func (c *checker) verdicts(rows *format.Batch) ([]verifier.Verdict, error) {
 	verdicts, err := verifyUnlessEnvFailed(c.plan, rows)
 	if err != nil {
 		return nil, err
 	}
-	// The update stage trains on a step as soon as it has the last row, so its rewards must be certain by then.
+	// Update trains on a step as soon as it has the step's last row. So check now that the user's checker has sent no
+	// extra reply, which would mean that rewards were matched with the wrong rows.
 	if mayEndStep(rows) {
 		if err := c.plan.CheckNoExtraReply(); err != nil {
 			return nil, err
@@ -62,7 +63,7 @@ func (c *checker) verdicts(rows *format.Batch) ([]verifier.Verdict, error) {
 	return verdicts, nil
 }
 
-// store is the other half of checkBatch. It must get the batches in their order.
+// store counts the verdicts, and adds their columns to rows. It must be called with the batches in input order.
 func (c *checker) store(rows *format.Batch, verdicts []verifier.Verdict) (*format.Batch, error) {
 	if err := c.tally.add(rows, verdicts); err != nil {
 		return nil, err
@@ -81,23 +82,23 @@ func verifyUnlessEnvFailed(v verifier.Verifier, rows *format.Batch) ([]verifier.
 		return nil, err
 	}
 	verdicts := make([]verifier.Verdict, rows.Len())
-	var intact []int
+	var toVerify []int
 	for i := range verdicts {
 		if envErrors.Has(i) {
 			verdicts[i] = verifier.Failure(envErrors.Values[i])
 		} else {
-			intact = append(intact, i)
+			toVerify = append(toVerify, i)
 		}
 	}
-	if len(intact) == 0 {
+	if len(toVerify) == 0 {
 		return verdicts, nil
 	}
-	results, err := v.Verify(rows.Take(intact))
+	results, err := v.Verify(rows.Take(toVerify))
 	if err != nil {
 		return nil, err
 	}
 	for i, result := range results {
-		verdicts[intact[i]] = result
+		verdicts[toVerify[i]] = result
 	}
 	return verdicts, nil
 }
@@ -110,7 +111,7 @@ func mayEndStep(rows *format.Batch) bool {
 	scan := format.NewScanner(rows)
 	positions := format.Row.RequireNullable(scan).Values
 	stepSizes := format.StepRows.Lookup(scan).Values
-	// A shard has only some of a step's rows, so its positions do not show where its part ends.
+	// A shard has only some of a step's rows, so the row numbers do not show which is the shard's last row.
 	if scan.Err() != nil || rows.Has(format.ShardRows.Name()) {
 		return true
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
-// maxRowsInFlight bounds the rows that wait in memory behind a slow one.
+// maxRowsInFlight limits how many rows are held in memory while an earlier, slow row is still being checked.
 const maxRowsInFlight = 4096
 
 // A job is a batch that is being checked, or the error that ended the input.
@@ -23,7 +23,7 @@ type job struct {
 	done     chan struct{} // closed once verdicts or err is set
 }
 
-// weight is what a job counts for in maxRowsInFlight. It is capped so that any two batches can overlap.
+// weight is the job's share of maxRowsInFlight. It is capped at half, so that any two batches can be checked at once.
 func (j *job) weight() int64 { return int64(min(j.rows.Len(), maxRowsInFlight/2)) }
 
 // checkConcurrently starts on later batches while a slow row holds up an earlier one, and writes them in order.

@@ -22,7 +22,7 @@ type tally struct {
 
 	rows             int
 	unscorable       int
-	decidedBy        map[string]int // for each B of "A else B", the rows that it decided
+	decidedBy        map[string]int // for each B in a verifier "A else B", the number of rows that B decided
 	warnedUnscorable bool
 	step             stepTally
 	watch            unscorableRunWatch
@@ -32,11 +32,11 @@ type tally struct {
 type stepTally struct {
 	number       int64
 	rows, failed int
-	firstFailure problem
+	firstFailure unscoredRow
 }
 
-// A problem is a row without a reward, as a message cites it.
-type problem struct{ where, reason string }
+// An unscoredRow holds the location of a row that got no reward, and the reason, for messages.
+type unscoredRow struct{ where, reason string }
 
 func newTally(maxFailures float64, warnf, notef func(string, ...any)) *tally {
 	return &tally{maxFailures: maxFailures, warnf: warnf, notef: notef, decidedBy: map[string]int{}}
@@ -70,8 +70,9 @@ func (t *tally) add(rows *format.Batch, verdicts []verifier.Verdict) error {
 	return nil
 }
 
-// stepsAndSizes returns each row's step, and how many rows of that step this process will get, or 0 if
-// that is unknown. Another trainer's rows may use these columns for something else. They then form one step.
+// stepsAndSizes returns each row's step, and how many rows of that step this process will get, or 0 if that is unknown.
+// Another trainer's rows may have columns of the same names with other types. All such rows count as one step of
+// unknown size.
 func stepsAndSizes(rows *format.Batch) (steps []int64, sizes []int32) {
 	sizeColumn := format.StepRows
 	if rows.Has(format.ShardRows.Name()) {
@@ -106,7 +107,7 @@ func (t *tally) count(rows *format.Batch, i int, verdict verifier.Verdict) {
 	switch {
 	case verdict.Failed:
 		if t.step.failed == 0 {
-			t.step.firstFailure = problem{where: rows.Where(i), reason: verdict.Reason}
+			t.step.firstFailure = unscoredRow{where: rows.Where(i), reason: verdict.Reason}
 		}
 		t.step.failed++
 	case !t.warnedUnscorable:
@@ -115,8 +116,8 @@ func (t *tally) count(rows *format.Batch, i int, verdict verifier.Verdict) {
 	}
 }
 
-// checkFailures returns an error if the checker has failed on too many of the step's rows so far.
-// The message calls those "the first N rows" or "the step's N rows", as which says.
+// checkFailures returns an error if the checker has failed on too many of the step's rows so far. Which is "first" or
+// "step's", and completes the message's phrase "of the ... N rows".
 func (t *tally) checkFailures(which string) error {
 	step := t.step
 	if step.failed == 0 || float64(step.failed)/float64(step.rows) <= t.maxFailures {

@@ -22,10 +22,10 @@ type Config struct {
 	Python      []string // reward functions, as FILE:FUNC[:key=value,...]
 	Exec        string   // a shell command
 	Judge       string   // the default model of the verifiers that ask one
-	Server      string   // the URL of their default server
+	Server      string   // the URL of the judges' default server
 	CorrectAt   float64  // has an effect only if the flag was given
 	Timeout     time.Duration
-	MaxFailures float64 // a share of a step's rows
+	MaxFailures float64 // the largest share of a step's rows on which the checker may fail
 	Jobs        int
 	List        bool
 }
@@ -105,8 +105,8 @@ func newPlan(s *cli.Stage, config Config, judges *judge.Models) (*compose.Plan, 
 	return plan, nil
 }
 
-// expressionOf returns the expression that --verifier, --python or --exec stands for, or "" without any.
-// An --exec that is given but empty counts, so that an unset shell variable is an error and not the default.
+// expressionOf returns the expression that --verifier, --python or --exec stands for, or "" if none of them is given.
+// An empty --exec counts as given, so that --exec "$UNSET" is an error and does not select the default verifier.
 func expressionOf(config Config, execGiven bool) (string, error) {
 	var expressions []string
 	if config.Verifier != "" {
@@ -130,13 +130,13 @@ func expressionOf(config Config, execGiven bool) (string, error) {
 	return sum, nil
 }
 
-// recordSettings completes what a resumed run compares. Resolve sets both the value that is compared and
-// the one that is shown, so Record follows it where the two differ.
+// recordSettings adds to the settings that a resumed run compares. Resolve sets both the value that is compared and the
+// value that is displayed. Where those must differ, a call of Record then replaces the displayed value.
 func recordSettings(s *cli.Stage, config Config, plan *compose.Plan) {
 	scripts := child.ScriptsIn(config.Exec + " " + config.Verifier)
 	s.Fix("code", child.Fingerprint(slices.Concat(plan.PythonSources, scripts)))
 	if len(config.Python) == 1 {
-		// Run directories hold a single function as a text, and not as a list of one.
+		// Existing runs have recorded a single function as a string, and not as a list with one element.
 		s.Resolve("python", strconv.Quote(config.Python[0]))
 		s.Record("python", config.Python)
 	}

@@ -11,7 +11,8 @@ import (
 const (
 	// One group alone may be the one prompt that a reward function cannot handle.
 	groupsToStop = 2
-	// Any shard can stop the run, and among many shards one will draw a few bad prompts by chance.
+	// The limit is higher for a shard. Any shard can stop the run, and with many shards, some shard will get only
+	// unscorable prompts by chance.
 	groupsToStopShard = 8
 )
 
@@ -23,12 +24,12 @@ type unscorableRunWatch struct {
 	sharded   bool
 	anyScored bool
 
-	dataHasNoGold bool            // prompts found no usable gold answer in the whole data set
-	badGroups     map[string]bool // these were unscorable, although prompts saw nothing wrong with their gold
-	first         problem         // the first row that counts against the run
+	dataHasNoGold    bool            // prompts found no usable gold answer in the whole data set
+	unscorableGroups map[string]bool // groups that were unscorable despite a usable gold answer
+	first            unscoredRow     // the first of the rows that may stop the run
 }
 
-// observe takes in the verdict on row i, which belongs to a training step.
+// observe records the verdict on row i, which belongs to a training step.
 func (w *unscorableRunWatch) observe(rows *format.Batch, i int, step int64, verdict verifier.Verdict) {
 	// Rows that already have a reward are stored rollouts, which someone is checking again.
 	if w.anyScored || !rows.Has(format.Step.Name()) || rows.Has(format.Reward.Name()) {
@@ -38,7 +39,7 @@ func (w *unscorableRunWatch) observe(rows *format.Batch, i int, step int64, verd
 		w.started = true
 		w.resumed = step > 0
 		w.sharded = rows.Has(format.ShardCount.Name())
-		w.badGroups = map[string]bool{}
+		w.unscorableGroups = map[string]bool{}
 	}
 	if verdict.Reward != nil {
 		w.anyScored = true
@@ -47,7 +48,7 @@ func (w *unscorableRunWatch) observe(rows *format.Batch, i int, step int64, verd
 	// The prompts stage sets this column only on the rows that lack a usable gold.
 	othersHaveGold, lacksGold := rows.Value(format.OthersHaveGold.Name(), i).(bool)
 	switch {
-	case verdict.Failed: // --max-failures is the limit for these
+	case verdict.Failed: // --max-failures limits the checker's failures
 		return
 	case format.LacksCompletion(rows, i): // as when sample skips a prompt that is too long
 		return
@@ -58,10 +59,10 @@ func (w *unscorableRunWatch) observe(rows *format.Batch, i int, step int64, verd
 	case w.resumed:
 		return
 	default:
-		w.badGroups[fmt.Sprint(step, " ", rows.Value(format.Group.Name(), i))] = true
+		w.unscorableGroups[fmt.Sprint(step, " ", rows.Value(format.Group.Name(), i))] = true
 	}
 	if w.first.where == "" {
-		w.first = problem{where: rows.Where(i), reason: verdict.Reason}
+		w.first = unscoredRow{where: rows.Where(i), reason: verdict.Reason}
 	}
 }
 
@@ -78,7 +79,7 @@ func (w *unscorableRunWatch) check() error {
 		return fmt.Errorf("%s: %s, and no row of the data has a usable gold, so the run would learn nothing; "+
 			"name the golds with prompts --column answer=NAME, or give verify a checker for them",
 			w.first.where, w.first.reason)
-	case len(w.badGroups) >= limit:
+	case len(w.unscorableGroups) >= limit:
 		return fmt.Errorf("%s: %s, and no row of the run could be scored, so it would learn nothing; "+
 			"check that the verifier suits the data or, if few prompts are like these, raise --batch",
 			w.first.where, w.first.reason)
