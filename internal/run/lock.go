@@ -145,6 +145,10 @@ func (d Dir) tryLock() (*lock, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := markDeadHolder(file); err != nil {
+		file.Close()
+		return nil, err
+	}
 	got, supported := tryFlock(file, syscall.LOCK_EX)
 	if !got || !isStillAtPath(file) || readHolder(file).hasLease() {
 		return nil, file.Close()
@@ -163,6 +167,23 @@ func (d Dir) tryLock() (*lock, error) {
 	defer l.mu.Unlock()
 	l.renewal = time.AfterFunc(renewalInterval, l.renew)
 	return l, nil
+}
+
+// markDeadHolder changes the record of a killed update from training to ended, before a new update takes the flock.
+// Otherwise a waiting stage could see the new update's flock with the old record, conclude that the killed update
+// is alive, and sample from policies that are about to be deleted.
+func markDeadHolder(file *os.File) error {
+	// The shared flock shows that no update has the exclusive flock, and keeps all updates from taking it meanwhile.
+	isFree, supported := tryFlock(file, syscall.LOCK_SH)
+	if !isFree || !supported {
+		return nil
+	}
+	old := lock{file: file, holder: readHolder(file)}
+	if old.holder.Doing != training || old.holder.hasLease() {
+		return nil
+	}
+	old.holder.Doing = ended
+	return old.write()
 }
 
 // isStillAtPath reports whether the open lock file is still the file at its path. The last holder may have removed it.
