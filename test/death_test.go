@@ -68,3 +68,10 @@ func TestInterruptedUpdateSaves(t *testing.T) {
 	}
 	s.wantResumable()
 }
+
+func TestAListWhoseReaderHasLeftEndsQuietly(t *testing.T) {
+	s := newShell(t)
+	const list = "{ until [ -e closed ]; do sleep 0.02; done; update --list || echo $? >&2; }"
+	r := s.run(pipe(list, "{ exec <&-; touch closed; }"))
+	s.match(r.stderr, `\A141\n\z`)
+}

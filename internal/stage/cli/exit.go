@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/signal"
 	"slices"
@@ -41,7 +42,7 @@ func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 var (
 	// stdoutDone says that the stage has nothing more to write, so the reader of stdout is free to leave.
 	stdoutDone atomic.Bool
-	// ending is held by the goroutine that is ending the stage, so that only one does.
+	// ending is held by the goroutine that is ending the stage, so that no second goroutine does the same.
 	ending sync.Mutex
 )
 
@@ -74,7 +75,7 @@ func exitStatus(err error) int {
 	switch {
 	case err == nil:
 		return statusOK
-	case errors.As(err, new(stdoutError)) && errors.Is(err, syscall.EPIPE):
+	case isStdoutError(err) && errors.Is(err, syscall.EPIPE):
 		return statusBrokenPipe
 	case errors.As(err, new(usageError)):
 		return statusUsage
@@ -82,6 +83,12 @@ func exitStatus(err error) int {
 		return statusInterrupted
 	}
 	return statusFailed
+}
+
+// isStdoutError reports whether err comes from writing to stdout: either rows, or plain text such as that of --list.
+func isStdoutError(err error) bool {
+	fileError, isFileError := errors.AsType[*fs.PathError](err)
+	return errors.As(err, new(stdoutError)) || isFileError && fileError.Path == os.Stdout.Name()
 }
 
 // fullPipeGrace is how long a failed stage waits for room in a full pipe, to mark its output as cut.
