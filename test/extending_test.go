@@ -89,7 +89,7 @@ func TestTheManualsVerifierPaysTheLastWord(t *testing.T) {
 		`{"answer": "blue", "completion": "The sky is blue", "finish": "length"}`,
 	)
 	out := s.run("./mine rows.jsonl --verifier last-word | rlpipe cat --select reward --format csv").stdout
-	s.match(out, `\Areward\n1(\.0)?\n0(\.0)?\n0(\.0)?\n\z`)
+	s.match(out, `\Areward,extra\n1\.0,\n0\.0,\n0\.0,\n\z`)
 }
 
 // Without its layers that lack RoPE the family is Qwen2, and at a scale of 1 the loss is the plain policy gradient.

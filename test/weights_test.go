@@ -78,6 +78,18 @@ func TestLookingAtAKilledRunChangesNothing(t *testing.T) {
 	s.wantOnPolicy("run")
 }
 
+func TestAnotherRunsUpdateFlagsAreNoSettingsOfThisRun(t *testing.T) {
+	s := newShell(t)
+	s.run(in("first", pipe(ask(1), draw, imitate)))
+	s.run(in("first", pipe(ask(2), draw, imitate+" --lr 1e-3 --allow-changes")))
+	for _, step := range []string{"000000", "000001"} {
+		s.run("update --model llama --run second --loss sft --lr 3e-4 first/rollouts/" + step + ".parquet")
+	}
+	s.wantSteps("second", 2)
+	rates := s.run("rlpipe export second -o out; grep -o 'update --lr [0-9.e-]*' out/README.md").stdout
+	s.want(rates == "update --lr 0.0003\n", "the model card gives only this run's rate", rates)
+}
+
 func TestAlteredWeightsAreRefused(t *testing.T) {
 	s := newShell(t)
 	s.write("one.jsonl", `{"prompt": "sun"}`)

@@ -51,7 +51,7 @@ func readColumns(rows *format.Batch) (*stepColumns, error) {
 
 func numberGroups(rows *format.Batch) []int {
 	names, err := format.Groups(rows)
-	if err != nil { // only train_prompt_tokens tell these rows' prompts, so each stands alone
+	if err != nil { // the rows have no prompt but train_prompt_tokens, so each row is its own group
 		names = make([]string, rows.Len())
 	}
 	firstRow := map[string]int{}
@@ -69,7 +69,7 @@ func numberGroups(rows *format.Batch) []int {
 func (c *stepColumns) rewardOf(i int) float64 { return c.reward.Or(i, math.NaN()) }
 
 // accuracies returns the share of correct rows among those with a verdict: in the whole step, and in each group.
-// The step's is 0 if no row has a verdict, and such a group's is NaN.
+// Without any verdict, the step's accuracy is 0 and a group's accuracy is NaN.
 func (c *stepColumns) accuracies() (ofStep float64, ofGroup func(group int) float64) {
 	var all series
 	groups := map[int]series{}
@@ -85,8 +85,8 @@ func (c *stepColumns) accuracies() (ofStep float64, ofGroup func(group int) floa
 	return ofStep, func(group int) float64 { return groups[group].mean() }
 }
 
-// isPolicyToken tells the tokens that the policy drew from those that it was given: a prefix, or what an environment
-// or an adviser wrote. The mask alone cannot, since a user's stage may mask any token.
+// isPolicyToken reports whether the policy sampled a token. It is false for a forced prefix, and for text that an
+// environment or an adviser wrote. The mask alone does not show this, since a user's stage may mask any token.
 func (c *stepColumns) isPolicyToken(row, token int) bool {
 	mask := c.mask.Values[row]
 	if token >= len(mask) || mask[token] {

@@ -19,7 +19,8 @@ type evaluator struct {
 	dir     run.Dir
 	command string
 	every   int64 // 0 if there is no command
-	// outcomes has the versions that the command was run for. One that went well may have left the work to a job.
+	// outcomes holds the command's result for each version that it was run for. A command that succeeded is not run
+	// again even if no evaluation has appeared, since it may have submitted a job that writes the evaluation later.
 	outcomes map[int64]error
 }
 
@@ -27,8 +28,8 @@ func newEvaluator(s *cli.Stage, c Config) *evaluator {
 	return &evaluator{stage: s, dir: run.Dir(c.Run), command: c.Eval, every: c.evalEvery(), outcomes: map[int64]error{}}
 }
 
-// catchUp evaluates during training. It goes on after a failure, which should not cost the training.
-// Only the base model's is an error, so that a command that cannot work fails at once.
+// catchUp evaluates during training. A failed evaluation is only a warning, so that training continues.
+// The exception is the evaluation of the base model, so that a command that cannot work fails at once.
 func (e *evaluator) catchUp() error { return e.evaluateDue(false) }
 
 // finish evaluates after training. Each earlier failure gets one more try, and any failure now is an error.

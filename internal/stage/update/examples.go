@@ -21,7 +21,7 @@ import (
 const maxMagnitude = 1e30
 
 // A trainingSet is the rollouts of one step that are trained on.
-// Each is there twice: as an example for the model, and as a row for the loss.
+// It holds each rollout twice: as an example for the model, and as a row for the loss.
 type trainingSet struct {
 	step      *loss.Step
 	plan      *loss.Plan
@@ -61,15 +61,15 @@ func lookUp[K comparable, V any](table map[K]V, keys []K) []V {
 // stepData is all that update has read of one step.
 type stepData struct {
 	*stepColumns
-	rollouts []policy.Rollout // of every row
+	rollouts []policy.Rollout // one for each row, whether it is trained on or not
 	set      *trainingSet
 	// withoutReference are the rows whose log-probabilities under the reference update must compute itself.
 	withoutReference []*loss.Row
-	// derived are the rows that are trained under another context than the sampler's.
+	// derived marks the rows that are trained under a different prompt from the prompt they were sampled with.
 	derived map[*loss.Row]bool
 }
 
-// A stepReader holds what reading a step depends on.
+// A stepReader turns the rows of a step into a trainingSet.
 type stepReader struct {
 	methods  *methods
 	arch     *model.Config
@@ -117,7 +117,7 @@ func (r *stepReader) read(rows *format.Batch, at position, plannedSteps int64) (
 	return data, nil
 }
 
-// assignLosses gives each row its place in the step's loss.
+// assignLosses gives each row its loss, its part and its weight, from loss_kind, loss_part and loss_weight.
 func (r *stepReader) assignLosses(c *stepColumns, lagged bool) (*loss.Plan, []loss.Assignment, error) {
 	main, err := r.methods.objective("", lagged)
 	if err != nil {

@@ -1,6 +1,6 @@
 package update
 
-// This file says what the pipeline is, so that the run can refuse another one.
+// This file collects the pipeline's settings for run.json, so that a resume with other settings can be refused.
 
 import (
 	"errors"
@@ -15,7 +15,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
-// resolveFlags records the defaults that depend on other things, and each method with all its settings.
+// resolveFlags records the values in use: the defaults that depend on the model or on other flags, and each method
+// with all its settings spelled out.
 func (u *updater) resolveFlags() {
 	m := u.methods
 	importance := m.correction.spec
@@ -67,6 +68,8 @@ func (u *updater) describe(at position) (run.Info, error) {
 			switch {
 			case isThisStage && key != "--where":
 				info.Fixed[key] = value
+			// The rows are another run's stored rollouts, and how that run learned from them is no setting of this run.
+			case stage.Name == "update" && key != "--where":
 			// The settings that shape the rows count only in numbered steps.
 			// Other rows come from a loop of the user's own, which may vary as it likes.
 			case at.numbered:
@@ -93,8 +96,8 @@ func (u *updater) chosenForMachine() map[string]string {
 	}
 }
 
-// checkSampler refuses steps that are drawn from another run's policies, as they would be trained on as
-// this run's own. That is meant only with one fixed version, or where update picks a role's rows.
+// checkSampler refuses rows that sample drew from another run's changing policy, which update would treat as on-policy.
+// It accepts them if sample has a fixed --policy, or if update selects one role's rows with --where.
 func (u *updater) checkSampler(want run.Info, at position) error {
 	sample := want.Stages["sample"]
 	if !u.stage.Live() || !at.numbered || !cli.NamesOtherRun(sample, u.config.Run) {
@@ -110,7 +113,7 @@ func (u *updater) checkSampler(want run.Info, at position) error {
 		sample["run"], u.config.Run)
 }
 
-// warnOfMismatches names what is allowed but seldom meant.
+// warnOfMismatches warns of combinations of settings that are allowed, but are usually mistakes.
 func (u *updater) warnOfMismatches(want run.Info, at position) {
 	s := u.stage
 	recorded := u.source.Info
@@ -135,7 +138,7 @@ func (u *updater) warnOfMismatches(want run.Info, at position) {
 }
 
 // checkFinished is for an input without rows, which is what prompts writes for a finished run.
-// It refuses what a resume would, so that a changed command is not answered with the old run.
+// It refuses the same changes of settings as a resume, so that a changed command does not succeed with the old result.
 func checkFinished(s *cli.Stage, config Config, methods *methods) error {
 	dir := run.Dir(config.Run)
 	status, err := dir.Status()
@@ -163,7 +166,7 @@ func checkFinished(s *cli.Stage, config Config, methods *methods) error {
 	if err != nil || settingsArrived || u.source.Info.CameViaText() {
 		return err
 	}
-	if u.source.Info.Stages["prompts"] != nil { // so this run's pipeline does bring them when all is well
+	if u.source.Info.Stages["prompts"] != nil { // this run's pipeline normally passes the settings on
 		return fmt.Errorf("no rows and no settings arrived, so run %s stays as it is; look for an error from a stage "+
 			"before this one, or for one of your own that does not pass on a stream without rows", dir)
 	}

@@ -20,7 +20,7 @@ const (
 	scoreAverage = "ema"     // for score --ema
 )
 
-// A learner joins the losses, which know no device, to the trainer, which knows no loss.
+// A learner connects the losses, which are plain Go on the host, to the trainer, which runs the model on the device.
 type learner struct {
 	trainer     *train.Trainer
 	batching    batching.Batching
@@ -62,12 +62,12 @@ func newLearner(m *model.Model, c Config, methods *methods, batchTokens int) (*l
 	}, nil
 }
 
-// A stepResult tells what a step did. The rows' tokens hold the rest.
+// A stepResult summarizes a step. The per-token results are in the rows' tokens.
 type stepResult struct {
-	trained  []*loss.Row // those that went through the model
+	trained  []*loss.Row // the rows that went through the model
 	loss     float64     // the mean over the mini-batches
-	gradNorm float64     // likewise, before clipping
-	updates  int         // of the optimizer, a failed one too
+	gradNorm float64     // the mean over the mini-batches, before clipping
+	updates  int         // how many optimizer steps were begun, including a step that failed
 }
 
 // step trains on a set at learning rate lr. If it fails, the learner must not be used again.
@@ -101,7 +101,7 @@ func (l *learner) cut(set *trainingSet) [][]*loss.Row {
 }
 
 // scoreOld gives their old log-probabilities to the rows that are first trained on after the weights have moved.
-// The others get them from the training pass itself.
+// The other rows get their old log-probabilities from the training pass itself.
 func (l *learner) scoreOld(ctx context.Context, set *trainingSet, minibatches [][]*loss.Row) error {
 	later, err := l.firstTrainedLater(set, minibatches)
 	if err != nil {
@@ -155,12 +155,12 @@ func (l *learner) firstTrainedLater(set *trainingSet, minibatches [][]*loss.Row)
 // A tokenRecorder takes a token's log-probability and entropy.
 type tokenRecorder func(token *loss.Token, logProb, entropy float64)
 
-// score hands record each token of the rows, as m scores it.
+// score runs m on the rows, and calls record for each of their tokens.
 func (l *learner) score(
 	ctx context.Context, m *model.Model, set *trainingSet, rows []*loss.Row, record tokenRecorder,
 ) error {
-	how := train.Scoring{BatchTokens: l.trainer.BatchTokens}
-	return train.Score(ctx, m, set.examplesOf(rows), how, func(example *train.Example, scores train.Scores) {
+	options := train.Scoring{BatchTokens: l.trainer.BatchTokens}
+	return train.Score(ctx, m, set.examplesOf(rows), options, func(example *train.Example, scores train.Scores) {
 		row := set.rowOf[example]
 		for i := range row.Tokens {
 			record(&row.Tokens[i], scores.LogProbs[i], scores.Entropy[i])

@@ -60,7 +60,8 @@ type methods struct {
 	objectives map[string]*objectivePair
 }
 
-// An objectivePair is one loss with the run's terms: for a step from the newest policy, and for one from an older.
+// An objectivePair is a loss with its KL, entropy and importance terms, in two forms: current is for rows that the
+// newest policy sampled, and lagged is for rows that an older policy sampled.
 type objectivePair struct{ current, lagged loss.Objective }
 
 func chooseMethods(c Config) (*methods, error) {
@@ -98,7 +99,7 @@ func chooseMethods(c Config) (*methods, error) {
 	return m, m.addObjectives(m.loss)
 }
 
-// objective returns the loss that spec names, with the run's terms. An empty spec stands for that of --loss.
+// objective returns the loss that spec names, with the run's terms. An empty spec means the loss of --loss.
 func (m *methods) objective(spec string, lagged bool) (*loss.Objective, error) {
 	spec = cmp.Or(spec, m.loss.spec)
 	if m.objectives[spec] == nil {
@@ -143,7 +144,7 @@ func (m *methods) addObjectives(named chosen[loss.Loss]) error {
 	return nil
 }
 
-// idleFlags words a warning for each flag that the others leave without effect.
+// idleFlags returns a warning for each flag that has no effect, given the other flags.
 func idleFlags(c Config, m *methods, given func(flag string) bool) []string {
 	var warnings []string
 	oneUpdate := c.Minibatches*c.Passes == 1 && !m.procedure.method.Repeats()

@@ -14,11 +14,11 @@ type objective struct {
 	set       *trainingSet
 	minibatch []*loss.Row
 	trained   map[*loss.Row]bool // the rows that have gone through the model in this step
-	gradients int                // that have been begun in this step
+	gradients int                // how many gradients have been begun in this step
 
 	// These describe the current gradient.
 	active []*loss.Row  // the mini-batch without its skipped rows
-	split  map[int]bool // the groups that no micro-batch holds whole
+	split  map[int]bool // the groups whose rows are spread over several micro-batches
 }
 
 // onPolicy reports whether the weights are still those that the step began with.
@@ -47,7 +47,7 @@ func (o *objective) Prepare(ctx context.Context, microBatches [][]*train.Example
 	return o.scoreUnderAverage(ctx)
 }
 
-// compareSplitGroups scores and compares the groups that Gradients will never see whole.
+// compareSplitGroups scores and compares the groups that span micro-batches, of which Gradients sees only a part.
 func (o *objective) compareSplitGroups(ctx context.Context, microBatches [][]*train.Example) error {
 	seen := map[int]bool{}
 	o.split = map[int]bool{}
@@ -82,11 +82,11 @@ func (o *objective) scoreUnderAverage(ctx context.Context) error {
 		return nil
 	}
 	trainer := o.learner.trainer
-	how := train.Scoring{BatchTokens: trainer.BatchTokens, Layers: []int{len(trainer.Model.Layers)}}
+	options := train.Scoring{BatchTokens: trainer.BatchTokens, Layers: []int{len(trainer.Model.Layers)}}
 	keep := func(example *train.Example, scores train.Scores) {
 		o.set.rowOf[example].AveragedHidden = train.Mean(scores.Hidden[0].Tokens)
 	}
-	return train.Score(ctx, trainer.Averaged(lossAverage), o.set.examplesOf(rows), how, keep)
+	return train.Score(ctx, trainer.Averaged(lossAverage), o.set.examplesOf(rows), options, keep)
 }
 
 func (o *objective) Gradients(microBatch []*train.Example, scores []train.Scores) ([]train.Gradient, error) {

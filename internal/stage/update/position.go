@@ -9,8 +9,8 @@ import (
 // A position says where a step's rows stand in the run.
 type position struct {
 	step     int64
-	steps    int64 // that are planned; 0 if that is not known
-	numbered bool  // the rows name their step; otherwise they make the run's next one
+	steps    int64 // how many steps are planned; 0 if unknown
+	numbered bool  // the rows name their step; otherwise they become the run's next step
 	last     bool  // no step follows in this input
 	lag      int64 // how many versions the oldest policy that sampled them is behind
 }
@@ -37,7 +37,7 @@ func readPosition(rows *format.Batch) (position, error) {
 	return at, nil
 }
 
-// label names the step in the log. That counts from 1, as do the versions that steps make.
+// label names the step in the log. The log counts from 1, so that "step 3" is the step that writes policy 3.
 func (at position) label() string {
 	if at.steps > 0 {
 		return fmt.Sprintf("step %d/%d", at.step+1, at.steps)

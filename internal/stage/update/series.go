@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 )
 
-// A series is the finite values of one quantity. Its statistics are NaN, and so null in the metrics, if it has none.
+// A series is the finite values of one quantity. An empty series has NaN statistics, which are written as null.
 type series []float64
 
 func (s *series) add(x float64) {
@@ -62,7 +62,7 @@ func (c *clock) lap() float64 {
 	return seconds
 }
 
-// pause leaves the time that work takes out of the step's.
+// pause runs work without counting its time towards the step.
 func (c *clock) pause(work func() error) error {
 	began := time.Now()
 	err := work()

@@ -89,7 +89,8 @@ func whyNoUpdate(set *trainingSet) string {
 	if len(set.rows) == 0 {
 		return "every row is empty, masked, not kept or without its teacher"
 	}
-	return "no token has a gradient, as when every advantage is 0 because each group's rewards are all equal"
+	return "no token has a gradient, as when every advantage is 0 because each group's rewards are all equal, " +
+		"or every loss_weight is 0"
 }
 
 func (u *updater) scoreReference(data *stepData) error {
@@ -141,8 +142,8 @@ func (u *updater) savePolicy(add folder.Writer) error {
 	return u.target.save(add.Under(policy.AverageFolder), trainer.Averaged(scoreAverage), base)
 }
 
-// saveIfSound gives the last committed step its checkpoint, if --save-every left it without one and
-// the optimizer is still as that step left it.
+// saveIfSound writes a checkpoint for the last committed step, if --save-every skipped that step.
+// It writes nothing if a failed step has changed the optimizer since.
 func (u *updater) saveIfSound() error {
 	if u.learner == nil || u.unsaved {
 		return nil

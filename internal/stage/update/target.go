@@ -12,7 +12,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
 
-// The default learning rates. An adapter needs about ten times the rate that suits every weight.
+// The default learning rates. An adapter needs about ten times the rate of full fine-tuning.
 const (
 	adapterRate = 1e-5
 	fullRate    = 1e-6
@@ -20,7 +20,7 @@ const (
 
 // A target is what the run trains: every weight, a new LoRA, or the adapter that it starts from.
 type target struct {
-	rank  int // 0 means every weight
+	rank  int // 0 means full fine-tuning
 	alpha float64
 	lr    float64
 	// prefixes is the pool of soft prefixes that the run starts from, if that is its adapter.
@@ -71,7 +71,7 @@ func (t target) load(runtime model.Runtime, weights policy.Weights, seed int64) 
 	return m, adapter.Load(m, weights.Adapter, true)
 }
 
-// save writes what is trained of m to a folder.
+// save writes m's trained weights to a folder: the adapter, or the whole model under full fine-tuning.
 func (t target) save(add folder.Writer, m *model.Model, base adapter.Base) error {
 	if t.everyWeight() {
 		return modeldir.Save(add, m)

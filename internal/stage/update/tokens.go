@@ -12,7 +12,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
-// tokenValues are the lists of one row. One that is nil is missing or not needed.
+// tokenValues are the per-token lists of one row. A nil list is missing or not needed.
 type tokenValues struct {
 	needs        loss.Need
 	rowAdvantage float64 // for a row without advantages
@@ -35,7 +35,7 @@ func (r *stepReader) readTokenValues(data *stepData, i int, row *loss.Row) (toke
 	if v.rowAdvantage, err = rowAdvantage(data, i); err != nil {
 		return v, err
 	}
-	// Under another context the sampler's log-probabilities mean something else, and only some losses want them.
+	// A derived row was sampled under a different prompt, so its sampler's log-probabilities are kept only on request.
 	if !rollout.Derived || v.needs.Has(loss.SamplerLogProbs) {
 		v.logProbs = data.logProbs.Values[i]
 	}
@@ -53,7 +53,7 @@ func (r *stepReader) readTokenValues(data *stepData, i int, row *loss.Row) (toke
 	return v, lengths.err
 }
 
-// rowAdvantage is the advantage of those tokens of row i that have none of their own.
+// rowAdvantage is the advantage of row i's tokens when the row has no per-token advantages.
 func rowAdvantage(data *stepData, i int) (float64, error) {
 	supervised := !data.rows.Has(format.Advantage.Name()) && !data.set.plan.Needs().Has(loss.Advantages)
 	if supervised || data.demonstration.Values[i] { // a demonstration has no reward to earn an advantage with

@@ -11,7 +11,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
-// Config holds the flags of update. A zero that has a default elsewhere means that the flag was not given.
+// Config holds the flags of update. LR, LoRAAlpha and EvalEvery are 0 when their flag was not given.
 type Config struct {
 	Model, Run   string
 	AllowChanges bool
@@ -121,7 +121,7 @@ func (u *updater) trainAll(rows *format.Batch, evaluator *evaluator) (*format.Ba
 	}
 }
 
-// finish tells a pipeline that broke off from one that has come to its end.
+// finish marks the run as done, or fails if the pipeline broke off before its last step.
 func (u *updater) finish(lastRows *format.Batch) error {
 	at, err := readPosition(lastRows)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
-// An updater is the stage's state from its first row on.
+// An updater trains one run, step by step. It is created when the first row arrives.
 type updater struct {
 	config  Config
 	methods *methods
@@ -114,7 +114,7 @@ func begin(s *cli.Stage, config Config, methods *methods, rows *format.Batch) (*
 // plannedSteps is the length that the run began with, or 0 if that is not known.
 func (u *updater) plannedSteps(at position) int64 { return cmp.Or(u.source.Info.Horizon, at.steps) }
 
-// checkBase is for weights that come from another run. Those of this run are checked when it resumes.
+// checkBase verifies base weights that come from another run. This run's own weights are verified when it resumes.
 func (u *updater) checkBase() error {
 	if err := u.source.Base.CheckManifests(); err != nil {
 		return err
@@ -167,7 +167,7 @@ func (u *updater) openRun(want run.Info, at position) error {
 		u.stage.Warnf("%s", note)
 	}
 	u.source.Info = u.run.Info()
-	// The size of micro-batches changes the rounding, so a resume takes the one that the run began with.
+	// The size of micro-batches changes the rounding, so a resume keeps the size that the run began with.
 	recorded, _ := strconv.Atoi(u.source.Info.Chosen["max-batch-tokens"])
 	u.batchTokens = cmp.Or(u.config.BatchTokens, max(recorded, 1))
 	u.stage.Resolve("max-batch-tokens", u.batchTokens)
