@@ -63,7 +63,7 @@ func (s *Sampler) reserve(pages int) error {
 		declared := layer.EmptyCache(m.Ops, pages)
 		for name, state := range declared {
 			build := func() g.Program { return g.Build(g.Named{"state": state}, nil) }
-			out, err := m.Run(emptyStateKey{state.Shape.String()}, build)
+			out, err := m.Run(emptyStateKey{state.String()}, build)
 			if err != nil {
 				return err
 			}

@@ -64,7 +64,7 @@ func (t *Trainer) runOn(name string, program WeightProgram) (report float64, err
 		return g.Build(program.Build(g.Param(NewWeight, weight.Shape), state), nil)
 	}
 	inPlace := xla.Values{NewWeight: weight}
-	key := weightKey{program.Key, weight.Shape.String()}
+	key := weightKey{program.Key, weight.String()}
 	out, err := t.Model.On(weight.Device()).Run(key, build, program.Inputs, inPlace, t.state.Under(name))
 	if err != nil {
 		return 0, err

@@ -128,7 +128,7 @@ func (c *client) get(ctx context.Context, address string, offset int64, read res
 		watchdog.Reset(c.timeout)
 		n, err := body.Read(p)
 		watchdog.Stop()
-		if err != nil && err != io.EOF {
+		if err != nil && !errors.Is(err, io.EOF) {
 			err = transientf("the connection broke (%w): run the command again to continue", err)
 		}
 		return n, err

@@ -34,11 +34,11 @@ what one PIPELINE would have written. In a Slurm job with at least N tasks, srun
 			cli.Choice(&c.via, "via", "auto", "`HOW` the shards are started", "auto", "local", "srun"),
 			cli.Bool(&c.asTask, "as-task", "be one of srun's tasks; spread gives this itself").Unrecorded(),
 		},
-		Run: func(s *cli.Stage) error { return c.run(s) },
+		Run: c.run,
 	}
 }
 
-func (c config) run(s *cli.Stage) error {
+func (c *config) run(s *cli.Stage) error {
 	team, err := parseOperands(s.Operands())
 	if err != nil {
 		return err
@@ -75,14 +75,14 @@ func parseOperands(operands []string) (*shard.Team, error) {
 
 // usesSlurm reports whether srun should start the count shards. Tasks is the number of tasks in the Slurm job, or 0
 // outside a job.
-func (c config) usesSlurm(count, tasks int) bool {
+func (c *config) usesSlurm(count, tasks int) bool {
 	if c.via == "auto" {
 		return tasks > 1 && tasks >= count
 	}
 	return c.via == "srun"
 }
 
-func (c config) start(team *shard.Team) error {
+func (c *config) start(team *shard.Team) error {
 	if !c.usesSlurm(team.Count, shard.SlurmTasks()) {
 		return team.Start()
 	}
