@@ -36,7 +36,7 @@ func main() {
 			cli.String(&c.TemplateArgs, "template-args", "",
 				"a `JSON` object of variables for the chat template, for rows without prompt_tokens").Fixed(),
 			cli.Int(&c.BatchTokens, "max-batch-tokens", 0,
-				"put `N` tokens in a micro-batch (default: by the memory at hand)").Min(1),
+				"put `N` tokens in a micro-batch (default: chosen from the free memory)").Min(1),
 			cli.DeviceFlag(&c.Device),
 			cli.DTypeFlag(&c.DType),
 			cli.Bool(&list, "list", "list the features with their settings, and exit").Unrecorded(),

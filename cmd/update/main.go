@@ -78,7 +78,7 @@ func optimizerFlags(c *update.Config) []*cli.Flag {
 		cli.Float(&c.EMA, "ema", 0,
 			"keep a moving average of the weights with this `MOMENTUM`, for score --ema").Min(0).Max(1).Fixed(),
 		cli.Int(&c.BatchTokens, "max-batch-tokens", 0,
-			"put `N` tokens in a micro-batch; changes only memory and speed (default: by the memory at hand)").Min(1),
+			"put `N` tokens in a micro-batch; changes only memory and speed (default: chosen from the free memory)").Min(1),
 	}
 }
 

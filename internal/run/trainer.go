@@ -133,8 +133,8 @@ type Step struct {
 	// Last asks for a checkpoint whatever SaveEvery says, because no step
 	// follows in this input. The last planned step always gets one.
 	Last bool
-	// Unread says that no stage is waiting to load the new policy, so its files are kept out of the page cache.
-	Unread bool
+	// BypassPageCache says that no stage is waiting to load the new policy, so its files are kept out of the page cache.
+	BypassPageCache bool
 
 	Policy     func(folder.Writer) error // fills the folder of version Number+1
 	Checkpoint func(folder.Writer) error // called only when a checkpoint is due
@@ -164,7 +164,7 @@ func (t *Trainer) commit(s Step, metrics []byte) error {
 		}
 	}
 	// Once the policy is written, sample starts to use it while the checkpoint is being written.
-	files, err := writeFolder(t.dir.policy(version).Folder, s.Policy, folderOptions{readSoon: !s.Unread})
+	files, err := writeFolder(t.dir.policy(version).Folder, s.Policy, folderOptions{readSoon: !s.BypassPageCache})
 	if err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func (c *cispo) Settings() []method.Setting {
 }
 
 func (c *cispo) Traits() Traits {
-	return Traits{Aggregation: TokenMean, Needs: Advantages | OldLogProbs, ClipRangeGiven: c.capSetByUser}
+	return Traits{Aggregation: TokenMean, Needs: Advantages | OldLogProbs, ClipRangeSetByUser: c.capSetByUser}
 }
 
 func (c *cispo) Compute(rows []*Row) error {

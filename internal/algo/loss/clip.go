@@ -50,7 +50,7 @@ func (c *clipRange) rangeSettings(defaults clipRange) []method.Setting {
 }
 
 func (c *clipRange) clippedTraits(aggregation string) Traits {
-	return Traits{Aggregation: aggregation, Needs: Advantages | OldLogProbs, ClipRangeGiven: c.setByUser}
+	return Traits{Aggregation: aggregation, Needs: Advantages | OldLogProbs, ClipRangeSetByUser: c.setByUser}
 }
 
 // clipped is the result of the clipped loss for one token.

@@ -70,8 +70,8 @@ type Traits struct {
 	Needs       Need
 	// AnyPolicy says that the loss needs no importance correction, whichever policy its rows came from.
 	AnyPolicy bool
-	// ClipRangeGiven says that the user has set a bound on the ratio, which matters only in later updates of a step.
-	ClipRangeGiven bool
+	// ClipRangeSetByUser says that the user has set a bound on the ratio, which matters only in later updates of a step.
+	ClipRangeSetByUser bool
 	// ComparesRatios says that CompareGroup reads only ratios, so it needs no forward pass while all ratios are 1.
 	ComparesRatios bool
 	// AverageMomentum is the momentum of the moving average of the weights that gives [Row.AveragedHidden].

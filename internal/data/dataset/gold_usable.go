@@ -18,12 +18,13 @@ var goldFreeVerifiers = []string{
 }
 
 // needsGold reports whether a row's verifier column names a verifier that needs the answer. An empty column means math.
-// Settings and combinations are not parsed here, so they count as needing no answer, apart from aliasVerifier.
+// Combinations such as "code + 0.1*format" are not parsed here, so they count as needing no answer.
 func needsGold(verifier string) bool {
-	if strings.ContainsAny(verifier, ":+*( ") {
-		return verifier == aliasVerifier
+	if strings.ContainsAny(verifier, "+*( ") {
+		return false
 	}
-	return !slices.Contains(goldFreeVerifiers, verifier)
+	name, _, _ := strings.Cut(verifier, ":")
+	return !slices.Contains(goldFreeVerifiers, name)
 }
 
 // lacksGold reports whether the verifier of a prompt row will be unable to score any completion.

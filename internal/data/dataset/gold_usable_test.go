@@ -10,7 +10,8 @@ import (
 func TestRowsWithoutGoldAreMarkedUnlessTheirVerifierNeedsNone(t *testing.T) {
 	for verifier, wantMark := range map[string]bool{
 		"": true, "math": true, "choice": true, "exact": true, aliasVerifier: true, "countdown": true, "sequence": true,
-		"brand-new": true, "code": false, "code:reward=pass-rate": false, "ifeval": false, "code + 0.1*format": false,
+		"brand-new": true, "brand-new:tolerance=0.1": true,
+		"code": false, "code:reward=pass-rate": false, "ifeval": false, "code + 0.1*format": false,
 	} {
 		rows := parseRows(t, fmt.Sprintf(`{"verifier":%q,"answer":"5"}`+"\n"+`{"verifier":%[1]q,"answer":null}`, verifier))
 		step := markRowsWithoutGold(rows, anyHasGold(rows))

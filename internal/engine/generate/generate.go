@@ -62,7 +62,7 @@ type Settings struct {
 
 	MaxRows       int // the most rows in a batch; 0 picks a default for the device
 	TokensPerCall int // tokens sampled for each row in one call of the device; 0 picks a default
-	CacheTokens   int // the KV cache's size, unless a single row needs more; 0 picks it by the memory
+	CacheTokens   int // the KV cache's size, unless a single row needs more; 0 chooses it from the free memory
 }
 
 // A Sampler samples completions from a model. It keeps the KV cache's memory from one call of Sample to the next.

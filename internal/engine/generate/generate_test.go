@@ -88,7 +88,8 @@ func TestTheTrainerAgreesWithTheSampler(t *testing.T) {
 		requests := goldenRequests(t, name)
 		for i, r := range sample(t, m, Settings{Sampling: how, MaxTokens: 40}, requests) {
 			scores := rescore(t, m, how.LogProbTemperature(), requests[i].Prompt, r.Tokens)[0]
-			gap := mt.MaxGap(train.Narrow(scores.LogProbs), r.LogProbs) + mt.MaxGap(train.Narrow(scores.Entropy), r.Entropy)
+			gap := mt.MaxGap(train.ToFloat32(scores.LogProbs), r.LogProbs)
+			gap += mt.MaxGap(train.ToFloat32(scores.Entropy), r.Entropy)
 			if gap >= 1e-3 {
 				t.Fatalf("%s, row %d: they differ by %g", name, i, gap)
 			}

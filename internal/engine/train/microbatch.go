@@ -204,8 +204,8 @@ func (b *microBatch) setGradients(gradients []Gradient) {
 	entropy := make([]float32, size)
 	for i, e := range b.examples {
 		first := b.placements[e].firstScored
-		copy(logProbs[first:], Narrow(gradients[i].LogProbs))
-		copy(entropy[first:], Narrow(gradients[i].Entropy))
+		copy(logProbs[first:], ToFloat32(gradients[i].LogProbs))
+		copy(entropy[first:], ToFloat32(gradients[i].Entropy))
 	}
 	b.outputGrads = xla.Values{}
 	if b.options.topK > 0 {
@@ -230,7 +230,7 @@ func (b *microBatch) topGapGradients(gradients []Gradient, targets []float32) []
 		}
 		row := b.placements[e].firstScored
 		for ofToken := range slices.Chunk(gradients[i].TopLogProbs, e.topK()) {
-			copy(gaps[row*stride:], Narrow(ofToken))
+			copy(gaps[row*stride:], ToFloat32(ofToken))
 			targets[row] += float32(floats.Sum(ofToken))
 			row++
 		}
@@ -275,8 +275,8 @@ func toFloat64(values []float32) []float64 {
 	return wide
 }
 
-// Narrow rounds values to float32.
-func Narrow(values []float64) []float32 {
+// ToFloat32 rounds values to float32.
+func ToFloat32(values []float64) []float32 {
 	narrow := make([]float32, len(values))
 	for i, value := range values {
 		narrow[i] = float32(value)

@@ -124,7 +124,7 @@ func (t *Trainer) applyOptimizer(lr float64) (gradNorm float64, err error) {
 	t.Updates++
 	rates := []float64{nn.LearningRate: lr, nn.ClipFactor: clip, nn.DecayFactor: 1 - lr*t.WeightDecay}
 	rates = append(rates, t.Optimizer.rates(t.Updates)...)
-	inputs := xla.Values{"rates": t.Model.Device.Floats(Narrow(rates))}
+	inputs := xla.Values{"rates": t.Model.Device.Floats(ToFloat32(rates))}
 	defer inputs.Free()
 
 	nonFinite, err := t.RunOnEach(t.Trained(), WeightProgram{

@@ -45,6 +45,7 @@ func OpenOffline(targetConfig string, memory, count int) (*Device, error) {
 	cTopology := C.CString(fmt.Sprintf("1x1x%d", count)) // one host with count GPUs
 	defer C.free(unsafe.Pointer(cTopology))
 	var compiler C.pjrt_compiler
+	//nolint:gocritic // it reads the pointer check that cgo generates
 	if err := takeError(C.pjrt_open_compiler(cPlugin, cTargetConfig, cTopology, &compiler)); err != nil {
 		return nil, fmt.Errorf("%s: %w", found.Path, err)
 	}

@@ -75,14 +75,14 @@ func (v pooledVerifier) verifyOne(row *format.Batch, finish func(verifier.Verdic
 	timeout := v.pool.timeout
 	if timeout > 0 {
 		timer := time.AfterFunc(timeout, func() {
-			finish(verifier.Failure(fmt.Sprintf("it gave no result within %v (--timeout)", timeout)), nil)
+			finish(verifier.Crashed(fmt.Sprintf("it gave no result within %v (--timeout)", timeout)), nil)
 		})
 		defer timer.Stop()
 	}
 	defer func() {
 		crash := recover()
 		if crash != nil {
-			finish(verifier.Failure(fmt.Sprintf("it crashed: %.300s", fmt.Sprint(crash))), nil)
+			finish(verifier.Crashed(fmt.Sprintf("it crashed: %.300s", fmt.Sprint(crash))), nil)
 		}
 	}()
 	verdicts, err := v.inner.Verify(row)

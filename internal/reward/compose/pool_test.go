@@ -37,7 +37,7 @@ func TestACrashOrAHangCostsOnlyItsRow(t *testing.T) {
 	}
 	for i, c := range cases {
 		got := verdicts[i]
-		if !strings.Contains(got.Reason, c.reason) || got.Failed != c.fails || (got.Reward == nil) != c.fails {
+		if !strings.Contains(got.Reason, c.reason) || got.Crashed != c.fails || (got.Reward == nil) != c.fails {
 			t.Errorf("%s: %+v", c.completion, got)
 		}
 	}

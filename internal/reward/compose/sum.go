@@ -79,7 +79,7 @@ func (n *node) merge(verdicts []verifier.Verdict) verifier.Verdict {
 		default:
 			whyUnscorable = append(whyUnscorable, reason)
 		}
-		merged.Failed = merged.Failed || verdict.Failed
+		merged.Crashed = merged.Crashed || verdict.Crashed
 		merged.Columns = append(merged.Columns, verdict.Columns...)
 	}
 

@@ -75,7 +75,7 @@ func (c *Command) Verify(rows *format.Batch) ([]verifier.Verdict, error) {
 					rows.Where(i), c.line, maxEarlyFailures, err)
 			}
 		}
-		verdicts[i] = verifier.Failure(err.Error())
+		verdicts[i] = verifier.Crashed(err.Error())
 	}
 	return verdicts, nil
 }
@@ -201,7 +201,7 @@ func parseReply(line []byte) (commandReply, error) {
 
 func (r commandReply) verdict() verifier.Verdict {
 	if r.text("error") != "" {
-		return verifier.Failure(r.text("error"))
+		return verifier.Crashed(r.text("error"))
 	}
 	verdict := verifier.Verdict{Extracted: r.text("extracted"), Reason: r.text("reason"), Columns: r.metrics()}
 	switch reward := r["reward"].(type) {
@@ -215,14 +215,14 @@ func (r commandReply) verdict() verifier.Verdict {
 	case float64:
 		verdict.Reward = &reward
 	default:
-		return verifier.Failure(fmt.Sprintf("the command gave %.40q as reward, not a number", r.text("reward")))
+		return verifier.Crashed(fmt.Sprintf("the command gave %.40q as reward, not a number", r.text("reward")))
 	}
 	switch correct := r["correct"].(type) {
 	case nil:
 	case bool:
 		verdict.Correct = &correct
 	default:
-		return verifier.Failure(fmt.Sprintf("the command gave %.40q as correct, not true or false", r.text("correct")))
+		return verifier.Crashed(fmt.Sprintf("the command gave %.40q as correct, not true or false", r.text("correct")))
 	}
 	return verdict
 }

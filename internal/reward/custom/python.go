@@ -194,7 +194,7 @@ func (f *function) scoreGroups(arguments arguments, groups [][]int, scores []pyt
 
 func (f *function) verdict(score python.Score) verifier.Verdict {
 	if score.Error != "" {
-		return verifier.Failure(f.name + ": " + score.Error)
+		return verifier.Crashed(f.name + ": " + score.Error)
 	}
 	var logs format.Object
 	for _, name := range slices.Sorted(maps.Keys(score.Metrics)) {

@@ -128,7 +128,7 @@ func (g *grader) probabilitiesOfYes(chats []chat) ([]float64, error) {
 // with one verb, for the probability.
 func probabilityVerdict(probability float64, reason string) verifier.Verdict {
 	if math.IsNaN(probability) {
-		return verifier.Failure(saidNeither)
+		return verifier.Crashed(saidNeither)
 	}
 	return verifier.Verdict{
 		Reward:  &probability,

@@ -89,9 +89,9 @@ var failed = math.NaN()
 
 func wantReward(t *testing.T, what string, verdict verifier.Verdict, want float64) {
 	t.Helper()
-	ok := verdict.Failed && verdict.Reward == nil
+	ok := verdict.Crashed && verdict.Reward == nil
 	if !math.IsNaN(want) {
-		ok = !verdict.Failed && verdict.Reward != nil && math.Abs(*verdict.Reward-want) <= 1e-4
+		ok = !verdict.Crashed && verdict.Reward != nil && math.Abs(*verdict.Reward-want) <= 1e-4
 	}
 	if !ok {
 		got, _ := json.Marshal(verdict)

@@ -97,7 +97,7 @@ func (v *rubricVerifier) score(cards []*scorecard) error {
 
 func (v *rubricVerifier) verdict(card *scorecard) verifier.Verdict {
 	if card.failure != "" {
-		return verifier.Failure(card.failure)
+		return verifier.Crashed(card.failure)
 	}
 	stored := make([]float32, len(card.scores))
 	for i, score := range card.scores {

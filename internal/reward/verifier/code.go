@@ -100,7 +100,7 @@ func (v *codeVerifier) check(row Row, checker *code.Checker) Verdict {
 	}
 	result, err := checker.Check(program, tests)
 	if err != nil {
-		return Verdict{Extracted: program, Reason: err.Error(), Failed: true, Columns: nullPassRate}
+		return Verdict{Extracted: program, Reason: err.Error(), Crashed: true, Columns: nullPassRate}
 	}
 	reason := fmt.Sprintf("passed %d of %d tests", result.Passed, result.Total)
 	if result.Failure != "" {

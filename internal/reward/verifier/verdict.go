@@ -19,9 +19,9 @@ type Verdict struct {
 	// Reason tells a person why the row got this result.
 	Reason string
 
-	// Failed means that the verifier crashed or timed out, not that the answer is wrong. Such rows count towards
+	// Crashed means that the verifier crashed or timed out, not that the answer is wrong. Such rows count towards
 	// --max-failures.
-	Failed bool
+	Crashed bool
 	// Abstained says that a user's checker does not apply to the row, as when a TRL function returns None.
 	Abstained bool
 	// Unparsed says that there is a final answer, but the verifier cannot parse it or the gold answer.
@@ -35,9 +35,9 @@ type Verdict struct {
 // Unscorable returns a verdict without a reward, for a row whose data cannot be checked, as when it has no gold.
 func Unscorable(reason string) Verdict { return Verdict{Reason: reason} }
 
-// Failure returns a verdict without a reward, for a row on which the verifier crashed or timed out. For a wrong
+// Crashed returns a verdict without a reward, for a row on which the verifier crashed or timed out. For a wrong
 // answer, use [PassOrFail].
-func Failure(reason string) Verdict { return Verdict{Reason: reason, Failed: true} }
+func Crashed(reason string) Verdict { return Verdict{Reason: reason, Crashed: true} }
 
 // PassOrFail returns a reward of 1 for a correct answer, and of 0 for any other.
 func PassOrFail(correct bool, extracted, reason string) Verdict {
@@ -110,7 +110,7 @@ func Store(rows *format.Batch, verdicts []Verdict) *format.Batch {
 		if verdict.Reason != "" {
 			reasons.Put(i, verdict.Reason)
 		}
-		if verdict.Failed && verdict.Reward == nil {
+		if verdict.Crashed && verdict.Reward == nil {
 			failed.Put(i, true)
 			anyFailed = true
 		}

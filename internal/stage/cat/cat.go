@@ -42,7 +42,7 @@ rlpipe cat --merge shard-*.arrow | advantage | update`,
 			cli.Int(&c.limit, "limit", 0, "stop after writing `N` rows").Min(1),
 			cli.Bool(&c.merge, "merge", "join the outputs of sample --shard into the rows that one process would write"),
 		},
-		Run: func(s *cli.Stage) error { return c.run(s) },
+		Run: c.run,
 	}
 }
 
@@ -51,7 +51,7 @@ var mainMetrics = []string{
 	"step", "reward", "accuracy", "frac_reward_zero_std", "completions/mean_length", "entropy", "kl", "step_time",
 }
 
-func (c config) run(s *cli.Stage) error {
+func (c *config) run(s *cli.Stage) error {
 	q, err := c.query()
 	if err != nil {
 		return err
@@ -79,7 +79,7 @@ func (c config) run(s *cli.Stage) error {
 }
 
 // query returns the selection that the flags ask for, still without its source.
-func (c config) query() (*query.Query, error) {
+func (c *config) query() (*query.Query, error) {
 	q := &query.Query{Limit: c.limit}
 	for _, list := range c.columnLists {
 		q.Columns = append(q.Columns, strings.Split(list, ",")...)

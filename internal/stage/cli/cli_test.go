@@ -65,7 +65,7 @@ func total() {
 		for {
 			rows, err := s.NextStep()
 			if errors.Is(err, io.EOF) {
-				fmt.Printf("live %v, %s\n", s.Live(), format.AppendJSON(nil, s.Records()))
+				fmt.Printf("live %v, %s\n", s.InputIsPipe(), format.AppendJSON(nil, s.Records()))
 				return nil
 			}
 			if err != nil {

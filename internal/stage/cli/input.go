@@ -32,8 +32,8 @@ type input struct {
 	wasZeroBytes atomic.Bool // stdin was a pipe that closed without sending a byte
 }
 
-// Live reports whether the input is stdin and that is a pipe or a socket, so that an earlier stage is running.
-func (s *Stage) Live() bool {
+// InputIsPipe reports whether the input is stdin and that is a pipe or a socket, so that an earlier stage is running.
+func (s *Stage) InputIsPipe() bool {
 	return slices.Equal(s.inputPaths(), []string{stdinPath}) && isPipe(os.Stdin)
 }
 
@@ -121,7 +121,7 @@ func (s *Stage) read() (*format.Batch, error) {
 			return rows, nil
 		case errors.Is(err, io.EOF):
 			s.noteCleanEnd(in.current)
-		case errors.Is(err, format.ErrEmpty) && s.Live() && s.output.path == "":
+		case errors.Is(err, format.ErrEmpty) && s.InputIsPipe() && s.output.path == "":
 			in.wasZeroBytes.Store(true)
 		default:
 			return nil, err
@@ -152,7 +152,7 @@ func listFiles(paths []string) ([]string, error) {
 // noteCleanEnd is called when an input has ended without an error. If that input was a valid stream without rows, the
 // output must be a valid stream without rows too.
 func (s *Stage) noteCleanEnd(file *File) {
-	if s.Live() {
+	if s.InputIsPipe() {
 		s.noteUpstream(file.reader.Stages())
 	}
 	// The empty stream of a finished run is passed on only as Arrow. In the other formats the stage writes nothing.

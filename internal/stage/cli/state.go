@@ -74,7 +74,7 @@ func (k *StateKeeper) loadFor(step int64) error {
 
 // lacksRun reports whether the rows are on their way to a run that this stage was not told of.
 func (k *StateKeeper) lacksRun() bool {
-	if k.Run != "" || k.Stage.Given("run") || !k.Stage.Live() {
+	if k.Run != "" || k.Stage.Given("run") || !k.Stage.InputIsPipe() {
 		return false
 	}
 	records := k.Stage.Records()

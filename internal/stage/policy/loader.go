@@ -53,7 +53,7 @@ func StageFinder(s *cli.Stage) Finder {
 func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool, first *format.Batch) (*Loader, error) {
 	c := Choice{Model: name, Run: dir, ModelFromFlag: s.Given("model"), InSteps: first.Has(format.Step.Name())}
 	// RLPIPE_ALLOW_CHANGES alone must not make a teacher the run's new base.
-	c.NewBase = allowChanges && (!c.ModelFromFlag || s.Given("allow-changes"))
+	c.ReplaceBase = allowChanges && (!c.ModelFromFlag || s.Given("allow-changes"))
 	if version == "" && ModelOverridesRun(s, name, dir, first) {
 		if run.Dir(dir).IsRun() && !c.InSteps {
 			s.Notef("--model is used as it is; add --run %s for that run's latest policy", dir)
@@ -85,7 +85,7 @@ func (l *Loader) fixOutsideWeights(s *cli.Stage) error {
 	if err != nil {
 		return err
 	}
-	if s.Live() {
+	if s.InputIsPipe() {
 		if err := weights.Keep(s.Warnf); err != nil {
 			return err
 		}
@@ -106,14 +106,15 @@ func ModelOverridesRun(s *cli.Stage, name, dir string, first *format.Batch) bool
 		return true
 	}
 	committed, err := run.Dir(dir).Committed()
-	return err == nil && !s.Live() && steps.Values[0] < committed
+	return err == nil && !s.InputIsPipe() && steps.Values[0] < committed
 }
 
 // NewLoader is like StageLoader, but records nothing in the stage's settings. It is for a second model, such as a
 // role's.
 func NewLoader(s *cli.Stage, c Choice, version string) (l *Loader, err error) {
 	f := StageFinder(s)
-	l = &Loader{finder: f, noteWait: s.Waited, warnf: s.Warnf, inSteps: c.InSteps, feedsUpdate: c.InSteps && s.Live()}
+	feedsUpdate := c.InSteps && s.InputIsPipe()
+	l = &Loader{finder: f, noteWait: s.Waited, warnf: s.Warnf, inSteps: c.InSteps, feedsUpdate: feedsUpdate}
 	c.PicksVersion = version != ""
 	if l.Source, err = f.Find(c); err != nil {
 		return nil, err

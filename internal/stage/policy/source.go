@@ -37,8 +37,8 @@ type Choice struct {
 	// PicksVersion says that --policy was given. If the flag --model names a run, --policy selects a version of that
 	// run. If RLPIPE_MODEL names a run, that is only the starting point of Run, and --policy selects a version of Run.
 	PicksVersion bool
-	// NewBase makes Model replace the run's recorded base model, for example after the model's folder has moved.
-	NewBase bool
+	// ReplaceBase makes Model replace the run's recorded base model, for example after the model's folder has moved.
+	ReplaceBase bool
 	// InSteps says that the rows belong to the steps of a training pipeline.
 	InSteps bool
 }
@@ -90,13 +90,14 @@ func (f Finder) findModelAndRun(c Choice) (Source, error) {
 		return Source{}, err
 	case base.isBaseOf(info):
 		return f.sourceOfRun(dir)
-	case c.NewBase:
+	case c.ReplaceBase:
 		return Source{Base: base, Run: dir, Info: info}, nil
 	case c.ModelFromFlag:
 		return Source{Base: base, OutsideRun: true}, nil
 	}
 	return Source{}, fmt.Errorf("RLPIPE_MODEL is %s, but the run %s began from %s; unset one of them, "+
-		"give --model to use that model without the run, or set RLPIPE_ALLOW_CHANGES=1 to go on with it",
+		"give --model to use that model without the run, or set RLPIPE_ALLOW_CHANGES=1 to go on with it "+
+		"(in a recipe, ALLOW_CHANGES=yes)",
 		c.Model, c.Run, baseOf(info))
 }
 

@@ -47,7 +47,7 @@ func (polarity) request(options *train.Scoring, _ *model.Config) error {
 }
 
 func (polarity) outputs(string) []output {
-	return []output{newOutput(format.Polarity, func(s train.Scores) []float32 { return train.Narrow(s.Polarity) })}
+	return []output{newOutput(format.Polarity, func(s train.Scores) []float32 { return train.ToFloat32(s.Polarity) })}
 }
 
 // layerStates is embedded by the features that read one layer's hidden states.
@@ -116,5 +116,5 @@ func (m *meanHidden) mean(states [][]float32) []float32 {
 	if m.last > 0 {
 		states = states[max(0, len(states)-m.last):]
 	}
-	return train.Narrow(train.Mean(states))
+	return train.ToFloat32(train.Mean(states))
 }

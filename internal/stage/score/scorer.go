@@ -68,7 +68,7 @@ func (sc *scorer) score(rows *format.Batch) (*format.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	logProbs := func(s train.Scores) []float32 { return train.Narrow(s.LogProbs) }
+	logProbs := func(s train.Scores) []float32 { return train.ToFloat32(s.LogProbs) }
 	outputs := []output{newOutput(format.LogprobsUnder(sc.config.As), logProbs)}
 	for _, feature := range sc.features {
 		outputs = append(outputs, feature.outputs(sc.config.As)...)

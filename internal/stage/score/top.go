@@ -43,7 +43,7 @@ func (t *top) request(options *train.Scoring, config *model.Config) error {
 func (t *top) outputs(as string) []output {
 	return []output{
 		newOutput(format.TopIDs(as), func(s train.Scores) []int32 { return s.TopIDs }),
-		newOutput(format.TopLogprobs(as), func(s train.Scores) []float32 { return train.Narrow(s.TopLogProbs) }),
+		newOutput(format.TopLogprobs(as), func(s train.Scores) []float32 { return train.ToFloat32(s.TopLogProbs) }),
 	}
 }
 

@@ -100,7 +100,7 @@ func (u *updater) chosenForMachine() map[string]string {
 // It accepts them if sample has a fixed --policy, or if update selects one role's rows with --where.
 func (u *updater) checkSampler(want run.Info, at position) error {
 	sample := want.Stages["sample"]
-	if !u.stage.Live() || !at.numbered || !cli.NamesOtherRun(sample, u.config.Run) {
+	if !u.stage.InputIsPipe() || !at.numbered || !cli.NamesOtherRun(sample, u.config.Run) {
 		return nil
 	}
 	version, _ := sample["policy"].(string)
@@ -127,11 +127,11 @@ func (u *updater) warnOfMismatches(want run.Info, at position) {
 		s.Notef("--schedule %s now spans %d steps, not the %d that were planned first",
 			u.config.Schedule, recorded.Steps, recorded.Horizon)
 	}
-	if s.Live() && cli.NamesOtherRun(want.Stages["sample"], u.config.Run) {
+	if s.InputIsPipe() && cli.NamesOtherRun(want.Stages["sample"], u.config.Run) {
 		s.Warnf("sample takes its weights from the run %s, so it will not see those written to %s; give both the same --run",
 			want.Stages["sample"]["run"], u.config.Run)
 	}
-	if s.Live() && at.numbered && want.Stages["prompts"] == nil {
+	if s.InputIsPipe() && at.numbered && want.Stages["prompts"] == nil {
 		s.Warnf("the rows do not carry the settings of prompts, so a resume cannot check its data; "+
 			"a stage of your own should pass on the metadata, or the column %s", format.StagesColumn)
 	}

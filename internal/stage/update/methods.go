@@ -148,7 +148,7 @@ func (m *methods) addObjectives(named chosen[loss.Loss]) error {
 func idleFlags(c Config, m *methods, given func(flag string) bool) []string {
 	var warnings []string
 	oneUpdate := c.Minibatches*c.Passes == 1 && !m.procedure.method.Repeats()
-	if m.loss.method.Traits().ClipRangeGiven && oneUpdate {
+	if m.loss.method.Traits().ClipRangeSetByUser && oneUpdate {
 		warnings = append(warnings, "the clip range has no effect with --minibatches 1, where every ratio is 1")
 	}
 	if c.LoRARank == 0 && given("lora-alpha") {

@@ -107,14 +107,14 @@ func (u *updater) scoreReference(data *stepData) error {
 
 func (u *updater) commit(rows *format.Batch, at position, metrics []run.Metric) error {
 	err := u.run.Commit(run.Step{
-		Number:     at.step,
-		Lag:        at.lag,
-		Last:       at.last,
-		Metrics:    metrics,
-		Unread:     !u.stage.Live() && !at.last,
-		Policy:     u.savePolicy,
-		Checkpoint: u.learner.trainer.SaveOptimizer,
-		Rollouts:   func(w io.Writer) error { return u.saveRollouts(w, rows) },
+		Number:          at.step,
+		Lag:             at.lag,
+		Last:            at.last,
+		Metrics:         metrics,
+		BypassPageCache: !u.stage.InputIsPipe() && !at.last,
+		Policy:          u.savePolicy,
+		Checkpoint:      u.learner.trainer.SaveOptimizer,
+		Rollouts:        func(w io.Writer) error { return u.saveRollouts(w, rows) },
 	})
 	u.unsaved = err != nil
 	return err

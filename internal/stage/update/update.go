@@ -127,7 +127,7 @@ func (u *updater) finish(lastRows *format.Batch) error {
 	if err != nil {
 		return err
 	}
-	if u.stage.Live() && !at.last && u.run.Next() < at.steps {
+	if u.stage.InputIsPipe() && !at.last && u.run.Next() < at.steps {
 		return fmt.Errorf("the input ended after %d of %d steps; run the same command again to go on", u.run.Next(), at.steps)
 	}
 	return u.run.Done()

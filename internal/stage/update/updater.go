@@ -43,7 +43,7 @@ type updater struct {
 // newUpdater finds the base model, and resolves the settings that depend on it. It changes nothing on disk.
 func newUpdater(s *cli.Stage, config Config, methods *methods) (*updater, error) {
 	u := &updater{config: config, methods: methods, stage: s, clock: clock{last: processStart}}
-	choice := policy.Choice{Model: config.Model, Run: config.Run, ModelFromFlag: true, NewBase: config.AllowChanges}
+	choice := policy.Choice{Model: config.Model, Run: config.Run, ModelFromFlag: true, ReplaceBase: config.AllowChanges}
 	var err error
 	if u.source, err = policy.StageFinder(s).Find(choice); err != nil {
 		return nil, err

@@ -54,7 +54,7 @@ func (c *checker) verdicts(rows *format.Batch) ([]verifier.Verdict, error) {
 			verdicts[i].Correct = new(reward >= *c.correctAt)
 		}
 		// Reasons are stored with the rollouts, and a checker's errors often quote its API key or its paths.
-		if verdict.Failed || c.plan.RunsUserCode {
+		if verdict.Crashed || c.plan.RunsUserCode {
 			verdicts[i].Reason = redact.Failure(verdict.Reason)
 		} else {
 			verdicts[i].Reason = redact.Known(verdict.Reason)
@@ -85,7 +85,7 @@ func verifyUnlessEnvFailed(v verifier.Verifier, rows *format.Batch) ([]verifier.
 	var toVerify []int
 	for i := range verdicts {
 		if envErrors.Has(i) {
-			verdicts[i] = verifier.Failure(envErrors.Values[i])
+			verdicts[i] = verifier.Crashed(envErrors.Values[i])
 		} else {
 			toVerify = append(toVerify, i)
 		}

@@ -105,7 +105,7 @@ func (t *tally) count(rows *format.Batch, i int, verdict verifier.Verdict) {
 	// A failing checker is reported in every step. Other unscorable rows are reported once, because rows
 	// without a gold answer are routine in some data sets.
 	switch {
-	case verdict.Failed:
+	case verdict.Crashed:
 		if t.step.failed == 0 {
 			t.step.firstFailure = unscoredRow{where: rows.Where(i), reason: verdict.Reason}
 		}

@@ -67,7 +67,7 @@ func TestMaxFailuresDoesNotDependOnTheSizeOfBatches(t *testing.T) {
 	step := readRows(t, slices.Repeat([]string{fmt.Sprintf(`{"step": 0, "step_rows": %d}`, stepRows)}, stepRows)...)
 	for failures := range stepRows + 1 {
 		verdicts := slices.Concat(
-			slices.Repeat([]verifier.Verdict{verifier.Failure("it crashed")}, failures),
+			slices.Repeat([]verifier.Verdict{verifier.Crashed("it crashed")}, failures),
 			slices.Repeat([]verifier.Verdict{verifier.PassOrFail(true, "", "")}, stepRows-failures),
 		)
 		for _, batchRows := range []int{1, stepRows} {

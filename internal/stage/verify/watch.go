@@ -48,7 +48,7 @@ func (w *unscorableRunWatch) observe(rows *format.Batch, i int, step int64, verd
 	// The prompts stage sets this column only on the rows that lack a usable gold.
 	othersHaveGold, lacksGold := rows.Value(format.OthersHaveGold.Name(), i).(bool)
 	switch {
-	case verdict.Failed: // --max-failures limits the checker's failures
+	case verdict.Crashed: // --max-failures limits the checker's failures
 		return
 	case format.LacksCompletion(rows, i): // as when sample skips a prompt that is too long
 		return
