@@ -22,7 +22,8 @@ func TestSlurmIsUsedWhenTheJobHasATaskForEachShard(t *testing.T) {
 		{via: "local", count: 2, tasks: 2, want: false},
 		{via: "srun", count: 2, tasks: 0, want: true},
 	} {
-		got := config{via: c.via}.usesSlurm(c.count, c.tasks)
+		flags := config{via: c.via}
+		got := flags.usesSlurm(c.count, c.tasks)
 		if got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
