@@ -60,7 +60,7 @@ func (b *Batch) Value(name string, i int) any {
 	if c == nil {
 		return nil
 	}
-	return plain(c.unpadded(i))
+	return plain(c.withoutNullFields(i))
 }
 
 // Row returns row i, with values as [Batch.Value] gives them.
@@ -71,7 +71,7 @@ func (b *Batch) storedRow(i int) Object {
 	row := make(Object, 0, len(b.columns))
 	for _, c := range b.columns {
 		if !c.cells[i].isAbsent() {
-			row = append(row, Field{Name: c.name, Value: c.unpadded(i)})
+			row = append(row, Field{Name: c.name, Value: c.withoutNullFields(i)})
 		}
 	}
 	return row

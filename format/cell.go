@@ -19,8 +19,8 @@ type column struct {
 // hasType reports whether the column has an Arrow type other than that of all nulls.
 func (c *column) hasType() bool { return c.field != nil && c.field.Type.ID() != arrow.NULL }
 
-// unpadded returns the value of row i. Chat turns lose the null fields with which an Arrow struct pads them.
-func (c *column) unpadded(i int) any {
+// withoutNullFields returns the value of row i. Chat turns lose the null fields with which an Arrow struct pads them.
+func (c *column) withoutNullFields(i int) any {
 	value := c.cells[i].value()
 	if c.cells[i].isReference() && holdsTurns(c.name) {
 		if turns, ok := value.([]any); ok {

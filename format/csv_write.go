@@ -42,7 +42,7 @@ func (e *csvEncoder) write(b *Batch) error {
 		cells := make([]string, len(columns), len(columns)+1)
 		for at, c := range columns {
 			if c != nil {
-				cells[at] = csvText(c.unpadded(i))
+				cells[at] = csvText(c.withoutNullFields(i))
 			}
 		}
 		if e.hasExtra {

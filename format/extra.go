@@ -16,7 +16,7 @@ type misfits []Object
 
 // add records the value of column c in row i, unless the value is null.
 func (m misfits) add(c *column, i int) {
-	value := c.unpadded(i)
+	value := c.withoutNullFields(i)
 	if value != nil {
 		m[i] = append(m[i], Field{Name: c.name, Value: value})
 	}

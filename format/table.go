@@ -17,8 +17,8 @@ const (
 	columnGap = "  " // between two columns
 )
 
-// A tableEncoder writes rows for people. It aligns them in columns as long as they fit the width.
-// From then on it writes each row as a block, with a line for each value.
+// A tableEncoder writes rows for people. It aligns them in columns. Once a batch is too wide for that,
+// it writes each row of that batch and of all later batches as a block, with a line for each value.
 type tableEncoder struct {
 	out       *bufio.Writer // its errors are sticky, and the Writer's Flush reports them
 	width     int           // the most characters in a line; 0 is no limit
@@ -68,7 +68,7 @@ func tableCells(b *Batch) (rows [][]string, isNumeric []bool) {
 	for i := range b.Len() {
 		cells := make([]string, len(b.columns))
 		for index := range cells {
-			value := plain(b.columns[index].unpadded(i))
+			value := plain(b.columns[index].withoutNullFields(i))
 			cells[index] = tableText(value)
 			switch value.(type) {
 			case int64, float64:

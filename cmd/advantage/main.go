@@ -19,9 +19,9 @@ func main() {
 		Example:     "verify rollouts.jsonl | advantage --estimator grpo:eps=1e-4",
 		TimedAs:     cli.Named("advantage"),
 		Flags: []*cli.Flag{
-			cli.String(&config.Estimator, "estimator", "grpo", "the `ESTIMATOR`, as NAME or NAME:key=value").Fixed(),
+			cli.String(&config.Estimator, "estimator", "grpo", "the `ESTIMATOR`, as NAME or NAME:key=value").FixedOnResume(),
 			cli.Bool(&config.SkipTruncated, "skip-truncated",
-				"leave rows that hit the token limit out of the loss; they still count in their group").Fixed(),
+				"leave rows that hit the token limit out of the loss; they still count in their group").FixedOnResume(),
 			cli.RunFlag(&config.Run),
 			cli.Bool(&config.List, "list", "list the estimators and their settings").Unrecorded(),
 		},

@@ -37,21 +37,21 @@ func flags(c *prompts.Config) []*cli.Flag {
 	return []*cli.Flag{
 		cli.Int(&c.Steps, "steps", 0, "plan `N` training steps").Min(1).Max(maxSteps),
 		cli.Float(&c.Epochs, "epochs", 0, "plan `E` passes over the data; E may be a fraction").Min(0).Max(maxEpochs),
-		cli.Int(&c.Batch, "batch", 8, "put `N` prompts in each step").Min(1).Max(maxBatch).Fixed(),
-		cli.Int(&c.Lag, "lag", 0, "sample each step from weights that are `N` steps old").Min(0).Fixed(),
+		cli.Int(&c.Batch, "batch", 8, "put `N` prompts in each step").Min(1).Max(maxBatch).FixedOnResume(),
+		cli.Int(&c.Lag, "lag", 0, "sample each step from weights that are `N` steps old").Min(0).FixedOnResume(),
 		cli.Int(&c.Step, "step", 0, "write only step `S`; steps count from 0").Min(0).Max(maxSteps),
-		cli.Bool(&c.NoShuffle, "no-shuffle", "keep the file's order in every epoch").Fixed(),
+		cli.Bool(&c.NoShuffle, "no-shuffle", "keep the file's order in every epoch").FixedOnResume(),
 		cli.String(&c.Curriculum, "curriculum", "",
-			"draw prompts by how well the run does on them, with the curriculum `NAME`[:key=value,...]").Fixed(),
+			"draw prompts by how well the run does on them, with the curriculum `NAME`[:key=value,...]").FixedOnResume(),
 		cli.Int(&c.Limit, "limit", 0, "use only the first `N` rows of the data").Min(1),
 
 		cli.String(&c.Template, "template", "",
-			"build each question from `TEXT`, which may contain {question} or any {column}").Fixed(),
-		cli.String(&c.System, "system", "", "start each chat with the system message `TEXT`").Fixed(),
-		cli.Bool(&c.Raw, "raw", "keep questions as plain text, with no chat template").Fixed(),
+			"build each question from `TEXT`, which may contain {question} or any {column}").FixedOnResume(),
+		cli.String(&c.System, "system", "", "start each chat with the system message `TEXT`").FixedOnResume(),
+		cli.Bool(&c.Raw, "raw", "keep questions as plain text, with no chat template").FixedOnResume(),
 		cli.Bool(&c.Demonstrations, "demonstrations",
-			"give each row the data's own reply as its completion, for update --loss sft").Fixed(),
-		cli.String(&c.Verifier, "verifier", "", "have verify check every row with the verifier `NAME`").Fixed().
+			"give each row the data's own reply as its completion, for update --loss sft").FixedOnResume(),
+		cli.String(&c.Verifier, "verifier", "", "have verify check every row with the verifier `NAME`").FixedOnResume().
 			Once("to add verifiers up, write --verifier 'A + B'"),
 
 		cli.String(&c.Task, "task", "",
@@ -62,11 +62,11 @@ func flags(c *prompts.Config) []*cli.Flag {
 			prompts.TrainSplit, prompts.TestSplit),
 		cli.Float(&c.Holdout, "holdout", 0.1, "the `SHARE` of a file's questions that --split holds out as test").
 			Min(1e-6).Max(0.999),
-		cli.String(&c.Weights, "weights", "", "mix the files in these `PROPORTIONS`, such as 3,1").Fixed(),
-		cli.Bool(&c.DecimalComma, "decimal-comma", "read an answer such as 1.234,5 as 1234.5").Fixed(),
+		cli.String(&c.Weights, "weights", "", "mix the files in these `PROPORTIONS`, such as 3,1").FixedOnResume(),
+		cli.Bool(&c.DecimalComma, "decimal-comma", "read an answer such as 1.234,5 as 1234.5").FixedOnResume(),
 
 		cli.Bool(&c.List, "list", "list the tasks and curricula, with their settings").Unrecorded(),
-		cli.SeedFlag(&c.Seed).Fixed(),
+		cli.SeedFlag(&c.Seed).FixedOnResume(),
 		cli.RunFlag(&c.Run),
 	}
 }

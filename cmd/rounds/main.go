@@ -1,4 +1,5 @@
-// Command rounds sends requests through a child pipeline until a rule has the rollouts that it wants for a step.
+// Command rounds samples each step in several rounds. A rule, such as DAPO's dynamic sampling, chooses what to
+// sample next.
 package main
 
 import (
@@ -8,8 +9,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/stage/rounds"
 )
 
-const description = `Starts PIPELINE once, with bash. For each step of prompts, RULE sends requests through it and looks
-at the rollouts that come back, as often as it needs to. It then writes the step's rollouts.`
+const description = `Starts PIPELINE once, with bash. For each step, RULE sends prompts through PIPELINE and looks
+at the rollouts that come back, until it has enough. rounds then writes the step's rollouts.`
 
 const example = `prompts train.jsonl --steps 30 | rounds hora 'sample | verify' | advantage | update
 prompts train.jsonl --batch 80 --steps 30 | rounds dapo:groups=8 'sample -n 8 | verify' | advantage | update`

@@ -57,18 +57,18 @@ func modelFlags(c *sample.Config) []*cli.Flag {
 func samplingFlags(c *sample.Config) []*cli.Flag {
 	return []*cli.Flag{
 		cli.Int(&c.N, "n", 1, "sample `N` completions of each prompt").
-			Min(1).Max(sample.MaxRollouts).Fixed(),
+			Min(1).Max(sample.MaxRollouts).FixedOnResume(),
 		cli.Int(&c.MaxTokens, "max-tokens", 512, "allow at most `N` tokens in a completion, or in a whole episode").
-			Min(1).Max(sample.MaxTokensLimit).Fixed(),
+			Min(1).Max(sample.MaxTokensLimit).FixedOnResume(),
 		cli.Float(&c.Temperature, "temperature", 1, "divide the logits by `T`; 0 is greedy decoding").
-			Min(0).Max(sample.MaxTemperature).Fixed(),
+			Min(0).Max(sample.MaxTemperature).FixedOnResume(),
 		cli.Int(&c.TopK, "top-k", 0, "sample among the `K` likeliest tokens; 0 allows all").
-			Min(0).Fixed(),
+			Min(0).FixedOnResume(),
 		cli.Float(&c.TopP, "top-p", 1, "sample among the likeliest tokens whose probabilities add up to `P`").
-			Min(0).Max(1).Fixed(),
-		cli.Strings(&c.Stop, "stop", "end a completion once it contains `TEXT`; may be repeated").Fixed(),
+			Min(0).Max(1).FixedOnResume(),
+		cli.Strings(&c.Stop, "stop", "end a completion once it contains `TEXT`; may be repeated").FixedOnResume(),
 		cli.Strings(&c.StopWhen, "stop-when",
-			"end a completion by the rule `NAME[:key=value,...]`; may be repeated").Fixed(),
+			"end a completion by the rule `NAME[:key=value,...]`; may be repeated").FixedOnResume(),
 		cli.SeedFlag(&c.Seed),
 	}
 }
@@ -77,20 +77,20 @@ func episodeFlags(c *sample.Config) []*cli.Flag {
 	e := &c.Episodes
 	return []*cli.Flag{
 		cli.String(&e.Env, "env", "",
-			"play episodes in the built-in environment `NAME[:key=value,...]`, or in your program exec:CMD").Fixed(),
+			"play episodes in the built-in environment `NAME[:key=value,...]`, or in your program exec:CMD").FixedOnResume(),
 		cli.Strings(&e.Tools, "tool",
 			"let the model call the tool `NAME[:key=value,...]`, or your Python function FILE:FUNC; may be repeated").
-			Fixed(),
+			FixedOnResume(),
 		cli.Strings(&c.Roles, "role", "choose the model that plays a role, as `NAME:key=value,...`; may be repeated").
-			Fixed(),
+			FixedOnResume(),
 		cli.String(&e.Follow, "follow", "",
 			"make demonstrations for update --loss sft: take the policy's turns from `COLUMN`, or from oracle or random").
-			Fixed(),
+			FixedOnResume(),
 		cli.Int(&e.MaxTurns, "max-turns", 0,
 			"allow at most `N` turns in an episode (default: the environment's own limit, else 10)").
-			Min(1).Max(1 << 20).Fixed(),
+			Min(1).Max(1 << 20).FixedOnResume(),
 		cli.Int(&e.MaxTurnTokens, "max-turn-tokens", 0, "allow at most `N` tokens in each of the policy's turns").
-			Min(1).Fixed(),
+			Min(1).FixedOnResume(),
 		cli.Int(&e.MaxAtOnce, "max-episodes", 128, "play at most `N` episodes at once").
 			Min(1).Max(1 << 16),
 		cli.Duration(&e.Timeout, "env-timeout", 5*time.Minute,
@@ -101,14 +101,15 @@ func episodeFlags(c *sample.Config) []*cli.Flag {
 func promptFlags(c *sample.Config) []*cli.Flag {
 	return []*cli.Flag{
 		cli.String(&c.Context, "context", "",
-			"show the model `TEMPLATE` in place of the question, as in '{question} Hint: {hint}'").Fixed(),
+			"show the model `TEMPLATE` in place of the question, as in '{question} Hint: {hint}'").FixedOnResume(),
 		cli.Choice(&c.TrainUnder, "train-under", sample.TrainUnderPrompt,
 			"what update shows the model for a row that was sampled with a context",
-			sample.TrainUnderPrompt, sample.TrainUnderContext).Fixed(),
-		cli.String(&c.TemplateArgs, "template-args", "", "a `JSON` object of variables for the chat template").Fixed(),
+			sample.TrainUnderPrompt, sample.TrainUnderContext).FixedOnResume(),
+		cli.String(&c.TemplateArgs, "template-args", "", "a `JSON` object of variables for the chat template").
+			FixedOnResume(),
 		cli.Int(&c.MaxPromptTokens, "max-prompt-tokens", 0,
 			"treat a prompt of more than `N` tokens as overlong (default: the model's context, less one token)").
-			Min(1).Fixed(),
+			Min(1).FixedOnResume(),
 		cli.Choice(&c.Overlong, "overlong", "",
 			"what to do with an overlong prompt (default: skip in a training run, else error)",
 			sample.OverlongError, sample.OverlongSkip),

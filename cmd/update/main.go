@@ -43,40 +43,41 @@ func main() {
 
 func lossFlags(c *update.Config) []*cli.Flag {
 	return []*cli.Flag{
-		cli.String(&c.Loss, "loss", "clip", "the policy loss, as `NAME[:key=value,...]`").Fixed(),
+		cli.String(&c.Loss, "loss", "clip", "the policy loss, as `NAME[:key=value,...]`").FixedOnResume(),
 		cli.Choice(&c.Aggregate, "aggregate", "", "how the tokens' losses add up (default: the loss's own)",
-			names(loss.Aggregations)...).Fixed(),
-		cli.Strings(&c.Where, "where", "train only on the rows that pass `TEST`, such as role=X; may be repeated").Fixed(),
-		cli.Float(&c.KL, "kl", 0, "add `BETA` times the KL divergence from the base policy").Min(0).Fixed(),
-		cli.String(&c.KLTerm, "kl-term", "k3", "the `NAME` of the estimator of that divergence").Fixed(),
+			names(loss.Aggregations)...).FixedOnResume(),
+		cli.Strings(&c.Where, "where", "train only on the rows that pass `TEST`, such as role=X; may be repeated").
+			FixedOnResume(),
+		cli.Float(&c.KL, "kl", 0, "add `BETA` times the KL divergence from the base policy").Min(0).FixedOnResume(),
+		cli.String(&c.KLTerm, "kl-term", "k3", "the `NAME` of the estimator of that divergence").FixedOnResume(),
 		cli.Float(&c.EntropyBonus, "entropy-bonus", 0,
-			"subtract `SHARE` times the entropy from each token's loss").Min(-1e6).Max(1e6).Fixed(),
+			"subtract `SHARE` times the entropy from each token's loss").Min(-1e6).Max(1e6).FixedOnResume(),
 		cli.String(&c.Importance, "importance", "auto", "correct for the sampler's log-probabilities, as "+
-			"`NAME[:key=value,...]`; auto means truncate in steps that an older policy sampled").Fixed(),
+			"`NAME[:key=value,...]`; auto means truncate in steps that an older policy sampled").FixedOnResume(),
 	}
 }
 
 func optimizerFlags(c *update.Config) []*cli.Flag {
 	return []*cli.Flag{
-		cli.Float(&c.LR, "lr", 0, "the learning `RATE` (default: 1e-5 for LoRA, else 1e-6)").Min(0).Fixed(),
+		cli.Float(&c.LR, "lr", 0, "the learning `RATE` (default: 1e-5 for LoRA, else 1e-6)").Min(0).FixedOnResume(),
 		cli.Choice(&c.Schedule, "schedule", "constant", "how the rate falls over the planned steps",
-			names(train.Schedules)...).Fixed(),
-		cli.Int(&c.Warmup, "warmup", 0, "raise the rate from 0 over `N` steps").Min(0).Fixed(),
-		cli.Int(&c.LoRARank, "lora-rank", 16, "the adapter's `RANK`; 0 trains every weight").Min(0).Max(4096).Fixed(),
+			names(train.Schedules)...).FixedOnResume(),
+		cli.Int(&c.Warmup, "warmup", 0, "raise the rate from 0 over `N` steps").Min(0).FixedOnResume(),
+		cli.Int(&c.LoRARank, "lora-rank", 16, "the adapter's `RANK`; 0 trains every weight").Min(0).Max(4096).FixedOnResume(),
 		cli.Float(&c.LoRAAlpha, "lora-alpha", 0,
-			"scale the adapter by `ALPHA` over the rank (default: twice the rank)").Min(1e-9).Fixed(),
-		cli.String(&c.Optimizer, "optimizer", "adamw", "adamw or sgd, as `NAME[:key=value,...]`").Fixed(),
+			"scale the adapter by `ALPHA` over the rank (default: twice the rank)").Min(1e-9).FixedOnResume(),
+		cli.String(&c.Optimizer, "optimizer", "adamw", "adamw or sgd, as `NAME[:key=value,...]`").FixedOnResume(),
 		cli.Float(&c.WeightDecay, "weight-decay", 0,
-			"shrink matrices by `SHARE` times the learning rate at each update").Min(0).Fixed(),
-		cli.Float(&c.MaxGradNorm, "max-grad-norm", 1, "clip the gradient to this `NORM`; 0 is off").Min(0).Fixed(),
-		cli.Int(&c.Minibatches, "minibatches", 1, "cut each step into `N` optimizer updates").Min(1).Fixed(),
+			"shrink matrices by `SHARE` times the learning rate at each update").Min(0).FixedOnResume(),
+		cli.Float(&c.MaxGradNorm, "max-grad-norm", 1, "clip the gradient to this `NORM`; 0 is off").Min(0).FixedOnResume(),
+		cli.Int(&c.Minibatches, "minibatches", 1, "cut each step into `N` optimizer updates").Min(1).FixedOnResume(),
 		cli.Choice(&c.Batching, "batching", "groups", "how rows are dealt to those updates",
-			names(batching.Table)...).Fixed(),
-		cli.Int(&c.Passes, "passes", 1, "go through each step's mini-batches `N` times").Min(1).Max(1000).Fixed(),
+			names(batching.Table)...).FixedOnResume(),
+		cli.Int(&c.Passes, "passes", 1, "go through each step's mini-batches `N` times").Min(1).Max(1000).FixedOnResume(),
 		cli.String(&c.Procedure, "procedure", "plain",
-			"what happens around each update, as `NAME[:key=value,...]`").Fixed(),
+			"what happens around each update, as `NAME[:key=value,...]`").FixedOnResume(),
 		cli.Float(&c.EMA, "ema", 0,
-			"keep a moving average of the weights with this `MOMENTUM`, for score --ema").Min(0).Max(1).Fixed(),
+			"keep a moving average of the weights with this `MOMENTUM`, for score --ema").Min(0).Max(1).FixedOnResume(),
 		cli.Int(&c.BatchTokens, "max-batch-tokens", 0,
 			"put `N` tokens in a micro-batch; changes only memory and speed (default: chosen from the free memory)").Min(1),
 	}
@@ -95,8 +96,8 @@ func runFlags(c *update.Config) []*cli.Flag {
 			"split each step, and the trained weights, over `N` devices of this machine").Min(1).Max(64),
 		cli.AllowChangesFlag(&c.AllowChanges),
 		cli.String(&c.TemplateArgs, "template-args", "",
-			"a `JSON` object of variables for the chat template, for rows without prompt_tokens").Fixed(),
-		cli.SeedFlag(&c.Seed).Fixed(),
+			"a `JSON` object of variables for the chat template, for rows without prompt_tokens").FixedOnResume(),
+		cli.SeedFlag(&c.Seed).FixedOnResume(),
 		cli.DeviceFlag(&c.Device),
 		cli.DTypeFlag(&c.DType),
 	}

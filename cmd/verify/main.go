@@ -31,18 +31,18 @@ func flags(config *verify.Config) []*cli.Flag {
 	return []*cli.Flag{
 		cli.String(&config.Verifier, "verifier", "",
 			"the `VERIFIER`, or a combination, for every row (default: the row's verifier column, or else math)").
-			Fixed().Once("to add verifiers up, write --verifier 'A + B'"),
+			FixedOnResume().Once("to add verifiers up, write --verifier 'A + B'"),
 		cli.Strings(&config.Python, "python",
 			"call the TRL or verl reward function `FILE:FUNC[:key=value,...]`; "+
 				"repeat the flag to add functions up; RLPIPE_PYTHON names the interpreter").
-			Fixed(),
+			FixedOnResume(),
 		cli.String(&config.Exec, "exec", "", "ask the shell command `CMD`, which answers each row with a line of JSON").
-			Fixed().Once(`to add commands up, write --verifier 'exec:"A" + exec:"B"'`),
+			FixedOnResume().Once(`to add commands up, write --verifier 'exec:"A" + exec:"B"'`),
 		cli.String(&config.Judge, "judge", "", "the `MODEL` that verifiers such as judge and rubric ask").
-			Fixed().Once("to ask two judges, write --verifier 'judge:model=A + judge:model=B'"),
+			FixedOnResume().Once("to ask two judges, write --verifier 'judge:model=A + judge:model=B'"),
 		cli.String(&config.Server, "server", "",
 			"ask a judge on the OpenAI-compatible server at `URL`; RLPIPE_API_KEY holds its key"),
-		cli.Float(&config.CorrectAt, "correct-at", 0, "call a row correct if it has at least this `REWARD`").Fixed(),
+		cli.Float(&config.CorrectAt, "correct-at", 0, "call a row correct if it has at least this `REWARD`").FixedOnResume(),
 		cli.Duration(&config.Timeout, "timeout", 5*time.Minute,
 			"the `TIME` that a checker may take for one row, or for one call of a TRL function"),
 		cli.Float(&config.MaxFailures, "max-failures", 0.5,

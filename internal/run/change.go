@@ -171,7 +171,7 @@ func sameSetting(old, now string) bool {
 	return extendsOld && methodSpec.MatchString(old) && moreSettings.MatchString(added)
 }
 
-// isFedByPrompts reports whether the run's rows came from prompts --steps. It is false if the user's own loop feeds
+// isFedByPrompts reports whether the run's rows came from `prompts --steps`. It is false if the user's own loop feeds
 // update.
 func (i Info) isFedByPrompts() bool { return i.Steps > 0 || i.Fixed["prompts data"] != "" }
 

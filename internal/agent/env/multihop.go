@@ -15,7 +15,7 @@ type multiHop struct {
 
 var multiHopMethod = method.Entry[Builder]{
 	Name:    "multi-hop",
-	Summary: "the model searches the row's documents, which prompts --task multi-hop makes",
+	Summary: "the model searches the row's documents; for rows from 'prompts --task multi-hop'",
 	New:     func() Builder { return &multiHop{} },
 }
 
@@ -29,6 +29,7 @@ func (m *multiHop) Init() (err error) {
 }
 
 func (m *multiHop) Environment() Environment {
+	// Each tool call adds a turn, and the first turn without a call ends the episode.
 	environment := WithTools(SingleTurn(), []tool.Tool{m.search})
 	environment.Turns = m.maxSearches + 1
 	return environment

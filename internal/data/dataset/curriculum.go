@@ -19,7 +19,7 @@ type Curriculum interface {
 	LogWeight(promptID string) float64
 }
 
-// Curricula is the table of the choices of prompts --curriculum. Each curriculum has a file of its own.
+// Curricula is the table of the choices of `prompts --curriculum`. Each curriculum has a file of its own.
 var Curricula = method.NewRegistry("curriculum",
 	gaussianCurriculum,
 )

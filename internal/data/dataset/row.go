@@ -42,7 +42,7 @@ func (r row) hasAll(columns ...string) bool {
 	return every(columns, r.has)
 }
 
-// namesVerifier reports whether the row has a verifier of its own, as the rows that prompts has written do.
+// namesVerifier reports whether the row has a verifier of its own, as the output of the prompts command does.
 func (r row) namesVerifier() bool { return r.has(format.Verifier.Name()) }
 
 // question returns the text of the first of the usual question columns that the row has.

@@ -6,7 +6,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/method"
 )
 
-// Tasks is the table of built-in tasks, in the order in which prompts --list shows them.
+// Tasks is the table of built-in tasks, in the order in which `prompts --list` shows them.
 var Tasks = method.NewRegistry("task", slices.Concat(
 	singleTurnTasks,
 	optBenchTasks(),

@@ -1,4 +1,4 @@
-// Package task generates the problems of prompts --task.
+// Package task generates the problems of `prompts --task`.
 //
 // A task is one file and one line in table.go. The file only has to draw one random problem. This package
 // then assigns each problem to the train or the test split by a hash of its key, so the two splits never

@@ -24,23 +24,25 @@ func transientf(format string, args ...any) transientError {
 }
 
 // statusError explains a response that is not a success, and says what the user can do about it.
+// The caller puts the model's name before the message, and has found no local folder of that name.
 func (c *client) statusError(resp *http.Response) error {
 	host := c.endpoint.Host
 	status := resp.StatusCode
 	code := resp.Header.Get("X-Error-Code")
-	variable := "HF_TOKEN"
+	tokenVariable := "HF_TOKEN"
 	if !getsHubToken(c.endpoint) {
-		variable = endpointTokenVariable
+		tokenVariable = endpointTokenVariable
 	}
 	switch {
 	case status == http.StatusUnauthorized && c.token != "" && expiryNote(c.token) != "":
 		return errors.New(expiryNote(c.token))
 	case code == "GatedRepo":
-		return fmt.Errorf("it is gated: accept its terms on %s, and set %s to a token of that account", host, variable)
+		return fmt.Errorf("it is gated: accept its terms on %s, and set %s to a token of that account",
+			host, tokenVariable)
 	case code == "RevisionNotFound":
 		return fmt.Errorf("%s has no such branch, tag or commit of it", host)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusNotFound:
-		hint := "a private or gated model needs " + variable
+		hint := "a private or gated model needs " + tokenVariable
 		if c.token != "" {
 			hint = "check that your token is valid and may read it"
 		}
@@ -55,8 +57,8 @@ func (c *client) statusError(resp *http.Response) error {
 	return fmt.Errorf("%s answers HTTP %d%s", host, status, c.quotedReason(resp))
 }
 
-// exhaustedLimit matches a rate limit with no requests left, such as "api";r=0;t=55. The group is the seconds until
-// it resets. The hub sends the header with every response, so its presence alone means nothing.
+// exhaustedLimit matches a rate limit with no requests left, such as "api";r=0;t=55. The capture group is the
+// seconds until the limit resets. The hub sends the header with every response, so its presence alone means nothing.
 var exhaustedLimit = regexp.MustCompile(`;\s*r\s*=\s*0\s*;\s*t\s*=\s*(\d+)`)
 
 // requestedPause returns how long the server asks its clients to wait, or 0.

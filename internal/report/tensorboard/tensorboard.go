@@ -16,7 +16,7 @@ import (
 const fileName = "events.out.tfevents.0.rlpipe"
 
 // Write brings the event files in folder up to date with a run.
-// TensorBoard's step is the number of the policy that a training step made, so it counts from 1.
+// Training step n, counted from 0, is shown as step n+1, which is the version of the policy that it produced.
 func Write(dir run.Dir, folder string) error {
 	steps, err := dir.Metrics()
 	if err != nil {

@@ -89,7 +89,7 @@ func (v *jsonVerifier) check(row Row) Verdict {
 // schemaFor returns the schema that a row's reply must fit, or nil if any JSON will do.
 func (v *jsonVerifier) schemaFor(row Row) (*schema.Schema, error) {
 	if v.schemaGiven || !row.batch.Has(schemaColumn) {
-		return v.fileSchema, nil
+		return v.fileSchema, nil // fileSchema is nil if no file was given
 	}
 	document := row.Value(schemaColumn)
 	if document == nil {

@@ -14,7 +14,7 @@ var optBenchMethod = method.Entry[Verifier]{
 	New:     func() Verifier { return &optBenchVerifier{} },
 }
 
-// The columns that prompts --task opt-bench writes.
+// The columns that `prompts --task opt-bench` writes.
 const (
 	taskColumn     = "task"
 	instanceColumn = "instance"

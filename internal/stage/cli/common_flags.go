@@ -15,8 +15,9 @@ func ModelFlag(into *string) *Flag {
 
 // PolicyFlag declares --policy, which also reads RLPIPE_POLICY.
 func PolicyFlag(into *string) *Flag {
-	const usage = "the run's `VERSION`: base, latest, best or a number (default: each row's policy, else latest)"
-	return String(into, "policy", "", usage).WithVariable().Fixed()
+	const usage = "the `VERSION` of the run's weights: base, latest, best or a number " +
+		"(default: each row's policy, else latest)"
+	return String(into, "policy", "", usage).WithVariable().FixedOnResume()
 }
 
 // AllowChangesFlag declares --allow-changes, which also reads RLPIPE_ALLOW_CHANGES.

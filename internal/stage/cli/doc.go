@@ -7,7 +7,7 @@
 //			Name:    "scale",
 //			Summary: "multiply every reward",
 //			Example: "verify rollouts.jsonl | scale --by 2",
-//			Flags:   []*cli.Flag{cli.Float(&scale, "by", 1, "the `FACTOR`").Fixed()},
+//			Flags:   []*cli.Flag{cli.Float(&scale, "by", 1, "the `FACTOR`").FixedOnResume()},
 //			Run: func(s *cli.Stage) error {
 //				return s.Map(func(rows *format.Batch) (*format.Batch, error) { ... })
 //			},
@@ -25,7 +25,7 @@
 // A setting is fixed if changing it would change what a run learns, as the temperature or the verifier would.
 // A run remembers the fixed settings of all its stages, and refuses to resume if one differs. To declare them:
 //
-//   - Mark each such flag with [Flag.Fixed]. For most flags that is all.
+//   - Mark each such flag with [Flag.FixedOnResume]. For most flags that is all.
 //   - If different spellings of the flag mean the same, or its default depends on something else, call
 //     [Stage.Resolve] with the canonical value. That value is then the one that is compared.
 //   - For a setting that is not a flag, such as a fingerprint of the data, call [Stage.Fix].

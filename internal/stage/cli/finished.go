@@ -90,7 +90,8 @@ func (s *Stage) AdoptIfFinished(script string) error {
 	return nil
 }
 
-// recordsOfChild feeds script what prompts writes for a finished run, and returns the stage records that come out.
+// recordsOfChild feeds script what the prompts command writes for a finished run,
+// and returns the stage records that come out.
 func (s *Stage) recordsOfChild(script string, dir run.Dir) ([]format.Stage, error) {
 	prompts := format.Stage{Name: "prompts", Settings: map[string]any{finishedKey: true, runKey: string(dir)}}
 	var input bytes.Buffer

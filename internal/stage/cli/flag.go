@@ -149,9 +149,9 @@ func (f *Flag) Unrecorded() *Flag {
 	return f
 }
 
-// Fixed says that the flag changes what a run learns, so that a resume with another value is refused.
+// FixedOnResume says that the flag changes what a run learns, so that a resume with another value is refused.
 // The value that is compared is the flag's own, unless the stage gives a canonical one to [Stage.Resolve].
-func (f *Flag) Fixed() *Flag {
+func (f *Flag) FixedOnResume() *Flag {
 	f.fixed = true
 	return f
 }

@@ -30,8 +30,8 @@ const (
 )
 
 // Resolve records a flag's effective value in the stream's metadata: for example a default that was chosen at run time,
-// or a method with every setting spelled out. If the flag is [Flag.Fixed], a resume compares that value. Name is the
-// flag's name without leading dashes.
+// or a method with every setting spelled out. If the flag is [Flag.FixedOnResume], a resume compares that value.
+// Name is the flag's name without leading dashes.
 func (s *Stage) Resolve(name string, value any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -41,7 +41,7 @@ func (s *Stage) Resolve(name string, value any) {
 	}
 }
 
-// Fix adds a fixed setting that is not a flag, such as a fingerprint of the data. For a flag, use [Flag.Fixed].
+// Fix adds a fixed setting that is not a flag, such as a fingerprint of the data. For a flag, use [Flag.FixedOnResume].
 func (s *Stage) Fix(name, value string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

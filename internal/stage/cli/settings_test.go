@@ -12,12 +12,12 @@ func TestFixedSettingsAreFlagsAsResolvedAndFixedFacts(t *testing.T) {
 	var loss, system, unset string
 	var stops, none []string
 	s := newStage(Command{Name: "s", NoInput: true, NoOutput: true, Flags: []*Flag{
-		Float(&temperature, "temperature", 1, "").Fixed(),
-		String(&loss, "loss", "clip", "").Fixed(),
-		String(&system, "system", "", "").Fixed(),
-		String(&unset, "unset", "", "").Fixed(),
-		Strings(&stops, "stop", "").Fixed(),
-		Strings(&none, "none", "").Fixed(),
+		Float(&temperature, "temperature", 1, "").FixedOnResume(),
+		String(&loss, "loss", "clip", "").FixedOnResume(),
+		String(&system, "system", "", "").FixedOnResume(),
+		String(&unset, "unset", "", "").FixedOnResume(),
+		Strings(&stops, "stop", "").FixedOnResume(),
+		Strings(&none, "none", "").FixedOnResume(),
 		Int(&threads, "threads", 0, ""),
 	}})
 	if err := s.parseArgs([]string{"--temperature", "0.50", "--system", "Be brief", "--stop", "a b"}); err != nil {

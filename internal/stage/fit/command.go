@@ -41,9 +41,10 @@ func Command() cli.Command {
 		Example:     example,
 		TimedAs:     cli.Named("fit"),
 		Flags: []*cli.Flag{
-			cli.String(&config.Target, "predict", "", "the `TARGET` column").Fixed(),
-			cli.String(&config.From, "from", "", "the `COLUMNS` of numbers or lists of numbers, separated by commas").Fixed(),
-			cli.String(&config.Head, "head", "linear", "the model, as `NAME[:key=value,...]`").Fixed(),
+			cli.String(&config.Target, "predict", "", "the `TARGET` column").FixedOnResume(),
+			cli.String(&config.From, "from", "", "the `COLUMNS` of numbers or lists of numbers, separated by commas").
+				FixedOnResume(),
+			cli.String(&config.Head, "head", "linear", "the model, as `NAME[:key=value,...]`").FixedOnResume(),
 			cli.Bool(&config.Weights, "weights", "write the fitted weights instead of the rows"),
 			cli.RunFlag(&config.Run),
 			cli.Bool(&config.List, "list", "list the heads and their settings").Unrecorded(),

@@ -16,7 +16,7 @@ const (
 	TestSplit  = "test"
 )
 
-// Config holds the flags of prompts. The command's help describes each of them.
+// Config holds the flags of the prompts command. Its help describes each of them.
 type Config struct {
 	// Which rows are read.
 	Task    string

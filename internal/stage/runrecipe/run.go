@@ -58,7 +58,8 @@ func (r runner) printScript(plan *recipe.Plan, script *recipe.Script) error {
 	return err
 }
 
-// runPrompts returns the output of prompts. It passes a temporary --run, because --curriculum needs a run.
+// runPrompts runs the prompts command and returns its output.
+// It passes a temporary --run, because --curriculum needs a run.
 func (r runner) runPrompts(ctx context.Context, args []string) ([]byte, error) {
 	scratch, err := os.MkdirTemp("", "rlpipe-")
 	if err != nil {
@@ -72,7 +73,7 @@ func (r runner) runPrompts(ctx context.Context, args []string) ([]byte, error) {
 	return output, passStatus(err)
 }
 
-// showEvaluations prints the results that a run has logged for its current evaluation.
+// showEvaluations prints the results of the run's leading benchmark, which is the benchmark that RUN/best follows.
 // Results for an earlier EVAL_DATA are in other folders, and are not shown.
 func (r runner) showEvaluations(ctx context.Context, dir string) error {
 	series, err := run.Dir(dir).LeadingSeries()

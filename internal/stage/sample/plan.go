@@ -25,7 +25,7 @@ type plan struct {
 	clients     map[string]*server.Client // the clients of the policy's and the roles' servers, by URL
 	environment env.Environment           // zero without --env and --tool
 	// mixesSeed is true if a non-zero --seed was given as a flag. It is then mixed into the seeds that the rows already
-	// have. RLPIPE_SEED is not mixed in, because prompts has already used it to make those seeds.
+	// have. RLPIPE_SEED is not mixed in, because the prompts command has already used it to make those seeds.
 	mixesSeed bool
 }
 

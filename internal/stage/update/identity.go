@@ -137,7 +137,7 @@ func (u *updater) warnOfMismatches(want run.Info, at position) {
 	}
 }
 
-// checkFinished is for an input without rows, which is what prompts writes for a finished run.
+// checkFinished is for an input without rows, which is what the prompts command writes for a finished run.
 // It refuses the same changes of settings as a resume, so that a changed command does not succeed with the old result.
 func checkFinished(s *cli.Stage, config Config, methods *methods) error {
 	dir := run.Dir(config.Run)
