@@ -11,22 +11,23 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
-// This file decides which NAME=VALUE arguments a printed script accepts. Compile chooses branches, flags and defaults
-// from the settings, and the script cannot choose again. So the script refuses an argument that would need
-// another choice. There are two ways:
+// This file decides which NAME=VALUE arguments a printed script accepts. Compile uses the settings to choose flags,
+// defaults and one branch of each if, and the script contains only the results. So the script refuses an argument that
+// would need another choice. A setting can be restricted in two ways:
 //
 //   - A fixed setting is not accepted as an argument at all.
 //   - A guarded setting is accepted if its new value passes a test, such as being non-empty.
 
-// guardSource takes a bash test and the name of the setting that it tests.
+// guardSource is the format of the bash line that guards a setting. Its arguments are a test and the setting's name.
 const guardSource = `%s || { echo "print the script again for %s=$%[2]s" >&2 && exit 2; }` + "\n"
 
-// useRunsModelSource does in the script what [Plan.chooseRunToEvaluate] does for rlpipe run.
+// useRunsModelSource makes a script that only evaluates use the run's own model, if it is given RUN without MODEL.
+// [Plan.chooseRunToEvaluate] does the same for rlpipe run.
 const useRunsModelSource = `if [[ $RUN && " $*" != *" MODEL="* ]]; then MODEL=''; fi # A run records its own model.
 `
 
 // maxTokensWarningSource is for a script that only evaluates. Such a script is meant to be used on many models
-// and runs, so it accepts them, and warns that it cannot adapt MAX_TOKENS to them.
+// and runs, so it accepts another MODEL, RUN or TASK, and warns that MAX_TOKENS keeps its printed value.
 const maxTokensWarningSource = `if [[ " $*" =~ \ (MODEL|RUN|TASK)= && " $*" != *" MAX_TOKENS="* ]]; then
   echo "warning: MAX_TOKENS stays $MAX_TOKENS; give it, or print the script again to adapt it" >&2
 fi
@@ -65,7 +66,8 @@ func (c *compiler) restrictTestPath() {
 	}
 }
 
-// fixSourcesOfDefaults fixes the settings of a training script from which the default of another was derived.
+// fixSourcesOfDefaults makes a training script refuse MODEL or TASK if another setting's default, such as that of
+// MAX_TOKENS, was derived from it.
 func (c *compiler) fixSourcesOfDefaults() {
 	followModel := []string{"MAX_TOKENS", "LR", "WARM", "WARM_LR"}
 	for _, s := range c.Recipe.Settings {
@@ -79,7 +81,7 @@ func (c *compiler) fixSourcesOfDefaults() {
 }
 
 // argumentChecks returns the source that follows the script's loop over its arguments.
-// Accepted lists the settings that the loop accepts.
+// The parameter accepted lists the settings that the loop accepts.
 func (c *compiler) argumentChecks(accepted []string) string {
 	var source strings.Builder
 	for _, name := range accepted {

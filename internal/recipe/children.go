@@ -9,7 +9,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
-// rounds and rlpipe spread each take a pipeline as one argument, and run it in a child shell.
+// The commands rounds and rlpipe spread each take a pipeline as one argument, and run it in a child shell.
 // This file writes those arguments.
 
 // nest quotes a pipeline as one argument. The result lacks the double quotes around it. See [shell.Nest].

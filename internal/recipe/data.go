@@ -13,22 +13,42 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
-// defaultMaxTokens is the default MAX_TOKENS for a small model, except on the recipe's default task.
+// This file chooses the training data and the test data, as arguments of the prompts command.
+//
+// The training data is the first of these that is set:
+//
+//  1. DATA, a file or folder, or TASK, a built-in task. Giving both is an error.
+//  2. The recipe's own list of files or tasks, such as copd's DOMAINS.
+//  3. The recipe's default task.
+//
+// The test data is the first of these that applies:
+//
+//  1. EVAL_DATA. In a recipe that trains, EVAL_DATA=none turns the evaluation off.
+//  2. The test split of the task, if the training data is TASK or the default task.
+//  3. The share HOLDOUT of the training files. Giving both HOLDOUT and EVAL_DATA is an error.
+//  4. DATA, if the recipe only evaluates. A recipe that trains has no test data in this case, and does not evaluate.
+
+// defaultMaxTokens is the default of MAX_TOKENS when the user chooses the data. A recipe's default task can have its
+// own limit instead, in task.maxTokens. [Plan.AdaptToModel] later raises either value for a large or reasoning model.
 const defaultMaxTokens = 512
 
-// dataSets holds the arguments of prompts that choose the rows.
+// dataSets holds the arguments with which the prompts command reads the training data and the test data.
 type dataSets struct {
 	train      []shell.Word // the arguments for training, which end with trainSplit
 	trainSplit []shell.Word // the flags that keep held-out rows out of training; nil if no rows are held out
 	test       []shell.Word // the arguments for evaluation; nil if the recipe will not evaluate
 
-	// testPathSetting is EVAL_DATA or DATA if [Plan.testOn] has looked for splits at that path, and otherwise empty.
+	// testPathSetting names the setting, "EVAL_DATA" or "DATA", whose path is the test data. It is empty if the test
+	// data comes from a task or from HOLDOUT. The test arguments depend on whether that path is a folder with splits,
+	// so [compiler.restrictTestPath] uses this name to stop a printed script from taking another kind of path.
 	testPathSetting string
-	// usesOwnTask is true if the recipe trains on its default task or, if it does not train, evaluates on that task.
+	// usesOwnTask is true if the user named no data, so that the recipe's default task is used. For a recipe that
+	// trains, this is about the training data. For a recipe that only evaluates, it is about the test data.
 	usesOwnTask bool
 }
 
-// chooseData applies DATA, TASK, HOLDOUT and EVAL_DATA, and gives MAX_TOKENS the default that suits them.
+// chooseData fills in p.data by the rules at the top of this file. If MAX_TOKENS is empty, chooseData also gives it the
+// default for the chosen data.
 func (p *Plan) chooseData() error {
 	if p.values["DATA"] != "" && p.values["TASK"] != "" {
 		return errors.New("give DATA or TASK, not both")
@@ -57,7 +77,8 @@ func (p *Plan) chooseData() error {
 	return nil
 }
 
-// trainingFiles returns DATA, or else a list such as copd's DOMAINS. It returns nil if a built-in task is used.
+// trainingFiles returns DATA, or else the recipe's own list, such as copd's DOMAINS. It returns nil if the training
+// data is TASK or the default task.
 func (p *Plan) trainingFiles() []shell.Word {
 	switch {
 	case p.values["DATA"] != "":
@@ -68,7 +89,8 @@ func (p *Plan) trainingFiles() []shell.Word {
 	return p.lists[p.dataListName()]
 }
 
-// dataListName returns the name of the setting that was declared with --data, or "".
+// dataListName returns the name of the setting that lists files or tasks to train on in place of DATA, or "" if the
+// recipe has no such setting. A recipe's file declares it with --data, as in copd.sh: "setting DOMAINS= --data".
 func (p *Plan) dataListName() string {
 	for _, s := range p.Recipe.Settings {
 		if s.replacesData {
@@ -78,6 +100,8 @@ func (p *Plan) dataListName() string {
 	return ""
 }
 
+// checkDataList checks a list such as DOMAINS. The list needs at least two entries, and with HOLDOUT every entry must
+// be a path. An entry that is not an existing path is taken to be a task.
 func (p *Plan) checkDataList() error {
 	name := p.dataListName()
 	if len(p.lists[name]) == 1 {
@@ -92,6 +116,7 @@ func (p *Plan) checkDataList() error {
 	return nil
 }
 
+// useTask trains on TASK, or on the default task if TASK is empty, and tests on that task's test split.
 func (p *Plan) useTask() {
 	p.warnIgnored("without DATA", "HOLDOUT")
 	if p.values["TASK"] == "" {
@@ -102,6 +127,7 @@ func (p *Plan) useTask() {
 	p.data.test = slices.Concat(p.data.train, split("test"))
 }
 
+// useFiles trains on the files. With HOLDOUT, that share of their rows is the test data, and is not trained on.
 func (p *Plan) useFiles(files []shell.Word) error {
 	p.data.train = files
 	if p.values["HOLDOUT"] == "" {
@@ -119,7 +145,8 @@ func (p *Plan) useFiles(files []shell.Word) error {
 
 func split(part string) []shell.Word { return shell.Literals("--split", part) }
 
-// applyEvalData sets the test data from EVAL_DATA. If EVAL_DATA is empty, the test split of the training data stays.
+// applyEvalData sets the test data from EVAL_DATA. If EVAL_DATA is empty, it keeps any test data that useTask or
+// useFiles chose.
 func (p *Plan) applyEvalData() error {
 	path := p.values["EVAL_DATA"]
 	namesData := path != "" && path != "none"
@@ -134,6 +161,7 @@ func (p *Plan) applyEvalData() error {
 	return nil
 }
 
+// useEvalData makes path, the value of EVAL_DATA, the test data.
 func (p *Plan) useEvalData(path string) error {
 	// Report a missing file now, and not after the training.
 	if path != p.values["DATA"] && !isReadable(path) {
@@ -145,6 +173,8 @@ func (p *Plan) useEvalData(path string) error {
 	if err := p.testOn("EVAL_DATA"); err != nil {
 		return err
 	}
+	// If DATA and EVAL_DATA are the same folder, train on its train split and test on its test split, so that no test
+	// row is trained on. If the folder has no splits of its own, --split makes the prompts command hold out some rows.
 	if isSameFolder(path, p.values["DATA"]) {
 		p.data.trainSplit = split("train")
 		p.data.train = slices.Concat(p.data.train, p.data.trainSplit)
@@ -153,8 +183,9 @@ func (p *Plan) useEvalData(path string) error {
 	return nil
 }
 
-// testOn makes the path in a setting the test data. Only a folder with splits gets --split test, because on any other
-// path that flag would select just a tenth of the rows.
+// testOn makes the path in the named setting the test data. It adds --split test only for a folder with splits. Any
+// other path should be evaluated in full, and there --split test would make the prompts command hold out its default
+// share of the rows, --holdout 0.1, and read only those rows.
 func (p *Plan) testOn(setting string) error {
 	_, hasSplits, err := datafiles.Find(p.values[setting], "test")
 	p.data.testPathSetting = setting

@@ -15,7 +15,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
-// These cap the default learning rate. The LR that a recipe declares is for LoRA on a small model.
+// These constants cap the default learning rate. The LR that a recipe declares is for LoRA on a small model.
 const (
 	largeAdapterRate = 1e-5 // update's own default for LoRA
 	largeFullRate    = 1e-6 // update's own default for full fine-tuning
@@ -26,8 +26,8 @@ const (
 	warmFactor = 5
 )
 
-// These are the defaults of MAX_TOKENS. A truncated completion earns no reward, so a low limit would train the model to
-// be brief.
+// These constants are the default MAX_TOKENS of a large model and of a reasoning model. A truncated completion earns no
+// reward, so a low limit would train the model to be brief.
 const (
 	largeTokens     = 2048
 	reasoningTokens = 8192
@@ -131,6 +131,7 @@ func (p *Plan) reasons() bool {
 	return p.model.Reasons && !thinkingOff.MatchString(p.userFlag("sample", "template-args"))
 }
 
+// maxTokens returns the default MAX_TOKENS for the model. It never lowers the default that chooseData set.
 func (p *Plan) maxTokens() int {
 	recipeValue, _ := strconv.Atoi(p.values["MAX_TOKENS"])
 	wanted := 0
@@ -146,12 +147,13 @@ func (p *Plan) maxTokens() int {
 	if p.Recipe.Trains() || p.values["RUN"] == "" {
 		return max(recipeValue, wanted)
 	}
-	// A run is evaluated with the limit that it was trained with.
+	// The recipe only evaluates a run, so prefer the limit that the run was trained with.
 	info, _ := run.Dir(p.values["RUN"]).Info() // If the run is damaged, sample says so.
 	trained, _ := strconv.Atoi(info.Fixed["sample --max-tokens"])
 	return max(recipeValue, cmp.Or(trained, wanted))
 }
 
+// trainsEveryWeight reports whether training is full fine-tuning. The user's --lora-rank decides, or else the recipe.
 func (p *Plan) trainsEveryWeight() bool {
 	rank, err := strconv.Atoi(p.userFlag("update", "lora-rank"))
 	if err != nil {
@@ -160,7 +162,8 @@ func (p *Plan) trainsEveryWeight() bool {
 	return rank == 0
 }
 
-// learningRate returns the rate that update will have.
+// learningRate returns the learning rate for the update command. A rate that the user gave is returned unchanged.
+// Otherwise the result is the recipe's LR, capped to suit the model's size and the kind of training.
 func (p *Plan) learningRate() float64 {
 	fromFlag := p.userFlag("update", "lr")
 	rate, _ := strconv.ParseFloat(cmp.Or(fromFlag, p.values["LR"]), 64) // If it is no number, update says so.

@@ -11,7 +11,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
-// A directive is a command in a recipe that Compile carries out. Unlike a declaration, it may depend on the settings.
+// A directive is a command in a recipe's file, such as warm_start, that Compile carries out and bash never sees.
+// Unlike a declaration (see recipe.go), it may depend on the settings.
 type directive struct {
 	usage   string // the arguments, as the error about too few arguments shows them
 	minArgs int
@@ -130,7 +131,8 @@ func (c *compiler) defineWords(args []*syntax.Word) (string, error) {
 	return "", nil
 }
 
-// changeEvaluation carries out "evaluation", which sets flags of sample, or a rule of rounds, for the evaluation only.
+// changeEvaluation carries out "evaluation", which gives the evaluation its own flags for the sample command, or its
+// own rule for the rounds command.
 func (c *compiler) changeEvaluation(args []*syntax.Word) (string, error) {
 	stage := args[0].Lit()
 	if stage != "sample" && stage != "rounds" {
@@ -152,7 +154,8 @@ func (c *compiler) addToReward(args []*syntax.Word) (string, error) {
 	return "", err
 }
 
-// keepLength has PrepareRun call [Plan.checkLength].
+// keepLength carries out "keep_length". It makes [Script.PrepareRun] refuse a change in a phase's number of steps; see
+// [Plan.checkLength].
 func (c *compiler) keepLength(args []*syntax.Word) (string, error) {
 	values, err := c.argumentValues(args)
 	if err != nil {
@@ -166,7 +169,8 @@ func (c *compiler) requireLength(length phaseLength) {
 	c.script.checks = append(c.script.checks, func() error { return c.checkLength(length) })
 }
 
-// madeOnce has PrepareRun call [Plan.prepareOnce].
+// madeOnce carries out "made_once". It makes [Script.PrepareRun] refuse a change in the settings that a file in RUN was
+// made from; see [Plan.prepareOnce].
 func (c *compiler) madeOnce(args []*syntax.Word) (string, error) {
 	values, err := c.argumentValues(args)
 	if err != nil {

@@ -17,6 +17,8 @@ type evaluationSource struct {
 	final    string // the pipeline that runs after the training
 }
 
+// evaluation returns the source that evaluates a training recipe on its test data. Without EVAL_EVERY there is one
+// evaluation, after the training. With EVAL_EVERY the update command runs the evaluations during the training.
 func (c *compiler) evaluation() (evaluationSource, error) {
 	var source evaluationSource
 	if !c.Recipe.Trains() || c.data.test == nil {
@@ -39,12 +41,13 @@ func (c *compiler) evaluation() (evaluationSource, error) {
 	case !isPeriodic:
 		source.final, err = c.finalEvaluation("")
 	case c.values["EVAL_WITH"] == "":
+		// The periodic evaluations are logged in the run, and the caller prints them in place of a final evaluation.
 		c.script.EvaluatedRun = filepath.Join(c.values["RUN"], c.Recipe.resultPhase)
 	}
 	return source, err
 }
 
-// schedulingFlags are the flags of prompts that choose or order rows. An evaluation takes every row once.
+// schedulingFlags are the prompts command's flags that choose or order rows. An evaluation takes every row once.
 var schedulingFlags = []string{
 	"steps", "step", "epochs", "batch", "lag", "limit", "split", "no-shuffle", "weights", "curriculum",
 }
@@ -63,7 +66,7 @@ func (c *compiler) promptsFlagsForEvaluation() []shell.Word {
 }
 
 // greedyStages returns the commands that sample each test prompt once, verify it and report.
-// quietFlags go to prompts and sample, and reportFlags go to eval.
+// quietFlags go to the prompts and sample commands, and reportFlags go to rlpipe eval.
 func (c *compiler) greedyStages(quietFlags, reportFlags string) ([]string, error) {
 	sample := `sample --max-tokens "$MAX_TOKENS" $SAMPLE_ARGS ` + c.evaluationWords["sample"]
 	rollouts := []string{sample + " -n 1 --temperature 0 " + quietFlags, "verify $VERIFY_ARGS"}
@@ -97,7 +100,8 @@ func (c *compiler) finalEvaluation(reportFlags string) (string, error) {
 	return "# The evaluation samples each test prompt once, greedily.\n" + strings.Join(stages, " |\n") + "\n", nil
 }
 
-// periodicEvaluation defines $evaluation.
+// periodicEvaluation returns the source that sets the bash variable $evaluation to the command for update --eval.
+// With EVAL_WITH, that command does not evaluate, but pipes the evaluation as a script to EVAL_WITH, such as sbatch.
 func (c *compiler) periodicEvaluation() (string, error) {
 	stages, err := c.greedyStages("--quiet", "--log")
 	if err != nil {
@@ -134,12 +138,12 @@ func (c *compiler) periodicEvaluationFlags() []shell.Word {
 	return slices.Concat(command, interval)
 }
 
-// policies lists the versions of RUN that a recipe which trains nothing evaluates: the base model,
+// policies is for a recipe that only evaluates. It lists the policies of RUN to evaluate: the base model,
 // each multiple of EVAL_EVERY that the run has kept, and the latest. It warns of the multiples that were pruned.
 func (p *Plan) policies() []string {
 	every, _ := strconv.Atoi(p.values["EVAL_EVERY"])
 	dir := p.values["RUN"]
-	link, _ := os.Readlink(filepath.Join(dir, "latest")) // A run that has taken no step has none.
+	link, _ := os.Readlink(filepath.Join(dir, "latest")) // A run that has taken no step has no such link.
 	latest, _ := strconv.Atoi(filepath.Base(link))
 
 	chosen := []string{"base"}

@@ -7,14 +7,14 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
-// StageFlags is what a recipe must know of a stage's flags to let the user's flags override its own.
+// StageFlags is what a recipe must know of a stage's flags to let the user's flags override the recipe's.
 // A flag in neither list takes one value, and may be given only once.
 type StageFlags struct {
 	Switches   []string // flags that take no value
 	Repeatable []string // flags whose values accumulate when the flag is given several times
 }
 
-// Stages lists the stages that have an _ARGS setting. They are separate programs, most of which link XLA,
+// Stages lists the stages that have an _ARGS setting. The stages are separate programs, most of which link XLA,
 // so their flags cannot be imported. A test compares this table with their --help.
 var Stages = map[string]StageFlags{
 	"prompts":   {Switches: []string{"no-shuffle", "raw", "demonstrations", "decimal-comma"}},

@@ -9,6 +9,9 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
+// A list is an unquoted $NAME in a recipe, such as $SAMPLE_ARGS or $TRAIN_SET, that Compile replaces by words. The
+// words are kept in parts, such as the recipe's flags and then the user's, so that a later part can override a flag.
+
 // lineWidth is the column at which a long command is wrapped. It leaves room for indentation within 120 columns.
 const lineWidth = 108
 

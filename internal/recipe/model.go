@@ -14,8 +14,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
-// smallWeights is just above the size of SmolLM2-360M. That is the default judge, and the largest model
-// on which the recipes' own rates and limits have been tried.
+// smallWeights is just above the size of SmolLM2-360M. That model is the default judge, and the largest model
+// on which the recipes' own learning rates and token limits have been tried.
 const smallWeights = 400e6
 
 // demoModels are described here, and not read from their files, so that printing a default recipe downloads nothing.

@@ -90,7 +90,7 @@ func (p *Plan) readArguments() error {
 	return nil
 }
 
-// checkValues also splits the lists into words.
+// checkValues checks the value of each setting, and splits each setting that is a list into words.
 func (p *Plan) checkValues() error {
 	for _, s := range p.Recipe.Settings {
 		if err := s.check(p.values[s.Name]); err != nil {

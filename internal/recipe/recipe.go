@@ -62,7 +62,7 @@ const (
 
 // A task is the built-in data that a recipe uses if the user gives neither DATA nor TASK.
 type task struct {
-	spec      string // the argument of prompts --task
+	spec      string // the value of the prompts command's --task
 	maxTokens int    // the default MAX_TOKENS on this task
 	// A recipe that only evaluates refuses to use its default task on a run that was trained on files, because the
 	// user probably forgot EVAL_DATA. suitsAnyRun lifts that refusal, for a task that is itself the benchmark.

@@ -58,7 +58,7 @@ func (p *Plan) checkLength(length phaseLength) error {
 		length.next, info.Steps, length.phase, steps, length.advice)
 }
 
-// prepareOnce carries out made_once. Path is a file or folder in RUN that the script creates, if it is missing, from
+// prepareOnce carries out made_once. path is a file or folder in RUN that the script creates, if it is missing, from
 // the named settings. prepareOnce records those settings beside path, and refuses to resume if they have changed. It
 // deletes path, so that the script creates it again, in two cases: the run has saved no step yet, or the settings have
 // changed and ALLOW_CHANGES is yes.

@@ -7,8 +7,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
-// addRewardTerm carries out add_to_reward. It rewrites the reward that VERIFY_ARGS names as one --verifier
-// that adds the recipe's term. If the user names no reward, the term is added to each row's own verifier.
+// addRewardTerm carries out add_to_reward. It replaces the reward flags in VERIFY_ARGS by one --verifier, which is
+// the user's reward plus the recipe's term. If the user names no reward, the term is added to each row's own verifier.
 func (c *compiler) addRewardTerm() error {
 	if c.rewardTerm == "" {
 		return nil

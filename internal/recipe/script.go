@@ -36,7 +36,7 @@ func (s *Script) PrepareRun() error {
 type Options struct {
 	// Samplers is the number of shards that sample and verify, or 0 for no sharding.
 	Samplers int
-	// RunPrompts runs prompts with these arguments and returns its output. Compile uses it to check that DATA has the
+	// RunPrompts runs the prompts command with args and returns its output. Compile uses it to check that DATA has the
 	// column that the warm start imitates. If RunPrompts is nil, Compile assumes that the column exists.
 	RunPrompts func(args []string) ([]byte, error)
 }
@@ -58,7 +58,7 @@ type compiler struct {
 	rewardTerm      string            // the argument of the directive add_to_reward
 	evaluationWords map[string]string // the arguments of the directive evaluation, under "sample" and "rounds"
 
-	// These restrict the script's arguments; see arguments.go.
+	// The two maps below restrict the script's NAME=VALUE arguments; see arguments.go.
 	fixed  map[string]bool   // the settings that the script does not accept
 	guards map[string]string // for a setting, the bash test that its value must pass
 }
@@ -134,8 +134,8 @@ func (c *compiler) addDefaultFlags(stage string, words []shell.Word) {
 	c.parts[name] = slices.Insert(c.parts[name], usersPart, words)
 }
 
-// training expands the lists in the recipe's source, shards it, and quotes the pipelines of rounds. Periodic is the
-// source that defines $evaluation, or "" without EVAL_EVERY.
+// training expands the lists in the recipe's source, shards it, and quotes the pipeline of each rounds command.
+// The parameter periodic is the source that defines $evaluation, or "" without EVAL_EVERY.
 func (c *compiler) training(source, periodic string) (string, error) {
 	if err := c.addRewardTerm(); err != nil {
 		return "", err
@@ -175,8 +175,8 @@ func defineBeforeUse(source, name, definition string) (string, error) {
 	return file.Edited(), nil
 }
 
-// scriptStart takes the summary, the assignments of the settings, the accepted names as a regular expression,
-// the result of [compiler.argumentChecks], and exportSettings.
+// scriptStart is the format of a script's header. Its arguments are the summary, the assignments of the settings, the
+// accepted names as a regular expression, the result of [compiler.argumentChecks], and exportSettings.
 //
 // Bash runs the trap only when the current pipeline has ended. So update has time to save, and no other phase starts.
 const scriptStart = `#!/usr/bin/env bash

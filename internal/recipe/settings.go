@@ -12,7 +12,7 @@ type Setting struct {
 	Name    string
 	Default string
 
-	// [Setting.check] enforces these.
+	// [Setting.check] enforces the following five constraints on the value.
 	required         bool // the value must not be empty
 	isPositiveInt    bool // declared with --count
 	isNonNegativeInt bool // declared with --whole
@@ -53,7 +53,7 @@ func CommonSettings() []Setting {
 	}
 }
 
-// These allow no leading zero, because bash would read such a number as octal.
+// These patterns allow no leading zero, because bash would read such a number as octal.
 var (
 	positivePattern    = regexp.MustCompile(`^[1-9][0-9]*$`)
 	nonNegativePattern = regexp.MustCompile(`^(0|[1-9][0-9]*)$`)

@@ -12,7 +12,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 )
 
-// warmStartSource takes the recipe's flags for sample, and the source of the learning rate.
+// warmStartSource is the format of the warm start's bash source. Its arguments are the recipe's flags for the sample
+// command, and the bash expression for the learning rate.
 const warmStartSource = `# The warm start is supervised, and teaches the form of a turn. RL starts from its result.
 if [[ $WARM != 0 ]]; then
   export RLPIPE_RUN=$RUN/state/warm
