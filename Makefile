@@ -9,7 +9,7 @@ tools := $(abspath $(TOOLS))
 export PATH := $(CURDIR)/bin:$(PATH)
 export RLPIPE_TEST_DATA := $(if $(RLPIPE_TEST_DATA),$(abspath $(RLPIPE_TEST_DATA)))
 
-.PHONY: build install dist setup demo test test-race test-recipes test-tools test-soak test-slurm test-server lint learn peers goldens bench bench-verify bench-stream gpu-compile gpu-bundle clean
+.PHONY: build install dist setup demo test test-race test-recipes test-features test-soak test-slurm test-server lint learn peers goldens bench bench-verify bench-stream gpu-compile gpu-bundle clean
 
 # The light stages need no C compiler. Where there is one, building all alike compiles their packages once.
 build:
@@ -39,22 +39,23 @@ demo: setup
 # These train whole methods, so make test leaves them to make test-recipes.
 METHODS := ^Test(EveryRecipe|GradientsMatchTRL|CoPDExchanges|CoPDGoesOn|VPRShards|OPSDDistils|OPSDKeeps|AIPOLearns|MOPDsTeacher|MOPDCanLeave|RecipesTakeSamplers|AFinishedRecipe)
 
-# These start a browser, TensorBoard or the Go compiler, so make test leaves them to make test-tools.
-WITH_TOOLS := ^Test(ThePageShows|AReaderKeeps|ReportOfTrainedRuns|ReportShowsAModels|WatchServes|TensorBoard|TheManuals(Estimator|Verifier|ModelFamily))
+# The tests in these files run whole pipelines with one feature each, so make test leaves them to make test-features.
+FEATURE_FILES := $(patsubst %,test/%_test.go,cases cluster episodes extending manual methods page python report rounds teachers)
+FEATURES = ^($(shell sed -n 's/^func \(Test[[:alnum:]]*\).*/\1/p' $(FEATURE_FILES) | paste -sd '|'))$$
 
 # The longest package goes first. Its tests often wait, so three run at a time.
 test: build $(tools)/pyarrow/ready
 	rlpipe setup --quiet
-	RLPIPE_TEST_PYTHON="$(tools)/pyarrow/bin/python" RAPID_SEED=$${RAPID_SEED:-1} RAPID_NOFAILFILE=true scripts/with-model.sh go test -count=1 -parallel 3 -skip '$(METHODS)|$(WITH_TOOLS)' ./test ./...
+	@RLPIPE_TEST_PYTHON="$(tools)/pyarrow/bin/python" RAPID_SEED=$${RAPID_SEED:-1} RAPID_NOFAILFILE=true scripts/with-model.sh go test -count=1 -parallel 3 -skip '$(METHODS)|$(FEATURES)' ./test ./...
 
 # Each of these is too slow for make test, or needs a server. A build tag has its tests.
 test-recipes: build
 	rlpipe setup --quiet
 	go test -count=1 -timeout 20m -tags recipes -run '$(METHODS)' ./test
 
-test-tools: build $(tools)/pyarrow/ready
+test-features: build $(tools)/pyarrow/ready
 	rlpipe setup --quiet
-	RLPIPE_TEST_PYTHON="$(tools)/pyarrow/bin/python" go test -count=1 -run '$(WITH_TOOLS)' ./test
+	@RLPIPE_TEST_PYTHON="$(tools)/pyarrow/bin/python" go test -count=1 -parallel 3 -run '$(FEATURES)' -skip '$(METHODS)' ./test
 
 # The packages that start goroutines, and whose own tests reach them.
 CONCURRENT := ./internal/agent/episode ./internal/cluster/... ./internal/engine/generate ./internal/engine/xla \
