@@ -291,5 +291,6 @@ func TestTheManualsPythonRuleRetriesAPromptThatFailed(t *testing.T) {
 		return r.Answer == "1" && r.Index >= 4 && slices.Equal(r.TrainPrompt, rows[4].Prompt)
 	}
 	s.want(len(rows) == 12 && count(rows, isRetry) == 4, "the prompt that failed is tried again with a hint", rows)
-	s.fails(ask(1)+" --quiet | rounds 'exec:echo hello; cat' cat", `either "requests" or "rollouts".*hello`)
+	const badRule = "rounds 'exec:while read -r request; do echo hello; done' cat"
+	s.fails(ask(1)+" --quiet | "+badRule, `either "requests" or "rollouts".*hello`)
 }
