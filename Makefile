@@ -9,7 +9,7 @@ tools := $(abspath $(TOOLS))
 export PATH := $(CURDIR)/bin:$(PATH)
 export RLPIPE_TEST_DATA := $(if $(RLPIPE_TEST_DATA),$(abspath $(RLPIPE_TEST_DATA)))
 
-.PHONY: build install dist setup demo test test-race test-recipes test-features test-soak test-slurm test-server lint learn peers goldens bench bench-verify bench-stream gpu-compile gpu-bundle clean
+.PHONY: build install dist setup demo test test-race test-recipes test-features test-soak test-slurm test-server test-kernels kernels lint learn peers goldens bench bench-verify bench-stream gpu-compile gpu-bundle clean
 
 # The light stages need no C compiler. Where there is one, building all alike compiles their packages once.
 build:
@@ -81,8 +81,15 @@ test-server: build $(tools)/llama-server/ready $(tools)/gguf/ready
 	"$(tools)/gguf/bin/python" scripts/to_gguf.py testdata/models/ascii "$(tools)/gguf/model.gguf"
 	RLPIPE_TEST_GGUF="$(tools)/gguf/model.gguf" PATH="$$PATH:$(tools)/llama-server/bin" go test -count=1 -tags llama -run LlamaServer ./test
 
+# The GPU's kernels are written in Triton. Their IR is committed, so that a build needs no Triton.
+kernels: $(tools)/triton/ready
+	"$(tools)/triton/bin/python" internal/engine/fused/triton/make_ir.py internal/engine/fused/ir
+
+test-kernels: $(tools)/triton/ready
+	RLPIPE_TEST_TRITON="$(tools)/triton/bin/python" go test -count=1 -tags triton ./internal/engine/fused/...
+
 lint: $(tools)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint $(tools)/lint/ready
-	go vet -tags recipes,soak,slurm,llama ./...
+	go vet -tags recipes,soak,slurm,llama,triton ./...
 	"$<" run
 	shellcheck -x .ci/run $$(git ls-files '*.sh' '*.bash')
 	"$(tools)/lint/bin/ruff" check $$(git ls-files '*.py')
@@ -135,9 +142,11 @@ $(tools)/pyarrow/ready: PACKAGES := pyarrow==27.0.0 duckdb==2.0.1 pandas==3.1.2 
 $(tools)/gguf/ready: PACKAGES := gguf==0.19.0
 $(tools)/lint/ready: PACKAGES := ruff==0.17.8 mypy==2.5.0
 $(tools)/math-verify/ready: PACKAGES := math-verify==0.9.0 pyarrow==27.0.0
+# Triton's interpreter fails with later versions of NumPy.
+$(tools)/triton/ready: PACKAGES := triton==3.6.0 'numpy<2.4'
 $(tools)/peers/ready: PACKAGES := -r scripts/requirements-peers.txt
 $(tools)/peers/ready: scripts/requirements-peers.txt
-$(addprefix $(tools)/,pyarrow/ready gguf/ready lint/ready math-verify/ready peers/ready):
+$(addprefix $(tools)/,pyarrow/ready gguf/ready lint/ready math-verify/ready triton/ready peers/ready):
 	$(PYTHON) -m venv "$(@D)"
 	"$(@D)/bin/python" -m pip install --quiet $(PACKAGES)
 	touch "$@"
