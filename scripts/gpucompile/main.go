@@ -71,7 +71,7 @@ func main() {
 }
 
 func open(cards int) model.Runtime {
-	device := must(xla.OpenOffline(h100, h100Memory, cards))
+	device := must(xla.OpenOffline(h100, h100Memory, 1, cards))
 	return must(model.NewRuntime(device, "bf16", model.NoKernels))
 }
 

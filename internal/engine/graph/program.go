@@ -21,6 +21,8 @@ type Program struct {
 	Text      string
 	Arguments []Port
 	Results   []Port // sorted by name
+	// Options overrides XLA's flags for this program, on a GPU only. A value is a bool, an int, a float64 or a string.
+	Options map[string]any
 }
 
 // Build returns the program that computes outputs. Its arguments are the parameters that the outputs depend on.

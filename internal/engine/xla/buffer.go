@@ -1,8 +1,8 @@
 package xla
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
 	"unsafe"
 
 	"github.com/gomlx/gopjrt/pjrt"
@@ -18,10 +18,12 @@ type Buffer struct {
 	Skip int
 
 	device   *Device
-	handle   *pjrt.Buffer // nil after an error, and on an offline device
+	handle   *pjrt.Buffer   // nil after an error, and on an offline device
+	cPointer unsafe.Pointer // the PJRT_Buffer inside handle, if it need not be looked up
+	contents []byte         // what an offline buffer reads as, if not zeros
 	err      error
 	replicas []*Buffer // copies on the other devices; see Values.Replicate
-	counted  bool      // the buffer's bytes are included in offlineGPU.liveBytes
+	freed    bool
 }
 
 // Device returns the device that holds the buffer.
@@ -32,7 +34,7 @@ func (b *Buffer) Err() error { return b.err }
 
 // Data returns the buffer's bytes. On a CPU they are not a copy, and last only until the buffer is freed or updated.
 func (b *Buffer) Data() ([]byte, error) {
-	if b.handle != nil && isCPU(b.handle.Client()) {
+	if b.handle != nil && b.device.isCPU {
 		start, err := b.handle.UnsafePointer()
 		if err == nil {
 			return unsafe.Slice((*byte)(start), b.Bytes()), nil
@@ -61,13 +63,26 @@ func (b *Buffer) download(as graph.DType, into []byte) error {
 	if as != b.DType {
 		return fmt.Errorf("a %s was read as %s", b.Shape, as)
 	}
+	if b.freed {
+		return fmt.Errorf("a %s was read after it was freed", b.Shape)
+	}
 	if b.handle == nil {
-		return nil // an offline buffer reads as zeros
+		copy(into, b.contents)
+		return nil
 	}
 	if err := b.handle.ToHost(into); err != nil {
-		return fmt.Errorf("copying from the device: %w", firstLine(err))
+		// The cause is most likely a program that failed, which XLA reports here and not when it is started.
+		return cmp.Or(b.device.Wait(), fmt.Errorf("reading from %s: %w", b.device, firstLine(err)))
 	}
 	return nil
+}
+
+// pointer returns the buffer as C code takes it.
+func (b *Buffer) pointer() unsafe.Pointer {
+	if b.cPointer != nil {
+		return b.cPointer
+	}
+	return cPointer(b.handle, "wrapper", "c")
 }
 
 // Free releases the buffer's memory now. It does nothing to a nil buffer.
@@ -79,16 +94,20 @@ func (b *Buffer) Free() {
 	for _, replica := range b.replicas {
 		replica.Free()
 	}
-	if b.handle != nil {
-		_ = b.handle.Destroy() // nothing can be done if this fails
-	}
-	if b.counted {
-		b.device.offline.allocate(-b.Bytes())
-		b.counted = false
-	}
+	b.release()
 }
 
-func isCPU(client *pjrt.Client) bool { return strings.EqualFold(client.Platform(), "cpu") }
+// release frees the buffer, but not its replicas.
+func (b *Buffer) release() {
+	switch {
+	case b.freed || b.err != nil:
+	case b.handle != nil:
+		_ = b.handle.Destroy() // nothing can be done if this fails
+	case b.device != nil && b.device.offline != nil:
+		b.device.offline.allocate(-b.Bytes())
+	}
+	b.freed = true
+}
 
 // asBytes returns the memory of values, without copying it.
 func asBytes[T float32 | int32](values []T) []byte {

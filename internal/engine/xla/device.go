@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"unsafe"
 
 	"github.com/gomlx/gopjrt/pjrt"
 	"golang.org/x/sys/cpu"
@@ -18,28 +19,40 @@ import (
 )
 
 // A Device is one CPU or GPU. Its peers are the devices that were opened with it.
-// Only one goroutine may use a device at a time, but different peers may be used concurrently.
+// Only one goroutine may run programs on a device at a time, but different peers may be used concurrently.
 type Device struct {
 	*platform
-	number  int         // the device's index in peers
+	number  int            // the device's index in peers
+	cDevice unsafe.Pointer // a PJRT_Device
+	queue   queue
 	offline *offlineGPU // set in place of client for a device from OpenOffline
 }
 
 // A platform is what the devices that were opened together share.
 type platform struct {
-	client *pjrt.Client
-	plugin plugin.Plugin
-	peers  []*Device
-	memory int // each device's memory in bytes, or 0 before Memory is first called
-	isCPU  bool
+	plugin  plugin.Plugin
+	api     pluginAPI
+	client  *pjrt.Client
+	cClient unsafe.Pointer // the PJRT_Client inside client
+	peers   []*Device
+	model   string // such as "NVIDIA H100 80GB HBM3"
+	memory  int    // each device's memory in bytes, or 0 before Memory is first called
+	isCPU   bool
+
+	firstReplica int   // see Device.Replicas
+	replicas     int   // likewise
+	replicaIDs   []int // XLA's id for the device of each replica
+
+	topology unsafe.Pointer // a PJRT_TopologyDescription, which offline devices have in place of client
+	observer Observer
 
 	programsMu sync.Mutex
-	programs   map[any]*Program // the compiled programs, by the keys given to Device.Run
+	programs   map[programKey]*Program
 }
 
 // addDevices gives a new platform its devices, and returns the first.
 func (p *platform) addDevices(count int) *Device {
-	p.programs = map[any]*Program{}
+	p.programs = map[programKey]*Program{}
 	for number := range count {
 		p.peers = append(p.peers, &Device{platform: p, number: number})
 	}
@@ -47,12 +60,22 @@ func (p *platform) addDevices(count int) *Device {
 }
 
 // Open starts count devices, and returns the first. Name is a value of --device, such as "cuda:1".
-func Open(name string, count int) (*Device, error) {
+func Open(name string, count int) (*Device, error) { return OpenRank(name, count, Rank{Count: 1}) }
+
+// OpenRank is like Open for one of several processes, whose GPUs XLA joins with NCCL. It waits for the other ranks,
+// which must open as many devices. The CPU plugin cannot join processes, so there the rank is ignored.
+func OpenRank(name string, count int, rank Rank) (*Device, error) {
+	if err := rank.check(); err != nil {
+		return nil, err
+	}
 	found, err := plugin.Find(name)
 	if err != nil {
 		return nil, err
 	}
-	options, err := clientOptions(found, count)
+	if !found.CUDA || rank.Count == 1 {
+		rank = Rank{Count: 1}
+	}
+	options, err := clientOptions(found, count, rank)
 	if err != nil {
 		return nil, err
 	}
@@ -61,12 +84,11 @@ func Open(name string, count int) (*Device, error) {
 	}
 	setEnvironment(found)
 
-	library, err := loadPlugin(found.Path)
-	if err != nil || library == nil {
-		return nil, fmt.Errorf("%s does not load as a PJRT plugin (%w); run `rlpipe doctor`", found.Path, firstLine(err))
+	api, err := loadAPI(found.Path)
+	if err != nil {
+		return nil, err
 	}
-	fixArenaLeak(library)
-	client, err := library.NewClient(options)
+	client, err := newClient(api, options, rank.Store)
 	if err != nil {
 		return nil, fmt.Errorf("the plugin %s found no device (%w); run `rlpipe doctor`", found.Path, firstLine(err))
 	}
@@ -74,18 +96,55 @@ func Open(name string, count int) (*Device, error) {
 		return nil, fmt.Errorf("%d devices are wanted, and the plugin %s finds %d",
 			count, found.Path, client.NumDevices())
 	}
-	p := &platform{client: client, plugin: found, isCPU: isCPU(client)}
-	return p.addDevices(count), nil
-}
 
-func loadPlugin(path string) (*pjrt.Plugin, error) {
-	if err := checkLibrary(path); err != nil {
-		return nil, err
+	p := &platform{
+		plugin:  found,
+		api:     api,
+		client:  client,
+		cClient: cPointer(client, "client", "c"),
+		isCPU:   strings.EqualFold(client.Platform(), "cpu"),
 	}
-	return pjrt.GetPlugin(path)
+	first := p.addDevices(count)
+	for _, d := range p.peers {
+		d.cDevice = cPointer(d.pjrtDevice(), "cDevice")
+	}
+	return first, p.findReplicas(rank)
 }
 
-func clientOptions(p plugin.Plugin, count int) (pjrt.NamedValuesMap, error) {
+// findReplicas numbers the devices of all ranks, in the order of the ranks.
+func (p *platform) findReplicas(rank Rank) error {
+	count := len(p.peers)
+	p.firstReplica = rank.Index * count
+	p.replicas = rank.Count * count
+	devices := p.client.AddressableDevices()[:count]
+	if rank.Count > 1 {
+		all, err := p.client.AllDevices()
+		if err != nil {
+			return firstLine(err)
+		}
+		if len(all) != p.replicas || cPointer(all[p.firstReplica], "cDevice") != p.peers[0].cDevice {
+			return fmt.Errorf("the %d ranks have %d devices in all, and each must have %d", rank.Count, len(all), count)
+		}
+		devices = all
+	}
+	for replica, device := range devices {
+		id, model, err := describe(p.api, device)
+		if err != nil {
+			return err
+		}
+		p.replicaIDs = append(p.replicaIDs, id)
+		if replica == p.firstReplica {
+			p.model = model
+		}
+	}
+	return nil
+}
+
+// Replicas returns the replica number of the first peer, and the number of devices, over all ranks,
+// that [Device.RunTogether] runs on and that XLA's collectives reach.
+func (d *Device) Replicas() (first, total int) { return d.firstReplica, d.replicas }
+
+func clientOptions(p plugin.Plugin, count int, rank Rank) (pjrt.NamedValuesMap, error) {
 	if !p.CUDA {
 		return pjrt.NamedValuesMap{"cpu_device_count": int64(count)}, nil
 	}
@@ -98,6 +157,8 @@ func clientOptions(p plugin.Plugin, count int) (pjrt.NamedValuesMap, error) {
 	}
 	return pjrt.NamedValuesMap{
 		"visible_devices": visible,
+		"node_id":         int64(rank.Index),
+		"num_nodes":       int64(rank.Count),
 		"preallocate":     false, // sample and update may share a GPU, so neither can take most of it in advance
 		"memory_fraction": float32(0.95),
 	}, nil
@@ -106,7 +167,6 @@ func clientOptions(p plugin.Plugin, count int) (pjrt.NamedValuesMap, error) {
 // setEnvironment sets the variables that the plugin reads when it loads. The user's own settings stay in force.
 func setEnvironment(p plugin.Plugin) {
 	setDefault("TF_CPP_MIN_LOG_LEVEL", "3") // XLA need not log errors, since it also returns them
-	setDefault("GOPJRT_CUDA_CHECKS", "0")   // gopjrt does not find CUDA where pip installs it
 
 	ownFlags := xlaFlags(p)
 	userFlags := os.Getenv("XLA_FLAGS")

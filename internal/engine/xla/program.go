@@ -1,10 +1,8 @@
 package xla
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
-
-	"github.com/gomlx/gopjrt/pjrt"
 
 	"github.com/rlpipe/rlpipe/internal/engine/graph"
 )
@@ -16,45 +14,13 @@ type Program struct {
 	donated   []bool // for each argument, whether a result takes over its memory
 	replaces  []int  // for each result, the index of the argument whose memory it takes over, or noArgument
 
-	device         *Device                // the device that compiled the program
-	executable     *pjrt.LoadedExecutable // nil on an offline device
-	temporaryBytes int                    // known only on an offline device
+	key            any         // what Device.Run was given, or nil
+	device         *Device     // the device that compiled the program
+	executable     *executable // nil on an offline device
+	temporaryBytes int         // known only on an offline device
 }
 
 const noArgument = -1
-
-// Compile compiles a program for the device.
-func (d *Device) Compile(source graph.Program) (*Program, error) { return d.compile(source, 1) }
-
-func (d *Device) compile(source graph.Program, replicas int) (*Program, error) {
-	p := &Program{
-		arguments: source.Arguments,
-		results:   source.Results,
-		donated:   make([]bool, len(source.Arguments)),
-		device:    d,
-	}
-	for _, result := range p.results {
-		argument := slices.IndexFunc(p.arguments, func(port graph.Port) bool { return port.Name == result.Name })
-		p.replaces = append(p.replaces, argument)
-		if argument != noArgument {
-			p.donated[argument] = true
-		}
-	}
-
-	var err error
-	switch {
-	case d.offline != nil:
-		p.temporaryBytes, err = d.offline.compile(source.Text, replicas)
-	case replicas > 1:
-		p.executable, err = d.client.Compile().WithStableHLO([]byte(source.Text)).WithSPMD(replicas).Done()
-	default:
-		p.executable, err = d.client.Compile().WithStableHLO([]byte(source.Text)).Done()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("XLA: %w", firstLine(err))
-	}
-	return p, nil
-}
 
 // Run runs the program that key stands for, as [Program.Run] does. Only the first call with a key, on this device
 // or a peer, calls build and compiles the result. So the key must hold everything that the program depends on.
@@ -66,52 +32,73 @@ func (d *Device) Run(key any, build func() graph.Program, scopes ...Scope) (Valu
 	return p.runOn(d, scopes)
 }
 
-func (d *Device) cachedProgram(key any, replicas int, build func() graph.Program) (*Program, error) {
-	d.programsMu.Lock()
-	defer d.programsMu.Unlock()
-	if p, found := d.programs[key]; found {
-		return p, nil
+// RunTogether runs one program on all the replicas of [Device.Replicas], so every rank must make the same call.
+// Scopes[i] and result i belong to peer i. It applies [graph.Program.Replicated] itself, and is otherwise like Run.
+func (d *Device) RunTogether(key any, build func() graph.Program, scopes [][]Scope) ([]Values, error) {
+	if len(scopes) != len(d.peers) {
+		return nil, fmt.Errorf("%d devices were given the arguments of %d", len(d.peers), len(scopes))
 	}
-	p, err := d.compile(build(), replicas)
+	p, err := d.cachedProgram(key, d.replicas, func() graph.Program { return build().Replicated(d.replicas) })
 	if err != nil {
 		return nil, err
 	}
-	d.programs[key] = p
-	return p, nil
+	return p.runOnEach(d.peers, scopes)
 }
 
 // Run runs the program. It takes each argument from the first scope that has it, and copies arguments that are on
 // another device. A result with the name of an argument replaces that argument in its scope.
 // Run returns the remaining results.
+//
+// On a GPU, Run only starts the program, and reading a result waits for it. If the program fails, so does reading
+// any buffer that depends on it. Its arguments may be freed at once: XLA keeps their memory while it needs it.
 func (p *Program) Run(scopes ...Scope) (Values, error) { return p.runOn(p.device, scopes) }
 
 func (p *Program) runOn(d *Device, scopes []Scope) (Values, error) {
-	slots := make([]slot, len(p.arguments))
-	inputs := make([]*Buffer, len(p.arguments))
-	for i, argument := range p.arguments {
-		source, found := findSlot(scopes, argument.Name)
-		if !found {
-			return nil, fmt.Errorf("a program lacks its argument %s", argument.Name)
-		}
-		input := source.get()
-		if !p.donated[i] {
-			var isTemporary bool
-			input, isTemporary = input.readableOn(d)
-			if isTemporary {
-				defer input.Free()
-			}
-		}
-		if err := checkInput(input, source.name, d, argument.Shape); err != nil {
-			return nil, err
-		}
-		slots[i] = source
-		inputs[i] = input
-	}
-
-	outputs, err := p.execute([]*Device{d}, inputs)
+	results, err := p.runOnEach([]*Device{d}, [][]Scope{scopes})
 	if err != nil {
 		return nil, err
 	}
+	return results[0], nil
+}
+
+func (p *Program) runOnEach(devices []*Device, scopes [][]Scope) ([]Values, error) {
+	slots := make([]slot, 0, len(devices)*len(p.arguments))
+	inputs := make([]*Buffer, 0, cap(slots))
+	for number, d := range devices {
+		for i, argument := range p.arguments {
+			source, found := findSlot(scopes[number], argument.Name)
+			if !found {
+				return nil, fmt.Errorf("a program lacks its argument %s", argument.Name)
+			}
+			input := source.get()
+			if !p.donated[i] {
+				var isTemporary bool
+				input, isTemporary = input.readableOn(d)
+				if isTemporary {
+					defer input.Free()
+				}
+			}
+			if err := checkInput(input, source.name, d, argument.Shape); err != nil {
+				return nil, err
+			}
+			slots = append(slots, source)
+			inputs = append(inputs, input)
+		}
+	}
+
+	outputs, err := p.execute(devices, inputs)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]Values, len(devices))
+	for number := range devices {
+		results[number] = p.distribute(outputs[number*len(p.results):], slots[number*len(p.arguments):])
+	}
+	return results, nil
+}
+
+// distribute puts one device's outputs in the slots of the arguments that they replace, and returns the rest.
+func (p *Program) distribute(outputs []*Buffer, slots []slot) Values {
 	results := Values{}
 	for i, result := range p.results {
 		if p.replaces[i] == noArgument {
@@ -120,13 +107,15 @@ func (p *Program) runOn(d *Device, scopes []Scope) (Values, error) {
 			slots[p.replaces[i]].set(outputs[i])
 		}
 	}
-	return results, nil
+	return results
 }
 
 func checkInput(input *Buffer, name string, d *Device, want graph.Shape) error {
 	switch {
 	case input.err != nil:
 		return input.err
+	case input.freed:
+		return fmt.Errorf("%s is used after it was freed", name)
 	case input.device != d:
 		return fmt.Errorf("%s is updated away from its own device", name)
 	case !input.Equal(want):
@@ -139,33 +128,25 @@ func checkInput(input *Buffer, name string, d *Device, want graph.Shape) error {
 // then all those of the second, and so on. The outputs are in the same order.
 func (p *Program) execute(devices []*Device, inputs []*Buffer) ([]*Buffer, error) {
 	if p.executable == nil {
-		var outputs []*Buffer
-		for _, d := range devices {
-			outputs = append(outputs, d.executeOffline(p, inputs)...)
-		}
-		return outputs, nil
+		return p.executeOffline(devices, inputs), nil
 	}
-
-	inputHandles := make([]*pjrt.Buffer, len(inputs))
-	for i, input := range inputs {
-		inputHandles[i] = input.handle
-	}
-	call := p.executable.Execute(inputHandles...)
-	if len(devices) == 1 && devices[0].number > 0 {
-		call.OnDeviceByNum(devices[0].number)
-	}
-	if slices.Contains(p.donated, true) {
-		call.SetDonate(p.donated)
-	}
-	outputHandles, err := call.Done()
+	outputs, events, err := p.executable.launch(devices, inputs, p.results)
 	if err != nil {
-		return nil, fmt.Errorf("XLA: %w", firstLine(err))
+		return nil, fmt.Errorf("XLA: %w", err)
 	}
-
-	perDevice := len(p.results)
-	outputs := make([]*Buffer, len(outputHandles))
-	for i, handle := range outputHandles {
-		outputs[i] = &Buffer{Shape: p.results[i%perDevice].Shape, device: devices[i/perDevice], handle: handle}
+	for i, d := range devices {
+		err = cmp.Or(err, d.enqueue(events[i]))
+	}
+	for i, input := range inputs {
+		if p.donated[i%len(p.arguments)] {
+			input.release() // only its handle is left
+		}
+	}
+	if err != nil {
+		for _, output := range outputs {
+			output.Free()
+		}
+		return nil, fmt.Errorf("XLA: %w", err)
 	}
 	return outputs, nil
 }

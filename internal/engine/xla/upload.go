@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/gomlx/gopjrt/dtypes"
+	"github.com/gomlx/gopjrt/pjrt"
 
 	"github.com/rlpipe/rlpipe/internal/engine/graph"
 )
@@ -21,6 +22,8 @@ const (
 	viewAlignment = 16
 	// maxUploaders bounds the number of tensors that are being converted in the host's memory at once.
 	maxUploaders = 4
+	// maxQueuedUpload is the most bytes that the host copies to a GPU without waiting for it.
+	maxQueuedUpload = 16 << 20
 )
 
 var pjrtTypes = map[graph.DType]dtypes.DType{
@@ -37,14 +40,29 @@ func (d *Device) Upload(shape graph.Shape, data []byte) *Buffer {
 		return &Buffer{Shape: shape, device: d, err: fmt.Errorf("%d bytes do not make a %s", len(data), shape)}
 	}
 	if d.offline != nil {
-		return d.newOfflineBuffer(shape)
+		b := d.newOfflineBuffer(shape)
+		if shape.DType == graph.I32 { // these say which pages and tokens a program reads
+			b.contents = slices.Clone(data)
+		}
+		return b
 	}
-	transfer := d.client.BufferFromHost().FromRawData(data, pjrtTypes[shape.DType], shape.Dims)
-	handle, err := transfer.ToDeviceNum(d.number).Done()
+	handle, err := d.transfer(shape, data)
 	if err != nil {
 		err = fmt.Errorf("copying %d bytes to %s: %w", len(data), d, firstLine(err))
+		return &Buffer{Shape: shape, device: d, err: err}
 	}
-	return &Buffer{Shape: shape, device: d, handle: handle, err: err}
+	return &Buffer{Shape: shape, device: d, handle: handle, cPointer: cPointer(handle, "wrapper", "c")}
+}
+
+// transfer makes a buffer from data. A GPU starts a transfer only after the programs that it was given earlier,
+// since the buffer may get memory that they still use. So the host does not wait for the inputs of a program.
+// It does wait for weights, or else a whole model could pile up in its memory.
+func (d *Device) transfer(shape graph.Shape, data []byte) (*pjrt.Buffer, error) {
+	if !d.isCPU && len(data) <= maxQueuedUpload {
+		return d.startUpload(shape, data)
+	}
+	source := d.client.BufferFromHost().FromRawData(data, pjrtTypes[shape.DType], shape.Dims)
+	return source.ToDeviceNum(d.number).Done()
 }
 
 // Floats copies values to the device. Without dims they form a vector.
@@ -88,7 +106,7 @@ func (d *Device) View(shape graph.Shape, data []byte, allowInset bool) *Buffer {
 	if err != nil {
 		return nil
 	}
-	return &Buffer{Shape: shape, Skip: skip, device: d, handle: handle}
+	return &Buffer{Shape: shape, Skip: skip, device: d, handle: handle, cPointer: cPointer(handle, "wrapper", "c")}
 }
 
 // UploadEach uploads the tensor that get returns for each name. It uses several threads, because touching
