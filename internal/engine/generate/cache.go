@@ -3,7 +3,6 @@ package generate
 import (
 	"cmp"
 	"math"
-	"math/bits"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
@@ -22,6 +21,8 @@ func (s *Sampler) fitDevice() {
 	} else {
 		s.MaxRows = cmp.Or(s.MaxRows, 256)
 		s.TokensPerCall = cmp.Or(s.TokensPerCall, 8) // a GPU would otherwise wait for the host after every token
+		s.Overlap = true
+		s.FewShapes = true
 	}
 	if s.CacheTokens == 0 {
 		const trainsEveryWeight = false // the sampler does not know, and assumes an adapter
@@ -44,18 +45,17 @@ func (s *Sampler) bytesPerPage() int {
 func (s *Sampler) Free() {
 	s.cache.Free()
 	s.cache = xla.Values{}
+	s.carried.Free()
 	s.cacheShapes = nil
 	s.pages = 0
 }
 
 // reserve makes the KV cache hold at least the given number of pages. Growing the cache discards its contents.
-// Its size is compiled into the programs, so it grows by powers of two.
 func (s *Sampler) reserve(pages int) error {
 	if pages <= s.pages {
 		return nil
 	}
-	powerOfTwo := 1 << bits.Len(uint(pages-1))
-	pages = max(pages, min(powerOfTwo, nn.Pages(s.CacheTokens)))
+	pages = s.cacheSize(pages)
 	s.Free()
 	type emptyStateKey struct{ shape string }
 	m := s.Model
@@ -70,6 +70,9 @@ func (s *Sampler) reserve(pages int) error {
 			s.cache[m.LayerPrefix(i)+name] = out["state"]
 		}
 		s.cacheShapes = append(s.cacheShapes, declared)
+	}
+	if s.Overlap {
+		s.carried = xla.Values{latestState: m.Device.Ints(make([]int32, s.batchSize(s.MaxRows)))}
 	}
 	s.pages = pages
 	return nil

@@ -5,14 +5,10 @@ import (
 	"time"
 )
 
-const (
-	// batchingDelay is how long the engine waits for more sessions to ask for a turn, so that they share a batch.
-	batchingDelay = time.Millisecond
-	// evictionDelay is how long a session waits for pages that paused sessions hold, before the cache is emptied.
-	evictionDelay = 200 * time.Millisecond
-)
+// batchingDelay is how long the engine waits for more sessions to ask for a turn, so that they share a batch.
+const batchingDelay = time.Millisecond
 
-// An Engine samples for sessions that pause between turns, and keeps their KV cache meanwhile.
+// An Engine samples for sessions that pause between turns, and keeps their KV cache meanwhile if there is room.
 // Each session belongs to one goroutine. Sessions send their requests to [Engine.Serve], which alone uses the device.
 type Engine struct {
 	expectedSessions int
@@ -55,7 +51,7 @@ func (e *Engine) Open(ctx context.Context, sampler *Sampler, prompt []int32, see
 func (s *Session) Continue(ctx context.Context, maxTokens int, stops []string) error {
 	s.engine.send(ctx, func() {
 		s.row.startTurn(maxTokens, stops)
-		s.queue.enqueue(s.row)
+		s.queue.batch.enqueue(s.row)
 	})
 	select {
 	case <-s.row.turnEnded:
@@ -95,6 +91,11 @@ func (e *Engine) queueOf(sampler *Sampler) *queue {
 
 // Serve samples until done is closed.
 func (e *Engine) Serve(ctx context.Context, done <-chan struct{}) error {
+	defer func() {
+		for _, q := range e.queues {
+			q.batch.close()
+		}
+	}()
 	busy := false
 	for {
 		if !busy && !e.awaitRequest(ctx, done) {
@@ -108,27 +109,19 @@ func (e *Engine) Serve(ctx context.Context, done <-chan struct{}) error {
 		}
 		busy = false
 		for _, q := range e.queues {
-			sampled, err := q.step(ctx)
-			if err != nil {
+			if err := q.step(ctx); err != nil {
 				return err
 			}
-			busy = busy || sampled
+			busy = busy || q.batch.busy()
 		}
 	}
 }
 
-// awaitRequest blocks an idle engine until it has handled a request. If none comes within evictionDelay,
-// it empties the caches in which rows are waiting for pages. It returns false once done is closed.
+// awaitRequest blocks an idle engine until it has handled a request. It returns false once done is closed.
 func (e *Engine) awaitRequest(ctx context.Context, done <-chan struct{}) bool {
 	select {
 	case request := <-e.requests:
 		request()
-	case <-time.After(evictionDelay):
-		for _, q := range e.queues {
-			if len(q.batch.waiting) > 0 {
-				q.evictAll()
-			}
-		}
 	case <-done:
 		return false
 	case <-ctx.Done():

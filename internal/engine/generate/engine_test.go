@@ -52,6 +52,7 @@ func TestTurnsAgreeWithTheTrainer(t *testing.T) {
 		names := []string{"llama", "mistral"}
 		if runtime.Kernels == model.NoKernels { // as on a GPU, but with less work, since it compiles slowly
 			settings.TokensPerCall = 4
+			settings.Overlap = true
 			requests = requests[:4]
 			names = names[1:]
 		}
@@ -84,6 +85,7 @@ func TestASessionThatLosesItsPagesGetsTheSameTokens(t *testing.T) {
 
 			settings.MaxRows = 3
 			settings.CacheTokens = 1
+			settings.Overlap = name == "mistral"
 			lastIsDone := make(chan struct{})
 			got := takeTurns(t, &Sampler{Settings: settings, Model: m}, requests, func(session, turn int) {
 				if session == 0 {
@@ -98,6 +100,25 @@ func TestASessionThatLosesItsPagesGetsTheSameTokens(t *testing.T) {
 			if !reflect.DeepEqual(got, want) {
 				t.Errorf("%s, %s: the rollouts differ in a small cache", runtime, name)
 			}
+		}
+	}
+}
+
+// A row that stops has one more call under way, which writes to its pages while its session takes the next turn.
+func TestOverlappingCallsGiveSessionsTheSameTokens(t *testing.T) {
+	runtime := mt.Runtime(t, "f32")
+	if runtime.Kernels == model.NoKernels {
+		t.Skip("XLA's own products round differently for each shape")
+	}
+	m := mt.Load(t, runtime, "llama")
+	requests, stops := crowd(24)
+	settings := Settings{Sampling: warm, StopIDs: stops}
+	want := takeTurns(t, &Sampler{Settings: settings, Model: m}, requests, goOn)
+	settings.Overlap = true
+	settings.TokensPerCall = 2
+	for _, settings.CacheTokens = range []int{0, 600} {
+		if got := takeTurns(t, &Sampler{Settings: settings, Model: m}, requests, goOn); !reflect.DeepEqual(got, want) {
+			t.Errorf("the rollouts differ with a cache of %d tokens", settings.CacheTokens)
 		}
 	}
 }

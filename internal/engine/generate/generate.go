@@ -2,7 +2,8 @@
 //
 // A [Sampler] completes a list of requests, and refills its batch as rows finish. An [Engine] does the same for
 // sessions that pause between turns, as in an episode with tools. Rows with the same prompt share its prefill.
-// A row's tokens depend only on its prompt and its seed, and not on what else is in the batch.
+// A row's tokens depend only on its prompt and its seed, and not on what else is in the batch,
+// nor on whether it was preempted.
 package generate
 
 import (
@@ -63,10 +64,18 @@ type Settings struct {
 	MaxRows       int // the most rows in a batch; 0 picks a default for the device
 	TokensPerCall int // tokens sampled for each row in one call of the device; 0 picks a default
 	CacheTokens   int // the KV cache's size, unless a single row needs more; 0 chooses it from the free memory
+
+	// The last two are always set on a GPU.
+
+	// Overlap launches each call before the results of the call before are read, so that the device never waits.
+	// A row that stops is then sampled for one more call, in vain.
+	Overlap bool
+	// FewShapes pads batches and the KV cache to a few sizes, so that few programs are compiled.
+	FewShapes bool
 }
 
 // A Sampler samples completions from a model. It keeps the KV cache's memory from one call of Sample to the next.
-// The model's weights may change between calls.
+// The model's weights may change between calls, but MaxRows and Overlap may not.
 type Sampler struct {
 	Settings
 	Model *model.Model
@@ -74,6 +83,7 @@ type Sampler struct {
 	cache       xla.Values // each layer's state, under the layer's prefix
 	cacheShapes []g.Named  // each layer's EmptyCache for the current number of pages
 	pages       int
+	carried     xla.Values // what else one call leaves on the device for the next
 }
 
 // Sample completes every request.
@@ -83,16 +93,19 @@ func (s *Sampler) Sample(ctx context.Context, requests []Request, progress func(
 	rollouts := make([]Rollout, len(requests))
 	rows := newRows(requests, rollouts, s.tokenLimit)
 	wanted, needed := pagesFor(rows, s.MaxRows)
-	batch := s.newScheduler(rows)
-	batch.pages = max(needed, min(wanted, nn.Pages(s.CacheTokens)))
-	if err := s.reserve(batch.pages); err != nil {
+	// The cache may be larger from earlier calls, but the batches must not depend on those, or a resumed run could differ.
+	pages := s.allowedPages(wanted, needed)
+	if err := s.reserve(pages); err != nil {
 		return nil, err
 	}
-	for batch.unfinished() > 0 {
+	batch := s.newBatcher(pages)
+	defer batch.close()
+	batch.waiting = slices.Clone(rows)
+	for batch.busy() {
 		if err := context.Cause(ctx); err != nil {
 			return nil, err
 		}
-		if err := s.step(ctx, batch, batch.admit()); err != nil {
+		if err := batch.step(ctx); err != nil {
 			return nil, err
 		}
 		if progress != nil {
@@ -106,21 +119,9 @@ func (s *Sampler) tokenLimit(r Request) int {
 	return min(max(1, s.MaxTokens-r.Spent), s.Model.MaxPositions-len(r.Prompt))
 }
 
-func (s *Sampler) newScheduler(waiting []*row) *scheduler {
-	return &scheduler{waiting: waiting, maxRows: s.MaxRows, tokensPerCall: s.TokensPerCall, pages: s.pages}
-}
-
-// step prefills the prompts that were just admitted, and gives each active row its next tokens.
-func (s *Sampler) step(ctx context.Context, batch *scheduler, admitted []*sharedPrompt) error {
-	if err := s.prefill(ctx, admitted, batch.active); err != nil {
-		return err
-	}
-	if err := s.decode(batch.active); err != nil {
-		s.Free() // the cache may hold NaN, which an attention weight of 0 would not cancel later
-		return err
-	}
-	batch.retire()
-	return nil
+// allowedPages is as much of wanted as CacheTokens allows, and at least needed.
+func (s *Sampler) allowedPages(wanted, needed int) int {
+	return max(needed, min(wanted, nn.Pages(s.CacheTokens)))
 }
 
 // A draw is one sampled token.
@@ -139,7 +140,6 @@ func (s *Sampler) record(r *row, d draw) error {
 	r.Tokens = append(r.Tokens, d.token)
 	r.LogProbs = append(r.LogProbs, d.logProb)
 	r.Entropy = append(r.Entropy, d.entropy)
-	r.cached = len(r.Tokens)
 	r.EndsInStopID = slices.Contains(s.StopIDs, d.token)
 	switch {
 	case r.EndsInStopID || s.completesStopString(r, d.token):

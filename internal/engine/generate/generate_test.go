@@ -123,14 +123,53 @@ func TestARowDoesNotDependOnItsBatch(t *testing.T) {
 				m := mt.Load(t, runtime, name)
 				settings := Settings{Sampling: warm, MaxTokens: 40, StopIDs: stops}
 				want := sample(t, m, settings, requests)
-				for _, c := range []struct{ rows, cache, perCall int }{{5, 0, 1}, {20, 300, 1}, {1, 1, 1}, {16, 0, 3}} {
-					settings.MaxRows = c.rows
-					settings.CacheTokens = c.cache
-					settings.TokensPerCall = c.perCall
-					if got := sample(t, m, settings, requests[7:30]); !reflect.DeepEqual(got, want[7:30]) {
+				for _, c := range []Settings{
+					{MaxRows: 5},
+					{MaxRows: 20, CacheTokens: 300},
+					{MaxRows: 1, CacheTokens: 1},
+					{MaxRows: 16, TokensPerCall: 3, Overlap: true, FewShapes: true},
+				} {
+					c.Sampling, c.MaxTokens, c.StopIDs = warm, settings.MaxTokens, stops
+					if got := sample(t, m, c, requests[7:30]); !reflect.DeepEqual(got, want[7:30]) {
 						t.Errorf("%s, %s, %+v: the rollouts differ", runtime, name, c)
 					}
 				}
+			}
+		}
+	}
+}
+
+// All rows start at once, and the cache holds less than half of what they come to need.
+func TestAPreemptedRowGetsTheSameTokens(t *testing.T) {
+	all, _ := crowd(24)
+	requests := slices.DeleteFunc(all, func(r Request) bool { return len(r.Prompt) > 17 })
+	for name, dtype := range map[string]string{"llama": "f32", "mistral": "bf16"} {
+		runtime := mt.Runtime(t, dtype)
+		if runtime.Kernels == model.NoKernels {
+			t.Skip("XLA's own products round differently for each shape")
+		}
+		m := mt.Load(t, runtime, name)
+		settings := Settings{Sampling: warm, MaxTokens: 200}
+		want := sample(t, m, settings, requests)
+		for _, overlap := range []bool{false, true} {
+			var watched []int // the row of each token, in the order in which they are sampled
+			watchedRequests := slices.Clone(requests)
+			for i := range requests {
+				watchedRequests[i].Watch = func(int32, float32) string {
+					watched = append(watched, i)
+					return ""
+				}
+			}
+			settings.CacheTokens = 90 * len(requests)
+			settings.Overlap = overlap
+			if got := sample(t, m, settings, watchedRequests); !reflect.DeepEqual(got, want) {
+				t.Errorf("%s, %s, overlap %t: the rollouts differ", runtime, name, overlap)
+			}
+			last := len(requests) - 1
+			startedAtOnce := slices.Contains(watched[:len(requests)], last)
+			paused := !slices.Contains(watched[100*len(requests):110*len(requests)], last)
+			if !startedAtOnce || !paused {
+				t.Errorf("%s, %s, overlap %t: the last row was not preempted", runtime, name, overlap)
 			}
 		}
 	}
@@ -144,6 +183,8 @@ func TestSeveralTokensInOneCallAreThoseOfSingleCalls(t *testing.T) {
 	want := sample(t, mt.Load(t, runtimes[0], "qwen2"), settings, requests)
 	settings.TokensPerCall = 8
 	settings.MaxRows = 5
+	settings.Overlap = true
+	settings.FewShapes = true
 	withoutKernels := mt.Load(t, runtimes[len(runtimes)-1], "qwen2")
 	for i, got := range sample(t, withoutKernels, settings, requests) {
 		sameTokens := slices.Equal(got.Tokens, want[i].Tokens) && got.Finish == want[i].Finish
@@ -251,9 +292,11 @@ func TestWhatEndsACompletion(t *testing.T) {
 	} {
 		c.Sampling = warm
 		c.TokenBytes = spell
-		got := sample(t, m, c.Settings, requests)[0]
-		if !slices.Equal(got.Tokens, free[:c.length]) || got.Finish != c.finish || got.EndsInStopID != c.byID {
-			t.Errorf("%s: got %+v of %v", name, got, free)
+		for _, c.Overlap = range []bool{false, true} {
+			got := sample(t, m, c.Settings, requests)[0]
+			if !slices.Equal(got.Tokens, free[:c.length]) || got.Finish != c.finish || got.EndsInStopID != c.byID {
+				t.Errorf("%s, overlap %t: got %+v of %v", name, c.Overlap, got, free)
+			}
 		}
 	}
 	nearlyFull := []Request{{Prompt: make([]int32, m.MaxPositions-3)}}
@@ -267,7 +310,7 @@ func TestDamagedWeightsAreAnErrorAndLeaveTheCacheUsable(t *testing.T) {
 	for _, dtype := range []string{"f32", "bf16"} {
 		m := mt.Load(t, mt.Runtime(t, dtype), "llama")
 		requests := goldenRequests(t, "llama")
-		s := &Sampler{Settings: Settings{Sampling: warm, MaxTokens: 20}, Model: m}
+		s := &Sampler{Settings: Settings{Sampling: warm, MaxTokens: 20, Overlap: dtype == "bf16"}, Model: m}
 		want := mt.Must(s.Sample(t.Context(), requests, nil))(t)
 		const name = "model.layers.0.input_layernorm.weight"
 		sound := m.Weights[name]

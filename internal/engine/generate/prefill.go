@@ -3,16 +3,12 @@ package generate
 import (
 	"context"
 	"maps"
-	"slices"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
-
-// prefillChunk is how many tokens one pass takes: enough to keep a device busy.
-const prefillChunk = 512
 
 // An uncachedToken is a known token whose state is not in the KV cache yet.
 type uncachedToken struct {
@@ -22,34 +18,46 @@ type uncachedToken struct {
 	slot     int32
 }
 
-// prefill fills the KV cache for the prompts, and then for the rows' uncached tokens, such as a tool's output.
-func (s *Sampler) prefill(ctx context.Context, prompts []*sharedPrompt, rows []*row) error {
-	var tokens []uncachedToken
-	for _, prompt := range prompts {
-		for i, id := range prompt.tokens {
-			context := nn.Context{Own: nn.Span{Sequence: &prompt.Sequence, To: i + 1}}
-			tokens = append(tokens, uncachedToken{id, i, context, prompt.Slot(i)})
-		}
-	}
-	for _, r := range rows {
-		for i := r.cached; i < len(r.Tokens); i++ {
-			tokens = append(tokens, uncachedToken{r.tokenAt(i), r.positionAt(i), r.contextAt(i), r.own.Slot(i)})
-		}
-		r.cached = len(r.Tokens)
-	}
-	for chunk := range slices.Chunk(tokens, prefillChunk) {
-		if err := s.prefillChunk(chunk); err != nil {
+// prefill fills the KV cache with all that the rows know and it lacks.
+func (s *Sampler) prefill(ctx context.Context, rows []*row) error {
+	for tokens := takeUncached(rows); len(tokens) > 0; {
+		taken, size := s.nextPrefill(len(tokens))
+		if err := s.prefillChunk(tokens[:taken], size); err != nil {
 			return err
 		}
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
+		tokens = tokens[taken:]
 	}
 	return nil
 }
 
-// prefillChunk runs one layer at a time. Chunks come in many sizes, and a single layer compiles quickly.
-func (s *Sampler) prefillChunk(chunk []uncachedToken) error {
+// takeUncached returns the tokens to prefill, and counts them as cached. First come the rows' prompts,
+// and then their own tokens, such as a tool's output or all that a preempted row had sampled.
+func takeUncached(rows []*row) (tokens []uncachedToken) {
+	for _, r := range rows {
+		prompt := r.shared
+		if prompt.cached {
+			continue
+		}
+		for i, id := range prompt.tokens {
+			context := nn.Context{Own: nn.Span{Sequence: &prompt.Sequence, To: i + 1}}
+			tokens = append(tokens, uncachedToken{id, i, context, prompt.Slot(i)})
+		}
+		prompt.cached = true
+	}
+	for _, r := range rows {
+		for ; r.cached < len(r.Tokens); r.cached++ {
+			i := r.cached
+			tokens = append(tokens, uncachedToken{r.tokenAt(i), r.positionAt(i), r.contextAt(i), r.own.Slot(i)})
+		}
+	}
+	return tokens
+}
+
+// prefillChunk runs one layer at a time. Chunks come in several sizes, and a single layer compiles quickly.
+func (s *Sampler) prefillChunk(chunk []uncachedToken, size int) error {
 	m := s.Model
 	var tokens model.Tokens
 	var slots []int32
@@ -57,7 +65,7 @@ func (s *Sampler) prefillChunk(chunk []uncachedToken) error {
 		tokens.Add(token.id, token.position, token.context)
 		slots = append(slots, token.slot)
 	}
-	in := m.Upload(&tokens, model.Layout{Size: m.Ops.Pad(len(chunk)), Pages: s.pages, Consecutive: true})
+	in := m.Upload(&tokens, model.Layout{Size: size, Pages: s.pages, Consecutive: true})
 	defer in.Free()
 	in.Values[model.SlotsInput] = m.Device.Ints(model.Padded(slots, in.Size, noSlot))
 

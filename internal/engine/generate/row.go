@@ -13,8 +13,10 @@ import (
 type sharedPrompt struct {
 	nn.Sequence
 	tokens []int32
-	users  int // the number of unfinished rows with this prompt, including waiting rows
-	cached bool
+
+	users   int  // the number of unfinished rows with this prompt, including waiting rows
+	holders int  // how many of them hold pages; the prompt keeps its own while there are any
+	cached  bool // it has pages, and they have been prefilled
 }
 
 func newSharedPrompt(prompt []int32) *sharedPrompt {
@@ -33,8 +35,14 @@ type row struct {
 	turnStops []string // the current turn's stop strings, in addition to Settings.StopStrings
 	textTail  []byte   // the end of the turn's text, for stop strings
 
-	reserved bool // the scheduler has set aside pages for limit tokens
-	cached   int  // how many of the row's own tokens are in the KV cache
+	arrival  int // its rank among the scheduler's rows; the oldest has the lowest
+	pausedAt int // the scheduler's step at which its last turn ended
+
+	cached  int // how many of the row's own tokens are in the KV cache, once the calls so far have run
+	pending int // how many tokens the device is sampling for it that the host has not read
+	place   int // its index in the batch of its last call
+	turn    int // the number of turns that have ended
+
 	// turnEnded receives a value at the end of each turn. It is nil in a single-turn row.
 	turnEnded chan struct{}
 }
@@ -54,7 +62,11 @@ func newRows(requests []Request, rollouts []Rollout, limitOf func(Request) int) 
 			r.shared = shared
 		}
 	}
-	return slices.Concat(groups...)
+	rows = slices.Concat(groups...)
+	for i, r := range rows {
+		r.arrival = i
+	}
+	return rows
 }
 
 // startTurn lets the row sample up to maxTokens more tokens.
@@ -63,6 +75,50 @@ func (r *row) startTurn(maxTokens int, stops []string) {
 	r.turnStops = stops
 	r.textTail = nil
 	r.Finish = ""
+}
+
+func (r *row) holdsPages() bool { return len(r.own.Pages) > 0 }
+
+// planned is the completion's length once the pending tokens have arrived, unless it stops at one of them.
+func (r *row) planned() int { return len(r.Tokens) + r.pending }
+
+// A share is a row's part in a call.
+type share struct {
+	row          *row
+	turn, tokens int
+}
+
+// launch notes that a call samples up to maxTokens more tokens for the row, at a place in its batch.
+func (r *row) launch(place, maxTokens int) share {
+	tokens := min(maxTokens, r.turnEnd-r.planned())
+	r.pending += tokens
+	r.cached = r.planned()
+	r.place = place
+	return share{row: r, turn: r.turn, tokens: tokens}
+}
+
+// arrive reports whether the share's tokens are to be recorded. They are not if the turn ended in the call before.
+func (s share) arrive() bool {
+	if s.turn != s.row.turn {
+		return false
+	}
+	s.row.pending -= s.tokens
+	return true
+}
+
+// dropPending forgets all that was sampled after the end of the turn. The next turn overwrites it in the KV cache.
+func (r *row) dropPending() {
+	r.turn++
+	r.pending = 0
+	r.cached = min(r.cached, len(r.Tokens))
+}
+
+// nextInput returns the id that the first step of the row's next call reads.
+func (r *row) nextInput() int32 {
+	if r.pending > 0 {
+		return latestOf(r.place)
+	}
+	return r.tokenAt(len(r.Tokens))
 }
 
 // tokenAt returns the row's own token i, which the model reads to predict the completion's token i.
@@ -88,16 +144,4 @@ func (r *row) contextAt(i int) nn.Context {
 func (r *row) uniformAt(i int) float32 {
 	const bits = 24 // all that a float32 holds
 	return float32(Mix(r.Seed, uint64(i))>>(64-bits)) / (1 << bits)
-}
-
-// pagesToReserve is how many more pages must be reserved to admit the row now.
-func (r *row) pagesToReserve() int {
-	switch {
-	case r.reserved:
-		return 0
-	case r.shared.cached:
-		return nn.Pages(r.limit)
-	default:
-		return nn.Pages(r.limit) + nn.Pages(len(r.shared.tokens))
-	}
 }

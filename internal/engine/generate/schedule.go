@@ -1,119 +1,169 @@
 package generate
 
+// This file decides which rows run. preempt.go decides who gives up pages when there are too few.
+
 import (
 	"slices"
 
+	"github.com/rlpipe/rlpipe/internal/base/gather"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
 
+// A row is admitted only if all rows could then grow for a while, or it would soon be preempted. That while is
+// minHeadroom tokens, or a share of the tokens that the row must prefill, so that each prefill buys some decoding.
+const (
+	minHeadroom   = 64
+	headroomShare = 4
+)
+
 // A scheduler decides which rows are in the batch, and which pages of the KV cache they hold. It touches no tensors.
+//
+// A row holds pages only for the tokens that it has, and those of its next call. When the pages run out, the youngest
+// row is preempted: it loses its pages, and is prefilled again later. The cache must be large enough for any one row.
+// The oldest row can thus always go on, and so every row finishes.
 type scheduler struct {
-	waiting, active []*row
-	maxRows         int
-	pages           int // the KV cache's size in pages
-	tokensPerCall   int // the most tokens that a row gains between two calls of admit
+	maxRows       int
+	tokensPerCall int
+	pool          pagePool
 
-	// reserved counts the pages that the admitted rows may come to need, so that no row is ever preempted.
-	reserved int
-	// Pages that were used before are given out first, so that resident memory follows the tokens in use.
-	freed     []int32
-	nextFresh int32
+	// These three lists have the oldest row first.
+	waiting []*row
+	running []*row
+	idle    []*row // the rows that hold pages and do not run: they are between turns, or wait for a place in the batch
+
+	unusedPrompts []*sharedPrompt // prompts that hold pages only for rows that have none
+	steps         int             // the decoding steps so far, which are the scheduler's clock
 }
 
-// pagesFor returns two sizes of KV cache. Wanted is enough for any maxRows of the rows at once.
-// Needed is enough for the largest row alone.
-func pagesFor(rows []*row, maxRows int) (wanted, needed int) {
-	var own, shared []int
-	for i, r := range rows {
-		own = append(own, nn.Pages(r.limit))
-		if i == 0 || r.shared != rows[i-1].shared {
-			shared = append(shared, nn.Pages(len(r.shared.tokens)))
-		}
-		needed = max(needed, r.pagesToReserve())
+func (s *scheduler) unfinished() int { return len(s.waiting) + len(s.running) }
+
+// enqueue makes a row wait for its next turn.
+func (s *scheduler) enqueue(r *row) { s.waiting = insertByAge(s.waiting, r) }
+
+// nextBatch returns the rows of the next call, with the pages that they need for it. Rows of one prompt are side by
+// side, which lets attention read the prompt once. The caller must prefill what they have not cached.
+func (s *scheduler) nextBatch() []*row {
+	s.steps += s.tokensPerCall
+	s.resume()
+	if preempted := s.growRunning(); !preempted {
+		s.admit()
 	}
-	return sumOfLargest(own, maxRows) + sumOfLargest(shared, maxRows), needed
+	// A row whose last tokens are already being sampled only waits for them.
+	batch := slices.DeleteFunc(slices.Clone(s.running), func(r *row) bool { return r.planned() == r.turnEnd })
+	return slices.Concat(gather.By(batch, func(r *row) *sharedPrompt { return r.shared })...)
 }
 
-func sumOfLargest(sizes []int, n int) int {
-	slices.Sort(sizes)
-	sum := 0
-	for _, size := range sizes[max(0, len(sizes)-n):] {
-		sum += size
+// resume lets the waiting rows that still have their pages run. They go before older rows, which may need them to end.
+func (s *scheduler) resume() {
+	if len(s.idle) == 0 {
+		return
 	}
-	return sum
-}
-
-func (s *scheduler) unfinished() int { return len(s.waiting) + len(s.active) }
-
-// admit fills the batch, and returns the prompts that must be prefilled before its next step.
-func (s *scheduler) admit() []*sharedPrompt {
-	// A prefill reads all the weights, so it waits until there is room for an eighth of a batch.
-	worthPrefilling := s.maxRows-len(s.active) >= min(len(s.waiting), (s.maxRows+7)/8)
-	var admitted []*sharedPrompt
-	for len(s.waiting) > 0 && len(s.active) < s.maxRows {
-		r := s.waiting[0]
-		if !s.hasRoomFor(r) || !r.shared.cached && !worthPrefilling {
-			break
-		}
-		s.reserved += r.pagesToReserve()
-		r.reserved = true
-		if !r.shared.cached {
-			r.shared.cached = true
-			s.grow(&r.shared.Sequence, len(r.shared.tokens))
-			admitted = append(admitted, r.shared)
-		}
-		s.waiting = s.waiting[1:]
-		s.active = append(s.active, r)
-	}
-	for _, r := range s.active {
-		s.grow(&r.own, min(r.limit, len(r.Tokens)+s.tokensPerCall))
-	}
-	return admitted
-}
-
-func (s *scheduler) hasRoomFor(r *row) bool { return s.reserved+r.pagesToReserve() <= s.pages }
-
-// grow adds pages to a sequence until it can hold the given number of tokens.
-func (s *scheduler) grow(sequence *nn.Sequence, tokens int) {
-	for len(sequence.Pages) < nn.Pages(tokens) {
-		sequence.Pages = append(sequence.Pages, s.takePage())
-	}
-}
-
-func (s *scheduler) takePage() int32 {
-	if len(s.freed) == 0 {
-		s.nextFresh++
-		return s.nextFresh - 1
-	}
-	page := s.freed[len(s.freed)-1]
-	s.freed = s.freed[:len(s.freed)-1]
-	return page
-}
-
-// retire takes the rows that have finished their turn out of the batch.
-func (s *scheduler) retire() {
-	s.active = slices.DeleteFunc(s.active, func(r *row) bool {
-		if r.Finish == "" {
+	s.waiting = slices.DeleteFunc(s.waiting, func(r *row) bool {
+		if !r.holdsPages() || len(s.running) == s.maxRows {
 			return false
 		}
-		if r.turnEnded == nil {
-			s.release(r)
-		} else {
-			r.turnEnded <- struct{}{}
-		}
+		s.idle = withoutRow(s.idle, r)
+		s.running = insertByAge(s.running, r)
 		return true
 	})
 }
 
+// growRunning gives each running row the pages for its next call, and reports whether that preempted any of them.
+func (s *scheduler) growRunning() (preempted bool) {
+	before := len(s.running)
+	for i := 0; i < len(s.running); {
+		r := s.running[i]
+		tokens := s.lengthAfterCall(r)
+		if missingPages(&r.own, tokens) > s.pool.free() {
+			s.reclaim() // this may preempt r itself, and then the loop ends
+			continue
+		}
+		s.pool.grow(&r.own, tokens)
+		i++
+	}
+	return len(s.running) < before
+}
+
+// admit starts waiting rows, oldest first. No row passes one that does not fit, so a long row cannot starve.
+func (s *scheduler) admit() {
+	// A prefill reads all the weights, so it waits until there is room for an eighth of a batch.
+	worthPrefilling := s.maxRows-len(s.running) >= min(len(s.waiting), (s.maxRows+7)/8)
+	for len(s.waiting) > 0 && len(s.running) < s.maxRows {
+		r := s.waiting[0]
+		if !r.shared.cached && !worthPrefilling || !s.makeRoomFor(r) {
+			return
+		}
+		s.waiting = s.waiting[1:]
+		s.running = insertByAge(s.running, r)
+		s.unusedPrompts = without(s.unusedPrompts, r.shared)
+		r.shared.holders++
+		s.pool.grow(&r.shared.Sequence, len(r.shared.tokens))
+		s.pool.grow(&r.own, s.lengthAfterCall(r))
+	}
+}
+
+// hasRoomFor reports whether the free pages hold a row that has none yet, and the headroom of all rows.
+func (s *scheduler) hasRoomFor(r *row) bool {
+	headroom := nn.Pages(max(minHeadroom, len(r.Tokens)/headroomShare))
+	pages := missingPages(&r.shared.Sequence, len(r.shared.tokens))
+	pages += min(nn.Pages(s.lengthAfterCall(r))+headroom, nn.Pages(r.limit))
+	for _, holders := range [][]*row{s.running, s.idle} {
+		for _, holder := range holders {
+			pages += min(headroom, missingPages(&holder.own, holder.limit))
+		}
+	}
+	return pages <= s.pool.free()
+}
+
+// lengthAfterCall is how many tokens a row has after its next call, unless it stops before.
+func (s *scheduler) lengthAfterCall(r *row) int { return min(r.turnEnd, r.planned()+s.tokensPerCall) }
+
+// endTurn takes a row whose turn has ended out of the batch. A session keeps its pages for its next turn.
+func (s *scheduler) endTurn(r *row) {
+	r.dropPending()
+	if r.turnEnded == nil {
+		s.release(r)
+		return
+	}
+	s.unlist(r)
+	if r.holdsPages() {
+		r.pausedAt = s.steps
+		s.idle = insertByAge(s.idle, r)
+	}
+	r.turnEnded <- struct{}{}
+}
+
 // release frees the pages of a row that has no more turns, and its prompt's pages if no other row needs them.
 func (s *scheduler) release(r *row) {
-	if r.reserved {
-		s.freed = append(s.freed, r.own.Pages...)
-		s.reserved -= nn.Pages(r.limit)
-	}
+	s.unlist(r)
+	s.evict(r)
 	r.shared.users--
 	if r.shared.users == 0 {
-		s.freed = append(s.freed, r.shared.Pages...)
-		s.reserved -= len(r.shared.Pages)
+		s.evictPrompt(r.shared)
 	}
+}
+
+// unlist removes a row from the batch or the queue. A row can end in the queue, if it was preempted during its call.
+func (s *scheduler) unlist(r *row) {
+	s.running = withoutRow(s.running, r)
+	s.waiting = withoutRow(s.waiting, r)
+}
+
+func byAge(a, b *row) int { return a.arrival - b.arrival }
+
+func insertByAge(rows []*row, r *row) []*row {
+	i, _ := slices.BinarySearchFunc(rows, r, byAge)
+	return slices.Insert(rows, i, r)
+}
+
+// withoutRow removes r, if it is there, from rows that are sorted by age.
+func withoutRow(rows []*row, r *row) []*row {
+	if i, found := slices.BinarySearchFunc(rows, r, byAge); found {
+		return slices.Delete(rows, i, i+1)
+	}
+	return rows
+}
+
+func without[T comparable](items []T, item T) []T {
+	return slices.DeleteFunc(items, func(other T) bool { return other == item })
 }
