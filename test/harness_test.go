@@ -35,6 +35,10 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(bin)
+	// The commands share their compiled programs with each other, and keep them out of the user's own cache.
+	if err := os.Setenv("RLPIPE_PROGRAM_CACHE", filepath.Join(bin, "programs")); err != nil {
+		panic(err)
+	}
 	m.Run()
 }
 

@@ -1,8 +1,9 @@
 // A PJRT plugin that says it is CUDA and computes with the CPU plugin, whose path is the macro CPU_PLUGIN.
 // Tests use it to take the paths of a GPU without one. It is built against PJRT's own header.
 //
-// It appends what its client is given to the file that MOCK_GPU_LOG names. As one of several ranks it finds the others
-// through the key-value store, as the real plugin does, but its collectives do not reach them.
+// It appends what its client is given, and each compilation, to the file that MOCK_GPU_LOG names. As one of several
+// ranks it finds the others through the key-value store, as the real plugin does, but its collectives do not reach them.
+#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +23,11 @@ static struct {
 static _Atomic int client_count;
 
 static _Thread_local FILE *log_file;
+
+static FILE *open_log(void) {
+	const char *path = getenv("MOCK_GPU_LOG");
+	return fopen(path ? path : "/dev/null", "a");
+}
 
 static PJRT_Error *log_error(PJRT_Error_Code code, const char *text, size_t length) {
 	fprintf(log_file, "error %d: %.*s\n", code, (int)length, text);
@@ -88,8 +94,7 @@ static void log_option(const PJRT_NamedValue *option) {
 }
 
 static PJRT_Error *create_client(PJRT_Client_Create_Args *args) {
-	const char *log_path = getenv("MOCK_GPU_LOG");
-	log_file = fopen(log_path ? log_path : "/dev/null", "a");
+	log_file = open_log();
 	int64_t rank = 0, ranks = 1, devices = 1;
 	for (size_t i = 0; i < args->num_options; i++) {
 		const PJRT_NamedValue *option = &args->create_options[i];
@@ -127,6 +132,15 @@ static PJRT_Error *addressable_devices(PJRT_Client_AddressableDevices_Args *args
 	return error;
 }
 
+static PJRT_Error *compile(PJRT_Client_Compile_Args *args) {
+	const char *sharding = "xla_gpu_shard_autotuning";
+	bool sets_sharding = memmem(args->compile_options, args->compile_options_size, sharding, strlen(sharding));
+	FILE *file = open_log();
+	fprintf(file, "compiled%s\n", sets_sharding ? " without shared autotuning" : "");
+	fclose(file);
+	return cpu->PJRT_Client_Compile(args);
+}
+
 static PJRT_Error *platform_name(PJRT_Client_PlatformName_Args *args) {
 	args->platform_name = "cuda";
 	args->platform_name_size = strlen("cuda");
@@ -140,6 +154,7 @@ __attribute__((constructor)) static void wrap_cpu_plugin(void) {
 	mock.struct_size = sizeof mock;
 	mock.PJRT_Client_Create = create_client;
 	mock.PJRT_Client_AddressableDevices = addressable_devices;
+	mock.PJRT_Client_Compile = compile;
 	mock.PJRT_Client_PlatformName = platform_name;
 }
 

@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/rlpipe/rlpipe/internal/sys/plugin"
 )
 
 // An exported adapter may be published, so its config names a local base model only by a relative path.
@@ -39,13 +41,9 @@ func linkedBase(dir string) string {
 }
 
 func baseLink(dir string) (string, error) {
-	cache := os.Getenv("RLPIPE_CACHE")
-	if cache == "" {
-		user, err := os.UserCacheDir()
-		if err != nil {
-			return "", err
-		}
-		cache = filepath.Join(user, "rlpipe")
+	cache, err := plugin.CacheRoot()
+	if err != nil {
+		return "", err
 	}
 	weights, err := os.Open(filepath.Join(dir, WeightsFile))
 	if err != nil {

@@ -10,7 +10,11 @@ import (
 )
 
 // Compile compiles a program for the device.
-func (d *Device) Compile(source graph.Program) (*Program, error) { return d.compile(source, 1) }
+func (d *Device) Compile(source graph.Program) (*Program, error) {
+	d.programsMu.Lock()
+	defer d.programsMu.Unlock()
+	return d.compile(source, 1)
+}
 
 // A programKey tells a program that runs on one device from one with the same key that runs on all together.
 type programKey struct {
@@ -60,12 +64,4 @@ func (d *Device) compile(source graph.Program, replicas int) (*Program, error) {
 		return nil, fmt.Errorf("XLA: %w", err)
 	}
 	return p, nil
-}
-
-func (p *platform) executableFor(stablehlo string, options compileOptions) (*executable, error) {
-	encoded, err := options.encode()
-	if err != nil {
-		return nil, err
-	}
-	return p.compileExecutable(stablehlo, encoded, options.portable)
 }

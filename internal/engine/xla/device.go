@@ -46,8 +46,9 @@ type platform struct {
 	topology unsafe.Pointer // a PJRT_TopologyDescription, which offline devices have in place of client
 	observer Observer
 
-	programsMu sync.Mutex
+	programsMu sync.Mutex // guards the fields below
 	programs   map[programKey]*Program
+	cache      programCache
 }
 
 // addDevices gives a new platform its devices, and returns the first.
@@ -108,7 +109,11 @@ func OpenRank(name string, count int, rank Rank) (*Device, error) {
 	for _, d := range p.peers {
 		d.cDevice = cPointer(d.pjrtDevice(), "cDevice")
 	}
-	return first, p.findReplicas(rank)
+	if err := p.findReplicas(rank); err != nil {
+		return nil, err
+	}
+	p.openCache()
+	return first, nil
 }
 
 // findReplicas numbers the devices of all ranks, in the order of the ranks.
@@ -164,15 +169,24 @@ func clientOptions(p plugin.Plugin, count int, rank Rank) (pjrt.NamedValuesMap, 
 	}, nil
 }
 
+// addedFlags is what setEnvironment has put in front of XLA_FLAGS. Another plugin would abort on those flags.
+var (
+	addedFlags   string
+	addedFlagsMu sync.Mutex
+)
+
 // setEnvironment sets the variables that the plugin reads when it loads. The user's own settings stay in force.
 func setEnvironment(p plugin.Plugin) {
 	setDefault("TF_CPP_MIN_LOG_LEVEL", "3") // XLA need not log errors, since it also returns them
 
-	ownFlags := xlaFlags(p)
-	userFlags := os.Getenv("XLA_FLAGS")
+	addedFlagsMu.Lock()
+	defer addedFlagsMu.Unlock()
+	userFlags := strings.TrimSpace(strings.TrimPrefix(os.Getenv("XLA_FLAGS"), addedFlags))
 	namesAFile := userFlags != "" && !strings.HasPrefix(userFlags, "-")
-	if !namesAFile && !strings.Contains(userFlags, ownFlags) {
-		_ = os.Setenv("XLA_FLAGS", ownFlags+" "+userFlags) // of two values for one flag, XLA takes the last
+	if !namesAFile {
+		addedFlags = xlaFlags(p)
+		flags := strings.TrimSpace(addedFlags + " " + userFlags) // of two values for one flag, XLA takes the last
+		_ = os.Setenv("XLA_FLAGS", flags)
 	}
 }
 

@@ -29,6 +29,7 @@ func TestOfflineDevicesCompileForSeveralHosts(t *testing.T) {
 	if _, err := plugin.CUDA.Path(); err != nil {
 		t.Skip(err)
 	}
+	cache := useCache(t)
 	h100 := string(mt.Must(os.ReadFile("../../../scripts/gpucompile/h100.txtpb"))(t))
 	device := mt.Must(xla.OpenOffline(h100, 80<<30, 2, 2))(t)
 	seen := &recorder{}
@@ -58,5 +59,8 @@ func TestOfflineDevicesCompileForSeveralHosts(t *testing.T) {
 	const bytesEach = 2*4 + 2*4
 	if _, live, programs := device.OfflineUse(); live != 2*bytesEach || programs != 1 {
 		t.Errorf("%d bytes are in use after %d programs", live, programs)
+	}
+	if entries := mt.Must(os.ReadDir(cache))(t); len(entries) > 0 {
+		t.Errorf("programs that were tuned on no card are in the cache: %v", entries)
 	}
 }

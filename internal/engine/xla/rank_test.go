@@ -71,6 +71,10 @@ func TestRanksFindEachOtherThroughTheStore(t *testing.T) {
 			t.Errorf("rank %d starts at replica %d of %d", index, first, total)
 		}
 	}
+
+	// Otherwise a rank that compiles would wait for one that has found the program in its cache.
+	mt.Must(devices[1].Compile(doubling()))(t)
+	expectLog("compiled without shared autotuning")
 }
 
 func TestThePluginLearnsWhyTheStoreFailed(t *testing.T) {

@@ -166,16 +166,24 @@ func (k Kind) Path() (string, error) {
 	return path, nil
 }
 
+// CacheRoot returns rlpipe's cache folder, which holds the plugins among other things.
+func CacheRoot() (string, error) {
+	if cache := os.Getenv("RLPIPE_CACHE"); cache != "" {
+		return cache, nil
+	}
+	userCache, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("no cache folder (%w): set RLPIPE_CACHE", err)
+	}
+	return filepath.Join(userCache, "rlpipe"), nil
+}
+
 // installDir returns the plugin's folder in the cache. Its name includes the processor's architecture,
 // because the nodes of a cluster may differ and still share one home folder.
 func (k Kind) installDir() (string, error) {
-	cache := os.Getenv("RLPIPE_CACHE")
-	if cache == "" {
-		userCache, err := os.UserCacheDir()
-		if err != nil {
-			return "", fmt.Errorf("no cache folder (%w): set RLPIPE_CACHE", err)
-		}
-		cache = filepath.Join(userCache, "rlpipe")
+	cache, err := CacheRoot()
+	if err != nil {
+		return "", err
 	}
 	name := k.name + "-" + k.wheels[0].version + "-" + runtime.GOARCH
 	return filepath.Abs(filepath.Join(cache, "plugins", name))
