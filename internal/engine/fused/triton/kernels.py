@@ -1,0 +1,20 @@
+"""Every kernel, by the name that package fused launches it under."""
+
+from draw import draw
+from flash import flash_forward, flash_key_grads, flash_query_grads
+from paged import merge_splits, paged_attention
+from project import project
+
+KERNELS = {
+    "draw": draw,
+    "flash_forward": flash_forward,
+    "flash_key_grads": flash_key_grads,
+    "flash_query_grads": flash_query_grads,
+    "merge_splits": merge_splits,
+    "paged_attention": paged_attention,
+    "project": project,
+    "project_rounded": project,
+}
+
+# The buffers whose type is not the one in the kernel's signature.
+OTHER_TYPES = {"project_rounded": {"partials": "*bf16"}}
