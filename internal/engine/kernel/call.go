@@ -4,7 +4,10 @@ package kernel
 
 import (
 	"cmp"
+	"fmt"
+	"math"
 	"slices"
+	"strings"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 )
@@ -20,14 +23,19 @@ func shapes(list ...g.Shape) []g.Shape { return list }
 
 // newCall describes a call of the named kernel. A nil input is absent.
 func (o Ops) newCall(name string, outputs []g.Shape, inputs []*g.Node, numbers ...float64) g.Call {
-	// handle_call in ffi.c reads the numbers in this order.
-	call := g.Call{Target: callTarget, Outputs: outputs, Numbers: []float64{float64(o.kernelID(name))}}
+	call := g.Call{Target: callTarget, Outputs: outputs}
+	var skips []float64
 	for _, input := range inputs {
 		holder, skip := cmp.Or(input, absentInput).Holder()
 		call.Inputs = append(call.Inputs, holder)
-		call.Numbers = append(call.Numbers, float64(skip))
+		skips = append(skips, float64(skip))
 	}
-	call.Numbers = append(call.Numbers, numbers...)
+	// handle_call in ffi.c reads the numbers in this order.
+	var literals []string
+	for _, number := range slices.Concat([]float64{float64(o.kernelID(name))}, skips, numbers) {
+		literals = append(literals, fmt.Sprintf("0x%016X", math.Float64bits(number)))
+	}
+	call.Config = "numbers = array<f64: " + strings.Join(literals, ", ") + ">"
 	return call
 }
 

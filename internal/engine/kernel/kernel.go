@@ -94,6 +94,9 @@ func (o Ops) Storage(file g.DType) g.DType {
 	return o.MatmulType
 }
 
+// Decoding implements [nn.Ops].
+func (o Ops) Decoding() nn.Ops { return o }
+
 // Pad implements [nn.Ops]. A program made of kernels compiles quickly, so the padded sizes can be close together.
 // They are multiples of the page size, with at most 16 sizes between one power of two and the next.
 func (o Ops) Pad(n int) int {

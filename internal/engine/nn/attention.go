@@ -35,9 +35,16 @@ func (p Plain) NewCache(pages, heads, size int) *g.Node {
 
 // AttendCached implements [Ops].
 func (p Plain) AttendCached(q, k, v, slots *g.Node, cache KVCache, view View) (*g.Node, KVCache) {
-	cache.Keys = g.Put(cache.Keys, slots, g.Convert(k, p.MatmulType))
-	cache.Values = g.Put(cache.Values, slots, g.Convert(v, p.MatmulType))
+	cache = p.Store(k, v, slots, cache)
 	return p.Attend(q, cache.Keys, cache.Values, view), cache
+}
+
+// Store returns the cache with k and v in their slots.
+func (p Plain) Store(k, v, slots *g.Node, cache KVCache) KVCache {
+	return KVCache{
+		Keys:   g.Put(cache.Keys, slots, g.Convert(k, p.MatmulType)),
+		Values: g.Put(cache.Values, slots, g.Convert(v, p.MatmulType)),
+	}
 }
 
 // Attend implements [Ops]. It works through the view's blocks of tokens, as many at a time as fit the budget.

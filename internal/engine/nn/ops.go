@@ -1,7 +1,7 @@
 // Package nn defines the operations that models are made of, as the interface [Ops].
 //
 // [Plain] implements them in standard StableHLO, which runs on any device. It is also the reference against which
-// the faster implementation in package kernel is tested.
+// the faster implementations are tested: package kernel for CPUs, and package fused for GPUs.
 //
 // Shapes are written with T for tokens, H for query heads, Hkv for key and value heads, D for the size of a head,
 // and V for the vocabulary. Activations are float32, with these exceptions, which may be in the type of the matrix
@@ -18,6 +18,8 @@ type Ops interface {
 	Storage(file g.DType) g.DType
 	// Pad returns the size to compile for when there are n tokens or rows. It is at least n.
 	Pad(n int) int
+	// Decoding returns the operations for a pass with one token of each of some sequences. They need no gradients.
+	Decoding() Ops
 	// AttentionLayout lays out which keys each of a number of tokens attends to, in a KV cache of a number of pages.
 	// The tokens after the last context are padding. Consecutive says that neighbouring tokens mostly belong to
 	// the same sequence, as in prefill and training, and unlike in decoding.
@@ -99,6 +101,13 @@ type Norm struct {
 	// Rounded allows the result to be in the type of the matrix products, which saves memory traffic.
 	// Set it only if nothing but matrix products read the result. Otherwise the result is float32.
 	Rounded bool
+}
+
+// Heads is the shape of an attention module.
+type Heads struct {
+	Queries int // H
+	Keys    int // Hkv
+	Size    int // D
 }
 
 // A KVCache holds the keys and values of one layer. Its layout is known only to the [Ops] that made it.

@@ -18,6 +18,9 @@ const minPadded = 8
 // Storage implements [Ops].
 func (p Plain) Storage(g.DType) g.DType { return p.MatmulType }
 
+// Decoding implements [Ops].
+func (p Plain) Decoding() Ops { return p }
+
 // Pad implements [Ops]. Compiling is slow, so there are few sizes: 8, 16, 32, ..., 256, 384, 512, 768, ...
 func (Plain) Pad(n int) int {
 	const halfStepsAbove = 256
@@ -64,15 +67,20 @@ func (p Plain) Project(x *g.Node, layers ...Linear) []*g.Node {
 			lowRank := g.Save(g.Scale(p.matmul("ti,ri->tr", x, layer.A), layer.Scale))
 			y = g.Add(y, p.matmul("tr,or->to", lowRank, layer.B))
 		}
-		if layer.Bias != nil {
-			y = g.Add(y, layer.Bias)
-		}
-		if layer.Onto != nil {
-			y = g.Add(y, layer.Onto)
-		}
-		outputs = append(outputs, g.Save(g.Convert(y, layer.Result(p.MatmulType))))
+		outputs = append(outputs, p.Finish(y, layer))
 	}
 	return outputs
+}
+
+// Finish takes the products of a linear layer to its result. It adds the bias and the residual, and rounds.
+func (p Plain) Finish(y *g.Node, layer Linear) *g.Node {
+	if layer.Bias != nil {
+		y = g.Add(y, layer.Bias)
+	}
+	if layer.Onto != nil {
+		y = g.Add(y, layer.Onto)
+	}
+	return g.Save(g.Convert(y, layer.Result(p.MatmulType)))
 }
 
 // Gate implements [Ops].

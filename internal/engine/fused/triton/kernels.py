@@ -3,6 +3,7 @@
 from draw import draw
 from flash import flash_forward, flash_key_grads, flash_query_grads
 from paged import merge_splits, paged_attention
+from pointers import BF16
 from project import project
 
 KERNELS = {
@@ -17,4 +18,4 @@ KERNELS = {
 }
 
 # The buffers whose type is not the one in the kernel's signature.
-OTHER_TYPES = {"project_rounded": {"partials": "*bf16"}}
+OTHER_TYPES = {"project_rounded": {"partials": BF16}}

@@ -28,7 +28,7 @@ def translate(name: str, sizes: dict[str, int]) -> str:
     """Returns a kernel's IR for some sizes of tiles, with holes for its scalar arguments."""
     kernel = KERNELS[name]
     types = {p.name: "constexpr" if p.is_constexpr else p.annotation for p in kernel.params}
-    types |= OTHER_TYPES.get(name, {})
+    types |= {buffer: f"*{other.element_ty}" for buffer, other in OTHER_TYPES.get(name, {}).items()}
     aligned = {(p.num,): [["tt.divisibility", 16]] for p in kernel.params if types[p.name].startswith("*")}
 
     backend = make_backend(TARGET)

@@ -1,0 +1,159 @@
+package fused
+
+// This file compares each kernel with its plain form, on the device that is to run it.
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
+)
+
+// tolerance bounds the error of any one token, relative to its size. It is a few of bfloat16's steps of 2^-8.
+const tolerance = 4.0 / 256
+
+// A Verdict is what [Check] has found for one operation.
+type Verdict struct {
+	Operation string
+	Tiles     Tiles   // the form that is to run
+	Distance  float64 // the kernel's largest relative error, if it is to run
+	Fault     error   // why the plain form is to run, or nil
+}
+
+// An operation is what one field of [Ops] chooses the form of.
+type operation struct {
+	name   string
+	tiles  *Tiles
+	trials []trial
+}
+
+// operations gives each operation trials that reach every path of its kernels, at sizes that take milliseconds.
+func (o *Ops) operations(attention []nn.Heads) []operation {
+	var flash, paged []trial
+	for _, heads := range attention {
+		packed := attentionCase{heads: heads, window: 400, groups: [][]int{{150, 290, 3}, {0, 40}}}
+		flash = append(flash, trainingTrial(packed), cacheTrial{attentionCase: packed, prefill: 200})
+		groups := [][]int{{300, 1, 17, 700, 64, 2, 30, 5, 9, 33, 270}, {0, 40}, {21, 3, 16}}
+		paged = append(paged, cacheTrial{attentionCase: attentionCase{heads: heads, window: 900, groups: groups}})
+	}
+	return []operation{
+		{name: "flash attention", tiles: &o.FlashAttention, trials: flash},
+		{name: "paged attention", tiles: &o.PagedAttention, trials: paged},
+		{name: "projection", tiles: &o.Projection, trials: []trial{
+			projectTrial{rows: 16, inputs: 1040, rank: 16, outputs: []int{192, 64, 80}},
+			projectTrial{rows: 64, inputs: 1024, rank: 16, outputs: []int{8448}},
+			projectTrial{rows: 192, inputs: 320, rank: maxRank, outputs: []int{4224, 4224}, rounded: true},
+		}},
+		{name: "sampling", tiles: &o.Sampler, trials: []trial{
+			drawTrial{rows: 16, vocabulary: 9008, sampling: nn.Sampling{Temperature: 1, TopP: 1}},
+			drawTrial{rows: 16, vocabulary: 9008, sampling: nn.Sampling{Temperature: 2, TopK: 50, TopP: 0.9, Margins: true}},
+		}},
+	}
+}
+
+// Check returns the operations to use on a device, for a model with the given attention modules.
+// Each kernel gets the largest tiles with which it compiles and agrees with its plain form, or else is turned off.
+// An error means that the device cannot even run a plain form.
+func Check(device *xla.Device, launcher Launcher, attention []nn.Heads) (Ops, []Verdict, error) {
+	ops := New(launcher, Off)
+	var verdicts []Verdict
+	for _, op := range ops.operations(attention) {
+		verdict := Verdict{Operation: op.name}
+		for _, tiles := range []Tiles{Large, Small} {
+			distance, fault, err := compareAll(device, New(launcher, tiles), op.trials)
+			if err != nil {
+				return Ops{}, verdicts, fmt.Errorf("checking the %s kernel: %w", op.name, err)
+			}
+			verdict.Fault = fault
+			if fault == nil {
+				verdict.Tiles = tiles
+				verdict.Distance = distance
+				break
+			}
+		}
+		*op.tiles = verdict.Tiles
+		verdicts = append(verdicts, verdict)
+	}
+	return ops, verdicts, nil
+}
+
+// compareAll returns the kernels' largest error in any trial. A fault is the kernels', and an error the plain form's.
+func compareAll(device *xla.Device, ops Ops, trials []trial) (distance float64, fault, err error) {
+	for _, t := range trials {
+		want, err := run(device, nn.Plain{MatmulType: g.F32}, t)
+		if err != nil {
+			return 0, nil, err
+		}
+		got, fault := run(device, ops, t)
+		if fault != nil {
+			return 0, fault, nil
+		}
+		for _, name := range slices.Sorted(maps.Keys(want)) {
+			off := worstRow(got[name], want[name])
+			if off > tolerance {
+				return 0, fmt.Errorf("%s is off by %.2g of its size", name, off), nil
+			}
+			distance = max(distance, off)
+		}
+	}
+	return distance, nil, nil
+}
+
+// run returns the rows of each of a trial's results.
+func run(device *xla.Device, ops nn.Ops, t trial) (map[string][][]float64, error) {
+	in := newInputs(device)
+	defer in.values.Free()
+	build := func(outputs g.Named) g.Program {
+		for name, output := range outputs {
+			outputs[name] = g.Convert(output, g.F32)
+		}
+		return g.Build(outputs, nil)
+	}
+	program := build(t.results(ops, in))
+	type trialKey struct{ text string }
+	results, err := device.Run(trialKey{program.Text}, func() g.Program { return program }, in.values)
+	if err != nil {
+		return nil, err
+	}
+	defer results.Free()
+
+	rows := map[string][][]float64{}
+	for name, result := range results {
+		narrow, err := result.Floats()
+		if err != nil {
+			return nil, err
+		}
+		wide := make([]float64, len(narrow))
+		for i, value := range narrow {
+			wide[i] = float64(value)
+		}
+		rows[name] = slices.Collect(slices.Chunk(wide, len(wide)/result.Dims[0]))
+	}
+	return rows, nil
+}
+
+// worstRow returns the largest error of a row, relative to that row's size, or to the mean size if that is larger.
+// A fault in one tile would be lost in the error of all rows together. NaN gives infinity.
+func worstRow(got, want [][]float64) float64 {
+	meanSize := 0.0
+	for _, row := range want {
+		meanSize += floats.Norm(row, 2) / float64(len(want))
+	}
+	worst := 0.0
+	for i, row := range want {
+		difference := floats.Distance(got[i], row, 2)
+		if math.IsNaN(difference) {
+			return math.Inf(1)
+		}
+		if difference > 0 {
+			worst = max(worst, difference/max(meanSize, floats.Norm(row, 2)))
+		}
+	}
+	return worst
+}

@@ -1,0 +1,31 @@
+package fused
+
+import (
+	"errors"
+
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
+)
+
+type Trial = trial
+
+func Training(heads nn.Heads, window int, groups ...[]int) Trial {
+	return trainingTrial{heads: heads, window: window, groups: groups}
+}
+
+func Cached(heads nn.Heads, window, prefill int, groups ...[]int) Trial {
+	return cacheTrial{attentionCase{heads: heads, window: window, groups: groups}, prefill}
+}
+
+func Projecting(rows, inputs, rank int, rounded bool, outputs ...int) Trial {
+	return projectTrial{rows: rows, inputs: inputs, rank: rank, outputs: outputs, rounded: rounded}
+}
+
+func Drawing(rows, vocabulary int, sampling nn.Sampling) Trial {
+	return drawTrial{rows: rows, vocabulary: vocabulary, sampling: sampling}
+}
+
+func Compare(device *xla.Device, ops Ops, t Trial) error {
+	_, fault, err := compareAll(device, ops, []trial{t})
+	return errors.Join(fault, err)
+}

@@ -1,0 +1,138 @@
+package fused
+
+// This file counts the bytes that a kernel moves, which XLA cannot know.
+
+import "slices"
+
+// drawPasses bounds how often top-k and top-p go through the logits, when a few tokens have most of the probability.
+// Without them, drawing takes two passes.
+const drawPasses = 4
+
+// Bytes returns how much a launch reads and writes. Ranges is the value of l.Ranges.
+//
+// For attention it counts every load, as though the GPU had no cache. For a matrix product it counts each operand
+// once, as XLA does for its own.
+func (l Launch) Bytes(ranges []int32) int {
+	switch l.Kernel {
+	case "paged_attention":
+		return l.pagedBytes(ranges)
+	case "flash_forward":
+		return l.buffersBytes(0, 4) + l.keysForTiles(ranges)
+	case "flash_query_grads":
+		return l.buffersBytes(0, 3, 4, 5, 6) + l.keysForTiles(ranges)
+	case "flash_key_grads":
+		group := l.size("heads") / l.size("kv_heads")
+		return l.buffersBytes(4) + group*2*l.Inputs[1].Bytes() + l.queriesForTiles(ranges)
+	case "draw":
+		passes := 2
+		if scratch := l.Outputs[4]; scratch.Len() > 1 {
+			passes = drawPasses
+		}
+		return passes * l.Inputs[0].Bytes()
+	default:
+		everyInput := make([]int, len(l.Inputs))
+		for i := range everyInput {
+			everyInput[i] = i
+		}
+		return l.buffersBytes(everyInput...)
+	}
+}
+
+// buffersBytes is the size of some inputs and all outputs.
+func (l Launch) buffersBytes(inputs ...int) int {
+	bytes := 0
+	for _, i := range inputs {
+		bytes += l.Inputs[i].Bytes()
+	}
+	for _, output := range l.Outputs {
+		bytes += output.Bytes()
+	}
+	return bytes
+}
+
+func (l Launch) size(name string) int {
+	value, _ := l.Constants[name].(int)
+	return value
+}
+
+// headBytes is the size of one head of one token in bfloat16.
+func (l Launch) headBytes() int { return 2 * l.size("head_size") }
+
+// keyBytes is what reading one key and its value takes, with the entry of the page table if there is one.
+func (l Launch) keyBytes() int { return 2*l.headBytes() + 4*min(1, l.size("page_size")) }
+
+type span struct{ from, to int }
+
+// spansOf returns the shared spans of some tokens, and their own spans.
+func spansOf(ranges []int32) (shared, own []span) {
+	for r := range slices.Chunk(ranges, 4) {
+		shared = append(shared, span{int(r[0]), int(r[1])})
+		own = append(own, span{int(r[2]), int(r[3])})
+	}
+	return shared, own
+}
+
+// keysRead counts the keys that a tile of queries reads. Spans that start within reach of each other are read as one.
+func keysRead(spans []span, reach int) int {
+	spans = slices.DeleteFunc(slices.Clone(spans), func(s span) bool { return s.from >= s.to })
+	slices.SortFunc(spans, func(a, b span) int { return a.from - b.from })
+	keys := 0
+	for len(spans) > 0 {
+		run := spans[0]
+		for ; len(spans) > 0 && spans[0].from < run.from+reach; spans = spans[1:] {
+			run.to = max(run.to, spans[0].to)
+		}
+		keys += run.to - run.from
+	}
+	return keys
+}
+
+// keysForTiles is the keys and values that all the tiles of queries read.
+func (l Launch) keysForTiles(ranges []int32) int {
+	tileSize := l.size("QUERIES")
+	keys := 0
+	for tile := range slices.Chunk(ranges, 4*tileSize) {
+		shared, own := spansOf(tile)
+		keys += keysRead(shared, tileSize) + keysRead(own, tileSize)
+	}
+	return keys * l.size("heads") * l.keyBytes()
+}
+
+// queriesForTiles is what all the tiles of keys read for their queries: a head, its gradient, two sums, and the ranges.
+func (l Launch) queriesForTiles(ranges []int32) int {
+	tileSize := l.size("KEYS")
+	shared, own := spansOf(ranges)
+	queries := 0
+	for start := 0; start < l.size("tokens"); start += tileSize {
+		var readers []span
+		for token := range own {
+			for _, s := range []span{shared[token], own[token]} {
+				if s.from < start+tileSize && start < s.to {
+					readers = append(readers, span{token, token + 1})
+				}
+			}
+		}
+		queries += keysRead(readers, len(own))
+	}
+	return queries * l.size("heads") * (2*l.headBytes() + 2*4 + 4*4)
+}
+
+func (l Launch) pagedBytes(ranges []int32) int {
+	const anyDistance = 1 << 30
+	shared, own := spansOf(ranges)
+	together := l.size("SHARED_QUERIES") / (l.size("heads") / l.size("kv_heads"))
+	keys := 0
+	for len(shared) > 0 {
+		rows := 1
+		for rows < min(together, len(shared)) && shared[rows].to == shared[0].to {
+			rows++
+		}
+		keys += keysRead(shared[:rows], anyDistance)
+		shared = shared[rows:]
+	}
+	for _, s := range own {
+		keys += s.to - s.from
+	}
+	// At most, every split reads the queries and writes a result.
+	return keys*l.size("kv_heads")*l.keyBytes() + l.Grid[2]*l.Inputs[0].Bytes() + l.buffersBytes()
+}
