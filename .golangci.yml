@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [recipes, soak, slurm, llama]
+  build-tags: [recipes, soak, slurm, llama, triton]
 linters:
   default: standard
   enable:

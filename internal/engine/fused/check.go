@@ -68,7 +68,7 @@ func Check(device *xla.Device, launcher Launcher, attention []nn.Heads) (Ops, []
 		for _, tiles := range []Tiles{Large, Small} {
 			distance, fault, err := compareAll(device, New(launcher, tiles), op.trials)
 			if err != nil {
-				return Ops{}, verdicts, fmt.Errorf("checking the %s kernel: %w", op.name, err)
+				return Ops{}, verdicts, fmt.Errorf("checking the kernel for %s: %w", op.name, err)
 			}
 			verdict.Fault = fault
 			if fault == nil {

@@ -7,6 +7,8 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
+const Tolerance = tolerance
+
 type Trial = trial
 
 func Training(heads nn.Heads, window int, groups ...[]int) Trial {

@@ -29,12 +29,14 @@ func (l Launch) Bytes(ranges []int32) int {
 			passes = drawPasses
 		}
 		return passes * l.Inputs[0].Bytes()
+	case "merge_splits":
+		return l.buffersBytes(0, 1)
+	case "project", "project_rounded":
+		// Each split reads its own part of x, the weights and LoRA's A, but the whole of LoRA's B.
+		allOfB := l.Inputs[3].Bytes() + l.Inputs[6].Bytes() + l.Inputs[9].Bytes()
+		return l.buffersBytes(0, 1, 2, 4, 5, 7, 8) + l.Grid[2]*allOfB
 	default:
-		everyInput := make([]int, len(l.Inputs))
-		for i := range everyInput {
-			everyInput[i] = i
-		}
-		return l.buffersBytes(everyInput...)
+		panic("no count for the kernel " + l.Kernel)
 	}
 }
 

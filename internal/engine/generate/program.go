@@ -63,7 +63,10 @@ func (s *Sampler) decodeProgram(in model.Input, batchSize int) g.Program {
 		state[latestState] = g.SetRows(s.carried.Param(latestState), g.Int(0), state[inputTokens])
 	}
 	delete(state, inputTokens)
-	return g.Build(state, nil)
+	program := g.Build(state, nil)
+	// XLA would join the weights of products that share an input, and copy them anew for every token.
+	program.Options = map[string]any{"xla_gpu_dot_merger_threshold_mb": 0}
+	return program
 }
 
 // latestOf is the id that stands for a token that the host has not read yet: the latest of a row of the call before.

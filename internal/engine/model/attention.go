@@ -49,9 +49,14 @@ func (a Attention) Inputs() []TokenInput {
 	return []TokenInput{a.Rope, a.Window}
 }
 
+// Heads returns the numbers and the size of the heads.
+func (a Attention) Heads() nn.Heads {
+	return nn.Heads{Queries: a.Q.Out / a.HeadDim, Keys: a.K.Out / a.HeadDim, Size: a.HeadDim}
+}
+
 // EmptyCache declares a KV cache with the given number of pages.
 func (a Attention) EmptyCache(ops nn.Ops, pages int) g.Named {
-	kvHeads := a.K.Out / a.HeadDim
+	kvHeads := a.Heads().Keys
 	return g.Named{
 		cachedKeys:   ops.NewCache(pages, kvHeads, a.HeadDim),
 		cachedValues: ops.NewCache(pages, kvHeads, a.HeadDim),

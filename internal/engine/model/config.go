@@ -40,6 +40,8 @@ type Layer interface {
 	Weights() []Weight
 	// Inputs declares the per-token inputs that Forward reads besides the hidden states, such as RoPE angles.
 	Inputs() []TokenInput
+	// Heads declares the shape of the layer's attention, for which a GPU's kernels are checked.
+	Heads() nn.Heads
 	// EmptyCache declares the state that the layer keeps while sampling, such as a KV cache, for a number of pages.
 	EmptyCache(ops nn.Ops, pages int) g.Named
 	// ActivationBytes estimates the memory that the layer saves for the backward pass, for one token.

@@ -27,6 +27,9 @@ func (l DecoderLayer) Weights() []Weight {
 // Inputs implements [Layer].
 func (l DecoderLayer) Inputs() []TokenInput { return l.Attention.Inputs() }
 
+// Heads implements [Layer].
+func (l DecoderLayer) Heads() nn.Heads { return l.Attention.Heads() }
+
 // EmptyCache implements [Layer].
 func (l DecoderLayer) EmptyCache(ops nn.Ops, pages int) g.Named {
 	return l.Attention.EmptyCache(ops, pages)

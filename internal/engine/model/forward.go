@@ -15,12 +15,17 @@ type Graph struct {
 	RelativeNames bool
 
 	model         *Model
+	ops           nn.Ops
 	hasEmbeddings bool
 }
 
 // NewGraph starts a program for inputs of the same shapes as in.
 func (m *Model) NewGraph(in Input) *Graph {
-	return &Graph{Params: g.Named{}, Input: in.Param, model: m, hasEmbeddings: in.Values[embeddingsInput] != nil}
+	ops := m.Ops
+	if !in.layout.Consecutive {
+		ops = ops.Decoding()
+	}
+	return &Graph{Params: g.Named{}, Input: in.Param, model: m, ops: ops, hasEmbeddings: in.Values[embeddingsInput] != nil}
 }
 
 // A Scope is what a module sees while it adds itself to a graph.
@@ -38,7 +43,7 @@ type Scope struct {
 
 func (gr *Graph) scope(prefix string, cache g.Named) Scope {
 	m := gr.model
-	return Scope{Ops: m.Ops, MatmulType: m.DType, Cache: cache, graph: gr, adapter: m.Adapter, prefix: prefix}
+	return Scope{Ops: gr.ops, MatmulType: m.DType, Cache: cache, graph: gr, adapter: m.Adapter, prefix: prefix}
 }
 
 // VocabSize is the size of the model's vocabulary, without any ids that an adapter adds.

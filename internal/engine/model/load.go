@@ -20,6 +20,10 @@ func (r Runtime) Load(dir string) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	if r, err = r.checkedFor(files.Config); err != nil {
+		files.Close()
+		return nil, err
+	}
 	m := &Model{Runtime: r, Config: files.Config, Dir: dir, Weights: xla.Values{}, mapped: files}
 	matrixType := r.Ops.Storage(files.matrixType())
 	var copied []string
@@ -67,6 +71,9 @@ func (r Runtime) LoadTrainable(dir string, merge Merge) (*Model, error) {
 		return nil, err
 	}
 	defer files.Close()
+	if r, err = r.checkedFor(files.Config); err != nil {
+		return nil, err
+	}
 	m := &Model{Runtime: r, Config: files.Config, Dir: dir, Weights: xla.Values{}}
 	err = m.upload(slices.Collect(maps.Keys(files.Tensors)), func(name string) (safetensors.Tensor, g.DType) {
 		if merge == nil {
@@ -85,6 +92,10 @@ func (r Runtime) LoadTrainable(dir string, merge Merge) (*Model, error) {
 // Zeros returns a model whose weights are all zero.
 // They have the types that Load would give a bf16 checkpoint, or that LoadTrainable would if trainable is set.
 func (r Runtime) Zeros(config *Config, trainable bool) (*Model, error) {
+	r, err := r.checkedFor(config)
+	if err != nil {
+		return nil, err
+	}
 	m := &Model{Runtime: r, Config: config, Weights: xla.Values{}}
 	dims := config.Shapes()
 	for device, names := range r.Device.Shard(dims, slices.Collect(maps.Keys(dims))) {

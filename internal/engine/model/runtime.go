@@ -6,13 +6,14 @@ import (
 	"os"
 	"slices"
 
+	"github.com/rlpipe/rlpipe/internal/engine/fused"
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/kernel"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
-// NoKernels is the value of RLPIPE_KERNELS that selects plain StableHLO in place of the C kernels.
+// NoKernels is the value of RLPIPE_KERNELS that selects plain StableHLO in place of rlpipe's own kernels.
 const NoKernels = "none"
 
 // A Runtime is a device, with the precision and the implementation of the operations to use on it.
@@ -20,7 +21,9 @@ type Runtime struct {
 	Device  *xla.Device
 	Ops     nn.Ops
 	DType   g.DType // the type to which matrix products round their operands
-	Kernels string  // the kernels' instruction set, or NoKernels
+	Kernels string  // the instruction set of a CPU's kernels, or TritonKernels, or NoKernels
+
+	checks map[string]kernelCheck // with TritonKernels, by the shapes of attention; see checkedFor
 }
 
 // OpenRuntime takes the values of --device, --dtype and --devices, and reads RLPIPE_KERNELS.
@@ -44,12 +47,19 @@ func NewRuntime(device *xla.Device, dtype, kernels string) (Runtime, error) {
 	}
 	plain := Runtime{Device: device, Ops: nn.Plain{MatmulType: matmulType}, DType: matmulType, Kernels: NoKernels}
 
+	if !device.IsCPU() {
+		if kernels == NoKernels || matmulType != g.BF16 {
+			return plain, nil
+		}
+		return NewFusedRuntime(device, fused.XLA{}), nil
+	}
+
 	set := kernels
 	if kernels == "auto" {
 		fastestFirst := append(kernel.InstructionSets(matmulType), NoKernels)
 		set = fastestFirst[0]
 	}
-	if set == NoKernels || !device.IsCPU() {
+	if set == NoKernels {
 		return plain, nil
 	}
 	ops, err := kernel.New(device, set, matmulType)
@@ -82,12 +92,8 @@ func (r Runtime) SpareMemory(config *Config, trainsEveryWeight bool) int {
 
 // String describes the runtime for the log.
 func (r Runtime) String() string {
-	switch {
-	case r.Kernels != NoKernels:
-		return fmt.Sprintf("%s in %s with %s kernels", r.Device, r.DType, r.Kernels)
-	case r.Device.IsCPU():
+	if r.Kernels == NoKernels {
 		return fmt.Sprintf("%s in %s without kernels", r.Device, r.DType)
-	default:
-		return fmt.Sprintf("%s in %s", r.Device, r.DType)
 	}
+	return fmt.Sprintf("%s in %s with %s kernels", r.Device, r.DType, r.Kernels)
 }

@@ -35,6 +35,14 @@ func (l *log) init(name string) {
 	l.isTerminal = term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
+// warnings is where Go's standard logger writes in a stage. Packages that know nothing of stages warn through it.
+type warnings struct{ stage *Stage }
+
+func (w warnings) Write(line []byte) (int, error) {
+	w.stage.Warnf("%s", strings.TrimSpace(string(line)))
+	return len(line), nil
+}
+
 // Notef prints a line on stderr, after the stage's name, unless --quiet is given.
 func (s *Stage) Notef(format string, args ...any) {
 	if !s.log.quiet {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	stdlog "log"
 	"os"
 	"slices"
 	"sync"
@@ -41,6 +42,8 @@ func newStage(c Command) *Stage {
 	}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	s.log.init(c.Name)
+	stdlog.SetFlags(0)
+	stdlog.SetOutput(warnings{s})
 	if !c.NoInput {
 		s.flags = append(s.flags, columnFlag(&s.input.mappings))
 	}
