@@ -45,6 +45,7 @@ func train(ts *testscript.TestScript, _ bool, args []string) {
 	for trainer.Next() < steps {
 		ts.Check(trainer.Commit(run.Step{Number: trainer.Next(), Policy: writeFiles, Checkpoint: writeFiles}))
 	}
+	ts.Check(trainer.Flush())
 	if staysAlive {
 		ts.Defer(trainer.Close)
 		return

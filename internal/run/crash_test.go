@@ -29,8 +29,10 @@ func crashes(t *testing.T, d Dir, act func()) []tree {
 }
 
 func TestACrashAtAnyPointResumesToTheUnbrokenRun(t *testing.T) {
-	for _, saving := range []Saving{{FullModel: true}, {FullModel: true, SaveEvery: 2}} {
+	for _, c := range []struct{ saveEvery, freeMemory int64 }{{1, plenty}, {2, plenty}, {1, 0}} {
 		const steps = 4
+		saving := Saving{FullModel: true, SaveEvery: c.saveEvery}
+		setForTest(t, &freeMemory, func() int64 { return c.freeMemory })
 		d := newDir(t)
 		// One step is left over, as pruning catches up only at a commit.
 		states := crashes(t, d, func() {
@@ -44,7 +46,7 @@ func TestACrashAtAnyPointResumesToTheUnbrokenRun(t *testing.T) {
 			t.Fatalf("only %d crash points", len(states))
 		}
 		for i, state := range states {
-			t.Run(fmt.Sprintf("every %d, point %d", saving.SaveEvery, i), func(t *testing.T) {
+			t.Run(fmt.Sprintf("%+v, point %d", c, i), func(t *testing.T) {
 				d := state.writeTo(t, newDir(t))
 				for _, v := range versions(t, d, policyDir) {
 					same(t, fmt.Sprintf("weights %d\n", v), state["policy/"+number(v)+"/weights"])

@@ -49,10 +49,7 @@ func plan(steps int64) Info {
 
 // put returns a callback that fills a folder with one file.
 func put(name, text string) func(folder.Writer) error {
-	return func(add folder.Writer) error {
-		defer afterChange()
-		return add.Bytes(name, []byte(text))
-	}
+	return func(add folder.Writer) error { return add.Bytes(name, []byte(text)) }
 }
 
 // step returns step n, with a line of text in place of each of its files.
@@ -102,7 +99,7 @@ func begin(t *testing.T, d Dir, info Info, saving Saving) *Trainer {
 	return tr
 }
 
-// commitUpTo commits steps until next is the one to come.
+// commitUpTo commits steps until next is the one to come, and waits for the disk.
 func commitUpTo(t *testing.T, tr *Trainer, next, lag int64) {
 	t.Helper()
 	for tr.Next() < next {
@@ -110,6 +107,7 @@ func commitUpTo(t *testing.T, tr *Trainer, next, lag int64) {
 		s.Lag = min(lag, s.Number)
 		check(t, tr.Commit(s))
 	}
+	check(t, tr.Flush())
 }
 
 // train takes a run, new or not, to its end.

@@ -25,6 +25,7 @@ func childTrainer(d Dir) {
 	}
 	if err == nil {
 		s := step(1)
+		s.Wait = true
 		s.Checkpoint = func(add folder.Writer) error {
 			_ = put("optimizer", "half")(add)
 			fmt.Println("saving")

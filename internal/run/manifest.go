@@ -107,6 +107,7 @@ func writeListedFile(dir, name string, write func(io.Writer) error, readSoon boo
 	if err := write(io.MultiWriter(&sum, disk)); err != nil {
 		return checksum{}, err
 	}
+	afterChange()
 	if err := fsync(file); err != nil {
 		return checksum{}, err
 	}

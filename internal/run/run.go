@@ -5,6 +5,7 @@
 //
 //   - prompts calls [Dir.ResumePoint] before its first row, to learn which step comes next.
 //   - sample and score find weights with [Dir.Resolve], or wait for them with [Dir.Wait].
+//     On update's machine, [Waiter.Borrow] gets them from its memory before they are on disk (offer.go).
 //   - update calls [Dir.Begin] at its first row, and then [Trainer.Commit] once a step.
 //     No other stage deletes policies or checkpoints.
 //   - rlpipe eval adds its results with [Dir.LogEvaluation].

@@ -61,8 +61,21 @@ func (d Dir) Waiter(feedsUpdate bool) *Waiter {
 
 // Wait is like [Dir.Wait].
 func (w *Waiter) Wait(ctx context.Context, version int64, notify func(message string)) (Policy, error) {
+	const mayBorrow = false
+	loan, err := w.wait(ctx, version, notify, mayBorrow)
+	return loan.Policy, err
+}
+
+// Borrow is Wait for a stage that only loads the weights itself. It takes them from update's memory if it can,
+// and the version and the rest of its step may then not be on disk yet.
+func (w *Waiter) Borrow(ctx context.Context, version int64, notify func(message string)) (Loan, error) {
+	const mayBorrow = true
+	return w.wait(ctx, version, notify, mayBorrow)
+}
+
+func (w *Waiter) wait(ctx context.Context, version int64, notify func(string), mayBorrow bool) (Loan, error) {
 	if version < 0 {
-		return Policy{}, fmt.Errorf("policy %d is not a version; they count from 0", version)
+		return Loan{}, fmt.Errorf("policy %d is not a version; they count from 0", version)
 	}
 	start := time.Now()
 	nextNotice := firstNotice
@@ -73,23 +86,33 @@ func (w *Waiter) Wait(ctx context.Context, version int64, notify func(message st
 		// between the two reads would seem to have died without writing it.
 		state, h, err := w.dir.probe()
 		if err != nil {
-			return Policy{}, err
+			return Loan{}, err
 		}
 		updateIsTraining := state == held && h.Doing == training
+		if updateIsTraining {
+			w.beforeCleanup = false
+		}
+		if updateIsTraining && mayBorrow {
+			if loan, isOffered := w.dir.borrow(h, version); isOffered {
+				w.hasReturned = true
+				return loan, nil
+			}
+		}
 		isFinal, err := w.isFinal(version, updateIsTraining)
 		if err != nil {
-			return Policy{}, err
+			return Loan{}, err
 		}
 		if isFinal {
 			// NFS may show a checkpoint before it shows the policy, although the policy was written first.
 			finalSince = cmp.Or(finalSince, time.Now())
 			isVisible, err := w.dir.isVisible(version)
 			if err != nil {
-				return Policy{}, err
+				return Loan{}, err
 			}
 			if isVisible || time.Since(finalSince) >= visibilityDelay {
 				w.hasReturned = true
-				return w.dir.unlessPruned(version)
+				policy, err := w.dir.unlessPruned(version)
+				return Loan{Policy: policy}, err
 			}
 		}
 
@@ -97,7 +120,7 @@ func (w *Waiter) Wait(ctx context.Context, version int64, notify func(message st
 		if state != stale || isFinal || isFromEarlierCrash {
 			lastSignOfLife = time.Now()
 		} else if time.Since(lastSignOfLife) >= graceAfterDeath(h) {
-			return Policy{}, fmt.Errorf("run %s: %w (%s) before it saved policy %d; run the same command again to resume",
+			return Loan{}, fmt.Errorf("run %s: %w (%s) before it saved policy %d; run the same command again to resume",
 				w.dir, ErrTrainerDied, h, version)
 		}
 
@@ -108,7 +131,7 @@ func (w *Waiter) Wait(ctx context.Context, version int64, notify func(message st
 				version, w.dir, waited.Round(time.Second), describeTrainer(state, h)))
 		}
 		if err := sleep(ctx, pollInterval(waited)); err != nil {
-			return Policy{}, err
+			return Loan{}, err
 		}
 	}
 }
@@ -139,9 +162,6 @@ func pollInterval(waited time.Duration) time.Duration {
 
 // isFinal reports whether a version is written, and no update will replace it.
 func (w *Waiter) isFinal(version int64, updateIsTraining bool) (bool, error) {
-	if updateIsTraining {
-		w.beforeCleanup = false
-	}
 	looksFinal, err := w.dir.isFinalIfUndamaged(version, updateIsTraining)
 	if err != nil || !looksFinal {
 		return false, err

@@ -33,6 +33,6 @@ import "C"
 import "sync"
 
 var tuneMalloc = sync.OnceFunc(func() {
-	expectedBytes := hostMemory(cgroupMembership, cgroupRoot) / 2
+	expectedBytes := hostMemory() / 2
 	C.keep_freed_memory(C.size_t(expectedBytes))
 })

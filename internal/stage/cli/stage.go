@@ -57,6 +57,9 @@ func newStage(c Command) *Stage {
 // Context is cancelled when the stage is about to end for any reason, and on a signal if the command is Graceful.
 func (s *Stage) Context() context.Context { return s.ctx }
 
+// Cancel cancels [Stage.Context] with err as the cause, and so ends a wait for input. Any goroutine may call it.
+func (s *Stage) Cancel(err error) { s.cancel(err) }
+
 // Operands returns the arguments that come before the files, at most [Command.Operands] of them.
 func (s *Stage) Operands() []string { return s.args[:min(len(s.args), s.command.Operands)] }
 

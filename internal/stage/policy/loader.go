@@ -166,23 +166,40 @@ func (l *Loader) VersionFor(policies format.Cells[int64], row int) int64 {
 	return policies.Values[row]
 }
 
-// Await finds a version's files, and waits for them if update has yet to write them.
-func (l *Loader) Await(version int64) (_ Weights, err error) {
-	found := l.defaultPolicy
+// Await finds a version's files on disk, and waits for them if update has yet to write them.
+func (l *Loader) Await(version int64) (Weights, error) {
+	const mayBorrow = false
+	found, err := l.find(version, mayBorrow)
+	if err != nil {
+		return Weights{}, err
+	}
+	return l.checkedWeights(found.Policy)
+}
+
+// find waits for a version. With mayBorrow, it takes the version from update's memory if it can.
+func (l *Loader) find(version int64, mayBorrow bool) (run.Loan, error) {
 	// After a crash, the latest policy on disk may be one that the resumed run deletes and writes again. The waiter
 	// knows when that policy can be trusted.
 	mayBeStale := l.inSteps && l.Run != "" && l.rowsNameVersions.Load()
-	if version != found.Version || mayBeStale {
-		if l.Run == "" {
-			return Weights{}, fmt.Errorf("the rows ask for policy %d, but no run is set; "+
-				"give --run or set RLPIPE_RUN, or give --policy base", version)
-		}
-		began := time.Now()
-		defer func() { l.noteWait(time.Since(began)) }()
-		if found, err = l.waiter.Wait(l.finder.Context, version, l.finder.Progress); err != nil {
-			return Weights{}, err
-		}
+	if version == l.defaultPolicy.Version && !mayBeStale {
+		return run.Loan{Policy: l.defaultPolicy}, nil
 	}
+	if l.Run == "" {
+		return run.Loan{}, fmt.Errorf("the rows ask for policy %d, but no run is set; "+
+			"give --run or set RLPIPE_RUN, or give --policy base", version)
+	}
+	began := time.Now()
+	defer func() { l.noteWait(time.Since(began)) }()
+	if mayBorrow {
+		return l.waiter.Borrow(l.finder.Context, version, l.finder.Progress)
+	}
+	found, err := l.waiter.Wait(l.finder.Context, version, l.finder.Progress)
+	return run.Loan{Policy: found}, err
+}
+
+// checkedWeights returns the weights to load for a policy of the run.
+func (l *Loader) checkedWeights(found run.Policy) (Weights, error) {
+	version := found.Version
 	if version > 0 {
 		if err := l.Join(); err != nil {
 			return Weights{}, err
@@ -232,11 +249,16 @@ func (l *Loader) Load(version int64) (*model.Model, error) {
 	if l.model != nil && l.loaded == version {
 		return l.model, nil
 	}
-	weights, err := l.Await(version)
+	first := l.model == nil
+	found, err := l.find(version, !first) // the log names the folder of the first
 	if err != nil {
 		return nil, err
 	}
-	first := l.model == nil
+	defer found.Release()
+	weights, err := l.checkedWeights(found.Policy)
+	if err != nil {
+		return nil, err
+	}
 	if l.model, err = weights.Load(l.Runtime, l.model); err != nil {
 		return nil, err
 	}

@@ -47,11 +47,7 @@ func (u *updater) step(rows *format.Batch) error {
 	}
 	metrics := measure(data, result, lr, u.clock.lap())
 	metrics = append(metrics, run.Metric{Name: "update_time", Value: time.Since(began).Seconds()})
-	if err := u.commit(rows, at, metrics); err != nil {
-		return err
-	}
-	u.stage.Notef("%s", summary(at, metrics, u.clock.recent.mean()))
-	return nil
+	return u.commit(rows, at, metrics)
 }
 
 func (u *updater) learningRate(step int64) (float64, error) {
@@ -105,16 +101,25 @@ func (u *updater) scoreReference(data *stepData) error {
 	return u.learner.score(u.stage.Context(), reference, data.set, data.withoutReference, record)
 }
 
+// commit hands the step to the run, which may go on writing it while the next step runs.
+// The log shows the step only once it is on disk.
 func (u *updater) commit(rows *format.Batch, at position, metrics []run.Metric) error {
+	logLine := summary(at, metrics, u.clock.recent.mean())
+	// Without a lag, update is idle while sample works. On a CPU, a large copy would then only take cores from sample.
+	idlesNext := u.stage.InputIsPipe() && at.lag == 0
+	waits := idlesNext && u.target.everyWeight() && u.runtime.Device.IsCPU()
 	err := u.run.Commit(run.Step{
 		Number:          at.step,
 		Lag:             at.lag,
 		Last:            at.last,
 		Metrics:         metrics,
 		BypassPageCache: !u.stage.InputIsPipe() && !at.last,
+		Wait:            waits,
 		Policy:          u.savePolicy,
 		Checkpoint:      u.learner.trainer.SaveOptimizer,
 		Rollouts:        func(w io.Writer) error { return u.saveRollouts(w, rows) },
+		OnDisk:          func() { u.stage.Notef("%s", logLine) },
+		Failed:          u.stage.Cancel, // update may be waiting for rows that wait for this policy
 	})
 	u.unsaved = err != nil
 	return err
@@ -142,11 +147,11 @@ func (u *updater) savePolicy(add folder.Writer) error {
 	return u.target.save(add.Under(policy.AverageFolder), trainer.Averaged(scoreAverage), base)
 }
 
-// saveIfSound writes a checkpoint for the last committed step, if --save-every skipped that step.
-// It writes nothing if a failed step has changed the optimizer since.
+// saveIfSound waits for the disk, and writes a checkpoint for the last step if --save-every skipped that step.
+// It writes none if a failed step has changed the optimizer since.
 func (u *updater) saveIfSound() error {
 	if u.learner == nil || u.unsaved {
-		return nil
+		return u.run.Flush()
 	}
 	return u.run.SaveCheckpoint(u.learner.trainer.SaveOptimizer)
 }
