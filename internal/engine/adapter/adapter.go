@@ -135,7 +135,7 @@ func readTensors(adapter Adapter, file *safetensors.File, config *model.Config) 
 // Load replaces m's adapter with the adapter in dir. If dir is "", it removes m's adapter.
 // A trainable adapter stays in float32. Any other is rounded now to m.DType, as each matrix product would round it.
 func Load(m *model.Model, dir string, trainable bool) error {
-	stored, err := Read(dir, m.Config)
+	stored, err := Read(dir, m.Whole())
 	if err != nil {
 		return err
 	}

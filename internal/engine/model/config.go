@@ -32,6 +32,7 @@ type Config struct {
 	Heads     map[string]Head // by name, such as LanguageHead
 
 	source [sha256.Size]byte // a hash of config.json, which identifies the architecture
+	whole  *Config           // set if this is one device's part of an architecture; see Split
 }
 
 // A Layer is one block of a model. The layers of one model may differ in structure.

@@ -74,7 +74,7 @@ func (s Scope) Weight(name string) *g.Node {
 // Embed takes token ids [T] to the first hidden states [T, Hidden].
 // Where [Tokens.AddEmbedding] supplied a vector in place of a token, that vector is the hidden state.
 func (gr *Graph) Embed(tokens *g.Node) *g.Node {
-	states := gr.embedTokens(tokens)
+	states := gr.embedTokens(tokensOfFirstDevice(tokens, gr.model.Device.Parts()))
 	if !gr.hasEmbeddings {
 		return states
 	}

@@ -13,18 +13,34 @@ import (
 // A Merge returns one of a model's weights with an adapter's change added to it.
 type Merge func(name string, weight safetensors.Tensor) safetensors.Tensor
 
+// newModel returns a model without weights, with the architecture that each device runs and the kernels that suit it.
+func (r Runtime) newModel(config *Config) (*Model, error) {
+	part, err := config.Split(r.Device.Parts())
+	if err != nil {
+		return nil, err
+	}
+	checked, err := r.checkedFor(part)
+	if err != nil {
+		return nil, err
+	}
+	return &Model{Runtime: checked, Config: part, Weights: xla.Values{}}, nil
+}
+
 // Load reads the model in dir with frozen weights, for sampling, scoring or training an adapter.
 // A CPU reads the matrices straight from the files where it can, so that processes share them.
+// On a joined device, the model is split as [Config.Split] says, and serves only for sampling.
 func (r Runtime) Load(dir string) (*Model, error) {
 	files, err := OpenFiles(dir)
 	if err != nil {
 		return nil, err
 	}
-	if r, err = r.checkedFor(files.Config); err != nil {
+	m, err := r.newModel(files.Config)
+	if err != nil {
 		files.Close()
 		return nil, err
 	}
-	m := &Model{Runtime: r, Config: files.Config, Dir: dir, Weights: xla.Values{}, mapped: files}
+	m.Dir = dir
+	m.mapped = files
 	matrixType := r.Ops.Storage(files.matrixType())
 	var copied []string
 	for name, tensor := range files.Tensors {
@@ -92,12 +108,11 @@ func (r Runtime) LoadTrainable(dir string, merge Merge) (*Model, error) {
 // Zeros returns a model whose weights are all zero.
 // They have the types that Load would give a bf16 checkpoint, or that LoadTrainable would if trainable is set.
 func (r Runtime) Zeros(config *Config, trainable bool) (*Model, error) {
-	r, err := r.checkedFor(config)
+	m, err := r.newModel(config)
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Runtime: r, Config: config, Weights: xla.Values{}}
-	dims := config.Shapes()
+	dims := m.Shapes()
 	for device, names := range r.Device.Shard(dims, slices.Collect(maps.Keys(dims))) {
 		shapes := map[string]g.Shape{}
 		for _, name := range names {
@@ -123,20 +138,30 @@ func (r Runtime) Zeros(config *Config, trainable bool) (*Model, error) {
 // fileType is the name that safetensors files have for a type.
 func fileType(dtype g.DType) string { return strings.ToUpper(string(dtype)) }
 
-// upload adds the named weights, each converted to the type that get returns with it.
-// With several devices, the weights are sharded: each weight goes to one device.
-func (m *Model) upload(names []string, get func(name string) (safetensors.Tensor, g.DType)) error {
-	convert := func(name string, scratch *[]byte) (g.Shape, []byte) {
-		tensor, dtype := get(name)
-		if tensor.DType == fileType(dtype) {
-			return dtype.Of(tensor.Dims...), tensor.Data
-		}
-		*scratch = tensor.AppendAs((*scratch)[:0], fileType(dtype))
-		tensor.Release()
-		return dtype.Of(tensor.Dims...), *scratch
+// A weightSource returns a weight by its name, and the type that it is to have on the device.
+type weightSource func(name string) (safetensors.Tensor, g.DType)
+
+// convertWeight returns a tensor's data in the given type. It may build that data in *scratch.
+func convertWeight(tensor safetensors.Tensor, dtype g.DType, scratch *[]byte) (g.Shape, []byte) {
+	if tensor.DType == fileType(dtype) {
+		return dtype.Of(tensor.Dims...), tensor.Data
 	}
+	*scratch = tensor.AppendAs((*scratch)[:0], fileType(dtype))
+	tensor.Release()
+	return dtype.Of(tensor.Dims...), *scratch
+}
+
+// upload adds the named weights. With several devices that are not joined, each weight goes to one of them.
+func (m *Model) upload(names []string, get weightSource) error {
 	dims := m.Shapes()
 	maps.Copy(dims, m.adapterShapes())
+	if m.Device.Parts() > 1 {
+		return m.uploadSplit(names, dims, get)
+	}
+	convert := func(name string, scratch *[]byte) (g.Shape, []byte) {
+		tensor, dtype := get(name)
+		return convertWeight(tensor, dtype, scratch)
+	}
 	for device, names := range m.Device.Shard(dims, names) {
 		weights, err := device.UploadEach(names, convert)
 		maps.Copy(m.Weights, weights) // also after an error, so that Free releases the uploaded weights

@@ -28,6 +28,8 @@ type Linear struct {
 	Name    string
 	In, Out int
 	Bias    bool
+
+	summedOver int // if not 0, the number of devices that each have In of the layer's inputs
 }
 
 // Weights declares the matrix and the bias.
@@ -54,6 +56,9 @@ func (l Linear) bind(s Scope) nn.Linear {
 // ForwardOnto returns residual + l(x). The residual may be nil, and then nothing is added.
 // The addition is fused into the matrix product, which saves a pass over the residual stream.
 func (l Linear) ForwardOnto(s Scope, x, residual *g.Node) *g.Node {
+	if l.summedOver > 0 {
+		return l.forwardSummed(s, x, residual)
+	}
 	bound := l.bind(s)
 	bound.Onto = residual
 	return s.Ops.Project(x, bound)[0]

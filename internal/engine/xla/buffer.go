@@ -23,6 +23,7 @@ type Buffer struct {
 	contents []byte         // what an offline buffer reads as, if not zeros
 	err      error
 	replicas []*Buffer // copies on the other devices; see Values.Replicate
+	parts    []*Buffer // all that a buffer of a joined device has; see Device.Joined
 	freed    bool
 }
 
@@ -66,6 +67,9 @@ func (b *Buffer) download(as graph.DType, into []byte) error {
 	if b.freed {
 		return fmt.Errorf("a %s was read after it was freed", b.Shape)
 	}
+	if b.parts != nil {
+		return b.parts[0].download(as, into)
+	}
 	if b.handle == nil {
 		copy(into, b.contents)
 		return nil
@@ -99,6 +103,9 @@ func (b *Buffer) Free() {
 
 // release frees the buffer, but not its replicas.
 func (b *Buffer) release() {
+	for _, part := range b.parts {
+		part.release()
+	}
 	switch {
 	case b.freed || b.err != nil:
 	case b.handle != nil:

@@ -13,7 +13,7 @@ import (
 func (d *Device) Compile(source graph.Program) (*Program, error) {
 	d.programsMu.Lock()
 	defer d.programsMu.Unlock()
-	return d.compile(source, 1)
+	return d.compile(d.forEachPart(source), d.Parts())
 }
 
 // A programKey tells a program that runs on one device from one with the same key that runs on all together.

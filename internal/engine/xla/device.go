@@ -26,6 +26,8 @@ type Device struct {
 	cDevice unsafe.Pointer // a PJRT_Device
 	queue   queue
 	offline *offlineGPU // set in place of client for a device from OpenOffline
+
+	isJoined bool // see Joined; if it is set, the fields above are not
 }
 
 // A platform is what the devices that were opened together share.
@@ -35,8 +37,9 @@ type platform struct {
 	client  *pjrt.Client
 	cClient unsafe.Pointer // the PJRT_Client inside client
 	peers   []*Device
-	model   string // such as "NVIDIA H100 80GB HBM3"
-	memory  int    // each device's memory in bytes, or 0 before Memory is first called
+	joined  *Device // see Device.Joined
+	model   string  // such as "NVIDIA H100 80GB HBM3"
+	memory  int     // each device's memory in bytes, or 0 before Memory is first called
 	isCPU   bool
 
 	firstReplica int   // see Device.Replicas
@@ -57,10 +60,12 @@ func (p *platform) addDevices(count int) *Device {
 	for number := range count {
 		p.peers = append(p.peers, &Device{platform: p, number: number})
 	}
+	p.joined = &Device{platform: p, isJoined: true}
 	return p.peers[0]
 }
 
-// Open starts count devices, and returns the first. Name is a value of --device, such as "cuda:1".
+// Open starts count devices, and returns the first. Name is a value of --device, such as "cuda:1",
+// and names the first.
 func Open(name string, count int) (*Device, error) { return OpenRank(name, count, Rank{Count: 1}) }
 
 // OpenRank is like Open for one of several processes, whose GPUs XLA joins with NCCL. It waits for the other ranks,
@@ -76,10 +81,6 @@ func OpenRank(name string, count int, rank Rank) (*Device, error) {
 	if !found.CUDA || rank.Count == 1 {
 		rank = Rank{Count: 1}
 	}
-	options, err := clientOptions(found, count, rank)
-	if err != nil {
-		return nil, err
-	}
 	if !found.CUDA {
 		tuneMalloc()
 	}
@@ -89,7 +90,7 @@ func OpenRank(name string, count int, rank Rank) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := newClient(api, options, rank.Store)
+	client, err := newClient(api, clientOptions(found, count, rank), rank.Store)
 	if err != nil {
 		return nil, fmt.Errorf("the plugin %s found no device (%w); run `rlpipe doctor`", found.Path, firstLine(err))
 	}
@@ -149,12 +150,9 @@ func (p *platform) findReplicas(rank Rank) error {
 // that [Device.RunTogether] runs on and that XLA's collectives reach.
 func (d *Device) Replicas() (first, total int) { return d.firstReplica, d.replicas }
 
-func clientOptions(p plugin.Plugin, count int, rank Rank) (pjrt.NamedValuesMap, error) {
+func clientOptions(p plugin.Plugin, count int, rank Rank) pjrt.NamedValuesMap {
 	if !p.CUDA {
-		return pjrt.NamedValuesMap{"cpu_device_count": int64(count)}, nil
-	}
-	if count > 1 && p.Index > 0 {
-		return nil, errors.New("several devices start at cuda:0; choose them with CUDA_VISIBLE_DEVICES")
+		return pjrt.NamedValuesMap{"cpu_device_count": int64(count)}
 	}
 	var visible []int64
 	for i := range count {
@@ -166,7 +164,7 @@ func clientOptions(p plugin.Plugin, count int, rank Rank) (pjrt.NamedValuesMap, 
 		"num_nodes":       int64(rank.Count),
 		"preallocate":     false, // sample and update may share a GPU, so neither can take most of it in advance
 		"memory_fraction": float32(0.95),
-	}, nil
+	}
 }
 
 // addedFlags is what setEnvironment has put in front of XLA_FLAGS. Another plugin would abort on those flags.

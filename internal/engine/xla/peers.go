@@ -18,6 +18,9 @@ func (d *Device) Peers() []*Device { return d.peers }
 // Shard assigns each of the named tensors to one of the peers, so that they all hold about the same amount.
 // It gives the largest remaining tensor to the device that has the least so far.
 func (d *Device) Shard(dims map[string][]int, names []string) map[*Device][]string {
+	if d.isJoined {
+		return map[*Device][]string{d: names}
+	}
 	elements := func(name string) int { return graph.F32.Of(dims[name]...).Len() }
 	largestFirst := func(a, b string) int { return cmp.Or(elements(b)-elements(a), cmp.Compare(a, b)) }
 
@@ -36,7 +39,7 @@ func (d *Device) Shard(dims map[string][]int, names []string) map[*Device][]stri
 func (v Values) Replicate() {
 	for _, b := range v {
 		for _, peer := range b.device.peers {
-			if b.existingOn(peer) == nil {
+			if b.existingOn(peer) == nil && !b.device.isJoined {
 				b.replicas = append(b.replicas, b.copyTo(peer))
 			}
 		}

@@ -25,7 +25,7 @@ const noArgument = -1
 // Run runs the program that key stands for, as [Program.Run] does. Only the first call with a key, on this device
 // or a peer, calls build and compiles the result. So the key must hold everything that the program depends on.
 func (d *Device) Run(key any, build func() graph.Program, scopes ...Scope) (Values, error) {
-	p, err := d.cachedProgram(key, 1, build)
+	p, err := d.cachedProgram(key, d.Parts(), func() graph.Program { return d.forEachPart(build()) })
 	if err != nil {
 		return nil, err
 	}
@@ -127,6 +127,9 @@ func checkInput(input *Buffer, name string, d *Device, want graph.Shape) error {
 // execute runs the program on devices together. Inputs holds all the arguments of the first device,
 // then all those of the second, and so on. The outputs are in the same order.
 func (p *Program) execute(devices []*Device, inputs []*Buffer) ([]*Buffer, error) {
+	if devices[0].isJoined {
+		return p.executeJoined(devices[0], inputs)
+	}
 	if p.executable == nil {
 		return p.executeOffline(devices, inputs), nil
 	}
@@ -137,11 +140,7 @@ func (p *Program) execute(devices []*Device, inputs []*Buffer) ([]*Buffer, error
 	for i, d := range devices {
 		err = cmp.Or(err, d.enqueue(events[i]))
 	}
-	for i, input := range inputs {
-		if p.donated[i%len(p.arguments)] {
-			input.release() // only its handle is left
-		}
-	}
+	p.releaseDonated(inputs)
 	if err != nil {
 		for _, output := range outputs {
 			output.Free()
@@ -149,4 +148,13 @@ func (p *Program) execute(devices []*Device, inputs []*Buffer) ([]*Buffer, error
 		return nil, fmt.Errorf("XLA: %w", err)
 	}
 	return outputs, nil
+}
+
+// releaseDonated frees the handles of the inputs whose memory the results have taken over.
+func (p *Program) releaseDonated(inputs []*Buffer) {
+	for i, input := range inputs {
+		if p.donated[i%len(p.arguments)] {
+			input.release()
+		}
+	}
 }

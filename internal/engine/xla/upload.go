@@ -39,6 +39,9 @@ func (d *Device) Upload(shape graph.Shape, data []byte) *Buffer {
 	if len(data) != shape.Bytes() {
 		return &Buffer{Shape: shape, device: d, err: fmt.Errorf("%d bytes do not make a %s", len(data), shape)}
 	}
+	if d.isJoined {
+		return d.join(func(peer *Device) *Buffer { return peer.Upload(shape, data) })
+	}
 	if d.offline != nil {
 		b := d.newOfflineBuffer(shape)
 		if shape.DType == graph.I32 { // these say which pages and tokens a program reads
@@ -88,7 +91,7 @@ func uploadValues[T float32 | int32](d *Device, dtype graph.DType, values []T, d
 // Only a CPU has views. If data is not aligned, the view starts at the aligned address before it, and is the holder
 // of a [graph.Inset]. AllowInset says that the programs can use such a matrix without copying it.
 func (d *Device) View(shape graph.Shape, data []byte, allowInset bool) *Buffer {
-	if !d.IsCPU() || len(data) != shape.Bytes() {
+	if !d.IsCPU() || d.isJoined || len(data) != shape.Bytes() {
 		return nil
 	}
 	start := unsafe.Pointer(unsafe.SliceData(data))

@@ -1,0 +1,147 @@
+package model
+
+// This file has tensor parallelism, which spreads a model over the peers of a joined device. It is for sampling only.
+//
+// Each device has some of every layer's attention heads, with their KV cache, and a slice of the MLP's width. So the
+// last linear layer of each of the two gives a partial sum, which the devices add up. Every device has all the rest,
+// including the embedding and the output layer.
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
+	"github.com/rlpipe/rlpipe/internal/hf/safetensors"
+)
+
+// Split returns the part of the architecture that each of a number of devices has.
+func (c *Config) Split(devices int) (*Config, error) {
+	if devices == 1 {
+		return c, nil
+	}
+	part := *c
+	part.whole = c
+	part.Layers = make([]Layer, len(c.Layers))
+	for i, layer := range c.Layers {
+		// A method would not do: a layer that embeds DecoderLayer would inherit it, and lose its own Forward.
+		decoder, isDecoder := layer.(DecoderLayer)
+		if !isDecoder {
+			return nil, errors.New("this model's layers cannot be spread over several devices")
+		}
+		if err := cmp.Or(decoder.Attention.split(devices), decoder.MLP.split(devices)); err != nil {
+			return nil, fmt.Errorf("the model cannot be spread over %d devices: %w", devices, err)
+		}
+		part.Layers[i] = decoder
+	}
+	return &part, nil
+}
+
+// Whole returns the architecture that [Config.Split] was called on, which is the one that files describe.
+func (c *Config) Whole() *Config {
+	if c.whole != nil {
+		return c.whole
+	}
+	return c
+}
+
+// split keeps one device's heads. If there are more devices than key heads, neighbours have copies of the same one.
+func (a *Attention) split(devices int) error {
+	heads := a.Q.Out / a.HeadDim
+	keyHeads := a.K.Out / a.HeadDim
+	if heads%devices != 0 || keyHeads%devices != 0 && devices%keyHeads != 0 {
+		return fmt.Errorf("it has %d attention heads over %d key heads", heads, keyHeads)
+	}
+	if a.QNorm != nil && a.QNorm.Size != a.HeadDim {
+		return errors.New("it normalises all attention heads together")
+	}
+	a.Q.Out /= devices
+	a.K.Out = max(1, keyHeads/devices) * a.HeadDim
+	a.V.Out = a.K.Out
+	a.O.splitInputs(devices)
+	return nil
+}
+
+func (m *GatedMLP) split(devices int) error {
+	if m.Down.In%devices != 0 {
+		return fmt.Errorf("its MLP has a width of %d", m.Down.In)
+	}
+	m.Gate.Out /= devices
+	m.Up.Out /= devices
+	m.Down.splitInputs(devices)
+	return nil
+}
+
+func (l *Linear) splitInputs(devices int) {
+	l.In /= devices
+	l.summedOver = devices
+}
+
+// forwardSummed is ForwardOnto for a layer whose inputs are split. The bias and the residual must count only once.
+func (l Linear) forwardSummed(s Scope, x, residual *g.Node) *g.Node {
+	bound := l.bind(s)
+	bias := bound.Bias
+	bound.Bias = nil
+	y := g.SumOverDevices(s.Ops.Project(x, bound)[0], l.summedOver)
+	for _, addend := range []*g.Node{bias, residual} {
+		if addend != nil {
+			y = g.Add(y, addend)
+		}
+	}
+	return y
+}
+
+// tokensOfFirstDevice makes all devices go on with the tokens that the host reads. Each device draws its own, and they
+// would differ if the devices ever rounded differently.
+func tokensOfFirstDevice(tokens *g.Node, devices int) *g.Node {
+	if devices == 1 {
+		return tokens
+	}
+	return g.GatherShards(tokens, tokens.Dims[0], devices)
+}
+
+// uploadSplit is [Model.upload] for a joined device. Dims has the dimensions of each device's part of a weight.
+func (m *Model) uploadSplit(names []string, dims map[string][]int, get weightSource) error {
+	peers := m.Device.Peers()
+	var parts []xla.Values
+	for number, peer := range peers {
+		part, err := peer.UploadEach(names, func(name string, scratch *[]byte) (g.Shape, []byte) {
+			whole, dtype := get(name)
+			return convertWeight(partOf(whole, dims[name], number, len(peers)), dtype, scratch)
+		})
+		parts = append(parts, part)
+		if err != nil {
+			for _, part := range parts {
+				part.Free()
+			}
+			return err
+		}
+	}
+	maps.Copy(m.Weights, m.Device.Join(parts))
+	return nil
+}
+
+// partOf returns the part of a vector or a matrix that belongs to one of some devices.
+// It cuts along the axis on which dims is smaller than the tensor. That serves an adapter's weights too.
+func partOf(whole safetensors.Tensor, dims []int, device, devices int) safetensors.Tensor {
+	if slices.Equal(dims, whole.Dims) {
+		return whole
+	}
+	part := safetensors.Tensor{DType: whole.DType, Dims: dims}
+	cut := func(data []byte, pieces int) []byte {
+		size := len(data) / pieces
+		return data[device*pieces/devices*size:][:size]
+	}
+	if dims[0] < whole.Dims[0] {
+		part.Data = cut(whole.Data, whole.Dims[0]/dims[0])
+		return part
+	}
+	part.Data = make([]byte, 0, len(whole.Data)/devices)
+	for row := range slices.Chunk(whole.Data, len(whole.Data)/dims[0]) {
+		part.Data = append(part.Data, cut(row, devices)...)
+	}
+	return part
+}
