@@ -13,7 +13,7 @@ import (
 // onMockGPU has a script use a plugin that says it is CUDA, and that logs to the file plugin.log.
 func (s shell) onMockGPU(script string) string {
 	return "export RLPIPE_DEVICE=cuda RLPIPE_PLUGIN=" + mt.MockGPU(s) + " MOCK_GPU_LOG=plugin.log " +
-		"XLA_FLAGS=--xla_backend_optimization_level=0; " + script
+		kernels("none") + "; " + script
 }
 
 func TestASecondStartCompilesNothing(t *testing.T) {

@@ -120,6 +120,11 @@ func deviceFlags(c *sample.Config) []*cli.Flag {
 	return []*cli.Flag{
 		cli.DeviceFlag(&c.Device),
 		cli.DTypeFlag(&c.DType),
+		cli.Int(&c.TensorParallel, "tensor-parallel", 1, "spread the model over `N` devices, from --device on").
+			Min(1).Max(64),
+		cli.Float(&c.GPUMemory, "gpu-memory", 0,
+			"take this `FRACTION` of each GPU, and fill it with the KV cache (default: leave room for update)").
+			Min(0).Max(sample.MaxGPUMemory),
 		cli.Int(&c.MaxBatchRows, "max-batch-rows", 0,
 			"decode at most `N` completions in one batch (default: 64 on a CPU, 256 on a GPU)").Min(1),
 		cli.Int(&c.MaxCacheTokens, "max-cache-tokens", 0,

@@ -5,12 +5,16 @@ import (
 	"math"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
 // noSlot is past the end of any cache, so a padding token's state is written nowhere.
 const noSlot = math.MaxInt32
+
+// gpuMaxRows is the default of MaxRows on a GPU.
+const gpuMaxRows = 256
 
 // fitDevice gives MaxRows, TokensPerCall and CacheTokens defaults that suit the device, where they are 0.
 func (s *Sampler) fitDevice() {
@@ -19,7 +23,7 @@ func (s *Sampler) fitDevice() {
 		s.MaxRows = cmp.Or(s.MaxRows, 64)
 		s.TokensPerCall = cmp.Or(s.TokensPerCall, 1)
 	} else {
-		s.MaxRows = cmp.Or(s.MaxRows, 256)
+		s.MaxRows = cmp.Or(s.MaxRows, gpuMaxRows)
 		s.TokensPerCall = cmp.Or(s.TokensPerCall, 8) // a GPU would otherwise wait for the host after every token
 		s.Overlap = true
 		s.FewShapes = true
@@ -27,14 +31,14 @@ func (s *Sampler) fitDevice() {
 	if s.CacheTokens == 0 {
 		const trainsEveryWeight = false // the sampler does not know, and assumes an adapter
 		budget := m.SpareMemory(m.Config, trainsEveryWeight) / 4
-		s.CacheTokens = max(1, budget/s.bytesPerPage()) * nn.PageSize
+		s.CacheTokens = max(1, budget/bytesPerPage(m.Config, m.Ops)) * nn.PageSize
 	}
 }
 
-func (s *Sampler) bytesPerPage() int {
+func bytesPerPage(config *model.Config, ops nn.Ops) int {
 	bytes := 0
-	for _, layer := range s.Model.Layers {
-		for _, state := range layer.EmptyCache(s.Model.Ops, 1) {
+	for _, layer := range config.Layers {
+		for _, state := range layer.EmptyCache(ops, 1) {
 			bytes += state.Bytes()
 		}
 	}

@@ -32,6 +32,11 @@ func OpenRuntime(deviceName, dtype string, devices int) (Runtime, error) {
 	if err != nil {
 		return Runtime{}, err
 	}
+	return RuntimeOn(device, dtype)
+}
+
+// RuntimeOn is OpenRuntime for a device that is open already.
+func RuntimeOn(device *xla.Device, dtype string) (Runtime, error) {
 	return NewRuntime(device, dtype, cmp.Or(os.Getenv("RLPIPE_KERNELS"), "auto"))
 }
 

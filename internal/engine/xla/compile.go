@@ -3,7 +3,6 @@ package xla
 // This file turns the text of a program into a [Program].
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/rlpipe/rlpipe/internal/engine/graph"
@@ -61,7 +60,7 @@ func (d *Device) compile(source graph.Program, replicas int) (*Program, error) {
 		p.executable, err = d.executableFor(source.Text, options)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("XLA: %w", err)
+		return nil, d.failure(err)
 	}
 	return p, nil
 }

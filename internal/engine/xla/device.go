@@ -40,6 +40,7 @@ type platform struct {
 	joined  *Device // see Device.Joined
 	model   string  // such as "NVIDIA H100 80GB HBM3"
 	memory  int     // each device's memory in bytes, or 0 before Memory is first called
+	share   share   // of a GPU's memory
 	isCPU   bool
 
 	firstReplica int   // see Device.Replicas
@@ -70,7 +71,15 @@ func Open(name string, count int) (*Device, error) { return OpenRank(name, count
 
 // OpenRank is like Open for one of several processes, whose GPUs XLA joins with NCCL. It waits for the other ranks,
 // which must open as many devices. The CPU plugin cannot join processes, so there the rank is ignored.
-func OpenRank(name string, count int, rank Rank) (*Device, error) {
+func OpenRank(name string, count int, rank Rank) (*Device, error) { return open(name, count, rank, 0) }
+
+// OpenReserving is like Open, but takes reserve bytes of each GPU at once, and never more.
+// If that is 0, or more than is free, it takes memory as Open does: when it is needed, up to what is free now.
+func OpenReserving(name string, count, reserve int) (*Device, error) {
+	return open(name, count, Rank{Count: 1}, reserve)
+}
+
+func open(name string, count int, rank Rank, reserve int) (*Device, error) {
 	if err := rank.check(); err != nil {
 		return nil, err
 	}
@@ -81,8 +90,14 @@ func OpenRank(name string, count int, rank Rank) (*Device, error) {
 	if !found.CUDA || rank.Count == 1 {
 		rank = Rank{Count: 1}
 	}
-	if !found.CUDA {
+	var memory share
+	if found.CUDA {
+		memory, err = chooseShare(found.Index, count, reserve)
+	} else {
 		tuneMalloc()
+	}
+	if err != nil {
+		return nil, err
 	}
 	setEnvironment(found)
 
@@ -90,7 +105,7 @@ func OpenRank(name string, count int, rank Rank) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := newClient(api, clientOptions(found, count, rank), rank.Store)
+	client, err := newClient(api, clientOptions(found, count, rank, memory), rank.Store)
 	if err != nil {
 		return nil, fmt.Errorf("the plugin %s found no device (%w); run `rlpipe doctor`", found.Path, firstLine(err))
 	}
@@ -103,6 +118,7 @@ func OpenRank(name string, count int, rank Rank) (*Device, error) {
 		plugin:  found,
 		api:     api,
 		client:  client,
+		share:   memory,
 		cClient: cPointer(client, "client", "c"),
 		isCPU:   strings.EqualFold(client.Platform(), "cpu"),
 	}
@@ -150,7 +166,7 @@ func (p *platform) findReplicas(rank Rank) error {
 // that [Device.RunTogether] runs on and that XLA's collectives reach.
 func (d *Device) Replicas() (first, total int) { return d.firstReplica, d.replicas }
 
-func clientOptions(p plugin.Plugin, count int, rank Rank) pjrt.NamedValuesMap {
+func clientOptions(p plugin.Plugin, count int, rank Rank, memory share) pjrt.NamedValuesMap {
 	if !p.CUDA {
 		return pjrt.NamedValuesMap{"cpu_device_count": int64(count)}
 	}
@@ -162,8 +178,8 @@ func clientOptions(p plugin.Plugin, count int, rank Rank) pjrt.NamedValuesMap {
 		"visible_devices": visible,
 		"node_id":         int64(rank.Index),
 		"num_nodes":       int64(rank.Count),
-		"preallocate":     false, // sample and update may share a GPU, so neither can take most of it in advance
-		"memory_fraction": float32(0.95),
+		"preallocate":     memory.reserved,
+		"memory_fraction": float32(memory.fraction),
 	}
 }
 
@@ -176,6 +192,9 @@ var (
 // setEnvironment sets the variables that the plugin reads when it loads. The user's own settings stay in force.
 func setEnvironment(p plugin.Plugin) {
 	setDefault("TF_CPP_MIN_LOG_LEVEL", "3") // XLA need not log errors, since it also returns them
+	if p.CUDA {
+		setDefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID") // so that cuda:N is the GPU that nvidia-smi calls N
+	}
 
 	addedFlagsMu.Lock()
 	defer addedFlagsMu.Unlock()
@@ -216,6 +235,9 @@ func firstLine(err error) error {
 	line, _, _ := strings.Cut(err.Error(), "\n")
 	return errors.New(line[:min(len(line), maxLength)])
 }
+
+// failure returns the error to report for one from compiling or running a program.
+func (p *platform) failure(err error) error { return fmt.Errorf("XLA: %w", p.share.explain(err)) }
 
 func (d *Device) pjrtDevice() *pjrt.Device { return d.client.AddressableDevices()[d.number] }
 

@@ -4,10 +4,6 @@ package xla
 
 import (
 	"cmp"
-	"os"
-	"os/exec"
-	"strconv"
-	"strings"
 
 	"github.com/rlpipe/rlpipe/internal/sys/memory"
 )
@@ -24,26 +20,9 @@ func (d *Device) Memory() int {
 	if d.IsCPU() {
 		d.memory = hostMemory() / len(d.peers)
 	} else {
-		d.memory = gpuMemory(d.plugin.Index)
+		d.memory = cmp.Or(d.share.cardBytes, assumedMemory)
 	}
 	return d.memory
 }
 
 func hostMemory() int { return cmp.Or(int(memory.Limit()), assumedMemory) }
-
-// gpuMemory asks nvidia-smi for the memory of cuda:index.
-// nvidia-smi ignores CUDA_VISIBLE_DEVICES, so this function maps the index through that variable.
-func gpuMemory(index int) int {
-	id := strconv.Itoa(index)
-	visible := strings.Split(os.Getenv("CUDA_VISIBLE_DEVICES"), ",")
-	if index < len(visible) && visible[index] != "" {
-		id = visible[index]
-	}
-	query := exec.Command("nvidia-smi", "--id="+id, "--query-gpu=memory.total", "--format=csv,noheader,nounits")
-	output, _ := query.Output()
-	mebibytes, err := strconv.Atoi(strings.TrimSpace(string(output)))
-	if err != nil {
-		return assumedMemory
-	}
-	return mebibytes << 20
-}

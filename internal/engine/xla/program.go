@@ -135,7 +135,7 @@ func (p *Program) execute(devices []*Device, inputs []*Buffer) ([]*Buffer, error
 	}
 	outputs, events, err := p.executable.launch(devices, inputs, p.results)
 	if err != nil {
-		return nil, fmt.Errorf("XLA: %w", err)
+		return nil, p.device.failure(err)
 	}
 	for i, d := range devices {
 		err = cmp.Or(err, d.enqueue(events[i]))
@@ -145,7 +145,7 @@ func (p *Program) execute(devices []*Device, inputs []*Buffer) ([]*Buffer, error
 		for _, output := range outputs {
 			output.Free()
 		}
-		return nil, fmt.Errorf("XLA: %w", err)
+		return nil, p.device.failure(err)
 	}
 	return outputs, nil
 }

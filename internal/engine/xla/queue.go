@@ -4,7 +4,6 @@ package xla
 
 import (
 	"cmp"
-	"fmt"
 	"sync"
 )
 
@@ -50,7 +49,7 @@ func (d *Device) Wait() error {
 		failed = cmp.Or(failed, peer.drainQueue())
 	}
 	if failed != nil {
-		return fmt.Errorf("XLA: %w", failed)
+		return d.failure(failed)
 	}
 	return nil
 }

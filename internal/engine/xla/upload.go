@@ -51,7 +51,7 @@ func (d *Device) Upload(shape graph.Shape, data []byte) *Buffer {
 	}
 	handle, err := d.transfer(shape, data)
 	if err != nil {
-		err = fmt.Errorf("copying %d bytes to %s: %w", len(data), d, firstLine(err))
+		err = fmt.Errorf("copying %d bytes to %s: %w", len(data), d, d.share.explain(firstLine(err)))
 		return &Buffer{Shape: shape, device: d, err: err}
 	}
 	return &Buffer{Shape: shape, device: d, handle: handle, cPointer: cPointer(handle, "wrapper", "c")}

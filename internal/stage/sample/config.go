@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/rlpipe/rlpipe/internal/engine/generate"
 )
 
 // Config holds the values of the flags, whose help texts give their meaning. The stage never modifies it.
@@ -27,8 +29,10 @@ type Config struct {
 
 	Device         string
 	DType          string
-	MaxBatchRows   int // 0 chooses a number for the device
-	MaxCacheTokens int // 0 chooses a number from the free memory
+	TensorParallel int     // the number of devices that each model is spread over
+	GPUMemory      float64 // a fraction; 0 leaves it to the plan
+	MaxBatchRows   int     // 0 chooses a number for the device
+	MaxCacheTokens int     // 0 chooses a number from the free memory
 	Shard          string
 
 	Roles    []string
@@ -83,6 +87,7 @@ const (
 	MaxRollouts    = 1 << 24 // the limit for one step, whose rollouts are all held in memory
 	MaxTokensLimit = 1 << 24
 	MaxTemperature = 1e6
+	MaxGPUMemory   = generate.MaxGPUFraction
 	minTemperature = 1e-6 // the lowest temperature that is allowed, apart from 0
 )
 

@@ -4,10 +4,14 @@ package sample
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/rlpipe/rlpipe/internal/agent/episode"
 	"github.com/rlpipe/rlpipe/internal/engine/generate"
+	"github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
 	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
@@ -23,16 +27,15 @@ func mixSeeds(a, b uint64) uint64 { return generate.Mix(a, b) }
 
 // A localLauncher makes backends on the device that --device names.
 type localLauncher struct {
-	stage  *cli.Stage
-	config Config
+	stage    *cli.Stage
+	config   Config
+	hasRoles bool
 	// policyWeights is set if the policy runs on this machine. The roles' models then share its runtime and dtype.
 	policyWeights *policy.Loader
+	device        *xla.Device // nil until the first launch
 }
 
 func (l *localLauncher) launch(weights *policy.Loader, d decoding) (Backend, error) {
-	if err := l.attachRuntime(weights); err != nil {
-		return nil, err
-	}
 	b := &localBackend{weights: weights}
 	b.sampler.Settings = generate.Settings{
 		Sampling:    nn.Sampling{Temperature: float32(d.Temperature), TopK: d.TopK, TopP: d.TopP},
@@ -43,15 +46,59 @@ func (l *localLauncher) launch(weights *policy.Loader, d decoding) (Backend, err
 		MaxRows:     l.config.MaxBatchRows,
 		CacheTokens: l.config.MaxCacheTokens,
 	}
-	return b, nil
+	if _, err := weights.Config.Split(l.config.TensorParallel); err != nil {
+		return nil, cli.Usagef("--tensor-parallel: %w", err)
+	}
+	if l.device == nil {
+		if err := l.openDevice(weights, &b.sampler.Settings); err != nil {
+			return nil, err
+		}
+	}
+	return b, l.attachRuntime(weights)
 }
 
-func (l *localLauncher) attachRuntime(weights *policy.Loader) error {
+// openDevice reserves the sampler's memory on a GPU, and sets the size of its KV cache to match.
+func (l *localLauncher) openDevice(weights *policy.Loader, settings *generate.Settings) error {
+	c := l.config
+	gpuBytes, err := xla.GPUMemory(c.Device, c.TensorParallel)
+	if err != nil {
+		return err
+	}
+	if gpuBytes == 0 && c.GPUMemory > 0 {
+		l.stage.Warnf("--gpu-memory has no effect on a CPU, or on a GPU whose memory nvidia-smi does not report")
+	}
+	// Roles open their models when they first play, so what they need is not known now.
+	reserve := int(c.GPUMemory * float64(gpuBytes))
+	if gpuBytes > 0 && !l.hasRoles {
+		dtype := graph.BF16
+		if weights.DType(c.DType) == string(graph.F32) {
+			dtype = graph.F32
+		}
+		gpus := generate.GPUs{Count: c.TensorParallel, Bytes: gpuBytes, Fraction: c.GPUMemory}
+		memory, err := settings.PlanMemory(weights.Config, dtype, gpus)
+		if err != nil {
+			return fmt.Errorf("%w; raise --gpu-memory if you gave it, or --tensor-parallel", err)
+		}
+		reserve = memory.Bytes
+		settings.CacheTokens = memory.CacheTokens
+		l.stage.Notef("plans for %.1f of the GPU's %.1f GB, with a KV cache of up to %d tokens",
+			float64(reserve)/1e9, float64(gpuBytes)/1e9, memory.CacheTokens)
+	}
+	device, err := xla.OpenReserving(c.Device, c.TensorParallel, reserve)
+	if err != nil {
+		return err
+	}
+	l.device = device.Joined()
+	return nil
+}
+
+func (l *localLauncher) attachRuntime(weights *policy.Loader) (err error) {
 	if l.policyWeights != nil {
 		weights.Runtime = l.policyWeights.Runtime
 		return nil
 	}
-	if err := weights.Open(l.config.Device, l.config.DType); err != nil {
+	weights.Runtime, err = model.RuntimeOn(l.device, weights.DType(l.config.DType))
+	if err != nil {
 		return err
 	}
 	l.stage.Resolve("dtype", string(weights.Runtime.DType))

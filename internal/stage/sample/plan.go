@@ -63,6 +63,9 @@ func newPlan(config Config, notef func(format string, args ...any)) (plan, error
 	return p, err
 }
 
+// hasRoles reports whether anyone but the policy may take turns.
+func (p plan) hasRoles() bool { return len(p.roles) > 0 || len(p.environment.Helpers) > 0 }
+
 // roleNames returns the roles that --role names, in a fixed order.
 func (p plan) roleNames() []string { return slices.Sorted(maps.Keys(p.roles)) }
 

@@ -91,7 +91,8 @@ func warnOfIneffectiveFlags(stage *cli.Stage, c Config) {
 	switch {
 	case len(c.Roles) > 0: // a role may use the device or a server, wherever the policy runs
 	case c.usesServer():
-		warnIfGiven("with --server", "device", "dtype", "max-batch-rows", "max-cache-tokens")
+		warnIfGiven("with --server", "device", "dtype", "tensor-parallel", "gpu-memory",
+			"max-batch-rows", "max-cache-tokens")
 	default:
 		warnIfGiven("without --server", "server-args", "concurrency", "retries", "timeout")
 	}

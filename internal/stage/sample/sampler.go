@@ -30,7 +30,7 @@ func newSampler(stage *cli.Stage, p plan) *sampler {
 	return &sampler{
 		stage:   stage,
 		plan:    p,
-		local:   &localLauncher{stage: stage, config: p.Config},
+		local:   &localLauncher{stage: stage, config: p.Config, hasRoles: p.hasRoles()},
 		actors:  map[string]*actor{},
 		share:   p.share,
 		lengths: lengthGuard{config: p.Config, warnf: stage.Warnf},
