@@ -54,7 +54,7 @@ func (d *Device) compile(source graph.Program, replicas int) (*Program, error) {
 
 	options := d.optionsFor(source.Options, replicas)
 	var err error
-	if d.offline != nil {
+	if d.topology != nil {
 		err = d.compileOffline(p, source.Text, options)
 	} else {
 		p.executable, err = d.executableFor(source.Text, options)

@@ -25,13 +25,17 @@ func (r *recorder) Ran(_ *xla.Program, key any, arguments map[string]*xla.Buffer
 	r.ints, _ = arguments["count"].Ints()
 }
 
-func TestOfflineDevicesCompileForSeveralHosts(t *testing.T) {
+func openOffline(t *testing.T, hosts, cardsPerHost int) *xla.Device {
 	if _, err := plugin.CUDA.Path(); err != nil {
 		t.Skip(err)
 	}
-	cache := useCache(t)
 	h100 := string(mt.Must(os.ReadFile("../../../scripts/gpucompile/h100.txtpb"))(t))
-	device := mt.Must(xla.OpenOffline(h100, 80<<30, 2, 2))(t)
+	return mt.Must(xla.OpenOffline(h100, 80<<30, hosts, cardsPerHost))(t)
+}
+
+func TestOfflineDevicesCompileForSeveralHosts(t *testing.T) {
+	cache := useCache(t)
+	device := openOffline(t, 2, 2)
 	seen := &recorder{}
 	device.Observe(seen)
 
@@ -62,5 +66,18 @@ func TestOfflineDevicesCompileForSeveralHosts(t *testing.T) {
 	}
 	if entries := mt.Must(os.ReadDir(cache))(t); len(entries) > 0 {
 		t.Errorf("programs that were tuned on no card are in the cache: %v", entries)
+	}
+}
+
+func TestAJoinedOfflineDeviceCountsEveryPart(t *testing.T) {
+	device := openOffline(t, 1, 2).Joined()
+	values := xla.Values{"x": device.Floats([]float32{1, 2})}
+	mt.Must(device.Run("double", doubling, values))(t)
+	if _, live, _ := device.OfflineUse(); live != 2*8 {
+		t.Errorf("%d bytes are in use", live)
+	}
+	values.Free()
+	if _, live, _ := device.OfflineUse(); live != 0 {
+		t.Errorf("%d bytes are left", live)
 	}
 }
