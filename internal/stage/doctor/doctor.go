@@ -77,7 +77,7 @@ func machineChecks(ctx context.Context, installation Installation) []check {
 		{"NVIDIA driver", describeDriver},
 	}
 	if _, err := plugin.CUDA.Path(); err == nil || plugin.HasDriver() {
-		checks = append(checks, check{"CUDA plugin", plugin.CUDA.Path})
+		checks = append(checks, check{"CUDA plugin", describeCUDAPlugin})
 	}
 	if os.Getenv("RLPIPE_PLUGIN") != "" {
 		checks = append(checks, check{"RLPIPE_PLUGIN", func() (string, error) {

@@ -79,6 +79,11 @@ func describeDriver() (string, error) {
 	return cmp.Or(procField("/proc/driver/nvidia/version", "NVRM version"), "loaded"), nil
 }
 
+func describeCUDAPlugin() (string, error) {
+	found, err := plugin.FindCUDA()
+	return fmt.Sprintf("%s, with NVIDIA's compiler from %s", found.Path, cmp.Or(found.DataDir, "nowhere")), err
+}
+
 func describeModelCache() (string, error) {
 	dir, err := hub.CacheDir()
 	if err != nil {

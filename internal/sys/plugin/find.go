@@ -16,7 +16,7 @@ type Plugin struct {
 	Path    string // the absolute path of the shared library
 	CUDA    bool
 	Index   int    // the N of cuda:N, and otherwise 0
-	DataDir string // the folder with NVIDIA's compiler, bin/ptxas, or empty if it was not found
+	DataDir string // the folder with NVIDIA's compiler, ptxas and libdevice, or empty if it was not found
 }
 
 // A Kind is a plugin that rlpipe can install.
@@ -55,7 +55,7 @@ const (
 // Find returns the plugin for a device, which is "auto", "cpu", "cuda" or "cuda:N".
 //
 // The library that RLPIPE_PLUGIN names takes precedence over the installed plugins.
-// "auto" chooses CUDA only if its plugin is installed and an NVIDIA driver is loaded.
+// "auto" chooses CUDA only if an NVIDIA driver is loaded and [FindCUDA] finds a plugin.
 func Find(device string) (Plugin, error) {
 	wanted, index, err := parseDevice(device)
 	if err != nil {
@@ -66,9 +66,10 @@ func Find(device string) (Plugin, error) {
 		return userPlugin(userPath, wanted, index)
 	}
 	if wanted == cudaPlatform || (wanted == autoPlatform && HasDriver()) {
-		path, err := CUDA.Path()
+		found, err := FindCUDA()
 		if err == nil {
-			return cudaPlugin(path, index), nil
+			found.Index = index
+			return found, nil
 		}
 		if wanted == cudaPlatform {
 			return Plugin{}, err
@@ -118,25 +119,11 @@ func userPlugin(path string, wanted platform, index int) (Plugin, error) {
 			"RLPIPE_PLUGIN names %s, which is not for the device %s: unset it, or use --device auto", path, wanted)
 	}
 	if guessed == cudaPlatform {
-		return cudaPlugin(path, index), nil
+		found := cudaPlugin(path)
+		found.Index = index
+		return found, nil
 	}
 	return Plugin{Path: path}, nil
-}
-
-func cudaPlugin(path string, index int) Plugin {
-	return Plugin{Path: path, CUDA: true, Index: index, DataDir: cudaDataDir(path)}
-}
-
-// cudaDataDir looks for NVIDIA's compiler where pip would have installed it beside the plugin.
-func cudaDataDir(library string) string {
-	sitePackages := filepath.Join(filepath.Dir(library), "..", "..")
-	for _, name := range []string{"cu13", "cuda_nvcc"} {
-		dir := filepath.Join(sitePackages, "nvidia", name)
-		if isFile(filepath.Join(dir, "bin", "ptxas")) {
-			return dir
-		}
-	}
-	return ""
 }
 
 // One of driverFiles exists when an NVIDIA driver is loaded. The last file is the driver's library under WSL.

@@ -28,13 +28,16 @@ func writeFile(t *testing.T, path, content string) string {
 	return path
 }
 
-// useEmptyMachine hides all plugins and drivers. Creating the file that it returns makes a driver appear.
+// useEmptyMachine hides all plugins, toolkits and drivers. Creating the file that it returns makes a driver appear.
 func useEmptyMachine(t *testing.T) (driverFile string) {
 	t.Helper()
 	t.Setenv("RLPIPE_CACHE", t.TempDir())
 	t.Setenv("RLPIPE_PLUGIN", "")
-	original := driverFiles
-	t.Cleanup(func() { driverFiles = original })
+	t.Setenv("CUDA_HOME", "")
+	t.Setenv("PATH", t.TempDir())
+	drivers, toolkit := driverFiles, systemToolkit
+	t.Cleanup(func() { driverFiles, systemToolkit = drivers, toolkit })
+	systemToolkit = t.TempDir()
 	driverFile = filepath.Join(t.TempDir(), "version")
 	driverFiles = []string{driverFile}
 	return driverFile
@@ -91,7 +94,7 @@ func TestAutoChoosesCUDAOnlyWithItsPluginAndADriver(t *testing.T) {
 		CUDA:    true,
 		DataDir: filepath.Join(installDir(t, CUDA), "nvidia/cu13"),
 	}
-	writeFile(t, filepath.Join(cuda.DataDir, "bin/ptxas"), "")
+	writeToolkit(t, cuda.DataDir)
 	wantFound(t, "auto", cuda)
 	wantFound(t, "cpu", cpu)
 

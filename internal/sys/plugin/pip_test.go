@@ -1,0 +1,88 @@
+package plugin
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// makeVenv makes a real virtual environment, and returns its folders of programs and of packages.
+func makeVenv(t *testing.T) (bin, sitePackages string) {
+	t.Helper()
+	dir := t.TempDir()
+	check(t, exec.Command("python3", "-m", "venv", "--without-pip", dir).Run())
+	bin = filepath.Join(dir, "bin")
+	const script = `import sysconfig; print(sysconfig.get_path("purelib"))`
+	output, err := exec.Command(filepath.Join(bin, "python3"), "-c", script).Output()
+	check(t, err)
+	return bin, strings.TrimSpace(string(output))
+}
+
+func writeToolkit(t *testing.T, dir string) string {
+	t.Helper()
+	for _, name := range []string{"bin/nvcc", "bin/ptxas", "nvvm/libdevice/libdevice.10.bc"} {
+		writeFile(t, filepath.Join(dir, name), "")
+	}
+	return dir
+}
+
+func TestPipsPluginIsUsedAtThePinnedVersionWithACompiler(t *testing.T) {
+	bin, sitePackages := makeVenv(t)
+	writeFile(t, useEmptyMachine(t), "")
+	t.Setenv("PATH", bin)
+	cpu := Plugin{Path: writeFile(t, filepath.Join(installDir(t, CPU), CPU.library), "")}
+	library := writeFile(t, filepath.Join(sitePackages, CUDA.library), "")
+	record := func(version string) string {
+		return filepath.Join(sitePackages, "jax_cuda13_pjrt-"+version+".dist-info")
+	}
+
+	writeFile(t, filepath.Join(record("0.8.0"), "METADATA"), "")
+	wantNotFound(t, "cuda", "try it anyway with RLPIPE_PLUGIN="+library)
+	wantFound(t, "auto", cpu)
+
+	check(t, os.Rename(record("0.8.0"), record(CUDA.wheels[0].version)))
+	wantNotFound(t, "cuda", "set CUDA_HOME")
+	wantFound(t, "auto", cpu)
+
+	writeToolkit(t, systemToolkit)
+	wantFound(t, "auto", Plugin{Path: library, CUDA: true, DataDir: systemToolkit})
+	wantFound(t, "cuda:2", Plugin{Path: library, CUDA: true, Index: 2, DataDir: systemToolkit})
+
+	own := writeFile(t, filepath.Join(installDir(t, CUDA), CUDA.library), "")
+	wantFound(t, "cuda", Plugin{Path: own, CUDA: true, DataDir: systemToolkit})
+}
+
+func TestAPluginInTheWorkingFolderIsNotLoaded(t *testing.T) {
+	bin, _ := makeVenv(t)
+	useEmptyMachine(t)
+	t.Setenv("PATH", bin)
+	t.Chdir(t.TempDir())
+	writeFile(t, CUDA.library, "")
+	wantNotFound(t, "cuda", "is not installed")
+}
+
+// Each toolkit that is added here takes precedence over those before it.
+func TestTheOrderOfToolkits(t *testing.T) {
+	useEmptyMachine(t)
+	sitePackages := t.TempDir()
+	library := writeFile(t, filepath.Join(sitePackages, CUDA.library), "")
+	t.Setenv("RLPIPE_PLUGIN", library)
+	wantToolkit := func(dir string) {
+		t.Helper()
+		wantFound(t, "cuda", Plugin{Path: library, CUDA: true, DataDir: dir})
+	}
+	wheels := filepath.Join(sitePackages, "nvidia/cu13")
+	writeFile(t, filepath.Join(wheels, "bin/ptxas"), "") // of no use without libdevice
+	wantToolkit("")
+	wantToolkit(writeToolkit(t, systemToolkit))
+
+	linked := writeToolkit(t, t.TempDir())
+	check(t, os.Symlink(filepath.Join(linked, "bin/nvcc"), filepath.Join(os.Getenv("PATH"), "nvcc")))
+	wantToolkit(linked)
+
+	t.Setenv("CUDA_HOME", writeToolkit(t, t.TempDir()))
+	wantToolkit(os.Getenv("CUDA_HOME"))
+	wantToolkit(writeToolkit(t, wheels))
+}
