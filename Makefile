@@ -9,7 +9,7 @@ tools := $(abspath $(TOOLS))
 export PATH := $(CURDIR)/bin:$(PATH)
 export RLPIPE_TEST_DATA := $(if $(RLPIPE_TEST_DATA),$(abspath $(RLPIPE_TEST_DATA)))
 
-.PHONY: build install dist setup demo test test-race test-recipes test-features test-soak test-slurm test-server test-kernels kernels lint learn peers goldens bench bench-verify bench-stream gpu-compile gpu-bundle clean
+.PHONY: build install dist setup demo test test-race test-recipes test-features test-soak test-slurm test-server test-kernels test-bundle kernels lint learn peers goldens bench bench-verify bench-stream gpu-compile gpu-bundle clean
 
 # The light stages need no C compiler. Where there is one, building all alike compiles their packages once.
 build:
@@ -99,8 +99,9 @@ lint: $(tools)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint $(tools)/lint/ready
 learn: setup
 	scripts/learn.sh 0 1
 
-peers: setup $(tools)/peers/ready
+peers: setup gpu-bundle $(tools)/peers/ready
 	"$(tools)/peers/bin/python" scripts/check_outputs.py $(MODEL)
+	PATH="$(tools)/peers/bin:$$PATH" OUT=dist/peers scripts/gpu-check.sh cpu agreement decode train
 
 goldens: $(tools)/peers/ready
 	"$(tools)/peers/bin/python" scripts/model_goldens.py
@@ -128,12 +129,27 @@ gpu-compile: build
 	rlpipe setup --cuda
 	go run ./scripts/gpucompile $(GPU_COMPILE)
 
-# All that scripts/gpu-check.sh needs, but for the CUDA plugin.
+# The archive holds all that scripts/gpu-check.sh needs, but for the plugin. Its programs have most of their code
+# in common, which xz finds if its dictionary is larger than any one of them.
+bundle := dist/gpu-check
+MAX_BUNDLE_MIB := 40
 gpu-bundle:
-	rm -rf dist/gpu-check
-	go build -ldflags=-s -o dist/gpu-check/bin/ ./cmd/... ./scripts/randommodel
-	go test -ldflags=-s -c -o dist/gpu-check/tests/ ./internal/engine/graph ./internal/engine/model ./internal/engine/generate ./internal/engine/train
-	cp -R testdata scripts/gpu-check.sh dist/gpu-check/
+	rm -rf $(bundle) $(bundle).tar.xz
+	go build -ldflags=-s -o $(bundle)/bin/ $(addprefix ./cmd/,prompts sample verify advantage update rlpipe) ./scripts/gpucheck
+	$(bundle)/bin/rlpipe setup --quiet
+	$(bundle)/bin/gpucheck --job store '"$(bundle)/expected"'
+	install -D -t $(bundle) scripts/gpu-check.sh
+	install -D -m 644 -t $(bundle) LICENSE
+	install -D -m 644 -t $(bundle)/python scripts/gpucheck/python/*.py
+	install -D -m 644 -t $(bundle)/tokenizer testdata/models/ascii/tokenizer*.json
+	git describe --tags --always --dirty >$(bundle)/VERSION 2>/dev/null || echo unknown >$(bundle)/VERSION
+	tar -C dist --owner=0 --group=0 --sort=name -I 'xz -T1 --lzma2=preset=1,dict=64MiB' -cf $(bundle).tar.xz gpu-check
+	@size=$$(stat -c %s $(bundle).tar.xz); echo "$(bundle).tar.xz has $$((size >> 20)) MiB"; \
+		if [ $$size -gt $$(($(MAX_BUNDLE_MIB) << 20)) ]; then \
+		rm $(bundle).tar.xz; echo "that is more than $(MAX_BUNDLE_MIB) MiB" >&2; exit 1; fi
+
+test-bundle: gpu-bundle
+	RLPIPE_TEST_BUNDLE="$(abspath $(bundle).tar.xz)" go test -count=1 ./scripts/gpucheck
 
 clean:
 	rm -rf bin dist

@@ -42,6 +42,7 @@ type platform struct {
 	memory  int     // each device's memory in bytes, or 0 before Memory is first called
 	share   share   // of a GPU's memory
 	isCPU   bool
+	timer   ProgramTimer
 
 	firstReplica int   // see Device.Replicas
 	replicas     int   // likewise

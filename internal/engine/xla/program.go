@@ -86,7 +86,7 @@ func (p *Program) runOnEach(devices []*Device, scopes [][]Scope) ([]Values, erro
 		}
 	}
 
-	outputs, err := p.execute(devices, inputs)
+	outputs, err := p.executeTimed(devices, inputs)
 	if err != nil {
 		return nil, err
 	}
