@@ -50,6 +50,10 @@ func TestProgramsAreKeptInTheUsersCache(t *testing.T) {
 	s := newShell(t)
 	sample := "export RLPIPE_PROGRAM_CACHE= RLPIPE_CACHE=cache RLPIPE_PLUGIN=" + mt.Must(plugin.CPU.Path())(t) + "; " +
 		pipe("prompts data.jsonl", draw+" --format jsonl")
+	s.run("RLPIPE_PROGRAM_CACHE=checked sample --check-device --tensor-parallel 2")
+	if s.exists("checked") {
+		t.Error("the check of the device uses the cache, and so may not compile")
+	}
 	const inodes = "ls -i cache/programs"
 	first := s.run(sample).stdout
 	entries := s.run(inodes).stdout

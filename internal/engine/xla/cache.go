@@ -16,10 +16,13 @@ import (
 	"github.com/rlpipe/rlpipe/internal/sys/plugin"
 )
 
+// CacheVariable is the environment variable that names the cache's folder, or is CacheOff.
 const (
-	// cacheVariable names the cache's folder, or is "off".
-	cacheVariable = "RLPIPE_PROGRAM_CACHE"
+	CacheVariable = "RLPIPE_PROGRAM_CACHE"
+	CacheOff      = "off"
+)
 
+const (
 	maxCacheBytes   = 2 << 30
 	maxCacheEntries = 10_000 // a cluster's home folders often have a quota of files
 )
@@ -52,8 +55,8 @@ func (p *platform) openCache() {
 
 // cacheDir returns the cache's folder, or "" for none.
 func cacheDir() string {
-	dir := os.Getenv(cacheVariable)
-	if dir == "off" || dir == "" && testing.Testing() { // a test must not fill the user's own cache
+	dir := os.Getenv(CacheVariable)
+	if dir == CacheOff || dir == "" && testing.Testing() { // a test must not fill the user's own cache
 		return ""
 	}
 	if dir != "" {
