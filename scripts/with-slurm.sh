@@ -15,6 +15,7 @@ dir=$(mktemp -d)
 chmod 755 "$dir"
 mkdir "$dir/state" "$dir/spool"
 export SLURM_CONF=$dir/slurm.conf
+export UCX_TLS=self,sm # MPI's ranks talk through shared memory, and listen on no port.
 daemon_pids=() # The newest comes first, which is the order in which to stop them.
 
 # start_daemon PROGRAM ARGUMENT... starts a program in the background, with a log file of its own.
@@ -106,9 +107,20 @@ SlurmdParameters=config_overrides
 PreemptType=preempt/partition_prio
 PreemptMode=REQUEUE
 ReturnToService=2
-NodeName=$host NodeAddr=127.0.0.1 CPUs=8
+GresTypes=gpu
+NodeName=$host NodeAddr=127.0.0.1 CPUs=8 Sockets=2 CoresPerSocket=4 ThreadsPerCore=1 Gres=gpu:4
 PartitionName=main Nodes=ALL Default=YES PriorityTier=1
 PartitionName=urgent Nodes=ALL PriorityTier=2
+END
+
+# Four links to /dev/null stand for GPUs, so that Slurm sets CUDA_VISIBLE_DEVICES. As on many real nodes, the first GPUs
+# are not those nearest to the first processors.
+for gpu in {0..3}; do
+  ln -s /dev/null "$dir/gpu$gpu"
+done
+cat >"$dir/gres.conf" <<END
+Name=gpu File=$dir/gpu[0-1] Cores=4-7
+Name=gpu File=$dir/gpu[2-3] Cores=0-3
 END
 
 # Slurm authenticates with MUNGE, whose key must be private.

@@ -94,6 +94,8 @@ func runFlags(c *update.Config) []*cli.Flag {
 		cli.Int(&c.EvalEvery, "eval-every", 0, "run --eval for every `N`th policy (default: 10)").Min(1),
 		cli.Int(&c.Devices, "devices", 1,
 			"split each step, and the trained weights, over `N` devices of this machine").Min(1).Max(64),
+		cli.Int(&c.Ranks, "ranks", 0, "train in the first `N` tasks of this Slurm job, each with --devices "+
+			"(default: 1, or every task if srun starts update)").Min(1),
 		cli.AllowChangesFlag(&c.AllowChanges),
 		cli.String(&c.TemplateArgs, "template-args", "",
 			"a `JSON` object of variables for the chat template, for rows without prompt_tokens").FixedOnResume(),

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -219,6 +220,24 @@ func TestSamplersShardAllTheSamplingOfTraining(t *testing.T) {
 			if strings.Contains(line, "sample -") && !strings.Contains(line, "rlpipe spread 4") {
 				t.Errorf("%s does not shard: %s", command, line)
 			}
+		}
+	}
+}
+
+func TestEveryUpdateOfARecipeGetsItsRanks(t *testing.T) {
+	calls := regexp.MustCompile(`(?m)(?:^\s*|\| )update (?:.*\\\n)*.*`)
+	for _, name := range Names() {
+		r, err := Find(name)
+		check(t, err)
+		if !r.Trains() {
+			continue
+		}
+		script, err := compile(t, name, Options{Ranks: 3})
+		check(t, err)
+		updates := calls.FindAllString(script.Text, -1)
+		lacksRanks := func(update string) bool { return !strings.Contains(update, "--ranks") }
+		if len(updates) == 0 || slices.ContainsFunc(updates, lacksRanks) {
+			t.Errorf("%s has the updates %q", name, updates)
 		}
 	}
 }

@@ -36,6 +36,8 @@ func (s *Script) PrepareRun() error {
 type Options struct {
 	// Samplers is the number of shards that sample and verify, or 0 for no sharding.
 	Samplers int
+	// Ranks is the number of tasks of a Slurm job in which update runs, or 0 for a single process.
+	Ranks int
 	// RunPrompts runs the prompts command with args and returns its output. Compile uses it to check that DATA has the
 	// column that the warm start imitates. If RunPrompts is nil, Compile assumes that the column exists.
 	RunPrompts func(args []string) ([]byte, error)
@@ -139,6 +141,12 @@ func (c *compiler) addDefaultFlags(stage string, words []shell.Word) {
 func (c *compiler) training(source, periodic string) (string, error) {
 	if err := c.addRewardTerm(); err != nil {
 		return "", err
+	}
+	if c.Ranks > 1 {
+		if !c.Recipe.Trains() {
+			return "", fmt.Errorf("%s trains nothing, so it takes no --ranks", c.Recipe.Name)
+		}
+		c.addDefaultFlags("update", shell.Literals("--ranks", strconv.Itoa(c.Ranks)))
 	}
 	c.parts["UPDATE_ARGS_NO_EVAL"] = slices.Clone(c.parts["UPDATE_ARGS"])
 	if periodic != "" {

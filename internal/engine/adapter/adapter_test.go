@@ -35,7 +35,8 @@ func TestASavedAdapterOfRank4AndAlpha12MergesAs3BA(t *testing.T) {
 	}
 	mergedDir := t.TempDir()
 	merged := mt.Must(modeldir.Stored{Dir: m.Dir, Adapter: saved}.LoadMerged(runtime))(t)
-	mt.Check(t, modeldir.Save(folder.At(mergedDir), merged))
+	read := func(name string) ([]byte, error) { return merged.Weights[name].Data() }
+	mt.Check(t, modeldir.Save(folder.At(mergedDir), merged, read))
 
 	const module = "model.layers.1.mlp.down_proj"
 	peft := tensorsIn(t, mt.Dir(t, "llama-adapter"), adapter.WeightsFile)

@@ -81,6 +81,7 @@ func (m *Model) view(tensor safetensors.Tensor, dtype g.DType) *xla.Buffer {
 }
 
 // LoadTrainable reads the model in dir as float32, so that every weight can be trained. Merge may be nil.
+// On several devices the weights are sharded.
 func (r Runtime) LoadTrainable(dir string, merge Merge) (*Model, error) {
 	files, err := OpenFiles(dir)
 	if err != nil {
@@ -89,6 +90,9 @@ func (r Runtime) LoadTrainable(dir string, merge Merge) (*Model, error) {
 	defer files.Close()
 	if r, err = r.checkedFor(files.Config); err != nil {
 		return nil, err
+	}
+	if r.Device.Mesh().Size() > 1 {
+		return r.uploadShards(dir, files, g.F32, merge)
 	}
 	m := &Model{Runtime: r, Config: files.Config, Dir: dir, Weights: xla.Values{}}
 	err = m.upload(slices.Collect(maps.Keys(files.Tensors)), func(name string) (safetensors.Tensor, g.DType) {
@@ -108,6 +112,9 @@ func (r Runtime) LoadTrainable(dir string, merge Merge) (*Model, error) {
 // Zeros returns a model whose weights are all zero.
 // They have the types that Load would give a bf16 checkpoint, or that LoadTrainable would if trainable is set.
 func (r Runtime) Zeros(config *Config, trainable bool) (*Model, error) {
+	if trainable && r.Device.Mesh().Size() > 1 {
+		return r.ZeroShards(config, g.F32)
+	}
 	m, err := r.newModel(config)
 	if err != nil {
 		return nil, err

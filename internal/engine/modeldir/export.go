@@ -48,9 +48,9 @@ func (s Stored) LoadMerged(runtime model.Runtime) (*model.Model, error) {
 	return runtime.LoadTrainable(s.Dir, merge)
 }
 
-// Save writes a model from [model.Runtime.LoadTrainable] to a folder, in float32.
-func Save(add folder.Writer, m *model.Model) error {
-	return write(add, m.Dir, m.Config, "F32", func(name string) ([]byte, error) { return m.Weights[name].Data() })
+// Save writes a model from [model.Runtime.LoadTrainable] to a folder, in float32. Read returns a weight's bytes.
+func Save(add folder.Writer, m *model.Model, read func(name string) ([]byte, error)) error {
+	return write(add, m.Dir, m.Config, "F32", read)
 }
 
 // Export writes the mean of models to a folder, in "F32" or "BF16", with their adapters merged in.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/rlpipe/rlpipe/internal/engine/train"
+	"github.com/rlpipe/rlpipe/internal/hf/safetensors"
 )
 
 // PolicyGradient is the objective that the goldens were made with: minus the mean over all tokens of
@@ -59,7 +60,7 @@ func (p *PolicyGradient) Gradients(microBatch []*train.Example, scores []train.S
 func Weights(t testing.TB, trainer *train.Trainer) map[string][]float32 {
 	weights := map[string][]float32{}
 	for _, name := range trainer.Trained() {
-		weights[name] = Must(trainer.Weight(name).Floats())(t)
+		weights[name] = safetensors.Tensor{DType: "F32", Data: Must(trainer.Read(name))(t)}.Floats()
 	}
 	return weights
 }

@@ -102,8 +102,12 @@ func (p *prepo) extrapolate(t *train.Trainer, lr float64) error {
 		}
 		return results
 	}
-	key := fmt.Sprint("extrapolate ", p.k, p.alpha, moments)
-	_, err := t.RunOnEach(t.Trained(), train.WeightProgram{Key: key, Inputs: inputs, Build: build})
+	_, err := t.RunOnEach(t.Trained(), train.WeightProgram{
+		Key:        fmt.Sprint("extrapolate ", p.k, p.alpha, moments),
+		Inputs:     inputs,
+		NeedsWhole: true, // for the root mean square of the first trial
+		Build:      build,
+	})
 	return err
 }
 

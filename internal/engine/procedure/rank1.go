@@ -73,9 +73,10 @@ func project(t *train.Trainer, name string) (float64, error) {
 	}
 	inputs := xla.Values{"guess": t.Model.Device.Floats(guess, 1, len(guess))}
 	defer inputs.Free()
-	shares, err := t.RunOnEach([]string{name}, train.WeightProgram{
-		Key:    "rank1",
-		Inputs: inputs,
+	return t.RunOnEach([]string{name}, train.WeightProgram{
+		Key:        "rank1",
+		Inputs:     inputs,
+		NeedsWhole: true,
 		Build: func(weight *g.Node, state train.State) g.Named {
 			start := state(anchor)
 			kept, share := firstComponent(g.Sub(weight, start), inputs.Param("guess"))
@@ -86,10 +87,6 @@ func project(t *train.Trainer, name string) (float64, error) {
 			}
 		},
 	})
-	if err != nil {
-		return 0, err
-	}
-	return shares[0], nil
 }
 
 // firstComponent returns a matrix's best approximation of rank 1, and the approximation's share of the squared norm.

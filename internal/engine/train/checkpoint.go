@@ -27,17 +27,36 @@ func (t *Trainer) checkpointShapes() map[string][]int {
 	return shapes
 }
 
+// Read returns the bytes of a whole weight of the model, or of a tensor of the trainer's state.
+// They last until the next Update or FinishStep.
+func (t *Trainer) Read(name string) (data []byte, err error) {
+	tensor := t.Weight(name)
+	if !tensor.IsSharded() {
+		return tensor.Data()
+	}
+	err = t.together(order{Kind: readOrder, Name: name}, func() error {
+		data, err = t.mesh.Read(tensor)
+		return err
+	})
+	return data, err
+}
+
+// ReadAverage is like Read for a weight of the model that [Trainer.Averaged] returns.
+func (t *Trainer) ReadAverage(average, weight string) ([]byte, error) {
+	return t.Read(weight + averageSuffix(average))
+}
+
 // SaveOptimizer writes the optimizer's state to a folder, with the host weights, the moving averages,
 // and the procedure's state from [Trainer.KeepCopies].
 func (t *Trainer) SaveOptimizer(add folder.Writer) error {
 	if err := add.Bytes(updatesFile, fmt.Appendln(nil, t.Updates)); err != nil {
 		return err
 	}
-	data := func(name string) ([]byte, error) { return t.state[name].Data() }
-	return add(stateFile, func(w io.Writer) error { return safetensors.Write(w, t.checkpointShapes(), data) })
+	return add(stateFile, func(w io.Writer) error { return safetensors.Write(w, t.checkpointShapes(), t.Read) })
 }
 
-// LoadOptimizer reads what SaveOptimizer wrote for the same weights and settings.
+// LoadOptimizer reads what SaveOptimizer wrote for the same weights and settings, on any number of devices.
+// Every rank must call it.
 func (t *Trainer) LoadOptimizer(dir string) error {
 	path := filepath.Join(dir, updatesFile)
 	count, err := os.ReadFile(path)
@@ -59,10 +78,24 @@ func (t *Trainer) LoadOptimizer(dir string) error {
 		if tensor.DType != "F32" || !slices.Equal(tensor.Dims, dims) {
 			return fmt.Errorf("%s lacks %s of shape %v", path, name, dims)
 		}
-		fresh := t.state[name]
-		fresh.Free() // first, so that the device never holds two copies
-		t.state[name] = fresh.Device().Upload(fresh.Shape, tensor.Data)
+		err := t.replaceState(name, tensor.Data)
 		tensor.Release()
+		if err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+func (t *Trainer) replaceState(name string, data []byte) (err error) {
+	fresh := t.state[name]
+	fresh.Free() // first, so that the device never holds two copies
+	if !fresh.IsSharded() {
+		t.state[name] = t.Model.Device.Upload(fresh.Shape, data)
+		return t.state[name].Err()
+	}
+	rowBytes := len(data) / fresh.Dims[0]
+	rows := func(from, to int) []byte { return data[from*rowBytes : to*rowBytes] }
+	t.state[name], err = t.mesh.UploadShards(fresh.Shape, rows)
+	return err
 }

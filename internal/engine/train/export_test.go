@@ -1,6 +1,10 @@
 package train
 
-import "context"
+import (
+	"context"
+
+	"github.com/rlpipe/rlpipe/internal/hf/safetensors"
+)
 
 // Gradients accumulates the objective's gradient, and returns it for each trained weight.
 func (t *Trainer) Gradients(ctx context.Context, objective Objective) (map[string][]float32, error) {
@@ -9,13 +13,17 @@ func (t *Trainer) Gradients(ctx context.Context, objective Objective) (map[strin
 	}
 	gradients := map[string][]float32{}
 	for _, name := range t.Trained() {
-		var err error
-		if gradients[name], err = t.state[name+gradSuffix].Floats(); err != nil {
+		data, err := t.Read(name + gradSuffix)
+		if err != nil {
 			return nil, err
 		}
+		gradients[name] = safetensors.Tensor{DType: "F32", Data: data}.Floats()
 	}
 	return gradients, nil
 }
+
+// GroupWeights makes the trainer call its optimizer as it does on a GPU.
+func (t *Trainer) GroupWeights() { t.groupsWeights = true }
 
 // CountMicroBatches packs examples for a single device.
 func CountMicroBatches(examples []*Example, batchTokens int) int {

@@ -2,83 +2,73 @@ package train
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
-	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
 // accumulate adds the objective's gradient to the accumulated gradients, and reports whether any of it was nonzero.
+// Only rank 0 has an objective.
 func (t *Trainer) accumulate(ctx context.Context, objective Objective) (hasGradient bool, err error) {
-	if err := t.downloadHostWeights(); err != nil {
-		return false, err
-	}
-	work, err := objective.Begin()
+	p, err := t.agreeOnPass(ctx, objective)
 	if err != nil {
 		return false, err
 	}
-	devices := len(t.Model.Device.Peers())
-	limits := limitsFor(t.Model, t.BatchTokens)
-	microBatches := packForDevices(work.Examples, limits, devices)
-	if err := objective.Prepare(ctx, microBatches); err != nil {
-		return false, err
+	respond := func(microBatch []*Example, scores []Scores) ([]Gradient, error) {
+		return objective.Gradients(microBatch, scores)
 	}
-	optionsFor := func(examples []*Example) programOptions {
-		return programOptions{
-			// If one example exceeds the limit, keep only each layer's input, and recompute the rest going backward.
-			saveActivations: examples[0].sharedLength()+examples[0].ownLength() <= limits.most,
-			entropyGrad:     work.EntropyGrad,
-			lastHidden:      work.LastHidden,
-			topK:            widestTop(examples),
-			returnGrads:     devices > 1,
-		}
-	}
-	var layers []int
-	if work.LastHidden {
-		layers = []int{len(t.Model.Layers)}
-	}
-	err = eachParallelBatch(t.Model, microBatches, optionsFor, func(batch parallelBatch) error {
-		scores, err := batch.forward(ctx, layers)
+	isNonzero := func(g Gradient) bool { return !g.isZero() }
+	err = p.eachRound(t.Model, func(r *round) error {
+		gradients, err := r.forwardAndRespond(ctx, respond)
 		if err != nil {
 			return err
 		}
-		for i, b := range batch {
-			gradients, err := objective.Gradients(b.examples, scores[i])
-			if err != nil {
-				return err
-			}
-			hasGradient = hasGradient || slices.ContainsFunc(gradients, func(g Gradient) bool { return !g.isZero() })
-			b.setGradients(gradients)
+		hasGradient = hasGradient || slices.ContainsFunc(slices.Concat(gradients...), isNonzero)
+		for i, ofMicroBatch := range localPart(t.mesh, gradients) {
+			r.local[i].setGradients(ofMicroBatch)
 		}
-		return t.backward(ctx, batch)
+		return t.backward(r.interruptible(ctx), r)
 	})
-	return hasGradient, err
+	if err != nil || !hasGradient {
+		return false, err
+	}
+	return true, t.sumOverReplicas()
 }
 
-// forward returns the scores of each micro-batch, and keeps what the backward pass needs.
-func (p parallelBatch) forward(ctx context.Context, layers []int) ([][]Scores, error) {
-	scores := make([][]Scores, len(p))
-	err := p.onEachDevice(func(i int, b *microBatch) (err error) {
-		scores[i], err = b.forward(ctx, keepLayerInputs, layers)
-		return err
-	})
-	return scores, err
+// planPass asks the objective for its examples, and packs them.
+func (t *Trainer) planPass(ctx context.Context, objective Objective) (pass, error) {
+	if err := t.downloadHostWeights(); err != nil {
+		return pass{}, err
+	}
+	work, err := objective.Begin()
+	if err != nil {
+		return pass{}, err
+	}
+	p := newPass(t.Model, work.Examples, t.BatchTokens)
+	p.Trains = true
+	p.EntropyGrad = work.EntropyGrad
+	p.Scoring.Top = true
+	if work.LastHidden {
+		p.Scoring.Layers = []int{len(t.Model.Layers)}
+	}
+	return p, objective.Prepare(ctx, p.MicroBatches)
 }
 
-// backward adds the batch's gradient to the accumulated gradients, one segment at a time.
-func (t *Trainer) backward(ctx context.Context, batch parallelBatch) error {
+// backward adds the round's gradient to the accumulated gradients, one segment at a time.
+func (t *Trainer) backward(ctx context.Context, r *round) error {
 	for i, s := range slices.Backward(segmentsOf(t.Model)) {
 		if s.typ == embeddingSegment && t.trainsOnlyLayers() {
 			break
 		}
-		grads := make([]xla.Values, len(batch))
-		err := batch.onEachDevice(func(device int, b *microBatch) (err error) {
-			grads[device], err = b.backward(ctx, i, s, t.state)
+		grads := make([]xla.Values, len(t.mesh.Local()))
+		err := r.onEachDevice(s, func(device int, b *microBatch) (err error) {
+			grads[device], err = b.backward(ctx, i, s, t.accumulated[device])
 			return err
 		})
-		if err == nil && len(grads[0]) > 0 {
-			err = t.allReduce(s.prefix, grads)
+		if err == nil && t.trainsShards() {
+			err = t.addToShards(s, grads)
 		}
 		for _, ofDevice := range grads {
 			ofDevice.Free()
@@ -90,34 +80,42 @@ func (t *Trainer) backward(ctx context.Context, batch parallelBatch) error {
 	return nil
 }
 
+// addToShards adds the local devices' gradients of a segment's weights to the sharded ones.
+func (t *Trainer) addToShards(s segment, grads []xla.Values) error {
+	totals := s.weightsIn(t.Model, t.state, gradSuffix)
+	for name := range grads[0] {
+		if totals[name] == nil {
+			return fmt.Errorf("no module declares the weight of %s%s", s.prefix, name)
+		}
+	}
+	return t.mesh.AddToShards(totals, grads)
+}
+
 func (t *Trainer) trainsOnlyLayers() bool {
 	outside := func(name string) bool { return !strings.HasPrefix(name, t.Model.LayerList) }
 	return !slices.ContainsFunc(t.modelWeights, outside)
 }
 
-// allReduce sums a segment's gradients over the devices.
-// It adds each sum to the accumulated gradient, on the device that holds the weight.
-func (t *Trainer) allReduce(prefix string, grads []xla.Values) error {
-	sums, err := t.Model.Device.AllReduce(grads)
-	for _, ofDevice := range sums {
-		defer ofDevice.Free()
+// sumOverReplicas gives each rank's first device the sum of all replicas' gradients, unless those are sharded.
+func (t *Trainer) sumOverReplicas() error {
+	if t.mesh.Size() == 1 || t.trainsShards() {
+		return nil
 	}
-	if err != nil {
-		return err
-	}
-	for name := range grads[0] {
-		weight := prefix + strings.TrimSuffix(name, gradSuffix)
-		device := slices.Index(t.Model.Device.Peers(), t.Weight(weight).Device())
-		inputs := xla.Values{"sum": sums[device][name]}
-		_, err := t.runOn(weight, WeightProgram{
-			Key:    "add to the gradient",
-			Inputs: inputs,
-			Build: func(_ *g.Node, state State) g.Named {
-				return g.Named{gradSuffix: g.Add(state(gradSuffix), inputs.Param("sum"))}
-			},
-		})
-		if err != nil {
+	for _, group := range t.byLayers(t.modelWeights) {
+		terms := make([]xla.Values, len(t.accumulated))
+		for device, accumulated := range t.accumulated {
+			terms[device] = xla.Values{}
+			for i, name := range group {
+				terms[device][portName(i, gradSuffix)] = accumulated[name+gradSuffix]
+			}
+		}
+		if err := t.mesh.SumOntoFirst(terms); err != nil {
 			return err
+		}
+		for device, accumulated := range t.accumulated {
+			for i, name := range group {
+				accumulated[name+gradSuffix] = terms[device][portName(i, gradSuffix)]
+			}
 		}
 	}
 	return nil

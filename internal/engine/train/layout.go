@@ -25,8 +25,8 @@ type placement struct {
 	firstScored int // the index of its first scored token among the head's results
 }
 
-// layOut uploads the examples, and returns the placement of each.
-func layOut(m *model.Model, examples []*Example) (model.Input, map[*Example]placement) {
+// layOut uploads the examples, padded to size tokens, and returns the placement of each.
+func layOut(m *model.Model, examples []*Example, size int) (model.Input, map[*Example]placement) {
 	var (
 		tokens          model.Tokens
 		keys            nn.Sequence // the page table of all the tokens, in order
@@ -58,7 +58,6 @@ func layOut(m *model.Model, examples []*Example) (model.Input, map[*Example]plac
 			}
 		}
 	}
-	size := m.Ops.Pad(max(tokens.Len(), nn.PageSize))
 	for page := range size / nn.PageSize {
 		keys.Pages = append(keys.Pages, int32(page))
 	}

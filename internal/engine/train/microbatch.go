@@ -3,6 +3,7 @@ package train
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -23,24 +24,30 @@ type microBatch struct {
 
 	// held has an entry for each segment that has run: its input, and its saved activations or the head's scores.
 	held []xla.Values
+	// next holds, in the forward pass, the input of the next segment to be run.
+	next xla.Values
+	// states has the hidden states that were asked for, by layer.
+	states map[int][][]float32
+	// gathered has whole copies of the sharded weights of the segment that is running, by their names in its programs.
+	gathered xla.Values
 	// outputGrads holds, in the backward pass, the gradients of the outputs of the next segment to be run.
 	outputGrads xla.Values
 }
 
-func newMicroBatch(m *model.Model, device *xla.Device, examples []*Example, options programOptions) *microBatch {
-	b := &microBatch{model: m.On(device), examples: examples, options: options}
-	b.input, b.placements = layOut(m, examples)
+func newMicroBatch(m *model.Model, examples []*Example, size int, options programOptions) *microBatch {
+	b := &microBatch{model: m, examples: examples, options: options, next: xla.Values{}, states: map[int][][]float32{}}
+	b.input, b.placements = layOut(m, examples, size)
 	b.shapes = b.input.Shapes()
 	if options.topK > 0 && !options.findTop {
 		ids := topIDRows(b.placements, b.input.Size, options.topK)
 		b.input.Values[topIDsInput] = m.Device.Ints(ids, b.input.Size, options.topK)
 	}
-	b.input.MoveTo(device)
 	return b
 }
 
 func (b *microBatch) free() {
 	b.input.Free()
+	b.next.Free()
 	b.outputGrads.Free()
 	for _, values := range b.held {
 		values.Free()
@@ -63,10 +70,11 @@ func (b *microBatch) run(ctx context.Context, s segment, pass direction, scopes 
 		typ       segmentType
 		kind      int
 		shapes    string
+		gathered  string
 		options   programOptions
 		direction direction
 	}
-	key := segmentKey{s.typ, s.kind, b.shapes, b.options, pass}
+	key := segmentKey{s.typ, s.kind, b.shapes, b.gathered.Shapes(), b.options, pass}
 	if s.typ != layerSegment {
 		key.shapes = b.input.ShapesOutsideLayers()
 	}
@@ -75,65 +83,70 @@ func (b *microBatch) run(ctx context.Context, s segment, pass direction, scopes 
 		key.options.findTop = false
 	}
 	build := func() g.Program {
-		graph := s.graph(b.model, b.input, b.options)
+		graph := s.graph(b.modelAsGathered(s), b.input, b.options)
 		if pass == backward {
 			return graph.backwardProgram(b.options)
 		}
 		return graph.forwardProgram(b.options)
 	}
-	scopes = append(scopes, b.input.Values, b.model.Weights.Under(s.prefix))
+	scopes = append(scopes, b.input.Values, b.gathered, b.model.Weights.Under(s.prefix))
 	return b.model.Run(key, build, scopes...)
 }
 
-// The values of forward's keepInputs.
-const (
-	keepLayerInputs = true
-	freeLayerInputs = false
-)
+// modelAsGathered returns the model as a segment's programs see it. Gathering may have rounded its matrices.
+func (b *microBatch) modelAsGathered(s segment) *model.Model {
+	m := *b.model
+	m.Weights = maps.Clone(m.Weights)
+	for name, whole := range b.gathered {
+		m.Weights[s.prefix+name] = whole
+	}
+	return &m
+}
 
-// forward returns the examples' scores, with the hidden states of the given layers.
-// Unless keepInputs is set for a backward pass, it frees each layer's input as soon as it can.
-func (b *microBatch) forward(ctx context.Context, keepInputs bool, layers []int) ([]Scores, error) {
-	states := map[int][][]float32{}
-	held := xla.Values{}
-	for i, s := range segmentsOf(b.model) {
-		b.held = append(b.held, held)
-		out, err := b.run(ctx, s, forward, held)
-		if err != nil {
-			return nil, err
-		}
-		if s.typ != headSegment && !keepInputs {
-			held.Free()
-		}
-		next := xla.Values{segmentInput: out[segmentOutput]}
-		for name, buffer := range out {
-			if name != segmentOutput {
-				held[name] = buffer
-			}
-		}
-		held = next
-		// The last layer's states are those after the final norm, which the head returns.
-		if i < len(b.model.Layers) && slices.Contains(layers, i) {
-			if states[i], err = b.readStates(held[segmentInput]); err != nil {
-				held.Free()
-				return nil, err
-			}
+// forward runs the forward pass of a segment.
+// Unless keepInput is set for a backward pass, it frees the input of a layer at once.
+func (b *microBatch) forward(ctx context.Context, s segment, keepInput bool) error {
+	held := b.next
+	b.held = append(b.held, held)
+	b.next = xla.Values{}
+	out, err := b.run(ctx, s, forward, held)
+	if err != nil {
+		return err
+	}
+	if s.typ != headSegment && !keepInput {
+		held.Free()
+	}
+	for name, buffer := range out {
+		if name == segmentOutput {
+			b.next[segmentInput] = buffer
+		} else {
+			held[name] = buffer
 		}
 	}
-	if b.options.lastHidden {
+	return nil
+}
+
+// keepStates reads the output of the segment that has just run, as the hidden states with the given number.
+func (b *microBatch) keepStates(layer int) (err error) {
+	b.states[layer], err = b.readStates(b.next[segmentInput])
+	return err
+}
+
+// scores returns the examples' scores, with the hidden states of the given layers. It waits for the head's results.
+func (b *microBatch) scores(layers []int) ([]Scores, error) {
+	if b.options.lastHidden { // the last layer's states are those after the final norm, which the head returns
 		var err error
-		if states[len(b.model.Layers)], err = b.readStates(b.headValues()[hiddenOutput]); err != nil {
+		if b.states[len(b.model.Layers)], err = b.readStates(b.headValues()[hiddenOutput]); err != nil {
 			return nil, err
 		}
 	}
-
 	scores, err := b.readScores(b.headValues())
 	if err != nil {
 		return nil, err
 	}
 	for i, e := range b.examples {
 		for _, layer := range layers {
-			scores[i].Hidden = append(scores[i].Hidden, b.placements[e].statesOf(e, states[layer]))
+			scores[i].Hidden = append(scores[i].Hidden, b.placements[e].statesOf(e, b.states[layer]))
 		}
 	}
 	if b.options.topK > 0 {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"math"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/rlpipe/rlpipe/internal/base/method"
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
@@ -134,7 +132,7 @@ func (t *Trainer) applyOptimizer(lr float64) (gradNorm float64, err error) {
 			return t.optimizerOutputs(weight, state, inputs.Param("rates"))
 		},
 	})
-	if err == nil && floats.Sum(nonFinite) != 0 {
+	if err == nil && nonFinite != 0 {
 		err = fmt.Errorf("a weight after the update %w; lower --lr", ErrNotFinite)
 	}
 	return gradNorm, err
@@ -150,7 +148,7 @@ func (t *Trainer) gradNorm() (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	norm := math.Sqrt(floats.Sum(squares))
+	norm := math.Sqrt(squares)
 	if math.IsNaN(norm) || math.IsInf(norm, 0) {
 		return 0, fmt.Errorf("the gradient %w; look at the advantages, or lower --lr", ErrNotFinite)
 	}

@@ -16,42 +16,6 @@ func (e *Example) sharedLength() int { return len(e.Prompt) - 1 }
 // ownLength is how many tokens the example adds to the shared prompt. Tokens after the last scored token are dropped.
 func (e *Example) ownLength() int { return e.Scored[len(e.Scored)-1] + 1 }
 
-// DefaultBatchTokens is a size of micro-batch that keeps the device busy, and that fits in its memory.
-func DefaultBatchTokens(runtime model.Runtime, config *model.Config) int {
-	enough := 16384
-	if runtime.Device.IsCPU() {
-		enough = 1280
-	}
-	const trainsEveryWeight = false
-	return min(enough, tokensThatFit(runtime, config, trainsEveryWeight))
-}
-
-// tokensThatFit is how many tokens' saved activations take a quarter of the spare memory, as a multiple of 128.
-func tokensThatFit(runtime model.Runtime, config *model.Config, trainsEveryWeight bool) int {
-	bytesPerToken := 0
-	for _, layer := range config.Layers {
-		bytesPerToken += layer.ActivationBytes(runtime.DType)
-	}
-	tokens := runtime.SpareMemory(config, trainsEveryWeight) / 4 / bytesPerToken
-	return max(128, tokens/128*128)
-}
-
-// tokenLimits bound the tokens in a micro-batch.
-type tokenLimits struct {
-	usual int // the limit unless a prompt is long
-	most  int // a micro-batch grows up to this limit only to avoid computing a long prompt many times
-}
-
-// limitsFor lets micro-batches grow as far as the memory allows.
-// But a batchTokens below the default is a hard limit, since the user has lowered it to save memory.
-func limitsFor(m *model.Model, batchTokens int) tokenLimits {
-	if batchTokens < DefaultBatchTokens(m.Runtime, m.Config) {
-		return tokenLimits{usual: batchTokens, most: batchTokens}
-	}
-	fit := tokensThatFit(m.Runtime, m.Config, m.Adapter == nil)
-	return tokenLimits{usual: batchTokens, most: max(batchTokens, fit)}
-}
-
 // packForDevices shrinks the micro-batches so that every device has work until the end.
 func packForDevices(examples []*Example, limits tokenLimits, devices int) [][]*Example {
 	if devices == 1 {
@@ -106,6 +70,18 @@ func takeUpTo(group []*Example, limit int) (count, tokens int) {
 		tokens += e.ownLength()
 	}
 	return count, tokens
+}
+
+// tokensIn is how many tokens a micro-batch has before padding.
+func tokensIn(microBatch []*Example) int {
+	tokens := 0
+	for _, group := range byPrompt(microBatch) {
+		tokens += group[0].sharedLength()
+		for _, e := range group {
+			tokens += e.ownLength()
+		}
+	}
+	return tokens
 }
 
 func byPrompt(examples []*Example) [][]*Example {

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
 
 func TestPackKeepsEveryExampleWithinTheLimit(t *testing.T) {
@@ -30,22 +32,30 @@ func TestPackKeepsEveryExampleWithinTheLimit(t *testing.T) {
 	})
 }
 
-func tokensIn(microBatch []*Example) int {
-	tokens := 0
-	for _, group := range byPrompt(microBatch) {
-		tokens += group[0].sharedLength()
-		for _, e := range group {
-			tokens += e.ownLength()
-		}
-	}
-	return tokens
-}
-
 func TestALongPromptIsNotRepeatedForEachRow(t *testing.T) {
 	examples := slices.Repeat([]*Example{{Prompt: make([]int32, 1200), Scored: []int{199}}}, 8)
 	for most, want := range map[int]int{10000: 1, 2000: 2, 1280: 8} {
 		if got := len(pack(examples, tokenLimits{usual: 1280, most: most})); got != want {
 			t.Errorf("with room for %d tokens: %d micro-batches, want %d", most, got, want)
 		}
+	}
+}
+
+func TestAGPUHasFewSizesOfMicroBatch(t *testing.T) {
+	for limit, want := range map[int][]int{
+		16384: {1024, 4096, 8192, 12288, 16384},
+		5248:  {1024, 4096, 6144},
+		256:   {256},
+	} {
+		var sizes []int
+		for tokens := 1; tokens <= limit; tokens++ {
+			sizes = append(sizes, nn.Plain{}.Pad(roundUp(tokens, gpuSizes, limit)))
+		}
+		if got := slices.Compact(sizes); !slices.Equal(got, want) {
+			t.Errorf("up to %d tokens, the sizes are %v, want %v", limit, got, want)
+		}
+	}
+	if got := roundUp(300, gpuSizes, 256); got != 300 {
+		t.Errorf("a row beyond the limit gets %d tokens", got)
 	}
 }

@@ -3,8 +3,6 @@ package train
 import (
 	"context"
 	"math"
-	"slices"
-	"sync"
 
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
@@ -24,38 +22,41 @@ type Scoring struct {
 }
 
 // Score runs examples through m, and calls use with each example and its scores. Calls of use never overlap.
+// On several ranks, use [Trainer.Score].
 func Score(
 	ctx context.Context, m *model.Model, examples []*Example, scoring Scoring, use func(*Example, Scores),
 ) error {
-	optionsFor := func(examples []*Example) programOptions {
-		options := programOptions{lastHidden: slices.Contains(scoring.Layers, len(m.Layers))}
-		switch {
-		case scoring.Likeliest > 0:
-			options.topK = scoring.Likeliest
-			options.findTop = true
-		case scoring.Top:
-			options.topK = widestTop(examples)
-		}
-		return options
+	return scoringPass(m, examples, scoring).score(ctx, m, use)
+}
+
+// Score is [Score] with the help of the other ranks.
+// The model must be the trained one, the trainer's Reference, or the latest result of [Trainer.Averaged].
+func (t *Trainer) Score(
+	ctx context.Context, m *model.Model, examples []*Example, scoring Scoring, use func(*Example, Scores),
+) error {
+	if len(examples) == 0 {
+		return nil
 	}
-	microBatches := packForDevices(examples, limitsFor(m, scoring.BatchTokens), len(m.Device.Peers()))
-	var mu sync.Mutex
-	return eachParallelBatch(m, microBatches, optionsFor, func(batch parallelBatch) error {
-		return batch.onEachDevice(func(_ int, b *microBatch) error {
-			scores, err := b.forward(ctx, freeLayerInputs, scoring.Layers)
-			if err == nil && scoring.Polarity {
-				err = b.addPolarity(ctx, scores)
-			}
-			if err != nil {
-				return err
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			for i, e := range b.examples {
+	p := scoringPass(m, examples, scoring)
+	return t.together(order{Kind: scoreOrder, Name: t.nameOf(m), Pass: p}, func() error { return p.score(ctx, m, use) })
+}
+
+func scoringPass(m *model.Model, examples []*Example, scoring Scoring) pass {
+	p := newPass(m, examples, scoring.BatchTokens)
+	p.Scoring = scoring
+	return p
+}
+
+// score runs the pass forward. Only rank 0 calls use.
+func (p pass) score(ctx context.Context, m *model.Model, use func(*Example, Scores)) error {
+	return p.eachRound(m, func(r *round) error {
+		_, err := r.forwardAndRespond(ctx, func(microBatch []*Example, scores []Scores) ([]Gradient, error) {
+			for i, e := range microBatch {
 				use(e, scores[i])
 			}
-			return nil
+			return nil, nil
 		})
+		return err
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
 // The hidden states [T, Hidden] that a segment reads and writes.
@@ -53,6 +54,37 @@ func segmentsOf(m *model.Model) []segment {
 	return append(segments, segment{typ: headSegment})
 }
 
+// weightsIn picks the model's own weights that a segment reads out of values, in which their names end in suffix.
+// The result has the names that they have in the segment's programs.
+func (s segment) weightsIn(m *model.Model, values xla.Values, suffix string) xla.Values {
+	picked := xla.Values{}
+	for _, name := range s.weightNames(m) {
+		picked[name+suffix] = values[s.prefix+name+suffix]
+	}
+	return picked
+}
+
+func (s segment) weightNames(m *model.Model) []string {
+	var weights []model.Weight
+	switch s.typ {
+	case embeddingSegment:
+		weights = m.Embedding.Weights()
+	case layerSegment:
+		weights = m.Layers[s.layer].Weights()
+	case headSegment:
+		head := m.Heads[model.LanguageHead]
+		if head.Tied {
+			head.Name = m.Embedding.Name
+		}
+		weights = append(m.FinalNorm.Weights(), model.Weight{Name: head.Name + model.WeightSuffix})
+	}
+	var names []string
+	for _, weight := range weights {
+		names = append(names, weight.Name)
+	}
+	return names
+}
+
 // programOptions say what the programs of a micro-batch must do. They are part of each program's key.
 type programOptions struct {
 	// saveActivations has the forward program return the activations that the backward program needs.
@@ -64,7 +96,7 @@ type programOptions struct {
 	findTop         bool // those tokens are the most likely ones, and not Example.TopIDs
 	// returnGrads has the backward program return the weights' gradients,
 	// and not add them to the accumulated gradients.
-	// It is set with several devices, since a program cannot update a buffer on another device.
+	// It is set if they are sharded, since other replicas then hold most of each accumulated gradient.
 	returnGrads bool
 }
 
@@ -156,7 +188,11 @@ func (s segmentGraph) differentiate(options programOptions) (grads, saved g.Name
 			continue
 		}
 		name := names[i] + gradSuffix
-		if names[i] != segmentInput && !options.returnGrads {
+		switch {
+		case names[i] == segmentInput:
+		case options.returnGrads:
+			grad = g.Convert(grad, g.F32)
+		default:
 			grad = g.Add(g.Accumulator(name, grad.Shape), grad)
 		}
 		grads[name] = grad

@@ -4,6 +4,8 @@
 // An [Objective] gets the log-probabilities of a micro-batch on the host, and returns their gradient.
 // The trainer packs examples into micro-batches, takes them through the model one layer at a time, accumulates the
 // weights' gradients, and applies the optimizer.
+//
+// On several devices, each takes some of the micro-batches (round.go). They may belong to several processes (ranks.go).
 package train
 
 import (
@@ -42,35 +44,61 @@ type HostWeight struct {
 type Trainer struct {
 	Settings
 	Model *model.Model
+	// Reference, if set, is a model besides the trained one that [Trainer.Score] may be given.
+	Reference *model.Model
 	// Updates counts the optimizer's steps, for its bias correction. A [Procedure] may reset it.
 	Updates int
 
+	mesh         xla.Mesh
 	modelWeights []string // the names of the model's trained weights
 	// state holds the host weights' copies on the device, and each weight's gradient, moments and averages.
-	// Each of the last three is named by the weight's name plus a suffix.
+	// Each of the last three is named by the weight's name plus a suffix, and is sharded if the weight is.
 	state        xla.Values
+	suffixes     []string // all that are in use in state
 	checkpointed []string // the part of state that a checkpoint holds
+	// accumulated has the gradients that each local device adds to. The first is state, and so are all if the weights
+	// are sharded.
+	accumulated []xla.Values
+	// groupsWeights has one call of a program work on many weights. See [Trainer.groups].
+	groupsWeights bool
+
+	averaged      map[string]*model.Model      // the latest results of Averaged
+	loadReference func() (*model.Model, error) // see Follow
 }
 
-// New returns a trainer with a fresh optimizer.
+// New returns a trainer with a fresh optimizer. On several ranks, only rank 0 may have HostWeights.
 func New(m *model.Model, settings Settings) (*Trainer, error) {
-	t := &Trainer{Settings: settings, Model: m, modelWeights: m.AdapterWeights(), state: xla.Values{}}
+	t := &Trainer{
+		Settings:      settings,
+		Model:         m,
+		mesh:          m.Device.Mesh(),
+		modelWeights:  m.AdapterWeights(),
+		state:         xla.Values{},
+		groupsWeights: !m.Device.IsCPU(),
+		averaged:      map[string]*model.Model{},
+	}
 	if t.Procedure == nil {
 		t.Procedure = Plain{}
 	}
 	if m.Adapter == nil {
 		t.modelWeights = slices.Sorted(maps.Keys(m.Weights))
 	}
+	// The first device runs an adapter's optimizer.
+	adapter := pick(m.Weights, m.AdapterWeights())
+	adapter.MoveTo(m.Device)
+	maps.Copy(m.Weights, adapter)
+
 	for _, w := range t.HostWeights {
 		t.state[w.Name] = m.Device.Floats(w.Values, w.Dims...)
 		t.checkpointed = append(t.checkpointed, w.Name)
 	}
-	for _, device := range m.Device.Peers() {
-		if err := t.allocateState(device); err != nil {
-			return nil, err
-		}
+	if err := t.allocateState(); err != nil {
+		return nil, err
 	}
-	for name := range t.Averages {
+	if err := t.allocateAccumulators(); err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(t.Averages)) {
 		if err := t.KeepCopies(t.modelWeights, averageSuffix(name)); err != nil {
 			return nil, err
 		}
@@ -78,13 +106,27 @@ func New(m *model.Model, settings Settings) (*Trainer, error) {
 	return t, t.Procedure.Start(t)
 }
 
-// allocateState gives each weight that lives on the device a gradient and moments of zero.
-func (t *Trainer) allocateState(device *xla.Device) error {
-	shapes := map[string]g.Shape{}
+func pick(values xla.Values, names []string) xla.Values {
+	picked := xla.Values{}
+	for _, name := range names {
+		picked[name] = values[name]
+	}
+	return picked
+}
+
+// trainsShards reports whether the trained weights of the model are sharded. Otherwise each replica has all of them.
+func (t *Trainer) trainsShards() bool { return t.Model.Adapter == nil && t.Model.IsSharded() }
+
+// allocateState gives each weight a gradient and moments of zero.
+func (t *Trainer) allocateState() error {
+	t.suffixes = append([]string{gradSuffix}, t.Optimizer.Moments()...)
+	whole := map[string]g.Shape{}
+	sharded := map[string]g.Shape{}
 	for _, name := range t.Trained() {
 		weight := t.Weight(name)
-		if weight.Device() != device {
-			continue
+		shapes := whole
+		if weight.IsSharded() {
+			shapes = sharded
 		}
 		shapes[name+gradSuffix] = weight.Shape
 		for _, suffix := range t.Optimizer.Moments() {
@@ -92,13 +134,42 @@ func (t *Trainer) allocateState(device *xla.Device) error {
 			t.checkpointed = append(t.checkpointed, name+suffix)
 		}
 	}
-	zeros, err := device.Zeros(shapes)
+	zeros, err := t.Model.Device.Zeros(whole)
+	maps.Copy(t.state, zeros)
+	if err != nil {
+		return err
+	}
+	zeros, err = t.mesh.ZeroShards(sharded)
 	maps.Copy(t.state, zeros)
 	return err
 }
 
+// allocateAccumulators gives each device after the first its own gradients, unless those are sharded.
+func (t *Trainer) allocateAccumulators() error {
+	t.accumulated = slices.Repeat([]xla.Values{t.state}, len(t.mesh.Local()))
+	if t.trainsShards() {
+		return nil
+	}
+	shapes := map[string]g.Shape{}
+	for _, name := range t.modelWeights {
+		shapes[name+gradSuffix] = t.Weight(name).Shape
+	}
+	for i, device := range t.mesh.Local()[1:] {
+		var err error
+		if t.accumulated[i+1], err = device.Zeros(shapes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Free releases the memory of the gradients and the moments.
-func (t *Trainer) Free() { t.state.Free() }
+func (t *Trainer) Free() {
+	t.state.Free()
+	for _, gradients := range t.accumulated {
+		gradients.Free()
+	}
+}
 
 // Trained lists the names of the trained weights: first those of the model, and then the HostWeights.
 func (t *Trainer) Trained() []string {
@@ -129,14 +200,16 @@ func (t *Trainer) Update(ctx context.Context, objective Objective, lr float64) (
 		outcome.GradNorm, err = t.applyOptimizer(lr)
 		return true, err
 	}
-	err := t.Procedure.Update(t, lr, descend)
+	err := t.together(order{Kind: updateOrder, Rate: lr}, func() error { return t.Procedure.Update(t, lr, descend) })
 	return outcome, err
 }
 
 // FinishStep must be called after the last Update of a training step. It passes the procedure's metrics to report.
 func (t *Trainer) FinishStep(step int64, report func(name string, value float64)) error {
-	if err := t.Procedure.FinishStep(t, step, report); err != nil {
-		return err
-	}
-	return t.updateAverages()
+	return t.together(order{Kind: finishOrder, Step: step}, func() error {
+		if err := t.Procedure.FinishStep(t, step, report); err != nil {
+			return err
+		}
+		return t.updateAverages()
+	})
 }

@@ -1,10 +1,11 @@
 package train
 
-// This file runs small programs on each trained weight and its state. Optimizers and procedures are made of them.
+// This file has the small programs on each trained weight and its state, of which optimizers and procedures are made.
 
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
@@ -22,11 +23,14 @@ const (
 	Report = "report"
 )
 
-// A WeightProgram is a computation on one weight and its state. It is compiled once for each shape of weight.
+// A WeightProgram is a computation on one weight and its state.
+// Unless NeedsWhole is set, it may be given a shard of the weight, which may end in rows of zeros.
 type WeightProgram struct {
 	// Key identifies the program in the cache of compiled programs, so it must contain all that Build depends on.
 	Key    string
 	Inputs xla.Values // the same for every weight
+	// NeedsWhole is for a program that combines the elements of a weight in other ways than by summing a Report.
+	NeedsWhole bool
 	// Build returns any of these outputs: NewWeight, Report, and new values of the weight's state, named by suffix.
 	Build func(weight *g.Node, state State) g.Named
 }
@@ -34,7 +38,7 @@ type WeightProgram struct {
 // State returns what the trainer holds for the weight under a suffix. It has the weight's shape.
 type State func(suffix string) *g.Node
 
-// Weight returns a trained weight as it is on the device.
+// Weight returns a trained weight as it is on the device. It may be sharded; see [Trainer.Read].
 func (t *Trainer) Weight(name string) *xla.Buffer { return t.holderOf(name)[name] }
 
 func (t *Trainer) holderOf(weight string) xla.Values {
@@ -42,49 +46,6 @@ func (t *Trainer) holderOf(weight string) xla.Values {
 		return t.Model.Weights
 	}
 	return t.state
-}
-
-// RunOnEach runs a program on each named weight, on the device that holds the weight. It returns each Report's sum.
-func (t *Trainer) RunOnEach(weights []string, program WeightProgram) ([]float64, error) {
-	reports := make([]float64, len(weights))
-	for i, name := range weights {
-		var err error
-		if reports[i], err = t.runOn(name, program); err != nil {
-			return nil, err
-		}
-	}
-	return reports, nil
-}
-
-func (t *Trainer) runOn(name string, program WeightProgram) (report float64, err error) {
-	type weightKey struct{ program, shape string }
-	weight := t.Weight(name)
-	build := func() g.Program {
-		state := func(suffix string) *g.Node { return g.Param(suffix, weight.Shape) }
-		return g.Build(program.Build(g.Param(NewWeight, weight.Shape), state), nil)
-	}
-	inPlace := xla.Values{NewWeight: weight}
-	key := weightKey{program.Key, weight.String()}
-	out, err := t.Model.On(weight.Device()).Run(key, build, program.Inputs, inPlace, t.state.Under(name))
-	if err != nil {
-		return 0, err
-	}
-	t.holderOf(name)[name] = inPlace[NewWeight]
-	for suffix, result := range out {
-		if suffix != Report {
-			t.state[name+suffix].Free()
-			t.state[name+suffix] = result
-		}
-	}
-	if out[Report] == nil {
-		return 0, nil
-	}
-	defer out[Report].Free()
-	terms, err := out[Report].Floats()
-	for _, term := range terms {
-		report += float64(term)
-	}
-	return report, err
 }
 
 // Duplicate returns a copy of x that does not share x's buffer.
@@ -111,7 +72,8 @@ func averageSuffix(name string) string { return "." + name }
 
 // updateAverages moves each moving average towards the weights.
 func (t *Trainer) updateAverages() error {
-	for name, momentum := range t.Averages {
+	for _, name := range slices.Sorted(maps.Keys(t.Averages)) {
+		momentum := t.Averages[name]
 		suffix := averageSuffix(name)
 		_, err := t.RunOnEach(t.modelWeights, WeightProgram{
 			Key: fmt.Sprint("average ", suffix, momentum),
@@ -134,6 +96,7 @@ func (t *Trainer) Averaged(name string) *model.Model {
 	for _, weight := range t.modelWeights {
 		m.Weights[weight] = t.state[weight+averageSuffix(name)]
 	}
+	t.averaged[name] = &m
 	return &m
 }
 

@@ -24,6 +24,7 @@ type Buffer struct {
 	err      error
 	replicas []*Buffer // copies on the other devices; see Values.Replicate
 	parts    []*Buffer // all that a buffer of a joined device has; see Device.Joined
+	shards   []*Buffer // each peer's rows of a sharded tensor; see Sharded
 	freed    bool
 }
 
@@ -97,6 +98,9 @@ func (b *Buffer) Free() {
 	}
 	for _, replica := range b.replicas {
 		replica.Free()
+	}
+	for _, shard := range b.shards {
+		shard.Free()
 	}
 	b.release()
 }

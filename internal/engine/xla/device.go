@@ -48,6 +48,8 @@ type platform struct {
 	replicas     int   // likewise
 	replicaIDs   []int // XLA's id for the device of each replica
 
+	ranks rankState // see Mesh
+
 	topology unsafe.Pointer // a PJRT_TopologyDescription, which offline devices have in place of client
 	observer Observer
 

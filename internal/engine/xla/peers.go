@@ -1,13 +1,11 @@
 package xla
 
-// This file shards, copies and sums tensors across the devices of one process.
+// This file places and copies tensors among the devices of one process.
 
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/rlpipe/rlpipe/internal/engine/graph"
 )
@@ -43,6 +41,16 @@ func (v Values) Replicate() {
 				b.replicas = append(b.replicas, b.copyTo(peer))
 			}
 		}
+	}
+}
+
+// DropReplicas undoes Replicate, so that the buffers may change again.
+func (v Values) DropReplicas() {
+	for _, b := range v {
+		for _, replica := range b.replicas {
+			replica.Free()
+		}
+		b.replicas = nil
 	}
 }
 
@@ -90,61 +98,4 @@ func (b *Buffer) copyTo(d *Device) *Buffer {
 		err = fmt.Errorf("copying %d bytes between devices: %w", b.Bytes(), firstLine(err))
 	}
 	return &Buffer{Shape: b.Shape, Skip: b.Skip, device: d, handle: handle, err: err}
-}
-
-// sumSuffix ends the names of an all-reduce's results. A result with the same name as an argument would overwrite it.
-const sumSuffix = " sum"
-
-// AllReduce sums buffers over the peers. Parts[i] holds the buffers of peer i, with the names and shapes of parts[0].
-// If there are fewer parts than peers, the remaining peers contribute zeros. Each peer gets its own copy of the sums.
-func (d *Device) AllReduce(parts []Values) ([]Values, error) {
-	type allReduceKey string
-	build := func() graph.Program { return allReduceProgram(parts[0], len(d.peers)) }
-	p, err := d.cachedProgram(allReduceKey(parts[0].Shapes()), len(d.peers), build)
-	if err != nil {
-		return nil, err
-	}
-
-	shapes := map[string]graph.Shape{}
-	for name, b := range parts[0] {
-		shapes[name] = b.Shape
-	}
-	parts = slices.Clone(parts)
-	for _, idlePeer := range d.peers[len(parts):] {
-		zeros, err := idlePeer.Zeros(shapes)
-		defer zeros.Free()
-		if err != nil {
-			return nil, err
-		}
-		parts = append(parts, zeros)
-	}
-
-	var inputs []*Buffer
-	for _, part := range parts {
-		for _, argument := range p.arguments {
-			inputs = append(inputs, part[argument.Name])
-		}
-	}
-	outputs, err := p.execute(d.peers, inputs)
-	if err != nil {
-		return nil, err
-	}
-
-	var sumsByPeer []Values
-	for peerOutputs := range slices.Chunk(outputs, len(p.results)) {
-		sums := Values{}
-		for i, result := range p.results {
-			sums[strings.TrimSuffix(result.Name, sumSuffix)] = peerOutputs[i]
-		}
-		sumsByPeer = append(sumsByPeer, sums)
-	}
-	return sumsByPeer, nil
-}
-
-func allReduceProgram(values Values, devices int) graph.Program {
-	sums := graph.Named{}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		sums[name+sumSuffix] = graph.SumOverDevices(values.Param(name), devices)
-	}
-	return graph.Build(sums, nil).Replicated(devices)
 }

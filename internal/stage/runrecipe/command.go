@@ -51,6 +51,7 @@ func Command(binDir func() (string, error)) *urfave.Command {
 			switchFlag("list", "list the recipes"),
 			switchFlag("print", "print the recipe as a bash script with your settings, instead of running it"),
 			&urfave.StringFlag{Name: "samplers", Usage: "sample and verify in `N` processes, which srun starts in a Slurm job"},
+			&urfave.StringFlag{Name: "ranks", Usage: "train in `N` tasks of a Slurm job, which may span machines"},
 			switchFlag("slurm", "submit a Slurm job that requeues itself; the arguments after -- go to sbatch"),
 			&urfave.StringFlag{Name: "sweep", Usage: "with --slurm, one job for each value in `NAME=A,B,...`; may be repeated"},
 		},
@@ -93,6 +94,7 @@ type config struct {
 	recipe      string
 	settings    []string // each has the form NAME=VALUE
 	samplers    int
+	ranks       int
 	sweeps      []string // each has the form NAME=A,B,...
 	sbatchFlags []string
 	list        bool
@@ -145,15 +147,20 @@ func (c *config) flagSet() *flag.FlagSet {
 		c.sweeps = append(c.sweeps, sweep)
 		return nil
 	})
-	flags.Func("samplers", "", func(text string) error {
-		samplers, err := strconv.Atoi(text)
-		if err != nil || samplers < 1 || samplers > shard.MaxCount {
+	flags.Func("samplers", "", setCount(&c.samplers))
+	flags.Func("ranks", "", setCount(&c.ranks))
+	return flags
+}
+
+// setCount returns the parser of a flag that counts processes.
+func setCount(count *int) func(string) error {
+	return func(text string) (err error) {
+		*count, err = strconv.Atoi(text)
+		if err != nil || *count < 1 || *count > shard.MaxCount {
 			return fmt.Errorf("it must be from 1 to %d", shard.MaxCount)
 		}
-		c.samplers = samplers
 		return nil
-	})
-	return flags
+	}
 }
 
 func listRecipes(w io.Writer) error {

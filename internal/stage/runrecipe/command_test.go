@@ -66,6 +66,15 @@ func TestAJobCallsRlpipeRunAndSubmitsItsEvaluations(t *testing.T) {
 	}
 }
 
+func TestAJobHasATaskForEachRankAndEachSampler(t *testing.T) {
+	r := runner{config: config{recipe: "grpo", samplers: 2, ranks: 16}}
+	plan := resolve(t, "grpo", "RUN=a")
+	job := r.job(plan, []*recipe.Plan{plan})
+	if job.Tasks != 18 || !slices.Contains(job.Members[0].Command, "--ranks=16") {
+		t.Errorf("the job has %d tasks, and runs %q", job.Tasks, job.Members[0].Command)
+	}
+}
+
 func TestAJobFetchesOnlyTheModelsThatItLoadsFromTheHub(t *testing.T) {
 	for _, c := range []struct {
 		plan *recipe.Plan

@@ -29,6 +29,7 @@ func (r runner) run(ctx context.Context) error {
 	}
 	script, err := plan.Compile(recipe.Options{
 		Samplers:   r.samplers,
+		Ranks:      r.ranks,
 		RunPrompts: func(args []string) ([]byte, error) { return r.runPrompts(ctx, args) },
 	})
 	if err != nil {

@@ -64,7 +64,7 @@ func (r runner) plansToSubmit(base *recipe.Plan) ([]*recipe.Plan, error) {
 		plans = swept
 	}
 	for _, plan := range plans {
-		if _, err := plan.Compile(recipe.Options{Samplers: r.samplers}); err != nil {
+		if _, err := plan.Compile(recipe.Options{Samplers: r.samplers, Ranks: r.ranks}); err != nil {
 			return nil, err
 		}
 	}
@@ -81,14 +81,17 @@ func (r runner) job(base *recipe.Plan, plans []*recipe.Plan) slurm.Job {
 	if !base.Recipe.Trains() && base.Value("RUN") != "" {
 		job.LogStem += "." + r.recipe // RUN.log belongs to the job that trained the run.
 	}
-	if r.samplers > 0 {
-		job.Tasks = r.samplers + 1 // The extra task is for the trainer.
+	if r.samplers > 0 || r.ranks > 0 {
+		job.Tasks = max(1, r.ranks) + r.samplers
 	}
 	for _, plan := range plans {
 		run := plan.Value("RUN")
 		command := []string{filepath.Join(r.bin, "rlpipe"), "run", r.recipe}
 		if r.samplers > 0 {
 			command = append(command, fmt.Sprint("--samplers=", r.samplers))
+		}
+		if r.ranks > 0 {
+			command = append(command, fmt.Sprint("--ranks=", r.ranks))
 		}
 		if plan.Recipe.Trains() {
 			// The user's settings follow, so the user can override this EVAL_WITH.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/cluster/shard"
+	"github.com/rlpipe/rlpipe/internal/cluster/srun"
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
@@ -83,7 +84,7 @@ func (c *config) usesSlurm(count, tasks int) bool {
 }
 
 func (c *config) start(team *shard.Team) error {
-	if !c.usesSlurm(team.Count, shard.SlurmTasks()) {
+	if !c.usesSlurm(team.Count, srun.JobTasks()) {
 		return team.Start()
 	}
 	self, err := os.Executable()

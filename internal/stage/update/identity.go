@@ -10,7 +10,6 @@ import (
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/base/redact"
-	"github.com/rlpipe/rlpipe/internal/engine/train"
 	"github.com/rlpipe/rlpipe/internal/run"
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
@@ -91,8 +90,8 @@ func (u *updater) chosenForMachine() map[string]string {
 	return map[string]string{
 		"dtype":            string(u.runtime.DType),
 		"kernels":          u.runtime.Kernels,
-		"devices":          strconv.Itoa(u.config.Devices),
-		"max-batch-tokens": strconv.Itoa(train.DefaultBatchTokens(u.runtime, u.arch)),
+		"devices":          strconv.Itoa(u.runtime.Device.Mesh().Size()),
+		"max-batch-tokens": strconv.Itoa(u.target.batchTokens(u.runtime, u.arch)),
 	}
 }
 

@@ -38,7 +38,7 @@ func newLearner(m *model.Model, c Config, methods *methods, batchTokens int) (*l
 		BatchTokens: batchTokens,
 		Averages:    map[string]float64{},
 	}
-	if withWeights, ok := methods.loss.method.(loss.Learner); ok {
+	if withWeights, ok := methods.loss.method.(loss.Learner); ok && m.Device.Mesh().Leads() {
 		for _, weight := range withWeights.Start(m.HiddenSize, c.Seed) {
 			settings.HostWeights = append(settings.HostWeights, (*train.HostWeight)(weight))
 		}
@@ -160,7 +160,7 @@ func (l *learner) score(
 	ctx context.Context, m *model.Model, set *trainingSet, rows []*loss.Row, record tokenRecorder,
 ) error {
 	options := train.Scoring{BatchTokens: l.trainer.BatchTokens}
-	return train.Score(ctx, m, set.examplesOf(rows), options, func(example *train.Example, scores train.Scores) {
+	return l.trainer.Score(ctx, m, set.examplesOf(rows), options, func(example *train.Example, scores train.Scores) {
 		row := set.rowOf[example]
 		for i := range row.Tokens {
 			record(&row.Tokens[i], scores.LogProbs[i], scores.Entropy[i])

@@ -86,7 +86,7 @@ func (o *objective) scoreUnderAverage(ctx context.Context) error {
 	keep := func(example *train.Example, scores train.Scores) {
 		o.set.rowOf[example].AveragedHidden = train.Mean(scores.Hidden[0].Tokens)
 	}
-	return train.Score(ctx, trainer.Averaged(lossAverage), o.set.examplesOf(rows), options, keep)
+	return trainer.Score(ctx, trainer.Averaged(lossAverage), o.set.examplesOf(rows), options, keep)
 }
 
 func (o *objective) Gradients(microBatch []*train.Example, scores []train.Scores) ([]train.Gradient, error) {

@@ -138,13 +138,14 @@ func (u *updater) saveRollouts(w io.Writer, rows *format.Batch) error {
 func (u *updater) savePolicy(add folder.Writer) error {
 	trainer := u.learner.trainer
 	base := adapter.Base{Name: u.source.Info.Model, Revision: u.source.Info.Revision}
-	if err := u.target.save(add, trainer.Model, base); err != nil {
+	if err := u.target.save(add, trainer.Model, base, trainer.Read); err != nil {
 		return err
 	}
 	if u.config.EMA == 0 {
 		return nil
 	}
-	return u.target.save(add.Under(policy.AverageFolder), trainer.Averaged(scoreAverage), base)
+	readAverage := func(name string) ([]byte, error) { return trainer.ReadAverage(scoreAverage, name) }
+	return u.target.save(add.Under(policy.AverageFolder), trainer.Averaged(scoreAverage), base, readAverage)
 }
 
 // saveIfSound waits for the disk, and writes a checkpoint for the last step if --save-every skipped that step.

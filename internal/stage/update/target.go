@@ -8,6 +8,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/modeldir"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
 	"github.com/rlpipe/rlpipe/internal/stage/policy"
 	"github.com/rlpipe/rlpipe/internal/sys/folder"
 )
@@ -25,6 +26,8 @@ type target struct {
 	lr    float64
 	// prefixes is the pool of soft prefixes that the run starts from, if that is its adapter.
 	prefixes adapter.SoftPrefixes
+	// sharded spreads the model's own weights, trained or frozen, over the devices.
+	sharded bool
 }
 
 // chooseTarget fills in the defaults that depend on start, which is the adapter in startDir, or nil.
@@ -56,12 +59,32 @@ func chooseTarget(c Config, start adapter.Adapter, startDir string, given func(f
 
 func (t target) everyWeight() bool { return t.rank == 0 }
 
+// placeOn shards every weight that is trained on several devices, and frozen ones only if they are too large.
+func (t *target) placeOn(runtime model.Runtime, arch *model.Config) {
+	t.sharded = t.everyWeight() && runtime.Device.Mesh().Size() > 1 || train.ShouldShardFrozen(runtime, arch)
+}
+
+// batchTokens is the default of --max-batch-tokens.
+func (t target) batchTokens(runtime model.Runtime, arch *model.Config) int {
+	if t.sharded {
+		return train.ShardedBatchTokens(runtime, arch, t.everyWeight())
+	}
+	return train.DefaultBatchTokens(runtime, arch)
+}
+
+func (t target) loadFrozen(runtime model.Runtime, dir string) (*model.Model, error) {
+	if t.sharded {
+		return runtime.LoadSharded(dir)
+	}
+	return runtime.Load(dir)
+}
+
 // load puts weights on the device, to be trained. Seed is for a new adapter.
 func (t target) load(runtime model.Runtime, weights policy.Weights, seed int64) (*model.Model, error) {
 	if t.everyWeight() {
 		return modeldir.Stored{Dir: weights.Model.Dir, Adapter: weights.Adapter}.LoadMerged(runtime)
 	}
-	m, err := runtime.Load(weights.Model.Dir)
+	m, err := t.loadFrozen(runtime, weights.Model.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -71,10 +94,24 @@ func (t target) load(runtime model.Runtime, weights policy.Weights, seed int64) 
 	return m, adapter.Load(m, weights.Adapter, true)
 }
 
+// loadReference returns the policy that a run began from. Under a new adapter it takes no memory of its own.
+func (t target) loadReference(trained *model.Model, base policy.Weights) (*model.Model, error) {
+	if !t.everyWeight() && base.Adapter == "" {
+		return trained.WithoutAdapter(), nil
+	}
+	m, err := t.loadFrozen(trained.Runtime, base.Model.Dir)
+	if err != nil {
+		return nil, err
+	}
+	const trainable = false
+	return m, adapter.Load(m, base.Adapter, trainable)
+}
+
 // save writes m's trained weights to a folder: the adapter, or the whole model under full fine-tuning.
-func (t target) save(add folder.Writer, m *model.Model, base adapter.Base) error {
+// The model's weights may be sharded, so they come from read.
+func (t target) save(add folder.Writer, m *model.Model, base adapter.Base, read func(string) ([]byte, error)) error {
 	if t.everyWeight() {
-		return modeldir.Save(add, m)
+		return modeldir.Save(add, m, read)
 	}
 	return adapter.Save(add, m, base)
 }

@@ -1,13 +1,16 @@
 // Package update is the stage that trains. For each step of its input it makes examples of the rows (examples.go),
 // takes the optimizer's updates on them (learner.go), and commits the new policy to the run with its metrics (step.go).
+// Further ranks of a Slurm job may help with the updates (team.go).
 package update
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/cluster/srun"
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
 )
 
@@ -41,6 +44,7 @@ type Config struct {
 
 	Device, DType        string
 	Devices, BatchTokens int
+	Ranks                int // 0 when the flag was not given
 }
 
 // evalEvery is how many policies lie between evaluations, or 0 if there are none.
@@ -64,6 +68,23 @@ func Run(s *cli.Stage, config Config) error {
 	if config.Run == "" {
 		return cli.Usagef("no run directory: give --run or set RLPIPE_RUN")
 	}
+	task, isTask := srun.ThisProcessAsTask()
+	if config.Ranks > 1 && !isTask {
+		return launchRanks(s, config)
+	}
+	team, err := joinTeam(s, config, task)
+	if err != nil {
+		return err
+	}
+	if !team.leads() {
+		return team.follow(config, methods)
+	}
+	err = lead(s, config, methods, team)
+	return cmp.Or(err, team.dismiss())
+}
+
+// lead is the work of rank 0, or of an update that is alone.
+func lead(s *cli.Stage, config Config, methods *methods, team *team) error {
 	for _, warning := range idleFlags(config, methods, s.Given) {
 		s.Warnf("%s", warning)
 	}
@@ -79,7 +100,7 @@ func Run(s *cli.Stage, config Config) error {
 	if err != nil {
 		return err
 	}
-	u, err := begin(s, config, methods, first)
+	u, err := begin(s, config, methods, team, first)
 	if err != nil {
 		return err
 	}

@@ -28,14 +28,14 @@ type updater struct {
 	clock   clock
 
 	// These are set by begin.
+	team        *team
 	runtime     model.Runtime
 	run         *run.Trainer
 	batchTokens int
 
 	// These are loaded when they are first needed.
-	initial   *model.Model // version 0, if it was loaded before the run was created
-	learner   *learner
-	reference *model.Model
+	initial *model.Model // version 0, if it was loaded before the run was created
+	learner *learner
 
 	unsaved bool // the weights have moved since the last commit
 }
@@ -73,7 +73,7 @@ func newUpdater(s *cli.Stage, config Config, methods *methods) (*updater, error)
 }
 
 // begin creates the run or resumes it, given the rows of the first step.
-func begin(s *cli.Stage, config Config, methods *methods, rows *format.Batch) (*updater, error) {
+func begin(s *cli.Stage, config Config, methods *methods, team *team, rows *format.Batch) (*updater, error) {
 	at, err := readPosition(rows)
 	if err != nil {
 		return nil, err
@@ -88,9 +88,11 @@ func begin(s *cli.Stage, config Config, methods *methods, rows *format.Batch) (*
 	if err := u.checkBase(); err != nil {
 		return nil, err
 	}
-	if u.runtime, err = model.OpenRuntime(config.Device, u.source.DType(config.DType), config.Devices); err != nil {
+	u.team = team
+	if u.runtime, err = team.openRuntime(config, u.source.DType(config.DType)); err != nil {
 		return nil, err
 	}
+	u.target.placeOn(u.runtime, u.arch)
 	if !run.Dir(config.Run).IsRun() {
 		if err := u.checkFirstStep(rows, at); err != nil {
 			return nil, err
@@ -168,7 +170,12 @@ func (u *updater) openRun(want run.Info, at position) error {
 	}
 	u.source.Info = u.run.Info()
 	// The size of micro-batches changes the rounding, so a resume keeps the size that the run began with.
-	recorded, _ := strconv.Atoi(u.source.Info.Chosen["max-batch-tokens"])
+	// On another number of devices the rounding differs anyway, and so may the memory that is left.
+	chosen := u.source.Info.Chosen
+	if chosen["devices"] != want.Chosen["devices"] {
+		chosen = want.Chosen
+	}
+	recorded, _ := strconv.Atoi(chosen["max-batch-tokens"])
 	u.batchTokens = cmp.Or(u.config.BatchTokens, max(recorded, 1))
 	u.stage.Resolve("max-batch-tokens", u.batchTokens)
 	return nil
@@ -179,6 +186,9 @@ func (u *updater) loadLearner() error {
 	checkpoint, policyFolder := u.run.Checkpoint()
 	weights, err := u.source.Version(run.Policy{Folder: policyFolder})
 	if err != nil {
+		return err
+	}
+	if err := u.startFollowers(weights, checkpoint); err != nil {
 		return err
 	}
 	m := u.initial
@@ -202,21 +212,17 @@ func (u *updater) loadLearner() error {
 		}
 	}
 	u.learner = learner
+	u.team.trainer = learner.trainer
 	u.stage.Notef("loaded policy %d of %s (%s) on %s, to train %s",
-		u.run.Next(), u.config.Run, weights, u.runtime, trained)
+		u.run.Next(), u.config.Run, weights, u.team.describe(u.runtime), trained)
 	return nil
 }
 
-// loadReference returns the base policy, for the KL term. Under a new adapter it takes no memory of its own.
-func (u *updater) loadReference() (*model.Model, error) {
-	if u.reference != nil {
-		return u.reference, nil
+// loadReference returns the base policy, for the KL term.
+func (u *updater) loadReference() (reference *model.Model, err error) {
+	trainer := u.learner.trainer
+	if trainer.Reference == nil {
+		trainer.Reference, err = u.target.loadReference(trainer.Model, u.source.Base)
 	}
-	if !u.target.everyWeight() && u.source.Base.Adapter == "" {
-		u.reference = u.learner.trainer.Model.WithoutAdapter()
-		return u.reference, nil
-	}
-	var err error
-	u.reference, err = u.source.Base.Load(u.runtime, nil)
-	return u.reference, err
+	return trainer.Reference, err
 }

@@ -1,0 +1,135 @@
+package train
+
+// This file chooses the sizes of micro-batches, from the memory that the weights leave.
+
+import (
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
+)
+
+// DefaultBatchTokens is a size of micro-batch that keeps the device busy, and that fits in its memory.
+func DefaultBatchTokens(runtime model.Runtime, config *model.Config) int {
+	const trainsEveryWeight = false
+	return min(enoughTokens(runtime), tokensThatFit(runtime, config, trainsEveryWeight))
+}
+
+// ShardedBatchTokens is [DefaultBatchTokens] for a sharded model.
+//
+// All the weights cross the network for each micro-batch. So where few tokens' activations fit, it is cheaper to take
+// many tokens, keep only each layer's input, and compute the layer again going backward.
+func ShardedBatchTokens(runtime model.Runtime, config *model.Config, trainsEveryWeight bool) int {
+	enough := enoughTokens(runtime)
+	memory := shardedActivationMemory(runtime, config, trainsEveryWeight)
+	saved := wholeTokens(memory, savedBytes(runtime, config))
+	if saved >= enough/4 {
+		return min(enough, saved)
+	}
+	return min(enough, wholeTokens(memory, recomputedBytes(runtime, config)))
+}
+
+// enoughTokens is the size beyond which a micro-batch is no faster.
+func enoughTokens(runtime model.Runtime) int {
+	if runtime.Device.IsCPU() {
+		return 1280
+	}
+	return 16384
+}
+
+// tokensThatFit is how many tokens' saved activations take a quarter of the spare memory.
+func tokensThatFit(runtime model.Runtime, config *model.Config, trainsEveryWeight bool) int {
+	return wholeTokens(runtime.SpareMemory(config, trainsEveryWeight)/4, savedBytes(runtime, config))
+}
+
+// wholeTokens is how many tokens fit in memory, as a multiple of 128.
+func wholeTokens(memory, bytesPerToken int) int { return max(128, memory/bytesPerToken/128*128) }
+
+// savedBytes is the memory of one token's activations in all layers.
+func savedBytes(runtime model.Runtime, config *model.Config) int {
+	bytes := 0
+	for _, layer := range config.Layers {
+		bytes += layer.ActivationBytes(runtime.DType)
+	}
+	return bytes
+}
+
+// recomputedBytes is the memory of one token's input to each layer, and of its activations in one layer.
+// That layer's gradients and temporary values take several times as much as it would save.
+func recomputedBytes(runtime model.Runtime, config *model.Config) int {
+	const temporaries = 4
+	layers := len(config.Layers)
+	return layers*config.HiddenSize*g.F32.Size() + temporaries*savedBytes(runtime, config)/layers
+}
+
+// shardedActivationMemory is a part of what a replica has left beside its shards.
+// The rest is for the layer that is gathered, its gradient, and the programs' temporary values.
+func shardedActivationMemory(runtime model.Runtime, config *model.Config, trainsEveryWeight bool) int {
+	frozen := runtime.DType.Size() * countWeights(config)
+	sharded := frozen // the model under an adapter, or the reference of a KL term
+	if trainsEveryWeight {
+		sharded += 4 * g.F32.Size() * countWeights(config) // the weight, its gradient and two moments
+	}
+	memory := runtime.Device.Memory()
+	left := memory - sharded/runtime.Device.Mesh().Size()
+	if left-frozen >= memory/4 { // a sampler fits too, so it may be there, with its own copy and its KV cache
+		return (left - frozen) / 3
+	}
+	return max(memory/16, left) / 2
+}
+
+func countWeights(config *model.Config) int {
+	count := 0
+	for _, weight := range config.Weights() {
+		count += g.F32.Of(weight.Dims...).Len()
+	}
+	return count
+}
+
+// ShouldShardFrozen reports whether a frozen model would take more than half of each of several devices.
+func ShouldShardFrozen(runtime model.Runtime, config *model.Config) bool {
+	return runtime.Device.Mesh().Size() > 1 && runtime.DType.Size()*countWeights(config) > runtime.Device.Memory()/2
+}
+
+// tokenLimits bound the tokens in a micro-batch.
+type tokenLimits struct {
+	usual int // the limit unless a prompt is long
+	most  int // a micro-batch grows up to this limit only to avoid computing a long prompt many times
+	saved int // a larger micro-batch keeps only each layer's input, and recomputes the rest going backward
+}
+
+// limitsFor lets micro-batches grow as far as the memory allows.
+// But a batchTokens below the default is a hard limit, since the user has lowered it to save memory.
+func limitsFor(m *model.Model, batchTokens int) tokenLimits {
+	if m.IsSharded() {
+		memory := shardedActivationMemory(m.Runtime, m.Config, m.Adapter == nil)
+		saved := min(batchTokens, wholeTokens(memory, savedBytes(m.Runtime, m.Config)))
+		return tokenLimits{usual: batchTokens, most: batchTokens, saved: saved}
+	}
+	most := batchTokens
+	if batchTokens >= DefaultBatchTokens(m.Runtime, m.Config) {
+		most = max(batchTokens, tokensThatFit(m.Runtime, m.Config, m.Adapter == nil))
+	}
+	return tokenLimits{usual: batchTokens, most: most, saved: most}
+}
+
+// gpuSizes are the only sizes of small micro-batches on a GPU. Each size has its own programs, which take far longer
+// to compile than the padding takes to run.
+var gpuSizes = []int{1024, 4096, 8192}
+
+// paddedSize returns the size that a micro-batch of some tokens is compiled for. Usual is tokenLimits.usual.
+func paddedSize(runtime model.Runtime, tokens, usual int) int {
+	if !runtime.Device.IsCPU() {
+		tokens = roundUp(tokens, gpuSizes, usual)
+	}
+	return runtime.Ops.Pad(max(tokens, nn.PageSize))
+}
+
+// roundUp returns the first of sizes that holds tokens, but adds no padding beyond limit.
+func roundUp(tokens int, sizes []int, limit int) int {
+	for _, size := range sizes {
+		if tokens <= size {
+			return max(tokens, min(size, limit))
+		}
+	}
+	return tokens
+}
