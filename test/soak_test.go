@@ -91,7 +91,8 @@ var anonymous = regexp.MustCompile(`RssAnon:\s+(\d+)`)
 // A usage is what a process holds.
 type usage struct {
 	megabytes float64 // of private memory
-	files     int
+	files     int     // without the copies
+	copies    int     // files in memory, of which update holds one policy's for most of each step
 }
 
 func (s shell) usageOf(pid int) usage {
@@ -101,7 +102,18 @@ func (s shell) usageOf(pid int) usage {
 	s.check(err)
 	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
 	s.check(err)
-	return usage{megabytes: kilobytes / 1024, files: len(open)}
+	held := usage{megabytes: kilobytes / 1024}
+	for _, descriptor := range open {
+		target, err := os.Readlink(fmt.Sprintf("/proc/%d/fd/%s", pid, descriptor.Name()))
+		switch {
+		case err != nil: // it has been closed meanwhile
+		case strings.HasPrefix(target, "/memfd:"):
+			held.copies++
+		default:
+			held.files++
+		}
+	}
+	return held
 }
 
 // leastUsage watches the stages over some steps, and returns the least that each held, and the fewest folders of
@@ -111,12 +123,16 @@ func (s shell) leastUsage(stages, fromStep, toStep int) (least []usage, folders 
 		time.Sleep(100 * time.Millisecond)
 		return s.reached("run") >= fromStep
 	})
-	least = slices.Repeat([]usage{{megabytes: math.Inf(1), files: math.MaxInt}}, stages)
+	least = slices.Repeat([]usage{{megabytes: math.Inf(1), files: math.MaxInt, copies: math.MaxInt}}, stages)
 	folders = math.MaxInt
 	for {
 		for i := range least {
 			now := s.usageOf(s.pid(fmt.Sprint("pid", i)))
-			least[i] = usage{megabytes: min(least[i].megabytes, now.megabytes), files: min(least[i].files, now.files)}
+			least[i] = usage{
+				megabytes: min(least[i].megabytes, now.megabytes),
+				files:     min(least[i].files, now.files),
+				copies:    min(least[i].copies, now.copies),
+			}
 		}
 		policies, _ := os.ReadDir(s.path("run/policy"))
 		checkpoints, _ := os.ReadDir(s.path("run/checkpoint"))
@@ -147,7 +163,12 @@ func TestSoakNothingGrowsInAThousandSteps(t *testing.T) {
 			wait()
 
 			t.Logf("steps 200 to 300: %+v; 900 to 1000: %+v", early, late)
+			policyFiles, err := os.ReadDir(s.path("run/latest"))
+			s.check(err)
 			for i, stage := range stages {
+				if late[i].copies > len(policyFiles) {
+					t.Errorf("%s has %d files in memory, and a policy has %d", stage, late[i].copies, len(policyFiles))
+				}
 				if late[i].megabytes > 1.1*early[i].megabytes+4 || late[i].files > early[i].files {
 					t.Errorf("%s went from %+v to %+v", stage, early[i], late[i])
 				}
