@@ -6,54 +6,73 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rlpipe/rlpipe/internal/engine/adapter"
 	"github.com/rlpipe/rlpipe/internal/engine/generate"
+	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 	"github.com/rlpipe/rlpipe/internal/engine/train"
+	"github.com/rlpipe/rlpipe/scripts/internal/shapes"
 )
 
-// A step has 8 prompts, each with a group of completions.
+// The types of an adapter's weights in sample and in update.
 const (
-	groupSize = 8
-	rows      = 8 * groupSize
+	frozen  = g.BF16
+	trained = g.F32
 )
 
-type workload struct{ promptTokens, completionTokens int }
-
-func (w workload) promptOf(row int) []int32 {
-	return slices.Repeat([]int32{int32(row / groupSize)}, w.promptTokens)
+// withLoRA returns a model with an adapter of rank 16.
+func withLoRA(runtime model.Runtime, size shapes.Model, dtype g.DType) *model.Model {
+	config := size.Config()
+	m := must(runtime.Zeros(config, false))
+	for _, verdict := range m.KernelVerdicts() {
+		check(verdict.Fault)
+	}
+	check(adapter.NewLoRA(config, 16, 32, 0).AttachTo(m, dtype))
+	return m
 }
 
-func (w workload) examples(count int) []*train.Example {
-	examples := make([]*train.Example, count)
-	for row := range examples {
-		e := &train.Example{Prompt: w.promptOf(row), Completion: make([]int32, w.completionTokens), Temperature: 1}
+func promptOf(w shapes.Workload, row int) []int32 {
+	return slices.Repeat([]int32{int32(row / shapes.GroupSize)}, w.PromptTokens())
+}
+
+func examples(w shapes.Workload) []*train.Example {
+	all := make([]*train.Example, w.Rows)
+	for row := range all {
+		e := &train.Example{Prompt: promptOf(w, row), Completion: make([]int32, w.CompletionTokens()), Temperature: 1}
 		for i := range e.Completion {
 			e.Scored = append(e.Scored, i)
 		}
-		examples[row] = e
+		all[row] = e
 	}
-	return examples
+	return all
 }
 
-func sample(m *model.Model, step workload) {
+// sample draws with top-k and top-p, which cost the most. A cacheTokens of 0 is the default.
+func sample(m *model.Model, w shapes.Workload, cacheTokens int) {
 	sampler := generate.Sampler{Model: m, Settings: generate.Settings{
-		Sampling:  nn.Sampling{Temperature: 1, TopK: 50, TopP: 0.95},
-		MaxTokens: step.completionTokens,
+		Sampling:    nn.Sampling{Temperature: 1, TopK: 50, TopP: 0.95},
+		MaxTokens:   w.CompletionTokens(),
+		CacheTokens: cacheTokens,
 	}}
 	defer sampler.Free()
-	requests := make([]generate.Request, rows)
+	requests := make([]generate.Request, w.Rows)
 	for row := range requests {
-		requests[row].Prompt = step.promptOf(row)
+		requests[row].Prompt = promptOf(w, row)
 	}
 	must(sampler.Sample(context.Background(), requests, nil))
 }
 
-func update(m *model.Model, step workload) { trainOn(m, step.examples(rows)) }
+// update does what the stage does with two mini-batches: it scores the second in advance, and then trains on each.
+func update(m *model.Model, examples []*train.Example) {
+	half := len(examples) / 2
+	how := train.Scoring{BatchTokens: train.DefaultBatchTokens(m.Runtime, m.Config)}
+	check(train.Score(context.Background(), m, examples[half:], how, func(*train.Example, train.Scores) {}))
+	trainOn(m, examples[:half], examples[half:])
+}
 
 // distil also brings in score's programs for the likeliest tokens, polarity and hidden states.
-func distil(m *model.Model, step workload) {
-	examples := step.examples(2)
+func distil(m *model.Model, examples []*train.Example) {
 	how := train.Scoring{
 		BatchTokens: train.DefaultBatchTokens(m.Runtime, m.Config),
 		Likeliest:   100,
@@ -62,21 +81,19 @@ func distil(m *model.Model, step workload) {
 	}
 	keepIDs := func(e *train.Example, scores train.Scores) { e.TopIDs = scores.TopIDs }
 	check(train.Score(context.Background(), m, examples, how, keepIDs))
-	trainOn(m, examples)
+	update(m, examples)
 }
 
-// trainOn does what update does with two mini-batches: it scores the second in advance, and then trains on each.
-func trainOn(m *model.Model, examples []*train.Example) {
-	ctx := context.Background()
-	batchTokens := train.DefaultBatchTokens(m.Runtime, m.Config)
-	optimizer := must(train.Optimizers.New("adamw"))
-	trainer := must(train.New(m, train.Settings{Optimizer: optimizer, BatchTokens: batchTokens}))
+// trainOn takes a step of AdamW on each mini-batch.
+func trainOn(m *model.Model, miniBatches ...[]*train.Example) {
+	trainer := must(train.New(m, train.Settings{
+		Optimizer:   must(train.Optimizers.New("adamw")),
+		BatchTokens: train.DefaultBatchTokens(m.Runtime, m.Config),
+	}))
 	defer trainer.Free()
-	half := len(examples) / 2
-	discard := func(*train.Example, train.Scores) {}
-	check(train.Score(ctx, m, examples[half:], train.Scoring{BatchTokens: batchTokens}, discard))
-	must(trainer.Update(ctx, likelihood(examples[:half]), 1e-6))
-	must(trainer.Update(ctx, likelihood(examples[half:]), 1e-6))
+	for _, examples := range miniBatches {
+		must(trainer.Update(context.Background(), likelihood(examples), 1e-6))
+	}
 }
 
 // likelihood is the objective that makes every scored token of its examples more likely.
