@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/rlpipe/rlpipe/internal/engine/fused"
@@ -32,7 +33,7 @@ const rangesInput = "ranges 0"
 // A recorder observes simulated cards, and is the launcher of their kernels.
 type recorder struct {
 	mu       sync.Mutex
-	dump     string // a folder for the optimised programs, or ""
+	dump     string // a folder for the optimised programs and their lists of kernels, or ""
 	texts    map[*xla.Program]string
 	launches map[string]fused.Launch // by symbol
 	runs     []run                   // those of programs with attention, since the last call of takeRuns
@@ -71,9 +72,13 @@ func (r *recorder) Compiled(program *xla.Program, text string, _ int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.texts[program] = text
+	r.save(fmt.Sprintf("program %03d.txt", len(r.texts)), text)
+}
+
+func (r *recorder) save(name, text string) {
 	if r.dump != "" {
 		check(os.MkdirAll(r.dump, 0o777))
-		check(os.WriteFile(filepath.Join(r.dump, fmt.Sprintf("%03d.txt", len(r.texts))), []byte(text), 0o666))
+		check(os.WriteFile(filepath.Join(r.dump, name), []byte(text), 0o666))
 	}
 }
 
@@ -99,9 +104,10 @@ type cost struct {
 }
 
 // costOf returns the cost of one of the equal steps of a run. The kernels of attention read the given ranges.
-func (r *recorder) costOf(program *xla.Program, steps int, ranges []int32) cost {
+func (r *recorder) costOf(title string, program *xla.Program, steps int, ranges []int32) cost {
 	ownBytes := map[string]int{}
 	var total cost
+	var list strings.Builder
 	for _, kernel := range must(must(hlo.Parse(r.texts[program])).Kernels()) {
 		if kernel.Symbol != "" {
 			if _, counted := ownBytes[kernel.Symbol]; !counted {
@@ -109,9 +115,11 @@ func (r *recorder) costOf(program *xla.Program, steps int, ranges []int32) cost 
 			}
 			kernel.Bytes = ownBytes[kernel.Symbol]
 		}
+		fmt.Fprintf(&list, "%d\t%s\t%s\n", kernel.Bytes, kernel.Name, kernel.Symbol)
 		total.kernels += 1 / float64(steps)
 		total.bytes += float64(kernel.Bytes) / float64(steps)
 		total.seconds += max(shortestKernel, float64(kernel.Bytes)/bytesPerSecond) / float64(steps)
 	}
+	r.save(title+".tsv", list.String())
 	return total
 }

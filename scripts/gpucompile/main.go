@@ -26,7 +26,7 @@ type report struct {
 func main() {
 	log.SetFlags(0)
 	tables := flag.String("tables", "decoding,training,memory", "the tables to print")
-	dump := flag.String("dump", "", "a folder to which to write the optimised programs")
+	dump := flag.String("dump", "", "a folder to which to write the optimised programs, and the bytes of each kernel")
 	flag.Parse()
 	for _, name := range flag.Args() {
 		must(shapes.Named(name))

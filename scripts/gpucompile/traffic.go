@@ -30,7 +30,7 @@ func (r *report) decoding() {
 		runs := r.takeRuns()
 		last := runs[len(runs)-1]
 		steps := last.arguments[model.SlotsInput].Len() / w.Rows
-		cost := r.costOf(last.program, steps, last.ranges[len(last.ranges)-4*w.Rows:])
+		cost := r.costOf("decoding "+w.String(), last.program, steps, last.ranges[len(last.ranges)-4*w.Rows:])
 
 		roofline := float64(w.DecodeBytes(w.CompletionTokens()))
 		perLayer := cost.kernels / float64(w.Model.Layers)
@@ -53,8 +53,8 @@ func (r *report) training() {
 		// Each layer of a micro-batch runs forward, and then each runs back. The first micro-batch is a full one.
 		runs := r.takeRuns()
 		tokens := len(runs[0].ranges) / 4
-		forward := r.costOf(runs[0].program, 1, runs[0].ranges)
-		back := r.costOf(runs[w.Model.Layers].program, 1, runs[0].ranges)
+		forward := r.costOf("forward "+w.String(), runs[0].program, 1, runs[0].ranges)
+		back := r.costOf("back "+w.String(), runs[w.Model.Layers].program, 1, runs[0].ranges)
 		fmt.Printf("| %s | %d | %.0f | %.0f | %.1f | %.1f |\n",
 			w, tokens, forward.kernels, back.kernels, forward.bytes/1e9, back.bytes/1e9)
 		r.require(forward.bytes+back.bytes <= maxLayerBytes*float64(tokens), "%s: over %g bytes a token", w, maxLayerBytes)

@@ -83,6 +83,12 @@ func (o Ops) AttendCached(q, k, v, slots *g.Node, cache nn.KVCache, view nn.View
 	}
 }
 
+// Score implements [nn.Ops]. Each chunk of tokens reads the head, and adds to its gradient, so the chunks are large.
+func (o Ops) Score(x, head *g.Node, scoring nn.Scoring) (logProbs, entropy *g.Node) {
+	const logitBudget = 1 << 28
+	return o.ScoreInChunks(x, head, scoring, logitBudget)
+}
+
 func rounded(x *g.Node) *g.Node { return g.Convert(x, g.BF16) }
 
 func ceilDiv(a, b int) int { return (a + b - 1) / b }

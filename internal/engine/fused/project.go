@@ -20,9 +20,12 @@ const (
 	inputsTile     = 64
 )
 
-// Project implements [nn.Ops]. With the many tokens of training and prefill, XLA's own products are the faster.
+// Project implements [nn.Ops].
 func (o Ops) Project(x *g.Node, layers ...nn.Linear) []*g.Node {
-	if !o.decoding || o.Projection == Off || len(layers) > layersAtOnce || slices.ContainsFunc(layers, tooLarge) {
+	if !o.decoding {
+		return o.projectMany(x, layers)
+	}
+	if o.Projection == Off || len(layers) > layersAtOnce || slices.ContainsFunc(layers, tooLarge) {
 		return o.Plain.Project(x, layers...)
 	}
 	launch := o.projectLaunch(rounded(x), layers)
@@ -114,10 +117,16 @@ func (o Ops) projectTiling(rows, inputs int, layers []nn.Linear) projectTiling {
 	// Writing and reading the partial sums must cost at most half as much as reading the weights.
 	mostSplits := max(1, min(maxInputSplits, inputs/(8*rows), inputs/(4*inputsTile)))
 	programs := func() int { return ceilDiv(rows, tiling.rows) * countTiles(layers, tiling.outputs) }
-	if programs()*mostSplits < multiprocessors {
+	wanted := multiprocessors
+	if programs()*mostSplits < wanted {
 		tiling.outputs = 64
+		if o.Projection == Large && tiling.rows <= 64 {
+			// With more loads in flight, half of the multiprocessors can use all of the memory's bandwidth.
+			tiling.stages = 6
+			wanted /= 2
+		}
 	}
-	tiling.splits = min(mostSplits, ceilDiv(multiprocessors, programs()))
+	tiling.splits = min(mostSplits, ceilDiv(wanted, programs()))
 	return tiling
 }
 

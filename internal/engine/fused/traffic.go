@@ -30,7 +30,7 @@ func (l Launch) Bytes(ranges []int32) int {
 		}
 		return passes * l.Inputs[0].Bytes()
 	case "merge_splits":
-		return l.buffersBytes(0, 1)
+		return l.buffersBytes(1)
 	case "project", "project_rounded":
 		// Each split reads its own part of x, the weights and LoRA's A, but the whole of LoRA's B.
 		allOfB := l.Inputs[3].Bytes() + l.Inputs[6].Bytes() + l.Inputs[9].Bytes()
@@ -119,22 +119,32 @@ func (l Launch) queriesForTiles(ranges []int32) int {
 	return queries * l.size("heads") * (2*l.headBytes() + 2*4 + 4*4)
 }
 
+// pagedBytes includes merge_splits' reading of the partial results, since only the ranges tell how many there are.
 func (l Launch) pagedBytes(ranges []int32) int {
 	const anyDistance = 1 << 30
+	keys, partials := 0, 0
+	attend := func(spans []span, splits int) {
+		length := keysRead(spans, anyDistance)
+		keys += length
+		partials += len(spans) * min(splits, ceilDiv(length, shortestSplit))
+	}
+
 	shared, own := spansOf(ranges)
 	together := l.size("SHARED_QUERIES") / (l.size("heads") / l.size("kv_heads"))
-	keys := 0
 	for len(shared) > 0 {
 		rows := 1
 		for rows < min(together, len(shared)) && shared[rows].to == shared[0].to {
 			rows++
 		}
-		keys += keysRead(shared[:rows], anyDistance)
+		attend(shared[:rows], l.size("shared_splits"))
 		shared = shared[rows:]
 	}
-	for _, s := range own {
-		keys += s.to - s.from
+	for row := range own {
+		attend(own[row:row+1], l.size("own_splits"))
 	}
-	// At most, every split reads the queries and writes a result.
-	return keys*l.size("kv_heads")*l.keyBytes() + l.Grid[2]*l.Inputs[0].Bytes() + l.buffersBytes()
+
+	// For each partial result the queries are read, and the result is written and read in float32.
+	partialBytes := l.size("heads") * l.headBytes() * (1 + 2 + 2)
+	logSums := l.Outputs[1]
+	return keys*l.size("kv_heads")*l.keyBytes() + partials*partialBytes + logSums.Bytes()
 }

@@ -6,9 +6,6 @@ import (
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 )
 
-// logitBudget bounds the number of logits that exist at once.
-const logitBudget = 1 << 26
-
 // A distribution is softmax(logits / temperature), in the parts that scoring and sampling share.
 type distribution struct {
 	shifted *g.Node // [T, V]: (logits - their maximum) / temperature
@@ -52,6 +49,12 @@ func (s Scoring) chunks(maxTokens int) g.Chunks {
 
 // Score implements [Ops].
 func (p Plain) Score(x, head *g.Node, scoring Scoring) (logProbs, entropy *g.Node) {
+	const logitBudget = 1 << 26
+	return p.ScoreInChunks(x, head, scoring, logitBudget)
+}
+
+// ScoreInChunks is Score with a bound on the number of logits that exist at once.
+func (p Plain) ScoreInChunks(x, head *g.Node, scoring Scoring, logitBudget int) (logProbs, entropy *g.Node) {
 	scoreChunk := func(perToken, shared []*g.Node) []*g.Node {
 		hidden := perToken[0]
 		targets := perToken[1]
