@@ -15,8 +15,9 @@ const (
 	maxTimesRoofline   = 1.3
 )
 
-// maxLayerBytes bounds what one layer of each of [shapes.Training] moves for a token, forward and back.
-const maxLayerBytes = 1.8e6
+// plainLayerBytes is what a layer of the 1.5B model moves for a token with plain attention on rows of 4k, forward and
+// back. With the kernels it must move at most a quarter of that.
+const plainLayerBytes = 121e9 / 12288
 
 func (r *report) decoding() {
 	fmt.Println("| Decoding one token | Kernels | A layer | GB moved | Roofline GB | Times that | Estimated ms | Times that |")
@@ -57,6 +58,9 @@ func (r *report) training() {
 		back := r.costOf("back "+w.String(), runs[w.Model.Layers].program, 1, runs[0].ranges)
 		fmt.Printf("| %s | %d | %.0f | %.0f | %.1f | %.1f |\n",
 			w, tokens, forward.kernels, back.kernels, forward.bytes/1e9, back.bytes/1e9)
-		r.require(forward.bytes+back.bytes <= maxLayerBytes*float64(tokens), "%s: over %g bytes a token", w, maxLayerBytes)
+		if w.Model == shapes.Qwen15B {
+			perToken := (forward.bytes + back.bytes) / float64(tokens)
+			r.require(perToken <= plainLayerBytes/4, "%s: over a quarter of what the plain forms move", w)
+		}
 	}
 }

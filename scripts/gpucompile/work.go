@@ -48,10 +48,10 @@ func examples(w shapes.Workload) []*train.Example {
 	return all
 }
 
-// sample draws with top-k and top-p, which cost the most. A cacheTokens of 0 is the default.
+// sample draws with top-p alone, which costs the most. A cacheTokens of 0 is the default.
 func sample(m *model.Model, w shapes.Workload, cacheTokens int) {
 	sampler := generate.Sampler{Model: m, Settings: generate.Settings{
-		Sampling:    nn.Sampling{Temperature: 1, TopK: 50, TopP: 0.95},
+		Sampling:    nn.Sampling{Temperature: 1, TopP: 0.95},
 		MaxTokens:   w.CompletionTokens(),
 		CacheTokens: cacheTokens,
 	}}

@@ -104,7 +104,7 @@ func TestDrawMatchesPlain(t *testing.T) {
 	)
 }
 
-// make gpu-compile relies on these counts. They may be too high, but not by much at the sizes of real work.
+// make gpu-compile relies on these counts. They leave out small inputs, so the trials have the sizes of real work.
 func TestBytesAreThoseThatTheKernelsMove(t *testing.T) {
 	long := []int{512, 1024, 1000, 1010, 990, 1024, 1024, 1024, 1024}
 	for _, trial := range []fused.Trial{
@@ -122,7 +122,7 @@ func TestBytesAreThoseThatTheKernelsMove(t *testing.T) {
 			moved += run.BytesMoved
 			counted += run.Bytes(run.Ranges)
 		}
-		if ratio := float64(counted) / float64(moved); !(ratio > 0.97 && ratio < 1.4) {
+		if ratio := float64(counted) / float64(moved); !(ratio > 0.97 && ratio < 1.1) {
 			t.Errorf("%v moves %d bytes, and %d are counted", trial, moved, counted)
 		}
 	}

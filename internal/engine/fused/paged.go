@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// shortestSplit is the fewest keys that are worth a program of their own, and the partial result that it writes.
-	shortestSplit = 256
+	// smallestSplit is the fewest elements of keys that are worth a program, and the partial result that it writes.
+	smallestSplit = 256 * 128
 	// programsWanted keeps every multiprocessor busy, also when the rows differ in length.
 	programsWanted = 4 * multiprocessors
 	maxOwnSplits   = 32
@@ -48,7 +48,7 @@ func (o Ops) attendPaged(q *g.Node, cache nn.KVCache, view nn.View) *g.Node {
 			"page_size":      nn.PageSize,
 			"shared_splits":  sharedSplits,
 			"own_splits":     ownSplits,
-			"shortest_split": shortestSplit,
+			"shortest_split": min(512, smallestSplit/tileFor(headSize)),
 			"scale":          1 / math.Sqrt(float64(headSize)),
 			"ROWS":           tileFor(rows),
 			"SHARED_QUERIES": max(sharedQueries, ownQueries),

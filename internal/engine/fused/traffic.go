@@ -4,10 +4,6 @@ package fused
 
 import "slices"
 
-// drawPasses bounds how often top-k and top-p go through the logits, when a few tokens have most of the probability.
-// Without them, drawing takes two passes.
-const drawPasses = 4
-
 // Bytes returns how much a launch reads and writes. Ranges is the value of l.Ranges.
 //
 // For attention it counts every load, as though the GPU had no cache. For a matrix product it counts each operand
@@ -24,9 +20,10 @@ func (l Launch) Bytes(ranges []int32) int {
 		group := l.size("heads") / l.size("kv_heads")
 		return l.buffersBytes(4) + group*2*l.Inputs[1].Bytes() + l.queriesForTiles(ranges)
 	case "draw":
+		// Top-p takes more passes when its nucleus has over a few thousand tokens, which is rare in a trained model.
 		passes := 2
-		if scratch := l.Outputs[4]; scratch.Len() > 1 {
-			passes = drawPasses
+		if l.Constants["top_p"] != 1.0 && l.size("top_k") == 0 {
+			passes = 3
 		}
 		return passes * l.Inputs[0].Bytes()
 	case "merge_splits":
@@ -126,7 +123,7 @@ func (l Launch) pagedBytes(ranges []int32) int {
 	attend := func(spans []span, splits int) {
 		length := keysRead(spans, anyDistance)
 		keys += length
-		partials += len(spans) * min(splits, ceilDiv(length, shortestSplit))
+		partials += len(spans) * min(splits, ceilDiv(length, l.size("shortest_split")))
 	}
 
 	shared, own := spansOf(ranges)

@@ -1,7 +1,7 @@
 """Sampling from logits, with temperature, top-k and top-p, in one kernel with a program for each row.
 
 It draws the token that nn.Plain's Draw does, within rounding. Top-k and top-p need no sort. They narrow their cut-off
-down sixteenfold in each round, and drop the tokens below it, so only the first round reads the whole vocabulary.
+down sixteenfold in each round, and drop the tokens below it, so the rounds soon have few tokens to read.
 """
 
 import triton
@@ -31,8 +31,9 @@ def load_block(logits: tl.tensor, places: tl.tensor, count: tl.tensor) -> tl.ten
 def summarize(
     logits: tl.tensor, count: tl.tensor, inv_temperature: tl.tensor, BLOCK: tl.constexpr
 ) -> tuple[tl.tensor, ...]:
-    """Reads the logits once, and returns the likeliest token, the two largest logits, the smallest logit,
+    """Reads the logits once, and returns the likeliest token, the peaks, the second largest logit, the smallest logit,
     the sum of the weights, and the sum of each weight times its log. The likeliest token's weight is 1.
+    The peaks are the largest logit in each lane.
     """
     # Each lane keeps figures of its own, so the threads do not wait for each other before the end.
     likeliest = tl.zeros([BLOCK], tl.int32)
@@ -59,14 +60,57 @@ def summarize(
     runner_up = tl.max(tl.where((largest == top) & (likeliest == top_token), second, largest))
     shift = exponent(largest, top, inv_temperature)
     all_weighted = tl.sum((weighted + shift * total) * tl.exp(shift))
-    return top_token, top, runner_up, tl.min(smallest), tl.sum(total * tl.exp(shift)), all_weighted
+    return top_token, largest, runner_up, tl.min(smallest), tl.sum(total * tl.exp(shift)), all_weighted
+
+
+@triton.jit
+def mass_above(
+    block: tl.tensor, edges: tl.tensor, largest: tl.tensor, inv_temperature: tl.tensor, BY_WEIGHT: tl.constexpr
+) -> tl.tensor:
+    """Returns [edges, block]: each logit's weight, or else 1, where it is at least the edge."""
+    mass = tl.exp(exponent(block, largest, inv_temperature))[None, :] if BY_WEIGHT else 1.0
+    return tl.where(block[None, :] >= edges[:, None], mass, 0.0)
+
+
+@triton.jit
+def drop_below(
+    candidates: tl.tuple,
+    scratch: tl.tuple,
+    largest: tl.tensor,
+    inv_temperature: tl.tensor,
+    floor: tl.tensor,
+    ceiling: tl.tensor,
+    BLOCK: tl.constexpr,
+) -> tuple[tuple[tl.tensor, ...], tl.tensor]:
+    """Moves the candidates from floor up to scratch. It returns them, and the largest of them below ceiling."""
+    logits, count, _, _, moved = candidates
+    kept_logits, kept_tokens = scratch
+    kept = 0
+    lows = tl.full([BLOCK], float("inf"), tl.float32)
+    highs = -lows
+    totals = tl.zeros([BLOCK], tl.float32)
+    for start in range(0, count, BLOCK):
+        places = start + tl.arange(0, BLOCK)
+        block = load_block(logits, places, count)
+        keeps = (block >= floor) & (places < count)
+        tokens = tl.where(moved, tl.load(kept_tokens + places, mask=keeps & moved, other=0), places)
+        new_places = kept + tl.cumsum(keeps.to(tl.int32), 0) - 1
+        tl.debug_barrier()  # a candidate may move to the place of one that another thread has yet to read
+        tl.store(kept_logits + new_places, block, mask=keeps)
+        tl.store(kept_tokens + new_places, tokens, mask=keeps)
+        kept += tl.sum(keeps.to(tl.int32))
+        lows = tl.where(keeps, tl.minimum(lows, block), lows)
+        highs = tl.where(keeps & (block < ceiling), tl.maximum(highs, block), highs)
+        totals += tl.where(keeps, tl.exp(exponent(block, largest, inv_temperature)), 0.0)
+    tl.debug_barrier()  # the next pass reads what other threads have written
+    return (kept_logits, kept, tl.min(lows), tl.sum(totals), kept >= 0), tl.max(highs)
 
 
 @triton.jit
 def keep_largest(
     candidates: tl.tuple,
     scratch: tl.tuple,
-    largest: tl.tensor,
+    peaks: tl.tensor,
     inv_temperature: tl.tensor,
     wanted: tl.tensor,
     BY_WEIGHT: tl.constexpr,
@@ -77,43 +121,31 @@ def keep_largest(
     Candidates are their logits, their number, their smallest logit, their total weight, and whether they have moved to
     scratch, where they keep their order and have their token ids beside them.
     """
-    logits, count, low, total, moved = candidates
-    kept_logits, kept_tokens = scratch
-    high = largest  # the cut-off is a logit from low to high
+    largest = tl.max(peaks)
+    high = largest  # the cut-off is a logit from the smallest candidate to high
+    low = candidates[2]
+
+    # Where the peaks alone reach wanted, the cut-off is no lower. That mostly saves a pass over the vocabulary.
+    edges = low + (high - low) / EDGES * tl.arange(0, EDGES)
+    masses = tl.sum(mass_above(peaks, edges, largest, inv_temperature, BY_WEIGHT), 1)
+    floor = tl.max(tl.where(masses >= wanted, edges, low))
+    if floor > low:
+        candidates, high = drop_below(candidates, scratch, largest, inv_temperature, floor, float("inf"), BLOCK)
+
     rounds = 0
-    while (low < high) & (rounds < MOST_ROUNDS):
+    while (candidates[2] < high) & (rounds < MOST_ROUNDS):
+        logits, count, low, _, _ = candidates
         edges = low + (high - low) / EDGES * tl.arange(0, EDGES)
         sums = tl.zeros([EDGES, BLOCK], tl.float32)
         for start in tl.range(0, count, BLOCK, num_stages=3):
             block = load_block(logits, start + tl.arange(0, BLOCK), count)
-            mass = tl.exp(exponent(block, largest, inv_temperature))[None, :] if BY_WEIGHT else 1.0
-            sums += tl.where(block[None, :] >= edges[:, None], mass, 0.0)
+            sums += mass_above(block, edges, largest, inv_temperature, BY_WEIGHT)
         floor = tl.max(tl.where(tl.sum(sums, 1) >= wanted, edges, low))
         ceiling = tl.min(tl.where(edges > floor, edges, float("inf")))
-
-        kept = 0
-        lows = tl.full([BLOCK], float("inf"), tl.float32)
-        highs = -lows
-        totals = tl.zeros([BLOCK], tl.float32)
-        for start in range(0, count, BLOCK):
-            places = start + tl.arange(0, BLOCK)
-            block = load_block(logits, places, count)
-            keeps = (block >= floor) & (places < count)
-            tokens = tl.where(moved, tl.load(kept_tokens + places, mask=keeps & moved, other=0), places)
-            new_places = kept + tl.cumsum(keeps.to(tl.int32), 0) - 1
-            tl.debug_barrier()  # a candidate may move to the place of one that another thread has yet to read
-            tl.store(kept_logits + new_places, block, mask=keeps)
-            tl.store(kept_tokens + new_places, tokens, mask=keeps)
-            kept += tl.sum(keeps.to(tl.int32))
-            lows = tl.where(keeps, tl.minimum(lows, block), lows)
-            highs = tl.where(keeps & (block < ceiling) & (block <= high), tl.maximum(highs, block), highs)
-            totals += tl.where(keeps, tl.exp(exponent(block, largest, inv_temperature)), 0.0)
-        tl.debug_barrier()  # the next pass reads what other threads have written
-
-        logits, count, total, moved = kept_logits, kept, tl.sum(totals), kept >= 0
-        low, high = tl.min(lows), tl.max(highs)
+        candidates, below = drop_below(candidates, scratch, largest, inv_temperature, floor, ceiling, BLOCK)
+        high = tl.minimum(high, below)
         rounds += 1
-    return logits, count, low, total, moved
+    return candidates
 
 
 @triton.jit
@@ -166,16 +198,17 @@ def draw(
     row = tl.program_id(0)
     offset = row.to(tl.int64) * vocabulary
     logits += offset
-    token, largest, second, smallest, total, weighted = summarize(logits, vocabulary, inv_temperature, BLOCK)
+    token, peaks, second, smallest, total, weighted = summarize(logits, vocabulary, inv_temperature, BLOCK)
+    largest = tl.max(peaks)
 
     if greedy == 0:
         scratch = (kept_logits + offset, kept_tokens + offset)
         candidates = (logits, vocabulary, smallest, total, row < 0)
         if top_k > 0:
-            candidates = keep_largest(candidates, scratch, largest, inv_temperature, top_k, False, BLOCK)
+            candidates = keep_largest(candidates, scratch, peaks, inv_temperature, top_k, False, BLOCK)
         if top_p < 1:
             wanted = top_p * candidates[3]
-            candidates = keep_largest(candidates, scratch, largest, inv_temperature, wanted, True, BLOCK)
+            candidates = keep_largest(candidates, scratch, peaks, inv_temperature, wanted, True, BLOCK)
         candidate_logits, count, _, candidate_total, moved = candidates
         target = tl.load(uniforms + row) * candidate_total
         place = inverse_cdf(candidate_logits, count, largest, inv_temperature, target, BLOCK)
