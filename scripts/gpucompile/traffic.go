@@ -17,7 +17,7 @@ const (
 
 // plainLayerBytes is what a layer of the 1.5B model moves for a token with plain attention on rows of 4k, forward and
 // back. With the kernels it must move at most a quarter of that.
-const plainLayerBytes = 121e9 / 12288
+const plainLayerBytes = 118.8e9 / 12288
 
 func (r *report) decoding() {
 	fmt.Println("| Decoding one token | Kernels | A layer | GB moved | Roofline GB | Times that | Estimated ms | Times that |")

@@ -33,12 +33,16 @@ func (o Ops) attendPaged(q *g.Node, cache nn.KVCache, view nn.View) *g.Node {
 	if o.PagedAttention == Small || headSize > 128 {
 		keys = 32
 	}
+	stages := 3
+	if o.PagedAttention == Large {
+		stages = 5 // the page table is read two blocks ahead of the keys, and those two blocks ahead of their use
+	}
 
 	parts := o.Launcher.Launch(Launch{
 		Kernel: "paged_attention",
 		Grid:   [3]int{rows, kvHeads, splits},
 		Warps:  4,
-		Stages: 3,
+		Stages: stages,
 		Ranges: view.Ranges,
 		Constants: Constants{
 			"rows":           rows,
