@@ -49,10 +49,14 @@ func newRecorder(dump string) *recorder {
 	return &recorder{dump: dump, texts: map[*xla.Program]string{}, launches: map[string]fused.Launch{}}
 }
 
-// open returns a runtime on the first of some hosts.
-func (r *recorder) open(hosts, cardsPerHost int) model.Runtime {
+// open returns the first card of the first of some hosts.
+func (r *recorder) open(hosts, cardsPerHost int) *xla.Device {
 	device := must(xla.OpenOffline(h100, h100Memory, hosts, cardsPerHost))
 	device.Observe(r)
+	return device
+}
+
+func (r *recorder) runtimeOn(device *xla.Device) model.Runtime {
 	if os.Getenv("RLPIPE_KERNELS") == model.NoKernels {
 		return must(model.NewRuntime(device, "bf16", model.NoKernels))
 	}

@@ -20,6 +20,7 @@ type report struct {
 	*recorder
 	oneCard func() model.Runtime
 	models  []string // the names of those to include, or none for all
+	limit   int      // the bytes that the current stage may take on a card
 	misses  []string
 }
 
@@ -33,7 +34,7 @@ func main() {
 	}
 
 	r := &report{recorder: newRecorder(*dump), models: flag.Args()}
-	r.oneCard = sync.OnceValue(func() model.Runtime { return r.open(1, 1) })
+	r.oneCard = sync.OnceValue(func() model.Runtime { return r.runtimeOn(r.open(1, 1)) })
 	printers := map[string]func(){"decoding": r.decoding, "training": r.training, "memory": r.memory}
 	for name := range strings.SplitSeq(*tables, ",") {
 		if printers[name] == nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/rlpipe/rlpipe/internal/engine/generate"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/scripts/internal/shapes"
 )
@@ -21,10 +22,12 @@ var fitOneCard = []shapes.Model{shapes.Qwen05B, shapes.Qwen15B, shapes.Qwen7B}
 
 var stages = []stage{
 	{name: "sample", models: fitOneCard, work: func(r *report, w shapes.Workload) *model.Model {
-		m := withLoRA(r.oneCard(), w.Model, frozen)
-		sample(m, w, 0)
-		return m
+		return r.sampleByPlan(r.oneCard(), w)
 	}},
+	{name: "sample, on each of 2 cards", models: []shapes.Model{shapes.Qwen32B},
+		work: func(r *report, w shapes.Workload) *model.Model {
+			return r.sampleByPlan(r.runtimeOn(r.open(1, 2).Joined()), w)
+		}},
 	{name: "update, LoRA", models: fitOneCard, work: func(r *report, w shapes.Workload) *model.Model {
 		m := withLoRA(r.oneCard(), w.Model, trained)
 		update(m, examples(w))
@@ -42,20 +45,32 @@ var stages = []stage{
 	}},
 }
 
+// sampleByPlan samples as the stage does, which reserves its memory at the start and can take no more.
+func (r *report) sampleByPlan(runtime model.Runtime, w shapes.Workload) *model.Model {
+	gpus := generate.GPUs{Count: runtime.Device.Parts(), Bytes: h100Memory}
+	plan := must(samplingSettings(w, 0).PlanMemory(w.Model.Config(), runtime.DType, gpus))
+	r.limit = plan.Bytes
+	m := withLoRA(runtime, w.Model, frozen)
+	sample(m, w, plan.CacheTokens)
+	return m
+}
+
 func (r *report) memory() {
-	fmt.Println("| Model | Stage | Peak GB | New programs | Seconds |\n|---|---|---|---|---|")
+	fmt.Println("| Model | Stage | Peak GB | May take GB | New programs | Seconds |\n|---|---|---|---|---|---|")
 	for _, s := range stages {
 		for _, size := range s.models {
 			for _, w := range r.selected([]shapes.Workload{{Model: size, Rows: 64, Tokens: 4096}}) {
 				began := time.Now()
 				programsBefore := len(r.texts)
+				r.limit = h100Memory
+				r.oneCard().Device.OfflineUse() // this forgets the peak of earlier tables
 				m := s.work(r, w)
 				m.Free()
 				r.takeRuns()
 				peak, live, _ := m.Device.OfflineUse()
-				fmt.Printf("| %s | %s | %.1f | %d | %.0f |\n",
-					size.Name, s.name, float64(peak)/1e9, len(r.texts)-programsBefore, time.Since(began).Seconds())
-				r.require(peak <= h100Memory, "%s, %s: it does not fit", size.Name, s.name)
+				fmt.Printf("| %s | %s | %.1f | %.1f | %d | %.0f |\n", size.Name, s.name,
+					float64(peak)/1e9, float64(r.limit)/1e9, len(r.texts)-programsBefore, time.Since(began).Seconds())
+				r.require(peak <= r.limit, "%s, %s: it does not fit", size.Name, s.name)
 				r.require(live == 0, "%s, %s: it leaks %d bytes", size.Name, s.name, live)
 			}
 		}

@@ -48,13 +48,17 @@ func examples(w shapes.Workload) []*train.Example {
 	return all
 }
 
-// sample draws with top-p alone, which costs the most. A cacheTokens of 0 is the default.
-func sample(m *model.Model, w shapes.Workload, cacheTokens int) {
-	sampler := generate.Sampler{Model: m, Settings: generate.Settings{
+// samplingSettings draws with top-p alone, which costs the most.
+func samplingSettings(w shapes.Workload, cacheTokens int) generate.Settings {
+	return generate.Settings{
 		Sampling:    nn.Sampling{Temperature: 1, TopP: 0.95},
 		MaxTokens:   w.CompletionTokens(),
 		CacheTokens: cacheTokens,
-	}}
+	}
+}
+
+func sample(m *model.Model, w shapes.Workload, cacheTokens int) {
+	sampler := generate.Sampler{Model: m, Settings: samplingSettings(w, cacheTokens)}
 	defer sampler.Free()
 	requests := make([]generate.Request, w.Rows)
 	for row := range requests {

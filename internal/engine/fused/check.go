@@ -18,6 +18,16 @@ import (
 // tolerance bounds the error of any one token, relative to its size. It is a few of bfloat16's steps of 2^-8.
 const tolerance = 4.0 / 256
 
+// Operations names the operations that have kernels, for users.
+var Operations = []string{flashName, pagedName, projectionName, drawName}
+
+const (
+	flashName      = "flash-attention"
+	pagedName      = "paged-attention"
+	projectionName = "projection"
+	drawName       = "sampling"
+)
+
 // A Verdict is what [Check] has found for one operation.
 type Verdict struct {
 	Operation string
@@ -43,14 +53,14 @@ func (o *Ops) operations(attention []nn.Heads) []operation {
 		paged = append(paged, cacheTrial{attentionCase: attentionCase{heads: heads, window: 900, groups: groups}})
 	}
 	return []operation{
-		{name: "flash attention", tiles: &o.FlashAttention, trials: flash},
-		{name: "paged attention", tiles: &o.PagedAttention, trials: paged},
-		{name: "projection", tiles: &o.Projection, trials: []trial{
+		{name: flashName, tiles: &o.FlashAttention, trials: flash},
+		{name: pagedName, tiles: &o.PagedAttention, trials: paged},
+		{name: projectionName, tiles: &o.Projection, trials: []trial{
 			projectTrial{rows: 16, inputs: 1040, rank: 16, outputs: []int{192, 64, 80}},
 			projectTrial{rows: 64, inputs: 1024, rank: 16, outputs: []int{8448}},
 			projectTrial{rows: 192, inputs: 320, rank: maxRank, outputs: []int{4224, 4224}, rounded: true},
 		}},
-		{name: "sampling", tiles: &o.Sampler, trials: []trial{
+		{name: drawName, tiles: &o.Sampler, trials: []trial{
 			drawTrial{rows: 16, vocabulary: 9008, sampling: nn.Sampling{Temperature: 1, TopP: 1}},
 			drawTrial{rows: 16, vocabulary: 9008, sampling: nn.Sampling{Temperature: 2, TopK: 50, TopP: 0.9, Margins: true}},
 		}},
@@ -59,28 +69,42 @@ func (o *Ops) operations(attention []nn.Heads) []operation {
 
 // Check returns the operations to use on a device, for a model with the given attention modules.
 // Each kernel gets the largest tiles with which it compiles and agrees with its plain form, or else is turned off.
-// An error means that the device cannot even run a plain form.
-func Check(device *xla.Device, launcher Launcher, attention []nn.Heads) (Ops, []Verdict, error) {
+// The kernels of the skipped [Operations] are turned off untried.
+//
+// An error means that the device cannot even run a plain form. If the last verdict then has a fault,
+// that kernel has crashed, which leaves CUDA unusable until the process ends.
+func Check(device *xla.Device, launcher Launcher, attention []nn.Heads, skipped ...string) (Ops, []Verdict, error) {
 	ops := New(launcher, Off)
 	var verdicts []Verdict
 	for _, op := range ops.operations(attention) {
-		verdict := Verdict{Operation: op.name}
-		for _, tiles := range []Tiles{Large, Small} {
-			distance, fault, err := compareAll(device, New(launcher, tiles), op.trials)
-			if err != nil {
-				return Ops{}, verdicts, fmt.Errorf("checking the kernel for %s: %w", op.name, err)
-			}
-			verdict.Fault = fault
-			if fault == nil {
-				verdict.Tiles = tiles
-				verdict.Distance = distance
-				break
-			}
+		if slices.Contains(skipped, op.name) {
+			continue
+		}
+		verdict, err := judge(device, launcher, op)
+		if err == nil || verdict.Fault != nil {
+			verdicts = append(verdicts, verdict)
+		}
+		if err != nil {
+			return Ops{}, verdicts, fmt.Errorf("checking the %s kernel: %w", op.name, err)
 		}
 		*op.tiles = verdict.Tiles
-		verdicts = append(verdicts, verdict)
 	}
 	return ops, verdicts, nil
+}
+
+func judge(device *xla.Device, launcher Launcher, op operation) (Verdict, error) {
+	verdict := Verdict{Operation: op.name}
+	for _, tiles := range []Tiles{Large, Small} {
+		distance, fault, err := compareAll(device, New(launcher, tiles), op.trials)
+		if err != nil {
+			return verdict, err
+		}
+		if fault == nil {
+			return Verdict{Operation: op.name, Tiles: tiles, Distance: distance}, nil
+		}
+		verdict.Fault = fault
+	}
+	return verdict, nil
 }
 
 // compareAll returns the kernels' largest error in any trial. A fault is the kernels', and an error the plain form's.

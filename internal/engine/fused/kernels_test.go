@@ -41,7 +41,9 @@ func agrees(t *testing.T, trials ...fused.Trial) {
 	}
 }
 
-func heads(queries, keys, size int) nn.Heads { return nn.Heads{Queries: queries, Keys: keys, Size: size} }
+func heads(queries, keys, size int) nn.Heads {
+	return nn.Heads{Queries: queries, Keys: keys, Size: size}
+}
 
 func TestFlashAttentionMatchesPlain(t *testing.T) {
 	agrees(t,

@@ -48,7 +48,9 @@ func (o Ops) Project(x *g.Node, layers ...nn.Linear) []*g.Node {
 }
 
 // tooLarge reports whether a layer is beyond the kernel, whose offsets have 32 bits.
-func tooLarge(layer nn.Linear) bool { return layer.Weight.Len() > math.MaxInt32 || rankOf(layer) > maxRank }
+func tooLarge(layer nn.Linear) bool {
+	return layer.Weight.Len() > math.MaxInt32 || rankOf(layer) > maxRank
+}
 
 func rankOf(layer nn.Linear) int {
 	if layer.A == nil {

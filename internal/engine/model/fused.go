@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"slices"
+	"strings"
 
 	"github.com/rlpipe/rlpipe/internal/engine/fused"
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
@@ -23,18 +24,35 @@ type kernelCheck struct {
 }
 
 // NewFusedRuntime returns a runtime with the GPU's kernels. Each is checked before a model first uses it.
-func NewFusedRuntime(device *xla.Device, launcher fused.Launcher) Runtime {
+// The kernels of the skipped [fused.Operations] are not used.
+func NewFusedRuntime(device *xla.Device, launcher fused.Launcher, skipped ...string) Runtime {
 	return Runtime{
 		Device:  device,
 		Ops:     fused.New(launcher, fused.Off),
 		DType:   g.BF16,
 		Kernels: TritonKernels,
 		checks:  map[string]kernelCheck{},
+		skipped: skipped,
 	}
 }
 
+// skippedKernels reads a value of RLPIPE_KERNELS such as "no-projection,no-sampling". It is nil for any other.
+func skippedKernels(setting string) []string {
+	var skipped []string
+	for part := range strings.SplitSeq(setting, ",") {
+		name, isNegated := strings.CutPrefix(part, "no-")
+		if !isNegated || !slices.Contains(fused.Operations, name) {
+			return nil
+		}
+		skipped = append(skipped, name)
+	}
+	return skipped
+}
+
 // KernelVerdicts says how each of the GPU's kernels has fared in its check. It is empty for other runtimes.
-func (m *Model) KernelVerdicts() []fused.Verdict { return m.checks[fmt.Sprint(m.attentionShapes())].verdicts }
+func (m *Model) KernelVerdicts() []fused.Verdict {
+	return m.checks[fmt.Sprint(m.attentionShapes())].verdicts
+}
 
 // checkedFor returns the runtime with the kernels that give right results on this device for an architecture.
 // It warns of each kernel that does not.
@@ -47,13 +65,13 @@ func (r Runtime) checkedFor(config *Config) (Runtime, error) {
 	check, done := r.checks[fmt.Sprint(shapes)]
 	if !done {
 		var err error
-		check.ops, check.verdicts, err = fused.Check(r.Device, unchecked.Launcher, shapes)
-		if err != nil { // a kernel that crashes leaves CUDA unusable until the process ends
-			return Runtime{}, fmt.Errorf("%w; set RLPIPE_KERNELS=none to run without rlpipe's kernels", err)
+		check.ops, check.verdicts, err = fused.Check(r.Device, unchecked.Launcher, shapes, r.skipped...)
+		if err != nil {
+			return Runtime{}, r.explainFailedCheck(check.verdicts, err)
 		}
 		for _, verdict := range check.verdicts {
 			if verdict.Fault != nil {
-				log.Printf("the kernel for %s fails on %s, so a slower form runs in its place: %v",
+				log.Printf("the %s kernel fails on %s, so a slower form runs in its place: %v",
 					verdict.Operation, r.Device, verdict.Fault)
 			}
 		}
@@ -64,6 +82,17 @@ func (r Runtime) checkedFor(config *Config) (Runtime, error) {
 		r.Kernels = NoKernels
 	}
 	return r, nil
+}
+
+// explainFailedCheck says how to go on without the kernel that has left the device unusable, if one has.
+func (r Runtime) explainFailedCheck(verdicts []fused.Verdict, err error) error {
+	if len(verdicts) == 0 || verdicts[len(verdicts)-1].Fault == nil {
+		return err
+	}
+	last := verdicts[len(verdicts)-1]
+	setting := "no-" + strings.Join(append(slices.Clone(r.skipped), last.Operation), ",no-")
+	return fmt.Errorf("the %s kernel has crashed on %s (%w); set RLPIPE_KERNELS=%s to run without it",
+		last.Operation, r.Device, last.Fault, setting)
 }
 
 // attentionShapes lists each shape of attention that the layers have.

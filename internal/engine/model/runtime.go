@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/rlpipe/rlpipe/internal/engine/fused"
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
@@ -23,7 +24,9 @@ type Runtime struct {
 	DType   g.DType // the type to which matrix products round their operands
 	Kernels string  // the instruction set of a CPU's kernels, or TritonKernels, or NoKernels
 
-	checks map[string]kernelCheck // with TritonKernels, by the shapes of attention; see checkedFor
+	// These are set only with TritonKernels. See checkedFor.
+	checks  map[string]kernelCheck // by the shapes of attention
+	skipped []string
 }
 
 // OpenRuntime takes the values of --device, --dtype and --devices, and reads RLPIPE_KERNELS.
@@ -42,8 +45,13 @@ func RuntimeOn(device *xla.Device, dtype string) (Runtime, error) {
 
 // NewRuntime resolves a dtype or kernels of "auto" to the fastest that the device has.
 func NewRuntime(device *xla.Device, dtype, kernels string) (Runtime, error) {
+	skipped := skippedKernels(kernels)
+	if skipped != nil {
+		kernels = "auto"
+	}
 	if !slices.Contains([]string{"auto", "avx512", "avx2", NoKernels}, kernels) {
-		return Runtime{}, fmt.Errorf("RLPIPE_KERNELS is %q; it can be auto, avx512, avx2 or none", kernels)
+		return Runtime{}, fmt.Errorf("RLPIPE_KERNELS is %q; it can be auto, avx512, avx2, none, or a list of no-%s",
+			kernels, strings.Join(fused.Operations, ", no-"))
 	}
 	matmulType := g.F32
 	fastBF16 := device.HasBF16() && (kernels != "avx2" || !device.IsCPU())
@@ -56,7 +64,7 @@ func NewRuntime(device *xla.Device, dtype, kernels string) (Runtime, error) {
 		if kernels == NoKernels || matmulType != g.BF16 {
 			return plain, nil
 		}
-		return NewFusedRuntime(device, fused.XLA{}), nil
+		return NewFusedRuntime(device, fused.XLA{}, skipped...), nil
 	}
 
 	set := kernels
