@@ -21,11 +21,11 @@ func DefaultBatchTokens(runtime model.Runtime, config *model.Config) int {
 func ShardedBatchTokens(runtime model.Runtime, config *model.Config, trainsEveryWeight bool) int {
 	enough := enoughTokens(runtime)
 	memory := shardedActivationMemory(runtime, config, trainsEveryWeight)
-	saved := wholeTokens(memory, savedBytes(runtime, config))
+	saved := wholeTokens(runtime, memory, savedBytes(runtime, config))
 	if saved >= enough/4 {
 		return min(enough, saved)
 	}
-	return min(enough, wholeTokens(memory, recomputedBytes(runtime, config)))
+	return min(enough, wholeTokens(runtime, memory, recomputedBytes(runtime, config)))
 }
 
 // enoughTokens is the size beyond which a micro-batch is no faster.
@@ -37,12 +37,24 @@ func enoughTokens(runtime model.Runtime) int {
 }
 
 // tokensThatFit is how many tokens' saved activations take a quarter of the spare memory.
+// On a GPU it is a third, but there that includes the padding, which can add a third.
 func tokensThatFit(runtime model.Runtime, config *model.Config, trainsEveryWeight bool) int {
-	return wholeTokens(runtime.SpareMemory(config, trainsEveryWeight)/4, savedBytes(runtime, config))
+	parts := 3
+	if runtime.Device.IsCPU() {
+		parts = 4
+	}
+	return wholeTokens(runtime, runtime.SpareMemory(config, trainsEveryWeight)/parts, savedBytes(runtime, config))
 }
 
-// wholeTokens is how many tokens fit in memory, as a multiple of 128.
-func wholeTokens(memory, bytesPerToken int) int { return max(128, memory/bytesPerToken/128*128) }
+// wholeTokens is how many tokens fit in memory, as a multiple of 128. On a GPU it is a size that needs no padding.
+func wholeTokens(runtime model.Runtime, memory, bytesPerToken int) int {
+	const step = 128
+	tokens := max(step, memory/bytesPerToken/step*step)
+	for !runtime.Device.IsCPU() && tokens > step && runtime.Ops.Pad(tokens) != tokens {
+		tokens -= step
+	}
+	return tokens
+}
 
 // savedBytes is the memory of one token's activations in all layers.
 func savedBytes(runtime model.Runtime, config *model.Config) int {
@@ -102,7 +114,7 @@ type tokenLimits struct {
 func limitsFor(m *model.Model, batchTokens int) tokenLimits {
 	if m.IsSharded() {
 		memory := shardedActivationMemory(m.Runtime, m.Config, m.Adapter == nil)
-		saved := min(batchTokens, wholeTokens(memory, savedBytes(m.Runtime, m.Config)))
+		saved := min(batchTokens, wholeTokens(m.Runtime, memory, savedBytes(m.Runtime, m.Config)))
 		return tokenLimits{usual: batchTokens, most: batchTokens, saved: saved}
 	}
 	most := batchTokens
