@@ -34,3 +34,20 @@ func TestSoakDevicesGiveTheResultOfOne(t *testing.T) {
 		})
 	}
 }
+
+// There the host runs ahead of the devices, and each call of the optimizer works on many tensors.
+func TestSoakTwoMockGPUsGiveTheResultOfOneCPU(t *testing.T) {
+	for _, flags := range []string{"--ema 0.5", "--lora-rank 0 --kl 0.1"} {
+		t.Run(flags, func(t *testing.T) {
+			s := newShell(t)
+			s.run(pipe(ask(3), draw+" --policy base", score+" --correct-at 0.3", "advantage -o rows.jsonl"))
+			update := "update rows.jsonl --optimizer sgd:momentum=0.5 --lr 0.05 --dtype f32 --max-batch-tokens 64 " + flags
+			s.run(update + " --run one --keep-every 1")
+			s.match(s.run(s.onMockGPU(update+" --devices 2 --run many")).stderr, "on 2 cuda devices")
+
+			const start = "one/policy/000001"
+			distance := mt.Distance(s.movement(start, "many/latest"), s.movement(start, "one/latest"))
+			s.want(distance < 1e-3, "the change is that of one CPU", distance)
+		})
+	}
+}

@@ -83,7 +83,7 @@ func TestARollCallNamesTheTaskThatIsMissing(t *testing.T) {
 		task int
 		want string
 	}{{0, "rank 1 does not answer"}, {1, "rank 2 does not answer"}, {2, "<nil>"}} {
-		if got := fmt.Sprint(store.RollCall(c.task, 3, 0)); got != c.want {
+		if got := fmt.Sprint(store.RollCall("signal", c.task, 3, 0)); got != c.want {
 			t.Errorf("task %d: got %s, want %s", c.task, got, c.want)
 		}
 	}

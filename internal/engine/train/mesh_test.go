@@ -56,6 +56,22 @@ func TestThreeDevicesMatchPyTorch(t *testing.T) {
 	})
 }
 
+// A GPU gathers matrices in bfloat16. That must give what rounding them inside each product gives.
+func TestGatheringInBF16ChangesNoGradient(t *testing.T) {
+	gradientOn := func(device *xla.Device) []float32 {
+		runtime := mt.Must(model.NewRuntime(device, "bf16", model.NoKernels))(t)
+		trainer := mt.Must(train.New(mt.Trainable(t, runtime, "llama"), plainSGD()))(t)
+		defer trainer.Free()
+		objective := mt.GoldenObjective(t, "llama")
+		objective.Examples = objective.Examples[3:4] // one row is laid out alike on any number of devices
+		return mt.Flat(mt.Must(trainer.Gradients(t.Context(), objective))(t))
+	}
+	want := gradientOn(mt.Device(t))
+	if distance := mt.Distance(gradientOn(onThreeDevices(t).Device), want); !(distance <= 1e-5) {
+		t.Errorf("the gradient is off by %g of its size", distance)
+	}
+}
+
 func TestOneCallOnManyShardedWeightsMatchesPyTorch(t *testing.T) {
 	settings := train.Settings{Optimizer: adamW(), WeightDecay: 0.5, MaxGradNorm: 0.5, BatchTokens: smallBatch}
 	trainer := mt.Must(train.New(mt.Trainable(t, onThreeDevices(t), "llama"), settings))(t)

@@ -23,7 +23,7 @@ func (m Mesh) messenger() messenger {
 	if m.host() != nil {
 		return m.host()
 	}
-	return deviceMessenger{m}
+	return deviceMessenger{Mesh: m, exchange: m.exchangeChunk}
 }
 
 // lengthBytes is the size of the length that goes ahead of each message.
@@ -98,20 +98,30 @@ func Collect[T any](m Mesh, value T) ([]T, error) {
 }
 
 // A deviceMessenger sends bytes through the devices, as int32 tensors. Each rank speaks through its first device.
-type deviceMessenger struct{ Mesh }
+type deviceMessenger struct {
+	Mesh
+	exchange func(collective chunkCollective, sent []byte) (received []byte, err error)
+}
+
+// A chunkCollective is one of the two programs of a deviceMessenger.
+type chunkCollective int
+
+const (
+	sumChunks chunkCollective = iota
+	joinChunks
+)
 
 // chunkBytes is the one size of those tensors, so that two programs serve all messages.
 const chunkBytes = 128 << 10
 
 // Broadcast is an all-reduce to which all other replicas add zeros.
 func (m deviceMessenger) Broadcast(data []byte) error {
-	sum := func(chunk *graph.Node) *graph.Node { return graph.SumOverDevices(chunk, m.Size()) }
 	for chunk := range slices.Chunk(data, chunkBytes) {
 		var sent []byte
 		if m.Leads() {
 			sent = chunk
 		}
-		received, err := m.exchange(allReduceKey("message"), sum, sent)
+		received, err := m.exchange(sumChunks, sent)
 		if err != nil {
 			return err
 		}
@@ -123,12 +133,9 @@ func (m deviceMessenger) Broadcast(data []byte) error {
 }
 
 func (m deviceMessenger) AllGather(part, whole []byte) error {
-	gather := func(chunk *graph.Node) *graph.Node {
-		return graph.GatherShards(chunk, m.Size()*chunk.Dims[0], m.Size())
-	}
 	for start := 0; start < len(part); start += chunkBytes {
 		chunk := part[start:min(start+chunkBytes, len(part))]
-		received, err := m.exchange(allGatherKey("message"), gather, chunk)
+		received, err := m.exchange(joinChunks, chunk)
 		if err != nil {
 			return err
 		}
@@ -143,11 +150,16 @@ func (m deviceMessenger) AllGather(part, whole []byte) error {
 	return nil
 }
 
-// exchange runs a collective on one chunk, which is sent on the first device and zeros on the others.
-func (m deviceMessenger) exchange(key any, collective func(*graph.Node) *graph.Node, sent []byte) ([]byte, error) {
+// exchangeChunk runs a collective on one chunk, which is sent on the first device and zeros on the others.
+func (m Mesh) exchangeChunk(collective chunkCollective, sent []byte) ([]byte, error) {
 	shape := graph.I32.Of(chunkBytes / graph.I32.Size())
 	build := func() graph.Program {
-		return graph.Build(graph.Named{"received": collective(graph.Param("sent", shape))}, nil)
+		chunk := graph.Param("sent", shape)
+		received := graph.SumOverDevices(chunk, m.Size())
+		if collective == joinChunks {
+			received = graph.GatherShards(chunk, m.Size()*shape.Len(), m.Size())
+		}
+		return graph.Build(graph.Named{"received": received}, nil)
 	}
 	var scopes [][]Scope
 	for _, d := range m.Local() {
@@ -156,7 +168,7 @@ func (m deviceMessenger) exchange(key any, collective func(*graph.Node) *graph.N
 		scopes = append(scopes, []Scope{input})
 		sent = nil
 	}
-	results, err := m.device.RunTogether(key, build, scopes)
+	results, err := m.device.RunTogether(collective, build, scopes)
 	if err != nil {
 		return nil, err
 	}

@@ -29,6 +29,7 @@ type team struct {
 	task  srun.Task // the first tasks are the ranks, and any others are idle
 	ranks int
 
+	store  srun.Store
 	device *xla.Device // nil in a team of one, and in an idle task
 	mpi    *mpi.Group  // nil on GPUs
 
@@ -51,17 +52,17 @@ func joinTeam(s *cli.Stage, config Config, task srun.Task) (*team, error) {
 	if !t.leads() {
 		go func() { _, _ = io.Copy(io.Discard, os.Stdin) }() // srun sends the rows to every task, and waits for each
 	}
-	store := srun.StoreBeside(config.Run)
+	t.store = srun.StoreBeside(config.Run)
 	if !t.isIdle() {
-		s.OnExit(store.Remove)
+		s.OnExit(t.store.Remove)
 	}
-	t.endIfARankIsLost(s, store)
+	t.endIfARankIsLost(s)
 	found, err := plugin.Find(config.Device)
 	if err != nil {
 		return nil, err
 	}
 	if found.CUDA {
-		err = t.joinOnGPUs(config, found, store)
+		err = t.joinOnGPUs(config, found)
 	} else {
 		err = t.joinOnCPUs(config)
 	}
@@ -79,29 +80,31 @@ func joinTeam(s *cli.Stage, config Config, task srun.Task) (*team, error) {
 func (t *team) leads() bool  { return t.task.Index == 0 }
 func (t *team) isIdle() bool { return t.task.Index >= t.ranks }
 
-// rollCallPatience is how long the ranks wait for each other after SIGTERM, before they take one for dead.
+// rollCallPatience is how long the ranks wait for each other before they take one for dead.
 const rollCallPatience = 5 * time.Second
 
-// endIfARankIsLost ends this process if srun signals it because another rank has died.
-// The process may be in a collective, from which no error would return it.
-func (t *team) endIfARankIsLost(s *cli.Stage, store srun.Store) {
+// endIfARankIsLost tells the two meanings of Slurm's SIGTERM apart.
+//
+// All tasks get it when the job is pre-empted, and should then save together. They also get it when one has died, and
+// are killed only half a minute later. They would spend that time in a collective, from which no error returns.
+func (t *team) endIfARankIsLost(s *cli.Stage) {
 	terminated := make(chan os.Signal, 1)
 	signal.Notify(terminated, syscall.SIGTERM)
 	go func() {
 		<-terminated
-		err := store.RollCall(t.task.Index, t.ranks, rollCallPatience)
+		err := t.store.RollCall("SIGTERM", t.task.Index, t.ranks, rollCallPatience)
 		if err == nil {
 			return
 		}
 		if t.leads() {
 			s.Warnf("%v, so update ends; run the same command again to go on from the last checkpoint", err)
 		}
-		store.Remove()
+		t.store.Remove()
 		os.Exit(1)
 	}()
 }
 
-func (t *team) joinOnGPUs(config Config, found plugin.Plugin, store srun.Store) error {
+func (t *team) joinOnGPUs(config Config, found plugin.Plugin) error {
 	if t.isIdle() {
 		return nil
 	}
@@ -112,7 +115,7 @@ func (t *team) joinOnGPUs(config Config, found plugin.Plugin, store srun.Store) 
 	if err != nil {
 		return err
 	}
-	rank := xla.Rank{Index: t.task.Index, Count: t.ranks, Store: store}
+	rank := xla.Rank{Index: t.task.Index, Count: t.ranks, Store: t.store}
 	t.device, err = xla.OpenRank(fmt.Sprint("cuda:", first), config.Devices, rank)
 	return err
 }
@@ -229,8 +232,12 @@ func (t *team) dismiss() (err error) {
 }
 
 func (t *team) leave() error {
-	if t.mpi == nil {
-		return nil
+	if t.mpi != nil {
+		return t.mpi.Leave()
 	}
-	return t.mpi.Leave()
+	if t.device != nil {
+		// NCCL may still be passing the last message on through this process. A rank that does not answer has ended.
+		_ = t.store.RollCall("leaving", t.task.Index, t.ranks, rollCallPatience)
+	}
+	return nil
 }
