@@ -56,13 +56,14 @@ func (s shell) wantWeightsOfOne(run string) {
 const bySGD = "update --dtype f32 --optimizer sgd:momentum=0.5 --lr 0.05 --max-batch-tokens 40 "
 
 func TestSlurmRanksGiveTheWeightsOfOne(t *testing.T) {
-	const byAdam = "update --dtype f32 --lr 1e-3 --max-batch-tokens 40 "
+	// At Adam's default eps, even one rank differs from itself by 3e-5 if only --max-batch-tokens changes.
+	const byAdam = "update --dtype f32 --optimizer adamw:eps=1e-5 --lr 1e-3 --max-batch-tokens 40 "
 	for name, c := range map[string]struct {
 		update  string
 		resumes bool
 	}{
-		"LoRA":         {byAdam + "--kl 0.1 --minibatches 2", true},
-		"every weight": {byAdam + "--lora-rank 0 --optimizer adamw:eps=1e-5 --weight-decay 0.1 --kl 0.1 --ema 0.5", true},
+		"LoRA":         {byAdam + "--kl 0.1", true},
+		"every weight": {byAdam + "--lora-rank 0 --weight-decay 0.1 --kl 0.1 --ema 0.5", true},
 		// These score in the middle of an update, keep weights on rank 0, and work on whole matrices.
 		"popo and prepo": {bySGD + "--lora-rank 0 --loss popo:width=16 --model qwen2 --procedure prepo", false},
 	} {

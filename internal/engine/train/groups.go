@@ -71,12 +71,13 @@ func (t *Trainer) groups(weights []string, program WeightProgram) [][]string {
 	return t.byLayers(weights)
 }
 
-// layerGroups is how many groups the layers are cut into. Equal groups share a program, which is that much smaller.
-const layerGroups = 4
+// mostLayersInGroup bounds the time to compile, which grows with a group's tensors. Equal groups share a program.
+const mostLayersInGroup = 8
 
 // byLayers groups the weights of some layers together. The model's other weights are a group, and the host's another.
 func (t *Trainer) byLayers(weights []string) [][]string {
 	const host, outside, firstOfLayers = 0, 1, 2
+	layerGroups := (len(t.Model.Layers) + mostLayersInGroup - 1) / mostLayersInGroup
 	groups := make([][]string, firstOfLayers+layerGroups)
 	layersInGroup := (len(t.Model.Layers) + layerGroups - 1) / layerGroups
 	for _, name := range weights {
