@@ -26,7 +26,7 @@ type report struct {
 
 func main() {
 	log.SetFlags(0)
-	tables := flag.String("tables", "decoding,training,memory", "the tables to print")
+	tables := flag.String("tables", "decoding,training,memory,ranks", "the tables to print")
 	dump := flag.String("dump", "", "a folder to which to write the optimised programs, and the bytes of each kernel")
 	flag.Parse()
 	for _, name := range flag.Args() {
@@ -35,7 +35,7 @@ func main() {
 
 	r := &report{recorder: newRecorder(*dump), models: flag.Args()}
 	r.oneCard = sync.OnceValue(func() model.Runtime { return r.runtimeOn(r.open(1, 1)) })
-	printers := map[string]func(){"decoding": r.decoding, "training": r.training, "memory": r.memory}
+	printers := map[string]func(){"decoding": r.decoding, "training": r.training, "memory": r.memory, "ranks": r.ranks}
 	for name := range strings.SplitSeq(*tables, ",") {
 		if printers[name] == nil {
 			log.Fatalf("there is no table %q", name)

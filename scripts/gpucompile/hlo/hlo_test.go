@@ -66,3 +66,13 @@ func TestWhatCannotBeCountedIsAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestResultBytesLooksInsideEveryComputation(t *testing.T) {
+	module, err := hlo.Parse(program)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := module.ResultBytes("fusion"), 4*8*4+500*8*4; got != want {
+		t.Errorf("got %d bytes, want %d", got, want)
+	}
+}
