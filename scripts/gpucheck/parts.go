@@ -32,6 +32,7 @@ var parts = []part{
 	{"compile", "a run's start with a cold and a warm cache of programs", (*check).compile},
 	{"loop", "sample and update share the device, on models of full size", (*check).loop},
 	{"variants", "the speed of decoding and training with other forms of the kernels", (*check).variants},
+	{"two-cards", "the small model learns on two cards, if there are two", (*check).twoCards},
 }
 
 // tiny stands in for the real models when the check is small.

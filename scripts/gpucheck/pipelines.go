@@ -81,10 +81,39 @@ const lessons = `{"prompt": "answer in small letters, please: ", "pattern": "^[a
 {"prompt": "ANSWER IN CAPITALS, NOW, please: ", "pattern": "^[A-Z]{3}"}
 `
 
+const (
+	withLoRA        = "--lora-rank 16 --lr 1e-3"
+	withEveryWeight = "--lora-rank 0 --lr 3e-4"
+)
+
 func (c *check) learn(ctx context.Context) {
+	c.learnWith(ctx, "", withLoRA)
+	c.learnWith(ctx, "", withEveryWeight)
+}
+
+// twoCards spreads both stages over the same two devices. XLA divides a CPU into as many as are wanted.
+func (c *check) twoCards(ctx context.Context) {
+	if c.device != "cpu" && !c.hasTwoCards(ctx) {
+		c.printf("skip two cards: fewer are visible")
+		return
+	}
+	c.learnWith(ctx, "--tensor-parallel 2", "--devices 2 "+withEveryWeight)
+}
+
+func (c *check) hasTwoCards(ctx context.Context) bool {
+	visible, isSet := os.LookupEnv("CUDA_VISIBLE_DEVICES")
+	if isSet {
+		return strings.Contains(visible, ",")
+	}
+	var list strings.Builder
+	_, _ = c.execute(ctx, "counting the cards", &list, "nvidia-smi", "--list-gpus") // if it fails, it lists none
+	return strings.Contains(list.String(), "GPU 1:")
+}
+
+func (c *check) learnWith(ctx context.Context, sampleFlags, updateFlags string) {
 	const (
-		pipeline = `prompts lessons.jsonl --batch 2 --steps 50 | sample -n 64 --max-tokens 4 | verify --verifier regex |
-			advantage | update `
+		pipeline = `prompts lessons.jsonl --batch 2 --steps 50 | sample -n 64 --max-tokens 4 %s |
+			verify --verifier regex | advantage | update %s`
 		// A model that ignores the prompt can reach a reward of 0.5.
 		wantedReward = 0.85
 		stepsInMean  = 5
@@ -99,16 +128,15 @@ func (c *check) learn(ctx context.Context) {
 		c.expect(false, "writing the model: %v", err)
 		return
 	}
-	for _, flags := range []string{"--lora-rank 16 --lr 1e-3", "--lora-rank 0 --lr 3e-4"} {
-		steps := c.runPipeline(ctx, "learning with "+flags, dir, pipeline+flags)
-		if steps == nil {
-			continue
-		}
-		before := meanReward(steps[:1])
-		after := meanReward(steps[max(0, len(steps)-stepsInMean):])
-		c.expect(after >= wantedReward,
-			"the reward went from %.2f to %.2f in %d steps (%g wanted)", before, after, len(steps), wantedReward)
+	title := "learning with " + strings.TrimSpace(sampleFlags+" "+updateFlags)
+	steps := c.runPipeline(ctx, title, dir, fmt.Sprintf(pipeline, sampleFlags, updateFlags))
+	if steps == nil {
+		return
 	}
+	before := meanReward(steps[:1])
+	after := meanReward(steps[max(0, len(steps)-stepsInMean):])
+	c.expect(after >= wantedReward,
+		"the reward went from %.2f to %.2f in %d steps (%g wanted)", before, after, len(steps), wantedReward)
 }
 
 func meanReward(steps []stepMetrics) float64 {
