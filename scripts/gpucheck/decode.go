@@ -86,7 +86,7 @@ func (p pace) describe(rows int, device peaks) string {
 }
 
 func timeDecoding(t timing) error {
-	runtime, err := openRuntime("bf16")
+	runtime, err := openReserving("bf16", generate.MaxGPUFraction)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
 // jobFlag starts the command line of a job. The job's name follows, and then its argument as JSON.
@@ -62,10 +63,22 @@ func (c *check) job(ctx context.Context, title, name string, argument any) bool 
 	return c.step(ctx, title, c.jobCommand(name, argument)...)
 }
 
-// openRuntime opens the device that the check was given.
-func openRuntime(dtype string) (model.Runtime, error) {
+// openRuntime opens the device that the check was given. It takes a GPU's memory as it needs it, as update does.
+func openRuntime(dtype string) (model.Runtime, error) { return openReserving(dtype, 0) }
+
+// openReserving takes a share of a GPU's memory at once, as sample does.
+func openReserving(dtype string, share float64) (model.Runtime, error) {
 	const devices = 1
-	runtime, err := model.OpenRuntime(os.Getenv("RLPIPE_DEVICE"), dtype, devices)
+	name := os.Getenv("RLPIPE_DEVICE")
+	memory, err := xla.GPUMemory(name, devices)
+	if err != nil {
+		return model.Runtime{}, err
+	}
+	device, err := xla.OpenReserving(name, devices, int(share*float64(memory)))
+	if err != nil {
+		return model.Runtime{}, err
+	}
+	runtime, err := model.RuntimeOn(device, dtype)
 	if err == nil {
 		fmt.Printf("     on %s\n", runtime)
 	}
