@@ -22,7 +22,7 @@ const (
 	// partLimit leaves some of a part's 8 minutes for ending its last step and removing its models.
 	partLimit = 460 * time.Second
 	// stepLimit leaves time for the rest of a part after one step has hung.
-	stepLimit = 240 * time.Second
+	stepLimit = 300 * time.Second
 
 	// maxLogBytes is how much of one step's standard error is kept, so that the log stays small enough to send.
 	maxLogBytes = 256 << 10

@@ -17,6 +17,9 @@ import (
 // lapTokens is how many tokens each row gains between two readings of the clock. It is a whole number of device calls.
 const lapTokens = 16
 
+// maxDecodeSeconds ends a slow workload early, so that it gives a result within the step's limit.
+const maxDecodeSeconds = 75
+
 // decode samples the workload's rows to their full length. After each lap it calls atLap with the completions' length,
 // and it stops early if that returns false.
 func (t timing) decode(m *model.Model, atLap func(completed int) bool) ([]generate.Rollout, error) {
@@ -115,7 +118,7 @@ func timeDecoding(t timing) error {
 			latest := paceOf(w, laps[len(laps)-1-lapsPerLine:])
 			fmt.Printf("     up to token %d: %s\n", completed, latest.describe(w.Rows, device))
 		}
-		return true
+		return paceOf(w, laps).seconds < maxDecodeSeconds
 	})
 	if err != nil {
 		return err
@@ -125,14 +128,15 @@ func timeDecoding(t timing) error {
 		return errors.New("a program was compiled in every lap, so no time counts")
 	}
 	printProgramCounts(m)
-	fmt.Printf("rlpipe: %s\n", whole.describe(w.Rows, device))
+	last := rollouts[w.Rows-1] // its pages lie furthest into the cache
+	fmt.Printf("rlpipe, over %d of %d tokens: %s\n",
+		len(last.Tokens), w.CompletionTokens(), whole.describe(w.Rows, device))
 	if t.HasTarget {
 		share := whole.shareOfRoofline(device)
 		printTarget(share >= targetShareOfRoofline, "7B with 64 rows decodes at %.1f%% of the roofline, of %.0f%% wanted",
 			100*share, 100*targetShareOfRoofline)
 	}
 
-	last := rollouts[w.Rows-1] // its pages lie furthest into the cache
 	measured := measurement{
 		Rows:     w.Rows,
 		Seconds:  whole.seconds / float64(whole.tokens),

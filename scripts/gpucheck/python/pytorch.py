@@ -53,10 +53,10 @@ def attach_lora(model: Any, folder: Path) -> dict[str, torch.Tensor]:
     return weights
 
 
-def hidden_states(model: Any, row: Row) -> torch.Tensor:
+def hidden_states(model: Any, row: Row, mask: torch.Tensor | None = None) -> torch.Tensor:
     """Return the vector that predicts each token of the completion."""
     tokens = torch.tensor([row["prompt"] + row["completion"]], device=model.device)
-    states = model.model(input_ids=tokens, use_cache=False).last_hidden_state
+    states = model.model(input_ids=tokens, attention_mask=mask, use_cache=False).last_hidden_state
     return states[0, len(row["prompt"]) - 1 : -1]
 
 
@@ -144,10 +144,13 @@ def check_log_probs(model: Any, measured: dict[str, Any]) -> bool:
     """
     row = measured["rows"][-1]
     targets = torch.tensor(row["completion"], device=model.device)
+    # Without a mask of its own, attention with grouped heads in float32 would hold all of a row's scores at once.
+    length = len(row["prompt"]) + len(targets)
+    causal = torch.ones(1, 1, length, length, dtype=torch.bool, device=model.device).tril()
 
     def score() -> torch.Tensor:
         with torch.no_grad():
-            pieces = zip(hidden_states(model, row).split(HEAD_TOKENS), targets.split(HEAD_TOKENS), strict=True)
+            pieces = zip(hidden_states(model, row, causal).split(HEAD_TOKENS), targets.split(HEAD_TOKENS), strict=True)
             return torch.cat([log_probs_of(model, states, piece) for states, piece in pieces]).cpu()
 
     rounded = score()
