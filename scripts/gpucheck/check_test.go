@@ -64,17 +64,19 @@ func TestAPartEndsAtItsLimitAndNamesWhatDidNotRun(t *testing.T) {
 	}
 }
 
-func TestAKernelThatCrashesAtTheStartLeavesThePlainForms(t *testing.T) {
+func TestOnlyAKernelThatCrashesIsTurnedOff(t *testing.T) {
+	const crashesInProjection = "#!/bin/bash\n[[ $RLPIPE_KERNELS == *no-projection* ]] || kill -SEGV $$\n"
+	t.Setenv("RLPIPE_KERNELS", "")
 	root := t.TempDir()
 	mt.Check(t, os.Mkdir(filepath.Join(root, "bin"), 0o777))
-	mt.Check(t, os.WriteFile(filepath.Join(root, "bin", "gpucheck"), []byte("#!/bin/sh\nkill -SEGV $$\n"), 0o777))
+	mt.Check(t, os.WriteFile(filepath.Join(root, "bin", "gpucheck"), []byte(crashesInProjection), 0o777))
 	onCrashingGPU := func(c *check) {
 		c.root = root
 		c.device = "cuda"
 	}
 	report, passed := runTestParts(t, onCrashingGPU,
-		part{name: "probe", run: (*check).probeDevice}, shellPart("later", `echo "kernels: $RLPIPE_KERNELS"`))
-	wantInOrder(t, report, "FAIL trying the device", "kernels: none")
+		part{name: "probe", run: (*check).probeDevice}, shellPart("later", `echo "kernels: $RLPIPE_KERNELS."`))
+	wantInOrder(t, report, "FAIL trying the device, with only the projection kernel", "kernels: no-projection.")
 	if passed {
 		t.Error("the check passed")
 	}

@@ -17,7 +17,6 @@ import (
 const jobFlag = "--job"
 
 var jobs = map[string]func(argument string) error{
-	"probe":   job(probe),
 	"plain":   job(checkPlainForms),
 	"peaks":   job(printPeaks),
 	"kernels": job(checkKernels),

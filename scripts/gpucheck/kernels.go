@@ -9,11 +9,17 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rlpipe/rlpipe/internal/engine/fused"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
-	"github.com/rlpipe/rlpipe/internal/engine/nn"
 	"github.com/rlpipe/rlpipe/scripts/internal/shapes"
+)
+
+const (
+	kernelsVariable = "RLPIPE_KERNELS"
+	// trialLimit is short, because a kernel that hangs takes this time twice.
+	trialLimit = 150 * time.Second
 )
 
 var formNames = map[fused.Tiles]string{fused.Off: "plain", fused.Small: "small tiles", fused.Large: "large tiles"}
@@ -32,21 +38,77 @@ func (c *check) kernels(ctx context.Context) {
 	}
 	for _, m := range models {
 		if c.small || c.wants(m) {
-			c.job(ctx, "the fused kernels, with the heads of "+m.Name, "kernels", m)
+			c.tryKernels(ctx, "the heads of "+m.Name, kernelTrial{Shape: m, MustAgree: true})
 		}
 	}
 }
 
-// checkKernels runs the check that every start runs, and prints all that it finds.
-func checkKernels(m shapes.Model) error {
+// probeDevice loads a model, once. A kernel that crashes or hangs there would do so in every step.
+// The rest of the check then runs without that kernel, and so still tells something.
+func (c *check) probeDevice(ctx context.Context) {
+	if c.probed || c.device == "cpu" {
+		return
+	}
+	c.probed = true
+	crashing := c.tryKernels(ctx, "trying the device", kernelTrial{Shape: tiny})
+	if len(crashing) > 0 {
+		c.env = append(c.env, settingWithout(crashing))
+		c.printf("The rest runs with %s.", settingWithout(crashing))
+	}
+}
+
+// tryKernels returns the operations whose kernels fail the trial.
+// If the trial fails with all kernels, it is repeated with each alone, since one that crashes hides the others.
+func (c *check) tryKernels(ctx context.Context, title string, trial kernelTrial) (failed []string) {
+	passes := func(title string, settings ...string) bool {
+		ctx, cancel := context.WithTimeoutCause(ctx, trialLimit, errors.New("the trial's time ran out"))
+		defer cancel()
+		return c.step(ctx, title, slices.Concat([]string{"env"}, settings, c.jobCommand("kernels", trial))...)
+	}
+	userChoseKernels := os.Getenv(kernelsVariable) != ""
+	if passes(title) || userChoseKernels {
+		return nil
+	}
+	for i, operation := range fused.Operations {
+		others := slices.Delete(slices.Clone(fused.Operations), i, i+1)
+		if !passes(fmt.Sprintf("%s, with only the %s kernel", title, operation), settingWithout(others)) {
+			failed = append(failed, operation)
+		}
+	}
+	return failed
+}
+
+func settingWithout(operations []string) string {
+	return kernelsVariable + "=no-" + strings.Join(operations, ",no-")
+}
+
+// A kernelTrial is the argument of the job that runs the check which every start runs.
+type kernelTrial struct {
+	Shape     shapes.Model
+	MustAgree bool // otherwise a kernel may give way to its plain form, and only a crash is a failure
+}
+
+func checkKernels(trial kernelTrial) error {
 	runtime, err := openRuntime("bf16")
 	if err != nil {
 		return err
 	}
-	heads := []nn.Heads{{Queries: m.Heads, Keys: m.KVHeads, Size: m.HeadDim}}
-	_, verdicts, err := fused.Check(runtime.Device, fused.XLA{}, heads)
+	shape := tiny // only the heads matter
+	shape.Heads = trial.Shape.Heads
+	shape.KVHeads = trial.Shape.KVHeads
+	shape.HeadDim = trial.Shape.HeadDim
+	const trainable = false
+	m, err := runtime.Zeros(shape.Config(), trainable)
+	if err != nil {
+		return err
+	}
+	if !trial.MustAgree {
+		printForms(m)
+		return nil
+	}
+
 	var findings []finding
-	for _, v := range verdicts {
+	for _, v := range m.KernelVerdicts() {
 		text := fmt.Sprintf("%s runs with %s, and is within %.1e of its plain form",
 			v.Operation, formNames[v.Tiles], v.Distance)
 		if v.Fault != nil {
@@ -54,11 +116,14 @@ func checkKernels(m shapes.Model) error {
 		}
 		findings = append(findings, finding{right: v.Fault == nil, text: text})
 	}
-	return errors.Join(err, printFindings(findings))
+	if len(findings) == 0 {
+		fmt.Printf("skip the kernels: %s turns them off\n", kernelsVariable)
+	}
+	return printFindings(findings)
 }
 
 func checkPlainForms(a agreement) error {
-	if err := os.Setenv("RLPIPE_KERNELS", model.NoKernels); err != nil {
+	if err := os.Setenv(kernelsVariable, model.NoKernels); err != nil {
 		return err
 	}
 	runtime, err := openRuntime("f32")
@@ -70,33 +135,6 @@ func checkPlainForms(a agreement) error {
 		return err
 	}
 	return a.References[0].judge(got, tolerances["f32"])
-}
-
-// probeDevice loads a model, once. A kernel that crashes or hangs there would do so in every step.
-// In that case the rest of the check runs on the plain forms, and so still tells something.
-func (c *check) probeDevice(ctx context.Context) {
-	if c.probed || c.device == "cpu" {
-		return
-	}
-	c.probed = true
-	if !c.job(ctx, "trying the device", "probe", tiny) {
-		c.env = append(c.env, "RLPIPE_KERNELS="+model.NoKernels)
-		c.printf("The rest runs with RLPIPE_KERNELS=%s.", model.NoKernels)
-	}
-}
-
-func probe(shape shapes.Model) error {
-	runtime, err := openRuntime("bf16")
-	if err != nil {
-		return err
-	}
-	const trainable = false
-	m, err := runtime.Zeros(shape.Config(), trainable)
-	if err != nil {
-		return err
-	}
-	printForms(m)
-	return m.Device.Wait()
 }
 
 // printForms says which kernels a model has been given, so that no result passes for a kernel's that is not.
