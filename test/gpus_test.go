@@ -33,6 +33,16 @@ func TestTwoStagesShareAGPUByPlan(t *testing.T) {
 		`needs 0\.5 GB on each GPU .* may take 0\.1 GB; raise --gpu-memory`)
 }
 
+// An evaluation's sampler starts when the stages that train hold most of the GPU.
+func TestALateSamplerReservesWhatIsFree(t *testing.T) {
+	s := newShell(t)
+	s.write("nvidia-smi", "#!/bin/sh", "echo 10000, 1500, 0")
+	s.check(os.Chmod(s.path("nvidia-smi"), 0o777))
+	r := s.run(s.onMockGPU("PATH=$PWD:$PATH; prompts --quiet data.jsonl | sample --max-tokens 2 --gpu-memory 0.5"))
+	s.match(r.stderr, `sample: plans for 1\.0 of the GPU's 10\.5 GB`)
+	s.match(s.read("plugin.log"), `preallocate = true`)
+}
+
 // The sampler loads a new adapter, or a whole new model, at each step.
 func TestARunWithATensorParallelSampler(t *testing.T) {
 	for _, flags := range []string{"", "--lora-rank 0"} {

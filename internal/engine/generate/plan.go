@@ -18,7 +18,8 @@ const MaxGPUFraction = 0.9
 type GPUs struct {
 	Count    int     // the model is split over so many
 	Bytes    int     // the memory of each
-	Fraction float64 // how much of that the sampler is to take; 0 leaves it to the plan
+	InUse    int     // how much of that is not to be had, mostly because other stages hold it
+	Fraction float64 // how much of Bytes the sampler is to take; 0 leaves it to the plan
 }
 
 // A MemoryPlan is the most that a sampler holds on each of its GPUs.
@@ -32,6 +33,8 @@ type MemoryPlan struct {
 // By default the cache holds a full batch. But it takes at most a quarter of the memory that is left beside the
 // sampler's and a trainer's weights. The trainer takes another quarter for its activations, and the rest is for the
 // working memory of both. If a trainer would not fit anyway, the cache may fill the GPU.
+//
+// A sampler that starts beside other stages, as an evaluation's does, makes do with a smaller cache.
 func (s Settings) PlanMemory(config *model.Config, dtype g.DType, gpus GPUs) (MemoryPlan, error) {
 	part, err := config.Split(gpus.Count)
 	if err != nil {
@@ -44,8 +47,15 @@ func (s Settings) PlanMemory(config *model.Config, dtype g.DType, gpus GPUs) (Me
 	limit := int(cmp.Or(gpus.Fraction, MaxGPUFraction) * float64(gpus.Bytes))
 	pages := (limit - fixed) / pageBytes
 	if pages < nn.Pages(usualPromptTokens) {
-		return MemoryPlan{}, fmt.Errorf("the model needs %.1f GB on each GPU besides its KV cache, and may take %.1f GB",
-			float64(fixed)/1e9, float64(limit)/1e9)
+		return MemoryPlan{}, fmt.Errorf("the model needs %.1f GB on each GPU besides its KV cache, and may take %.1f GB; "+
+			"raise --gpu-memory if you gave it, or --tensor-parallel", float64(fixed)/1e9, float64(limit)/1e9)
+	}
+	free := gpus.Bytes - gpus.InUse
+	freePages := (free - fixed) / pageBytes
+	if freePages < nn.Pages(usualPromptTokens) {
+		return MemoryPlan{}, fmt.Errorf("the model needs %.1f GB on each GPU besides its KV cache, and %.1f GB are free; "+
+			"give --device another GPU, or have the stages that nvidia-smi shows take less",
+			float64(fixed)/1e9, float64(free)/1e9)
 	}
 
 	switch {
@@ -59,11 +69,15 @@ func (s Settings) PlanMemory(config *model.Config, dtype g.DType, gpus GPUs) (Me
 			pages = min(pages, max(1, spare/4/pageBytes))
 		}
 	}
-	plan := MemoryPlan{Bytes: limit, CacheTokens: pages * nn.PageSize}
+	// Each size of the cache has its own programs. Halving gives the same size when the free memory differs a little.
+	for pages > freePages {
+		pages /= 2
+	}
+	plan := MemoryPlan{Bytes: min(limit, free), CacheTokens: pages * nn.PageSize}
 	if gpus.Fraction == 0 {
 		// A cache that is too small for a single row grows, so there must be room for one with a long prompt.
 		oneRow := nn.Pages(min(s.MaxTokens, config.MaxPositions) + 8*usualPromptTokens)
-		plan.Bytes = min(limit, fixed+max(pages, oneRow)*pageBytes)
+		plan.Bytes = min(plan.Bytes, fixed+max(pages, oneRow)*pageBytes)
 	}
 	return plan, nil
 }

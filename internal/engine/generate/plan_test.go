@@ -35,6 +35,8 @@ func TestMemoryPlans(t *testing.T) {
 		"the user's cache":    {qwen7B, Settings{MaxTokens: 512, CacheTokens: 5e5}, one, 57344, 28.67, 47.1},
 		"more than would fit": {qwen7B, Settings{MaxTokens: 512, CacheTokens: 1e9}, one, 57344, 53.6, 72},
 		"the user's fraction": {qwen7B, long, GPUs{Count: 1, Bytes: 80e9, Fraction: 0.5}, 57344, 21.6, 40},
+		"beside other stages": {qwen7B, long, GPUs{Count: 1, Bytes: 80e9, InUse: 55e9}, 57344, 12.385 / 2, 24.6},
+		"a fraction not free": {qwen7B, long, GPUs{Count: 1, Bytes: 80e9, InUse: 45e9, Fraction: 0.5}, 57344, 10.8, 35},
 		"no room for update":  {qwen32B, long, GPUs{Count: 2, Bytes: 80e9}, 262144 / 2, 33.6, 72},
 	} {
 		config := mt.Must(model.ParseConfig([]byte(test.config)))(t)
@@ -49,8 +51,13 @@ func TestMemoryPlans(t *testing.T) {
 
 func TestAModelThatDoesNotFitIsRefused(t *testing.T) {
 	config := mt.Must(model.ParseConfig([]byte(qwen32B)))(t)
-	_, err := Settings{MaxTokens: 512}.PlanMemory(config, g.BF16, GPUs{Count: 1, Bytes: 40e9})
-	if err == nil || !strings.Contains(err.Error(), "may take 36.0 GB") {
-		t.Errorf("got the error %v", err)
+	for want, gpus := range map[string]GPUs{
+		"may take 36.0 GB": {Count: 1, Bytes: 40e9},
+		"41.0 GB are free": {Count: 1, Bytes: 141e9, InUse: 100e9},
+	} {
+		_, err := Settings{MaxTokens: 512}.PlanMemory(config, g.BF16, gpus)
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got the error %v, without %q", err, want)
+		}
 	}
 }

@@ -31,7 +31,7 @@ func chooseShare(first, count, reserve int) (share, error) {
 	if total == 0 {
 		return share{fraction: 1 - headroom}, nil
 	}
-	available := free - int(headroom*float64(total))
+	available := lessHeadroom(total, free)
 	if available <= 0 {
 		return share{}, fmt.Errorf("the GPU has only %.1f of its %.1f GB free; nvidia-smi shows what holds the rest",
 			gigabytes(free), gigabytes(total))
@@ -42,6 +42,8 @@ func chooseShare(first, count, reserve int) (share, error) {
 	return share{cardBytes: total, fraction: float64(available) / float64(total)}, nil
 }
 
+func lessHeadroom(total, free int) int { return free - int(headroom*float64(total)) }
+
 func gigabytes(bytes int) float64 { return float64(bytes) / 1e9 }
 
 // explain adds the share's size to an error that says that memory ran out.
@@ -51,7 +53,8 @@ func (s share) explain(err error) error {
 	}
 	total := gigabytes(s.cardBytes)
 	if s.reserved {
-		return fmt.Errorf("%w; this stage reserved %.1f of the GPU's %.1f GB, and --gpu-memory can give it more",
+		return fmt.Errorf("%w; this stage reserved %.1f of the GPU's %.1f GB; "+
+			"raise --gpu-memory, and give --max-cache-tokens so that the KV cache does not fill it",
 			err, s.fraction*total, total)
 	}
 	return fmt.Errorf("%w; %.1f of the GPU's %.1f GB were free for this stage; "+
@@ -68,6 +71,17 @@ func GPUMemory(name string, count int) (int, error) {
 	return total, nil
 }
 
+// GPUMemoryInUse returns the bytes of each GPU that a stage could not have now: what other processes hold on the
+// fullest of them, and the part that is left to CUDA. It is 0 where [GPUMemory] is.
+func GPUMemoryInUse(name string, count int) (int, error) {
+	found, err := plugin.Find(name)
+	if err != nil || !found.CUDA {
+		return 0, err
+	}
+	total, free := queryGPUs(found.Index, count)
+	return total - max(0, lessHeadroom(total, free)), nil
+}
+
 // queryGPUs asks nvidia-smi for the least total memory, and the least free memory, among count GPUs from cuda:first on.
 // It returns zeros if there is no answer, as for a MIG instance.
 func queryGPUs(first, count int) (total, free int) {
@@ -82,15 +96,17 @@ func queryGPUs(first, count int) (total, free int) {
 		}
 	}
 	output, err := exec.Command("nvidia-smi", "--id="+strings.Join(ids, ","),
-		"--query-gpu=memory.total,memory.free", "--format=csv,noheader,nounits").Output()
+		"--query-gpu=memory.total,memory.free,memory.reserved", "--format=csv,noheader,nounits").Output()
 	if err != nil {
 		return 0, 0
 	}
 	for line := range strings.Lines(string(output)) {
-		var totalMiB, freeMiB int
-		if _, err := fmt.Sscanf(line, "%d, %d", &totalMiB, &freeMiB); err != nil {
+		var totalMiB, freeMiB, driverMiB int
+		if read, _ := fmt.Sscanf(line, "%d, %d, %d", &totalMiB, &freeMiB, &driverMiB); read < 2 { // the last may be N/A
 			return 0, 0
 		}
+		// XLA takes its fraction of the total that CUDA reports, which lacks the driver's part: 0.6 GB on an H100.
+		totalMiB -= driverMiB
 		if total == 0 {
 			total = totalMiB << 20
 			free = freeMiB << 20

@@ -19,6 +19,8 @@ case $1 in
 --id=1) echo "81920, 40960" ;;
 --id=2) echo "81920, 1000" ;;
 --id=3) echo "[N/A], [N/A]" ;;
+--id=4) echo "82500, 81920, 580" ;;
+--id=5) echo "81920, 81920, [N/A]" ;;
 --id=0,1) printf '81920, 81920\n81920, 40960\n' ;;
 *) exit 6 ;;
 esac
@@ -43,6 +45,8 @@ func TestAProcessTakesOnlyItsShareOfAGPU(t *testing.T) {
 		"a reservation not free":   {"cuda:1", "", 1, 40 << 30, "0.450", "false"},
 		"the fuller of two":        {"cuda", "", 2, 0, "0.450", "false"},
 		"a GPU under another name": {"cuda", "1,0", 1, 0, "0.450", "false"},
+		"the driver's part":        {"cuda", "4", 1, 40 << 30, "0.500", "true"},
+		"no driver's part known":   {"cuda", "5", 1, 40 << 30, "0.500", "true"},
 		"unknown memory":           {"cuda:3", "", 1, 20 << 30, "0.950", "false"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -4,7 +4,6 @@ package sample
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/rlpipe/rlpipe/internal/agent/episode"
 	"github.com/rlpipe/rlpipe/internal/engine/generate"
@@ -74,10 +73,14 @@ func (l *localLauncher) openDevice(weights *policy.Loader, settings *generate.Se
 		if weights.DType(c.DType) == string(graph.F32) {
 			dtype = graph.F32
 		}
-		gpus := generate.GPUs{Count: c.TensorParallel, Bytes: gpuBytes, Fraction: c.GPUMemory}
+		inUse, err := xla.GPUMemoryInUse(c.Device, c.TensorParallel)
+		if err != nil {
+			return err
+		}
+		gpus := generate.GPUs{Count: c.TensorParallel, Bytes: gpuBytes, InUse: inUse, Fraction: c.GPUMemory}
 		memory, err := settings.PlanMemory(weights.Config, dtype, gpus)
 		if err != nil {
-			return fmt.Errorf("%w; raise --gpu-memory if you gave it, or --tensor-parallel", err)
+			return err
 		}
 		reserve = memory.Bytes
 		settings.CacheTokens = memory.CacheTokens
