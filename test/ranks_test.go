@@ -174,3 +174,20 @@ func TestSlurmGivesTheTrainerAndEachSamplerItsOwnGPU(t *testing.T) {
 	gpus := slices.Sorted(strings.FieldsSeq(s.read("gpus")))
 	s.want(slices.Equal(gpus, []string{"0", "1", "2", "3"}), "each has one GPU of its own", gpus)
 }
+
+// The mock has no NCCL, so its ranks get as far as their first collective.
+func TestSlurmRanksOpenTheirGPUsTogetherAndOnlyForRows(t *testing.T) {
+	s := newRanksShell(t)
+	const job = "sbatch --wait --ntasks 3 --gpus-per-task 1 --output job.log --wrap "
+	s.run(in("run", pipe(ask(1), draw, imitate)))
+	s.writeExactly("plugin.log", "")
+	s.run(in("run", s.onMockGPU(job+"'"+pipe(ask(1), draw, imitate)+" --ranks 2'")))
+	s.match(s.read("job.log"), "is finished")
+	s.want(s.read("plugin.log") == "", "a finished run opens no GPU", s.read("plugin.log"))
+
+	s.start(s.onMockGPU(job + "'update rows.jsonl --run other --ranks 2'"))()
+	for _, want := range []string{"node_id = 0", "node_id = 1", "num_nodes = 2", "got rank/0", "got rank/1"} {
+		s.match(s.read("plugin.log"), want)
+	}
+	s.run(`[[ -z $(find . -name '.*.ranks-*') ]]`)
+}

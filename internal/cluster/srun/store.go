@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 )
 
 // A Store is a folder on the shared file system in which the tasks of one srun leave small values for each other.
@@ -60,4 +61,15 @@ func (s Store) TryGet(key string) (value []byte, found bool, err error) {
 		return nil, false, nil
 	}
 	return value, err == nil, err
+}
+
+// Await returns the value of a key once a task has set it, however long that takes.
+func (s Store) Await(key string) ([]byte, error) {
+	const pause = 250 * time.Millisecond
+	for ; ; time.Sleep(pause) {
+		value, found, err := s.TryGet(key)
+		if found || err != nil {
+			return value, err
+		}
+	}
 }

@@ -30,17 +30,18 @@ type team struct {
 	ranks int
 
 	store  srun.Store
-	device *xla.Device // nil in a team of one, and in an idle task
+	device *xla.Device // nil in a team of one, in an idle task, and until GPUs are opened
 	mpi    *mpi.Group  // nil on GPUs
 
+	firstGPU int
+
 	// These are for rank 0.
-	started bool           // the others have been sent their start
-	trainer *train.Trainer // set once it is loaded
+	announced bool           // the others have been told to open their GPUs
+	started   bool           // the others have been sent their start
+	trainer   *train.Trainer // set once it is loaded
 }
 
-// joinTeam opens the devices of a rank, and returns when all the ranks have answered.
-//
-// It does so before any rows arrive, because XLA waits only some minutes for the ranks to find each other.
+// joinTeam makes this process one of the ranks. Only rank 0 on GPUs leaves its devices for openRuntime to open.
 func joinTeam(s *cli.Stage, config Config, task srun.Task) (*team, error) {
 	t := &team{task: task, ranks: cmp.Or(config.Ranks, task.Count)}
 	if t.ranks == 1 {
@@ -53,7 +54,7 @@ func joinTeam(s *cli.Stage, config Config, task srun.Task) (*team, error) {
 		go func() { _, _ = io.Copy(io.Discard, os.Stdin) }() // srun sends the rows to every task, and waits for each
 	}
 	t.store = srun.StoreBeside(config.Run)
-	if !t.isIdle() {
+	if t.leads() {
 		s.OnExit(t.store.Remove)
 	}
 	t.endIfARankIsLost(s)
@@ -62,19 +63,19 @@ func joinTeam(s *cli.Stage, config Config, task srun.Task) (*team, error) {
 		return nil, err
 	}
 	if found.CUDA {
-		err = t.joinOnGPUs(config, found)
-	} else {
-		err = t.joinOnCPUs(config)
+		return t, t.joinOnGPUs(config, found)
 	}
-	if err != nil || t.isIdle() {
-		return t, err
-	}
+	return t, t.joinOnCPUs(config)
+}
+
+// compareArguments is the ranks' first collective.
+func (t *team) compareArguments() error {
 	command, err := xla.Broadcast(t.device.Mesh(), os.Args[1:])
 	if err == nil && !slices.Equal(command, os.Args[1:]) {
 		err = cli.Usagef("the tasks of one srun train together, and task %d has other arguments than task 0; "+
-			"give --ranks 1 for a run in each task", task.Index)
+			"give --ranks 1 for a run in each task", t.task.Index)
 	}
-	return t, err
+	return err
 }
 
 func (t *team) leads() bool  { return t.task.Index == 0 }
@@ -92,6 +93,7 @@ func (t *team) endIfARankIsLost(s *cli.Stage) {
 	signal.Notify(terminated, syscall.SIGTERM)
 	go func() {
 		<-terminated
+		s.OnExit(t.store.Remove) // rank 0 may have removed it already, and the roll call makes it again
 		err := t.store.RollCall("SIGTERM", t.task.Index, t.ranks, rollCallPatience)
 		if err == nil {
 			return
@@ -104,19 +106,49 @@ func (t *team) endIfARankIsLost(s *cli.Stage) {
 	}()
 }
 
-func (t *team) joinOnGPUs(config Config, found plugin.Plugin) error {
+// Rank 0 gives gpusKey one of these values: the first when it opens its GPUs, or the second if it ends without.
+const (
+	gpusKey      = "GPUs"
+	gpusOpen     = "open"
+	gpusUnneeded = "unneeded"
+)
+
+// joinOnGPUs waits for rank 0, which opens its GPUs only at its first row. A sampler on the same card has reserved
+// its memory by then. The others cannot go ahead, since XLA waits only some minutes for the ranks to find each other.
+func (t *team) joinOnGPUs(config Config, found plugin.Plugin) (err error) {
 	if t.isIdle() {
 		return nil
 	}
 	if found.Index > 0 {
 		return cli.Usagef("each rank takes the GPUs that Slurm gave its task, so give --device cuda without a number")
 	}
-	first, err := t.task.FirstGPU(config.Devices)
+	if t.firstGPU, err = t.task.FirstGPU(config.Devices); err != nil || t.leads() {
+		return err
+	}
+	decision, err := t.store.Await(gpusKey)
+	if err != nil || string(decision) == gpusUnneeded {
+		return err
+	}
+	return t.openGPUs(config)
+}
+
+func (t *team) openGPUs(config Config) (err error) {
+	if t.leads() {
+		t.announced = true
+		if err := t.store.Put(gpusKey, []byte(gpusOpen)); err != nil {
+			return err
+		}
+	}
+	rank := xla.Rank{Index: t.task.Index, Count: t.ranks, Store: t.store}
+	device, err := xla.OpenRank(fmt.Sprint("cuda:", t.firstGPU), config.Devices, rank)
 	if err != nil {
 		return err
 	}
-	rank := xla.Rank{Index: t.task.Index, Count: t.ranks, Store: t.store}
-	t.device, err = xla.OpenRank(fmt.Sprint("cuda:", first), config.Devices, rank)
+	t.device = device
+	err = t.compareArguments()
+	if err != nil {
+		device.Mesh().Abandon(err)
+	}
 	return err
 }
 
@@ -130,12 +162,20 @@ func (t *team) joinOnCPUs(config Config) (err error) {
 	if t.device, err = xla.Open(config.Device, 1); err != nil {
 		return err
 	}
-	return t.device.JoinHosts(t.mpi)
+	if err := t.device.JoinHosts(t.mpi); err != nil {
+		return err
+	}
+	return t.compareArguments()
 }
 
 func (t *team) openRuntime(config Config, dtype string) (model.Runtime, error) {
-	if t.device == nil {
+	if t.ranks == 1 {
 		return model.OpenRuntime(config.Device, dtype, config.Devices)
+	}
+	if t.device == nil {
+		if err := t.openGPUs(config); err != nil {
+			return model.Runtime{}, err
+		}
 	}
 	return model.RuntimeOn(t.device, dtype)
 }
@@ -180,7 +220,7 @@ func (u *updater) startFollowers(weights policy.Weights, checkpoint string) erro
 
 // follow is the work of every task but the first. It ignores the signals on which rank 0 saves and ends.
 func (t *team) follow(config Config, methods *methods) error {
-	if !t.isIdle() {
+	if t.device != nil {
 		if err := t.help(config, methods); err != nil {
 			return fmt.Errorf("rank %d: %w", t.task.Index, err)
 		}
@@ -217,7 +257,12 @@ func (t *team) help(config Config, methods *methods) error {
 // dismiss lets the other ranks end. If it fails they are left waiting, until srun kills them because rank 0 failed.
 func (t *team) dismiss() (err error) {
 	switch {
+	case t.ranks == 1:
+		return nil
+	case t.device == nil && t.announced:
+		err = errors.New("rank 0 did not open its GPUs")
 	case t.device == nil:
+		err = t.store.Put(gpusKey, []byte(gpusUnneeded))
 	case t.trainer != nil:
 		err = t.trainer.Dismiss()
 	case t.started:
@@ -235,9 +280,14 @@ func (t *team) leave() error {
 	if t.mpi != nil {
 		return t.mpi.Leave()
 	}
-	if t.device != nil {
-		// NCCL may still be passing the last message on through this process. A rank that does not answer has ended.
-		_ = t.store.RollCall("leaving", t.task.Index, t.ranks, rollCallPatience)
+	if t.isIdle() {
+		return nil
 	}
+	// NCCL may still be passing the last message on through this process. A rank that does not answer has ended.
+	patience := rollCallPatience
+	if t.leads() && t.device == nil {
+		patience = 2 * time.Minute // a rank may not have started yet, and must find the store when it does
+	}
+	_ = t.store.RollCall("leaving", t.task.Index, t.ranks, patience)
 	return nil
 }
