@@ -27,7 +27,7 @@ func launchRanks(s *cli.Stage, config Config) error {
 	if err != nil {
 		return err
 	}
-	group, err := child.Start(cmd)
+	group, err := child.StartGently(cmd)
 	if err != nil {
 		return fmt.Errorf("cannot start the ranks: %w", err)
 	}

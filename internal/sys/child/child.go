@@ -13,8 +13,8 @@ import (
 )
 
 // guardScript is run by the leader of each process group. It ignores signals, prints a line to say that it is ready,
-// and kills the group when its stdin closes. That happens however this process ends, even by SIGKILL.
-const guardScript = `trap '' HUP INT QUIT TERM USR1 TSTP; echo; read -r _; kill -KILL 0`
+// and sends the group the signal $1 when its stdin closes. That happens however this process ends, even by SIGKILL.
+const guardScript = `trap '' HUP INT QUIT TERM USR1 TSTP; echo; read -r _; kill -"$1" 0`
 
 // A Group is a program and its descendants, in a process group of their own.
 type Group struct {
@@ -23,8 +23,14 @@ type Group struct {
 }
 
 // Start starts cmd in a new Group. The caller must wait for cmd and close the Group.
-func Start(cmd *exec.Cmd) (*Group, error) {
-	group, err := newGroup()
+func Start(cmd *exec.Cmd) (*Group, error) { return startGuarded(cmd, "KILL") }
+
+// StartGently is like Start, but if this process dies, the group gets SIGTERM and not SIGKILL.
+// It is for a program such as srun, which has to end its work on other machines itself.
+func StartGently(cmd *exec.Cmd) (*Group, error) { return startGuarded(cmd, "TERM") }
+
+func startGuarded(cmd *exec.Cmd, lastSignal string) (*Group, error) {
+	group, err := newGroup(lastSignal)
 	if err != nil {
 		return nil, err
 	}
@@ -37,8 +43,8 @@ func Start(cmd *exec.Cmd) (*Group, error) {
 }
 
 // newGroup starts a process group that holds only its guard.
-func newGroup() (*Group, error) {
-	guard := exec.Command("/bin/sh", "-c", guardScript)
+func newGroup(lastSignal string) (*Group, error) {
+	guard := exec.Command("/bin/sh", "-c", guardScript, "guard", lastSignal)
 	guard.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	stdin, err := guard.StdinPipe()
 	if err != nil {
