@@ -135,7 +135,7 @@ func TestSlurmRanksRefuseWhatOneWouldAndSaveFirst(t *testing.T) {
 	s.refused(onRanks(2)+update+"rows.jsonl --lr 1", "--lr")
 	s.refused(onRanks(2)+update+"rows.jsonl --devices 2", "one device each")
 	s.refused(onRanks(2)+update+"rows.jsonl --ranks 3", "srun has started 2 tasks")
-	s.refused("srun -K --mpi=none -n 2 "+update+"rows.jsonl", "SLURM_MPI_TYPE")
+	s.refused("srun -K --mpi=none -n 2 "+update+"rows.jsonl", "SLURM_MPI_TYPE.*give --ranks 1")
 	s.refused(update+"rows.jsonl --ranks 2", "needs a Slurm job")
 
 	const eachItsOwn = `bash -c 'exec update first.jsonl --run own$SLURM_PROCID `
