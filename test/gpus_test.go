@@ -43,6 +43,23 @@ func TestALateSamplerReservesWhatIsFree(t *testing.T) {
 	s.match(s.read("plugin.log"), `preallocate = true`)
 }
 
+func TestAKernelThatFailsGivesWayToItsPlainForm(t *testing.T) {
+	s := newShell(t)
+	sampleWith := func(variables string) string {
+		return s.onMockGPU("prompts --quiet data.jsonl | " + variables + " " + draw + " --quiet --dtype bf16 --format jsonl")
+	}
+	const onlyProjection = "RLPIPE_KERNELS=no-flash-attention,no-paged-attention,no-sampling"
+	r := s.run(sampleWith(onlyProjection))
+	s.match(r.stderr, `\Asample: warning: the projection kernel fails on cuda:0, so a slower form runs in its place: .*\n\z`)
+	if want := s.run(sampleWith("")).stdout; r.stdout != want {
+		t.Errorf("the rows are\n%s\nand without kernels\n%s", r.stdout, want)
+	}
+
+	s.fails(sampleWith("MOCK_GPU_CRASH=@project_ RLPIPE_PROGRAM_CACHE=off "+onlyProjection),
+		"the projection kernel has crashed .* set "+onlyProjection+",no-projection to run without it")
+	s.fails(sampleWith("RLPIPE_KERNELS=no-such"), `RLPIPE_KERNELS is "no-such"; it can be .*no-sampling`)
+}
+
 // The sampler loads a new adapter, or a whole new model, at each step.
 func TestARunWithATensorParallelSampler(t *testing.T) {
 	for _, flags := range []string{"", "--lora-rank 0"} {

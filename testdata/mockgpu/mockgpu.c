@@ -3,6 +3,7 @@
 //
 // It appends what its client is given, and each compilation, to the file that MOCK_GPU_LOG names. As one of several
 // ranks it finds the others through the key-value store, as the real plugin does, but its collectives do not reach them.
+// It cannot compile a Triton kernel. After the kernel that MOCK_GPU_CRASH names, it runs no program at all.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
@@ -132,12 +133,22 @@ static PJRT_Error *addressable_devices(PJRT_Client_AddressableDevices_Args *args
 	return error;
 }
 
+static bool crashed;
+
+static PJRT_Error *execute(PJRT_LoadedExecutable_Execute_Args *args) {
+	if (crashed) args->struct_size = 0; // which the CPU plugin refuses
+	return cpu->PJRT_LoadedExecutable_Execute(args);
+}
+
 static PJRT_Error *compile(PJRT_Client_Compile_Args *args) {
 	const char *sharding = "xla_gpu_shard_autotuning";
 	bool sets_sharding = memmem(args->compile_options, args->compile_options_size, sharding, strlen(sharding));
 	FILE *file = open_log();
 	fprintf(file, "compiled%s\n", sets_sharding ? " without shared autotuning" : "");
 	fclose(file);
+
+	const char *kernel = getenv("MOCK_GPU_CRASH");
+	crashed |= kernel && memmem(args->program->code, args->program->code_size, kernel, strlen(kernel));
 	return cpu->PJRT_Client_Compile(args);
 }
 
@@ -155,6 +166,7 @@ __attribute__((constructor)) static void wrap_cpu_plugin(void) {
 	mock.PJRT_Client_Create = create_client;
 	mock.PJRT_Client_AddressableDevices = addressable_devices;
 	mock.PJRT_Client_Compile = compile;
+	mock.PJRT_LoadedExecutable_Execute = execute;
 	mock.PJRT_Client_PlatformName = platform_name;
 }
 
