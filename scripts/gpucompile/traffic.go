@@ -20,7 +20,8 @@ const (
 const plainLayerBytes = 118.8e9 / 12288
 
 func (r *report) decoding() {
-	fmt.Println("| Decoding one token | Kernels | A layer | GB moved | Roofline GB | Times that | Estimated ms | Times that |")
+	fmt.Println("| Decoding one token | Kernels | For each layer | GB moved | Roofline GB | Bytes ÷ roofline " +
+		"| Estimated ms | Time ÷ roofline |")
 	fmt.Println("|---|---|---|---|---|---|---|---|")
 	for _, w := range r.selected(shapes.Decoding) {
 		m := withLoRA(r.oneCard(), w.Model, frozen)

@@ -28,13 +28,13 @@ const program = `HloModule main, is_scheduled=true
   %state = (bf16[1000,8]{1,0}, s32[4]{0}, /*index=2*/f32[500,8]{1,0}) parameter(0)
   %embed = f32[4,8]{1,0} fusion(%state#0, %state#1), kind=kLoop, calls=%lookup, metadata={a=1}
   %write = f32[500,8]{1,0} fusion(%state#2, %state#1, %embed), kind=kInput, calls=%store
-  %own = pred[4]{0} custom-call(%state#1), custom_call_target="__gpu$xla.gpu.triton", backend_config={ir = "f(x)", name = "draw_12"}
+  %own = pred[4]{0} custom-call(%state#1), target="__gpu$xla.gpu.triton", config={ir = "f(x)", name = "draw_12"}
   ROOT %next = (bf16[1000,8]{1,0}, s32[4]{0}, f32[500,8]{1,0}) tuple(%state#0, %state#1, %write)
 }
 
 ENTRY %main (first: (bf16[1000,8], s32[4], f32[500,8])) -> f32[500,8] {
   %first = (bf16[1000,8]{1,0}, s32[4]{0}, f32[500,8]{1,0}) parameter(0)
-  %loop = (bf16[1000,8]{1,0}, s32[4]{0}, f32[500,8]{1,0}) while(%first), body=%body, backend_config={"known_trip_count":{"n":"2"}}
+  %loop = (bf16[1000,8]{1,0}, s32[4]{0}, f32[500,8]{1,0}) while(%first), body=%body, {"known_trip_count":{"n":"2"}}
   ROOT %copy = f32[500,8]{1,0} copy(%loop#2)
 }
 `

@@ -115,7 +115,7 @@ def keep_largest(
     wanted: tl.tensor,
     BY_WEIGHT: tl.constexpr,
     BLOCK: tl.constexpr,
-) -> tuple[tl.tensor, ...]:
+) -> tl.tuple:
     """Keeps the fewest of the likeliest candidates whose weights, or whose number, reach wanted. Ties stay together.
 
     Candidates are their logits, their number, their smallest logit, their total weight, and whether they have moved to

@@ -176,7 +176,7 @@ def flash_key_grads(
     k: BF16,
     v: BF16,
     ranges: I32,
-    readers: I32,  # [tiles of keys, 4]: the first query that sees the tile, the end of those, and two such for all of it
+    readers: I32,  # [tiles of keys, 4]: the run of queries that see some of the tile, and a run that sees all of it
     log_sums: F32,
     mean_grads: F32,
     grad_output: BF16,
