@@ -43,7 +43,7 @@ type operation struct {
 	trials []trial
 }
 
-// operations gives each operation trials that reach every path of its kernels, at sizes that take milliseconds.
+// operations gives each operation trials that reach its kernels' paths and their usual tiles. They take milliseconds.
 func (o *Ops) operations(attention []nn.Heads) []operation {
 	var flash, paged []trial
 	for _, heads := range attention {
@@ -57,10 +57,14 @@ func (o *Ops) operations(attention []nn.Heads) []operation {
 		{name: pagedName, tiles: &o.PagedAttention, trials: paged},
 		{name: projectionName, tiles: &o.Projection, trials: []trial{
 			projectTrial{rows: 16, inputs: 1040, rank: 16, outputs: []int{192, 64, 80}},
+			projectTrial{rows: 32, inputs: 1024, outputs: []int{1024}},
 			projectTrial{rows: 64, inputs: 1024, rank: 16, outputs: []int{8448}},
+			projectTrial{rows: 64, inputs: 1024, rank: 8, outputs: []int{1024}},
+			projectTrial{rows: 128, inputs: 1024, outputs: []int{1024}},
 			projectTrial{rows: 192, inputs: 320, rank: maxRank, outputs: []int{4224, 4224}, rounded: true},
 		}},
 		{name: drawName, tiles: &o.Sampler, trials: []trial{
+			drawTrial{rows: 16, vocabulary: 9008, sampling: nn.Sampling{TopP: 1}},
 			drawTrial{rows: 16, vocabulary: 9008, sampling: nn.Sampling{Temperature: 1, TopP: 1}},
 			drawTrial{rows: 16, vocabulary: 9008, sampling: nn.Sampling{Temperature: 2, TopK: 50, TopP: 0.9, Margins: true}},
 		}},

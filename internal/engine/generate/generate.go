@@ -3,7 +3,7 @@
 // A [Sampler] completes a list of requests, and refills its batch as rows finish. An [Engine] does the same for
 // sessions that pause between turns, as in an episode with tools. Rows with the same prompt share its prefill.
 // A row's tokens depend only on its prompt and its seed, and not on what else is in the batch,
-// nor on whether it was preempted.
+// nor on whether it was preempted. On a GPU that holds only up to rounding, which differs with the batch's size.
 package generate
 
 import (
