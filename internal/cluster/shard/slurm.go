@@ -21,7 +21,7 @@ func (t *Team) StartOnSlurm(taskCommand ...string) error {
 	operands := []string{"--", strconv.Itoa(t.Count), t.Pipeline}
 	cmd := srun.Command(t.Count, nil, slices.Concat(taskCommand, operands))
 	t.results = make(chan error, 1)
-	step, err := t.launch(cmd, "srun")
+	step, err := t.launch(cmd, "srun", child.StartGently)
 	if err != nil {
 		return err
 	}

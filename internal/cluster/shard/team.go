@@ -44,7 +44,7 @@ func (t *Team) Start() error {
 	for index := range t.Count {
 		cmd := t.shardCommand(index)
 		cmd.Env = append(cmd.Env, fmt.Sprint("GOMAXPROCS=", threads))
-		shard, err := t.launch(cmd, t.shardName(index))
+		shard, err := t.launch(cmd, t.shardName(index), child.Start)
 		if err != nil {
 			return err
 		}
@@ -66,7 +66,7 @@ func (t *Team) shardCommand(index int) *exec.Cmd {
 
 // launch starts cmd. Name identifies the process in errors. launch does not use cmd.StdoutPipe, because cmd.Wait would
 // close that pipe, perhaps before it has been read to the end.
-func (t *Team) launch(cmd *exec.Cmd, name string) (*process, error) {
+func (t *Team) launch(cmd *exec.Cmd, name string, start func(*exec.Cmd) (*child.Group, error)) (*process, error) {
 	childStdin, stdin, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -79,7 +79,7 @@ func (t *Team) launch(cmd *exec.Cmd, name string) (*process, error) {
 	defer childStdout.Close()
 	cmd.Stdin = childStdin
 	cmd.Stdout = childStdout
-	group, err := child.Start(cmd)
+	group, err := start(cmd)
 	if err != nil {
 		return nil, err
 	}
