@@ -50,10 +50,13 @@ func TestAKernelThatFailsGivesWayToItsPlainForm(t *testing.T) {
 	}
 	const onlyProjection = "RLPIPE_KERNELS=no-flash-attention,no-paged-attention,no-sampling"
 	r := s.run(sampleWith(onlyProjection))
-	s.match(r.stderr, `\Asample: warning: the projection kernel fails on cuda:0, so a slower form runs in its place: .*\n\z`)
+	s.match(r.stderr, `\Asample: warning: the projection kernel fails on cuda:0, so a slower form runs .*\n\z`)
 	if want := s.run(sampleWith("")).stdout; r.stdout != want {
 		t.Errorf("the rows are\n%s\nand without kernels\n%s", r.stdout, want)
 	}
+	s.writeExactly("rows.jsonl", r.stdout)
+	scored := s.run(s.onMockGPU(onlyProjection + " score --quiet --dtype bf16 rows.jsonl -o scored.arrow"))
+	s.match(scored.stderr, `\A\z`) // it has no use for that kernel
 
 	s.fails(sampleWith("MOCK_GPU_CRASH=@project_ RLPIPE_PROGRAM_CACHE=off "+onlyProjection),
 		"the projection kernel has crashed .* set "+onlyProjection+",no-projection to run without it")

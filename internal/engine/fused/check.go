@@ -18,8 +18,12 @@ import (
 // tolerance bounds the error of any one token, relative to its size. It is a few of bfloat16's steps of 2^-8.
 const tolerance = 4.0 / 256
 
-// Operations names the operations that have kernels, for users.
-var Operations = []string{flashName, pagedName, projectionName, drawName}
+var (
+	// Operations names the operations that have kernels, for users.
+	Operations = append([]string{flashName}, DecodingOperations...)
+	// DecodingOperations are those that only a sampler uses.
+	DecodingOperations = []string{pagedName, projectionName, drawName}
+)
 
 const (
 	flashName      = "flash-attention"

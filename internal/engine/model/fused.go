@@ -36,6 +36,12 @@ func NewFusedRuntime(device *xla.Device, launcher fused.Launcher, skipped ...str
 	}
 }
 
+// WithoutDecoding returns the runtime for a stage that never samples, and so need not compile and check those kernels.
+func (r Runtime) WithoutDecoding() Runtime {
+	r.unneeded = fused.DecodingOperations
+	return r
+}
+
 // skippedKernels reads a value of RLPIPE_KERNELS such as "no-projection,no-sampling". It is nil for any other.
 func skippedKernels(setting string) []string {
 	var skipped []string
@@ -64,8 +70,9 @@ func (r Runtime) checkedFor(config *Config) (Runtime, error) {
 	shapes := config.attentionShapes()
 	check, done := r.checks[fmt.Sprint(shapes)]
 	if !done {
+		untried := slices.Concat(r.skipped, r.unneeded)
 		var err error
-		check.ops, check.verdicts, err = fused.Check(r.Device, unchecked.Launcher, shapes, r.skipped...)
+		check.ops, check.verdicts, err = fused.Check(r.Device, unchecked.Launcher, shapes, untried...)
 		if err != nil {
 			return Runtime{}, r.explainFailedCheck(check.verdicts, err)
 		}

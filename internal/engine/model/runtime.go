@@ -25,8 +25,9 @@ type Runtime struct {
 	Kernels string  // the instruction set of a CPU's kernels, or TritonKernels, or NoKernels
 
 	// These are set only with TritonKernels. See checkedFor.
-	checks  map[string]kernelCheck // by the shapes of attention
-	skipped []string
+	checks   map[string]kernelCheck // by the shapes of attention
+	skipped  []string               // the kernels that the user has turned off
+	unneeded []string               // see WithoutDecoding
 }
 
 // OpenRuntime takes the values of --device, --dtype and --devices, and reads RLPIPE_KERNELS.

@@ -150,10 +150,11 @@ func (l *Loader) OfBase() *Loader {
 	}
 }
 
-// Open opens the device, given the values of --device and --dtype. Call it before Load.
-func (l *Loader) Open(device, dtype string) (err error) {
+// Open opens the device for scoring, given the values of --device and --dtype. Call it before Load.
+func (l *Loader) Open(device, dtype string) error {
 	const devices = 1
-	l.Runtime, err = model.OpenRuntime(device, l.DType(dtype), devices)
+	runtime, err := model.OpenRuntime(device, l.DType(dtype), devices)
+	l.Runtime = runtime.WithoutDecoding()
 	return err
 }
 

@@ -38,14 +38,16 @@ func (t *team) isIdle() bool { return t.task.Index >= t.ranks }
 
 func (t *team) openRuntime(config Config, dtype string) (model.Runtime, error) {
 	if t.ranks == 1 {
-		return model.OpenRuntime(config.Device, dtype, config.Devices)
+		runtime, err := model.OpenRuntime(config.Device, dtype, config.Devices)
+		return runtime.WithoutDecoding(), err
 	}
 	if t.device == nil {
 		if err := t.openGPUs(config); err != nil {
 			return model.Runtime{}, err
 		}
 	}
-	return model.RuntimeOn(t.device, dtype)
+	runtime, err := model.RuntimeOn(t.device, dtype)
+	return runtime.WithoutDecoding(), err
 }
 
 // describe says where the training runs, for the log.
