@@ -47,7 +47,12 @@ func (u *updater) step(rows *format.Batch) error {
 	}
 	metrics := measure(data, result, lr, u.clock.lap())
 	metrics = append(metrics, run.Metric{Name: "update_time", Value: time.Since(began).Seconds()})
-	return u.commit(rows, at, metrics)
+	var log []string
+	if result.updates == 0 {
+		log = append(log, fmt.Sprintf("%s leaves the weights as they are: %s", at.label(), whyNoUpdate(data.set)))
+	}
+	log = append(log, summary(at, metrics, u.clock.recent.mean()))
+	return u.commit(rows, at, metrics, log)
 }
 
 func (u *updater) learningRate(step int64) (float64, error) {
@@ -75,9 +80,6 @@ func (u *updater) learn(data *stepData, at position, lr float64) (stepResult, er
 	if err != nil {
 		return result, fmt.Errorf("%s: %w", at.label(), err)
 	}
-	if result.updates == 0 {
-		u.stage.Notef("%s leaves the weights as they are: %s", at.label(), whyNoUpdate(data.set))
-	}
 	return result, nil
 }
 
@@ -102,9 +104,13 @@ func (u *updater) scoreReference(data *stepData) error {
 }
 
 // commit hands the step to the run, which may go on writing it while the next step runs.
-// The log shows the step only once it is on disk.
-func (u *updater) commit(rows *format.Batch, at position, metrics []run.Metric) error {
-	logLine := summary(at, metrics, u.clock.recent.mean())
+// The step's lines of the log are printed only once it is on disk.
+func (u *updater) commit(rows *format.Batch, at position, metrics []run.Metric, log []string) error {
+	printLog := func() {
+		for _, line := range log {
+			u.stage.Notef("%s", line)
+		}
+	}
 	// Without a lag, update is idle while sample works. On a CPU, a large copy would then only take cores from sample.
 	idlesNext := u.stage.InputIsPipe() && at.lag == 0
 	waits := idlesNext && u.target.everyWeight() && u.runtime.Device.IsCPU()
@@ -118,7 +124,7 @@ func (u *updater) commit(rows *format.Batch, at position, metrics []run.Metric) 
 		Policy:          u.savePolicy,
 		Checkpoint:      u.learner.trainer.SaveOptimizer,
 		Rollouts:        func(w io.Writer) error { return u.saveRollouts(w, rows) },
-		OnDisk:          func() { u.stage.Notef("%s", logLine) },
+		OnDisk:          printLog,
 		Failed:          u.stage.Cancel, // update may be waiting for rows that wait for this policy
 	})
 	u.unsaved = err != nil
