@@ -57,16 +57,15 @@ func TestASamplerTakesNewWeightsFromMemoryOrElseFromTheDisk(t *testing.T) {
 // Opening a named pipe blocks, so with one in place of metrics.jsonl, step 1 never gets its checkpoint.
 func TestAKillWhileAStepIsWrittenInTheBackgroundChangesNothing(t *testing.T) {
 	s := newShell(t)
-	const idleStep2 = `sed -u '/"step": *2[,}]/s/"advantage": *[^,}]*/"advantage":0/'`
 	train := func(run, prompts, update string) string {
-		return in(run, pipe(prompts, middle+" --format jsonl", idleStep2, update))
+		return in(run, pipe(prompts, middle+" --format jsonl", "tee "+run+".jsonl", update))
 	}
 	s.run(train("unbroken", gated(ask(4)), learn))
 
 	wait := s.start(train("broken", gated(ask(4), 1), recordPID(learn+" 2>log")))
 	s.waitForVersion("broken", 1)
 	s.run("mv broken/metrics.jsonl .; mkfifo broken/metrics.jsonl; touch go1")
-	s.until("training on step 2", func() bool { return strings.Contains(s.read("log"), "step 3/4 leaves the weights") })
+	s.until("rows from the policy of step 1", func() bool { return strings.Contains(s.read("broken.jsonl"), `"step":2`) })
 	s.signalWhenExists("broken/policy/000002", syscall.SIGKILL)
 	wait()
 	s.want(!strings.Contains(s.read("log"), "step 2/4"), "the log shows no step that was lost", s.read("log"))
