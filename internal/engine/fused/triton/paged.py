@@ -67,22 +67,25 @@ def attend_to_split(
     first = span_start + split * length
     end = tl.minimum(first + length, span_end)
 
-    queries = load_heads(q, query_indices, is_query & (first < end), head_size, HEAD)
-    largest, total, weighted = empty_softmax(QUERIES, HEAD)
-    for block_start in range(first, end, KEYS):
-        positions = block_start + tl.arange(0, KEYS)
-        is_key = positions < end
-        indices = slots_of(positions, is_key, pages, page_size) * kv_heads + kv_head
-        keys = load_heads(k, indices, is_key, head_size, HEAD)
-        values = load_heads(v, indices, is_key, head_size, HEAD)
-        scores = tl.dot(queries, tl.trans(keys)) * (scale * LOG2_E)
-        scores = tl.where(within(positions[None, :], starts[:, None], ends[:, None]), scores, -float("inf"))
-        largest, total, weighted = add_to_softmax(largest, total, weighted, scores, values)
-
-    attended, log_sum = finish_softmax(largest, total, weighted)
     results = tl.program_id(2) * rows * heads + query_indices
-    tl.store(log_sums + results, log_sum, mask=is_query)
-    store_heads(partials, results, is_query & (log_sum != NO_SCORE), attended, head_size, HEAD)
+    if first >= end:  # most splits of a short row are empty
+        tl.store(log_sums + results, NO_SCORE, mask=is_query)
+    else:
+        queries = load_heads(q, query_indices, is_query, head_size, HEAD)
+        largest, total, weighted = empty_softmax(QUERIES, HEAD)
+        for block_start in range(first, end, KEYS):
+            positions = block_start + tl.arange(0, KEYS)
+            is_key = positions < end
+            indices = slots_of(positions, is_key, pages, page_size) * kv_heads + kv_head
+            keys = load_heads(k, indices, is_key, head_size, HEAD)
+            values = load_heads(v, indices, is_key, head_size, HEAD)
+            scores = tl.dot(queries, tl.trans(keys)) * (scale * LOG2_E)
+            scores = tl.where(within(positions[None, :], starts[:, None], ends[:, None]), scores, -float("inf"))
+            largest, total, weighted = add_to_softmax(largest, total, weighted, scores, values)
+
+        attended, log_sum = finish_softmax(largest, total, weighted)
+        tl.store(log_sums + results, log_sum, mask=is_query)
+        store_heads(partials, results, is_query & (log_sum != NO_SCORE), attended, head_size, HEAD)
 
 
 @triton.jit
