@@ -85,11 +85,7 @@ func (s Settings) PlanMemory(config *model.Config, dtype g.DType, gpus GPUs) (Me
 // weightBytes is the size of a frozen model on a GPU.
 func weightBytes(config *model.Config, matrixType g.DType) (bytes int) {
 	for _, weight := range config.Weights() {
-		if len(weight.Dims) == 2 {
-			bytes += matrixType.Of(weight.Dims...).Bytes()
-		} else {
-			bytes += g.F32.Of(weight.Dims...).Bytes()
-		}
+		bytes += model.StoredShape(weight.Dims, matrixType).Bytes()
 	}
 	return bytes
 }

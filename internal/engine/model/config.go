@@ -54,6 +54,15 @@ type Layer interface {
 	Forward(s Scope, x *g.Node) *g.Node
 }
 
+// CountWeights returns the number of elements in all the weights.
+func (c *Config) CountWeights() int {
+	count := 0
+	for _, weight := range c.Weights() {
+		count += g.F32.Of(weight.Dims...).Len()
+	}
+	return count
+}
+
 // LayerPrefix returns the prefix of the names of layer i's weights, such as "model.layers.3.".
 func (c *Config) LayerPrefix(i int) string { return fmt.Sprintf("%s.%d.", c.LayerList, i) }
 

@@ -54,10 +54,7 @@ func (r Runtime) Load(dir string) (*Model, error) {
 	hasViews := len(m.Weights) > 0
 	err = m.upload(copied, func(name string) (safetensors.Tensor, g.DType) {
 		tensor := files.Tensors[name]
-		if len(tensor.Dims) == 2 {
-			return tensor, matrixType
-		}
-		return tensor, g.F32
+		return tensor, StoredShape(tensor.Dims, matrixType).DType
 	})
 	if err != nil {
 		m.Free()
@@ -119,15 +116,15 @@ func (r Runtime) Zeros(config *Config, trainable bool) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	matrixType := r.Ops.Storage(g.BF16)
+	if trainable {
+		matrixType = g.F32
+	}
 	dims := m.Shapes()
 	for device, names := range r.Device.Shard(dims, slices.Collect(maps.Keys(dims))) {
 		shapes := map[string]g.Shape{}
 		for _, name := range names {
-			dtype := g.F32
-			if len(dims[name]) == 2 && !trainable {
-				dtype = r.Ops.Storage(g.BF16)
-			}
-			shapes[name] = dtype.Of(dims[name]...)
+			shapes[name] = StoredShape(dims[name], matrixType)
 		}
 		zeros, err := device.Zeros(shapes)
 		if err != nil {
@@ -140,6 +137,14 @@ func (r Runtime) Zeros(config *Config, trainable bool) (*Model, error) {
 		m.Weights.Replicate()
 	}
 	return m, nil
+}
+
+// StoredShape returns the shape that a weight has on a device. Norms and biases stay in float32.
+func StoredShape(dims []int, matrixType g.DType) g.Shape {
+	if len(dims) == 2 {
+		return matrixType.Of(dims...)
+	}
+	return g.F32.Of(dims...)
 }
 
 // fileType is the name that safetensors files have for a type.

@@ -97,10 +97,7 @@ func (r Runtime) SpareMemory(config *Config, trainsEveryWeight bool) int {
 		devices := len(r.Device.Peers())
 		bytesPerWeight = r.DType.Size() + (trained+devices-1)/devices
 	}
-	weightBytes := 0
-	for _, weight := range config.Weights() {
-		weightBytes += bytesPerWeight * g.F32.Of(weight.Dims...).Len()
-	}
+	weightBytes := bytesPerWeight * config.CountWeights()
 	return max(r.Device.Memory()/16, r.Device.Memory()-weightBytes)
 }
 

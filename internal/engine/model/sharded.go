@@ -31,7 +31,7 @@ func (r Runtime) uploadShards(dir string, files *Files, matrixType g.DType, merg
 		if merge != nil {
 			tensor = merge(name, stored)
 		}
-		shape := storedShape(tensor.Dims, matrixType)
+		shape := StoredShape(tensor.Dims, matrixType)
 		rows := func(from, to int) []byte {
 			rowBytes := len(tensor.Data) / tensor.Dims[0]
 			part := safetensors.Tensor{DType: tensor.DType, Data: tensor.Data[from*rowBytes : to*rowBytes]}
@@ -58,7 +58,7 @@ func (r Runtime) ZeroShards(config *Config, matrixType g.DType) (*Model, error) 
 	}
 	shapes := map[string]g.Shape{}
 	for name, dims := range config.Shapes() {
-		shapes[name] = storedShape(dims, matrixType)
+		shapes[name] = StoredShape(dims, matrixType)
 	}
 	weights, err := r.Device.Mesh().ZeroShards(shapes)
 	if err != nil {
@@ -68,14 +68,6 @@ func (r Runtime) ZeroShards(config *Config, matrixType g.DType) (*Model, error) 
 	m := &Model{Runtime: r, Config: config, Weights: weights}
 	m.updateProgramKeys()
 	return m, nil
-}
-
-// storedShape keeps norms and biases in float32.
-func storedShape(dims []int, matrixType g.DType) g.Shape {
-	if len(dims) == 2 {
-		return matrixType.Of(dims...)
-	}
-	return g.F32.Of(dims...)
 }
 
 // IsSharded reports whether the model's own weights are sharded. An adapter never is.

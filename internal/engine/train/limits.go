@@ -76,10 +76,10 @@ func recomputedBytes(runtime model.Runtime, config *model.Config) int {
 // shardedActivationMemory is a part of what a replica has left beside its shards.
 // The rest is for the layer that is gathered, its gradient, and the programs' temporary values.
 func shardedActivationMemory(runtime model.Runtime, config *model.Config, trainsEveryWeight bool) int {
-	frozen := runtime.DType.Size() * countWeights(config)
+	frozen := runtime.DType.Size() * config.CountWeights()
 	sharded := frozen // the model under an adapter, or the reference of a KL term
 	if trainsEveryWeight {
-		sharded += 4 * g.F32.Size() * countWeights(config) // the weight, its gradient and two moments
+		sharded += 4 * g.F32.Size() * config.CountWeights() // the weight, its gradient and two moments
 	}
 	memory := runtime.Device.Memory()
 	left := memory - sharded/runtime.Device.Mesh().Size()
@@ -89,17 +89,9 @@ func shardedActivationMemory(runtime model.Runtime, config *model.Config, trains
 	return max(memory/16, left) / 2
 }
 
-func countWeights(config *model.Config) int {
-	count := 0
-	for _, weight := range config.Weights() {
-		count += g.F32.Of(weight.Dims...).Len()
-	}
-	return count
-}
-
 // ShouldShardFrozen reports whether a frozen model would take more than half of each of several devices.
 func ShouldShardFrozen(runtime model.Runtime, config *model.Config) bool {
-	return runtime.Device.Mesh().Size() > 1 && runtime.DType.Size()*countWeights(config) > runtime.Device.Memory()/2
+	return runtime.Device.Mesh().Size() > 1 && runtime.DType.Size()*config.CountWeights() > runtime.Device.Memory()/2
 }
 
 // tokenLimits bound the tokens in a micro-batch.
