@@ -16,6 +16,8 @@ type Config struct {
 	NamedTokens  map[string]string // bos_token, eos_token and the like, as text
 	ChatTemplate json.RawMessage   // a string, a list of named templates, or nothing
 	added        []addedToken
+	unnamed      []string // special tokens that are listed without a name
+	modelType    string
 }
 
 // ReadConfig reads tokenizer_config.json, and also special_tokens_map.json if the former has no
@@ -33,7 +35,7 @@ func ReadConfig(dir string) (Config, error) {
 	if err := read("tokenizer_config.json"); err != nil {
 		return Config{}, err
 	}
-	config := Config{NamedTokens: map[string]string{}, ChatTemplate: fields["chat_template"]}
+	config := Config{ChatTemplate: fields["chat_template"], modelType: readModelType(dir)}
 	if raw, ok := fields["added_tokens_decoder"]; ok {
 		var byID map[int32]addedToken
 		if err := json.Unmarshal(raw, &byID); err != nil {
@@ -48,15 +50,39 @@ func ReadConfig(dir string) (Config, error) {
 	} else if err := read("special_tokens_map.json"); err != nil {
 		return Config{}, err
 	}
+	config.NamedTokens = defaultTokens(config.modelType)
 	for name, raw := range fields {
-		if !strings.HasSuffix(name, "_token") {
-			continue
-		}
-		if content := tokenContent(raw); content != "" {
-			config.NamedTokens[name] = content
+		if strings.HasSuffix(name, "_token") {
+			config.nameToken(name, raw)
 		}
 	}
+	config.addExtraTokens(fields["additional_special_tokens"]) // transformers 4's name
+	config.addExtraTokens(fields["extra_special_tokens"])
 	return config, nil
+}
+
+// nameToken records a token such as eos_token. A value that is no token, such as null, removes the default.
+func (c *Config) nameToken(name string, raw json.RawMessage) {
+	content := tokenContent(raw)
+	if content == "" {
+		delete(c.NamedTokens, name)
+		return
+	}
+	c.NamedTokens[name] = content
+}
+
+// addExtraTokens reads a list of special tokens, or a table of them by name. It ignores anything else.
+func (c *Config) addExtraTokens(raw json.RawMessage) {
+	var list []json.RawMessage
+	var byName map[string]json.RawMessage
+	_ = json.Unmarshal(raw, &list)
+	_ = json.Unmarshal(raw, &byName)
+	for _, token := range list {
+		c.unnamed = append(c.unnamed, tokenContent(token))
+	}
+	for name, token := range byName {
+		c.nameToken(name, token)
+	}
 }
 
 // tokenContent reads a token that is given as its text, or as an object that holds the text.

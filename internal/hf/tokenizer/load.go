@@ -43,7 +43,7 @@ type modelSpec struct {
 // tokenizer.json alone says how text is cut, as it does for the tokenizers
 // library and for PreTrainedTokenizerFast. (transformers 5 rebuilds some
 // tokenizers from their tokenizer_class, which loses SmolLM2's Digits step.)
-// tokenizer_config.json names BOS and EOS, and may add tokens.
+// tokenizer_config.json names BOS and EOS, and may add tokens. family.go has the exceptions.
 func Load(dir string) (*Tokenizer, error) {
 	path := filepath.Join(dir, "tokenizer.json")
 	var spec fileSpec
@@ -77,6 +77,7 @@ func build(spec *fileSpec, config Config) (t *Tokenizer, err error) {
 	if err != nil {
 		return nil, err
 	}
+	repairPattern(spec.PreTokenizer, config.modelType)
 	t.preTokenizers, err = buildSteps(spec.PreTokenizer, newPreTokenizer)
 	if err != nil {
 		return nil, err
@@ -122,7 +123,7 @@ func (t *Tokenizer) gatherAdded(inFile []addedToken, config Config) map[string]a
 		}
 		added[token.Content] = token
 	}
-	for _, content := range config.NamedTokens {
+	for _, content := range slices.AppendSeq(slices.Clone(config.unnamed), maps.Values(config.NamedTokens)) {
 		if _, ok := added[content]; !ok && t.model.id(content) >= 0 {
 			added[content] = addedToken{ID: t.model.id(content), Content: content, Special: true}
 		}

@@ -48,8 +48,8 @@ func TestUnsupportedAndDamagedFilesAreRefusedByName(t *testing.T) {
 		{tiny("", `, "normalizer": {"type": "Replace", "pattern": {"Regex": " +"}}`), `regular expression " +"`},
 		{tiny("", `, "pre_tokenizer": {"type": "Whitespace"}`), `pre-tokenizer "Whitespace"`},
 		{
-			tiny("", `, "pre_tokenizer": {"type": "Split", "pattern": {"String": " "}, "behavior": "Contiguous"}`),
-			`"Contiguous"`,
+			tiny("", `, "pre_tokenizer": {"type": "Split", "pattern": {"String": " "}, "behavior": "Doubled"}`),
+			`"Doubled"`,
 		},
 		{
 			tiny("", `, "pre_tokenizer": {"type": "Split", "pattern": {"Regex": "("}, "behavior": "Isolated"}`),
@@ -101,8 +101,8 @@ func TestAnOldModelsSpecialTokensMapIsRead(t *testing.T) {
 }
 
 // The cases are what scripts/text_goldens.py got from AutoTokenizer.
-func TestAddBOSTokenEqualsTransformers(t *testing.T) {
-	cases, err := os.ReadFile("testdata/add_bos_token.jsonl")
+func TestTheOtherFilesActAsInAutoTokenizer(t *testing.T) {
+	cases, err := os.ReadFile("testdata/auto_tokenizer.jsonl")
 	if err != nil || len(cases) == 0 {
 		t.Fatal("no cases: ", err)
 	}
@@ -110,8 +110,10 @@ func TestAddBOSTokenEqualsTransformers(t *testing.T) {
 		var c struct {
 			Style, Text   string
 			PostProcessor bool `json:"post_processor"`
-			Config        json.RawMessage
+			Config, Model json.RawMessage
 			IDs           []int32
+			Plain         string
+			EOS           int32
 		}
 		if err := json.Unmarshal(line, &c); err != nil {
 			t.Fatal(err)
@@ -128,10 +130,13 @@ func TestAddBOSTokenEqualsTransformers(t *testing.T) {
 			t.Fatal(err)
 		}
 		tok := mustLoad(t, folder(t, map[string]string{
-			"tokenizer.json": string(file), "tokenizer_config.json": string(c.Config),
+			"tokenizer.json": string(file), "tokenizer_config.json": string(c.Config), "config.json": string(c.Model),
 		}))
-		if got := tok.Encode(c.Text, true); !slices.Equal(got, c.IDs) {
-			t.Errorf("got %v for %s", got, line)
+		ids := tok.Encode(c.Text, true)
+		plain := tok.Decode(ids, true)
+		eos, _ := tok.EOS()
+		if !slices.Equal(ids, c.IDs) || plain != c.Plain || eos != c.EOS {
+			t.Errorf("got %v, %q and the EOS %d for %s", ids, plain, eos, line)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package tokenizer
 
 import (
-	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -44,35 +43,9 @@ func newPreTokenizer(s *stepSpec) (preTokenizer, error) {
 		if pattern == "" {
 			pattern = regexp2.Escape(s.Pattern.String)
 		}
-		if s.Behavior != "Isolated" && (s.Behavior != "Removed" || !s.Invert) {
-			return nil, unsupported("Split behavior", s.Behavior)
-		}
-		return newSplit(pattern, s.Behavior == "Isolated")
+		return newSplit(pattern, s.Behavior, s.Invert)
 	}
 	return nil, unsupported("pre-tokenizer", s.Type)
-}
-
-// newSplit returns a step that emits each match of a pattern, and with keepGaps also the text between them.
-// Models' patterns use lookahead, which package regexp lacks.
-func newSplit(pattern string, keepGaps bool) (preTokenizer, error) {
-	re, err := regexp2.Compile(pattern, regexp2.OptionMaxBacktrackingStackSize(-1))
-	if err != nil {
-		return nil, fmt.Errorf("the Split pattern %q is not supported", pattern)
-	}
-	return func(s span, emit func(span)) {
-		matches, _ := re.FindAllStringIndex(s.text, -1) // It fails only on a limit, and none is set.
-		done := 0
-		for _, m := range matches {
-			if keepGaps {
-				s.emitPart(done, m[0], emit)
-			}
-			s.emitPart(m[0], m[1], emit)
-			done = m[1]
-		}
-		if keepGaps {
-			s.emitPart(done, len(s.text), emit)
-		}
-	}, nil
 }
 
 // newDigits returns a step that makes a span of each run of digits, or of each single digit if individual is set.
@@ -126,8 +99,8 @@ func newByteLevel(spec *stepSpec) (preTokenizer, error) {
 	split := func(s span, emit func(span)) { emit(s) }
 	if isTrueOrAbsent(spec.UseRegex) {
 		var err error
-		const keepGaps = true
-		split, err = newSplit(byteLevelPattern, keepGaps)
+		const invert = false
+		split, err = newSplit(byteLevelPattern, "Isolated", invert)
 		if err != nil {
 			return nil, err
 		}

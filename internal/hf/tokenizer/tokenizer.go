@@ -7,14 +7,15 @@
 //
 //  1. added.go cuts out the added tokens, such as <|im_end|>.
 //  2. normalize.go normalizes the text between them, for example to NFC.
-//  3. pretokenize.go splits that text into words.
+//  3. pretokenize.go and split.go split that text into words.
 //  4. bpe.go and merge.go turn each word into tokens.
 //  5. The post-processor's special tokens, such as BOS, are put around the result.
 //
 // [Tokenizer.Decode] goes back through decode.go.
 //
 // This package uses Go's Unicode tables, which are of a different Unicode version from Hugging Face's. As a result
-// it normalizes the combining marks that came after Unicode 9, which Hugging Face's NFC leaves alone.
+// it normalizes the combining marks that came after Unicode 9, which Hugging Face's NFC leaves alone, and it does not
+// know the letters and digits that came after Unicode 15.
 package tokenizer
 
 import (

@@ -148,7 +148,7 @@ func TestInvalidUTF8IsReplacedAsInPython(t *testing.T) {
 
 // Quadratic time on these would outlast the test's time limit.
 func TestLongWordsDoNotTakeQuadraticTime(t *testing.T) {
-	for _, style := range []string{"tekken", "mistral"} {
+	for _, style := range []string{"tekken", "mistral", "gemma"} {
 		tok := mustLoad(t, filepath.Join("testdata", style))
 		for _, unit := range []string{"a", "A", " ", "\u0301"} {
 			text := "x" + strings.Repeat(unit, 300_000) + "x"
