@@ -6,6 +6,10 @@ With --model, it instead prints the cases of a real tokenizer for TestRealTokeni
 awkward text, and every string in the given JSON Lines files.
 
     python scripts/text_goldens.py --model DIR > internal/hf/tokenizer/testdata/smollm2-135m-instruct.jsonl
+
+With --templates, it prints the cases of a folder of real chat templates, for TestRealTemplates.
+
+    python scripts/text_goldens.py --templates DIR > DIR/cases.jsonl
 """
 
 import argparse
@@ -31,7 +35,7 @@ ROOT = Path(__file__).resolve().parent.parent
 TOKENIZERS = ROOT / "internal/hf/tokenizer/testdata"
 CHAT = ROOT / "internal/hf/chat/testdata"
 
-# The patterns by which Llama 3, Qwen and Mistral's Tekken split text into words.
+# The patterns by which Llama 3, Qwen, gpt-oss and Mistral's Tekken split text into words.
 CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
 SPACES = r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 LLAMA3 = CONTRACTIONS + r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*" + SPACES
@@ -39,6 +43,12 @@ QWEN = CONTRACTIONS + r"\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*" + SPACES
 LEAD = r"[^\r\n\p{L}\p{N}]?"
 UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+SUFFIX = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+GPT_OSS = (
+    f"{LEAD}{UPPER}*{LOWER}+{SUFFIX}|{LEAD}{UPPER}+{LOWER}*{SUFFIX}"
+    + r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*"
+    + SPACES
+)
 TEKKEN = f"{LEAD}{UPPER}*{LOWER}+|{LEAD}{UPPER}+{LOWER}*" + r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*" + SPACES
 
 # Texts on which tokenizers tend to differ: white space, digits, combining marks, other scripts and added tokens.
@@ -65,6 +75,10 @@ AWKWARD = [
     "re\u0301sume\u0301 résumé a résumé<think><think>\n<thinking>",
     "\\frac{1}{2} = \\boxed{0.5} $$ ==== aaaaaaaaaaaaaaaaaaaaaaa",
 ]
+
+
+# Qwen2 and Qwen3.5 split this text differently, after its combining marks.
+MARKS = "it\u0316's they\u0316'LL I\u0316'm"
 
 
 def added_tokens() -> list[Any]:
@@ -103,15 +117,18 @@ def train(tokenizer: Any, alphabet: list[str], extra: list[str], template: str |
 
 
 def byte_level(
-    steps: list[Any], template: str | None = None, normalizer: Any = None, ignore_merges: bool = False
+    steps: list[Any],
+    template: str | None = None,
+    normalizer: Any = None,
+    ignore_merges: bool = False,
+    extra: str = "Ġcats",  # No merge leads to it, so only ignore_merges can produce it.
 ) -> dict[str, Any]:
     """Return the tokenizer.json of a byte-level model with these pre-tokenizer steps."""
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE(ignore_merges=ignore_merges))
     tokenizer.normalizer = normalizer
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(steps)
     tokenizer.decoder = decoders.ByteLevel()
-    # No merge leads to "Ġcats", so only ignore_merges can produce it.
-    return train(tokenizer, pre_tokenizers.ByteLevel.alphabet(), ["Ġcats"], template)
+    return train(tokenizer, pre_tokenizers.ByteLevel.alphabet(), [extra], template)
 
 
 def split(pattern: str, behavior: str = "isolated", invert: bool = False) -> list[Any]:
@@ -140,6 +157,15 @@ def sentencepiece(
     return train(tokenizer, alphabet, [f"<0x{byte:02X}>" for byte in range(256)], "<s> $A")
 
 
+def gemma() -> dict[str, Any]:
+    """Return a tokenizer.json with Gemma's steps, in which runs of line breaks are added tokens."""
+    spec = sentencepiece(normalizers.Replace(" ", "▁"), pre_tokenizers.Split(" ", "merged_with_previous"))
+    del spec["decoder"]["decoders"][-1]  # Gemma puts no space before the text, so it strips none
+    tokenizer = tokenizers.Tokenizer.from_str(json.dumps(spec))
+    tokenizer.add_tokens([tokenizers.AddedToken(run, normalized=False) for run in ("\n", "\n\n", "▁▁")])
+    return dict(json.loads(tokenizer.to_str()))
+
+
 def styles() -> dict[str, dict[str, Any]]:
     """Return a small tokenizer.json in the style of each family of models, by the name of its folder."""
     legacy = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
@@ -150,6 +176,9 @@ def styles() -> dict[str, dict[str, Any]]:
         "inverted-split": byte_level(split(LLAMA3, "removed", invert=True)),
         "qwen": byte_level(split(QWEN), normalizer=normalizers.NFC()),
         "tekken": byte_level(split(TEKKEN), "<s> $A", ignore_merges=True),
+        "gpt2": byte_level([pre_tokenizers.ByteLevel(add_prefix_space=False)], extra="<|endoftext|>"),
+        "gpt-oss": byte_level(split(GPT_OSS), ignore_merges=True),
+        "gemma": gemma(),
         "llama2": sentencepiece(normalizer=legacy),
         "mistral": sentencepiece(pre_tokenizer=pre_tokenizers.Metaspace(prepend_scheme="first", split=False)),
         "fused-unknown": sentencepiece(pre_tokenizer=pre_tokenizers.Metaspace(), byte_fallback=False),
@@ -205,23 +234,72 @@ def write_tokenizers() -> None:
         (folder / "cases.jsonl.gz").write_bytes(gzip.compress(cases.encode(), mtime=0))
 
 
-def bos_cases() -> Iterator[dict[str, Any]]:
-    """Yield what add_bos_token does to a tokenizer whose post-processor adds a BOS, and to one that has none."""
+def split_cases() -> Iterator[dict[str, Any]]:
+    """Yield the words that Split makes of a text, with each of its behaviors."""
+    behaviors = ("Isolated", "Removed", "MergedWithPrevious", "MergedWithNext", "Contiguous")
+    for behavior, invert, text in itertools.product(behaviors, (False, True), ("--a-é--b-", "a-b", "-", "a")):
+        spec = {"type": "Split", "pattern": {"String": "-"}, "behavior": behavior, "invert": invert}
+        file = {"pre_tokenizer": spec, "model": {"type": "BPE", "vocab": {}, "merges": []}}
+        words = tokenizers.Tokenizer.from_str(json.dumps(file)).pre_tokenizer.pre_tokenize_str(text)
+        yield {"spec": spec, "text": text, "words": [word for word, _ in words]}
+
+
+def auto_case(
+    style: str, config: dict[str, Any], text: str, model_type: str = "", has_processor: bool = True
+) -> dict[str, Any]:
+    """Return what AutoTokenizer makes of a text, given a style's tokenizer.json and these other files."""
+    spec = json.loads((TOKENIZERS / style / "tokenizer.json").read_text())
+    if not has_processor:
+        spec["post_processor"] = None
+    model = {"model_type": model_type} if model_type else {}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "tokenizer.json").write_text(json.dumps(spec))
+        Path(folder, "tokenizer_config.json").write_text(json.dumps(config))
+        Path(folder, "config.json").write_text(json.dumps(model))
+        tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
+    ids = tokenizer.encode(text)
+    files = {"style": style, "post_processor": has_processor, "config": config, "model": model}
+    plain = tokenizer.decode(ids, skip_special_tokens=True)
+    return files | {"text": text, "ids": ids, "plain": plain, "eos": tokenizer.eos_token_id}
+
+
+def auto_cases() -> Iterator[dict[str, Any]]:
+    """Yield what tokenizer_config.json and config.json change."""
+    named = {"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>", "pad_token": "<unk>"}
     for style, has_processor, add_bos, name in itertools.product(
         ("llama3", "mistral"), (True, False), (True, False), ("PreTrainedTokenizerFast", "LlamaTokenizerFast")
     ):
         if name == "LlamaTokenizerFast" and style != "mistral":  # that class brings SentencePiece's steps
             continue
-        spec = json.loads((TOKENIZERS / style / "tokenizer.json").read_text())
-        if not has_processor:
-            spec["post_processor"] = None
-        config = {"tokenizer_class": name, "bos_token": "<s>", "eos_token": "</s>", "add_bos_token": add_bos}
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "tokenizer.json").write_text(json.dumps(spec))
-            Path(folder, "tokenizer_config.json").write_text(json.dumps(config))
-            tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
-        ids = tokenizer.encode("sun")
-        yield {"style": style, "post_processor": has_processor, "config": config, "text": "sun", "ids": ids}
+        config = named | {"tokenizer_class": name, "add_bos_token": add_bos}
+        yield auto_case(style, config, "sun", has_processor=has_processor)
+    yield auto_case("gpt2", {}, "sun<|endoftext|>", "gpt2")
+    for model_type in ("qwen3_moe", "qwen3_5", "qwen3_5_moe"):
+        yield auto_case("qwen", named | {"tokenizer_class": "Qwen2Tokenizer"}, MARKS, model_type)
+    for extra in (
+        {"additional_special_tokens": ["un"]},
+        {"extra_special_tokens": ["un"]},
+        {"extra_special_tokens": {"image_token": "un"}},
+    ):
+        yield auto_case("qwen", named | {"tokenizer_class": "PreTrainedTokenizerFast"} | extra, "The sun is up")
+
+
+# Parameters of each kind that templates tell apart. Some templates sort them, without regard to case.
+VARIED = {
+    "type": "object",
+    "properties": {
+        "query": {"type": "string", "description": "What.", "enum": ["a", "b"], "default": "a"},
+        "Limit": {"type": "number", "description": "How many.", "default": 1e-7, "nullable": True},
+        "exact": {"type": "boolean", "description": "", "default": False},
+        "by": {"type": ["string", "null"], "description": "Who.", "default": None},
+        "tags": {"type": "array", "description": "", "items": {"type": ["string", "number"]}},
+        "values": {"type": "array"},
+        "rows": {"type": "array", "items": {"type": "object", "properties": {"x": {"type": "integer"}}}},
+        "place": {"type": "object", "properties": {"items": {"type": "string"}}, "required": ["items"]},
+        "either": {"oneOf": [{"type": "string", "description": "A name."}, {"type": "integer", "default": 2}]},
+    },
+    "required": ["query"],
+}
 
 
 def conversations() -> dict[str, dict[str, Any]]:
@@ -254,7 +332,24 @@ def conversations() -> dict[str, dict[str, Any]]:
     reasoned = [question]
     for fields in reasoning_fields:
         reasoned += [turn("assistant", "9") | fields, question]
+    varied = {"type": "function", "function": {"name": "find", "description": "Finds.\nOr not.", "parameters": VARIED}}
+    bare = {"name": "now", "description": "", "parameters": {"type": "object", "properties": {}}}
+    returning = {"type": "function", "function": bare | {"return": {"type": "string"}}}
+    arguments = {"query": 'it\'s "é"\n\\', "Limit": 1e-7, "exact": False, "by": None, "tags": ["a", 1.0, {"B": True}]}
+    second = {"id": "call00002", "type": "function", "function": {"name": "find", "arguments": arguments}}
+    results = [
+        turn("tool", ' {"a": "é"}\n') | {"tool_call_id": "call00002", "name": "find"},
+        turn("tool", "9") | {"tool_call_id": "call00001", "name": "add"},
+    ]
+    calling = turn("assistant", "") | {"reasoning_content": "I look.", "tool_calls": [second, call]}
+    long = [turn("system", "Be brief."), question, calling, *results, turn("assistant", "It is 9."), odd]
+    offered = [*tools, varied, returning]
     return {
+        "varied tools": {"messages": long, "tools": offered},
+        "open call": {"messages": long[:3], "tools": offered, "add_generation_prompt": False},
+        "thinking after results": {"messages": long[:5], "tools": offered, "args": {"enable_thinking": True}},
+        "finished reasoning": {"messages": reasoned[:2], "add_generation_prompt": False},
+        "no tools": {"messages": [question], "tools": []},
         "one turn": {"messages": [question]},
         "system and odd text": {"messages": [turn("system", " Be brief. "), odd]},
         "history": {"messages": [question, thought, turn("user", "")]},
@@ -284,7 +379,7 @@ def chat_cases(templates: Path) -> Iterator[dict[str, Any]]:
                         tokenize=False,
                         **case.get("args", {}),
                     )
-                except (jinja2.TemplateError, TypeError):
+                except (jinja2.TemplateError, TypeError, ValueError, RecursionError):
                     text = None
                 yield {"template": path.name, "name": name} | case | {"text": text}
 
@@ -301,15 +396,21 @@ def strings_in(value: object) -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path, help="a model folder")
+    parser.add_argument("--templates", type=Path, help="a folder of chat templates")
     parser.add_argument("data", type=Path, nargs="*", help="JSON Lines files, for --model")
     args = parser.parse_args()
     if args.model:
         rows = [json.loads(line) for path in args.data for line in path.read_bytes().splitlines()]
         sys.stdout.write(json_lines(tokenizer_cases(args.model, AWKWARD + list(strings_in(rows)))))
         return
+    if args.templates:
+        sys.stdout.write(json_lines(chat_cases(args.templates)))
+        return
     write_tokenizers()
-    (TOKENIZERS / "add_bos_token.jsonl").write_text(json_lines(bos_cases()))
-    (CHAT / "cases.jsonl").write_text(json_lines(chat_cases(CHAT / "templates")))
+    (TOKENIZERS / "auto_tokenizer.jsonl").write_text(json_lines(auto_cases()))
+    (TOKENIZERS / "split.jsonl").write_text(json_lines(split_cases()))
+    cases = json_lines(chat_cases(CHAT / "templates"))
+    (CHAT / "cases.jsonl.gz").write_bytes(gzip.compress(cases.encode(), mtime=0))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@
 //
 //  1. variables.go builds the template's variables from the messages and tools (values.go parses their JSON).
 //  2. rewrite.go adapts the source, once, to work around our Jinja engine's differences from Jinja2.
-//  3. The engine runs it, with the functions of functions.go and python.go, and within the limits of limits.go.
+//  3. The engine runs it, with the functions of functions.go, filters.go and python.go, within limits.go.
 //  4. continue.go cuts the text after an assistant's turn that the model is to continue.
 //
 // [Template.Encode] passes the text to package tokenizer.

@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/ardanlabs/jinja"
 )
 
 type function = func(args []jinja.Value, kwargs map[string]jinja.Value) (jinja.Value, error)
+
+// filterPrefix sets the names of our filters apart, since the engine would prefer its own filter of the same name.
+const filterPrefix = "python_"
 
 // functions returns the functions for one rendering: those that transformers adds to Jinja,
 // and those that rewrite makes the template call.
@@ -22,16 +24,6 @@ func functions(now time.Time) map[string]jinja.Value {
 	var work meter
 	vars := map[string]jinja.Value{}
 	for name, fn := range map[string]function{
-		"python_tojson": toJSON,
-		"python_string": func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
-			return jinja.NewString(pythonString(args[0])), nil
-		},
-		"python_trim": func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
-			if len(args) > 1 {
-				return jinja.NewString(strings.Trim(pythonString(args[0]), pythonString(args[1]))), nil
-			}
-			return jinja.NewString(strings.TrimFunc(pythonString(args[0]), isPythonSpace)), nil
-		},
 		"strftime_now": func(args []jinja.Value, _ map[string]jinja.Value) (jinja.Value, error) {
 			if len(args) != 1 {
 				return jinja.None(), errors.New("strftime_now takes one format")
@@ -43,6 +35,11 @@ func functions(now time.Time) map[string]jinja.Value {
 		"range":       work.pythonRange,
 	} {
 		vars[name] = jinja.NewCallable(name, fn)
+	}
+	for _, filters := range []map[string]function{valueFilters, collectionFilters} {
+		for name, filter := range filters {
+			vars[filterPrefix+name] = jinja.NewCallable(name, filter)
+		}
 	}
 	return vars
 }

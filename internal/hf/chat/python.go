@@ -53,12 +53,7 @@ func pythonString(v jinja.Value) string {
 // toJSON is the tojson filter of transformers, whose arguments are
 // (x, ensure_ascii=False, indent=None, separators=None, sort_keys=False).
 func toJSON(args []jinja.Value, kwargs map[string]jinja.Value) (jinja.Value, error) {
-	option := func(position int, name string) jinja.Value {
-		if position < len(args) {
-			return args[position]
-		}
-		return kwargs[name]
-	}
+	option := func(position int, name string) jinja.Value { return argument(args, kwargs, position, name) }
 	if args[0].IsUndefined() {
 		return jinja.None(), errors.New("tojson was given a value that is not defined")
 	}

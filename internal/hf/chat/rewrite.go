@@ -12,7 +12,8 @@ import (
 // It works around these differences of the engine:
 //   - The engine trims white space across a neighbouring tag. So rewrite trims the text, and makes it literals.
 //   - It knows few escapes in string literals. So rewrite resolves the escapes.
-//   - It prints, trims and writes JSON in Go's way. So our own filters take over.
+//   - It prints, trims, sorts and writes JSON in Go's way. So our own filters take over.
+//   - It tests a loop's condition before it unpacks a pair. So the condition is made to index the pair.
 //   - It keeps a loop's variables from one iteration to the next. So rewrite adds code that resets them.
 //   - It has no limit on loops or on recursion. So calls to a [meter] are added.
 //
@@ -63,13 +64,17 @@ var (
 	// codeToRewrite matches the pieces that rewriteCode changes. RewriteCode identifies each case by the first
 	// character of the match, so no two cases may start alike.
 	codeToRewrite = regexp.MustCompile(`(?s)` + stringPattern + `|\}|` +
-		`\|\s*(?:tojson|trim|string)\b|` + // | trim
-		`\.[lr]?strip\(\)|` + // .strip()
-		`\bis\s+(?:not\s+)?sequence\b`) // is sequence
+		`\|\s*(?:tojson|trim|string|upper|lower|dictsort|map|join|list)\b|` + // | trim
+		`\.(?:[lr]?strip|items|keys|values)\(\)|` + // .strip()
+		`\bis\s+(?:not\s+)?(?:sequence|iterable|sameas\s+(?i:true|false))\b`) // is sequence
 	// \x41, \u0041, \n
 	escape = regexp.MustCompile(`(?s)\\(?:x[[:xdigit:]]{2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|.)`)
 	// "for key, value in", with the targets as a group
 	forStatement = regexp.MustCompile(`(?s)^for\s(.*?)\sin\b`)
+	// "for key, value in pairs if condition", with the loop, its two targets and the condition as groups
+	filteredPairs = regexp.MustCompile(`(?s)^(for\s+(\w+)\s*,\s*(\w+)\s+in\s.*?\sif\s)(.*)`)
+	// a string, an attribute or a variable
+	stringOrName = regexp.MustCompile(`(?s)` + stringPattern + `|\.?\w+`)
 	// "set name =", with the name as a group
 	setStatement = regexp.MustCompile(`^set\s+(\w+)\s*(?:=|$)`)
 	word         = regexp.MustCompile(`\w+`)
@@ -139,13 +144,53 @@ func rewriteCode(code string) string {
 		case '}':
 			return "} " // Without the space, two closing braces in a row would close the tag.
 		case '|':
-			return "| python_" + strings.TrimSpace(match[1:])
+			return "| " + filterPrefix + strings.TrimSpace(match[1:])
 		case '.':
-			return strings.TrimSuffix(match, ")") + literal(pythonSpaces) + ")"
+			return rewriteMethod(strings.Trim(match, ".()"))
 		case 'i':
-			return strings.Replace(match, "sequence", "iterable", 1) // In Jinja2, strings and dicts are sequences too.
+			return rewriteTest(strings.Fields(match))
 		}
 		return literal(escape.ReplaceAllStringFunc(match[1:len(match)-1], unescape))
+	})
+}
+
+// rewriteMethod returns the code for a call of a method without arguments.
+func rewriteMethod(name string) string {
+	if strings.HasSuffix(name, "strip") {
+		return "." + name + "(" + literal(pythonSpaces) + ")"
+	}
+	return " | " + filterPrefix + name + "()"
+}
+
+// rewriteTest returns the code for the words of a test, such as "is not sequence" or "is sameas true".
+func rewriteTest(words []string) string {
+	is := "is "
+	if words[1] == "not" {
+		is = "is not "
+	}
+	if slices.Contains(words, "sameas") {
+		return is + strings.ToLower(words[len(words)-1])
+	}
+	return "| " + filterPrefix + "iterable " + is + "true"
+}
+
+// withIndexedPair rewrites the condition of "for key, value in pairs if condition". While the engine tests the
+// condition, value is the whole pair and key is not set.
+func withIndexedPair(code string) string {
+	m := filteredPairs.FindStringSubmatch(code)
+	if m == nil {
+		return code
+	}
+	key := m[2]
+	value := m[3]
+	return m[1] + stringOrName.ReplaceAllStringFunc(m[4], func(name string) string {
+		switch name {
+		case key:
+			return value + "[0]"
+		case value:
+			return value + "[1]"
+		}
+		return name
 	})
 }
 
@@ -190,7 +235,7 @@ func (w *rewriter) statement(code string) {
 	tag := "{% " + code + " %}"
 	switch word.FindString(code) {
 	case "for":
-		tag += "{{ loop_turn() }}"
+		tag = "{% " + withIndexedPair(code) + " %}{{ loop_turn() }}"
 		if m := forStatement.FindStringSubmatch(code); m != nil {
 			w.loops = append(w.loops, loop{at: len(w.out), local: word.FindAllString(m[1], -1)})
 		}
