@@ -62,8 +62,11 @@ type Layout struct {
 	Ranges []int32 // [T, 4]: each token's spans, as positions among the keys of its block's table
 }
 
-// A View is a [Layout] as the inputs of a graph.
-type View struct{ Pages, Ranges *g.Node }
+// A View says which keys the queries attend to, and how they weigh them.
+type View struct {
+	Pages, Ranges *g.Node // a [Layout], as the inputs of a graph
+	Softmax       Softmax
+}
 
 // NewLayout lays out contexts for a number of tokens, in blocks of blockSize. The tokens after the last context attend
 // to nothing. TableSize gets the number of pages in the longest table, and returns the padded size of all tables.
