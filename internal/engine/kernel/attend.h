@@ -25,7 +25,8 @@ enum {
 };
 
 // These are the first inputs of all three attention kernels. Q is [T, H, D], and K and V are [T, Hkv, D].
-enum { Q, K, V, PAGES, RANGES, ATTENTION_INPUTS };
+// The sinks are [H], or absent. The numbers of all three are the scale and the cap. See nn.Softmax.
+enum { Q, K, V, PAGES, RANGES, SINKS, ATTENTION_INPUTS };
 
 // A span is a half-open range [from, to) of keys or of KV blocks, numbered by their place in the page table.
 typedef struct {
@@ -62,6 +63,8 @@ typedef struct {
 	ptrdiff_t padded_head_size; // a multiple of LANES
 	ptrdiff_t kv_block_words;
 	float scale;
+	float cap;          // 0 if there is none
+	const float *sinks; // NULL if there are none
 	query_block *query_blocks;
 	int query_block_count;
 	ptrdiff_t max_queries, max_keys; // the most rows and columns of scores that a query block has
@@ -109,20 +112,23 @@ static void cut_into_query_blocks(attention *a, int max_runs) {
 	a->max_queries = max_tokens * a->group;
 }
 
-static attention plan_attention(
-	const matrix *q, const matrix *k, const matrix *pages, const matrix *ranges, int max_runs
-) {
+static attention plan_attention(const call *c, int max_runs) {
+	const matrix *q = &c->in[Q];
+	const matrix *k = &c->in[K];
+	const matrix *ranges = &c->in[RANGES];
 	attention a = {
-		.pages = pages->data,
+		.pages = c->in[PAGES].data,
 		.contexts = ranges->data,
 		.tokens = ranges->rows,
 		.kv_heads = k->rows / ranges->rows,
 		.group = q->rows / k->rows,
 		.head_size = q->cols,
+		.scale = c->numbers[0],
+		.cap = c->numbers[1],
+		.sinks = c->in[SINKS].data,
 	};
 	a.padded_head_size = round_up(a.head_size, LANES);
 	a.kv_block_words = a.padded_head_size * LANES / PER_WORD;
-	a.scale = 1 / sqrt(a.head_size);
 	cut_into_query_blocks(&a, max_runs);
 	return a;
 }
@@ -216,22 +222,39 @@ INLINE void mask_scores(float *scores, int first_block, int block_count, span vi
 	}
 }
 
-// masked_softmax replaces one query's scores with weights, of which the largest is 1.
-// It returns the factor that normalizes them, or 0 for a token that attends to nothing.
-INLINE float masked_softmax(const attention *a, const query_block *b, const token_run *run, int token, float *scores) {
+// cap_scores applies the soft cap, if there is one, to n scores that are not scaled yet.
+INLINE void cap_scores(const attention *a, float *scores, ptrdiff_t n) {
+	if (!a->cap) return;
+	EACH_VECTOR(i, n) store(scores + i, soft_cap(load(scores + i), a->cap / a->scale));
+}
+
+// A normalization completes the softmax of one query.
+typedef struct {
+	float factor; // multiplies the weights; it is 0 for a token that attends to nothing
+	float sink_probability;
+} normalization;
+
+// masked_softmax replaces the scores of one token and query head with weights, of which none is above 1.
+INLINE normalization masked_softmax(
+	const attention *a, const query_block *b, const token_run *run, int token, int query_head, float *scores
+) {
 	const ptrdiff_t shared_keys = length(b->shared_blocks) * LANES;
 	const ptrdiff_t n = shared_keys + length(run->kv_blocks) * LANES;
 	mask_scores(scores, b->shared_blocks.from, length(b->shared_blocks), a->contexts[token].shared);
 	mask_scores(scores + shared_keys, run->kv_blocks.from, length(run->kv_blocks), a->contexts[token].own);
 
+	const float sink = a->sinks ? a->sinks[query_head] / a->scale : -INFINITY; // in the units of the scores
 	float max_score = array_max(scores, n);
+	if (sink > max_score) max_score = sink;
 	vec sum = splat(0);
 	EACH_VECTOR(i, n) {
 		vec weight = vec_exp((load(scores + i) - max_score) * a->scale);
 		store(scores + i, weight);
 		sum += weight;
 	}
-	return n ? 1 / reduce_sum(sum) : 0;
+	const float sink_weight = a->sinks ? expf((sink - max_score) * a->scale) : 0;
+	const float factor = n ? 1 / (reduce_sum(sum) + sink_weight) : 0;
+	return (normalization){.factor = factor, .sink_probability = sink_weight * factor};
 }
 
 // take_floats takes n floats from the start of a thread's workspace. What is left starts on a cache line again.
@@ -286,7 +309,10 @@ static void attend_task(const void *job, int index, int thread) {
 		dot_with_blocks(a, j->keys, head, run->kv_blocks, queries + first * query_stride, run->token_count * group,
 			scores + first * keys + shared_keys, keys);
 		for (ptrdiff_t query = first; query < first + run->token_count * group; query++) {
-			normalizers[query] = masked_softmax(a, b, run, b->first_token + query / group, scores + query * keys);
+			float *row = scores + query * keys;
+			const int token = b->first_token + query / group;
+			cap_scores(a, row, shared_keys + length(run->kv_blocks) * LANES);
+			normalizers[query] = masked_softmax(a, b, run, token, head * group + query % group, row).factor;
 		}
 	}
 
@@ -356,9 +382,9 @@ INLINE word *allocate_packed(const attention *a) {
 	return scratch_floats(a->tokens / LANES * a->kv_heads * a->kv_block_words);
 }
 
-// In: q, k, v, the pages, the ranges. The tokens must fill whole pages. Out: the result, shaped like q.
+// In: q, k, v, the pages, the ranges, the sinks. The tokens must fill whole pages. Out: the result, shaped like q.
 static void attend(const call *c) {
-	attention a = plan_attention(&c->in[Q], &c->in[K], &c->in[PAGES], &c->in[RANGES], QUERY_BLOCK_TOKENS);
+	attention a = plan_attention(c, QUERY_BLOCK_TOKENS);
 	pack_kv_job packed = {
 		.a = &a,
 		.tensors = {

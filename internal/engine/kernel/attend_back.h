@@ -1,7 +1,8 @@
 // The backward pass of attention. It computes the attention weights p again, one query block at a time, and then:
 //
 //	grad_p = grad_out·vᵀ
-//	grad_scores = p * (grad_p - sum(p * grad_p)) * scale
+//	grad_scores = p * (grad_p - sum(p * grad_p)) * scale, times the slope of the soft cap if there is one
+//	grad_sink = -p_sink * sum(p * grad_p)
 //	grad_q = grad_scores·k
 //	grad_k = grad_scoresᵀ·q
 //	grad_v = pᵀ·grad_out
@@ -14,11 +15,12 @@
 enum { BACKWARD_TASKS = 12 };
 
 enum { GRAD_K, GRAD_V };
+enum { SINK_GRADS = 3 }; // among the outputs
 
 typedef struct {
 	const attention *a;
 	const matrix *q, *grad_out;
-	const matrix *out; // the gradients of q, k and v
+	const matrix *out; // the gradients of q, k, v and the sinks
 	word *keys_by_token, *keys_by_dimension, *values_by_token;
 	int parts;
 	float *partial_grads; // [parts, Hkv, KV blocks, GRAD_K and GRAD_V, LANES, padded_head_size]
@@ -113,7 +115,13 @@ static void query_block_back(const attend_back_job *j, const query_block *b, int
 	for (ptrdiff_t query = 0; query < query_count; query++) {
 		float *weight = row_of(&weights, query);
 		float *grad = row_of(&grad_scores, query);
-		const float normalizer = masked_softmax(a, b, b->runs, b->first_token + query / a->group, weight);
+		const int token = b->first_token + query / a->group;
+		const int query_head = head * a->group + query % a->group;
+		float *capped = workspace;
+		cap_scores(a, weight, keys);
+		if (a->cap) memcpy(capped, weight, F32_BYTES * keys);
+		const normalization softmax = masked_softmax(a, b, b->runs, token, query_head, weight);
+		const float normalizer = softmax.factor;
 		vec dot = splat(0);
 		EACH_VECTOR(i, keys) dot = fmadd(load(weight + i), load(grad + i), dot);
 		const float mean_grad = reduce_sum(dot) * normalizer;
@@ -122,6 +130,10 @@ static void query_block_back(const attend_back_job *j, const query_block *b, int
 			store(weight + i, p);
 			store(grad + i, p * (load(grad + i) - mean_grad) * a->scale);
 		}
+		if (a->cap) {
+			EACH_VECTOR(i, keys) store(grad + i, load(grad + i) * soft_cap_slope(load(capped + i), a->cap / a->scale));
+		}
+		if (a->sinks) row_of(&j->out[SINK_GRADS], query_head)[token] = -softmax.sink_probability * mean_grad;
 	}
 
 	add_kv_grad(j, b, part, head, GRAD_K, grad_scores, queries, workspace);
@@ -170,9 +182,10 @@ static void sum_parts_task(const void *job, int block, int thread) {
 }
 
 // In: those of attend, and then the gradient of its result. Out: the gradients of q, k and v.
+// With sinks, a fourth output [H, T] gets what each token adds to their gradient.
 static void attend_back(const call *c) {
 	enum { GRAD_OUT = ATTENTION_INPUTS };
-	attention a = plan_attention(&c->in[Q], &c->in[K], &c->in[PAGES], &c->in[RANGES], 1);
+	attention a = plan_attention(c, 1);
 	attend_back_job job = {
 		.a = &a,
 		.q = &c->in[Q],

@@ -55,13 +55,13 @@ static void cache_task(const void *job, int index, int thread) {
 	}
 }
 
-// In: q, k, v, the pages, the ranges, the slots, and the cache's keys and values.
+// In: q, k, v, the pages, the ranges, the sinks, the slots, and the cache's keys and values.
 //     A sequence must fill its slots in order.
 // Out: the result, and the cache's keys and values, which are updated in place.
 static void attend_cached(const call *c) {
 	enum { SLOTS = ATTENTION_INPUTS };
 	enum { RESULT, KEY_CACHE, VALUE_CACHE };
-	attention a = plan_attention(&c->in[Q], &c->in[K], &c->in[PAGES], &c->in[RANGES], QUERY_BLOCK_TOKENS);
+	attention a = plan_attention(c, QUERY_BLOCK_TOKENS);
 	cache_job job = {
 		.a = &a,
 		.k = &c->in[K],

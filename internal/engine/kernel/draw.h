@@ -82,13 +82,14 @@ static void draw_task(const void *job, int row, int thread) {
 	const float top_k = c->numbers[1];
 	const float top_p = c->numbers[2];
 	const float inv_temperature = temperature ? 1 / temperature : 1;
-	const float *logits = row_of(&j->logits, row);
+	float *logits = row_of(&j->logits, row);
 	const ptrdiff_t vocabulary = j->logits.cols;
 	const ptrdiff_t segments = ceil_div(vocabulary, SEGMENT);
 	const ptrdiff_t padded = segments * SEGMENT;
 	float *weights = j->workspace + thread * j->workspace_size;
 	float *segment_sums = weights + padded;
 
+	to_logits((logit_rule){.scale = c->numbers[3], .cap = c->numbers[4]}, logits, vocabulary);
 	softmax s = {.max_logit = array_max(logits, vocabulary)};
 	for (ptrdiff_t i = 0; i < vocabulary; i += SEGMENT) {
 		const ptrdiff_t size = min(SEGMENT, vocabulary - i);
@@ -121,7 +122,7 @@ static void draw_task(const void *job, int row, int thread) {
 	((float *)c->out[ENTROPIES].data)[row] = entropy_of(&s);
 }
 
-// In: x, the head, a uniform random number for each row. Numbers: the temperature, top-k, top-p.
+// In: x, the head, a uniform random number for each row. Numbers: the temperature, top-k, top-p, a logit_rule.
 // Out: the tokens, their log-probabilities, the entropies, and optionally the margins.
 static void draw(const call *c) {
 	const ptrdiff_t rows = c->in[0].rows;

@@ -3,6 +3,7 @@ package kernel
 // This file is the model's output layer.
 
 import (
+	"cmp"
 	"slices"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
@@ -11,6 +12,9 @@ import (
 
 // softmaxFloats is the size of the struct softmax in softmax.h, in floats.
 const softmaxFloats = 3
+
+// logitRule returns the fields of the struct logit_rule in softmax.h.
+func logitRule(logits nn.Logits) []float64 { return []float64{cmp.Or(logits.Scale, 1), logits.Cap} }
 
 // Score implements [nn.Ops].
 func (o Ops) Score(x, head *g.Node, scoring nn.Scoring) (logProbs, entropy *g.Node) {
@@ -21,7 +25,9 @@ func (o Ops) Score(x, head *g.Node, scoring nn.Scoring) (logProbs, entropy *g.No
 		unitGradsShape = g.F32.Of(tokens, x.Dims[1])
 	}
 	inputs := nodes(x, head, scoring.Places, scoring.Targets, scoring.InvTemperature, scoring.Count)
-	results := o.call("score", shapes(perToken, perToken, g.F32.Of(tokens, softmaxFloats), unitGradsShape), inputs)
+	rule := logitRule(scoring.Logits)
+	outputs := shapes(perToken, perToken, g.F32.Of(tokens, softmaxFloats), unitGradsShape)
+	results := o.call("score", outputs, inputs, rule...)
 	softmaxes := results[2]
 	unitGrads := results[3]
 
@@ -35,7 +41,8 @@ func (o Ops) Score(x, head *g.Node, scoring nn.Scoring) (logProbs, entropy *g.No
 		if need[1] {
 			gradHead = head.Shape
 		}
-		return o.call("score_back", shapes(gradX, gradHead), slices.Concat(inputs, nodes(g.Save(softmaxes)), grads))
+		backInputs := slices.Concat(inputs, nodes(g.Save(softmaxes)), grads)
+		return o.call("score_back", shapes(gradX, gradHead), backInputs, rule...)
 	}
 	scores := g.CustomGrad(results[:2], nodes(x, head), backward)
 	return scores[0], scores[1]
@@ -48,8 +55,8 @@ func (o Ops) Draw(x, head, uniform *g.Node, sampling nn.Sampling) []*g.Node {
 		margins = uniform.Shape
 	}
 	outputs := shapes(g.I32.Of(uniform.Len()), uniform.Shape, uniform.Shape, margins)
-	results := o.call("draw", outputs, nodes(x, head, uniform),
-		float64(sampling.Temperature), float64(sampling.TopK), sampling.TopP)
+	settings := []float64{float64(sampling.Temperature), float64(sampling.TopK), sampling.TopP}
+	results := o.call("draw", outputs, nodes(x, head, uniform), slices.Concat(settings, logitRule(sampling.Logits))...)
 	if !sampling.Margins {
 		return results[:len(results)-1]
 	}

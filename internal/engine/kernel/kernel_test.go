@@ -143,7 +143,10 @@ func TestNormRotateGateAndEmbedMatchPlain(t *testing.T) {
 			}
 			return f.withGradients(
 				ops.Norm(x, nn.Norm{Scale: f.variable("scale", 1, c.size), Eps: 0.1}),
+				ops.Norm(x, nn.Norm{Scale: f.variable("scale", 1, c.size), Offset: 1, Eps: 0.1}),
 				ops.Rotate(x, f.constant("angles", 1, c.tokens, c.size)),
+				ops.Rotate(x, f.constant("fewer angles", 1, c.tokens, max(2, c.size/8*2))),
+				ops.GELUGate(f.variable("small gate", 3, c.tokens, c.size), f.variable("up", 1, c.tokens, c.size)),
 				ops.Gate(f.variable("gate", 50, c.tokens, c.size), f.variable("up", 1, c.tokens, c.size)),
 				ops.Embed(f.variable("table", 1, vocabulary, c.size), f.ints("tokens", tokens)),
 			)
@@ -189,12 +192,16 @@ func TestAttentionMatchesPlain(t *testing.T) {
 	for _, c := range []struct {
 		tokens, heads, kvHeads, size, window int
 		groups                               [][]int
+		scale, cap                           float64
+		sinks                                bool
 	}{
 		{tokens: 32, heads: 1, kvHeads: 1, size: 2, groups: [][]int{{0, 1, 1, 2}, {5, 20}}},
 		{tokens: 128, heads: 9, kvHeads: 3, size: 64, groups: [][]int{{37, 1, 16, 30}, {16, 3}, {2, 20}}},
 		{tokens: 96, heads: 14, kvHeads: 2, size: 38, window: 11, groups: [][]int{{30, 25, 4}, {0, 37}}},
 		{tokens: 640, heads: 2, kvHeads: 1, size: 80, groups: [][]int{{290, 300, 47}}},
 		{tokens: 32, heads: 50, kvHeads: 1, size: 16, groups: [][]int{{10, 9, 13}}},
+		{tokens: 96, heads: 6, kvHeads: 2, size: 20, window: 19, groups: [][]int{{30, 25, 4}, {0, 17}},
+			scale: 0.4, cap: 2, sinks: true},
 	} {
 		compareWithPlain(t, c, func(f *fixture, ops nn.Ops) g.Named {
 			contexts := packedContexts(c.groups, c.window, c.tokens)
@@ -203,6 +210,10 @@ func TestAttentionMatchesPlain(t *testing.T) {
 			view := nn.View{
 				Pages:  f.ints("pages", layout.Pages, layout.Blocks, len(layout.Pages)/layout.Blocks),
 				Ranges: f.ints("ranges", layout.Ranges, c.tokens, 4),
+			}
+			view.Softmax = nn.Softmax{Scale: c.scale, Cap: c.cap}
+			if c.sinks {
+				view.Softmax.Sinks = f.variable("sinks", 2, c.heads)
 			}
 			q := f.variable("q", 1, c.tokens, c.heads, c.size)
 			k := f.variable("k", 1, c.tokens, c.kvHeads, c.size)
@@ -230,11 +241,14 @@ func TestScoreMatchesPlain(t *testing.T) {
 	for _, c := range []struct {
 		tokens, scored, size, vocabulary int
 		precomputeGrad                   bool
+		logits                           nn.Logits
 	}{
 		{tokens: 16, scored: 1, size: 5, vocabulary: 3, precomputeGrad: true},
 		{tokens: 48, scored: 37, size: 40, vocabulary: 2500, precomputeGrad: true},
 		{tokens: 48, scored: 48, size: 32, vocabulary: 2048},
 		{tokens: 32, scored: 19, size: 21, vocabulary: 1025},
+		{tokens: 32, scored: 19, size: 21, vocabulary: 1030, logits: nn.Logits{Scale: 0.7, Cap: 2}},
+		{tokens: 32, scored: 19, size: 21, vocabulary: 1030, logits: nn.Logits{Scale: 0.7, Cap: 2}, precomputeGrad: true},
 	} {
 		compareWithPlain(t, c, func(f *fixture, ops nn.Ops) g.Named {
 			// The targets lie near the edges of the kernel's chunks of 1024 tokens.
@@ -252,6 +266,7 @@ func TestScoreMatchesPlain(t *testing.T) {
 				Count:          f.ints("count", []int32{int32(c.scored)}),
 				InvTemperature: g.Exp(f.constant("log of the inverse temperature", 0.3, c.tokens)),
 				PrecomputeGrad: c.precomputeGrad,
+				Logits:         c.logits,
 			})
 			withoutPadding := func(x *g.Node) *g.Node {
 				return g.Where(g.Less(g.Iota(c.tokens), g.Int(c.scored)), x, g.Float(0))
@@ -279,6 +294,7 @@ func TestDrawMatchesPlain(t *testing.T) {
 		{Temperature: 0.7, TopP: 1},
 		{Temperature: 1, TopK: 30, TopP: 0.9, Margins: true},
 		{Temperature: 2, TopK: 5000, TopP: 1e-9},
+		{Temperature: 0.7, TopP: 1, Logits: nn.Logits{Scale: 0.5, Cap: 3}},
 	} {
 		compareWithPlain(t, sampling, func(f *fixture, ops nn.Ops) g.Named {
 			// Rounding would move a draw to a neighbouring token, so the inputs are eighths, which bfloat16 holds exactly.

@@ -1,4 +1,4 @@
-// The kernels that treat each token's row alone: embedding, RMSNorm, SwiGLU and RoPE.
+// The kernels that treat each token's row alone: embedding, RMSNorm, SwiGLU, GeGLU and RoPE.
 //
 // XLA could generate them. But a program without any loop of XLA's own compiles in a few milliseconds,
 // and runs on one pool of threads.
@@ -60,16 +60,18 @@ INLINE float inverse_rms(const matrix *x, float eps) {
 	return 1 / sqrtf(reduce_sum(newer + older) / x->cols + eps);
 }
 
-// norm is RMSNorm. In: x, the scale. Numbers: epsilon. Out: y.
+// norm is RMSNorm. In: x, the scale. Numbers: epsilon, and an offset that is added to the scale. Out: y.
 ROW_KERNEL(norm) {
 	const matrix x = F32_ROW(&in[0]);
 	const matrix scale = specialized(&in[1], false, no_edges);
 	const matrix y = ANY_ROW(out);
 	float factor = inverse_rms(&x, numbers[0]);
-	EACH_VECTOR(i, n) store_next(&y, 0, i, load_at(&x, 0, i) * factor * load_at(&scale, 0, i));
+	const float offset = numbers[1];
+	EACH_VECTOR(i, n) store_next(&y, 0, i, load_at(&x, 0, i) * factor * (load_at(&scale, 0, i) + offset));
 }
 
-// In: x, the scale, the gradient of y, and optionally a matrix to add to. Numbers: epsilon. Out: the gradient of x.
+// In: x, the scale, the gradient of y, and optionally a matrix to add to. Numbers: those of norm.
+// Out: the gradient of x.
 //
 // With g = grad_y * scale and f = inverse_rms(x), that is (g - x * f^2 * mean(g * x)) * f.
 ROW_KERNEL(norm_back) {
@@ -79,12 +81,13 @@ ROW_KERNEL(norm_back) {
 	const matrix onto = F32_ROW(&in[3]);
 	const matrix grad_x = F32_ROW(out);
 	float factor = inverse_rms(&x, numbers[0]);
+	const float offset = numbers[1];
 
 	vec dot = splat(0);
-	EACH_VECTOR(i, n) dot = fmadd(load_next(&grad_y, 0, i) * load_at(&scale, 0, i), load_at(&x, 0, i), dot);
+	EACH_VECTOR(i, n) dot = fmadd(load_next(&grad_y, 0, i) * (load_at(&scale, 0, i) + offset), load_at(&x, 0, i), dot);
 	float projection = reduce_sum(dot) * factor * factor / n;
 	EACH_VECTOR(i, n) {
-		vec grad = (load_at(&grad_y, 0, i) * load_at(&scale, 0, i) - load_at(&x, 0, i) * projection) * factor;
+		vec grad = (load_at(&grad_y, 0, i) * (load_at(&scale, 0, i) + offset) - load_at(&x, 0, i) * projection) * factor;
 		store_next(&grad_x, 0, i, onto.data ? grad + load_next(&onto, 0, i) : grad);
 	}
 }
@@ -121,8 +124,6 @@ static void norm_scale_back(const call *c) {
 	}
 }
 
-INLINE vec sigmoid(vec x) { return 1 / (1 + vec_exp(vec_min(splat(EXP_MAX), -x))); }
-
 // gate is SwiGLU's activation. In: gate, up. Out: y = silu(gate) * up.
 ROW_KERNEL(gate) {
 	const matrix gates = OPERAND_ROW(&in[0]);
@@ -151,6 +152,38 @@ ROW_KERNEL(gate_back) {
 	}
 }
 
+// The tanh approximation of GELU is x * sigmoid(GELU_LINEAR * x + GELU_CUBIC * x^3).
+#define GELU_LINEAR 1.5957691216f // 2 * sqrt(2 / pi)
+#define GELU_CUBIC (0.044715f * GELU_LINEAR)
+
+// gelu_gate is GeGLU's activation. In: gate, up. Out: y = gelu(gate) * up.
+ROW_KERNEL(gelu_gate) {
+	const matrix gates = OPERAND_ROW(&in[0]);
+	const matrix up = OPERAND_ROW(&in[1]);
+	const matrix y = OPERAND_ROW(out);
+	EACH_VECTOR(i, n) {
+		vec x = load_next(&gates, 0, i);
+		store_next(&y, 0, i, x * sigmoid(x * (GELU_LINEAR + GELU_CUBIC * x * x)) * load_next(&up, 0, i));
+	}
+}
+
+// In: gate, up, the gradient of y. Out: the gradients of gate and up.
+ROW_KERNEL(gelu_gate_back) {
+	const matrix gates = OPERAND_ROW(&in[0]);
+	const matrix up = OPERAND_ROW(&in[1]);
+	const matrix grad_y = ANY_ROW(&in[2]);
+	const matrix grad_gate = OPERAND_ROW(&out[0]);
+	const matrix grad_up = OPERAND_ROW(&out[1]);
+	EACH_VECTOR(i, n) {
+		vec x = load_next(&gates, 0, i);
+		vec s = sigmoid(x * (GELU_LINEAR + GELU_CUBIC * x * x));
+		vec inner_slope = GELU_LINEAR + 3 * GELU_CUBIC * x * x;
+		vec grad_times_s = load_next(&grad_y, 0, i) * s;
+		store_next(&grad_gate, 0, i, grad_times_s * load_next(&up, 0, i) * fmadd(x * inner_slope, 1 - s, splat(1)));
+		store_next(&grad_up, 0, i, grad_times_s * x);
+	}
+}
+
 // rotate_heads rotates one token. X has two rows for each head, which are its halves. Angles has cosines, then sines.
 INLINE void rotate_heads(const matrix *x, const matrix *angles, float direction, float *out) {
 	const matrix y = {.data = out, .rows = x->rows, .cols = x->cols, .stride = x->stride, .no_edges = x->no_edges};
@@ -167,12 +200,20 @@ INLINE void rotate_heads(const matrix *x, const matrix *angles, float direction,
 	}
 }
 
-// rotate is RoPE. In: x [T, heads * D], the angles [T, D]. Numbers: 1, or -1 for the backward pass. Out: x rotated.
+// rotate is RoPE. In: x [T, heads * D], the angles [T, R]. Numbers: 1, or -1 for the backward pass, and then D.
+// Out: x, with the first R dimensions of each head rotated.
 ROW_KERNEL(rotate) {
 	const ptrdiff_t half = in[1].cols / 2;
+	const ptrdiff_t head_size = numbers[1];
 	const matrix halves = dense(row_of(&in[0], row), n / half, half);
 	const matrix angles = dense(row_of(&in[1], row), 2, half);
-	if (half % LANES) {
+	if (2 * half < head_size) {
+		memcpy(row_of(out, row), row_of(&in[0], row), F32_BYTES * n);
+		for (ptrdiff_t head = 0; head < n; head += head_size) {
+			const matrix rotary_part = dense(row_of(&in[0], row) + head, 2, half);
+			rotate_heads(&rotary_part, &angles, numbers[0], row_of(out, row) + head);
+		}
+	} else if (half % LANES) {
 		rotate_heads(&halves, &angles, numbers[0], row_of(out, row));
 	} else {
 		rotate_heads((matrix[]){specialized(&halves, false, true)}, &angles, numbers[0], row_of(out, row));

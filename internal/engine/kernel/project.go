@@ -15,9 +15,9 @@ const maxLayers = 3
 // Project can then compute the norm or gate inside its own kernel.
 // If nothing else reads the result, the program makes no separate call for it.
 type fusion struct {
-	kind   float64
-	inputs [2]*g.Node
-	eps    float64 // used only by fusedNorm
+	kind        float64
+	inputs      [2]*g.Node
+	eps, offset float64 // used only by fusedNorm
 }
 
 // These are the kinds of fusion, as project.h numbers them.
@@ -46,7 +46,7 @@ func (o Ops) Project(x *g.Node, layers ...nn.Linear) []*g.Node {
 		output := layer.Result(o.MatmulType).Of(x.Dims[0], layer.Weight.Dims[0])
 		outputs = append(outputs, output, lowRankShape(x, layer))
 	}
-	numbers := append([]float64{fused.kind, fused.eps}, loraScales(layers)...)
+	numbers := append([]float64{fused.kind, fused.eps, fused.offset}, loraScales(layers)...)
 	results := o.call("project", outputs, slices.Concat(fused.inputs[:], layerInputs), numbers...)
 
 	var ys, lowRanks []*g.Node

@@ -48,7 +48,7 @@ static void pack_input(const call *c, operand x) {
 
 // In: x and an absent matrix, or the two inputs of the kernel that is fused.
 //     Then for each layer: its weight, and optionally LoRA's A and B, a bias, and a matrix to add to.
-// Numbers: which kernel is fused, the norm's epsilon, and then each layer's LoRA scale.
+// Numbers: which kernel is fused, the norm's epsilon and offset, and then each layer's LoRA scale.
 // Out: for each layer y, and if it has LoRA, low_rank = scale * x·Aᵀ.
 static void project(const call *c) {
 	enum { WEIGHT, LORA_A, LORA_B, BIAS, ONTO, INPUTS_PER_LAYER };
@@ -67,7 +67,7 @@ static void project(const call *c) {
 		add_term(&y_products[i], x, unpacked_rows(in[WEIGHT]));
 		if (!in[LORA_A].data) continue;
 
-		low_rank_products[adapters] = (product){.out = out[LOW_RANK], .scale = c->numbers[2 + i]};
+		low_rank_products[adapters] = (product){.out = out[LOW_RANK], .scale = c->numbers[3 + i]};
 		add_term(&low_rank_products[adapters], x, unpacked_rows(in[LORA_A]));
 		low_rank[adapters] = packed_rows(out[LOW_RANK]);
 		add_term(&y_products[i], low_rank[adapters], unpacked_rows(in[LORA_B]));

@@ -9,12 +9,14 @@
 enum { VOCABULARY_CHUNK = 1024 };
 
 // These are the inputs of score, which nn.Scoring describes. score_back has three more.
+// The numbers of both are a logit_rule.
 enum { HIDDEN, HEAD, PLACES, TARGETS, INV_TEMPERATURE, COUNT, SOFTMAXES, GRAD_LOG_PROBS, GRAD_ENTROPY };
 
 typedef struct {
 	const call *call;
 	const int32_t *places, *targets;
 	const float *inv_temperature;
+	logit_rule rule;
 	ptrdiff_t count;    // the number of scored tokens
 	ptrdiff_t first_id; // the first token id of the current chunk of the vocabulary
 	matrix hidden;      // [count, in]: the scored tokens' rows of x
@@ -33,6 +35,7 @@ static scoring begin_scoring(const call *c, softmax *softmaxes) {
 		.places = c->in[PLACES].data,
 		.targets = c->in[TARGETS].data,
 		.inv_temperature = c->in[INV_TEMPERATURE].data,
+		.rule = {.scale = c->numbers[0], .cap = c->numbers[1]},
 		.count = *(int32_t *)c->in[COUNT].data,
 		.softmaxes = softmaxes,
 	};
@@ -90,12 +93,14 @@ static void for_each_chunk(scoring *s, task *to_coefficients, const matrix *head
 #define EACH_TOKEN(t, s, index) for (ptrdiff_t t = (index) * LANES; t < min((s)->count, ((index) + 1) * LANES); t++)
 
 // softmax_task adds a chunk of logits to each token's softmax, and replaces them with their weights.
+// For the unit gradients, it multiplies each weight by its logit's slope.
 static void softmax_task(const void *job, int index, int thread) {
 	const scoring *s = job;
 	EACH_TOKEN(t, s, index) {
 		float *logits = row_of(&s->logits, t);
 		const ptrdiff_t n = s->logits.cols;
 		const ptrdiff_t target = s->targets[t] - s->first_id;
+		to_logits(s->rule, logits, n);
 		if (target >= 0 && target < n) s->target_logits[t] = logits[target];
 
 		// A new maximum shrinks the weights of the earlier chunks, and so also the sums that were made with them.
@@ -106,7 +111,13 @@ static void softmax_task(const void *job, int index, int thread) {
 				store_partial(sum + i, load_partial(sum + i, s->head_sums.cols - i) * factor, s->head_sums.cols - i);
 			}
 		}
-		add_logits(&s->softmaxes[t], logits, n, s->inv_temperature[t], logits);
+		if (s->rule.scale == 1 && !s->rule.cap) {
+			add_logits(&s->softmaxes[t], logits, n, s->inv_temperature[t], logits);
+			continue;
+		}
+		float weights[VOCABULARY_CHUNK];
+		add_logits(&s->softmaxes[t], logits, n, s->inv_temperature[t], weights);
+		EACH_VECTOR(i, n) store(logits + i, load_partial(weights + i, n - i) * logit_slope(s->rule, load(logits + i)));
 	}
 }
 
@@ -126,8 +137,9 @@ static void score(const call *c) {
 	for (ptrdiff_t t = 0; t < s.count; t++) {
 		log_probs[t] = log_probability(&s.softmaxes[t], s.target_logits[t], s.inv_temperature[t]);
 		entropies[t] = entropy_of(&s.softmaxes[t]);
+		const vec target_slope = logit_slope(s.rule, splat(s.target_logits[t]));
 		EACH_VECTOR(i, n) {
-			vec target_row = round_to_operand(load_at(&c->in[HEAD], s.targets[t], i));
+			vec target_row = round_to_operand(load_at(&c->in[HEAD], s.targets[t], i)) * target_slope;
 			vec expected_row = load_at(&s.head_sums, t, i) / s.softmaxes[t].total;
 			store_partial(row_of(&s.head_sums, t) + i, (target_row - expected_row) * s.inv_temperature[t], n - i);
 		}
@@ -152,9 +164,9 @@ static void score_back_precomputed(const call *c) {
 	scatter_rows(&c->in[0], c->in[1].data, *(int32_t *)c->in[2].data, c->in[3].data, c->out);
 }
 
-// logit_grad_task replaces a chunk of logits with their gradients. For a token of probability p that is
+// logit_grad_task replaces a chunk of products with their gradients. For a token of probability p that is
 //
-//	(grad_log_prob * (is_target - p) - grad_entropy * p * (shifted - mean(shifted))) * inv_temperature
+//	(grad_log_prob * (is_target - p) - grad_entropy * p * (shifted - mean(shifted))) * inv_temperature * slope
 static void logit_grad_task(const void *job, int index, int thread) {
 	const scoring *s = job;
 	const float *grad_log_probs = s->call->in[GRAD_LOG_PROBS].data;
@@ -170,12 +182,16 @@ static void logit_grad_task(const void *job, int index, int thread) {
 		const float minus_inv_total = -1 / distribution->total;
 		const ptrdiff_t n = s->logits.cols;
 		const ptrdiff_t target = s->targets[t] - s->first_id;
+		const bool has_target = target >= 0 && target < n;
+		to_logits(s->rule, logits, n);
+		const float target_slope = has_target ? logit_slope(s->rule, splat(logits[target]))[0] : 0;
 		EACH_VECTOR(i, n) {
 			vec shifted = (load(logits + i) - max_logit) * inv_temperature;
 			vec minus_p = vec_exp(shifted) * minus_inv_total;
-			store(logits + i, minus_p * (grad_log_prob + grad_entropy * (shifted - mean_shifted)));
+			vec grad = minus_p * (grad_log_prob + grad_entropy * (shifted - mean_shifted));
+			store(logits + i, grad * logit_slope(s->rule, load(logits + i)));
 		}
-		if (target >= 0 && target < n) logits[target] += grad_log_prob;
+		if (has_target) logits[target] += grad_log_prob * target_slope;
 	}
 }
 

@@ -3,6 +3,26 @@
 
 #include "vector.h"
 
+// A logit_rule is nn.Logits: it turns the products of the output layer into logits.
+typedef struct {
+	float scale;
+	float cap; // 0 if there is none
+} logit_rule;
+
+// to_logits applies a rule to n products in place. There must be room for a whole number of vectors.
+INLINE void to_logits(logit_rule rule, float *products, ptrdiff_t n) {
+	if (rule.scale == 1 && !rule.cap) return;
+	EACH_VECTOR(i, n) {
+		vec scaled = load_partial(products + i, n - i) * rule.scale;
+		store(products + i, rule.cap ? soft_cap(scaled, rule.cap) : scaled);
+	}
+}
+
+// logit_slope returns the derivative of logits with respect to their products.
+INLINE vec logit_slope(logit_rule rule, vec logits) {
+	return rule.cap ? soft_cap_slope(logits, rule.cap) * rule.scale : splat(rule.scale);
+}
+
 // With shifted = (logit - max_logit) * inv_temperature, a token's weight is exp(shifted).
 // Its probability is its weight over the total.
 typedef struct {

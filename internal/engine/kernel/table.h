@@ -50,6 +50,8 @@ const kernel TABLE[] = {
 	ENTRY(embed),
 	ENTRY(gate),
 	ENTRY(gate_back),
+	ENTRY(gelu_gate),
+	ENTRY(gelu_gate_back),
 	ENTRY(norm),
 	ENTRY(norm_back),
 	ENTRY(norm_scale_back),

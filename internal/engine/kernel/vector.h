@@ -91,6 +91,14 @@ INLINE vec vec_exp(vec x) {
 	return zero_if_below(x, splat(EXP_MIN), times_power_of_two(y, n));
 }
 
+INLINE vec sigmoid(vec x) { return 1 / (1 + vec_exp(vec_min(splat(EXP_MAX), -x))); }
+
+// soft_cap returns cap * tanh(x / cap).
+INLINE vec soft_cap(vec x, float cap) { return (2 * sigmoid(x * (2 / cap)) - 1) * cap; }
+
+// soft_cap_slope returns the derivative of soft_cap, given its result.
+INLINE vec soft_cap_slope(vec capped, float cap) { return 1 - capped * capped * (1 / (cap * cap)); }
+
 // array_max returns the largest of n values.
 INLINE float array_max(const float *values, ptrdiff_t n) {
 	vec largest = splat(-INFINITY);

@@ -23,6 +23,12 @@ type Attention struct {
 	HeadDim      int
 	Rope         *Rope // nil in a layer without position embeddings
 	Window       Window
+
+	Scale, Cap float64 // see [nn.Softmax]
+	Sinks      string  // if not empty, the name of the weight [H] that holds [nn.Softmax]'s sinks
+	// Gated says that Q gives each head its query and then a gate of the same size, so Q.Out is twice O.In.
+	// The head's result is multiplied by the sigmoid of its gate.
+	Gated bool
 }
 
 func (a *Attention) setBiases(bias bool) {
@@ -38,6 +44,9 @@ func (a Attention) Weights() []Weight {
 	if a.QNorm != nil {
 		weights = slices.Concat(weights, a.QNorm.Weights(), a.KNorm.Weights())
 	}
+	if a.Sinks != "" {
+		weights = append(weights, Weight{Name: a.Sinks, Dims: []int{a.Heads().Queries}})
+	}
 	return weights
 }
 
@@ -51,7 +60,7 @@ func (a Attention) Inputs() []TokenInput {
 
 // Heads returns the numbers and the size of the heads.
 func (a Attention) Heads() nn.Heads {
-	return nn.Heads{Queries: a.Q.Out / a.HeadDim, Keys: a.K.Out / a.HeadDim, Size: a.HeadDim}
+	return nn.Heads{Queries: a.O.In / a.HeadDim, Keys: a.K.Out / a.HeadDim, Size: a.HeadDim}
 }
 
 // EmptyCache declares a KV cache with the given number of pages.
@@ -73,7 +82,8 @@ func (a Attention) ActivationBytes(matmulType g.DType) int {
 func (a Attention) Forward(s Scope, x, residual *g.Node) *g.Node {
 	tokens := x.Dims[0]
 	qkv := s.Ops.Project(x, a.Q.bind(s), a.K.bind(s), a.V.bind(s))
-	q := a.splitHeads(s, qkv[0], a.QNorm)
+	queries, gates := a.separateGates(qkv[0])
+	q := a.splitHeads(s, queries, a.QNorm)
 	k := a.splitHeads(s, qkv[1], a.KNorm)
 	v := g.Reshape(qkv[2], tokens, -1, a.HeadDim)
 	if a.Rope != nil {
@@ -81,7 +91,19 @@ func (a Attention) Forward(s Scope, x, residual *g.Node) *g.Node {
 		k = a.Rope.Rotate(s, k)
 	}
 	attended := a.attend(s, q, k, v)
+	if a.Gated {
+		attended = g.Mul(g.Convert(attended, g.F32), g.Sigmoid(gates))
+	}
 	return a.O.ForwardOnto(s, g.Reshape(attended, tokens, -1), residual)
+}
+
+// separateGates returns the queries in Q's result, and their gates [T, H, HeadDim] if the attention is Gated.
+func (a Attention) separateGates(projection *g.Node) (queries, gates *g.Node) {
+	if !a.Gated {
+		return projection, nil
+	}
+	heads := g.Reshape(projection, projection.Dims[0], -1, 2*a.HeadDim)
+	return g.Slice(heads, 0, a.HeadDim), g.Slice(heads, a.HeadDim, 2*a.HeadDim)
 }
 
 // splitHeads reshapes a projection to [T, heads, HeadDim]. If norm is not nil, it first normalises
@@ -96,6 +118,10 @@ func (a Attention) splitHeads(s Scope, projection *g.Node, norm *RMSNorm) *g.Nod
 
 func (a Attention) attend(s Scope, q, k, v *g.Node) *g.Node {
 	view := a.Window.view(s)
+	view.Softmax = nn.Softmax{Scale: a.Scale, Cap: a.Cap}
+	if a.Sinks != "" {
+		view.Softmax.Sinks = s.Weight(a.Sinks)
+	}
 	if s.Cache == nil {
 		return s.Ops.Attend(q, k, v, view)
 	}

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
@@ -28,11 +27,13 @@ type Config struct {
 	Embedding Embedding
 	Layers    []Layer
 	LayerList string // the weights of layer i have names that start with LayerList.i
-	FinalNorm RMSNorm
+	FinalNorm Norm
 	Heads     map[string]Head // by name, such as LanguageHead
+	Logits    nn.Logits       // of the LanguageHead
 
-	source [sha256.Size]byte // a hash of config.json, which identifies the architecture
-	whole  *Config           // set if this is one device's part of an architecture; see Split
+	sideChannels int               // see StreamSize
+	source       [sha256.Size]byte // a hash of config.json, which identifies the architecture
+	whole        *Config           // set if this is one device's part of an architecture; see Split
 }
 
 // A Layer is one block of a model. The layers of one model may differ in structure.
@@ -42,6 +43,7 @@ type Layer interface {
 	// Inputs declares the per-token inputs that Forward reads besides the hidden states, such as RoPE angles.
 	Inputs() []TokenInput
 	// Heads declares the shape of the layer's attention, for which a GPU's kernels are checked.
+	// It is the zero value in a layer without attention.
 	Heads() nn.Heads
 	// EmptyCache declares the state that the layer keeps while sampling, such as a KV cache, for a number of pages.
 	EmptyCache(ops nn.Ops, pages int) g.Named
@@ -53,6 +55,10 @@ type Layer interface {
 	// Forward takes the residual stream [T, Hidden] through the layer.
 	Forward(s Scope, x *g.Node) *g.Node
 }
+
+// StreamSize is the width of what one layer passes to the next. Its first HiddenSize values are the hidden state.
+// The rest, if any, carry other values to later layers, such as keys that several layers share.
+func (c *Config) StreamSize() int { return c.HiddenSize + c.sideChannels }
 
 // CountWeights returns the number of elements in all the weights.
 func (c *Config) CountWeights() int {
@@ -136,10 +142,6 @@ func ParseConfig(data []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(common.Architectures) > 0 && !slices.Contains(common.Architectures, family.class) {
-		return nil, fmt.Errorf("the architecture %q is not supported; for model_type %s, only %s is",
-			common.Architectures[0], family.modelType, family.class)
-	}
 	if common.Quantization != nil {
 		return nil, errors.New("quantization_config is not supported; use the model's unquantized weights")
 	}
@@ -149,6 +151,9 @@ func ParseConfig(data []byte) (*Config, error) {
 	}
 	config, err := settings.build()
 	if err != nil {
+		return nil, err
+	}
+	if err := family.chooseHeads(config, common.Architectures, data); err != nil {
 		return nil, err
 	}
 	config.source = sha256.Sum256(data)

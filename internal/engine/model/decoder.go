@@ -4,14 +4,13 @@ package model
 
 import (
 	"fmt"
-	"slices"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
 
-// A DecoderLayer is attention and then an MLP.
-// Each reads the normed residual stream, and adds its output to the stream.
+// A DecoderLayer is Llama's layer: a [Block] whose modules have known types, so that a family can change their settings.
+// A family that replaces a whole module calls Block first.
 type DecoderLayer struct {
 	AttentionNorm RMSNorm
 	Attention     Attention
@@ -19,32 +18,32 @@ type DecoderLayer struct {
 	MLP           GatedMLP
 }
 
-// Weights implements [Layer].
-func (l DecoderLayer) Weights() []Weight {
-	return slices.Concat(l.AttentionNorm.Weights(), l.Attention.Weights(), l.MLPNorm.Weights(), l.MLP.Weights())
+// Block returns the same layer in its general form.
+func (l DecoderLayer) Block() Block {
+	return Block{MixerNorm: l.AttentionNorm, Mixer: l.Attention, MLPNorm: l.MLPNorm, MLP: l.MLP}
 }
 
+// Weights implements [Layer].
+func (l DecoderLayer) Weights() []Weight { return l.Block().Weights() }
+
 // Inputs implements [Layer].
-func (l DecoderLayer) Inputs() []TokenInput { return l.Attention.Inputs() }
+func (l DecoderLayer) Inputs() []TokenInput { return l.Block().Inputs() }
 
 // Heads implements [Layer].
-func (l DecoderLayer) Heads() nn.Heads { return l.Attention.Heads() }
+func (l DecoderLayer) Heads() nn.Heads { return l.Block().Heads() }
 
 // EmptyCache implements [Layer].
 func (l DecoderLayer) EmptyCache(ops nn.Ops, pages int) g.Named {
-	return l.Attention.EmptyCache(ops, pages)
+	return l.Block().EmptyCache(ops, pages)
 }
 
 // ActivationBytes implements [Layer].
 func (l DecoderLayer) ActivationBytes(matmulType g.DType) int {
-	return l.Attention.ActivationBytes(matmulType) + l.MLP.ActivationBytes(matmulType)
+	return l.Block().ActivationBytes(matmulType)
 }
 
 // Forward implements [Layer].
-func (l DecoderLayer) Forward(s Scope, x *g.Node) *g.Node {
-	x = l.Attention.Forward(s, l.AttentionNorm.Forward(s, x), x)
-	return l.MLP.Forward(s, l.MLPNorm.Forward(s, x), x)
-}
+func (l DecoderLayer) Forward(s Scope, x *g.Node) *g.Node { return l.Block().Forward(s, x) }
 
 // decoderConfig holds the keys of config.json that all Llama-like families have, as transformers 4 and 5 write them.
 type decoderConfig struct {
@@ -61,6 +60,8 @@ type decoderConfig struct {
 	TiedEmbeddings   bool    `json:"tie_word_embeddings"`
 	PadID            int     `json:"pad_token_id"`
 	ropeConfig
+
+	zeroCenteredNorms bool // see RMSNorm.ZeroCentered
 }
 
 func decoderDefaults() decoderConfig {
@@ -98,7 +99,14 @@ func (c *decoderConfig) buildDecoder(customize func(i int, layer DecoderLayer) (
 
 // norm returns a norm of the hidden state. Its output is float32, and so can be added to the residual stream.
 func (c *decoderConfig) norm(name string) RMSNorm {
-	return RMSNorm{Name: name, Size: c.HiddenSize, Eps: c.NormEps}
+	return RMSNorm{Name: name, Size: c.HiddenSize, Eps: c.NormEps, ZeroCentered: c.zeroCenteredNorms}
+}
+
+// headNorm returns a norm of each head of the queries or the keys.
+func (c *decoderConfig) headNorm(name string) *RMSNorm {
+	norm := c.norm(name)
+	norm.Size = c.HeadDim
+	return &norm
 }
 
 // preNorm returns a norm of the hidden state whose output only linear layers or a head may read.

@@ -6,8 +6,11 @@ import (
 	"strings"
 )
 
-// families lists the supported values of model_type. A new family needs its own file, and a line here.
-var families = []family{
+// families lists the supported values of model_type.
+var families = slices.Concat(denseFamilies, expertFamilies, hybridFamilies)
+
+// denseFamilies have attention and one MLP in every layer. A new family needs its own file, and a line here.
+var denseFamilies = []family{
 	llamaFamily,
 	mistralFamily,
 	qwen2Family,

@@ -96,20 +96,10 @@ func (gr *Graph) Layer(i int, x *g.Node, cache g.Named) *g.Node {
 	return gr.model.Layers[i].Forward(gr.scope(gr.model.LayerPrefix(i), cache), x)
 }
 
-// Head returns the final norm of the last layer's output x [T, Hidden], and the named head's weight.
-// It does not multiply the two, because the logits of all tokens would not fit in memory.
-func (gr *Graph) Head(name string, x *g.Node) (normed, weight *g.Node) {
-	s := gr.scope("", nil)
-	module := name
-	if gr.model.Heads[name].Tied {
-		module = gr.model.Embedding.Name
+// hiddenPart returns the hidden states [T, Hidden] in what one layer passes to the next. See [Config.StreamSize].
+func (gr *Graph) hiddenPart(x *g.Node) *g.Node {
+	if x.Dims[1] == gr.model.HiddenSize {
+		return x
 	}
-	return gr.model.FinalNorm.Forward(s, x), s.Weight(module + WeightSuffix)
-}
-
-// LastHidden returns the final norm of x, as Head does, but always in float32.
-func (gr *Graph) LastHidden(x *g.Node) *g.Node {
-	s := gr.scope("", nil)
-	s.Ops = nn.Plain{MatmulType: g.F32}
-	return gr.model.FinalNorm.Forward(s, x)
+	return g.Slice(x, 0, gr.model.HiddenSize)
 }

@@ -106,7 +106,7 @@ func (r Runtime) explainFailedCheck(verdicts []fused.Verdict, err error) error {
 func (c *Config) attentionShapes() []nn.Heads {
 	var shapes []nn.Heads
 	for _, layer := range c.Layers {
-		if !slices.Contains(shapes, layer.Heads()) {
+		if layer.Heads() != (nn.Heads{}) && !slices.Contains(shapes, layer.Heads()) {
 			shapes = append(shapes, layer.Heads())
 		}
 	}

@@ -69,6 +69,8 @@ type RMSNorm struct {
 	Name string
 	Size int
 	Eps  float64
+	// ZeroCentered says that the scale is 1 plus the stored vector, as in Gemma 2 and Qwen3.5.
+	ZeroCentered bool
 	// Rounded allows the output to be in the type of the matrix products, such as bfloat16. Set it only if nothing but
 	// linear layers or a head read the output. An output that is added to the residual stream must stay float32.
 	Rounded bool
@@ -81,7 +83,11 @@ func (n RMSNorm) Weights() []Weight {
 
 // Forward normalises x [..., Size].
 func (n RMSNorm) Forward(s Scope, x *g.Node) *g.Node {
-	return s.Ops.Norm(x, nn.Norm{Scale: s.Weight(n.Name + WeightSuffix), Eps: n.Eps, Rounded: n.Rounded})
+	norm := nn.Norm{Scale: s.Weight(n.Name + WeightSuffix), Eps: n.Eps, Rounded: n.Rounded}
+	if n.ZeroCentered {
+		norm.Offset = 1
+	}
+	return s.Ops.Norm(x, norm)
 }
 
 // noPadding is the PadID of a model without a padding token.
@@ -110,16 +116,6 @@ func (e Embedding) Forward(s Scope, tokens *g.Node) *g.Node {
 	return g.CustomGrad(vectors, vectors, skipPadding)[0]
 }
 
-// LanguageHead names the head whose outputs are the next token's logits.
-const LanguageHead = "lm_head"
-
-// A Head is a matrix [Outputs, Hidden] that reads the last hidden state.
-type Head struct {
-	Name    string
-	Outputs int
-	Tied    bool // the head uses the embedding's table, and has no weight of its own
-}
-
 // GatedMLP is SwiGLU: Down(silu(Gate(x)) * Up(x)).
 type GatedMLP struct{ Gate, Up, Down Linear }
 
@@ -133,6 +129,9 @@ func (m *GatedMLP) setBiases(bias bool) {
 func (m GatedMLP) Weights() []Weight {
 	return slices.Concat(m.Gate.Weights(), m.Up.Weights(), m.Down.Weights())
 }
+
+// Inputs implements [Sublayer].
+func (GatedMLP) Inputs() []TokenInput { return nil }
 
 // ActivationBytes is what one token saves for the backward pass: the residual stream, and the outputs of Gate and Up.
 func (m GatedMLP) ActivationBytes(matmulType g.DType) int {

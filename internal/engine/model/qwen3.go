@@ -18,8 +18,8 @@ type qwen3Config struct {
 
 func (c *qwen3Config) build() (*Config, error) {
 	return c.buildDecoder(func(i int, layer DecoderLayer) (_ Layer, err error) {
-		layer.Attention.QNorm = &RMSNorm{Name: "self_attn.q_norm", Size: c.HeadDim, Eps: c.NormEps}
-		layer.Attention.KNorm = &RMSNorm{Name: "self_attn.k_norm", Size: c.HeadDim, Eps: c.NormEps}
+		layer.Attention.QNorm = c.headNorm("self_attn.q_norm")
+		layer.Attention.KNorm = c.headNorm("self_attn.k_norm")
 		layer.Attention.setBiases(c.AttentionBias)
 		layer.Attention.Window, err = c.windowOf(i)
 		return layer, err

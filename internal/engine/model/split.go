@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
@@ -27,17 +28,41 @@ func (c *Config) Split(devices int) (*Config, error) {
 	part.whole = c
 	part.Layers = make([]Layer, len(c.Layers))
 	for i, layer := range c.Layers {
-		// A method would not do: a layer that embeds DecoderLayer would inherit it, and lose its own Forward.
-		decoder, isDecoder := layer.(DecoderLayer)
-		if !isDecoder {
-			return nil, errors.New("this model's layers cannot be spread over several devices")
-		}
-		if err := cmp.Or(decoder.Attention.split(devices), decoder.MLP.split(devices)); err != nil {
+		var err error
+		if part.Layers[i], err = splitLayer(layer, devices); err != nil {
 			return nil, fmt.Errorf("the model cannot be spread over %d devices: %w", devices, err)
 		}
-		part.Layers[i] = decoder
 	}
 	return &part, nil
+}
+
+// A splitter is a sublayer that can be spread over devices. Its part has the same type as itself.
+type splitter interface {
+	split(devices int) (Sublayer, error)
+}
+
+// splitLayer is not a method, because a layer that embeds a Block would inherit it, and lose its own Forward.
+func splitLayer(layer Layer, devices int) (Layer, error) {
+	if decoder, isDecoder := layer.(DecoderLayer); isDecoder {
+		layer = decoder.Block()
+	}
+	block, isBlock := layer.(Block)
+	if !isBlock {
+		return nil, errors.New("tensor parallelism is not supported for its layers")
+	}
+	mixer, mixerErr := splitSublayer(block.Mixer, devices)
+	mlp, mlpErr := splitSublayer(block.MLP, devices)
+	block.Mixer, _ = mixer.(TokenMixer)
+	block.MLP = mlp
+	return block, cmp.Or(mixerErr, mlpErr)
+}
+
+func splitSublayer(sublayer Sublayer, devices int) (Sublayer, error) {
+	whole, canSplit := sublayer.(splitter)
+	if !canSplit {
+		return nil, fmt.Errorf("tensor parallelism is not supported for its %s modules", reflect.TypeOf(sublayer).Name())
+	}
+	return whole.split(devices)
 }
 
 // Whole returns the architecture that [Config.Split] was called on, which is the one that files describe.
@@ -49,30 +74,30 @@ func (c *Config) Whole() *Config {
 }
 
 // split keeps one device's heads. If there are more devices than key heads, neighbours have copies of the same one.
-func (a *Attention) split(devices int) error {
-	heads := a.Q.Out / a.HeadDim
+func (a Attention) split(devices int) (Sublayer, error) {
+	heads := a.Heads().Queries
 	keyHeads := a.K.Out / a.HeadDim
 	if heads%devices != 0 || keyHeads%devices != 0 && devices%keyHeads != 0 {
-		return fmt.Errorf("it has %d attention heads over %d key heads", heads, keyHeads)
+		return nil, fmt.Errorf("it has %d attention heads over %d key heads", heads, keyHeads)
 	}
 	if a.QNorm != nil && a.QNorm.Size != a.HeadDim {
-		return errors.New("it normalises all attention heads together")
+		return nil, errors.New("it normalises all attention heads together")
 	}
 	a.Q.Out /= devices
 	a.K.Out = max(1, keyHeads/devices) * a.HeadDim
 	a.V.Out = a.K.Out
 	a.O.splitInputs(devices)
-	return nil
+	return a, nil
 }
 
-func (m *GatedMLP) split(devices int) error {
+func (m GatedMLP) split(devices int) (Sublayer, error) {
 	if m.Down.In%devices != 0 {
-		return fmt.Errorf("its MLP has a width of %d", m.Down.In)
+		return nil, fmt.Errorf("its MLP has a width of %d", m.Down.In)
 	}
 	m.Gate.Out /= devices
 	m.Up.Out /= devices
 	m.Down.splitInputs(devices)
-	return nil
+	return m, nil
 }
 
 func (l *Linear) splitInputs(devices int) {

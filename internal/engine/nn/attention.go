@@ -3,7 +3,7 @@ package nn
 // This file is Plain's paged attention.
 
 import (
-	"math"
+	"slices"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 )
@@ -69,13 +69,17 @@ func (p Plain) Attend(q, k, v *g.Node, view View) *g.Node {
 	}
 	inPages := func(x *g.Node) *g.Node { return g.Reshape(g.Convert(x, p.MatmulType), -1, PageSize, kvHeads, headSize) }
 	shared := []*g.Node{inPages(k), inPages(v)}
-	output := g.Chunks{Size: blocksAtOnce}.Map(perBlock, shared, p.attendBlocks)[0]
+	if view.Softmax.Sinks != nil {
+		shared = append(shared, g.Reshape(view.Softmax.Sinks, kvHeads, 1, -1, 1))
+	}
+	attend := func(perBlock, shared []*g.Node) []*g.Node { return p.attendBlocks(perBlock, shared, view.Softmax) }
+	output := g.Chunks{Size: blocksAtOnce}.Map(perBlock, shared, attend)[0]
 	return g.Save(g.Convert(g.Reshape(output, q.Dims...), p.MatmulType))
 }
 
 // attendBlocks is the attention of some blocks of tokens. In its products b is the block, q the token in the block,
 // k the key, h the key and value head, g the query head among those that share h, and d the index within a head.
-func (p Plain) attendBlocks(perBlock, shared []*g.Node) []*g.Node {
+func (p Plain) attendBlocks(perBlock, shared []*g.Node, settings Softmax) []*g.Node {
 	queries := perBlock[0] // [b, q, h, g, d]
 	pages := perBlock[1]   // [b, pages]
 	ranges := perBlock[2]  // [b, 1, q, 1, 4]
@@ -94,9 +98,15 @@ func (p Plain) attendBlocks(perBlock, shared []*g.Node) []*g.Node {
 		return g.And(g.LessEqual(from, g.Iota(keyCount)), g.Less(g.Iota(keyCount), to))
 	}
 
-	scores := g.Scale(p.matmul("bqhgd,bkhd->bhqgk", queries, gather(keyPages)), 1/math.Sqrt(float64(headSize)))
+	scores := g.Scale(p.matmul("bqhgd,bkhd->bhqgk", queries, gather(keyPages)), settings.ScaleFor(headSize))
 	visible := g.Or(inSpan(sharedSpanOffset), inSpan(ownSpanOffset))
-	weights := softmax(g.Where(visible, scores, g.Float(maskedScore)))
+	scores = g.Where(visible, softCap(scores, settings.Cap), g.Float(maskedScore))
+	var weights *g.Node
+	if settings.Sinks == nil {
+		weights = softmax(scores)
+	} else {
+		weights = softmaxWithSinks(scores, shared[2]) // the sinks are [h, 1, g, 1]
+	}
 	return []*g.Node{p.matmul("bhqgk,bkhd->bqhgd", weights, gather(valuePages))}
 }
 
@@ -109,4 +119,11 @@ func softmax(x *g.Node) *g.Node {
 		return []*g.Node{g.Mul(y, g.Sub(grads[0], meanGrad))}
 	}
 	return g.CustomGrad([]*g.Node{y}, []*g.Node{x}, backward)[0]
+}
+
+// softmaxWithSinks is softmax with one more score in each row, whose weight is left out of the result.
+func softmaxWithSinks(scores, sinks *g.Node) *g.Node {
+	keys := scores.Dims[len(scores.Dims)-1]
+	oneForEachRow := append(slices.Clone(scores.Dims[:len(scores.Dims)-1]), 1)
+	return g.Slice(softmax(g.Concat(scores, g.Broadcast(sinks, oneForEachRow...))), 0, keys)
 }

@@ -8,7 +8,7 @@ import (
 
 // Draw implements [Ops]. The log-probabilities and entropies are those before top-k and top-p are applied.
 func (p Plain) Draw(x, head, uniform *g.Node, sampling Sampling) []*g.Node {
-	logits := p.matmul("ti,vi->tv", x, head)
+	logits := sampling.Logits.Of(p.matmul("ti,vi->tv", x, head))
 	d := newDistribution(logits, g.Float(float64(1/sampling.LogProbTemperature())))
 
 	var tokens *g.Node

@@ -5,7 +5,7 @@
 //
 // Shapes are written with T for tokens, H for query heads, Hkv for key and value heads, D for the size of a head,
 // and V for the vocabulary. Activations are float32, with these exceptions, which may be in the type of the matrix
-// products: the results of Gate and of attention, and those of a [Linear] or a [Norm] that is Rounded.
+// products: the results of the gates and of attention, and those of a [Linear] or a [Norm] that is Rounded.
 package nn
 
 import (
@@ -14,6 +14,9 @@ import (
 
 // Ops builds a model's operations for one kind of device. The operations that training uses have gradients.
 type Ops interface {
+	ExpertOps
+	RecurrentOps
+
 	// Storage returns the type in which to hold a frozen matrix that has the given type in its file.
 	Storage(file g.DType) g.DType
 	// Pad returns the size to compile for when there are n tokens or rows. It is at least n.
@@ -33,7 +36,10 @@ type Ops interface {
 	Project(x *g.Node, layers ...Linear) []*g.Node
 	// Gate is SwiGLU's activation, silu(gate) * up.
 	Gate(gate, up *g.Node) *g.Node
-	// Rotate applies RoPE to the pairs (i, i + D/2) of x [T, heads, D]. Angles [T, D] holds the cosines, then the sines.
+	// GELUGate is GeGLU's activation, gelu(gate) * up, with the tanh approximation of GELU.
+	GELUGate(gate, up *g.Node) *g.Node
+	// Rotate applies RoPE to the first R dimensions of each head of x [T, heads, D], in the pairs (i, i + R/2).
+	// Angles [T, R] holds the cosines, then the sines.
 	Rotate(x, angles *g.Node) *g.Node
 
 	// Attend is the attention of q [T, H, D] to k and v [T, Hkv, D], without a KV cache.
@@ -45,7 +51,7 @@ type Ops interface {
 	// It skips a slot that is past the end of the cache, which is where padding goes.
 	AttendCached(q, k, v, slots *g.Node, cache KVCache, view View) (*g.Node, KVCache)
 
-	// Score returns the log-probability of each target, and the entropy, under softmax(x·headᵀ / temperature).
+	// Score returns the log-probability of each target, and the entropy, under softmax(logits / temperature).
 	// Head is [V, in]. Score never holds the logits of all tokens at once.
 	Score(x, head *g.Node, scoring Scoring) (logProbs, entropy *g.Node)
 	// Draw samples a token for each row of x, using that row's uniform random number in [0, 1).
@@ -64,6 +70,7 @@ type Scoring struct {
 	Targets        *g.Node // token ids
 	InvTemperature *g.Node // 1 / temperature
 	Count          *g.Node // [1]: how many entries are in use; the rest are padding
+	Logits         Logits
 
 	// PrecomputeGrad promises that the head is frozen, and that the loss does not depend on the entropy.
 	// The forward pass then also computes the gradient of each log-probability with respect to its row of x.
@@ -81,7 +88,7 @@ type Linear struct {
 	Onto   *g.Node // the residual stream, [T, out]
 
 	// Rounded keeps the result in the type of the matrix products, which halves the largest activations.
-	// Only [Ops.Gate] accepts such a result.
+	// Only [Ops.Gate] and [Ops.GELUGate] accept such a result.
 	Rounded bool
 }
 
@@ -93,17 +100,18 @@ func (l Linear) Result(matmulType g.DType) g.DType {
 	return g.F32
 }
 
-// A Norm is the layer x / sqrt(mean(x²) + Eps) * Scale.
+// A Norm is the layer x / sqrt(mean(x²) + Eps) * (Offset + Scale).
 type Norm struct {
-	Scale *g.Node // [the size of x's last axis]
-	Eps   float64
+	Scale  *g.Node // [the size of x's last axis]
+	Offset float64
+	Eps    float64
 
 	// Rounded allows the result to be in the type of the matrix products, which saves memory traffic.
 	// Set it only if nothing but matrix products read the result. Otherwise the result is float32.
 	Rounded bool
 }
 
-// Heads is the shape of an attention module.
+// Heads is the shape of an attention module. A layer without attention has the zero value.
 type Heads struct {
 	Queries int // H
 	Keys    int // Hkv
@@ -120,6 +128,8 @@ type Sampling struct {
 	TopP        float64 // 1 turns it off
 	// Margins asks for the probability of the most likely token minus that of the second most likely.
 	Margins bool
+	// Logits is the model's own setting. The sampler fills it in.
+	Logits Logits
 }
 
 // LogProbTemperature returns the temperature at which log-probabilities are reported, which is 1 for greedy decoding.

@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"math"
 	"math/bits"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
@@ -53,7 +54,11 @@ func (Plain) Norm(x *g.Node, norm Norm) *g.Node {
 	size := x.Dims[len(x.Dims)-1]
 	meanSquare := g.Scale(g.Sum(g.Mul(x, x)), 1/float64(size))
 	inverseRMS := g.Div(g.Float(1), g.Sqrt(g.Add(meanSquare, g.Float(norm.Eps))))
-	return g.Mul(g.Mul(x, inverseRMS), norm.Scale)
+	scale := norm.Scale
+	if norm.Offset != 0 {
+		scale = g.Add(scale, g.Float(norm.Offset))
+	}
+	return g.Mul(g.Mul(x, inverseRMS), scale)
 }
 
 // Project implements [Ops]. It never merges LoRA into the weight, because rounding the sum would lose
@@ -90,16 +95,34 @@ func (Plain) Gate(gate, up *g.Node) *g.Node {
 	return g.Mul(silu, g.Convert(up, g.F32))
 }
 
+// GELUGate implements [Ops].
+func (Plain) GELUGate(gate, up *g.Node) *g.Node {
+	return g.Mul(GELU(g.Convert(gate, g.F32)), g.Convert(up, g.F32))
+}
+
+// GELU is the tanh approximation of that activation: x·(1 + tanh(u)) / 2, which is x·sigmoid(2u),
+// for u = √(2/π)·(x + 0.044715·x³).
+func GELU(x *g.Node) *g.Node {
+	cube := g.Mul(x, g.Mul(x, x))
+	twiceU := g.Scale(g.Add(x, g.Scale(cube, 0.044715)), 2*math.Sqrt(2/math.Pi))
+	return g.Mul(x, g.Sigmoid(twiceU))
+}
+
 // Rotate implements [Ops].
 func (Plain) Rotate(x, angles *g.Node) *g.Node {
 	headSize := x.Dims[2]
+	rotary := angles.Dims[1]
 	halves := func(n *g.Node) (*g.Node, *g.Node) {
-		return g.Slice(n, 0, headSize/2), g.Slice(n, headSize/2, headSize)
+		return g.Slice(n, 0, rotary/2), g.Slice(n, rotary/2, rotary)
 	}
 	first, second := halves(x)
-	cos, sin := halves(g.Reshape(angles, -1, 1, headSize))
-	return g.Concat(
+	cos, sin := halves(g.Reshape(angles, -1, 1, rotary))
+	rotated := g.Concat(
 		g.Sub(g.Mul(first, cos), g.Mul(second, sin)),
 		g.Add(g.Mul(second, cos), g.Mul(first, sin)),
 	)
+	if rotary == headSize {
+		return rotated
+	}
+	return g.Concat(rotated, g.Slice(x, rotary, headSize))
 }

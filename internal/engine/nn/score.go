@@ -59,7 +59,7 @@ func (p Plain) ScoreInChunks(x, head *g.Node, scoring Scoring, logitBudget int) 
 		hidden := perToken[0]
 		targets := perToken[1]
 		invTemperature := perToken[2]
-		logits := p.matmul("ti,vi->tv", hidden, shared[0])
+		logits := scoring.Logits.Of(p.matmul("ti,vi->tv", hidden, shared[0]))
 		logProbs, entropy := newDistribution(logits, asColumn(invTemperature)).score(asColumn(targets))
 		if !scoring.PrecomputeGrad {
 			return []*g.Node{logProbs, entropy}

@@ -10,8 +10,8 @@ const topBudget = 1 << 23
 // TopTokens returns the ids [T, k] of the k largest logits at each scored position.
 func TopTokens(ops Ops, x, head *g.Node, scoring Scoring, k int) *g.Node {
 	topOfChunk := func(hidden, _ []*g.Node) []*g.Node {
-		logits := ops.Project(hidden[0], Linear{Weight: head})[0]
-		return []*g.Node{g.TopK(logits, k)}
+		products := ops.Project(hidden[0], Linear{Weight: head})[0] // these have the same order as the logits
+		return []*g.Node{g.TopK(products, k)}
 	}
 	chunks := scoring.chunks(topBudget / head.Dims[0])
 	return chunks.Map([]*g.Node{g.Take(x, scoring.Places)}, nil, topOfChunk)[0]
@@ -23,7 +23,7 @@ func (p Plain) RelativeLogProbs(x, head, ids *g.Node, scoring Scoring) *g.Node {
 	logitsOfChunk := func(perToken, shared []*g.Node) []*g.Node {
 		hidden := p.rounded(perToken[0])
 		headRows := p.rounded(g.Take(shared[0], perToken[1]))
-		return []*g.Node{g.Einsum("ti,tki->tk", hidden, headRows)}
+		return []*g.Node{scoring.Logits.Of(g.Einsum("ti,tki->tk", hidden, headRows))}
 	}
 	k := ids.Dims[1]
 	idsAndTarget := g.Concat(ids, asColumn(scoring.Targets))
