@@ -30,6 +30,7 @@ type Config struct {
 	FinalNorm Norm
 	Heads     map[string]Head // by name, such as LanguageHead
 	Logits    nn.Logits       // of the LanguageHead
+	classification
 
 	sideChannels int               // see StreamSize
 	source       [sha256.Size]byte // a hash of config.json, which identifies the architecture
@@ -87,7 +88,7 @@ func (c *Config) Weights() []Weight {
 			weights = append(weights, Weight{Name: head.Name + WeightSuffix, Dims: []int{head.Outputs, c.HiddenSize}})
 		}
 	}
-	return weights
+	return append(weights, c.classifierWeights()...)
 }
 
 // Shapes gives the dimensions of each of the Weights by name.
@@ -142,6 +143,9 @@ func ParseConfig(data []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := family.checkClass(common.Architectures); err != nil {
+		return nil, err
+	}
 	if common.Quantization != nil {
 		return nil, errors.New("quantization_config is not supported; use the model's unquantized weights")
 	}
@@ -153,7 +157,7 @@ func ParseConfig(data []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := family.chooseHeads(config, common.Architectures, data); err != nil {
+	if err := config.readClassifier(data, family.class); err != nil {
 		return nil, err
 	}
 	config.source = sha256.Sum256(data)

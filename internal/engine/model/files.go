@@ -52,6 +52,7 @@ func OpenFiles(dir string) (*Files, error) {
 	maps.DeleteFunc(files.Tensors, func(name string, _ safetensors.Tensor) bool {
 		return strings.HasSuffix(name, "rotary_emb.inv_freq")
 	})
+	files.dropUnusedLanguageHead()
 	files.resolveTiedHead()
 	if err := files.CheckAgainst(config); err != nil {
 		files.Close()

@@ -20,13 +20,13 @@ type Head struct {
 	Tied    bool // the head uses the embedding's table, and has no weight of its own
 }
 
-// chooseHeads gives config the heads of the class that config.json names in architectures. Data is that file's text.
-func (f family) chooseHeads(_ *Config, architectures []string, _ []byte) error {
-	if len(architectures) > 0 && !slices.Contains(architectures, f.class) {
-		return fmt.Errorf("the architecture %q is not supported; for model_type %s, only %s is",
-			architectures[0], f.modelType, f.class)
+// checkClass refuses a config.json whose architectures names none of the family's classes that can be run.
+func (f family) checkClass(architectures []string) error {
+	if len(architectures) == 0 || slices.Contains(architectures, f.class) || namesClassifier(architectures, f.class) {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("the architecture %q is not supported; for model_type %s, only %s and its classifiers are",
+		architectures[0], f.modelType, f.class)
 }
 
 // Head returns the final norm of the last layer's output x [T, Hidden], and the named head's weight.

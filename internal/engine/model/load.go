@@ -85,7 +85,13 @@ func (r Runtime) LoadTrainable(dir string, merge Merge) (*Model, error) {
 		return nil, err
 	}
 	defer files.Close()
-	if r, err = r.checkedFor(files.Config); err != nil {
+	return r.UploadTrainable(dir, files, merge)
+}
+
+// UploadTrainable is [Runtime.LoadTrainable] for the open files of the model in dir.
+func (r Runtime) UploadTrainable(dir string, files *Files, merge Merge) (*Model, error) {
+	r, err := r.checkedFor(files.Config)
+	if err != nil {
 		return nil, err
 	}
 	if r.Device.Mesh().Size() > 1 {

@@ -19,7 +19,7 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 	for _, c := range []struct{ patch, want string }{
 		{`{"model_type": "no-such"}`, `model_type "no-such" is not supported; these are: `},
 		{`{"model_type": "no-such"}`, "qwen2, qwen3"},
-		{`{"architectures": ["LlamaForSequenceClassification"]}`, `"LlamaForSequenceClassification" is not supported`},
+		{`{"architectures": ["LlamaForQuestionAnswering"]}`, `"LlamaForQuestionAnswering" is not supported`},
 		{`{"hidden_act": "gelu"}`, `hidden_act "gelu"`},
 		{`{"quantization_config": {"bits": 4}}`, "quantization_config"},
 		{`{"rope_scaling": {"type": "yarn", "factor": 4}}`, `RoPE scaling "yarn" is not supported`},

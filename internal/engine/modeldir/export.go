@@ -37,15 +37,12 @@ var torchTypes = map[string]string{"F32": "float32", "BF16": "bfloat16"}
 
 // LoadMerged reads the model so that every weight can be trained, with its adapter merged in.
 func (s Stored) LoadMerged(runtime model.Runtime) (*model.Model, error) {
-	config, err := model.ReadConfig(s.Dir)
+	files, err := s.open()
 	if err != nil {
 		return nil, err
 	}
-	merge, err := adapter.ReadMerge(s.Adapter, config)
-	if err != nil {
-		return nil, err
-	}
-	return runtime.LoadTrainable(s.Dir, merge)
+	defer files.Close()
+	return s.uploadMerged(runtime, files)
 }
 
 // Save writes a model from [model.Runtime.LoadTrainable] to a folder, in float32. Read returns a weight's bytes.
@@ -60,7 +57,7 @@ func Export(add folder.Writer, dtype string, models ...Stored) error {
 	merges := make([]model.Merge, len(models))
 	for i, stored := range models {
 		var err error
-		if files[i], err = model.OpenFiles(stored.Dir); err != nil {
+		if files[i], err = stored.open(); err != nil {
 			return err
 		}
 		defer files[i].Close()
@@ -123,6 +120,9 @@ func ExportAdapter(add folder.Writer, models ...Stored) error {
 	if err != nil {
 		return err
 	}
+	if err := refuseClassifiers(dirs, config); err != nil {
+		return err
+	}
 	average, err := adapter.Mean(dirs, config)
 	if err != nil {
 		return err
@@ -141,6 +141,7 @@ func write(add folder.Writer, dir string, config *model.Config, dtype string, da
 	settings["dtype"] = json.RawMessage(strconv.Quote(torchTypes[dtype]))
 	settings["torch_dtype"] = settings["dtype"]
 	settings["tie_word_embeddings"] = json.RawMessage(strconv.FormatBool(config.Heads[model.LanguageHead].Tied))
+	config.DescribeClassifier(settings)
 	if err := add.JSON(model.ConfigFile, settings); err != nil {
 		return err
 	}
