@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -30,8 +31,10 @@ type Config struct {
 	FinalNorm Norm
 	Heads     map[string]Head // by name, such as LanguageHead
 	Logits    nn.Logits       // of the LanguageHead
+	FileNames FileNames
 	classification
 
+	contextNote  string            // if not empty, it tells the user why MaxPositions is less than config.json says
 	sideChannels int               // see StreamSize
 	source       [sha256.Size]byte // a hash of config.json, which identifies the architecture
 	whole        *Config           // set if this is one device's part of an architecture; see Split
@@ -135,6 +138,9 @@ func ParseConfig(data []byte) (*Config, error) {
 		Architectures []string        `json:"architectures"`
 		Quantization  map[string]any  `json:"quantization_config"`
 		EOS           json.RawMessage `json:"eos_token_id"`
+		Text          struct {
+			EOS json.RawMessage `json:"eos_token_id"`
+		} `json:"text_config"`
 	}
 	if err := jsonfile.Unmarshal(data, &common); err != nil {
 		return nil, err
@@ -146,7 +152,8 @@ func ParseConfig(data []byte) (*Config, error) {
 	if err := family.checkClass(common.Architectures); err != nil {
 		return nil, err
 	}
-	if common.Quantization != nil {
+	method := common.Quantization["quant_method"]
+	if common.Quantization != nil && (family.quantization == "" || method != family.quantization) {
 		return nil, errors.New("quantization_config is not supported; use the model's unquantized weights")
 	}
 	settings := family.defaults()
@@ -160,8 +167,9 @@ func ParseConfig(data []byte) (*Config, error) {
 	if err := config.readClassifier(data, family.class); err != nil {
 		return nil, err
 	}
+	config.fitContext()
 	config.source = sha256.Sum256(data)
-	return config, config.addStopIDs(common.EOS)
+	return config, cmp.Or(config.addStopIDs(common.EOS), config.addStopIDs(common.Text.EOS))
 }
 
 // addStopIDs adds the value of eos_token_id to StopIDs. The value is an id, a list of ids, or absent.

@@ -61,11 +61,13 @@ type decoderConfig struct {
 	PadID            int     `json:"pad_token_id"`
 	ropeConfig
 
-	zeroCenteredNorms bool // see RMSNorm.ZeroCentered
+	prefix            string // the start of the names of all weights but the head's
+	ropePerLayerType  bool   // the family gives each layer its RoPE, from newRopeOfLayerType
+	zeroCenteredNorms bool   // see RMSNorm.ZeroCentered
 }
 
 func decoderDefaults() decoderConfig {
-	return decoderConfig{NormEps: 1e-6, Activation: "silu", PadID: noPadding}
+	return decoderConfig{NormEps: 1e-6, Activation: "silu", PadID: noPadding, prefix: "model."}
 }
 
 // buildDecoder assembles the model.
@@ -74,17 +76,20 @@ func (c *decoderConfig) buildDecoder(customize func(i int, layer DecoderLayer) (
 	if err := c.complete(); err != nil {
 		return nil, err
 	}
-	rope, err := c.newRope(c.HeadDim)
-	if err != nil {
-		return nil, err
+	var rope *Rope
+	if !c.ropePerLayerType {
+		var err error
+		if rope, err = c.newRope(c.HeadDim); err != nil {
+			return nil, err
+		}
 	}
 	config := &Config{
 		VocabSize:    c.VocabSize,
 		HiddenSize:   c.HiddenSize,
 		MaxPositions: c.MaxPositions,
-		Embedding:    Embedding{Name: "model.embed_tokens", VocabSize: c.VocabSize, Size: c.HiddenSize, PadID: c.PadID},
-		LayerList:    "model.layers",
-		FinalNorm:    c.preNorm("model.norm"),
+		Embedding:    Embedding{Name: c.prefix + "embed_tokens", VocabSize: c.VocabSize, Size: c.HiddenSize, PadID: c.PadID},
+		LayerList:    c.prefix + "layers",
+		FinalNorm:    c.preNorm(c.prefix + "norm"),
 		Heads:        map[string]Head{LanguageHead: {Name: LanguageHead, Outputs: c.VocabSize, Tied: c.TiedEmbeddings}},
 	}
 	for i := range c.Layers {

@@ -21,6 +21,8 @@ var denseFamilies = []family{
 type family struct {
 	modelType string
 	class     string // the name of its causal language model in transformers
+	// quantization is the quant_method that the family's Formats can read, if any.
+	quantization string
 	// defaults returns the values that transformers uses for the keys that config.json leaves out.
 	defaults func() familyConfig
 }

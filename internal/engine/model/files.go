@@ -19,12 +19,18 @@ import (
 // WeightsFile holds a model's weights. A sharded model has model.safetensors.index.json in its place.
 const WeightsFile = "model.safetensors"
 
-// Files is a model's folder, mapped into memory. It holds exactly the weights that its config declares.
+// Files is a model's folder, mapped into memory. Its tensors are valid until Close.
 type Files struct {
-	Config  *Config
-	Tensors map[string]safetensors.Tensor // valid until Close
+	Config *Config
+	// Tensors holds the weights that the config declares, and nothing else, after [FileNames.Renames].
+	// They are still in their [Format], so read a weight with [Files.Tensor].
+	Tensors map[string]safetensors.Tensor
+	// Carried holds the tensors that the text model does not read, by their names in the files.
+	Carried map[string]safetensors.Tensor
 
-	shards []*safetensors.File
+	shards    []*safetensors.File
+	renamed   map[Rename]bool   // the renames that some tensor has needed
+	converted map[string]Weight // the weights that have a Format
 }
 
 // OpenFiles maps the model in dir into memory.
@@ -38,7 +44,19 @@ func OpenFiles(dir string) (*Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := &Files{Config: config, Tensors: map[string]safetensors.Tensor{}}
+	files := &Files{
+		Config:    config,
+		Tensors:   map[string]safetensors.Tensor{},
+		Carried:   map[string]safetensors.Tensor{},
+		renamed:   map[Rename]bool{},
+		converted: map[string]Weight{},
+	}
+	for _, weight := range config.Weights() {
+		if weight.Format != nil {
+			files.converted[weight.Name] = weight
+		}
+	}
+	stored := map[string]safetensors.Tensor{}
 	for _, path := range paths {
 		shard, err := safetensors.Open(path)
 		if err != nil {
@@ -46,19 +64,48 @@ func OpenFiles(dir string) (*Files, error) {
 			return nil, err
 		}
 		files.shards = append(files.shards, shard)
-		maps.Copy(files.Tensors, shard.Tensors)
+		maps.Copy(stored, shard.Tensors)
 	}
-	// Old checkpoints store RoPE's frequencies, which follow from the config.
-	maps.DeleteFunc(files.Tensors, func(name string, _ safetensors.Tensor) bool {
-		return strings.HasSuffix(name, "rotary_emb.inv_freq")
-	})
-	files.dropUnusedLanguageHead()
-	files.resolveTiedHead()
-	if err := files.CheckAgainst(config); err != nil {
+	if err := files.take(stored); err != nil {
 		files.Close()
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
 	return files, nil
+}
+
+// take sorts the stored tensors into Tensors and Carried, and checks them.
+func (f *Files) take(stored map[string]safetensors.Tensor) error {
+	names := f.Config.FileNames
+	for _, inFiles := range slices.Sorted(maps.Keys(stored)) {
+		tensor := stored[inFiles]
+		rename := names.renameOf(inFiles)
+		name := rename.Declared + strings.TrimPrefix(inFiles, rename.InFiles)
+		_, isTaken := f.Tensors[name]
+		switch {
+		case names.isDerived(name):
+		case names.isCarried(name) && !tensor.IsFloat():
+			return CheckTensor(stored, inFiles, tensor.Dims) // it could not be written back
+		case names.isCarried(name):
+			f.Carried[inFiles] = tensor
+		case isTaken:
+			return fmt.Errorf("the weight %s is stored under two names", name)
+		default:
+			f.Tensors[name] = tensor
+			f.renamed[rename] = true
+		}
+	}
+	f.dropUnusedLanguageHead()
+	f.resolveTiedHead()
+	return f.CheckAgainst(f.Config)
+}
+
+// Tensor returns a weight as its module declares it. If the weight has a [Format], each call converts it anew.
+func (f *Files) Tensor(name string) safetensors.Tensor {
+	weight, hasFormat := f.converted[name]
+	if hasFormat {
+		return weight.Format.Read(weight, f.Tensors)
+	}
+	return f.Tensors[name]
 }
 
 // Close unmaps the files.
@@ -119,14 +166,20 @@ func (f *Files) resolveTiedHead() {
 
 // CheckAgainst returns an error unless the files hold exactly the weights that config declares.
 func (f *Files) CheckAgainst(config *Config) error {
-	shapes := config.Shapes()
-	for _, name := range slices.Sorted(maps.Keys(shapes)) {
-		if err := CheckTensor(f.Tensors, name, shapes[name]); err != nil {
+	weights := config.Weights()
+	slices.SortFunc(weights, func(a, b Weight) int { return strings.Compare(a.Name, b.Name) })
+	used := map[string]bool{}
+	for _, weight := range weights {
+		keys, err := weight.format().Keys(weight, f.Tensors)
+		if err != nil {
 			return err
+		}
+		for _, key := range keys {
+			used[key] = true
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.Tensors)) {
-		if shapes[name] == nil {
+		if !used[name] {
 			return fmt.Errorf("the weight %q has no place in the architecture that config.json describes", name)
 		}
 	}

@@ -1,9 +1,11 @@
 package model
 
 import (
+	"log"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
@@ -12,6 +14,9 @@ import (
 
 // A Merge returns one of a model's weights with an adapter's change added to it.
 type Merge func(name string, weight safetensors.Tensor) safetensors.Tensor
+
+// noteOnce keeps a stage that loads a model after every step from repeating a note on it.
+var noteOnce sync.Once
 
 // newModel returns a model without weights, with the architecture that each device runs and the kernels that suit it.
 func (r Runtime) newModel(config *Config) (*Model, error) {
@@ -39,12 +44,19 @@ func (r Runtime) Load(dir string) (*Model, error) {
 		files.Close()
 		return nil, err
 	}
+	if m.contextNote != "" {
+		noteOnce.Do(func() { log.Print(m.contextNote) })
+	}
 	m.Dir = dir
 	m.mapped = files
 	matrixType := r.Ops.Storage(files.matrixType())
 	var copied []string
-	for name, tensor := range files.Tensors {
-		view := m.view(tensor, matrixType)
+	for _, weight := range files.Config.Weights() {
+		name := weight.Name
+		var view *xla.Buffer
+		if weight.Format == nil {
+			view = m.view(files.Tensors[name], matrixType)
+		}
 		if view == nil {
 			copied = append(copied, name)
 		} else {
@@ -53,7 +65,7 @@ func (r Runtime) Load(dir string) (*Model, error) {
 	}
 	hasViews := len(m.Weights) > 0
 	err = m.upload(copied, func(name string) (safetensors.Tensor, g.DType) {
-		tensor := files.Tensors[name]
+		tensor := files.Tensor(name)
 		return tensor, StoredShape(tensor.Dims, matrixType).DType
 	})
 	if err != nil {
@@ -98,11 +110,11 @@ func (r Runtime) UploadTrainable(dir string, files *Files, merge Merge) (*Model,
 		return r.uploadShards(dir, files, g.F32, merge)
 	}
 	m := &Model{Runtime: r, Config: files.Config, Dir: dir, Weights: xla.Values{}}
-	err = m.upload(slices.Collect(maps.Keys(files.Tensors)), func(name string) (safetensors.Tensor, g.DType) {
+	err = m.upload(slices.Collect(maps.Keys(m.Shapes())), func(name string) (safetensors.Tensor, g.DType) {
 		if merge == nil {
-			return files.Tensors[name], g.F32
+			return files.Tensor(name), g.F32
 		}
-		return merge(name, files.Tensors[name]), g.F32
+		return merge(name, files.Tensor(name)), g.F32
 	})
 	if err != nil {
 		m.Free()
@@ -145,7 +157,7 @@ func (r Runtime) Zeros(config *Config, trainable bool) (*Model, error) {
 	return m, nil
 }
 
-// StoredShape returns the shape that a weight has on a device. Norms and biases stay in float32.
+// StoredShape returns the shape that a weight has on a device. All but matrices stay in float32.
 func StoredShape(dims []int, matrixType g.DType) g.Shape {
 	if len(dims) == 2 {
 		return matrixType.Of(dims...)

@@ -22,7 +22,7 @@ func TestWhatIsNotSupportedIsRefusedByName(t *testing.T) {
 		{`{"architectures": ["LlamaForQuestionAnswering"]}`, `"LlamaForQuestionAnswering" is not supported`},
 		{`{"hidden_act": "gelu"}`, `hidden_act "gelu"`},
 		{`{"quantization_config": {"bits": 4}}`, "quantization_config"},
-		{`{"rope_scaling": {"type": "yarn", "factor": 4}}`, `RoPE scaling "yarn" is not supported`},
+		{`{"rope_scaling": {"type": "dynamic", "factor": 4}}`, `RoPE scaling "dynamic" is not supported`},
 		{`{"rope_scaling": {"rope_type": "llama3", "factor": 4}}`, "are incomplete"},
 		{`{"partial_rotary_factor": 0.5}`, "partial_rotary_factor"},
 		{`{"rope_theta": 0}`, "rope_theta is 0"},

@@ -15,6 +15,12 @@ type Weight struct {
 	Dims []int
 	// IsLinear marks the matrix [out, in] of a [Linear], which is what LoRA can adapt.
 	IsLinear bool
+	Format   Format // nil if the files hold the weight as it is declared
+	// Precise marks a small weight that bfloat16 would spoil, such as a decay rate. It is always written in float32.
+	Precise bool
+
+	Experts int  // if not 0, the matrix is that many experts' matrices, one below the other
+	Router  bool // the matrix chooses among experts, so LoRA adapts it only on request
 }
 
 // The last parts of the names of a module's tensors.
@@ -28,13 +34,14 @@ type Linear struct {
 	Name    string
 	In, Out int
 	Bias    bool
+	Format  Format // of the matrix
 
 	summedOver int // if not 0, the number of devices that each have In of the layer's inputs
 }
 
 // Weights declares the matrix and the bias.
 func (l Linear) Weights() []Weight {
-	weights := []Weight{{Name: l.Name + WeightSuffix, Dims: []int{l.Out, l.In}, IsLinear: true}}
+	weights := []Weight{{Name: l.Name + WeightSuffix, Dims: []int{l.Out, l.In}, IsLinear: true, Format: l.Format}}
 	if l.Bias {
 		weights = append(weights, Weight{Name: l.Name + biasSuffix, Dims: []int{l.Out}})
 	}

@@ -26,7 +26,8 @@ func (r Runtime) LoadSharded(dir string) (*Model, error) {
 func (r Runtime) uploadShards(dir string, files *Files, matrixType g.DType, merge Merge) (*Model, error) {
 	m := &Model{Runtime: r, Config: files.Config, Dir: dir, Weights: xla.Values{}}
 	var scratch []byte
-	for name, stored := range files.Tensors {
+	for name := range m.Shapes() {
+		stored := files.Tensor(name)
 		tensor := stored
 		if merge != nil {
 			tensor = merge(name, stored)

@@ -9,7 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/rlpipe/rlpipe/internal/engine/adapter"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
@@ -32,6 +34,9 @@ var supportFiles = []string{
 	"chat_template.json",
 }
 
+// processorFiles say how a model with a vision tower reads pictures. Only other programs need them.
+var processorFiles = []string{"preprocessor_config.json", "processor_config.json", "video_preprocessor_config.json"}
+
 // torchTypes has the name in config.json of each type that a model can be written in.
 var torchTypes = map[string]string{"F32": "float32", "BF16": "bfloat16"}
 
@@ -47,11 +52,23 @@ func (s Stored) LoadMerged(runtime model.Runtime) (*model.Model, error) {
 
 // Save writes a model from [model.Runtime.LoadTrainable] to a folder, in float32. Read returns a weight's bytes.
 func Save(add folder.Writer, m *model.Model, read func(name string) ([]byte, error)) error {
-	return write(add, m.Dir, m.Config, "F32", read)
+	source, err := model.OpenFiles(m.Dir)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if err := writeSettings(add, m.Dir, m.Config, "F32"); err != nil {
+		return err
+	}
+	values := func(weight model.Weight) (safetensors.Tensor, error) {
+		data, err := read(weight.Name)
+		return safetensors.Tensor{DType: "F32", Dims: weight.Dims, Data: data}, err
+	}
+	return add(model.WeightsFile, func(w io.Writer) error { return source.Write(w, m.Config, "F32", values) })
 }
 
 // Export writes the mean of models to a folder, in "F32" or "BF16", with their adapters merged in.
-// It needs no device, and holds one tensor of each model at a time.
+// It needs no device, and holds one tensor of each model at a time. A vision tower is that of the first model.
 func Export(add folder.Writer, dtype string, models ...Stored) error {
 	files := make([]*model.Files, len(models))
 	merges := make([]model.Merge, len(models))
@@ -68,16 +85,24 @@ func Export(add folder.Writer, dtype string, models ...Stored) error {
 			return err
 		}
 	}
-	var scratch []byte
-	return write(add, models[0].Dir, files[0].Config, dtype, func(name string) ([]byte, error) {
-		merged := make([]safetensors.Tensor, len(models))
-		for i := range models {
-			merged[i] = merges[i](name, files[i].Tensors[name])
-			defer files[i].Tensors[name].Release()
+	config := files[0].Config
+	if err := writeSettings(add, models[0].Dir, config, dtype); err != nil {
+		return err
+	}
+	var read []safetensors.Tensor
+	values := func(weight model.Weight) (safetensors.Tensor, error) { //nolint:unparam // the form that Write takes
+		for _, written := range read {
+			written.Release()
 		}
-		scratch = mean(merged).AppendAs(scratch[:0], dtype)
-		return scratch, nil
-	})
+		read = nil
+		var merged []safetensors.Tensor
+		for i := range models {
+			read = append(read, files[i].Tensor(weight.Name))
+			merged = append(merged, merges[i](weight.Name, read[i]))
+		}
+		return mean(merged), nil
+	}
+	return add(model.WeightsFile, func(w io.Writer) error { return files[0].Write(w, config, dtype, values) })
 }
 
 // mean adds the mean difference from the first tensor to that tensor, so that the mean of equal tensors is exact.
@@ -130,27 +155,36 @@ func ExportAdapter(add folder.Writer, models ...Stored) error {
 	return average.Save(add, config, base)
 }
 
-// write writes a model with the config and tokenizer of the model in dir, and with the weights that data returns.
-func write(add folder.Writer, dir string, config *model.Config, dtype string, data func(string) ([]byte, error)) error {
+// writeSettings writes all of a model but its weights. It takes the config and the tokenizer from the model in dir.
+func writeSettings(add folder.Writer, dir string, config *model.Config, dtype string) error {
 	var settings map[string]json.RawMessage
 	if err := jsonfile.Read(filepath.Join(dir, model.ConfigFile), &settings); err != nil {
 		return err
 	}
-	// transformers loads weights in the config's dtype.
-	// If that stayed bfloat16, it would round away the trained changes.
-	settings["dtype"] = json.RawMessage(strconv.Quote(torchTypes[dtype]))
-	settings["torch_dtype"] = settings["dtype"]
-	settings["tie_word_embeddings"] = json.RawMessage(strconv.FormatBool(config.Heads[model.LanguageHead].Tied))
+	delete(settings, "quantization_config") // weights are written unquantized
+	describeWeights := func(settings map[string]json.RawMessage, isText bool) {
+		// transformers loads weights in the config's dtype.
+		// If that stayed bfloat16, it would round away the trained changes.
+		settings["dtype"] = json.RawMessage(strconv.Quote(torchTypes[dtype]))
+		settings["torch_dtype"] = settings["dtype"]
+		if isText {
+			settings["tie_word_embeddings"] = json.RawMessage(strconv.FormatBool(config.Heads[model.LanguageHead].Tied))
+		}
+	}
+	for key, value := range settings {
+		var part map[string]json.RawMessage
+		isPart := strings.HasSuffix(key, "_config") && json.Unmarshal(value, &part) == nil && part["model_type"] != nil
+		if isPart { // such as text_config and vision_config
+			describeWeights(part, key == "text_config")
+			settings[key], _ = json.Marshal(part) // a value decoded from JSON always encodes
+		}
+	}
+	describeWeights(settings, true)
 	config.DescribeClassifier(settings)
 	if err := add.JSON(model.ConfigFile, settings); err != nil {
 		return err
 	}
-	if err := copyFiles(add, dir, supportFiles...); err != nil {
-		return err
-	}
-	return add(model.WeightsFile, func(w io.Writer) error {
-		return safetensors.WriteAs(w, dtype, config.Shapes(), data)
-	})
+	return copyFiles(add, dir, slices.Concat(supportFiles, processorFiles)...)
 }
 
 // copyFiles copies those of the named files that exist.

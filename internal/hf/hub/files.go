@@ -38,6 +38,7 @@ func (l listing) smallFiles() []string {
 	names := slices.DeleteFunc([]string{
 		"config.json", "adapter_config.json", "generation_config.json",
 		"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
+		"preprocessor_config.json", "processor_config.json", "video_preprocessor_config.json", // export copies these
 	}, func(name string) bool { return !l.has(name) })
 	if l.has(indexFile) && !l.has(weightsFile) {
 		names = append(names, indexFile)
