@@ -44,6 +44,8 @@ func (s *Sampler) decodeProgram(in model.Input, batchSize int) g.Program {
 		state[name] = s.cache.Param(name)
 	}
 
+	sampling := s.Sampling
+	sampling.Logits = m.Logits
 	graph := m.NewGraph(in)
 	repeat(s.TokensPerCall, state, func(step *g.Node, state g.Named) {
 		start := g.Mul(step, g.Int(batchSize))
@@ -53,7 +55,7 @@ func (s *Sampler) decodeProgram(in model.Input, batchSize int) g.Program {
 			x = s.cachedLayer(graph, layer, x, state)
 		}
 		normed, head := graph.Head(model.LanguageHead, x)
-		drawn := m.Ops.Draw(normed, head, graph.Input(uniformInput), s.Sampling)
+		drawn := m.Ops.Draw(normed, head, graph.Input(uniformInput), sampling)
 		state[inputTokens] = drawn[0]
 		for i, name := range results {
 			state[name] = g.SetRows(state[name], start, drawn[i])
