@@ -60,7 +60,13 @@ func (a Attention) Inputs() []TokenInput {
 
 // Heads returns the numbers and the size of the heads.
 func (a Attention) Heads() nn.Heads {
-	return nn.Heads{Queries: a.O.In / a.HeadDim, Keys: a.K.Out / a.HeadDim, Size: a.HeadDim}
+	return nn.Heads{
+		Queries:  a.O.In / a.HeadDim,
+		Keys:     a.K.Out / a.HeadDim,
+		Size:     a.HeadDim,
+		Cap:      a.Cap,
+		HasSinks: a.Sinks != "",
+	}
 }
 
 // EmptyCache declares a KV cache with the given number of pages.

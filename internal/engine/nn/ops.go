@@ -116,6 +116,10 @@ type Heads struct {
 	Queries int // H
 	Keys    int // Hkv
 	Size    int // D
+
+	// These are of its [Softmax]. A kernel differs with them.
+	Cap      float64
+	HasSinks bool
 }
 
 // A KVCache holds the keys and values of one layer. Its layout is known only to the [Ops] that made it.

@@ -70,7 +70,7 @@ func savedBytes(runtime model.Runtime, config *model.Config) int {
 func recomputedBytes(runtime model.Runtime, config *model.Config) int {
 	const temporaries = 4
 	layers := len(config.Layers)
-	return layers*config.HiddenSize*g.F32.Size() + temporaries*savedBytes(runtime, config)/layers
+	return layers*config.StreamSize()*g.F32.Size() + temporaries*savedBytes(runtime, config)/layers
 }
 
 // shardedActivationMemory is a part of what a replica has left beside its shards.

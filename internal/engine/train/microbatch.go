@@ -160,7 +160,14 @@ func (b *microBatch) headValues() xla.Values { return b.held[len(b.held)-1] }
 
 func (b *microBatch) readStates(buffer *xla.Buffer) ([][]float32, error) {
 	values, err := buffer.Floats()
-	return slices.Collect(slices.Chunk(values, b.model.HiddenSize)), err
+	if err != nil {
+		return nil, err
+	}
+	var states [][]float32
+	for row := range slices.Chunk(values, len(values)/b.input.Size) {
+		states = append(states, row[:b.model.HiddenSize]) // a layer's output may be wider; see StreamSize
+	}
+	return states, nil
 }
 
 // readScores gives each example its log-probabilities and entropies out of the head's results.

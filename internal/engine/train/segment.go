@@ -110,7 +110,7 @@ type segmentGraph struct {
 func (s segment) graph(m *model.Model, in model.Input, options programOptions) segmentGraph {
 	graph := m.NewGraph(in)
 	graph.RelativeNames = true
-	built := segmentGraph{x: g.Param(segmentInput, g.F32.Of(in.Size, m.HiddenSize)), trained: graph.Params}
+	built := segmentGraph{x: g.Param(segmentInput, g.F32.Of(in.Size, m.StreamSize())), trained: graph.Params}
 	switch s.typ {
 	case embeddingSegment:
 		built.outputs = g.Named{segmentOutput: graph.Embed(in.Param(model.TokensInput))}
@@ -134,6 +134,7 @@ func headOutputs(m *model.Model, graph *model.Graph, in model.Input, x *g.Node, 
 		Targets:        in.Param(targetsInput),
 		InvTemperature: in.Param(invTemperatureInput),
 		Count:          in.Param(scoredCountInput),
+		Logits:         m.Logits,
 		PrecomputeGrad: options.saveActivations && headIsFrozen && !options.entropyGrad,
 	}
 	logProbs, entropy := m.Ops.Score(normed, head, scoring)
