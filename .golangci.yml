@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [recipes, soak, slurm, llama, triton]
+  build-tags: [recipes, soak, slurm, llama, triton, families]
 linters:
   default: standard
   enable:

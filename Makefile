@@ -9,7 +9,7 @@ tools := $(abspath $(TOOLS))
 export PATH := $(CURDIR)/bin:$(PATH)
 export RLPIPE_TEST_DATA := $(if $(RLPIPE_TEST_DATA),$(abspath $(RLPIPE_TEST_DATA)))
 
-.PHONY: build install dist setup demo test test-race test-recipes test-features test-soak test-slurm test-server test-kernels test-bundle kernels lint learn peers goldens bench bench-verify bench-stream gpu-compile gpu-bundle clean
+.PHONY: build install dist setup demo test test-race test-recipes test-features test-families test-soak test-slurm test-server test-kernels test-bundle kernels lint learn peers goldens bench bench-verify bench-stream gpu-compile gpu-bundle clean
 
 # The light stages need no C compiler. Where there is one, building all alike compiles their packages once.
 build:
@@ -57,6 +57,10 @@ test-features: build $(tools)/pyarrow/ready
 	rlpipe setup --quiet
 	@RLPIPE_TEST_PYTHON="$(tools)/pyarrow/bin/python" go test -count=1 -parallel 3 -run '$(FEATURES)' -skip '$(METHODS)' ./test
 
+test-families: build
+	rlpipe setup --quiet
+	go test -count=1 -tags families -run '^TestFamilies.' -skip '^TestFamiliesMatchTransformers$$' ./internal/engine/... ./test
+
 # The packages that start goroutines, and whose own tests reach them.
 CONCURRENT := ./internal/agent/episode ./internal/cluster/... ./internal/engine/generate ./internal/engine/xla \
 	./internal/hf/hub ./internal/recipe/... ./internal/report/page ./internal/reward/compose ./internal/reward/judge \
@@ -89,7 +93,7 @@ test-kernels: $(tools)/triton/ready
 	RLPIPE_TEST_TRITON="$(tools)/triton/bin/python" go test -count=1 -tags triton ./internal/engine/fused/...
 
 lint: $(tools)/golangci-lint-$(GOLANGCI_LINT)/golangci-lint $(tools)/lint/ready
-	go vet -tags recipes,soak,slurm,llama,triton ./...
+	go vet -tags recipes,soak,slurm,llama,triton,families ./...
 	"$<" run
 	shellcheck -x .ci/run $$(git ls-files '*.sh' '*.bash')
 	"$(tools)/lint/bin/ruff" check $$(git ls-files '*.py')
@@ -106,6 +110,7 @@ peers: setup gpu-bundle $(tools)/peers/ready
 goldens: $(tools)/peers/ready
 	"$(tools)/peers/bin/python" scripts/model_goldens.py
 	"$(tools)/peers/bin/python" scripts/standin_goldens.py
+	"$(tools)/peers/bin/python" scripts/family_goldens.py
 	"$(tools)/peers/bin/python" scripts/text_goldens.py
 	"$(tools)/peers/bin/python" scripts/trl_goldens.py
 	"$(tools)/peers/bin/python" scripts/trl_dump.py

@@ -1,15 +1,18 @@
 """Check that PEFT and transformers load what `update` and `export` write, and agree with `sample` on it.
 
-Run it with `make peers`. Arguments name models to check beside the small ones in testdata/models.
+Run it with `make peers`. It checks the small models in testdata/models and testdata/families, and the models that its
+arguments name. After --only, they name cases of testdata/families, and nothing else is checked.
 """
 
 import json
 import subprocess
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 from typing import Any
 
+import family_goldens
 import peft
 import torch
 import transformers
@@ -46,13 +49,21 @@ def logprob_gap(model: Any, row: dict[str, Any]) -> float:
 
 
 def load_adapter(folder: str) -> Any:
-    return peft.AutoPeftModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", message=".*missing adapter keys.*")
+        # Only eager attention has soft caps and sinks.
+        return peft.AutoPeftModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
 
 
 def load_model(folder: str) -> Any:
-    """Load a whole model in the dtype that its config names, and check that its tokenizer loads too."""
+    """Load a whole model in the dtype that its config names, and check that no weight is missing or left over."""
     transformers.AutoTokenizer.from_pretrained(folder)
-    return transformers.AutoModelForCausalLM.from_pretrained(folder)
+    model, report = transformers.AutoModelForCausalLM.from_pretrained(
+        folder, attn_implementation="eager", output_loading_info=True
+    )
+    if report["missing_keys"] or report["unexpected_keys"]:
+        raise ValueError(f"{folder}: {report}")
+    return model
 
 
 def export(run: str, folder: str, *flags: str) -> None:
@@ -87,7 +98,7 @@ def check(base: str, rank: int) -> bool:
         trained_gap = largest_output_gap(run, rank, row)
 
     # The untrained model must disagree, or the check would pass even if the update were lost.
-    base_model = transformers.AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32)
+    base_model = transformers.AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32, attn_implementation="eager")
     base_gap = logprob_gap(base_model, row)
     print(f"{Path(base).name}, rank {rank}: within {trained_gap:.1e} of sample; the base model is {base_gap:.1e} away")
     return trained_gap < TOLERANCE < base_gap
@@ -96,7 +107,15 @@ def check(base: str, rank: int) -> bool:
 def main() -> None:
     transformers.logging.disable_progress_bar()
     bases = [str(MODELS / family) for family in FAMILIES] + sys.argv[1:]
-    passed = [check(base, rank) for base in bases for rank in LORA_RANKS]
+    cases = family_goldens.case_names()
+    if sys.argv[1:2] == ["--only"]:
+        bases = []
+        cases = sys.argv[2:]
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in cases:
+            family_goldens.write_model(family_goldens.read_case(name), Path(scratch) / name)
+            bases.append(f"{scratch}/{name}")
+        passed = [check(base, rank) for base in bases for rank in LORA_RANKS]
     sys.exit(0 if all(passed) else 1)
 
 

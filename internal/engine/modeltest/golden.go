@@ -12,6 +12,7 @@ type Golden struct {
 	Examples []struct {
 		Prompt, Completion []int32
 		Temperature        float32
+		Seed               uint64 // set only if the completion was sampled
 		Trained            []int
 		Advantages         []float64
 	}

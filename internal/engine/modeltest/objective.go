@@ -22,8 +22,13 @@ type PolicyGradient struct {
 
 // GoldenObjective returns the objective on a model's golden examples.
 func GoldenObjective(t testing.TB, name string) *PolicyGradient {
+	return ReadGolden(t, name).Objective()
+}
+
+// Objective returns the objective on the examples.
+func (golden Golden) Objective() *PolicyGradient {
 	p := &PolicyGradient{Advantages: map[*train.Example][]float64{}, Scores: map[*train.Example]train.Scores{}}
-	for _, e := range ReadGolden(t, name).Examples {
+	for _, e := range golden.Examples {
 		example := &train.Example{Prompt: e.Prompt, Completion: e.Completion, Scored: e.Trained, Temperature: e.Temperature}
 		p.Examples = append(p.Examples, example)
 		p.Advantages[example] = e.Advantages
