@@ -102,6 +102,7 @@ var (
 	Hidden             = optional[[]float32]("hidden", "score --feature hidden", ofCompletion)
 	PromptHidden       = optional[[]float32]("prompt_hidden", "score --feature mean-hidden", ofCompletion)
 	CompletionHidden   = optional[[]float32]("completion_hidden", "score --feature mean-hidden", ofCompletion)
+	Values             = optional[[]float32]("values", "score --critic", ofCompletion)
 )
 
 // The columns that say how a row is trained on.
@@ -109,6 +110,7 @@ var (
 	Keep            = core[bool]("keep", "a filter", ofCompletion)
 	Advantage       = core[float64]("advantage", "advantage", ofCompletion)
 	TokenAdvantages = core[[]float32]("token_advantages", "advantage", ofCompletion)
+	Returns         = optional[[]float32]("returns", "advantage --estimator gae", ofCompletion)
 	Demonstration   = optional[bool]("is_demonstration", "rounds", ofPrompt)
 	LossKind        = optional[string]("loss_kind", "rounds", ofPrompt)
 	LossPart        = optional[string]("loss_part", "rounds", ofPrompt)
