@@ -38,6 +38,15 @@ func TopK(x *Node, k int) *Node {
 	return newOp("chlo.top_k", fmt.Sprintf("{k = %d : i64}", k), []*Node{x}, values, indices).outputs[1]
 }
 
+// ArgSort returns the indices that put an int32 vector in rising order. Equal elements keep their order.
+func ArgSort(x *Node) *Node {
+	const byKey = "({^bb0(%%a: %[1]s, %%b: %[1]s, %%i: %[1]s, %%j: %[1]s): " +
+		"%%c = stablehlo.compare LT, %%a, %%b : (%[1]s, %[1]s) -> %[2]s stablehlo.return %%c : %[2]s})"
+	check(x.Equal(I32.Of(x.Len())), "sort of %s", x.Shape)
+	attributes := fmt.Sprintf(byKey, I32.Of(), Bool.Of()) + " {dimension = 0 : i64, is_stable = true}"
+	return newOp("sort", attributes, []*Node{x, Iota(x.Len())}, x.Shape, x.Shape).outputs[1]
+}
+
 // SumOverDevices is the all-reduce that adds up x over the devices which run a [Program.Replicated].
 func SumOverDevices(x *Node, devices int) *Node {
 	groups := fmt.Sprintf(" {replica_groups = dense<[[%s]]> : tensor<1x%dxi64>}",

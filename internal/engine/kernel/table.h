@@ -10,6 +10,7 @@
 //	vector.h, matrix.h                SIMD operations, and reading and writing matrices with them
 //	pack.h, tile.h, product.h         matrix multiplication
 //	pointwise.h, project.h            norms, activations, RoPE, and linear layers with LoRA
+//	router.h, experts.h               mixtures of experts
 //	attend.h, cache.h, attend_back.h  attention, the KV cache, and the backward pass
 //	softmax.h, score.h, draw.h        the output layer, for training and for sampling
 //	optimizer.h, peak.h               AdamW, and a measure of the processor's speed
@@ -31,10 +32,12 @@ PRAGMA(GCC target(TARGET))
 #include "attend_back.h"
 #include "cache.h"
 #include "draw.h"
+#include "experts.h"
 #include "optimizer.h"
 #include "peak.h"
 #include "pointwise.h"
 #include "project.h"
+#include "router.h"
 #include "score.h"
 
 #define ENTRY(name) {#name, name}
@@ -62,6 +65,12 @@ const kernel TABLE[] = {
 	ENTRY(adamw),
 	ENTRY(squares),
 	ENTRY(peak),
+	ENTRY(route),
+	ENTRY(route_back),
+	ENTRY(weighted_gate),
+	ENTRY(weighted_gate_back),
+	ENTRY(experts_product),
+	ENTRY(experts_weight_grad),
 	{0},
 };
 
