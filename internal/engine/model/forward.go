@@ -13,6 +13,10 @@ type Graph struct {
 	Input func(name string) *g.Node
 	// RelativeNames leaves the layer's prefix out of the names of weights, so that one program serves many layers.
 	RelativeNames bool
+	// ForcedExperts, if set, is [nn.Router]'s Forced for the layers that are added next.
+	ForcedExperts *g.Node
+	// PreferredExperts gains the router's own choices [T, K] from each layer with experts that is added.
+	PreferredExperts []*g.Node
 
 	model         *Model
 	ops           nn.Ops

@@ -19,8 +19,8 @@ type Weight struct {
 	// Precise marks a small weight that bfloat16 would spoil, such as a decay rate. It is always written in float32.
 	Precise bool
 
-	Experts int  // if not 0, the matrix is that many experts' matrices, one below the other
-	Router  bool // the matrix chooses among experts, so LoRA adapts it only on request
+	Experts int // if not 0, the matrix is that many experts' matrices, one below the other
+	Active  int // if not 0, the matrix is a router, which chooses that many experts for each token
 }
 
 // The last parts of the names of a module's tensors.
