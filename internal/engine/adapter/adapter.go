@@ -35,8 +35,29 @@ type Adapter interface {
 
 	// peftConfig returns the adapter's own keys of adapter_config.json.
 	peftConfig(config *model.Config) map[string]any
-	// inFile returns the key and the dimensions that a weight of the adapter has in PEFT's file.
-	inFile(name string, dims []int) (key string, fileDims []int)
+	// inFile says how PEFT's file holds each of the adapter's weights.
+	inFile(config *model.Config) map[string]fileTensor
+}
+
+// A fileTensor is one weight of an adapter in PEFT's file.
+type fileTensor struct {
+	key  string
+	dims []int
+	// interleaved, if not 0, is the number of experts. The file then has the first number of each, then the second, ...
+	interleaved int
+}
+
+// transposed takes float32 data that is a matrix with so many rows to its transpose.
+func transposed(data []byte, rows int) []byte {
+	const size = 4
+	cols := len(data) / size / rows
+	result := make([]byte, len(data))
+	for row := range rows {
+		for col := range cols {
+			*(*[size]byte)(result[(col*rows+row)*size:]) = [size]byte(data[(row*cols+col)*size:])
+		}
+	}
+	return result
 }
 
 // readers has a function for each peft_type. It gets the path of adapter_config.json, and the keys of the weights.
@@ -108,7 +129,7 @@ func open(dir string, config *model.Config) (Adapter, *safetensors.File, error) 
 	if err != nil {
 		return nil, nil, err
 	}
-	adapter, err := read(configPath, slices.Sorted(maps.Keys(file.Tensors)), config)
+	adapter, err := readWithClassifier(read, configPath, file, config)
 	if err != nil {
 		file.Close()
 		return nil, nil, err
@@ -122,12 +143,18 @@ func readTensors(adapter Adapter, file *safetensors.File, config *model.Config) 
 		return nil, errors.New("it has no weights")
 	}
 	tensors := map[string]safetensors.Tensor{}
+	layout := adapter.inFile(config)
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {
-		key, fileDims := adapter.inFile(name, shapes[name])
-		if err := model.CheckTensor(file.Tensors, key, fileDims); err != nil {
+		stored := layout[name]
+		if err := model.CheckTensor(file.Tensors, stored.key, stored.dims); err != nil {
 			return nil, err
 		}
-		tensors[name] = safetensors.FromFloats(file.Tensors[key].Floats(), shapes[name]...)
+		values := file.Tensors[stored.key].Floats()
+		tensor := safetensors.FromFloats(values, shapes[name]...)
+		if stored.interleaved > 0 {
+			tensor.Data = transposed(tensor.Data, len(values)/stored.interleaved)
+		}
+		tensors[name] = tensor
 	}
 	return tensors, nil
 }
@@ -188,8 +215,8 @@ func (s Stored) Save(add folder.Writer, config *model.Config, base Base) error {
 type tensorSource func(name string) ([]byte, error)
 
 func write(add folder.Writer, adapter Adapter, config *model.Config, base Base, data tensorSource) error {
-	settings := adapter.peftConfig(config)
-	settings["task_type"] = "CAUSAL_LM"
+	settings := map[string]any{"task_type": "CAUSAL_LM"}
+	maps.Copy(settings, adapter.peftConfig(config))
 	settings["inference_mode"] = true
 	settings["base_model_name_or_path"] = base.Name
 	if base.Revision != "" {
@@ -198,14 +225,20 @@ func write(add folder.Writer, adapter Adapter, config *model.Config, base Base, 
 	if err := add.JSON(ConfigFile, settings); err != nil {
 		return err
 	}
+	layout := adapter.inFile(config)
 	fileShapes := map[string][]int{}
 	nameOfKey := map[string]string{}
-	for name, dims := range adapter.Shapes(config) {
-		key, fileDims := adapter.inFile(name, dims)
-		fileShapes[key] = fileDims
-		nameOfKey[key] = name
+	for name, stored := range layout {
+		fileShapes[stored.key] = stored.dims
+		nameOfKey[stored.key] = name
 	}
-	return add(WeightsFile, func(w io.Writer) error {
-		return safetensors.Write(w, fileShapes, func(key string) ([]byte, error) { return data(nameOfKey[key]) })
-	})
+	fileData := func(key string) ([]byte, error) {
+		name := nameOfKey[key]
+		bytes, err := data(name)
+		if err != nil || layout[name].interleaved == 0 {
+			return bytes, err
+		}
+		return transposed(bytes, layout[name].interleaved), nil
+	}
+	return add(WeightsFile, func(w io.Writer) error { return safetensors.Write(w, fileShapes, fileData) })
 }

@@ -60,11 +60,13 @@ func (w withClassifier) peftConfig(config *model.Config) map[string]any {
 	return settings
 }
 
-func (w withClassifier) inFile(name string, dims []int) (string, []int) {
-	if part, inHead := strings.CutPrefix(name, w.Classifier().Module); inHead {
-		return keyPrefix + w.head.Module + part, dims
+func (w withClassifier) inFile(config *model.Config) map[string]fileTensor {
+	tensors := w.Adapter.inFile(config)
+	for _, weight := range w.Classifier().Weights(config.HiddenSize) {
+		part := strings.TrimPrefix(weight.Name, w.Classifier().Module)
+		tensors[weight.Name] = fileTensor{key: keyPrefix + w.head.Module + part, dims: weight.Dims}
 	}
-	return w.Adapter.inFile(name, dims)
+	return tensors
 }
 
 // BodyOf returns an adapter without its classifier.

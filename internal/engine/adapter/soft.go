@@ -109,11 +109,12 @@ func (p SoftPrefixes) peftConfig(config *model.Config) map[string]any {
 
 // inFile stores a single prefix in the shape that PEFT expects.
 // Several prefixes get an extra axis, which PEFT cannot read.
-func (p SoftPrefixes) inFile(name string, dims []int) (string, []int) {
+func (p SoftPrefixes) inFile(config *model.Config) map[string]fileTensor {
+	dims := []int{p.Count, p.Length, config.HiddenSize}
 	if p.Count == 1 {
-		return name, dims
+		dims = dims[1:]
 	}
-	return name, []int{p.Count, p.Length, dims[1]}
+	return map[string]fileTensor{softVectors: {key: softVectors, dims: dims}}
 }
 
 func readSoftPrefixes(configPath string, _ []string, _ *model.Config) (Adapter, error) {
