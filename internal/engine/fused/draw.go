@@ -40,7 +40,7 @@ func (o Ops) Draw(x, head, uniform *g.Node, sampling nn.Sampling) []*g.Node {
 			"inv_temperature": float64(1 / sampling.LogProbTemperature()),
 			"BLOCK":           block,
 		},
-		Inputs:  []*g.Node{g.Einsum("ti,vi->tv", rounded(x), rounded(head)), uniform},
+		Inputs:  []*g.Node{sampling.Logits.Of(g.Einsum("ti,vi->tv", rounded(x), rounded(head))), uniform},
 		Outputs: []g.Shape{g.I32.Of(rows), perRow, perRow, perRow, g.F32.Of(scratch...), g.I32.Of(scratch...)},
 	})
 	if sampling.Margins {

@@ -19,6 +19,12 @@ func Cached(heads nn.Heads, window, prefill int, groups ...[]int) Trial {
 	return cacheTrial{attentionCase{heads: heads, window: window, groups: groups}, prefill}
 }
 
+// Scaled is a trial of each kind of attention, with another scale than the usual one.
+func Scaled(heads nn.Heads, scale float64, window int, groups ...[]int) []Trial {
+	c := attentionCase{heads: heads, scale: scale, window: window, groups: groups}
+	return []Trial{trainingTrial(c), cacheTrial{attentionCase: c, prefill: 20}, cacheTrial{attentionCase: c}}
+}
+
 func Projecting(rows, inputs, rank int, rounded bool, outputs ...int) Trial {
 	return projectTrial{rows: rows, inputs: inputs, rank: rank, outputs: outputs, rounded: rounded}
 }

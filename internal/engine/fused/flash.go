@@ -42,7 +42,8 @@ func (o Ops) flashLaunch(kernel string, q, k *g.Node, view nn.View) Launch {
 			"heads":     heads,
 			"kv_heads":  k.Dims[1],
 			"head_size": headSize,
-			"scale":     1 / math.Sqrt(float64(headSize)),
+			"scale":     view.Softmax.ScaleFor(headSize),
+			"cap":       view.Softmax.Cap,
 			"QUERIES":   tiling.tile,
 			"KEYS":      tiling.block,
 			"HEAD":      tileFor(headSize),
@@ -56,6 +57,7 @@ func (o Ops) flashForward(q, k, v *g.Node, view nn.View, pageSize int) (output, 
 	launch.Stages++ // it holds half as many tiles as the backward pass does
 	launch.Constants["page_size"] = pageSize
 	launch.Inputs = []*g.Node{q, k, v, view.Pages, view.Ranges}
+	launch.addSinks(view.Softmax.Sinks)
 	launch.Outputs = []g.Shape{q.Shape, g.F32.Of(q.Dims[1], q.Dims[0])}
 	results := o.Launcher.Launch(launch)
 	return results[0], results[1]
@@ -70,6 +72,11 @@ func (o Ops) Attend(q, k, v *g.Node, view nn.View) *g.Node {
 	output, logSums := o.flashForward(q, k, v, view, inOrder)
 	g.Save(output)
 	g.Save(logSums)
+	inputs := []*g.Node{q, k, v}
+	sinks := view.Softmax.Sinks
+	if sinks != nil {
+		inputs = append(inputs, sinks)
+	}
 
 	backward := func(grads []*g.Node, _ []bool) []*g.Node {
 		gradOutput := rounded(grads[0])
@@ -87,9 +94,30 @@ func (o Ops) Attend(q, k, v *g.Node, view nn.View) *g.Node {
 		launch.Inputs = []*g.Node{q, k, v, view.Ranges, readers(view.Ranges, tiling.tile), logSums, meanGrads, gradOutput}
 		launch.Outputs = []g.Shape{q.Shape, q.Shape}
 		results = o.Launcher.Launch(launch)
-		return []*g.Node{gradQ, sumOverGroup(results[0], k.Dims[1]), sumOverGroup(results[1], k.Dims[1])}
+		inputGrads := []*g.Node{gradQ, sumOverGroup(results[0], k.Dims[1]), sumOverGroup(results[1], k.Dims[1])}
+		if sinks != nil {
+			inputGrads = append(inputGrads, sinkGrads(sinks, logSums, meanGrads))
+		}
+		return inputGrads
 	}
-	return g.CustomGrad([]*g.Node{output}, []*g.Node{q, k, v}, backward)[0]
+	return g.CustomGrad([]*g.Node{output}, inputs, backward)[0]
+}
+
+// addSinks gives a kernel its last input. Sinks may be nil.
+func (l *Launch) addSinks(sinks *g.Node) {
+	l.Constants["has_sinks"] = 1
+	if sinks == nil {
+		l.Constants["has_sinks"] = 0
+		sinks = g.Float(0) // a placeholder, which is never read
+	}
+	l.Inputs = append(l.Inputs, sinks)
+}
+
+// sinkGrads returns the gradient of the sinks [H]. A sink is a key whose value is zero,
+// so its score has the gradient weight × (0 - the mean gradient).
+func sinkGrads(sinks, logSums, meanGrads *g.Node) *g.Node {
+	weights := g.Exp(g.Sub(g.Reshape(sinks, -1, 1), g.Scale(logSums, math.Ln2)))
+	return g.Reshape(g.Neg(g.Sum(g.Mul(weights, meanGrads))), sinks.Dims...)
 }
 
 // sumOverGroup takes x [T, H, D] to [T, Hkv, D], by adding up the query heads that share a key head.

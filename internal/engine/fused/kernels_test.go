@@ -68,6 +68,13 @@ func TestPagedAttentionMatchesPlain(t *testing.T) {
 	)
 }
 
+func TestAttentionWithACapOrSinksMatchesPlain(t *testing.T) {
+	capped := nn.Heads{Queries: 2, Keys: 1, Size: 32, Cap: 50}
+	agrees(t, fused.Scaled(capped, 0.25, 0, []int{140, 130, 1}, []int{0, 9})...)
+	withSinks := nn.Heads{Queries: 6, Keys: 2, Size: 16, HasSinks: true}
+	agrees(t, fused.Scaled(withSinks, 0.1, 24, []int{30, 40, 2}, []int{0, 1})...)
+}
+
 // Rows of any lengths, packed anyhow, put the edges of rows, windows and tiles in every relation to each other.
 func TestAttentionMatchesPlainOnRandomTexts(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
@@ -102,6 +109,7 @@ func TestDrawMatchesPlain(t *testing.T) {
 		fused.Drawing(20, 5000, nn.Sampling{Temperature: 0.7, TopP: 1}),
 		fused.Drawing(20, 5000, nn.Sampling{Temperature: 3, TopK: 30, TopP: 1}),
 		fused.Drawing(20, 5000, nn.Sampling{Temperature: 4, TopP: 0.9}),
+		fused.Drawing(8, 1100, nn.Sampling{Temperature: 1, TopP: 1, Logits: nn.Logits{Scale: 0.5, Cap: 3}}),
 		fused.Drawing(8, 1100, nn.Sampling{Temperature: 2, TopK: 5000, TopP: 1e-9}),
 	)
 }

@@ -3,8 +3,6 @@ package fused
 // This file launches the kernels of triton/paged.py.
 
 import (
-	"math"
-
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
@@ -53,7 +51,8 @@ func (o Ops) attendPaged(q *g.Node, cache nn.KVCache, view nn.View) *g.Node {
 			"shared_splits":  sharedSplits,
 			"own_splits":     ownSplits,
 			"shortest_split": min(512, smallestSplit/tileFor(headSize)),
-			"scale":          1 / math.Sqrt(float64(headSize)),
+			"scale":          view.Softmax.ScaleFor(headSize),
+			"cap":            view.Softmax.Cap,
 			"ROWS":           tileFor(rows),
 			"SHARED_QUERIES": max(sharedQueries, ownQueries),
 			"OWN_QUERIES":    ownQueries,
@@ -63,18 +62,21 @@ func (o Ops) attendPaged(q *g.Node, cache nn.KVCache, view nn.View) *g.Node {
 		Inputs:  []*g.Node{q, cache.Keys, cache.Values, view.Pages, view.Ranges},
 		Outputs: []g.Shape{g.F32.Of(splits, rows, heads, headSize), g.F32.Of(splits, rows, heads)},
 	})
-	return o.Launcher.Launch(Launch{
+	merge := Launch{
 		Kernel: "merge_splits",
 		Grid:   [3]int{rows * heads, 1, 1},
 		Warps:  2,
 		Stages: 1,
 		Constants: Constants{
 			"splits":    splits,
+			"heads":     heads,
 			"head_size": headSize,
 			"SPLITS":    tileFor(splits),
 			"HEAD":      tileFor(headSize),
 		},
 		Inputs:  parts,
 		Outputs: []g.Shape{q.Shape},
-	})[0]
+	}
+	merge.addSinks(view.Softmax.Sinks)
+	return o.Launcher.Launch(merge)[0]
 }

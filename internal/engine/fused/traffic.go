@@ -13,7 +13,7 @@ func (l Launch) Bytes(ranges []int32) int {
 	case "paged_attention":
 		return l.pagedBytes(ranges)
 	case "flash_forward":
-		return l.buffersBytes(0, 4) + l.keysForTiles(ranges)
+		return l.buffersBytes(0, 4, 5) + l.keysForTiles(ranges)
 	case "flash_query_grads":
 		return l.buffersBytes(0, 3, 4, 5, 6) + l.keysForTiles(ranges)
 	case "flash_key_grads":

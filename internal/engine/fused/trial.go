@@ -64,8 +64,21 @@ func firstRows(x *g.Node, count int) *g.Node {
 // An attentionCase is some texts for an attention module.
 type attentionCase struct {
 	heads  nn.Heads
+	scale  float64 // 0 for the usual one
 	window int
 	groups [][]int // each has the length of a prompt, and then those of its completions
+}
+
+// softmax returns the case's settings. A cap is made small enough to matter for these inputs.
+func (c attentionCase) softmax(in *inputs) nn.Softmax {
+	softmax := nn.Softmax{Scale: c.scale}
+	if c.heads.Cap != 0 {
+		softmax.Cap = 2
+	}
+	if c.heads.HasSinks {
+		softmax.Sinks = in.normal(2*unit, c.heads.Queries)
+	}
+	return softmax
 }
 
 // trainingTrial is attention and its gradients over packed rows.
@@ -95,17 +108,27 @@ func (c trainingTrial) results(ops nn.Ops, in *inputs) g.Named {
 	q := in.normal(unit, tokens, c.heads.Queries, c.heads.Size)
 	k := in.normal(unit, tokens, c.heads.Keys, c.heads.Size)
 	v := in.normal(unit, tokens, c.heads.Keys, c.heads.Size)
-	output := firstRows(ops.Attend(q, k, v, in.view(ops, contexts, tokens, len(batch.Pages), true)), len(contexts))
-	grads := g.Grad([]*g.Node{output}, []*g.Node{in.normal(unit, q.Dims...)}, []*g.Node{q, k, v})
+	view := in.view(ops, contexts, tokens, len(batch.Pages), true)
+	view.Softmax = attentionCase(c).softmax(in)
+	output := firstRows(ops.Attend(q, k, v, view), len(contexts))
+	trained := []*g.Node{q, k, v}
+	if c.heads.HasSinks {
+		trained = append(trained, view.Softmax.Sinks)
+	}
+	grads := g.Grad([]*g.Node{output}, []*g.Node{in.normal(unit, q.Dims...)}, trained)
 	// As in FlashAttention, the backward pass reads the rounded result. That can put the gradient of a token with only
 	// a few keys off by 2%, so gradients are compared a page of tokens at a time.
 	inPages := func(grad *g.Node) *g.Node { return g.Reshape(grad, len(batch.Pages), -1) }
-	return g.Named{
+	results := g.Named{
 		"the result":            output,
 		"the queries' gradient": inPages(grads[0]),
 		"the keys' gradient":    inPages(grads[1]),
 		"the values' gradient":  inPages(grads[2]),
 	}
+	if c.heads.HasSinks {
+		results["the sinks' gradient"] = g.Reshape(grads[3], 1, -1)
+	}
+	return results
 }
 
 // cacheTrial is attention to a KV cache whose pages are shuffled.
@@ -149,6 +172,7 @@ func (c cacheTrial) results(ops nn.Ops, in *inputs) g.Named {
 	}
 
 	view := in.view(ops, contexts, tokens, pages, c.prefill > 0)
+	view.Softmax = c.softmax(in)
 	if c.prefill == 0 {
 		ops = ops.Decoding()
 	}

@@ -2,7 +2,10 @@
 
 Queries are [tokens, heads, head_size], and keys and values [slots, kv_heads, head_size]. HEAD is head_size rounded up
 to a power of two. Ranges is nn.Layout's [tokens, 4]: the start and the end of each token's shared span of keys, and
-then those of its own span. Scores are in base 2, because exp2 is one instruction.
+then those of its own span. Scale, cap and sinks are those of nn.Softmax.
+
+A score is a product of a query and a key, times a factor. It is in base 2, because exp2 is one instruction.
+The factor is applied last, where it is part of a fused multiply-add.
 """
 
 import triton
@@ -59,6 +62,23 @@ def within(positions: tl.tensor, starts: tl.tensor, ends: tl.tensor) -> tl.tenso
 
 
 @triton.jit
+def capped(products: tl.tensor, scale: tl.tensor, cap: tl.tensor) -> tl.tensor:
+    """Returns what, once scaled, is cap·tanh(products·scale / cap). A cap of 0 changes nothing."""
+    if cap > 0:
+        products = (cap / scale) * (1 - 2 / (1 + tl.exp2(products * (2 * LOG2_E * scale / cap))))
+    return products
+
+
+@triton.jit
+def before_cap(grads: tl.tensor, capped_products: tl.tensor, scale: tl.tensor, cap: tl.tensor) -> tl.tensor:
+    """Takes gradients back through capped."""
+    if cap > 0:
+        tanh = capped_products * (scale / cap)
+        grads *= 1 - tanh * tanh
+    return grads
+
+
+@triton.jit
 def empty_softmax(QUERIES: tl.constexpr, HEAD: tl.constexpr) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
     """Returns the state of an online softmax: each query's largest score, sum of weights, and weighted values."""
     largest = tl.full([QUERIES], NO_SCORE, tl.float32)
@@ -67,11 +87,12 @@ def empty_softmax(QUERIES: tl.constexpr, HEAD: tl.constexpr) -> tuple[tl.tensor,
 
 @triton.jit
 def add_to_softmax(
-    largest: tl.tensor, total: tl.tensor, weighted: tl.tensor, scores: tl.tensor, values: tl.tensor
+    largest: tl.tensor, total: tl.tensor, weighted: tl.tensor, products: tl.tensor, scale: tl.tensor, values: tl.tensor
 ) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
-    new_largest = tl.maximum(largest, tl.max(scores, 1))
+    factor = scale * LOG2_E
+    new_largest = tl.maximum(largest, tl.max(products, 1) * factor)
     rescale = tl.exp2(largest - new_largest)
-    weights = tl.exp2(scores - new_largest[:, None])
+    weights = tl.exp2(products * factor - new_largest[:, None])
     total = total * rescale + tl.sum(weights, 1)
     weighted = tl.dot(weights.to(values.dtype), values, weighted * rescale[:, None])
     return new_largest, total, weighted

@@ -13,6 +13,8 @@ from attention import (
     OWN_SPAN,
     SHARED_SPAN,
     add_to_softmax,
+    before_cap,
+    capped,
     empty_softmax,
     finish_softmax,
     load_heads,
@@ -58,6 +60,12 @@ def block_number(i: tl.tensor, before: tl.tensor, clear: tl.tensor, MASKED: tl.c
 
 
 @triton.jit
+def before_end(positions: tl.tensor, end: tl.tensor, MASKED: tl.constexpr) -> tl.tensor:
+    """Says which positions of a block exist. In a clear block all do, which the compiler could not know."""
+    return positions < end if MASKED else tl.full(positions.shape, True, tl.int1)
+
+
+@triton.jit
 def tile_of_queries(QUERIES: tl.constexpr) -> tl.tensor:
     # Later tokens see more keys. Their tiles start first, so that the short tiles fill the gaps at the end.
     return (tl.num_programs(1) - 1 - tl.program_id(1)) * QUERIES + tl.arange(0, QUERIES)
@@ -70,6 +78,7 @@ def flash_forward(
     v: BF16,
     pages: I32,
     ranges: I32,
+    sinks: F32,  # [heads]
     output: BF16,
     log_sums: F32,  # [heads, tokens]: the log of the softmax's denominator, for the backward pass
     tokens: tl.int32,
@@ -77,7 +86,9 @@ def flash_forward(
     kv_heads: tl.int32,
     head_size: tl.int32,
     page_size: tl.int32,
+    has_sinks: tl.int32,
     scale: tl.float32,
+    cap: tl.float32,
     QUERIES: tl.constexpr,
     KEYS: tl.constexpr,
     HEAD: tl.constexpr,
@@ -90,6 +101,9 @@ def flash_forward(
     queries = load_heads(q, rows * heads + head, is_row, head_size, HEAD)
 
     largest, total, weighted = empty_softmax(QUERIES, HEAD)
+    if has_sinks != 0:
+        largest = total + tl.load(sinks + head) * LOG2_E
+        total += 1
     for span in range(SHARED_SPAN, OWN_SPAN + 1):
         all_starts, all_ends = load_span(ranges, rows, is_row, span)
         pending = all_starts < all_ends
@@ -100,15 +114,15 @@ def flash_forward(
             for MASKED in tl.static_range(2):
                 for i in range(masked if MASKED else clear):
                     positions = first + block_number(i, before, clear, MASKED) * KEYS + tl.arange(0, KEYS)
-                    is_key = positions < end
+                    is_key = before_end(positions, end, MASKED)
                     indices = slots_of(positions, is_key, pages, page_size) * kv_heads + kv_head
                     keys = load_heads(k, indices, is_key, head_size, HEAD)
                     values = load_heads(v, indices, is_key, head_size, HEAD)
-                    scores = tl.dot(queries, tl.trans(keys)) * (scale * LOG2_E)
+                    products = capped(tl.dot(queries, tl.trans(keys)), scale, cap)
                     if MASKED:
                         visible = within(positions[None, :], starts[:, None], ends[:, None])
-                        scores = tl.where(visible, scores, -float("inf"))
-                    largest, total, weighted = add_to_softmax(largest, total, weighted, scores, values)
+                        products = tl.where(visible, products, -float("inf"))
+                    largest, total, weighted = add_to_softmax(largest, total, weighted, products, scale, values)
 
     attended, log_sum = finish_softmax(largest, total, weighted)
     store_heads(output, rows * heads + head, is_row, attended, head_size, HEAD)
@@ -131,6 +145,7 @@ def flash_query_grads(
     kv_heads: tl.int32,
     head_size: tl.int32,
     scale: tl.float32,
+    cap: tl.float32,
     QUERIES: tl.constexpr,
     KEYS: tl.constexpr,
     HEAD: tl.constexpr,
@@ -158,13 +173,16 @@ def flash_query_grads(
             for MASKED in tl.static_range(2):
                 for i in range(masked if MASKED else clear):
                     positions = first + block_number(i, before, clear, MASKED) * KEYS + tl.arange(0, KEYS)
-                    keys = load_heads(k, positions * kv_heads + kv_head, positions < end, head_size, HEAD)
-                    values = load_heads(v, positions * kv_heads + kv_head, positions < end, head_size, HEAD)
-                    scores = tl.dot(queries, tl.trans(keys)) * (scale * LOG2_E) - log_sum[:, None]
+                    is_key = before_end(positions, end, MASKED)
+                    keys = load_heads(k, positions * kv_heads + kv_head, is_key, head_size, HEAD)
+                    values = load_heads(v, positions * kv_heads + kv_head, is_key, head_size, HEAD)
+                    products = capped(tl.dot(queries, tl.trans(keys)), scale, cap)
+                    scores = products * (scale * LOG2_E) - log_sum[:, None]
                     if MASKED:
                         visible = within(positions[None, :], starts[:, None], ends[:, None])
                         scores = tl.where(visible, scores, -float("inf"))
                     grad_scores = tl.exp2(scores) * (tl.dot(grad_attended, tl.trans(values)) - mean_grad[:, None])
+                    grad_scores = before_cap(grad_scores, products, scale, cap)
                     grad_queries = tl.dot(grad_scores.to(keys.dtype), keys, grad_queries)
 
     store_heads(grad_q, rows * heads + head, is_row, grad_queries * scale, head_size, HEAD)
@@ -187,6 +205,7 @@ def flash_key_grads(
     kv_heads: tl.int32,
     head_size: tl.int32,
     scale: tl.float32,
+    cap: tl.float32,
     QUERIES: tl.constexpr,
     KEYS: tl.constexpr,
     HEAD: tl.constexpr,
@@ -208,13 +227,14 @@ def flash_key_grads(
     for MASKED in tl.static_range(2):
         for i in range(masked if MASKED else clear):
             rows = first + block_number(i, before, clear, MASKED) * QUERIES + tl.arange(0, QUERIES)
-            is_row = rows < end
+            is_row = before_end(rows, end, MASKED)
             queries = load_heads(q, rows * heads + head, is_row, head_size, HEAD)
             grad_attended = load_heads(grad_output, rows * heads + head, is_row, head_size, HEAD)
             log_sum = tl.load(log_sums + head * tokens + rows, mask=is_row, other=0.0)
             mean_grad = tl.load(mean_grads + head * tokens + rows, mask=is_row, other=0.0)
 
-            scores = tl.dot(keys, tl.trans(queries)) * (scale * LOG2_E) - log_sum[None, :]
+            products = capped(tl.dot(keys, tl.trans(queries)), scale, cap)
+            scores = products * (scale * LOG2_E) - log_sum[None, :]
             if MASKED:
                 shared_starts, shared_ends = load_span(ranges, rows, is_row, SHARED_SPAN)
                 own_starts, own_ends = load_span(ranges, rows, is_row, OWN_SPAN)
@@ -224,6 +244,7 @@ def flash_key_grads(
             weights = tl.exp2(scores)
             grad_values = tl.dot(weights.to(values.dtype), grad_attended, grad_values)
             grad_scores = weights * (tl.dot(values, tl.trans(grad_attended)) - mean_grad[None, :])
+            grad_scores = before_cap(grad_scores, products, scale, cap)
             grad_keys = tl.dot(grad_scores.to(queries.dtype), queries, grad_keys)
 
     store_heads(grad_k, positions * heads + head, is_key, grad_keys * scale, head_size, HEAD)

@@ -14,6 +14,7 @@ from attention import (
     OWN_SPAN,
     SHARED_SPAN,
     add_to_softmax,
+    capped,
     empty_softmax,
     finish_softmax,
     load_heads,
@@ -52,7 +53,7 @@ def attend_to_split(
 ) -> None:
     """Attends to one split of a span, for row_count rows and all their query heads that share this key head."""
     q, k, v, pages, ranges, partials, log_sums = buffers
-    rows, heads, kv_heads, head_size, page_size, shortest_split, scale = sizes
+    rows, heads, kv_heads, head_size, page_size, shortest_split, scale, cap = sizes
     kv_head = tl.program_id(1)
     group = heads // kv_heads
     lanes = tl.arange(0, QUERIES)
@@ -79,9 +80,9 @@ def attend_to_split(
             indices = slots_of(positions, is_key, pages, page_size) * kv_heads + kv_head
             keys = load_heads(k, indices, is_key, head_size, HEAD)
             values = load_heads(v, indices, is_key, head_size, HEAD)
-            scores = tl.dot(queries, tl.trans(keys)) * (scale * LOG2_E)
-            scores = tl.where(within(positions[None, :], starts[:, None], ends[:, None]), scores, -float("inf"))
-            largest, total, weighted = add_to_softmax(largest, total, weighted, scores, values)
+            products = capped(tl.dot(queries, tl.trans(keys)), scale, cap)
+            products = tl.where(within(positions[None, :], starts[:, None], ends[:, None]), products, -float("inf"))
+            largest, total, weighted = add_to_softmax(largest, total, weighted, products, scale, values)
 
         attended, log_sum = finish_softmax(largest, total, weighted)
         tl.store(log_sums + results, log_sum, mask=is_query)
@@ -106,6 +107,7 @@ def paged_attention(
     own_splits: tl.int32,
     shortest_split: tl.int32,
     scale: tl.float32,
+    cap: tl.float32,
     ROWS: tl.constexpr,
     SHARED_QUERIES: tl.constexpr,
     OWN_QUERIES: tl.constexpr,
@@ -114,7 +116,7 @@ def paged_attention(
 ) -> None:
     """The grid is (rows, kv_heads, splits). The splits of the shared span come first."""
     buffers = (q, k, v, pages, ranges, partials, log_sums)
-    sizes = (rows, heads, kv_heads, head_size, page_size, shortest_split, scale)
+    sizes = (rows, heads, kv_heads, head_size, page_size, shortest_split, scale, cap)
     split = tl.program_id(2)
     if split < shared_splits:
         led = rows_led(ranges, rows, SHARED_QUERIES // (heads // kv_heads), ROWS)
@@ -128,9 +130,12 @@ def paged_attention(
 def merge_splits(
     partials: F32,
     log_sums: F32,
+    sinks: F32,  # [heads]
     output: BF16,
     splits: tl.int32,
+    heads: tl.int32,
     head_size: tl.int32,
+    has_sinks: tl.int32,
     SPLITS: tl.constexpr,
     HEAD: tl.constexpr,
 ) -> None:
@@ -142,6 +147,9 @@ def merge_splits(
     attended = load_heads(partials, results, log_sum != NO_SCORE, head_size, HEAD)
 
     weights = tl.exp2(log_sum - tl.max(log_sum))
-    merged = tl.sum(attended * weights[:, None], 0) / tl.sum(weights)
+    total = tl.sum(weights)
+    if has_sinks != 0:  # a sink far above every score makes the total infinite, and the result rightly 0
+        total += tl.exp2(tl.load(sinks + query % heads) * LOG2_E - tl.max(log_sum))
+    merged = tl.sum(attended * weights[:, None], 0) / total
     dims = tl.arange(0, HEAD)
     tl.store(output + query * head_size + dims, merged.to(output.dtype.element_ty), mask=dims < head_size)
