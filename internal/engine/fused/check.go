@@ -20,10 +20,13 @@ const tolerance = 4.0 / 256
 
 var (
 	// Operations names the operations that have kernels, for users.
-	Operations = append([]string{flashName}, DecodingOperations...)
+	Operations = append([]string{flashName, ExpertsOperation}, DecodingOperations...)
 	// DecodingOperations are those that only a sampler uses.
 	DecodingOperations = []string{pagedName, projectionName, drawName}
 )
+
+// ExpertsOperation is the operation that only a model with experts uses.
+const ExpertsOperation = "experts"
 
 const (
 	flashName      = "flash-attention"
@@ -72,6 +75,7 @@ func (o *Ops) operations(attention []nn.Heads) []operation {
 			drawTrial{rows: 16, vocabulary: 9008, sampling: nn.Sampling{Temperature: 1, TopP: 1}},
 			drawTrial{rows: 16, vocabulary: 9008, sampling: nn.Sampling{Temperature: 2, TopK: 50, TopP: 0.9, Margins: true}},
 		}},
+		{name: ExpertsOperation, tiles: &o.Experts, trials: expertsTrials},
 	}
 }
 

@@ -58,6 +58,8 @@ func TestWrongKernelsFailTheCheck(t *testing.T) {
 			l.Constants["rank2"] = 0
 		case "draw":
 			l.Constants["top_p"] = 1.0
+		case "experts_weight_grad":
+			l.Grid[2]-- // the last expert, whom nobody chose, gets no zeros
 		}
 		return interpreter.Launcher{}.Launch(l)
 	}))

@@ -11,6 +11,8 @@ const Tolerance = tolerance
 
 type Trial = trial
 
+type Mixing = expertsTrial
+
 func Training(heads nn.Heads, window int, groups ...[]int) Trial {
 	return trainingTrial{heads: heads, window: window, groups: groups}
 }

@@ -34,6 +34,7 @@ type Ops struct {
 	PagedAttention Tiles // attention in decoding
 	Projection     Tiles // the linear layers in decoding
 	Sampler        Tiles // drawing tokens from logits
+	Experts        Tiles // the linear layers of a mixture of experts
 
 	decoding bool
 }
@@ -47,6 +48,7 @@ func New(launcher Launcher, tiles Tiles) Ops {
 		PagedAttention: tiles,
 		Projection:     tiles,
 		Sampler:        tiles,
+		Experts:        tiles,
 	}
 }
 

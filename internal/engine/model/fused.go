@@ -57,7 +57,7 @@ func skippedKernels(setting string) []string {
 
 // KernelVerdicts says how each of the GPU's kernels has fared in its check. It is empty for other runtimes.
 func (m *Model) KernelVerdicts() []fused.Verdict {
-	return m.checks[fmt.Sprint(m.attentionShapes())].verdicts
+	return m.checks[m.kernelNeeds()].verdicts
 }
 
 // checkedFor returns the runtime with the kernels that give right results on this device for an architecture.
@@ -67,12 +67,14 @@ func (r Runtime) checkedFor(config *Config) (Runtime, error) {
 	if !isFused || r.checks == nil {
 		return r, nil
 	}
-	shapes := config.attentionShapes()
-	check, done := r.checks[fmt.Sprint(shapes)]
+	check, done := r.checks[config.kernelNeeds()]
 	if !done {
 		untried := slices.Concat(r.skipped, r.unneeded)
+		if !config.hasExperts() {
+			untried = append(untried, fused.ExpertsOperation)
+		}
 		var err error
-		check.ops, check.verdicts, err = fused.Check(r.Device, unchecked.Launcher, shapes, untried...)
+		check.ops, check.verdicts, err = fused.Check(r.Device, unchecked.Launcher, config.attentionShapes(), untried...)
 		if err != nil {
 			return Runtime{}, r.explainFailedCheck(check.verdicts, err)
 		}
@@ -82,7 +84,7 @@ func (r Runtime) checkedFor(config *Config) (Runtime, error) {
 					verdict.Operation, r.Device, verdict.Fault)
 			}
 		}
-		r.checks[fmt.Sprint(shapes)] = check
+		r.checks[config.kernelNeeds()] = check
 	}
 	r.Ops = check.ops
 	if !slices.ContainsFunc(check.verdicts, func(v fused.Verdict) bool { return v.Fault == nil }) {
@@ -101,6 +103,11 @@ func (r Runtime) explainFailedCheck(verdicts []fused.Verdict, err error) error {
 	return fmt.Errorf("the %s kernel has crashed on %s (%w); set RLPIPE_KERNELS=%s to run without it",
 		last.Operation, r.Device, last.Fault, setting)
 }
+
+// kernelNeeds is equal for architectures that need the same check.
+func (c *Config) kernelNeeds() string { return fmt.Sprint(c.attentionShapes(), c.hasExperts()) }
+
+func (c *Config) hasExperts() bool { return c.Routing().Experts > 0 }
 
 // attentionShapes lists each shape of attention that the layers have.
 func (c *Config) attentionShapes() []nn.Heads {

@@ -25,7 +25,7 @@ type Runtime struct {
 	Kernels string  // the instruction set of a CPU's kernels, or TritonKernels, or NoKernels
 
 	// These are set only with TritonKernels. See checkedFor.
-	checks   map[string]kernelCheck // by the shapes of attention
+	checks   map[string]kernelCheck // by kernelNeeds
 	skipped  []string               // the kernels that the user has turned off
 	unneeded []string               // see WithoutDecoding
 }

@@ -1,6 +1,7 @@
 """Every kernel, by the name that package fused launches it under."""
 
 from draw import draw
+from experts import experts_product, experts_weight_grad
 from flash import flash_forward, flash_key_grads, flash_query_grads
 from paged import merge_splits, paged_attention
 from pointers import BF16
@@ -8,6 +9,8 @@ from project import project
 
 KERNELS = {
     "draw": draw,
+    "experts_product": experts_product,
+    "experts_weight_grad": experts_weight_grad,
     "flash_forward": flash_forward,
     "flash_key_grads": flash_key_grads,
     "flash_query_grads": flash_query_grads,
