@@ -22,6 +22,8 @@ type Experts struct {
 	// Shared, if not nil, is an MLP that every token uses. Its output is multiplied by the sigmoid of SharedGate's.
 	Shared     *GatedMLP
 	SharedGate Linear
+
+	summedOver int // if not 0, the number of devices that each have a slice of every expert's width
 }
 
 // An ExpertLinear is a linear layer for each expert. As in transformers 5, the experts' matrices are one weight.
@@ -63,7 +65,14 @@ func (l ExpertLinear) biasesOf(s Scope, chosen *g.Node) *g.Node {
 func (e Experts) Weights() []Weight {
 	router := e.Router.Weights()
 	router[0].Active = e.Active
-	weights := slices.Concat(router, e.GateUp.Weights(), e.Down.Weights())
+	gateUp := e.GateUp.Weights()
+	for i := range gateUp {
+		gateUp[i].Blocks = e.GateUp.Experts
+		if !e.Gate.Interleaved {
+			gateUp[i].Blocks *= 2
+		}
+	}
+	weights := slices.Concat(router, gateUp, e.Down.Weights())
 	if e.Shared != nil {
 		weights = slices.Concat(weights, e.Shared.Weights(), e.SharedGate.Weights())
 	}
@@ -98,8 +107,16 @@ func (e Experts) Forward(s Scope, x, residual *g.Node) *g.Node {
 	// The backward pass then does not need its output for each choice, which would be the largest activation.
 	gated := s.Ops.GateExperts(gateUp, routing.Weights, e.Gate)
 	down := e.Down.bind(s, g.F32.Of(x.Dims[0], e.Down.Out))
-	down.Onto = residual
-	y := nn.ProjectExperts(groups, choices, gated, down)
+	var y *g.Node
+	if e.summedOver == 0 {
+		down.Onto = residual
+		y = nn.ProjectExperts(groups, choices, gated, down)
+	} else {
+		y = g.SumOverDevices(nn.ProjectExperts(groups, choices, gated, down), e.summedOver)
+		if residual != nil {
+			y = g.Add(y, residual)
+		}
+	}
 	if e.Down.Bias {
 		y = g.Add(y, g.Einsum("tk,tko->to", routing.Weights, e.Down.biasesOf(s, routing.Chosen)))
 	}
@@ -111,7 +128,26 @@ func (e Experts) Forward(s Scope, x, residual *g.Node) *g.Node {
 	return y
 }
 
-// maxExperts is the most experts in a layer, whose numbers then fit the int16 of [Routes].
+// split keeps one device's slice of the width of every expert. The devices then have equal work, whatever the routing.
+func (e Experts) split(devices int) (Sublayer, error) {
+	if e.Down.In%devices != 0 {
+		return nil, fmt.Errorf("its experts have a width of %d", e.Down.In)
+	}
+	e.GateUp.Out /= devices
+	e.Down.In /= devices
+	e.summedOver = devices
+	if e.Shared == nil {
+		return e, nil
+	}
+	shared, err := e.Shared.split(devices)
+	if err != nil {
+		return nil, err
+	}
+	e.Shared = new(shared.(GatedMLP))
+	return e, nil
+}
+
+// maxExperts bounds the experts in a layer, so that a damaged config is refused before anything is allocated.
 const maxExperts = 1 << 12
 
 // expertCounts holds the keys of config.json that all families with experts have.

@@ -21,6 +21,8 @@ type Weight struct {
 
 	Experts int // if not 0, the matrix is that many experts' matrices, one below the other
 	Active  int // if not 0, the matrix is a router, which chooses that many experts for each token
+	// Blocks, if not 0, says that the rows are that many equal blocks, and that tensor parallelism cuts each of them.
+	Blocks int
 }
 
 // The last parts of the names of a module's tensors.

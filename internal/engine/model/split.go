@@ -13,6 +13,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
@@ -131,11 +132,12 @@ func tokensOfFirstDevice(tokens *g.Node, devices int) *g.Node {
 // uploadSplit is [Model.upload] for a joined device. Dims has the dimensions of each device's part of a weight.
 func (m *Model) uploadSplit(names []string, dims map[string][]int, get weightSource) error {
 	peers := m.Device.Peers()
+	blocksOf := m.blockCounter()
 	var parts []xla.Values
 	for number, peer := range peers {
 		part, err := peer.UploadEach(names, func(name string, scratch *[]byte) (g.Shape, []byte) {
 			whole, dtype := get(name)
-			return convertWeight(partOf(whole, dims[name], number, len(peers)), dtype, scratch)
+			return convertWeight(partOf(whole, dims[name], blocksOf(name), number, len(peers)), dtype, scratch)
 		})
 		parts = append(parts, part)
 		if err != nil {
@@ -149,9 +151,23 @@ func (m *Model) uploadSplit(names []string, dims map[string][]int, get weightSou
 	return nil
 }
 
+// blockCounter returns the function that gives the number of [Weight.Blocks] of a weight, which is at least 1.
+// An adapter's weight has those of the weight whose name it extends.
+func (m *Model) blockCounter() func(name string) int {
+	inBlocks := slices.DeleteFunc(m.Config.Weights(), func(w Weight) bool { return w.Blocks == 0 })
+	return func(name string) int {
+		for _, weight := range inBlocks {
+			if strings.HasPrefix(name+".", weight.Name+".") {
+				return weight.Blocks
+			}
+		}
+		return 1
+	}
+}
+
 // partOf returns the part of a vector or a matrix that belongs to one of some devices.
 // It cuts along the axis on which dims is smaller than the tensor. That serves an adapter's weights too.
-func partOf(whole safetensors.Tensor, dims []int, device, devices int) safetensors.Tensor {
+func partOf(whole safetensors.Tensor, dims []int, blocks, device, devices int) safetensors.Tensor {
 	if slices.Equal(dims, whole.Dims) {
 		return whole
 	}
@@ -160,13 +176,17 @@ func partOf(whole safetensors.Tensor, dims []int, device, devices int) safetenso
 		size := len(data) / pieces
 		return data[device*pieces/devices*size:][:size]
 	}
-	if dims[0] < whole.Dims[0] {
+	isCutByRows := dims[0] < whole.Dims[0]
+	if isCutByRows && blocks == 1 {
 		part.Data = cut(whole.Data, whole.Dims[0]/dims[0])
 		return part
 	}
+	if !isCutByRows {
+		blocks = dims[0] // to cut the columns is to cut each row
+	}
 	part.Data = make([]byte, 0, len(whole.Data)/devices)
-	for row := range slices.Chunk(whole.Data, len(whole.Data)/dims[0]) {
-		part.Data = append(part.Data, cut(row, devices)...)
+	for block := range slices.Chunk(whole.Data, len(whole.Data)/blocks) {
+		part.Data = append(part.Data, cut(block, devices)...)
 	}
 	return part
 }
