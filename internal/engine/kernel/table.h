@@ -12,6 +12,8 @@
 //	pointwise.h, project.h            norms, activations, RoPE, and linear layers with LoRA
 //	router.h, experts.h               mixtures of experts
 //	attend.h, cache.h, attend_back.h  attention, the KV cache, and the backward pass
+//	links.h, convolve.h, delta.h      recurrent layers: their convolution, and the delta rule in sampling
+//	small.h, delta_{chunks,back}.h    the delta rule in training
 //	softmax.h, score.h, draw.h        the output layer, for training and for sampling
 //	optimizer.h, peak.h               AdamW, and a measure of the processor's speed
 #if HAS_KERNELS
@@ -31,6 +33,8 @@ PRAGMA(GCC target(TARGET))
 #include "attend.h"
 #include "attend_back.h"
 #include "cache.h"
+#include "convolve.h"
+#include "delta_back.h"
 #include "draw.h"
 #include "experts.h"
 #include "optimizer.h"
@@ -46,6 +50,11 @@ const kernel TABLE[] = {
 	ENTRY(attend_back),
 	ENTRY(attend_cached),
 	ENTRY(new_cache),
+	ENTRY(convolve),
+	ENTRY(convolve_back),
+	ENTRY(delta_steps),
+	ENTRY(delta_chunks),
+	ENTRY(delta_chunks_back),
 	ENTRY(draw),
 	ENTRY(score),
 	ENTRY(score_back),
