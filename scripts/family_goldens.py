@@ -50,9 +50,20 @@ def read_case(name: str) -> Any:
     return json.loads((CASES / f"{name}.json").read_text())
 
 
+def auto_class(folder: Path) -> Any:
+    """Return the loader of the class that config.json names, which is the one that TRL, verl and vLLM use.
+
+    For Qwen3.5, AutoModelForCausalLM would give a text model whose modules have other names.
+    """
+    architectures = json.loads((folder / "config.json").read_text()).get("architectures", [])
+    if any(name.endswith("ForConditionalGeneration") for name in architectures):
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
+
+
 def load(folder: Path) -> Any:
     """Load a model in float32, and fail if it lacks a weight. Only eager attention has soft caps and sinks."""
-    model, report = transformers.AutoModelForCausalLM.from_pretrained(
+    model, report = auto_class(folder).from_pretrained(
         folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
     )
     if report["missing_keys"] or report["unexpected_keys"]:
@@ -90,7 +101,7 @@ def write_model(case: Any, folder: Path) -> dict[str, Any]:
     for file in ("tokenizer.json", "tokenizer_config.json"):
         shutil.copy(OUT / "models" / "llama" / file, folder)
     config = transformers.AutoConfig.from_pretrained(folder)
-    fresh = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32)
+    fresh = auto_class(folder).from_config(config, dtype=torch.float32)
     tensors = saved_tensors(fresh, MODEL_FILE, case.get("renames", {}), **case.get("save", {}))
     tensors |= {name: torch.zeros(dims) for name, dims in case.get("extra", {}).items()}
 

@@ -9,11 +9,13 @@ type batcher struct {
 	unread  *call // with Overlap, the call that the device is working on
 }
 
-func (s *Sampler) newBatcher(pages int) *batcher {
-	return &batcher{
+func (s *Sampler) newBatcher(size cacheSize) *batcher {
+	b := &batcher{
 		sampler:   s,
-		scheduler: &scheduler{maxRows: s.MaxRows, tokensPerCall: s.TokensPerCall, pool: pagePool{size: pages}},
+		scheduler: &scheduler{maxRows: s.MaxRows, tokensPerCall: s.TokensPerCall, needs: s.stateNeeds()},
 	}
+	b.resize(size)
+	return b
 }
 
 // busy reports whether step has work to do.

@@ -12,8 +12,8 @@ func TestWithOverlapTheDeviceHasItsNextCallBeforeTheHostReads(t *testing.T) {
 	s := &Sampler{Settings: settings, Model: mt.Load(t, mt.Runtime(t, "f32"), "llama")}
 	defer s.Free()
 	s.fitDevice()
-	mt.Check(t, s.reserve(1))
-	batch := s.newBatcher(1)
+	mt.Check(t, s.reserve(cacheSize{pages: 1}))
+	batch := s.newBatcher(cacheSize{pages: 1})
 	defer batch.close()
 
 	r := newRows([]Request{{Prompt: []int32{9}}}, make([]Rollout, 1), s.tokenLimit)[0]

@@ -2,10 +2,10 @@ package generate
 
 import (
 	"cmp"
+	"maps"
 	"math"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
-	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
@@ -31,18 +31,35 @@ func (s *Sampler) fitDevice() {
 	if s.CacheTokens == 0 {
 		const trainsEveryWeight = false // the sampler does not know, and assumes an adapter
 		budget := m.SpareMemory(m.Config, trainsEveryWeight) / 4
-		s.CacheTokens = max(1, budget/bytesPerPage(m.Config, m.Ops)) * nn.PageSize
+		s.CacheTokens = max(1, s.cacheCosts(m.Config, m.Ops).pagesIn(budget)) * nn.PageSize
 	}
 }
 
-func bytesPerPage(config *model.Config, ops nn.Ops) int {
-	bytes := 0
-	for _, layer := range config.Layers {
-		for _, state := range layer.EmptyCache(ops, 1) {
-			bytes += state.Bytes()
-		}
+// A cacheSize counts the pages of keys and values, and the slots of a hybrid model's recurrent states.
+type cacheSize struct{ pages, states int }
+
+func (c cacheSize) holds(other cacheSize) bool {
+	return other.pages <= c.pages && other.states <= c.states
+}
+
+// allowedSize is as much of wanted as CacheTokens allows, and at least the pages that are needed.
+func (s *Sampler) allowedSize(wanted cacheSize, neededPages int) cacheSize {
+	return cacheSize{
+		pages:  max(neededPages, min(wanted.pages, nn.Pages(s.CacheTokens))),
+		states: min(wanted.states, s.allowedStates()),
 	}
-	return bytes
+}
+
+func (s *Sampler) allowedStates() int {
+	return s.cacheCosts(s.Model.Config, s.Model.Ops).states(nn.Pages(s.CacheTokens))
+}
+
+// sizeFor returns the size with which any atOnce of the rows can reach their limits together,
+// and the pages that the largest row needs alone.
+func (s *Sampler) sizeFor(rows []*row, atOnce int) (wanted cacheSize, neededPages int) {
+	wanted.pages, neededPages = pagesFor(rows, atOnce)
+	wanted.states = s.stateNeeds().ofRows(rows, atOnce)
+	return wanted, neededPages
 }
 
 // Free releases the KV cache's memory.
@@ -51,20 +68,24 @@ func (s *Sampler) Free() {
 	s.cache = xla.Values{}
 	s.carried.Free()
 	s.cacheShapes = nil
-	s.pages = 0
+	s.size = cacheSize{}
 }
 
-// reserve makes the KV cache hold at least the given number of pages. Growing the cache discards its contents.
-func (s *Sampler) reserve(pages int) error {
-	if pages <= s.pages {
+// reserve makes the cache at least as large as wanted. Growing the cache discards its contents.
+func (s *Sampler) reserve(wanted cacheSize) error {
+	if s.size.holds(wanted) {
 		return nil
 	}
-	pages = s.cacheSize(pages)
+	size := cacheSize{
+		pages:  max(s.size.pages, s.paddedPages(wanted.pages)),
+		states: max(s.size.states, s.paddedStates(wanted.states)),
+	}
 	s.Free()
 	type emptyStateKey struct{ shape string }
 	m := s.Model
 	for i, layer := range m.Layers {
-		declared := layer.EmptyCache(m.Ops, pages)
+		declared := m.EmptyStates(i, m.Ops, size.states)
+		maps.Copy(declared, layer.EmptyCache(m.Ops, size.pages))
 		for name, state := range declared {
 			build := func() g.Program { return g.Build(g.Named{"state": state}, nil) }
 			out, err := m.Run(emptyStateKey{state.String()}, build)
@@ -78,6 +99,6 @@ func (s *Sampler) reserve(pages int) error {
 	if s.Overlap {
 		s.carried = xla.Values{latestState: m.Device.Ints(make([]int32, s.batchSize(s.MaxRows)))}
 	}
-	s.pages = pages
+	s.size = size
 	return nil
 }

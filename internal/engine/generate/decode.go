@@ -25,11 +25,12 @@ func (s *Sampler) decode(rows []*row) (*call, error) {
 	defer in.Free()
 
 	type decodeKey struct {
-		shapes, carried  string
-		pages, batchSize int
-		sampling         nn.Sampling
+		shapes, carried string
+		cache           cacheSize
+		batchSize       int
+		sampling        nn.Sampling
 	}
-	key := decodeKey{in.Shapes(), s.carried.Shapes(), s.pages, batchSize, s.Sampling}
+	key := decodeKey{in.Shapes(), s.carried.Shapes(), s.size, batchSize, s.Sampling}
 	build := func() g.Program { return s.decodeProgram(in, batchSize) }
 	results, err := m.Run(key, build, m.Weights, s.cache, in.Values, s.carried)
 	if err != nil {
@@ -77,17 +78,17 @@ func (s *Sampler) decodeInput(rows []*row, batchSize int) model.Input {
 	for step := range s.TokensPerCall {
 		for i := range batchSize {
 			if i >= len(rows) || rows[i].planned()+step >= rows[i].turnEnd {
-				tokens.Add(0, 0, nn.Context{}) // padding
+				tokens.AddCached(0, 0, nn.Context{}, model.StateSlots{}) // padding
 				continue
 			}
 			r := rows[i]
 			index := r.planned() + step
-			tokens.Add(r.nextInput(), r.positionAt(index), r.contextAt(index))
+			tokens.AddCached(r.nextInput(), r.positionAt(index), r.contextAt(index), r.decodingSlots(index))
 			slots[step*batchSize+i] = r.own.Slot(index)
 			uniforms[step*batchSize+i] = r.uniformAt(index)
 		}
 	}
-	in := s.Model.Upload(&tokens, model.Layout{Size: size, Pages: s.pages})
+	in := s.Model.Upload(&tokens, model.Layout{Size: size, Pages: s.size.pages})
 	in.Values[model.SlotsInput] = s.Model.Device.Ints(slots)
 	in.Values[uniformInput] = s.Model.Device.Floats(uniforms)
 	return in

@@ -2,7 +2,6 @@ package generate
 
 import (
 	"context"
-	"math"
 	"reflect"
 	"slices"
 	"sync"
@@ -58,15 +57,7 @@ func TestTurnsAgreeWithTheTrainer(t *testing.T) {
 		}
 		for _, name := range names {
 			m := mt.Load(t, runtime, name)
-			for i, r := range takeTurns(t, &Sampler{Settings: settings, Model: m}, requests, goOn) {
-				for token, want := range rescore(t, m, 1, requests[i].Prompt, r.Tokens)[0].LogProbs {
-					gap := math.Abs(want - float64(r.LogProbs[token]))
-					wasGiven := r.LogProbs[token] == 0
-					if !wasGiven && (gap > 1e-3 || math.IsNaN(gap)) {
-						t.Fatalf("%s, %s, session %d, token %d: they differ by %g", runtime, name, i, token, gap)
-					}
-				}
-			}
+			checkAgainstTheTrainer(t, m, requests, takeTurns(t, &Sampler{Settings: settings, Model: m}, requests, goOn))
 		}
 	}
 }

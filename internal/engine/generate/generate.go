@@ -63,7 +63,9 @@ type Settings struct {
 
 	MaxRows       int // the most rows in a batch; 0 picks a default for the device
 	TokensPerCall int // tokens sampled for each row in one call of the device; 0 picks a default
-	CacheTokens   int // the KV cache's size, unless a single row needs more; 0 chooses it from the free memory
+	// CacheTokens is the KV cache's size, unless a single row needs more; 0 chooses it from the free memory.
+	// A hybrid model has room for recurrent states in proportion.
+	CacheTokens int
 
 	// The last two are always set on a GPU.
 
@@ -81,8 +83,8 @@ type Sampler struct {
 	Model *model.Model
 
 	cache       xla.Values // each layer's state, under the layer's prefix
-	cacheShapes []g.Named  // each layer's EmptyCache for the current number of pages
-	pages       int
+	cacheShapes []g.Named  // what each layer declares for the current size
+	size        cacheSize
 	carried     xla.Values // what else one call leaves on the device for the next
 }
 
@@ -92,13 +94,12 @@ func (s *Sampler) Sample(ctx context.Context, requests []Request, progress func(
 	s.fitDevice()
 	rollouts := make([]Rollout, len(requests))
 	rows := newRows(requests, rollouts, s.tokenLimit)
-	wanted, needed := pagesFor(rows, s.MaxRows)
 	// The cache may be larger from earlier calls, but the batches must not depend on those, or a resumed run could differ.
-	pages := s.allowedPages(wanted, needed)
-	if err := s.reserve(pages); err != nil {
+	size := s.allowedSize(s.sizeFor(rows, s.MaxRows))
+	if err := s.reserve(size); err != nil {
 		return nil, err
 	}
-	batch := s.newBatcher(pages)
+	batch := s.newBatcher(size)
 	defer batch.close()
 	batch.waiting = slices.Clone(rows)
 	for batch.busy() {
@@ -117,11 +118,6 @@ func (s *Sampler) Sample(ctx context.Context, requests []Request, progress func(
 
 func (s *Sampler) tokenLimit(r Request) int {
 	return min(max(1, s.MaxTokens-r.Spent), s.Model.MaxPositions-len(r.Prompt))
-}
-
-// allowedPages is as much of wanted as CacheTokens allows, and at least needed.
-func (s *Sampler) allowedPages(wanted, needed int) int {
-	return max(needed, min(wanted, nn.Pages(s.CacheTokens)))
 }
 
 // A draw is one sampled token.

@@ -6,7 +6,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
 
-// A pagePool hands out the pages of the KV cache.
+// A pagePool hands out the pages of the KV cache, or the slots of recurrent states.
 //
 // A page may be handed out again as soon as it is returned, even if a call that writes to it is still under way.
 // Each call takes the cache from the call before it, so the device makes the new owner's writes last.
@@ -36,10 +36,10 @@ func (p *pagePool) take() int32 {
 	return page
 }
 
-// takeBack frees all the pages of a sequence.
-func (p *pagePool) takeBack(sequence *nn.Sequence) {
-	p.returned = append(p.returned, sequence.Pages...)
-	sequence.Pages = nil
+// release frees all the pages in a list, and empties it.
+func (p *pagePool) release(pages *[]int32) {
+	p.returned = append(p.returned, *pages...)
+	*pages = nil
 }
 
 // missingPages is how many more pages a sequence needs to hold the given number of tokens.

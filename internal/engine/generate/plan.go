@@ -26,6 +26,7 @@ type GPUs struct {
 type MemoryPlan struct {
 	Bytes       int // the weights, the KV cache and the programs' working memory
 	CacheTokens int // for [Settings]
+	States      int // how many recurrent states of a hybrid model go with them
 }
 
 // PlanMemory sizes the KV cache for a model, and returns the memory to reserve for the sampler.
@@ -43,15 +44,15 @@ func (s Settings) PlanMemory(config *model.Config, dtype g.DType, gpus GPUs) (Me
 	rows := cmp.Or(s.MaxRows, gpuMaxRows)
 	weights := weightBytes(part, dtype)
 	fixed := weights + workingBytes(part, dtype, rows)
-	pageBytes := bytesPerPage(part, nn.Plain{MatmulType: dtype})
+	costs := s.cacheCosts(part, nn.Plain{MatmulType: dtype})
 	limit := int(cmp.Or(gpus.Fraction, MaxGPUFraction) * float64(gpus.Bytes))
-	pages := (limit - fixed) / pageBytes
+	pages := costs.pagesIn(limit - fixed)
 	if pages < nn.Pages(usualPromptTokens) {
 		return MemoryPlan{}, fmt.Errorf("the model needs %.1f GB on each GPU besides its KV cache, and may take %.1f GB; "+
 			"raise --gpu-memory if you gave it, or --tensor-parallel", float64(fixed)/1e9, float64(limit)/1e9)
 	}
 	free := gpus.Bytes - gpus.InUse
-	freePages := (free - fixed) / pageBytes
+	freePages := costs.pagesIn(free - fixed)
 	if freePages < nn.Pages(usualPromptTokens) {
 		return MemoryPlan{}, fmt.Errorf("the model needs %.1f GB on each GPU besides its KV cache, and %.1f GB are free; "+
 			"give --device another GPU, or have the stages that nvidia-smi shows take less",
@@ -66,18 +67,18 @@ func (s Settings) PlanMemory(config *model.Config, dtype g.DType, gpus GPUs) (Me
 		pages = min(pages, max(fullBatch, nn.Pages(config.MaxPositions)))
 		spare := gpus.Bytes - weights - weightBytes(config, dtype)
 		if spare >= gpus.Bytes/8 {
-			pages = min(pages, max(1, spare/4/pageBytes))
+			pages = min(pages, max(1, costs.pagesIn(spare/4)))
 		}
 	}
 	// Each size of the cache has its own programs. Halving gives the same size when the free memory differs a little.
 	for pages > freePages {
 		pages /= 2
 	}
-	plan := MemoryPlan{Bytes: min(limit, free), CacheTokens: pages * nn.PageSize}
+	plan := MemoryPlan{Bytes: min(limit, free), CacheTokens: pages * nn.PageSize, States: costs.states(pages)}
 	if gpus.Fraction == 0 {
 		// A cache that is too small for a single row grows, so there must be room for one with a long prompt.
 		oneRow := nn.Pages(min(s.MaxTokens, config.MaxPositions) + 8*usualPromptTokens)
-		plan.Bytes = min(plan.Bytes, fixed+max(pages, oneRow)*pageBytes)
+		plan.Bytes = min(plan.Bytes, fixed+costs.bytes(pages)+max(0, oneRow-pages)*costs.pageBytes)
 	}
 	return plan, nil
 }

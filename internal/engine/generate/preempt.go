@@ -22,7 +22,10 @@ func (s *scheduler) reclaim() {
 
 // makeRoomFor evicts what is not in use until a waiting row fits, and reports whether it does.
 func (s *scheduler) makeRoomFor(r *row) bool {
-	for !s.hasRoomFor(r) {
+	for !s.hasRoomFor(r) || !s.hasStatesFor(r) {
+		if !s.hasStatesFor(r) && s.dropSpentState(r.shared) {
+			continue
+		}
 		prompt := slices.IndexFunc(s.unusedPrompts, func(p *sharedPrompt) bool { return p != r.shared })
 		if prompt >= 0 {
 			s.evictPrompt(s.unusedPrompts[prompt])
@@ -56,22 +59,25 @@ func (s *scheduler) preemptYoungest() {
 	s.enqueue(r)
 }
 
-// resize empties the cache, which then has the given number of pages.
-func (s *scheduler) resize(pages int) {
+// resize empties the cache, which then has the given size.
+func (s *scheduler) resize(size cacheSize) {
 	for s.pool.free() < s.pool.size {
 		s.reclaim()
 	}
-	s.pool = pagePool{size: pages}
+	s.pool = pagePool{size: size.pages}
+	s.states = pagePool{size: size.states}
 }
 
-// evict frees the pages of a row that does not run. It reads none of the row's tokens, which a paused session owns.
+// evict frees the cache of a row that does not run. It reads none of the row's tokens, which a paused session owns.
 func (s *scheduler) evict(r *row) {
 	if !r.holdsPages() {
 		return
 	}
 	s.idle = withoutRow(s.idle, r)
-	s.pool.takeBack(&r.own)
+	s.pool.release(&r.own.Pages)
+	s.states.release(&r.states)
 	r.cached = 0
+	r.checkpointed = 0
 	r.shared.holders--
 	if r.shared.holders == 0 {
 		s.unusedPrompts = append(s.unusedPrompts, r.shared)
@@ -80,6 +86,7 @@ func (s *scheduler) evict(r *row) {
 
 func (s *scheduler) evictPrompt(prompt *sharedPrompt) {
 	s.unusedPrompts = without(s.unusedPrompts, prompt)
-	s.pool.takeBack(&prompt.Sequence)
+	s.pool.release(&prompt.Pages)
+	s.states.release(&prompt.states)
 	prompt.cached = false
 }

@@ -16,12 +16,13 @@ type uncachedToken struct {
 	position int
 	context  nn.Context
 	slot     int32
+	states   model.StateSlots
 }
 
 // prefill fills the KV cache with all that the rows know and it lacks.
 func (s *Sampler) prefill(ctx context.Context, rows []*row) error {
 	for tokens := takeUncached(rows); len(tokens) > 0; {
-		taken, size := s.nextPrefill(len(tokens))
+		taken, size := s.nextPass(tokens)
 		if err := s.prefillChunk(tokens[:taken], size); err != nil {
 			return err
 		}
@@ -43,14 +44,15 @@ func takeUncached(rows []*row) (tokens []uncachedToken) {
 		}
 		for i, id := range prompt.tokens {
 			context := nn.Context{Own: nn.Span{Sequence: &prompt.Sequence, To: i + 1}}
-			tokens = append(tokens, uncachedToken{id, i, context, prompt.Slot(i)})
+			tokens = append(tokens, uncachedToken{id, i, context, prompt.Slot(i), prompt.prefillSlots(i)})
 		}
 		prompt.cached = true
 	}
 	for _, r := range rows {
 		for ; r.cached < len(r.Tokens); r.cached++ {
 			i := r.cached
-			tokens = append(tokens, uncachedToken{r.tokenAt(i), r.positionAt(i), r.contextAt(i), r.own.Slot(i)})
+			token := uncachedToken{r.tokenAt(i), r.positionAt(i), r.contextAt(i), r.own.Slot(i), r.prefillSlots(i)}
+			tokens = append(tokens, token)
 		}
 	}
 	return tokens
@@ -62,17 +64,18 @@ func (s *Sampler) prefillChunk(chunk []uncachedToken, size int) error {
 	var tokens model.Tokens
 	var slots []int32
 	for _, token := range chunk {
-		tokens.Add(token.id, token.position, token.context)
+		tokens.AddCached(token.id, token.position, token.context, token.states)
 		slots = append(slots, token.slot)
 	}
-	in := m.Upload(&tokens, model.Layout{Size: size, Pages: s.pages, Consecutive: true})
+	in := m.Upload(&tokens, model.Layout{Size: size, Pages: s.size.pages, Consecutive: true})
 	defer in.Free()
 	in.Values[model.SlotsInput] = m.Device.Ints(model.Padded(slots, in.Size, noSlot))
 
 	type embeddingKey struct{ shapes string }
 	type layerKey struct {
-		shapes      string
-		pages, kind int
+		shapes string
+		cache  cacheSize
+		kind   int
 	}
 	embed := func() g.Program {
 		return g.Build(g.Named{"y": m.NewGraph(in).Embed(in.Param(model.TokensInput))}, nil)
@@ -86,7 +89,7 @@ func (s *Sampler) prefillChunk(chunk []uncachedToken, size int) error {
 		prefix := m.LayerPrefix(layer)
 		hidden := xla.Values{"x": out["y"]}
 		build := func() g.Program { return s.prefillProgram(layer, in, hidden.Param("x")) }
-		out, err = m.Run(layerKey{shapes, s.pages, kind}, build,
+		out, err = m.Run(layerKey{shapes, s.size, kind}, build,
 			hidden, in.Values, s.cache.Under(prefix), m.Weights.Under(prefix))
 		hidden.Free()
 		if err != nil {

@@ -21,7 +21,7 @@ func newQueue(sampler *Sampler, expectedRows int) *queue {
 	sampler.fitDevice()
 	return &queue{
 		sampler:      sampler,
-		batch:        sampler.newBatcher(sampler.pages),
+		batch:        sampler.newBatcher(sampler.size),
 		prompts:      map[string]*sharedPrompt{},
 		expectedRows: expectedRows,
 	}
@@ -64,18 +64,19 @@ func (q *queue) growCache() error {
 		return nil
 	}
 	q.sizedFor = q.opened
-	wanted, needed := pagesFor(q.rows, len(q.rows))
-	if q.sampler.allowedPages(wanted, needed) <= q.sampler.pages {
+	wanted, needed := q.sampler.sizeFor(q.rows, len(q.rows))
+	if q.sampler.size.holds(q.sampler.allowedSize(wanted, needed)) {
 		return nil
 	}
 	if err := q.batch.flush(); err != nil {
 		return err
 	}
 	// Each size of the cache compiles its own programs, so grow once for all expected sessions, not only the open ones.
-	wanted = max(wanted, wanted*q.expectedRows/len(q.rows))
-	if err := q.sampler.reserve(q.sampler.allowedPages(wanted, needed)); err != nil {
+	wanted.pages = max(wanted.pages, wanted.pages*q.expectedRows/len(q.rows))
+	wanted.states = max(wanted.states, wanted.states*q.expectedRows/len(q.rows))
+	if err := q.sampler.reserve(q.sampler.allowedSize(wanted, needed)); err != nil {
 		return err
 	}
-	q.batch.resize(q.sampler.pages)
+	q.batch.resize(q.sampler.size)
 	return nil
 }

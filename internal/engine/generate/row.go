@@ -13,6 +13,7 @@ import (
 type sharedPrompt struct {
 	nn.Sequence
 	tokens []int32
+	states []int32 // the slot of its recurrent state, if it has one
 
 	users   int  // the number of unfinished rows with this prompt, including waiting rows
 	holders int  // how many of them hold pages; the prompt keeps its own while there are any
@@ -42,6 +43,9 @@ type row struct {
 	pending int // how many tokens the device is sampling for it that the host has not read
 	place   int // its index in the batch of its last call
 	turn    int // the number of turns that have ended
+
+	states       []int32 // the slots of its recurrent state: the live one, and in some sessions a checkpoint
+	checkpointed int     // how many of its own tokens the checkpoint has read; at 0 that is the prompt's state
 
 	// turnEnded receives a value at the end of each turn. It is nil in a single-turn row.
 	turnEnded chan struct{}
@@ -110,6 +114,9 @@ func (s share) arrive() bool {
 func (r *row) dropPending() {
 	r.turn++
 	r.pending = 0
+	if r.cached > len(r.Tokens) && len(r.states) > 0 { // the live state has read tokens that are not the row's
+		r.cached = r.checkpointed
+	}
 	r.cached = min(r.cached, len(r.Tokens))
 }
 

@@ -25,6 +25,8 @@ type scheduler struct {
 	maxRows       int
 	tokensPerCall int
 	pool          pagePool
+	states        pagePool // the slots of a hybrid model's recurrent states
+	needs         stateNeeds
 
 	// These three lists have the oldest row first.
 	waiting []*row
@@ -97,6 +99,7 @@ func (s *scheduler) admit() {
 		s.running = insertByAge(s.running, r)
 		s.unusedPrompts = without(s.unusedPrompts, r.shared)
 		r.shared.holders++
+		s.giveStates(r)
 		s.pool.grow(&r.shared.Sequence, len(r.shared.tokens))
 		s.pool.grow(&r.own, s.lengthAfterCall(r))
 	}

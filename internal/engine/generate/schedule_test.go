@@ -8,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rlpipe/rlpipe/internal/base/gather"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
 
@@ -20,6 +21,8 @@ type simulation struct {
 	stopsAt map[*row]int // the length at which each row's turn stops
 	slots   map[int32]cachedToken
 	unread  []share
+	// stored records, for each slot of recurrent states, the last token that its state has read.
+	stored map[int32]cachedToken
 
 	calls, decoded, prefilled int
 }
@@ -40,6 +43,7 @@ func (s *simulation) step() []*row {
 	}
 	for _, token := range takeUncached(batch) {
 		s.slots[token.slot] = cachedToken{sequence: token.context.Own.Sequence, index: token.context.Own.To - 1}
+		s.advanceState(token.context, token.states, false)
 		s.prefilled++
 	}
 	var launched []share
@@ -51,6 +55,7 @@ func (s *simulation) step() []*row {
 		launched = append(launched, r.launch(place, s.tokensPerCall))
 		for i := first; i < r.planned(); i++ {
 			s.slots[r.own.Slot(i)] = cachedToken{sequence: &r.own, index: i, inVain: i >= s.stopsAt[r]}
+			s.advanceState(r.contextAt(i), r.decodingSlots(i), i >= s.stopsAt[r])
 		}
 	}
 	s.calls++
@@ -59,6 +64,34 @@ func (s *simulation) step() []*row {
 	}
 	s.collect(launched)
 	return batch
+}
+
+// advanceState fails unless a token that counts goes on from the state after the token before it.
+func (s *simulation) advanceState(context nn.Context, slots model.StateSlots, inVain bool) {
+	if !s.needs.recurrent {
+		return
+	}
+	var want cachedToken // nothing precedes the first token of a text
+	switch {
+	case context.Own.To > 1:
+		want = cachedToken{sequence: context.Own.Sequence, index: context.Own.To - 2}
+	case context.Shared.To > 0:
+		want = cachedToken{sequence: context.Shared.Sequence, index: context.Shared.To - 1}
+	}
+	if got := s.stored[slots.Load]; got != want && !inVain {
+		s.t.Fatalf("token %d loads the state %+v, and not %+v", context.Own.To-1, got, want)
+	}
+	if slots.Store < 0 || int(slots.Store) >= s.states.size {
+		s.t.Fatalf("there is no slot %d", slots.Store)
+	}
+	s.stored[slots.Store] = cachedToken{sequence: context.Own.Sequence, index: context.Own.To - 1, inVain: inVain}
+}
+
+// checkAllFree fails unless every page and every slot is free.
+func (s *simulation) checkAllFree() {
+	if s.pool.free() != s.pool.size || s.states.free() != s.states.size {
+		s.t.Fatalf("%d of %d pages and %d of %d slots are free", s.pool.free(), s.pool.size, s.states.free(), s.states.size)
+	}
 }
 
 func (s *simulation) collect(shares []share) {
@@ -123,6 +156,7 @@ func newSimulation(t rapid.TB, promptLengths []int, limit int) *simulation {
 		rows:      newRows(requests, make([]Rollout, len(requests)), func(Request) int { return limit }),
 		stopsAt:   map[*row]int{},
 		slots:     map[int32]cachedToken{},
+		stored:    map[int32]cachedToken{},
 	}
 }
 
@@ -138,6 +172,10 @@ func randomSimulation(t *rapid.T) (s *simulation, number func(name string, from,
 	s.overlap = rapid.Bool().Draw(t, "overlap")
 	wanted, needed := pagesFor(s.rows, s.maxRows)
 	s.pool.size = number("pages", needed, wanted)
+	if rapid.Bool().Draw(t, "recurrent") {
+		s.needs = stateNeeds{recurrent: true, runsAhead: true}
+		s.states.size = number("states", statesForOneRow, statesForOneRow*s.maxRows)
+	}
 	return s, number
 }
 
@@ -156,9 +194,10 @@ func TestTheSchedulerFinishesEveryRowAndNeverSharesAPage(t *testing.T) {
 				t.Fatalf("%d tokens are not done after %d calls", total, s.calls)
 			}
 		}
-		if s.decoded != total || s.pool.free() != s.pool.size {
-			t.Fatalf("%d of %d tokens were decoded, and %d of %d pages are free", s.decoded, total, s.pool.free(), s.pool.size)
+		if s.decoded != total {
+			t.Fatalf("%d of %d tokens were decoded", s.decoded, total)
 		}
+		s.checkAllFree()
 	})
 }
 
@@ -194,7 +233,8 @@ func TestTheSchedulerFinishesEverySession(t *testing.T) {
 			if random.IntN(100) == 0 { // the cache grows
 				s.collect(s.unread)
 				s.unread = nil
-				s.resize(s.pool.size + 1)
+				s.resize(cacheSize{pages: s.pool.size + 1, states: s.states.size})
+				clear(s.stored)
 				clear(s.slots)
 			}
 			if s.busy() {
@@ -204,9 +244,7 @@ func TestTheSchedulerFinishesEverySession(t *testing.T) {
 				t.Fatalf("the sessions are not done after %d calls", s.calls)
 			}
 		}
-		if s.pool.free() != s.pool.size {
-			t.Fatalf("%d of %d pages are free", s.pool.free(), s.pool.size)
-		}
+		s.checkAllFree()
 	})
 }
 

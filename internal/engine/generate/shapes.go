@@ -5,6 +5,7 @@ package generate
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
@@ -49,11 +50,31 @@ func (s *Sampler) nextPrefill(tokens int) (taken, size int) {
 	return min(tokens, size), size
 }
 
-// cacheSize returns the size of KV cache to allocate for at least the given number of pages.
+// nextPass is nextPrefill for the tokens themselves. Where the model pads each prompt and each row to whole chunks,
+// that padding counts, so that the number of chunks needs no programs of its own.
+func (s *Sampler) nextPass(tokens []uncachedToken) (taken, size int) {
+	if !s.FewShapes || !s.Model.PadsRuns() {
+		return s.nextPrefill(len(tokens))
+	}
+	var places []int
+	place := 0
+	for i, token := range tokens[:min(len(tokens), prefillSizes[0])] {
+		if i > 0 && token.context.Own.Sequence != tokens[i-1].context.Own.Sequence {
+			place = roundUp(place, nn.ChunkSize)
+		}
+		places = append(places, place)
+		place++
+	}
+	_, size = s.nextPrefill(place)
+	taken, _ = slices.BinarySearch(places, size)
+	return taken, size
+}
+
+// paddedPages returns the size of KV cache to allocate for at least the given number of pages.
 //
 // With FewShapes it depends on the settings and not on the prompts, so that a run has one size and a restart finds its
 // programs compiled. The first size holds a full batch with usual prompts, and the next is all that CacheTokens allows.
-func (s *Sampler) cacheSize(pages int) int {
+func (s *Sampler) paddedPages(pages int) int {
 	allowed := nn.Pages(s.CacheTokens)
 	if !s.FewShapes {
 		powerOfTwo := 1 << bits.Len(uint(pages-1))
@@ -68,6 +89,15 @@ func (s *Sampler) cacheSize(pages int) int {
 	default:
 		return min(usual, allowed)
 	}
+}
+
+// paddedStates is paddedPages for the slots of recurrent states. With FewShapes there is only one size.
+func (s *Sampler) paddedStates(states int) int {
+	if s.FewShapes {
+		return s.allowedStates()
+	}
+	powerOfTwo := 1 << bits.Len(uint(max(1, states)-1))
+	return min(powerOfTwo, s.allowedStates())
 }
 
 func roundUp(n, multiple int) int { return (n + multiple - 1) / multiple * multiple }

@@ -46,9 +46,9 @@ func TestWithFewShapesTheCacheKeepsItsSize(t *testing.T) {
 		sizes := map[int]bool{}
 		for _, rows := range []int{1, 3, 40} {
 			mt.Must(s.Sample(t.Context(), requests[:rows], nil))(t)
-			sizes[s.pages] = true
+			sizes[s.size.pages] = true
 		}
-		if len(sizes) != 1 || s.pages > min(nn.Pages(cacheTokens), 16*nn.Pages(s.Model.MaxPositions)) {
+		if len(sizes) != 1 || s.size.pages > min(nn.Pages(cacheTokens), 16*nn.Pages(s.Model.MaxPositions)) {
 			t.Errorf("for %d tokens, the cache had these numbers of pages: %v", cacheTokens, sizes)
 		}
 		s.Free()
@@ -60,7 +60,7 @@ func TestTheDecodingProgramAlwaysHasTheSameText(t *testing.T) {
 	for _, runtime := range mt.Runtimes(t, "f32") {
 		settings := Settings{Sampling: warm, MaxRows: 16, TokensPerCall: 8, CacheTokens: 64, Overlap: true}
 		s := &Sampler{Settings: settings, Model: mt.Load(t, runtime, "mistral")}
-		mt.Check(t, s.reserve(4))
+		mt.Check(t, s.reserve(cacheSize{pages: 4}))
 		in := s.decodeInput(nil, 16)
 		first := s.decodeProgram(in, 16).Text
 		for range 10 {

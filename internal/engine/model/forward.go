@@ -21,6 +21,7 @@ type Graph struct {
 	model         *Model
 	ops           nn.Ops
 	hasEmbeddings bool
+	decoding      bool // each token belongs to another text
 }
 
 // NewGraph starts a program for inputs of the same shapes as in.
@@ -29,7 +30,14 @@ func (m *Model) NewGraph(in Input) *Graph {
 	if !in.layout.Consecutive {
 		ops = ops.Decoding()
 	}
-	return &Graph{Params: g.Named{}, Input: in.Param, model: m, ops: ops, hasEmbeddings: in.Values[embeddingsInput] != nil}
+	return &Graph{
+		Params:        g.Named{},
+		Input:         in.Param,
+		model:         m,
+		ops:           ops,
+		hasEmbeddings: in.Values[embeddingsInput] != nil,
+		decoding:      !in.layout.Consecutive,
+	}
 }
 
 // A Scope is what a module sees while it adds itself to a graph.

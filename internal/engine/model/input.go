@@ -25,6 +25,7 @@ type Tokens struct {
 	positions  []int
 	contexts   []nn.Context
 	embeddings map[int][]float32 // the vectors from AddEmbedding, by token index
+	states     []StateSlots      // nil except in sampling
 }
 
 // Len is the number of tokens so far.
@@ -35,6 +36,13 @@ func (t *Tokens) Add(id int32, position int, context nn.Context) {
 	t.ids = append(t.ids, id)
 	t.positions = append(t.positions, position)
 	t.contexts = append(t.contexts, context)
+}
+
+// AddCached is Add for sampling, where a hybrid model's recurrent states are kept from one pass to the next.
+// If one token of a pass is added with it, all must be.
+func (t *Tokens) AddCached(id int32, position int, context nn.Context, states StateSlots) {
+	t.Add(id, position, context)
+	t.states = append(t.states, states)
 }
 
 // AddEmbedding is Add for a vector [Hidden] that takes the place of a token's embedding.

@@ -99,21 +99,27 @@ type tokenLimits struct {
 	usual int // the limit unless a prompt is long
 	most  int // a micro-batch grows up to this limit only to avoid computing a long prompt many times
 	saved int // a larger micro-batch keeps only each layer's input, and recomputes the rest going backward
+	// shortestRow is how many tokens a shorter row counts as, where it takes the memory of a whole chunk.
+	shortestRow int
 }
 
 // limitsFor lets micro-batches grow as far as the memory allows.
 // But a batchTokens below the default is a hard limit, since the user has lowered it to save memory.
 func limitsFor(m *model.Model, batchTokens int) tokenLimits {
+	shortestRow := 0
+	if m.PadsRuns() {
+		shortestRow = nn.ChunkSize
+	}
 	if m.IsSharded() {
 		memory := shardedActivationMemory(m.Runtime, m.Config, m.Adapter == nil)
 		saved := min(batchTokens, wholeTokens(m.Runtime, memory, savedBytes(m.Runtime, m.Config)))
-		return tokenLimits{usual: batchTokens, most: batchTokens, saved: saved}
+		return tokenLimits{usual: batchTokens, most: batchTokens, saved: saved, shortestRow: shortestRow}
 	}
 	most := batchTokens
 	if batchTokens >= DefaultBatchTokens(m.Runtime, m.Config) {
 		most = max(batchTokens, tokensThatFit(m.Runtime, m.Config, m.Adapter == nil))
 	}
-	return tokenLimits{usual: batchTokens, most: most, saved: most}
+	return tokenLimits{usual: batchTokens, most: most, saved: most, shortestRow: shortestRow}
 }
 
 // gpuSizes are the only sizes of small micro-batches on a GPU. Each size has its own programs, which take far longer

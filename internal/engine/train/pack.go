@@ -25,8 +25,9 @@ func packForDevices(examples []*Example, limits tokenLimits, devices int) [][]*E
 	for _, group := range byPrompt(examples) {
 		total += len(group[0].Prompt)
 		for _, e := range group {
-			total += e.ownLength()
-			longest = max(longest, e.ownLength())
+			own := max(limits.shortestRow, e.ownLength())
+			total += own
+			longest = max(longest, own)
 		}
 	}
 	batchesPerDevice := total/(devices*limits.usual) + 1
@@ -43,7 +44,7 @@ func pack(examples []*Example, limits tokenLimits) [][]*Example {
 		// With this limit, computing the prompt again in each micro-batch is at most an eighth of the work.
 		limit := max(limits.usual, min(limits.most, 8*group[0].sharedLength()))
 		for len(group) > 0 {
-			count, size := takeUpTo(group, limit)
+			count, size := takeUpTo(group, limit, limits.shortestRow)
 			index := slices.IndexFunc(sizes, func(used int) bool { return used+size <= limits.usual })
 			if index < 0 {
 				index = len(batches)
@@ -59,15 +60,16 @@ func pack(examples []*Example, limits tokenLimits) [][]*Example {
 }
 
 // takeUpTo returns how many examples from the start of a group fit in limit tokens, and how many tokens they take.
-// It always takes at least one example.
-func takeUpTo(group []*Example, limit int) (count, tokens int) {
-	tokens = group[0].sharedLength()
+// It always takes at least one example. The prompt and each completion count as at least shortest tokens.
+func takeUpTo(group []*Example, limit, shortest int) (count, tokens int) {
+	tokens = max(shortest, group[0].sharedLength())
 	for _, e := range group {
-		if count > 0 && tokens+e.ownLength() > limit {
+		own := max(shortest, e.ownLength())
+		if count > 0 && tokens+own > limit {
 			break
 		}
 		count++
-		tokens += e.ownLength()
+		tokens += own
 	}
 	return count, tokens
 }

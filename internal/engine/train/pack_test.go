@@ -18,9 +18,11 @@ func TestPackKeepsEveryExampleWithinTheLimit(t *testing.T) {
 		most := rapid.IntRange(1, 100).Draw(t, "most")
 		usual := rapid.IntRange(1, most).Draw(t, "usual")
 		examples := rapid.SliceOf(example).Draw(t, "examples")
-		microBatches := pack(examples, tokenLimits{usual: usual, most: most})
+		shortestRow := rapid.IntRange(0, 30).Draw(t, "shortest row")
+		microBatches := pack(examples, tokenLimits{usual: usual, most: most, shortestRow: shortestRow})
 		for _, microBatch := range microBatches {
-			if tokens := tokensIn(microBatch); tokens > most && len(microBatch) > 1 {
+			tokens := max(tokensIn(microBatch), len(microBatch)*shortestRow)
+			if tokens > most && len(microBatch) > 1 {
 				t.Fatalf("%d tokens in one micro-batch", tokens)
 			}
 		}

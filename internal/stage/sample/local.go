@@ -4,6 +4,7 @@ package sample
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/rlpipe/rlpipe/internal/agent/episode"
 	"github.com/rlpipe/rlpipe/internal/engine/generate"
@@ -84,8 +85,12 @@ func (l *localLauncher) openDevice(weights *policy.Loader, settings *generate.Se
 		}
 		reserve = memory.Bytes
 		settings.CacheTokens = memory.CacheTokens
-		l.stage.Notef("plans for %.1f of the GPU's %.1f GB, with a KV cache of up to %d tokens",
-			float64(reserve)/1e9, float64(gpuBytes)/1e9, memory.CacheTokens)
+		states := ""
+		if memory.States > 0 {
+			states = fmt.Sprintf(" and %d recurrent states", memory.States)
+		}
+		l.stage.Notef("plans for %.1f of the GPU's %.1f GB, with a KV cache of up to %d tokens%s",
+			float64(reserve)/1e9, float64(gpuBytes)/1e9, memory.CacheTokens, states)
 	}
 	device, err := xla.OpenReserving(c.Device, c.TensorParallel, reserve)
 	if err != nil {
