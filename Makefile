@@ -111,6 +111,7 @@ goldens: $(tools)/peers/ready
 	"$(tools)/peers/bin/python" scripts/model_goldens.py
 	"$(tools)/peers/bin/python" scripts/standin_goldens.py
 	"$(tools)/peers/bin/python" scripts/family_goldens.py
+	"$(tools)/peers/bin/python" scripts/mxfp4_goldens.py
 	"$(tools)/peers/bin/python" scripts/text_goldens.py
 	"$(tools)/peers/bin/python" scripts/trl_goldens.py
 	"$(tools)/peers/bin/python" scripts/trl_dump.py

@@ -191,8 +191,7 @@ type expertsConfig struct {
 	DenseLayers []int `json:"mlp_only_layers"`
 	SharedWidth int   `json:"shared_expert_intermediate_size"`
 
-	hasShared     bool // the family has a shared expert
-	writesStacked bool // its publisher's files hold each layer's experts in two tensors
+	hasShared bool // the family has a shared expert
 }
 
 // mlpOf returns the MLP of layer i, which is either experts or the given dense one.
@@ -209,8 +208,8 @@ func (c expertsConfig) mlpOf(i int, dense GatedMLP) (Sublayer, error) {
 		return nil, err
 	}
 	experts.Normalize = c.Normalize
-	experts.GateUp.Format = expertMatrices{parts: []string{"gate_proj", "up_proj"}, writesStacked: c.writesStacked}
-	experts.Down.Format = expertMatrices{parts: []string{"down_proj"}, writesStacked: c.writesStacked}
+	experts.GateUp.Format = expertMatrices{parts: []string{"gate_proj", "up_proj"}}
+	experts.Down.Format = expertMatrices{parts: []string{"down_proj"}}
 	if !c.hasShared {
 		return experts, nil
 	}

@@ -13,15 +13,14 @@ import (
 // expertMatrices is the [Format] of an [ExpertLinear]'s matrices. Files have either one tensor [experts, out, in] under
 // the weight's name, or a matrix for each expert and part, such as mlp.experts.7.up_proj.weight.
 type expertMatrices struct {
-	parts         []string // the modules whose matrices, one below the other, make an expert's
-	writesStacked bool
+	parts []string // the modules whose matrices, one below the other, make an expert's
 }
 
 func stackedEntry(w Weight) safetensors.Entry {
 	return safetensors.Entry{Name: w.Name, Dims: []int{w.Experts, w.Dims[0] / w.Experts, w.Dims[1]}}
 }
 
-func (f expertMatrices) separateEntries(w Weight) []safetensors.Entry {
+func (f expertMatrices) Pieces(w Weight) []safetensors.Entry {
 	list := w.Name[:strings.LastIndex(w.Name, ".")]
 	dims := []int{w.Dims[0] / w.Experts / len(f.parts), w.Dims[1]}
 	var entries []safetensors.Entry
@@ -39,7 +38,7 @@ func (f expertMatrices) Keys(w Weight, stored map[string]safetensors.Tensor) ([]
 		return []string{w.Name}, CheckTensor(stored, w.Name, stackedEntry(w).Dims)
 	}
 	var keys []string
-	for _, entry := range f.separateEntries(w) {
+	for _, entry := range f.Pieces(w) {
 		if err := CheckTensor(stored, entry.Name, entry.Dims); err != nil {
 			return nil, err
 		}
@@ -56,7 +55,7 @@ func (f expertMatrices) Read(w Weight, stored map[string]safetensors.Tensor) saf
 		stacked.Dims = w.Dims
 		return stacked
 	}
-	entries := f.separateEntries(w)
+	entries := f.Pieces(w)
 	first := stored[entries[0].Name]
 	data := make([]byte, 0, len(entries)*len(first.Data))
 	for _, entry := range entries {
@@ -64,13 +63,6 @@ func (f expertMatrices) Read(w Weight, stored map[string]safetensors.Tensor) saf
 		stored[entry.Name].Release()
 	}
 	return safetensors.Tensor{DType: first.DType, Dims: w.Dims, Data: data}
-}
-
-func (f expertMatrices) Pieces(w Weight) []safetensors.Entry {
-	if f.writesStacked {
-		return []safetensors.Entry{stackedEntry(w)}
-	}
-	return f.separateEntries(w)
 }
 
 func (expertMatrices) Encode(_ Weight, values safetensors.Tensor) safetensors.Tensor { return values }

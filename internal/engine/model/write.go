@@ -23,7 +23,7 @@ func (f *Files) Write(
 		if weight.Precise {
 			group.DType = "F32"
 		}
-		for _, piece := range weight.format().Pieces(weight) {
+		for _, piece := range f.piecesOf(weight) {
 			piece.Name = f.nameInFiles(piece.Name)
 			group.Entries = append(group.Entries, piece)
 		}
@@ -50,6 +50,15 @@ func (f *Files) Write(
 		})
 	}
 	return safetensors.WriteInOrder(w, groups)
+}
+
+// piecesOf lists the tensors in which a weight is written. Experts that these files hold in one tensor stay in one.
+func (f *Files) piecesOf(weight Weight) []safetensors.Entry {
+	_, maySeparate := weight.Format.(expertMatrices)
+	if _, isStacked := f.Tensors[weight.Name]; maySeparate && isStacked {
+		return []safetensors.Entry{stackedEntry(weight)}
+	}
+	return weight.format().Pieces(weight)
 }
 
 // nameInFiles undoes the renames that reading these files has needed.
