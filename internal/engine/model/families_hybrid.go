@@ -7,6 +7,9 @@ var hybridFamilies = []family{
 	lfm2Family,
 	qwen35Family,
 	qwen35TextFamily,
+	qwen35MoEFamily,
+	qwen35MoETextFamily,
+	qwen3NextFamily,
 }
 
 // listedType returns entry i of layer_types, in a family whose layers have full attention or are of one recurrent type.

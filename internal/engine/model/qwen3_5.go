@@ -23,9 +23,7 @@ func qwen35Defaults() *qwen35Config {
 	return config
 }
 
-func (c *qwen35Config) build() (*Config, error) {
-	return c.buildText(func(_ int, dense GatedMLP) (Sublayer, error) { return dense, nil })
-}
+func (c *qwen35Config) build() (*Config, error) { return c.buildText(denseMLP) }
 
 // qwen35TextPrefix is where a checkpoint with a vision tower has its text model.
 const qwen35TextPrefix = "model.language_model."

@@ -49,6 +49,8 @@ func qwenHybridDefaults() qwenHybridConfig {
 	return config
 }
 
+func denseMLP(_ int, dense GatedMLP) (Sublayer, error) { return dense, nil }
+
 // buildHybrid assembles the model. MLPOf returns the MLP of layer i, given a dense one.
 func (c *qwenHybridConfig) buildHybrid(mlpOf func(i int, dense GatedMLP) (Sublayer, error)) (*Config, error) {
 	deltaNet, err := c.deltaNet()
