@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -35,6 +36,14 @@ func PrefixesOf(adapter Adapter) SoftPrefixes {
 	return pool
 }
 
+// CheckTakesPrefixes returns an error if the model cannot read a vector in place of a token.
+func CheckTakesPrefixes(config *model.Config) error {
+	if config.Embedding.NeedsIDs() {
+		return errors.New("soft prefixes are not supported for a model with an embedding for each layer")
+	}
+	return nil
+}
+
 // NewSoftPrefixes returns a pool whose vectors are the embeddings of random tokens of the model in files.
 func NewSoftPrefixes(pool SoftPrefixes, files *model.Files, seed int64) Stored {
 	config := files.Config
@@ -46,7 +55,9 @@ func NewSoftPrefixes(pool SoftPrefixes, files *model.Files, seed int64) Stored {
 		id := int(stream.Below(int64(config.VocabSize)))
 		data := table.Data[id*rowBytes:][:rowBytes]
 		row := safetensors.Tensor{DType: table.DType, Dims: []int{config.HiddenSize}, Data: data}
-		values = append(values, row.Floats()...)
+		for _, value := range row.Floats() {
+			values = append(values, value*float32(cmp.Or(config.Embedding.Scale, 1)))
+		}
 	}
 	vectors := safetensors.FromFloats(values, pool.Count*pool.Length, config.HiddenSize)
 	return Stored{Adapter: pool, Tensors: map[string]safetensors.Tensor{softVectors: vectors}}
@@ -117,7 +128,10 @@ func (p SoftPrefixes) inFile(config *model.Config) map[string]fileTensor {
 	return map[string]fileTensor{softVectors: {key: softVectors, dims: dims}}
 }
 
-func readSoftPrefixes(configPath string, _ []string, _ *model.Config) (Adapter, error) {
+func readSoftPrefixes(configPath string, _ []string, config *model.Config) (Adapter, error) {
+	if err := CheckTakesPrefixes(config); err != nil {
+		return nil, err
+	}
 	pool := SoftPrefixes{Count: 1}
 	if err := jsonfile.Read(configPath, &pool); err != nil {
 		return nil, err

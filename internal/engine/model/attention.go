@@ -17,6 +17,8 @@ const (
 // Attention is causal grouped-query attention with rotary position embeddings.
 type Attention struct {
 	Q, K, V, O Linear
+	// FusedQKV, if not empty, names one module that holds the rows of Q, K and V.
+	FusedQKV string
 	// QNorm and KNorm are both nil, or both set. A norm whose Size is HeadDim applies to each head, as in Qwen3.
 	// A norm whose Size is the projection's Out applies to the whole projection, as in OLMo 2.
 	QNorm, KNorm *RMSNorm
@@ -29,6 +31,25 @@ type Attention struct {
 	// Gated says that Q gives each head its query and then a gate of the same size, so Q.Out is twice O.In.
 	// The head's result is multiplied by the sigmoid of its gate.
 	Gated bool
+
+	// These are for Gemma 4.
+	NormalizesValues     bool           // each head of the values gets an RMSNorm without a scale, with KNorm's Eps
+	ValuesFromKeys       bool           // there is no V, and the values are K's result before its norm
+	KeysFromEarlierLayer bool           // there is no K, V or KNorm, and the keys and values are those in shared
+	shared               *keysAndValues // if the module has its own keys and values, Forward puts them here; it may be nil
+}
+
+// keysAndValues are those of some tokens, as attention reads them.
+type keysAndValues struct{ keys, values *g.Node }
+
+func (a Attention) projections() sameInput {
+	switch {
+	case a.KeysFromEarlierLayer:
+		return sameInput{parts: []Linear{a.Q}}
+	case a.ValuesFromKeys:
+		return sameInput{parts: []Linear{a.Q, a.K}}
+	}
+	return sameInput{parts: []Linear{a.Q, a.K, a.V}, fusedAs: a.FusedQKV}
 }
 
 func (a *Attention) setBiases(bias bool) {
@@ -40,9 +61,12 @@ func (a *Attention) setBiases(bias bool) {
 
 // Weights declares the weights of the projections and the norms.
 func (a Attention) Weights() []Weight {
-	weights := slices.Concat(a.Q.Weights(), a.K.Weights(), a.V.Weights(), a.O.Weights())
+	weights := slices.Concat(a.projections().weights(), a.O.Weights())
 	if a.QNorm != nil {
-		weights = slices.Concat(weights, a.QNorm.Weights(), a.KNorm.Weights())
+		weights = append(weights, a.QNorm.Weights()...)
+	}
+	if a.KNorm != nil && !a.KeysFromEarlierLayer {
+		weights = append(weights, a.KNorm.Weights()...)
 	}
 	if a.Sinks != "" {
 		weights = append(weights, Weight{Name: a.Sinks, Dims: []int{a.Heads().Queries}})
@@ -87,20 +111,38 @@ func (a Attention) ActivationBytes(matmulType g.DType) int {
 // If the scope has a KV cache, Forward also stores the tokens' keys and values there.
 func (a Attention) Forward(s Scope, x, residual *g.Node) *g.Node {
 	tokens := x.Dims[0]
-	qkv := s.Ops.Project(x, a.Q.bind(s), a.K.bind(s), a.V.bind(s))
-	queries, gates := a.separateGates(qkv[0])
+	const rounded = false
+	projected := a.projections().project(s, x, rounded)
+	queries, gates := a.separateGates(projected[0])
 	q := a.splitHeads(s, queries, a.QNorm)
-	k := a.splitHeads(s, qkv[1], a.KNorm)
-	v := g.Reshape(qkv[2], tokens, -1, a.HeadDim)
+	k, v := a.keysAndValues(s, tokens, projected[1:])
 	if a.Rope != nil {
 		q = a.Rope.Rotate(s, q)
-		k = a.Rope.Rotate(s, k)
+		if !a.KeysFromEarlierLayer {
+			k = a.Rope.Rotate(s, k)
+		}
+	}
+	if a.shared != nil {
+		*a.shared = keysAndValues{keys: k, values: v}
 	}
 	attended := a.attend(s, q, k, v)
 	if a.Gated {
 		attended = g.Mul(g.Convert(attended, g.F32), g.Sigmoid(gates))
 	}
 	return a.O.ForwardOnto(s, g.Reshape(attended, tokens, -1), residual)
+}
+
+// keysAndValues returns both as [T, Hkv, HeadDim], given the results of those of K and V that the module has.
+func (a Attention) keysAndValues(s Scope, tokens int, projected []*g.Node) (k, v *g.Node) {
+	if a.KeysFromEarlierLayer {
+		return g.Reshape(a.shared.keys, tokens, -1, a.HeadDim), g.Reshape(a.shared.values, tokens, -1, a.HeadDim)
+	}
+	k = a.splitHeads(s, projected[0], a.KNorm)
+	v = g.Reshape(projected[len(projected)-1], tokens, -1, a.HeadDim)
+	if a.NormalizesValues {
+		v = s.Ops.Norm(v, nn.Norm{Scale: g.Broadcast(g.Float(1), a.HeadDim), Eps: a.KNorm.Eps})
+	}
+	return k, v
 }
 
 // separateGates returns the queries in Q's result, and their gates [T, H, HeadDim] if the attention is Gated.

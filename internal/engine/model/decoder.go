@@ -47,27 +47,35 @@ func (l DecoderLayer) Forward(s Scope, x *g.Node) *g.Node { return l.Block().For
 
 // decoderConfig holds the keys of config.json that all Llama-like families have, as transformers 4 and 5 write them.
 type decoderConfig struct {
-	VocabSize        int     `json:"vocab_size"`
-	HiddenSize       int     `json:"hidden_size"`
-	IntermediateSize int     `json:"intermediate_size"`
-	Layers           int     `json:"num_hidden_layers"`
-	Heads            int     `json:"num_attention_heads"`
-	KVHeads          int     `json:"num_key_value_heads"` // 0 means Heads
-	HeadDim          int     `json:"head_dim"`            // 0 means HiddenSize / Heads
-	MaxPositions     int     `json:"max_position_embeddings"`
-	NormEps          float64 `json:"rms_norm_eps"`
-	Activation       string  `json:"hidden_act"`
-	TiedEmbeddings   bool    `json:"tie_word_embeddings"`
-	PadID            int     `json:"pad_token_id"`
+	VocabSize        int       `json:"vocab_size"`
+	HiddenSize       int       `json:"hidden_size"`
+	IntermediateSize int       `json:"intermediate_size"`
+	Layers           int       `json:"num_hidden_layers"`
+	Heads            int       `json:"num_attention_heads"`
+	KVHeads          int       `json:"num_key_value_heads"` // 0 means Heads
+	HeadDim          int       `json:"head_dim"`            // 0 means HiddenSize / Heads
+	MaxPositions     int       `json:"max_position_embeddings"`
+	NormEps          float64   `json:"rms_norm_eps"`
+	Activation       string    `json:"hidden_act"`
+	TiedEmbeddings   bool      `json:"tie_word_embeddings"`
+	PadID            paddingID `json:"pad_token_id"`
 	ropeConfig
 
-	prefix            string // the start of the names of all weights but the head's
-	ropePerLayerType  bool   // the family gives each layer its RoPE, from newRopeOfLayerType
-	zeroCenteredNorms bool   // see RMSNorm.ZeroCentered
+	prefix            string           // the start of the names of all weights but the head's
+	ropesByType       map[string]*Rope // so that layers share their RoPEs; see newRopeOfLayerType
+	ropePerLayerType  bool             // the family gives each layer its RoPE, from newRopeOfLayerType
+	geluMLP           bool             // the MLP is GeGLU, and the family checks its own key for that
+	zeroCenteredNorms bool             // see RMSNorm.ZeroCentered
 }
 
 func decoderDefaults() decoderConfig {
-	return decoderConfig{NormEps: 1e-6, Activation: "silu", PadID: noPadding, prefix: "model."}
+	return decoderConfig{
+		NormEps:     1e-6,
+		Activation:  "silu",
+		PadID:       noPadding,
+		prefix:      "model.",
+		ropesByType: map[string]*Rope{},
+	}
 }
 
 // buildDecoder assembles the model.
@@ -87,10 +95,15 @@ func (c *decoderConfig) buildDecoder(customize func(i int, layer DecoderLayer) (
 		VocabSize:    c.VocabSize,
 		HiddenSize:   c.HiddenSize,
 		MaxPositions: c.MaxPositions,
-		Embedding:    Embedding{Name: c.prefix + "embed_tokens", VocabSize: c.VocabSize, Size: c.HiddenSize, PadID: c.PadID},
-		LayerList:    c.prefix + "layers",
-		FinalNorm:    c.preNorm(c.prefix + "norm"),
-		Heads:        map[string]Head{LanguageHead: {Name: LanguageHead, Outputs: c.VocabSize, Tied: c.TiedEmbeddings}},
+		Embedding: Embedding{
+			Name:      c.prefix + "embed_tokens",
+			VocabSize: c.VocabSize,
+			Size:      c.HiddenSize,
+			PadID:     int(c.PadID),
+		},
+		LayerList: c.prefix + "layers",
+		FinalNorm: c.preNorm(c.prefix + "norm"),
+		Heads:     map[string]Head{LanguageHead: {Name: LanguageHead, Outputs: c.VocabSize, Tied: c.TiedEmbeddings}},
 	}
 	for i := range c.Layers {
 		layer, err := customize(i, c.plainLayer(rope))
@@ -138,16 +151,14 @@ func (c *decoderConfig) plainLayer(rope *Rope) DecoderLayer {
 			Gate: Linear{Name: "mlp.gate_proj", In: hidden, Out: c.IntermediateSize},
 			Up:   Linear{Name: "mlp.up_proj", In: hidden, Out: c.IntermediateSize},
 			Down: Linear{Name: "mlp.down_proj", In: c.IntermediateSize, Out: hidden},
+			GELU: c.geluMLP,
 		},
 	}
 }
 
-// maxSize bounds each size in a config, so that a damaged config is refused before anything is allocated.
-const maxSize = 1 << 24
-
 // complete fills in the default KVHeads and HeadDim, and refuses settings that the decoder does not support.
 func (c *decoderConfig) complete() error {
-	if c.Activation != "silu" && c.Activation != "swish" {
+	if !c.geluMLP && c.Activation != "silu" && c.Activation != "swish" {
 		return fmt.Errorf("hidden_act %q is not supported; only silu is", c.Activation)
 	}
 	if c.NormEps < 0 {
@@ -159,23 +170,18 @@ func (c *decoderConfig) complete() error {
 	if c.HeadDim == 0 && c.Heads > 0 {
 		c.HeadDim = c.HiddenSize / c.Heads
 	}
-	sizes := []struct {
-		key          string
-		value, limit int
-	}{
+	err := checkSizes([]configSize{
 		{"vocab_size", c.VocabSize, maxSize},
 		{"hidden_size", c.HiddenSize, maxSize},
 		{"intermediate_size", c.IntermediateSize, maxSize},
-		{"num_hidden_layers", c.Layers, 1 << 12},
+		{"num_hidden_layers", c.Layers, maxLayers},
 		{"num_attention_heads", c.Heads, maxSize},
 		{"num_key_value_heads", c.KVHeads, maxSize},
-		{"head_dim", c.HeadDim, 1 << 10},
+		{"head_dim", c.HeadDim, maxHeadDim},
 		{"max_position_embeddings", c.MaxPositions, maxSize},
-	}
-	for _, size := range sizes {
-		if size.value < 1 || size.value > size.limit {
-			return fmt.Errorf("%s is missing or not between 1 and %d", size.key, size.limit)
-		}
+	})
+	if err != nil {
+		return err
 	}
 	if c.Heads%c.KVHeads != 0 || c.HeadDim%2 != 0 {
 		return fmt.Errorf("%d heads of size %d over %d key heads are not supported", c.Heads, c.HeadDim, c.KVHeads)

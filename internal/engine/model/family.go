@@ -11,10 +11,21 @@ var families = slices.Concat(denseFamilies, expertFamilies, hybridFamilies)
 
 // denseFamilies have attention and one MLP in every layer. A new family needs its own file, and a line here.
 var denseFamilies = []family{
+	gemma2Family,
+	gemma3Family,
+	gemma3TextFamily,
+	gemma4Family,
+	gemma4TextFamily,
+	gpt2Family,
+	graniteFamily,
 	llamaFamily,
 	mistralFamily,
+	olmo2Family,
+	olmo3Family,
+	phi3Family,
 	qwen2Family,
 	qwen3Family,
+	smollm3Family,
 }
 
 // A family is the models that share a model_type in config.json.

@@ -83,15 +83,20 @@ func (s Scope) Weight(name string) *g.Node {
 	return params[name]
 }
 
-// Embed takes token ids [T] to the first hidden states [T, Hidden].
-// Where [Tokens.AddEmbedding] supplied a vector in place of a token, that vector is the hidden state.
+// Embed takes token ids [T] to the first layer's input.
+// Where [Tokens.AddEmbedding] supplied a vector in place of a token, that vector takes the place of its embedding.
 func (gr *Graph) Embed(tokens *g.Node) *g.Node {
-	states := gr.embedTokens(tokensOfFirstDevice(tokens, gr.model.Device.Parts()))
-	if !gr.hasEmbeddings {
-		return states
+	tokens = tokensOfFirstDevice(tokens, gr.model.Device.Parts())
+	vectors := gr.embedTokens(tokens)
+	if gr.hasEmbeddings {
+		hasVector := g.Equal(g.Reshape(gr.Input(hasEmbeddingInput), -1, 1), g.Int(1))
+		vectors = g.Where(hasVector, gr.Input(embeddingsInput), vectors)
 	}
-	hasVector := g.Equal(g.Reshape(gr.Input(hasEmbeddingInput), -1, 1), g.Int(1))
-	return g.Where(hasVector, gr.Input(embeddingsInput), states)
+	then := gr.model.Embedding.Then
+	if then == nil {
+		return vectors
+	}
+	return then.Forward(gr.scope("", nil), tokens, vectors)
 }
 
 func (gr *Graph) embedTokens(tokens *g.Node) *g.Node {

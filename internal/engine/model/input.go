@@ -84,6 +84,9 @@ func (m *Model) Upload(tokens *Tokens, layout Layout) Input {
 	if tokens.embeddings != nil {
 		m.uploadEmbeddings(tokens, in)
 	}
+	for _, input := range m.Embedding.Inputs() {
+		input.upload(m, tokens, in)
+	}
 	uploaded := map[TokenInput]bool{}
 	for _, layer := range m.Layers {
 		for _, input := range layer.Inputs() {

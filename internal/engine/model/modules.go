@@ -3,8 +3,6 @@ package model
 // This file has the small modules that layers are made of.
 
 import (
-	"slices"
-
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
@@ -23,6 +21,8 @@ type Weight struct {
 	Active  int // if not 0, the matrix is a router, which chooses that many experts for each token
 	// Blocks, if not 0, says that the rows are that many equal blocks, and that tensor parallelism cuts each of them.
 	Blocks int
+
+	sections []int // if the matrix fuses several linear layers, the number of rows of each
 }
 
 // The last parts of the names of a module's tensors.
@@ -73,6 +73,59 @@ func (l Linear) ForwardOnto(s Scope, x, residual *g.Node) *g.Node {
 	return s.Ops.Project(x, bound)[0]
 }
 
+// sameInput is linear layers that read the same input.
+type sameInput struct {
+	parts []Linear
+	// fusedAs, if not empty, names one module that holds all their rows in order. LoRA adapts that module as a whole.
+	fusedAs string
+}
+
+func (l sameInput) modules() []Linear {
+	if l.fusedAs == "" {
+		return l.parts
+	}
+	whole := l.parts[0]
+	whole.Name = l.fusedAs
+	for _, part := range l.parts[1:] {
+		whole.Out += part.Out
+	}
+	return []Linear{whole}
+}
+
+func (l sameInput) weights() []Weight {
+	var weights []Weight
+	for _, module := range l.modules() {
+		weights = append(weights, module.Weights()...)
+	}
+	if l.fusedAs != "" {
+		for _, part := range l.parts {
+			weights[0].sections = append(weights[0].sections, part.Out)
+		}
+	}
+	return weights
+}
+
+// project returns the result of each part. Rounded is that of [nn.Linear].
+func (l sameInput) project(s Scope, x *g.Node, rounded bool) []*g.Node {
+	var bound []nn.Linear
+	for _, module := range l.modules() {
+		operands := module.bind(s)
+		operands.Rounded = rounded
+		bound = append(bound, operands)
+	}
+	results := s.Ops.Project(x, bound...)
+	if l.fusedAs == "" {
+		return results
+	}
+	var parts []*g.Node
+	start := 0
+	for _, part := range l.parts {
+		parts = append(parts, g.Slice(results[0], start, start+part.Out))
+		start += part.Out
+	}
+	return parts
+}
+
 // RMSNorm normalises the last axis, and scales it by a trained vector.
 type RMSNorm struct {
 	Name string
@@ -99,61 +152,21 @@ func (n RMSNorm) Forward(s Scope, x *g.Node) *g.Node {
 	return s.Ops.Norm(x, norm)
 }
 
-// noPadding is the PadID of a model without a padding token.
-const noPadding = -1
-
-// Embedding is the table of token vectors.
-type Embedding struct {
-	Name            string
-	VocabSize, Size int
-	PadID           int
+// LayerNorm gives the last axis a mean of 0 and a variance of 1, and then applies a trained scale and bias.
+type LayerNorm struct {
+	Name string
+	Size int
+	Eps  float64
 }
 
-// Weights declares the table.
-func (e Embedding) Weights() []Weight {
-	return []Weight{{Name: e.Name + WeightSuffix, Dims: []int{e.VocabSize, e.Size}}}
+// Weights declares the scale and the bias.
+func (n LayerNorm) Weights() []Weight {
+	return []Weight{{Name: n.Name + WeightSuffix, Dims: []int{n.Size}}, {Name: n.Name + biasSuffix, Dims: []int{n.Size}}}
 }
 
-// Forward takes token ids [T] to vectors [T, Size].
-func (e Embedding) Forward(s Scope, tokens *g.Node) *g.Node {
-	vectors := []*g.Node{s.Ops.Embed(s.Weight(e.Name+WeightSuffix), tokens)}
-	// As in transformers, the padding token's vector is not trained, even where that token is real text.
-	skipPadding := func(grads []*g.Node, _ []bool) []*g.Node {
-		isPadding := g.Equal(g.Reshape(tokens, -1, 1), g.Int(e.PadID))
-		return []*g.Node{g.Where(isPadding, g.Float(0), grads[0])}
-	}
-	return g.CustomGrad(vectors, vectors, skipPadding)[0]
-}
-
-// GatedMLP is SwiGLU: Down(silu(Gate(x)) * Up(x)).
-type GatedMLP struct{ Gate, Up, Down Linear }
-
-func (m *GatedMLP) setBiases(bias bool) {
-	m.Gate.Bias = bias
-	m.Up.Bias = bias
-	m.Down.Bias = bias
-}
-
-// Weights declares the weights of the three projections.
-func (m GatedMLP) Weights() []Weight {
-	return slices.Concat(m.Gate.Weights(), m.Up.Weights(), m.Down.Weights())
-}
-
-// Inputs implements [Sublayer].
-func (GatedMLP) Inputs() []TokenInput { return nil }
-
-// ActivationBytes is what one token saves for the backward pass: the residual stream, and the outputs of Gate and Up.
-func (m GatedMLP) ActivationBytes(matmulType g.DType) int {
-	return g.F32.Size()*m.Gate.In + matmulType.Size()*(m.Gate.Out+m.Up.Out)
-}
-
-// Forward returns residual + MLP(x), for x [T, Hidden]. The residual may be nil, and then nothing is added.
-func (m GatedMLP) Forward(s Scope, x, residual *g.Node) *g.Node {
-	gate := m.Gate.bind(s)
-	up := m.Up.bind(s)
-	// These are a layer's largest activations, so they are rounded to the type of the matrix products.
-	gate.Rounded = true
-	up.Rounded = true
-	wide := s.Ops.Project(x, gate, up)
-	return m.Down.ForwardOnto(s, s.Ops.Gate(wide[0], wide[1]), residual)
+// Forward normalises x [..., Size].
+func (n LayerNorm) Forward(s Scope, x *g.Node) *g.Node {
+	centered := g.Sub(x, g.Scale(g.Sum(x), 1/float64(n.Size)))
+	scaled := RMSNorm{Name: n.Name, Size: n.Size, Eps: n.Eps}.Forward(s, centered)
+	return g.Add(scaled, s.Weight(n.Name+biasSuffix))
 }

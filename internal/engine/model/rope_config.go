@@ -87,7 +87,15 @@ func (c *decoderConfig) newRopeOfLayerType(layerType layerType, theta float64, h
 	}
 	scaling.Theta = cmp.Or(scaling.Theta, &theta)
 	scaling.Truncate = nil // transformers does not read it for a layer type
-	return c.ropeFrom("angles of "+string(layerType), scaling, headDim)
+	input := fmt.Sprint("angles of ", layerType, " ", headDim)
+	if c.ropesByType[input] == nil {
+		rope, err := c.ropeFrom(input, scaling, headDim)
+		if err != nil {
+			return nil, err
+		}
+		c.ropesByType[input] = rope
+	}
+	return c.ropesByType[input], nil
 }
 
 // ropeFrom returns a RoPE whose angles have the given name in a program. The scaling must have a Theta.

@@ -42,15 +42,25 @@ type splitter interface {
 	split(devices int) (Sublayer, error)
 }
 
-// splitLayer is not a method, because a layer that embeds a Block would inherit it, and lose its own Forward.
+// A layerSplitter is a family's own type of layer that can be spread over devices.
+// Block is not one, because a layer that embeds a Block would inherit the method, and lose its own Forward.
+type layerSplitter interface {
+	splitLayer(devices int) (Layer, error)
+}
+
 func splitLayer(layer Layer, devices int) (Layer, error) {
-	if decoder, isDecoder := layer.(DecoderLayer); isDecoder {
-		layer = decoder.Block()
+	switch layer := layer.(type) {
+	case DecoderLayer:
+		return splitBlock(layer.Block(), devices)
+	case Block:
+		return splitBlock(layer, devices)
+	case layerSplitter:
+		return layer.splitLayer(devices)
 	}
-	block, isBlock := layer.(Block)
-	if !isBlock {
-		return nil, errors.New("tensor parallelism is not supported for its layers")
-	}
+	return nil, errors.New("tensor parallelism is not supported for its layers")
+}
+
+func splitBlock(block Block, devices int) (Block, error) {
 	mixer, mixerErr := splitSublayer(block.Mixer, devices)
 	mlp, mlpErr := splitSublayer(block.MLP, devices)
 	block.Mixer, _ = mixer.(TokenMixer)
@@ -101,6 +111,15 @@ func (m GatedMLP) split(devices int) (Sublayer, error) {
 	return m, nil
 }
 
+func (m UngatedMLP) split(devices int) (Sublayer, error) {
+	if m.Down.In%devices != 0 {
+		return nil, fmt.Errorf("its MLP has a width of %d", m.Down.In)
+	}
+	m.Up.Out /= devices
+	m.Down.splitInputs(devices)
+	return m, nil
+}
+
 func (l *Linear) splitInputs(devices int) {
 	l.In /= devices
 	l.summedOver = devices
@@ -133,10 +152,17 @@ func tokensOfFirstDevice(tokens *g.Node, devices int) *g.Node {
 func (m *Model) uploadSplit(names []string, dims map[string][]int, get weightSource) error {
 	peers := m.Device.Peers()
 	blocksOf := m.blockCounter()
+	wholeSections := m.Whole().sections()
+	partSections := m.sections()
 	var parts []xla.Values
 	for number, peer := range peers {
 		part, err := peer.UploadEach(names, func(name string, scratch *[]byte) (g.Shape, []byte) {
 			whole, dtype := get(name)
+			for module, sections := range wholeSections {
+				if strings.HasPrefix(name, module) && dims[name][0] < whole.Dims[0] {
+					return convertWeight(partOfFused(whole, sections, partSections[module], number, len(peers)), dtype, scratch)
+				}
+			}
 			return convertWeight(partOf(whole, dims[name], blocksOf(name), number, len(peers)), dtype, scratch)
 		})
 		parts = append(parts, part)
@@ -163,6 +189,31 @@ func (m *Model) blockCounter() func(name string) int {
 		}
 		return 1
 	}
+}
+
+// sections has, for the prefix of each module that fuses several linear layers, the number of rows of each.
+func (c *Config) sections() map[string][]int {
+	sections := map[string][]int{}
+	for _, weight := range c.Weights() {
+		if weight.sections != nil {
+			sections[strings.TrimSuffix(weight.Name, WeightSuffix)+"."] = weight.sections
+		}
+	}
+	return sections
+}
+
+// partOfFused returns a device's rows of each section of a fused module's matrix, its bias, or its LoRA's B.
+func partOfFused(whole safetensors.Tensor, sections, partSections []int, device, devices int) safetensors.Tensor {
+	rowBytes := len(whole.Data) / whole.Dims[0]
+	part := safetensors.Tensor{DType: whole.DType, Dims: slices.Concat([]int{0}, whole.Dims[1:])}
+	rest := whole.Data
+	for i, rows := range sections {
+		section := safetensors.Tensor{Dims: []int{rows}, Data: rest[:rows*rowBytes]}
+		rest = rest[rows*rowBytes:]
+		part.Data = append(part.Data, partOf(section, []int{partSections[i]}, 1, device, devices).Data...)
+		part.Dims[0] += partSections[i]
+	}
+	return part
 }
 
 // partOf returns the part of a vector or a matrix that belongs to one of some devices.

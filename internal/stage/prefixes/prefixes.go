@@ -39,6 +39,9 @@ func Run(s *cli.Stage, c Config) error {
 		return err
 	}
 	defer files.Close()
+	if err := adapter.CheckTakesPrefixes(files.Config); err != nil {
+		return err
+	}
 	pool := adapter.NewSoftPrefixes(adapter.SoftPrefixes{Count: c.Count, Length: c.Length}, files, c.Seed)
 	return s.Publish(c.Output, func(add folder.Writer) error {
 		return pool.Save(add, files.Config, adapter.Base{Name: base.Name, Revision: base.Revision})
