@@ -23,7 +23,6 @@ type qwen35MoEConfig struct {
 func qwen35MoEDefaults() *qwen35MoEConfig {
 	config := &qwen35MoEConfig{qwenHybridConfig: qwenHybridDefaults(), expertsConfig: qwenHybridExperts(256, 8)}
 	config.IntermediateSize = 1 // no layer has a dense MLP, and config.json gives it no size
-	config.writesStacked = true
 	return config
 }
 
