@@ -2,16 +2,17 @@ package final
 
 import "strings"
 
-// The text that gpt-oss puts at the start of each channel, and between two channels.
-const (
-	channelStart = "<|message|>"
-	channelBreak = "<|end|><|start|>assistant"
-)
+// channelBreak is what gpt-oss puts between two channels.
+const channelBreak = "<|end|><|start|>assistant"
 
 // CutReasoning splits a turn at the first tag that closes reasoning, and returns both sides without
 // the tags and the space around them. Unlike [Completion.Reply], it leaves tool calls in the rest.
 // If no reasoning ends in the turn, it returns the turn as rest.
 func CutReasoning(turn string) (reasoning, rest string, found bool) {
+	messages := HarmonyMessages(turn)
+	if messages != nil {
+		return cutHarmonyReasoning(turn, messages)
+	}
 	lower := lowerCase(turn)
 	end := len(turn)
 	var tags delimiter
@@ -29,8 +30,8 @@ func CutReasoning(turn string) (reasoning, rest string, found bool) {
 	if strings.HasPrefix(lowerCase(reasoning), tags.open) { // the prompt may hold the opening tag instead
 		reasoning = reasoning[len(tags.open):]
 	}
-	reasoning = strings.TrimSuffix(strings.TrimPrefix(reasoning, channelStart), channelBreak)
-	rest = strings.TrimPrefix(turn[end+len(tags.close):], channelStart)
+	reasoning = strings.TrimSuffix(strings.TrimPrefix(reasoning, harmonyBody), channelBreak)
+	rest = strings.TrimPrefix(turn[end+len(tags.close):], harmonyBody)
 	return strings.TrimSpace(reasoning), strings.TrimSpace(rest), true
 }
 

@@ -50,6 +50,7 @@ var reasoningTags = []delimiter{
 	{"assistantcommentary to=", "assistantfinal"},              // gpt-oss's tool calls, decoded without special tokens
 	{"<|start|>functions.", "<|channel|>final"},                // a tool's result that gpt-oss made up
 	{"<|inner_prefix|>", "<|inner_suffix|>"},                   // Apertus
+	{"here is my thought process:", "here is my response:"},    // Granite 3.2
 	{"here are my reasoning steps:", "[begin final response]"}, // Apriel
 }
 
@@ -68,17 +69,23 @@ var toolTags = []delimiter{
 	{"<|tool_calls_section_begin|>", "<|tool_calls_section_end|>"},
 	{"<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>"},
 	{"<|python_tag|>", "<|eom_id|>"},
+	{"<|tool_call|>", "<|/tool_call|>"},
 	{"[tool_calls]", ""},
 }
 
 // framing are the tokens around a reply that some decoders leave in its text.
 var framing = NewVocabulary(`<|message|>, <|return|>, <|end|>, <|im_end|>, <|endoftext|>, <|eot_id|>, </s>, <eos>,
-	<end_of_turn>, <｜end▁of▁sentence｜>, <|start_response|>, <|end_response|>, [end final response]`)
+	<end_of_turn>, <｜end▁of▁sentence｜>, <|start_response|>, <|end_response|>, [end final response], <turn|>,
+	<|end_of_text|>, <response>, </response>`)
 
 // Reply returns what follows the completion's reasoning and its last tool call.
 func (c Completion) Reply() (Reply, error) {
 	if c.EndsInToolCall {
 		return Reply{}, ErrToolCall
+	}
+	c, err := c.inFinalChannel()
+	if err != nil {
+		return Reply{}, err
 	}
 	if !mayHaveTags(c.Text) && !c.StartsInReasoning {
 		return Reply{c.Text, c.Cut}, nil
@@ -93,6 +100,39 @@ func (c Completion) Reply() (Reply, error) {
 		return Reply{}, ErrToolCall
 	}
 	return Reply{text, c.Cut}, nil
+}
+
+// Gemma 4's tokens around its reasoning. Without them, only the channel's name is left: "thought\nI add them.4".
+const (
+	gemmaChannelOpen  = "<|channel>"
+	gemmaChannelClose = "<channel|>"
+	gemmaChannelName  = "thought\n"
+)
+
+// HasChannels reports whether a turn starts with one of the channels of gpt-oss or Gemma 4.
+func HasChannels(turn string) bool {
+	return harmonyTurn.MatchString(turn) || strings.HasPrefix(strings.TrimSpace(turn), gemmaChannelOpen)
+}
+
+// inFinalChannel narrows a turn that has channels to the one for the user. A channel ends only at its own token,
+// and not at a tag such as </think> that the model writes inside it.
+func (c Completion) inFinalChannel() (Completion, error) {
+	var err error
+	messages := HarmonyMessages(c.Text)
+	switch {
+	case messages != nil:
+		c.Text, err = harmonyReply(messages)
+		c.StartsInReasoning = false
+	case HasChannels(c.Text) && !strings.Contains(c.Text, gemmaChannelClose):
+		err = ErrEndlessReasoning
+	case startsInBareChannel(c.Text) && !strings.Contains(c.Text, "assistantfinal"):
+		err = ErrEndlessReasoning
+	case strings.HasPrefix(c.Text, gemmaChannelName) && c.Cut && !strings.Contains(c.Text, gemmaChannelClose):
+		err = ErrEndlessReasoning // nothing shows whether the reasoning had ended
+	default:
+		c.Text = withoutBareFinal(c.Text)
+	}
+	return c, err
 }
 
 // mayHaveTags is a quick test that avoids searching for every tag in a text whose "<" and "[" are only mathematics.
@@ -110,14 +150,14 @@ func mayHaveTags(text string) bool {
 		}
 	}
 	return strings.Contains(text, "◁") || strings.Contains(text, "assistant") ||
-		strings.HasPrefix(text, "analysis") || strings.HasPrefix(text, "Here are my reasoning")
+		strings.HasPrefix(text, "Here are my reasoning") || strings.HasPrefix(text, "Here is my thought process")
 }
 
 // afterReasoning returns the text after the last closing tag. ended is false if the text ends inside reasoning.
 func afterReasoning(text string, opened bool) (rest string, ended bool) {
 	lower := lowerCase(text)
 	start := reasoningEnd(lower)
-	if start == 0 && (opened || startsInAnalysis(text)) {
+	if start == 0 && opened {
 		return "", false
 	}
 	for _, tags := range reasoningTags {
@@ -126,12 +166,6 @@ func afterReasoning(text string, opened bool) (rest string, ended bool) {
 		}
 	}
 	return text[start:], true
-}
-
-// startsInAnalysis recognises gpt-oss's reasoning channel when it is decoded without special tokens: "analysisWe need".
-func startsInAnalysis(text string) bool {
-	rest, found := strings.CutPrefix(text, "analysis")
-	return found && rest != "" && 'A' <= rest[0] && rest[0] <= 'Z'
 }
 
 // afterToolCalls returns the text after the last tool call, and whether there was a call.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/base/method"
+	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
 var formatMethod = method.Entry[Verifier]{
@@ -51,13 +52,26 @@ func (v *formatVerifier) Verify(rows *format.Batch) ([]Verdict, error) {
 
 func (v *formatVerifier) check(row Row) Verdict {
 	text := row.Completion
-	if v.think && v.promptOpensThink(row) {
+	switch {
+	case v.think && final.HasChannels(text):
+		text = channelsAsThinkTags(text)
+	case v.think && v.promptOpensThink(row):
 		text = thinkOpen + text
 	}
 	if err := v.checkTags(strings.TrimSpace(text)); err != nil {
 		return fail("", err.Error())
 	}
 	return pass("", "the tags are in order")
+}
+
+// channelsAsThinkTags rewrites a turn by gpt-oss or Gemma 4, whose reasoning has a channel in place of the tags.
+func channelsAsThinkTags(turn string) string {
+	_, err := final.Completion{Text: turn}.Reply()
+	reasoning, rest, _ := final.CutReasoning(turn)
+	if errors.Is(err, final.ErrEndlessReasoning) {
+		return thinkOpen
+	}
+	return thinkOpen + reasoning + thinkClose + rest
 }
 
 // promptOpensThink reports whether the completion starts inside the think tags.
