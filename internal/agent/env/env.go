@@ -100,6 +100,7 @@ type Action struct {
 type Call struct {
 	Name      string          `json:"name"`
 	Arguments json.RawMessage `json:"arguments"`
+	ID        string          `json:"-"` // the id that the model gave the call, as Mistral's do
 }
 
 // A Reply says which role acts next, and what it is shown. A role's first turn follows the row's prompt.

@@ -5,9 +5,11 @@ package episode
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/agent/env"
 	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
@@ -15,19 +17,48 @@ import (
 // parse returns the calls in a turn, but not those in its reasoning. Tools holds the tools' schemas, as a JSON list.
 // A call that cannot be parsed has no name.
 func (s *callSyntax) parse(turn, tools string) []env.Call {
-	turn = afterReasoning(turn)
+	if s.style == harmony {
+		_, calls := parseHarmonyCall(turn)
+		return calls
+	}
+	rest := afterReasoning(turn)
 	if s.opening == "" {
-		return parseBareCalls(turn)
+		return parseBareCalls(rest)
 	}
+	// Each search starts after the last call, whose arguments may hold the opening as text.
 	var calls []env.Call
-	for _, text := range strings.Split(turn, s.opening)[1:] {
-		if s.style == jsonObject {
-			calls = append(calls, parseJSONCalls(text)...)
-		} else {
-			calls = append(calls, s.parseNamedCall(text, tools))
+	for {
+		_, text, found := strings.Cut(rest, s.opening)
+		if !found {
+			return calls
 		}
+		var read []env.Call
+		read, rest = s.readCalls(text, tools)
+		if len(read) == 0 {
+			read = []env.Call{{}}
+			rest = text
+		}
+		calls = append(calls, read...)
 	}
-	return calls
+}
+
+// readCalls reads the call, or the list of calls, that follows an opening. It returns none if they are malformed.
+func (s *callSyntax) readCalls(text, tools string) (calls []env.Call, rest string) {
+	switch s.style {
+	case jsonObject:
+		return readJSONCalls(text)
+	case pythonCalls:
+		return readPythonCalls(text)
+	case gemmaObject:
+		r := literalReader{rest: text}
+		call := r.call("{", ":", "}")
+		if r.failed {
+			return nil, ""
+		}
+		return []env.Call{call}, r.rest
+	default:
+		return s.readNamedCall(text, tools)
+	}
 }
 
 // afterReasoning leaves out the reasoning, in which a model may draft a call that it does not mean to make.
@@ -42,69 +73,88 @@ func parseBareCalls(turn string) []env.Call {
 
 func isUnreadable(call env.Call) bool { return call.Name == "" }
 
-// parseNamedCall reads the call that text starts with, in a style that has the tool's name before the arguments.
-func (s *callSyntax) parseNamedCall(text, tools string) env.Call {
+// readNamedCall reads a call in a style that has a pattern for the tool's name.
+func (s *callSyntax) readNamedCall(text, tools string) (calls []env.Call, rest string) {
 	match := s.name.FindStringSubmatch(text)
 	if match == nil {
-		return env.Call{}
+		return nil, ""
 	}
 	name := match[1]
-	rest := text[len(match[0]):]
+	rest = text[len(match[0]):]
 	if s.style == taggedPairs {
-		return env.Call{Name: name, Arguments: s.parsePairs(rest, name, tools)}
+		pairs, rest := s.readPairs(rest, name, tools)
+		return []env.Call{{Name: name, Arguments: format.AppendJSON(nil, pairs)}}, rest
 	}
-	arguments, ok := leadingJSON(rest)
+	arguments, rest, ok := leadingJSON(rest)
 	if !ok {
-		return env.Call{}
+		return nil, ""
 	}
-	return env.Call{Name: name, Arguments: arguments}
+	return []env.Call{{Name: name, Arguments: arguments}}, rest
 }
 
-// parsePairs returns the tagged keys and values in text as a JSON object. Such values have no quotes, so only the
-// tool's schema says whether 12 is a number or a string.
-func (s *callSyntax) parsePairs(text, tool, tools string) json.RawMessage {
-	types, isOffered := parameterTypes(tool, tools)
-	arguments := map[string]any{}
-	for _, pair := range s.pair.FindAllStringSubmatch(text, -1) {
-		key := pair[1]
-		value := pair[2]
-		if isOffered && types[key].Type != "string" && json.Valid([]byte(value)) {
-			arguments[key] = json.RawMessage(value)
-		} else {
-			arguments[key] = value
-		}
+var (
+	toolName = regexp.MustCompile(`^` + identifier)
+	// nextPythonCall matches up to the bracket of a further call, after a comma or on a new line.
+	nextPythonCall = regexp.MustCompile(`^\s*,?\s*` + identifier + `\(`)
+)
+
+// readPythonCalls reads calls with keyword arguments, which may stand in a list.
+func readPythonCalls(text string) (calls []env.Call, rest string) {
+	r := literalReader{rest: text}
+	r.accept("[")
+	if r.accept("{") { // LFM2 writes JSON if the system message asks for it
+		return readJSONCalls(text)
 	}
-	encoded, _ := json.Marshal(arguments) // each value is a string or valid JSON
-	return encoded
+	for nextPythonCall.MatchString(r.rest) {
+		r.accept(",")
+		call := r.call("(", "=", ")")
+		if r.failed {
+			return nil, ""
+		}
+		calls = append(calls, call)
+	}
+	return calls, r.rest
 }
 
-// A parameterSchema is the JSON schema of one parameter. Its type is a string, or a list of them.
-type parameterSchema struct{ Type any }
-
-func parameterTypes(tool, tools string) (byName map[string]parameterSchema, isOffered bool) {
-	var schemas []struct {
-		Function struct {
-			Name       string
-			Parameters struct{ Properties map[string]parameterSchema }
-		}
+// call reads a tool's name, and its arguments between opener and closer.
+func (r *literalReader) call(opener, separator, closer string) env.Call {
+	name := r.acceptMatch(toolName)
+	if name == "" || !r.accept(opener) {
+		r.failed = true
 	}
-	_ = json.Unmarshal([]byte(tools), &schemas) // a schema of another form names no types
-	for _, schema := range schemas {
-		if schema.Function.Name == tool {
-			return schema.Function.Parameters.Properties, true
-		}
-	}
-	return nil, false
+	return env.Call{Name: name, Arguments: format.AppendJSON(nil, r.restOfObject(separator, closer, 0))}
 }
 
-// leadingJSON returns the JSON value that text starts with, and ignores what follows it.
-func leadingJSON(text string) (value json.RawMessage, ok bool) {
-	err := json.NewDecoder(strings.NewReader(text)).Decode(&value)
-	return value, err == nil
+// harmonyFunctions is the namespace of the tools that gpt-oss is offered.
+const harmonyFunctions = "functions."
+
+// parseHarmonyCall returns gpt-oss's call, if the turn has one, and where it starts. A call ends the turn, so there
+// is no second one.
+func parseHarmonyCall(turn string) (start int, calls []env.Call) {
+	for _, m := range final.HarmonyMessages(turn) {
+		if m.Recipient == "" {
+			continue
+		}
+		arguments, _, _ := leadingJSON(m.Body)
+		if len(arguments) == 0 {
+			return m.Start, []env.Call{{}}
+		}
+		call := jsonCall{Name: strings.TrimPrefix(m.Recipient, harmonyFunctions), Arguments: arguments}
+		return m.Start, []env.Call{call.call()}
+	}
+	return 0, nil
+}
+
+// leadingJSON returns the JSON value that text starts with, and what follows it.
+func leadingJSON(text string) (value json.RawMessage, rest string, ok bool) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	err := decoder.Decode(&value)
+	return value, text[decoder.InputOffset():], err == nil
 }
 
 // A jsonCall is a call as a model writes it, or as OpenAI's API wraps it.
 type jsonCall struct {
+	ID         any // a string, unless the model errs
 	Name       string
 	Arguments  json.RawMessage
 	Parameters json.RawMessage // Llama's name for the arguments
@@ -113,27 +163,35 @@ type jsonCall struct {
 
 // parseJSONCalls reads the JSON that text starts with, which is a call or a list of calls.
 func parseJSONCalls(text string) []env.Call {
-	unreadable := []env.Call{{}}
-	value, ok := leadingJSON(text)
-	if !ok {
-		return unreadable
-	}
-	var single jsonCall
-	if json.Unmarshal(value, &single) == nil {
-		return []env.Call{single.call()}
-	}
-	var list []jsonCall
-	if json.Unmarshal(value, &list) != nil {
-		return unreadable
-	}
-	var calls []env.Call
-	for _, item := range list {
-		calls = append(calls, item.call())
+	calls, rest := readJSONCalls(text)
+	if len(calls) == 0 && rest == text {
+		return []env.Call{{}}
 	}
 	return calls
 }
 
+// readJSONCalls also returns what follows the calls. If they are malformed, that is all of text.
+func readJSONCalls(text string) (calls []env.Call, rest string) {
+	value, rest, ok := leadingJSON(text)
+	if !ok {
+		return nil, text
+	}
+	var single jsonCall
+	if json.Unmarshal(value, &single) == nil {
+		return []env.Call{single.call()}, rest
+	}
+	var list []jsonCall
+	if json.Unmarshal(value, &list) != nil {
+		return nil, text
+	}
+	for _, item := range list {
+		calls = append(calls, item.call())
+	}
+	return calls, rest
+}
+
 func (c jsonCall) call() env.Call {
+	id, _ := c.ID.(string)
 	if c.Function != nil {
 		c = *c.Function
 	}
@@ -146,5 +204,5 @@ func (c jsonCall) call() env.Call {
 	if !json.Valid(arguments) || arguments[0] != '{' {
 		return env.Call{}
 	}
-	return env.Call{Name: c.Name, Arguments: arguments}
+	return env.Call{Name: c.Name, Arguments: arguments, ID: id}
 }

@@ -1,13 +1,14 @@
 package episode
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/agent/env"
 	"github.com/rlpipe/rlpipe/internal/hf/tokenizer"
 )
 
@@ -19,8 +20,12 @@ type ChatFormat struct {
 	stopIDs   []int32
 	render    Renderer
 	// escape breaks up special tokens in an environment's text, so that the text cannot end a turn or start another.
-	escape     func(string) string
-	callSyntax func() *callSyntax // infers the syntax once, on first use
+	escape func(string) string
+
+	// These are learned from the template once, on first use.
+	toolSupport func() toolSupport
+	callSyntax  func() *callSyntax
+	turnClosers func() []int32 // the tokens that close a turn without calls
 }
 
 // A Renderer applies a chat template. Tools is a JSON list of schemas, or empty.
@@ -46,12 +51,25 @@ const (
 var (
 	exampleQuestion = format.Message{Role: "user", Content: "?"}
 	exampleAnswer   = format.Message{Role: "assistant", Content: exampleText}
+	exampleResult   = format.Message{
+		Role:    "tool",
+		Content: "zqResult",
+		More:    format.Object{{Name: "name", Value: exampleTool}},
+	}
 )
 
-// NewChatFormat returns the format of a model. StopIDs are the tokens that end its turn, as [WithEndOfTurn]
+// NewChatFormat returns the format of a model. StopIDs are the tokens that end its turn, as [StopIDs]
 // returns them.
 func NewChatFormat(t *tokenizer.Tokenizer, stopIDs []int32, render Renderer) *ChatFormat {
-	f := &ChatFormat{tokenizer: t, stopIDs: stopIDs, escape: t.Defuser(resultOpen, resultClose)}
+	f := &ChatFormat{tokenizer: t, stopIDs: stopIDs}
+	markers := []string{resultOpen, resultClose}
+	for _, id := range stopIDs {
+		stop := f.decode([]int32{id})
+		if t.HasAddedToken(stop) { // some tokenizers do not mark their stop tokens as special
+			markers = append(markers, stop)
+		}
+	}
+	f.escape = t.Defuser(markers...)
 	return f.WithRenderer(render)
 }
 
@@ -59,27 +77,10 @@ func NewChatFormat(t *tokenizer.Tokenizer, stopIDs []int32, render Renderer) *Ch
 func (f *ChatFormat) WithRenderer(render Renderer) *ChatFormat {
 	other := *f
 	other.render = render
+	other.toolSupport = sync.OnceValue(other.learnToolSupport)
 	other.callSyntax = sync.OnceValue(other.learnCallSyntax)
+	other.turnClosers = sync.OnceValue(func() []int32 { return []int32{other.endOfTurn(), other.closerOfEarlierTurn()} })
 	return &other
-}
-
-// WithEndOfTurn adds to a model's stop ids the special token with which its chat template closes the model's turn.
-// A base model's stop ids may lack that token: Qwen's base models stop at <|endoftext|>, while their template writes
-// <|im_end|>.
-func WithEndOfTurn(stopIDs []int32, t *tokenizer.Tokenizer, render Renderer) []int32 {
-	ids := t.Encode(strings.TrimSpace(textAfterAnswer(render)), tokenizer.NoAddedSpecials)
-	if len(ids) == 0 || !t.IsSpecial(ids[0]) || slices.Contains(stopIDs, ids[0]) {
-		return stopIDs
-	}
-	// The new id goes first, because endOfText uses the last stop id to end raw text.
-	return slices.Concat(ids[:1], stopIDs)
-}
-
-// textAfterAnswer returns what the template writes after the model's turn. It is empty without a template.
-func textAfterAnswer(render Renderer) string {
-	text, _ := render([]format.Message{exampleQuestion, exampleAnswer}, "", withoutGenerationPrompt)
-	_, after, _ := strings.Cut(text, exampleText)
-	return after
 }
 
 func (f *ChatFormat) encode(text string) []int32 {
@@ -116,22 +117,52 @@ func (f *ChatFormat) cutAtStop(text string) (before, fromStop string) {
 	return text[:end], text[end:]
 }
 
-// escapeMessages returns a copy of messages whose content is escaped.
+// escapeMessages returns a copy of messages in which all text is escaped, since templates also print other fields
+// than the content.
 func (f *ChatFormat) escapeMessages(messages []format.Message) []format.Message {
 	escaped := slices.Clone(messages)
 	for i := range escaped {
 		escaped[i].Content = f.escape(escaped[i].Content)
+		escaped[i].More = f.escapeObject(escaped[i].More)
 	}
 	return escaped
 }
 
-// renderWithTools applies the chat template. If the template does not support tools, the schemas, calls and results
-// are first rewritten as plain text.
+func (f *ChatFormat) escapeObject(object format.Object) format.Object {
+	escaped := slices.Clone(object)
+	for i, field := range object {
+		escaped[i] = format.Field{Name: f.escape(field.Name), Value: f.escapeValue(field.Value)}
+	}
+	return escaped
+}
+
+func (f *ChatFormat) escapeValue(value any) any {
+	switch value := value.(type) {
+	case string:
+		return f.escape(value)
+	case format.Object:
+		return f.escapeObject(value)
+	case []any:
+		escaped := make([]any, len(value))
+		for i, item := range value {
+			escaped[i] = f.escapeValue(item)
+		}
+		return escaped
+	}
+	return value
+}
+
+// renderWithTools applies the chat template. Any schemas, calls and results that the template does not support are
+// first rewritten into a form that it does.
 func (f *ChatFormat) renderWithTools(
 	messages []format.Message, tools string, addGenerationPrompt bool,
 ) (string, error) {
-	usesTools := tools != "" || slices.ContainsFunc(messages, isToolResult)
-	if !usesTools || !f.callSyntax().templateLacksTools {
+	if tools == "" && !slices.ContainsFunc(messages, isToolResult) {
+		return f.render(messages, tools, addGenerationPrompt)
+	}
+	support := f.toolSupport()
+	if !support.none {
+		messages, tools = support.adapt(messages, tools)
 		return f.render(messages, tools, addGenerationPrompt)
 	}
 	plain := toolsAsPlainText(messages, tools)
@@ -146,17 +177,23 @@ func (f *ChatFormat) takesSystemMessage() bool {
 	return err == nil
 }
 
+// A pastTurn is what the tokens after a model's turn depend on.
+type pastTurn struct {
+	stop  int32 // the stop token that the model ended the turn with, or noToken
+	calls []env.Call
+}
+
 // tokensBetweenTurns returns the tokens from the end of the model's turn, through messages, to the start of its
-// next turn. EndedAtStop says that the model has already written the token that closes its turn.
+// next turn.
 //
 // The model's real turn is not rendered again, because a template may rewrite it, and its text may not give the
 // same ids. An example turn is rendered in its place, and the text up to the end of that example turn is cut off.
-func (f *ChatFormat) tokensBetweenTurns(messages []format.Message, tools string, endedAtStop bool) ([]int32, error) {
+func (f *ChatFormat) tokensBetweenTurns(last pastTurn, messages []format.Message, tools string) ([]int32, error) {
 	messages = f.escapeMessages(messages)
 	standIn := exampleAnswer
 	lastPlaceholder := exampleText
-	if isToolResult(messages[0]) && !f.callSyntax().templateLacksTools {
-		standIn, lastPlaceholder = callsAnsweredBy(messages)
+	if isToolResult(messages[0]) && !f.toolSupport().none {
+		standIn, lastPlaceholder = callsAnsweredBy(messages, last.calls)
 	}
 	conversation := slices.Concat([]format.Message{exampleQuestion, standIn}, messages)
 	text, err := f.renderWithTools(conversation, tools, withGenerationPrompt)
@@ -168,48 +205,35 @@ func (f *ChatFormat) tokensBetweenTurns(messages []format.Message, tools string,
 		return nil, errors.New("the chat template leaves out earlier turns")
 	}
 	_, fromStop := f.cutAtStop(after)
-	if fromStop == "" {
-		return f.encode(after), nil
+	tokens := f.encode(cmp.Or(fromStop, after))
+	if len(tokens) == 0 || last.stop == noToken {
+		return tokens, nil
 	}
-	tokens := f.encode(fromStop)
-	if endedAtStop && f.isStop(tokens[0]) {
+	// A sampled token stays, so any stop token takes the place of the template's closer. It cannot replace Gemma 4's
+	// <|tool_response>, which also opens the result.
+	if tokens[0] == last.stop || slices.Contains(f.turnClosers(), tokens[0]) {
 		return tokens[1:], nil
 	}
 	return tokens, nil
 }
 
-// callsAnsweredBy returns an example turn with a call for each tool result that messages begins with, since
-// templates check that results match calls. It gives those results the ids of their calls, in place.
-func callsAnsweredBy(messages []format.Message) (turn format.Message, lastPlaceholder string) {
-	var calls []any
-	for i := 0; i < len(messages) && isToolResult(messages[i]); i++ {
-		name, _ := messages[i].More.Get("name")
-		if name == nil {
-			name = exampleTool
-		}
-		lastPlaceholder = fmt.Sprint(exampleSecondValue, i)
-		calls = append(calls, exampleCall(callID(i), name, lastPlaceholder))
-		messages[i].More = append(format.Object{{Name: "tool_call_id", Value: callID(i)}}, messages[i].More...)
-	}
-	return withToolCalls(format.Message{Role: "assistant"}, calls...), lastPlaceholder
-}
-
-// assistantText returns an assistant's message, with its tool calls, as the model would write it.
-func (f *ChatFormat) assistantText(m format.Message, tools string) (string, error) {
-	_, hasCalls := m.More.Get(toolCallsKey)
-	if !hasCalls {
-		return m.Content, nil
-	}
+// writeCalls returns an assistant's message with tool calls as the model would write it, and the token that ends it.
+func (f *ChatFormat) writeCalls(m format.Message, tools string) (text string, stop int32, err error) {
 	prompt, err := f.renderWithTools([]format.Message{exampleQuestion}, tools, withGenerationPrompt)
 	if err != nil {
-		return "", err
+		return "", noToken, err
 	}
 	whole, err := f.renderWithTools([]format.Message{exampleQuestion, m}, tools, withoutGenerationPrompt)
 	if err != nil {
-		return "", err
+		return "", noToken, err
 	}
-	text, _ := f.cutAtStop(whole[sharedPrefixLength(prompt, whole):])
-	return text, nil
+	text, _ = f.cutAtStop(whole[sharedPrefixLength(prompt, whole):])
+	// A result always follows, so the turn does not end as a conversation's last turn would.
+	after, err := f.tokensBetweenTurns(pastTurn{stop: noToken}, []format.Message{exampleResult}, tools)
+	if len(after) > 0 && f.isStop(after[0]) {
+		return text, after[0], nil
+	}
+	return text, f.endOfTurn(), err
 }
 
 // sharedPrefixLength returns where two renderings begin to differ. That is never inside a character, nor inside

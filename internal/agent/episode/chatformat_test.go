@@ -48,35 +48,46 @@ var templates = map[string]string{
 	"no tools":  "{% for m in messages %}" + plainTurn + "{% endfor %}" + generationPrompt,
 }
 
-// chatFormatOf pairs a chat template with the small model's tokenizer.
-func chatFormatOf(t *testing.T, source string) *ChatFormat {
+func folderWith(t *testing.T, files map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()
-	for name, text := range map[string]string{
-		"chat_template.jinja":   source,
-		"tokenizer_config.json": `{"bos_token": "", "eos_token": "<end>"}`,
-	} {
+	for name, text := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666); err != nil {
 			t.Fatal(err)
 		}
 	}
+	return dir
+}
+
+// rendererOf applies the chat template in dir, with args for its variables.
+func rendererOf(t *testing.T, dir, args string) Renderer {
+	t.Helper()
 	template, err := chat.Load(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	tok, err := tokenizer.Load("../../../testdata/models/llama")
-	if err != nil {
-		t.Fatal(err)
-	}
-	render := func(messages []format.Message, tools string, addGenerationPrompt bool) (string, error) {
+	return func(messages []format.Message, tools string, addGenerationPrompt bool) (string, error) {
 		var list []any
 		for _, m := range messages {
 			list = append(list, m.Object())
 		}
-		options := chat.Options{NoGenerationPrompt: !addGenerationPrompt}
+		options := chat.Options{Args: []byte(args), NoGenerationPrompt: !addGenerationPrompt}
 		return template.Render(format.AppendJSON(nil, list), []byte(tools), options)
 	}
-	return NewChatFormat(tok, tok.Encode("<end>", false), render)
+}
+
+// chatFormatOf pairs a chat template with the small model's tokenizer.
+func chatFormatOf(t *testing.T, source string) *ChatFormat {
+	t.Helper()
+	dir := folderWith(t, map[string]string{
+		"chat_template.jinja":   source,
+		"tokenizer_config.json": `{"bos_token": "", "eos_token": "<end>"}`,
+	})
+	tok, err := tokenizer.Load("../../../testdata/models/llama")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return NewChatFormat(tok, tok.Encode("<end>", false), rendererOf(t, dir, ""))
 }
 
 // callOfAdd is a turn that calls the offered tool. Its string argument looks like a number.
@@ -87,7 +98,7 @@ func callOfAdd() format.Message {
 
 func writtenCallOfAdd(t *testing.T, f *ChatFormat) string {
 	t.Helper()
-	text, err := f.assistantText(callOfAdd(), offeredTools)
+	text, _, err := f.writeCalls(callOfAdd(), offeredTools)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -99,8 +110,8 @@ func TestACallIsReadAsItsTemplateWritesIt(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f := chatFormatOf(t, source)
 			syntax := f.callSyntax()
-			if syntax.templateLacksTools != strings.HasPrefix(name, "no ") {
-				t.Errorf("templateLacksTools is %v", syntax.templateLacksTools)
+			if f.toolSupport().none != strings.HasPrefix(name, "no ") {
+				t.Errorf("toolSupport is %+v", f.toolSupport())
 			}
 
 			text := writtenCallOfAdd(t, f)
@@ -137,9 +148,8 @@ func TestAPromptThatOpensReasoningCutsNoTag(t *testing.T) {
 }
 
 func TestAnUnknownWayToCallIsRefused(t *testing.T) {
-	const pythonCall = `<call>{{ c.name }}({% for k, v in c.arguments | items %}` +
-		`{{ k }}='{{ v }}'{{ ")" if loop.last else ", " }}{% endfor %}`
-	runner, input := scripted(chatFormatOf(t, templateWithCall(pythonCall)), nil, env.Reply{})
+	const positional = `<call>{{ c.name }}({{ c.arguments.values() | join(", ") }})`
+	runner, input := scripted(chatFormatOf(t, templateWithCall(positional)), nil, env.Reply{})
 	input.Tools = offeredTools
 	_, err := runner.Play(t.Context(), *input)
 	if err == nil || !strings.Contains(err.Error(), "cannot be read back") {

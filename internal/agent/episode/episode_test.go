@@ -44,7 +44,7 @@ func scripted(f *ChatFormat, lines []string, replies ...env.Reply) (*Runner, *In
 	session := &scriptedSession{format: f, lines: lines}
 	model := TokenModel{
 		Format:  f,
-		Context: 1000,
+		Context: 10_000,
 		Open:    func(context.Context, []int32, uint64, int) Session { return session },
 	}
 	runner := &Runner{Environment: env.Environment{Start: start, Turns: 5}, MaxTokens: 500}

@@ -3,8 +3,8 @@ package episode
 // This file builds the chat messages of tool calls and results.
 
 import (
-	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -47,6 +47,59 @@ func withToolCalls(m format.Message, calls ...any) format.Message {
 	return m
 }
 
+// callsOf returns the calls in a message's field tool_calls.
+func callsOf(m format.Message) []env.Call {
+	calls, _ := m.More.Get(toolCallsKey)
+	if calls == nil {
+		return nil
+	}
+	return parseJSONCalls(string(format.AppendJSON(nil, calls)))
+}
+
+// A template may print a call's name and id next to a bracket of its own, which would complete a special token.
+// So a model's choice of them is used only in these forms.
+var (
+	safeName   = regexp.MustCompile(`^[\pL\pN_./:-]*$`)
+	safeCallID = regexp.MustCompile(`^[[:alnum:]]{9}$`)
+)
+
+// callsAnsweredBy returns an example turn with a call for each tool result that messages begins with, since
+// templates check that results match calls. It gives those results the ids and names of their calls, in place.
+// Made holds the calls that the model really made.
+func callsAnsweredBy(messages []format.Message, made []env.Call) (turn format.Message, lastPlaceholder string) {
+	var calls []any
+	for i := 0; i < len(messages) && isToolResult(messages[i]); i++ {
+		id := callID(i)
+		name := exampleTool
+		if i < len(made) {
+			name = made[i].Name
+			if safeCallID.MatchString(made[i].ID) {
+				id = made[i].ID
+			}
+		}
+		named, _ := messages[i].More.Get("name")
+		if named != nil {
+			name = fmt.Sprint(named)
+		}
+		if !safeName.MatchString(name) {
+			name = "unknown"
+		}
+		lastPlaceholder = fmt.Sprint(exampleSecondValue, i)
+		calls = append(calls, exampleCall(id, name, lastPlaceholder))
+		messages[i].More = withField(messages[i].More, "tool_call_id", id)
+		if named != nil {
+			messages[i].More = withField(messages[i].More, "name", name)
+		}
+	}
+	return withToolCalls(format.Message{Role: "assistant"}, calls...), lastPlaceholder
+}
+
+// withField returns a copy of object in which a field has this value.
+func withField(object format.Object, name string, value any) format.Object {
+	others := slices.DeleteFunc(slices.Clone(object), func(f format.Field) bool { return f.Name == name })
+	return append(others, format.Field{Name: name, Value: value})
+}
+
 // toolsAsPlainText rewrites a conversation for a template that does not support tools. The schemas go into the system
 // message, each call into the text of its turn, and each result into a user's message.
 func toolsAsPlainText(messages []format.Message, tools string) []format.Message {
@@ -66,22 +119,17 @@ func toolsAsPlainText(messages []format.Message, tools string) []format.Message 
 }
 
 func describeTools(tools string) string {
-	var schemas []struct{ Function json.RawMessage }
-	_ = json.Unmarshal([]byte(tools), &schemas) // a list of another form describes no tool
 	text := "You can call these tools:"
-	for _, schema := range schemas {
-		text += "\n" + string(schema.Function)
+	for _, schema := range functionSchemas(tools) {
+		text += "\n" + schema
 	}
 	return text + "\nTo call one, reply " + callOpen + `{"name": ..., "arguments": {...}}` + callClose
 }
 
 func asPlainMessage(m format.Message) format.Message {
 	content := m.Content
-	calls, hasCalls := m.More.Get(toolCallsKey)
-	if hasCalls {
-		for _, call := range parseJSONCalls(string(format.AppendJSON(nil, calls))) {
-			content += fmt.Sprintf(`%s{"name": %q, "arguments": %s}%s`, callOpen, call.Name, call.Arguments, callClose)
-		}
+	for _, call := range callsOf(m) {
+		content += fmt.Sprintf(`%s{"name": %q, "arguments": %s}%s`, callOpen, call.Name, call.Arguments, callClose)
 	}
 	if isToolResult(m) {
 		return format.Message{Role: "user", Content: resultOpen + "\n" + content + "\n" + resultClose}

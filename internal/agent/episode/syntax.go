@@ -10,19 +10,21 @@ import (
 	"github.com/rlpipe/rlpipe/format"
 )
 
-// A callSyntax is the way in which a model writes a tool call. There are three styles:
+// A callSyntax is the way in which a model writes a tool call. There are these styles:
 //
 //	jsonObject    <tool_call>{"name": "add", "arguments": {"n": 2}}
 //	nameThenJSON  [TOOL_CALLS]add[ARGS]{"n": 2}
 //	taggedPairs   <tool_call><function=add><parameter=n>2</parameter>
+//	pythonCalls   <|tool_call_start|>[add(n=2), add(n=3)]
+//	gemmaObject   <|tool_call>call:add{n:2,unit:<|"|>cm<|"|>}
+//	harmony       to=functions.add<|channel|>commentary json<|message|>{"n": 2}
 type callSyntax struct {
 	style   callStyle
 	opening string         // the text before each call; if it is empty, a call is a whole turn
-	name    *regexp.Regexp // captures the tool's name, up to the arguments; nil for jsonObject
+	name    *regexp.Regexp // captures the tool's name, up to the arguments; for nameThenJSON and taggedPairs
 	pair    *regexp.Regexp // captures a key and its value; nil except for taggedPairs
 
-	templateLacksTools bool // the template does not support tools, so the Hermes syntax is used
-	unsupported        bool // the template has a style that is none of the three
+	unsupported bool // the template has a style that is none of these
 }
 
 type callStyle int
@@ -31,17 +33,26 @@ const (
 	jsonObject callStyle = iota
 	nameThenJSON
 	taggedPairs
+	pythonCalls
+	gemmaObject
+	harmony
 )
 
 // learnCallSyntax infers the syntax from an example, and checks it by reading that example back.
 func (f *ChatFormat) learnCallSyntax() *callSyntax {
+	if f.toolSupport().none {
+		return &callSyntax{style: jsonObject, opening: callOpen}
+	}
 	example := f.renderExampleCall()
 	syntax := inferCallSyntax(example)
-	syntax.unsupported = !syntax.templateLacksTools && !syntax.readsExample(example)
+	syntax.unsupported = syntax.unsupported || !syntax.readsExample(example)
 	return syntax
 }
 
 func (s *callSyntax) readsExample(example string) bool {
+	if s.style == harmony {
+		example = strings.TrimPrefix(example, "<|end|>") // of the message with the text before the call
+	}
 	calls := s.parse(example, "")
 	if len(calls) != 1 || calls[0].Name != exampleTool {
 		return false
@@ -53,15 +64,10 @@ func (s *callSyntax) readsExample(example string) bool {
 		arguments[exampleSecondKey] == exampleSecondValue
 }
 
-// renderExampleCall returns what the model writes to make the example call, or "" if the template lacks tools.
+// renderExampleCall returns what the model writes to make the example call, or "" if the template fails.
 func (f *ChatFormat) renderExampleCall() string {
-	const (
-		offeredTool = "zqOffered"
-		tools       = `[{"type": "function", "function": {"name": "` + offeredTool + `", "description": "?", ` +
-			`"parameters": {"type": "object", "properties": {}, "required": []}}}]`
-	)
-	prompt, err := f.render([]format.Message{exampleQuestion}, tools, withGenerationPrompt)
-	if err != nil || !strings.Contains(prompt, offeredTool) {
+	prompt, err := f.renderWithTools([]format.Message{exampleQuestion}, exampleTools, withGenerationPrompt)
+	if err != nil {
 		return ""
 	}
 	// Text before the call shows exactly where the call starts. Some templates allow no text there, so the second
@@ -69,7 +75,7 @@ func (f *ChatFormat) renderExampleCall() string {
 	for _, content := range []string{exampleText, ""} {
 		call := exampleCall(callID(0), exampleTool, exampleSecondValue)
 		turn := withToolCalls(format.Message{Role: "assistant", Content: content}, call)
-		whole, err := f.render([]format.Message{exampleQuestion, turn}, tools, withoutGenerationPrompt)
+		whole, err := f.renderWithTools([]format.Message{exampleQuestion, turn}, exampleTools, withoutGenerationPrompt)
 		nameAt := strings.Index(whole, exampleTool)
 		if err != nil || nameAt < 0 {
 			continue
@@ -96,7 +102,7 @@ const identifier = `([\w.-]+)`
 func inferCallSyntax(example string) *callSyntax {
 	parts := exampleParts.FindStringSubmatch(example)
 	if parts == nil {
-		return &callSyntax{style: jsonObject, opening: callOpen, templateLacksTools: true}
+		return &callSyntax{style: jsonObject, unsupported: true}
 	}
 	beforeName := parts[1]
 	afterName := parts[2]
@@ -109,7 +115,14 @@ func inferCallSyntax(example string) *callSyntax {
 		return &callSyntax{style: jsonObject, opening: strings.Trim(opening, " \n")}
 	}
 	opening := strings.TrimSpace(beforeName)
-	if strings.HasSuffix(afterName, `{"`) {
+	switch {
+	case strings.HasSuffix(opening, "to="+harmonyFunctions):
+		return &callSyntax{style: harmony}
+	case afterName == "(":
+		return &callSyntax{style: pythonCalls, opening: strings.TrimSuffix(opening, "[")}
+	case afterKey == ":"+gemmaQuote:
+		return &callSyntax{style: gemmaObject, opening: opening}
+	case strings.HasSuffix(afterName, `{"`):
 		name := regexp.MustCompile(`^\s*` + identifier + `[^{]*`)
 		return &callSyntax{style: nameThenJSON, opening: opening, name: name}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/agent/env"
+	"github.com/rlpipe/rlpipe/internal/reward/final"
 )
 
 // A TokenModel is a [Model] that reads and writes token ids.
@@ -37,7 +38,7 @@ type Turn struct {
 }
 
 func (m TokenModel) newConversation(t *Trajectory, seed uint64) conversation {
-	return &tokenConversation{Trajectory: t, model: m, format: m.Format, seed: seed}
+	return &tokenConversation{Trajectory: t, model: m, format: m.Format, seed: seed, last: pastTurn{stop: noToken}}
 }
 
 // A tokenConversation is the [conversation] of a [TokenModel].
@@ -47,8 +48,11 @@ type tokenConversation struct {
 	format *ChatFormat
 	seed   uint64
 
-	session     Session // nil until the first turn is sampled
-	endedAtStop bool    // the last turn ended with a stop token
+	session Session // nil until the first turn is sampled
+	last    pastTurn
+	// opensReasoning says that the text before the current turn has opened the reasoning.
+	opensReasoning bool
+	inTurn         bool // the model's next tokens continue a turn, and do not begin one
 }
 
 // A tokenKind says how a token is marked for the loss.
@@ -63,7 +67,7 @@ const (
 func (c *tokenConversation) open(input Input, first env.Reply) error {
 	if c.Tools != "" && c.format.callSyntax().unsupported {
 		return fatalError{fmt.Errorf("the chat template writes a tool call as %.200q, which cannot be read back; "+
-			"JSON can, and so can tags around each key and value", c.format.renderExampleCall())}
+			"JSON can, and so can tags around each value and Python's calls after a tag", c.format.renderExampleCall())}
 	}
 	first.Messages = c.format.escapeMessages(first.Messages)
 	if err := c.makePrompt(input, first); err != nil {
@@ -73,8 +77,23 @@ func (c *tokenConversation) open(input Input, first env.Reply) error {
 	if c.limit < 1 || len(c.Prompt) == 0 {
 		return fmt.Errorf("a prompt has %d tokens, and the model's context holds %d", len(c.Prompt), c.model.Context)
 	}
-	return c.addInlineText(first)
+	return c.beginTurn(first)
 }
+
+// beginTurn adds the text with which a reply begins the model's turn, and notes whether the reasoning is then open.
+// That can change from turn to turn: Gemma 4's template opens it only after a tool's result.
+func (c *tokenConversation) beginTurn(reply env.Reply) error {
+	c.inTurn = false
+	if err := c.addInlineText(reply); err != nil {
+		return err
+	}
+	const tailTokens = 64
+	tail := slices.Concat(lastOf(c.Prompt, tailTokens), lastOf(c.Tokens, tailTokens))
+	c.opensReasoning = final.OpensReasoning(c.format.decode(lastOf(tail, tailTokens)))
+	return nil
+}
+
+func lastOf(tokens []int32, n int) []int32 { return tokens[max(0, len(tokens)-n):] }
 
 func (c *tokenConversation) makePrompt(input Input, first env.Reply) error {
 	if startsAsRawText(input, first) {
@@ -104,7 +123,7 @@ func (c *tokenConversation) encodeAsRawText(messages []format.Message) []int32 {
 	return c.format.encode(text.String())
 }
 
-func (c *tokenConversation) canContinueTurn() bool { return !c.endedAtStop }
+func (c *tokenConversation) canContinueTurn() bool { return c.last.stop == noToken }
 
 func (c *tokenConversation) observe(reply env.Reply) error {
 	tokens, err := c.encodeMessages(reply.Messages)
@@ -113,6 +132,9 @@ func (c *tokenConversation) observe(reply env.Reply) error {
 	}
 	if err := c.addObserved(tokens, masked); err != nil {
 		return err
+	}
+	if len(reply.Messages) > 0 {
+		return c.beginTurn(reply)
 	}
 	return c.addInlineText(reply)
 }
@@ -124,7 +146,7 @@ func (c *tokenConversation) encodeMessages(messages []format.Message) ([]int32, 
 	case len(messages) == 0:
 		return nil, nil
 	}
-	return c.format.tokensBetweenTurns(messages, c.Tools, c.endedAtStop)
+	return c.format.tokensBetweenTurns(c.last, messages, c.Tools)
 }
 
 // addInlineText adds the text that a reply puts inside the model's own turn.
@@ -133,6 +155,7 @@ func (c *tokenConversation) addInlineText(reply env.Reply) error {
 		return nil
 	}
 	c.Turns = append(c.Turns, format.Message{Role: InlineRole, Content: reply.Text})
+	c.inTurn = true
 	kind := masked
 	if reply.ByHelper {
 		kind = byHelper
@@ -187,14 +210,18 @@ func (c *tokenConversation) addTurn(turn Turn, kind tokenKind) env.Action {
 	c.Spans = append(c.Spans, int32(start), int32(len(c.Tokens)))
 
 	content := turn.Tokens
-	c.endedAtStop = c.format.isStop(content[len(content)-1])
-	if c.endedAtStop {
+	c.StartsInReasoning = c.opensReasoning
+	c.inTurn = true
+	c.last = pastTurn{stop: noToken}
+	if c.format.isStop(content[len(content)-1]) {
+		c.last.stop = content[len(content)-1]
 		content = content[:len(content)-1]
 	}
 	action := env.Action{Role: c.Role, Text: c.format.decode(content)}
 	c.addOwnTurn(format.Message{Role: "assistant", Content: action.Text})
 	if c.Tools != "" {
 		action.Calls = c.format.callSyntax().parse(action.Text, c.Tools)
+		c.last.calls = action.Calls
 	}
 	return action
 }
@@ -202,19 +229,27 @@ func (c *tokenConversation) addTurn(turn Turn, kind tokenKind) env.Action {
 // encodeTurn returns the tokens that the model would sample to say a message.
 // They end with a stop token, unless one of stops would have ended the turn before that.
 func (c *tokenConversation) encodeTurn(m format.Message, stops []string) ([]int32, error) {
-	text, err := c.format.assistantText(m, c.Tools)
-	if err != nil {
-		return nil, err
+	text := m.Content
+	stop := c.format.endOfText()
+	switch {
+	case len(callsOf(m)) > 0:
+		var err error
+		text, stop, err = c.format.writeCalls(m, c.Tools)
+		if err != nil {
+			return nil, err
+		}
+	case c.isChat() && c.inTurn:
+		stop = c.format.endOfTurn()
+	case c.isChat():
+		text = AsTurn(text, c.format.tokenizer, c.format.render)
+		stop = c.format.endOfTurn()
 	}
 	tokens := c.format.encode(text)
 	endsText := func(stop string) bool { return strings.HasSuffix(text, stop) }
-	switch {
-	case slices.ContainsFunc(stops, endsText):
+	if slices.ContainsFunc(stops, endsText) {
 		return tokens, nil
-	case c.isChat():
-		return append(tokens, c.format.endOfTurn()), nil
 	}
-	return append(tokens, c.format.endOfText()), nil
+	return append(tokens, stop), nil
 }
 
 func (c *tokenConversation) close(ctx context.Context) {

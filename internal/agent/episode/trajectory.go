@@ -31,6 +31,8 @@ type Trajectory struct {
 	Entropy  []float32
 	Mask     []bool // the loss uses the token
 	ByHelper []bool // a helper's model wrote the token
+	// StartsInReasoning says that the reasoning was already open when the role began its last turn.
+	StartsInReasoning bool
 
 	player       Player
 	conversation conversation

@@ -24,6 +24,13 @@ var commonCalls = []string{
 	// Mistral
 	`[TOOL_CALLS] [{"name": "NAME", "arguments": ` + exampleArguments + `}]`,
 	`[TOOL_CALLS]NAME[ARGS]` + exampleArguments,
+	// Granite 3 and Phi-4-mini
+	jsonCallsOpen + `[{"name": "NAME", "arguments": ` + exampleArguments + `}]`,
+	// LFM2 and OLMo 3
+	pythonCallsOpen + `[NAME(KEY1="VALUE1", KEY2="VALUE2`,
+	`<function_calls>NAME(KEY1="VALUE1", KEY2="VALUE2`,
+	// Gemma 4
+	`<|tool_call>call:NAME{KEY1:<|"|>VALUE1<|"|>,KEY2:<|"|>VALUE2`,
 	// DeepSeek
 	"<｜tool▁call▁begin｜>function<｜tool▁sep｜>NAME\n```json\n" + exampleArguments,
 	"<｜tool▁call▁begin｜>NAME<｜tool▁sep｜>" + exampleArguments,
@@ -50,6 +57,10 @@ var commonSyntaxes = sync.OnceValue(func() []*callSyntax {
 // ParseCommonCalls returns the tool calls in the text of a turn, and the text before them. Tools holds the schemas.
 // Answered says that tool results follow the turn. Only then is a turn that is nothing but JSON taken for a call.
 func ParseCommonCalls(turn, tools string, answered bool) (before string, calls []env.Call) {
+	start, calls := parseHarmonyCall(turn)
+	if len(calls) > 0 && !isUnreadable(calls[0]) {
+		return turn[:start], calls
+	}
 	for _, syntax := range commonSyntaxes() {
 		calls = slices.DeleteFunc(syntax.parse(turn, tools), isUnreadable)
 		if len(calls) > 0 {

@@ -18,7 +18,8 @@ func Tagged(tag, text string) string {
 }
 
 // specialTokenStart matches the start of the special tokens of the common model families.
-var specialTokenStart = regexp.MustCompile(`<([|｜]|/?s>|(?:start|end)_of_turn>)|\[(/?(?:INST|TOOL_[A-Z]+)\])`)
+var specialTokenStart = regexp.MustCompile(
+	`<([|｜]|\w+\|>|(?:/?s|bos|eos|(?:start|end)_of_turn)>)|\[(/?(?:INST|(?:TOOL|SYSTEM|AVAILABLE)_[A-Z]+)\])`)
 
 // WithoutSpecials breaks up anything that looks like a special token, with a space after its first bracket.
 // It is for text that goes to a server, whose tokenizer rlpipe cannot see.

@@ -12,7 +12,7 @@ import (
 // DeepSeek's <｜User｜>. It leaves out tags such as <think> and <tool_call>, because instructions to the model need to
 // mention those.
 var turnMarker = regexp.MustCompile(
-	`^(<[|｜]|<(start|end)_of_turn>|\[/?(INST|SYSTEM_PROMPT|TOOL_RESULTS|AVAILABLE_TOOLS)\])`)
+	`^(<[|｜]|<\w+\|>|<(start|end)_of_turn>|\[/?(INST|SYSTEM_PROMPT|TOOL_RESULTS|AVAILABLE_TOOLS)\])`)
 
 // Defuser returns a function that makes untrusted text safe to put into a prompt. The function inserts a space
 // into each special token, each added token that frames a turn, and each of the strings in markers, so that Encode

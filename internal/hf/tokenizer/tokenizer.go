@@ -120,6 +120,13 @@ func (t *Tokenizer) Size() int { return len(t.pieces) }
 // IsSpecial reports whether a token is marked as special, and not only added to the vocabulary.
 func (t *Tokenizer) IsSpecial(id int32) bool { return t.special[id] }
 
+// HasAddedToken reports whether text is one of the added tokens, special or not.
+func (t *Tokenizer) HasAddedToken(text string) bool {
+	_, isRaw := t.rawAdded.byContent[text]
+	_, isNormalized := t.normalizedAdded.byContent[t.normalize(text)]
+	return isRaw || isNormalized
+}
+
 // BOS returns the id of the configured bos_token, if there is one.
 func (t *Tokenizer) BOS() (int32, bool) { return t.bos, t.bos >= 0 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/agent/episode"
 	"github.com/rlpipe/rlpipe/internal/hf/chat"
 	"github.com/rlpipe/rlpipe/internal/hf/tokenizer"
 )
@@ -87,6 +88,21 @@ func (t *Text) Render(messages []format.Message, tools string, open bool) (strin
 	options.NoGenerationPrompt = !open
 	options.Continue = open
 	return t.template.Render(asJSON(messages), []byte(tools), options)
+}
+
+// AsTurn returns a finished completion of a row as the model would write it. A plain answer to a chat gets what the
+// template puts before an answer, such as the name of gpt-oss's final channel.
+func (t *Text) AsTurn(rows *format.Batch, i int, completion string) (string, error) {
+	messages := format.Messages.Lookup(format.NewScanner(rows.Slice(i, i+1))).Values[0]
+	startsTurn := len(messages) > 0 && messages[len(messages)-1].Role != "assistant"
+	if !startsTurn {
+		return completion, nil
+	}
+	args, err := format.TemplateArgs(rows, i)
+	if err != nil {
+		return "", err
+	}
+	return episode.AsTurn(completion, t.Tokenizer, t.WithArgs(args).Render), nil
 }
 
 // CheckPrompt refuses a prompt that the model cannot read.
