@@ -65,11 +65,17 @@ func Rollouts(rows *format.Batch, loadText func() (*Text, error)) ([]Rollout, er
 		if !completions.Has(i) {
 			return nil, fmt.Errorf("%s: no completion: the row needs tokens or completion; sample adds them", rows.Where(i))
 		}
-		const addSpecial = false
-		r.Completion = t.Encode(completions.Values[i], addSpecial)
+		text := completions.Values[i]
+		var end []int32
 		if cmp.Or(finishes.Values[i], "stop") == "stop" {
-			r.Completion = append(r.Completion, t.endTokens(isChat(rows, i))...)
+			end = t.endTokens(isChat(rows, i))
+			text, err = t.AsTurn(rows, i, text)
+			if err != nil {
+				return nil, err
+			}
 		}
+		const addSpecial = false
+		r.Completion = append(t.Encode(text, addSpecial), end...)
 	}
 	return rollouts, nil
 }

@@ -5,6 +5,7 @@ package score
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
@@ -129,7 +130,12 @@ func (sc *scorer) checkTokenizer(row *format.Batch, ids []int32) error {
 	const skipSpecial = false
 	decode := func(ids []int32) string { return tokenizer.Decode(ids, skipSpecial) }
 	withoutStopToken := ids[:len(ids)-1]
-	if completion == decode(ids) || completion == decode(withoutStopToken) || startsEpisode(row, ids, completion, decode) {
+	asTurn, err := tokenizer.AsTurn(row, 0, completion)
+	if err != nil {
+		return err
+	}
+	isCompletion := func(ids []int32) bool { return slices.Contains([]string{completion, asTurn}, decode(ids)) }
+	if isCompletion(ids) || isCompletion(withoutStopToken) || startsEpisode(row, ids, completion, decode) {
 		return nil
 	}
 	return fmt.Errorf("%s reads the row's tokens as %.40q, so it has another tokenizer; "+
