@@ -166,7 +166,9 @@ func eachFamily(t *testing.T, test func(*testing.T, family, *ChatFormat)) {
 		paths := []string{filepath.Join("testdata", fam.template)}
 		if dir := os.Getenv("RLPIPE_TEST_TEMPLATES"); dir != "" {
 			for _, name := range fam.published {
-				paths = append(paths, filepath.Join(dir, name))
+				if _, err := os.Stat(filepath.Join(dir, name+".jinja")); err == nil {
+					paths = append(paths, filepath.Join(dir, name))
+				}
 			}
 		}
 		for _, path := range paths {

@@ -134,6 +134,7 @@ func (s *sampler) withTurns(rows *format.Batch, all []episodeRow) *format.Batch 
 	if !s.policy.model.traits().hasTokenizer {
 		return rows.Without(format.ToolCalls.Name()) // the calls are in the turns
 	}
+	rows = set(rows, format.StartsInReasoning, all, func(e episodeRow) bool { return e.StartsInReasoning })
 	rows = set(rows, format.Mask, all, func(e episodeRow) []bool { return e.Mask })
 	if len(s.plan.environment.Helpers) > 0 {
 		rows = set(rows, format.Advised, all, func(e episodeRow) []bool { return e.ByHelper })

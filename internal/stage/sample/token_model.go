@@ -43,7 +43,7 @@ func newTokenModel(config Config, sampling Sampling, weights *policy.Loader, l l
 	if hasEOS {
 		stopIDs = append(stopIDs, eos)
 	}
-	stopIDs = episode.WithEndOfTurn(stopIDs, text.Tokenizer, text.Render)
+	stopIDs = episode.StopIDs(stopIDs, text.Tokenizer, text.Render)
 
 	backend, err := l.launch(weights, decoding{Sampling: sampling, stopIDs: stopIDs, tokenBytes: text.TokenBytes})
 	if err != nil {
