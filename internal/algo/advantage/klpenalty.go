@@ -24,3 +24,19 @@ func klPenalties(step *Step, coefficient float64) (TokenValues, error) {
 	}
 	return penalties, nil
 }
+
+// klPenaltiesOrZeros is klPenalties, but with a coefficient of 0 the rows need no log-probabilities.
+func klPenaltiesOrZeros(step *Step, coefficient float64) (TokenValues, error) {
+	if coefficient != 0 {
+		return klPenalties(step, coefficient)
+	}
+	lengths, err := step.Lengths()
+	if err != nil {
+		return nil, err
+	}
+	zeros := make(TokenValues, len(lengths))
+	for row, length := range lengths {
+		zeros[row] = make([]float64, length)
+	}
+	return zeros, nil
+}

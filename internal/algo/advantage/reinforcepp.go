@@ -2,10 +2,7 @@ package advantage
 
 import (
 	"errors"
-	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/rlpipe/rlpipe/internal/base/method"
 )
@@ -44,7 +41,7 @@ func (rp *reinforcePP) Settings() []method.Setting {
 func (rp *reinforcePP) Needs() Needs { return Needs{Rewards: true, Groups: rp.baseline} }
 
 func (rp *reinforcePP) Estimate(step *Step) error {
-	penalties, err := rp.penalties(step)
+	penalties, err := klPenaltiesOrZeros(step, rp.kl)
 	if err != nil {
 		return err
 	}
@@ -62,8 +59,7 @@ func (rp *reinforcePP) Estimate(step *Step) error {
 		return errors.New("whitening needs at least two scored tokens in a step")
 	}
 
-	const varianceEps = 1e-8
-	standardize(returns, func(x []float64) float64 { return math.Sqrt(stat.Variance(x, nil) + varianceEps) })
+	whiten(returns)
 	for _, r := range step.Rollouts() {
 		length := len(penalties[r.Row])
 		r.TokenAdvantages = returns[:length]
@@ -71,22 +67,6 @@ func (rp *reinforcePP) Estimate(step *Step) error {
 		returns = returns[length:]
 	}
 	return nil
-}
-
-// penalties returns each token's KL penalty. With a coefficient of 0 the rows need no log-probabilities.
-func (rp *reinforcePP) penalties(step *Step) (TokenValues, error) {
-	if rp.kl != 0 {
-		return klPenalties(step, rp.kl)
-	}
-	lengths, err := step.Lengths()
-	if err != nil {
-		return nil, err
-	}
-	zeros := make(TokenValues, len(lengths))
-	for row, length := range lengths {
-		zeros[row] = make([]float64, length)
-	}
-	return zeros, nil
 }
 
 func (rp *reinforcePP) discountedReturns(reward float64, penalties []float64) []float64 {

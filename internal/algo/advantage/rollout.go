@@ -9,6 +9,8 @@ type Rollout struct {
 	Advantage float64
 	// TokenAdvantages has a value for each unmasked token. If it is nil, every token gets Advantage.
 	TokenAdvantages []float64
+	// Returns, if set, has the target of a critic for each unmasked token.
+	Returns []float64
 	// LeftOut takes the rollout out of the loss and of the loss's denominator, by setting keep to false.
 	LeftOut bool
 }

@@ -47,6 +47,12 @@ func standardize(values []float64, spreadOf spread) []float64 {
 	return values
 }
 
+// whiten gives values a mean of 0 and a variance of 1, in place, as verl does.
+func whiten(values []float64) {
+	const varianceEps = 1e-8
+	standardize(values, func(x []float64) float64 { return math.Sqrt(stat.Variance(x, nil) + varianceEps) })
+}
+
 // softmax turns scores into probabilities, in place, and returns them.
 func softmax(scores []float64) []float64 {
 	if len(scores) == 0 {

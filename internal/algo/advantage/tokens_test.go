@@ -36,7 +36,7 @@ func TestTokenAdvantagesOfTheWrongLengthAreRefused(t *testing.T) {
 	}
 	step.Rollouts()[0].TokenAdvantages = []float64{1}
 	_, err = step.Result()
-	if err == nil || !strings.Contains(err.Error(), "1 advantages for 2 unmasked tokens") {
+	if err == nil || !strings.Contains(err.Error(), "1 token_advantages for 2 unmasked tokens") {
 		t.Errorf("got %v", err)
 	}
 }
