@@ -37,6 +37,8 @@ func flags(c *eval.Config) []*cli.Flag {
 			Once("to compare with two baselines, save the rows and run eval once for each"),
 		cli.Bool(&c.RankSum, "rank-sum", "also compare the rewards with the baseline's by the Mann-Whitney U test"),
 		cli.Strings(&c.Means, "mean", "also report the mean of `COLUMN`, in which * stands for any text; may be repeated"),
+		cli.String(&c.RankedBy, "ranked-by", "",
+			"also report how often `COLUMN` ranks two rows of a group as their rewards do, as pair_accuracy"),
 		cli.Float(&c.TargetRate, "target-rate", 0,
 			"also report the KL coefficient at which the optimal policy has this pass `RATE`").Min(1e-6).Max(0.999999),
 		cli.Bool(&c.Log, "log", "also store the metrics in the run, and keep the run's best policy"),

@@ -51,6 +51,8 @@ func flags(c *prompts.Config) []*cli.Flag {
 		cli.Bool(&c.Raw, "raw", "keep questions as plain text, with no chat template").FixedOnResume(),
 		cli.Bool(&c.Demonstrations, "demonstrations",
 			"give each row the data's own reply as its completion, for update --loss sft").FixedOnResume(),
+		cli.Bool(&c.Pairs, "pairs",
+			"write a row for the chosen and for the rejected reply to each prompt, for update --loss pairs").FixedOnResume(),
 		cli.String(&c.Verifier, "verifier", "", "have verify check every row with the verifier `NAME`").FixedOnResume().
 			Once("to add verifiers up, write --verifier 'A + B'"),
 

@@ -22,6 +22,8 @@ type Config struct {
 	DecimalComma bool
 	// Demonstrations gives each row a completion from the data, for supervised training.
 	Demonstrations bool
+	// Pairs says that the rows are preferences, which need no answers.
+	Pairs bool
 	// UserColumns lists the columns that the user supplied with --column. They win over any guess.
 	UserColumns []string
 	// Notef tells the user what the converter chose. Each message is sent once.
@@ -68,7 +70,7 @@ func (c *Converter) Convert(data *format.Batch) (*format.Batch, error) {
 		if err != nil {
 			return nil, err
 		}
-	} else if !c.config.Demonstrations && slices.ContainsFunc(problems, problem.needsGold) {
+	} else if !c.config.Demonstrations && !c.config.Pairs && slices.ContainsFunc(problems, problem.needsGold) {
 		c.note("found no answers, which only a reward of your own can do without; --column answer=NAME names their column")
 	}
 

@@ -58,6 +58,7 @@ func (o origin) label(column string) string {
 type group struct {
 	name   string
 	scores []float64 // rewards, or verdicts where there are no rewards
+	ranks  []float64 // for each of the scores, the value in the column of [RankedBy]
 	// These two lists cover the samples that have both a length and a verdict.
 	lengths []float64
 	correct []float64
@@ -87,6 +88,7 @@ func (p *prompt) add(s sample) {
 	}
 	g := p.groupNamed(s.group)
 	g.scores = append(g.scores, score)
+	g.ranks = append(g.ranks, s.rank())
 	if !math.IsNaN(s.correct) {
 		p.addVerdict(s, g)
 	}

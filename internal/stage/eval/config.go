@@ -16,6 +16,7 @@ type Config struct {
 	Means      []string
 	Baseline   string
 	RankSum    bool
+	RankedBy   string
 	TargetRate float64 // 0 without --target-rate
 
 	Log  bool
@@ -34,6 +35,9 @@ func (c Config) statsConfig() (stats.Config, error) {
 	config := stats.Config{By: c.By, Means: c.Means}
 	if c.RankSum {
 		config.Extra = append(config.Extra, stats.RankSum())
+	}
+	if c.RankedBy != "" {
+		config.Extra = append(config.Extra, stats.RankedBy(c.RankedBy))
 	}
 	if c.TargetRate > 0 {
 		config.Extra = append(config.Extra, stats.TargetRate(c.TargetRate))

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/data/dataset"
 	"github.com/rlpipe/rlpipe/internal/data/template"
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
@@ -29,6 +30,7 @@ type Config struct {
 	System         string
 	Raw            bool
 	Demonstrations bool
+	Pairs          bool
 	Verifier       string
 	DecimalComma   bool
 
@@ -68,6 +70,8 @@ func (r request) check() error {
 		return cli.Usagef("give --task or files, not both")
 	case r.given("weights") && (r.given("curriculum") || r.given("limit")):
 		return cli.Usagef("--weights does not go with --curriculum or --limit")
+	case r.Pairs && (r.Demonstrations || r.given("task") || r.given("curriculum")):
+		return cli.Usagef("--pairs reads files of preferences, and does not go with --task, --demonstrations or --curriculum")
 	case r.Raw && r.System != "":
 		return cli.Usagef("--raw text has no system message; put the words in --template")
 	}
@@ -89,6 +93,14 @@ func (r request) warnings() []string {
 		warnings = append(warnings, "--column has no effect with --task")
 	}
 	return warnings
+}
+
+// outputRows returns what is written for some prompts.
+func (r request) outputRows(prompts *format.Batch) (*format.Batch, error) {
+	if r.Pairs {
+		return dataset.BothSides(prompts)
+	}
+	return prompts, nil
 }
 
 // plan returns the plan of the steps. The caller fills in its Sizes, after reading the files.
@@ -143,6 +155,7 @@ func (r request) newConverter(userColumns []string, notef func(string, ...any)) 
 		Verifier:       r.Verifier,
 		DecimalComma:   r.DecimalComma,
 		Demonstrations: r.Demonstrations,
+		Pairs:          r.Pairs,
 		UserColumns:    userColumns,
 		Notef:          notef,
 	}

@@ -62,6 +62,9 @@ func writeEachOnce(s *cli.Stage, seed int64, source *source) error {
 			return err
 		}
 		written += int64(rows.Len())
+		if rows, err = source.request.outputRows(rows); err != nil {
+			return err
+		}
 		return s.Write(rows)
 	})
 }

@@ -145,6 +145,11 @@ func (s *source) readFile(name string, split dataset.Split) error {
 		if err != nil {
 			return err
 		}
+		if s.request.Pairs && data.Len() > 0 { // before the split, which goes by the prompt
+			if data, err = s.converter.SeparatePrompts(data); err != nil {
+				return err
+			}
+		}
 		if err := s.emit(s.converter.Select(data, split)); err != nil {
 			return err
 		}

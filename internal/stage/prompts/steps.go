@@ -27,6 +27,9 @@ func writeSteps(s *cli.Stage, req request, plan dataset.Plan, source *source) er
 	fingerprint := dataset.NewFingerprint()
 	err := source.read(func(data, converted *format.Batch) error {
 		fingerprint.Add(data)
+		if _, err := req.outputRows(converted); err != nil {
+			return err
+		}
 		return prompts.Add(converted)
 	})
 	if err != nil {
@@ -163,9 +166,18 @@ func (w *stepWriter) runStatus() (run.Status, error) {
 	return status, nil
 }
 
-// draw returns the rows of a step. With a curriculum, it first waits for the earlier rollouts that the curriculum
-// needs.
+// draw returns the rows of a step.
 func (w *stepWriter) draw(step int64) (*format.Batch, error) {
+	prompts, err := w.drawPrompts(step)
+	if err != nil {
+		return nil, err
+	}
+	return w.request.outputRows(prompts)
+}
+
+// drawPrompts returns the prompts of a step. With a curriculum, it first waits for the earlier rollouts that the
+// curriculum needs.
+func (w *stepWriter) drawPrompts(step int64) (*format.Batch, error) {
 	if w.plan.Curriculum == nil {
 		return w.schedule.Step(step)
 	}
