@@ -22,13 +22,14 @@ func TestTheManualsCommandsRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	for page, want := range map[string]string{
-		"README.md":            `(?s)Accuracy on 200 held-out.*\n +30 .*report in runs/demo/report.html.*pass@1`,
-		"docs/architecture.md": `\A\z`,
-		"docs/commands.md":     `\A\z`,
-		"docs/sample.md":       `\Acompletion +finish\n`,
-		"docs/score.md":        `\A\z`,
-		"docs/training.md":     `\A\z`,
-		"docs/tutorial.md":     `(?s)pass@1 .*pass@1_diff`,
+		"README.md":             `(?s)Accuracy on 200 held-out.*\n +30 .*report in runs/demo/report.html.*pass@1`,
+		"docs/architecture.md":  `\A\z`,
+		"docs/commands.md":      `\A\z`,
+		"docs/reward-models.md": `pair_accuracy +[01]`,
+		"docs/sample.md":        `\Acompletion +finish\n`,
+		"docs/score.md":         `\A\z`,
+		"docs/training.md":      `\A\z`,
+		"docs/tutorial.md":      `(?s)pass@1 .*pass@1_diff`,
 	} {
 		t.Run(page, func(t *testing.T) {
 			s := newShell(t)

@@ -38,6 +38,7 @@ var singleTurnRecipes = map[string]recipeCase{
 	"papo":            {metric: "polarity_tilt"},
 	"poise":           {metric: "probe_squared_error", settings: "ADVANTAGE_ARGS='--estimator poise:bootstrap=1'"},
 	"popo":            {metric: "similarity", settings: "UPDATE_ARGS='--loss popo:width=16,momentum=0.5'"},
+	"ppo":             {metric: "critic/grad_norm"},
 	"prefix-sampling": {metric: "contrast_pairs"},
 	"rank1":           {metric: "rank1_share", settings: "UPDATE_ARGS='--procedure rank1:every=3 --save-every 1'"},
 	"rlrt":            {metric: "teacher_share"},

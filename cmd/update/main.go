@@ -29,6 +29,7 @@ func main() {
 			[]*cli.Flag{cli.ModelFlag(&config.Model), cli.RunFlag(&config.Run)},
 			lossFlags(&config),
 			optimizerFlags(&config),
+			criticFlags(&config),
 			runFlags(&config),
 			[]*cli.Flag{listFlag.Unrecorded()},
 		),
@@ -43,7 +44,7 @@ func main() {
 
 func lossFlags(c *update.Config) []*cli.Flag {
 	return []*cli.Flag{
-		cli.String(&c.Loss, "loss", "clip", "the policy loss, as `NAME[:key=value,...]`").FixedOnResume(),
+		cli.String(&c.Loss, "loss", "clip", "the loss, as `NAME[:key=value,...]`").FixedOnResume(),
 		cli.Choice(&c.Aggregate, "aggregate", "", "how the tokens' losses add up (default: the loss's own)",
 			names(loss.Aggregations)...).FixedOnResume(),
 		cli.Strings(&c.Where, "where", "train only on the rows that pass `TEST`, such as role=X; may be repeated").
@@ -80,6 +81,16 @@ func optimizerFlags(c *update.Config) []*cli.Flag {
 			"keep a moving average of the weights with this `MOMENTUM`, for score --ema").Min(0).Max(1).FixedOnResume(),
 		cli.Int(&c.BatchTokens, "max-batch-tokens", 0,
 			"put `N` tokens in a micro-batch; changes only memory and speed (default: chosen from the free memory)").Min(1),
+	}
+}
+
+func criticFlags(c *update.Config) []*cli.Flag {
+	return []*cli.Flag{
+		cli.String(&c.Critic, "critic", "",
+			"also train a critic for score --critic, with the loss `NAME[:key=value,...]`, such as value").FixedOnResume(),
+		cli.Float(&c.CriticLR, "critic-lr", 0,
+			"the critic's learning `RATE` (default: --lr for LoRA, else ten times that)").Min(0).FixedOnResume(),
+		cli.String(&c.CriticModel, "critic-model", "", "start the critic from `MODEL` (default: the base model)"),
 	}
 }
 

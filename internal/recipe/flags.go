@@ -17,14 +17,14 @@ type StageFlags struct {
 // Stages lists the stages that have an _ARGS setting. The stages are separate programs, most of which link XLA,
 // so their flags cannot be imported. A test compares this table with their --help.
 var Stages = map[string]StageFlags{
-	"prompts":   {Switches: []string{"no-shuffle", "raw", "demonstrations", "decimal-comma"}},
+	"prompts":   {Switches: []string{"no-shuffle", "raw", "demonstrations", "pairs", "decimal-comma"}},
 	"verify":    {Repeatable: []string{"python"}},
 	"advantage": {Switches: []string{"skip-truncated"}},
 	"sample": {
 		Switches:   []string{"allow-changes", "check-device"},
 		Repeatable: []string{"stop", "stop-when", "tool", "role"},
 	},
-	"score":  {Switches: []string{"allow-changes", "ema"}, Repeatable: []string{"where", "feature"}},
+	"score":  {Switches: []string{"allow-changes", "ema", "critic"}, Repeatable: []string{"where", "feature"}},
 	"update": {Switches: []string{"allow-changes"}, Repeatable: []string{"where"}},
 	"eval":   {Switches: []string{"rank-sum", "log"}, Repeatable: []string{"by", "mean"}},
 }

@@ -1,4 +1,5 @@
-// Package loss has the policy losses, and the terms that can be added to any of them.
+// Package loss has the policy losses, the terms that can be added to any of them, and the losses of critics and
+// reward models.
 //
 // A loss is plain Go that runs on the host. It reads each token's log-probability, and writes the token's loss and
 // the derivative of that loss. One backward pass through the model then serves every loss.
@@ -29,6 +30,9 @@ var Table = method.NewRegistry("loss",
 	sortMethod,
 	festMethod,
 	distillMethod,
+	valueMethod,
+	regressionMethod,
+	pairsMethod,
 )
 
 // A Loss is one policy loss with its settings. It may keep what it computes in Prepare until the next Prepare.
@@ -96,7 +100,15 @@ const (
 	TeacherTop                       // Token.Top
 	HiddenStates                     // Row.Hidden, Row.AveragedHidden and Row.HiddenGrad
 	EntropyGrad                      // Token.EntropyGrad
+	OldValues                        // Token.OldValue
+
+	// A loss with one of these needs trains a classifier, and gets no log-probabilities.
+	TokenValues // Token.Value, Token.ValueGrad and Token.Return, from a critic
+	RowScores   // Token.Value and Token.ValueGrad from a reward model, in the only token of each row that has a reward
 )
+
+// Classifier is the needs that make the trained model a classifier, and not a policy.
+const Classifier = TokenValues | RowScores
 
 // Has reports whether n includes any of the given needs.
 func (n Need) Has(needs Need) bool { return n&needs != 0 }

@@ -21,6 +21,10 @@ type Token struct {
 	TeacherLogProb float64
 	Top            *Top
 
+	Value    float64 // a classifier's output, under the weights being trained
+	OldValue float64 // the value that the advantage was computed from
+	Return   float64 // the target of Value
+
 	Result
 }
 
@@ -29,6 +33,7 @@ type Result struct {
 	Loss        float64
 	Grad        float64   // d Loss / d LogProb: a negative value makes the token more likely
 	EntropyGrad float64   // d Loss / d Entropy
+	ValueGrad   float64   // d Loss / d Value
 	TopGrad     []float64 // d Loss / d Top.LogProbs; nil stands for zeros
 	Clipped     int       // -1 or +1 where the lower or the upper bound of the ratio took effect
 }
@@ -84,6 +89,9 @@ func (r *Row) HasAdvantage() bool {
 }
 
 func (r *Row) hasReward() bool { return !math.IsNaN(r.Reward) }
+
+// score is a reward model's output, for a loss that needs [RowScores].
+func (r *Row) score() float64 { return r.Tokens[0].Value }
 
 func (r *Row) mean(value func(*Token) float64) float64 {
 	sum := 0.0

@@ -79,7 +79,7 @@ func BodyOf(adapter Adapter) Adapter {
 
 // WithClassifier returns the adapter with a classifier. Weights has its weights, by their names in a whole model.
 func (s Stored) WithClassifier(head model.Classifier, weights map[string]safetensors.Tensor) Stored {
-	tensors := maps.Clone(s.Tensors)
+	tensors := maps.Clone(s.Tensors) // any weights of an earlier classifier stay, but are no longer declared
 	for name, tensor := range weights {
 		saved := head.Module + savedSuffix + strings.TrimPrefix(name, head.Module)
 		tensors[saved] = safetensors.FromFloats(tensor.Floats(), tensor.Dims...)

@@ -265,8 +265,9 @@ func (gr *Graph) Classify(x *g.Node) *g.Node {
 	classifier := gr.model.ActiveClassifier()
 	head := nn.Linear{Weight: s.Weight(classifier.Module + WeightSuffix)}
 	if classifier.Bias {
-		head.Bias = s.Weight(classifier.Module + biasSuffix)
+		// An adapter that only scores is stored in the type of the products. Rounding makes training agree with it.
+		head.Bias = g.Convert(g.Convert(s.Weight(classifier.Module+biasSuffix), s.MatmulType), g.F32)
 	}
 	// The kernels are made for wide outputs, and this product is too small to need them.
-	return nn.Plain{MatmulType: gr.model.DType}.Project(gr.LastHidden(x), head)[0]
+	return nn.Plain{MatmulType: s.MatmulType}.Project(gr.LastHidden(x), head)[0]
 }

@@ -2,9 +2,11 @@ package modeldir
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/rlpipe/rlpipe/internal/engine/adapter"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/hf/safetensors"
 )
 
 // open maps the model's files. If the adapter has a classifier, that takes the place of the model's head.
@@ -20,14 +22,47 @@ func (s Stored) open() (*model.Files, error) {
 	return files, nil
 }
 
-// LoadMergedWith is [Stored.LoadMerged] for a model that gets a new classifier, all of whose outputs start at 0.
-func (s Stored) LoadMergedWith(runtime model.Runtime, classifier model.Classifier) (*model.Model, error) {
+// A Head is a classifier with its weights in host memory.
+type Head struct {
+	model.Classifier
+	Tensors map[string]safetensors.Tensor
+}
+
+// ScalarHead returns the classifier with one output that training starts from: the model's own if it has one.
+// A critic may start from a reward model's matrix, and the other way round. Any other head starts with outputs of 0.
+func (s Stored) ScalarHead(perToken bool) (Head, error) {
+	files, err := s.open()
+	if err != nil {
+		return Head{}, err
+	}
+	defer files.Close()
+	own := files.Config.Classifier
+	isScalar := own != nil && len(own.Labels) == 1
+	head := Head{Classifier: files.Config.NewClassifier(1, perToken)}
+	if isScalar && own.PerToken == perToken {
+		head.Classifier = *own
+	}
+	head.Tensors = head.Zeros(files.Config.HiddenSize)
+	if !isScalar {
+		return head, nil
+	}
+	for _, weight := range own.Weights(files.Config.HiddenSize) {
+		name := head.Module + strings.TrimPrefix(weight.Name, own.Module)
+		if _, isWanted := head.Tensors[name]; isWanted {
+			head.Tensors[name] = safetensors.FromFloats(files.Tensors[weight.Name].Floats(), weight.Dims...)
+		}
+	}
+	return head, nil
+}
+
+// LoadMergedWith is [Stored.LoadMerged] with another head.
+func (s Stored) LoadMergedWith(runtime model.Runtime, head Head) (*model.Model, error) {
 	files, err := s.open()
 	if err != nil {
 		return nil, err
 	}
 	defer files.Close()
-	files.SetClassifier(classifier, classifier.Zeros(files.Config.HiddenSize))
+	files.SetClassifier(head.Classifier, head.Tensors)
 	return s.uploadMerged(runtime, files)
 }
 

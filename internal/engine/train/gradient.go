@@ -59,7 +59,7 @@ func (t *Trainer) planPass(ctx context.Context, objective Objective) (pass, erro
 // backward adds the round's gradient to the accumulated gradients, one segment at a time.
 func (t *Trainer) backward(ctx context.Context, r *round) error {
 	for i, s := range slices.Backward(segmentsOf(t.Model)) {
-		if s.typ == embeddingSegment && t.trainsOnlyLayers() {
+		if s.typ == embeddingSegment && !t.trainsEmbedding() {
 			break
 		}
 		grads := make([]xla.Values, len(t.mesh.Local()))
@@ -91,9 +91,13 @@ func (t *Trainer) addToShards(s segment, grads []xla.Values) error {
 	return t.mesh.AddToShards(totals, grads)
 }
 
-func (t *Trainer) trainsOnlyLayers() bool {
-	outside := func(name string) bool { return !strings.HasPrefix(name, t.Model.LayerList) }
-	return !slices.ContainsFunc(t.modelWeights, outside)
+// trainsEmbedding reports whether a trained weight lies outside the layers and a classifier.
+func (t *Trainer) trainsEmbedding() bool {
+	classifier := t.Model.ActiveClassifier()
+	return slices.ContainsFunc(t.modelWeights, func(name string) bool {
+		inClassifier := classifier != nil && strings.HasPrefix(name, classifier.Module+".")
+		return !strings.HasPrefix(name, t.Model.LayerList) && !inClassifier
+	})
 }
 
 // sumOverReplicas gives each rank's first device the sum of all replicas' gradients, unless those are sharded.

@@ -28,6 +28,28 @@ func ShardedBatchTokens(runtime model.Runtime, config *model.Config, trainsEvery
 	return min(enough, wholeTokens(runtime, memory, recomputedBytes(runtime, config)))
 }
 
+// BatchTokensWithCritic is the largest micro-batch that fits while a policy and a critic are trained on one runtime.
+// The two take turns, so only one has activations at a time.
+func BatchTokensWithCritic(runtime model.Runtime, policy, critic *model.Config, trainsEveryWeight, sharded bool) int {
+	trained := runtime.DType.Size()
+	if trainsEveryWeight {
+		trained = 4 * g.F32.Size() // the weight, its gradient and two moments
+	}
+	weights := policy.CountWeights() + critic.CountWeights()
+	used := trained * weights
+	if sharded {
+		used /= runtime.Device.Mesh().Size()
+	}
+	memory := runtime.Device.Memory()
+	left := memory - used
+	copies := runtime.DType.Size() * weights // those of sample and score
+	if left-copies >= memory/4 || !sharded {
+		left -= copies
+	}
+	bytesPerToken := max(savedBytes(runtime, policy), savedBytes(runtime, critic))
+	return wholeTokens(runtime, max(memory/16, left)/3, bytesPerToken)
+}
+
 // enoughTokens is the size beyond which a micro-batch is no faster.
 func enoughTokens(runtime model.Runtime) int {
 	if runtime.Device.IsCPU() {

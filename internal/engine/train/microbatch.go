@@ -134,6 +134,9 @@ func (b *microBatch) keepStates(layer int) (err error) {
 
 // scores returns the examples' scores, with the hidden states of the given layers. It waits for the head's results.
 func (b *microBatch) scores(layers []int) ([]Scores, error) {
+	if b.model.ActiveClassifier() != nil {
+		return b.readValues()
+	}
 	if b.options.lastHidden { // the last layer's states are those after the final norm, which the head returns
 		var err error
 		if b.states[len(b.model.Layers)], err = b.readStates(b.headValues()[hiddenOutput]); err != nil {
@@ -218,6 +221,10 @@ func (b *microBatch) readTop(scores []Scores) error {
 
 // setGradients starts the backward pass: it uploads the examples' gradients as the gradients of the head's results.
 func (b *microBatch) setGradients(gradients []Gradient) {
+	if b.model.ActiveClassifier() != nil {
+		b.setValueGradients(gradients)
+		return
+	}
 	size := b.input.Size
 	device := b.model.Device
 	logProbs := make([]float32, size)

@@ -29,6 +29,8 @@ type Scores struct {
 	// token's log-probability.
 	Polarity []float64
 	Hidden   []HiddenStates // one for each layer that was asked for
+	// Values are the only results of a model with a classifier. They have an entry for each label at each scored token.
+	Values []float64
 }
 
 // HiddenStates has one layer's vector for each token of the prompt, and the vector that predicts each scored token.
@@ -36,13 +38,13 @@ type HiddenStates struct{ Prompt, Tokens [][]float32 }
 
 // A Gradient is the derivative of the loss with respect to an example's [Scores]. A nil list stands for zeros.
 type Gradient struct {
-	LogProbs, Entropy, TopLogProbs []float64
+	LogProbs, Entropy, TopLogProbs, Values []float64
 	// MeanHidden is the derivative with respect to the [Mean] of the last layer's HiddenStates.Tokens.
 	MeanHidden []float64
 }
 
 func (g Gradient) isZero() bool {
-	for _, values := range [][]float64{g.LogProbs, g.Entropy, g.TopLogProbs, g.MeanHidden} {
+	for _, values := range [][]float64{g.LogProbs, g.Entropy, g.TopLogProbs, g.Values, g.MeanHidden} {
 		if slices.ContainsFunc(values, func(x float64) bool { return x != 0 }) {
 			return false
 		}

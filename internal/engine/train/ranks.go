@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
@@ -28,11 +29,12 @@ const (
 )
 
 type order struct {
-	Kind orderKind
-	Name string
-	Pass pass
-	Rate float64
-	Step int64
+	Trainer int // the index of the trainer that it is for; see Accompany
+	Kind    orderKind
+	Name    string
+	Pass    pass
+	Rate    float64
+	Step    int64
 }
 
 // The names of models in an order. Any other name is that of a moving average, which is one word.
@@ -59,6 +61,7 @@ func isShared(err error) bool { return errors.As(err, new(stopped)) || errors.Is
 // together does work, which on rank 0 it first orders the other ranks to do.
 func (t *Trainer) together(o order, work func() error) (err error) {
 	if t.mesh.Leads() {
+		o.Trainer = slices.Index(t.team, t)
 		_, err = xla.Broadcast(t.mesh, o)
 	}
 	if err == nil {
@@ -101,6 +104,12 @@ func (t *Trainer) Follow(loadReference func() (*model.Model, error)) error {
 	return err
 }
 
+// Accompany has t's call of Follow also serve the trainer of a second model. Every rank must call it.
+func (t *Trainer) Accompany(second *Trainer) {
+	t.team = []*Trainer{t, second}
+	second.team = t.team
+}
+
 // Dismiss ends the other ranks' calls of Follow.
 func (t *Trainer) Dismiss() error {
 	_, err := xla.Broadcast(t.mesh, order{Kind: leaveOrder})
@@ -114,15 +123,16 @@ func (t *Trainer) obey(ctx context.Context) (order, error) {
 		if err != nil {
 			return o, err
 		}
+		addressee := t.team[o.Trainer]
 		switch o.Kind {
 		case scoreOrder:
-			err = t.helpToScore(ctx, o)
+			err = addressee.helpToScore(ctx, o)
 		case updateOrder:
-			_, err = t.Update(ctx, nil, o.Rate)
+			_, err = addressee.Update(ctx, nil, o.Rate)
 		case finishOrder:
-			err = t.FinishStep(o.Step, func(string, float64) {})
+			err = addressee.FinishStep(o.Step, func(string, float64) {})
 		case readOrder:
-			_, err = t.Read(o.Name)
+			_, err = addressee.Read(o.Name)
 		default:
 			return o, nil
 		}

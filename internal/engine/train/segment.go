@@ -72,6 +72,10 @@ func (s segment) weightNames(m *model.Model) []string {
 	case layerSegment:
 		weights = m.Layers[s.layer].Weights()
 	case headSegment:
+		if m.ActiveClassifier() != nil {
+			weights = classifierWeights(m)
+			break
+		}
 		head := m.Heads[model.LanguageHead]
 		if head.Tied {
 			head.Name = m.Embedding.Name
@@ -127,6 +131,9 @@ func (s segment) graph(m *model.Model, in model.Input, options programOptions) s
 }
 
 func headOutputs(m *model.Model, graph *model.Graph, in model.Input, x *g.Node, options programOptions) g.Named {
+	if m.ActiveClassifier() != nil {
+		return classifierOutputs(graph, x)
+	}
 	normed, head := graph.Head(model.LanguageHead, x)
 	headIsFrozen := m.Adapter != nil
 	scoring := nn.Scoring{

@@ -64,6 +64,7 @@ type Trainer struct {
 
 	averaged      map[string]*model.Model      // the latest results of Averaged
 	loadReference func() (*model.Model, error) // see Follow
+	team          []*Trainer                   // the trainers that share the ranks, this one included
 }
 
 // New returns a trainer with a fresh optimizer. On several ranks, only rank 0 may have HostWeights.
@@ -77,6 +78,7 @@ func New(m *model.Model, settings Settings) (*Trainer, error) {
 		groupsWeights: !m.Device.IsCPU(),
 		averaged:      map[string]*model.Model{},
 	}
+	t.team = []*Trainer{t}
 	if t.Procedure == nil {
 		t.Procedure = Plain{}
 	}

@@ -18,7 +18,7 @@ const rankingValues = "ranked by"
 
 func (r ranking) readValues(rows *format.Batch) (string, []float64, error) {
 	if !rows.Has(r.column) {
-		return "", nil, fmt.Errorf("--ranked-by: the rows have no column %s; score --reward-model adds model_reward", r.column)
+		return "", nil, fmt.Errorf("--ranked-by: no column %s; score --reward-model adds model_reward", r.column)
 	}
 	values := make([]float64, rows.Len())
 	for i := range values {
@@ -33,7 +33,8 @@ func (r ranking) readValues(rows *format.Batch) (string, []float64, error) {
 func (ranking) labelColumns() []string { return nil }
 
 func (ranking) start(scope) []accumulator {
-	metric := newMeanMetric("pair_accuracy", unitInterval, func(p *prompt) float64 { return p.meanOverGroups(pairAccuracy) })
+	ofPrompt := func(p *prompt) float64 { return p.meanOverGroups(pairAccuracy) }
+	metric := newMeanMetric("pair_accuracy", unitInterval, ofPrompt)
 	metric.alwaysShown = true
 	return []accumulator{metric}
 }

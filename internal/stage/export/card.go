@@ -11,7 +11,15 @@ import (
 
 	"github.com/rlpipe/rlpipe/internal/base/redact"
 	"github.com/rlpipe/rlpipe/internal/run"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
+
+// pipelineTags has the hub's name for the task of each kind of trained model.
+var pipelineTags = map[string]string{
+	"":                     "text-generation",
+	policy.RewardModelHead: "text-classification",
+	policy.CriticHead:      "token-classification",
+}
 
 // modelCard returns a README.md that describes how the model was trained. For a local base model it gives only the
 // folder's name and not the path, because cards get published.
@@ -21,7 +29,8 @@ func modelCard(parts []part, isAdapter bool) ([]byte, error) {
 		library = "peft"
 	}
 	card := &bytes.Buffer{}
-	fmt.Fprintf(card, "---\nlibrary_name: %s\npipeline_tag: text-generation\n", library)
+	task := pipelineTags[parts[0].Info.Fixed[policy.HeadKey]]
+	fmt.Fprintf(card, "---\nlibrary_name: %s\npipeline_tag: %s\n", library, task)
 	if info := parts[0].Info; info.Revision != "" {
 		fmt.Fprintf(card, "base_model: %s\n", strconv.Quote(info.Model))
 	}
@@ -56,7 +65,10 @@ func describe(card *bytes.Buffer, p part) error {
 		"The licence of its base model applies to it:\n\n", p.version, p.Today().Format(time.DateOnly))
 	writeVerbatim(card, []string{base})
 
-	results := rewardLines(steps[:min(len(steps), int(p.version))])
+	var results []string
+	if p.Info.Fixed[policy.HeadKey] == "" { // a classifier's rewards are its data, and not its result
+		results = rewardLines(steps[:min(len(steps), int(p.version))])
+	}
 	for _, series := range benchmarks {
 		results = append(results, resultLines(series, p.version)...)
 	}

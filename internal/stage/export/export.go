@@ -81,6 +81,9 @@ func findPart(finder policy.Finder, c Config, dir run.Dir) (part, error) {
 	if err != nil {
 		return part{}, err
 	}
+	if head := source.Info.Fixed[policy.HeadKey]; head != "" && version.Version == 0 {
+		return part{}, fmt.Errorf("policy 0 of %s is the model that the %s began from; export a later one", dir, head)
+	}
 	if c.AdapterOnly && weights.Adapter == "" {
 		return part{}, fmt.Errorf("policy %d of %s is a whole model, with no adapter; leave out --adapter",
 			version.Version, dir)

@@ -24,10 +24,14 @@ type Loader struct {
 	Soft    adapter.SoftPrefixes // the soft prefixes of version 0; empty if it has none
 	// UseEMA makes Load use each version's moving average of the weights instead of the version itself.
 	UseEMA bool
+	// TakesClassifiers lets Load return a reward model or a critic, which has no log-probabilities.
+	TakesClassifiers bool
 
 	finder   Finder
 	noteWait func(time.Duration) // receives the length of each wait for update to write a version
 	warnf    func(format string, args ...any)
+
+	criticBase *Weights // set by UseCritic
 
 	pinned        bool       // the column policy is ignored, and every row uses defaultPolicy
 	defaultPolicy run.Policy // the version for rows that name none
@@ -39,8 +43,9 @@ type Loader struct {
 	feedsUpdate      bool        // inSteps is true, and the rows arrive through a running pipeline
 	rowsNameVersions atomic.Bool // at least one row has chosen its version by the column policy
 
-	baseChecked  bool   // the base model was compared with the run's record, or that check is turned off
-	checkedModel string // the folder that was last compared with its manifest
+	allowsChanges bool
+	baseChecked   bool   // the base model was compared with the run's record, or that check is turned off
+	checkedModel  string // the folder that was last compared with its manifest
 }
 
 // StageFinder returns a Finder that prints its progress through the stage.
@@ -66,6 +71,7 @@ func StageLoader(s *cli.Stage, name, dir, version string, allowChanges bool, fir
 		return nil, err
 	}
 	l.OutsideRun = l.OutsideRun || c.Run != dir
+	l.allowsChanges = allowChanges
 	l.baseChecked = allowChanges
 	if !l.OutsideRun && l.Run != "" {
 		s.Fix("weights", "of the run")
@@ -136,6 +142,38 @@ func NewLoader(s *cli.Stage, c Choice, version string) (l *Loader, err error) {
 	l.Soft = adapter.PrefixesOf(baseAdapter)
 	return l, err
 }
+
+// ClassifierLoader returns a loader for a reward model or a critic that the pipeline does not train.
+// If name is a run, version picks its weights.
+func ClassifierLoader(s *cli.Stage, name, version string, allowChanges bool, first *format.Batch) (*Loader, error) {
+	l, err := NewLoader(s, Choice{Model: name, ModelFromFlag: true}, cmp.Or(version, "latest"))
+	if err != nil {
+		return nil, err
+	}
+	l.TakesClassifiers = true
+	l.baseChecked = allowChanges
+	if first.Has(format.Step.Name()) {
+		err = l.fixOutsideWeights(s)
+	}
+	return l, err
+}
+
+// UseCritic makes Load use each version's critic in place of the version itself. Name is --critic-model.
+func (l *Loader) UseCritic(s *cli.Stage, name string) error {
+	base, err := l.finder.CriticBase(l.Source, name)
+	if err != nil {
+		return err
+	}
+	if l.Config, err = model.ReadConfig(base.Model.Dir); err != nil {
+		return err
+	}
+	l.criticBase = &base
+	l.TakesClassifiers = true
+	return FixCriticBase(s, name, base)
+}
+
+// DefaultVersion is the version for rows that name none.
+func (l *Loader) DefaultVersion() int64 { return l.defaultPolicy.Version }
 
 // OfBase returns a second loader that always loads version 0.
 func (l *Loader) OfBase() *Loader {
@@ -213,10 +251,26 @@ func (l *Loader) checkedWeights(found run.Policy) (Weights, error) {
 		}
 	}
 	weights, err := l.Version(found)
+	if l.criticBase != nil {
+		weights, err = l.criticIn(found)
+	}
 	if err != nil {
 		return Weights{}, err
 	}
 	return weights, l.check(weights)
+}
+
+// criticIn refuses a critic's adapter that was trained on another base, on which it might load without an error.
+func (l *Loader) criticIn(found run.Policy) (Weights, error) {
+	weights, err := CriticOf(*l.criticBase, found.Folder)
+	if err != nil || found.Version == 0 || weights.Adapter == "" || l.allowsChanges {
+		return weights, err
+	}
+	base, err := adapter.BaseOf(weights.Adapter)
+	if err == nil && !SameFile(base.Name, weights.Model.Name) {
+		err = fmt.Errorf("the critic of %s began from %s; give score the same --critic-model as update", l.Run, base.Name)
+	}
+	return weights, err
 }
 
 // check compares weights with their manifests and with the run's record. It reads a base model only once.
@@ -262,6 +316,10 @@ func (l *Loader) Load(version int64) (*model.Model, error) {
 	}
 	if l.model, err = weights.Load(l.Runtime, l.model); err != nil {
 		return nil, err
+	}
+	if l.model.ActiveClassifier() != nil && !l.TakesClassifiers {
+		return nil, fmt.Errorf("%s is a classifier, and not a language model; "+
+			"score runs one that is given as --reward-model or --critic-model", weights)
 	}
 	l.loaded = version
 	if first {

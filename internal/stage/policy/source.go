@@ -19,6 +19,13 @@ import (
 // AverageFolder is the subfolder of a policy's folder in which update --ema stores the moving average of the weights.
 const AverageFolder = "ema"
 
+// HeadKey is the fixed setting that says what a run trains, unless that is a policy. These are its values.
+const (
+	HeadKey         = "the trained model"
+	RewardModelHead = "reward model"
+	CriticHead      = "critic"
+)
+
 // A Source locates every version of a stage's weights: the base model, and the run that holds the trained versions.
 type Source struct {
 	Base Weights  // version 0, before any training

@@ -38,10 +38,7 @@ func (sc *scorer) readInput(rows *format.Batch) (*input, error) {
 		prompt, err := rollout.Context(sc.loader.Config, sc.loader.Soft)
 		// --context can make a prompt too long for the model. That is no fault of the data, so only the row is skipped.
 		if sc.context != nil && errors.Is(err, policy.ErrTooLong) {
-			if !sc.warnedOfLength {
-				sc.stage.Warnf("%s: under --context %v; such rows are not scored", rows.Where(i), err)
-			}
-			sc.warnedOfLength = true
+			sc.warnOfLength(fmt.Errorf("%s: under --context %w", rows.Where(i), err))
 			unscored[i] = true
 			continue
 		}
@@ -120,7 +117,8 @@ func (sc *scorer) rollouts(rows *format.Batch) (rollouts []policy.Rollout, unsco
 // would be meaningless. The test is that the ids decode to the row's completion.
 func (sc *scorer) checkTokenizer(row *format.Batch, ids []int32) error {
 	completion, isText := row.Value(format.Completion.Name(), 0).(string)
-	if !isText || !sc.stage.Given("model") || row.Value(format.Tokens.Name(), 0) == nil {
+	isOtherModel := sc.stage.Given("model") || sc.config.outsideClassifier() != ""
+	if !isText || !isOtherModel || row.Value(format.Tokens.Name(), 0) == nil {
 		return nil
 	}
 	tokenizer, err := sc.tokenizer()

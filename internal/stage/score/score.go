@@ -1,9 +1,10 @@
 // Package score is the stage that runs a model over tokens that were already sampled, and adds their log-probabilities
 // and other features. The model may be the policy, the reference or a teacher, and may be given a different prompt than
-// the one that the tokens were sampled under.
+// the one that the tokens were sampled under. The stage also runs reward models (reward.go) and critics (critic.go).
 package score
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -25,10 +26,61 @@ type Config struct {
 	TemplateArgs       string
 	BatchTokens        int // 0 chooses the size from the free memory
 	Device, DType      string
+
+	RewardModel, Label string
+	Weight             float64
+	Critic             bool
+	CriticModel        string
+}
+
+// Name says which of a pipeline's score stages this is.
+func (c Config) Name() string {
+	switch {
+	case c.wantsValues():
+		return "critic"
+	case c.RewardModel != "" && c.As == "policy":
+		return "reward"
+	}
+	return c.As
+}
+
+func (c Config) wantsValues() bool { return c.Critic || c.CriticModel != "" }
+
+// outsideClassifier names the reward model or the critic to run, unless that is the run's own critic.
+func (c Config) outsideClassifier() string {
+	if c.Critic {
+		return ""
+	}
+	return cmp.Or(c.RewardModel, c.CriticModel)
+}
+
+// checkClassifierFlags refuses the flags that mean nothing for the kind of model. Given is as in withWeightsForName.
+func checkClassifierFlags(c Config, given func(flag string) bool) error {
+	kind := "without --reward-model"
+	unfit := []string{"weight", "label"}
+	switch {
+	case given("reward-model") && c.RewardModel == "":
+		return errors.New("--reward-model is empty")
+	case c.RewardModel != "":
+		kind = "with --reward-model"
+		unfit = []string{"model", "feature", "context", "ema", "critic", "critic-model"}
+	case c.wantsValues():
+		kind = "for a critic"
+		unfit = []string{"as", "feature", "context", "ema", "weight", "label"}
+	}
+	for _, flag := range unfit {
+		if given(flag) {
+			return fmt.Errorf("--%s cannot be used %s", flag, kind)
+		}
+	}
+	return nil
 }
 
 // Run scores every row of the stage's input.
 func Run(s *cli.Stage, config Config) error {
+	if err := checkClassifierFlags(config, s.Given); err != nil {
+		return cli.Usagef("%w", err)
+	}
 	config = withWeightsForName(config, s.Given)
 	s.Resolve("run", config.Run)
 	if config.Policy != "" {
@@ -49,6 +101,15 @@ func Run(s *cli.Stage, config Config) error {
 // model. A --model from outside the run, such as a teacher, is used without the run, even if the run began from that
 // model. Given reports whether a flag was on the command line.
 func withWeightsForName(c Config, given func(flag string) bool) Config {
+	if name := c.outsideClassifier(); name != "" {
+		if !given("as") {
+			c.As = "model"
+		}
+		if !given("policy") && !policy.SameFile(name, c.Run) { // RLPIPE_POLICY is a version of RLPIPE_RUN
+			c.Policy = ""
+		}
+		return c
+	}
 	otherModel := given("model") && !policy.SameFile(c.Model, c.Run)
 	isReference := c.As == "ref" && !given("policy")
 	isTeacher := c.As != "policy" && otherModel && c.Policy == "" && !c.EMA
@@ -66,7 +127,7 @@ var plainName = regexp.MustCompile(`^\w+$`)
 
 // newScorer parses the flags. The model is loaded later, when the first rows arrive.
 func newScorer(s *cli.Stage, c Config) (*scorer, error) {
-	if c.Model == "" && c.Run == "" {
+	if c.Model == "" && c.Run == "" && c.outsideClassifier() == "" {
 		return nil, errors.New("no model: give --model or set RLPIPE_MODEL")
 	}
 	if !plainName.MatchString(c.As) {

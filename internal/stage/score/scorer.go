@@ -8,6 +8,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/gather"
 	"github.com/rlpipe/rlpipe/internal/data/query"
 	"github.com/rlpipe/rlpipe/internal/data/template"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/train"
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
 	"github.com/rlpipe/rlpipe/internal/stage/policy"
@@ -32,7 +33,7 @@ type scorer struct {
 // openModel finds the model and opens the device. It needs the first rows, which show whether this is a training run.
 func (sc *scorer) openModel(first *format.Batch) error {
 	c := sc.config
-	loader, err := policy.StageLoader(sc.stage, c.Model, c.Run, c.Policy, c.AllowChanges, first)
+	loader, err := sc.newLoader(first)
 	if err != nil {
 		return err
 	}
@@ -42,6 +43,14 @@ func (sc *scorer) openModel(first *format.Batch) error {
 	usesRun := loader.Run != "" && !loader.OutsideRun
 	if c.EMA && !usesRun {
 		return cli.Usagef("--ema needs the run that keeps the average; give --run")
+	}
+	if c.Critic && !usesRun {
+		return cli.Usagef("--critic needs the run that trains the critic; give --run")
+	}
+	if c.Critic {
+		if err := loader.UseCritic(sc.stage, c.CriticModel); err != nil {
+			return err
+		}
 	}
 	loader.UseEMA = c.EMA
 	sc.loader = loader
@@ -57,6 +66,14 @@ func (sc *scorer) openModel(first *format.Batch) error {
 	return nil
 }
 
+func (sc *scorer) newLoader(first *format.Batch) (*policy.Loader, error) {
+	c := sc.config
+	if name := c.outsideClassifier(); name != "" {
+		return policy.ClassifierLoader(sc.stage, name, c.Policy, c.AllowChanges, first)
+	}
+	return policy.StageLoader(sc.stage, c.Model, c.Run, c.Policy, c.AllowChanges, first)
+}
+
 // score returns rows with the log-probabilities and the features' columns added.
 func (sc *scorer) score(rows *format.Batch) (*format.Batch, error) {
 	if sc.loader == nil {
@@ -64,12 +81,14 @@ func (sc *scorer) score(rows *format.Batch) (*format.Batch, error) {
 			return nil, err
 		}
 	}
+	if sc.config.RewardModel != "" {
+		return sc.reward(rows)
+	}
 	input, err := sc.readInput(rows)
 	if err != nil {
 		return nil, err
 	}
-	logProbs := func(s train.Scores) []float32 { return train.ToFloat32(s.LogProbs) }
-	outputs := []output{newOutput(format.LogprobsUnder(sc.config.As), logProbs)}
+	outputs := []output{sc.mainOutput()}
 	for _, feature := range sc.features {
 		outputs = append(outputs, feature.outputs(sc.config.As)...)
 	}
@@ -83,6 +102,14 @@ func (sc *scorer) score(rows *format.Batch) (*format.Batch, error) {
 	return rows, nil
 }
 
+func (sc *scorer) mainOutput() output {
+	if sc.config.wantsValues() {
+		return newOutput(format.Values, func(s train.Scores) []float32 { return train.ToFloat32(s.Values) })
+	}
+	logProbs := func(s train.Scores) []float32 { return train.ToFloat32(s.LogProbs) }
+	return newOutput(format.LogprobsUnder(sc.config.As), logProbs)
+}
+
 // runModel scores each example under the version that its row asks for, and fills in the outputs.
 func (sc *scorer) runModel(rows *format.Batch, input *input, outputs []output) error {
 	scan := format.NewScanner(rows)
@@ -94,25 +121,44 @@ func (sc *scorer) runModel(rows *format.Batch, input *input, outputs []output) e
 		row := input.rowOf[e]
 		return sc.loader.VersionFor(versions, row)
 	}
-	total := int64(len(input.examples))
-	progress := sc.stage.Progress("scoring", "rows", total)
-	defer progress.Done()
-	var done int64
 	keep := func(e *train.Example, scores train.Scores) {
 		for _, output := range outputs {
 			output.put(input.rowOf[e], scores)
 		}
-		done++
-		progress.Set(done, total)
+	}
+	run := sc.run
+	if sc.config.wantsValues() {
+		run = sc.runCritic
 	}
 	for _, examples := range gather.By(input.examples, versionOf) {
 		m, err := sc.loader.Load(versionOf(examples[0]))
 		if err != nil {
 			return err
 		}
-		if err := train.Score(sc.stage.Context(), m, examples, sc.options, keep); err != nil {
+		if err := run(m, examples, keep); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// run takes examples through m, and shows its progress.
+func (sc *scorer) run(m *model.Model, examples []*train.Example, use func(*train.Example, train.Scores)) error {
+	total := int64(len(examples))
+	progress := sc.stage.Progress("scoring", "rows", total)
+	defer progress.Done()
+	var done int64
+	return train.Score(sc.stage.Context(), m, examples, sc.options, func(e *train.Example, scores train.Scores) {
+		use(e, scores)
+		done++
+		progress.Set(done, total)
+	})
+}
+
+// warnOfLength warns of the first row that is too long.
+func (sc *scorer) warnOfLength(err error) {
+	if !sc.warnedOfLength {
+		sc.stage.Warnf("%v; such rows are not scored", err)
+	}
+	sc.warnedOfLength = true
 }

@@ -67,6 +67,8 @@ type stepData struct {
 	withoutReference []*loss.Row
 	// derived marks the rows that are trained under a different prompt from the prompt they were sampled with.
 	derived map[*loss.Row]bool
+	// tooLong describes one of the rows that a reward model cannot read, if there are any.
+	tooLong error
 }
 
 // A stepReader turns the rows of a step into a trainingSet.
@@ -92,15 +94,12 @@ func (r *stepReader) read(rows *format.Batch, at position, plannedSteps int64) (
 	stepAccuracy, groupAccuracy := columns.accuracies()
 	step := &loss.Step{Number: at.step, Planned: plannedSteps, Accuracy: stepAccuracy}
 	data := &stepData{stepColumns: columns, set: newTrainingSet(step, plan), derived: map[*loss.Row]bool{}}
-	if data.rollouts, err = policy.Rollouts(rows, r.text); err != nil {
-		return nil, err
-	}
-	selected := query.Passing(rows, r.methods.where)
-	for i := range rows.Len() {
-		if !columns.keep.Or(i, true) || !selected[i] || len(data.rollouts[i].Completion) == 0 {
+	candidates := make([]*loss.Row, rows.Len())
+	for i, isSelected := range query.Passing(rows, r.methods.where) {
+		if !columns.keep.Or(i, true) || !isSelected {
 			continue
 		}
-		row := &loss.Row{
+		candidates[i] = &loss.Row{
 			Group:         columns.groups[i],
 			GroupAccuracy: groupAccuracy(columns.groups[i]),
 			Reward:        columns.rewardOf(i),
@@ -109,6 +108,18 @@ func (r *stepReader) read(rows *format.Batch, at position, plannedSteps int64) (
 			Demonstration: columns.demonstration.Values[i],
 			Columns:       rows.Slice(i, i+1),
 			Assignment:    assignments[i],
+		}
+	}
+	if r.methods.head() == rewardHead {
+		data.rollouts = make([]policy.Rollout, rows.Len())
+		return data, r.addScoredRows(data, candidates)
+	}
+	if data.rollouts, err = policy.Rollouts(rows, r.text); err != nil {
+		return nil, err
+	}
+	for i, row := range candidates {
+		if row == nil || len(data.rollouts[i].Completion) == 0 {
+			continue
 		}
 		if err := r.addRow(data, i, row); err != nil {
 			return nil, err
@@ -126,7 +137,11 @@ func (r *stepReader) assignLosses(c *stepColumns, lagged bool) (*loss.Plan, []lo
 	plan := &loss.Plan{Main: main, Aggregation: loss.Aggregations[r.methods.aggregation]}
 	assignments := make([]loss.Assignment, c.rows.Len())
 	for i := range assignments {
-		objective, err := r.methods.objective(c.lossKind.Values[i], lagged)
+		kind := c.lossKind.Values[i]
+		if r.methods.head() != languageHead { // the column is meant for the policy that is trained on the same rows
+			kind = ""
+		}
+		objective, err := r.methods.objective(kind, lagged)
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: loss_kind: %w", c.rows.Where(i), err)
 		}
@@ -151,6 +166,11 @@ func checkNeeds(c *stepColumns, needs loss.Need, plannedSteps int64) error {
 	if needs.Has(loss.Rewards | loss.Verdicts) {
 		format.Reward.RequireNullable(scan)
 	}
+	// A step in which no row could be scored has no returns.
+	hasReward := func(i int) bool { return isFinite(c.rewardOf(i)) }
+	if needs.Has(loss.TokenValues) && (!c.rows.Has(format.Reward.Name()) || anyRow(c.rows, hasReward)) {
+		format.Returns.RequireNullable(scan)
+	}
 	if needs.Has(loss.PlannedSteps) && plannedSteps == 0 {
 		format.Steps.Require(scan)
 	}
@@ -165,6 +185,15 @@ func checkNeeds(c *stepColumns, needs loss.Need, plannedSteps int64) error {
 	return nil
 }
 
+func anyRow(rows *format.Batch, passes func(i int) bool) bool {
+	for i := range rows.Len() {
+		if passes(i) {
+			return true
+		}
+	}
+	return false
+}
+
 // addRow gives row i its tokens and adds it to the training set, unless it has nothing to train on.
 func (r *stepReader) addRow(data *stepData, i int, row *loss.Row) error {
 	rollout := data.rollouts[i]
@@ -172,7 +201,8 @@ func (r *stepReader) addRow(data *stepData, i int, row *loss.Row) error {
 	if needs.Has(loss.SamplerLogProbs) && !data.logProbs.Has(i) {
 		return fmt.Errorf("%w, and --importance none does without", format.Logprobs.Missing(data.rows, i))
 	}
-	if !scoredByTeacher(row.Columns, needs) {
+	lacksReturns := needs.Has(loss.TokenValues) && row.Columns.Value(format.Returns.Name(), 0) == nil
+	if !scoredByTeacher(row.Columns, needs) || lacksReturns {
 		return nil
 	}
 	values, err := r.readTokenValues(data, i, row)

@@ -10,8 +10,10 @@ import (
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/base/redact"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
 	"github.com/rlpipe/rlpipe/internal/run"
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
+	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
 
 // resolveFlags records the values in use: the defaults that depend on the model or on other flags, and each method
@@ -39,6 +41,9 @@ func (u *updater) resolveFlags() {
 		u.stage.Resolve(flag, value)
 	}
 	u.stage.Fix("--template-args", strconv.Quote(u.config.TemplateArgs)) // run.json quotes it even when it is empty
+	if u.target.head != languageHead {
+		u.stage.Fix(policy.HeadKey, string(u.target.head))
+	}
 }
 
 // describe returns what this pipeline wants in run.json.
@@ -91,8 +96,17 @@ func (u *updater) chosenForMachine() map[string]string {
 		"dtype":            string(u.runtime.DType),
 		"kernels":          u.runtime.Kernels,
 		"devices":          strconv.Itoa(u.runtime.Device.Mesh().Size()),
-		"max-batch-tokens": strconv.Itoa(u.target.batchTokens(u.runtime, u.arch)),
+		"max-batch-tokens": strconv.Itoa(u.defaultBatchTokens()),
 	}
+}
+
+func (u *updater) defaultBatchTokens() int {
+	tokens := u.target.batchTokens(u.runtime, u.arch)
+	if u.critic == nil {
+		return tokens
+	}
+	fitting := train.BatchTokensWithCritic(u.runtime, u.arch, u.critic.arch, u.target.everyWeight(), u.target.sharded)
+	return min(tokens, fitting)
 }
 
 // checkSampler refuses rows that sample drew from another run's changing policy, which update would treat as on-policy.

@@ -159,11 +159,19 @@ type tokenRecorder func(token *loss.Token, logProb, entropy float64)
 func (l *learner) score(
 	ctx context.Context, m *model.Model, set *trainingSet, rows []*loss.Row, record tokenRecorder,
 ) error {
-	options := train.Scoring{BatchTokens: l.trainer.BatchTokens}
-	return l.trainer.Score(ctx, m, set.examplesOf(rows), options, func(example *train.Example, scores train.Scores) {
-		row := set.rowOf[example]
+	return l.scoreRows(ctx, m, set, rows, func(row *loss.Row, scores train.Scores) {
 		for i := range row.Tokens {
 			record(&row.Tokens[i], scores.LogProbs[i], scores.Entropy[i])
 		}
+	})
+}
+
+// scoreRows runs m on the rows, and calls record for each.
+func (l *learner) scoreRows(
+	ctx context.Context, m *model.Model, set *trainingSet, rows []*loss.Row, record func(*loss.Row, train.Scores),
+) error {
+	options := train.Scoring{BatchTokens: l.trainer.BatchTokens}
+	return l.trainer.Score(ctx, m, set.examplesOf(rows), options, func(example *train.Example, scores train.Scores) {
+		record(set.rowOf[example], scores)
 	})
 }

@@ -54,6 +54,7 @@ type methods struct {
 	aggregation    string
 	batching       string
 	where          []query.Condition
+	critic         *methods // those of --critic, or nil
 
 	// objectives has an entry for each loss that was named so far, under each of its spellings.
 	// A loss is built once, since it may have weights of its own.
@@ -96,7 +97,27 @@ func chooseMethods(c Config) (*methods, error) {
 		m.regularizers = append(m.regularizers, loss.EntropyBonus(c.EntropyBonus))
 	}
 	m.aggregation = cmp.Or(c.Aggregate, m.loss.method.Traits().Aggregation)
+	if m.head() != languageHead && (len(m.regularizers) > 0 || !m.autoCorrection) {
+		return nil, fmt.Errorf("--loss %s trains a %s, to which --kl, --entropy-bonus and --importance do not apply",
+			c.Loss, m.head())
+	}
+	if m.critic, err = chooseCriticMethods(c, m); err != nil {
+		return nil, err
+	}
 	return m, m.addObjectives(m.loss)
+}
+
+// head is the kind of head that the loss of --loss trains.
+func (m *methods) head() headKind { return headFor(m.loss.method) }
+
+func headFor(l loss.Loss) headKind {
+	switch needs := l.Traits().Needs; {
+	case needs.Has(loss.RowScores):
+		return rewardHead
+	case needs.Has(loss.TokenValues):
+		return valueHead
+	}
+	return languageHead
 }
 
 // objective returns the loss that spec names, with the run's terms. An empty spec means the loss of --loss.
@@ -132,6 +153,9 @@ func (m *methods) addObjectives(named chosen[loss.Loss]) error {
 	if traits.Needs.Has(loss.HiddenStates) && !isMain {
 		return fmt.Errorf("the loss %s keeps weights of its own, so only --loss can name it", named.spec)
 	}
+	if headFor(named.method) != m.head() {
+		return fmt.Errorf("the loss %s trains a %s, so only --loss can name it", named.spec, headFor(named.method))
+	}
 	pair := &objectivePair{current: objective, lagged: objective}
 	// A loss for rows from any policy is corrected only if the user has named both it and the correction.
 	if !traits.AnyPolicy || isMain && !m.autoCorrection {
@@ -156,6 +180,11 @@ func idleFlags(c Config, m *methods, given func(flag string) bool) []string {
 	}
 	if c.Eval == "" && given("eval-every") {
 		warnings = append(warnings, "--eval-every has no effect without --eval")
+	}
+	for _, flag := range []string{"critic-lr", "critic-model"} {
+		if c.Critic == "" && given(flag) {
+			warnings = append(warnings, fmt.Sprintf("--%s has no effect without --critic", flag))
+		}
 	}
 	if c.KL == 0 && given("kl-term") {
 		warnings = append(warnings, "--kl-term has no effect with --kl 0")

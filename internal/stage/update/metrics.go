@@ -175,23 +175,37 @@ func metricName(column string) (string, bool) {
 	return "rewards/" + part + "/mean", isPart && column != "data_reward"
 }
 
-// summarized lists the metrics that the log shows for each step.
-var summarized = []struct {
+// A shownMetric is a part of a step's line in the log.
+type shownMetric struct {
 	name, format string
 	scale        float64
-}{
-	{"reward", "reward %.3f", 1},
-	{"frac_reward_zero_std", "flat groups %3.0f%%", 100},
-	{"completions/mean_length", "length %5.1f", 1},
-	{"entropy", "entropy %.3f", 1},
-	{"kl", "kl %.4f", 1},
+}
+
+// summarized lists the metrics that the log shows for each step, for each kind of trained model.
+var summarized = map[headKind][]shownMetric{
+	languageHead: {
+		{"reward", "reward %.3f", 1},
+		{"frac_reward_zero_std", "flat groups %3.0f%%", 100},
+		{"completions/mean_length", "length %5.1f", 1},
+		{"entropy", "entropy %.3f", 1},
+		{"kl", "kl %.4f", 1},
+		{"critic/loss", "value loss %.4f", 1},
+		{"tokens_per_second", "%4.0f tokens/s", 1},
+	},
+	rewardHead: classifierSummary,
+	valueHead:  classifierSummary,
+}
+
+var classifierSummary = []shownMetric{
+	{"loss", "loss %.4f", 1},
+	{"pair_accuracy", "pairs ranked right %3.0f%%", 100},
 	{"tokens_per_second", "%4.0f tokens/s", 1},
 }
 
 // summary is the step's line in the log.
-func summary(at position, metrics []run.Metric, secondsPerStep float64) string {
+func summary(at position, shownMetrics []shownMetric, metrics []run.Metric, secondsPerStep float64) string {
 	parts := []string{at.label()}
-	for _, shown := range summarized {
+	for _, shown := range shownMetrics {
 		for _, metric := range metrics {
 			value, _ := metric.Value.(float64)
 			if metric.Name == shown.name && isFinite(value) {

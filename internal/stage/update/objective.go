@@ -2,6 +2,7 @@ package update
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/rlpipe/rlpipe/internal/algo/loss"
@@ -66,7 +67,7 @@ func (o *objective) compareSplitGroups(ctx context.Context, microBatches [][]*tr
 				o.record(&row.Tokens[i], 0, 0) // any log-probability gives a ratio of 1, so the model need not run
 			}
 		}
-	} else if err := o.learner.score(ctx, o.learner.trainer.Model, o.set, rows, o.record); err != nil {
+	} else if err := o.learner.scoreRows(ctx, o.learner.trainer.Model, o.set, rows, o.recordRow); err != nil {
 		return err
 	}
 	for _, group := range loss.Groups(rows) {
@@ -119,6 +120,14 @@ func (o *objective) record(token *loss.Token, logProb, entropy float64) {
 }
 
 func (o *objective) recordRow(row *loss.Row, scores train.Scores) {
+	if scores.Values != nil {
+		for i := range row.Tokens {
+			row.Tokens[i].Value = scores.Values[i]
+			row.Tokens[i].Entropy = math.NaN() // so that the metrics leave it out
+			row.Tokens[i].OldLogProb = math.NaN()
+		}
+		return
+	}
 	k := len(scores.TopLogProbs) / len(row.Tokens)
 	for i := range row.Tokens {
 		token := &row.Tokens[i]
@@ -138,6 +147,7 @@ func gradientOf(row *loss.Row) train.Gradient {
 	for _, token := range row.Tokens {
 		gradient.LogProbs = append(gradient.LogProbs, row.Weight*token.Grad)
 		gradient.Entropy = append(gradient.Entropy, row.Weight*token.EntropyGrad)
+		gradient.Values = append(gradient.Values, row.Weight*token.ValueGrad)
 		for _, grad := range token.TopGrad {
 			gradient.TopLogProbs = append(gradient.TopLogProbs, row.Weight*grad)
 		}

@@ -31,38 +31,52 @@ func (u *updater) step(rows *format.Batch) error {
 	case at.step > next:
 		return gapError(rows, at.step, next)
 	}
-	lr, err := u.learningRate(at.step)
+	rateFactor, err := u.rateFactor(at.step)
 	if err != nil {
 		return err
 	}
+	lr := u.target.lr * rateFactor
 
 	began := time.Now()
 	data, err := u.reader.read(rows, at, u.plannedSteps(at))
 	if err != nil {
 		return err
 	}
+	criticData, err := u.readForCritic(rows, at)
+	if err != nil {
+		return err
+	}
+	if data.tooLong != nil && !u.warnedOfLength {
+		u.stage.Warnf("%v; such rows are not trained on", data.tooLong)
+		u.warnedOfLength = true
+	}
 	result, err := u.learn(data, at, lr)
 	if err != nil {
 		return err
 	}
-	metrics := measure(data, result, lr, u.clock.lap())
+	criticMetrics, err := u.trainCritic(criticData, at, rateFactor)
+	if err != nil {
+		return err
+	}
+	metrics := slices.Concat(measure(data, result, lr, u.clock.lap()), criticMetrics)
 	metrics = append(metrics, run.Metric{Name: "update_time", Value: time.Since(began).Seconds()})
 	var log []string
 	if result.updates == 0 {
-		log = append(log, fmt.Sprintf("%s leaves the weights as they are: %s", at.label(), whyNoUpdate(data.set)))
+		log = append(log, fmt.Sprintf("%s leaves the weights as they are: %s", at.label(), u.whyNoUpdate(data.set)))
 	}
-	log = append(log, summary(at, metrics, u.clock.recent.mean()))
+	log = append(log, summary(at, summarized[u.target.head], metrics, u.clock.recent.mean()))
 	return u.commit(rows, at, metrics, log)
 }
 
-func (u *updater) learningRate(step int64) (float64, error) {
+// rateFactor is what the schedule multiplies the learning rates by.
+func (u *updater) rateFactor(step int64) (float64, error) {
 	// A longer plan stretches the schedule, as a larger max_steps does in transformers.
 	totalSteps := max(u.source.Info.Horizon, u.source.Info.Steps)
 	if u.config.Schedule != "constant" && step >= totalSteps {
 		return 0, fmt.Errorf("--schedule %s brings the rate to 0 after the %d planned steps; give prompts more --steps",
 			u.config.Schedule, totalSteps)
 	}
-	return u.target.lr * train.RateFactor(u.config.Schedule, step, u.config.Warmup, totalSteps), nil
+	return train.RateFactor(u.config.Schedule, step, u.config.Warmup, totalSteps), nil
 }
 
 // learn moves the weights.
@@ -83,7 +97,10 @@ func (u *updater) learn(data *stepData, at position, lr float64) (stepResult, er
 	return result, nil
 }
 
-func whyNoUpdate(set *trainingSet) string {
+func (u *updater) whyNoUpdate(set *trainingSet) string {
+	if u.target.head != languageHead {
+		return "no row has a gradient, as when the rows are unscored or too long, or a group's rewards are all equal"
+	}
 	if len(set.rows) == 0 {
 		return "every row is empty, masked, not kept or without its teacher"
 	}
@@ -122,7 +139,7 @@ func (u *updater) commit(rows *format.Batch, at position, metrics []run.Metric, 
 		BypassPageCache: !u.stage.InputIsPipe() && !at.last,
 		Wait:            waits,
 		Policy:          u.savePolicy,
-		Checkpoint:      u.learner.trainer.SaveOptimizer,
+		Checkpoint:      u.saveOptimizers,
 		Rollouts:        func(w io.Writer) error { return u.saveRollouts(w, rows) },
 		OnDisk:          printLog,
 		Failed:          u.stage.Cancel, // update may be waiting for rows that wait for this policy
@@ -147,6 +164,9 @@ func (u *updater) savePolicy(add folder.Writer) error {
 	if err := u.target.save(add, trainer.Model, base, trainer.Read); err != nil {
 		return err
 	}
+	if err := u.critic.save(add); err != nil {
+		return err
+	}
 	if u.config.EMA == 0 {
 		return nil
 	}
@@ -160,5 +180,5 @@ func (u *updater) saveIfSound() error {
 	if u.learner == nil || u.unsaved {
 		return u.run.Flush()
 	}
-	return u.run.SaveCheckpoint(u.learner.trainer.SaveOptimizer)
+	return u.run.SaveCheckpoint(u.saveOptimizers)
 }

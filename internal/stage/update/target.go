@@ -19,11 +19,21 @@ const (
 	fullRate    = 1e-6
 )
 
+// A headKind says what the trained model puts out. The loss decides it.
+type headKind string
+
+const (
+	languageHead headKind = ""
+	rewardHead   headKind = policy.RewardModelHead
+	valueHead    headKind = policy.CriticHead
+)
+
 // A target is what the run trains: every weight, a new LoRA, or the adapter that it starts from.
 type target struct {
 	rank  int // 0 means full fine-tuning
 	alpha float64
 	lr    float64
+	head  headKind
 	// prefixes is the pool of soft prefixes that the run starts from, if that is its adapter.
 	prefixes adapter.SoftPrefixes
 	// sharded spreads the model's own weights, trained or frozen, over the devices.
@@ -31,13 +41,18 @@ type target struct {
 }
 
 // chooseTarget fills in the defaults that depend on start, which is the adapter in startDir, or nil.
-func chooseTarget(c Config, start adapter.Adapter, startDir string, given func(flag string) bool) (target, error) {
-	t := target{rank: c.LoRARank, alpha: c.LoRAAlpha, lr: c.LR, prefixes: adapter.PrefixesOf(start)}
+func chooseTarget(
+	c Config, head headKind, start adapter.Adapter, startDir string, given func(flag string) bool,
+) (target, error) {
+	t := target{rank: c.LoRARank, alpha: c.LoRAAlpha, lr: c.LR, head: head, prefixes: adapter.PrefixesOf(start)}
+	if t.prefixes.Count > 0 && head != languageHead {
+		return t, fmt.Errorf("%s holds soft prefixes, with which no %s can be trained", startDir, head)
+	}
 	if t.prefixes.Count > 0 && (given("lora-rank") || given("lora-alpha")) {
 		return t, fmt.Errorf("%s holds soft prefixes, and only those are trained; leave out --lora-rank and --lora-alpha",
 			startDir)
 	}
-	if lora, isLoRA := start.(adapter.LoRA); isLoRA && t.rank > 0 {
+	if lora, isLoRA := adapter.BodyOf(start).(adapter.LoRA); isLoRA && t.rank > 0 {
 		if given("lora-rank") && t.rank != lora.Rank || given("lora-alpha") && t.alpha != lora.Alpha {
 			return t, fmt.Errorf("the adapter %s has rank %d and alpha %g, and goes on with them; "+
 				"leave out --lora-rank and --lora-alpha", startDir, lora.Rank, lora.Alpha)
@@ -82,16 +97,67 @@ func (t target) loadFrozen(runtime model.Runtime, dir string) (*model.Model, err
 // load puts weights on the device, to be trained. Seed is for a new adapter.
 func (t target) load(runtime model.Runtime, weights policy.Weights, seed int64) (*model.Model, error) {
 	if t.everyWeight() {
-		return modeldir.Stored{Dir: weights.Model.Dir, Adapter: weights.Adapter}.LoadMerged(runtime)
+		return t.loadEveryWeight(runtime, weights.Stored())
 	}
 	m, err := t.loadFrozen(runtime, weights.Model.Dir)
 	if err != nil {
 		return nil, err
 	}
-	if weights.Adapter == "" {
-		return m, adapter.NewLoRA(m.Config, t.rank, t.alpha, seed).AttachTo(m, graph.F32)
+	return m, t.adapt(m, weights, seed)
+}
+
+func (t target) loadEveryWeight(runtime model.Runtime, stored modeldir.Stored) (*model.Model, error) {
+	if t.head == languageHead {
+		return stored.LoadMerged(runtime)
 	}
-	return m, adapter.Load(m, weights.Adapter, true)
+	head, err := stored.ScalarHead(t.head == valueHead)
+	if err != nil {
+		return nil, err
+	}
+	return stored.LoadMergedWith(runtime, head)
+}
+
+// adapt gives a frozen model the adapter that is to be trained: that of weights, or a new one.
+func (t target) adapt(m *model.Model, weights policy.Weights, seed int64) error {
+	stored, err := adapter.Read(weights.Adapter, m.Config)
+	if err != nil {
+		return err
+	}
+	if weights.Adapter == "" {
+		stored = adapter.NewLoRA(m.Config, t.rank, t.alpha, seed)
+	}
+	if t.head != languageHead {
+		head, err := weights.Stored().ScalarHead(t.head == valueHead)
+		if err != nil {
+			return err
+		}
+		stored = stored.WithClassifier(head.Classifier, head.Tensors)
+	}
+	return stored.AttachTo(m, graph.F32)
+}
+
+// describe says what is trained in m, for the log.
+func (t target) describe(m *model.Model) string {
+	if t.everyWeight() {
+		return "every weight"
+	}
+	return fmt.Sprint(m.Adapter)
+}
+
+// A sharedTarget is the part of a target that rank 0 sends to the other ranks.
+type sharedTarget struct {
+	Rank    int
+	Alpha   float64
+	Head    headKind
+	Sharded bool
+}
+
+func (t target) shared() sharedTarget {
+	return sharedTarget{Rank: t.rank, Alpha: t.alpha, Head: t.head, Sharded: t.sharded}
+}
+
+func (s sharedTarget) target() target {
+	return target{rank: s.Rank, alpha: s.Alpha, head: s.Head, sharded: s.Sharded}
 }
 
 // loadReference returns the policy that a run began from. Under a new adapter it takes no memory of its own.

@@ -65,14 +65,13 @@ type start struct {
 	Weights, Base policy.Weights
 	Checkpoint    string // a folder, or ""
 	DType         string
-	LoRARank      int
-	LoRAAlpha     float64
-	Sharded       bool
+	Target        sharedTarget
 	BatchTokens   int
+	Critic        *criticStart // nil if no critic is trained
 }
 
 // startFollowers has the other ranks load their trainers, while rank 0 loads its own.
-func (u *updater) startFollowers(weights policy.Weights, checkpoint string) error {
+func (u *updater) startFollowers(weights policy.Weights, checkpoint string, critic *criticStart) error {
 	u.team.started = true
 	_, err := xla.Broadcast(u.runtime.Device.Mesh(), start{
 		Trains:      true,
@@ -80,10 +79,9 @@ func (u *updater) startFollowers(weights policy.Weights, checkpoint string) erro
 		Base:        u.source.Base,
 		Checkpoint:  checkpoint,
 		DType:       string(u.runtime.DType),
-		LoRARank:    u.target.rank,
-		LoRAAlpha:   u.target.alpha,
-		Sharded:     u.target.sharded,
+		Target:      u.target.shared(),
 		BatchTokens: u.batchTokens,
+		Critic:      critic,
 	})
 	return err
 }
@@ -107,7 +105,7 @@ func (t *team) help(config Config, methods *methods) error {
 	if err != nil {
 		return err
 	}
-	target := target{rank: from.LoRARank, alpha: from.LoRAAlpha, sharded: from.Sharded}
+	target := from.Target.target()
 	m, err := target.load(runtime, from.Weights, config.Seed)
 	if err != nil {
 		return err
@@ -118,6 +116,11 @@ func (t *team) help(config Config, methods *methods) error {
 	}
 	if from.Checkpoint != "" {
 		if err := learner.trainer.LoadOptimizer(from.Checkpoint); err != nil {
+			return err
+		}
+	}
+	if from.Critic != nil {
+		if _, err := loadCritic(from.Critic, learner, config, methods); err != nil {
 			return err
 		}
 	}

@@ -14,14 +14,15 @@ import (
 
 // tokenValues are the per-token lists of one row. A nil list is missing or not needed.
 type tokenValues struct {
-	needs        loss.Need
-	rowAdvantage float64 // for a row without advantages
-	advantages   []float32
-	logProbs     []float32 // the sampler's
-	refs         []float32
-	mask         []bool
-	alsoTrained  []bool // see [loss.Traits.AlsoTrains]
-	teacher      teacherScores
+	needs           loss.Need
+	rowAdvantage    float64 // for a row without advantages
+	advantages      []float32
+	logProbs        []float32 // the sampler's
+	refs            []float32
+	values, returns []float32 // a critic's
+	mask            []bool
+	alsoTrained     []bool // see [loss.Traits.AlsoTrains]
+	teacher         teacherScores
 }
 
 func (r *stepReader) readTokenValues(data *stepData, i int, row *loss.Row) (tokenValues, error) {
@@ -46,6 +47,15 @@ func (r *stepReader) readTokenValues(data *stepData, i int, row *loss.Row) (toke
 	checkLength(&lengths, format.Logprobs)
 	if v.needs.Has(loss.RefLogProbs) {
 		v.refs = checkLength(&lengths, format.RefLogprobs)
+	}
+	if v.needs.Has(loss.TokenValues) {
+		v.returns = checkLength(&lengths, format.Returns)
+	}
+	if v.needs.Has(loss.OldValues) {
+		v.values = checkLength(&lengths, format.Values)
+		if v.values == nil && lengths.err == nil {
+			return v, fmt.Errorf("%w, and the loss value:clip=0 does without", format.Values.Missing(data.rows, i))
+		}
 	}
 	if column := row.Objective.Loss.Traits().AlsoTrains; column != nil {
 		v.alsoTrained = checkLength(&lengths, *column)
@@ -104,6 +114,12 @@ func (v tokenValues) token(index int) (loss.Token, error) {
 	if v.refs != nil {
 		token.RefLogProb = float64(v.refs[index])
 	}
+	if v.returns != nil {
+		token.Return = float64(v.returns[index])
+	}
+	if v.values != nil {
+		token.OldValue = float64(v.values[index])
+	}
 	if v.teacher.logProbs != nil {
 		token.TeacherLogProb = v.teacher.logProbs[index]
 	}
@@ -113,6 +129,8 @@ func (v tokenValues) token(index int) (loss.Token, error) {
 	switch {
 	case !isFinite(token.Advantage):
 		return token, fmt.Errorf("the advantage is %g", token.Advantage)
+	case !isFinite(token.Return) || !isFinite(token.OldValue):
+		return token, fmt.Errorf("returns holds %g, and values %g", token.Return, token.OldValue)
 	case !isFinite(token.RefLogProb):
 		return token, fmt.Errorf("ref_logprobs holds %g; remove the column to have update compute it", token.RefLogProb)
 	case v.needs.Has(loss.SamplerLogProbs) && !isFinite(token.SamplerLogProb) && !v.wasGiven(index):

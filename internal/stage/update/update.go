@@ -1,6 +1,7 @@
 // Package update is the stage that trains. For each step of its input it makes examples of the rows (examples.go),
 // takes the optimizer's updates on them (learner.go), and commits the new policy to the run with its metrics (step.go).
 // Further ranks of a Slurm job may help with the updates (team.go).
+// The loss says whether the model is a policy, a critic or a reward model, and a policy may have a critic (critic.go).
 package update
 
 import (
@@ -37,6 +38,9 @@ type Config struct {
 	Minibatches, Passes      int
 	Batching                 string
 	EMA                      float64
+
+	Critic, CriticModel string
+	CriticLR            float64
 
 	SaveEvery, KeepLast, KeepEvery int64
 	Eval                           string

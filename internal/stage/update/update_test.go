@@ -29,11 +29,12 @@ func TestTheDefaultsFollowWhatIsTrained(t *testing.T) {
 		{name: "a LoRA goes on", config: Config{LoRARank: 16}, start: lora, want: target{rank: 4, alpha: 12, lr: 1e-5}},
 		{name: "a rate of 0 stands", config: Config{LoRARank: 1}, given: []string{"lr"}, want: target{rank: 1, alpha: 2}},
 	} {
-		if got, err := chooseTarget(c.config, c.start, "dir", givenFlags(c.given...)); err != nil || got != c.want {
+		got, err := chooseTarget(c.config, languageHead, c.start, "dir", givenFlags(c.given...))
+		if err != nil || got != c.want {
 			t.Errorf("%s: got %+v, %v", c.name, got, err)
 		}
 	}
-	_, err := chooseTarget(Config{LoRARank: 8}, lora, "dir", givenFlags("lora-rank"))
+	_, err := chooseTarget(Config{LoRARank: 8}, languageHead, lora, "dir", givenFlags("lora-rank"))
 	mt.WantError(t, err, "has rank 4 and alpha 12, and goes on with them")
 }
 

@@ -23,8 +23,10 @@ type updater struct {
 	stage   *cli.Stage
 	source  policy.Source
 	arch    *model.Config
+	ownHead *model.Classifier // that of the base model; nil for a language model
 	target  target
 	reader  *stepReader
+	critic  *critic // nil if none is trained
 	clock   clock
 
 	// These are set by begin.
@@ -37,7 +39,8 @@ type updater struct {
 	initial *model.Model // version 0, if it was loaded before the run was created
 	learner *learner
 
-	unsaved bool // the weights have moved since the last commit
+	warnedOfLength bool
+	unsaved        bool // the weights have moved since the last commit
 }
 
 // newUpdater finds the base model, and resolves the settings that depend on it. It changes nothing on disk.
@@ -56,9 +59,14 @@ func newUpdater(s *cli.Stage, config Config, methods *methods) (*updater, error)
 	if err != nil {
 		return nil, err
 	}
-	if u.target, err = chooseTarget(config, start, base.Adapter, s.Given); err != nil {
+	if u.target, err = chooseTarget(config, methods.head(), start, base.Adapter, s.Given); err != nil {
 		return nil, err
 	}
+	if u.arch.ClassifierUnder(start) != nil && u.target.head == languageHead {
+		return nil, fmt.Errorf("%s is a classifier, and --loss %s trains a language model; "+
+			"give --loss pairs, regression or value", base, config.Loss)
+	}
+	u.ownHead = u.arch.ClassifierUnder(start)
 	if methods.procedure.method.NeedsEveryWeight() && !u.target.everyWeight() {
 		return nil, cli.Usagef("--procedure %s changes whole matrices; give --lora-rank 0", methods.procedure.spec)
 	}
@@ -69,7 +77,8 @@ func newUpdater(s *cli.Stage, config Config, methods *methods) (*updater, error)
 		text:     sync.OnceValues(func() (*policy.Text, error) { return u.source.Text(config.TemplateArgs) }),
 	}
 	u.resolveFlags()
-	return u, nil
+	u.critic, err = u.newCritic()
+	return u, err
 }
 
 // begin creates the run or resumes it, given the rows of the first step.
@@ -93,6 +102,9 @@ func begin(s *cli.Stage, config Config, methods *methods, team *team, rows *form
 		return nil, err
 	}
 	u.target.placeOn(u.runtime, u.arch)
+	if u.critic != nil {
+		u.critic.target.placeOn(u.runtime, u.critic.arch)
+	}
 	if !run.Dir(config.Run).IsRun() {
 		if err := u.checkFirstStep(rows, at); err != nil {
 			return nil, err
@@ -102,7 +114,7 @@ func begin(s *cli.Stage, config Config, methods *methods, team *team, rows *form
 	if err != nil {
 		return nil, err
 	}
-	if err := u.checkSampler(want, at); err != nil {
+	if err := cmp.Or(u.checkSampler(want, at), u.checkCriticScorer(want)); err != nil {
 		return nil, err
 	}
 	want.Chosen = u.chosenForMachine()
@@ -135,6 +147,13 @@ func (u *updater) checkFirstStep(rows *format.Batch, at position) error {
 	}
 	if _, err := u.reader.read(rows, at, u.plannedSteps(at)); err != nil {
 		return err
+	}
+	if _, err := u.readForCritic(rows, at); err != nil {
+		return err
+	}
+	if u.ownHead != nil && len(u.ownHead.Labels) > 1 {
+		u.stage.Warnf("the head of %s has %d labels, so a new head with one output takes its place",
+			u.source.Base, len(u.ownHead.Labels))
 	}
 	var err error
 	u.initial, err = u.target.load(u.runtime, u.source.Base, u.config.Seed)
@@ -188,7 +207,11 @@ func (u *updater) loadLearner() error {
 	if err != nil {
 		return err
 	}
-	if err := u.startFollowers(weights, checkpoint); err != nil {
+	criticFrom, err := u.critic.startAt(policyFolder, checkpoint)
+	if err != nil {
+		return err
+	}
+	if err := u.startFollowers(weights, checkpoint, criticFrom); err != nil {
 		return err
 	}
 	m := u.initial
@@ -197,9 +220,8 @@ func (u *updater) loadLearner() error {
 			return err
 		}
 	}
-	trained := fmt.Sprint(m.Adapter)
+	trained := u.target.describe(m)
 	if u.target.everyWeight() {
-		trained = "every weight"
 		m.Dir = u.source.Base.Model.Dir // saving copies the tokenizer from there, and a policy may be pruned
 	}
 	learner, err := newLearner(m, u.config, u.methods, u.batchTokens)
@@ -210,6 +232,13 @@ func (u *updater) loadLearner() error {
 		if err := learner.trainer.LoadOptimizer(checkpoint); err != nil {
 			return err
 		}
+	}
+	if u.critic != nil {
+		if u.critic.learner, err = loadCritic(criticFrom, learner, u.config, u.methods); err != nil {
+			return err
+		}
+		u.critic.learner.trainer.Model.Dir = u.critic.base.Model.Dir // as for the policy
+		trained += ", and a critic"
 	}
 	u.learner = learner
 	u.team.trainer = learner.trainer
