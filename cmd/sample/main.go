@@ -12,9 +12,11 @@ import (
 
 func main() {
 	var config sample.Config
-	var checkDevice, list bool
+	var checkDevice, checkModel, list bool
 	otherModes := []*cli.Flag{
 		cli.Bool(&checkDevice, "check-device", "check that a small program runs on the device, and exit").Unrecorded(),
+		cli.Bool(&checkModel, "check-model", "check that the model is supported, without its weights, and exit").
+			Unrecorded(),
 		cli.Bool(&list, "list", "list the choices of --stop-when, --env, --tool and --role, and exit").Unrecorded(),
 	}
 	cli.Main(cli.Command{
@@ -37,6 +39,8 @@ func main() {
 			switch {
 			case checkDevice:
 				return sample.CheckDevice(os.Stdout, config)
+			case checkModel:
+				return sample.CheckModel(stage.Context(), os.Stdout, config)
 			case list:
 				return sample.List(os.Stdout)
 			}

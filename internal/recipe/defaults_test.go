@@ -53,13 +53,16 @@ func TestDefaultsSuitTheModelAndWhatIsTrained(t *testing.T) {
 	}
 }
 
-// The shapes are those of the published models, whose sizes are 7.62B (with an untied head) and 362M.
+// The shapes are those of the published models, whose sizes are 7.62B (with an untied head), 362M and 124M.
 func TestAModelsSizeComesFromItsConfig(t *testing.T) {
 	for config, want := range map[string]float64{
 		`{"num_hidden_layers": 28, "hidden_size": 3584, "intermediate_size": 18944, "num_attention_heads": 28,
 		  "num_key_value_heads": 4, "vocab_size": 152064}`: 7.62e9,
 		`{"num_hidden_layers": 32, "hidden_size": 960, "intermediate_size": 2560, "num_attention_heads": 15,
 		  "num_key_value_heads": 5, "vocab_size": 49152}`: 362e6,
+		`{"text_config": {"num_hidden_layers": 32, "hidden_size": 960, "intermediate_size": 2560,
+		  "num_attention_heads": 15, "num_key_value_heads": 5, "vocab_size": 49152}}`: 362e6,
+		`{"n_layer": 12, "n_embd": 768, "n_head": 12, "vocab_size": 50257}`: 124e6,
 	} {
 		dir := t.TempDir()
 		check(t, os.WriteFile(filepath.Join(dir, "config.json"), []byte(config), 0o666))

@@ -21,7 +21,7 @@ var Stages = map[string]StageFlags{
 	"verify":    {Repeatable: []string{"python"}},
 	"advantage": {Switches: []string{"skip-truncated"}},
 	"sample": {
-		Switches:   []string{"allow-changes", "check-device"},
+		Switches:   []string{"allow-changes", "check-device", "check-model"},
 		Repeatable: []string{"stop", "stop-when", "tool", "role"},
 	},
 	"score":  {Switches: []string{"allow-changes", "ema", "critic"}, Repeatable: []string{"where", "feature"}},

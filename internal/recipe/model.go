@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/rlpipe/rlpipe/internal/hf/hub"
 	"github.com/rlpipe/rlpipe/internal/run"
 )
 
@@ -57,7 +56,7 @@ func FindModel(ctx context.Context, name string, progress func(line string)) (Mo
 	if isDemo {
 		return demo, nil
 	}
-	snapshot, err := hub.Resolve(ctx, name, revision, progress)
+	snapshot, err := FetchModel(ctx, name, revision, progress)
 	if err != nil {
 		return Model{}, err
 	}
@@ -68,7 +67,7 @@ func FindModel(ctx context.Context, name string, progress func(line string)) (Mo
 	}
 	isAdapter := readJSON(filepath.Join(snapshot.Dir, "adapter_config.json"), &adapter) == nil
 	if isAdapter {
-		snapshot, err = hub.Resolve(ctx, adapter.Base, adapter.Revision, progress)
+		snapshot, err = FetchModel(ctx, adapter.Base, adapter.Revision, progress)
 		if err != nil {
 			return Model{}, fmt.Errorf("the base model of the adapter %s: %w", name, err)
 		}
@@ -78,6 +77,7 @@ func FindModel(ctx context.Context, name string, progress func(line string)) (Mo
 	if err := readJSON(filepath.Join(snapshot.Dir, "config.json"), &config); err != nil {
 		return Model{}, err
 	}
+	config = config.ofText()
 	return Model{
 		Weights: config.weights(),
 		Context: config.Context,
@@ -94,6 +94,27 @@ type modelConfig struct {
 	KVHeads      float64 `json:"num_key_value_heads"`
 	Vocabulary   float64 `json:"vocab_size"`
 	Context      int     `json:"max_position_embeddings"`
+
+	Text *modelConfig `json:"text_config"` // in a model that also reads pictures
+
+	// These are GPT-2's names.
+	GPT2Layers  float64 `json:"n_layer"`
+	GPT2Hidden  float64 `json:"n_embd"`
+	GPT2Context int     `json:"n_positions"`
+}
+
+// ofText returns the sizes of the text model, under Llama's names.
+func (c modelConfig) ofText() modelConfig {
+	if c.Text != nil {
+		return *c.Text
+	}
+	if c.GPT2Layers > 0 {
+		c.Layers = c.GPT2Layers
+		c.Hidden = c.GPT2Hidden
+		c.Intermediate = 4 * c.Hidden * 2 / 3 // its MLP has two matrices, and not three
+		c.Context = c.GPT2Context
+	}
+	return c
 }
 
 // weights counts the parameters of a Llama-like model whose output head is tied to its embedding.

@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 )
 
@@ -46,13 +47,18 @@ func (d *downloader) report(format string, args ...any) {
 }
 
 // fetchModel fetches the small files first, since they say which files hold the weights.
-func (d *downloader) fetchModel(ctx context.Context) error {
+func (d *downloader) fetchModel(ctx context.Context, check Check) error {
 	if err := d.fetchAll(ctx, d.files.smallFiles(), "the configuration and tokenizer"); err != nil {
 		return err
 	}
 	weights, err := weightFiles(d.repo.snapshotDir(d.commit), d.files.has)
 	if err != nil {
 		return err
+	}
+	if check != nil && !slices.Equal(weights, []string{adapterFile}) {
+		if err := check(d.repo.snapshotDir(d.commit)); err != nil {
+			return err
+		}
 	}
 	d.lastReport = time.Time{} // Report the start of the weights at once.
 	return d.fetchAll(ctx, weights, "the weights")

@@ -43,6 +43,18 @@ var (
 // user every few seconds while files download. Several processes may resolve
 // one model at once.
 func Resolve(ctx context.Context, nameOrDir, revision string, progress func(line string)) (Snapshot, error) {
+	return ResolveChecked(ctx, nameOrDir, revision, progress, nil)
+}
+
+// A Check gets the folder of a model whose config.json and tokenizer have been downloaded, and whose weights have not.
+// If it returns an error, the weights are not downloaded.
+type Check func(dir string) error
+
+// ResolveChecked is [Resolve] with a check, which may be nil. It is not called for a folder, for a snapshot that is
+// already in the cache, or for an adapter.
+func ResolveChecked(
+	ctx context.Context, nameOrDir, revision string, progress func(line string), check Check,
+) (Snapshot, error) {
 	info, statErr := os.Stat(nameOrDir)
 	if statErr == nil {
 		if !info.IsDir() {
@@ -65,7 +77,7 @@ func Resolve(ctx context.Context, nameOrDir, revision string, progress func(line
 	if err != nil {
 		return Snapshot{}, err
 	}
-	commit, err := r.resolve(ctx, revision, progress)
+	commit, err := r.resolve(ctx, revision, progress, check)
 	if err != nil {
 		return Snapshot{}, fmt.Errorf("model %s: %w", name, err)
 	}
@@ -73,7 +85,7 @@ func Resolve(ctx context.Context, nameOrDir, revision string, progress func(line
 }
 
 // resolve returns the commit of a revision, once its snapshot is in the cache.
-func (r repo) resolve(ctx context.Context, revision string, progress func(string)) (string, error) {
+func (r repo) resolve(ctx context.Context, revision string, progress func(string), check Check) (string, error) {
 	cached := r.cachedCommit(revision)
 	state := r.snapshotState(cached)
 	if state == complete || state == usable && Offline() {
@@ -96,7 +108,7 @@ func (r repo) resolve(ctx context.Context, revision string, progress func(string
 		return "", err
 	}
 	d := downloader{repo: r, client: c, commit: commit, files: files, progress: progress}
-	if err := d.fetchModel(ctx); err != nil {
+	if err := d.fetchModel(ctx, check); err != nil {
 		return "", err
 	}
 	return commit, r.record(revision, commit, files)

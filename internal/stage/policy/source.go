@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rlpipe/rlpipe/internal/engine/adapter"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/hf/hub"
 	"github.com/rlpipe/rlpipe/internal/run"
 )
@@ -54,6 +55,14 @@ type Choice struct {
 type Finder struct {
 	Context  context.Context
 	Progress func(line string)
+}
+
+// resolve refuses a model that cannot be run before it downloads the weights.
+func (f Finder) resolve(name, revision string) (hub.Snapshot, error) {
+	return hub.ResolveChecked(f.Context, name, revision, f.Progress, func(dir string) error {
+		_, err := model.ReadConfig(dir)
+		return err
+	})
 }
 
 // Find works out which weights a choice means.
@@ -138,7 +147,7 @@ func (f Finder) sourceOfRun(dir run.Dir) (Source, error) {
 	if err != nil {
 		return Source{}, err
 	}
-	snapshot, err := hub.Resolve(f.Context, info.Model, info.Revision, f.Progress)
+	snapshot, err := f.resolve(info.Model, info.Revision)
 	if err != nil {
 		return Source{}, fmt.Errorf("the base model of %s: %w", dir, err)
 	}
@@ -159,7 +168,7 @@ func (f Finder) findByName(name, revision string) (Weights, error) {
 		}
 		return source.Version(latest)
 	}
-	snapshot, err := hub.Resolve(f.Context, name, revision, f.Progress)
+	snapshot, err := f.resolve(name, revision)
 	if err != nil {
 		return Weights{}, err
 	}
@@ -179,7 +188,7 @@ func (f Finder) findByName(name, revision string) (Weights, error) {
 		return Weights{}, err
 	}
 	weights := Weights{Adapter: snapshot.Dir}
-	if weights.Model, err = hub.Resolve(f.Context, base.Name, base.Revision, f.Progress); err != nil {
+	if weights.Model, err = f.resolve(base.Name, base.Revision); err != nil {
 		return Weights{}, fmt.Errorf("the base model of the adapter %s: %w", name, err)
 	}
 	return weights, nil

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/rlpipe/rlpipe/internal/cluster/slurm"
-	"github.com/rlpipe/rlpipe/internal/hf/hub"
 	"github.com/rlpipe/rlpipe/internal/recipe"
 	"github.com/rlpipe/rlpipe/internal/recipe/shell"
 	"github.com/rlpipe/rlpipe/internal/sys/plugin"
@@ -114,7 +113,7 @@ func (r runner) fetch(ctx context.Context, plans []*recipe.Plan) error {
 			return usageError(err)
 		}
 		for _, name := range modelsToFetch(plan) {
-			if _, err := hub.Resolve(ctx, name, "", r.log); err != nil {
+			if _, err := recipe.FetchModel(ctx, name, "", r.log); err != nil {
 				return err
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/rlpipe/rlpipe/internal/hf/hub"
+	"github.com/rlpipe/rlpipe/internal/recipe"
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
 	"github.com/rlpipe/rlpipe/internal/sys/plugin"
 )
@@ -85,7 +85,7 @@ func installPlugins(s *cli.Stage, withCUDA bool) error {
 
 // downloadModel prints the model's folder, and nothing else, on stdout, so that a script can capture it.
 func downloadModel(s *cli.Stage, model string) error {
-	snapshot, err := hub.Resolve(s.Context(), model, "", progressTo(s))
+	snapshot, err := recipe.FetchModel(s.Context(), model, "", progressTo(s))
 	if err != nil {
 		return err
 	}
