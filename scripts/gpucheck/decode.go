@@ -11,7 +11,6 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/generate"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
-	"github.com/rlpipe/rlpipe/scripts/internal/shapes"
 )
 
 // lapTokens is how many tokens each row gains between two readings of the clock. It is a whole number of device calls.
@@ -54,6 +53,7 @@ type lap struct {
 	completed int // the length of each completion
 	time      time.Time
 	programs  int // how many have been compiled or loaded so far
+	bytes     int // the roofline of a token of each row, in the middle of the lap
 }
 
 // A pace is the cost of giving each row some tokens.
@@ -64,7 +64,7 @@ type pace struct {
 }
 
 // paceOf adds up the time between laps. It leaves out the laps in which a program was compiled.
-func paceOf(w shapes.Workload, laps []lap) pace {
+func paceOf(laps []lap) pace {
 	var total pace
 	for i := 1; i < len(laps); i++ {
 		from := laps[i-1]
@@ -75,7 +75,7 @@ func paceOf(w shapes.Workload, laps []lap) pace {
 		tokens := to.completed - from.completed
 		total.tokens += tokens
 		total.seconds += to.time.Sub(from.time).Seconds()
-		total.bytes += float64(tokens * w.DecodeBytes((from.completed+to.completed)/2))
+		total.bytes += float64(tokens * to.bytes)
 	}
 	return total
 }
@@ -110,20 +110,25 @@ func timeDecoding(t timing) error {
 	began = time.Now()
 	rollouts, err := t.decode(m, func(completed int) bool {
 		compiled, loaded := m.Device.ProgramCounts()
-		laps = append(laps, lap{completed: completed, time: time.Now(), programs: compiled + loaded})
+		laps = append(laps, lap{
+			completed: completed,
+			time:      time.Now(),
+			programs:  compiled + loaded,
+			bytes:     w.DecodeBytes(completed - lapTokens/2),
+		})
 		// These lines are all that is left if the time runs out.
 		if len(laps) == 1 {
 			fmt.Printf("     compiling, prefill and the first %d tokens took %.1f s\n", completed, time.Since(began).Seconds())
 		} else if (len(laps)-1)%lapsPerLine == 0 {
-			latest := paceOf(w, laps[len(laps)-1-lapsPerLine:])
+			latest := paceOf(laps[len(laps)-1-lapsPerLine:])
 			fmt.Printf("     up to token %d: %s\n", completed, latest.describe(w.Rows, device))
 		}
-		return paceOf(w, laps).seconds < maxDecodeSeconds
+		return paceOf(laps).seconds < maxDecodeSeconds
 	})
 	if err != nil {
 		return err
 	}
-	whole := paceOf(w, laps)
+	whole := paceOf(laps)
 	if whole.tokens == 0 {
 		return errors.New("a program was compiled in every lap, so no time counts")
 	}

@@ -28,6 +28,7 @@ var parts = []part{
 	{"decode", "decoding rows of 1k, beside transformers and the roofline", (*check).decodeShort},
 	{"decode-long", "the same for rows of 4k", (*check).decodeLong},
 	{"train", "training with LoRA, beside transformers and the roofline", (*check).train},
+	{"families", "decoding and training of Gemma, a hybrid and a mixture of experts", (*check).families},
 	{"profile", "which programs and kernels take the time, and where the device idles", (*check).profile},
 	{"compile", "a run's start with a cold and a warm cache of programs", (*check).compile},
 	{"loop", "sample and update share the device, on models of full size", (*check).loop},

@@ -32,7 +32,7 @@ type subject struct {
 var subjects = []subject{
 	{Name: "qwen2-lora", LoRA: true, Shape: shapes.Model{
 		Family: "qwen2", Hidden: 256, Intermediate: 384, Layers: 2, Heads: 14, KVHeads: 2, HeadDim: 128, Vocab: 2000,
-		Slides: true, Window: 150, FullLayers: 1,
+		More: `{"use_sliding_window": true, "sliding_window": 150, "max_window_layers": 1}`,
 	}},
 	{Name: "qwen3-full", Shape: shapes.Model{
 		Family: "qwen3", Hidden: 256, Intermediate: 384, Layers: 2, Heads: 4, KVHeads: 2, HeadDim: 64, Vocab: 2000,

@@ -13,14 +13,13 @@ import (
 )
 
 func TestALapWithACompilationDoesNotCount(t *testing.T) {
-	got := paceOf(decodeTarget, []lap{
-		{completed: 16, time: time.UnixMilli(0), programs: 3},
-		{completed: 32, time: time.UnixMilli(125), programs: 3},
-		{completed: 48, time: time.UnixMilli(9000), programs: 4},
-		{completed: 64, time: time.UnixMilli(9250), programs: 4},
+	got := paceOf([]lap{
+		{completed: 16, time: time.UnixMilli(0), programs: 3, bytes: 1},
+		{completed: 32, time: time.UnixMilli(125), programs: 3, bytes: 10},
+		{completed: 48, time: time.UnixMilli(9000), programs: 4, bytes: 100},
+		{completed: 64, time: time.UnixMilli(9250), programs: 4, bytes: 1000},
 	})
-	bytes := 16*decodeTarget.DecodeBytes(24) + 16*decodeTarget.DecodeBytes(56)
-	want := pace{tokens: 32, seconds: 0.375, bytes: float64(bytes)}
+	want := pace{tokens: 32, seconds: 0.375, bytes: 16 * 1010}
 	if got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

@@ -34,7 +34,16 @@ func (m randomModel) write(values func(name string, dims []int) []float32) error
 	if err := add.Bytes("config.json", m.Shape.JSON()); err != nil {
 		return err
 	}
-	dims := m.Shape.Config().Shapes()
+	dims := map[string][]int{}
+	for _, weight := range m.Shape.Config().Weights() {
+		if weight.Format == nil {
+			dims[weight.Name] = weight.Dims
+			continue
+		}
+		for _, piece := range weight.Format.Pieces(weight) {
+			dims[piece.Name] = piece.Dims
+		}
+	}
 	var data []byte
 	fill := func(name string) ([]byte, error) { //nolint:unparam // the form that WriteAs takes
 		start := safetensors.FromFloats(values(name, dims[name])).AppendAs(nil, "BF16")
@@ -51,8 +60,8 @@ func (m randomModel) write(values func(name string, dims []int) []float32) error
 // unitWeights keeps the activations of a model of any width near 1.
 func unitWeights(name string, dims []int) []float32 {
 	switch {
-	case len(dims) == 2:
-		return noise(name, min(period, dims[0]*dims[1]), 1/math.Sqrt(float64(dims[1])))
+	case len(dims) >= 2:
+		return noise(name, min(period, graph.F32.Of(dims...).Len()), 1/math.Sqrt(float64(dims[len(dims)-1])))
 	case strings.HasSuffix(name, ".bias"):
 		return noise(name, dims[0], 0.1)
 	}

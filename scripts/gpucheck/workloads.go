@@ -64,6 +64,31 @@ func (c *check) decodeLong(ctx context.Context) {
 
 func (c *check) train(ctx context.Context) { c.compareSpeed(ctx, "train", shapes.Training, 256) }
 
+// families compares only the log-probabilities with transformers, whose fast paths for these need other packages.
+func (c *check) families(ctx context.Context) {
+	const expertLayers = 12 // all 48 would take 61 GB of disk
+	if c.small {
+		c.printf("skip the families: they have no small form")
+		return
+	}
+	for _, m := range shapes.OtherFamilies {
+		if m == shapes.Qwen3Experts {
+			m.Layers = expertLayers
+		}
+		decoding, training := shapes.OtherWorkloads(m)
+		c.eachWorkload(ctx, []shapes.Workload{decoding}, 0, func(t timing) {
+			for _, work := range []string{"decode", "train"} {
+				if work == "train" {
+					t.Workload = training
+				}
+				if c.job(ctx, fmt.Sprintf("%s %s, with %d layers", work, t.Workload, m.Layers), work, t) {
+					c.pytorch(ctx, "its last row in transformers", "score", t.Dir, c.device)
+				}
+			}
+		})
+	}
+}
+
 // compareSpeed times rlpipe and then transformers on each workload. Work names both the job and pytorch.py's command.
 func (c *check) compareSpeed(ctx context.Context, work string, workloads []shapes.Workload, smallTokens int) {
 	c.eachWorkload(ctx, workloads, smallTokens, func(t timing) {

@@ -7,14 +7,17 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/rlpipe/rlpipe/internal/engine/fused"
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
 	"github.com/rlpipe/rlpipe/internal/engine/xla"
 	"github.com/rlpipe/rlpipe/scripts/gpucompile/hlo"
+	"github.com/rlpipe/rlpipe/scripts/internal/shapes"
 )
 
 //go:embed h100.txtpb
@@ -27,8 +30,11 @@ const (
 	shortestKernel = 3e-6
 )
 
-// rangesInput is the name of the layout's ranges in a model without a sliding window.
-const rangesInput = "ranges 0"
+// The arguments whose values decide what a program costs.
+const (
+	rangesPrefix = "ranges " // the size of the sliding window follows
+	scanSteps    = "used chunk steps"
+)
 
 // A recorder observes simulated cards, and is the launcher of their kernels.
 type recorder struct {
@@ -36,13 +42,14 @@ type recorder struct {
 	dump     string // a folder for the optimised programs and their lists of kernels, or ""
 	texts    map[*xla.Program]string
 	launches map[string]fused.Launch // by symbol
-	runs     []run                   // those of programs with attention, since the last call of takeRuns
+	runs     []run                   // those since the last call of takeRuns
 }
 
 type run struct {
 	program   *xla.Program
 	arguments map[string]*xla.Buffer // only their names and shapes last
-	ranges    []int32
+	ranges    map[string][]int32     // by their names among the arguments
+	scanSteps int                    // the length of the delta rule's loops
 }
 
 func newRecorder(dump string) *recorder {
@@ -90,13 +97,32 @@ func (r *recorder) save(name, text string) {
 func (r *recorder) Ran(program *xla.Program, _ any, arguments map[string]*xla.Buffer) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if ranges := arguments[rangesInput]; ranges != nil {
-		r.runs = append(r.runs, run{program: program, arguments: arguments, ranges: must(ranges.Ints())})
+	ranges := map[string][]int32{}
+	for name, buffer := range arguments {
+		if strings.HasPrefix(name, rangesPrefix) {
+			ranges[name] = must(buffer.Ints())
+		}
 	}
+	recorded := run{program: program, arguments: arguments, ranges: ranges}
+	if steps := arguments[scanSteps]; steps != nil {
+		recorded.scanSteps = int(must(steps.Ints())[0])
+	}
+	r.runs = append(r.runs, recorded)
 }
 
-func (r *recorder) takeRuns() []run {
-	runs := r.runs
+// rangesOf returns the ranges of each of some layers that has attention.
+func (r run) rangesOf(layers ...model.Layer) (all [][]int32) {
+	for _, layer := range layers {
+		if layer.Heads() != (nn.Heads{}) {
+			all = append(all, r.ranges[fmt.Sprint(rangesPrefix, shapes.WindowOf(layer))])
+		}
+	}
+	return all
+}
+
+// takeRuns returns the runs that had an argument of the given name, and forgets all runs.
+func (r *recorder) takeRuns(argument string) []run {
+	runs := slices.DeleteFunc(r.runs, func(r run) bool { return r.arguments[argument] == nil })
 	r.runs = nil
 	return runs
 }
@@ -107,17 +133,21 @@ type cost struct {
 	seconds        float64 // an estimate
 }
 
-// costOf returns the cost of one of the equal steps of a run. The kernels of attention read the given ranges.
-func (r *recorder) costOf(title string, program *xla.Program, steps int, ranges []int32) cost {
-	ownBytes := map[string]int{}
+// costOf returns the cost of one of the equal steps of a run.
+// The kernels of attention take the ranges in turn.
+func (r *recorder) costOf(title string, of run, steps int, ranges [][]int32) cost {
+	attentions := 0
 	var total cost
 	var list strings.Builder
-	for _, kernel := range must(must(hlo.Parse(r.texts[program])).Kernels()) {
+	for _, kernel := range must(must(hlo.Parse(r.texts[of.program])).Kernels(of.scanSteps)) {
 		if kernel.Symbol != "" {
-			if _, counted := ownBytes[kernel.Symbol]; !counted {
-				ownBytes[kernel.Symbol] = r.launches[kernel.Symbol].Bytes(ranges)
+			launch := r.launches[kernel.Symbol]
+			var ownRanges []int32
+			if launch.Ranges != nil {
+				ownRanges = ranges[attentions%len(ranges)]
+				attentions++
 			}
-			kernel.Bytes = ownBytes[kernel.Symbol]
+			kernel.Bytes = launch.Bytes(ownRanges)
 		}
 		fmt.Fprintf(&list, "%d\t%s\t%s\n", kernel.Bytes, kernel.Name, kernel.Symbol)
 		total.kernels += 1 / float64(steps)

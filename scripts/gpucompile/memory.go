@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rlpipe/rlpipe/internal/engine/generate"
@@ -18,7 +19,7 @@ type stage struct {
 	work   func(r *report, w shapes.Workload) *model.Model
 }
 
-var fitOneCard = []shapes.Model{shapes.Qwen05B, shapes.Qwen15B, shapes.Qwen7B}
+var fitOneCard = slices.Concat([]shapes.Model{shapes.Qwen05B, shapes.Qwen15B, shapes.Qwen7B}, shapes.OtherFamilies)
 
 var stages = []stage{
 	{name: "sample", models: fitOneCard, work: func(r *report, w shapes.Workload) *model.Model {
@@ -66,7 +67,7 @@ func (r *report) memory() {
 				r.oneCard().Device.OfflineUse() // this forgets the peak of earlier tables
 				m := s.work(r, w)
 				m.Free()
-				r.takeRuns()
+				r.runs = nil
 				peak, live, _ := m.Device.OfflineUse()
 				fmt.Printf("| %s | %s | %.1f | %.1f | %d | %.0f |\n", size.Name, s.name,
 					float64(peak)/1e9, float64(r.limit)/1e9, len(r.texts)-programsBefore, time.Since(began).Seconds())

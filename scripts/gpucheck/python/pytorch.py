@@ -3,6 +3,7 @@
 pytorch.py results MODEL FILE    writes the results that rlpipe must agree with
 pytorch.py decode MODEL DEVICE   decodes as rlpipe just did, and compares the speed and the log-probabilities
 pytorch.py train MODEL DEVICE    trains as rlpipe just did, and compares the gradient's norm too
+pytorch.py score MODEL DEVICE    compares only the log-probabilities, after either
 
 MODEL is a folder that gpucheck wrote. LoRA is written out here, so that PEFT need not be installed.
 """
@@ -22,6 +23,7 @@ Row = dict[str, Any]  # a prompt, a completion and an advantage
 
 # The head is applied to this many tokens at a time, as all the logits of a long row would fill the card.
 HEAD_TOKENS = 2048
+LONG_ROW = 4096
 
 
 def load_model(folder: Path, dtype: torch.dtype, device: str) -> Any:
@@ -145,8 +147,11 @@ def check_log_probs(model: Any, measured: dict[str, Any]) -> bool:
     row = measured["rows"][-1]
     targets = torch.tensor(row["completion"], device=model.device)
     # Without a mask of its own, attention with grouped heads in float32 would hold all of a row's scores at once.
+    # But a mask overrides a sliding window, so only the longest rows get one.
     length = len(row["prompt"]) + len(targets)
-    causal = torch.ones(1, 1, length, length, dtype=torch.bool, device=model.device).tril()
+    causal = None
+    if length > LONG_ROW:
+        causal = torch.ones(1, 1, length, length, dtype=torch.bool, device=model.device).tril()
 
     def score() -> torch.Tensor:
         with torch.no_grad():
@@ -197,6 +202,11 @@ def compare_decoding(folder: Path, device: str) -> bool:
     return check_log_probs(model, measured)
 
 
+def compare_scores(folder: Path, device: str) -> bool:
+    measured = json.loads((folder / "measured.json").read_text())
+    return check_log_probs(load_model(folder, torch.bfloat16, device), measured)
+
+
 def accumulate_gradient(model: Any, row: Row) -> None:
     states = hidden_states(model, row)
     cut = states.detach().requires_grad_()
@@ -244,7 +254,7 @@ def main() -> None:
     if command == "results":
         write_results(Path(folder), argument)
         return
-    compare = {"decode": compare_decoding, "train": compare_training}[command]
+    compare = {"decode": compare_decoding, "train": compare_training, "score": compare_scores}[command]
     if not compare(Path(folder), argument):
         sys.exit("a result is wrong")
 

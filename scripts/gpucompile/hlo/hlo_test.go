@@ -44,7 +44,7 @@ func kernelsOf(text string) ([]hlo.Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	return module.Kernels()
+	return module.Kernels(0)
 }
 
 func TestKernelsCountOnlyWhatIsTouched(t *testing.T) {
@@ -56,6 +56,16 @@ func TestKernelsCountOnlyWhatIsTouched(t *testing.T) {
 	want := append(slices.Repeat(step, 2), hlo.Kernel{Name: "copy", Bytes: 2 * 500 * 8 * 4})
 	if got, err := kernelsOf(program); err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v; want %v", got, err, want)
+	}
+}
+
+func TestALoopOfVariableLengthIsCountedAsTold(t *testing.T) {
+	module, err := hlo.Parse(strings.Replace(program, "known_trip_count", "", 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if kernels, err := module.Kernels(5); err != nil || len(kernels) != 5*3+1 {
+		t.Errorf("got %v, %v", kernels, err)
 	}
 }
 

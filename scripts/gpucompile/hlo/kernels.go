@@ -30,10 +30,13 @@ var (
 	tritonSymbol = regexp.MustCompile(`__gpu\$xla\.gpu\.triton".* name = "(\w+)"`)
 )
 
-// Kernels lists the launches of one run, in order. It fails if their number depends on the program's arguments.
-func (m *Module) Kernels() ([]Kernel, error) { return m.kernelsOf(m.entry) }
+// Kernels lists the launches of one run, in order.
+// VariableTrips is the length of every loop whose length is an argument. If it is 0, such a loop is an error.
+func (m *Module) Kernels(variableTrips int) ([]Kernel, error) {
+	return m.kernelsOf(m.entry, variableTrips)
+}
 
-func (m *Module) kernelsOf(c *computation) ([]Kernel, error) {
+func (m *Module) kernelsOf(c *computation, variableTrips int) ([]Kernel, error) {
 	var kernels []Kernel
 	for _, in := range c.instructions {
 		switch {
@@ -41,15 +44,18 @@ func (m *Module) kernelsOf(c *computation) ([]Kernel, error) {
 		case in.opcode == "while":
 			trips, err := strconv.Atoi(in.attribute(tripCount))
 			if err != nil {
+				trips = variableTrips
+			}
+			if trips == 0 {
 				return nil, fmt.Errorf("the loop %s has no fixed length", in.name)
 			}
-			body, err := m.kernelsOf(m.computations[in.attribute(loopBody)])
+			body, err := m.kernelsOf(m.computations[in.attribute(loopBody)], variableTrips)
 			if err != nil {
 				return nil, err
 			}
 			kernels = append(kernels, slices.Repeat(body, trips)...)
 		case in.opcode == "async-start" || in.opcode == "call":
-			inner, err := m.kernelsOf(m.computations[in.attribute(called)])
+			inner, err := m.kernelsOf(m.computations[in.attribute(called)], variableTrips)
 			if err != nil {
 				return nil, err
 			}

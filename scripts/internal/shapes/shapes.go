@@ -22,10 +22,8 @@ type Model struct {
 	Vocab        int    `json:"vocab_size"`
 	Tied         bool   `json:"tie_word_embeddings"`
 
-	// With Slides, the layers after the first FullLayers attend to the last Window tokens.
-	Slides     bool `json:"use_sliding_window,omitempty"`
-	Window     int  `json:"sliding_window,omitempty"`
-	FullLayers int  `json:"max_window_layers,omitempty"`
+	// More is a JSON object with the keys that only some families have, or is empty.
+	More string `json:"more,omitempty"`
 }
 
 // Published models. Those without a family in their name are Qwen2.5.
@@ -50,8 +48,24 @@ var (
 		Name: "Qwen3-0.6B", Family: "qwen3", Hidden: 1024, Intermediate: 3072, Layers: 28,
 		Heads: 16, KVHeads: 8, HeadDim: 128, Vocab: 151936, Tied: true,
 	}
+	Qwen3Experts = Model{
+		Name: "Qwen3-30B-A3B", Family: "qwen3_moe", Hidden: 2048, Intermediate: 6144, Layers: 48,
+		Heads: 32, KVHeads: 4, HeadDim: 128, Vocab: 151936,
+		More: `{"num_experts": 128, "num_experts_per_tok": 8, "moe_intermediate_size": 768, "norm_topk_prob": true}`,
+	}
+	Qwen35 = Model{
+		Name: "Qwen3.5-4B", Family: "qwen3_5_text", Hidden: 2560, Intermediate: 9216, Layers: 32,
+		Heads: 16, KVHeads: 4, HeadDim: 256, Vocab: 248320, Tied: true,
+		More: `{"linear_num_key_heads": 16, "linear_num_value_heads": 32, "linear_key_head_dim": 128,
+			"linear_value_head_dim": 128, "linear_conv_kernel_dim": 4, "full_attention_interval": 4}`,
+	}
+	Gemma3 = Model{
+		Name: "Gemma-3-4B", Family: "gemma3_text", Hidden: 2560, Intermediate: 10240, Layers: 34,
+		Heads: 8, KVHeads: 4, HeadDim: 256, Vocab: 262208, Tied: true,
+		More: `{"sliding_window": 1024, "rope_scaling": {"rope_type": "linear", "factor": 8}}`,
+	}
 
-	Models = []Model{Qwen05B, Qwen15B, Qwen7B, Qwen32B, Qwen3Small}
+	Models = []Model{Qwen05B, Qwen15B, Qwen7B, Qwen32B, Qwen3Small, Qwen3Experts, Qwen35, Gemma3}
 )
 
 // Named returns one of the Models.
@@ -68,8 +82,13 @@ func Named(name string) (Model, error) {
 
 // JSON returns the text of config.json.
 func (m Model) JSON() []byte {
+	more := m.More
+	m.More = ""
 	text, _ := json.Marshal(m) // numbers and strings always encode
-	return text
+	if more == "" {
+		return text
+	}
+	return []byte(strings.TrimSuffix(string(text), "}") + "," + strings.TrimPrefix(more, "{"))
 }
 
 // Config returns the architecture. It panics if the fields describe none, as they are written in the source.
