@@ -51,6 +51,7 @@ def main() -> None:
     parser.add_argument("prompts", type=Path)
     parser.add_argument("--steps", type=int, required=True)
     parser.add_argument("--lora-rank", type=int, required=True)
+    parser.add_argument("--lora-like", help="an adapter whose modules and ranks to train, in place of all linear ones")
     args = parser.parse_args()
 
     questions = [json.loads(line)["question"] for line in args.prompts.read_text().splitlines()]
@@ -58,6 +59,9 @@ def main() -> None:
     # TRL gets its faster dtype: bfloat16 on processors that have instructions for it, and otherwise float32.
     bf16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
     lora = peft.LoraConfig(r=args.lora_rank, lora_alpha=2 * args.lora_rank, target_modules="all-linear")
+    if args.lora_like:
+        lora = peft.LoraConfig.from_pretrained(args.lora_like)
+        lora.inference_mode = False
     stopwatch = Stopwatch()
     with tempfile.TemporaryDirectory() as folder:
         config = trl.GRPOConfig(
