@@ -9,7 +9,7 @@ tools := $(abspath $(TOOLS))
 export PATH := $(CURDIR)/bin:$(PATH)
 export RLPIPE_TEST_DATA := $(if $(RLPIPE_TEST_DATA),$(abspath $(RLPIPE_TEST_DATA)))
 
-.PHONY: build install dist setup demo test test-race test-recipes test-features test-families test-soak test-slurm test-server test-kernels test-bundle kernels lint learn peers goldens bench bench-verify bench-stream gpu-compile gpu-bundle clean
+.PHONY: build install dist setup demo test test-race test-recipes test-features test-families test-soak test-slurm test-server test-kernels test-bundle kernels lint learn peers goldens bench bench-families bench-verify bench-stream gpu-compile gpu-bundle clean
 
 # The light stages need no C compiler. Where there is one, building all alike compiles their packages once.
 build:
@@ -123,6 +123,10 @@ goldens: $(tools)/peers/ready
 bench: setup $(tools)/peers/ready $(tools)/llama/ready
 	go test -c -o "$(tools)/kernel.test" ./internal/engine/kernel
 	"$(tools)/peers/bin/python" scripts/bench/bench.py --model $(MODEL) --llama "$(tools)/llama" --peak "$(tools)/kernel.test" $(BENCH)
+
+# For example: make bench-families BENCH='scripts/bench/configs/experts.json --rounds 1'
+bench-families: setup $(tools)/peers/ready
+	"$(tools)/peers/bin/python" scripts/bench/families.py --tokenizer $(MODEL) $(BENCH)
 
 # RLPIPE_TEST_DATA names the data. BENCH=--explain lists each disagreement.
 bench-verify: build $(tools)/math-verify/ready

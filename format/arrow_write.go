@@ -33,11 +33,29 @@ func (e *arrowEncoder) write(b *Batch) error {
 
 func (e *arrowEncoder) finish() error { return e.stream.Close() }
 
+// recordTextBytes bounds the text in a record of several rows. Arrow cannot hold more than 2 GiB in one array of text.
+const recordTextBytes = 256 << 20
+
+// endOfRecord returns the row at which a record of at most so many rows ends, if it starts at the row from.
+func endOfRecord(b *Batch, from, rows int) int {
+	end := min(b.Len(), from+rows)
+	bytes := 0
+	for row := from; row < end; row++ {
+		for _, c := range b.columns {
+			bytes += c.cells[row].textBytes()
+		}
+		if bytes > recordTextBytes && row > from {
+			return row
+		}
+	}
+	return end
+}
+
 // writeRecords passes b to write as records of at most recordRows rows.
 func writeRecords(b *Batch, l *layout, schema *arrow.Schema, write func(arrow.Record) error) error {
 	size := recordRows
 	for from := 0; from < b.Len(); {
-		to := min(b.Len(), from+size)
+		to := endOfRecord(b, from, size)
 		record, err := l.record(b.Slice(from, to), schema)
 		if errors.Is(err, errCannotJoin) && size > 1 {
 			size = 1 // a single row needs no joining

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow/go/v17/arrow"
+	"github.com/apache/arrow/go/v17/arrow/array"
 )
 
 // A column has one cell for each row of a batch.
@@ -51,10 +52,21 @@ func (c cell) isReference() bool {
 }
 
 func (c cell) value() any {
-	if array, ok := c.data.(arrow.Array); ok {
-		return arrowValue(array, c.index)
+	if source, ok := c.data.(arrow.Array); ok {
+		return arrowValue(source, c.index)
 	}
 	return c.data
+}
+
+// textBytes returns the length of a cell that holds text, and 0 for any other.
+func (c cell) textBytes() int {
+	switch data := c.data.(type) {
+	case string:
+		return len(data)
+	case *array.String:
+		return data.ValueLen(c.index)
+	}
+	return 0
 }
 
 // An origin is where a row was read. It is zero for a row that a stage has made.

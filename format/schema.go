@@ -64,7 +64,11 @@ var (
 	CompletionTokens  = optional[int32]("completion_tokens", "sample --server", ofCompletion)
 	StopSurvival      = optional[float64]("stop_survival", "sample --stop-when", ofCompletion)
 	ToolCalls         = optional[string]("tool_calls", "sample --server", rewritten)
+	ExpertRoutes      = optional[string]("expert_routes", "sample", ofCompletion)
 )
+
+// RouteSeparator stands between the tokens' routes in [ExpertRoutes].
+const RouteSeparator = ","
 
 // The columns of an episode.
 var (

@@ -73,6 +73,9 @@ func samplingFlags(c *sample.Config) []*cli.Flag {
 		cli.Strings(&c.Stop, "stop", "end a completion once it contains `TEXT`; may be repeated").FixedOnResume(),
 		cli.Strings(&c.StopWhen, "stop-when",
 			"end a completion by the rule `NAME[:key=value,...]`; may be repeated").FixedOnResume(),
+		cli.Choice(&c.Routes, "routes", sample.SomeRoutes,
+			"for which tokens to record the experts that they use; update --replay-routes needs all",
+			sample.SomeRoutes, sample.AllRoutes, sample.NoRoutes),
 		cli.SeedFlag(&c.Seed),
 	}
 }

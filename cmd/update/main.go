@@ -55,6 +55,8 @@ func lossFlags(c *update.Config) []*cli.Flag {
 			"subtract `SHARE` times the entropy from each token's loss").Min(-1e6).Max(1e6).FixedOnResume(),
 		cli.String(&c.Importance, "importance", "auto", "correct for the sampler's log-probabilities, as "+
 			"`NAME[:key=value,...]`; auto means truncate in steps that an older policy sampled").FixedOnResume(),
+		cli.Bool(&c.ReplayRoutes, "replay-routes",
+			"in a mixture of experts, use the experts that sample --routes all has recorded").FixedOnResume(),
 	}
 }
 
@@ -67,6 +69,8 @@ func optimizerFlags(c *update.Config) []*cli.Flag {
 		cli.Int(&c.LoRARank, "lora-rank", 16, "the adapter's `RANK`; 0 trains every weight").Min(0).Max(4096).FixedOnResume(),
 		cli.Float(&c.LoRAAlpha, "lora-alpha", 0,
 			"scale the adapter by `ALPHA` over the rank (default: twice the rank)").Min(1e-9).FixedOnResume(),
+		cli.String(&c.LoRATargets, "lora-targets", "all",
+			"adapt the modules with these `NAMES`, such as q_proj,v_proj or all,experts=8 with a rank").FixedOnResume(),
 		cli.String(&c.Optimizer, "optimizer", "adamw", "adamw or sgd, as `NAME[:key=value,...]`").FixedOnResume(),
 		cli.Float(&c.WeightDecay, "weight-decay", 0,
 			"shrink matrices by `SHARE` times the learning rate at each update").Min(0).FixedOnResume(),

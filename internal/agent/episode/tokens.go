@@ -34,6 +34,7 @@ type Turn struct {
 	Tokens    []int32
 	LogProbs  []float32 // nil if they are not known
 	Entropy   []float32 // nil if it is not known
+	Routes    []string  // the experts that each token used; it may end early
 	Truncated bool      // the turn reached its token limit
 }
 
@@ -175,6 +176,10 @@ func (c *tokenConversation) addObserved(tokens []int32, kind tokenKind) error {
 func (c *tokenConversation) addTokens(turn Turn, kind tokenKind) {
 	n := len(turn.Tokens)
 	padded := func(values []float32) []float32 { return slices.Concat(values, make([]float32, n-len(values))) }
+	if len(turn.Routes) > 0 {
+		c.Routes = append(c.Routes, make([]string, len(c.Tokens)-len(c.Routes))...)
+		c.Routes = append(c.Routes, turn.Routes...)
+	}
 	c.Tokens = append(c.Tokens, turn.Tokens...)
 	c.LogProbs = append(c.LogProbs, padded(turn.LogProbs)...)
 	c.Entropy = append(c.Entropy, padded(turn.Entropy)...)

@@ -29,8 +29,9 @@ func (s *Sampler) decode(rows []*row) (*call, error) {
 		cache           cacheSize
 		batchSize       int
 		sampling        nn.Sampling
+		routes          bool
 	}
-	key := decodeKey{in.Shapes(), s.carried.Shapes(), s.size, batchSize, s.Sampling}
+	key := decodeKey{in.Shapes(), s.carried.Shapes(), s.size, batchSize, s.Sampling, s.RouteStride > 0}
 	build := func() g.Program { return s.decodeProgram(in, batchSize) }
 	results, err := m.Run(key, build, m.Weights, s.cache, in.Values, s.carried)
 	if err != nil {
@@ -110,5 +111,5 @@ func (s *Sampler) readDraws(out xla.Values) ([]draw, error) {
 	for i := range draws {
 		draws[i] = draw{token: tokens[i], logProb: logProbs[i], entropy: entropy[i], margin: margins[i]}
 	}
-	return draws, nil
+	return draws, s.readRoutes(out, draws)
 }

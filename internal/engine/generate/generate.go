@@ -37,6 +37,9 @@ type Rollout struct {
 	LogProbs, Entropy []float32
 	Finish            string // Stop, Length, or the reason that Watch returned
 	EndsInStopID      bool
+	// Routes has the experts that predicted each token, from [model.Routing.Encode], or "" if they were not recorded.
+	// The list ends at the last token that has a route.
+	Routes []string
 }
 
 // Give appends tokens that were not sampled. They get a log-probability and an entropy of 0.
@@ -60,6 +63,7 @@ type Settings struct {
 	StopIDs     []int32
 	StopStrings []string
 	TokenBytes  func(id int32) []byte // needed with StopStrings
+	RouteStride int                   // in a model with experts, every so-many-th token gets a route; 0 records none
 
 	MaxRows       int // the most rows in a batch; 0 picks a default for the device
 	TokensPerCall int // tokens sampled for each row in one call of the device; 0 picks a default
@@ -85,7 +89,8 @@ type Sampler struct {
 	cache       xla.Values // each layer's state, under the layer's prefix
 	cacheShapes []g.Named  // what each layer declares for the current size
 	size        cacheSize
-	carried     xla.Values // what else one call leaves on the device for the next
+	carried     xla.Values    // what else one call leaves on the device for the next
+	routing     model.Routing // the model's, once routes have been read
 }
 
 // Sample completes every request.
@@ -124,6 +129,7 @@ func (s *Sampler) tokenLimit(r Request) int {
 type draw struct {
 	token                    int32
 	logProb, entropy, margin float32
+	choices                  []int32 // the experts that it used, if they are recorded
 }
 
 // record appends a token to a row, and ends the row's turn if it should.
@@ -133,6 +139,7 @@ func (s *Sampler) record(r *row, d draw) error {
 		return errors.New("the model's output is not finite: " +
 			"its weights are damaged or have diverged, or --temperature is too near 0")
 	}
+	s.recordRoute(r.Rollout, d.choices)
 	r.Tokens = append(r.Tokens, d.token)
 	r.LogProbs = append(r.LogProbs, d.logProb)
 	r.Entropy = append(r.Entropy, d.entropy)

@@ -40,6 +40,7 @@ func (s *Sampler) decodeProgram(in model.Input, batchSize int) g.Program {
 	for _, name := range results[1:] {
 		state[name] = g.Zeros(g.F32.Of(in.Size))
 	}
+	s.addRoutesOutput(state, in.Size)
 	for _, name := range slices.Sorted(maps.Keys(s.cache)) {
 		state[name] = s.cache.Param(name)
 	}
@@ -54,6 +55,7 @@ func (s *Sampler) decodeProgram(in model.Input, batchSize int) g.Program {
 		for layer := range m.Layers {
 			x = s.cachedLayer(graph, layer, x, state)
 		}
+		storeRoutes(state, graph, start)
 		normed, head := graph.Head(model.LanguageHead, x)
 		drawn := m.Ops.Draw(normed, head, graph.Input(uniformInput), sampling)
 		state[inputTokens] = drawn[0]

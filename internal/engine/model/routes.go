@@ -2,7 +2,11 @@ package model
 
 // This file records which experts the sampler has chosen, so that the trainer can compare its choices or repeat them.
 
-import "slices"
+import (
+	"encoding/base64"
+	"fmt"
+	"slices"
+)
 
 // Routing is the shape of a model's choices of experts. It is the zero value for a model without experts.
 type Routing struct {
@@ -27,59 +31,49 @@ func (c *Config) Routing() Routing {
 // PerToken is the number of choices that one token makes in all layers.
 func (r Routing) PerToken() int { return len(r.Layers) * r.Active }
 
-// SparseRouteStride is the distance between the tokens whose routes are recorded only to be compared.
-// All of them would take ten times the space of everything else in a rollout.
-const SparseRouteStride = 32
-
-// NoExpert fills the route of a token that was not sampled.
-const NoExpert = -1
-
-// Routes are the experts that were chosen to predict some of a completion's tokens. The zero value has none.
-type Routes struct {
-	Stride  int     // tokens 0, Stride, 2·Stride and so on have a route
-	Experts []int16 // [those tokens, layers with experts, active experts]
+// bytesPerChoice is the size of an expert's number in a route.
+func (r Routing) bytesPerChoice() int {
+	if r.Experts <= 1<<8 {
+		return 1
+	}
+	return 2
 }
 
-// Extend records a route for each of the completion's tokens from first up to end that is to have one.
-// A nil route stands for tokens that were not sampled.
-func (r *Routes) Extend(first, end, perToken int, route []int32) {
-	for token := first; token < end && r.Stride > 0; token++ {
-		if token%r.Stride != 0 {
-			continue
-		}
-		for i := range perToken {
-			expert := int16(NoExpert)
-			if route != nil {
-				expert = int16(route[i])
-			}
-			r.Experts = append(r.Experts, expert)
+// Encode returns a token's route, given its choices one layer after another.
+//
+// A route is the experts' numbers as little-endian bytes, in base64. A large model makes hundreds of choices for each
+// token, and as text they pass through every stage and file format without being taken apart.
+func (r Routing) Encode(choices []int32) string {
+	data := make([]byte, 0, len(choices)*r.bytesPerChoice())
+	for _, expert := range choices {
+		for i := range r.bytesPerChoice() {
+			data = append(data, byte(expert>>(8*i)))
 		}
 	}
+	return base64.StdEncoding.EncodeToString(data)
 }
 
-// RoutesOf interprets the recorded experts of a completion with so many tokens.
-// It reports false if this model cannot have recorded them for such a completion.
-func (r Routing) RoutesOf(experts []int16, tokens int) (Routes, bool) {
-	isUnknown := func(expert int16) bool { return expert < NoExpert || int(expert) >= r.Experts }
-	if len(experts) == 0 || slices.ContainsFunc(experts, isUnknown) {
-		return Routes{}, false
+// Decode undoes Encode. It refuses a route that a model of this shape cannot have taken.
+func (r Routing) Decode(route string) ([]int32, error) {
+	data, err := base64.StdEncoding.DecodeString(route)
+	if err != nil {
+		return nil, fmt.Errorf("a route is not base64: %w", err)
 	}
-	for _, stride := range []int{1, SparseRouteStride} {
-		if len(experts) == (tokens+stride-1)/stride*r.PerToken() {
-			return Routes{Stride: stride, Experts: experts}, true
+	size := r.bytesPerChoice()
+	if len(data) != size*r.PerToken() {
+		return nil, fmt.Errorf("a route has %d bytes, and this model's have %d", len(data), size*r.PerToken())
+	}
+	choices := make([]int32, r.PerToken())
+	for i := range choices {
+		for j, part := range data[i*size:][:size] {
+			choices[i] |= int32(part) << (8 * j)
+		}
+		if int(choices[i]) >= r.Experts {
+			return nil, fmt.Errorf("a route has expert %d, and this model has %d experts", choices[i], r.Experts)
+		}
+		if slices.Contains(choices[i-i%r.Active:i], choices[i]) {
+			return nil, fmt.Errorf("a route has expert %d twice in one layer", choices[i])
 		}
 	}
-	return Routes{}, false
-}
-
-// Choice returns the experts that predicted a token in the n-th of the Layers, or nil if they are not known.
-func (r Routing) Choice(routes Routes, token, n int) []int16 {
-	if routes.Stride == 0 || token%routes.Stride != 0 {
-		return nil
-	}
-	choice := routes.Experts[token/routes.Stride*r.PerToken()+n*r.Active:][:r.Active]
-	if slices.Contains(choice, NoExpert) {
-		return nil
-	}
-	return choice
+	return choices, nil
 }

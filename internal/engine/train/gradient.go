@@ -48,6 +48,7 @@ func (t *Trainer) planPass(ctx context.Context, objective Objective) (pass, erro
 	}
 	p := newPass(t.Model, work.Examples, t.BatchTokens)
 	p.Trains = true
+	p.Routes = routeUse{Compare: hasRoutes(work.Examples), Replay: t.ReplayRoutes}
 	p.EntropyGrad = work.EntropyGrad
 	p.Scoring.Top = true
 	if work.LastHidden {

@@ -21,6 +21,7 @@ type microBatch struct {
 	input      model.Input
 	shapes     string // the input's shapes, which are part of the cache keys of the layers' programs
 	options    programOptions
+	routes     batchRoutes
 
 	// held has an entry for each segment that has run: its input, and its saved activations or the head's scores.
 	held []xla.Values
@@ -109,6 +110,12 @@ func (b *microBatch) forward(ctx context.Context, s segment, keepInput bool) err
 	held := b.next
 	b.held = append(b.held, held)
 	b.next = xla.Values{}
+	if s.typ == embeddingSegment {
+		if err := b.decodeRoutes(); err != nil {
+			return err
+		}
+	}
+	b.addForcedExperts(s, held)
 	out, err := b.run(ctx, s, forward, held)
 	if err != nil {
 		return err
@@ -151,6 +158,9 @@ func (b *microBatch) scores(layers []int) ([]Scores, error) {
 		for _, layer := range layers {
 			scores[i].Hidden = append(scores[i].Hidden, b.placements[e].statesOf(e, b.states[layer]))
 		}
+	}
+	if err := b.compareRoutes(scores); err != nil {
+		return nil, err
 	}
 	if b.options.topK > 0 {
 		err = b.readTop(scores)

@@ -13,6 +13,9 @@ type Example struct {
 	Temperature float32
 	// TopIDs are optional alternative tokens to score, as a row-major matrix [len(Scored), k].
 	TopIDs []int32
+	// Routes, if not nil, has for each token of Completion the experts that the sampler used to predict it.
+	// A route is from [model.Routing.Encode], or "" if it is not known.
+	Routes []string
 }
 
 // topK is how many TopIDs each scored token has.
@@ -31,6 +34,9 @@ type Scores struct {
 	Hidden   []HiddenStates // one for each layer that was asked for
 	// Values are the only results of a model with a classifier. They have an entry for each label at each scored token.
 	Values []float64
+	// Rerouted has an entry for each token that has a route, in training only.
+	// It is the share of the layers with experts whose router prefers other experts than the route's.
+	Rerouted []float64
 }
 
 // HiddenStates has one layer's vector for each token of the prompt, and the vector that predicts each scored token.

@@ -12,6 +12,7 @@ type pass struct {
 	UsualTokens  int // see tokenLimits
 	SavedTokens  int // likewise
 	Scoring      Scoring
+	Routes       routeUse
 
 	// Trains says that a backward pass follows.
 	Trains      bool
@@ -29,6 +30,7 @@ func newPass(m *model.Model, examples []*Example, batchTokens int) pass {
 
 func (p pass) optionsFor(m *model.Model, microBatch []*Example) programOptions {
 	options := programOptions{lastHidden: slices.Contains(p.Scoring.Layers, len(m.Layers))}
+	options.routes = p.Routes
 	switch {
 	case p.Scoring.Likeliest > 0:
 		options.topK = p.Scoring.Likeliest

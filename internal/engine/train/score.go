@@ -38,6 +38,7 @@ func (t *Trainer) Score(
 		return nil
 	}
 	p := scoringPass(m, examples, scoring)
+	p.Routes.Replay = t.ReplayRoutes && m == t.Model
 	return t.together(order{Kind: scoreOrder, Name: t.nameOf(m), Pass: p}, func() error { return p.score(ctx, m, use) })
 }
 

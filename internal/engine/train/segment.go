@@ -102,6 +102,7 @@ type programOptions struct {
 	// and not add them to the accumulated gradients.
 	// It is set if they are sharded, since other replicas then hold most of each accumulated gradient.
 	returnGrads bool
+	routes      routeUse
 }
 
 // A segmentGraph is one segment's forward pass, from which both of its programs are made.
@@ -119,7 +120,7 @@ func (s segment) graph(m *model.Model, in model.Input, options programOptions) s
 	case embeddingSegment:
 		built.outputs = g.Named{segmentOutput: graph.Embed(in.Param(model.TokensInput))}
 	case layerSegment:
-		built.outputs = g.Named{segmentOutput: graph.Layer(s.layer, built.x, nil)}
+		built.outputs = options.routes.layerOutputs(m, graph, s.layer, built.x)
 	case headSegment:
 		built.outputs = headOutputs(m, graph, in, built.x, options)
 	}

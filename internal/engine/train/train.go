@@ -25,6 +25,8 @@ type Settings struct {
 	WeightDecay float64
 	MaxGradNorm float64 // 0 means no clipping
 	BatchTokens int     // the token limit of a micro-batch; it changes only memory, speed and rounding
+	// ReplayRoutes has the trained model use the experts of Example.Routes, in place of its own choices.
+	ReplayRoutes bool
 
 	// HostWeights are trained together with the model's weights.
 	HostWeights []*HostWeight

@@ -51,6 +51,7 @@ type Completion struct {
 	Tokens       []int32   // the sampled ids, including the stop token
 	LogProbs     []float32 // one value for each token; nil without Capabilities.LogProbs
 	Entropy      []float32 // one value for each token; nil without Capabilities.Entropy
+	Routes       []string  // as in [generate.Rollout]
 	Finish       string    // "stop", "length", or what Watch returned
 	EndsInStopID bool
 }
@@ -61,6 +62,7 @@ func (c Completion) turnFrom(start int) episode.Turn {
 		Tokens:    c.Tokens[start:],
 		LogProbs:  c.LogProbs[start:],
 		Entropy:   c.Entropy[start:],
+		Routes:    c.Routes[min(start, len(c.Routes)):],
 		Truncated: c.Finish == episode.FinishLength,
 	}
 }

@@ -31,6 +31,7 @@ type Config struct {
 	DType          string
 	TensorParallel int     // the number of devices that each model is spread over
 	GPUMemory      float64 // a fraction; 0 leaves it to the plan
+	Routes         string  // SomeRoutes, AllRoutes or NoRoutes
 	MaxBatchRows   int     // 0 chooses a number for the device
 	MaxCacheTokens int     // 0 chooses a number from the free memory
 	Shard          string
@@ -105,6 +106,8 @@ func (c Config) validate() error {
 		return errors.New(`--template-args must be a JSON object, such as '{"enable_thinking": false}'`)
 	case c.Server.Args != "" && parseObject(c.Server.Args) == nil:
 		return errors.New(`--server-args must be a JSON object, such as '{"min_p": 0.05}'`)
+	case c.Routes == AllRoutes && c.usesServer():
+		return errors.New("--routes all is not supported with --server, which does not report its experts")
 	case slices.Contains(c.Stop, ""):
 		return errors.New("--stop cannot be empty")
 	case c.TopP == 0:

@@ -81,7 +81,7 @@ func (s *sampler) trajectoriesOf(r *rollout) []episodeRow {
 func (s *sampler) asRollout(episodeRollout *rollout, a *actor, t *episode.Trajectory, finish string) *rollout {
 	r := *episodeRollout
 	r.prompt = &prompt{input: r.input, shown: r.shown, row: r.row, context: r.context, tokens: t.Prompt}
-	r.Completion = Completion{Tokens: t.Tokens, Finish: finish}
+	r.Completion = Completion{Tokens: t.Tokens, Routes: t.Routes, Finish: finish}
 	r.reply = server.Completion{Length: t.Length}
 
 	// A trajectory holds zeros where no log-probability or entropy was computed. Those lists stay nil, to be written as

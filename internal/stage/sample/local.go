@@ -43,6 +43,7 @@ func (l *localLauncher) launch(weights *policy.Loader, d decoding) (Backend, err
 		StopIDs:     d.stopIDs,
 		StopStrings: d.Stop,
 		TokenBytes:  d.tokenBytes,
+		RouteStride: routeStrides[l.config.Routes],
 		MaxRows:     l.config.MaxBatchRows,
 		CacheTokens: l.config.MaxCacheTokens,
 	}
@@ -159,6 +160,7 @@ func completionOf(r generate.Rollout) Completion {
 		Tokens:       r.Tokens,
 		LogProbs:     r.LogProbs,
 		Entropy:      r.Entropy,
+		Routes:       r.Routes,
 		Finish:       r.Finish,
 		EndsInStopID: r.EndsInStopID,
 	}

@@ -227,6 +227,9 @@ func withPrefix(prefix []int32, c Completion) Completion {
 	c.Tokens = slices.Concat(prefix, c.Tokens)
 	c.LogProbs = slices.Concat(zeros, c.LogProbs)
 	c.Entropy = slices.Concat(zeros, c.Entropy)
+	if len(c.Routes) > 0 {
+		c.Routes = slices.Concat(make([]string, len(prefix)), c.Routes)
+	}
 	return c
 }
 
@@ -250,7 +253,8 @@ func (m *tokenModel) forEpisodes(engine *Engine, version int64, samples bool) (e
 }
 
 func (m *tokenModel) withCompletions(rows *format.Batch, rollouts []*rollout) *format.Batch {
-	// These columns are written only with prefix_tokens, a context, stopping rules or soft prefixes.
+	// These columns are written only with prefix_tokens, a context, stopping rules, soft prefixes or experts.
+	rows = setIfAny(rows, format.ExpertRoutes, rollouts, (*rollout).routesText)
 	rows = setIfAny(rows, format.Mask, rollouts, (*rollout).prefixMask)
 	rows = setIfAny(rows, format.TrainPromptTokens, rollouts, func(r *rollout) ([]int32, bool) {
 		return r.trainTokens, r.trainTokens != nil

@@ -31,6 +31,7 @@ func (c Config) forCritic() Config {
 	c.Importance = "auto"
 	c.Procedure = "plain"
 	c.EMA = 0
+	c.ReplayRoutes = false
 	if c.Batching == "balanced" { // it drops the groups without an advantage, from which a critic still learns
 		c.Batching = "groups"
 	}
@@ -86,6 +87,9 @@ func (u *updater) newCritic() (*critic, error) {
 	}
 	if c.target, err = chooseTarget(u.config, valueHead, start, base.Adapter, u.stage.Given); err != nil {
 		return nil, err
+	}
+	if err := c.target.chooseModules(u.config.LoRATargets, u.stage.Given("lora-targets"), c.arch, start); err != nil {
+		return nil, fmt.Errorf("the critic: %w", err)
 	}
 	c.target.lr = u.target.lr
 	if c.target.everyWeight() {

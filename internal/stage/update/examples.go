@@ -76,6 +76,7 @@ type stepReader struct {
 	methods  *methods
 	arch     *model.Config
 	prefixes adapter.SoftPrefixes
+	routes   routeReader
 	text     func() (*policy.Text, error)
 }
 
@@ -232,6 +233,9 @@ func (r *stepReader) addRow(data *stepData, i int, row *loss.Row) error {
 	}
 	if len(row.Tokens) == 0 {
 		return nil
+	}
+	if err := r.routes.addRoutes(data, i, example); err != nil {
+		return err
 	}
 	data.set.add(example, row)
 	data.derived[row] = rollout.Derived

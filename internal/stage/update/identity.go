@@ -3,6 +3,7 @@ package update
 // This file collects the pipeline's settings for run.json, so that a resume with other settings can be refused.
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/base/redact"
+	"github.com/rlpipe/rlpipe/internal/engine/adapter"
 	"github.com/rlpipe/rlpipe/internal/engine/train"
 	"github.com/rlpipe/rlpipe/internal/run"
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
@@ -25,18 +27,19 @@ func (u *updater) resolveFlags() {
 		importance = u.config.Importance
 	}
 	for flag, value := range map[string]any{
-		"loss":       m.loss.spec,
-		"aggregate":  m.aggregation,
-		"kl-term":    m.kl.spec,
-		"importance": importance,
-		"optimizer":  m.optimizer.spec,
-		"procedure":  m.procedure.spec,
-		"batching":   m.batching,
-		"schedule":   u.config.Schedule,
-		"lr":         u.target.lr,
-		"lora-rank":  u.target.rank,
-		"lora-alpha": u.target.alpha,
-		"eval-every": u.config.evalEvery(),
+		"loss":         m.loss.spec,
+		"aggregate":    m.aggregation,
+		"kl-term":      m.kl.spec,
+		"importance":   importance,
+		"optimizer":    m.optimizer.spec,
+		"procedure":    m.procedure.spec,
+		"batching":     m.batching,
+		"schedule":     u.config.Schedule,
+		"lr":           u.target.lr,
+		"lora-rank":    u.target.rank,
+		"lora-alpha":   u.target.alpha,
+		"lora-targets": cmp.Or(u.target.modules, adapter.AllTargets),
+		"eval-every":   u.config.evalEvery(),
 	} {
 		u.stage.Resolve(flag, value)
 	}

@@ -31,12 +31,13 @@ type learner struct {
 
 func newLearner(m *model.Model, c Config, methods *methods, batchTokens int) (*learner, error) {
 	settings := train.Settings{
-		Optimizer:   methods.optimizer.method,
-		Procedure:   methods.procedure.method,
-		WeightDecay: c.WeightDecay,
-		MaxGradNorm: c.MaxGradNorm,
-		BatchTokens: batchTokens,
-		Averages:    map[string]float64{},
+		Optimizer:    methods.optimizer.method,
+		Procedure:    methods.procedure.method,
+		WeightDecay:  c.WeightDecay,
+		MaxGradNorm:  c.MaxGradNorm,
+		BatchTokens:  batchTokens,
+		ReplayRoutes: c.ReplayRoutes,
+		Averages:     map[string]float64{},
 	}
 	if withWeights, ok := methods.loss.method.(loss.Learner); ok && m.Device.Mesh().Leads() {
 		for _, weight := range withWeights.Start(m.HiddenSize, c.Seed) {

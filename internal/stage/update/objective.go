@@ -136,6 +136,11 @@ func (o *objective) recordRow(row *loss.Row, scores train.Scores) {
 			token.Top.LogProbs = scores.TopLogProbs[i*k:][:k]
 		}
 	}
+	if o.onPolicy() {
+		for _, share := range scores.Rerouted {
+			o.set.step.Report(routingMismatch, share)
+		}
+	}
 	if len(scores.Hidden) > 0 {
 		row.Hidden = train.Mean(scores.Hidden[0].Tokens)
 	}

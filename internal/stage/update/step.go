@@ -148,11 +148,11 @@ func (u *updater) commit(rows *format.Batch, at position, metrics []run.Metric, 
 	return err
 }
 
-// saveRollouts leaves out the columns of top tokens, which are a hundred times as large as the rest.
+// saveRollouts leaves out the top tokens and the routes, which can be a hundred times as large as the rest.
 func (u *updater) saveRollouts(w io.Writer, rows *format.Batch) error {
 	top := slices.DeleteFunc(slices.Clone(rows.Names()), func(name string) bool { return !format.IsTop(name) })
 	file := format.NewWriter(w, format.Options{Format: format.Parquet, File: true, Stages: u.stage.Records()})
-	if err := file.Write(rows.Without(top...)); err != nil {
+	if err := file.Write(rows.Without(top...).Without(format.ExpertRoutes.Name())); err != nil {
 		return err
 	}
 	return file.Close()

@@ -34,6 +34,8 @@ type target struct {
 	alpha float64
 	lr    float64
 	head  headKind
+	// modules is the list for [adapter.ChooseLoRA], or "" if no LoRA is trained.
+	modules string
 	// prefixes is the pool of soft prefixes that the run starts from, if that is its adapter.
 	prefixes adapter.SoftPrefixes
 	// sharded spreads the model's own weights, trained or frozen, over the devices.
@@ -123,8 +125,8 @@ func (t target) adapt(m *model.Model, weights policy.Weights, seed int64) error 
 	if err != nil {
 		return err
 	}
-	if weights.Adapter == "" {
-		stored = adapter.NewLoRA(m.Config, t.rank, t.alpha, seed)
+	if stored, err = t.withModules(stored, m.Config, seed); err != nil {
+		return err
 	}
 	if t.head != languageHead {
 		head, err := weights.Stored().ScalarHead(t.head == valueHead)
@@ -148,16 +150,17 @@ func (t target) describe(m *model.Model) string {
 type sharedTarget struct {
 	Rank    int
 	Alpha   float64
+	Modules string
 	Head    headKind
 	Sharded bool
 }
 
 func (t target) shared() sharedTarget {
-	return sharedTarget{Rank: t.rank, Alpha: t.alpha, Head: t.head, Sharded: t.sharded}
+	return sharedTarget{Rank: t.rank, Alpha: t.alpha, Modules: t.modules, Head: t.head, Sharded: t.sharded}
 }
 
 func (s sharedTarget) target() target {
-	return target{rank: s.Rank, alpha: s.Alpha, head: s.Head, sharded: s.Sharded}
+	return target{rank: s.Rank, alpha: s.Alpha, modules: s.Modules, head: s.Head, sharded: s.Sharded}
 }
 
 // loadReference returns the policy that a run began from. Under a new adapter it takes no memory of its own.

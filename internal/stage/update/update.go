@@ -27,12 +27,14 @@ type Config struct {
 	KL, EntropyBonus float64
 	KLTerm           string
 	Importance       string
+	ReplayRoutes     bool
 
 	LR                       float64
 	Schedule                 string
 	Warmup                   int64
 	LoRARank                 int
 	LoRAAlpha                float64
+	LoRATargets              string
 	Optimizer, Procedure     string
 	WeightDecay, MaxGradNorm float64
 	Minibatches, Passes      int

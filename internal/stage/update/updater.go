@@ -62,6 +62,13 @@ func newUpdater(s *cli.Stage, config Config, methods *methods) (*updater, error)
 	if u.target, err = chooseTarget(config, methods.head(), start, base.Adapter, s.Given); err != nil {
 		return nil, err
 	}
+	if err := u.target.chooseModules(config.LoRATargets, s.Given("lora-targets"), u.arch, start); err != nil {
+		return nil, err
+	}
+	routes := routeReader{Routing: u.arch.Routing(), replay: config.ReplayRoutes}
+	if routes.replay && routes.Experts == 0 {
+		return nil, fmt.Errorf("--replay-routes: %s has no experts", base.Model.Name)
+	}
 	if u.arch.ClassifierUnder(start) != nil && u.target.head == languageHead {
 		return nil, fmt.Errorf("%s is a classifier, and --loss %s trains a language model; "+
 			"give --loss pairs, regression or value", base, config.Loss)
@@ -74,6 +81,7 @@ func newUpdater(s *cli.Stage, config Config, methods *methods) (*updater, error)
 		methods:  methods,
 		arch:     u.arch,
 		prefixes: u.target.prefixes,
+		routes:   routes,
 		text:     sync.OnceValues(func() (*policy.Text, error) { return u.source.Text(config.TemplateArgs) }),
 	}
 	u.resolveFlags()
