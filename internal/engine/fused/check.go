@@ -20,19 +20,23 @@ const tolerance = 4.0 / 256
 
 var (
 	// Operations names the operations that have kernels, for users.
-	Operations = append([]string{flashName, ExpertsOperation}, DecodingOperations...)
+	Operations = append([]string{flashName, ExpertsOperation, deltaChunksName}, DecodingOperations...)
 	// DecodingOperations are those that only a sampler uses.
-	DecodingOperations = []string{pagedName, projectionName, drawName}
+	DecodingOperations = []string{pagedName, projectionName, drawName, deltaStepName}
+	// DeltaOperations are those that only a model with the gated delta rule uses.
+	DeltaOperations = []string{deltaChunksName, deltaStepName}
 )
 
 // ExpertsOperation is the operation that only a model with experts uses.
 const ExpertsOperation = "experts"
 
 const (
-	flashName      = "flash-attention"
-	pagedName      = "paged-attention"
-	projectionName = "projection"
-	drawName       = "sampling"
+	flashName       = "flash-attention"
+	pagedName       = "paged-attention"
+	projectionName  = "projection"
+	drawName        = "sampling"
+	deltaChunksName = "delta-rule"
+	deltaStepName   = "delta-step"
 )
 
 // A Verdict is what [Check] has found for one operation.
@@ -76,6 +80,11 @@ func (o *Ops) operations(attention []nn.Heads) []operation {
 			drawTrial{rows: 16, vocabulary: 9008, sampling: nn.Sampling{Temperature: 2, TopK: 50, TopP: 0.9, Margins: true}},
 		}},
 		{name: ExpertsOperation, tiles: &o.Experts, trials: expertsTrials},
+		{name: deltaChunksName, tiles: &o.DeltaChunks, trials: []trial{
+			deltaTrial{Heads: publishedDeltaHeads, Groups: [][]int{{70, 150, 3}, {20}}},
+			deltaTrial{Heads: publishedDeltaHeads, Groups: [][]int{{70, 5}, {3}}, Stored: true},
+		}},
+		{name: deltaStepName, tiles: &o.DeltaSteps, trials: []trial{deltaTrial{Heads: publishedDeltaHeads, Rows: 13}}},
 	}
 }
 

@@ -58,6 +58,10 @@ func TestWrongKernelsFailTheCheck(t *testing.T) {
 			l.Constants["rank2"] = 0
 		case "draw":
 			l.Constants["top_p"] = 1.0
+		case "delta_solve":
+			l.Constants["doublings"] = 5 // the two halves of a chunk are solved apart
+		case "delta_step":
+			l.Constants["query_scale"] = 0.085
 		case "experts_weight_grad":
 			l.Grid[2]-- // the last expert, whom nobody chose, gets no zeros
 		}

@@ -13,6 +13,8 @@ type Trial = trial
 
 type Mixing = expertsTrial
 
+type Recurring = deltaTrial
+
 func Training(heads nn.Heads, window int, groups ...[]int) Trial {
 	return trainingTrial{heads: heads, window: window, groups: groups}
 }

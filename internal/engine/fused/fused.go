@@ -35,6 +35,8 @@ type Ops struct {
 	Projection     Tiles // the linear layers in decoding
 	Sampler        Tiles // drawing tokens from logits
 	Experts        Tiles // the linear layers of a mixture of experts
+	DeltaChunks    Tiles // the gated delta rule in training, scoring and prefill
+	DeltaSteps     Tiles // the gated delta rule in decoding
 
 	decoding bool
 }
@@ -49,6 +51,8 @@ func New(launcher Launcher, tiles Tiles) Ops {
 		Projection:     tiles,
 		Sampler:        tiles,
 		Experts:        tiles,
+		DeltaChunks:    tiles,
+		DeltaSteps:     tiles,
 	}
 }
 

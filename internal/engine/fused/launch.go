@@ -30,6 +30,7 @@ type Launch struct {
 	Constants Constants
 	Inputs    []*g.Node
 	Outputs   []g.Shape // a kernel's outputs are the arguments that follow its inputs
+	InPlace   []int     // the inputs that share their memory with the last outputs, in order
 	Ranges    *g.Node   // the input that says which keys a kernel of attention reads, or nil
 }
 
@@ -46,7 +47,8 @@ func (XLA) Launch(l Launch) []*g.Node {
 	config := fmt.Sprintf("name = %q, ir = %q, grid_x = %d : i32, grid_y = %d : i32, grid_z = %d : i32, "+
 		"num_warps = %d : i32, num_stages = %d : i32, debug = false",
 		l.Symbol(), l.ir(), l.Grid[0], l.Grid[1], l.Grid[2], l.Warps, l.Stages)
-	return g.Call{Target: "__gpu$xla.gpu.triton", Config: config, Inputs: l.Inputs, Outputs: l.Outputs}.Results()
+	const target = "__gpu$xla.gpu.triton"
+	return g.Call{Target: target, Config: config, Inputs: l.Inputs, Outputs: l.Outputs, InPlace: l.InPlace}.Results()
 }
 
 // Symbol names the compiled kernel, in XLA's programs and in profiles. It differs for different constants.

@@ -32,6 +32,8 @@ func (l Launch) Bytes(ranges []int32) int {
 		// Each split reads its own part of x, the weights and LoRA's A, but the whole of LoRA's B.
 		allOfB := l.Inputs[3].Bytes() + l.Inputs[6].Bytes() + l.Inputs[9].Bytes()
 		return l.buffersBytes(0, 1, 2, 4, 5, 7, 8) + l.Grid[2]*allOfB
+	case "delta_step", "delta_solve", "delta_forward", "delta_backward", "delta_grads":
+		return l.deltaBytes()
 	case "experts_product":
 		return l.expertsProductBytes()
 	case "experts_weight_grad":

@@ -73,6 +73,9 @@ func (r Runtime) checkedFor(config *Config) (Runtime, error) {
 		if !config.hasExperts() {
 			untried = append(untried, fused.ExpertsOperation)
 		}
+		if !config.hasDeltaRule() {
+			untried = append(untried, fused.DeltaOperations...)
+		}
 		var err error
 		check.ops, check.verdicts, err = fused.Check(r.Device, unchecked.Launcher, config.attentionShapes(), untried...)
 		if err != nil {
@@ -105,7 +108,9 @@ func (r Runtime) explainFailedCheck(verdicts []fused.Verdict, err error) error {
 }
 
 // kernelNeeds is equal for architectures that need the same check.
-func (c *Config) kernelNeeds() string { return fmt.Sprint(c.attentionShapes(), c.hasExperts()) }
+func (c *Config) kernelNeeds() string {
+	return fmt.Sprint(c.attentionShapes(), c.hasExperts(), c.hasDeltaRule())
+}
 
 func (c *Config) hasExperts() bool { return c.Routing().Experts > 0 }
 

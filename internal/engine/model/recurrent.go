@@ -50,9 +50,11 @@ func (c *Config) StateBytes() int {
 }
 
 // PadsRuns reports whether a pass pads each prompt and each completion to a multiple of [nn.ChunkSize] tokens.
-func (m *Model) PadsRuns() bool {
+func (m *Model) PadsRuns() bool { return m.Ops.NeedsChunks() && m.hasDeltaRule() }
+
+func (c *Config) hasDeltaRule() bool {
 	readsChunks := func(layer Layer) bool { return slices.Contains(layer.Inputs(), TokenInput(chunksInput{})) }
-	return m.Ops.NeedsChunks() && slices.ContainsFunc(m.Layers, readsChunks)
+	return slices.ContainsFunc(c.Layers, readsChunks)
 }
 
 // StateSlots says where a token finds the recurrent states that precede it, and where it leaves its own.
@@ -96,15 +98,7 @@ func follows(next, span nn.Span) bool {
 	return next == span
 }
 
-// The names of the recurrent mixers' inputs in a program.
-const (
-	linksName       = "links"
-	chunkTokensName = "chunk tokens"
-	chunkPlacesName = "chunk places"
-	chunkLinksName  = "chunk links"
-	chunkStepsName  = "chunk steps"
-	usedStepsName   = "used chunk steps"
-)
+const linksName = "links"
 
 // linksInput is the [TokenInput] for [nn.Recurrence.Links].
 type linksInput struct{}
@@ -116,29 +110,32 @@ func (linksInput) upload(m *Model, tokens *Tokens, in Input) {
 // chunksInput is the [TokenInput] for [nn.Recurrence.Chunks].
 type chunksInput struct{}
 
+// chunkTableNames returns a function that names the tables of a layout, one after another.
+func chunkTableNames() func() string {
+	count := 0
+	return func() string {
+		count++
+		return fmt.Sprint("chunk table ", count)
+	}
+}
+
 func (chunksInput) upload(m *Model, tokens *Tokens, in Input) {
 	if !in.layout.Consecutive || !m.Ops.NeedsChunks() {
 		return
 	}
-	layout := nn.NewChunkLayout(tokens.runs(in.layout), in.Size)
-	in.Values[chunkTokensName] = m.Device.Ints(layout.Tokens, layout.Count, nn.ChunkSize)
-	in.Values[chunkPlacesName] = m.Device.Ints(layout.Places)
-	in.Values[chunkLinksName] = m.Device.Ints(layout.Links, layout.Count, nn.ChunkLinkSize)
-	in.Values[chunkStepsName] = m.Device.Ints(layout.Steps, layout.Count, nn.ChunkLanes)
-	in.Values[usedStepsName] = m.Device.Ints([]int32{int32(layout.UsedSteps)})
+	nextName := chunkTableNames()
+	nn.NewChunkLayout(tokens.runs(in.layout), in.Size).View(func(values []int32, dims ...int) *g.Node {
+		in.Values[nextName()] = m.Device.Ints(values, dims...)
+		return nil
+	})
 }
 
 func (chunksInput) view(s Scope) nn.ChunkView {
 	if !s.Ops.NeedsChunks() {
 		return nn.ChunkView{}
 	}
-	return nn.ChunkView{
-		Tokens:    s.Input(chunkTokensName),
-		Places:    s.Input(chunkPlacesName),
-		Links:     s.Input(chunkLinksName),
-		Steps:     s.Input(chunkStepsName),
-		UsedSteps: s.Input(usedStepsName),
-	}
+	nextName := chunkTableNames()
+	return nn.ChunkLayout{}.View(func([]int32, ...int) *g.Node { return s.Input(nextName()) })
 }
 
 // recur applies a recurrent operation. In sampling, it gives it the named states and keeps their new values.

@@ -23,8 +23,8 @@ func (d DeltaRule) Gates() (logDecay, beta *g.Node) {
 	return logDecay, g.Sigmoid(d.Strength)
 }
 
-// split takes qkv [T, channels] to q and k [T, key heads, key size], scaled, and v [T, value heads, value size].
-func (h DeltaHeads) split(qkv *g.Node) (q, k, v *g.Node) {
+// Split takes qkv [T, channels] to q and k [T, key heads, key size], scaled, and v [T, value heads, value size].
+func (h DeltaHeads) Split(qkv *g.Node) (q, k, v *g.Node) {
 	width := h.Keys * h.KeySize
 	unitVectors := func(from int) *g.Node {
 		x := g.Reshape(g.Slice(qkv, from, from+width), -1, h.Keys, h.KeySize)
@@ -47,7 +47,7 @@ func (h DeltaHeads) perValueHead(x *g.Node) *g.Node {
 func (Plain) DeltaStep(d DeltaRule, r Recurrence) (y, states *g.Node) {
 	h := d.Heads
 	rows := d.QKV.Dims[0]
-	q, k, v := h.split(d.QKV)
+	q, k, v := h.Split(d.QKV)
 	asColumns := func(x *g.Node) *g.Node { return h.perValueHead(g.Reshape(x, rows, h.Keys, h.KeySize, 1)) }
 	q = asColumns(q)
 	k = asColumns(k)
@@ -124,7 +124,7 @@ func newChunked(d DeltaRule, view ChunkView) chunked {
 	n := view.Tokens.Dims[0]
 	toPlaces := func(x *g.Node) *g.Node { return moveRows(x, asVector(view.Tokens), view.Places) }
 	byHead := func(x *g.Node) *g.Node { return g.Transpose(g.Reshape(x, n, ChunkSize, x.Dims[1], -1), 0, 2, 1, 3) }
-	q, k, v := d.Heads.split(toPlaces(d.QKV))
+	q, k, v := d.Heads.Split(toPlaces(d.QKV))
 	logDecay, beta := d.Gates()
 
 	isUpToI := g.LessEqual(tokenJ(), tokenI())

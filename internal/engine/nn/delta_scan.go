@@ -44,7 +44,7 @@ type scan struct {
 	Recurrence
 }
 
-// chunksAt returns the chunks [ChunkLanes] of a step. An unused lane has None: it reads chunk 0, and writes nowhere.
+// chunksAt returns the chunks [chunkLanes] of a step. An unused lane has None: it reads chunk 0, and writes nowhere.
 func (s scan) chunksAt(step *g.Node) *g.Node { return asVector(g.Rows(s.Chunks.Steps, step, 1)) }
 
 func (s scan) link(chunks *g.Node, index int) *g.Node {

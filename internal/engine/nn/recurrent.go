@@ -32,6 +32,11 @@ type Recurrence struct {
 	States *g.Node // nil in training and scoring, where every text starts from zeros
 }
 
+// Slots returns each token's Load and Store in decoding, each [T]. Padding has None.
+func (r Recurrence) Slots() (loads, stores *g.Node) {
+	return column(r.Links, linkLoad), column(r.Links, linkStore)
+}
+
 // A Convolution mixes each token's value with those of the few tokens before it, in each channel alone.
 type Convolution struct {
 	Weight *g.Node // [channels, width]; the last column multiplies the token's own value, as in PyTorch

@@ -1,6 +1,7 @@
 package nn_test
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"math/rand/v2"
@@ -109,27 +110,18 @@ func rounded(values []float64) []float32 {
 func (m mixer) upload(t *testing.T, runs []nn.Run) (xla.Values, nn.Recurrence) {
 	device := mt.Device(t)
 	tokens := len(m["decay"]) / heads.Values
-	chunks := nn.NewChunkLayout(runs, tokens)
-	values := xla.Values{
-		"links":       device.Ints(nn.Links(runs, tokens), tokens, nn.LinkSize),
-		"tokens":      device.Ints(chunks.Tokens, chunks.Count, nn.ChunkSize),
-		"places":      device.Ints(chunks.Places),
-		"chunk links": device.Ints(chunks.Links, chunks.Count, nn.ChunkLinkSize),
-		"steps":       device.Ints(chunks.Steps, chunks.Count, nn.ChunkLanes),
-		"used":        device.Ints([]int32{int32(chunks.UsedSteps)}),
-	}
+	values := xla.Values{}
 	t.Cleanup(values.Free)
 	for name, dims := range mixerDims(tokens) {
 		values[name] = device.Floats(rounded(m[name]), dims...)
 	}
-	view := nn.ChunkView{
-		Tokens:    values.Param("tokens"),
-		Places:    values.Param("places"),
-		Links:     values.Param("chunk links"),
-		Steps:     values.Param("steps"),
-		UsedSteps: values.Param("used"),
+	table := func(ints []int32, dims ...int) *g.Node {
+		name := fmt.Sprint("table ", len(values))
+		values[name] = device.Ints(ints, dims...)
+		return values.Param(name)
 	}
-	return values, nn.Recurrence{Links: values.Param("links"), Chunks: view}
+	links := table(nn.Links(runs, tokens), tokens, nn.LinkSize)
+	return values, nn.Recurrence{Links: links, Chunks: nn.NewChunkLayout(runs, tokens).View(table)}
 }
 
 func paramsOf(values xla.Values) g.Named {

@@ -64,7 +64,7 @@ func (Launcher) Launch(l fused.Launch) []*g.Node {
 	defer python.Unlock()
 	config := fmt.Sprintf("numbers = array<f64: %d.0>", len(python.launches))
 	python.launches = append(python.launches, l)
-	return g.Call{Target: callTarget, Config: config, Inputs: l.Inputs, Outputs: l.Outputs}.Results()
+	return g.Call{Target: callTarget, Config: config, Inputs: l.Inputs, Outputs: l.Outputs, InPlace: l.InPlace}.Results()
 }
 
 // TakeRuns returns the runs since its last call.
@@ -115,6 +115,7 @@ func exchange(launch fused.Launch, pointers []unsafe.Pointer) error {
 
 	err := json.NewEncoder(python.requests).Encode(map[string]any{
 		"Kernel": launch.Kernel, "Grid": launch.Grid, "Constants": launch.Constants, "Inputs": inputs, "Outputs": outputs,
+		"InPlace": launch.InPlace,
 	})
 	for _, input := range inputs {
 		_, writeErr := python.requests.Write(input.data)

@@ -42,6 +42,13 @@ def narrow(values: Array) -> Array:
     return np.where(np.isnan(values), 0x7FC0, rounded).astype(np.uint16)
 
 
+def operand(values: Array) -> Array:
+    """Returns what a tensor core sees of an operand. It cuts float32 to TF32, which has 13 bits fewer."""
+    if values.dtype == np.uint16:
+        return widen(values)
+    return (np.ascontiguousarray(values).view(np.uint32) >> 13 << 13).view(np.float32)
+
+
 class Memory:
     """The buffers of one launch. Its methods take the place of the interpreter's loads and stores."""
 
@@ -88,7 +95,7 @@ def add_bfloat16() -> None:
     builder = interpreter.interpreter_builder
 
     def dot(a: TensorHandle, b: TensorHandle, onto: TensorHandle, *_: object) -> TensorHandle:
-        return TensorHandle(widen(a.data) @ widen(b.data) + onto.data, tl.float32)
+        return TensorHandle(operand(a.data) @ operand(b.data) + onto.data, tl.float32)
 
     builder.create_dot = dot
     builder.create_fp_ext = lambda x, _: TensorHandle(widen(x.data), tl.float32)
@@ -132,6 +139,8 @@ def serve(requests: BinaryIO, replies: BinaryIO) -> None:
         launch = json.loads(line)
         inputs = [np.frombuffer(requests.read(b["Bytes"]), TYPES[b["Type"]][1]) for b in launch["Inputs"]]
         outputs = [np.full(b["Bytes"], 0xFF, np.uint8).view(TYPES[b["Type"]][1]) for b in launch["Outputs"]]
+        for number, shared in enumerate(reversed(launch["InPlace"] or []), start=1):
+            outputs[-number] = inputs[shared].copy()
         memory = Memory(inputs, outputs)
         try:
             run(launch, memory)

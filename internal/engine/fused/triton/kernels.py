@@ -1,5 +1,7 @@
 """Every kernel, by the name that package fused launches it under."""
 
+from delta import delta_forward, delta_solve, delta_step
+from delta_back import delta_backward, delta_grads
 from draw import draw
 from experts import experts_product, experts_weight_grad
 from flash import flash_forward, flash_key_grads, flash_query_grads
@@ -8,6 +10,11 @@ from pointers import BF16
 from project import project
 
 KERNELS = {
+    "delta_backward": delta_backward,
+    "delta_forward": delta_forward,
+    "delta_grads": delta_grads,
+    "delta_solve": delta_solve,
+    "delta_step": delta_step,
     "draw": draw,
     "experts_product": experts_product,
     "experts_weight_grad": experts_weight_grad,
