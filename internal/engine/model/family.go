@@ -16,6 +16,8 @@ var denseFamilies = []family{
 	gemma3TextFamily,
 	gemma4Family,
 	gemma4TextFamily,
+	gemma4UnifiedFamily,
+	gemma4UnifiedTextFamily,
 	gpt2Family,
 	graniteFamily,
 	llamaFamily,

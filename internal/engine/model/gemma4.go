@@ -25,11 +25,15 @@ var gemma4Family = family{
 }
 
 // gemma4Config is Gemma 3 with plain norms, a norm on the values, and scores that are not scaled.
-// Its layers with full attention have larger heads. gemma4_layer.go has what else its layers do.
+// Its layers with full attention have larger heads. gemma4_layer.go and gemma4_experts.go have the rest.
 type gemma4Config struct {
 	gemmaConfig
 	Bidirectional string `json:"use_bidirectional_attention"` // "vision" changes nothing for text
-	HasExperts    bool   `json:"enable_moe_block"`
+
+	HasExperts    bool `json:"enable_moe_block"`
+	Experts       int  `json:"num_experts"`
+	ActiveExperts int  `json:"top_k_experts"`
+	ExpertWidth   int  `json:"moe_intermediate_size"`
 
 	// These three are for the layers with full attention.
 	GlobalHeadDim  int  `json:"global_head_dim"`
@@ -58,8 +62,8 @@ func (c *gemma4Config) check() error {
 	switch {
 	case c.Bidirectional == "all":
 		return errBidirectional
-	case c.HasExperts:
-		return errors.New("enable_moe_block is not supported; Gemma 4's dense models are")
+	case c.HasExperts && (c.ActiveExperts < 1 || c.ActiveExperts > c.Experts):
+		return fmt.Errorf("top_k_experts is %d, and there are %d experts", c.ActiveExperts, c.Experts)
 	case c.Scaling != nil:
 		return errors.New("rope_scaling is not supported for Gemma 4, whose code reads only rope_parameters")
 	case c.SharingLayers < 0:
@@ -140,14 +144,19 @@ func (c *gemma4Config) newLayer(i int, stream *gemma4Stream) (gemma4Layer, error
 	layer.Attention.NormalizesValues = true
 	layer.Attention.ValuesFromKeys = c.ValuesFromKeys && typ == fullAttention
 	layer.Attention.KeysFromEarlierLayer = sharesKeys
+	block := c.withFourNorms(layer)
+	if c.HasExperts {
+		block.MLPNorm = nil
+		block.MLP, err = c.newMixture(layer.MLP)
+	}
 	return gemma4Layer{
-		Block:           c.withFourNorms(layer),
+		Block:           block,
 		InputGate:       Linear{Name: "per_layer_input_gate", In: c.HiddenSize, Out: c.LayerInputSize},
 		InputProjection: Linear{Name: "per_layer_projection", In: c.LayerInputSize, Out: c.HiddenSize},
 		InputNorm:       c.norm("post_per_layer_input_norm"),
 		typ:             typ,
 		stream:          stream,
-	}, nil
+	}, err
 }
 
 // sizesOf returns the settings with the sizes of layer i's heads.
@@ -207,6 +216,6 @@ func (c *gemma4VisionConfig) build() (*Config, error) {
 		return nil, err
 	}
 	config.FileNames.Carried = append(config.FileNames.Carried,
-		"model.vision_tower.", "model.embed_vision.", "model.audio_tower.", "model.embed_audio.")
+		"model.vision_tower.", "model.vision_embedder.", "model.embed_vision.", "model.audio_tower.", "model.embed_audio.")
 	return config, nil
 }
