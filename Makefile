@@ -111,6 +111,8 @@ goldens: $(tools)/peers/ready
 	"$(tools)/peers/bin/python" scripts/model_goldens.py
 	"$(tools)/peers/bin/python" scripts/standin_goldens.py
 	"$(tools)/peers/bin/python" scripts/family_goldens.py
+	"$(tools)/peers/bin/python" scripts/published_goldens.py
+	"$(tools)/peers/bin/python" scripts/gpt2_goldens.py
 	"$(tools)/peers/bin/python" scripts/mxfp4_goldens.py
 	"$(tools)/peers/bin/python" scripts/text_goldens.py
 	"$(tools)/peers/bin/python" scripts/trl_goldens.py

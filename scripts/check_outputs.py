@@ -98,7 +98,9 @@ def check(base: str, rank: int) -> bool:
         trained_gap = largest_output_gap(run, rank, row)
 
     # The untrained model must disagree, or the check would pass even if the update were lost.
-    base_model = transformers.AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32, attn_implementation="eager")
+    base_model = transformers.AutoModelForCausalLM.from_pretrained(
+        base, dtype=torch.float32, attn_implementation="eager"
+    )
     base_gap = logprob_gap(base_model, row)
     print(f"{Path(base).name}, rank {rank}: within {trained_gap:.1e} of sample; the base model is {base_gap:.1e} away")
     return trained_gap < TOLERANCE < base_gap

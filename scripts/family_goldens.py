@@ -75,7 +75,7 @@ def saved_tensors(model: Any, file: str, renames: dict[str, str], **options: Any
     """Return a model's or an adapter's tensors as files hold them, which may differ from how its modules do."""
     with tempfile.TemporaryDirectory() as folder:
         model.save_pretrained(folder, **options)
-        tensors = safetensors.torch.load((Path(folder) / file).read_bytes())
+        tensors: dict[str, torch.Tensor] = safetensors.torch.load((Path(folder) / file).read_bytes())
     for saved, published in renames.items():
         tensors = {
             published + name.removeprefix(saved) if name.startswith(saved) else name: tensor
@@ -115,13 +115,13 @@ def write_model(case: Any, folder: Path) -> dict[str, Any]:
     return specs
 
 
-def write_adapter(case: Any, base: Path, folder: Path) -> dict[str, Any]:
+def write_adapter(case: Any, base: Path, folder: Path, half_width: float = ADAPTER_HALF_WIDTH) -> dict[str, Any]:
     """Write a LoRA of the model in base. Return its config, and the shape and the range of each tensor."""
     settings = {"r": 4, "lora_alpha": 12} | case.get("lora", {"target_modules": "all-linear"})
     adapted = peft.get_peft_model(load(base), peft.LoraConfig(task_type="CAUSAL_LM", **settings))
     adapted.save_pretrained(folder)
     tensors = safetensors.torch.load((folder / ADAPTER_FILE).read_bytes())
-    specs = {name: {"dims": list(tensor.shape), "range": [0, ADAPTER_HALF_WIDTH]} for name, tensor in tensors.items()}
+    specs = {name: {"dims": list(tensor.shape), "range": [0, half_width]} for name, tensor in tensors.items()}
     write_random(folder / ADAPTER_FILE, specs, torch.float32)
 
     config = json.loads((folder / "adapter_config.json").read_text())
