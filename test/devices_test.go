@@ -51,3 +51,24 @@ func TestSoakTwoMockGPUsGiveTheResultOfOneCPU(t *testing.T) {
 		})
 	}
 }
+
+// A head has one row, so all but one of its shards are padding.
+func TestSoakCriticsAndRewardModelsOnDevicesGiveTheResultOfOne(t *testing.T) {
+	for flags, folder := range map[string]string{
+		"--critic value --critic-lr 0.01 --lora-rank 0": "/critic",
+		"--critic value --critic-lr 0.01":               "/critic",
+		"--loss pairs --lora-rank 0":                    "",
+	} {
+		t.Run(flags, func(t *testing.T) {
+			s := newShell(t)
+			s.addRowsWithReturns(3)
+			update := "update rows.jsonl --optimizer sgd:momentum=0.5 --lr 0.05 --dtype f32 --max-batch-tokens 64 " + flags
+			s.run(update + " --run one --keep-every 1")
+			s.match(s.run(s.onMockGPU(update+" --devices 2 --run many")).stderr, "on 2 cuda devices")
+
+			start := "one/policy/000001" + folder
+			distance := mt.Distance(s.movement(start, "many/latest"+folder), s.movement(start, "one/latest"+folder))
+			s.want(distance < 1e-3, "the change is that of one CPU", distance)
+		})
+	}
+}

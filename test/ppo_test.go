@@ -107,3 +107,11 @@ func TestACriticThatCannotWorkIsRefused(t *testing.T) {
 		s.want(r.status != 0 && !s.exists("run/run.json"), "no run is made", r.status)
 	}
 }
+
+// addRowsWithReturns writes rows.jsonl, with steps on which both a policy and a critic can be trained.
+func (s shell) addRowsWithReturns(steps int) {
+	s.Helper()
+	s.addClassifier("critic", asCritic, 1)
+	s.run(pipe(ask(steps), draw+" --policy base", score, "score --critic-model critic",
+		"advantage --estimator gae -o rows.jsonl"))
+}

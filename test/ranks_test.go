@@ -89,6 +89,20 @@ func TestSlurmRanksGiveTheWeightsOfOne(t *testing.T) {
 	}
 }
 
+func TestSlurmRanksTrainACriticAsOneDoes(t *testing.T) {
+	const update = bySGD + "--lora-rank 0 --critic value:clip=0 --critic-lr 0.01 --minibatches 2 "
+	s := newShell(t)
+	s.variable("SLURM_CONF")
+	s.addRowsWithReturns(3)
+	s.run(update + "rows.jsonl --run one --keep-every 1; head -16 rows.jsonl >first.jsonl")
+	s.run(onRanks(2) + update + "first.jsonl --run two")
+	s.run(onRanks(2) + update + "rows.jsonl --run two")
+	s.wantWeightsOfOne("two")
+	const start = "one/policy/000001/critic"
+	distance := mt.Distance(s.movement(start, "two/latest/critic"), s.movement(start, "one/latest/critic"))
+	s.want(distance < 1e-3, "the critic is that of one rank", distance)
+}
+
 // pidsOfRanks lists the processes of the test's own job step, which is the only one that was started in its folder.
 const pidsOfRanks = `job=$(squeue --noheader --format '%i %Z' | awk -v dir="$PWD" '$2 == dir {print $1}')
 scontrol listpids "$job.0" | awk 'NR > 1 && $5 ~ /^[0-9]+$/ {print $5, $1}' | sort | cut -d ' ' -f 2`

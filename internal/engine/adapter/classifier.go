@@ -149,7 +149,8 @@ func findClassifier(configPath string, file *safetensors.File, config *model.Con
 		return nil, err
 	}
 	for _, module := range settings.Saved {
-		if !slices.Contains(classifierModules, module) {
+		// Newer versions of PEFT also name a layer that only encoders have.
+		if !slices.Contains(classifierModules, module) && module != "pre_classifier" {
 			return nil, fmt.Errorf("%s: modules_to_save is not supported for %s, but only for a classifier's head",
 				configPath, module)
 		}
