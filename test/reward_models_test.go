@@ -131,6 +131,24 @@ func TestRewardModelsScoreAsInTransformers(t *testing.T) {
 	s.fails("update rows.jsonl --model rm --run run --loss sft", `rm is a classifier, and --loss sft trains a language`)
 }
 
+func TestAnAdapterAsPEFTSavesItBringsItsOwnHead(t *testing.T) {
+	s := newShell(t)
+	golden := readGoldens[rewardGoldens](t, "rewards")
+	s.writeRows("rows.jsonl", golden.Rows)
+	s.addClassifier("rm", asRewardModel, 1)
+	// At a rate of 0, the adapter is an empty LoRA and a copy of the head.
+	s.run("update rows.jsonl --model rm --run run --loss regression --lr 0; mkdir peft; cp run/latest/*.safetensors peft")
+	config := strings.NewReplacer(`"score"`, `"score", "pre_classifier"`, s.path("rm"), s.path("llama")).
+		Replace(s.read("run/latest/adapter_config.json"))
+	s.match(config, `(?s)/llama".*pre_classifier.*SEQ_CLS`)
+	s.write("peft/adapter_config.json", config)
+	const command = "score rows.jsonl --dtype f32 --weight 0 --quiet --reward-model peft"
+	s.wantClose("scores", s.numbers(command, "model_reward"), golden.Scores, 1e-4)
+
+	s.write("peft/adapter_config.json", strings.Replace(config, "pre_classifier", "embed_tokens", 1))
+	s.fails(command, `modules_to_save is not supported for embed_tokens`)
+}
+
 func TestARewardModelAddsToVerifiersAndNeverPaysWhatItCannotRead(t *testing.T) {
 	s := newShell(t)
 	s.addClassifier("rm", asRewardModel, 1)

@@ -56,14 +56,14 @@ func (r *Recipe) Resolve(arguments []string, log func(line string)) (*Plan, erro
 // Value returns the value of a setting.
 func (p *Plan) Value(name string) string { return p.values[name] }
 
-// HelperModels lists the judges and advisers that the recipe's settings name.
+// HelperModels lists the judges, advisers and reward models that the recipe's settings name.
 func (p *Plan) HelperModels() []string {
 	var models []string
 	for _, s := range p.Recipe.Settings {
 		switch {
 		case s.isHelperModel && s.isList:
 			models = append(models, shell.Values(p.lists[s.Name])...)
-		case s.isHelperModel:
+		case s.isHelperModel || s.Name == "REWARD_MODEL" && p.values[s.Name] != "":
 			models = append(models, p.values[s.Name])
 		}
 	}

@@ -152,7 +152,11 @@ func (c *compiler) training(source, periodic string) (string, error) {
 	if periodic != "" {
 		c.addDefaultFlags("update", c.periodicEvaluationFlags())
 	}
-	source, err := c.fillLists(source)
+	source, err := c.addRewardModel(source)
+	if err != nil {
+		return "", err
+	}
+	source, err = c.fillLists(source)
 	if err != nil {
 		return "", err
 	}
