@@ -74,15 +74,27 @@ static matrix sorted_rows(const matrix *m, const grouping *g) {
 }
 
 // A row of the unsorted matrix is the sum of its choices, in their own order, so it does not depend on other tokens.
+INLINE void unsort_row(const reordering *r, ptrdiff_t row, bool no_edges) {
+	const ptrdiff_t repeat = r->sorted.rows / r->unsorted.rows;
+	const int32_t *places = r->grouping->places + row * repeat;
+	const matrix sorted = specialized(&r->sorted, false, no_edges);
+	const matrix onto = specialized(&r->onto, false, no_edges);
+	const matrix unsorted = specialized(&r->unsorted, r->unsorted.bf16, no_edges);
+	EACH_VECTOR(i, sorted.cols) {
+		// A masked load from an absent matrix would give zeros too, but is far slower.
+		vec sum = onto.data ? load_at(&onto, row, i) : splat(0);
+		for (ptrdiff_t k = 0; k < repeat; k++) sum += load_at(&sorted, places[k], i);
+		store_at(&unsorted, row, i, sum);
+	}
+}
+
 static void unsort_task(const void *job, int index, int thread) {
 	const reordering *r = job;
-	const ptrdiff_t repeat = r->sorted.rows / r->unsorted.rows;
 	for (ptrdiff_t row = index * LANES; row < min(r->unsorted.rows, (index + 1) * LANES); row++) {
-		const int32_t *places = r->grouping->places + row * repeat;
-		EACH_VECTOR(i, r->sorted.cols) {
-			vec sum = load_at(&r->onto, row, i); // an absent matrix reads as zeros
-			for (ptrdiff_t k = 0; k < repeat; k++) sum += load_at(&r->sorted, places[k], i);
-			store_at(&r->unsorted, row, i, sum);
+		if (r->sorted.cols % LANES) {
+			unsort_row(r, row, false);
+		} else {
+			unsort_row(r, row, true);
 		}
 	}
 }
