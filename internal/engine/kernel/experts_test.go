@@ -1,10 +1,14 @@
 package kernel_test
 
 import (
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
+	mt "github.com/rlpipe/rlpipe/internal/engine/modeltest"
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
+	"github.com/rlpipe/rlpipe/internal/engine/xla"
 )
 
 func TestExpertsMatchPlain(t *testing.T) {
@@ -12,8 +16,8 @@ func TestExpertsMatchPlain(t *testing.T) {
 		tokens, active, experts, in, out, rank int
 		summed                                 bool // the layer takes choices to tokens, and not tokens to choices
 	}{
-		{tokens: 5, active: 3, experts: 40, in: 33, out: 47},
-		{tokens: 230, active: 2, experts: 11, in: 64, out: 38, rank: 3, summed: true},
+		{tokens: 5, active: 3, experts: 40, in: 33, out: 87, rank: 2},
+		{tokens: 230, active: 2, experts: 11, in: 64, out: 38, summed: true},
 	} {
 		compareWithPlain(t, c, func(f *fixture, ops nn.Ops) g.Named {
 			// Half of the choices go to one expert, and the odd experts get none.
@@ -41,6 +45,42 @@ func TestExpertsMatchPlain(t *testing.T) {
 			results["the accumulated gradient"] = g.Add(earlier, results["the gradient of weight"])
 			return results
 		})
+	}
+}
+
+// A row that is preempted is prefilled again among other tokens, and must go on as it would have.
+func TestATokensExpertsGiveTheSameBitsInAnyBatch(t *testing.T) {
+	const (
+		experts = 3
+		active  = 2
+		rank    = 3
+		in      = 70
+		out     = 90
+		many    = 40
+	)
+	f := &fixture{device: mt.Device(t), values: xla.Values{}, random: rand.New(rand.NewPCG(1, 2))}
+	defer f.values.Free()
+	chosen := f.ints("chosen", slices.Repeat([]int32{2, 0}, many), many, active)
+	linear := nn.Linear{
+		Weight: f.constant("weight", 1, experts*out, in),
+		A:      f.constant("A", 1, experts*rank, in),
+		B:      f.constant("B", 1, experts*out, rank),
+		Scale:  0.3,
+	}
+	for _, dtype := range []string{"f32", "bf16"} {
+		runtimes := mt.Runtimes(t, dtype)
+		for _, runtime := range runtimes[:len(runtimes)-1] { // the last is nn.Plain
+			project := func(tokens int) *g.Node {
+				groups := runtime.Ops.GroupByExpert(g.Rows(chosen, g.Int(0), tokens), experts)
+				x := g.Rows(f.constant("x", 1, many, in), g.Int(0), tokens)
+				layer := nn.ExpertLinear{Linear: linear, Experts: experts, Result: g.F32.Of(tokens, out)}
+				return nn.ProjectExperts(groups, tokens*active, x, layer)
+			}
+			got := mt.Compute(t, g.Named{"few": project(2), "many": project(many)}, f.values)
+			if !slices.Equal(got["few"], got["many"][:2*out]) {
+				t.Errorf("%s: the results depend on the batch", runtime)
+			}
+		}
 	}
 }
 
