@@ -3,11 +3,20 @@
 package fused_test
 
 import (
+	"context"
+	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/rlpipe/rlpipe/internal/engine/adapter"
 	"github.com/rlpipe/rlpipe/internal/engine/fused"
 	"github.com/rlpipe/rlpipe/internal/engine/fused/interpreter"
+	"github.com/rlpipe/rlpipe/internal/engine/generate"
+	"github.com/rlpipe/rlpipe/internal/engine/model"
 	mt "github.com/rlpipe/rlpipe/internal/engine/modeltest"
+	"github.com/rlpipe/rlpipe/internal/engine/nn"
+	"github.com/rlpipe/rlpipe/internal/engine/train"
 )
 
 func TestExpertsMatchPlain(t *testing.T) {
@@ -36,4 +45,80 @@ func TestExpertsThatNobodyChoseAreNotRead(t *testing.T) {
 			t.Errorf("%d bytes are counted, and four experts have %d", run.Bytes(nil), ofFourExperts)
 		}
 	}
+}
+
+// The sampler runs as on a GPU, with several tokens in a call. The plain form in float32 then replays its routes.
+func TestAMixtureSamplesAndTrainsAsThePlainFormDoes(t *testing.T) {
+	const length = 5
+	family := mt.ReadFamily(t, "gpt-oss")
+	modelDir := family.WriteModel(t)
+	adapterDir := family.WriteAdapter(t)
+	load := func(runtime model.Runtime, trainable bool) *model.Model {
+		m := mt.Must(runtime.Load(modelDir))(t)
+		t.Cleanup(m.Free)
+		mt.Check(t, adapter.Load(m, adapterDir, trainable))
+		return m
+	}
+	ops := interpreted(t, fused.Off)
+	ops.Experts = fused.Large
+	withKernels := runtimeWith(t, ops)
+
+	sampler := generate.Sampler{Model: load(withKernels, false), Settings: generate.Settings{
+		Sampling:  nn.Sampling{Temperature: 1, TopP: 1},
+		MaxTokens: length, TokensPerCall: 2, Overlap: true, RouteStride: 1,
+	}}
+	defer sampler.Free()
+	prompt := []int32{7}
+	requests := []generate.Request{{Prompt: prompt, Seed: 1}, {Prompt: prompt, Seed: 2}, {Prompt: prompt, Seed: 3}}
+	rollouts := mt.Must(sampler.Sample(t.Context(), requests, nil))(t)
+	wantKernels(t, "experts_product")
+
+	var examples []*train.Example
+	var sampled []float32
+	for _, r := range rollouts {
+		scored := []int{0, 1, 2, 3, 4}
+		examples = append(examples,
+			&train.Example{Prompt: prompt, Completion: r.Tokens, Scored: scored, Temperature: 1, Routes: r.Routes})
+		sampled = append(sampled, r.LogProbs...)
+	}
+	backward := func(runtime model.Runtime) map[string][]float32 {
+		settings := train.Settings{Optimizer: &train.SGD{}, BatchTokens: 64, ReplayRoutes: true}
+		trainer := mt.Must(train.New(load(runtime, true), settings))(t)
+		defer trainer.Free()
+		objective := &likelihood{examples: examples}
+		gradients := mt.Must(trainer.Gradients(t.Context(), objective))(t)
+		gap := mt.MaxGap(train.ToFloat32(objective.logProbs), sampled)
+		rerouted := stat.Mean(objective.rerouted, nil)
+		if gap > 0.05 || rerouted > 0.1 || len(objective.rerouted) != len(sampled) {
+			t.Errorf("%s: log-probabilities are off by %g, and %g of the routes differ", runtime, gap, rerouted)
+		}
+		return gradients
+	}
+	got := backward(withKernels)
+	wantKernels(t, "experts_product", "experts_weight_grad")
+	for name, want := range backward(mt.Must(model.NewRuntime(mt.Device(t), "f32", model.NoKernels))(t)) {
+		if distance := mt.Distance(got[name], want); distance > gradientDistance {
+			t.Errorf("the gradient of %s is off by %g of its size", name, distance)
+		}
+	}
+}
+
+// likelihood is the sum of some examples' log-probabilities. They must fit one micro-batch.
+type likelihood struct {
+	examples           []*train.Example
+	logProbs, rerouted []float64
+}
+
+func (l *likelihood) Begin() (train.Work, error) { return train.Work{Examples: l.examples}, nil }
+
+func (*likelihood) Prepare(context.Context, [][]*train.Example) error { return nil }
+
+func (l *likelihood) Gradients(_ []*train.Example, scores []train.Scores) ([]train.Gradient, error) {
+	var gradients []train.Gradient
+	for _, s := range scores {
+		l.logProbs = append(l.logProbs, s.LogProbs...)
+		l.rerouted = append(l.rerouted, s.Rerouted...)
+		gradients = append(gradients, train.Gradient{LogProbs: slices.Repeat([]float64{1}, len(s.LogProbs))})
+	}
+	return gradients, nil
 }
