@@ -56,9 +56,9 @@ func (l ExpertLinear) bind(s Scope, result g.Shape) nn.ExpertLinear {
 	return nn.ExpertLinear{Linear: bound, Experts: l.Experts, Result: result}
 }
 
-// biasesOf returns the chosen experts' biases, [T, K, Out].
+// biasesOf returns the chosen experts' biases, [T·K, Out].
 func (l ExpertLinear) biasesOf(s Scope, chosen *g.Node) *g.Node {
-	return g.Take(g.Reshape(s.Weight(l.biasName()), l.Experts, l.Out), chosen)
+	return g.Take(g.Reshape(s.Weight(l.biasName()), l.Experts, l.Out), g.Reshape(chosen, -1))
 }
 
 // Weights implements [Sublayer].
@@ -101,7 +101,7 @@ func (e Experts) Forward(s Scope, x, residual *g.Node) *g.Node {
 
 	gateUp := nn.ProjectExperts(groups, choices, x, e.GateUp.bind(s, s.MatmulType.Of(choices, e.GateUp.Out)))
 	if e.GateUp.Bias {
-		gateUp = g.Add(g.Convert(gateUp, g.F32), g.Reshape(e.GateUp.biasesOf(s, routing.Chosen), gateUp.Dims...))
+		gateUp = g.Add(g.Convert(gateUp, g.F32), e.GateUp.biasesOf(s, routing.Chosen))
 	}
 	// Down is linear, so the router's weights can be applied before it.
 	// The backward pass then does not need its output for each choice, which would be the largest activation.
@@ -118,7 +118,8 @@ func (e Experts) Forward(s Scope, x, residual *g.Node) *g.Node {
 		}
 	}
 	if e.Down.Bias {
-		y = g.Add(y, g.Einsum("tk,tko->to", routing.Weights, e.Down.biasesOf(s, routing.Chosen)))
+		weighted := g.Mul(e.Down.biasesOf(s, routing.Chosen), g.Reshape(routing.Weights, -1, 1))
+		y = g.Add(y, nn.SumChoices(weighted, y.Shape))
 	}
 
 	if e.Shared != nil {
