@@ -119,7 +119,8 @@ func TestFamiliesRoutesLineUpWithTheSampledTokens(t *testing.T) {
 func TestFamiliesARunKeepsItsLoRATargetsAndResumesExactly(t *testing.T) {
 	s := newMixtureShell(t, "")
 	loop := func(run string, steps int, flags string) string {
-		stages := pipe(ask(steps)+" --quiet", draw+" --quiet --routes all", score, "advantage", learn+" --replay-routes "+flags)
+		update := learn + " --replay-routes " + flags
+		stages := pipe(ask(steps)+" --quiet", draw+" --quiet --routes all", score, "advantage", update)
 		return "export RLPIPE_MODEL=moe; " + in(run, stages)
 	}
 	s.run(loop("whole", 3, "--lora-targets experts,q_proj=2"))

@@ -28,7 +28,8 @@ func TestTargetsAreChosenByName(t *testing.T) {
 		"v_proj,q_proj":      "self_attn.q_proj=12,self_attn.v_proj=12",
 		"down_proj":          "mlp.experts.down_proj=4,mlp.down_proj=12",
 		"mlp.down_proj,gate": "mlp.gate=12,mlp.down_proj=12",
-		"experts=7,mlp":      "mlp.experts.gate_up_proj=7,mlp.experts.down_proj=7,mlp.gate_proj=12,mlp.up_proj=12,mlp.down_proj=12",
+		"experts=7,mlp": "mlp.experts.gate_up_proj=7,mlp.experts.down_proj=7," +
+			"mlp.gate_proj=12,mlp.up_proj=12,mlp.down_proj=12",
 	} {
 		got := mt.Must(adapter.ChooseLoRA(config, 12, 24, list))(t).TargetList(config)
 		if got != want {

@@ -1,4 +1,4 @@
-// The linear layers of a mixture of experts. Package nn explains the choices, and how the experts' matrices are stacked.
+// The linear layers of a mixture of experts. Package nn explains the choices and the stacked matrices.
 //
 // A kernel copies its rows into the order of their experts, and is then an ordinary product for each chosen expert.
 #pragma once

@@ -82,7 +82,8 @@ ROW_KERNEL(weighted_gate) {
 	}
 }
 
-// In: those of weighted_gate, and the gradient of y. Out: the gradients of gate and up side by side, and of the weights.
+// In: those of weighted_gate, and the gradient of y.
+// Out: the gradients of gate and up side by side, and of the weights.
 ROW_KERNEL(weighted_gate_back) {
 	const matrix gates = half_row(&in[0], row, 0);
 	const matrix ups = half_row(&in[0], row, 1);

@@ -1,7 +1,7 @@
 package train
 
 // This file compares the experts that the trainer chooses with those that the sampler chose, and can use the sampler's.
-// Rounding differs between the two, and where a router's logits are nearly tied, that changes which experts a token uses.
+// The two round differently, which changes a token's experts where its router's logits are nearly tied.
 
 import (
 	"fmt"
