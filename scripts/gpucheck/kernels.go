@@ -24,6 +24,12 @@ const (
 
 var formNames = map[fused.Tiles]string{fused.Off: "plain", fused.Small: "small tiles", fused.Large: "large tiles"}
 
+// cappedAndWithSinks have the two kinds of attention that no timed model has.
+var cappedAndWithSinks = []shapes.Model{
+	{Name: "Gemma-2-9B", Family: "gemma2", Heads: 16, KVHeads: 8, HeadDim: 256},
+	{Name: "gpt-oss", Family: "gpt_oss", Heads: 64, KVHeads: 8, HeadDim: 64},
+}
+
 func (c *check) kernels(ctx context.Context) {
 	if c.device == "cpu" {
 		// The fused kernels cannot run here. The stored results are those of the CPU's own kernels.
@@ -32,13 +38,14 @@ func (c *check) kernels(ctx context.Context) {
 		}
 		return
 	}
-	models := []shapes.Model{shapes.Qwen7B, shapes.Qwen3Small, shapes.Qwen05B, shapes.Qwen15B}
+	qwens := []shapes.Model{shapes.Qwen7B, shapes.Qwen3Small, shapes.Qwen05B, shapes.Qwen15B}
+	models := slices.Concat(qwens, shapes.OtherFamilies, cappedAndWithSinks)
 	if c.small {
 		models = []shapes.Model{tiny}
 	}
 	for _, m := range models {
 		if c.small || c.wants(m) {
-			c.tryKernels(ctx, "the heads of "+m.Name, kernelTrial{Shape: m, MustAgree: true})
+			c.tryKernels(ctx, "the kernels of "+m.Name, kernelTrial{Shape: m, MustAgree: true})
 		}
 	}
 }
@@ -88,17 +95,23 @@ type kernelTrial struct {
 	MustAgree bool // otherwise a kernel may give way to its plain form, and only a crash is a failure
 }
 
+// config returns a tiny model with the same kinds of layers and the same heads, which is all that matters to a trial.
+func (trial kernelTrial) config() *model.Config {
+	shape := trial.Shape
+	shape.Hidden = tiny.Hidden
+	shape.Intermediate = tiny.Intermediate
+	shape.Vocab = tiny.Vocab
+	shape.Layers = 4 // a hybrid's fourth layer is its first with attention
+	return shape.Config()
+}
+
 func checkKernels(trial kernelTrial) error {
 	runtime, err := openRuntime("bf16")
 	if err != nil {
 		return err
 	}
-	shape := tiny // only the heads matter
-	shape.Heads = trial.Shape.Heads
-	shape.KVHeads = trial.Shape.KVHeads
-	shape.HeadDim = trial.Shape.HeadDim
 	const trainable = false
-	m, err := runtime.Zeros(shape.Config(), trainable)
+	m, err := runtime.Zeros(trial.config(), trainable)
 	if err != nil {
 		return err
 	}
