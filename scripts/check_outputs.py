@@ -5,6 +5,7 @@ arguments name. After --only, they name cases of testdata/families, and nothing 
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -51,6 +52,9 @@ def logprob_gap(model: Any, row: dict[str, Any]) -> float:
 def load_adapter(folder: str) -> Any:
     with warnings.catch_warnings():
         warnings.filterwarnings("error", message=".*missing adapter keys.*")
+        base = Path(peft.PeftConfig.from_pretrained(folder).base_model_name_or_path)
+        if base.is_dir() and family_goldens.auto_class(base) is not transformers.AutoModelForCausalLM:
+            return peft.PeftModel.from_pretrained(family_goldens.load(base), folder)
         # Only eager attention has soft caps and sinks.
         return peft.AutoPeftModelForCausalLM.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
 
@@ -58,7 +62,7 @@ def load_adapter(folder: str) -> Any:
 def load_model(folder: str) -> Any:
     """Load a whole model in the dtype that its config names, and check that no weight is missing or left over."""
     transformers.AutoTokenizer.from_pretrained(folder)
-    model, report = transformers.AutoModelForCausalLM.from_pretrained(
+    model, report = family_goldens.auto_class(Path(folder)).from_pretrained(
         folder, attn_implementation="eager", output_loading_info=True
     )
     if report["missing_keys"] or report["unexpected_keys"]:
@@ -113,11 +117,13 @@ def main() -> None:
     if sys.argv[1:2] == ["--only"]:
         bases = []
         cases = sys.argv[2:]
+    passed = [check(base, rank) for base in bases for rank in LORA_RANKS]
     with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)  # An exported adapter names its base model by a path from the working folder.
         for name in cases:
-            family_goldens.write_model(family_goldens.read_case(name), Path(scratch) / name)
-            bases.append(f"{scratch}/{name}")
-        passed = [check(base, rank) for base in bases for rank in LORA_RANKS]
+            base = Path(scratch) / name
+            family_goldens.write_model(family_goldens.read_case(name), base)
+            passed += [check(str(base), rank) for rank in LORA_RANKS]
     sys.exit(0 if all(passed) else 1)
 
 
