@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rlpipe/rlpipe/internal/engine/adapter"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/modeldir"
 	mt "github.com/rlpipe/rlpipe/internal/engine/modeltest"
@@ -92,4 +93,23 @@ func TestFamiliesSampleAlikeOnTwoDevicesOrRefuse(t *testing.T) {
 		}
 		s.compareSampling(t, s.adapted(t, runtime, false))
 	})
+}
+
+// These two have weights outside their layers besides the usual ones, and Gemma 4 has a wider stream between layers.
+func TestFamiliesTrainShardedAndWithRecomputation(t *testing.T) {
+	mt.Device(t) // it chooses XLA's flags
+	runtime := mt.Must(model.OpenRuntime("cpu", "f32", 2))(t)
+	for _, name := range []string{"gemma4", "gpt2"} {
+		t.Run(name, func(t *testing.T) {
+			s := newSubject(t, name)
+			s.batchTokens = 100 // less than the longest row
+			s.compareTraining(t, s.trainable(t, runtime), s.Full)
+		})
+	}
+}
+
+func TestFamiliesWithAnEmbeddingForEachLayerRefuseSoftPrefixes(t *testing.T) {
+	config := mt.Must(model.ParseConfig(mt.ReadFamily(t, "gemma4").Config))(t)
+	_, err := adapter.Read(mt.Dir(t, "llama-soft"), config)
+	mt.WantError(t, err, "soft prefixes are not supported")
 }

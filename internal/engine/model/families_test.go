@@ -3,6 +3,7 @@ package model_test
 // These tests compare every case in testdata/families with transformers and PEFT. To add one, see docs/extending.md.
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -26,14 +27,17 @@ const float32Tolerance = 1e-3
 type subject struct {
 	mt.Family
 	modeldir.Stored
+	batchTokens int // of a micro-batch; 0 holds all the examples
+}
+
+func newSubject(t *testing.T, name string) subject {
+	family := mt.ReadFamily(t, name)
+	return subject{Family: family, Stored: modeldir.Stored{Dir: family.WriteModel(t), Adapter: family.WriteAdapter(t)}}
 }
 
 func eachFamily(t *testing.T, test func(*testing.T, subject)) {
 	for _, name := range mt.FamilyNames(t) {
-		t.Run(name, func(t *testing.T) {
-			family := mt.ReadFamily(t, name)
-			test(t, subject{family, modeldir.Stored{Dir: family.WriteModel(t), Adapter: family.WriteAdapter(t)}})
-		})
+		t.Run(name, func(t *testing.T) { test(t, newSubject(t, name)) })
 	}
 }
 
@@ -82,7 +86,7 @@ func (s subject) compareSampling(t *testing.T, m *model.Model) {
 func (s subject) backward(t *testing.T, m *model.Model, entropyBonus float64) mt.Measured {
 	objective := s.Objective()
 	objective.EntropyBonus = entropyBonus
-	trainer := mt.Must(train.New(m, train.Settings{Optimizer: &train.SGD{}, BatchTokens: 256}))(t)
+	trainer := mt.Must(train.New(m, train.Settings{Optimizer: &train.SGD{}, BatchTokens: cmp.Or(s.batchTokens, 256)}))(t)
 	defer trainer.Free()
 	gradients := mt.Must(trainer.Gradients(t.Context(), objective))(t)
 	got := mt.Measured{Grads: map[string][]float64{}}

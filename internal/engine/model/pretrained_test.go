@@ -40,7 +40,8 @@ func download(t *testing.T, name string) (dir string) {
 func TestFamiliesIncludeThePretrainedGPT2(t *testing.T) {
 	var family mt.Family
 	mt.Check(t, jsonfile.Read("../../../testdata/goldens/gpt2.json", &family))
-	s := subject{family, modeldir.Stored{Dir: download(t, "openai-community/gpt2"), Adapter: family.WriteAdapter(t)}}
+	stored := modeldir.Stored{Dir: download(t, "openai-community/gpt2"), Adapter: family.WriteAdapter(t)}
+	s := subject{Family: family, Stored: stored}
 	runtime := mt.Runtime(t, "f32")
 	adapted := s.adapted(t, runtime, true)
 
