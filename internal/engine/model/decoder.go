@@ -9,7 +9,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/engine/nn"
 )
 
-// A DecoderLayer is Llama's layer: a [Block] whose modules have known types, so that a family can change their settings.
+// A DecoderLayer is Llama's layer: a [Block] whose modules have known types, so a family can change their settings.
 // A family that replaces a whole module calls Block first.
 type DecoderLayer struct {
 	AttentionNorm RMSNorm

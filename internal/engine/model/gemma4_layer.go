@@ -14,7 +14,7 @@ import (
 )
 
 // A gemma4Stream lays out what one layer passes to the next: the hidden state, the shared keys and values of each
-// layer type, and the inputs of all layers. The next layer's input always comes first, so that layers can share a program.
+// layer type, and the inputs of all layers. The next layer's input always comes first, so layers share a program.
 type gemma4Stream struct {
 	hiddenSize int
 	shared     []sharedType

@@ -19,7 +19,8 @@ type slidingConfig struct {
 	LayerTypes    []layerType `json:"layer_types"`
 }
 
-// attentionOf returns the type and the window of layer i. Without layer_types, every period-th layer has full attention.
+// attentionOf returns the type and the window of layer i.
+// Without layer_types, every period-th layer has full attention.
 func (c slidingConfig) attentionOf(i, layers, period int) (layerType, Window, error) {
 	typ := slidingAttention
 	switch {
