@@ -105,6 +105,7 @@ learn: setup
 
 peers: setup gpu-bundle $(tools)/peers/ready
 	"$(tools)/peers/bin/python" scripts/check_outputs.py $(MODEL)
+	"$(tools)/peers/bin/python" scripts/check_classifiers.py
 	PATH="$(tools)/peers/bin:$$PATH" OUT=dist/peers scripts/gpu-check.sh cpu agreement decode train
 
 goldens: $(tools)/peers/ready
@@ -120,6 +121,7 @@ goldens: $(tools)/peers/ready
 	"$(tools)/peers/bin/python" scripts/feature_goldens.py
 	"$(tools)/peers/bin/python" scripts/teacher_goldens.py
 	"$(tools)/peers/bin/python" scripts/episode_goldens.py
+	"$(tools)/peers/bin/python" scripts/reward_goldens.py
 
 # For example: make bench BENCH='--parts step sample --rounds 1'
 bench: setup $(tools)/peers/ready $(tools)/llama/ready
