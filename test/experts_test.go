@@ -149,3 +149,17 @@ func TestFamiliesARunKeepsItsLoRATargetsAndResumesExactly(t *testing.T) {
 	s.fails(again+"--model moe --lora-targets w1", `--lora-targets: "w1" names no linear module`)
 	s.fails(again+"--model moe --lora-targets q_proj --lora-rank 0", "--lora-targets .* every weight")
 }
+
+func TestFamiliesShardedExpertsLearnAsOnOneDevice(t *testing.T) {
+	s := newMixtureShell(t, "")
+	s.run("prompts data.jsonl | sample --model moe -n 2 --max-tokens 9 -o rows.parquet")
+	const update = "update rows.parquet --loss sft --lora-rank 0 --optimizer sgd --lr 0.1 --dtype f32 "
+	s.run(update + "--model moe --run run; " + update + "--model moe --run sharded --devices 5")
+
+	want := s.rescoreRollouts("--model moe --run run --policy latest")
+	gap := mt.MaxGap(s.rescoreRollouts("--model moe --run sharded --policy latest"), want)
+	gapOfBase := mt.MaxGap(s.rescoreRollouts("--model moe --run run --policy base"), want)
+	if gap > 1e-4 || gapOfBase < 0.01 {
+		t.Errorf("five devices are %g from one, and the base model %g", gap, gapOfBase)
+	}
+}
