@@ -75,15 +75,16 @@ func isUnreadable(call env.Call) bool { return call.Name == "" }
 
 // readNamedCall reads a call in a style that has a pattern for the tool's name.
 func (s *callSyntax) readNamedCall(text, tools string) (calls []env.Call, rest string) {
-	match := s.name.FindStringSubmatch(text)
+	beforeNextCall, _, _ := strings.Cut(text, s.opening)
+	match := s.name.FindStringSubmatch(beforeNextCall)
 	if match == nil {
 		return nil, ""
 	}
 	name := match[1]
 	rest = text[len(match[0]):]
 	if s.style == taggedPairs {
-		pairs, rest := s.readPairs(rest, name, tools)
-		return []env.Call{{Name: name, Arguments: format.AppendJSON(nil, pairs)}}, rest
+		call, rest := s.readPairs(rest, name, tools)
+		return []env.Call{call}, rest
 	}
 	arguments, rest, ok := leadingJSON(rest)
 	if !ok {

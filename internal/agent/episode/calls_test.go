@@ -41,6 +41,7 @@ func TestAwkwardCallsAreReadOrRefused(t *testing.T) {
 	gemma := &callSyntax{style: gemmaObject, opening: "<|tool_call>call:"}
 	hermes := &callSyntax{style: jsonObject, opening: callOpen}
 	pairs := inferCallSyntax("<call><f=zqName>\n<p=zqKeyA>\nzqValueA\n</p>\n<p=zqKeyB>\nzqValueB")
+	mistral := inferCallSyntax(`[TOOL_CALLS]zqName[ARGS]{"zqKeyA": "zqValueA", "zqKeyB": "zqValueB"}`)
 	gptOSS := &callSyntax{style: harmony}
 	const thought = "<|channel|>analysis<|message|>I could say to=functions.g.<|end|><|start|>assistant"
 
@@ -54,6 +55,7 @@ func TestAwkwardCallsAreReadOrRefused(t *testing.T) {
 			`f{"code":"a(\"), b(\")\n'\\d'","n":12345678901234567890123,"x":0.5}`},
 		{python, `<calls>f(a="\ud83d\ude42 \xe9 <calls>g()")`, `f{"a":"🙂 é <calls>g()"}`},
 		{python, `<calls>[{"name": "f", "arguments": {"a": 1}}]`, `f{"a":1}`},
+		{python, `<calls>f(a=(-3), b=(3, ), c=(), d=("x,"))`, `f{"a":-3,"b":[3],"c":[],"d":"x,"}`},
 		{python, `<calls>f(1)`, "?"},
 		{python, `<calls>f(a=1+1)`, "?"},
 		{python, `<calls>f(a=open("x"))`, "?"},
@@ -74,6 +76,11 @@ func TestAwkwardCallsAreReadOrRefused(t *testing.T) {
 			`f{"flag":true,"text":"12","other":null,"list":["a"]}`},
 		{pairs, "<call><f=f>\n<p=other>\n\n <call><f=g>\n\n</p>\n<call><f=g>\n<p=n>\n1\n</p>",
 			`f{"other":"\n <call><f=g>\n"} g{"n":"1"}`},
+		{pairs, "<call><f=g>\n<call><f=g>\n<p=n>\n1\n</p>", `g{} g{"n":"1"}`},
+		{pairs, "<call><f=f>\n<p=flag>\nTrue\n</p>\n<p=text>\ncut", "?"},
+		{pairs, strings.Repeat("<call><f=f>\n<p=text>\n", 1000), "?"},
+
+		{mistral, `[TOOL_CALLS]f[TOOL_CALLS]g[ARGS]{"a": "[TOOL_CALLS]"}`, `? g{"a":"[TOOL_CALLS]"}`},
 
 		{gptOSS, thought + `<|channel|>commentary to=functions.f <|constrain|>json<|message|>{"a": "<|start|>"}`,
 			`f{"a":"<|start|>"}`},

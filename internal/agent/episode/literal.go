@@ -66,7 +66,7 @@ func (r *literalReader) value(depth int) any {
 	case r.accept("["):
 		return r.restOfList("]", depth+1)
 	case r.accept("("):
-		return r.restOfList(")", depth+1)
+		return r.restOfParentheses(depth + 1)
 	case r.accept("{"):
 		return r.restOfObject(":", "}", depth+1)
 	}
@@ -98,6 +98,17 @@ func (r *literalReader) eachItem(closer string, readItem func()) {
 func (r *literalReader) restOfList(closer string, depth int) []any {
 	items := []any{}
 	r.eachItem(closer, func() { items = append(items, r.value(depth)) })
+	return items
+}
+
+// restOfParentheses reads a tuple. As in Python, one value without a comma is only that value.
+func (r *literalReader) restOfParentheses(depth int) any {
+	text := r.rest
+	items := r.restOfList(")", depth)
+	inside := strings.TrimSuffix(text[:len(text)-len(r.rest)], ")")
+	if len(items) == 1 && !strings.HasSuffix(strings.TrimSpace(inside), ",") {
+		return items[0]
+	}
 	return items
 }
 

@@ -5,29 +5,35 @@ package episode
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/rlpipe/rlpipe/format"
+	"github.com/rlpipe/rlpipe/internal/agent/env"
 )
 
 // readPairs reads the tagged keys and values of one call, and returns the text after them. Such values have no
 // quotes, so only the tool's schema says whether 12 is a number or a string.
-func (s *callSyntax) readPairs(text, tool, tools string) (arguments format.Object, rest string) {
+// A value that is never closed takes the rest of the turn, and makes the call malformed.
+func (s *callSyntax) readPairs(text, tool, tools string) (call env.Call, rest string) {
 	schemas, isOffered := parameterSchemas(tool, tools)
-	arguments = format.Object{}
+	arguments := format.Object{}
 	for {
-		at := s.pair.FindStringSubmatchIndex(text)
-		if at == nil || strings.Contains(text[:at[0]], s.opening) { // the pair belongs to the next call
-			return arguments, text
+		at := s.nextKey.FindStringSubmatchIndex(text)
+		if at == nil || at[2] < 0 { // no key comes before the next call
+			return env.Call{Name: tool, Arguments: format.AppendJSON(nil, arguments)}, text
 		}
 		key := text[at[2]:at[3]]
-		written := text[at[4]:at[5]]
+		text = text[at[1]:]
+		end := s.valueClose.FindStringIndex(text)
+		if end == nil {
+			return env.Call{}, ""
+		}
+		written := text[:end[0]]
 		var value any = written
 		if isOffered {
 			value = schemas[key].valueOf(written)
 		}
 		arguments = append(arguments, format.Field{Name: key, Value: value})
-		text = text[at[1]:]
+		text = text[end[1]:]
 	}
 }
 

@@ -22,7 +22,10 @@ type callSyntax struct {
 	style   callStyle
 	opening string         // the text before each call; if it is empty, a call is a whole turn
 	name    *regexp.Regexp // captures the tool's name, up to the arguments; for nameThenJSON and taggedPairs
-	pair    *regexp.Regexp // captures a key and its value; nil except for taggedPairs
+
+	// These are for taggedPairs.
+	nextKey    *regexp.Regexp // captures a key, up to its value, or else matches the opening of the next call
+	valueClose *regexp.Regexp
 
 	unsupported bool // the template has a style that is none of these
 }
@@ -129,12 +132,13 @@ func inferCallSyntax(example string) *callSyntax {
 	// The tag that opens a key stands before both keys.
 	keyOpen := commonSuffix(afterName, afterValue)
 	valueClose := strings.TrimSuffix(afterValue, keyOpen)
-	pair := `(?s)` + tagPattern(keyOpen) + identifier + tagPattern(afterKey) + `(.*?)` + tagPattern(valueClose)
+	key := tagPattern(keyOpen) + identifier + tagPattern(afterKey)
 	return &callSyntax{
-		style:   taggedPairs,
-		opening: opening,
-		name:    regexp.MustCompile(`^\s*` + identifier),
-		pair:    regexp.MustCompile(pair),
+		style:      taggedPairs,
+		opening:    opening,
+		name:       regexp.MustCompile(`^\s*` + identifier),
+		nextKey:    regexp.MustCompile(key + `|` + regexp.QuoteMeta(opening)),
+		valueClose: regexp.MustCompile(tagPattern(valueClose)),
 	}
 }
 
