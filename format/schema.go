@@ -61,6 +61,7 @@ var (
 var (
 	Mask              = core[[]bool]("mask", "a stage that masks tokens", ofCompletion)
 	StartsInReasoning = optional[bool]("starts_in_reasoning", "sample", ofCompletion)
+	StartsInChannel   = optional[string]("starts_in_channel", "sample", ofCompletion)
 	CompletionTokens  = optional[int32]("completion_tokens", "sample --server", ofCompletion)
 	StopSurvival      = optional[float64]("stop_survival", "sample --stop-when", ofCompletion)
 	ToolCalls         = optional[string]("tool_calls", "sample --server", rewritten)

@@ -63,25 +63,49 @@ func TestHarmonyIsSampledToItsStopTokensAndTaughtInItsChannel(t *testing.T) {
 	s.run("score answers.jsonl | score --model llama --format jsonl")
 }
 
-func TestAnEpisodeThatEndsInsideOpenedReasoningHasNoAnswer(t *testing.T) {
+// Gemma 4's template opens the channel for reasoning after a tool's result.
+func TestAChannelThatThePromptOpensEndsOnlyAtItsOwnToken(t *testing.T) {
 	s := newShell(t)
 	s.useChatFormat("results-in-turn", "<eos>", "<|turn>", "<turn|>", "<|tool_call>", "<tool_call|>",
 		"<|tool_response>", "<tool_response|>", `<|"|>`, "<|channel>", "<channel|>")
 	s.writeExactly("llama/config.json", strings.Replace(s.read("llama/config.json"), ": 256", ": 1024", 1))
-	episode := func(lastTurn string) string {
-		return `{"question": "2+2?", "answer": "4", "solution": [{"role": "assistant", "content": "", "tool_calls": ` +
-			`[{"function": {"name": "calculator", "arguments": {"expression": "2+2"}}}]}, ` +
-			`{"role": "assistant", "content": "` + lastTurn + `"}]}`
+	const (
+		sample = `sample --template-args '{"enable_thinking": true}' --format jsonl `
+		call   = `{"role": "assistant", "content": "", "tool_calls": ` +
+			`[{"function": {"name": "calculator", "arguments": {"expression": "2+2"}}}]}`
+	)
+	s.write("episode.jsonl", `{"question": "2+2?", "answer": "4", "solution": [`+call+
+		`, {"role": "assistant", "content": "The answer is 4."}]}`)
+	s.write("chat.jsonl", `{"answer": "4", "messages": [{"role": "user", "content": "2+2?"}, `+call+
+		`, {"role": "tool", "name": "calculator", "content": "4"}]}`)
+	episode := decode[map[string]any](s, s.run("prompts episode.jsonl | "+sample+
+		"--tool calculator --follow solution").stdout)[0]
+	chat := decode[map[string]any](s, s.run("prompts chat.jsonl | "+sample+"-n 1 --max-tokens 1").stdout)[0]
+
+	lastTurn := episode["turns"].([]any)[2].(map[string]any)
+	if lastTurn["content"] != "<channel|>The answer is 4." {
+		t.Errorf("the demonstration's answer is written as %q", lastTurn["content"])
 	}
-	s.write("episodes.jsonl", episode("The answer is 4."), episode("<channel|>The answer is 4."))
-	output := s.run(`prompts episodes.jsonl | sample --tool calculator --follow solution ` +
-		`--template-args '{"enable_thinking": true}' | verify --format jsonl`).stdout
-	rows := decode[struct {
-		Reward float64
-		Turns  []struct{ Content string }
-	}](s, output)
-	if rows[0].Reward != 0 || rows[1].Reward != 1 || rows[1].Turns[1].Content != "4" {
-		t.Errorf("the rows are %+v", rows)
+	for text, want := range map[string]float64{
+		"The answer is 4.":                0,
+		"Easy.</think>The answer is 4.":   0,
+		"Easy.<channel|>The answer is 4.": 1,
+	} {
+		lastTurn["content"] = text
+		chat["completion"] = text
+		chat["finish"] = "stop"
+		for _, c := range []struct {
+			row      map[string]any
+			verifier string
+		}{{episode, "math"}, {chat, "math"}, {chat, "format"}} {
+			line, err := json.Marshal(c.row)
+			s.check(err)
+			s.write("row.jsonl", string(line))
+			output := s.run("verify row.jsonl --format jsonl --verifier " + c.verifier).stdout
+			if got := decode[struct{ Reward float64 }](s, output)[0].Reward; got != want {
+				t.Errorf("%s gives %v to %s", c.verifier, got, line)
+			}
+		}
 	}
 }
 
@@ -93,6 +117,7 @@ func TestTheFormatVerifierTakesChannelsForThinkTags(t *testing.T) {
 		`<|channel>thought\n2+2<channel|>4`:                                1,
 		analysis + "</think>4":                                             0,
 		`<|channel>thought\n2+2</think>4`:                                  0,
+		`<|channel>thought\n2<channel|>3<|channel>thought\n2<channel|>4`:   0,
 		"<|channel|>final<|message|>4":                                     0,
 	} {
 		s.write("row.jsonl", `{"completion": "`+completion+`"}`)

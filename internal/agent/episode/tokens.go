@@ -51,9 +51,9 @@ type tokenConversation struct {
 
 	session Session // nil until the first turn is sampled
 	last    pastTurn
-	// opensReasoning says that the text before the current turn has opened the reasoning.
-	opensReasoning bool
-	inTurn         bool // the model's next tokens continue a turn, and do not begin one
+	// beforeTurn is the end of the text before the current turn, which may have opened the reasoning.
+	beforeTurn string
+	inTurn     bool // the model's next tokens continue a turn, and do not begin one
 }
 
 // A tokenKind says how a token is marked for the loss.
@@ -90,7 +90,7 @@ func (c *tokenConversation) beginTurn(reply env.Reply) error {
 	}
 	const tailTokens = 64
 	tail := slices.Concat(lastOf(c.Prompt, tailTokens), lastOf(c.Tokens, tailTokens))
-	c.opensReasoning = final.OpensReasoning(c.format.decode(lastOf(tail, tailTokens)))
+	c.beforeTurn = c.format.decode(lastOf(tail, tailTokens))
 	return nil
 }
 
@@ -215,7 +215,8 @@ func (c *tokenConversation) addTurn(turn Turn, kind tokenKind) env.Action {
 	c.Spans = append(c.Spans, int32(start), int32(len(c.Tokens)))
 
 	content := turn.Tokens
-	c.StartsInReasoning = c.opensReasoning
+	c.StartsInReasoning = final.OpensReasoning(c.beforeTurn)
+	c.StartsInChannel = final.OpenChannel(c.beforeTurn)
 	c.inTurn = true
 	c.last = pastTurn{stop: noToken}
 	if c.format.isStop(content[len(content)-1]) {
@@ -248,6 +249,9 @@ func (c *tokenConversation) encodeTurn(m format.Message, stops []string) ([]int3
 	case c.isChat():
 		text = AsTurn(text, c.format.tokenizer, c.format.render)
 		stop = c.format.endOfTurn()
+	}
+	if !c.inTurn {
+		text = final.AfterOpenChannel(final.OpenChannel(c.beforeTurn), text)
 	}
 	tokens := c.format.encode(text)
 	endsText := func(stop string) bool { return strings.HasSuffix(text, stop) }

@@ -33,6 +33,7 @@ type Trajectory struct {
 	ByHelper []bool // a helper's model wrote the token
 	// StartsInReasoning says that the reasoning was already open when the role began its last turn.
 	StartsInReasoning bool
+	StartsInChannel   string // the header of that reasoning, if it is in a channel
 	// Routes has the experts that each token used, or "" if they are not known. It may end early.
 	Routes []string
 

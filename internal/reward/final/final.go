@@ -3,7 +3,8 @@
 // A marker is a place where the model says that an answer follows: \boxed{}, <answer>, "The answer is" and so on.
 // A candidate is the answer at one marker. The way from a completion to its answer is:
 //
-//  1. [Completion.Reply] removes the reasoning and the tool calls (reply.go, harmony.go). The rest is the reply.
+//  1. [Completion.Reply] removes the reasoning and the tool calls (reply.go, channels.go, harmony.go),
+//     which leaves the reply.
 //  2. [Find] removes code blocks and any question that the model went on to ask itself (noise.go).
 //  3. It locates the markers (markers.go, phrases.go), and reads a candidate at each (candidate.go).
 //  4. It goes through the candidates in order (search.go), and drops any that the reply denies (denial.go).

@@ -77,39 +77,53 @@ func firstGroup(pattern *regexp.Regexp, text string) string {
 	return match[1]
 }
 
-// harmonyReply returns the last message if it is in the final channel. Only the headers decide that, so no tag
-// inside the reasoning can end it.
+// isReply reports whether the message is for the user.
+func (m HarmonyMessage) isReply() bool { return m.Channel == "final" && m.Recipient == "" }
+
+// harmonyReply returns the messages in the final channel that end a turn. The user sees them all, so a second
+// message does not hide an answer in the first.
 func harmonyReply(messages []HarmonyMessage) (string, error) {
-	last := messages[len(messages)-1]
+	var bodies []string
+	for _, m := range messages {
+		if m.isReply() {
+			bodies = append(bodies, m.Body)
+		} else {
+			bodies = nil
+		}
+	}
 	switch {
-	case last.Recipient != "":
+	case messages[len(messages)-1].Recipient != "":
 		return "", ErrToolCall
-	case last.Channel != "final":
+	case bodies == nil:
 		return "", ErrEndlessReasoning
 	}
-	return last.Body, nil
+	return strings.Join(bodies, "\n\n"), nil
 }
 
-// cutHarmonyReasoning is [CutReasoning] for harmony. A tool call stays in the rest, with its header.
+// cutHarmonyReasoning is [CutReasoning] for harmony. Unless the rest is one reply, it keeps its headers.
 func cutHarmonyReasoning(turn string, messages []HarmonyMessage) (reasoning, rest string, found bool) {
 	var thoughts []string
-	for _, m := range messages {
-		reasoning = strings.TrimSpace(strings.Join(thoughts, "\n"))
-		switch {
-		case m.Recipient != "":
-			return reasoning, turn[m.Start:], true
-		case m.Channel == "final":
-			return reasoning, strings.TrimSpace(m.Body), true
+	for i, m := range messages {
+		if m.Recipient == "" && !m.isReply() {
+			thoughts = append(thoughts, m.Body)
+			continue
 		}
-		thoughts = append(thoughts, m.Body)
+		rest = turn[m.Start:]
+		if m.isReply() && i == len(messages)-1 {
+			rest = strings.TrimSpace(m.Body)
+		}
+		return strings.TrimSpace(strings.Join(thoughts, "\n")), rest, true
 	}
 	return "", turn, false
 }
 
+// bareFinalHeader is what ends the reasoning in text without special tokens.
+const bareFinalHeader = "assistantfinal"
+
 // Without special tokens, a channel's name runs into its message: "analysisWe add.assistantfinal4".
 var (
 	bareAnalysis = regexp.MustCompile(`^analysis[^\s:,.;_/-]`)
-	bareFinal    = regexp.MustCompile("^final(?:[\\p{Lu}\\\\*$`#{]|-?\\d)")
+	bareFinal    = regexp.MustCompile("^final(?:[\\\\*$`#{]|-?\\d)")
 	bareCall     = regexp.MustCompile(`^\s*(?:(?:analysis|commentary) to=|to=functions\.)`)
 )
 
@@ -119,6 +133,7 @@ func startsInBareChannel(text string) bool {
 }
 
 // withoutBareFinal removes the name of the final channel from such a turn that has no reasoning, as in "final42".
+// Before a letter it stays, since any model may begin with a word such as finalScore.
 func withoutBareFinal(text string) string {
 	if bareFinal.MatchString(text) {
 		return strings.TrimPrefix(text, "final")

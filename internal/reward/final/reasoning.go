@@ -13,10 +13,14 @@ func CutReasoning(turn string) (reasoning, rest string, found bool) {
 	if messages != nil {
 		return cutHarmonyReasoning(turn, messages)
 	}
+	candidates := reasoningTags
+	if HasChannels(turn) || lastTag(turn, gemmaChannelClose) >= 0 {
+		candidates = []delimiter{{strings.TrimSpace(gemmaThought), gemmaChannelClose}}
+	}
 	lower := lowerCase(turn)
 	end := len(turn)
 	var tags delimiter
-	for _, candidate := range reasoningTags {
+	for _, candidate := range candidates {
 		at := firstTag(lower, candidate.close)
 		if at >= 0 && at < end {
 			end = at

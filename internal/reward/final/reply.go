@@ -50,7 +50,6 @@ var reasoningTags = []delimiter{
 	{"assistantcommentary to=", "assistantfinal"},              // gpt-oss's tool calls, decoded without special tokens
 	{"<|start|>functions.", "<|channel|>final"},                // a tool's result that gpt-oss made up
 	{"<|inner_prefix|>", "<|inner_suffix|>"},                   // Apertus
-	{"here is my thought process:", "here is my response:"},    // Granite 3.2
 	{"here are my reasoning steps:", "[begin final response]"}, // Apriel
 }
 
@@ -76,7 +75,7 @@ var toolTags = []delimiter{
 // framing are the tokens around a reply that some decoders leave in its text.
 var framing = NewVocabulary(`<|message|>, <|return|>, <|end|>, <|im_end|>, <|endoftext|>, <|eot_id|>, </s>, <eos>,
 	<end_of_turn>, <｜end▁of▁sentence｜>, <|start_response|>, <|end_response|>, [end final response], <turn|>,
-	<|end_of_text|>, <response>, </response>`)
+	<|end_of_text|>`)
 
 // Reply returns what follows the completion's reasoning and its last tool call.
 func (c Completion) Reply() (Reply, error) {
@@ -94,45 +93,16 @@ func (c Completion) Reply() (Reply, error) {
 	if !ended {
 		return Reply{}, ErrEndlessReasoning
 	}
+	hasReasoning := len(text) < len(c.Text)
 	text, called := afterToolCalls(text)
 	text = withoutFraming(text)
+	if hasReasoning {
+		text = withoutResponseTags(text)
+	}
 	if called && strings.TrimSpace(text) == "" {
 		return Reply{}, ErrToolCall
 	}
 	return Reply{text, c.Cut}, nil
-}
-
-// Gemma 4's tokens around its reasoning. Without them, only the channel's name is left: "thought\nI add them.4".
-const (
-	gemmaChannelOpen  = "<|channel>"
-	gemmaChannelClose = "<channel|>"
-	gemmaChannelName  = "thought\n"
-)
-
-// HasChannels reports whether a turn starts with one of the channels of gpt-oss or Gemma 4.
-func HasChannels(turn string) bool {
-	return harmonyTurn.MatchString(turn) || strings.HasPrefix(strings.TrimSpace(turn), gemmaChannelOpen)
-}
-
-// inFinalChannel narrows a turn that has channels to the one for the user. A channel ends only at its own token,
-// and not at a tag such as </think> that the model writes inside it.
-func (c Completion) inFinalChannel() (Completion, error) {
-	var err error
-	messages := HarmonyMessages(c.Text)
-	switch {
-	case messages != nil:
-		c.Text, err = harmonyReply(messages)
-		c.StartsInReasoning = false
-	case HasChannels(c.Text) && !strings.Contains(c.Text, gemmaChannelClose):
-		err = ErrEndlessReasoning
-	case startsInBareChannel(c.Text) && !strings.Contains(c.Text, "assistantfinal"):
-		err = ErrEndlessReasoning
-	case strings.HasPrefix(c.Text, gemmaChannelName) && c.Cut && !strings.Contains(c.Text, gemmaChannelClose):
-		err = ErrEndlessReasoning // nothing shows whether the reasoning had ended
-	default:
-		c.Text = withoutBareFinal(c.Text)
-	}
-	return c, err
 }
 
 // mayHaveTags is a quick test that avoids searching for every tag in a text whose "<" and "[" are only mathematics.
@@ -150,14 +120,14 @@ func mayHaveTags(text string) bool {
 		}
 	}
 	return strings.Contains(text, "◁") || strings.Contains(text, "assistant") ||
-		strings.HasPrefix(text, "Here are my reasoning") || strings.HasPrefix(text, "Here is my thought process")
+		strings.HasPrefix(text, "Here are my reasoning")
 }
 
 // afterReasoning returns the text after the last closing tag. ended is false if the text ends inside reasoning.
 func afterReasoning(text string, opened bool) (rest string, ended bool) {
 	lower := lowerCase(text)
 	start := reasoningEnd(lower)
-	if start == 0 && opened {
+	if start == 0 && opened || endsInChannel(lower) {
 		return "", false
 	}
 	for _, tags := range reasoningTags {
@@ -216,9 +186,21 @@ func withoutFraming(text string) string {
 	}
 }
 
+// withoutResponseTags removes the tags in which Granite 3.3 puts the reply that follows its reasoning.
+func withoutResponseTags(text string) string {
+	inside, found := strings.CutPrefix(strings.TrimSpace(text), "<response>")
+	if !found {
+		return text
+	}
+	return strings.TrimSuffix(inside, "</response>")
+}
+
 // OpensReasoning reports whether a prompt ends inside the model's reasoning. A tag in an
 // instruction, such as "reason in <think> tags", opens nothing.
-func OpensReasoning(prompt string) bool {
+func OpensReasoning(prompt string) bool { return openingTag(prompt) != "" }
+
+// openingTag returns the one of reasoningTags with which a prompt opens the reasoning, or "".
+func openingTag(prompt string) string {
 	// A template or a user may start the reasoning off with a few words.
 	const reach = 256
 	tail := lowerCase(prompt[max(0, len(prompt)-reach):])
@@ -230,10 +212,10 @@ func OpensReasoning(prompt string) bool {
 		before := strings.TrimRight(tail[:at], " ")
 		after := strings.TrimSpace(strings.TrimPrefix(tail[at+len(tags.open):], "<|message|>"))
 		startsTurn := strings.HasSuffix(before, "\n") || strings.HasSuffix(before, ">") ||
-			strings.HasSuffix(before, "assistant:")
+			strings.HasSuffix(before, "assistant:") || strings.HasSuffix(before, harmonyStart+"assistant")
 		if after == "" || startsTurn && !strings.ContainsAny(after, "<[◁\n") {
-			return true
+			return tags.open
 		}
 	}
-	return false
+	return ""
 }

@@ -23,6 +23,10 @@ func TestOnlyTheFinalChannelIsTheReply(t *testing.T) {
 		{text: analysis + "3?" + next + "<|channel|>commentary<|message|>Or 5." + next + answer + "4", want: "4"},
 		{text: analysis + "3?" + next + answer + "<think>5?</think>4", want: "4"},
 		{text: answer + "4" + next, want: "4"},
+		{text: answer + "3" + next + answer + "4", want: "3\n\n4"},
+		{text: answer + "3" + next + analysis + "No." + next + answer + "4", want: "4"},
+		{text: answer + "3<|end|>" + analysis + "No.</think>4", err: ErrEndlessReasoning},
+		{text: "Well" + analysis + "It is </think> 4", err: ErrEndlessReasoning},
 		{text: analysis + "It is <think>3</think> 4", err: ErrEndlessReasoning},
 		{text: analysis + "I will write assistantfinal 4", err: ErrEndlessReasoning},
 		{text: answer + "4" + next + analysis + "Or 5", err: ErrEndlessReasoning},
@@ -31,6 +35,8 @@ func TestOnlyTheFinalChannelIsTheReply(t *testing.T) {
 		// gpt-oss, decoded without special tokens
 		{text: "analysis2+2=3?assistantfinal4", want: "4"},
 		{text: "final-4", want: "-4"},
+		{text: "finalScore", want: "finalScore"},
+		{text: `analysisI say "assistantfinal" and 4`, err: ErrEndlessReasoning},
 		{text: "finally 4", want: "finally 4"},
 		{text: "analysis shows 4", want: "analysis shows 4"},
 		{text: "analysis2+2=4", err: ErrEndlessReasoning},
@@ -40,12 +46,15 @@ func TestOnlyTheFinalChannelIsTheReply(t *testing.T) {
 		// Gemma 4
 		{text: "<|channel>thought\n3?<channel|>4<turn|>", want: "4"},
 		{text: "<|channel>thought\nIt is </think> 4", err: ErrEndlessReasoning},
+		{text: "<|channel>thought\n</think>3?<channel|>4", want: "4"},
+		{text: "<|channel>thought\n<channel|>3<|channel>thought\nNo.</think>4", err: ErrEndlessReasoning},
+		{text: "Well<|channel>thought\nIt is </think> 4", err: ErrEndlessReasoning},
 		{text: "<|channel>thought\n3?<channel|><|tool_call>call:f{a:4}<tool_call|>", err: ErrToolCall},
 
 		// Granite and Phi-4-mini
 		{text: "<think>3?</think><response>4</response>", want: "4"},
-		{text: "Here is my thought process: 3? Here is my response:4", want: "4"},
-		{text: "Here is my thought process: it is 4", err: ErrEndlessReasoning},
+		{text: "<response>4</response>", want: "<response>4</response>"},
+		{text: "Here is my thought process: it is 4", want: "Here is my thought process: it is 4"},
 		{text: `<|tool_call|>[{"name": "f", "arguments": {"a": 4}}]`, err: ErrToolCall},
 	} {
 		reply, err := Completion{Text: c.text}.Reply()
@@ -72,10 +81,35 @@ func TestATurnCutBeforeItsAnswerHasNone(t *testing.T) {
 	}
 }
 
-func TestHarmonysCallIsCutFromItsReasoning(t *testing.T) {
-	const call = "<|start|>assistant to=functions.f<|channel|>commentary<|message|>{}"
-	reasoning, rest, found := CutReasoning(analysis + "I look.<|end|>" + call)
-	if reasoning != "I look." || rest != call || !found {
-		t.Errorf("got %q, %q, %v", reasoning, rest, found)
+func TestAChannelIsCutOnlyAtItsOwnToken(t *testing.T) {
+	const (
+		call    = "<|start|>assistant to=functions.f<|channel|>commentary<|message|>{}"
+		answers = "<|start|>assistant" + answer + "3" + next + answer + "4"
+	)
+	for _, c := range []struct{ turn, reasoning, rest string }{
+		{analysis + "I look.<|end|>" + call, "I look.", call},
+		{analysis + "I look.<|end|>" + answers, "I look.", answers},
+		{analysis + "</think>3" + next + answer + "4", "</think>3", "4"},
+		{"<|channel>thought\n</think>3<channel|>4", "</think>3", "4"},
+		{"</think>3<channel|>4", "</think>3", "4"},
+		{"<|channel>thought\n</think>3", "", "<|channel>thought\n</think>3"},
+	} {
+		reasoning, rest, found := CutReasoning(c.turn)
+		if reasoning != c.reasoning || rest != c.rest || found != (c.reasoning != "") {
+			t.Errorf("%q gives %q, %q, %v", c.turn, reasoning, rest, found)
+		}
+	}
+}
+
+func TestAPromptMayOpenAChannel(t *testing.T) {
+	for prompt, want := range map[string]string{
+		"<tool_response|><|channel>thought\n":         "<|channel>thought\n",
+		"<|start|>assistant" + analysis + "First":     analysis,
+		"<|turn>model\n<|channel>thought\n<channel|>": "",
+		"<|im_start|>assistant\n<think>\n":            "",
+	} {
+		if got := OpenChannel(prompt); got != want {
+			t.Errorf("%q opens %q, want %q", prompt, got, want)
+		}
 	}
 }

@@ -52,9 +52,14 @@ func (v *formatVerifier) Verify(rows *format.Batch) ([]Verdict, error) {
 
 func (v *formatVerifier) check(row Row) Verdict {
 	text := row.Completion
+	withHeader := row.openChannel() + text
 	switch {
-	case v.think && final.HasChannels(text):
-		text = channelsAsThinkTags(text)
+	case v.think && final.HasChannels(withHeader):
+		_, err := final.Completion{Text: withHeader}.Reply()
+		if errors.Is(err, final.ErrEndlessReasoning) {
+			return fail("", err.Error())
+		}
+		text = final.ChannelsAsTags(withHeader, thinkOpen, thinkClose)
 	case v.think && v.promptOpensThink(row):
 		text = thinkOpen + text
 	}
@@ -62,16 +67,6 @@ func (v *formatVerifier) check(row Row) Verdict {
 		return fail("", err.Error())
 	}
 	return pass("", "the tags are in order")
-}
-
-// channelsAsThinkTags rewrites a turn by gpt-oss or Gemma 4, whose reasoning has a channel in place of the tags.
-func channelsAsThinkTags(turn string) string {
-	_, err := final.Completion{Text: turn}.Reply()
-	reasoning, rest, _ := final.CutReasoning(turn)
-	if errors.Is(err, final.ErrEndlessReasoning) {
-		return thinkOpen
-	}
-	return thinkOpen + reasoning + thinkClose + rest
 }
 
 // promptOpensThink reports whether the completion starts inside the think tags.

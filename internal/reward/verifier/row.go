@@ -139,6 +139,7 @@ func (r Row) lastTurn() final.Completion {
 		completion.Text = turn.Content
 		completion.EndsInToolCall = calls != nil && asJSON(calls) != "[]"
 	}
+	completion.Text = r.openChannel() + completion.Text
 	return completion
 }
 
@@ -166,12 +167,28 @@ func (r Row) startsInReasoning() bool {
 	if known {
 		return opened
 	}
-	messages := r.messages(format.Messages)
-	if len(messages) > 0 {
-		last := messages[len(messages)-1]
-		return last.Role == "assistant" && final.OpensReasoning("\n"+last.Content)
+	return final.OpensReasoning(r.textBeforeCompletion())
+}
+
+// openChannel returns the header of the channel that the prompt has opened for the reasoning, or "".
+func (r Row) openChannel() string {
+	if !r.startsInReasoning() {
+		return ""
 	}
-	return final.OpensReasoning(r.Text(format.Prompt.Name()))
+	return cmp.Or(r.Text(format.StartsInChannel.Name()), final.OpenChannel(r.textBeforeCompletion()))
+}
+
+// textBeforeCompletion returns the raw prompt, or the beginning of the turn that a chat's completion continues.
+func (r Row) textBeforeCompletion() string {
+	messages := r.messages(format.Messages)
+	if len(messages) == 0 {
+		return r.Text(format.Prompt.Name())
+	}
+	last := messages[len(messages)-1]
+	if last.Role != "assistant" {
+		return ""
+	}
+	return "\n" + last.Content
 }
 
 func (r Row) messages(column format.Column[[]format.Message]) []format.Message {

@@ -135,6 +135,9 @@ func (s *sampler) withTurns(rows *format.Batch, all []episodeRow) *format.Batch 
 		return rows.Without(format.ToolCalls.Name()) // the calls are in the turns
 	}
 	rows = set(rows, format.StartsInReasoning, all, func(e episodeRow) bool { return e.StartsInReasoning })
+	rows = setIfAny(rows, format.StartsInChannel, all, func(e episodeRow) (string, bool) {
+		return nonEmpty(e.StartsInChannel)
+	})
 	rows = set(rows, format.Mask, all, func(e episodeRow) []bool { return e.Mask })
 	if len(s.plan.environment.Helpers) > 0 {
 		rows = set(rows, format.Advised, all, func(e episodeRow) []bool { return e.ByHelper })

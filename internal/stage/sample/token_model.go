@@ -268,6 +268,9 @@ func (m *tokenModel) withCompletions(rows *format.Batch, rollouts []*rollout) *f
 
 	rows = set(rows, format.PromptTokens, rollouts, func(r *rollout) []int32 { return r.tokens })
 	rows = set(rows, format.StartsInReasoning, rollouts, m.startsInReasoning)
+	rows = setIfAny(rows, format.StartsInChannel, rollouts, func(r *rollout) (string, bool) {
+		return nonEmpty(final.OpenChannel(m.endOfPrompt(r)))
+	})
 	rows = set(rows, format.Tokens, rollouts, func(r *rollout) []int32 { return r.Tokens })
 	rows = set(rows, format.Completion, rollouts, m.completionText)
 	// If the backend returned no log-probabilities or no entropies, the list is shorter than the tokens, and becomes a
@@ -283,9 +286,14 @@ func (m *tokenModel) withCompletions(rows *format.Batch, rollouts []*rollout) *f
 // startsInReasoning reports whether the chat template has opened the model's reasoning, as with <think>.
 // Verifiers need to know that, and do not see the rendered prompt.
 func (m *tokenModel) startsInReasoning(r *rollout) bool {
+	return final.OpensReasoning(m.endOfPrompt(r))
+}
+
+// endOfPrompt decodes enough of a prompt to show whether it has opened the reasoning.
+func (m *tokenModel) endOfPrompt(r *rollout) string {
 	const tailTokens = 64
 	tail := r.tokens[max(0, len(r.tokens)-tailTokens):]
-	return final.OpensReasoning(m.tokenizer.Decode(tail, skipSpecial))
+	return m.tokenizer.Decode(tail, skipSpecial)
 }
 
 // completionText decodes a rollout's tokens, without the stop token.
