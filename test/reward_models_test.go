@@ -179,6 +179,24 @@ func TestARewardModelAddsToVerifiersAndNeverPaysWhatItCannotRead(t *testing.T) {
 	s.fails(command+"--quiet", `the rows have a reward already; give --weight`)
 }
 
+func TestARunKeepsItsRewardModel(t *testing.T) {
+	s := newShell(t)
+	s.addClassifier("rm", asRewardModel, 1)
+	loop := func(steps int, model string) string {
+		return in("run", pipe(ask(steps), draw, "score --reward-model "+model, "advantage", learn))
+	}
+	s.run(loop(1, "rm") + "; cp -r rm other")
+	s.refused(loop(1, "other"), `--reward-model "rm"`)
+	s.run("rm -r rm")
+	s.addClassifier("rm", asRewardModel+`, "rms_norm_eps": 0.1`, 1)
+	s.refused(loop(2, "rm"), `score model of fingerprint`)
+
+	// A run whose first evaluation failed has no trained head.
+	s.addPreferences("pairs.jsonl", 2)
+	s.start("prompts pairs.jsonl --pairs | update --loss pairs --run untrained --eval false")()
+	s.refused(loop(2, "untrained"), `untrained has not trained its reward model yet`)
+}
+
 func TestRegressionMatchesTransformers(t *testing.T) {
 	s := newShell(t)
 	golden := readGoldens[rewardGoldens](t, "rewards")

@@ -36,7 +36,8 @@ func main() {
 				"score only the rows that pass `TEST`, such as correct=true; may be repeated").FixedOnResume(),
 			cli.Strings(&c.Features, "feature", "also add the feature `NAME[:key=value,...]`; may be repeated").FixedOnResume(),
 			cli.String(&c.RewardModel, "reward-model", "",
-				"add the score of the sequence classifier `MODEL` as reward, and as model_reward or the NAME_reward of --as"),
+				"add the score of the sequence classifier `MODEL` as reward, and as model_reward or the NAME_reward of --as").
+				FixedOnResume(),
 			cli.Float(&c.Weight, "weight", 1,
 				"add `W` times the reward model's score to the reward; needed if the rows have one").
 				Min(-1e6).Max(1e6).FixedOnResume(),

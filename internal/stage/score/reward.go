@@ -40,6 +40,9 @@ func (sc *scorer) reward(rows *format.Batch) (*format.Batch, error) {
 		return nil, err
 	}
 	rows = format.NewColumn[float64](sc.config.As+"_reward").Store(rows, results.scores)
+	if policy.SameFile(sc.config.RewardModel, sc.config.Run) && !rows.Has(format.Policy.Name()) {
+		rows = format.Policy.Fill(rows, sc.loader.DefaultVersion()) // so that eval --log knows what was evaluated
+	}
 	if sc.config.Weight == 0 {
 		return rows, nil
 	}
@@ -97,7 +100,11 @@ func (sc *scorer) runRewardModel(examples []*train.Example, results rewardRows) 
 		}
 	}
 	if sc.loader.Info.Fixed[policy.HeadKey] == policy.RewardModelHead && !hasScalarHead(m) {
-		for _, row := range rowOf { // this is version 0 of a run that gave the model a new head
+		// This is version 0 of a run that gave the model a new head. Only a baseline can be meant to have no scores.
+		if sc.config.Policy == "" {
+			return fmt.Errorf("the run %s has not trained its reward model yet", sc.config.RewardModel)
+		}
+		for _, row := range rowOf {
 			results.scores.Put(row, 0)
 		}
 		return nil
