@@ -2,10 +2,13 @@ package test
 
 import (
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	mt "github.com/rlpipe/rlpipe/internal/engine/modeltest"
 )
 
 // small has a recipe's settings for the small model. About half of its completions are correct by this reward.
@@ -109,4 +112,114 @@ func TestACurriculumDoesNotDependOnTiming(t *testing.T) {
 		s.run(in("stepwise", pipe(fmt.Sprint(prompts, " --step ", step), train)))
 	}
 	s.wantSameWeights(true, "run/policy/000004", "stepwise/latest")
+}
+
+// addPreferences writes pairs in which the reply that holds a 7 is the better one.
+func (s shell) addPreferences(name string, count int) {
+	s.Helper()
+	var lines []string
+	for i := range count {
+		letters := fmt.Sprintf("%c%c%c", 'a'+mt.Scramble(3*i)%23, 'a'+mt.Scramble(3*i+1)%23, 'a'+mt.Scramble(3*i+2)%23)
+		lines = append(lines, fmt.Sprintf(`{"question": "q%d", "chosen": "%s7%s", "rejected": "%[2]s%[4]d%[3]s"}`,
+			i, letters[:i%3], letters[i%3:], i%7))
+	}
+	s.write(name, lines...)
+}
+
+func TestARewardModelFromALanguageModelLearnsResumesAndExports(t *testing.T) {
+	for name, flags := range map[string]string{"LoRA": "--lr 1e-2", "every weight": "--lr 1e-2 --lora-rank 0"} {
+		t.Run(name, func(t *testing.T) {
+			s := newShell(t)
+			s.addPreferences("pairs.jsonl", 300)
+			const data = "prompts pairs.jsonl --pairs --holdout 0.2 --quiet --split "
+			command := in("run", pipe(data+"train --batch 8 --steps 30", "update --loss pairs --dtype f32 "+flags))
+			s.run(command + "; cp -rL run/latest unbroken; rm -r run/checkpoint/000030")
+			s.run(command + "; rlpipe export run -o exported")
+			s.wantSameWeights(true, "run/latest", "unbroken")
+			s.wantClose("the first loss", s.metric("run", "loss")[:1], []float64{math.Ln2}, 1e-12)
+
+			const heldOut = data + "test | score --weight 0 --dtype f32 --reward-model "
+			report := s.run(heldOut + "run | rlpipe eval --ranked-by model_reward").stdout
+			s.match(report, `pair_accuracy +(0\.9|1)`)
+			before := s.run(heldOut + "run --policy base | rlpipe eval --ranked-by model_reward").stdout
+			s.match(before, `pair_accuracy +0\.5`)
+			exported := s.numbers(heldOut+"exported", "model_reward")
+			s.wantClose("the export", exported, s.numbers(heldOut+"run", "model_reward"), 1e-3)
+			s.match(s.read("exported/config.json"), `LlamaForSequenceClassification`)
+			s.match(s.read("exported/README.md"), `pipeline_tag: text-classification`)
+		})
+	}
+}
+
+func TestARunKeepsItsRewardModel(t *testing.T) {
+	s := newShell(t)
+	s.addClassifier("rm", asRewardModel, 1)
+	loop := func(steps int, model string) string {
+		return in("run", pipe(ask(steps), draw, "score --reward-model "+model, "advantage", learn))
+	}
+	s.run(loop(1, "rm") + "; cp -r rm other")
+	s.refused(loop(1, "other"), `--reward-model "rm"`)
+	s.run("rm -r rm")
+	s.addClassifier("rm", asRewardModel+`, "rms_norm_eps": 0.1`, 1)
+	s.refused(loop(2, "rm"), `score model of fingerprint`)
+
+	// A run whose first evaluation failed has no trained head.
+	s.addPreferences("pairs.jsonl", 2)
+	s.start("prompts pairs.jsonl --pairs | update --loss pairs --run untrained --eval false")()
+	s.refused(loop(2, "untrained"), `untrained has not trained its reward model yet`)
+}
+
+// ppo is the loop with a critic. Both arguments are further flags.
+func ppo(steps int, scoreFlags, updateFlags string) string {
+	return pipe(ask(steps), draw, score, "score --critic "+scoreFlags, "advantage --estimator gae:lambda=0.9",
+		learn+" --critic value "+updateFlags)
+}
+
+func TestACriticResumesWithItsPolicy(t *testing.T) {
+	for name, flags := range map[string]struct{ both, update string }{
+		"LoRA":                {update: "--save-every 2"},
+		"every weight":        {update: "--lora-rank 0 --critic-lr 1e-3 --save-every 2 --keep-last 3"},
+		"from a reward model": {both: "--critic-model rm "},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newShell(t)
+			s.addClassifier("rm", asRewardModel, 1)
+			command := in("run", ppo(4, flags.both, flags.both+flags.update))
+			s.run(command + "; cp -rL run/latest unbroken; rm -r run/checkpoint/000004")
+			s.run(command)
+			s.wantSameWeights(true, "run/latest", "unbroken")
+			s.wantSameWeights(true, "run/latest/critic", "unbroken/critic")
+			s.wantSameWeights(false, "run/latest/critic", "run/policy/000003/critic")
+
+			// With one update in a step, score and update have run the same critic.
+			for step, trained := range s.metric("run", "critic/values/mean") {
+				rows := s.run(fmt.Sprintf("rlpipe cat run/rollouts/%06d.parquet --format jsonl", step)).stdout
+				values := s.perToken(rows, "values")
+				mean := 0.0
+				for _, value := range values {
+					mean += value / float64(len(values))
+				}
+				s.wantClose("the mean value", []float64{mean}, []float64{trained}, 1e-4)
+				s.want((mean == 0) == (step == 0 && flags.both == ""), "only a new head gives 0", mean)
+			}
+		})
+	}
+}
+
+func TestACriticThatCannotWorkIsRefused(t *testing.T) {
+	s := newShell(t)
+	s.addClassifier("rm", asRewardModel, 1)
+	withoutCritic := pipe(ask(2), draw, score, "score --critic", "advantage --estimator gae", learn)
+	for command, want := range map[string]string{
+		withoutCritic:                                 `score --critic waits for a critic that nothing trains`,
+		ppo(2, "", "--critic-model rm"):               `give both the same --critic-model`,
+		ppo(2, "--critic-model ascii", ""):            `ascii has another tokenizer`,
+		pipe(ask(2), middle, learn+" --critic value"): `"returns".*advantage --estimator gae`,
+		"update data.jsonl --critic pairs":            `--critic takes a loss on each token's value`,
+		"update data.jsonl --loss pairs --kl 0.1":     `trains a reward model, to which --kl`,
+	} {
+		r := s.start(in("run", command))()
+		s.match(r.stderr, want)
+		s.want(r.status != 0 && !s.exists("run/run.json"), "no run is made", r.status)
+	}
 }

@@ -2,7 +2,6 @@ package test
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"testing"
 )
@@ -51,61 +50,6 @@ func TestAdvantagesReturnsAndTheCriticsStepMatchVerl(t *testing.T) {
 	s.run(oneStepOfSGD + "estimated.jsonl --run both --critic value --critic-model critic --critic-lr 0.1")
 	s.wantSameWeights(true, "both/latest/critic", "run/latest")
 	s.wantClose("the clipped share", s.metric("both", "critic/clip_ratio"), []float64{golden.Critic.Clipped}, 1e-6)
-}
-
-// ppo is the loop with a critic. Both arguments are further flags.
-func ppo(steps int, scoreFlags, updateFlags string) string {
-	return pipe(ask(steps), draw, score, "score --critic "+scoreFlags, "advantage --estimator gae:lambda=0.9",
-		learn+" --critic value "+updateFlags)
-}
-
-func TestACriticResumesWithItsPolicy(t *testing.T) {
-	for name, flags := range map[string]struct{ both, update string }{
-		"LoRA":                {update: "--save-every 2"},
-		"every weight":        {update: "--lora-rank 0 --critic-lr 1e-3 --save-every 2 --keep-last 3"},
-		"from a reward model": {both: "--critic-model rm "},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := newShell(t)
-			s.addClassifier("rm", asRewardModel, 1)
-			command := in("run", ppo(4, flags.both, flags.both+flags.update))
-			s.run(command + "; cp -rL run/latest unbroken; rm -r run/checkpoint/000004")
-			s.run(command)
-			s.wantSameWeights(true, "run/latest", "unbroken")
-			s.wantSameWeights(true, "run/latest/critic", "unbroken/critic")
-			s.wantSameWeights(false, "run/latest/critic", "run/policy/000003/critic")
-
-			// With one update in a step, score and update have run the same critic.
-			for step, trained := range s.metric("run", "critic/values/mean") {
-				rows := s.run(fmt.Sprintf("rlpipe cat run/rollouts/%06d.parquet --format jsonl", step)).stdout
-				values := s.perToken(rows, "values")
-				mean := 0.0
-				for _, value := range values {
-					mean += value / float64(len(values))
-				}
-				s.wantClose("the mean value", []float64{mean}, []float64{trained}, 1e-4)
-				s.want((mean == 0) == (step == 0 && flags.both == ""), "only a new head gives 0", mean)
-			}
-		})
-	}
-}
-
-func TestACriticThatCannotWorkIsRefused(t *testing.T) {
-	s := newShell(t)
-	s.addClassifier("rm", asRewardModel, 1)
-	withoutCritic := pipe(ask(2), draw, score, "score --critic", "advantage --estimator gae", learn)
-	for command, want := range map[string]string{
-		withoutCritic:                                 `score --critic waits for a critic that nothing trains`,
-		ppo(2, "", "--critic-model rm"):               `give both the same --critic-model`,
-		ppo(2, "--critic-model ascii", ""):            `ascii has another tokenizer`,
-		pipe(ask(2), middle, learn+" --critic value"): `"returns".*advantage --estimator gae`,
-		"update data.jsonl --critic pairs":            `--critic takes a loss on each token's value`,
-		"update data.jsonl --loss pairs --kl 0.1":     `trains a reward model, to which --kl`,
-	} {
-		r := s.start(in("run", command))()
-		s.match(r.stderr, want)
-		s.want(r.status != 0 && !s.exists("run/run.json"), "no run is made", r.status)
-	}
 }
 
 // addRowsWithReturns writes rows.jsonl, with steps on which both a policy and a critic can be trained.

@@ -179,24 +179,6 @@ func TestARewardModelAddsToVerifiersAndNeverPaysWhatItCannotRead(t *testing.T) {
 	s.fails(command+"--quiet", `the rows have a reward already; give --weight`)
 }
 
-func TestARunKeepsItsRewardModel(t *testing.T) {
-	s := newShell(t)
-	s.addClassifier("rm", asRewardModel, 1)
-	loop := func(steps int, model string) string {
-		return in("run", pipe(ask(steps), draw, "score --reward-model "+model, "advantage", learn))
-	}
-	s.run(loop(1, "rm") + "; cp -r rm other")
-	s.refused(loop(1, "other"), `--reward-model "rm"`)
-	s.run("rm -r rm")
-	s.addClassifier("rm", asRewardModel+`, "rms_norm_eps": 0.1`, 1)
-	s.refused(loop(2, "rm"), `score model of fingerprint`)
-
-	// A run whose first evaluation failed has no trained head.
-	s.addPreferences("pairs.jsonl", 2)
-	s.start("prompts pairs.jsonl --pairs | update --loss pairs --run untrained --eval false")()
-	s.refused(loop(2, "untrained"), `untrained has not trained its reward model yet`)
-}
-
 func TestRegressionMatchesTransformers(t *testing.T) {
 	s := newShell(t)
 	golden := readGoldens[rewardGoldens](t, "rewards")
@@ -224,43 +206,6 @@ func TestPairsMatchTRLInEachOfItsFormsOfData(t *testing.T) {
 			}
 			s.run(pipe(fmt.Sprint("prompts pairs.jsonl --pairs --steps 1 --batch ", len(golden.Rows)), oneStepOfSGD+flags))
 			s.wantStep("rm", golden)
-		})
-	}
-}
-
-// addPreferences writes pairs in which the reply that holds a 7 is the better one.
-func (s shell) addPreferences(name string, count int) {
-	s.Helper()
-	var lines []string
-	for i := range count {
-		letters := fmt.Sprintf("%c%c%c", 'a'+mt.Scramble(3*i)%23, 'a'+mt.Scramble(3*i+1)%23, 'a'+mt.Scramble(3*i+2)%23)
-		lines = append(lines, fmt.Sprintf(`{"question": "q%d", "chosen": "%s7%s", "rejected": "%[2]s%[4]d%[3]s"}`,
-			i, letters[:i%3], letters[i%3:], i%7))
-	}
-	s.write(name, lines...)
-}
-
-func TestARewardModelFromALanguageModelLearnsResumesAndExports(t *testing.T) {
-	for name, flags := range map[string]string{"LoRA": "--lr 1e-2", "every weight": "--lr 1e-2 --lora-rank 0"} {
-		t.Run(name, func(t *testing.T) {
-			s := newShell(t)
-			s.addPreferences("pairs.jsonl", 300)
-			const data = "prompts pairs.jsonl --pairs --holdout 0.2 --quiet --split "
-			command := in("run", pipe(data+"train --batch 8 --steps 30", "update --loss pairs --dtype f32 "+flags))
-			s.run(command + "; cp -rL run/latest unbroken; rm -r run/checkpoint/000030")
-			s.run(command + "; rlpipe export run -o exported")
-			s.wantSameWeights(true, "run/latest", "unbroken")
-			s.wantClose("the first loss", s.metric("run", "loss")[:1], []float64{math.Ln2}, 1e-12)
-
-			const heldOut = data + "test | score --weight 0 --dtype f32 --reward-model "
-			report := s.run(heldOut + "run | rlpipe eval --ranked-by model_reward").stdout
-			s.match(report, `pair_accuracy +(0\.9|1)`)
-			before := s.run(heldOut + "run --policy base | rlpipe eval --ranked-by model_reward").stdout
-			s.match(before, `pair_accuracy +0\.5`)
-			exported := s.numbers(heldOut+"exported", "model_reward")
-			s.wantClose("the export", exported, s.numbers(heldOut+"run", "model_reward"), 1e-3)
-			s.match(s.read("exported/config.json"), `LlamaForSequenceClassification`)
-			s.match(s.read("exported/README.md"), `pipeline_tag: text-classification`)
 		})
 	}
 }
