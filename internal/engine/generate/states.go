@@ -7,7 +7,7 @@ package generate
 //
 // Unlike keys, a state cannot be cut back to an earlier token. That matters to a session if the device samples past
 // the end of its turn. Such a session has a second slot for a checkpoint, which prefill writes and decoding only reads.
-// After running past its turn's end, it goes back to the checkpoint, and the turn's tokens are prefilled with the reply.
+// After running past its turn's end, it goes back to the checkpoint, and the turn is prefilled with the reply.
 
 import (
 	"slices"

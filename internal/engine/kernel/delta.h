@@ -34,9 +34,15 @@ INLINE delta_rule delta_rule_of(const call *c) {
 }
 
 // These return the column of QKV at which a value head finds its query, its key and its value.
-INLINE ptrdiff_t query_column(const delta_rule *d, int head) { return head / (d->value_heads / d->key_heads) * d->key_size; }
-INLINE ptrdiff_t key_column(const delta_rule *d, int head) { return d->key_heads * d->key_size + query_column(d, head); }
-INLINE ptrdiff_t value_column(const delta_rule *d, int head) { return 2 * d->key_heads * d->key_size + head * d->value_size; }
+INLINE ptrdiff_t query_column(const delta_rule *d, int head) {
+	return head / (d->value_heads / d->key_heads) * d->key_size;
+}
+INLINE ptrdiff_t key_column(const delta_rule *d, int head) {
+	return d->key_heads * d->key_size + query_column(d, head);
+}
+INLINE ptrdiff_t value_column(const delta_rule *d, int head) {
+	return 2 * d->key_heads * d->key_size + head * d->value_size;
+}
 
 INLINE float dot_floats(const float *a, const float *b, ptrdiff_t n) {
 	vec sum = splat(0);
@@ -67,7 +73,9 @@ INLINE float log_alpha_of(const delta_rule *d, ptrdiff_t token, int head) {
 	return -expf(d->log_rate[head]) * softplus;
 }
 
-INLINE float beta_of(const delta_rule *d, ptrdiff_t token, int head) { return sigmoid_of(row_of(d->strength, token)[head]); }
+INLINE float beta_of(const delta_rule *d, ptrdiff_t token, int head) {
+	return sigmoid_of(row_of(d->strength, token)[head]);
+}
 
 // The columns of a state do not affect each other. A step takes so many vectors of them at once.
 enum { STEP_VECTORS = 4, STEP_COLUMNS = STEP_VECTORS * LANES };

@@ -90,7 +90,8 @@ static void store_chunk_grads(const delta_rule *d, chunk c, int head, const solv
 	}
 }
 
-static void chunk_back(const chunks_job *j, workspace w, chunk c, int head, const matrix *states, const matrix *grad_states) {
+static void chunk_back(const chunks_job *j, workspace w, chunk c, int head, const matrix *states,
+                       const matrix *grad_states) {
 	const delta_rule *d = &j->rule;
 	solved s;
 	solve_chunk(j, &w, c, head, states, &s);

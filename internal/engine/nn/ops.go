@@ -88,7 +88,7 @@ type Linear struct {
 	Onto   *g.Node // the residual stream, [T, out]
 
 	// Rounded keeps the result in the type of the matrix products, which halves the largest activations.
-	// Only [Ops.Gate] and [Ops.GELUGate] accept such a result.
+	// Only [Ops.Gate], [Ops.GELUGate] and [RecurrentOps.Convolve] accept such a result.
 	Rounded bool
 }
 
