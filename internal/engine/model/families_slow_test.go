@@ -95,11 +95,12 @@ func TestFamiliesSampleAlikeOnTwoDevicesOrRefuse(t *testing.T) {
 	})
 }
 
-// These two have weights outside their layers besides the usual ones, and Gemma 4 has a wider stream between layers.
+// Gemma 4 and GPT-2 have further weights outside their layers, and Gemma 4 has a wider stream between layers.
+// Qwen3.5 has weights of three dimensions, and rows that go on from the state of their prompt.
 func TestFamiliesTrainShardedAndWithRecomputation(t *testing.T) {
 	mt.Device(t) // it chooses XLA's flags
 	runtime := mt.Must(model.OpenRuntime("cpu", "f32", 2))(t)
-	for _, name := range []string{"gemma4", "gpt2"} {
+	for _, name := range []string{"gemma4", "gpt2", "qwen3_5"} {
 		t.Run(name, func(t *testing.T) {
 			s := newSubject(t, name)
 			s.batchTokens = 100 // less than the longest row
