@@ -25,7 +25,7 @@ var Stages = map[string]StageFlags{
 		Repeatable: []string{"stop", "stop-when", "tool", "role"},
 	},
 	"score":  {Switches: []string{"allow-changes", "ema", "critic"}, Repeatable: []string{"where", "feature"}},
-	"update": {Switches: []string{"allow-changes"}, Repeatable: []string{"where"}},
+	"update": {Switches: []string{"allow-changes", "replay-routes"}, Repeatable: []string{"where"}},
 	"eval":   {Switches: []string{"rank-sum", "log"}, Repeatable: []string{"by", "mean"}},
 }
 
