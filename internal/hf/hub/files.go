@@ -40,6 +40,10 @@ func (l listing) smallFiles() []string {
 		"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja",
 		"preprocessor_config.json", "processor_config.json", "video_preprocessor_config.json", // export copies these
 	}, func(name string) bool { return !l.has(name) })
+	// Older processors have their own template. A text model's is left out, as it would change the model's fingerprint.
+	if l.has("preprocessor_config.json") && l.has("chat_template.json") {
+		names = append(names, "chat_template.json")
+	}
 	if l.has(indexFile) && !l.has(weightsFile) {
 		names = append(names, indexFile)
 	}

@@ -69,6 +69,17 @@ func TestOnlyTheNeededShardsAndAdaptersAreFetched(t *testing.T) {
 	}
 }
 
+func TestAProcessorIsFetchedWithItsTemplate(t *testing.T) {
+	files := modelFiles()
+	files["chat_template.json"] = `{"chat_template": ""}`
+	newFakeHub(t, files)
+	mustResolve(t, "org/model", "", modelFiles())
+
+	files["preprocessor_config.json"] = `{"size": 896}`
+	newFakeHub(t, files)
+	mustResolve(t, "org/model", "", files)
+}
+
 func TestASnapshotWithoutAListingIsUsedOrCompleted(t *testing.T) {
 	h := newFakeHub(t, modelFiles())
 	root := filepath.Join(h.cache, "models--org--model")
