@@ -4,12 +4,15 @@ package model_test
 
 import (
 	"bytes"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/rlpipe/rlpipe/internal/base/random"
 	"github.com/rlpipe/rlpipe/internal/engine/adapter"
+	"github.com/rlpipe/rlpipe/internal/engine/graph"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/modeldir"
 	mt "github.com/rlpipe/rlpipe/internal/engine/modeltest"
@@ -113,4 +116,63 @@ func TestFamiliesWithAnEmbeddingForEachLayerRefuseSoftPrefixes(t *testing.T) {
 	config := mt.Must(model.ParseConfig(mt.ReadFamily(t, "gemma4").Config))(t)
 	_, err := adapter.Read(mt.Dir(t, "llama-soft"), config)
 	mt.WantError(t, err, "soft prefixes are not supported")
+}
+
+func score(t *testing.T, m *model.Model, e *train.Example, scoring train.Scoring) (scores train.Scores) {
+	scoring.BatchTokens = 256
+	keep := func(_ *train.Example, found train.Scores) { scores = found }
+	mt.Check(t, train.Score(t.Context(), m, []*train.Example{e}, scoring, keep))
+	return scores
+}
+
+// The logits of a teacher's top tokens are computed apart from the target's. Gemma 2 caps them.
+// Granite scales them.
+func TestFamiliesGiveTopTokensTheirCappedAndScaledLogits(t *testing.T) {
+	for _, name := range []string{"gemma2", "granite"} {
+		s := newSubject(t, name)
+		m := mt.Must(mt.Runtime(t, "f32").Load(s.Dir))(t)
+		t.Cleanup(m.Free)
+		example := s.Objective().Examples[0]
+		scores := score(t, m, example, train.Scoring{Likeliest: m.VocabSize})
+		var totals []float64
+		for logProbs := range slices.Chunk(scores.TopLogProbs, m.VocabSize) {
+			total := 0.0
+			for _, logProb := range logProbs {
+				total += math.Exp(logProb)
+			}
+			totals = append(totals, total)
+		}
+		if gap := mt.MaxGap(totals, slices.Repeat([]float64{1}, len(example.Scored))); gap > float32Tolerance {
+			t.Errorf("%s: the probabilities of all tokens add up to %g more or less than 1", name, gap)
+		}
+	}
+}
+
+// Gemma scales its table, Granite scales whatever it is given, and GPT-2 adds positions to it.
+func TestFamiliesReadANewSoftPrefixAsTheTokensThatItCopies(t *testing.T) {
+	const seed = 1
+	pool := adapter.SoftPrefixes{Count: 1, Length: 3}
+	for _, name := range []string{"gemma2", "granite", "gpt2"} {
+		s := newSubject(t, name)
+		files := mt.Must(model.OpenFiles(s.Dir))(t)
+		t.Cleanup(files.Close)
+		m := mt.Must(mt.Runtime(t, "f32").Load(s.Dir))(t)
+		t.Cleanup(m.Free)
+		example := s.Objective().Examples[0]
+		prompt := example.Prompt
+
+		stream := random.New("soft prefixes", seed)
+		var copied []int32
+		for range pool.Length {
+			copied = append(copied, int32(stream.Below(int64(m.VocabSize))))
+		}
+		example.Prompt = slices.Concat(copied, prompt)
+		want := score(t, m, example, train.Scoring{}).LogProbs
+
+		mt.Check(t, adapter.NewSoftPrefixes(pool, files, seed).AttachTo(m, graph.F32))
+		example.Prompt = pool.Before(m.Config, 0, prompt)
+		if gap := mt.MaxGap(score(t, m, example, train.Scoring{}).LogProbs, want); gap > float32Tolerance {
+			t.Errorf("%s: the log-probabilities are off by %g", name, gap)
+		}
+	}
 }
