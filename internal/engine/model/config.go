@@ -131,16 +131,22 @@ func ReadConfig(dir string) (*Config, error) {
 	return config, nil
 }
 
+// textKeys are those that mean the same in every family. A model with a vision tower may have them in two places.
+type textKeys struct {
+	EOS      json.RawMessage `json:"eos_token_id"`
+	IsCausal *bool           `json:"is_causal"`
+}
+
+func (k textKeys) isBidirectional() bool { return k.IsCausal != nil && !*k.IsCausal }
+
 // ParseConfig reads the text of config.json.
 func ParseConfig(data []byte) (*Config, error) {
 	var common struct {
-		ModelType     string          `json:"model_type"`
-		Architectures []string        `json:"architectures"`
-		Quantization  map[string]any  `json:"quantization_config"`
-		EOS           json.RawMessage `json:"eos_token_id"`
-		Text          struct {
-			EOS json.RawMessage `json:"eos_token_id"`
-		} `json:"text_config"`
+		ModelType     string         `json:"model_type"`
+		Architectures []string       `json:"architectures"`
+		Quantization  map[string]any `json:"quantization_config"`
+		Text          textKeys       `json:"text_config"`
+		textKeys
 	}
 	if err := jsonfile.Unmarshal(data, &common); err != nil {
 		return nil, err
@@ -151,6 +157,9 @@ func ParseConfig(data []byte) (*Config, error) {
 	}
 	if err := family.checkClass(common.Architectures); err != nil {
 		return nil, err
+	}
+	if common.isBidirectional() || common.Text.isBidirectional() {
+		return nil, errors.New("is_causal is false, and only causal models are supported")
 	}
 	method := common.Quantization["quant_method"]
 	if common.Quantization != nil && (family.quantization == "" || method != family.quantization) {

@@ -3,6 +3,8 @@ package model
 // This file has Llama's pre-norm decoder. The other families are written as changes to it.
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 
 	g "github.com/rlpipe/rlpipe/internal/engine/graph"
@@ -60,7 +62,10 @@ type decoderConfig struct {
 	TiedEmbeddings   bool      `json:"tie_word_embeddings"`
 	PadID            paddingID `json:"pad_token_id"`
 	ropeConfig
+	// PerLayer has the settings of single layers, by their numbers.
+	PerLayer map[string]map[string]json.RawMessage `json:"per_layer_config"`
 
+	readsPerLayer     bool             // the family applies PerLayer, which is otherwise refused
 	prefix            string           // the start of the names of all weights but the head's
 	ropesByType       map[string]*Rope // so that layers share their RoPEs; see newRopeOfLayerType
 	ropePerLayerType  bool             // the family gives each layer its RoPE, from newRopeOfLayerType
@@ -163,6 +168,9 @@ func (c *decoderConfig) complete() error {
 	}
 	if c.NormEps < 0 {
 		return fmt.Errorf("rms_norm_eps is %g", c.NormEps)
+	}
+	if len(c.PerLayer) > 0 && !c.readsPerLayer {
+		return errors.New("per_layer_config is not supported for this model_type")
 	}
 	if c.KVHeads == 0 {
 		c.KVHeads = c.Heads

@@ -35,12 +35,10 @@ type gemma4Config struct {
 	ActiveExperts int  `json:"top_k_experts"`
 	ExpertWidth   int  `json:"moe_intermediate_size"`
 
-	// These three are for the layers with full attention.
+	// These three are for the layers with full attention. If PerLayer is present, it replaces the two sizes.
 	GlobalHeadDim  int  `json:"global_head_dim"`
 	GlobalKVHeads  int  `json:"num_global_key_value_heads"` // it counts only with ValuesFromKeys
 	ValuesFromKeys bool `json:"attention_k_eq_v"`
-	// PerLayer has the settings of single layers, by their numbers. If present, it replaces the two global sizes.
-	PerLayer map[string]map[string]json.RawMessage `json:"per_layer_config"`
 
 	SharingLayers int  `json:"num_kv_shared_layers"` // so many last layers read the keys and values of earlier ones
 	DoubleWideMLP bool `json:"use_double_wide_mlp"`  // in those layers
@@ -55,6 +53,7 @@ func gemma4Defaults() gemma4Config {
 	config.Layers = 30
 	config.SlidingWindow = new(512)
 	config.ropePerLayerType = true
+	config.readsPerLayer = true
 	return config
 }
 

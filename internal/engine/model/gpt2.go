@@ -42,6 +42,12 @@ type gpt2Config struct {
 	ScaleByLayer     bool    `json:"scale_attn_by_inverse_layer_idx"`
 	CrossAttention   bool    `json:"add_cross_attention"`
 	TiedEmbeddings   bool    `json:"tie_word_embeddings"`
+
+	// transformers also takes Llama's names for four sizes, and prefers them.
+	LlamaMaxPositions int `json:"max_position_embeddings"`
+	LlamaHiddenSize   int `json:"hidden_size"`
+	LlamaLayers       int `json:"num_hidden_layers"`
+	LlamaHeads        int `json:"num_attention_heads"`
 }
 
 func (c *gpt2Config) check() error {
@@ -67,6 +73,10 @@ func (c *gpt2Config) check() error {
 }
 
 func (c *gpt2Config) build() (*Config, error) {
+	c.MaxPositions = cmp.Or(c.LlamaMaxPositions, c.MaxPositions)
+	c.HiddenSize = cmp.Or(c.LlamaHiddenSize, c.HiddenSize)
+	c.Layers = cmp.Or(c.LlamaLayers, c.Layers)
+	c.Heads = cmp.Or(c.LlamaHeads, c.Heads)
 	c.IntermediateSize = cmp.Or(c.IntermediateSize, 4*c.HiddenSize)
 	if err := c.check(); err != nil {
 		return nil, err

@@ -57,6 +57,7 @@ func TestUnsupportedSettingsOfDenseFamiliesAreRefused(t *testing.T) {
 		{"gemma3", `{"text_config": {"attn_logit_softcapping": 50}}`, "attn_logit_softcapping is not supported"},
 		{"gemma3", `{"text_config": {"final_logit_softcapping": 30}}`, "final_logit_softcapping is not supported"},
 		{"gemma3", `{"text_config": {"sliding_window_pattern": 0}}`, "sliding_window_pattern is 0"},
+		{"gemma3", `{"text_config": {"is_causal": false}}`, "is_causal is false"},
 		{"gemma4", `{"text_config": {"use_bidirectional_attention": "all"}}`, "use_bidirectional_attention"},
 		{"gemma4", `{"text_config": {"num_kv_shared_layers": 28}}`, "leaves layer 5 with no earlier layer"},
 		{"gemma4", `{"text_config": {"vocab_size_per_layer_input": 9}}`, "vocab_size_per_layer_input"},
@@ -64,6 +65,10 @@ func TestUnsupportedSettingsOfDenseFamiliesAreRefused(t *testing.T) {
 		{"gemma4-text", `{"per_layer_config": {"1": {"head_dim": -2}}}`, "head_dim is missing or not between"},
 		{"gpt2", `{"activation_function": "relu"}`, `activation_function "relu"`},
 		{"gpt2", `{"n_head": 5}`, "5 heads in an n_embd of 36"},
+		{"gpt2", `{"num_attention_heads": 5}`, "5 heads in an n_embd of 36"},
+		{"granite", `{"is_causal": false}`, "is_causal is false"},
+		{"granite", `{"per_layer_config": {"1": {"rms_norm_eps": 0.1}}}`, "per_layer_config is not supported"},
+		{"granite", `{"rope_scaling": {"type": "yarn", "factor": 2, "beta_fast": -1}}`, "angles that are not finite"},
 		{"granite", `{"logits_scaling": 0}`, "logits_scaling is 0"},
 		{"olmo2", `{"rope_parameters": {"full_attention": {}}}`, "rope_parameters for each layer type"},
 		{"olmo3", `{"rope_theta": 10000}`, "rope_theta 10000 is not supported"},
@@ -92,6 +97,7 @@ func TestRoPEScalingSetsTheLongestText(t *testing.T) {
 		want          int
 	}{
 		{"qwen3-yarn", `{}`, 4 * 64},
+		{"gpt2", `{"max_position_embeddings": 200}`, 200},
 		{"phi3", `{}`, 160},
 		{"phi3", equalFactors, 1024},
 	} {

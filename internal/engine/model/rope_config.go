@@ -127,8 +127,13 @@ func (c *decoderConfig) ropeFrom(input string, s ropeScaling, headDim int) (*Rop
 		period := float32(math.Pow(*s.Theta, float64(exponent)))
 		rope.inverseFrequencies = append(rope.inverseFrequencies, float32(rescale(pair, float64(1/period))))
 	}
+	if slices.ContainsFunc(rope.anglesAt(1), notFinite) {
+		return nil, fmt.Errorf("the settings of RoPE scaling %q give angles that are not finite", s.kind())
+	}
 	return rope, nil
 }
+
+func notFinite(x float32) bool { return math.IsNaN(float64(x)) || math.IsInf(float64(x), 0) }
 
 // A rescaler stretches the inverse frequency of one pair of dimensions for a longer context.
 type rescaler func(pair int, frequency float64) float64
