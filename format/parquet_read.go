@@ -18,6 +18,9 @@ const (
 	minParquetBytes = 12     // the magic bytes twice, and the footer's length
 )
 
+// parquetBatchBytes is about the most data, before compression, that one record is read from.
+const parquetBatchBytes = 32 << 20
+
 // A parquetFile reads the records of one file.
 type parquetFile struct {
 	size      int64
@@ -55,7 +58,7 @@ func (r *Reader) openParquet(section *io.SectionReader, name string) (Source, er
 	if err := p.rewriteChunks(extended); err != nil {
 		return nil, err
 	}
-	p.columns, err = pqarrow.NewFileReader(p.pages, pqarrow.ArrowReadProperties{BatchSize: batchRows}, &p.allocator)
+	p.columns, err = pqarrow.NewFileReader(p.pages, pqarrow.ArrowReadProperties{BatchSize: p.batchSize()}, &p.allocator)
 	if err != nil {
 		return nil, damaged(err.Error())
 	}
@@ -66,6 +69,23 @@ func (r *Reader) openParquet(section *io.SectionReader, name string) (Source, er
 	source := newRecordSource(name, p.read)
 	source.jsonLeaves = p.jsonLeaves()
 	return source, nil
+}
+
+// batchSize is batchRows, or fewer if the rows are long, as they are with [ExpertRoutes].
+// The library allocates several times the size of a record, and all of that counts against the allocator's limit.
+func (p *parquetFile) batchSize() int64 {
+	size := int64(batchRows)
+	for _, group := range p.pages.MetaData().RowGroups {
+		var bytes int64 // group.TotalByteSize should be this, but the library writes the compressed size there
+		for _, column := range group.Columns {
+			if column.MetaData != nil {
+				bytes += column.MetaData.TotalUncompressedSize
+			}
+		}
+		rowBytes := max(1, bytes/max(1, group.NumRows))
+		size = min(size, max(1, parquetBatchBytes/rowBytes))
+	}
+	return size
 }
 
 // readMetadata reads the stage records, and hides the stored Arrow schema from the library.

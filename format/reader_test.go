@@ -202,3 +202,18 @@ func decoded(t *testing.T, b *format.Batch) (rows []any) {
 	}
 	return rows
 }
+
+// A batch of 1,024 such rows would pass the limit on a batch's memory, and the file would count as damaged.
+func TestLongRowsOfParquetComeInSmallerBatches(t *testing.T) {
+	const rowBytes = 1 << 20
+	routes := make([]string, 40)
+	for i := range routes {
+		routes[i] = fmt.Sprint(i) + strings.Repeat("x", rowBytes)
+	}
+	data := write(t, format.Options{Format: format.Parquet}, format.ExpertRoutes.Set(format.New(len(routes)), routes, nil))
+
+	batches, err := drain(format.NewReader(bytes.NewReader(data), "in"))
+	check(t, err)
+	equal(t, batches[0].Len(), 31) // as many as fit in 32 MiB
+	equal(t, slices.Equal(get(t, format.ExpertRoutes, format.Concat(batches...)), routes), true)
+}
