@@ -40,7 +40,7 @@ func trlArguments(rows *format.Batch) (arguments, error) {
 		return arguments{}, err
 	}
 	a := arguments{columns: map[string][]any{}, step: step.Values[0], steps: steps.Values[0], rowErrors: map[int]error{}}
-	a.setColumns(rows)
+	a.setColumns(withoutRoutes(rows))
 
 	episodes := verifier.Conversations(rows, format.Turns)
 	prompts := columnValues(rows, format.Prompt.Name())
@@ -66,6 +66,9 @@ func trlArguments(rows *format.Batch) (arguments, error) {
 	}
 	return a, nil
 }
+
+// withoutRoutes leaves out the experts' routes. No reward reads them, and they can be gigabytes in a step.
+func withoutRoutes(rows *format.Batch) *format.Batch { return rows.Without(format.ExpertRoutes.Name()) }
 
 // setColumns makes an argument of every column.
 func (a *arguments) setColumns(rows *format.Batch) {

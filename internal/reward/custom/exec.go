@@ -55,6 +55,7 @@ func NewCommand(line string, jobs int, timeout time.Duration, warnf func(string,
 
 // Verify sends the rows to the command, one after the other.
 func (c *Command) Verify(rows *format.Batch) ([]verifier.Verdict, error) {
+	rows = withoutRoutes(rows)
 	verdicts := make([]verifier.Verdict, rows.Len())
 	for i := range verdicts {
 		reply, err := c.ask(rows.Row(i))
