@@ -168,12 +168,16 @@ func randomSimulation(t *rapid.T) (s *simulation, number func(name string, from,
 	}
 	s = newSimulation(t, prompts, 30*number("limit", 1, 10))
 	s.maxRows = number("batch", 1, 12)
-	s.tokensPerCall = number("tokens per call", 3, 20)
-	s.overlap = rapid.Bool().Draw(t, "overlap")
+	s.tokensPerCall = 1
+	runsAhead := number("device", 0, 3) > 0 // otherwise it is a CPU, where a session has no checkpoint
+	if runsAhead {
+		s.tokensPerCall = number("tokens per call", 3, 20)
+		s.overlap = rapid.Bool().Draw(t, "overlap")
+	}
 	wanted, needed := pagesFor(s.rows, s.maxRows)
 	s.pool.size = number("pages", needed, wanted)
 	if rapid.Bool().Draw(t, "recurrent") {
-		s.needs = stateNeeds{recurrent: true, runsAhead: true}
+		s.needs = stateNeeds{recurrent: true, runsAhead: runsAhead}
 		s.states.size = number("states", statesForOneRow, statesForOneRow*s.maxRows)
 	}
 	return s, number

@@ -18,3 +18,10 @@ func TestFamiliesWithStatesTakeTurnsAsOnAGPU(t *testing.T) {
 	rollouts := takeTurns(t, &Sampler{Settings: settings, Model: m}, requests, goOn)
 	checkAgainstTheTrainer(t, loadHybrid(t, mt.Runtime(t, "f32")), requests, rollouts)
 }
+
+func TestFamiliesWithStatesPrefillInPassesWithoutKernels(t *testing.T) {
+	runtime := mt.Must(model.NewRuntime(mt.Device(t), "f32", model.NoKernels))(t)
+	for _, family := range []string{"qwen3_5", "lfm2"} {
+		t.Run(family, func(t *testing.T) { checkPromptsCutBetweenPasses(t, runtime, family) })
+	}
+}

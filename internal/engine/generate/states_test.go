@@ -57,6 +57,31 @@ func TestRecurrentStatesSurvivePreemptionAndRunningAhead(t *testing.T) {
 	}
 }
 
+// checkPromptsCutBetweenPasses has two rows for each prompt. The first pass of prefill ends one token short of the
+// second prompt's shared part, so the next pass starts with less than the convolution's width.
+func checkPromptsCutBetweenPasses(t *testing.T, sampling model.Runtime, family string) {
+	dir := mt.ReadFamily(t, family).WriteModel(t)
+	sampled := mt.Must(sampling.Load(dir))(t)
+	defer sampled.Free()
+	trained := mt.Must(mt.Runtime(t, "f32").Load(dir))(t)
+	defer trained.Free()
+
+	var requests []Request
+	for _, sharedTokens := range []int{300, prefillChunk - 300 + 1, 0, 1} {
+		prompt := make([]int32, sharedTokens+1)
+		for i := range prompt {
+			prompt[i] = int32(mt.Scramble(sharedTokens+i) % 275)
+		}
+		requests = append(requests, Request{Prompt: prompt, Seed: 1}, Request{Prompt: prompt, Seed: 2})
+	}
+	rollouts := sample(t, sampled, Settings{Sampling: warm, MaxTokens: 6}, requests)
+	checkAgainstTheTrainer(t, trained, requests, rollouts)
+}
+
+func TestAPromptsStateGoesFromOnePrefillPassToTheNext(t *testing.T) {
+	checkPromptsCutBetweenPasses(t, mt.Runtime(t, "f32"), "qwen3_5")
+}
+
 func TestPrefillInChunksNeedsNoFurtherPrograms(t *testing.T) {
 	runtime := mt.Must(model.NewRuntime(mt.Device(t), "f32", model.NoKernels))(t)
 	s := &Sampler{Settings: Settings{FewShapes: true}, Model: loadHybrid(t, runtime)}
