@@ -50,14 +50,18 @@ func (c *Converter) SeparatePrompts(data *format.Batch) (*format.Batch, error) {
 	return withImpliedPrompts(data, implied), nil
 }
 
-// withOwnTurns puts the turns of a row's own prompt before those that its replies began with, unless they repeat them.
+// withOwnTurns puts the turns of a row's own prompt before those that its replies began with, up to where they repeat
+// them. What follows the repeated turns is not the prompt: in UltraFeedback, messages ends with the chosen reply.
 func withOwnTurns(implied prompt, source field, i int) prompt {
 	if source.data == nil || !implied.isChat() {
 		return implied
 	}
 	own, _ := source.turns(i) // Text that is no chat only repeats the question.
-	if len(own) == 0 || len(own) <= len(implied.turns) && reflect.DeepEqual(own, implied.turns[:len(own)]) {
-		return implied
+	for start := range own {
+		overlap := min(len(own)-start, len(implied.turns))
+		if reflect.DeepEqual(own[start:][:overlap], implied.turns[:overlap]) {
+			return prompt{turns: slices.Concat(own[:start], implied.turns)}
+		}
 	}
 	return prompt{turns: slices.Concat(own, implied.turns)}
 }

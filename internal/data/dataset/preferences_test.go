@@ -57,6 +57,9 @@ func TestPreferencesKeepEveryTurnOnce(t *testing.T) {
 		`{"chosen": [USER, YES, USER, YES], "rejected": [USER, NO]}`:          "u:q > a:y u:q a:y y | u:q > n",
 		`{"chosen": "ab", "rejected": "abc"}`:                                 "ab>  | ab> c",
 
+		`{"prompt": [SYSTEM, USER], "chosen": [USER, YES], "rejected": [USER, NO]}`: "s:s u:q > y | s:s u:q > n",
+		`{"messages": [USER, YES], "chosen": [USER, YES], "rejected": [USER, NO]}`:  "u:q > y | u:q > n",
+
 		`{"chosen": "a", "rejected": "b"}`:                   "do not start with a common one",
 		`{"prompt": "q", "chosen": "a"}`:                     "no column rejected",
 		`{"prompt": "q", "chosen": "a", "rejected": null}`:   `"rejected" is empty`,
