@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -139,8 +140,9 @@ func TestARewardModelFromALanguageModelLearnsResumesAndExports(t *testing.T) {
 			s.wantClose("the first loss", s.metric("run", "loss")[:1], []float64{math.Ln2}, 1e-12)
 
 			const heldOut = data + "test | score --weight 0 --dtype f32 --reward-model "
-			report := s.run(heldOut + "run | rlpipe eval --ranked-by model_reward").stdout
-			s.match(report, `pair_accuracy +(0\.9|1)`)
+			report := s.run(heldOut + "run | rlpipe eval --ranked-by model_reward")
+			s.match(report.stdout, `pair_accuracy +(0\.9|1)`)
+			s.want(!strings.Contains(report.stderr, "pass@k"), "preferences need no verdicts", report.stderr)
 			before := s.run(heldOut + "run --policy base | rlpipe eval --ranked-by model_reward").stdout
 			s.match(before, `pair_accuracy +0\.5`)
 			exported := s.numbers(heldOut+"exported", "model_reward")
@@ -163,10 +165,28 @@ func TestARunKeepsItsRewardModel(t *testing.T) {
 	s.addClassifier("rm", asRewardModel+`, "rms_norm_eps": 0.1`, 1)
 	s.refused(loop(2, "rm"), `score model of fingerprint`)
 
+	verified := func(steps int, stages string) string { return in("verified", pipe(ask(steps), draw, stages, learn)) }
+	s.run(verified(1, pipe(byLength, "advantage")))
+	s.refused(verified(2, pipe(byLength, "score --reward-model rm --weight 0.1", "advantage")),
+		`score --reward-model unset \(now "rm"\)`)
+
 	// A run whose first evaluation failed has no trained head.
 	s.addPreferences("pairs.jsonl", 2)
 	s.start("prompts pairs.jsonl --pairs | update --loss pairs --run untrained --eval false")()
 	s.refused(loop(2, "untrained"), `untrained has not trained its reward model yet`)
+}
+
+func TestARewardModelsTemplateSeesTheDateOfTheRun(t *testing.T) {
+	s := newShell(t)
+	s.addClassifier("rm", asRewardModel, 1)
+	s.write("rows.jsonl", `{"messages": [{"role": "user", "content": "q"}], "completion": "a"}`)
+	s.run("update rows.jsonl --run run --loss sft")
+	s.write("run/run.json", regexp.MustCompile(`"date": "\d{4}`).ReplaceAllString(s.read("run/run.json"), `"date": "2004`))
+	scoreUnder := func(template string) []float64 {
+		s.write("rm/chat_template.jinja", template)
+		return s.numbers(in("run", "score rows.jsonl --reward-model rm"), "reward")
+	}
+	s.wantClose("the reward", scoreUnder(`year {{ strftime_now("%Y") }}`), scoreUnder("year 2004"), 0)
 }
 
 // ppo is the loop with a critic. Both arguments are further flags.

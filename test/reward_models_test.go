@@ -145,6 +145,12 @@ func TestAnAdapterAsPEFTSavesItBringsItsOwnHead(t *testing.T) {
 	const command = "score rows.jsonl --dtype f32 --weight 0 --quiet --reward-model peft"
 	s.wantClose("scores", s.numbers(command, "model_reward"), golden.Scores, 1e-4)
 
+	// Trainers save the tokenizer beside the adapter.
+	s.run("cp llama/tokenizer* peft")
+	s.wantClose("with the base's template", s.numbers(command, "model_reward"), golden.Scores, 1e-4)
+	s.write("peft/chat_template.jinja", "{% for m in messages %}{{ m.content }}{% endfor %}")
+	s.fails(command, `peft has another chat template than its base model`)
+
 	s.write("peft/adapter_config.json", strings.Replace(config, "pre_classifier", "embed_tokens", 1))
 	s.fails(command, `modules_to_save is not supported for embed_tokens`)
 }

@@ -87,7 +87,7 @@ func merge(have, want Info, next int64) (Info, error) {
 		// The earlier attempt saved no checkpoint, so its settings are forgotten.
 		have = Info{Revision: have.Revision, Date: have.Date}
 	}
-	settings := changedSettings(have.Fixed, want.Fixed)
+	settings := changedSettings(have.fixedWithUnsetModels(want), want.Fixed)
 	if settings != nil {
 		differences = append(differences, "it was trained with "+strings.Join(settings, ", "))
 	}
@@ -141,6 +141,22 @@ func changedBase(have, want Info) string {
 		return fmt.Sprintf("its starting adapter is %s, not %s", cmp.Or(have.Adapter, "none"), cmp.Or(want.Adapter, "none"))
 	}
 	return ""
+}
+
+// fixedWithUnsetModels returns Fixed, in which a reward model or a critic that the run has no record of is unset.
+// Other settings without a record are not compared. But these change what is learned, and can be added without a
+// trace: a reward model has a stage of its own, and the first release had no --critic.
+func (i Info) fixedWithUnsetModels(want Info) map[string]string {
+	if i.Stages["prompts"] == nil { // the run is new, or has no record of its pipeline
+		return i.Fixed
+	}
+	unset := map[string]string{}
+	for key := range want.Fixed {
+		if key == "--critic" || strings.HasSuffix(key, " --reward-model") {
+			unset[key] = ""
+		}
+	}
+	return overlay(unset, i.Fixed)
 }
 
 // changedSettings describes each fixed setting that is in both maps, with different values.

@@ -3,6 +3,7 @@ package stats
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/rlpipe/rlpipe/format"
 )
@@ -12,6 +13,13 @@ import (
 func RankedBy(column string) Analysis { return ranking{column: column} }
 
 type ranking struct{ column string }
+
+func (c Config) testsRanking() bool {
+	return slices.ContainsFunc(c.Extra, func(a Analysis) bool {
+		_, isRanking := a.(ranking)
+		return isRanking
+	})
+}
 
 // rankingValues is the name of the column's values in a sample.
 const rankingValues = "ranked by"

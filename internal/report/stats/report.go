@@ -56,7 +56,7 @@ func (e *Evaluation) Report(ks []int, baseline *Evaluation) (*Report, error) {
 	report := &Report{
 		Prompts:  overview.prompts,
 		Samples:  overview.samples,
-		Warnings: overview.warnings(e.anonymousRows, ks, common.uncheckedReward),
+		Warnings: overview.warnings(e.anonymousRows, ks, common.uncheckedReward, e.config.testsRanking()),
 	}
 
 	accumulators := e.startAnalyses(common, overview)

@@ -115,7 +115,7 @@ func (s *survey) chooseKs(wanted []int) ([]int, error) {
 }
 
 // warnings tell the user which rows the metrics leave out, or count in a special way.
-func (s *survey) warnings(anonymousRows int, ks []int, uncheckedReward float64) []string {
+func (s *survey) warnings(anonymousRows int, ks []int, uncheckedReward float64, testsRanking bool) []string {
 	var warnings []string
 	warnf := func(text string, args ...any) { warnings = append(warnings, fmt.Sprintf(text, args...)) }
 	if anonymousRows > 0 {
@@ -124,7 +124,7 @@ func (s *survey) warnings(anonymousRows int, ks []int, uncheckedReward float64) 
 	if s.promptsWithoutGold > 0 {
 		warnf("%d of %d prompts have no usable gold, and are left out of pass@k and reward", s.promptsWithoutGold, s.prompts)
 	}
-	if s.withOnlyReward > 0 {
+	if s.withOnlyReward > 0 && !testsRanking { // preferences have no verdicts
 		warnf("%d of %d rows have a reward but no correct, which pass@k needs; verify --correct-at REWARD sets it",
 			s.withOnlyReward, s.samples)
 	}

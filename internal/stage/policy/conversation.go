@@ -10,7 +10,48 @@ import (
 	"github.com/rlpipe/rlpipe/internal/base/gather"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/train"
+	"github.com/rlpipe/rlpipe/internal/hf/chat"
+	"github.com/rlpipe/rlpipe/internal/run"
 )
+
+// RewardText is [Source.Text] for a reward model that serves the run in dir, which may be "" or not yet begun.
+// A template that prints the date, as Llama 3.2's does, gets that run's, so that a resume gives the same rewards.
+func (s Source) RewardText(args string, dir run.Dir) (*Text, error) {
+	if s.Info.Date == "" && dir != "" && dir.IsRun() {
+		served, err := dir.Info()
+		if err != nil {
+			return nil, err
+		}
+		s.Info.Date = served.Date
+	}
+	text, err := s.Text(args)
+	if err != nil {
+		return nil, err
+	}
+	return text, text.checkTemplateOf(s.Base.Adapter)
+}
+
+// checkTemplateOf refuses an adapter that was saved with another chat template than t, which is its base model's.
+// It would score texts that are unlike those it was trained on. The adapter's folder may be "".
+func (t *Text) checkTemplateOf(adapterDir string) error {
+	if adapterDir == "" {
+		return nil
+	}
+	template, err := chat.Load(adapterDir)
+	if err != nil {
+		return err
+	}
+	exchange := []format.Message{{Role: "user", Content: "question"}, {Role: "assistant", Content: "answer"}}
+	const open = false
+	ofAdapter, errOfAdapter := (&Text{template: template, options: t.options}).Render(exchange, "", open)
+	ofBase, errOfBase := t.Render(exchange, "", open)
+	// Most adapters have no template. If the base has none, only raw text can be scored, and chats are refused anyway.
+	if errOfAdapter == nil && errOfBase == nil && ofAdapter != ofBase {
+		return fmt.Errorf("the adapter %s has another chat template than its base model, and only the base's is used; "+
+			"merge the two with PEFT, and save the adapter's tokenizer beside the result", adapterDir)
+	}
+	return nil
+}
 
 // WholeText encodes a row's prompt together with its completion. It ignores the row's token ids, which may be another
 // tokenizer's. The result is nil for a row whose completion is null.

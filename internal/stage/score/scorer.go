@@ -10,6 +10,7 @@ import (
 	"github.com/rlpipe/rlpipe/internal/data/template"
 	"github.com/rlpipe/rlpipe/internal/engine/model"
 	"github.com/rlpipe/rlpipe/internal/engine/train"
+	"github.com/rlpipe/rlpipe/internal/run"
 	"github.com/rlpipe/rlpipe/internal/stage/cli"
 	"github.com/rlpipe/rlpipe/internal/stage/policy"
 )
@@ -54,7 +55,12 @@ func (sc *scorer) openModel(first *format.Batch) error {
 	}
 	loader.UseEMA = c.EMA
 	sc.loader = loader
-	sc.tokenizer = sync.OnceValues(func() (*policy.Text, error) { return loader.Text(c.TemplateArgs) })
+	sc.tokenizer = sync.OnceValues(func() (*policy.Text, error) {
+		if c.RewardModel != "" {
+			return loader.RewardText(c.TemplateArgs, run.Dir(c.Run))
+		}
+		return loader.Text(c.TemplateArgs)
+	})
 	sc.options.BatchTokens = cmp.Or(c.BatchTokens, train.DefaultBatchTokens(loader.Runtime, loader.Config))
 	// The stream's metadata records the size that was chosen, and not the flag's default of 0.
 	sc.stage.Resolve("max-batch-tokens", sc.options.BatchTokens)
@@ -126,16 +132,16 @@ func (sc *scorer) runModel(rows *format.Batch, input *input, outputs []output) e
 			output.put(input.rowOf[e], scores)
 		}
 	}
-	run := sc.run
+	runOn := sc.run
 	if sc.config.wantsValues() {
-		run = sc.runCritic
+		runOn = sc.runCritic
 	}
 	for _, examples := range gather.By(input.examples, versionOf) {
 		m, err := sc.loader.Load(versionOf(examples[0]))
 		if err != nil {
 			return err
 		}
-		if err := run(m, examples, keep); err != nil {
+		if err := runOn(m, examples, keep); err != nil {
 			return err
 		}
 	}
