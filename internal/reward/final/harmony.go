@@ -56,14 +56,15 @@ func HarmonyMessages(turn string) []HarmonyMessage {
 }
 
 // harmonyBreak is what stands between two messages. A <|start|> on its own may be a string in a tool's arguments.
-var harmonyBreak = regexp.MustCompile(`<\|(?:end|return|call)\|>\s*<\|start\|>`)
+// Its group begins the next message, which may lack its role.
+var harmonyBreak = regexp.MustCompile(`<\|(?:end|return|call)\|>\s*(<\|(?:start|channel)\|>)`)
 
 // cutHarmonyMessage returns the first message of text, and how many bytes it takes.
 func cutHarmonyMessage(text string) (header, body string, length int) {
 	length = len(text)
-	at := harmonyBreak.FindStringIndex(text)
+	at := harmonyBreak.FindStringSubmatchIndex(text)
 	if at != nil {
-		length = at[1] - len(harmonyStart)
+		length = at[2]
 	}
 	header, body, _ = strings.Cut(text[:length], harmonyBody)
 	return header, harmonyEnd.ReplaceAllString(body, ""), length
