@@ -19,8 +19,7 @@ type ChatFormat struct {
 	tokenizer *tokenizer.Tokenizer
 	stopIDs   []int32
 	render    Renderer
-	// escape breaks up special tokens in an environment's text, so that the text cannot end a turn or start another.
-	escape func(string) string
+	escape    Escaper // for an environment's text
 
 	// These are learned from the template once, on first use.
 	toolSupport func() toolSupport
@@ -117,41 +116,6 @@ func (f *ChatFormat) cutAtStop(text string) (before, fromStop string) {
 	return text[:end], text[end:]
 }
 
-// escapeMessages returns a copy of messages in which all text is escaped, since templates also print other fields
-// than the content.
-func (f *ChatFormat) escapeMessages(messages []format.Message) []format.Message {
-	escaped := slices.Clone(messages)
-	for i := range escaped {
-		escaped[i].Content = f.escape(escaped[i].Content)
-		escaped[i].More = f.escapeObject(escaped[i].More)
-	}
-	return escaped
-}
-
-func (f *ChatFormat) escapeObject(object format.Object) format.Object {
-	escaped := slices.Clone(object)
-	for i, field := range object {
-		escaped[i] = format.Field{Name: f.escape(field.Name), Value: f.escapeValue(field.Value)}
-	}
-	return escaped
-}
-
-func (f *ChatFormat) escapeValue(value any) any {
-	switch value := value.(type) {
-	case string:
-		return f.escape(value)
-	case format.Object:
-		return f.escapeObject(value)
-	case []any:
-		escaped := make([]any, len(value))
-		for i, item := range value {
-			escaped[i] = f.escapeValue(item)
-		}
-		return escaped
-	}
-	return value
-}
-
 // renderWithTools applies the chat template. Any schemas, calls and results that the template does not support are
 // first rewritten into a form that it does.
 func (f *ChatFormat) renderWithTools(
@@ -189,7 +153,7 @@ type pastTurn struct {
 // The model's real turn is not rendered again, because a template may rewrite it, and its text may not give the
 // same ids. An example turn is rendered in its place, and the text up to the end of that example turn is cut off.
 func (f *ChatFormat) tokensBetweenTurns(last pastTurn, messages []format.Message, tools string) ([]int32, error) {
-	messages = f.escapeMessages(messages)
+	messages = f.escape.Messages(messages)
 	standIn := exampleAnswer
 	lastPlaceholder := exampleText
 	if isToolResult(messages[0]) && !f.toolSupport().none {

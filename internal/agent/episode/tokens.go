@@ -70,7 +70,7 @@ func (c *tokenConversation) open(input Input, first env.Reply) error {
 		return fatalError{fmt.Errorf("the chat template writes a tool call as %.200q, which cannot be read back; "+
 			"JSON can, and so can tags around each value and Python's calls after a tag", c.format.renderExampleCall())}
 	}
-	first.Messages = c.format.escapeMessages(first.Messages)
+	first.Messages = c.format.escape.Messages(first.Messages)
 	if err := c.makePrompt(input, first); err != nil {
 		return err
 	}

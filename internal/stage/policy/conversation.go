@@ -78,6 +78,7 @@ func (t *Text) WholeText(rows *format.Batch, i int) ([]int32, error) {
 	if err != nil {
 		return nil, err
 	}
+	turns = t.escaper().Messages(turns) // or else a policy could end its turn, and write the user's thanks
 	const open, addSpecial = false, false
 	text, err := t.WithArgs(args).Render(withReply(messages, turns), tools, open)
 	if err != nil {

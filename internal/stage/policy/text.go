@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/rlpipe/rlpipe/format"
 	"github.com/rlpipe/rlpipe/internal/agent/episode"
@@ -15,6 +16,7 @@ type Text struct {
 	*tokenizer.Tokenizer
 	template *chat.Template
 	options  chat.Options
+	escaper  func() episode.Escaper
 }
 
 // Text reads the tokenizer and the chat template. Args is --template-args.
@@ -24,7 +26,12 @@ func (s Source) Text(args string) (*Text, error) {
 		return nil, err
 	}
 	template, err := chat.Load(s.Base.Model.Dir)
-	return &Text{tok, template, chat.Options{Args: []byte(args), Now: s.Today(), Continue: true}}, err
+	return &Text{
+		Tokenizer: tok,
+		template:  template,
+		options:   chat.Options{Args: []byte(args), Now: s.Today(), Continue: true},
+		escaper:   sync.OnceValue(func() episode.Escaper { return tok.Defuser() }),
+	}, err
 }
 
 // WithArgs returns t with a row's own variables for the chat template.
