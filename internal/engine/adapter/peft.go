@@ -97,7 +97,7 @@ func (l LoRA) peftConfig(config *model.Config) map[string]any {
 func (l LoRA) targetModules(config *model.Config) []string {
 	names := []string{}
 	linears := distinctLinears(config)
-	hasExperts := config.Routing().Experts > 0
+	hasExperts := config.HasExperts()
 	for _, a := range l.adaptedIn(config) {
 		name := lastPart(a.module)
 		isNamesake := func(other linear) bool {

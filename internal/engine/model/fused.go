@@ -70,7 +70,7 @@ func (r Runtime) checkedFor(config *Config) (Runtime, error) {
 	check, done := r.checks[config.kernelNeeds()]
 	if !done {
 		untried := slices.Concat(r.skipped, r.unneeded)
-		if !config.hasExperts() {
+		if !config.HasExperts() {
 			untried = append(untried, fused.ExpertsOperation)
 		}
 		if !config.hasDeltaRule() {
@@ -109,10 +109,8 @@ func (r Runtime) explainFailedCheck(verdicts []fused.Verdict, err error) error {
 
 // kernelNeeds is equal for architectures that need the same check.
 func (c *Config) kernelNeeds() string {
-	return fmt.Sprint(c.attentionShapes(), c.hasExperts(), c.hasDeltaRule())
+	return fmt.Sprint(c.attentionShapes(), c.HasExperts(), c.hasDeltaRule())
 }
-
-func (c *Config) hasExperts() bool { return c.Routing().Experts > 0 }
 
 // attentionShapes lists each shape of attention that the layers have.
 func (c *Config) attentionShapes() []nn.Heads {

@@ -28,6 +28,9 @@ func (c *Config) Routing() Routing {
 	return routing
 }
 
+// HasExperts reports whether any layer is a mixture of experts.
+func (c *Config) HasExperts() bool { return c.Routing().Experts > 0 }
+
 // PerToken is the number of choices that one token makes in all layers.
 func (r Routing) PerToken() int { return len(r.Layers) * r.Active }
 
